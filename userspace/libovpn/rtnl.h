@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Typed rtnetlink calls: links, addresses and routes. They need no module.
+ *
+ * Errors, callbacks and dispatch work as in genl.h. Use one socket for
+ * requests and another for link events.
+ */
+#ifndef LIBOVPN_RTNL_H
+#define LIBOVPN_RTNL_H
+
+#include "libovpn/types.h"
+
+#define OVPN_LINK_KIND_SIZE	64
+#define OVPN_LINK_ALIAS_SIZE	256
+
+struct ovpn_rtnl;
+
+/* A link of any kind. */
+struct ovpn_link {
+	struct ovpn_dev dev;
+	char name[IF_NAMESIZE];
+	char kind[OVPN_LINK_KIND_SIZE];		/* empty if it has none */
+	char alias[OVPN_LINK_ALIAS_SIZE];
+	enum ovpn_mode mode;			/* if @kind is OVPN_LINK_KIND */
+	uint32_t mtu;
+	bool up;
+};
+
+struct ovpn_address {
+	struct ovpn_ip local;
+	struct ovpn_ip peer;		/* the far end, or none */
+	uint8_t prefix_len;
+};
+
+struct ovpn_route {
+	struct ovpn_ip dst;		/* host bits are ignored */
+	uint8_t prefix_len;
+	struct ovpn_ip gateway;		/* or none; IPv4 may go via IPv6 */
+	uint32_t ifindex;		/* or 0, to go by @gateway */
+	uint32_t metric;		/* 0 for the kernel's default */
+	uint32_t table;			/* 0 for the main table */
+	uint32_t mtu;			/* 0 for the link's */
+};
+
+enum ovpn_link_change {
+	OVPN_LINK_CHANGED,		/* or is new */
+	OVPN_LINK_DELETED,
+	OVPN_LINK_MOVED,		/* to another network namespace */
+};
+
+struct ovpn_link_event {
+	enum ovpn_link_change change;
+	struct ovpn_link link;		/* where it was when this happened */
+	/*
+	 * OVPN_LINK_MOVED: where it is now. The ifindex is 0 if it went from
+	 * one foreign namespace to another for which this one has no id.
+	 */
+	struct ovpn_dev moved_to;
+};
+
+typedef void (*ovpn_link_event_fn)(const struct ovpn_link_event *event,
+				   void *arg);
+
+int ovpn_rtnl_open(struct ovpn_rtnl **rtnl);
+/* Accepts NULL. */
+void ovpn_rtnl_close(struct ovpn_rtnl *rtnl);
+int ovpn_rtnl_fd(const struct ovpn_rtnl *rtnl);
+const char *ovpn_rtnl_error(const struct ovpn_rtnl *rtnl);
+
+/*
+ * Has @fn told of every link in this namespace and, given CAP_NET_BROADCAST,
+ * in those that it has an id for, as it has for one that a link moved to.
+ * Nothing is heard from a namespace that is being destroyed.
+ */
+int ovpn_rtnl_subscribe(struct ovpn_rtnl *rtnl, ovpn_link_event_fn fn,
+			void *arg);
+int ovpn_rtnl_dispatch(struct ovpn_rtnl *rtnl);
+
+/*
+ * Creates an ovpn-dco link, down, and fills in @link. @name may hold one "%d"
+ * for the kernel to number. @mtu 0 is the default. -EEXIST: the name is taken.
+ * -EOPNOTSUPP: there is no module.
+ */
+int ovpn_link_new(struct ovpn_rtnl *rtnl, const char *name, enum ovpn_mode mode,
+		  uint32_t mtu, struct ovpn_link *link);
+/* These two give -ENODEV if there is no such link. */
+int ovpn_link_find(struct ovpn_rtnl *rtnl, const char *name,
+		   struct ovpn_link *link);
+int ovpn_link_get(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
+		  struct ovpn_link *link);
+int ovpn_link_set_alias(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
+			const char *alias);
+int ovpn_link_set_mtu(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
+		      uint32_t mtu);
+int ovpn_link_set_up(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
+		     bool up);
+int ovpn_link_del(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev);
+
+/*
+ * Addresses and routes are those of this namespace. Adding an address that is
+ * there succeeds. An IPv6 address is usable at once.
+ */
+int ovpn_address_add(struct ovpn_rtnl *rtnl, uint32_t ifindex,
+		     const struct ovpn_address *address);
+int ovpn_address_del(struct ovpn_rtnl *rtnl, uint32_t ifindex,
+		     const struct ovpn_address *address);
+
+/* -EEXIST: the table has a route with this destination and metric. */
+int ovpn_route_add(struct ovpn_rtnl *rtnl, const struct ovpn_route *route);
+/* -ESRCH: there is no such route. */
+int ovpn_route_del(struct ovpn_rtnl *rtnl, const struct ovpn_route *route);
+/* The way that a packet to @dst would take now, as a host route. */
+int ovpn_route_get(struct ovpn_rtnl *rtnl, const struct ovpn_ip *dst,
+		   struct ovpn_route *route);
+
+#endif /* LIBOVPN_RTNL_H */
