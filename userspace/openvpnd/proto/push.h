@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* PUSH_REPLY, split into as many messages as it needs and joined again. */
+#ifndef OPENVPND_PROTO_PUSH_H
+#define OPENVPND_PROTO_PUSH_H
+
+#include "proto/session.h"
+
+#define PROTO_MAX_PUSH_OPTION	255	/* characters that we send in one */
+#define PROTO_MAX_PUSH_OPTIONS	16384	/* that we send or take */
+
+/* NULL if @option can be pushed, else what is wrong with it. */
+const char *proto_push_check(const char *option);
+
+/* The channel is reliable: reply once, however many requests arrive. */
+int proto_push_send(struct proto_session *session, const char *const *options,
+		    size_t count, uint64_t now, struct proto_cause *cause);
+
+/* Starts as all zeroes. */
+struct proto_pull {
+	char **options;		/* each a line in the syntax of a config file */
+	size_t count;
+};
+
+/*
+ * Takes a message that begins with "PUSH_REPLY". Returns 1 when the reply is
+ * whole, 0 if more is to come and -1 on failure. A server may reply again
+ * later, which is not a new configuration.
+ */
+int proto_pull_add(struct proto_pull *pull, const char *message,
+		   struct proto_cause *cause);
+void proto_pull_clear(struct proto_pull *pull);
+
+#endif

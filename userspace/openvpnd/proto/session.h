@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The control channel with one peer, from the first reset through every rekey.
+ *
+ * A session has no socket and no clock. @now is in milliseconds on any
+ * monotonic clock; @wall_clock only stamps wrapped packets. After each call
+ * that takes @now, ask proto_session_deadline() and set a timer for
+ * proto_session_tick().
+ *
+ * Callbacks run inside those calls. They may call any function here except
+ * proto_session_receive(), proto_session_tick() and proto_session_free().
+ *
+ *   client                                server
+ *   proto_session_new()                   proto_session_new() or _admit()
+ *                                         ->authenticated()
+ *                                           proto_terms_choose()
+ *   ->authenticated()                       proto_session_start_data()
+ *     proto_terms_init()                    ->install_key(primary)
+ *   ->message("PUSH_REPLY,...")  <-------   proto_push_send()
+ *     proto_pull_add(), proto_terms_pull()
+ *     proto_session_start_data()
+ *     ->install_key(primary)
+ *
+ * Then, at each rekey: ->install_key(secondary), ->swap_keys() once the peer
+ * has the key too, and ->retire_key() unless another rekey comes first.
+ */
+#ifndef OPENVPND_PROTO_SESSION_H
+#define OPENVPND_PROTO_SESSION_H
+
+#include "proto/gate.h"
+#include "proto/keys.h"
+#include "proto/tls.h"
+
+#define PROTO_NEVER		UINT64_MAX
+#define PROTO_MAX_MESSAGE	1023	/* characters that we send in one */
+
+/* Copied by a session; what it points to must outlive the session. */
+struct proto_session_config {
+	const struct proto_tls *tls;	/* decides who is the server */
+	const struct proto_wrap *wrap;	/* never NULL: see PROTO_WRAP_NONE */
+	struct proto_offer offer;
+	bool tcp;
+	unsigned int hand_window;	/* seconds, as are the next three */
+	unsigned int tran_window;
+	unsigned int reneg_sec;		/* 0 leaves rekeying to the peer */
+	unsigned int reneg_jitter;	/* up to this much sooner, at random */
+};
+
+/* Pointers that are passed to a callback are valid until it returns. */
+struct proto_session_ops {
+	/* May drop the packet, even on TCP: it is sent again until acked. */
+	void (*send)(void *owner, const uint8_t *packet, size_t len);
+
+	/*
+	 * Once: the certificate is good. proto_session_start_data() or
+	 * proto_session_close() must follow, now or later, within hand-window
+	 * of the session's start. Until then a client sends PUSH_REQUEST by
+	 * itself. A rekey with another certificate ends the session.
+	 */
+	void (*authenticated)(void *owner, const struct proto_identity *peer,
+			      const struct proto_hello *hello);
+
+	/* PUSH_REQUEST, PUSH_REPLY, AUTH_FAILED, EXIT... No control characters. */
+	void (*message)(void *owner, const char *text);
+
+	/*
+	 * The first key goes to the primary slot; each later one replaces
+	 * whatever the secondary holds. If the data plane fails in one of these
+	 * three, call proto_session_close().
+	 */
+	void (*install_key)(void *owner, enum ovpn_key_slot slot,
+			    const struct proto_data_key *key);
+	void (*swap_keys)(void *owner);
+	void (*retire_key)(void *owner);	/* empty the secondary slot */
+
+	/*
+	 * The last callback. @cause is NULL after proto_session_close(). Free
+	 * the session once the call that led here has returned.
+	 */
+	void (*ended)(void *owner, const char *cause);
+};
+
+struct proto_session;
+
+/*
+ * A client, or a TCP server, which waits for the client's reset. Neither
+ * constructor runs a callback: a client's first packet leaves at its first
+ * tick, which is due at once. NULL means no memory.
+ */
+struct proto_session *
+proto_session_new(const struct proto_session_config *config,
+		  const struct proto_session_ops *ops, void *owner,
+		  uint64_t now, time_t wall_clock);
+
+/* A UDP server. Go on to pass it the packet that the gate admitted. */
+struct proto_session *
+proto_session_admit(const struct proto_session_config *config,
+		    const struct proto_session_ops *ops, void *owner,
+		    const struct proto_admission *admission, uint64_t now,
+		    time_t wall_clock);
+
+void proto_session_free(struct proto_session *session);
+
+/*
+ * Returns -1 if the packet was dropped, which never harms the session. Anyone
+ * can provoke that, so log @cause sparingly. A TCP server should hang up if it
+ * happens before ->authenticated(): that is how a wrong tls-crypt key shows.
+ */
+int proto_session_receive(struct proto_session *session, const uint8_t *packet,
+			  size_t len, uint64_t now, struct proto_cause *cause);
+
+uint64_t proto_session_deadline(const struct proto_session *session);
+void proto_session_tick(struct proto_session *session, uint64_t now);
+
+/*
+ * Derives and installs the first key; call it once. ->install_key() has run
+ * when it returns 0, even inside a callback. It fails if no cipher was agreed.
+ */
+int proto_session_start_data(struct proto_session *session,
+			     const struct proto_terms *terms, uint64_t now,
+			     struct proto_cause *cause);
+
+/* Queues a message. -1 if it is too long, too many wait, or we are closing. */
+int proto_session_send(struct proto_session *session, const char *text,
+		       uint64_t now);
+
+/* Replaces key @key_id as soon as possible, unless that has already begun. */
+void proto_session_rekey(struct proto_session *session, uint8_t key_id,
+			 uint64_t now);
+
+/*
+ * Sends @last_words ("EXIT", "RESTART", "AUTH_FAILED"...) and ends when they
+ * are acked, or after 5 seconds. With NULL it acks what the peer repeats for
+ * those 5 seconds. Only ->send() and ->ended() run from now on. Neither a
+ * second call nor anything that the peer sends puts off the end.
+ */
+void proto_session_close(struct proto_session *session, const char *last_words,
+			 uint64_t now);
+
+/* For the log: "TLSv1.3". Valid from ->authenticated() on. */
+const char *proto_session_tls_version(const struct proto_session *session);
+
+#endif
