@@ -1,0 +1,51 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# Usage: scripts/deps.sh build|vm|test|bench|lint|kernel...
+#
+# Installs the Debian packages that a job lacks, through sudo if need be.
+
+# shellcheck source=scripts/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+declare -A PACKAGES=(
+	[build]="gcc make libc6-dev pkg-config libssl-dev libnl-3-dev
+		libnl-genl-3-dev libnl-route-3-dev libuv1-dev libjson-c-dev
+		uthash-dev"
+	[vm]="gcc make libelf1 libdw1 qemu-system-x86 busybox-static cpio kmod xz-utils
+		zstd procps sysvinit-utils debian-archive-keyring iproute2
+		iputils-ping iperf3 ethtool openssl openvpn python3
+		python3-cryptography"
+	[test]="libcmocka-dev python3-yaml nftables tcpdump"
+	[bench]="python3"
+	[lint]="libcmocka-dev clang-tidy shellcheck perl python3-venv
+		python3-docutils python3-yaml python3-cryptography"
+	[kernel]="gcc make bc bison flex libelf-dev libssl-dev perl"
+)
+
+wanted=()
+for job; do
+	[[ ${PACKAGES[$job]:-} ]] || die "no such job: $job"
+	read -rd '' -a list <<<"${PACKAGES[$job]}" || true
+	wanted+=("${list[@]}")
+done
+
+command -v dpkg-query >/dev/null ||
+	die "this needs Debian 12; elsewhere, see Documentation/testing.rst"
+mapfile -t missing < <(comm -23 <(printf '%s\n' "${wanted[@]}" | sort -u) \
+	<(dpkg-query -Wf '${db:Status-Status} ${Package}\n' |
+		sed -n 's/^installed //p' | sort -u))
+# Container images come without package lists, which downloads need.
+if ((${#missing[@]} == 0)) && compgen -G '/var/lib/apt/lists/*_Packages*' >/dev/null; then
+	exit 0
+fi
+
+apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600)
+if ((EUID != 0)); then
+	command -v sudo >/dev/null ||
+		die "as root, run: apt-get update && apt-get install ${missing[*]}"
+	apt=(sudo "${apt[@]}")
+fi
+say "Installing ${missing[*]:-package lists}"
+# One unreachable third-party source should not stop us.
+"${apt[@]}" update >&2 || say "Going on with the package lists at hand"
+"${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null

@@ -1,0 +1,177 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# Usage: scripts/kernel.sh 6.1|6.12|debug|builtin|source
+#
+# Puts a kernel into the cache, unless it is there, and prints its folder:
+#   image         what QEMU boots
+#   release       its 'uname -r'
+#   build/        what KDIR should name
+#   modules/      its modules
+# 'builtin' is the debug kernel with our driver linked in. 'source' is only the
+# scripts and the kselftest framework of the 6.12 source.
+
+# shellcheck source=scripts/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+SOURCE=linux-source-6.12
+DEBUG_CONFIG=$TOP/tools/testing/vm/debug.config
+
+# depends_on PACKAGE REGEX: prints the direct dependencies that match.
+depends_on() {
+	apt-cache depends "$1" | awk '/Depends:/ { print $2 }' | grep -E "$2"
+}
+
+# Unpacking a kernel under emulation takes seconds, so do it here: QEMU can
+# start the ELF file inside a bzImage through its PVH entry point.
+extract_vmlinux() {
+	local setup offset length
+
+	setup=$(od -An -tu1 -j $((0x1f1)) -N1 "$1")
+	read -r offset length < <(od -An -tu4 -j $((0x248)) -N8 "$1")
+	dd if="$1" iflag=skip_bytes,count_bytes bs=1M status=none \
+		skip=$(((setup + 1) * 512 + offset)) count=$((length - 4)) >"$2.z"
+	zstd -qdc "$2.z" >"$2"
+	rm "$2.z"
+}
+
+# Keeps the modules that a network test could want. They load faster without
+# compression, signature and BTF.
+keep_modules() {
+	local from=$1 to=$2
+
+	mkdir -p "$to"
+	cp "$from"/modules.{order,builtin,builtin.modinfo} "$to"
+	(cd "$from" && find kernel -name '*.ko*' |
+		grep -E '^kernel/(arch/x86/crypto|crypto|lib|fs/(9p|netfs|fscache|overlayfs)|drivers/(virtio|net/(wireguard|ovpn))|net/(802|9p|bridge|core|ipv[46]|llc|netfilter|sched|xfrm))/|^kernel/drivers/net/[^/]*$' |
+		xargs cp --parents -t "$to")
+	find "$to" -name '*.ko.xz' -exec xz -d {} +
+	find "$to" -name '*.ko' -exec strip --strip-debug -R .BTF -R .BTF.base {} +
+}
+
+# Turns Debian's packages, unpacked in DIR/root, into our layout.
+arrange_debian() {
+	local dir=$1 root=$1/root release modules
+
+	modules=$(dirname "$(find "$root" -name modules.order)")
+	release=${modules##*/}
+	echo "$release" >"$dir/release"
+	extract_vmlinux "$(find "$root" -name 'vmlinuz*' -type f)" "$dir/image"
+	keep_modules "$modules" "$dir/modules"
+	rm -rf "${root:?}/boot" "$modules"
+	ln -s "root/usr/src/linux-headers-$release" "$dir/build"
+	sed -i "s| /usr/src/| $root/usr/src/|" "$dir/build/Makefile"
+}
+
+debian_version() {
+	apt_version "linux-image-$flavour"
+}
+
+fetch_debian() {
+	local image headers support
+
+	say "Downloading Debian's Linux $name"
+	image=$(depends_on "linux-image-$flavour" '^linux-image')
+	headers=$(depends_on "linux-headers-$flavour" '^linux-headers')
+	mapfile -t support < <(depends_on "$headers" '^linux-(headers|kbuild)')
+	unpack_debs "$1/root" "$image" "$headers" "${support[@]}"
+	arrange_debian "$1"
+}
+
+source_version() {
+	apt_version "$SOURCE"
+}
+
+# unpack_source DIR [MEMBER...]
+unpack_source() {
+	local dir=$1
+	shift
+
+	say "Downloading $SOURCE"
+	unpack_debs "$dir/.deb" "$SOURCE"
+	tar -xf "$dir/.deb/usr/src/$SOURCE.tar.xz" -I 'xz -T0' -C "$dir" \
+		--strip-components=1 "${@/#/$SOURCE/}"
+	rm -r "$dir/.deb"
+}
+
+fetch_source() {
+	unpack_source "$1" scripts LICENSES tools/testing/selftests
+}
+
+# configure TREE FRAGMENT: adds options, and insists on getting them.
+configure() {
+	(cd "$1" && scripts/kconfig/merge_config.sh -m .config "$2" >/dev/null)
+	make -s -C "$1" olddefconfig
+	if grep -E '^(# )?CONFIG_' "$2" | grep -vxFf "$1/.config"; then
+		die "the options above did not take effect"
+	fi
+}
+
+# compile DIR SUM PREPARE_FN: builds DIR/build after PREPARE_FN, unless the last
+# build was from the same inputs. The tree stays, so a change costs little.
+compile() {
+	local dir=$1 sum=$2
+
+	lock 7 "$dir.lock" "$dir"
+	if ! grep -qsxF "$sum" "$dir/.built"; then
+		rm -f "$dir/.built"
+		"$TOP/scripts/deps.sh" kernel
+		"$3" "$dir/build"
+		make -s -C "$dir/build" -j"$JOBS" bzImage modules
+		make -s -C "$dir/build" modules_install MODLIB="$dir/modules" DEPMOD=true
+		cp "$dir/build/arch/x86/boot/bzImage" "$dir/image"
+		"$TOP/scripts/release.sh" "$dir/build" >"$dir/release"
+		echo "$sum" >"$dir/.built"
+	fi >&2
+	echo "$dir"
+}
+
+fetch_tree() {
+	unpack_source "$1/build"
+}
+
+configure_debug() {
+	say "Building the debug kernel; the first time takes 45 CPU-minutes"
+	make -s -C "$1" tinyconfig >/dev/null
+	configure "$1" "$DEBUG_CONFIG"
+}
+
+copy_debug() {
+	cp -a --reflink=auto "$debug/build" "$1/build"
+}
+
+configure_builtin() {
+	say "Linking the driver into a copy of the debug kernel"
+	make -s -C "$TOP" intree KSRC="$1"
+	printf 'CONFIG_%s=y\n' OVPN OVPN_KUNIT_TEST >"$1/.config.ovpn"
+	configure "$1" "$1/.config.ovpn"
+}
+
+# Variables given to a make above us are not meant for the kernel's.
+unset MAKEFLAGS MFLAGS MAKELEVEL KDIR
+
+name=${1:-}
+case $name in
+6.1 | 6.12)
+	flavour=amd64
+	[[ $name == 6.1 ]] || flavour=$name-amd64
+	cached "kernels/$name" debian_version fetch_debian
+	;;
+debug)
+	dir=$(cached kernels/debug source_version fetch_tree)
+	sum=$(grep -E '^(# )?CONFIG_' "$DEBUG_CONFIG" | sha256sum)
+	compile "$dir" "$sum" configure_debug
+	;;
+builtin)
+	debug=$("$0" debug)
+	dir=$(cached kernels/builtin source_version copy_debug "$debug/.built")
+	sum=$(cd "$TOP" && find drivers include -type f | LC_ALL=C sort | xargs cat | sha256sum)
+	compile "$dir" "$sum" configure_builtin
+	;;
+source)
+	cached source source_version fetch_source
+	;;
+*)
+	usage >&2
+	exit 2
+	;;
+esac
