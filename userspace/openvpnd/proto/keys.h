@@ -2,7 +2,10 @@
 #ifndef OPENVPND_PROTO_KEYS_H
 #define OPENVPND_PROTO_KEYS_H
 
+#include <openssl/types.h>
+
 #include "proto/negotiate.h"
+#include "proto/wrap.h"
 
 struct proto_key_half {
 	/* cipher->key_len bytes of key, or all 32 as the secret of epoch 1 */
@@ -17,5 +20,26 @@ struct proto_data_key {
 	struct proto_key_half encrypt;
 	struct proto_key_half decrypt;
 };
+
+/* The rest serves the other files of this directory. */
+struct key_randoms {
+	uint8_t for_master[32];
+	uint8_t for_block[32];
+};
+
+/* What key method 2 exchanges for the PRF. */
+struct key_source {
+	uint8_t pre_master[48];
+	struct key_randoms client;
+	struct key_randoms server;
+};
+
+bool key_block_from_prf(uint8_t block[PROTO_KEY_BLOCK_LEN],
+			const struct key_source *source,
+			uint64_t client_session_id, uint64_t server_session_id);
+bool key_block_export(uint8_t block[PROTO_KEY_BLOCK_LEN], SSL *ssl,
+		      const char *label);
+void key_block_split(const uint8_t block[PROTO_KEY_BLOCK_LEN], bool server,
+		     struct proto_data_key *key);
 
 #endif

@@ -104,4 +104,7 @@ struct proto_mssfix proto_mssfix_default(unsigned int tun_mtu);
 uint16_t proto_mss(struct proto_mssfix mssfix, const struct proto_terms *terms,
 		   bool outer_ipv6, bool outer_tcp);
 
+/* The peer-info in which a client states @offer. */
+void offer_peer_info(const struct proto_offer *offer, char *text, size_t size);
+
 #endif

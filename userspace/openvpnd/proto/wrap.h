@@ -3,13 +3,18 @@
 #ifndef OPENVPND_PROTO_WRAP_H
 #define OPENVPND_PROTO_WRAP_H
 
+#include <openssl/types.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include "proto/cause.h"
+#include "proto/packet.h"
 
-#define PROTO_KEY_BLOCK_LEN 256
+/* A key block has two halves, each a cipher key and then an HMAC key. */
+#define PROTO_KEY_BLOCK_LEN	256
+#define KEY_BLOCK_HALF_LEN	128
+#define KEY_BLOCK_HMAC_OFFSET	64
 
 enum proto_wrap_mode {
 	PROTO_WRAP_NONE,
@@ -32,7 +37,12 @@ struct proto_wrap_config {
 };
 
 /* Read-only once made, so any number of sessions can share one. */
-struct proto_wrap;
+struct proto_wrap {
+	enum proto_wrap_mode mode;
+	enum proto_key_direction direction;
+	EVP_MD *digest;
+	uint8_t key[PROTO_KEY_BLOCK_LEN];
+};
 
 struct proto_wrap *proto_wrap_new(const struct proto_wrap_config *config,
 				  struct proto_cause *cause);
@@ -43,5 +53,39 @@ bool proto_digest_exists(const char *name);
 
 int proto_static_key_parse(const char *text, uint8_t key[PROTO_KEY_BLOCK_LEN],
 			   struct proto_cause *cause);
+
+/* The rest serves the other files of this directory. */
+
+/* Counts packets, where a message id counts messages. */
+struct replay_id {
+	uint32_t counter;
+	uint32_t time;
+};
+
+struct replay_window {
+	struct replay_id newest;
+	uint64_t seen;		/* bit n: the counter n before the newest */
+};
+
+/* Dynamic tls-crypt: @exported from TLS, mixed with the key of @base. */
+struct proto_wrap *wrap_new_dynamic(const struct proto_wrap *base, bool server,
+				    const uint8_t exported[PROTO_KEY_BLOCK_LEN]);
+
+/* Returns the length of @wire, or 0 if OpenSSL failed. */
+size_t wrap_seal(const struct proto_wrap *wrap,
+		 const struct control_packet *packet, struct replay_id id,
+		 uint8_t wire[PROTO_MAX_SENT_PACKET]);
+
+struct opened_packet {
+	struct control_packet packet;	/* its payload points into plain */
+	struct replay_id id;
+	uint8_t plain[PROTO_MAX_PACKET];
+};
+
+int wrap_open(const struct proto_wrap *wrap, const uint8_t *wire, size_t len,
+	      struct opened_packet *opened, struct proto_cause *cause);
+
+/* Whether @id is fresh. From then on it is not. */
+bool replay_window_accept(struct replay_window *window, struct replay_id id);
 
 #endif

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* What lies around a session's messages: session ids, wrapping, replay ids. */
+#ifndef OPENVPND_PROTO_ENVELOPE_H
+#define OPENVPND_PROTO_ENVELOPE_H
+
+#include "proto/wrap.h"
+
+struct envelope_lane {
+	const struct proto_wrap *wrap;
+	struct replay_id last_sent;
+	struct replay_window window;
+};
+
+struct envelope {
+	bool server;
+	uint64_t local_id;
+	uint64_t remote_id;		/* 0 until the peer's reset */
+	struct envelope_lane first;
+
+	/* With dynamic tls-crypt, every key id but 0 uses this lane. */
+	struct proto_wrap *dynamic_wrap;
+	struct envelope_lane dynamic;
+};
+
+void envelope_destroy(struct envelope *envelope);
+
+/* @ssl is the connection of key id 0. */
+bool envelope_go_dynamic(struct envelope *envelope, SSL *ssl);
+
+/* Fills in the session ids. Returns the length of @wire, or 0. */
+size_t envelope_seal(struct envelope *envelope, struct control_packet *packet,
+		     uint8_t wire[PROTO_MAX_SENT_PACKET]);
+
+/* Succeeds only for a fresh, authentic packet of this session. */
+int envelope_open(struct envelope *envelope, const uint8_t *wire, size_t len,
+		  struct opened_packet *opened, struct proto_cause *cause);
+
+#endif

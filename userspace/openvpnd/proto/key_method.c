@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: MIT
+/*
+ *   0 (4) | method (1) | pre-master (48, client only) | randoms (64)
+ *   | options | user name | password | peer-info
+ *
+ * A string is a 16-bit length that counts its NUL, and is 0 if it is absent.
+ */
+#include "proto/key_method.h"
+
+#include <openssl/evp.h>
+#include <openssl/rand.h>
+#include <stdio.h>
+
+#define KEY_METHOD		2
+#define KEY_METHOD_MASK		0x0f
+#define AEAD_LINK_OVERHEAD	49	/* as OpenVPN counts it in link-mtu */
+
+/* A peer only warns of differences, except that it acts on comp-lzo and cipher. */
+static void format_options(const struct proto_session_config *config,
+			   char *text, size_t size)
+{
+	static const char *const directions[] = {
+		[PROTO_KEY_DIRECTION_NONE] = "",
+		[PROTO_KEY_DIRECTION_0] = ",keydir 0",
+		[PROTO_KEY_DIRECTION_1] = ",keydir 1",
+	};
+	bool tls_auth = config->wrap->mode == PROTO_WRAP_TLS_AUTH;
+	bool server = proto_tls_is_server(config->tls);
+	const struct proto_offer *offer = &config->offer;
+	bool framed = offer->framing != OVPN_FRAMING_NONE;
+	const char *tcp_name = server ? "TCPv4_SERVER" : "TCPv4_CLIENT";
+
+	snprintf(text, size,
+		 "V4,dev-type tun,link-mtu %u,tun-mtu %u,proto %s%s%s,cipher %s,auth [null-digest],keysize %u%s,key-method 2,tls-%s",
+		 offer->tun_mtu + AEAD_LINK_OVERHEAD + 2 * config->tcp + framed,
+		 offer->tun_mtu, config->tcp ? tcp_name : "UDPv4",
+		 framed ? ",comp-lzo" : "",
+		 tls_auth ? directions[config->wrap->direction] : "",
+		 offer->ciphers[0]->name, offer->ciphers[0]->key_len * 8,
+		 tls_auth ? ",tls-auth" : "", server ? "server" : "client");
+}
+
+static void write_string(struct writer *w, const char *text)
+{
+	size_t len = *text ? strlen(text) + 1 : 0;
+
+	write_number(w, len, 2);
+	write_bytes(w, text, len);
+}
+
+static bool write_random(struct writer *w, void *copy, int len)
+{
+	if (RAND_priv_bytes(copy, len) != 1)
+		return false;
+	write_bytes(w, copy, len);
+	return true;
+}
+
+bool key_method_write(struct writer *w, struct key_source *source,
+		      const struct proto_session_config *config)
+{
+	bool server = proto_tls_is_server(config->tls);
+	char options[256], peer_info[512] = "";
+
+	write_number(w, 0, 4);
+	write_number(w, KEY_METHOD, 1);
+	if (!server &&
+	    !write_random(w, source->pre_master, sizeof(source->pre_master)))
+		return false;
+	if (!write_random(w, server ? &source->server : &source->client,
+			  sizeof(struct key_randoms)))
+		return false;
+
+	format_options(config, options, sizeof(options));
+	if (!server)
+		offer_peer_info(&config->offer, peer_info, sizeof(peer_info));
+	write_string(w, options);
+	write_string(w, "");
+	write_string(w, "");
+	write_string(w, peer_info);
+	return !w->overrun;
+}
+
+static const char *read_string(struct reader *r, bool *malformed)
+{
+	size_t len = read_number(r, 2);
+	const uint8_t *text = read_bytes(r, len);
+
+	if (!text || !len)
+		return "";
+	if (text[len - 1])
+		*malformed = true;
+	return (const char *)text;
+}
+
+static void read_into(struct reader *r, void *field, size_t len)
+{
+	const uint8_t *bytes = read_bytes(r, len);
+
+	if (bytes)
+		memcpy(field, bytes, len);
+}
+
+ssize_t key_method_read(const uint8_t *data, size_t len, bool from_client,
+			struct key_source *source, struct proto_hello *hello,
+			struct proto_cause *cause)
+{
+	struct reader r = { .at = data, .left = len };
+	bool malformed = read_number(&r, 4);
+	unsigned int method = read_number(&r, 1) & KEY_METHOD_MASK;
+
+	if (!r.overrun && method != KEY_METHOD)
+		return proto_fail(cause, "the peer does not use key method 2");
+
+	if (from_client)
+		read_into(&r, source->pre_master, sizeof(source->pre_master));
+	read_into(&r, from_client ? &source->client : &source->server,
+		  sizeof(struct key_randoms));
+	hello->options = read_string(&r, &malformed);
+	hello->peer_info = "";
+
+	/* A server has nothing to say in the rest, so it may stop here. */
+	if (from_client || r.left) {
+		read_string(&r, &malformed);
+		read_string(&r, &malformed);
+		hello->peer_info = read_string(&r, &malformed);
+	}
+	if (malformed)
+		return proto_fail(cause, "the peer's key exchange is malformed");
+	return r.overrun ? 0 : (ssize_t)(len - r.left);
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* Key method 2: the first message that each side sends inside TLS. */
+#ifndef OPENVPND_PROTO_KEY_METHOD_H
+#define OPENVPND_PROTO_KEY_METHOD_H
+
+#include <sys/types.h>
+
+#include "proto/bytes.h"
+#include "proto/session.h"
+
+/* OpenVPN 2 reads the message whole, into a buffer of this size. */
+#define KEY_METHOD_MAX_SENT 2048
+
+/* Fills in our part of @source and writes our message. */
+bool key_method_write(struct writer *w, struct key_source *source,
+		      const struct proto_session_config *config);
+
+/*
+ * Fills in the peer's part of @source, and points @hello into @data. Returns
+ * the length of the message, 0 if it is not whole yet, or -1.
+ */
+ssize_t key_method_read(const uint8_t *data, size_t len, bool from_client,
+			struct key_source *source, struct proto_hello *hello,
+			struct proto_cause *cause);
+
+#endif

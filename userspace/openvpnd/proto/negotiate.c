@@ -1,0 +1,365 @@
+// SPDX-License-Identifier: MIT
+#include "proto/negotiate.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
+
+/* The bits of IV_PROTO that we honour. */
+enum {
+	IV_PROTO_DATA_V2 = 1 << 1,
+	IV_PROTO_EARLY_PUSH = 1 << 2,
+	IV_PROTO_EXPORTER = 1 << 3,
+	IV_PROTO_CC_EXIT = 1 << 7,	/* and knows protocol-flags */
+	IV_PROTO_DYNAMIC_TLS_CRYPT = 1 << 9,
+	IV_PROTO_EPOCH = 1 << 10,
+};
+
+#define LEAST_ANNOUNCED_MTU	1600
+#define BLANKS			" \t"
+
+static const struct proto_cipher ciphers[PROTO_MAX_CIPHERS] = {
+	{ "AES-128-GCM", OVPN_CIPHER_ALG_AES_GCM, 16 },
+	{ "AES-192-GCM", OVPN_CIPHER_ALG_AES_GCM, 24 },
+	{ "AES-256-GCM", OVPN_CIPHER_ALG_AES_GCM, 32 },
+	{ "CHACHA20-POLY1305", OVPN_CIPHER_ALG_CHACHA20_POLY1305, 32 },
+};
+
+static const struct {
+	const char *announced_by;
+	const char *option;
+} stubs[] = {
+	[OVPN_FRAMING_LZO_STUB] = { "IV_LZO_STUB", "comp-lzo no" },
+	[OVPN_FRAMING_STUB] = { "IV_COMP_STUB", "compress stub" },
+	[OVPN_FRAMING_STUB_V2] = { "IV_COMP_STUBv2", "compress stub-v2" },
+};
+
+const struct proto_cipher *proto_cipher_find(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_LEN(ciphers); i++)
+		if (!strcasecmp(name, ciphers[i].name))
+			return &ciphers[i];
+	return NULL;
+}
+
+static const struct proto_cipher *offered_cipher(const struct proto_offer *offer,
+						 const char *name)
+{
+	for (size_t i = 0; offer->ciphers[i]; i++)
+		if (!strcasecmp(name, offer->ciphers[i]->name))
+			return offer->ciphers[i];
+	return NULL;
+}
+
+static void format_ciphers(const struct proto_offer *offer, char *text,
+			   size_t size)
+{
+	size_t len = 0;
+
+	text[0] = '\0';
+	for (size_t i = 0; offer->ciphers[i] && len < size; i++)
+		len += snprintf(text + len, size - len, "%s%s", i ? ":" : "",
+				offer->ciphers[i]->name);
+}
+
+/*
+ * Finds "@key" or "@key@assign value" among the items of @list, which end at
+ * any of @separators. @value may be NULL if @size is 0.
+ */
+static bool find_item(const char *list, const char *separators, const char *key,
+		      char assign, char *value, size_t size)
+{
+	size_t key_len = strlen(key);
+
+	while (*list) {
+		size_t len = strcspn(list, separators);
+
+		if (len >= key_len && !strncasecmp(list, key, key_len) &&
+		    (len == key_len || list[key_len] == assign)) {
+			size_t skip = MIN(len, key_len + 1);
+
+			if (size)
+				snprintf(value, size, "%.*s", (int)(len - skip),
+					 list + skip);
+			return true;
+		}
+		list += len;
+		list += strspn(list, separators);
+	}
+	return false;
+}
+
+bool proto_peer_info_get(const char *peer_info, const char *key, char *value,
+			 size_t size)
+{
+	return find_item(peer_info, "\r\n", key, '=', value, size);
+}
+
+static unsigned long peer_info_number(const char *peer_info, const char *key)
+{
+	char value[16];
+
+	if (!proto_peer_info_get(peer_info, key, value, sizeof(value)))
+		return 0;
+	return strtoul(value, NULL, 10);
+}
+
+static bool options_get(const char *options, const char *key, char *value,
+			size_t size)
+{
+	return find_item(options, ",", key, ' ', value, size);
+}
+
+void offer_peer_info(const struct proto_offer *offer, char *text, size_t size)
+{
+	unsigned int bits = IV_PROTO_DATA_V2 | IV_PROTO_EARLY_PUSH |
+			    IV_PROTO_EXPORTER | IV_PROTO_CC_EXIT |
+			    IV_PROTO_DYNAMIC_TLS_CRYPT |
+			    (offer->epoch ? IV_PROTO_EPOCH : 0);
+	/* To OpenVPN 2.4, IV_NCP=2 promises both of these. */
+	bool ncp = offered_cipher(offer, "AES-128-GCM") &&
+		   offered_cipher(offer, "AES-256-GCM");
+	char list[64];
+
+	format_ciphers(offer, list, sizeof(list));
+	/* Servers read IV_VER as the level of the protocol. */
+	snprintf(text, size,
+		 "IV_VER=2.6.0\nIV_PLAT=linux\nIV_GUI_VER=openvpnd\nIV_TCPNL=1\nIV_MTU=%u\n%sIV_CIPHERS=%s\nIV_PROTO=%u\nIV_LZO_STUB=1\nIV_COMP_STUB=1\nIV_COMP_STUBv2=1\n",
+		 MAX(offer->tun_mtu, LEAST_ANNOUNCED_MTU),
+		 ncp ? "IV_NCP=2\n" : "", list, bits);
+}
+
+static char *next_option(struct proto_terms_push *push)
+{
+	return push->options[push->count++];
+}
+
+#define push_option(push, ...) \
+	snprintf(next_option(push), sizeof((push)->options[0]), __VA_ARGS__)
+
+static int choose_cipher(struct proto_terms *terms,
+			 struct proto_terms_push *push,
+			 const struct proto_offer *offer,
+			 const struct proto_hello *client,
+			 struct proto_cause *cause)
+{
+	char theirs[256], ours[64], fixed[32] = "";
+	bool negotiates = true;
+
+	if (!proto_peer_info_get(client->peer_info, "IV_CIPHERS", theirs,
+				 sizeof(theirs))) {
+		negotiates = peer_info_number(client->peer_info, "IV_NCP") >= 2;
+		options_get(client->options, "cipher", fixed, sizeof(fixed));
+		snprintf(theirs, sizeof(theirs), "%s%s",
+			 negotiates ? "AES-256-GCM:AES-128-GCM:" : "", fixed);
+	}
+
+	for (size_t i = 0; offer->ciphers[i]; i++) {
+		if (!find_item(theirs, ":", offer->ciphers[i]->name, '\0', NULL, 0))
+			continue;
+		terms->cipher = offer->ciphers[i];
+		if (negotiates)
+			push_option(push, "cipher %s", terms->cipher->name);
+		return 0;
+	}
+	format_ciphers(offer, ours, sizeof(ours));
+	return proto_fail(cause, "no shared cipher: the client has '%s' and our data-ciphers is '%s'",
+			  theirs, ours);
+}
+
+static bool knows_stub(const struct proto_hello *client,
+		       enum ovpn_framing framing)
+{
+	return peer_info_number(client->peer_info, stubs[framing].announced_by);
+}
+
+/* Pushing a stub also stops a client that would really compress. */
+static void choose_framing(struct proto_terms *terms,
+			   struct proto_terms_push *push,
+			   const struct proto_offer *offer,
+			   const struct proto_hello *client)
+{
+	bool client_frames = options_get(client->options, "comp-lzo", NULL, 0);
+	enum ovpn_framing framing = offer->framing;
+
+	if (framing == OVPN_FRAMING_NONE) {
+		if (!client_frames)
+			return;
+		framing = knows_stub(client, OVPN_FRAMING_STUB_V2) ?
+				  OVPN_FRAMING_STUB_V2 : OVPN_FRAMING_LZO_STUB;
+	}
+	if (client_frames || knows_stub(client, framing)) {
+		terms->framing = framing;
+		push_option(push, "%s", stubs[framing].option);
+	}
+}
+
+int proto_terms_choose(struct proto_terms *terms, struct proto_terms_push *push,
+		       const struct proto_offer *offer,
+		       const struct proto_hello *client, uint32_t peer_id,
+		       struct proto_cause *cause)
+{
+	unsigned long bits = peer_info_number(client->peer_info, "IV_PROTO");
+
+	*terms = (struct proto_terms){
+		.peer_id = peer_id,
+		.data_v1 = !(bits & IV_PROTO_DATA_V2),
+		.early_push = bits & IV_PROTO_EARLY_PUSH,
+		.exporter = bits & IV_PROTO_EXPORTER,
+		.cc_exit = bits & IV_PROTO_CC_EXIT,
+	};
+	push->count = 0;
+
+	if (!terms->data_v1)
+		push_option(push, "peer-id %u", peer_id);
+	if (choose_cipher(terms, push, offer, client, cause))
+		return -1;
+	choose_framing(terms, push, offer, client);
+
+	if (terms->cc_exit) {
+		terms->dynamic_tls_crypt = bits & IV_PROTO_DYNAMIC_TLS_CRYPT;
+		terms->epoch = offer->epoch && !terms->data_v1 &&
+			       bits & IV_PROTO_EPOCH;
+		push_option(push, "protocol-flags cc-exit%s%s%s",
+			    terms->exporter ? " tls-ekm" : "",
+			    terms->dynamic_tls_crypt ? " dyn-tls-crypt" : "",
+			    terms->epoch ? " aead-epoch" : "");
+	} else if (terms->exporter) {
+		push_option(push, "key-derivation tls-ekm");
+	}
+	return 0;
+}
+
+void proto_terms_init(struct proto_terms *terms,
+		      const struct proto_offer *offer,
+		      const struct proto_hello *server)
+{
+	char cipher[32] = "";
+
+	options_get(server->options, "cipher", cipher, sizeof(cipher));
+	*terms = (struct proto_terms){
+		.cipher = offered_cipher(offer, cipher),
+		.peer_id = OVPN_PEER_ID_NONE,
+		.data_v1 = true,
+		.framing = offer->framing,
+	};
+}
+
+/* Each takes one argument, "" if there is none, and says what is wrong. */
+static const char *pull_cipher(struct proto_terms *terms,
+			       const struct proto_offer *offer, const char *arg)
+{
+	terms->cipher = offered_cipher(offer, arg);
+	return terms->cipher ? NULL : "it is not in our data-ciphers";
+}
+
+static const char *pull_peer_id(struct proto_terms *terms, const char *arg)
+{
+	char *end;
+	unsigned long id = strtoul(arg, &end, 10);
+
+	if (end == arg || *end || id > OVPN_PEER_ID_NONE)
+		return "a peer id is a number of 24 bits";
+	terms->peer_id = id;
+	terms->data_v1 = false;
+	return NULL;
+}
+
+static const char *pull_flag(struct proto_terms *terms,
+			     const struct proto_offer *offer, const char *arg)
+{
+	if (!strcmp(arg, "cc-exit"))
+		terms->cc_exit = true;
+	else if (!strcmp(arg, "tls-ekm"))
+		terms->exporter = true;
+	else if (!strcmp(arg, "dyn-tls-crypt"))
+		terms->dynamic_tls_crypt = true;
+	else if (!strcmp(arg, "aead-epoch") && offer->epoch)
+		terms->epoch = true;
+	else
+		return "it has a feature that we did not offer";
+	return NULL;
+}
+
+static const char *pull_framing(struct proto_terms *terms, bool lzo,
+				const char *arg)
+{
+	if (lzo && !strcmp(arg, "no"))
+		terms->framing = OVPN_FRAMING_LZO_STUB;
+	else if (!lzo && (!*arg || !strcmp(arg, "stub")))
+		terms->framing = OVPN_FRAMING_STUB;
+	else if (!lzo && !strcmp(arg, "stub-v2"))
+		terms->framing = OVPN_FRAMING_STUB_V2;
+	else
+		return "we do not compress; the server needs 'compress migrate' or a stub";
+	return NULL;
+}
+
+/* Moves *@text past the word, which is cut to fit. */
+static void next_word(const char **text, char *word, size_t size)
+{
+	size_t len;
+
+	*text += strspn(*text, BLANKS "\"'");
+	len = strcspn(*text, BLANKS "\"'");
+	snprintf(word, size, "%.*s", (int)len, *text);
+	*text += len;
+}
+
+int proto_terms_pull(struct proto_terms *terms, const struct proto_offer *offer,
+		     const char *option, struct proto_cause *cause)
+{
+	const char *rest = option, *wrong = NULL;
+	char name[32], arg[32];
+
+	next_word(&rest, name, sizeof(name));
+	next_word(&rest, arg, sizeof(arg));
+
+	if (!strcmp(name, "cipher")) {
+		wrong = pull_cipher(terms, offer, arg);
+	} else if (!strcmp(name, "peer-id")) {
+		wrong = pull_peer_id(terms, arg);
+	} else if (!strcmp(name, "protocol-flags") ||
+		   !strcmp(name, "key-derivation")) {
+		for (; *arg && !wrong; next_word(&rest, arg, sizeof(arg)))
+			wrong = pull_flag(terms, offer, arg);
+	} else if (!strcmp(name, "comp-lzo") || !strcmp(name, "compress")) {
+		wrong = pull_framing(terms, !strcmp(name, "comp-lzo"), arg);
+	} else {
+		return 0;
+	}
+	if (wrong)
+		return proto_fail(cause, "the server pushed '%.128s': %s", option,
+				  wrong);
+	return 1;
+}
+
+struct proto_mssfix proto_mssfix_default(unsigned int tun_mtu)
+{
+	if (tun_mtu == 1500)
+		return (struct proto_mssfix){ 1492, PROTO_MSSFIX_MTU };
+	return (struct proto_mssfix){ tun_mtu, PROTO_MSSFIX_FIXED };
+}
+
+uint16_t proto_mss(struct proto_mssfix mssfix, const struct proto_terms *terms,
+		   bool outer_ipv6, bool outer_tcp)
+{
+	long mss = (long)mssfix.size - 40;	/* inner IPv4 and TCP headers */
+
+	if (!mssfix.size)
+		return 0;
+
+	if (mssfix.mode == PROTO_MSSFIX_MTU)
+		mss -= (outer_ipv6 ? 40 : 20) + (outer_tcp ? 20 : 8);
+	if (mssfix.mode != PROTO_MSSFIX_FIXED) {
+		mss -= outer_tcp ? 2 : 0;		/* length prefix */
+		mss -= terms->data_v1 ? 1 : 4;		/* opcode, peer id */
+		mss -= (terms->epoch ? 8 : 4) + 16;	/* packet id, tag */
+		mss -= terms->framing == OVPN_FRAMING_LZO_STUB ||
+		       terms->framing == OVPN_FRAMING_STUB;
+	}
+	return MIN(MAX(mss, OVPN_MIN_MSSFIX), UINT16_MAX);
+}

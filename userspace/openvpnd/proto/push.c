@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: MIT
+#include "proto/push.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "proto/bytes.h"
+
+#define REPLY		"PUSH_REPLY"
+#define CONTINUATION	"push-continuation "
+#define MORE_FOLLOWS	"," CONTINUATION "2"
+#define LAST_PART	"," CONTINUATION "1"
+
+const char *proto_push_check(const char *option)
+{
+	size_t len = strlen(option);
+
+	if (len > PROTO_MAX_PUSH_OPTION)
+		return "it is longer than 255 characters";
+	if (strchr(option, ','))
+		return "the protocol cannot carry a comma";
+	if (has_control_char(option, len))
+		return "it has a control character, such as a tab";
+	return NULL;
+}
+
+int proto_push_send(struct proto_session *session, const char *const *options,
+		    size_t count, uint64_t now, struct proto_cause *cause)
+{
+	const size_t room = PROTO_MAX_MESSAGE - strlen(MORE_FOLLOWS);
+	const char *ending = "";
+	size_t next = 0;
+
+	if (count > PROTO_MAX_PUSH_OPTIONS)
+		return proto_fail(cause, "cannot push more than %d options",
+				  PROTO_MAX_PUSH_OPTIONS);
+	for (size_t i = 0; i < count; i++) {
+		const char *wrong = proto_push_check(options[i]);
+
+		if (wrong)
+			return proto_fail(cause, "cannot push '%.64s': %s",
+					  options[i], wrong);
+	}
+
+	do {
+		char message[PROTO_MAX_MESSAGE + 1] = REPLY;
+		size_t len = strlen(REPLY);
+
+		while (next < count && len + 1 + strlen(options[next]) <= room)
+			len += snprintf(message + len, sizeof(message) - len,
+					",%s", options[next++]);
+		snprintf(message + len, sizeof(message) - len, "%s",
+			 next < count ? MORE_FOLLOWS : ending);
+		ending = LAST_PART;
+
+		if (proto_session_send(session, message, now))
+			return proto_fail(cause, "cannot queue the pushed options");
+	} while (next < count);
+	return 0;
+}
+
+static int pull_append(struct proto_pull *pull, const char *option, size_t len,
+		       struct proto_cause *cause)
+{
+	char **options;
+
+	if (pull->count == PROTO_MAX_PUSH_OPTIONS)
+		return proto_fail(cause, "the server pushed more than %d options",
+				  PROTO_MAX_PUSH_OPTIONS);
+
+	options = reallocarray(pull->options, pull->count + 1, sizeof(char *));
+	if (!options)
+		return proto_fail(cause, "out of memory");
+	pull->options = options;
+	options[pull->count] = strndup(option, len);
+	if (!options[pull->count])
+		return proto_fail(cause, "out of memory");
+	pull->count++;
+	return 0;
+}
+
+int proto_pull_add(struct proto_pull *pull, const char *message,
+		   struct proto_cause *cause)
+{
+	const char *at = message + strcspn(message, ",");
+	bool whole = true;
+
+	while (*at++ == ',') {
+		size_t len = strcspn(at, ",");
+
+		if (!strncmp(at, CONTINUATION, strlen(CONTINUATION)))
+			whole = at[strlen(CONTINUATION)] != '2';
+		else if (len && pull_append(pull, at, len, cause))
+			return -1;
+		at += len;
+	}
+	return whole;
+}
+
+void proto_pull_clear(struct proto_pull *pull)
+{
+	for (size_t i = 0; i < pull->count; i++)
+		free(pull->options[i]);
+	free((void *)pull->options);
+	*pull = (struct proto_pull){};
+}

@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: MIT
+#include <ctype.h>
+#include <openssl/crypto.h>
+#include <string.h>
+
+#include "proto/wrap.h"
+
+#define BEGIN_LINE	"-----BEGIN OpenVPN Static key V1-----"
+#define END_LINE	"-----END OpenVPN Static key V1-----"
+#define KEY_DIGITS	((size_t)PROTO_KEY_BLOCK_LEN * 2)
+
+int proto_static_key_parse(const char *text, uint8_t key[PROTO_KEY_BLOCK_LEN],
+			   struct proto_cause *cause)
+{
+	const char *at = strstr(text, BEGIN_LINE);
+	const char *end = at ? strstr(at + strlen(BEGIN_LINE), END_LINE) : NULL;
+	size_t digits = 0;
+
+	if (!at)
+		return proto_fail(cause, "not a static key: there is no line %s",
+				  BEGIN_LINE);
+	if (!end)
+		return proto_fail(cause, "the key is cut short: there is no line %s",
+				  END_LINE);
+
+	memset(key, 0, PROTO_KEY_BLOCK_LEN);
+	for (at += strlen(BEGIN_LINE); at < end; at++) {
+		int value = OPENSSL_hexchar2int(*at);
+
+		if (isspace((unsigned char)*at))
+			continue;
+		if (*at == '#' || *at == ';') {
+			at += strcspn(at, "\n") - 1;
+			continue;
+		}
+		if (value < 0)
+			return proto_fail(cause, "the key has a character that is not hexadecimal after %zu digits",
+					  digits);
+		if (digits < KEY_DIGITS)
+			key[digits / 2] |= digits % 2 ? value : value << 4;
+		digits++;
+	}
+	if (digits != KEY_DIGITS)
+		return proto_fail(cause, "the key has %zu hexadecimal digits and needs %zu",
+				  digits, KEY_DIGITS);
+	return 0;
+}

@@ -1,0 +1,287 @@
+// SPDX-License-Identifier: MIT
+/*
+ *   none       header | body
+ *   tls-auth   header | MAC | id | body       MAC = HMAC(id | header | body)
+ *   tls-crypt  header | id | MAC | CTR(body)  MAC = HMAC(header | id | body)
+ *
+ * tls-crypt takes its IV from the MAC.
+ */
+#include "proto/wrap.h"
+
+#include <openssl/err.h>
+#include <openssl/evp.h>
+#include <openssl/hmac.h>
+
+#include "proto/bytes.h"
+
+#define REPLAY_ID_LEN	8
+#define REPLAY_WINDOW	64
+
+/* The fields of a wrapped packet, wherever they lie. */
+struct fields {
+	const uint8_t *header;
+	const uint8_t *id;
+	const uint8_t *body;
+	size_t body_len;
+};
+
+static const char *mode_name(enum proto_wrap_mode mode)
+{
+	return mode == PROTO_WRAP_TLS_AUTH ? "tls-auth" : "tls-crypt";
+}
+
+static EVP_MD *fetch_digest(const char *name)
+{
+	EVP_MD *digest = EVP_MD_fetch(NULL, name, NULL);
+
+	ERR_clear_error();
+	if (digest && (EVP_MD_get_size(digest) <= 0 ||
+		       EVP_MD_get_flags(digest) & EVP_MD_FLAG_XOF)) {
+		EVP_MD_free(digest);
+		return NULL;
+	}
+	return digest;
+}
+
+bool proto_digest_exists(const char *name)
+{
+	EVP_MD *digest = fetch_digest(name);
+	bool exists = digest;
+
+	EVP_MD_free(digest);
+	return exists;
+}
+
+/* Everything but the key. */
+static struct proto_wrap *wrap_alloc(const struct proto_wrap_config *config,
+				     struct proto_cause *cause)
+{
+	struct proto_wrap *wrap = OPENSSL_zalloc(sizeof(*wrap));
+	const char *digest = config->digest ? config->digest : "SHA1";
+
+	if (!wrap) {
+		proto_fail(cause, "out of memory");
+		return NULL;
+	}
+	wrap->mode = config->mode;
+	if (wrap->mode == PROTO_WRAP_NONE)
+		return wrap;
+
+	wrap->direction = config->direction;
+	if (wrap->mode == PROTO_WRAP_TLS_CRYPT) {
+		digest = "SHA256";
+		wrap->direction = config->server ? PROTO_KEY_DIRECTION_0 :
+						   PROTO_KEY_DIRECTION_1;
+	}
+	wrap->digest = fetch_digest(digest);
+	if (!wrap->digest) {
+		proto_fail(cause, "auth: %s cannot use the digest '%s'",
+			   mode_name(wrap->mode), digest);
+		proto_wrap_free(wrap);
+		return NULL;
+	}
+	return wrap;
+}
+
+struct proto_wrap *proto_wrap_new(const struct proto_wrap_config *config,
+				  struct proto_cause *cause)
+{
+	struct proto_wrap *wrap = wrap_alloc(config, cause);
+	struct proto_cause detail;
+
+	if (wrap && wrap->mode != PROTO_WRAP_NONE &&
+	    proto_static_key_parse(config->key, wrap->key, &detail)) {
+		proto_fail(cause, "%s: %s", mode_name(wrap->mode), detail.text);
+		proto_wrap_free(wrap);
+		return NULL;
+	}
+	return wrap;
+}
+
+struct proto_wrap *wrap_new_dynamic(const struct proto_wrap *base, bool server,
+				    const uint8_t exported[PROTO_KEY_BLOCK_LEN])
+{
+	const struct proto_wrap_config config = {
+		.mode = PROTO_WRAP_TLS_CRYPT,
+		.server = server,
+	};
+	struct proto_cause unused;
+	struct proto_wrap *wrap = wrap_alloc(&config, &unused);
+
+	/* Without wrapping, the base key is all zeroes. */
+	for (size_t i = 0; wrap && i < PROTO_KEY_BLOCK_LEN; i++)
+		wrap->key[i] = exported[i] ^ base->key[i];
+	return wrap;
+}
+
+void proto_wrap_free(struct proto_wrap *wrap)
+{
+	if (!wrap)
+		return;
+	EVP_MD_free(wrap->digest);
+	OPENSSL_clear_free(wrap, sizeof(*wrap));
+}
+
+/* The side with direction 1 sends with half 1; with none, both use half 0. */
+static const uint8_t *key_half(const struct proto_wrap *wrap, bool sending)
+{
+	enum proto_key_direction user_of_half_1 =
+		sending ? PROTO_KEY_DIRECTION_1 : PROTO_KEY_DIRECTION_0;
+
+	return wrap->key +
+	       (wrap->direction == user_of_half_1 ? KEY_BLOCK_HALF_LEN : 0);
+}
+
+static bool authenticate(const struct proto_wrap *wrap, const uint8_t *half,
+			 const struct fields *fields, uint8_t *mac)
+{
+	uint8_t input[PROTO_MAX_PACKET];
+	struct writer w = { .data = input, .size = sizeof(input) };
+
+	if (wrap->mode == PROTO_WRAP_TLS_AUTH)
+		write_bytes(&w, fields->id, REPLAY_ID_LEN);
+	write_bytes(&w, fields->header, CONTROL_HEADER_LEN);
+	if (wrap->mode == PROTO_WRAP_TLS_CRYPT)
+		write_bytes(&w, fields->id, REPLAY_ID_LEN);
+	write_bytes(&w, fields->body, fields->body_len);
+
+	return !w.overrun &&
+	       HMAC(wrap->digest, half + KEY_BLOCK_HMAC_OFFSET,
+		    EVP_MD_get_size(wrap->digest), input, w.len, mac, NULL);
+}
+
+/* In place, and its own inverse. */
+static bool apply_ctr(const uint8_t *half, const uint8_t *mac, uint8_t *body,
+		      size_t len)
+{
+	EVP_CIPHER_CTX *ctx = EVP_CIPHER_CTX_new();
+	int written;
+	bool done;
+
+	done = ctx &&
+	       EVP_EncryptInit_ex2(ctx, EVP_aes_256_ctr(), half, mac, NULL) &&
+	       EVP_EncryptUpdate(ctx, body, &written, body, (int)len);
+	EVP_CIPHER_CTX_free(ctx);
+	return done;
+}
+
+size_t wrap_seal(const struct proto_wrap *wrap,
+		 const struct control_packet *packet, struct replay_id id,
+		 uint8_t wire[PROTO_MAX_SENT_PACKET])
+{
+	struct writer w = { .data = wire, .size = PROTO_MAX_SENT_PACKET };
+	uint8_t plain[PROTO_MAX_SENT_PACKET], mac[EVP_MAX_MD_SIZE];
+	uint8_t id_bytes[REPLAY_ID_LEN];
+	struct writer id_writer = { .data = id_bytes, .size = REPLAY_ID_LEN };
+	const uint8_t *half = key_half(wrap, true);
+	uint8_t *body = plain + CONTROL_HEADER_LEN;
+	struct fields fields = { .header = plain, .id = id_bytes, .body = body };
+
+	if (wrap->mode == PROTO_WRAP_NONE)
+		return control_encode(packet, wire);
+
+	fields.body_len = control_encode(packet, plain) - CONTROL_HEADER_LEN;
+	write_number(&id_writer, id.counter, 4);
+	write_number(&id_writer, id.time, 4);
+	if (!authenticate(wrap, half, &fields, mac))
+		return 0;
+
+	write_bytes(&w, plain, CONTROL_HEADER_LEN);
+	if (wrap->mode == PROTO_WRAP_TLS_AUTH) {
+		write_bytes(&w, mac, EVP_MD_get_size(wrap->digest));
+		write_bytes(&w, id_bytes, REPLAY_ID_LEN);
+	} else {
+		write_bytes(&w, id_bytes, REPLAY_ID_LEN);
+		write_bytes(&w, mac, EVP_MD_get_size(wrap->digest));
+		if (!apply_ctr(half, mac, body, fields.body_len))
+			return 0;
+	}
+	write_bytes(&w, body, fields.body_len);
+	return w.overrun ? 0 : w.len;
+}
+
+/* Returns the length of opened->plain, or 0 if @wire is not authentic. */
+static size_t unwrap(const struct proto_wrap *wrap, const uint8_t *wire,
+		     size_t len, struct opened_packet *opened)
+{
+	size_t mac_len = EVP_MD_get_size(wrap->digest);
+	uint8_t *body = opened->plain + CONTROL_HEADER_LEN;
+	struct reader r = { .at = wire, .left = len };
+	const uint8_t *half = key_half(wrap, false);
+	struct fields fields = { .body = body };
+	uint8_t expected[EVP_MAX_MD_SIZE];
+	const uint8_t *mac;
+
+	fields.header = read_bytes(&r, CONTROL_HEADER_LEN);
+	if (wrap->mode == PROTO_WRAP_TLS_AUTH) {
+		mac = read_bytes(&r, mac_len);
+		fields.id = read_bytes(&r, REPLAY_ID_LEN);
+	} else {
+		fields.id = read_bytes(&r, REPLAY_ID_LEN);
+		mac = read_bytes(&r, mac_len);
+	}
+	if (r.overrun)
+		return 0;
+
+	fields.body_len = r.left;
+	memcpy(opened->plain, wire, CONTROL_HEADER_LEN);
+	memcpy(body, r.at, r.left);
+	if (wrap->mode == PROTO_WRAP_TLS_CRYPT &&
+	    !apply_ctr(half, mac, body, fields.body_len))
+		return 0;
+	if (!authenticate(wrap, half, &fields, expected) ||
+	    CRYPTO_memcmp(mac, expected, mac_len))
+		return 0;
+
+	r = (struct reader){ .at = fields.id, .left = REPLAY_ID_LEN };
+	opened->id.counter = read_number(&r, 4);
+	opened->id.time = read_number(&r, 4);
+	return CONTROL_HEADER_LEN + fields.body_len;
+}
+
+int wrap_open(const struct proto_wrap *wrap, const uint8_t *wire, size_t len,
+	      struct opened_packet *opened, struct proto_cause *cause)
+{
+	if (len > PROTO_MAX_PACKET)
+		return proto_fail(cause, "control packet of %zu bytes is over the limit of %d",
+				  len, PROTO_MAX_PACKET);
+
+	if (wrap->mode == PROTO_WRAP_NONE) {
+		memcpy(opened->plain, wire, len);
+		if (!control_decode(&opened->packet, opened->plain, len))
+			return proto_fail(cause, "malformed control packet: the peer may use tls-auth or tls-crypt, and we do not");
+		return 0;
+	}
+
+	len = unwrap(wrap, wire, len, opened);
+	if (!len)
+		return proto_fail(cause, "%s: packet failed authentication: the peer has another key%s, or none",
+				  mode_name(wrap->mode),
+				  wrap->mode == PROTO_WRAP_TLS_AUTH ?
+					", key-direction or auth digest" : "");
+	if (!control_decode(&opened->packet, opened->plain, len))
+		return proto_fail(cause, "malformed control packet");
+	return 0;
+}
+
+bool replay_window_accept(struct replay_window *window, struct replay_id id)
+{
+	uint32_t age;
+
+	if (!id.counter || id.time < window->newest.time)
+		return false;
+	if (id.time > window->newest.time)
+		*window = (struct replay_window){ .newest.time = id.time };
+
+	if (id.counter > window->newest.counter) {
+		uint32_t step = id.counter - window->newest.counter;
+
+		window->seen = step < REPLAY_WINDOW ? window->seen << step : 0;
+		window->newest.counter = id.counter;
+	}
+	age = window->newest.counter - id.counter;
+	if (age >= REPLAY_WINDOW || window->seen & 1ULL << age)
+		return false;
+	window->seen |= 1ULL << age;
+	return true;
+}
