@@ -131,7 +131,7 @@ demo:
 	@echo "==> Making throw-away certificates"
 	@$(MAKE) -s pki
 	@echo "==> Building the module and booting a VM to load it in"
-	@tools/testing/vm/run -k $(or $(KERNEL),6.1) tools/testing/demo
+	@tools/testing/vm/run -k $(or $(KERNEL),6.1) tools/testing/demo/run
 
 test:
 	@scripts/deps.sh build vm test
@@ -139,7 +139,7 @@ test:
 
 test-all:
 	@scripts/deps.sh build vm test
-	@tools/testing/run-tests --kernels $(KERNELS) $(if $(SUITES),--suites $(SUITES))
+	@tools/testing/run-tests --long --kernels $(KERNELS) $(if $(SUITES),--suites $(SUITES))
 
 bench:
 	@scripts/deps.sh build vm

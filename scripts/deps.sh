@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# Usage: scripts/deps.sh build|vm|test|bench|lint|kernel...
+# Usage: scripts/deps.sh build|vm|test|lint|kernel...
 #
 # Installs the Debian packages that a job lacks, through sudo if need be.
 
@@ -16,8 +16,7 @@ declare -A PACKAGES=(
 		iputils-ping iperf3 ethtool openssl openvpn python3
 		python3-cryptography"
 	[test]="libcmocka-dev python3-yaml nftables tcpdump"
-	[bench]="python3"
-	[lint]="libcmocka-dev clang-tidy shellcheck perl python3-venv
+	[lint]="libcmocka-dev clang-tidy sparse shellcheck perl python3-venv
 		python3-docutils python3-yaml python3-cryptography"
 	[kernel]="gcc make bc bison flex libelf-dev libssl-dev perl"
 )

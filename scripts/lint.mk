@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: MIT
+# Static checks. A file that passed is not checked again until it changes.
+
+LINT := $(BUILD)/lint
+LINT_KERNELS := 6.1 6.12
+
+sources = $(shell find $(1) -type f -name '$(2)' 2>/dev/null)
+scripts-for = $(shell grep -rlIE '^\#!.*\b($(1))\b' .ci scripts tools)
+
+MODULE_FILES := $(call sources,drivers include,*)
+USER_FILES := $(call sources,userspace tools,*.c)
+SHELL_FILES = $(sort $(call scripts-for,bash|sh) $(call sources,scripts tools,*sh))
+PYTHON_FILES = $(sort $(call scripts-for,python3) $(call sources,scripts tools,*.py))
+
+lint:
+	@scripts/deps.sh build vm lint
+	@$(SUBMAKE) -k -Otarget lint-module lint-user lint-shell lint-python lint-docs
+	@echo "Lint is clean."
+
+lint-module: $(MODULE_FILES:%=$(LINT)/checkpatch/%.ok) $(LINT_KERNELS:%=lint-module-%)
+
+$(LINT)/checkpatch/%.ok: % scripts/lint.mk
+	@echo "  CHECKPATCH $<"
+	@$$(scripts/kernel.sh source)/scripts/checkpatch.pl --no-tree --strict --quiet \
+		--terse --show-types --file $<
+	@mkdir -p $(@D) && touch $@
+
+$(LINT_KERNELS:%=lint-module-%): lint-module-%:
+	@echo "  SPARSE W=1 Linux $*"
+	+@scripts/lint-module.sh $* $(LINT)
+
+lint-user: $(USER_FILES:%.c=$(LINT)/user/%.ok)
+
+$(LINT)/user/%.ok: %.c .clang-tidy
+	@echo "  TIDY       $<"
+	@mkdir -p $(@D)
+	@$(CC) $(OVPN_CFLAGS) $(CFLAGS) -g0 -Werror -MMD -MP -MT $@ -MF $(@:.ok=.d) -S -o /dev/null $<
+	@clang-tidy --quiet $< -- $(OVPN_CFLAGS) -fno-caret-diagnostics
+	@touch $@
+
+lint-shell:
+	@echo "  SHELLCHECK"
+	@shellcheck -x $(SHELL_FILES)
+
+lint-python:
+	@echo "  RUFF MYPY"
+	@scripts/lint-python.sh $(LINT) $(PYTHON_FILES)
+
+lint-docs: $(patsubst %,$(LINT)/%.ok,$(call sources,Documentation,*.rst))
+
+$(LINT)/%.rst.ok: %.rst
+	@echo "  RST        $<"
+	@/usr/bin/rst2html --report=warning --exit-status=warning $< /dev/null
+	@mkdir -p $(@D) && touch $@
+
+.PHONY: lint lint-module $(LINT_KERNELS:%=lint-module-%) lint-user lint-shell lint-python lint-docs

@@ -23,5 +23,5 @@ find "$src" -xtype l -delete
 if [[ ! -e $kdir/vmlinux ]] || ! command -v pahole >/dev/null; then
 	set -- CONFIG_DEBUG_INFO_BTF_MODULES= "$@"
 fi
-make -C "$kdir" M="$src" CONFIG_OVPN=m "$@" modules
-cp -pu "$src/ovpn.ko" "$out/ovpn.ko"
+make -C "$kdir" M="$src" CONFIG_OVPN=m "$@"
+[[ ! -e $src/ovpn.ko ]] || cp -pu "$src/ovpn.ko" "$out/ovpn.ko"
