@@ -38,8 +38,7 @@ copy() {
 }
 
 [[ $ksrc ]] || die "name a kernel tree: make intree KSRC=DIR"
-[[ -f $ksrc/drivers/net/Makefile ]] &&
-	grep -qs '^if NET_CORE' "$ksrc/drivers/net/Kconfig" ||
+grep -qs '^if NET_CORE' "$ksrc/drivers/net/Kconfig" ||
 	die "$ksrc is not a kernel source tree"
 for path in "$ksrc"/drivers/net/ovpn* "$ksrc"/include/uapi/linux/ovpn*; do
 	[[ -e $path ]] || continue

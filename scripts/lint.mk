@@ -22,7 +22,7 @@ lint-module: $(MODULE_FILES:%=$(LINT)/checkpatch/%.ok) $(LINT_KERNELS:%=lint-mod
 $(LINT)/checkpatch/%.ok: % scripts/lint.mk
 	@echo "  CHECKPATCH $<"
 	@$$(scripts/kernel.sh source)/scripts/checkpatch.pl --no-tree --strict --quiet \
-		--terse --show-types --file $<
+		--terse --no-summary --show-types --file $<
 	@mkdir -p $(@D) && touch $@
 
 $(LINT_KERNELS:%=lint-module-%): lint-module-%:
