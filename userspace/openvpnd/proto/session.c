@@ -12,6 +12,9 @@
 #define LINGER_MS	5000
 #define PUSH_REQUEST_MS	5000
 
+/* OpenVPN 2.7 ignores a rekey until the key before is about this old. */
+#define YOUNG_KEY_MS	60000
+
 /*
  * The life of the newest key.
  *
@@ -35,6 +38,7 @@ struct proto_session {
 	struct envelope envelope;
 	struct channel *channel;
 	enum key_stage stage;
+	uint64_t installed_at;
 	struct outbox outbox;
 
 	bool authenticated;
@@ -170,6 +174,7 @@ static int install_key(struct proto_session *s, uint64_t now,
 	OPENSSL_cleanse(block, sizeof(block));
 	OPENSSL_cleanse(&s->channel->source, sizeof(s->channel->source));
 
+	s->installed_at = now;
 	s->rekey_at = next_rekey(&s->config, now);
 	if (!is_closing(s))
 		s->ops->install_key(s->owner,
@@ -200,7 +205,8 @@ static int start_rekey(struct proto_session *s, uint64_t now,
 	outbox_rewind(&s->outbox);
 
 	s->stage = KEY_EXCHANGING;
-	s->give_up_at = seconds_after(now, s->config.hand_window);
+	s->give_up_at = seconds_after(MAX(now, s->installed_at + YOUNG_KEY_MS),
+				      s->config.hand_window);
 	s->retire_at = seconds_after(now, s->config.tran_window);
 	s->rekey_at = PROTO_NEVER;
 	return queue_empty_message(s, cause);

@@ -1,0 +1,377 @@
+// SPDX-License-Identifier: MIT
+#include "proto_rig.h"
+
+#include <netinet/in.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#define LATENCY_MS	10
+#define WALL_CLOCK	1700000000
+#define MAX_ROUTES	1000
+
+static bool chance(struct rig *rig, unsigned int percent)
+{
+	return (unsigned int)rand_r(&rig->seed) % 100 < percent;
+}
+
+static void launch(struct rig *rig)
+{
+	struct rig_flight *flight = &rig->flights[rig->flight_count++];
+
+	assert_true(rig->flight_count < RIG_MAX_FLIGHTS);
+	*flight = rig->last_sent;
+	flight->arrival = rig->now + LATENCY_MS +
+			  rand_r(&rig->seed) % (rig->jitter_ms + 1);
+}
+
+static void on_send(void *owner, const uint8_t *packet, size_t len)
+{
+	struct rig_end *end = owner;
+	struct rig *rig = end->rig;
+
+	assert_in_range(len, 1, PROTO_MAX_SENT_PACKET);
+	end->sent++;
+	rig->last_sent.to = end->peer;
+	rig->last_sent.len = len;
+	memcpy(rig->last_sent.data, packet, len);
+	if (end->mute || chance(rig, rig->loss_percent))
+		return;
+	launch(rig);
+	if (chance(rig, rig->duplicate_percent))
+		launch(rig);
+}
+
+static void start_data(struct rig_end *end)
+{
+	struct proto_cause cause;
+
+	if (proto_session_start_data(end->session, &end->terms, end->rig->now,
+				     &cause))
+		fail_msg("%s", cause.text);
+	assert_non_null(end->slots[OVPN_KEY_SLOT_PRIMARY].cipher);
+}
+
+static void serve(struct rig *rig, struct proto_hello hello)
+{
+	static char routes[MAX_ROUTES][48];
+	struct rig_end *end = &rig->server;
+	struct proto_terms_push push;
+	const char *options[MAX_ROUTES + COUNT_OF(push.options)];
+	struct proto_cause cause;
+	size_t count;
+
+	if (rig->peer_info)
+		hello.peer_info = rig->peer_info;
+	if (proto_terms_choose(&end->terms, &push, &end->config.offer, &hello, 5,
+			       &cause)) {
+		proto_session_close(end->session, PROTO_NO_SHARED_CIPHER, rig->now);
+		return;
+	}
+	start_data(end);
+	if (rig->never_push)
+		return;
+
+	for (count = 0; count < MIN(rig->routes, MAX_ROUTES); count++) {
+		snprintf(routes[count], sizeof(routes[0]),
+			 "route 10.%zu.%zu.0 255.255.255.0", count / 256,
+			 count % 256);
+		options[count] = routes[count];
+	}
+	for (size_t i = 0; i < push.count; i++)
+		options[count++] = push.options[i];
+	assert_int_equal(proto_push_send(end->session, options, count, rig->now,
+					 &cause), 0);
+}
+
+static void on_authenticated(void *owner, const struct proto_identity *peer,
+			     const struct proto_hello *hello)
+{
+	struct rig_end *end = owner;
+
+	assert_string_equal(end->peer_identity.common_name, "");
+	end->peer_identity = *peer;
+	if (end->tls.server)
+		serve(end->rig, *hello);
+	else
+		proto_terms_init(&end->terms, &end->config.offer, hello);
+}
+
+static void on_message(void *owner, const char *text)
+{
+	struct rig_end *end = owner;
+	struct proto_cause cause;
+
+	end->messages++;
+	snprintf(end->last_message, sizeof(end->last_message), "%s", text);
+	if (strncmp(text, "PUSH_REPLY", 10) != 0 || end->slots[0].cipher ||
+	    proto_pull_add(&end->pull, text, &cause) != 1)
+		return;
+
+	for (size_t i = 0; i < end->pull.count; i++)
+		assert_true(proto_terms_pull(&end->terms, &end->config.offer,
+					     end->pull.options[i], &cause) >= 0);
+	start_data(end);
+}
+
+static void assert_peer_can_open(const struct rig_end *end)
+{
+	const struct proto_data_key *ours = &end->slots[OVPN_KEY_SLOT_PRIMARY];
+	const struct proto_data_key *theirs = end->peer->slots;
+
+	if (theirs->key_id != ours->key_id)
+		theirs++;
+	assert_non_null(ours->cipher);
+	assert_ptr_equal(ours->cipher, theirs->cipher);
+	assert_int_equal(ours->key_id, theirs->key_id);
+	assert_int_equal(ours->epoch, theirs->epoch);
+	assert_memory_equal(&ours->encrypt, &theirs->decrypt,
+			    sizeof(ours->encrypt));
+	assert_memory_not_equal(&ours->encrypt, &ours->decrypt,
+				sizeof(ours->encrypt));
+}
+
+static void on_install_key(void *owner, enum ovpn_key_slot slot,
+			   const struct proto_data_key *key)
+{
+	struct rig_end *end = owner;
+	const struct proto_data_key *primary = &end->slots[OVPN_KEY_SLOT_PRIMARY];
+
+	assert_int_equal(slot, primary->cipher ? OVPN_KEY_SLOT_SECONDARY :
+						 OVPN_KEY_SLOT_PRIMARY);
+	assert_int_equal(key->key_id,
+			 primary->cipher ? primary->key_id % 7 + 1 : 0);
+	assert_memory_not_equal(&key->encrypt, &primary->encrypt,
+				sizeof(key->encrypt));
+	end->slots[slot] = *key;
+
+	/* The key that has just been replaced must be out of use. */
+	if (slot == OVPN_KEY_SLOT_SECONDARY)
+		assert_peer_can_open(end->peer);
+}
+
+static void on_swap_keys(void *owner)
+{
+	struct rig_end *end = owner;
+	struct proto_data_key old = end->slots[0];
+
+	end->slots[0] = end->slots[1];
+	end->slots[1] = old;
+	end->swaps++;
+	assert_peer_can_open(end);
+}
+
+static void on_retire_key(void *owner)
+{
+	struct rig_end *end = owner;
+
+	assert_non_null(end->slots[OVPN_KEY_SLOT_SECONDARY].cipher);
+	end->slots[OVPN_KEY_SLOT_SECONDARY] = (struct proto_data_key){};
+}
+
+static void on_ended(void *owner, const char *cause)
+{
+	struct rig_end *end = owner;
+
+	assert_false(end->ended);
+	end->ended = true;
+	proto_fail(&end->end_cause, "%s", cause ? cause : "");
+}
+
+static const struct proto_session_ops ops = {
+	.send = on_send,
+	.authenticated = on_authenticated,
+	.message = on_message,
+	.install_key = on_install_key,
+	.swap_keys = on_swap_keys,
+	.retire_key = on_retire_key,
+	.ended = on_ended,
+};
+
+static void setup_end(struct rig *rig, struct rig_end *end,
+		      struct credential *credential)
+{
+	bool server = end == &rig->server;
+
+	credential_make(credential, (struct credential_spec){
+		.name = server ? "server" : "client",
+		.issuer = &rig->ca,
+		.usage = server ? "serverAuth" : "clientAuth",
+	});
+	end->tls = (struct proto_tls_config){
+		.server = server,
+		.ca = rig->ca.cert,
+		.cert = credential->cert,
+		.key = credential->key,
+		.remote_cert = server ? PROTO_REMOTE_CERT_CLIENT :
+					PROTO_REMOTE_CERT_SERVER,
+	};
+	end->config = (struct proto_session_config){
+		.offer.ciphers = { proto_cipher_find("AES-256-GCM") },
+		.offer.tun_mtu = 1500,
+		.hand_window = 60,
+		.tran_window = 3600,
+	};
+}
+
+int rig_setup(void **state)
+{
+	struct rig *rig = calloc(1, sizeof(*rig));
+
+	if (!rig)
+		return -1;
+	credential_make(&rig->ca,
+			(struct credential_spec){ .name = "ca", .usage = "CA" });
+	setup_end(rig, &rig->client, &rig->client_credential);
+	setup_end(rig, &rig->server, &rig->server_credential);
+	*state = rig;
+	return 0;
+}
+
+static void start_end(struct rig *rig, struct rig_end *end)
+{
+	bool server = end == &rig->server;
+	struct proto_cause cause;
+
+	*end = (struct rig_end){
+		.tls = end->tls,
+		.config = end->config,
+		.rig = rig,
+		.peer = server ? &rig->client : &rig->server,
+	};
+	end->config.tls = proto_tls_new(&end->tls, &cause);
+	if (!end->config.tls)
+		fail_msg("%s", cause.text);
+	end->config.wrap = wrap_make(rig->wrap_mode, server,
+				     server ? 0 : rig->client_static_key);
+	if (server && !end->config.tcp)
+		rig->gate = proto_gate_new(end->config.wrap,
+					   end->config.hand_window);
+	else
+		end->session = proto_session_new(&end->config, &ops, end,
+						 rig->now, WALL_CLOCK);
+}
+
+void rig_start(struct rig *rig)
+{
+	rig_stop(rig);
+	start_end(rig, &rig->client);
+	start_end(rig, &rig->server);
+}
+
+static void stop_end(struct rig_end *end)
+{
+	proto_session_free(end->session);
+	proto_pull_clear(&end->pull);
+	proto_tls_free((struct proto_tls *)end->config.tls);
+	proto_wrap_free((struct proto_wrap *)end->config.wrap);
+	end->session = NULL;
+	end->config.tls = NULL;
+	end->config.wrap = NULL;
+}
+
+void rig_stop(struct rig *rig)
+{
+	stop_end(&rig->client);
+	stop_end(&rig->server);
+	proto_gate_free(rig->gate);
+	rig->gate = NULL;
+	rig->flight_count = 0;
+}
+
+int rig_teardown(void **state)
+{
+	rig_stop(*state);
+	free(*state);
+	return 0;
+}
+
+static void pass_gate(struct rig *rig, const struct rig_flight *flight)
+{
+	const struct sockaddr_in from = { .sin_family = AF_INET };
+	struct rig_end *end = &rig->server;
+	struct proto_gate_result result;
+
+	switch (proto_gate_receive(rig->gate, flight->data, flight->len,
+				   (const struct sockaddr *)&from, rig->now,
+				   WALL_CLOCK, &result)) {
+	case PROTO_GATE_REPLY:
+		on_send(end, result.reply, result.reply_len);
+		break;
+	case PROTO_GATE_ADMIT:
+		end->session = proto_session_admit(&end->config, &ops, end,
+						   &result.admission, rig->now,
+						   WALL_CLOCK);
+		break;
+	case PROTO_GATE_REFUSE:
+		end->last_drop = result.cause;
+		break;
+	case PROTO_GATE_IGNORE:
+		break;
+	}
+}
+
+static void land(struct rig *rig, size_t index)
+{
+	struct rig_flight flight = rig->flights[index];
+
+	rig->flight_count--;
+	memmove(&rig->flights[index], &rig->flights[index + 1],
+		(rig->flight_count - index) * sizeof(flight));
+	if (!flight.to->session)
+		pass_gate(rig, &flight);
+	if (flight.to->session)
+		proto_session_receive(flight.to->session, flight.data, flight.len,
+				      rig->now, &flight.to->last_drop);
+}
+
+static uint64_t deadline(const struct rig_end *end)
+{
+	return end->session ? proto_session_deadline(end->session) : PROTO_NEVER;
+}
+
+void rig_run(struct rig *rig, uint64_t ms)
+{
+	uint64_t until = rig->now + ms;
+
+	for (;;) {
+		struct rig_end *end = deadline(&rig->client) <=
+				      deadline(&rig->server) ? &rig->client :
+							       &rig->server;
+		uint64_t next = deadline(end);
+		size_t first = rig->flight_count;
+
+		for (size_t i = 0; i < rig->flight_count; i++) {
+			if (rig->flights[i].arrival < next) {
+				next = rig->flights[i].arrival;
+				first = i;
+			}
+		}
+		rig->now = MIN(MAX(next, rig->now), until);
+		if (next > until)
+			return;
+
+		if (first < rig->flight_count) {
+			land(rig, first);
+		} else {
+			proto_session_tick(end->session, rig->now);
+			/* Or the caller's event loop would spin. */
+			assert_true(deadline(end) > rig->now);
+		}
+	}
+}
+
+void rig_assert_up(const struct rig *rig)
+{
+	if (rig->client.ended || rig->server.ended)
+		fail_msg("client: '%s', server: '%s'", rig->client.end_cause.text,
+			 rig->server.end_cause.text);
+	assert_peer_can_open(&rig->client);
+	assert_peer_can_open(&rig->server);
+}
+
+void rig_connect(struct rig *rig)
+{
+	rig_start(rig);
+	rig_run(rig, 1000);
+	rig_assert_up(rig);
+}

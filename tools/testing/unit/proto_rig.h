@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A client and a server session on a simulated network with a simulated clock.
+ * Each end keeps two key slots as a data plane would.
+ */
+#ifndef TESTING_PROTO_RIG_H
+#define TESTING_PROTO_RIG_H
+
+#include "proto_fixtures.h"
+
+#define RIG_MAX_FLIGHTS 256
+
+struct rig_end {
+	/* Change these between rig_setup() and rig_start(). */
+	struct proto_tls_config tls;
+	struct proto_session_config config;
+
+	struct rig *rig;
+	struct rig_end *peer;
+	struct proto_session *session;
+	struct proto_identity peer_identity;
+	struct proto_terms terms;
+	struct proto_pull pull;
+	struct proto_data_key slots[2];	/* empty without a cipher */
+
+	bool mute;		/* what it sends is lost */
+	unsigned int sent, swaps, messages;
+	char last_message[PROTO_MAX_MESSAGE + 1];
+	struct proto_cause last_drop;
+	bool ended;
+	struct proto_cause end_cause;	/* empty after a close */
+};
+
+struct rig_flight {
+	struct rig_end *to;
+	uint64_t arrival;
+	size_t len;
+	uint8_t data[PROTO_MAX_SENT_PACKET];
+};
+
+struct rig {
+	struct rig_end client, server;
+	struct credential ca, client_credential, server_credential;
+
+	/* Change these between rig_setup() and rig_start(). */
+	enum proto_wrap_mode wrap_mode;
+	uint8_t client_static_key;	/* the server's is 0 */
+	const char *peer_info;		/* the server takes this for the client's */
+	size_t routes;			/* to push */
+	bool never_push;
+
+	unsigned int seed, loss_percent, duplicate_percent, jitter_ms;
+
+	uint64_t now;
+	struct proto_gate *gate;
+	struct rig_flight flights[RIG_MAX_FLIGHTS];
+	size_t flight_count;
+	struct rig_flight last_sent;
+};
+
+/* cmocka fixtures; the state is a struct rig. */
+int rig_setup(void **state);
+int rig_teardown(void **state);
+
+void rig_start(struct rig *rig);
+
+/* Ends both sessions and drops what is in flight, keeping the settings. */
+void rig_stop(struct rig *rig);
+
+/*
+ * Lets @ms pass. At each swap it asserts that the peer can open what is sent
+ * with the new key, which is what makes a rekey free of loss.
+ */
+void rig_run(struct rig *rig, uint64_t ms);
+
+/* Asserts that both ends are up, and that each can open the other's data. */
+void rig_assert_up(const struct rig *rig);
+
+/* rig_start(), a second of rig_run() and rig_assert_up(). */
+void rig_connect(struct rig *rig);
+
+#endif
