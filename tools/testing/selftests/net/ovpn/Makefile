@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: GPL-2.0
+top_srcdir = ../../../../..
+
+TEST_PROGS := ovpn.py
+
+TEST_FILES := lib topics
+TEST_FILES += $(top_srcdir)/Documentation/netlink/specs/ovpn-dco.yaml
+TEST_FILES += $(top_srcdir)/include/uapi/linux/ovpn.h
+
+include ../../lib.mk

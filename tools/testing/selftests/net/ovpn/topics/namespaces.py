@@ -1,0 +1,186 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Devices and sockets in different namespaces, and containers."""
+
+import os
+import socket
+import sys
+import traceback
+from errno import EPERM
+from pathlib import Path
+
+from lib import netlink, netns, spec, traffic, wire
+from lib.check import eq, has, wait_eq
+from lib.device import Device
+from lib.family import refused
+from lib.ktap import cases
+from lib.lab import PROTOCOLS, Lab
+from lib.wire import Key
+
+NOBODY = 65534
+PR_SET_DUMPABLE = 4
+NSID = 7
+
+
+def moved_peer(lab, transport):
+    """A peer whose device has left the host, where its socket stays."""
+    peer, inside = lab.peer(transport), lab.namespace()
+    lab.host.name_namespace(inside, NSID)
+    peer.dev.move(inside)
+    return peer, inside
+
+
+def in_child(function):
+    pid = os.fork()
+    if not pid:
+        status = 1
+        try:
+            function()
+            status = 0
+        except Exception:
+            print("#", traceback.format_exc().replace("\n", "\n# "))
+        finally:
+            sys.stdout.flush()
+            os._exit(status)
+    eq(os.waitpid(pid, 0)[1], 0)
+
+
+def become_nobody():
+    os.setgroups([])
+    os.setgid(NOBODY)
+    os.setuid(NOBODY)
+
+
+def enter_container():
+    become_nobody()
+    netns.libc("prctl", PR_SET_DUMPABLE, 1, 0, 0, 0)
+    netns.libc("unshare", netns.CLONE_NEWUSER | netns.CLONE_NEWNET)
+    Path("/proc/self/setgroups").write_bytes(b"deny")
+    for name in ("uid_map", "gid_map"):
+        Path("/proc/self", name).write_bytes(b"0 %d 1" % NOBODY)
+
+
+@cases(transport=PROTOCOLS)
+def test_daemon_follows_a_moved_device(lab, transport):
+    daemon, notices = lab.host.family(), lab.host.notices()
+    peer, inside = moved_peer(lab, transport)
+    inner_notices = inside.notices()
+    where = {"ifindex": peer.dev.index, "netnsid": NSID}
+    peer.check(size=1000)
+    has(daemon.do("get_device", **where), name="ovpn0", peers=1)
+    eq([dev["name"] for dev in daemon.dump("get_device", netnsid=NSID)], ["ovpn0"])
+    eq(daemon.dump("get_device"), [])
+    eq([each["peer_id"] for each in daemon.dump("get_peer", **where)], [peer.id])
+
+    peer.key = Key(key_id=1)
+    key = {"peer_id": peer.id, "key_slot": "primary"} | peer.key.attrs()
+    daemon.do("new_key", **where, new_key=key)
+    peer.check(6)
+    daemon.do("register_packet", **where)
+    peer.put(wire.control())
+    has(daemon.notice("packet"), **where)
+
+    second = lab.stranger(peer.dev, transport)
+    daemon.do("new_peer", **where, new_peer=second.attrs())
+    daemon.do("del_peer", **where, del_peer={"peer_id": second.id})
+    has(notices.notice("del_peer"), peer_id=second.id, **where)
+    assert not inner_notices.pending()
+
+
+def test_listener_survives_a_move(lab):
+    peer, inside = lab.peer(), lab.namespace()
+    listener = peer.dev.listen()
+    peer.dev.move(inside)
+    peer.put(wire.control())
+    notice = listener.notice("packet")
+    has(
+        listener.do("get_device", ifindex=notice["ifindex"], netnsid=notice["netnsid"]),
+        peers=1,
+    )
+    listener.close()
+    wait_eq(lambda: peer.dev.info().get("listener"), None)
+
+
+@cases(transport=PROTOCOLS)
+def test_device_namespace_goes_first(lab, transport):
+    notices = lab.host.notices()
+    peer, inside = moved_peer(lab, transport)
+    peer.check(size=1000)
+    inside.close()
+    has(notices.notice("del_peer"), peer_id=peer.id, reason="teardown")
+    netns.abort(peer.sock)
+    lab.check_host_is_freed()
+
+
+@cases(transport=PROTOCOLS)
+def test_socket_namespace_goes_first(lab, transport):
+    peer, _ = moved_peer(lab, transport)
+    peer.check(size=1000)
+    lab.check_host_is_freed()
+    eq(peer.dev.peers(), [])
+    peer.dev.app_send(b"too late", peer.vpn[4])
+    peer.dev.wait_drops(tx_no_peer=1)
+
+
+def test_mark_does_not_leave_its_namespace(lab):
+    peer, _ = moved_peer(lab, "udp4")
+    lab.host.route("0.0.0.0/0", 1, table=100)
+    lab.host.rule(4, 100, mark=7)
+    peer.dev.app.setsockopt(socket.SOL_SOCKET, socket.SO_MARK, 7)
+    peer.check_tx()
+
+
+@cases(transport=PROTOCOLS)
+def test_unprivileged_container(_lab, transport):
+    def run_tunnel():
+        enter_container()
+        with Lab() as lab:
+            notices = lab.host.notices()
+            tunnel = lab.tunnel(transport)
+            tunnel.near.move(lab.namespace())
+            tunnel.new_key(Key("chacha20", 1, "epoch"))
+            traffic.transfer(tunnel.near, tunnel.far, size=100000)
+            tunnel.near.ns.close()
+            has(notices.notice("del_peer"), reason="teardown")
+
+    in_child(run_tunnel)
+
+
+def test_container_has_no_power_over_the_host(lab):
+    peer = lab.peer()
+    stranger, before = lab.stranger(peer.dev, "udp6"), peer.dev.state()
+
+    def try_to():
+        enter_container()
+        own = netns.Netns()
+        dev = Device(own, "mp", "ovpn0", 1)
+        dev.refuses("new_peer", stranger.attrs(), (EPERM, "socket", {}))
+        own.name_namespace(lab.host, NSID)
+        where = {"ifindex": peer.dev.index, "netnsid": NSID}
+        with refused(EPERM, "netnsid"):
+            dev.nl.do("del_peer", **where, del_peer={"peer_id": peer.id})
+        with refused(EPERM, "netnsid"):
+            dev.nl.dump("get_peer", **where)
+        with refused(EPERM, "netnsid"):
+            dev.nl.dump("get_device", netnsid=NSID)
+
+    in_child(try_to)
+    eq(peer.dev.state(), before)
+
+
+def test_every_command_needs_privilege(lab):
+    dev = lab.device()
+
+    def try_each():
+        become_nobody()
+        for name, op in spec.OPS.items():
+            for form in op.keys() & {"do", "dump"}:
+                try:
+                    getattr(dev.nl, form)(
+                        name, ifindex=None if form == "dump" else dev.index
+                    )
+                except netlink.NetlinkError as error:
+                    eq((name, error.errno), (name, EPERM))
+                else:
+                    raise AssertionError(f"{name} needs no privilege")
+
+    in_child(try_each)
