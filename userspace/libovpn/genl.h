@@ -166,8 +166,6 @@ void ovpn_genl_close(struct ovpn_genl *genl);
 int ovpn_genl_fd(const struct ovpn_genl *genl);
 /* The last failure's extended-ack text, else its strerror(). Never NULL. */
 const char *ovpn_genl_error(const struct ovpn_genl *genl);
-/* 0 if any driver has registered the family @name, else -ENOENT. */
-int ovpn_genl_family_exists(const char *name);
 
 /* Has @fn told of every peer whose socket is in this namespace. */
 int ovpn_genl_subscribe(struct ovpn_genl *genl, ovpn_notice_fn fn, void *arg);
@@ -179,8 +177,8 @@ int ovpn_genl_listen(struct ovpn_genl *genl, const struct ovpn_dev *dev,
 		     ovpn_notice_fn fn, void *arg);
 /*
  * Delivers what is waiting, up to a budget that keeps an event loop fair, and
- * never blocks. -ENOBUFS: messages were lost. The socket still works, and what
- * is queued is older than the loss; resynchronise from a dump.
+ * never blocks. -ENOBUFS: messages were lost. All that came before the loss
+ * has been delivered and the socket works again; resynchronise from a dump.
  */
 int ovpn_genl_dispatch(struct ovpn_genl *genl);
 

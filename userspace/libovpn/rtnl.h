@@ -53,7 +53,7 @@ struct ovpn_link_event {
 	struct ovpn_link link;		/* where it was when this happened */
 	/*
 	 * OVPN_LINK_MOVED: where it is now. The ifindex is 0 if it went from
-	 * one foreign namespace to another for which this one has no id.
+	 * one foreign namespace to another, where it cannot be followed.
 	 */
 	struct ovpn_dev moved_to;
 };
@@ -78,7 +78,7 @@ int ovpn_rtnl_dispatch(struct ovpn_rtnl *rtnl);
 
 /*
  * Creates an ovpn-dco link, down, and fills in @link. @name may hold one "%d"
- * for the kernel to number. @mtu 0 is the default. -EEXIST: the name is taken.
+ * for the first free number. @mtu 0 is the default. -EEXIST: the name is taken.
  * -EOPNOTSUPP: there is no module.
  */
 int ovpn_link_new(struct ovpn_rtnl *rtnl, const char *name, enum ovpn_mode mode,
@@ -88,6 +88,7 @@ int ovpn_link_find(struct ovpn_rtnl *rtnl, const char *name,
 		   struct ovpn_link *link);
 int ovpn_link_get(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
 		  struct ovpn_link *link);
+/* The kernel cannot change a foreign link: these three give -EXDEV. */
 int ovpn_link_set_alias(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
 			const char *alias);
 int ovpn_link_set_mtu(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
@@ -95,6 +96,9 @@ int ovpn_link_set_mtu(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
 int ovpn_link_set_up(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
 		     bool up);
 int ovpn_link_del(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev);
+
+/* This namespace's id for the namespace @fd, assigned now if it had none. */
+int ovpn_netns_id(struct ovpn_rtnl *rtnl, int fd, int32_t *netnsid);
 
 /*
  * Addresses and routes are those of this namespace. Adding an address that is
@@ -104,6 +108,8 @@ int ovpn_address_add(struct ovpn_rtnl *rtnl, uint32_t ifindex,
 		     const struct ovpn_address *address);
 int ovpn_address_del(struct ovpn_rtnl *rtnl, uint32_t ifindex,
 		     const struct ovpn_address *address);
+/* Deletes every address of the link but its IPv6 link-local ones. */
+int ovpn_address_flush(struct ovpn_rtnl *rtnl, uint32_t ifindex);
 
 /* -EEXIST: the table has a route with this destination and metric. */
 int ovpn_route_add(struct ovpn_rtnl *rtnl, const struct ovpn_route *route);
@@ -112,5 +118,8 @@ int ovpn_route_del(struct ovpn_rtnl *rtnl, const struct ovpn_route *route);
 /* The way that a packet to @dst would take now, as a host route. */
 int ovpn_route_get(struct ovpn_rtnl *rtnl, const struct ovpn_ip *dst,
 		   struct ovpn_route *route);
+/* The main table's best default route; -ENETUNREACH if it has none. */
+int ovpn_route_get_default(struct ovpn_rtnl *rtnl, sa_family_t family,
+			   struct ovpn_route *route);
 
 #endif /* LIBOVPN_RTNL_H */

@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: MIT
+/* Addresses and routes. */
+#include <errno.h>
+#include <string.h>
+
+#include <linux/rtnetlink.h>
+
+#include "libovpn/rtnl_private.h"
+
+static int change_address(struct ovpn_rtnl *rtnl, int type, int flags,
+			  uint32_t ifindex, const struct ovpn_address *address)
+{
+	bool has_peer = address->peer.family != AF_UNSPEC;
+	struct ifaddrmsg header = {
+		.ifa_family = address->local.family,
+		.ifa_prefixlen = address->prefix_len,
+		.ifa_flags = address->local.family == AF_INET6 ? IFA_F_NODAD : 0,
+		.ifa_index = ifindex,
+	};
+	struct nl_msg *msg;
+
+	msg = ovpn_conn_begin(&rtnl->conn, type, flags, &header, sizeof(header));
+	ovpn_put_ip(msg, IFA_LOCAL, &address->local);
+	ovpn_put_ip(msg, IFA_ADDRESS, has_peer ? &address->peer : &address->local);
+	return ovpn_conn_call(&rtnl->conn, NULL, NULL);
+}
+
+int ovpn_address_add(struct ovpn_rtnl *rtnl, uint32_t ifindex,
+		     const struct ovpn_address *address)
+{
+	return change_address(rtnl, RTM_NEWADDR, NLM_F_CREATE | NLM_F_REPLACE,
+			      ifindex, address);
+}
+
+int ovpn_address_del(struct ovpn_rtnl *rtnl, uint32_t ifindex,
+		     const struct ovpn_address *address)
+{
+	return change_address(rtnl, RTM_DELADDR, 0, ifindex, address);
+}
+
+struct address_search {
+	uint32_t ifindex;
+	struct ovpn_address found;
+};
+
+static int take_address(struct nlmsghdr *msg, void *arg)
+{
+	const struct ifaddrmsg *header = nlmsg_data(msg);
+	struct address_search *search = arg;
+	struct nlattr *tb[IFA_MAX + 1];
+
+	if (nlmsg_parse(msg, sizeof(*header), tb, IFA_MAX, NULL))
+		return -EBADMSG;
+	if (header->ifa_index != search->ifindex ||
+	    (header->ifa_family == AF_INET6 && header->ifa_scope == RT_SCOPE_LINK))
+		return 0;
+
+	search->found.prefix_len = header->ifa_prefixlen;
+	ovpn_attr_ip(tb[IFA_LOCAL] ?: tb[IFA_ADDRESS], &search->found.local);
+	ovpn_attr_ip(tb[IFA_ADDRESS], &search->found.peer);
+	return 0;
+}
+
+/* One at a time, since deleting an address can take others with it. */
+int ovpn_address_flush(struct ovpn_rtnl *rtnl, uint32_t ifindex)
+{
+	const struct ifaddrmsg header = { .ifa_family = AF_UNSPEC };
+	int err;
+
+	do {
+		struct address_search search = { .ifindex = ifindex };
+
+		ovpn_conn_begin(&rtnl->conn, RTM_GETADDR, NLM_F_DUMP, &header,
+				sizeof(header));
+		err = ovpn_conn_call(&rtnl->conn, take_address, &search);
+		if (err || search.found.local.family == AF_UNSPEC)
+			break;
+		err = ovpn_address_del(rtnl, ifindex, &search.found);
+	} while (!err);
+	return err;
+}
+
+static struct ovpn_ip network_of(const struct ovpn_route *route)
+{
+	struct ovpn_ip ip = route->dst;
+
+	for (size_t bit = route->prefix_len; bit < ovpn_ip_len(&ip) * 8; bit++)
+		ip.v6.s6_addr[bit / 8] &= ~(0x80 >> (bit % 8));
+	return ip;
+}
+
+static void put_gateway(struct nl_msg *msg, const struct ovpn_route *route)
+{
+	const struct ovpn_ip *gateway = &route->gateway;
+	struct rtvia *via;
+
+	if (gateway->family == AF_UNSPEC || gateway->family == route->dst.family) {
+		ovpn_put_ip(msg, RTA_GATEWAY, gateway);
+		return;
+	}
+
+	via = nla_data(nla_reserve(msg, RTA_VIA,
+				   (int)(sizeof(*via) + ovpn_ip_len(gateway))));
+	via->rtvia_family = gateway->family;
+	memcpy(via->rtvia_addr, &gateway->v6, ovpn_ip_len(gateway));
+}
+
+static int change_route(struct ovpn_rtnl *rtnl, int type, int flags,
+			uint8_t scope, const struct ovpn_route *route)
+{
+	struct ovpn_ip network = network_of(route);
+	struct rtmsg header = {
+		.rtm_family = route->dst.family,
+		.rtm_dst_len = route->prefix_len,
+		.rtm_protocol = RTPROT_BOOT,
+		.rtm_scope = scope,
+		.rtm_type = RTN_UNICAST,
+	};
+	struct nl_msg *msg;
+
+	msg = ovpn_conn_begin(&rtnl->conn, type, flags, &header, sizeof(header));
+	ovpn_put_ip(msg, RTA_DST, &network);
+	put_gateway(msg, route);
+	nla_put_u32(msg, RTA_TABLE, route->table ?: RT_TABLE_MAIN);
+	if (route->ifindex)
+		nla_put_u32(msg, RTA_OIF, route->ifindex);
+	if (route->metric)
+		nla_put_u32(msg, RTA_PRIORITY, route->metric);
+	if (route->mtu) {
+		struct nlattr *metrics = ovpn_nest_start(msg, RTA_METRICS);
+
+		nla_put_u32(msg, RTAX_MTU, route->mtu);
+		nla_nest_end(msg, metrics);
+	}
+	return ovpn_conn_call(&rtnl->conn, NULL, NULL);
+}
+
+int ovpn_route_add(struct ovpn_rtnl *rtnl, const struct ovpn_route *route)
+{
+	bool on_link = route->gateway.family == AF_UNSPEC;
+
+	return change_route(rtnl, RTM_NEWROUTE, NLM_F_CREATE | NLM_F_EXCL,
+			    on_link ? RT_SCOPE_LINK : RT_SCOPE_UNIVERSE, route);
+}
+
+int ovpn_route_del(struct ovpn_rtnl *rtnl, const struct ovpn_route *route)
+{
+	return change_route(rtnl, RTM_DELROUTE, 0, RT_SCOPE_NOWHERE, route);
+}
+
+static void take_gateway(const struct nlattr *attrs, int len,
+			 struct ovpn_ip *gateway)
+{
+	const struct nlattr *attr = nla_find(attrs, len, RTA_VIA);
+	const struct rtvia *via;
+
+	ovpn_attr_ip(nla_find(attrs, len, RTA_GATEWAY), gateway);
+	if (!attr || nla_len(attr) != sizeof(*via) + sizeof(gateway->v6))
+		return;
+
+	via = nla_data(attr);
+	gateway->family = AF_INET6;
+	memcpy(&gateway->v6, via->rtvia_addr, sizeof(gateway->v6));
+}
+
+static void take_first_hop(const struct nlattr *multipath,
+			   struct ovpn_route *route)
+{
+	const struct rtnexthop *hop = nla_data(multipath);
+
+	if (nla_len(multipath) < (int)sizeof(*hop) ||
+	    !RTNH_OK(hop, nla_len(multipath)))
+		return;
+
+	route->ifindex = hop->rtnh_ifindex;
+	take_gateway((const struct nlattr *)(hop + 1),
+		     hop->rtnh_len - (int)sizeof(*hop), &route->gateway);
+}
+
+static int take_route(struct nlmsghdr *msg, void *arg)
+{
+	const struct rtmsg *header = nlmsg_data(msg);
+	struct ovpn_route *route = arg;
+	struct nlattr *tb[RTA_MAX + 1];
+
+	memset(route, 0, sizeof(*route));
+	if (nlmsg_parse(msg, sizeof(*header), tb, RTA_MAX, NULL))
+		return -EBADMSG;
+
+	ovpn_attr_ip(tb[RTA_DST], &route->dst);
+	route->dst.family = header->rtm_family;
+	route->prefix_len = header->rtm_dst_len;
+	route->ifindex = ovpn_attr_uint(tb[RTA_OIF]);
+	route->metric = ovpn_attr_uint(tb[RTA_PRIORITY]);
+	route->mtu = ovpn_nest_uint(tb[RTA_METRICS], RTAX_MTU);
+	if (header->rtm_table != RT_TABLE_MAIN)
+		route->table = ovpn_attr_uint(tb[RTA_TABLE]);
+	take_gateway(nlmsg_attrdata(msg, sizeof(*header)),
+		     nlmsg_attrlen(msg, sizeof(*header)), &route->gateway);
+	if (tb[RTA_MULTIPATH])
+		take_first_hop(tb[RTA_MULTIPATH], route);
+	return 0;
+}
+
+int ovpn_route_get(struct ovpn_rtnl *rtnl, const struct ovpn_ip *dst,
+		   struct ovpn_route *route)
+{
+	struct rtmsg header = {
+		.rtm_family = dst->family,
+		.rtm_dst_len = ovpn_ip_len(dst) * 8,
+	};
+	struct nl_msg *msg;
+
+	msg = ovpn_conn_begin(&rtnl->conn, RTM_GETROUTE, 0, &header,
+			      sizeof(header));
+	ovpn_put_ip(msg, RTA_DST, dst);
+	return ovpn_conn_call(&rtnl->conn, take_route, route);
+}
+
+static int take_default(struct nlmsghdr *msg, void *arg)
+{
+	const struct rtmsg *header = nlmsg_data(msg);
+	struct ovpn_route route, *best = arg;
+	int err = take_route(msg, &route);
+
+	if (err || route.prefix_len || route.table ||
+	    header->rtm_type != RTN_UNICAST ||
+	    route.dst.family != best->dst.family)
+		return err;
+
+	if (!best->ifindex || route.metric < best->metric)
+		*best = route;
+	return 0;
+}
+
+int ovpn_route_get_default(struct ovpn_rtnl *rtnl, sa_family_t family,
+			   struct ovpn_route *route)
+{
+	struct rtmsg header = { .rtm_family = family };
+	int err;
+
+	*route = (struct ovpn_route) { .dst.family = family };
+	ovpn_conn_begin(&rtnl->conn, RTM_GETROUTE, NLM_F_DUMP, &header,
+			sizeof(header));
+	err = ovpn_conn_call(&rtnl->conn, take_default, route);
+	if (err || route->ifindex)
+		return err;
+	return ovpn_conn_fail(&rtnl->conn, -ENETUNREACH,
+			      "there is no default route");
+}
