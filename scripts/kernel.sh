@@ -1,14 +1,15 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# Usage: scripts/kernel.sh 6.1|6.12|debug|builtin|source
+# Usage: scripts/kernel.sh 6.1|6.12|newest|debug|builtin|source
 #
 # Puts a kernel into the cache, unless it is there, and prints its folder:
 #   image         what QEMU boots
 #   release       its 'uname -r'
 #   build/        what KDIR should name
 #   modules/      its modules
-# 'builtin' is the debug kernel with our driver linked in. 'source' is only the
-# scripts and the kselftest framework of the 6.12 source.
+# 'newest' is that of trixie-backports. 'builtin' is the debug kernel with our
+# driver linked in. 'source' is only the scripts and the kselftest framework of
+# the 6.12 source.
 
 # shellcheck source=scripts/lib.sh
 . "$(dirname "$0")/lib.sh"
@@ -59,7 +60,7 @@ arrange_debian() {
 	keep_modules "$modules" "$dir/modules"
 	rm -rf "${root:?}/boot" "$modules"
 	ln -s "root/usr/src/linux-headers-$release" "$dir/build"
-	sed -i "s| /usr/src/| $root/usr/src/|" "$dir/build/Makefile"
+	sed -i "s|\([ =]\)/usr/src/|\1$root/usr/src/|" "$dir/build/Makefile"
 }
 
 debian_version() {
@@ -75,6 +76,31 @@ fetch_debian() {
 	mapfile -t support < <(depends_on "$headers" '^linux-(headers|kbuild)')
 	unpack_debs "$1/root" "$image" "$headers" "${support[@]}"
 	arrange_debian "$1"
+}
+
+newest_version() {
+	use_trixie_apt
+	apt_version linux-image-amd64
+}
+
+# Its headers want the compiler that built it, so that comes along.
+fetch_newest() {
+	local root=$1/root image packages program
+
+	say "Downloading the newest Linux of trixie-backports"
+	use_trixie_apt
+	image=$(depends_on linux-image-amd64 '^linux-image')
+	mapfile -t packages < <(depends_on "$image" '^linux-(binary|modules)' &&
+		with_dependencies linux-headers-amd64)
+	unpack_debs "$root" "${packages[@]}"
+	arrange_debian "$1"
+	find "$root"/usr/{bin/*gcc-*,libexec/gcc,lib/linux-kbuild-*} -type f -executable \
+		! -name '*.so' ! -name '*.elf' | while read -r program; do
+		if cmp -sn4 "$program" /bin/sh; then
+			wrap_trixie "$root" "$program"
+		fi
+	done
+	sed -i "/^CC = /s|\$(CROSS_COMPILE)|$root/usr/bin/&|" "$1/build/.kernelvariables"
 }
 
 source_version() {
@@ -156,13 +182,19 @@ case $name in
 	[[ $name == 6.1 ]] || flavour=$name-amd64
 	cached "kernels/$name" debian_version fetch_debian
 	;;
+newest)
+	cached kernels/newest newest_version fetch_newest
+	;;
 debug)
 	dir=$(cached kernels/debug source_version fetch_tree)
 	sum=$(grep -E '^(# )?CONFIG_' "$DEBUG_CONFIG" | sha256sum)
 	compile "$dir" "$sum" configure_debug
 	;;
 builtin)
-	debug=$("$0" debug)
+	debug=$("$0" newest)
+	cached kernels/newest newest_version fetch_newest
+	;;
+debug)
 	dir=$(cached kernels/builtin source_version copy_debug "$debug/.built")
 	sum=$(cd "$TOP" && find drivers include -type f | LC_ALL=C sort | xargs cat | sha256sum)
 	compile "$dir" "$sum" configure_builtin

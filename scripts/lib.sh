@@ -113,3 +113,14 @@ with_dependencies() {
 	apt-get -qq --no-install-recommends --print-uris install "$@" |
 		awk '{ sub(/_.*/, "", $2); print $2 }'
 }
+
+# wrap_trixie ROOT PROGRAM: replaces a program that was unpacked in ROOT with a
+# script that runs it on ROOT's libraries, which are newer than the host's.
+wrap_trixie() {
+	local libs=$1/usr/lib/x86_64-linux-gnu
+
+	mv "$2" "$2.elf"
+	printf '#!/bin/sh\nexec %q --library-path %q --argv0 %q %q "$@"\n' \
+		"$libs/ld-linux-x86-64.so.2" "$libs" "$2" "$2.elf" >"$2"
+	chmod +x "$2"
+}

@@ -14,15 +14,14 @@ version() {
 }
 
 fetch() {
-	local libs=$1/usr/lib/x86_64-linux-gnu libraries
+	local libraries
 
 	say "Downloading OpenVPN 2.7"
 	use_trixie_apt
 	mapfile -t libraries < <(with_dependencies openvpn | grep -E '^(lib|zlib)')
 	unpack_debs "$1" openvpn "${libraries[@]}"
-	printf '#!/bin/sh\nexec %q --library-path %q %q "$@"\n' \
-		"$libs/ld-linux-x86-64.so.2" "$libs" "$1/usr/sbin/openvpn" >"$1/openvpn"
-	chmod +x "$1/openvpn"
+	wrap_trixie "$1" "$1/usr/sbin/openvpn"
+	ln -s usr/sbin/openvpn "$1"
 }
 
 dir=$(cached openvpn-2.7 version fetch)
