@@ -1,0 +1,263 @@
+// SPDX-License-Identifier: MIT
+/* The tables of parameters and commands. */
+#include <limits.h>
+#include <string.h>
+
+#include "commands.h"
+
+#define MAX_SECONDS 86400
+
+const struct param ctl_params[PARAM_COUNT] = {
+#define P(id, word, form, kind, ...) \
+	[id] = { .keyword = (word), .syntax = (form), .type = (kind), .help = __VA_ARGS__ }
+	P(P_DEV, NULL, "DEV", TYPE_TEXT, NULL),
+	P(P_NEW_DEV, NULL, "DEV", TYPE_TEXT, NULL),
+	P(P_PEER, NULL, "ID", TYPE_NUMBER, NULL, .max = OVPN_PEER_ID_NONE),
+	P(P_TRANSPORT, NULL, "udp|tcp", TYPE_CHOICE, NULL),
+	P(P_KEY_FILE, NULL, "FILE", TYPE_PATH, NULL),
+	P(P_FILE1, NULL, "FILE1", TYPE_PATH, NULL),
+	P(P_FILE2, NULL, "FILE2", TYPE_PATH, NULL),
+	P(P_WHICH_SLOT, NULL, "primary|secondary", TYPE_CHOICE, NULL),
+
+	P(P_MODE, "mode", "p2p|mp", TYPE_CHOICE,
+	  "one peer (the default) or many"),
+	P(P_MTU, "mtu", "N", TYPE_NUMBER, "largest packet inside the tunnel",
+	  .min = 68, .max = UINT16_MAX),
+	P(P_ADDRESS, "address", "ADDR/LEN", TYPE_PREFIX,
+	  "add an address; may be repeated"),
+	P(P_STATE, "state", "up|down", TYPE_SWITCH, "a new device is up"),
+	P(P_CLIENT_TO_CLIENT, "client-to-client", "on|off", TYPE_SWITCH,
+	  "pass packets between peers (mp only)"),
+
+	P(P_REMOTE, "remote", "ENDPOINT", TYPE_REMOTE_ENDPOINT,
+	  "the other end, as HOST:PORT or [IPV6]:PORT"),
+	P(P_LOCAL, "local", "ENDPOINT", TYPE_LOCAL_ENDPOINT,
+	  "this end; a port alone means every address"),
+	P(P_LISTEN, "listen", "ENDPOINT", TYPE_LOCAL_ENDPOINT,
+	  "accept one TCP connection here"),
+	P(P_SOURCE, "source", "ADDR", TYPE_IP,
+	  "outer source address, given with remote"),
+	P(P_VPN4, "vpn4", "ADDR|none", TYPE_IPV4_OR_NONE,
+	  "the peer's IPv4 address in the tunnel"),
+	P(P_VPN6, "vpn6", "ADDR|none", TYPE_IPV6_OR_NONE,
+	  "the peer's IPv6 address in the tunnel"),
+	P(P_KEEPALIVE_INTERVAL, "keepalive-interval", "SECS", TYPE_NUMBER,
+	  "ping after this long idle; 0 is off", .max = OVPN_MAX_KEEPALIVE),
+	P(P_KEEPALIVE_TIMEOUT, "keepalive-timeout", "SECS", TYPE_NUMBER,
+	  "delete after this long unheard; 0 is off", .max = OVPN_MAX_KEEPALIVE),
+	P(P_MSSFIX, "mssfix", "N", TYPE_NUMBER,
+	  "clamp TCP's MSS (IPv6: N - 20); 0 is off", .max = UINT16_MAX),
+	P(P_FRAMING, "framing", "none|lzo-stub|stub|stub-v2", TYPE_CHOICE,
+	  "for a peer that is set up for compression"),
+	P(P_DATA_V1, "data-v1", "on|off", TYPE_SWITCH,
+	  "send DATA_V1, which has no peer id"),
+	P(P_PASSTOS, "passtos", "on|off", TYPE_SWITCH,
+	  "copy the inner DSCP to the outer header"),
+	P(P_FLOAT, "float", "on|off", TYPE_SWITCH,
+	  "follow the peer to a new address (default on)"),
+
+	P(P_WAIT, "wait", "SECS", TYPE_NUMBER,
+	  "how long to listen (default 60) or to retry", .min = 1,
+	  .max = MAX_SECONDS),
+	P(P_MARK, "mark", "N", TYPE_NUMBER, "the socket's firewall mark",
+	  .max = UINT32_MAX),
+	P(P_BIND_DEV, "bind-dev", "IFNAME", TYPE_TEXT,
+	  "bind the socket to an interface or VRF"),
+	P(P_SOCKET_NETNS, "socket-netns", "NAME", TYPE_TEXT,
+	  "make the socket in another network namespace"),
+	P(P_FD, "fd", "N", TYPE_NUMBER,
+	  "use this inherited socket, and keep it open", .max = INT_MAX),
+	P(P_COOKIE, "cookie", "N", TYPE_NUMBER,
+	  "echoed in notices; random by default", .max = UINT64_MAX),
+
+	P(P_CIPHER, "cipher",
+	  "AES-256-GCM|AES-192-GCM|AES-128-GCM|CHACHA20-POLY1305", TYPE_CHOICE,
+	  "the first is the default"),
+	P(P_FORMAT, "format", "classic|epoch", TYPE_CHOICE,
+	  "epoch keys renew themselves as they wear"),
+	P(P_SLOT, "slot", "primary|secondary", TYPE_CHOICE,
+	  "only the primary, the default, sends"),
+	P(P_KEY_ID, "key-id", "N", TYPE_NUMBER,
+	  "0 (the default) to 7, the same at both ends", .max = OVPN_MAX_KEY_ID),
+	P(P_PACKET_LIMIT, "packet-limit", "N", TYPE_NUMBER,
+	  "wear out after this many packets", .min = OVPN_MIN_PACKET_LIMIT,
+	  .max = UINT64_MAX),
+	P(P_BLOCK_LIMIT, "block-limit", "N", TYPE_NUMBER,
+	  "wear out after this many 16-byte blocks", .min = OVPN_MIN_BLOCK_LIMIT,
+	  .max = UINT64_MAX),
+
+	P(P_HEX, "hex", "HEX", TYPE_TEXT, "the packet, two digits a byte"),
+	P(P_PACKET_FILE, "file", "FILE", TYPE_PATH,
+	  "the packet's bytes; - is standard input"),
+	P(P_COUNT, "count", "N", TYPE_NUMBER, "end after this many events",
+	  .min = 1, .max = UINT32_MAX),
+	P(P_TIMEOUT, "timeout", "SECS", TYPE_NUMBER,
+	  "end after this long; fail if short of count", .min = 1,
+	  .max = MAX_SECONDS),
+#undef P
+};
+
+#define DEVICE_SETTINGS (PARAM(P_MTU) | PARAM(P_ADDRESS) | PARAM(P_STATE) | \
+			 PARAM(P_CLIENT_TO_CLIENT))
+#define PEER_SETTINGS (PARAM(P_REMOTE) | PARAM(P_SOURCE) | PARAM(P_VPN4) | \
+		       PARAM(P_VPN6) | PARAM(P_KEEPALIVE_INTERVAL) | \
+		       PARAM(P_KEEPALIVE_TIMEOUT) | PARAM(P_MSSFIX) | \
+		       PARAM(P_FRAMING) | PARAM(P_DATA_V1) | \
+		       PARAM(P_PASSTOS) | PARAM(P_FLOAT))
+#define SOCKET_SETTINGS (PARAM(P_LOCAL) | PARAM(P_LISTEN) | PARAM(P_WAIT) | \
+			 PARAM(P_MARK) | PARAM(P_BIND_DEV) | \
+			 PARAM(P_SOCKET_NETNS))
+#define WATCH_LIMITS (PARAM(P_COUNT) | PARAM(P_TIMEOUT))
+
+static const char *check_set(const struct args *args)
+{
+	if (!(args->given & (DEVICE_SETTINGS | PEER_SETTINGS)))
+		return "there is nothing to set";
+	if (args_has(args, P_SOURCE) && !args_has(args, P_REMOTE))
+		return "source needs remote";
+	return NULL;
+}
+
+static const char *check_peer_add(const struct args *args)
+{
+	if (args_has(args, P_FD) && (args->given & SOCKET_SETTINGS))
+		return "fd takes the socket as it is: leave out local, listen, wait, mark, bind-dev and socket-netns";
+
+	if (args->of[P_TRANSPORT].number == TRANSPORT_UDP) {
+		if (args_has(args, P_LISTEN) || args_has(args, P_WAIT))
+			return "listen and wait are for tcp; udp takes local and remote";
+		return args_has(args, P_REMOTE) ? NULL : "udp needs remote";
+	}
+
+	if (args_has(args, P_SOURCE))
+		return "source is for udp; tcp takes local";
+	if (args_has(args, P_LISTEN) && args_has(args, P_LOCAL))
+		return "listen is the local endpoint: leave out local";
+	if (args_has(args, P_REMOTE) + args_has(args, P_LISTEN) +
+	    args_has(args, P_FD) != 1)
+		return "tcp needs one of remote, listen and fd";
+	return NULL;
+}
+
+static const char *check_key_generate(const struct args *args)
+{
+	if (!strcmp(args->of[P_FILE1].text, args->of[P_FILE2].text))
+		return "each end needs a file of its own";
+	return NULL;
+}
+
+static const char *check_control_send(const struct args *args)
+{
+	if (args_has(args, P_HEX) == args_has(args, P_PACKET_FILE))
+		return "give the packet as either hex or file";
+	return NULL;
+}
+
+const struct command ctl_commands[] = {
+	{
+		.group = "show", .run = cmd_show,
+		.positionals = { P_DEV, P_PEER }, .optional = 2,
+		.summary = "Show devices with their peers, keys and counters",
+		.details = "This is the default command. Key material is never shown.",
+	}, {
+		.group = "device", .verb = "add", .run = cmd_device_add,
+		.positionals = { P_NEW_DEV },
+		.keywords = PARAM(P_MODE) | DEVICE_SETTINGS,
+		.summary = "Create a device",
+		.details = "Its mode cannot change later. A %d in DEV becomes the first free number.",
+	}, {
+		.group = "device", .verb = "set", .run = cmd_device_set,
+		.positionals = { P_DEV },
+		.keywords = DEVICE_SETTINGS, .check = check_set,
+		.summary = "Change a device",
+	}, {
+		.group = "device", .verb = "del", .run = cmd_device_del,
+		.positionals = { P_DEV },
+		.summary = "Delete a device and its peers",
+	}, {
+		.group = "device", .verb = "list", .run = cmd_device_list,
+		.summary = "List devices, one a line",
+	}, {
+		.group = "peer", .verb = "add", .run = cmd_peer_add,
+		.positionals = { P_DEV, P_PEER, P_TRANSPORT },
+		.keywords = PEER_SETTINGS | SOCKET_SETTINGS | PARAM(P_FD) |
+			    PARAM(P_COOKIE),
+		.check = check_peer_add,
+		.summary = "Add a peer over UDP or TCP",
+		.details =
+		"Both ends use the same ID. UDP needs remote; peers with the same local share\n"
+		"a socket. TCP connects to remote, or listens. On an mp device a peer needs\n"
+		"vpn4 or vpn6; on a p2p device it replaces the one before. A small process,\n"
+		"ovpnctl-hold, keeps the socket open until its last peer has gone.\n\n"
+		"  ovpnctl peer add tun0 1 udp local 1194 remote 192.0.2.2:1194\n"
+		"  ovpnctl peer add tun0 2 tcp listen 1194 vpn4 10.8.0.3",
+	}, {
+		.group = "peer", .verb = "set", .run = cmd_peer_set,
+		.positionals = { P_DEV, P_PEER },
+		.keywords = PEER_SETTINGS, .check = check_set,
+		.summary = "Change a peer",
+		.details = "What is not given stays as it is.",
+	}, {
+		.group = "peer", .verb = "del", .run = cmd_peer_del,
+		.positionals = { P_DEV, P_PEER },
+		.summary = "Delete a peer",
+	}, {
+		.group = "peer", .verb = "exit", .run = cmd_peer_exit,
+		.positionals = { P_DEV, P_PEER },
+		.summary = "Send a peer an exit notice",
+		.details = "The other end then deletes its peer. This end's stays.",
+	}, {
+		.group = "peer", .verb = "list", .run = cmd_peer_list,
+		.positionals = { P_DEV },
+		.summary = "List a device's peers, one a line",
+	}, {
+		.group = "key", .verb = "generate", .run = cmd_key_generate,
+		.positionals = { P_FILE1, P_FILE2 },
+		.keywords = PARAM(P_CIPHER) | PARAM(P_FORMAT),
+		.check = check_key_generate,
+		.summary = "Write a pair of key files, one for each end",
+		.details =
+		"The files get mode 0600, and nothing is overwritten. One may be -, standard\n"
+		"output, unless that is a terminal.",
+	}, {
+		.group = "key", .verb = "install", .run = cmd_key_install,
+		.positionals = { P_DEV, P_PEER, P_KEY_FILE },
+		.keywords = PARAM(P_SLOT) | PARAM(P_KEY_ID) |
+			    PARAM(P_PACKET_LIMIT) | PARAM(P_BLOCK_LIMIT),
+		.summary = "Give a peer a key, and destroy its file",
+		.details =
+		"Installing a key twice repeats nonces, which breaks the encryption, so FILE is\n"
+		"wiped and removed once the module has taken it. With -, standard input, never\n"
+		"sending the same key again is up to you.",
+	}, {
+		.group = "key", .verb = "swap", .run = cmd_key_swap,
+		.positionals = { P_DEV, P_PEER },
+		.summary = "Exchange a peer's primary and secondary keys",
+		.details = "To lose nothing, install the secondary key at both ends first.",
+	}, {
+		.group = "key", .verb = "del", .run = cmd_key_del,
+		.positionals = { P_DEV, P_PEER, P_WHICH_SLOT },
+		.summary = "Delete one of a peer's keys",
+	}, {
+		.group = "control", .verb = "send", .run = cmd_control_send,
+		.positionals = { P_DEV, P_PEER },
+		.keywords = PARAM(P_HEX) | PARAM(P_PACKET_FILE),
+		.check = check_control_send,
+		.summary = "Send a peer a control packet",
+		.details = "It has 4 to 4096 bytes, starts with its opcode and has no TCP length prefix.",
+	}, {
+		.group = "control", .verb = "watch", .run = cmd_control_watch,
+		.positionals = { P_DEV }, .keywords = WATCH_LIMITS,
+		.summary = "Print the control packets that a device receives",
+		.details = "A device has one listener, so this is refused on one that openvpnd runs.",
+	}, {
+		.group = "monitor", .run = cmd_monitor,
+		.positionals = { P_DEV }, .optional = 1, .keywords = WATCH_LIMITS,
+		.summary = "Print notices: deleted peers, floats and worn keys",
+	}, {
+		.group = "doctor", .run = cmd_doctor,
+		.summary = "Check the module, the ciphers, the CPU and each MTU",
+		.details = "The exit status is 1 if a check finds an error.",
+	},
+	{ }
+};

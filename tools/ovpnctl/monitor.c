@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: MIT
+/* monitor and control watch */
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include <utlist.h>
+
+#include "libovpn/names.h"
+
+#include "commands.h"
+#include "jsonout.h"
+#include "text.h"
+
+#define DUMP_ROW 16
+
+/* Remembered, because a device's last notices arrive after it has gone. */
+struct known_device {
+	uint32_t ifindex;
+	char name[IF_NAMESIZE];
+	struct known_device *next;
+};
+
+struct watch {
+	struct ctl *ctl;
+	uint32_t only;		/* an ifindex, or 0 */
+	uint64_t wanted;	/* 0 for no end */
+	uint64_t seen;
+	bool device_gone;
+	struct known_device *devices;
+};
+
+static struct known_device *find_device(const struct watch *watch, uint32_t ifindex)
+{
+	struct known_device *device;
+
+	LL_SEARCH_SCALAR(watch->devices, device, ifindex, ifindex);
+	return device;
+}
+
+static int learn_name(struct watch *watch, uint32_t ifindex, const char *name)
+{
+	struct known_device *device = find_device(watch, ifindex);
+
+	if (!device) {
+		device = calloc(1, sizeof(*device));
+		if (!device)
+			return -ENOMEM;
+		device->ifindex = ifindex;
+		LL_PREPEND(watch->devices, device);
+	}
+	snprintf(device->name, sizeof(device->name), "%s", name);
+	return 0;
+}
+
+static int on_device(const struct ovpn_device_info *info, void *watch)
+{
+	return learn_name(watch, info->ifindex, info->name);
+}
+
+static void on_link_event(const struct ovpn_link_event *event, void *arg)
+{
+	const struct ovpn_link *link = &event->link;
+	struct watch *watch = arg;
+
+	if (link->dev.foreign || strcmp(link->kind, OVPN_LINK_KIND) != 0)
+		return;
+	learn_name(watch, link->dev.ifindex, link->name);
+	if (link->dev.ifindex == watch->only && event->change != OVPN_LINK_CHANGED)
+		watch->device_gone = true;
+}
+
+static void print_time(void)
+{
+	time_t now = time(NULL);
+	char text[16] = "";
+	struct tm local;
+
+	if (localtime_r(&now, &local))
+		strftime(text, sizeof(text), "%T", &local);
+	printf("%s ", text);
+}
+
+static const char *opcode_name(unsigned int opcode)
+{
+	static const char *const names[32] = {
+		[1] = "HARD_RESET_CLIENT_V1", [2] = "HARD_RESET_SERVER_V1",
+		[3] = "SOFT_RESET_V1", [4] = "CONTROL_V1", [5] = "ACK_V1",
+		[7] = "HARD_RESET_CLIENT_V2", [8] = "HARD_RESET_SERVER_V2",
+		[10] = "HARD_RESET_CLIENT_V3", [11] = "CONTROL_WKC_V1",
+	};
+
+	return names[opcode] ?: "unknown opcode";
+}
+
+static void print_packet(const struct ovpn_notice *notice)
+{
+	const uint8_t *packet = notice->packet;
+
+	printf("%s, key id %u, %zu bytes", opcode_name(packet[0] >> 3),
+	       packet[0] & OVPN_MAX_KEY_ID, notice->packet_len);
+	if (notice->remote.sa.sa_family != AF_UNSPEC)
+		printf(" from %s", text_endpoint(&notice->remote).s);
+	for (size_t i = 0; i < notice->packet_len; i++) {
+		if (i % DUMP_ROW == 0)
+			printf("\n  %04zx ", i);
+		printf(" %02x", packet[i]);
+	}
+}
+
+static void print_notice(const struct ctl *ctl, const struct ovpn_notice *notice,
+			 const char *device)
+{
+	const uint64_t *traffic = notice->counters.traffic;
+
+	print_time();
+	if (device)
+		text_styled(ctl, STYLE_GREEN, "%s", device);
+	else
+		text_styled(ctl, STYLE_GREEN, "if%u", notice->dev.ifindex);
+	if (notice->dev.foreign)
+		printf(" (netnsid %d)", notice->dev.netnsid);
+	text_styled(ctl, STYLE_YELLOW, " peer %u", notice->peer_id);
+	fputs(": ", stdout);
+
+	if (notice->cmd == OVPN_CMD_DEL_PEER)
+		printf("deleted (%s), %s received, %s sent",
+		       ovpn_del_reason_name(notice->reason),
+		       text_bytes(traffic[OVPN_TRAFFIC_VPN_RX_BYTES]).s,
+		       text_bytes(traffic[OVPN_TRAFFIC_VPN_TX_BYTES]).s);
+	else if (notice->cmd == OVPN_CMD_FLOAT_PEER)
+		printf("floated to %s", text_endpoint(&notice->remote).s);
+	else if (notice->cmd == OVPN_CMD_KEY_WEAR)
+		printf("key %u is wearing out; replace it", notice->key_id);
+	else
+		print_packet(notice);
+	putchar('\n');
+}
+
+static bool is_complete(const struct watch *watch)
+{
+	return watch->wanted && watch->seen == watch->wanted;
+}
+
+static void on_notice(const struct ovpn_notice *notice, void *arg)
+{
+	const struct known_device *device = NULL;
+	struct watch *watch = arg;
+
+	if (!notice->dev.foreign)
+		device = find_device(watch, notice->dev.ifindex);
+	if (is_complete(watch) ||
+	    (watch->only && (!device || device->ifindex != watch->only)))
+		return;
+
+	watch->seen++;
+	if (watch->ctl->json)
+		jsonout_print_line(watch->ctl,
+				   jsonout_notice(notice, device ? device->name : NULL));
+	else
+		print_notice(watch->ctl, notice, device ? device->name : NULL);
+}
+
+static void print_loss(struct ctl *ctl)
+{
+	json_object *event;
+
+	if (ctl->json) {
+		event = json_object_new_object();
+		jsonout_string(event, "event", "lost");
+		jsonout_print_line(ctl, event);
+	} else {
+		print_time();
+		text_styled(ctl, STYLE_RED, "events were lost");
+		putchar('\n');
+	}
+}
+
+static int follow(struct watch *watch, uint64_t seconds)
+{
+	int64_t deadline = ctl_now() + (int64_t)seconds * 1000;
+	struct ctl *ctl = watch->ctl;
+	struct pollfd fds[] = {
+		{ ovpn_rtnl_fd(ctl->rtnl), POLLIN, 0 },
+		{ ovpn_genl_fd(ctl->genl), POLLIN, 0 },
+	};
+
+	while (!is_complete(watch) && !fflush(stdout)) {
+		int left = seconds ? (int)(deadline - ctl_now()) : -1, ready, err;
+
+		if (seconds && left <= 0)
+			break;
+		ready = poll(fds, 2, watch->device_gone ? 0 : left);
+		if (ready < 0)
+			return ctl_fail_errno(ctl, "poll");
+		if (!ready)
+			break;
+
+		/* A lost link event costs a name at most. */
+		ovpn_rtnl_dispatch(ctl->rtnl);
+		err = ovpn_genl_dispatch(ctl->genl);
+		if (err == -ENOBUFS)
+			print_loss(ctl);
+		else if (err)
+			return ctl_genl_result(ctl, err);
+	}
+
+	ctl->doing[0] = '\0';
+	if (watch->seen >= watch->wanted)
+		return 0;
+	return ctl_fail(ctl, watch->device_gone ? -ENODEV : -ETIMEDOUT,
+			"%s after %" PRIu64 " of %" PRIu64 " events",
+			watch->device_gone ? "the device went" : "the time ran out",
+			watch->seen, watch->wanted);
+}
+
+static int subscribe(struct watch *watch, bool packets)
+{
+	struct ctl *ctl = watch->ctl;
+	int err;
+
+	err = ovpn_rtnl_subscribe(ctl->rtnl, on_link_event, watch);
+	if (err)
+		return ctl_rtnl_result(ctl, err);
+
+	err = ovpn_device_dump(ctl->genl, on_device, watch);
+	if (!err && packets)
+		err = ovpn_genl_listen(ctl->genl, &ctl->link.dev, on_notice, watch);
+	else if (!err)
+		err = ovpn_genl_subscribe(ctl->genl, on_notice, watch);
+	return ctl_genl_result(ctl, err);
+}
+
+static int run_watch(struct ctl *ctl, const struct args *args, bool packets)
+{
+	struct watch watch = { .ctl = ctl, .wanted = args->of[P_COUNT].number };
+	const char *name = args->of[P_DEV].text;
+	struct known_device *device, *next;
+	int err;
+
+	ctl_doing(ctl, "watch %s", name ?: "for notices");
+	err = ctl_open(ctl, name);
+	if (err)
+		return err;
+
+	watch.only = ctl->link.dev.ifindex;
+	err = subscribe(&watch, packets);
+	if (!err) {
+		fprintf(stderr, "Watching %s for %s\n", name ?: "every device",
+			packets ? "control packets" : "notices");
+		ctl->printed = true;
+		err = follow(&watch, args->of[P_TIMEOUT].number);
+	}
+
+	LL_FOREACH_SAFE(watch.devices, device, next)
+		free(device);
+	return err;
+}
+
+int cmd_control_watch(struct ctl *ctl, const struct args *args)
+{
+	return run_watch(ctl, args, true);
+}
+
+int cmd_monitor(struct ctl *ctl, const struct args *args)
+{
+	return run_watch(ctl, args, false);
+}
