@@ -191,10 +191,7 @@ debug)
 	compile "$dir" "$sum" configure_debug
 	;;
 builtin)
-	debug=$("$0" newest)
-	cached kernels/newest newest_version fetch_newest
-	;;
-debug)
+	debug=$("$0" debug)
 	dir=$(cached kernels/builtin source_version copy_debug "$debug/.built")
 	sum=$(cd "$TOP" && find drivers include -type f | LC_ALL=C sort | xargs cat | sha256sum)
 	compile "$dir" "$sum" configure_builtin
