@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef OPENVPND_UTIL_TEXT_H
+#define OPENVPND_UTIL_TEXT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Takes decimal, or hexadecimal after 0x, with no sign and nothing behind. */
+bool text_to_u64(const char *text, uint64_t *value);
+
+/* Returns what follows @prefix, or NULL if @text starts otherwise. */
+const char *text_after(const char *text, const char *prefix);
+
+/* The position of @word in @list, whose words have @separator between, or -1. */
+int text_index(const char *list, char separator, const char *word);
+
+/* Replaces control characters and broken UTF-8 with question marks. */
+void text_sanitize(char *text);
+
+#endif
