@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+#include <utlist.h>
+
+#include "client/remotes.h"
+#include "util/macros.h"
+
+/* As in OpenVPN, the pause doubles only after this many rounds. */
+#define PATIENT_ROUNDS 4
+
+void remotes_init(struct remotes *remotes, const struct config *config)
+{
+	const struct remote *remote;
+	unsigned int count = 0;
+
+	*remotes = (struct remotes){ .config = config };
+	DL_FOREACH(config->remotes, remote) {
+		unsigned int place = config->remote_random ?
+				     arc4random_uniform(count + 1) : count;
+
+		remotes->order[count++] = remotes->order[place];
+		remotes->order[place] = remote;
+	}
+}
+
+const struct remote *remotes_current(const struct remotes *remotes)
+{
+	return remotes->order[remotes->position];
+}
+
+void remotes_advance(struct remotes *remotes)
+{
+	remotes->position = (remotes->position + 1) % remotes->config->remote_count;
+}
+
+static unsigned int failed_rounds(const struct remotes *remotes)
+{
+	return remotes->failures / remotes->config->remote_count;
+}
+
+unsigned int remotes_pause(const struct remotes *remotes)
+{
+	const struct config *config = remotes->config;
+	unsigned int rounds = failed_rounds(remotes);
+	uint64_t pause = MAX(config->connect_retry, 1);
+
+	if (rounds <= PATIENT_ROUNDS)
+		return config->connect_retry;
+	pause <<= MIN(rounds - PATIENT_ROUNDS, 30);
+	return MIN(pause, MAX(config->connect_retry_cap, config->connect_retry));
+}
+
+bool remotes_exhausted(const struct remotes *remotes)
+{
+	unsigned int max = remotes->config->connect_retry_max;
+
+	return max && failed_rounds(remotes) >= max;
+}

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: MIT */
+/* What carries users' packets: a device, its peers and their keys. */
+#ifndef OPENVPND_DATAPLANE_DATAPLANE_H
+#define OPENVPND_DATAPLANE_DATAPLANE_H
+
+#include "dataplane/transport.h"
+#include "proto/keys.h"
+
+struct dataplane;
+struct peer;
+
+/* Bytes and packets of users, as they enter and leave the tunnel. */
+struct traffic {
+	uint64_t rx_bytes, rx_packets;
+	uint64_t tx_bytes, tx_packets;
+};
+
+/* Beside enum ovpn_del_peer_reason: the notice with the reason was lost. */
+#define PEER_GONE_UNHEARD UINT_MAX
+
+/* These never run inside a call to the data plane, and may delete any peer. */
+struct peer_events {
+	/* It carries nothing any more, and the owner must delete it. */
+	void (*gone)(void *owner, unsigned int reason);
+	void (*floated)(void *owner, const struct path *path);
+	void (*key_worn)(void *owner, uint8_t key_id);
+};
+
+struct peer_spec {
+	uint32_t id;
+	/* Outlives the peer, and goes on being told of its control packets. */
+	struct transport *transport;
+	struct path path;
+	struct ovpn_ip vpn_ipv4, vpn_ipv6;
+	unsigned int ping_interval, ping_timeout;
+	uint16_t mss;
+	enum ovpn_framing framing;
+	bool data_v1, passtos, may_float;
+	/* When a key counts as worn; 0 leaves that to the protocol. */
+	uint64_t wear_packets, wear_bytes;
+	const struct peer_events *events;
+	void *owner;
+};
+
+/* A call that returns false or NULL has left its reason in @plane->cause. */
+struct dataplane_ops {
+	/* Every peer has been deleted by now. */
+	void (*close)(struct dataplane *plane);
+	bool (*bring_up)(struct dataplane *plane, unsigned int mtu);
+
+	struct peer *(*add_peer)(struct dataplane *plane,
+				 const struct peer_spec *spec);
+	/* Always frees @peer. False only if its final counters are lost. */
+	bool (*delete_peer)(struct dataplane *plane, struct peer *peer,
+			    struct traffic *traffic);
+	bool (*set_mss)(struct dataplane *plane, struct peer *peer, uint16_t mss);
+	bool (*send_control)(struct dataplane *plane, struct peer *peer,
+			     const uint8_t *packet, size_t len);
+	bool (*send_exit)(struct dataplane *plane, struct peer *peer);
+
+	bool (*install_key)(struct dataplane *plane, struct peer *peer,
+			    enum ovpn_key_slot slot,
+			    const struct proto_data_key *key);
+	bool (*swap_keys)(struct dataplane *plane, struct peer *peer);
+	bool (*retire_key)(struct dataplane *plane, struct peer *peer);
+};
+
+struct dataplane {
+	const struct dataplane_ops *ops;
+	bool has_epochs;
+	uint32_t ifindex;
+	/* In another namespace, whose owner sets it up from then on. */
+	bool moved_away;
+	struct proto_cause cause;
+};
+
+struct dataplane_spec {
+	uv_loop_t *loop;
+	const struct config *config;
+	/* The device has been deleted, which has been logged. */
+	event_fn lost;
+	void *owner;
+};
+
+/* The ovpn kernel module. Logs why it fails. */
+struct dataplane *dco_open(const struct dataplane_spec *spec);
+
+#endif
