@@ -1,0 +1,464 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A server and its clients in one loop, over loopback. The data plane is a
+ * stand-in that notes what it is told, so that its failures can be scripted.
+ */
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "client/client.h"
+#include "config/textfile.h"
+#include "daemon_fixtures.h"
+#include "server/server.h"
+
+#define PATIENCE_MS 20000
+
+#define run_until(condition)							\
+	for (uint64_t end_ = uv_now(&loop) + PATIENCE_MS; !(condition);) {	\
+		if (uv_now(&loop) > end_)					\
+			fail_msg("never: %s\n%s", #condition, log_text());	\
+		turn();								\
+	}
+
+struct peer {
+	struct peer_spec spec;
+	uint16_t mss;
+	unsigned int swaps;
+	struct proto_data_key key;
+};
+
+struct node {
+	struct dataplane plane;
+	struct daemon daemon;
+	struct config *config;
+	const struct role *role;
+	void *state;
+	unsigned int peer_count;
+	struct peer *newest;
+	bool refuses_keys;
+};
+
+static uv_loop_t loop;
+static struct timer *heartbeat;
+static struct credential ca;
+static struct node nodes[4];
+static size_t node_count;
+static struct server *server;
+static union ovpn_endpoint server_address;
+
+static struct node *node_of(struct dataplane *plane)
+{
+	return container_of(plane, struct node, plane);
+}
+
+static bool fake_bring_up(struct dataplane *plane __always_unused,
+			  unsigned int mtu __always_unused)
+{
+	return true;
+}
+
+static struct peer *fake_add_peer(struct dataplane *plane,
+				  const struct peer_spec *spec)
+{
+	struct peer *peer = calloc(1, sizeof(*peer));
+
+	peer->spec = *spec;
+	peer->mss = spec->mss;
+	node_of(plane)->peer_count++;
+	node_of(plane)->newest = peer;
+	return peer;
+}
+
+static bool fake_delete_peer(struct dataplane *plane, struct peer *peer,
+			     struct traffic *traffic)
+{
+	*traffic = (struct traffic){ 1, 2, 3, 4 };
+	node_of(plane)->peer_count--;
+	free(peer);
+	return true;
+}
+
+static bool fake_set_mss(struct dataplane *plane __always_unused,
+			 struct peer *peer, uint16_t mss)
+{
+	peer->mss = mss;
+	return true;
+}
+
+static bool fake_send_control(struct dataplane *plane __always_unused,
+			      struct peer *peer, const uint8_t *packet, size_t len)
+{
+	return !transport_send(peer->spec.transport, &peer->spec.path, packet, len);
+}
+
+static bool fake_install_key(struct dataplane *plane, struct peer *peer,
+			     enum ovpn_key_slot slot __always_unused,
+			     const struct proto_data_key *key)
+{
+	peer->key = *key;
+	proto_fail(&plane->cause, "scripted failure");
+	return !node_of(plane)->refuses_keys;
+}
+
+static bool fake_swap_keys(struct dataplane *plane __always_unused,
+			   struct peer *peer)
+{
+	peer->swaps++;
+	return true;
+}
+
+static const struct dataplane_ops fake_ops = {
+	.bring_up = fake_bring_up,
+	.add_peer = fake_add_peer,
+	.delete_peer = fake_delete_peer,
+	.set_mss = fake_set_mss,
+	.send_control = fake_send_control,
+	.install_key = fake_install_key,
+	.swap_keys = fake_swap_keys,
+};
+
+static void beat(void *arg __always_unused)
+{
+}
+
+static void turn(void)
+{
+	timer_start(heartbeat, 5);
+	uv_run(&loop, UV_RUN_ONCE);
+}
+
+static const char *log_text(void)
+{
+	static char *text;
+	const char *problem;
+
+	textfile_free(text);
+	text = textfile_read("log", &problem);
+	return text;
+}
+
+static bool logged(const char *text)
+{
+	return strstr(log_text(), text);
+}
+
+static struct node *start(const struct role *role, const char *name,
+			  const char *options)
+{
+	struct node *node = &nodes[node_count++];
+	struct credential own;
+	char *text;
+
+	credential_make(&own, (struct credential_spec){ .name = name, .issuer = &ca });
+	assert_true(asprintf(&text, "dev tun\n<ca>\n%s</ca>\n<cert>\n%s</cert>\n<key>\n%s</key>\n%s",
+			     ca.cert, own.cert, own.key, options) > 0);
+	*node = (struct node){
+		/* A device that is elsewhere gets no addresses on this host. */
+		.plane = { .ops = &fake_ops, .moved_away = true },
+		.daemon = { .loop = &loop, .dataplane = &node->plane },
+		.config = valid_config(text),
+		.role = role,
+	};
+	free(text);
+
+	node->daemon.config = node->config;
+	assert_true(credentials_load(&node->daemon.credentials, node->config,
+				     collect_report));
+	node->state = role->start(&node->daemon);
+	assert_non_null(node->state);
+	return node;
+}
+
+static struct node *start_server(const char *extra)
+{
+	socklen_t len = sizeof(server_address);
+	struct node *node;
+	char options[512];
+
+	snprintf(options, sizeof(options),
+		 "local 127.0.0.1\nlport 0\ntopology subnet\nserver 10.8.0.0 255.255.255.0\n%s",
+		 extra);
+	node = start(&server_role, "server", options);
+	server = node->state;
+	assert_int_equal(getsockname(server->listener->fd, &server_address.sa, &len), 0);
+	return node;
+}
+
+static struct node *start_client(const char *name, const char *extra)
+{
+	char options[512];
+
+	snprintf(options, sizeof(options), "client\npersist-tun\nremote 127.0.0.1 %u\n%s",
+		 ntohs(server_address.v4.sin_port), extra);
+	return start(&client_role, name, options);
+}
+
+static struct attempt *attempt_of(const struct node *client)
+{
+	return &((struct client *)client->state)->attempt;
+}
+
+static struct node *connect_client(const char *name, const char *extra)
+{
+	struct node *client = start_client(name, extra);
+
+	run_until(attempt_of(client)->established);
+	return client;
+}
+
+static int set_up(void **state __always_unused)
+{
+	credential_make(&ca, (struct credential_spec){ .name = "ca", .usage = "CA" });
+	node_count = 0;
+	if (log_open(3, "log", false) || uv_loop_init(&loop))
+		return -1;
+	heartbeat = timer_new(&loop, beat, NULL);
+	return 0;
+}
+
+static int tear_down(void **state __always_unused)
+{
+	for (size_t i = 0; i < node_count; i++)
+		nodes[i].role->stop(nodes[i].state);
+	run_until(!server->waiting);
+
+	for (size_t i = 0; i < node_count; i++) {
+		struct node *node = &nodes[i];
+
+		if (node->role == &client_role)
+			run_until(!attempt_of(node)->connection);
+		assert_int_equal(node->peer_count, 0);
+		node->role->destroy(node->state);
+		credentials_free(&node->daemon.credentials);
+		config_free(node->config);
+	}
+	timer_free(heartbeat);
+	while (uv_run(&loop, UV_RUN_DEFAULT))
+		;
+	return uv_loop_close(&loop);
+}
+
+static void both_ends_agree_on_what_was_pushed(void **state __always_unused)
+{
+	struct node *host = start_server("keepalive 5 30\ntun-mtu 1400\ncomp-lzo no");
+	struct node *client = connect_client("a", "passtos");
+	const struct peer *theirs = host->newest, *ours = client->newest;
+
+	assert_ip(&theirs->spec.vpn_ipv4, "10.8.0.2");
+	assert_ip(&attempt_of(client)->config->ifconfig_local, "10.8.0.2");
+	assert_memory_equal(&ours->key.encrypt, &theirs->key.decrypt,
+			    sizeof(ours->key.encrypt));
+	assert_int_equal(ours->spec.ping_timeout, 30);
+	assert_int_equal(theirs->spec.ping_timeout, 60);
+	assert_int_equal(ours->mss, 1360);
+	assert_int_equal(ours->spec.framing, OVPN_FRAMING_LZO_STUB);
+	assert_true(ours->spec.passtos && !theirs->spec.passtos);
+	assert_true(theirs->spec.may_float && !ours->spec.may_float);
+}
+
+static void a_second_connection_replaces_the_first_and_takes_its_address(void **state __always_unused)
+{
+	struct node *host = start_server("");
+
+	connect_client("a", "");
+	connect_client("a", "");
+	assert_int_equal(host->peer_count, 1);
+	assert_ip(&host->newest->spec.vpn_ipv4, "10.8.0.2");
+	assert_true(logged("(see duplicate-cn); received 1 bytes in 2 packets, sent 3 bytes in 4 packets"));
+}
+
+static void duplicate_cn_keeps_both(void **state __always_unused)
+{
+	struct node *host = start_server("duplicate-cn");
+
+	connect_client("a", "");
+	connect_client("a", "");
+	assert_int_equal(host->peer_count, 2);
+}
+
+static void one_who_is_refused_displaces_nobody(void **state __always_unused)
+{
+	struct node *host = start_server("data-ciphers AES-256-GCM");
+	struct node *refused;
+
+	connect_client("a", "");
+	refused = start_client("a", "data-ciphers AES-128-GCM");
+	run_until(refused->daemon.failed);
+	assert_true(logged("refused: no shared cipher"));
+	assert_int_equal(host->peer_count, 1);
+}
+
+static void a_full_server_admits_the_next_once_one_has_left(void **state __always_unused)
+{
+	struct node *first, *second;
+
+	start_server("max-clients 1");
+	first = connect_client("a", "explicit-exit-notify");
+	second = start_client("b", "connect-retry 0");
+	run_until(logged("refused: the server is full"));
+
+	first->role->stop(first->state);
+	run_until(logged("disconnected: the peer sent an exit notice"));
+	second->role->restart(second->state);
+	run_until(attempt_of(second)->established);
+}
+
+static void a_failed_key_ends_that_client_alone(void **state __always_unused)
+{
+	struct node *host = start_server("");
+	struct peer *first, *second;
+
+	connect_client("a", "");
+	first = host->newest;
+	connect_client("b", "");
+	second = host->newest;
+
+	host->refuses_keys = true;
+	first->spec.events->key_worn(first->spec.owner, 0);
+	run_until(host->peer_count == 1);
+	assert_true(logged("disconnected: scripted failure"));
+
+	host->refuses_keys = false;
+	second->spec.events->key_worn(second->spec.owner, 0);
+	run_until(second->swaps == 1);
+	assert_int_equal(second->key.key_id, 1);
+}
+
+static void a_float_moves_the_session_and_its_mss(void **state __always_unused)
+{
+	struct node *host = start_server("");
+	struct path there = { .remote.v6 = { AF_INET6, .sin6_addr = in6addr_loopback } };
+	uint64_t session_id;
+	struct peer *peer;
+
+	connect_client("a", "");
+	peer = host->newest;
+	session_id = server->admitted->key.session_id;
+	assert_int_equal(peer->mss, 1400);
+
+	peer->spec.events->floated(peer->spec.owner, &there);
+	assert_int_equal(peer->mss, 1380);
+	assert_ptr_equal(visitor_find(server, &there, session_id), server->admitted);
+	assert_null(visitor_find(server, &peer->spec.path, session_id));
+}
+
+static void a_client_comes_back_by_itself(void **state __always_unused)
+{
+	struct node *host = start_server("explicit-exit-notify");
+	struct node *client = connect_client("a", "connect-retry 0");
+
+	host->role->restart(host->state);
+	run_until(logged("disconnected: the server sent RESTART"));
+	run_until(client->peer_count == 1);
+
+	client->newest->spec.events->gone(client->newest->spec.owner,
+					  OVPN_DEL_PEER_REASON_EXPIRED);
+	assert_int_equal(client->peer_count, 0);
+	run_until(client->peer_count == 1);
+}
+
+static void a_client_moves_on_from_a_silent_remote(void **state __always_unused)
+{
+	union ovpn_endpoint silent;
+	socklen_t len = sizeof(silent);
+	int fd = socket(AF_INET, SOCK_DGRAM, 0);
+	uint16_t port;
+	char extra[96];
+
+	start_server("");
+	port = ntohs(server_address.v4.sin_port);
+	silent = server_address;
+	endpoint_set_port(&silent, 0);
+	assert_int_equal(bind(fd, &silent.sa, len), 0);
+	assert_int_equal(getsockname(fd, &server_address.sa, &len), 0);
+
+	snprintf(extra, sizeof(extra),
+		 "remote 127.0.0.1 %u\nserver-poll-timeout 1\nconnect-retry 0", port);
+	connect_client("a", extra);
+	assert_true(logged("failed: the server does not answer"));
+	close(fd);
+}
+
+static int dial_server(void)
+{
+	int fd = socket(AF_INET, SOCK_STREAM, 0);
+
+	assert_int_equal(connect(fd, &server_address.sa, sizeof(server_address.v4)), 0);
+	return fd;
+}
+
+static bool is_hung_up(int fd)
+{
+	return poll(&(struct pollfd){ fd, POLLRDHUP, 0 }, 1, 0) == 1;
+}
+
+static void idle_streams_are_bounded_and_keep_nobody_out(void **state __always_unused)
+{
+	static int idle[SERVER_MAX_WAITING + 50];
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+
+	start_server("proto tcp");
+	for (size_t i = 0; i < COUNT_OF(idle); i++) {
+		idle[i] = dial_server();
+		uv_run(&loop, UV_RUN_NOWAIT);
+	}
+	run_until(is_hung_up(idle[49]));
+	assert_false(is_hung_up(idle[50]));
+	assert_int_equal(server->waiting_count, SERVER_MAX_WAITING);
+	assert_true(logged("more lines of the last kind are left out"));
+
+	connect_client("a", "proto tcp");
+	for (size_t i = 0; i < COUNT_OF(idle); i++)
+		close(idle[i]);
+}
+
+static void a_stream_is_taken_a_whole_record_at_a_time(void **state __always_unused)
+{
+	struct transport *stream;
+	int fd;
+
+	start_server("proto tcp");
+	fd = dial_server();
+	assert_int_equal(write(fd, "\0\16\70", 3), 3);
+	run_until(server->waiting && server->waiting->stream->record_have == 3);
+	stream = server->waiting->stream;
+	assert_false(transport_hand_over(stream));
+
+	/* The rest of a client's reset, which is answered. */
+	assert_int_equal(write(fd, "session!\0\0\0\0\0", 13), 13);
+	run_until(poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) == 1);
+	assert_false(is_hung_up(fd));
+	assert_int_equal(stream->record_have, 0);
+
+	assert_int_equal(write(fd, "GET / HTTP/1.0\r\n", 16), 16);
+	run_until(is_hung_up(fd));
+	assert_true(logged("refused: bad record length"));
+	close(fd);
+}
+
+#define ROLE_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		ROLE_TEST(both_ends_agree_on_what_was_pushed),
+		ROLE_TEST(a_second_connection_replaces_the_first_and_takes_its_address),
+		ROLE_TEST(duplicate_cn_keeps_both),
+		ROLE_TEST(one_who_is_refused_displaces_nobody),
+		ROLE_TEST(a_full_server_admits_the_next_once_one_has_left),
+		ROLE_TEST(a_failed_key_ends_that_client_alone),
+		ROLE_TEST(a_float_moves_the_session_and_its_mss),
+		ROLE_TEST(a_client_comes_back_by_itself),
+		ROLE_TEST(a_client_moves_on_from_a_silent_remote),
+		ROLE_TEST(idle_streams_are_bounded_and_keep_nobody_out),
+		ROLE_TEST(a_stream_is_taken_a_whole_record_at_a_time),
+	};
+
+	return cmocka_run_group_tests(tests, enter_scratch_dir, leave_scratch_dir);
+}
