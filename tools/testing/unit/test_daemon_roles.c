@@ -35,8 +35,8 @@ struct node {
 	struct config *config;
 	const struct role *role;
 	void *state;
-	unsigned int peer_count;
 	struct peer *newest;
+	unsigned int peer_count;
 	bool refuses_keys;
 };
 

@@ -91,6 +91,7 @@ struct material {
 	char *text;
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by topic */
 struct config {
 	struct allocation *allocations;
 

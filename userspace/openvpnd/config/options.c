@@ -6,19 +6,19 @@
 #include "config/parser.h"
 
 #define OPTION(name_, usage_, flags_, help_, ...) \
-	{ .name = name_, .usage = usage_, .flags = flags_, .help = help_, \
-	  .set = __VA_ARGS__ }
+	{ .name = (name_), .usage = (usage_), .flags = (flags_), \
+	  .help = (help_), .set = __VA_ARGS__ }
 
 /* Fails to compile if @name is of another type than its setter writes. */
 #define MEMBER(type, name) \
 	.member = _Generic(((struct config *)0)->name, \
-			   type : offsetof(struct config, name))
+			   typeof(type) : offsetof(struct config, name))
 
 #define FLAG(name)		set_flag, MEMBER(bool, name)
 #define STRING(setter, name)	setter, MEMBER(const char *, name)
 #define MATERIAL(setter, name)	setter, MEMBER(struct material, name)
 #define UINT(name, min_, max_) \
-	set_uint, MEMBER(unsigned int, name), .min = min_, .max = max_
+	set_uint, MEMBER(unsigned int, name), .min = (min_), .max = (max_)
 #define VOLUME(name)		set_u64, MEMBER(uint64_t, name), .max = INT64_MAX
 
 const struct option_spec option_table[] = {

@@ -6,10 +6,11 @@
 #include "config/lexer.h"
 #include "config/parser.h"
 #include "proto/push.h"
+#include "util/text.h"
 
 void set_dev_type(struct parser *p, char *const *args)
 {
-	if (strcmp(args[0], "tun"))
+	if (strcmp(args[0], "tun") != 0)
 		parser_error(p, "only tun (layer 3) is supported; route between the networks instead of bridging them");
 }
 
@@ -68,7 +69,7 @@ static const char *next_arg(char *const **args)
 	if (!arg)
 		return NULL;
 	(*args)++;
-	return strcmp(arg, "default") && strcmp(arg, "nil") ? arg : NULL;
+	return text_index("default|nil", '|', arg) < 0 ? arg : NULL;
 }
 
 /* @args is [GATEWAY [METRIC]]. */
@@ -157,8 +158,7 @@ static void note_pushed_framing(struct parser *p, char *option)
 	struct words words;
 
 	if (lexer_split(option, &words) || !words.count ||
-	    (strcmp(words.word[0], "comp-lzo") &&
-	     strcmp(words.word[0], "compress")))
+	    text_index("comp-lzo|compress", '|', words.word[0]) < 0)
 		return;
 	parser_apply(p, words.word, false);
 	p->pushes_framing = true;
