@@ -81,6 +81,24 @@ static void forty_rekeys_by_either_side_or_both(void **state)
 	}
 }
 
+/* OpenVPN does not install a key until its last message has been acked. */
+static void new_key_waits_until_our_acks_have_arrived(void **state)
+{
+	struct rig *rig = *state;
+
+	rig_connect(rig);
+	proto_session_rekey(rig->client.session, 0, rig->now);
+	for (int i = 0; i < 1000 && !rig->server.slots[1].cipher; i++)
+		rig_run(rig, 1);
+	rig->client.mute = true;
+	rig_run(rig, 5 * SECOND);
+	assert_int_equal(rig->client.slots[OVPN_KEY_SLOT_SECONDARY].key_id, 1);
+	assert_int_equal(rig->client.swaps, 0);
+	rig->client.mute = false;
+	rig_run(rig, 5 * SECOND);
+	assert_int_equal(rig->client.swaps, 1);
+}
+
 static void survives_loss_reordering_and_duplication(void **state)
 {
 	struct rig *rig = *state;
@@ -533,6 +551,7 @@ int main(void)
 		rig_test(old_client_gets_prf_keys),
 		rig_test(long_push_is_split_and_joined),
 		rig_test(forty_rekeys_by_either_side_or_both),
+		rig_test(new_key_waits_until_our_acks_have_arrived),
 		rig_test(survives_loss_reordering_and_duplication),
 		rig_test(reneg_sec_and_tran_window_are_kept),
 		rig_test(jitter_only_brings_a_rekey_forward),
