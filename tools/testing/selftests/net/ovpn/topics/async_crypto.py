@@ -15,6 +15,7 @@ from lib.wire import ALGORITHMS, FORMATS, Key
 NETLINK_CRYPTO = 21
 CRYPTO_MSG_NEWALG, CRYPTO_MSG_DELALG = 0x10, 0x11
 CRYPTOCFGA_PRIORITY_VAL = 1
+CRYPTO_ALG_TYPE_AEAD, CRYPTO_ALG_TYPE_MASK = 0x3, 0xF
 DRIVERS = {
     "aes256gcm": "cryptd(gcm_base(ctr(aes-generic),ghash-generic))",
     "chacha20": "cryptd(rfc7539(chacha20-generic,poly1305-generic))",
@@ -24,7 +25,8 @@ DRIVERS = {
 def force_cryptd(lab, cipher):
     """Give new keys to cryptd. Call it first, so that it is undone last."""
     crypto = lab.enter_context(contextlib.closing(netlink.Netlink(NETLINK_CRYPTO)))
-    algorithm = struct.pack("64x64s64x16x", DRIVERS[cipher].encode())
+    kind = CRYPTO_ALG_TYPE_AEAD, CRYPTO_ALG_TYPE_MASK
+    algorithm = struct.pack("64x64s64xII8x", DRIVERS[cipher].encode(), *kind)
     crypto.request(
         CRYPTO_MSG_NEWALG, algorithm + netlink.u32(CRYPTOCFGA_PRIORITY_VAL, 100000)
     )

@@ -30,6 +30,7 @@ def moved_peer(lab, transport):
 
 
 def in_child(function):
+    sys.stdout.flush()
     pid = os.fork()
     if not pid:
         status = 1
