@@ -109,16 +109,25 @@ const struct param ctl_params[PARAM_COUNT] = {
 			 PARAM(P_SOCKET_NETNS))
 #define WATCH_LIMITS (PARAM(P_COUNT) | PARAM(P_TIMEOUT))
 
-static const char *check_set(const struct args *args)
+static const char *check_settings(const struct args *args)
 {
-	if (!(args->given & (DEVICE_SETTINGS | PEER_SETTINGS)))
-		return "there is nothing to set";
+	uint64_t mssfix = args->of[P_MSSFIX].number;
+
+	if (mssfix && mssfix < OVPN_MIN_MSSFIX)
+		return "mssfix must be 0 or at least 64";
 	if (args_has(args, P_SOURCE) && !args_has(args, P_REMOTE))
 		return "source needs remote";
 	return NULL;
 }
 
-static const char *check_peer_add(const struct args *args)
+static const char *check_set(const struct args *args)
+{
+	if (!(args->given & (DEVICE_SETTINGS | PEER_SETTINGS)))
+		return "there is nothing to set";
+	return check_settings(args);
+}
+
+static const char *check_transport(const struct args *args)
 {
 	if (args_has(args, P_FD) && (args->given & SOCKET_SETTINGS))
 		return "fd takes the socket as it is: leave out local, listen, wait, mark, bind-dev and socket-netns";
@@ -137,6 +146,11 @@ static const char *check_peer_add(const struct args *args)
 	    args_has(args, P_FD) != 1)
 		return "tcp needs one of remote, listen and fd";
 	return NULL;
+}
+
+static const char *check_peer_add(const struct args *args)
+{
+	return check_transport(args) ?: check_settings(args);
 }
 
 static const char *check_key_generate(const struct args *args)

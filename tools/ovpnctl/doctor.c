@@ -33,6 +33,16 @@ struct doctor {
 	bool failed;
 };
 
+static void print_indented(const char *text)
+{
+	while (*text) {
+		int len = (int)strcspn(text, "\n");
+
+		printf("%8s%.*s\n", "", len, text);
+		text += len + (text[len] == '\n');
+	}
+}
+
 ctl_printf(3)
 static void report(struct doctor *doctor, struct finding finding, const char *format, ...)
 {
@@ -52,7 +62,7 @@ static void report(struct doctor *doctor, struct finding finding, const char *fo
 		text_styled(doctor->ctl, STYLE_BOLD, "%s", finding.subject ?: finding.check);
 		printf(": %s\n", message);
 		if (finding.advice)
-			printf("%8s%s\n", "", finding.advice);
+			print_indented(finding.advice);
 		return;
 	}
 
@@ -111,8 +121,11 @@ static bool check_module(struct doctor *doctor)
 		report(doctor, finding, "another driver holds the family name " OVPN_NL_NAME);
 	} else {
 		snprintf(advice, sizeof(advice),
-			 "Run 'modprobe ovpn'. If it is not installed: install linux-headers-%s, run 'make module' in ovpn's source, then 'modprobe -a udp_tunnel ip6_udp_tunnel' and 'insmod build/%s/ovpn.ko'. In a container, do this on the host.",
-			 system.release, system.release);
+			 "Run 'modprobe ovpn' (for a container, on its host). If it is not\n"
+			 "installed, get the kernel's headers and, in ovpn's source, run:\n"
+			 "  make module\n"
+			 "  modprobe -a udp_tunnel ip6_udp_tunnel\n"
+			 "  insmod build/%s/ovpn.ko", system.release);
 		finding.advice = advice;
 		report(doctor, finding, "ovpn is not loaded");
 	}

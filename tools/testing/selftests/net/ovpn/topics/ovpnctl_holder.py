@@ -1,0 +1,195 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The process that holds a manual tunnel's socket: it stays, and it goes."""
+
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from lib.check import PATIENCE, eq, wait_eq, wait_for
+from lib.cli import Cli, holders, run
+from lib.ktap import cases
+from lib.lab import FAR, HOST
+from lib.netlink import u32
+from lib.netns import IFLA_NET_NS_FD, libc
+
+UDP = f"udp local 1194 remote {FAR[4]}:1194"
+MS_BIND, MNT_DETACH = 0x1000, 2
+# A holder looks at its namespace once a second.
+TWO_LOOKS = 2.5
+
+
+def with_peer(lab, mode="mp"):
+    cli = Cli(lab, lab.host)
+    cli.run(f"device add tun0 mode {mode}")
+    cli.run(f"peer add tun0 1 {UDP} vpn4 10.8.0.2 cookie 7")
+    eq(len(holders(lab.host)), 1)
+    return cli
+
+
+def ids(cli, device="tun0"):
+    return [peer["id"] for peer in cli.peers(device)]
+
+
+def path_of(ns):
+    return f"/proc/{os.getpid()}/fd/{ns.fd}"
+
+
+def let_go(cli):
+    cli.process.communicate()
+
+
+def test_outlives_the_command_and_its_pipes(lab):
+    dev = lab.device("p2p")
+    # This returns only when nobody has its output open.
+    eq(run(lab, f"peer add ovpn0 1 {UDP}"), (0, "", ""))
+    (pid,) = holders(lab.host)
+    eq(os.readlink(f"/proc/{pid}/cwd"), "/")
+    assert os.getsid(pid) != os.getsid(0)
+    eq(dev.peer_ids(), [1])
+    os.kill(pid, signal.SIGTERM)
+    wait_eq(dev.peer_ids, [])
+
+
+@cases(how=("peer_del", "device_del", "expiry"))
+def test_goes_with_the_peer(lab, how):
+    lines = {
+        "peer_del": "peer del tun0 1",
+        "device_del": "device del tun0",
+        "expiry": "peer set tun0 1 keepalive-timeout 1",
+    }
+    with_peer(lab).run(lines[how])
+    wait_eq(lambda: holders(lab.host), [])
+    lab.host.udp("::", 1194)
+
+
+def test_goes_with_a_tcp_connection(lab):
+    cli, client = Cli(lab, lab.host), lab.far.tcp(4)
+    cli.run("device add tun0")
+    cli.start(f"peer add tun0 1 tcp listen 1194 wait {PATIENCE}")
+    wait_eq(lambda: client.connect_ex((HOST[4], 1194)), 0)
+    cli.answer()
+    eq(len(holders(lab.host)), 1)
+    # More control records than the socket has room for must not stall it.
+    client.sendall((b"\x03\xe8\x20" + bytes(999)) * 1000)
+    client.close()
+    wait_eq(lambda: holders(lab.host), [])
+    eq(ids(cli), [])
+
+
+def test_one_port_has_one_holder_until_its_last_peer(lab):
+    cli = with_peer(lab)
+    first = holders(lab.host)
+    cli.run("device add tun1")
+    cli.run(f"peer add tun0 2 {UDP} vpn4 10.8.0.3")
+    cli.run(f"peer add tun1 1 {UDP} cookie 7")
+    cli.fails(f"peer add tun0 2 {UDP} vpn4 10.8.0.4", "EEXIST")
+    cli.fails(f"peer add tun0 3 {UDP} vpn4 10.8.0.4 mark 1", "EADDRINUSE", "mark 0")
+    cli.run("peer del tun0 2")
+    cli.run("device del tun0")
+    # A peer that replaces its namesake; the holder has read the notices by then.
+    cli.run(f"peer add tun1 1 {UDP} cookie 7")
+    cli.fails(f"peer add tun1 2 {UDP} mark 1", "EADDRINUSE")
+    eq((holders(lab.host), ids(cli, "tun1")), (first, [1]))
+    cli.run("peer del tun1 1")
+    wait_eq(lambda: holders(lab.host), [])
+
+
+def test_port_can_be_reused_at_once(lab):
+    cli = with_peer(lab, "p2p")
+    for _ in range(10):
+        cli.run("peer del tun0 1")
+        cli.run(f"peer add tun0 1 {UDP}")
+    wait_eq(lambda: len(holders(lab.host)), 1)
+    eq(ids(cli), [1])
+
+
+def test_refused_peer_leaves_nothing(lab):
+    cli = Cli(lab, lab.host)
+    cli.run("device add tun0 mode mp")
+    cli.fails(f"peer add tun0 1 {UDP}", "EINVAL")
+    eq(holders(lab.host), [])
+    lab.host.udp("::", 1194)
+    cli.fails(f"peer add tun0 1 {UDP} vpn4 10.8.0.2", "EADDRINUSE", "[::]:1194")
+
+
+def test_goes_when_its_notice_was_lost(lab):
+    cli = with_peer(lab)
+    (pid,) = holders(lab.host)
+    dev, sock = lab.device("p2p"), lab.host.udp("0.0.0.0")
+
+    def dropped():
+        rows = Path(f"/proc/{pid}/net/netlink").read_text().splitlines()[1:]
+        return any(int(row.split()[8]) for row in rows)
+
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        while not dropped():
+            for _ in range(50):
+                dev.do(
+                    "new_peer",
+                    peer_id=9,
+                    socket=sock.fileno(),
+                    sockaddr_remote=(FAR[4], 1),
+                )
+        cli.run("peer del tun0 1")
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    wait_eq(lambda: holders(lab.host), [])
+
+
+def test_follows_a_moved_device(lab):
+    cli, other = with_peer(lab), lab.namespace()
+    lab.host.set_link(lab.host.index("tun0"), u32(IFLA_NET_NS_FD, other.fd))
+    # A namesake's notice makes the holder look for its own peer.
+    cli.run("device add tun1")
+    for _ in range(2):
+        cli.run(f"peer add tun1 1 {UDP} cookie 7")
+        cli.run("peer del tun1 1")
+    eq(len(cli.run(f"-n {path_of(other)} peer list tun0")["peers"]), 1)
+    other.close()
+    wait_eq(lambda: holders(lab.host), [])
+
+
+@cases(deleted=("device_ns", "socket_ns"))
+def test_socket_in_another_namespace(lab, deleted):
+    cli, other = Cli(lab, lab.host), lab.namespace()
+    inode = os.fstat(other.fd).st_ino
+    cli.run("device add tun0")
+    cli.run(f"peer add tun0 1 {UDP} socket-netns {path_of(other)}")
+    eq((len(holders(other)), holders(lab.host), ids(cli)), (1, [], [1]))
+    if deleted == "device_ns":
+        let_go(cli)
+        lab.host.close()
+    else:
+        other.close()
+        wait_eq(lambda: ids(cli), [])
+    wait_eq(lambda: holders(inode), [])
+
+
+@cases(last_user=("name", "process"))
+def test_stays_as_long_as_the_namespace_is_used(lab, last_user):
+    cli, inode = with_peer(lab), os.fstat(lab.host.fd).st_ino
+    # Two holders must not keep each other alive.
+    cli.run(f"peer add tun0 2 udp remote {FAR[4]}:1 vpn4 10.8.0.3")
+    assert lab.far.has_link("wan")
+    let_go(cli)
+
+    name = lab.enter_context(tempfile.NamedTemporaryFile()).name.encode()
+    with lab.host.entered():
+        process = lab.enter_context(subprocess.Popen(["cat"], stdin=subprocess.PIPE))
+    libc("mount", path_of(lab.host).encode(), name, b"", MS_BIND, 0)
+    users = {"name": lambda: libc("umount2", name, MNT_DETACH)}
+    users["process"] = process.communicate
+    last = users.pop(last_user)
+    try:
+        lab.host.close()
+        users.popitem()[1]()
+        time.sleep(TWO_LOOKS)
+        eq(len(holders(inode)), 2)
+    finally:
+        last()
+    wait_eq(lambda: holders(inode), [])
+    wait_for(lambda: not lab.far.has_link("wan"))
