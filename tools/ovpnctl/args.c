@@ -42,7 +42,8 @@ enum param_id command_keyword(const struct command *command, const char *word)
 	return P_NONE;
 }
 
-char *const *command_skip_name(const struct command *command, char *const *words)
+char *const *command_skip_name(const struct command *command,
+			       char *const *words)
 {
 	return words + (command->verb ? 2 : 1);
 }
@@ -82,7 +83,8 @@ static bool parse_ip(const char *text, struct ovpn_ip *ip)
 
 static bool parse_ip_or_none(const char *text, int family, struct ovpn_ip *ip)
 {
-	return !strcmp(text, "none") || (parse_ip(text, ip) && ip->family == family);
+	return !strcmp(text, "none") ||
+	       (parse_ip(text, ip) && ip->family == family);
 }
 
 static bool parse_prefix(const char *text, struct ovpn_address *address)
@@ -254,7 +256,8 @@ int args_parse(struct ctl *ctl, const struct command *command,
 		    (!*words || command_keyword(command, *words)))
 			break;
 		if (!*words)
-			return ctl_usage(ctl, "%s is missing", ctl_params[id].syntax);
+			return ctl_usage(ctl, "%s is missing",
+					 ctl_params[id].syntax);
 		err = parse_value(ctl, id, *words, args);
 		if (err)
 			return err;
@@ -264,7 +267,8 @@ int args_parse(struct ctl *ctl, const struct command *command,
 		enum param_id id = command_keyword(command, words[0]);
 
 		if (!id)
-			return ctl_usage(ctl, "unknown argument '%s'", words[0]);
+			return ctl_usage(ctl, "unknown argument '%s'",
+					 words[0]);
 		if (!words[1])
 			return ctl_usage(ctl, "%s needs a value: %s", words[0],
 					 ctl_params[id].syntax);
@@ -288,10 +292,12 @@ int args_split(struct ctl *ctl, char *line, char **words, size_t size)
 		if (!*line || *line == '#')
 			break;
 		if (count == size - 1)
-			return ctl_usage(ctl, "a line has at most %zu words", count);
+			return ctl_usage(ctl, "a line has at most %zu words",
+					 count);
 
 		words[count++] = line;
-		for (out = line; *line && (quote || !strchr(TEXT_BLANKS, *line)); line++) {
+		for (out = line;
+		     *line && (quote || !strchr(TEXT_BLANKS, *line)); line++) {
 			if (*line == quote)
 				quote = '\0';
 			else if (!quote && strchr("'\"", *line))

@@ -100,7 +100,8 @@ bool command_group_exists(const char *group);
 /* The parameter that @word introduces, or P_NONE. */
 enum param_id command_keyword(const struct command *command, const char *word);
 /* The words after the command's name. */
-char *const *command_skip_name(const struct command *command, char *const *words);
+char *const *command_skip_name(const struct command *command,
+			       char *const *words);
 
 /* @args points into @words. Fails with ctl_usage(). */
 int args_parse(struct ctl *ctl, const struct command *command,

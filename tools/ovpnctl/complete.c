@@ -76,8 +76,10 @@ static void print_arguments(struct ctl *ctl, const struct command *command,
 	const char *device = words[0];
 	uint64_t left = command->keywords;
 
-	for (const enum param_id *id = command->positionals; *id; id++, words++) {
-		if (*words && command->optional && command_keyword(command, *words))
+	for (const enum param_id *id = command->positionals; *id;
+	     id++, words++) {
+		if (*words && command->optional &&
+		    command_keyword(command, *words))
 			break;
 		if (*words)
 			continue;
@@ -108,7 +110,8 @@ static void print_commands(const char *group)
 {
 	const char *previous = "";
 
-	for (const struct command *command = ctl_commands; command->group; command++) {
+	for (const struct command *command = ctl_commands; command->group;
+	     command++) {
 		if (!group && strcmp(command->group, previous) != 0)
 			puts(command->group);
 		if (group && command->verb && !strcmp(command->group, group))
@@ -165,7 +168,8 @@ int cmd_complete(struct ctl *ctl, char *const *words)
 	words = plain + help;
 	command = command_find(words);
 	if (command && !help)
-		print_arguments(ctl, command, command_skip_name(command, words));
+		print_arguments(ctl, command,
+				command_skip_name(command, words));
 	else if (!words[0] || !words[1])
 		print_commands(words[0]);
 	return 0;

@@ -90,17 +90,20 @@ void ctl_close(struct ctl *ctl)
 int ctl_claim_stdin(struct ctl *ctl)
 {
 	if (ctl->stdin_is_batch)
-		return ctl_fail(ctl, -EBUSY, "standard input holds the batch; name a file");
+		return ctl_fail(ctl, -EBUSY,
+				"standard input holds the batch; name a file");
 	return 0;
 }
 
-int ctl_read_all(struct ctl *ctl, int fd, const char *name, void *buf, size_t size)
+int ctl_read_all(struct ctl *ctl, int fd, const char *name, void *buf,
+		 size_t size)
 {
 	size_t len = 0;
 	ssize_t got = 1;
 	char extra;
 
-	while (len < size && (got = read(fd, (char *)buf + len, size - len)) > 0)
+	while (len < size &&
+	       (got = read(fd, (char *)buf + len, size - len)) > 0)
 		len += got;
 	if (got > 0)
 		got = read(fd, &extra, 1);
@@ -108,7 +111,8 @@ int ctl_read_all(struct ctl *ctl, int fd, const char *name, void *buf, size_t si
 	if (got < 0)
 		return ctl_fail_errno(ctl, name);
 	if (got)
-		return ctl_fail(ctl, -EMSGSIZE, "%s has more than %zu bytes", name, size);
+		return ctl_fail(ctl, -EMSGSIZE, "%s has more than %zu bytes",
+				name, size);
 	return (int)len;
 }
 

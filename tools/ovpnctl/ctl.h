@@ -47,7 +47,8 @@ int ctl_claim_stdin(struct ctl *ctl);
  * Reads @fd to its end, unbuffered so that no copy of a key remains. Returns
  * the length, or fails if there are more than @size bytes.
  */
-int ctl_read_all(struct ctl *ctl, int fd, const char *name, void *buf, size_t size);
+int ctl_read_all(struct ctl *ctl, int fd, const char *name, void *buf,
+		 size_t size);
 
 /* Milliseconds on a monotonic clock. */
 int64_t ctl_now(void);

@@ -21,15 +21,18 @@ static int apply_settings(struct ctl *ctl, const struct args *args)
 	if (args_has(args, P_MTU))
 		err = ovpn_link_set_mtu(ctl->rtnl, dev, args->of[P_MTU].number);
 	if (!err && args_has(args, P_STATE))
-		err = ovpn_link_set_up(ctl->rtnl, dev, args->of[P_STATE].number);
+		err = ovpn_link_set_up(ctl->rtnl, dev,
+				       args->of[P_STATE].number);
 	for (size_t i = 0; !err && i < args->address_count; i++)
-		err = ovpn_address_add(ctl->rtnl, dev->ifindex, &args->addresses[i]);
+		err = ovpn_address_add(ctl->rtnl, dev->ifindex,
+				       &args->addresses[i]);
 	return ctl_rtnl_result(ctl, err);
 }
 
 int cmd_device_add(struct ctl *ctl, const struct args *args)
 {
 	const char *name = args->of[P_NEW_DEV].text;
+	const struct ovpn_dev *dev = &ctl->link.dev;
 	json_object *outcome;
 	int err;
 
@@ -38,7 +41,8 @@ int cmd_device_add(struct ctl *ctl, const struct args *args)
 	if (err)
 		return err;
 
-	err = ovpn_link_new(ctl->rtnl, name, args->of[P_MODE].number, 0, &ctl->link);
+	err = ovpn_link_new(ctl->rtnl, name, args->of[P_MODE].number, 0,
+			    &ctl->link);
 	if (err == -EEXIST)
 		return ctl_fail(ctl, err, "a device has this name already");
 	if (err)
@@ -46,16 +50,16 @@ int cmd_device_add(struct ctl *ctl, const struct args *args)
 
 	err = apply_settings(ctl, args);
 	if (!err && !args_has(args, P_STATE))
-		err = ctl_rtnl_result(ctl, ovpn_link_set_up(ctl->rtnl, &ctl->link.dev, true));
+		err = ctl_rtnl_result(ctl, ovpn_link_set_up(ctl->rtnl, dev, true));
 	if (err) {
-		ovpn_link_del(ctl->rtnl, &ctl->link.dev);
+		ovpn_link_del(ctl->rtnl, dev);
 		return err;
 	}
 
 	if (ctl->json) {
 		outcome = jsonout_outcome(true);
 		jsonout_string(outcome, "name", ctl->link.name);
-		jsonout_uint(outcome, "ifindex", ctl->link.dev.ifindex);
+		jsonout_uint(outcome, "ifindex", dev->ifindex);
 		jsonout_print_line(ctl, outcome);
 	} else if (strcmp(name, ctl->link.name) != 0) {
 		puts(ctl->link.name);

@@ -47,7 +47,8 @@ ctl_printf(3)
 static void report(struct doctor *doctor, struct finding finding, const char *format, ...)
 {
 	static const char *const words[] = { "ok", "warning", "error" };
-	static const char *const styles[] = { STYLE_GREEN, STYLE_YELLOW, STYLE_RED };
+	static const char *const styles[] = { STYLE_GREEN, STYLE_YELLOW,
+					      STYLE_RED };
 	char message[sizeof(doctor->ctl->error)];
 	json_object *object;
 	va_list ap;
@@ -58,8 +59,10 @@ static void report(struct doctor *doctor, struct finding finding, const char *fo
 	doctor->failed |= finding.status == STATUS_ERROR;
 
 	if (!doctor->checks) {
-		text_styled(doctor->ctl, styles[finding.status], "%-8s", words[finding.status]);
-		text_styled(doctor->ctl, STYLE_BOLD, "%s", finding.subject ?: finding.check);
+		text_styled(doctor->ctl, styles[finding.status], "%-8s",
+			    words[finding.status]);
+		text_styled(doctor->ctl, STYLE_BOLD, "%s",
+			    finding.subject ?: finding.check);
 		printf(": %s\n", message);
 		if (finding.advice)
 			print_indented(finding.advice);
@@ -91,7 +94,8 @@ static bool report_rival(struct doctor *doctor)
 	char path[PATH_MAX];
 
 	for (size_t i = 0; i < sizeof(rivals) / sizeof(rivals[0]); i++) {
-		snprintf(path, sizeof(path), "/sys/module/%s", rivals[i].module);
+		snprintf(path, sizeof(path), "/sys/module/%s",
+			 rivals[i].module);
 		if (access(path, F_OK))
 			continue;
 		report(doctor, (struct finding) { "module", NULL, STATUS_ERROR, rivals[i].advice },
@@ -111,14 +115,16 @@ static bool check_module(struct doctor *doctor)
 	uname(&system);
 	if (!err) {
 		finding.status = STATUS_OK;
-		report(doctor, finding, "ovpn is loaded, on Linux %s", system.release);
+		report(doctor, finding, "ovpn is loaded, on Linux %s",
+		       system.release);
 	} else if (err != -ENOENT && err != -EPROTO) {
 		report(doctor, finding, "%s", doctor->ctl->error);
 	} else if (report_rival(doctor)) {
 		return false;
 	} else if (err == -EPROTO) {
 		finding.advice = "Find it with 'lsmod', and unload it.";
-		report(doctor, finding, "another driver holds the family name " OVPN_NL_NAME);
+		report(doctor, finding,
+		       "another driver holds the family name " OVPN_NL_NAME);
 	} else {
 		snprintf(advice, sizeof(advice),
 			 "Run 'modprobe ovpn' (for a container, on its host). If it is not\n"
@@ -146,8 +152,9 @@ static int check_cipher(const struct ovpn_cipher_info *info, void *doctor)
 	}
 
 	finding.status = STATUS_ERROR;
-	finding.advice = aes ? "Run 'modprobe gcm', or enable CONFIG_CRYPTO_GCM." :
-		"Run 'modprobe chacha20poly1305', or enable CONFIG_CRYPTO_CHACHA20POLY1305.";
+	finding.advice =
+		aes ? "Run 'modprobe gcm', or enable CONFIG_CRYPTO_GCM." :
+		      "Run 'modprobe chacha20poly1305', or enable CONFIG_CRYPTO_CHACHA20POLY1305.";
 	report(doctor, finding, "the kernel has no driver for it");
 	return 0;
 }
@@ -172,10 +179,12 @@ static void check_aes(struct doctor *doctor)
 	size_t size = 0;
 
 	while (cpuinfo && !listed && getline(&line, &size, cpuinfo) > 0)
-		listed = !strncmp(line, "flags", 5) || !strncmp(line, "Features", 8);
+		listed = !strncmp(line, "flags", 5) ||
+			 !strncmp(line, "Features", 8);
 
 	if (!listed) {
-		report(doctor, finding, "/proc/cpuinfo does not say whether the CPU has AES instructions");
+		report(doctor, finding,
+		       "/proc/cpuinfo does not say whether the CPU has AES instructions");
 	} else if (has_word(line, "aes")) {
 		finding.status = STATUS_OK;
 		report(doctor, finding, "the CPU has AES instructions");
@@ -183,7 +192,8 @@ static void check_aes(struct doctor *doctor)
 		finding.advice = has_word(line, "hypervisor") ?
 			"This is a VM: give it the CPU type 'host', or use CHACHA20-POLY1305." :
 			"Use CHACHA20-POLY1305, or enable AES in the firmware's settings.";
-		report(doctor, finding, "the CPU has no AES instructions, so AES-GCM is slow");
+		report(doctor, finding,
+		       "the CPU has no AES instructions, so AES-GCM is slow");
 	}
 
 	free(line);
@@ -202,11 +212,13 @@ static uint32_t overhead_of(const struct ovpn_peer_info *peer)
 			set->framing == OVPN_FRAMING_STUB;
 
 	return (v4 ? sizeof(struct iphdr) : sizeof(struct ip6_hdr)) +
-	       sizeof(struct udphdr) + opcode_and_peer_id + packet_id + TAG_LEN + stub;
+	       sizeof(struct udphdr) + opcode_and_peer_id + packet_id +
+	       TAG_LEN + stub;
 }
 
 /* 0 if there is no route. */
-static uint32_t path_mtu(struct ovpn_rtnl *rtnl, const union ovpn_endpoint *remote)
+static uint32_t path_mtu(struct ovpn_rtnl *rtnl,
+			 const union ovpn_endpoint *remote)
 {
 	struct ovpn_ip ip = endpoint_ip(remote);
 	struct ovpn_link link = { 0 };
@@ -223,7 +235,8 @@ static uint32_t path_mtu(struct ovpn_rtnl *rtnl, const union ovpn_endpoint *remo
 
 static void check_mtu(struct doctor *doctor, const struct device_entry *device)
 {
-	struct finding finding = { .check = "mtu", .subject = device->info.name };
+	struct finding finding = { .check = "mtu",
+				   .subject = device->info.name };
 	const struct ovpn_peer_info *tightest = NULL;
 	uint32_t mtu = device->info.mtu, unrouted = 0;
 	int64_t room = INT64_MAX;
@@ -255,13 +268,16 @@ static void check_mtu(struct doctor *doctor, const struct device_entry *device)
 		       (int)(room + overhead_of(tightest)));
 	} else if (unrouted) {
 		finding.status = STATUS_WARNING;
-		report(doctor, finding, "MTU %u is not checked for %u peer%s with no route from here",
+		report(doctor, finding,
+		       "MTU %u is not checked for %u peer%s with no route from here",
 		       mtu, unrouted, text_plural(unrouted));
 	} else if (tightest) {
-		report(doctor, finding, "MTU %u needs no fragmentation; up to %d would fit",
-		       mtu, (int)room);
+		report(doctor, finding,
+		       "MTU %u needs no fragmentation; up to %d would fit", mtu,
+		       (int)room);
 	} else {
-		report(doctor, finding, "MTU %u has no UDP peer to fragment for", mtu);
+		report(doctor, finding,
+		       "MTU %u has no UDP peer to fragment for", mtu);
 	}
 }
 
@@ -279,7 +295,8 @@ static void check_devices(struct doctor *doctor)
 	struct inventory inventory = { 0 };
 	struct ctl *ctl = doctor->ctl;
 
-	if (inventory_load_devices(ctl, &inventory) || inventory_load_peers(ctl, &inventory))
+	if (inventory_load_devices(ctl, &inventory) ||
+	    inventory_load_peers(ctl, &inventory))
 		report(doctor, (struct finding) { .check = "mtu", .status = STATUS_WARNING },
 		       "not checked: %s", ctl->error);
 	else
@@ -290,7 +307,9 @@ static void check_devices(struct doctor *doctor)
 
 int cmd_doctor(struct ctl *ctl, const struct args *args)
 {
-	struct doctor doctor = { ctl, ctl->json ? json_object_new_array() : NULL, false };
+	struct doctor doctor = { ctl,
+				 ctl->json ? json_object_new_array() : NULL,
+				 false };
 	bool loaded = check_module(&doctor);
 	json_object *outcome;
 

@@ -35,13 +35,16 @@ static void list_commands(const char *group)
 {
 	printf("Usage: ovpnctl [OPTION]... %s [ARGUMENT]...\n\nCommands:\n",
 	       group ? "COMMAND" : "[COMMAND]");
-	for (const struct command *command = ctl_commands; command->group; command++) {
+	for (const struct command *command = ctl_commands; command->group;
+	     command++) {
 		if (group && strcmp(group, command->group) != 0)
 			continue;
 		fputs("  ", stdout);
-		printf("%*s%s\n", 16 - print_name(command), "", command->summary);
+		printf("%*s%s\n", 16 - print_name(command), "",
+		       command->summary);
 	}
-	printf("\n%s\nRun 'ovpnctl help COMMAND' for a command's arguments.\n", options_help);
+	printf("\n%s\nRun 'ovpnctl help COMMAND' for a command's arguments.\n",
+	       options_help);
 }
 
 static void describe(const struct command *command)
@@ -67,7 +70,8 @@ static void describe(const struct command *command)
 		const struct param *param = &ctl_params[id];
 
 		if (command->keywords & PARAM(id))
-			print_beside(printf("  %s %s", param->keyword, param->syntax),
+			print_beside(printf("  %s %s", param->keyword,
+					    param->syntax),
 				     param->help);
 	}
 }

@@ -52,7 +52,8 @@ static bool same_dev(const struct ovpn_dev *a, const struct ovpn_dev *b)
 	       (!a->foreign || a->netnsid == b->netnsid);
 }
 
-static struct device *find_device(struct holder *holder, const struct ovpn_dev *dev)
+static struct device *find_device(struct holder *holder,
+				  const struct ovpn_dev *dev)
 {
 	struct device *device;
 
@@ -87,15 +88,18 @@ static int remember(struct holder *holder, const struct held_peer *held)
 	return 0;
 }
 
-static void check_peer(struct holder *holder, struct device *device, struct peer *peer)
+static void check_peer(struct holder *holder, struct device *device,
+		       struct peer *peer)
 {
 	struct ovpn_peer_info info;
-	int err = ovpn_peer_get(holder->requests, &device->dev, peer->id, &info);
+	int err =
+		ovpn_peer_get(holder->requests, &device->dev, peer->id, &info);
 
 	/* A shortage says nothing about the peer: better to stay than to cut it. */
 	if (err == -ENOMEM || err == -ENOBUFS)
 		return;
-	if (!err && info.cookie == peer->cookie && info.local_port == holder->port)
+	if (!err && info.cookie == peer->cookie &&
+	    info.local_port == holder->port)
 		return;
 
 	HASH_DEL(device->peers, peer);
@@ -129,7 +133,8 @@ static void on_notice(const struct ovpn_notice *notice, void *arg)
 		return;
 
 	LL_FOREACH(holder->devices, device) {
-		HASH_FIND(hh, device->peers, &notice->peer_id, sizeof(notice->peer_id), peer);
+		HASH_FIND(hh, device->peers, &notice->peer_id,
+			  sizeof(notice->peer_id), peer);
 		if (peer && peer->cookie == notice->cookie)
 			check_peer(holder, device, peer);
 	}
@@ -152,6 +157,7 @@ static bool has_peers(struct holder *holder)
 	LL_FOREACH_SAFE(holder->devices, device, next) {
 		if (device->peers)
 			continue;
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): misreads uthash */
 		LL_DELETE(holder->devices, device);
 		free(device);
 	}
@@ -169,7 +175,8 @@ static bool discard_input(int fd)
 	got = recv(fd, scrap, sizeof(scrap), MSG_DONTWAIT);
 	if (got > 0 || (got < 0 && errno == EAGAIN))
 		return true;
-	return !getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &len) && type == SOCK_DGRAM;
+	return !getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &len) &&
+	       type == SOCK_DGRAM;
 }
 
 static void hold(struct holder *holder)
@@ -262,8 +269,8 @@ static int prepare(struct holder *holder, const struct held_peer *peer)
 }
 
 /* Forks again, so that a long batch collects no zombies. */
-static _Noreturn void run_child(const struct lease *lease, const struct held_peer *peer,
-				int status)
+static _Noreturn void run_child(const struct lease *lease,
+				const struct held_peer *peer, int status)
 {
 	struct holder holder = { .lease = *lease };
 	pid_t pid = setsid() < 0 ? -1 : fork();
@@ -315,6 +322,7 @@ int holder_keep(struct ctl *ctl, const struct lease *lease,
 
 	err = spawn(lease, peer);
 	if (err)
-		return ctl_fail(ctl, err, "starting %s: %s", HOLDER_NAME, strerror(-err));
+		return ctl_fail(ctl, err, "starting %s: %s", HOLDER_NAME,
+				strerror(-err));
 	return 0;
 }

@@ -8,7 +8,8 @@
 /* Makes room for one more in an array whose capacity is a power of two. */
 static void *make_room(void *array, size_t count, size_t size)
 {
-	return count & (count - 1) ? array : reallocarray(array, count * 2 ?: 1, size);
+	return count & (count - 1) ? array :
+				     reallocarray(array, count * 2 ?: 1, size);
 }
 
 static int add_device(const struct ovpn_device_info *info, void *arg)
@@ -16,7 +17,8 @@ static int add_device(const struct ovpn_device_info *info, void *arg)
 	struct inventory *inventory = arg;
 	struct device_entry *devices;
 
-	devices = make_room(inventory->devices, inventory->count, sizeof(*devices));
+	devices = make_room(inventory->devices, inventory->count,
+			    sizeof(*devices));
 	if (!devices)
 		return -ENOMEM;
 	devices[inventory->count++] = (struct device_entry) { .info = *info };
@@ -92,7 +94,8 @@ int inventory_load_peers(struct ctl *ctl, struct inventory *inventory)
 	return 0;
 }
 
-int inventory_load_peer(struct ctl *ctl, struct device_entry *device, uint32_t id)
+int inventory_load_peer(struct ctl *ctl, struct device_entry *device,
+			uint32_t id)
 {
 	struct ovpn_dev dev = { .ifindex = device->info.ifindex };
 	struct ovpn_peer_info peer;

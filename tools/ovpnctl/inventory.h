@@ -21,7 +21,8 @@ struct inventory {
 int inventory_load_devices(struct ctl *ctl, struct inventory *inventory);
 /* A device that has gone in the meantime has no peers. */
 int inventory_load_peers(struct ctl *ctl, struct inventory *inventory);
-int inventory_load_peer(struct ctl *ctl, struct device_entry *device, uint32_t id);
+int inventory_load_peer(struct ctl *ctl, struct device_entry *device,
+			uint32_t id);
 /* Needed after a failure too. */
 void inventory_free(struct inventory *inventory);
 

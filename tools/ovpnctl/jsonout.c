@@ -9,7 +9,8 @@
 void jsonout_string(json_object *object, const char *key, const char *text)
 {
 	json_object_object_add(object, key,
-			       text && *text ? json_object_new_string(text) : NULL);
+			       text && *text ? json_object_new_string(text) :
+					       NULL);
 }
 
 void jsonout_uint(json_object *object, const char *key, uint64_t value)
@@ -48,12 +49,14 @@ static void add_remote(json_object *object, const union ovpn_endpoint *remote)
 	json_object *value = NULL;
 
 	if (remote->sa.sa_family != AF_UNSPEC)
-		value = address_and_port(endpoint_ip(remote), ntohs(remote->v4.sin_port));
+		value = address_and_port(endpoint_ip(remote),
+					 ntohs(remote->v4.sin_port));
 	json_object_object_add(object, "remote", value);
 }
 
-static void add_counts(json_object *object, const char *key, const uint64_t *counts,
-		       unsigned int max, const char *(*name)(unsigned int))
+static void add_counts(json_object *object, const char *key,
+		       const uint64_t *counts, unsigned int max,
+		       const char *(*name)(unsigned int))
 {
 	json_object *value = json_object_new_object();
 
@@ -62,11 +65,13 @@ static void add_counts(json_object *object, const char *key, const uint64_t *cou
 	json_object_object_add(object, key, value);
 }
 
-static void add_counters(json_object *object, const struct ovpn_counters *counters)
+static void add_counters(json_object *object,
+			 const struct ovpn_counters *counters)
 {
 	add_counts(object, "traffic", counters->traffic, OVPN_TRAFFIC_MAX,
 		   ovpn_traffic_name);
-	add_counts(object, "drops", counters->drops, OVPN_DROP_MAX, ovpn_drop_name);
+	add_counts(object, "drops", counters->drops, OVPN_DROP_MAX,
+		   ovpn_drop_name);
 }
 
 json_object *jsonout_outcome(bool ok)
@@ -90,7 +95,8 @@ json_object *jsonout_device(const struct ovpn_device_info *dev, bool up)
 	add_uint_if(object, "listener", dev->listener, dev->listener);
 	jsonout_uint(object, "peer_count", dev->peers);
 	add_counters(object, &dev->counters);
-	add_counts(object, "events", dev->events, OVPN_EVENT_MAX, ovpn_event_name);
+	add_counts(object, "events", dev->events, OVPN_EVENT_MAX,
+		   ovpn_event_name);
 	return object;
 }
 
@@ -103,7 +109,8 @@ static json_object *key_object(const struct ovpn_key_info *key)
 
 	object = json_object_new_object();
 	jsonout_uint(object, "key_id", key->key_id);
-	jsonout_string(object, "cipher", ovpn_cipher_name(key->cipher, key->key_len));
+	jsonout_string(object, "cipher",
+		       ovpn_cipher_name(key->cipher, key->key_len));
 	jsonout_string(object, "format", key->epoch ? "epoch" : "classic");
 	jsonout_string(object, "driver", key->driver);
 	jsonout_bool(object, "worn", key->worn);
@@ -128,7 +135,8 @@ json_object *jsonout_peer(const struct ovpn_peer_info *peer)
 	jsonout_string(object, "transport", text_transport(peer));
 	add_remote(object, &set->remote);
 	json_object_object_add(object, "local",
-			       address_and_port(set->local_ip, peer->local_port));
+			       address_and_port(set->local_ip,
+						peer->local_port));
 	add_ip(object, "vpn4", peer_vpn_ip(peer, AF_INET));
 	add_ip(object, "vpn6", peer_vpn_ip(peer, AF_INET6));
 	jsonout_uint(object, "keepalive_interval", set->keepalive_interval);
@@ -158,7 +166,8 @@ static void add_packet(json_object *object, const uint8_t *packet, size_t len)
 	jsonout_string(object, "hex", hex);
 }
 
-json_object *jsonout_notice(const struct ovpn_notice *notice, const char *device)
+json_object *jsonout_notice(const struct ovpn_notice *notice,
+			    const char *device)
 {
 	static const char *const names[] = {
 		[OVPN_CMD_DEL_PEER] = "del-peer",
@@ -178,7 +187,8 @@ json_object *jsonout_notice(const struct ovpn_notice *notice, const char *device
 	jsonout_uint(object, "cookie", notice->cookie);
 
 	if (notice->cmd == OVPN_CMD_DEL_PEER) {
-		jsonout_string(object, "reason", ovpn_del_reason_name(notice->reason));
+		jsonout_string(object, "reason",
+			       ovpn_del_reason_name(notice->reason));
 		add_counters(object, &notice->counters);
 	} else if (notice->cmd == OVPN_CMD_KEY_WEAR) {
 		jsonout_uint(object, "key_id", notice->key_id);
@@ -193,7 +203,8 @@ json_object *jsonout_notice(const struct ovpn_notice *notice, const char *device
 
 static const char *serialize(json_object *object)
 {
-	return json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE);
+	return json_object_to_json_string_ext(object,
+					      JSON_C_TO_STRING_NOSLASHESCAPE);
 }
 
 void jsonout_print(json_object *object)

@@ -16,7 +16,8 @@ void jsonout_bool(json_object *object, const char *key, bool value);
 json_object *jsonout_outcome(bool ok);
 json_object *jsonout_device(const struct ovpn_device_info *dev, bool up);
 json_object *jsonout_peer(const struct ovpn_peer_info *peer);
-json_object *jsonout_notice(const struct ovpn_notice *notice, const char *device);
+json_object *jsonout_notice(const struct ovpn_notice *notice,
+			    const char *device);
 
 /* Each of these prints @object and releases it. */
 void jsonout_print(json_object *object);

@@ -55,11 +55,13 @@ static int create_key_file(struct ctl *ctl, const char *path)
 		ctl->printed = true;
 		fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
 	} else {
-		fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, KEY_FILE_MODE);
+		fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+			  KEY_FILE_MODE);
 	}
 
 	if (fd < 0 && errno == EEXIST)
-		return ctl_fail(ctl, -EEXIST, "%s exists, and will not be overwritten", path);
+		return ctl_fail(ctl, -EEXIST,
+				"%s exists, and will not be overwritten", path);
 	return fd < 0 ? ctl_fail_errno(ctl, path) : fd;
 }
 
@@ -70,8 +72,10 @@ static int write_key_file(struct ctl *ctl, const char *path, int fd,
 	bool failed = write_all(fd, text, keyfile_format(key, text));
 
 	explicit_bzero(text, sizeof(text));
-	if (failed || (!is_stdio(path) && (fchmod(fd, KEY_FILE_MODE) || fsync(fd))))
-		return ctl_fail_errno(ctl, is_stdio(path) ? "standard output" : path);
+	if (failed ||
+	    (!is_stdio(path) && (fchmod(fd, KEY_FILE_MODE) || fsync(fd))))
+		return ctl_fail_errno(ctl, is_stdio(path) ? "standard output" :
+							    path);
 	return 0;
 }
 
@@ -82,8 +86,8 @@ static int write_pair(struct ctl *ctl, const struct args *args,
 	struct keyfile_dir dirs[2];
 	int err = 0;
 
-	ovpn_cipher_by_name(args->of[P_CIPHER].text ?: "AES-256-GCM", &key.cipher,
-			    &key.key_len);
+	ovpn_cipher_by_name(args->of[P_CIPHER].text ?: "AES-256-GCM",
+			    &key.cipher, &key.key_len);
 	if (getrandom(dirs, sizeof(dirs), 0) != sizeof(dirs))
 		return ctl_fail_errno(ctl, "getrandom");
 
@@ -109,7 +113,8 @@ static sigset_t block_signals(void)
 
 int cmd_key_generate(struct ctl *ctl, const struct args *args)
 {
-	const char *const paths[2] = { args->of[P_FILE1].text, args->of[P_FILE2].text };
+	const char *const paths[2] = { args->of[P_FILE1].text,
+				       args->of[P_FILE2].text };
 	sigset_t signals = block_signals();
 	int fds[2] = { -1, -1 }, err = 0;
 
@@ -140,7 +145,8 @@ static int open_source(struct ctl *ctl, const char *path, struct source *source)
 		if (isatty(STDIN_FILENO))
 			return ctl_fail(ctl, -ENOTTY, "keys are not typed at a terminal; use a file or a pipe");
 		source->fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
-		return source->fd < 0 ? ctl_fail_errno(ctl, source->name) : ctl_claim_stdin(ctl);
+		return source->fd < 0 ? ctl_fail_errno(ctl, source->name) :
+					ctl_claim_stdin(ctl);
 	}
 
 	source->name = path;
@@ -148,7 +154,8 @@ static int open_source(struct ctl *ctl, const char *path, struct source *source)
 		return ctl_fail(ctl, -ENOENT, "%s does not exist; installing a key file removes it",
 				path);
 	source->consume = !stat(path, &file) && S_ISREG(file.st_mode);
-	source->fd = open(path, (source->consume ? O_RDWR : O_RDONLY) | O_CLOEXEC);
+	source->fd =
+		open(path, (source->consume ? O_RDWR : O_RDONLY) | O_CLOEXEC);
 	if (source->fd < 0 && source->consume)
 		return ctl_fail(ctl, -errno, "%s must be readable and writable, to be wiped after use: %m",
 				path);
@@ -165,8 +172,9 @@ static int consume(struct ctl *ctl, const struct source *source, size_t len)
 	static const char zeros[KEYFILE_MAX_SIZE];
 	char *real_path;
 
-	if (lseek(source->fd, 0, SEEK_SET) || write_all(source->fd, zeros, len) ||
-	    fsync(source->fd) || ftruncate(source->fd, 0)) {
+	if (lseek(source->fd, 0, SEEK_SET) ||
+	    write_all(source->fd, zeros, len) || fsync(source->fd) ||
+	    ftruncate(source->fd, 0)) {
 		ctl_doing(ctl, "wipe %s", source->name);
 		return ctl_fail(ctl, -errno, "%m; the key is installed, so destroy the file yourself");
 	}
@@ -174,13 +182,15 @@ static int consume(struct ctl *ctl, const struct source *source, size_t len)
 	/* The name may be a link that is not ours to remove, like /dev/stdin. */
 	real_path = realpath(source->name, NULL);
 	if (real_path && unlink(real_path))
-		fprintf(stderr, "ovpnctl: warning: %s is wiped, but not removed: %m\n",
+		fprintf(stderr,
+			"ovpnctl: warning: %s is wiped, but not removed: %m\n",
 			source->name);
 	free(real_path);
 	return 0;
 }
 
-static int install(struct ctl *ctl, const struct args *args, const struct keyfile *key)
+static int install(struct ctl *ctl, const struct args *args,
+		   const struct keyfile *key)
 {
 	struct ovpn_key_config config = {
 		.slot = args->of[P_SLOT].number,
@@ -194,8 +204,9 @@ static int install(struct ctl *ctl, const struct args *args, const struct keyfil
 		.block_limit = args->of[P_BLOCK_LIMIT].number,
 	};
 
-	return ctl_genl_result(ctl, ovpn_key_new(ctl->genl, &ctl->link.dev,
-						 args->of[P_PEER].number, &config));
+	return ctl_genl_result(ctl,
+			       ovpn_key_new(ctl->genl, &ctl->link.dev,
+					    args->of[P_PEER].number, &config));
 }
 
 static int install_from(struct ctl *ctl, const struct args *args,
@@ -206,7 +217,8 @@ static int install_from(struct ctl *ctl, const struct args *args,
 	sigset_t signals;
 	int len, err;
 
-	len = ctl_read_all(ctl, source->fd, source->name, text, KEYFILE_MAX_SIZE);
+	len = ctl_read_all(ctl, source->fd, source->name, text,
+			   KEYFILE_MAX_SIZE);
 	signals = block_signals();
 	err = len < 0 ? len : keyfile_parse(ctl, source->name, text, len, &key);
 	if (!err)

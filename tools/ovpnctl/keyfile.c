@@ -53,7 +53,8 @@ static int not_a_key_file(const struct parser *parser)
 			parser->name);
 }
 
-static int take_version(struct parser *parser, const char *word, const char *value)
+static int take_version(struct parser *parser, const char *word,
+			const char *value)
 {
 	if (strcmp(word, MAGIC) != 0 || !value)
 		return not_a_key_file(parser);
@@ -84,31 +85,35 @@ static int take_line(struct parser *parser, char *line, int number)
 		return ctl_fail(parser->ctl, -EINVAL, "%s:%d: unknown field",
 				parser->name, number);
 	if (parser->values[i])
-		return ctl_fail(parser->ctl, -EINVAL, "%s:%d: %s is given twice",
-				parser->name, number, word);
+		return ctl_fail(parser->ctl, -EINVAL,
+				"%s:%d: %s is given twice", parser->name,
+				number, word);
 	if (!value || strtok_r(NULL, TEXT_BLANKS, &rest))
-		return ctl_fail(parser->ctl, -EINVAL, "%s:%d: %s takes one value",
-				parser->name, number, word);
+		return ctl_fail(parser->ctl, -EINVAL,
+				"%s:%d: %s takes one value", parser->name,
+				number, word);
 
 	parser->values[i] = value;
 	parser->lines[i] = number;
 	return 0;
 }
 
-static int decode_field(const struct parser *parser, size_t i, struct keyfile *key)
+static int decode_field(const struct parser *parser, size_t i,
+			struct keyfile *key)
 {
 	const char *value = parser->values[i], *problem = NULL;
 	size_t len = field_len(key, fields[i].kind);
 
 	if (!value && (len || fields[i].kind == CIPHER))
-		return ctl_fail(parser->ctl, -EINVAL, "%s has no %s", parser->name,
-				fields[i].name);
+		return ctl_fail(parser->ctl, -EINVAL, "%s has no %s",
+				parser->name, fields[i].name);
 	if (!value)
 		return 0;
 
 	if (fields[i].kind == CIPHER) {
 		if (!ovpn_cipher_by_name(value, &key->cipher, &key->key_len))
-			problem = "is not AES-128-GCM, AES-192-GCM, AES-256-GCM or CHACHA20-POLY1305";
+			problem =
+				"is not AES-128-GCM, AES-192-GCM, AES-256-GCM or CHACHA20-POLY1305";
 	} else if (!len) {
 		problem = "cannot stand beside an epoch secret";
 	} else if (!text_from_hex(value, (uint8_t *)key + fields[i].offset, len)) {
@@ -117,8 +122,9 @@ static int decode_field(const struct parser *parser, size_t i, struct keyfile *k
 	}
 
 	if (problem)
-		return ctl_fail(parser->ctl, -EINVAL, "%s:%d: %s %s", parser->name,
-				parser->lines[i], fields[i].name, problem);
+		return ctl_fail(parser->ctl, -EINVAL, "%s:%d: %s %s",
+				parser->name, parser->lines[i], fields[i].name,
+				problem);
 	return 0;
 }
 
@@ -140,10 +146,12 @@ int keyfile_parse(struct ctl *ctl, const char *name, char *text, size_t len,
 
 	memset(key, 0, sizeof(*key));
 	if (!len)
-		return ctl_fail(ctl, -EINVAL, "%s is empty; a key can be installed only once",
+		return ctl_fail(ctl, -EINVAL,
+				"%s is empty; a key can be installed only once",
 				name);
 	if (text_is_utf16(text, len))
-		return ctl_fail(ctl, -EINVAL, "%s is UTF-16; save it as UTF-8", name);
+		return ctl_fail(ctl, -EINVAL, "%s is UTF-16; save it as UTF-8",
+				name);
 	if (memchr(text, '\0', len))
 		return ctl_fail(ctl, -EINVAL, "%s is not text", name);
 

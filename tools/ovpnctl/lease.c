@@ -82,7 +82,8 @@ static int limit_waits(int connection)
 
 static int borrow(struct lease *lease, int fd, const struct sockaddr_un *name)
 {
-	if (limit_waits(fd) || connect(fd, (const struct sockaddr *)name, sizeof(*name)))
+	if (limit_waits(fd) ||
+	    connect(fd, (const struct sockaddr *)name, sizeof(*name)))
 		return -errno;
 	if (!is_same_user(fd))
 		return -EACCES;

@@ -45,7 +45,9 @@ static int set_color(struct ctl *ctl, const char *when)
 	else if (!strcmp(when, "always") || !strcmp(when, "never"))
 		ctl->color = !strcmp(when, "always");
 	else
-		return ctl_usage(ctl, "--color must be auto|always|never, not '%s'", when);
+		return ctl_usage(ctl,
+				 "--color must be auto|always|never, not '%s'",
+				 when);
 	return 0;
 }
 
@@ -84,11 +86,13 @@ static int parse_options(struct invocation *call, char **argv)
 		else if (option == 'c')
 			err = set_color(ctl, optarg);
 		else if (option == ':')
-			err = ctl_usage(ctl, "%s needs a value", argv[optind - 1]);
+			err = ctl_usage(ctl, "%s needs a value",
+					argv[optind - 1]);
 		else if (optopt && strncmp(argv[optind - 1], "--", 2) != 0)
 			err = ctl_usage(ctl, "unknown option '-%c'", optopt);
 		else
-			err = ctl_usage(ctl, "unknown option '%s'", argv[optind - 1]);
+			err = ctl_usage(ctl, "unknown option '%s'",
+					argv[optind - 1]);
 	}
 	call->words = argv + optind;
 	return err;
@@ -187,9 +191,11 @@ static int read_line(struct ctl *ctl, FILE *file, char *line)
 
 	while ((c = getc(file)) != EOF && c != '\n') {
 		if (!c)
-			return ctl_fail(ctl, -EINVAL, "this is not text; save it as UTF-8");
+			return ctl_fail(ctl, -EINVAL,
+					"this is not text; save it as UTF-8");
 		if (len == MAX_LINE_LEN)
-			return ctl_fail(ctl, -EMSGSIZE, "a line has at most %d bytes",
+			return ctl_fail(ctl, -EMSGSIZE,
+					"a line has at most %d bytes",
 					MAX_LINE_LEN);
 		line[len++] = (char)c;
 	}
@@ -203,7 +209,8 @@ static int run_line(struct invocation *call, char *line)
 {
 	char *argv[MAX_LINE_WORDS + 2] = { "ovpnctl" };
 	struct ctl *ctl = &call->ctl;
-	int err = args_split(ctl, text_skip_bom(line), argv + 1, MAX_LINE_WORDS + 1);
+	int err = args_split(ctl, text_skip_bom(line), argv + 1,
+			     MAX_LINE_WORDS + 1);
 
 	if (!err && !argv[1])
 		return EXIT_SUCCESS;
@@ -246,7 +253,8 @@ static int run_batch(struct invocation *call)
 	FILE *file;
 
 	if (call->words[0])
-		return conclude(call, ctl_usage(ctl, "--batch takes no command"));
+		return conclude(call,
+				ctl_usage(ctl, "--batch takes no command"));
 
 	home = call->netns ? netns_enter(ctl, call->netns) : 0;
 	if (!home)

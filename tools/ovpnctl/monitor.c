@@ -33,7 +33,8 @@ struct watch {
 	struct known_device *devices;
 };
 
-static struct known_device *find_device(const struct watch *watch, uint32_t ifindex)
+static struct known_device *find_device(const struct watch *watch,
+					uint32_t ifindex)
 {
 	struct known_device *device;
 
@@ -69,7 +70,8 @@ static void on_link_event(const struct ovpn_link_event *event, void *arg)
 	if (link->dev.foreign || strcmp(link->kind, OVPN_LINK_KIND) != 0)
 		return;
 	learn_name(watch, link->dev.ifindex, link->name);
-	if (link->dev.ifindex == watch->only && event->change != OVPN_LINK_CHANGED)
+	if (link->dev.ifindex == watch->only &&
+	    event->change != OVPN_LINK_CHANGED)
 		watch->device_gone = true;
 }
 
@@ -111,8 +113,8 @@ static void print_packet(const struct ovpn_notice *notice)
 	}
 }
 
-static void print_notice(const struct ctl *ctl, const struct ovpn_notice *notice,
-			 const char *device)
+static void print_notice(const struct ctl *ctl,
+			 const struct ovpn_notice *notice, const char *device)
 {
 	const uint64_t *traffic = notice->counters.traffic;
 
@@ -189,7 +191,8 @@ static int follow(struct watch *watch, uint64_t seconds)
 	};
 
 	while (!is_complete(watch) && !fflush(stdout)) {
-		int left = seconds ? (int)(deadline - ctl_now()) : -1, ready, err;
+		int left = seconds ? (int)(deadline - ctl_now()) : -1, ready,
+		    err;
 
 		if (seconds && left <= 0)
 			break;
@@ -213,7 +216,8 @@ static int follow(struct watch *watch, uint64_t seconds)
 		return 0;
 	return ctl_fail(ctl, watch->device_gone ? -ENODEV : -ETIMEDOUT,
 			"%s after %" PRIu64 " of %" PRIu64 " events",
-			watch->device_gone ? "the device went" : "the time ran out",
+			watch->device_gone ? "the device went" :
+					     "the time ran out",
 			watch->seen, watch->wanted);
 }
 
@@ -228,7 +232,8 @@ static int subscribe(struct watch *watch, bool packets)
 
 	err = ovpn_device_dump(ctl->genl, on_device, watch);
 	if (!err && packets)
-		err = ovpn_genl_listen(ctl->genl, &ctl->link.dev, on_notice, watch);
+		err = ovpn_genl_listen(ctl->genl, &ctl->link.dev, on_notice,
+				       watch);
 	else if (!err)
 		err = ovpn_genl_subscribe(ctl->genl, on_notice, watch);
 	return ctl_genl_result(ctl, err);

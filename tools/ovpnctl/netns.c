@@ -16,7 +16,8 @@ int netns_enter(struct ctl *ctl, const char *name)
 	char path[PATH_MAX];
 	int fd, err = 0;
 
-	snprintf(path, sizeof(path), "%s%s", strchr(name, '/') ? "" : NETNS_DIR "/", name);
+	snprintf(path, sizeof(path), "%s%s",
+		 strchr(name, '/') ? "" : NETNS_DIR "/", name);
 	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	if (fd < 0 || setns(fd, CLONE_NEWNET))
 		err = errno;
@@ -24,9 +25,11 @@ int netns_enter(struct ctl *ctl, const char *name)
 		close(fd);
 
 	if (err == ENOENT || err == EINVAL)
-		return ctl_fail(ctl, -err, "there is no network namespace %s", name);
+		return ctl_fail(ctl, -err, "there is no network namespace %s",
+				name);
 	if (err)
-		return ctl_fail(ctl, -err, "network namespace %s: %s", name, strerror(err));
+		return ctl_fail(ctl, -err, "network namespace %s: %s", name,
+				strerror(err));
 	return 0;
 }
 
@@ -82,7 +85,8 @@ static bool find_mount(struct netns_watch *watch)
 	if (!mounts)
 		return true;
 	while (!found && (mount = getmntent(mounts)))
-		found = !strcmp(mount->mnt_type, "nsfs") && adopt(watch, mount->mnt_dir);
+		found = !strcmp(mount->mnt_type, "nsfs") &&
+			adopt(watch, mount->mnt_dir);
 	endmntent(mounts);
 	return found;
 }
@@ -102,7 +106,8 @@ static bool task_is_called(const char *task, const char *name)
 	return !strcmp(comm, name);
 }
 
-static bool try_task(struct netns_watch *watch, const char *task, const char *ignored_name)
+static bool try_task(struct netns_watch *watch, const char *task,
+		     const char *ignored_name)
 {
 	char path[PATH_MAX];
 

@@ -24,8 +24,8 @@ int peer_begin(struct ctl *ctl, const struct args *args, const char *action)
 }
 
 int peer_request(struct ctl *ctl, const struct args *args, const char *action,
-		 int (*request)(struct ovpn_genl *genl, const struct ovpn_dev *dev,
-				uint32_t peer_id))
+		 int (*request)(struct ovpn_genl *genl,
+				const struct ovpn_dev *dev, uint32_t peer_id))
 {
 	return peer_begin(ctl, args, action) ?:
 	       ctl_genl_result(ctl, request(ctl->genl, &ctl->link.dev,
@@ -76,12 +76,14 @@ static int new_peer(struct ctl *ctl, const struct args *args, int fd,
 		set.present &= ~OVPN_SET_VPN_IPV4;
 	if (!args->of[P_VPN6].ip.family)
 		set.present &= ~OVPN_SET_VPN_IPV6;
-	return ctl_genl_result(ctl, ovpn_peer_new(ctl->genl, &peer->dev, peer->id,
-						  fd, peer->cookie, &set));
+	return ctl_genl_result(ctl,
+			       ovpn_peer_new(ctl->genl, &peer->dev, peer->id,
+					     fd, peer->cookie, &set));
 }
 
 /* From here on the device is the foreign one, as it is to the holder. */
-static int move_to_socket(struct ctl *ctl, const char *netns, struct ovpn_dev *dev)
+static int move_to_socket(struct ctl *ctl, const char *netns,
+			  struct ovpn_dev *dev)
 {
 	int home = netns_open_current(ctl), err;
 
@@ -92,7 +94,8 @@ static int move_to_socket(struct ctl *ctl, const char *netns, struct ovpn_dev *d
 	err = netns_enter(ctl, netns) ?: ctl_open(ctl, NULL);
 	if (!err && !netns_is_current(home)) {
 		dev->foreign = true;
-		err = ctl_rtnl_result(ctl, ovpn_netns_id(ctl->rtnl, home, &dev->netnsid));
+		err = ctl_rtnl_result(ctl, ovpn_netns_id(ctl->rtnl, home,
+							 &dev->netnsid));
 	}
 	close(home);
 	return err;
@@ -141,7 +144,8 @@ int cmd_peer_add(struct ctl *ctl, const struct args *args)
 	if (args_has(args, P_FD))
 		return new_peer(ctl, args, fd, &peer);
 	if (args_has(args, P_SOCKET_NETNS))
-		err = move_to_socket(ctl, args->of[P_SOCKET_NETNS].text, &peer.dev);
+		err = move_to_socket(ctl, args->of[P_SOCKET_NETNS].text,
+				     &peer.dev);
 	return err ?: add_held_peer(ctl, args, &peer);
 }
 
@@ -161,11 +165,13 @@ int cmd_peer_del(struct ctl *ctl, const struct args *args)
 
 int cmd_peer_exit(struct ctl *ctl, const struct args *args)
 {
-	return peer_request(ctl, args, "send an exit notice to", ovpn_peer_send_exit);
+	return peer_request(ctl, args, "send an exit notice to",
+			    ovpn_peer_send_exit);
 }
 
 /* Returns the packet's length. */
-static int read_packet(struct ctl *ctl, const struct args *args, uint8_t *packet)
+static int read_packet(struct ctl *ctl, const struct args *args,
+		       uint8_t *packet)
 {
 	const char *path = args->of[P_PACKET_FILE].text;
 	const char *hex = args->of[P_HEX].text;
@@ -174,7 +180,8 @@ static int read_packet(struct ctl *ctl, const struct args *args, uint8_t *packet
 	if (hex) {
 		len = (int)strlen(hex) / 2;
 		if (len > OVPN_MAX_CONTROL_LEN)
-			return ctl_fail(ctl, -EMSGSIZE, "the packet has more than %d bytes",
+			return ctl_fail(ctl, -EMSGSIZE,
+					"the packet has more than %d bytes",
 					OVPN_MAX_CONTROL_LEN);
 		if (!text_from_hex(hex, packet, len))
 			return ctl_usage(ctl, "hex must be pairs of hexadecimal digits");

@@ -9,7 +9,7 @@
 int peer_begin(struct ctl *ctl, const struct args *args, const char *action);
 /* Runs a command that is one request, with no argument but the peer. */
 int peer_request(struct ctl *ctl, const struct args *args, const char *action,
-		 int (*request)(struct ovpn_genl *genl, const struct ovpn_dev *dev,
-				uint32_t peer_id));
+		 int (*request)(struct ovpn_genl *genl,
+				const struct ovpn_dev *dev, uint32_t peer_id));
 
 #endif /* OVPNCTL_PEER_H */

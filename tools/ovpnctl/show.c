@@ -17,7 +17,8 @@ static void label(const struct ctl *ctl, const char *name)
 	fputs(": ", stdout);
 }
 
-static void show_counters(const struct ctl *ctl, const struct ovpn_counters *counters)
+static void show_counters(const struct ctl *ctl,
+			  const struct ovpn_counters *counters)
 {
 	uint64_t rx_packets = counters->traffic[OVPN_TRAFFIC_VPN_RX_PACKETS];
 	uint64_t tx_packets = counters->traffic[OVPN_TRAFFIC_VPN_TX_PACKETS];
@@ -37,8 +38,8 @@ static void show_counters(const struct ctl *ctl, const struct ovpn_counters *cou
 			continue;
 		if (!separator)
 			label(ctl, "dropped");
-		printf("%s%" PRIu64 " %s", separator ?: "", counters->drops[drop],
-		       ovpn_drop_name(drop));
+		printf("%s%" PRIu64 " %s", separator ?: "",
+		       counters->drops[drop], ovpn_drop_name(drop));
 		separator = ", ";
 	}
 	if (separator)
@@ -56,7 +57,8 @@ static void show_path(const struct ctl *ctl, const char *name, uint64_t packets,
 	       inline_packets);
 }
 
-static void show_device(const struct ctl *ctl, const struct device_entry *device)
+static void show_device(const struct ctl *ctl,
+			const struct device_entry *device)
 {
 	const struct ovpn_device_info *info = &device->info;
 	const uint64_t *events = info->events;
@@ -102,7 +104,8 @@ static struct text last_heard(const struct ovpn_peer_info *peer)
 	return text;
 }
 
-static void show_keepalive(const struct ctl *ctl, const struct ovpn_peer_settings *set)
+static void show_keepalive(const struct ctl *ctl,
+			   const struct ovpn_peer_settings *set)
 {
 	if (!set->keepalive_interval && !set->keepalive_timeout)
 		return;
@@ -119,7 +122,8 @@ static void show_keepalive(const struct ctl *ctl, const struct ovpn_peer_setting
 }
 
 /* Those that are not the default, in the words of `peer set`. */
-static void show_options(const struct ctl *ctl, const struct ovpn_peer_settings *set)
+static void show_options(const struct ctl *ctl,
+			 const struct ovpn_peer_settings *set)
 {
 	char text[128] = "";
 	size_t len = 0;
@@ -149,9 +153,11 @@ static void show_key(const struct ctl *ctl, const char *name,
 		return;
 	}
 
-	printf("%s, id %u", ovpn_cipher_name(key->cipher, key->key_len), key->key_id);
+	printf("%s, id %u", ovpn_cipher_name(key->cipher, key->key_len),
+	       key->key_id);
 	if (key->epoch)
-		printf(", epoch %u out and %u in", key->tx_epoch, key->rx_epoch);
+		printf(", epoch %u out and %u in", key->tx_epoch,
+		       key->rx_epoch);
 	if (key->worn) {
 		fputs(", ", stdout);
 		text_styled(ctl, STYLE_RED, "worn");
@@ -168,7 +174,8 @@ static void show_peer(const struct ctl *ctl, const struct ovpn_peer_info *peer)
 	text_styled(ctl, STYLE_YELLOW, "peer: %u", peer->id);
 	putchar('\n');
 	label(ctl, "endpoint");
-	printf("%s over %s\n", text_endpoint(&set->remote).s, text_transport(peer));
+	printf("%s over %s\n", text_endpoint(&set->remote).s,
+	       text_transport(peer));
 	label(ctl, "local");
 	printf("%s%sport %u\n", text_ip(&set->local_ip).s,
 	       set->local_ip.family ? " " : "", peer->local_port);
@@ -178,7 +185,8 @@ static void show_peer(const struct ctl *ctl, const struct ovpn_peer_info *peer)
 	}
 	show_key(ctl, "primary key", &peer->keys[OVPN_KEY_SLOT_PRIMARY]);
 	if (peer->keys[OVPN_KEY_SLOT_SECONDARY].present)
-		show_key(ctl, "secondary key", &peer->keys[OVPN_KEY_SLOT_SECONDARY]);
+		show_key(ctl, "secondary key",
+			 &peer->keys[OVPN_KEY_SLOT_SECONDARY]);
 	show_keepalive(ctl, set);
 	show_options(ctl, set);
 	label(ctl, "last heard");
@@ -186,7 +194,8 @@ static void show_peer(const struct ctl *ctl, const struct ovpn_peer_info *peer)
 	show_counters(ctl, &peer->counters);
 }
 
-static void show_devices(const struct ctl *ctl, const struct inventory *inventory)
+static void show_devices(const struct ctl *ctl,
+			 const struct inventory *inventory)
 {
 	for (size_t i = 0; i < inventory->count; i++) {
 		const struct device_entry *device = &inventory->devices[i];
@@ -199,13 +208,15 @@ static void show_devices(const struct ctl *ctl, const struct inventory *inventor
 	}
 }
 
-static void list_devices(const struct ctl *ctl, const struct inventory *inventory)
+static void list_devices(const struct ctl *ctl,
+			 const struct inventory *inventory)
 {
 	text_styled(ctl, STYLE_BOLD, "%-15s  %-5s  %-4s  %5s  %5s  %11s  %11s",
 		    "DEVICE", "STATE", "MODE", "MTU", "PEERS", "RECEIVED", "SENT");
 	putchar('\n');
 	for (size_t i = 0; i < inventory->count; i++) {
-		const struct ovpn_device_info *info = &inventory->devices[i].info;
+		const struct ovpn_device_info *info =
+			&inventory->devices[i].info;
 
 		printf("%-15s  %-5s  %-4s  %5u  %5u  %11s  %11s\n", info->name,
 		       inventory->devices[i].up ? "up" : "down",
@@ -226,10 +237,13 @@ static void peer_row(const struct ovpn_peer_info *peer, struct text *cells)
 		 text_endpoint(&peer->settings.remote).s);
 	cells[2] = vpn_addresses(peer);
 	snprintf(cells[3].s, sizeof(cells->s), "%s",
-		 key->present ? ovpn_cipher_name(key->cipher, key->key_len) : "");
+		 key->present ? ovpn_cipher_name(key->cipher, key->key_len) :
+				"");
 	cells[4] = last_heard(peer);
-	cells[5] = text_bytes(peer->counters.traffic[OVPN_TRAFFIC_VPN_RX_BYTES]);
-	cells[6] = text_bytes(peer->counters.traffic[OVPN_TRAFFIC_VPN_TX_BYTES]);
+	cells[5] =
+		text_bytes(peer->counters.traffic[OVPN_TRAFFIC_VPN_RX_BYTES]);
+	cells[6] =
+		text_bytes(peer->counters.traffic[OVPN_TRAFFIC_VPN_TX_BYTES]);
 }
 
 static void list_peers(const struct ctl *ctl, const struct device_entry *device)
@@ -256,12 +270,14 @@ static void list_peers(const struct ctl *ctl, const struct device_entry *device)
 	for (size_t i = 0; i < device->peer_count; i++) {
 		peer_row(&device->peers[i], cells);
 		for (int col = 0; col < PEER_COLUMNS; col++)
-			printf("%-*s", widths[col], cells[col].s[0] ? cells[col].s : "-");
+			printf("%-*s", widths[col],
+			       cells[col].s[0] ? cells[col].s : "-");
 		putchar('\n');
 	}
 }
 
-static void print_json_peers(json_object *parent, const struct device_entry *device)
+static void print_json_peers(json_object *parent,
+			     const struct device_entry *device)
 {
 	jsonout_print_open(parent, "peers");
 	for (size_t i = 0; i < device->peer_count; i++) {
@@ -272,7 +288,8 @@ static void print_json_peers(json_object *parent, const struct device_entry *dev
 	fputs("]}", stdout);
 }
 
-static void print_json_devices(const struct inventory *inventory, bool with_peers)
+static void print_json_devices(const struct inventory *inventory,
+			       bool with_peers)
 {
 	jsonout_print_open(json_object_new_object(), "devices");
 	for (size_t i = 0; i < inventory->count; i++) {
@@ -297,7 +314,8 @@ static void print_view(struct ctl *ctl, const struct inventory *inventory,
 	ctl->printed = true;
 	if (ctl->json) {
 		if (view == VIEW_PEERS)
-			print_json_peers(json_object_new_object(), inventory->devices);
+			print_json_peers(json_object_new_object(),
+					 inventory->devices);
 		else
 			print_json_devices(inventory, view == VIEW_ALL);
 		putchar('\n');
@@ -318,7 +336,8 @@ static int show(struct ctl *ctl, const struct args *args, enum view view)
 	err = ctl_open(ctl, args->of[P_DEV].text) ?:
 	      inventory_load_devices(ctl, &inventory);
 	if (!err && args_has(args, P_PEER))
-		err = inventory_load_peer(ctl, inventory.devices, args->of[P_PEER].number);
+		err = inventory_load_peer(ctl, inventory.devices,
+					  args->of[P_PEER].number);
 	else if (!err && view != VIEW_DEVICES)
 		err = inventory_load_peers(ctl, &inventory);
 

@@ -21,7 +21,8 @@ struct ovpn_ip endpoint_ip(const union ovpn_endpoint *endpoint)
 	return ip;
 }
 
-struct ovpn_ip peer_vpn_ip(const struct ovpn_peer_info *peer, sa_family_t family)
+struct ovpn_ip peer_vpn_ip(const struct ovpn_peer_info *peer,
+			   sa_family_t family)
 {
 	const struct ovpn_peer_settings *set = &peer->settings;
 
@@ -76,11 +77,12 @@ struct text text_duration(uint64_t seconds)
 	struct text text;
 
 	if (hours)
-		snprintf(text.s, sizeof(text.s), "%" PRIu64 " h %" PRIu64 " min",
-			 hours, minutes % 60);
+		snprintf(text.s, sizeof(text.s),
+			 "%" PRIu64 " h %" PRIu64 " min", hours, minutes % 60);
 	else if (minutes)
-		snprintf(text.s, sizeof(text.s), "%" PRIu64 " min %" PRIu64 " s",
-			 minutes, seconds % 60);
+		snprintf(text.s, sizeof(text.s),
+			 "%" PRIu64 " min %" PRIu64 " s", minutes,
+			 seconds % 60);
 	else
 		snprintf(text.s, sizeof(text.s), "%" PRIu64 " s", seconds);
 	return text;
@@ -112,7 +114,8 @@ bool text_from_hex(const char *hex, uint8_t *bytes, size_t len)
 
 	memset(bytes, 0, len);
 	for (size_t i = 0; hex[i]; i++) {
-		const char *digit = strchr(hex_digits, tolower((unsigned char)hex[i]));
+		const char *digit =
+			strchr(hex_digits, tolower((unsigned char)hex[i]));
 
 		if (!digit)
 			return false;
@@ -128,10 +131,12 @@ char *text_skip_bom(char *text)
 
 bool text_is_utf16(const char *text, size_t len)
 {
-	return len >= 2 && (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2));
+	return len >= 2 &&
+	       (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2));
 }
 
-void text_styled(const struct ctl *ctl, const char *style, const char *format, ...)
+void text_styled(const struct ctl *ctl, const char *style, const char *format,
+		 ...)
 {
 	va_list ap;
 

@@ -27,7 +27,8 @@ struct text text_duration(uint64_t seconds);
 const char *text_plural(uint64_t count);
 const char *text_transport(const struct ovpn_peer_info *peer);
 /* The peer's address of that family in the tunnel, or none. */
-struct ovpn_ip peer_vpn_ip(const struct ovpn_peer_info *peer, sa_family_t family);
+struct ovpn_ip peer_vpn_ip(const struct ovpn_peer_info *peer,
+			   sa_family_t family);
 
 /* Writes 2 * @len digits and a NUL. */
 void text_to_hex(const uint8_t *bytes, size_t len, char *hex);

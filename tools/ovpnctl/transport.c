@@ -16,7 +16,8 @@ static int set_int(int fd, int level, int name, int value)
 	return setsockopt(fd, level, name, &value, sizeof(value));
 }
 
-static int fail_at(struct ctl *ctl, const char *what, const union ovpn_endpoint *where)
+static int fail_at(struct ctl *ctl, const char *what,
+		   const union ovpn_endpoint *where)
 {
 	int err = errno;
 
@@ -43,7 +44,8 @@ static int configure(struct ctl *ctl, const struct args *args, int fd, int type,
 {
 	const char *device = args->of[P_BIND_DEV].text;
 
-	if (local->sa.sa_family == AF_INET6 && set_int(fd, SOL_IPV6, IPV6_V6ONLY, 0))
+	if (local->sa.sa_family == AF_INET6 &&
+	    set_int(fd, SOL_IPV6, IPV6_V6ONLY, 0))
 		return ctl_fail_errno(ctl, "IPV6_V6ONLY");
 	if (type == SOCK_STREAM && (set_int(fd, SOL_SOCKET, SO_REUSEADDR, 1) ||
 				    set_int(fd, SOL_TCP, TCP_NODELAY, 1)))
@@ -51,7 +53,8 @@ static int configure(struct ctl *ctl, const struct args *args, int fd, int type,
 	if (args_has(args, P_MARK) &&
 	    set_int(fd, SOL_SOCKET, SO_MARK, (int)args->of[P_MARK].number))
 		return ctl_fail_errno(ctl, "mark");
-	if (device && setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, device, strlen(device)))
+	if (device &&
+	    setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, device, strlen(device)))
 		return ctl_fail_errno(ctl, device);
 	if (bind(fd, &local->sa, ovpn_endpoint_len(local)))
 		return fail_at(ctl, "bind to", local);
@@ -97,13 +100,15 @@ static int check_shared_mark(struct ctl *ctl, const struct args *args, int fd)
 	return 0;
 }
 
-static int open_udp(struct ctl *ctl, const struct args *args, struct lease *lease)
+static int open_udp(struct ctl *ctl, const struct args *args,
+		    struct lease *lease)
 {
 	union ovpn_endpoint local = local_endpoint(args);
 	int err;
 
 	if (local.v4.sin_port) {
-		err = lease_claim(ctl, lease, &local, args->of[P_BIND_DEV].text);
+		err = lease_claim(ctl, lease, &local,
+				  args->of[P_BIND_DEV].text);
 		if (err)
 			return err;
 		if (lease->socket >= 0)
@@ -119,7 +124,8 @@ static int wait_ms(const struct args *args)
 	return 1000 * (int)(args->of[P_WAIT].number ?: DEFAULT_WAIT_SECONDS);
 }
 
-static int accept_tcp(struct ctl *ctl, const struct args *args, struct lease *lease)
+static int accept_tcp(struct ctl *ctl, const struct args *args,
+		      struct lease *lease)
 {
 	const union ovpn_endpoint *local = &args->of[P_LISTEN].endpoint;
 	struct pollfd listener = {
@@ -136,7 +142,8 @@ static int accept_tcp(struct ctl *ctl, const struct args *args, struct lease *le
 		lease->socket = accept4(listener.fd, NULL, NULL, SOCK_CLOEXEC);
 
 	if (!ready)
-		err = ctl_fail(ctl, -ETIMEDOUT, "nobody connected to %s within %d s",
+		err = ctl_fail(ctl, -ETIMEDOUT,
+			       "nobody connected to %s within %d s",
 			       text_endpoint(local).s, wait_ms(args) / 1000);
 	else if (lease->socket < 0)
 		err = fail_at(ctl, "listen on", local);
@@ -152,13 +159,15 @@ static int connect_within(int fd, const union ovpn_endpoint *remote, int64_t ms)
 	if (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)))
 		return -1;
 	if (!connect(fd, &remote->sa, ovpn_endpoint_len(remote)))
-		return setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &none, sizeof(none));
+		return setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &none,
+				  sizeof(none));
 	if (errno == EINPROGRESS)
 		errno = ETIMEDOUT;
 	return -1;
 }
 
-static int connect_tcp(struct ctl *ctl, const struct args *args, struct lease *lease)
+static int connect_tcp(struct ctl *ctl, const struct args *args,
+		       struct lease *lease)
 {
 	const union ovpn_endpoint *remote = &args->of[P_REMOTE].endpoint;
 	union ovpn_endpoint local = local_endpoint(args);
@@ -182,13 +191,15 @@ static int connect_tcp(struct ctl *ctl, const struct args *args, struct lease *l
 		err = fail_at(ctl, "connect to", remote);
 		close(fd);
 		left = deadline - ctl_now() - RETRY_MS;
-		if (err != -ECONNREFUSED || !args_has(args, P_WAIT) || left <= 0)
+		if (err != -ECONNREFUSED || !args_has(args, P_WAIT) ||
+		    left <= 0)
 			return err;
 		poll(NULL, 0, RETRY_MS);
 	}
 }
 
-int transport_open(struct ctl *ctl, const struct args *args, struct lease *lease)
+int transport_open(struct ctl *ctl, const struct args *args,
+		   struct lease *lease)
 {
 	if (args->of[P_TRANSPORT].number == TRANSPORT_UDP)
 		return open_udp(ctl, args, lease);

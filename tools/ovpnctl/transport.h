@@ -9,6 +9,7 @@
  * Puts the socket that `peer add` describes in @lease: bound, and for TCP
  * established. Close @lease after a failure too.
  */
-int transport_open(struct ctl *ctl, const struct args *args, struct lease *lease);
+int transport_open(struct ctl *ctl, const struct args *args,
+		   struct lease *lease);
 
 #endif /* OVPNCTL_TRANSPORT_H */

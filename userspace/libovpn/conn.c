@@ -85,7 +85,8 @@ void ovpn_conn_grow_buffer(struct ovpn_conn *conn)
 int ovpn_conn_join(struct ovpn_conn *conn, uint32_t group)
 {
 	ovpn_conn_grow_buffer(conn);
-	return set_option(conn, SOL_NETLINK, NETLINK_ADD_MEMBERSHIP, (int)group);
+	return set_option(conn, SOL_NETLINK, NETLINK_ADD_MEMBERSHIP,
+			  (int)group);
 }
 
 struct nl_msg *ovpn_conn_begin(struct ovpn_conn *conn, int type, int flags,

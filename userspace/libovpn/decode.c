@@ -27,8 +27,10 @@ static void decode_counts(const struct nlattr *nest, uint64_t *counts, int max)
 static void decode_counters(const struct nlattr *nest, int traffic, int drops,
 			    struct ovpn_counters *counters)
 {
-	decode_counts(ovpn_nest_find(nest, traffic), counters->traffic, OVPN_TRAFFIC_MAX);
-	decode_counts(ovpn_nest_find(nest, drops), counters->drops, OVPN_DROP_MAX);
+	decode_counts(ovpn_nest_find(nest, traffic), counters->traffic,
+		      OVPN_TRAFFIC_MAX);
+	decode_counts(ovpn_nest_find(nest, drops), counters->drops,
+		      OVPN_DROP_MAX);
 }
 
 static void decode_key(const struct nlattr *nest, struct ovpn_peer_info *peer)
@@ -44,8 +46,8 @@ static void decode_key(const struct nlattr *nest, struct ovpn_peer_info *peer)
 	key->key_id = ovpn_nest_uint(nest, OVPN_KEY_ATTR_KEY_ID);
 	key->cipher = ovpn_nest_uint(nest, OVPN_KEY_ATTR_CIPHER_ALG);
 	key->key_len = ovpn_nest_uint(nest, OVPN_KEY_ATTR_KEY_LEN);
-	ovpn_attr_string(ovpn_nest_find(nest, OVPN_KEY_ATTR_DRIVER), key->driver,
-			 sizeof(key->driver));
+	ovpn_attr_string(ovpn_nest_find(nest, OVPN_KEY_ATTR_DRIVER),
+			 key->driver, sizeof(key->driver));
 	key->tx_packet_id = ovpn_nest_uint(nest, OVPN_KEY_ATTR_TX_PACKET_ID);
 	key->rx_packet_id = ovpn_nest_uint(nest, OVPN_KEY_ATTR_RX_PACKET_ID);
 	key->tx_blocks = ovpn_nest_uint(nest, OVPN_KEY_ATTR_TX_BLOCKS);
@@ -59,11 +61,13 @@ static void decode_key(const struct nlattr *nest, struct ovpn_peer_info *peer)
 static void decode_settings(const struct nlattr *nest,
 			    struct ovpn_peer_settings *set)
 {
-	const struct nlattr *options = ovpn_nest_find(nest, OVPN_GET_PEER_ATTR_OPTIONS);
+	const struct nlattr *options =
+		ovpn_nest_find(nest, OVPN_GET_PEER_ATTR_OPTIONS);
 
-	set->present = OVPN_SET_KEEPALIVE_INTERVAL | OVPN_SET_KEEPALIVE_TIMEOUT |
-		       OVPN_SET_MSSFIX | OVPN_SET_FRAMING | OVPN_SET_DATA_V1 |
-		       OVPN_SET_PASSTOS | OVPN_SET_NO_FLOAT;
+	set->present = OVPN_SET_KEEPALIVE_INTERVAL |
+		       OVPN_SET_KEEPALIVE_TIMEOUT | OVPN_SET_MSSFIX |
+		       OVPN_SET_FRAMING | OVPN_SET_DATA_V1 | OVPN_SET_PASSTOS |
+		       OVPN_SET_NO_FLOAT;
 	set->keepalive_interval =
 		ovpn_nest_uint(nest, OVPN_GET_PEER_ATTR_KEEPALIVE_INTERVAL);
 	set->keepalive_timeout =
@@ -78,13 +82,16 @@ static void decode_settings(const struct nlattr *nest,
 		       ovpn_nest_find(nest, OVPN_GET_PEER_ATTR_SOCKADDR_REMOTE),
 		       sizeof(set->remote)))
 		set->present |= OVPN_SET_REMOTE;
-	if (nla_memcpy(&set->vpn_ipv4, ovpn_nest_find(nest, OVPN_GET_PEER_ATTR_IPV4),
+	if (nla_memcpy(&set->vpn_ipv4,
+		       ovpn_nest_find(nest, OVPN_GET_PEER_ATTR_IPV4),
 		       sizeof(set->vpn_ipv4)))
 		set->present |= OVPN_SET_VPN_IPV4;
-	if (nla_memcpy(&set->vpn_ipv6, ovpn_nest_find(nest, OVPN_GET_PEER_ATTR_IPV6),
+	if (nla_memcpy(&set->vpn_ipv6,
+		       ovpn_nest_find(nest, OVPN_GET_PEER_ATTR_IPV6),
 		       sizeof(set->vpn_ipv6)))
 		set->present |= OVPN_SET_VPN_IPV6;
-	ovpn_attr_ip(ovpn_nest_find(nest, OVPN_GET_PEER_ATTR_LOCAL_IP), &set->local_ip);
+	ovpn_attr_ip(ovpn_nest_find(nest, OVPN_GET_PEER_ATTR_LOCAL_IP),
+		     &set->local_ip);
 	if (set->local_ip.family != AF_UNSPEC)
 		set->present |= OVPN_SET_LOCAL_IP;
 }
@@ -102,11 +109,12 @@ int ovpn_decode_peer(struct nlmsghdr *msg, struct ovpn_peer_info *peer)
 	peer->id = ovpn_nest_uint(nest, OVPN_GET_PEER_ATTR_PEER_ID);
 	peer->cookie = ovpn_nest_uint(nest, OVPN_GET_PEER_ATTR_COOKIE);
 	peer->transport = ovpn_nest_uint(nest, OVPN_GET_PEER_ATTR_TRANSPORT);
-	peer->local_port = ntohs(ovpn_nest_uint(nest, OVPN_GET_PEER_ATTR_LOCAL_PORT));
+	peer->local_port =
+		ntohs(ovpn_nest_uint(nest, OVPN_GET_PEER_ATTR_LOCAL_PORT));
 	peer->heard = ovpn_nest_find(nest, OVPN_GET_PEER_ATTR_LAST_RX_MS);
 	peer->last_rx_ms = ovpn_nest_uint(nest, OVPN_GET_PEER_ATTR_LAST_RX_MS);
-	ovpn_attr_string(ovpn_nest_find(nest, OVPN_GET_PEER_ATTR_FAMILY), peer->family,
-			 sizeof(peer->family));
+	ovpn_attr_string(ovpn_nest_find(nest, OVPN_GET_PEER_ATTR_FAMILY),
+			 peer->family, sizeof(peer->family));
 	decode_settings(nest, &peer->settings);
 	decode_counters(nest, OVPN_GET_PEER_ATTR_TRAFFIC,
 			OVPN_GET_PEER_ATTR_DROPS, &peer->counters);
@@ -125,8 +133,8 @@ int ovpn_decode_device(struct nlmsghdr *msg, struct ovpn_device_info *dev)
 		return -EBADMSG;
 
 	dev->ifindex = ovpn_nest_uint(nest, OVPN_GET_DEVICE_ATTR_IFINDEX);
-	ovpn_attr_string(ovpn_nest_find(nest, OVPN_GET_DEVICE_ATTR_NAME), dev->name,
-			 sizeof(dev->name));
+	ovpn_attr_string(ovpn_nest_find(nest, OVPN_GET_DEVICE_ATTR_NAME),
+			 dev->name, sizeof(dev->name));
 	dev->mode = ovpn_nest_uint(nest, OVPN_GET_DEVICE_ATTR_MODE);
 	dev->mtu = ovpn_nest_uint(nest, OVPN_GET_DEVICE_ATTR_MTU);
 	dev->peers = ovpn_nest_uint(nest, OVPN_GET_DEVICE_ATTR_PEERS);
@@ -135,8 +143,8 @@ int ovpn_decode_device(struct nlmsghdr *msg, struct ovpn_device_info *dev)
 		ovpn_nest_uint(nest, OVPN_GET_DEVICE_ATTR_CLIENT_TO_CLIENT);
 	decode_counters(nest, OVPN_GET_DEVICE_ATTR_TRAFFIC,
 			OVPN_GET_DEVICE_ATTR_DROPS, &dev->counters);
-	decode_counts(ovpn_nest_find(nest, OVPN_GET_DEVICE_ATTR_EVENTS), dev->events,
-		      OVPN_EVENT_MAX);
+	decode_counts(ovpn_nest_find(nest, OVPN_GET_DEVICE_ATTR_EVENTS),
+		      dev->events, OVPN_EVENT_MAX);
 	return 0;
 }
 
@@ -145,8 +153,8 @@ int ovpn_decode_cipher(struct nlmsghdr *msg, struct ovpn_cipher_info *info)
 	const struct nlattr *nest = find_top(msg, OVPN_ATTR_GET_CIPHER);
 
 	info->cipher = ovpn_nest_uint(nest, OVPN_GET_CIPHER_ATTR_CIPHER_ALG);
-	ovpn_attr_string(ovpn_nest_find(nest, OVPN_GET_CIPHER_ATTR_DRIVER), info->driver,
-			 sizeof(info->driver));
+	ovpn_attr_string(ovpn_nest_find(nest, OVPN_GET_CIPHER_ATTR_DRIVER),
+			 info->driver, sizeof(info->driver));
 	return nest ? 0 : -EBADMSG;
 }
 
@@ -167,7 +175,8 @@ static bool decode_float(const struct nlattr *nest, struct ovpn_notice *out)
 	nla_memcpy(&out->remote,
 		   ovpn_nest_find(nest, OVPN_FLOAT_PEER_ATTR_SOCKADDR_REMOTE),
 		   sizeof(out->remote));
-	ovpn_attr_ip(ovpn_nest_find(nest, OVPN_FLOAT_PEER_ATTR_LOCAL_IP), &out->local_ip);
+	ovpn_attr_ip(ovpn_nest_find(nest, OVPN_FLOAT_PEER_ATTR_LOCAL_IP),
+		     &out->local_ip);
 	return nest;
 }
 
@@ -181,7 +190,8 @@ static bool decode_key_wear(const struct nlattr *nest, struct ovpn_notice *out)
 
 static bool decode_packet(const struct nlattr *nest, struct ovpn_notice *out)
 {
-	const struct nlattr *packet = ovpn_nest_find(nest, OVPN_PACKET_ATTR_PACKET);
+	const struct nlattr *packet =
+		ovpn_nest_find(nest, OVPN_PACKET_ATTR_PACKET);
 
 	if (!packet || !nla_len(packet))
 		return false;
@@ -190,9 +200,11 @@ static bool decode_packet(const struct nlattr *nest, struct ovpn_notice *out)
 	out->packet_len = nla_len(packet);
 	out->peer_id = ovpn_nest_uint(nest, OVPN_PACKET_ATTR_PEER_ID);
 	out->cookie = ovpn_nest_uint(nest, OVPN_PACKET_ATTR_COOKIE);
-	nla_memcpy(&out->remote, ovpn_nest_find(nest, OVPN_PACKET_ATTR_SOCKADDR_REMOTE),
+	nla_memcpy(&out->remote,
+		   ovpn_nest_find(nest, OVPN_PACKET_ATTR_SOCKADDR_REMOTE),
 		   sizeof(out->remote));
-	ovpn_attr_ip(ovpn_nest_find(nest, OVPN_PACKET_ATTR_LOCAL_IP), &out->local_ip);
+	ovpn_attr_ip(ovpn_nest_find(nest, OVPN_PACKET_ATTR_LOCAL_IP),
+		     &out->local_ip);
 	return true;
 }
 

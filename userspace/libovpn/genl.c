@@ -149,7 +149,8 @@ static void deliver_notice(struct ovpn_conn *conn, struct nlmsghdr *msg,
 	struct ovpn_notice notice;
 
 	(void)netnsid;
-	if (msg->nlmsg_type == genl->family && !ovpn_decode_notice(msg, &notice))
+	if (msg->nlmsg_type == genl->family &&
+	    !ovpn_decode_notice(msg, &notice))
 		genl->notice_fn(&notice, genl->notice_arg);
 }
 
@@ -191,14 +192,15 @@ static void put_settings(struct nl_msg *msg, const struct settings_attrs *attrs,
 	struct nlattr *nest;
 
 	if (set->present & OVPN_SET_REMOTE)
-		nla_put(msg, attrs->remote, (int)ovpn_endpoint_len(&set->remote),
-			&set->remote);
+		nla_put(msg, attrs->remote,
+			(int)ovpn_endpoint_len(&set->remote), &set->remote);
 	if (set->present & OVPN_SET_LOCAL_IP)
 		ovpn_put_ip(msg, attrs->local_ip, &set->local_ip);
 	if (set->present & OVPN_SET_VPN_IPV4)
 		nla_put_u32(msg, attrs->ipv4, set->vpn_ipv4.s_addr);
 	if (set->present & OVPN_SET_VPN_IPV6)
-		nla_put(msg, attrs->ipv6, sizeof(set->vpn_ipv6), &set->vpn_ipv6);
+		nla_put(msg, attrs->ipv6, sizeof(set->vpn_ipv6),
+			&set->vpn_ipv6);
 
 	nest = ovpn_nest_start(msg, attrs->options);
 	if (set->present & OVPN_SET_MSSFIX)
@@ -364,7 +366,8 @@ static void put_epoch_dir(struct nl_msg *msg, int type,
 {
 	struct nlattr *nest = ovpn_nest_start(msg, type);
 
-	nla_put(msg, OVPN_EPOCH_DIR_ATTR_SECRET, OVPN_EPOCH_SECRET_LEN, dir->key);
+	nla_put(msg, OVPN_EPOCH_DIR_ATTR_SECRET, OVPN_EPOCH_SECRET_LEN,
+		dir->key);
 	nla_put_u32(msg, OVPN_EPOCH_DIR_ATTR_KEY_LEN, key_len);
 	nla_nest_end(msg, nest);
 }
@@ -376,7 +379,8 @@ int ovpn_key_new(struct ovpn_genl *genl, const struct ovpn_dev *dev,
 	struct nl_msg *msg;
 
 	if (key->key_len > MAX_CIPHER_KEY_LEN)
-		return ovpn_conn_fail(&genl->conn, -EINVAL, "the key is too long");
+		return ovpn_conn_fail(&genl->conn, -EINVAL,
+				      "the key is too long");
 
 	msg = begin(genl, OVPN_CMD_NEW_KEY, 0, dev);
 	nest = ovpn_nest_start(msg, OVPN_ATTR_NEW_KEY);
@@ -399,7 +403,8 @@ int ovpn_key_new(struct ovpn_genl *genl, const struct ovpn_dev *dev,
 		nla_put_u64(msg, OVPN_NEW_KEY_ATTR_PACKET_LIMIT,
 			    key->packet_limit);
 	if (key->block_limit)
-		nla_put_u64(msg, OVPN_NEW_KEY_ATTR_BLOCK_LIMIT, key->block_limit);
+		nla_put_u64(msg, OVPN_NEW_KEY_ATTR_BLOCK_LIMIT,
+			    key->block_limit);
 	return finish(genl, nest);
 }
 

@@ -70,8 +70,8 @@ struct ovpn_key_config {
 	enum ovpn_key_slot slot;
 	uint8_t key_id;
 	enum ovpn_cipher_alg cipher;
-	uint32_t key_len;		/* of the cipher key, also with @epoch */
-	bool epoch;			/* secrets of OVPN_EPOCH_SECRET_LEN bytes */
+	uint32_t key_len; /* of the cipher key, also with @epoch */
+	bool epoch; /* secrets of OVPN_EPOCH_SECRET_LEN bytes */
 	struct ovpn_key_dir encrypt;
 	struct ovpn_key_dir decrypt;
 	uint64_t packet_limit;		/* 0 for the protocol's own */
@@ -156,10 +156,10 @@ typedef int (*ovpn_cipher_fn)(const struct ovpn_cipher_info *info, void *arg);
 /*
  * Opens a close-on-exec socket in the current network namespace. The kernel
  * loads the module if it can. -ENOENT: there is no such family. -EPROTO:
- * another driver holds its name. *@genl is NULL after a failure, which
+ * another driver holds its name. *@out is NULL after a failure, which
  * ovpn_genl_open_error() explains.
  */
-int ovpn_genl_open(struct ovpn_genl **genl);
+int ovpn_genl_open(struct ovpn_genl **out);
 const char *ovpn_genl_open_error(int err);
 /* Accepts NULL. */
 void ovpn_genl_close(struct ovpn_genl *genl);

@@ -92,7 +92,8 @@ static bool means_us(struct ovpn_rtnl *rtnl, const struct ovpn_dev *viewer,
 	nla_put_u32(msg, NETNSA_PID, getpid());
 	if (viewer->foreign)
 		nla_put_s32(msg, NETNSA_TARGET_NSID, viewer->netnsid);
-	return !ovpn_conn_call(&rtnl->conn, take_nsid, &ours) && ours == netnsid;
+	return !ovpn_conn_call(&rtnl->conn, take_nsid, &ours) &&
+	       ours == netnsid;
 }
 
 static struct nlattr *link_attr(struct nlmsghdr *msg, int type)
@@ -133,7 +134,8 @@ static int take_link(struct nlmsghdr *msg, void *arg)
 static void follow_move(struct ovpn_rtnl *rtnl, struct nlmsghdr *msg,
 			struct ovpn_link_event *event)
 {
-	int32_t netnsid = (int32_t)ovpn_attr_uint(link_attr(msg, IFLA_NEW_NETNSID));
+	int32_t netnsid =
+		(int32_t)ovpn_attr_uint(link_attr(msg, IFLA_NEW_NETNSID));
 	uint32_t ifindex = ovpn_attr_uint(link_attr(msg, IFLA_NEW_IFINDEX));
 
 	event->change = OVPN_LINK_MOVED;
@@ -155,7 +157,8 @@ static void deliver_event(struct ovpn_conn *conn, struct nlmsghdr *msg,
 		return;
 
 	/* A namespace may have an id for itself, and then its events do too. */
-	if (netnsid >= 0 && !means_us(rtnl->lookups, &event.link.dev, netnsid)) {
+	if (netnsid >= 0 &&
+	    !means_us(rtnl->lookups, &event.link.dev, netnsid)) {
 		event.link.dev.foreign = true;
 		event.link.dev.netnsid = netnsid;
 	}
@@ -196,7 +199,8 @@ static struct nl_msg *begin_link(struct ovpn_rtnl *rtnl, int type, int flags,
 	struct ifinfomsg header = { .ifi_index = dev ? (int)dev->ifindex : 0 };
 	struct nl_msg *msg;
 
-	msg = ovpn_conn_begin(&rtnl->conn, type, flags, &header, sizeof(header));
+	msg = ovpn_conn_begin(&rtnl->conn, type, flags, &header,
+			      sizeof(header));
 	if (dev && dev->foreign)
 		nla_put_s32(msg, IFLA_TARGET_NETNSID, dev->netnsid);
 	return msg;
@@ -208,7 +212,8 @@ int ovpn_link_find(struct ovpn_rtnl *rtnl, const char *name,
 	if (strlen(name) >= IF_NAMESIZE)
 		return ovpn_conn_fail(&rtnl->conn, -ENODEV, NULL);
 
-	nla_put_string(begin_link(rtnl, RTM_GETLINK, 0, NULL), IFLA_IFNAME, name);
+	nla_put_string(begin_link(rtnl, RTM_GETLINK, 0, NULL), IFLA_IFNAME,
+		       name);
 	return ovpn_conn_call(&rtnl->conn, take_link, link);
 }
 
@@ -228,12 +233,14 @@ int ovpn_link_get(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
 }
 
 static int create_link(struct ovpn_rtnl *rtnl, const char *name,
-		       enum ovpn_mode mode, uint32_t mtu, struct ovpn_link *link)
+		       enum ovpn_mode mode, uint32_t mtu,
+		       struct ovpn_link *link)
 {
 	struct nlattr *info, *data;
 	struct nl_msg *msg;
 
-	if (!name[0] || strlen(name) >= IF_NAMESIZE || strpbrk(name, "%/: \t\n"))
+	if (!name[0] || strlen(name) >= IF_NAMESIZE ||
+	    strpbrk(name, "%/: \t\n"))
 		return ovpn_conn_fail(&rtnl->conn, -EINVAL,
 				      "a link's name has 1 to 15 bytes, without '/', ':' or blanks");
 
@@ -285,7 +292,8 @@ int ovpn_link_set_alias(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
 	if (dev->foreign)
 		return refuse_foreign(rtnl);
 	if (len >= OVPN_LINK_ALIAS_SIZE)
-		return ovpn_conn_fail(&rtnl->conn, -EINVAL, "the alias is too long");
+		return ovpn_conn_fail(&rtnl->conn, -EINVAL,
+				      "the alias is too long");
 
 	nla_put(begin_link(rtnl, RTM_SETLINK, 0, dev), IFLA_IFALIAS, (int)len,
 		alias);

@@ -144,7 +144,8 @@ const char *ovpn_framing_name(unsigned int framing)
 const char *ovpn_cipher_name(enum ovpn_cipher_alg cipher, uint32_t key_len)
 {
 	for (size_t i = 0; i < COUNT(ciphers); i++)
-		if (ciphers[i].cipher == cipher && ciphers[i].key_len == key_len)
+		if (ciphers[i].cipher == cipher &&
+		    ciphers[i].key_len == key_len)
 			return ciphers[i].name;
 	return "unknown";
 }

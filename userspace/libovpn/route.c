@@ -14,14 +14,17 @@ static int change_address(struct ovpn_rtnl *rtnl, int type, int flags,
 	struct ifaddrmsg header = {
 		.ifa_family = address->local.family,
 		.ifa_prefixlen = address->prefix_len,
-		.ifa_flags = address->local.family == AF_INET6 ? IFA_F_NODAD : 0,
+		.ifa_flags = address->local.family == AF_INET6 ? IFA_F_NODAD :
+								 0,
 		.ifa_index = ifindex,
 	};
 	struct nl_msg *msg;
 
-	msg = ovpn_conn_begin(&rtnl->conn, type, flags, &header, sizeof(header));
+	msg = ovpn_conn_begin(&rtnl->conn, type, flags, &header,
+			      sizeof(header));
 	ovpn_put_ip(msg, IFA_LOCAL, &address->local);
-	ovpn_put_ip(msg, IFA_ADDRESS, has_peer ? &address->peer : &address->local);
+	ovpn_put_ip(msg, IFA_ADDRESS,
+		    has_peer ? &address->peer : &address->local);
 	return ovpn_conn_call(&rtnl->conn, NULL, NULL);
 }
 
@@ -52,7 +55,8 @@ static int take_address(struct nlmsghdr *msg, void *arg)
 	if (nlmsg_parse(msg, sizeof(*header), tb, IFA_MAX, NULL))
 		return -EBADMSG;
 	if (header->ifa_index != search->ifindex ||
-	    (header->ifa_family == AF_INET6 && header->ifa_scope == RT_SCOPE_LINK))
+	    (header->ifa_family == AF_INET6 &&
+	     header->ifa_scope == RT_SCOPE_LINK))
 		return 0;
 
 	search->found.prefix_len = header->ifa_prefixlen;
@@ -94,7 +98,8 @@ static void put_gateway(struct nl_msg *msg, const struct ovpn_route *route)
 	const struct ovpn_ip *gateway = &route->gateway;
 	struct rtvia *via;
 
-	if (gateway->family == AF_UNSPEC || gateway->family == route->dst.family) {
+	if (gateway->family == AF_UNSPEC ||
+	    gateway->family == route->dst.family) {
 		ovpn_put_ip(msg, RTA_GATEWAY, gateway);
 		return;
 	}
@@ -118,7 +123,8 @@ static int change_route(struct ovpn_rtnl *rtnl, int type, int flags,
 	};
 	struct nl_msg *msg;
 
-	msg = ovpn_conn_begin(&rtnl->conn, type, flags, &header, sizeof(header));
+	msg = ovpn_conn_begin(&rtnl->conn, type, flags, &header,
+			      sizeof(header));
 	ovpn_put_ip(msg, RTA_DST, &network);
 	put_gateway(msg, route);
 	nla_put_u32(msg, RTA_TABLE, route->table ?: RT_TABLE_MAIN);

@@ -61,7 +61,7 @@ struct ovpn_link_event {
 typedef void (*ovpn_link_event_fn)(const struct ovpn_link_event *event,
 				   void *arg);
 
-int ovpn_rtnl_open(struct ovpn_rtnl **rtnl);
+int ovpn_rtnl_open(struct ovpn_rtnl **out);
 /* Accepts NULL. */
 void ovpn_rtnl_close(struct ovpn_rtnl *rtnl);
 int ovpn_rtnl_fd(const struct ovpn_rtnl *rtnl);

@@ -31,7 +31,8 @@ static int parse(const char *text)
 	assert_int_equal(split(text), 0);
 	command = command_find(words);
 	assert_non_null(command);
-	return args_parse(&ctl, command, command_skip_name(command, words), &args);
+	return args_parse(&ctl, command, command_skip_name(command, words),
+			  &args);
 }
 
 static void endpoints(void **state)
@@ -47,9 +48,11 @@ static void endpoints(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < sizeof(rows) / sizeof(rows[0]); i++) {
-		snprintf(line, sizeof(line), UDP "remote 127.0.0.1:1 local %s", rows[i][0]);
+		snprintf(line, sizeof(line), UDP "remote 127.0.0.1:1 local %s",
+			 rows[i][0]);
 		assert_int_equal(parse(line), 0);
-		assert_string_equal(text_endpoint(&args.of[P_LOCAL].endpoint).s, rows[i][1]);
+		assert_string_equal(text_endpoint(&args.of[P_LOCAL].endpoint).s,
+				    rows[i][1]);
 	}
 }
 
@@ -87,7 +90,8 @@ static void assert_choices(const char *start, enum param_id id,
 static void choices_are_the_abis_numbers(void **state)
 {
 	(void)state;
-	assert_choices("device add t mode", P_MODE, ovpn_mode_name, OVPN_MODE_MP);
+	assert_choices("device add t mode", P_MODE, ovpn_mode_name,
+		       OVPN_MODE_MP);
 	assert_choices("peer set t 1 framing", P_FRAMING, ovpn_framing_name,
 		       OVPN_FRAMING_STUB_V2);
 	assert_choices("key del t 1", P_WHICH_SLOT, ovpn_key_slot_name, 1);
@@ -108,7 +112,8 @@ static void mistakes_are_named(void **state)
 	static const char *const rows[][2] = {
 		{ "peer del t", "ID is missing" },
 		{ "peer del '' 1", "DEV is empty" },
-		{ "peer del t 16777216", "ID must be a number from 0 to 16777215" },
+		{ "peer del t 16777216",
+		  "ID must be a number from 0 to 16777215" },
 		{ "peer del t +1", "not '+1'" },
 		{ "peer del t 1x", "not '1x'" },
 		{ "peer del t 0x", "not '0x'" },
@@ -125,7 +130,8 @@ static void mistakes_are_named(void **state)
 		{ UDP "local 1", "udp needs remote" },
 		{ UDP "listen 1", "are for tcp" },
 		{ UDP "fd 3 mark 1", "fd takes the socket as it is" },
-		{ UDP "cookie 18446744073709551616", "cookie must be a number" },
+		{ UDP "cookie 18446744073709551616",
+		  "cookie must be a number" },
 		{ UDP "remote 1194", "remote must be like" },
 		{ UDP "remote 192.0.2.1", "remote must be like" },
 		{ UDP "remote 192.0.2.1:0", "remote must be like" },
@@ -135,7 +141,8 @@ static void mistakes_are_named(void **state)
 		{ UDP "remote 10.8.1:1", "'10.8.1' is not an IP address" },
 		{ UDP "remote [::g]:1", "'::g' is not an IP address" },
 		{ "peer add t 1 tcp", "tcp needs one of" },
-		{ "peer add t 1 tcp listen 1 remote [::1]:1", "tcp needs one of" },
+		{ "peer add t 1 tcp listen 1 remote [::1]:1",
+		  "tcp needs one of" },
 		{ "device add t address 10.0.0.1", "address must be like" },
 		{ "device add t address 10.0.0.1/33", "address must be like" },
 		{ "device add t address ::1/1 address ::2/1 address ::3/1 address ::4/1 address ::5/1 address ::6/1 address ::7/1 address ::8/1 address ::9/1",
@@ -147,7 +154,8 @@ static void mistakes_are_named(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < sizeof(rows) / sizeof(rows[0]); i++)
-		if (parse(rows[i][0]) != CTL_USAGE || !strstr(ctl.error, rows[i][1]))
+		if (parse(rows[i][0]) != CTL_USAGE ||
+		    !strstr(ctl.error, rows[i][1]))
 			fail_msg("%s: %s", rows[i][0], ctl.error);
 }
 

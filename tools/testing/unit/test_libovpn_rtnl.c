@@ -28,14 +28,16 @@ static void spawn_ip(char **argv)
 	int status;
 	pid_t pid;
 
-	assert_int_equal(posix_spawnp(&pid, "ip", NULL, NULL, argv, environ), 0);
+	assert_int_equal(posix_spawnp(&pid, "ip", NULL, NULL, argv, environ),
+			 0);
 	assert_int_equal(waitpid(pid, &status, 0), pid);
 	assert_int_equal(status, 0);
 }
 
 static struct ovpn_ip ip(const char *text)
 {
-	struct ovpn_ip parsed = { .family = strchr(text, ':') ? AF_INET6 : AF_INET };
+	struct ovpn_ip parsed = { .family = strchr(text, ':') ? AF_INET6 :
+								AF_INET };
 
 	assert_int_equal(inet_pton(parsed.family, text, &parsed.v6), 1);
 	return parsed;
@@ -51,7 +53,8 @@ static void assert_ip(const struct ovpn_ip *got, const char *text)
 
 static int add_address(const char *text, uint8_t prefix_len)
 {
-	struct ovpn_address address = { .local = ip(text), .prefix_len = prefix_len };
+	struct ovpn_address address = { .local = ip(text),
+					.prefix_len = prefix_len };
 
 	return ovpn_address_add(rtnl, veth.dev.ifindex, &address);
 }
@@ -153,7 +156,8 @@ static void best_default_route_is_found(void **state)
 	struct ovpn_route route;
 
 	(void)state;
-	assert_int_equal(ovpn_route_get_default(rtnl, AF_INET, &route), -ENETUNREACH);
+	assert_int_equal(ovpn_route_get_default(rtnl, AF_INET, &route),
+			 -ENETUNREACH);
 	assert_int_equal(add_address("10.0.0.1", 24), 0);
 	run_ip("route", "add", "default", "via", "10.0.0.9", "metric", "9");
 	run_ip("route", "add", "default", "via", "10.0.0.5", "metric", "5");

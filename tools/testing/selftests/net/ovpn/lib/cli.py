@@ -5,6 +5,7 @@ import json
 import os
 import shlex
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,16 @@ from .netns import Netns
 
 OVPNCTL = os.environ.get("OVPNCTL", "ovpnctl")
 HOLDER = "ovpnctl-hold"
+MS_BIND = 0x1000
+
+
+def scratch(lab: Lab) -> Path:
+    return Path(lab.enter_context(tempfile.TemporaryDirectory()))
+
+
+def path_of(ns: Netns) -> str:
+    """What to give --netns for a namespace that has no name."""
+    return f"/proc/{os.getpid()}/fd/{ns.fd}"
 
 
 def spawn(lab: Lab, ns: Netns, line: str, **how: Any) -> "subprocess.Popen[str]":

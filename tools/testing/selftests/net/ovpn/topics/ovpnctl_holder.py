@@ -4,19 +4,18 @@
 import os
 import signal
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 
 from lib.check import PATIENCE, eq, wait_eq, wait_for
-from lib.cli import Cli, holders, run
+from lib.cli import MS_BIND, Cli, holders, path_of, run, scratch
 from lib.ktap import cases
 from lib.lab import FAR, HOST
 from lib.netlink import u32
 from lib.netns import IFLA_NET_NS_FD, libc
 
 UDP = f"udp local 1194 remote {FAR[4]}:1194"
-MS_BIND, MNT_DETACH = 0x1000, 2
+MNT_DETACH = 2
 # A holder looks at its namespace once a second.
 TWO_LOOKS = 2.5
 
@@ -31,10 +30,6 @@ def with_peer(lab, mode="mp"):
 
 def ids(cli, device="tun0"):
     return [peer["id"] for peer in cli.peers(device)]
-
-
-def path_of(ns):
-    return f"/proc/{os.getpid()}/fd/{ns.fd}"
 
 
 def let_go(cli):
@@ -177,11 +172,12 @@ def test_stays_as_long_as_the_namespace_is_used(lab, last_user):
     assert lab.far.has_link("wan")
     let_go(cli)
 
-    name = lab.enter_context(tempfile.NamedTemporaryFile()).name.encode()
+    name = scratch(lab) / "name"
+    name.touch()
     with lab.host.entered():
         process = lab.enter_context(subprocess.Popen(["cat"], stdin=subprocess.PIPE))
-    libc("mount", path_of(lab.host).encode(), name, b"", MS_BIND, 0)
-    users = {"name": lambda: libc("umount2", name, MNT_DETACH)}
+    libc("mount", path_of(lab.host).encode(), bytes(name), b"", MS_BIND, 0)
+    users = {"name": lambda: libc("umount2", bytes(name), MNT_DETACH)}
     users["process"] = process.communicate
     last = users.pop(last_user)
     try:
