@@ -183,13 +183,18 @@ static int enter_and_run(struct invocation *call)
 	return err ?: run_command(call);
 }
 
-/* Returns 1 for a line, 0 at the end, or a failure that ends the batch. */
-static int read_line(struct ctl *ctl, FILE *file, char *line)
+/*
+ * Returns 1 for a line, 0 at the end, or a failure that ends the batch. Lines
+ * end in LF, CRLF or CR. Looking ahead would stall a pipe, hence @after_cr.
+ */
+static int read_line(struct ctl *ctl, FILE *file, char *line, bool *after_cr)
 {
+	int c = getc(file);
 	size_t len = 0;
-	int c;
 
-	while ((c = getc(file)) != EOF && c != '\n') {
+	if (*after_cr && c == '\n')
+		c = getc(file);
+	for (; c != EOF && c != '\n' && c != '\r'; c = getc(file)) {
 		if (!c)
 			return ctl_fail(ctl, -EINVAL,
 					"this is not text; save it as UTF-8");
@@ -200,6 +205,7 @@ static int read_line(struct ctl *ctl, FILE *file, char *line)
 		line[len++] = (char)c;
 	}
 	line[len] = '\0';
+	*after_cr = c == '\r';
 	if (ferror(file))
 		return ctl_fail_errno(ctl, "read");
 	return len || c != EOF;
@@ -226,6 +232,7 @@ static int run_lines(const struct invocation *batch, FILE *file, int home)
 {
 	static char line[MAX_LINE_LEN + 1];
 	int status = EXIT_SUCCESS;
+	bool after_cr = false;
 
 	for (unsigned long number = 1; !status || batch->force; number++) {
 		struct invocation call = {
@@ -233,7 +240,8 @@ static int run_lines(const struct invocation *batch, FILE *file, int home)
 			.file = file == stdin ? "standard input" : batch->batch,
 			.line = number,
 		};
-		int got = read_line(&call.ctl, file, line), line_status;
+		int got = read_line(&call.ctl, file, line, &after_cr);
+		int line_status;
 
 		if (got <= 0)
 			return got ? conclude(&call, got) : status;

@@ -27,10 +27,10 @@ def path_of(ns: Netns) -> str:
 
 
 def spawn(lab: Lab, ns: Netns, line: str, **how: Any) -> "subprocess.Popen[str]":
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    how = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | how
     with ns.entered():
         process = subprocess.Popen(
-            [OVPNCTL, *shlex.split(line)], text=True, bufsize=1, **pipes | how
+            [OVPNCTL, *shlex.split(line)], text=True, bufsize=1, **how
         )
     lab.enter_context(process)
     lab.callback(process.kill)

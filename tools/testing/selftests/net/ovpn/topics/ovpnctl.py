@@ -339,7 +339,7 @@ def test_errors(lab):
 
 def test_batch(lab):
     file, far = scratch(lab) / "batch", path_of(lab.far)
-    lines = f"\ufeff# made\n\n-n {far} device add a\ndevice add b\nfrob\ndevice add c"
+    lines = f"\ufeff# made\n\n-n {far} device add a\ndevice add b\rfrob\ndevice add c"
     file.write_bytes(lines.replace("\n", "\r\n").encode())
     status, _, err = run(lab, f"--batch {file}")
     eq((status, err.split(": ")[1]), (2, f"{file}:5"))

@@ -27,8 +27,8 @@ def test_help_for_every_command(lab):
     eq(status, 0)
     commands = re.findall(r"(?m)^  ([a-z]+(?: [a-z]+)?)  ", overview)
     assert {"show", "peer add", "key install", "doctor"} <= set(commands), commands
-    pages = run(lab, "--batch -", "".join(f"help {c}\n{c} -h\n" for c in commands))[1]
-    _, *pages = pages.split("Usage: ovpnctl ")
+    text = run(lab, "--batch -", "".join(f"help {c}\n{c} -h\n" for c in commands))[1]
+    pages = text.split("Usage: ovpnctl ")[1:]
     eq(pages[::2], pages[1::2])
     eq([page[: len(c)] for c, page in zip(commands, pages[::2])], commands)
     assert "keepalive-timeout SECS" in pages[2 * commands.index("peer add")]
