@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: GPL-2.0
+obj-$(CONFIG_OVPN) += ovpn.o
+
+ovpn-y := main.o device.o stats.o
+ovpn-y += peer.o upkeep.o route.o fib.o
+ovpn-y += key.o epoch.o cipher.o replay.o
+ovpn-y += queue.o aead.o buffer.o tx.o seal.o segment.o rx.o deliver.o napi.o mss.o
+ovpn-y += udp.o udp_output.o endpoint.o tcp.o tcp_stream.o tcp_user.o
+ovpn-y += request.o message.o listener.o
+ovpn-y += netlink.o netlink_set.o netlink_key.o netlink_get.o netlink_notify.o
+
+# For compat.h. Distributions backport, so ask the headers, not the version.
+# $(call ovpn-probe,FEATURE,header,pattern)
+ovpn-probe = $(shell grep -qsE '$(3)' $(srctree)/include/$(2) && echo -DOVPN_HAVE_$(1))
+
+ovpn-features := \
+	$(call ovpn-probe,CRYPTO_DONE_DATA,linux/crypto.h,crypto_completion_t..void) \
+	$(call ovpn-probe,PROTO_SENDPAGE,net/sock.h,\*sendpage\b)
+ccflags-y += $(ovpn-features)

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Recycled pages for records.
+ *
+ * With init_on_alloc, as distributions set it, a fresh page costs one more pass
+ * over the data. So each CPU remembers its last pages and takes one again when
+ * nobody else refers to it. A page_pool would lose ours: segmentation and TCP
+ * take references of their own.
+ */
+
+#include <linux/percpu.h>
+#include <linux/sizes.h>
+
+#include "buffer.h"
+#include "wire.h"
+
+#define OVPN_BUFFER_ORDER	get_order(SZ_32K)
+#define OVPN_BUFFER_PAGES	32
+#define OVPN_BUFFER_GFP		(GFP_ATOMIC | __GFP_NOWARN | __GFP_NOMEMALLOC)
+
+struct ovpn_buffer_cache {
+	struct page *pages[OVPN_BUFFER_PAGES];
+	unsigned int oldest;
+	struct page_frag skb_heads;
+};
+
+static DEFINE_PER_CPU(struct ovpn_buffer_cache, ovpn_buffer_cache);
+
+static struct page *ovpn_buffer_get_page(void)
+{
+	struct ovpn_buffer_cache *cache = this_cpu_ptr(&ovpn_buffer_cache);
+	struct page **slot = &cache->pages[cache->oldest++ % OVPN_BUFFER_PAGES];
+
+	if (*slot && page_ref_count(*slot) != 1) {
+		put_page(*slot);
+		*slot = NULL;
+	}
+	if (!*slot)
+		*slot = alloc_pages(OVPN_BUFFER_GFP | __GFP_COMP, OVPN_BUFFER_ORDER);
+	if (!*slot)
+		return alloc_page(OVPN_BUFFER_GFP);
+
+	get_page(*slot);
+	return *slot;
+}
+
+bool ovpn_buffer_refill(struct page_frag *frag, unsigned int size)
+{
+	if (frag->page)
+		put_page(frag->page);
+
+	frag->page = ovpn_buffer_get_page();
+	frag->size = frag->page ? page_size(frag->page) : 0;
+	frag->offset = 0;
+	return size <= frag->size;
+}
+
+/* A private linear skb of @len bytes, with room for a tag behind them. */
+struct sk_buff *ovpn_buffer_alloc_skb(unsigned int len)
+{
+	struct page_frag *frag = this_cpu_ptr(&ovpn_buffer_cache.skb_heads);
+	unsigned int room = NET_SKB_PAD + len + OVPN_TAG_LEN;
+	struct sk_buff *skb;
+	unsigned int size;
+
+	size = SKB_DATA_ALIGN(room) + SKB_DATA_ALIGN(sizeof(struct skb_shared_info));
+	if (likely(size <= PAGE_SIZE)) {
+		/* Ciphers stop and start again at each page boundary. */
+		if (offset_in_page(frag->offset) + size > PAGE_SIZE)
+			frag->offset = PAGE_ALIGN(frag->offset);
+		if (!ovpn_buffer_reserve(frag, size))
+			return NULL;
+
+		skb = napi_build_skb(page_address(frag->page) + frag->offset, size);
+		if (unlikely(!skb))
+			return NULL;
+		get_page(frag->page);
+		frag->offset += size;
+	} else {
+		skb = alloc_skb(room, OVPN_BUFFER_GFP);
+		if (!skb)
+			return NULL;
+	}
+
+	skb_reserve(skb, NET_SKB_PAD);
+	__skb_put(skb, len);
+	return skb;
+}
+
+void ovpn_buffer_exit(void)
+{
+	int cpu, i;
+
+	for_each_possible_cpu(cpu) {
+		struct ovpn_buffer_cache *cache = &per_cpu(ovpn_buffer_cache, cpu);
+
+		for (i = 0; i < OVPN_BUFFER_PAGES; i++) {
+			if (cache->pages[i])
+				put_page(cache->pages[i]);
+		}
+		if (cache->skb_heads.page)
+			put_page(cache->skb_heads.page);
+	}
+}

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A keyed transform and its lifetime. */
+
+#include <linux/slab.h>
+
+#include "cipher.h"
+
+#define OVPN_GCM_MAX_BLOCKS (BIT_ULL(36) - 1)
+
+/* Asynchronous drivers are welcome. Masking them out would also lose x86's
+ * AES-NI, which older kernels flag as such.
+ */
+struct crypto_aead *ovpn_cipher_alloc_tfm(enum ovpn_cipher_alg alg)
+{
+	return crypto_alloc_aead(alg == OVPN_CIPHER_ALG_AES_GCM ?
+				 "gcm(aes)" : "rfc7539(chacha20,poly1305)", 0, 0);
+}
+
+struct ovpn_usage ovpn_cipher_max_usage(enum ovpn_cipher_alg alg, bool epochs)
+{
+	return (struct ovpn_usage){
+		.packets = epochs ? OVPN_MAX_EPOCH_ID : U32_MAX,
+		.blocks = alg == OVPN_CIPHER_ALG_AES_GCM ?
+			  OVPN_GCM_MAX_BLOCKS : S64_MAX,
+	};
+}
+
+static void ovpn_cipher_free(struct ovpn_cipher *cipher)
+{
+	crypto_free_aead(cipher->tfm);
+	kfree_sensitive(cipher);
+}
+
+static void ovpn_cipher_free_work(struct work_struct *work)
+{
+	ovpn_cipher_free(container_of(to_rcu_work(work), struct ovpn_cipher,
+				      free_work));
+}
+
+struct ovpn_cipher *ovpn_cipher_new(const struct ovpn_suite *suite, u16 epoch,
+				    const u8 *key, const u8 *iv)
+{
+	struct ovpn_cipher *cipher;
+	int err;
+
+	cipher = kzalloc(sizeof(*cipher), GFP_KERNEL_ACCOUNT);
+	if (!cipher)
+		return ERR_PTR(-ENOMEM);
+
+	cipher->tfm = ovpn_cipher_alloc_tfm(suite->alg);
+	if (IS_ERR(cipher->tfm)) {
+		err = PTR_ERR(cipher->tfm);
+		kfree(cipher);
+		return ERR_PTR(err);
+	}
+
+	err = crypto_aead_setkey(cipher->tfm, key, suite->key_len) ?:
+	      crypto_aead_setauthsize(cipher->tfm, OVPN_TAG_LEN);
+	if (err) {
+		ovpn_cipher_free(cipher);
+		return ERR_PTR(err);
+	}
+
+	memcpy(cipher->iv, iv, OVPN_NONCE_LEN);
+	cipher->key_id = suite->key_id;
+	cipher->epoch = epoch;
+	cipher->wear = suite->limit;
+	/* The next epoch is at hand, but a handshake takes time. */
+	if (!epoch) {
+		cipher->wear.packets -= cipher->wear.packets / 8;
+		cipher->wear.blocks -= cipher->wear.blocks / 8;
+	}
+	refcount_set(&cipher->refs, 1);
+	INIT_RCU_WORK(&cipher->free_work, ovpn_cipher_free_work);
+	return cipher;
+}
+
+void ovpn_cipher_put(struct ovpn_cipher *cipher)
+{
+	if (cipher && refcount_dec_and_test(&cipher->refs))
+		queue_rcu_work(ovpn_upkeep_wq, &cipher->free_work);
+}

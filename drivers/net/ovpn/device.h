@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef _NET_OVPN_DEVICE_H
+#define _NET_OVPN_DEVICE_H
+
+#include <linux/mutex.h>
+#include <linux/netdevice.h>
+#include <linux/rhashtable-types.h>
+#include <linux/xarray.h>
+
+#include "main.h"
+#include "queue.h"
+
+/* A record of this much text fits one buffer page. */
+#define OVPN_MAX_MTU 32000
+
+/**
+ * struct ovpn_dev - the private part of an ovpn network device
+ * @dev: the network device
+ * @mode: fixed when the link is made
+ * @client_to_client: relay between peers without the IP stack
+ * @stats: counters
+ * @napis: where received packets meet GRO
+ * @sole_peer: the peer of a P2P device
+ * @listener: the netlink socket that takes control packets
+ * @peers: by id
+ * @addresses: the VPN addresses of an MP device's peers
+ * @tx: batches to seal
+ * @rx: batches to open
+ * @lock: serialises changes to the device, its peers and their keys; the data
+ *	path reads them under RCU and never takes it
+ * @peer_count: how many there are
+ * @dying: takes no more peers and no listener
+ */
+struct ovpn_dev {
+	struct net_device *dev;
+	enum ovpn_mode mode;
+	bool client_to_client;
+	struct ovpn_dev_stats __percpu *stats;
+	struct ovpn_napi __percpu *napis;
+	struct ovpn_peer __rcu *sole_peer;
+	struct ovpn_listener __rcu *listener;
+	struct xarray peers;
+	struct rhashtable addresses;
+	struct ovpn_queue tx;
+	struct ovpn_queue rx;
+	struct mutex lock; /* see above */
+	unsigned int peer_count;
+	bool dying;
+};
+
+/* For a pointer that is read under RCU, and changed under the device's lock. */
+#define ovpn_dereference(ovpn, p) \
+	rcu_dereference_check(p, lockdep_is_held(&(ovpn)->lock))
+
+extern struct rtnl_link_ops ovpn_link_ops;
+
+bool ovpn_dev_is_ours(const struct net_device *dev);
+
+#endif /* _NET_OVPN_DEVICE_H */

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The netlink socket that takes a device's control packets. */
+#ifndef _NET_OVPN_LISTENER_H
+#define _NET_OVPN_LISTENER_H
+
+#include "peer.h"
+
+/* Holds no reference: it goes when its socket, which holds @net, closes. */
+struct ovpn_listener {
+	struct net *net;
+	u32 portid;
+	struct ovpn_dev *ovpn;
+	struct list_head list;
+	struct rcu_head rcu;
+};
+
+int ovpn_listener_init(void);
+void ovpn_listener_exit(void);
+
+/* Under the device's lock. */
+int ovpn_listener_set(struct ovpn_dev *ovpn, struct net *net, u32 portid);
+void ovpn_listener_clear(struct ovpn_dev *ovpn);
+
+bool ovpn_listener_receive(struct ovpn_peer *peer, const struct sk_buff *skb,
+			   unsigned int offset, const struct ovpn_path *path);
+
+#endif /* _NET_OVPN_LISTENER_H */

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef _NET_OVPN_MAIN_H
+#define _NET_OVPN_MAIN_H
+
+#include <linux/ipv6.h>
+#include <linux/udp.h>
+#include <linux/workqueue.h>
+
+/* By path: newer kernels have another <linux/ovpn.h>. */
+#include "../../../include/uapi/linux/ovpn.h"
+#include "compat.h"
+
+/* For the outer headers. The IP layer makes more if it has to. */
+#define OVPN_HEADROOM (LL_MAX_HEADER + sizeof(struct ipv6hdr) + sizeof(struct udphdr))
+
+/* Moves packets. Its work never takes a device's lock. */
+extern struct workqueue_struct *ovpn_data_wq;
+/* Timers, notices and frees. */
+extern struct workqueue_struct *ovpn_upkeep_wq;
+
+#endif /* _NET_OVPN_MAIN_H */

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Hands packets to GRO. gro_cells would pick the NAPI by the current CPU, and
+ * so reorder a peer whose batches finish on several.
+ */
+
+#include "device.h"
+#include "napi.h"
+
+#define OVPN_NAPI_BACKLOG 4096
+
+/* Producers add to @backlog, and the poll takes it all into @current_run. */
+struct ovpn_napi {
+	struct napi_struct napi;
+	struct sk_buff_head backlog;
+	struct sk_buff_head current_run;
+};
+
+static int ovpn_napi_poll(struct napi_struct *napi, int budget)
+{
+	struct ovpn_napi *cell = container_of(napi, struct ovpn_napi, napi);
+	struct sk_buff *skb;
+	int done;
+
+	for (done = 0; done < budget; done++) {
+		if (skb_queue_empty(&cell->current_run)) {
+			spin_lock(&cell->backlog.lock);
+			skb_queue_splice_init(&cell->backlog, &cell->current_run);
+			spin_unlock(&cell->backlog.lock);
+		}
+
+		skb = __skb_dequeue(&cell->current_run);
+		if (!skb) {
+			napi_complete_done(napi, done);
+			break;
+		}
+		napi_gro_receive(napi, skb);
+	}
+	return done;
+}
+
+bool ovpn_napi_receive(struct ovpn_peer *peer, struct sk_buff_head *packets)
+{
+	struct ovpn_napi *cell = per_cpu_ptr(peer->ovpn->napis, peer->home_cpu);
+
+	if (unlikely(skb_queue_len_lockless(&cell->backlog) >= OVPN_NAPI_BACKLOG))
+		return false;
+
+	spin_lock(&cell->backlog.lock);
+	skb_queue_splice_tail_init(packets, &cell->backlog);
+	spin_unlock(&cell->backlog.lock);
+	napi_schedule(&cell->napi);
+	return true;
+}
+
+int ovpn_napi_init(struct ovpn_dev *ovpn)
+{
+	int cpu;
+
+	ovpn->napis = alloc_percpu_gfp(struct ovpn_napi, GFP_KERNEL_ACCOUNT);
+	if (!ovpn->napis)
+		return -ENOMEM;
+
+	for_each_possible_cpu(cpu) {
+		struct ovpn_napi *cell = per_cpu_ptr(ovpn->napis, cpu);
+
+		skb_queue_head_init(&cell->backlog);
+		__skb_queue_head_init(&cell->current_run);
+		set_bit(NAPI_STATE_NO_BUSY_POLL, &cell->napi.state);
+		netif_napi_add(ovpn->dev, &cell->napi, ovpn_napi_poll);
+	}
+	return 0;
+}
+
+void ovpn_napi_destroy(struct ovpn_dev *ovpn)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct ovpn_napi *cell = per_cpu_ptr(ovpn->napis, cpu);
+
+		__netif_napi_del(&cell->napi);
+		__skb_queue_purge(&cell->backlog);
+	}
+	/* As __netif_napi_del() requires. */
+	synchronize_net();
+	free_percpu(ovpn->napis);
+}
+
+void ovpn_napi_enable(struct ovpn_dev *ovpn)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		napi_enable(&per_cpu_ptr(ovpn->napis, cpu)->napi);
+}
+
+/* A batch that saw the device still up may add to the backlog after this. */
+void ovpn_napi_disable(struct ovpn_dev *ovpn)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct ovpn_napi *cell = per_cpu_ptr(ovpn->napis, cpu);
+
+		napi_disable(&cell->napi);
+		__skb_queue_purge(&cell->current_run);
+		skb_queue_purge(&cell->backlog);
+	}
+}

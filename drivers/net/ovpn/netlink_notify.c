@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What the "ovpn-dco" family says unasked. */
+
+#include "netlink.h"
+
+/* What a notice or a control packet is about. */
+struct ovpn_nl_event {
+	struct ovpn_peer *peer;
+	u8 value;
+	const struct ovpn_path *path;
+	const struct sk_buff *skb;
+	unsigned int offset;
+};
+
+static int ovpn_nl_put_removal(struct sk_buff *msg, void *object)
+{
+	const struct ovpn_nl_event *event = object;
+	struct ovpn_counters counters;
+
+	ovpn_peer_read_counters(event->peer, &counters);
+	return nla_put_u8(msg, OVPN_DEL_PEER_ATTR_REASON, event->value) ?:
+	       nla_put_u32(msg, OVPN_DEL_PEER_ATTR_PEER_ID, event->peer->id) ?:
+	       ovpn_nl_put_u64(msg, OVPN_DEL_PEER_ATTR_COOKIE, event->peer->cookie) ?:
+	       ovpn_nl_put_counters(msg, &counters, OVPN_DEL_PEER_ATTR_TRAFFIC,
+				    OVPN_DEL_PEER_ATTR_DROPS);
+}
+
+static void ovpn_nl_peer_removed(struct ovpn_peer *peer, enum ovpn_del_peer_reason reason)
+{
+	static const struct ovpn_message kind = {
+		&ovpn_nl_family, OVPN_CMD_DEL_PEER, OVPN_ATTR_DEL_PEER, ovpn_nl_put_removal
+	};
+	struct ovpn_nl_event event = { peer, reason };
+
+	ovpn_message_notify(peer, &kind, &event);
+}
+
+static int ovpn_nl_put_float(struct sk_buff *msg, void *object)
+{
+	struct ovpn_peer *peer = object;
+	struct ovpn_path path;
+
+	ovpn_endpoint_get_path(peer, &path);
+	return nla_put_u32(msg, OVPN_FLOAT_PEER_ATTR_PEER_ID, peer->id) ?:
+	       ovpn_nl_put_u64(msg, OVPN_FLOAT_PEER_ATTR_COOKIE, peer->cookie) ?:
+	       ovpn_nl_put_path(msg, &path, OVPN_FLOAT_PEER_ATTR_SOCKADDR_REMOTE,
+				OVPN_FLOAT_PEER_ATTR_LOCAL_IP);
+}
+
+static void ovpn_nl_peer_floated(struct ovpn_peer *peer)
+{
+	static const struct ovpn_message kind = {
+		&ovpn_nl_family, OVPN_CMD_FLOAT_PEER, OVPN_ATTR_FLOAT_PEER, ovpn_nl_put_float
+	};
+
+	ovpn_message_notify(peer, &kind, peer);
+}
+
+static int ovpn_nl_put_wear(struct sk_buff *msg, void *object)
+{
+	const struct ovpn_nl_event *event = object;
+
+	return nla_put_u32(msg, OVPN_KEY_WEAR_ATTR_PEER_ID, event->peer->id) ?:
+	       ovpn_nl_put_u64(msg, OVPN_KEY_WEAR_ATTR_COOKIE, event->peer->cookie) ?:
+	       nla_put_u8(msg, OVPN_KEY_WEAR_ATTR_KEY_ID, event->value);
+}
+
+static void ovpn_nl_key_worn(struct ovpn_peer *peer, u8 key_id)
+{
+	static const struct ovpn_message kind = {
+		&ovpn_nl_family, OVPN_CMD_KEY_WEAR, OVPN_ATTR_KEY_WEAR, ovpn_nl_put_wear
+	};
+	struct ovpn_nl_event event = { peer, key_id };
+
+	ovpn_message_notify(peer, &kind, &event);
+}
+
+const struct ovpn_frontend ovpn_nl_frontend = {
+	.name		= OVPN_NL_NAME,
+	.uses_listener	= true,
+	.has_netnsid	= true,
+	.peer_removed	= ovpn_nl_peer_removed,
+	.peer_floated	= ovpn_nl_peer_floated,
+	.key_worn	= ovpn_nl_key_worn,
+};
+
+static int ovpn_nl_put_packet(struct sk_buff *msg, void *object)
+{
+	const struct ovpn_nl_event *event = object;
+	unsigned int len = event->skb->len - event->offset;
+	struct nlattr *packet = nla_reserve(msg, OVPN_PACKET_ATTR_PACKET, len);
+
+	if (!packet || skb_copy_bits(event->skb, event->offset, nla_data(packet), len) ||
+	    nla_put_u32(msg, OVPN_PACKET_ATTR_PEER_ID, event->peer->id) ||
+	    ovpn_nl_put_u64(msg, OVPN_PACKET_ATTR_COOKIE, event->peer->cookie))
+		return -EMSGSIZE;
+
+	if (!event->path)
+		return 0;
+	return ovpn_nl_put_path(msg, event->path, OVPN_PACKET_ATTR_SOCKADDR_REMOTE,
+				OVPN_PACKET_ATTR_LOCAL_IP);
+}
+
+/* Does not sleep. */
+int ovpn_nl_send_packet(const struct ovpn_listener *listener, struct ovpn_peer *peer,
+			const struct sk_buff *skb, unsigned int offset,
+			const struct ovpn_path *path)
+{
+	static const struct ovpn_message kind = {
+		&ovpn_nl_family, OVPN_CMD_PACKET, OVPN_ATTR_PACKET, ovpn_nl_put_packet
+	};
+	struct ovpn_nl_event event = { .peer = peer, .path = path, .skb = skb, .offset = offset };
+	struct sk_buff *msg;
+
+	msg = ovpn_message_about(peer, listener->net, &kind, &event,
+				 skb->len - offset + SZ_128, GFP_ATOMIC | __GFP_NOWARN);
+	return msg ? genlmsg_unicast(listener->net, msg, listener->portid) : -ENOMEM;
+}

@@ -1,0 +1,299 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A peer's life.
+ *
+ * ovpn_peer_remove() takes it out of every table and closes its lanes. Then:
+ *  - batches in flight still hold it. They drain by themselves: what was being
+ *    sent goes out, and what was received is dropped;
+ *  - the data path may still see it under RCU, but can begin no batch;
+ *  - after the last reference and a grace period nothing can schedule its
+ *    upkeep again, so ovpn_peer_release() cancels that and frees the rest.
+ * The peer holds its device, so the device's rings and counters outlast it.
+ */
+
+#include <linux/random.h>
+#include <linux/slab.h>
+
+#include "device.h"
+#include "key.h"
+#include "peer.h"
+#include "route.h"
+#include "tcp.h"
+#include "udp.h"
+#include "upkeep.h"
+
+static void ovpn_peer_release(struct work_struct *work)
+{
+	struct ovpn_peer *peer = container_of(to_rcu_work(work), struct ovpn_peer,
+					      release);
+	struct net_device *dev = peer->ovpn->dev;
+
+	cancel_delayed_work_sync(&peer->upkeep);
+	/* Before the socket: it keeps the cached route's namespace alive. */
+	dst_cache_destroy(&peer->route);
+	if (peer->udp)
+		ovpn_udp_put(peer->udp);
+	if (peer->tcp)
+		ovpn_tcp_put(peer->tcp);
+	sock_put(peer->sk);
+	kfree(rcu_dereference_protected(peer->endpoint, true));
+	kfree(peer);
+	dev_put(dev);
+}
+
+void ovpn_peer_put(struct ovpn_peer *peer)
+{
+	if (refcount_dec_and_test(&peer->refs))
+		queue_rcu_work(ovpn_upkeep_wq, &peer->release);
+}
+
+static struct ovpn_peer *ovpn_peer_alloc(struct ovpn_dev *ovpn, u32 id,
+					 struct sock *sk)
+{
+	struct ovpn_peer *peer = kzalloc(sizeof(*peer), GFP_KERNEL_ACCOUNT);
+
+	if (!peer)
+		return NULL;
+
+	if (dst_cache_init(&peer->route, GFP_KERNEL_ACCOUNT)) {
+		kfree(peer);
+		return NULL;
+	}
+
+	dev_hold(ovpn->dev);
+	peer->ovpn = ovpn;
+	sock_hold(sk);
+	peer->sk = sk;
+	peer->id = id;
+	peer->home_cpu = cpumask_local_spread(id % num_online_cpus(), NUMA_NO_NODE);
+	peer->flow_hash = get_random_u32() ?: 1;
+	peer->last_rx = jiffies;
+	peer->last_tx = jiffies;
+	ovpn_lane_init(&peer->tx, peer, &ovpn->tx);
+	ovpn_lane_init(&peer->rx, peer, &ovpn->rx);
+	refcount_set(&peer->refs, 1);
+	INIT_DELAYED_WORK(&peer->upkeep, ovpn_upkeep_work);
+	INIT_RCU_WORK(&peer->release, ovpn_peer_release);
+	return peer;
+}
+
+static int ovpn_peer_check_addresses(const struct ovpn_dev *ovpn,
+				     const struct ovpn_peer_config *config)
+{
+	bool any = false;
+	int i;
+
+	for (i = 0; i < OVPN_FAMILIES; i++) {
+		const struct in6_addr *addr = &config->addresses[i];
+
+		if (ipv6_addr_any(addr))
+			continue;
+		if (!ovpn_addr_is_unicast(addr) || ipv6_addr_loopback(addr) ||
+		    ovpn_addr_is_ipv4(addr) != (i == OVPN_IPV4) ||
+		    (i == OVPN_IPV4 && ipv4_is_loopback(ovpn_addr_ipv4(addr))))
+			return -EADDRNOTAVAIL;
+		any = true;
+	}
+	return any || ovpn->mode == OVPN_MODE_P2P ? 0 : -ENODATA;
+}
+
+static void ovpn_peer_set_options(struct ovpn_peer *peer,
+				  const struct ovpn_peer_options *new)
+{
+	struct ovpn_peer_options *options = &peer->options;
+
+	WRITE_ONCE(options->tx_id, new->tx_id);
+	WRITE_ONCE(options->mssfix, new->mssfix);
+	WRITE_ONCE(options->framing, new->framing);
+	WRITE_ONCE(options->data_v1, new->data_v1);
+	WRITE_ONCE(options->passtos, new->passtos);
+	WRITE_ONCE(options->no_float, new->no_float);
+	ovpn_upkeep_set_timers(peer, new->keepalive_interval, new->keepalive_timeout);
+}
+
+static int ovpn_peer_attach(struct ovpn_peer *peer, struct socket *sock,
+			    const struct ovpn_path *path)
+{
+	struct sock *sk = sock->sk;
+
+	if (sk->sk_family != AF_INET && sk->sk_family != AF_INET6)
+		return -EOPNOTSUPP;
+	if (sk->sk_type == SOCK_DGRAM && sk->sk_protocol == IPPROTO_UDP)
+		return ovpn_udp_attach(peer, sock, path);
+	if (sk->sk_type == SOCK_STREAM && sk->sk_protocol == IPPROTO_TCP)
+		return ovpn_tcp_attach(peer, sock);
+	return -EOPNOTSUPP;
+}
+
+/**
+ * ovpn_peer_add - put a peer on a device, replacing that of a P2P device
+ * @ovpn: the device
+ * @frontend: who asks
+ * @id: the peer's id
+ * @cookie: to echo
+ * @sock: the transport, kept open by the caller meanwhile
+ * @config: the rest; a TCP socket ignores the path
+ *
+ * Return: 0, or an error that tells the front end what was wrong:
+ * -EEXIST or -ERANGE the id, -ENOSPC the count; -ENODATA, -EADDRNOTAVAIL or
+ * -EADDRINUSE the VPN addresses; -EOPNOTSUPP, -EBUSY or -ENOTCONN the socket;
+ * -EDESTADDRREQ or -EAFNOSUPPORT the path.
+ */
+int ovpn_peer_add(struct ovpn_dev *ovpn, const struct ovpn_frontend *frontend,
+		  u32 id, u64 cookie, struct socket *sock,
+		  const struct ovpn_peer_config *config)
+{
+	struct ovpn_peer *old = ovpn_dereference(ovpn, ovpn->sole_peer);
+	struct ovpn_address *addresses[OVPN_FAMILIES];
+	struct ovpn_peer *peer;
+	int err;
+
+	lockdep_assert_held(&ovpn->lock);
+
+	if (ovpn->mode == OVPN_MODE_MP) {
+		if (id == OVPN_PEER_ID_NONE)
+			return -ERANGE;
+		if (xa_load(&ovpn->peers, id))
+			return -EEXIST;
+		if (ovpn->peer_count == OVPN_MAX_PEERS)
+			return -ENOSPC;
+	}
+	err = ovpn_peer_check_addresses(ovpn, config);
+	if (err)
+		return err;
+
+	peer = ovpn_peer_alloc(ovpn, id, sock->sk);
+	if (!peer)
+		return -ENOMEM;
+	peer->frontend = frontend;
+	peer->cookie = cookie;
+
+	err = xa_reserve(&ovpn->peers, id, GFP_KERNEL_ACCOUNT);
+	if (err)
+		goto err_put;
+
+	/* Packets can find it from here on, but without a key begin no batch. */
+	err = ovpn_route_claim(peer, config->addresses, addresses);
+	if (err)
+		goto err_release_id;
+
+	/* Last, because a TCP stream cannot be given back. */
+	err = ovpn_peer_attach(peer, sock, &config->path);
+	if (err)
+		goto err_unclaim;
+
+	ovpn_route_commit(peer, addresses);
+	ovpn_peer_set_options(peer, &config->options);
+	xa_store(&ovpn->peers, id, peer, GFP_KERNEL_ACCOUNT);
+	ovpn->peer_count++;
+	if (ovpn->mode == OVPN_MODE_P2P)
+		rcu_assign_pointer(ovpn->sole_peer, peer);
+	if (old)
+		ovpn_peer_remove(old, OVPN_DEL_PEER_REASON_TEARDOWN);
+	return 0;
+
+err_unclaim:
+	ovpn_route_abort(peer, addresses);
+err_release_id:
+	xa_release(&ovpn->peers, id);
+err_put:
+	ovpn_peer_put(peer);
+	return err;
+}
+
+/* Gives the configuration that would change nothing. */
+void ovpn_peer_get_config(struct ovpn_peer *peer, struct ovpn_peer_config *config)
+{
+	const struct ovpn_address *address;
+	int i;
+
+	*config = (struct ovpn_peer_config){ .options = peer->options };
+	for (i = 0; i < OVPN_FAMILIES; i++) {
+		address = ovpn_dereference(peer->ovpn, peer->addresses[i]);
+		if (address)
+			config->addresses[i] = address->addr;
+	}
+}
+
+/* Fails like ovpn_peer_add(), or with -EISCONN for a path on TCP. */
+int ovpn_peer_change(struct ovpn_peer *peer, const struct ovpn_peer_config *config)
+{
+	struct ovpn_address *addresses[OVPN_FAMILIES];
+	int err;
+
+	lockdep_assert_held(&peer->ovpn->lock);
+
+	if (config->path.port && peer->tcp)
+		return -EISCONN;
+
+	err = ovpn_peer_check_addresses(peer->ovpn, config) ?:
+	      ovpn_route_claim(peer, config->addresses, addresses);
+	if (err)
+		return err;
+
+	if (config->path.port) {
+		err = ovpn_endpoint_set(peer, &config->path);
+		if (err) {
+			ovpn_route_abort(peer, addresses);
+			return err;
+		}
+	}
+
+	ovpn_route_commit(peer, addresses);
+	ovpn_peer_set_options(peer, &config->options);
+	return 0;
+}
+
+/* Does nothing the second time. The caller may be left with no reference. */
+void ovpn_peer_remove(struct ovpn_peer *peer, enum ovpn_del_peer_reason reason)
+{
+	struct ovpn_address *no_addresses[OVPN_FAMILIES] = {};
+	struct ovpn_dev *ovpn = peer->ovpn;
+
+	lockdep_assert_held(&ovpn->lock);
+
+	if (ovpn_peer_is_removed(peer))
+		return;
+
+	/* A replacement may already stand in both places. */
+	xa_cmpxchg(&ovpn->peers, peer->id, peer, NULL, 0);
+	if (rcu_access_pointer(ovpn->sole_peer) == peer)
+		RCU_INIT_POINTER(ovpn->sole_peer, NULL);
+	ovpn->peer_count--;
+	ovpn_route_commit(peer, no_addresses);
+
+	ovpn_lane_close(&peer->tx);
+	ovpn_lane_close(&peer->rx);
+	ovpn_key_install(peer, OVPN_KEY_SLOT_PRIMARY, NULL);
+	ovpn_key_install(peer, OVPN_KEY_SLOT_SECONDARY, NULL);
+	if (peer->udp)
+		ovpn_udp_detach(peer);
+	else
+		ovpn_tcp_detach(peer);
+
+	peer->frontend->peer_removed(peer, reason);
+	ovpn_peer_put(peer);
+}
+
+/* Sends a packet as it is, ahead of any data that is waiting. */
+int ovpn_peer_send_control(struct ovpn_peer *peer, const u8 *packet,
+			   unsigned int len)
+{
+	struct sk_buff *skb = alloc_skb(OVPN_HEADROOM + len, GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (!skb)
+		return -ENOMEM;
+
+	skb_reserve(skb, OVPN_HEADROOM);
+	skb_put_data(skb, packet, len);
+
+	local_bh_disable();
+	rcu_read_lock();
+	err = peer->udp ? ovpn_udp_send_control(peer, skb) :
+			  ovpn_tcp_send_control(peer->tcp, skb);
+	if (!err)
+		ovpn_count_event(peer->ovpn, OVPN_EVENT_TX_CONTROL_PACKETS, 1);
+	rcu_read_unlock();
+	local_bh_enable();
+	return err;
+}

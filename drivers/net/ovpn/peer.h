@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef _NET_OVPN_PEER_H
+#define _NET_OVPN_PEER_H
+
+#include <net/dst_cache.h>
+
+#include "endpoint.h"
+#include "queue.h"
+#include "stats.h"
+
+enum ovpn_family {
+	OVPN_IPV4,
+	OVPN_IPV6,
+	OVPN_FAMILIES,
+};
+
+/**
+ * struct ovpn_frontend - the netlink family that made a peer
+ * @name: of the family
+ * @uses_listener: its peers' control packets go to the device's listener
+ * @has_netnsid: its requests may name the device's namespace
+ * @peer_removed: this and the next two are called under the device's lock
+ * @peer_floated: see above
+ * @key_worn: see above
+ */
+struct ovpn_frontend {
+	const char *name;
+	bool uses_listener;
+	bool has_netnsid;
+	void (*peer_removed)(struct ovpn_peer *peer,
+			     enum ovpn_del_peer_reason reason);
+	void (*peer_floated)(struct ovpn_peer *peer);
+	void (*key_worn)(struct ovpn_peer *peer, u8 key_id);
+};
+
+/* The data path reads each field on its own. Times are in seconds. */
+struct ovpn_peer_options {
+	u32 keepalive_interval;
+	u32 keepalive_timeout;
+	u32 tx_id;
+	u16 mssfix;
+	u8 framing;
+	bool data_v1;
+	bool passtos;
+	bool no_float;
+};
+
+/**
+ * struct ovpn_peer_config - what a request wants a peer to be
+ * @addresses: inside the tunnel; all zeroes for none
+ * @path: the UDP endpoint. Port 0 leaves it as it is.
+ * @options: all of them
+ */
+struct ovpn_peer_config {
+	struct in6_addr addresses[OVPN_FAMILIES];
+	struct ovpn_path path;
+	struct ovpn_peer_options options;
+};
+
+/**
+ * struct ovpn_peer - the other end of a tunnel
+ * @ovpn: the device, held
+ * @sk: the transport socket, held
+ * @udp: what we keep for @sk, held; this or @tcp
+ * @tcp: likewise
+ * @endpoint: changes under the lock of @udp
+ * @addresses: inside the tunnel
+ * @keys: change under the device's lock and that of @tx
+ * @primary_key: the index of the one that sends; changes like @keys
+ * @options: change under the device's lock
+ * @id: the peer's name in requests and in the records that it sends
+ * @home_cpu: picks its NAPI and its transmit queue
+ * @flow_hash: keeps all that it sends in one flow
+ * @frontend: who hears about it
+ * @cookie: the front end's, echoed to user space
+ * @tx: the order of what it sends
+ * @last_tx: jiffies
+ * @route: used only while finishing @tx
+ * @route_for: the circumstances that @route was looked up in
+ * @rx: the order of what it receives
+ * @last_rx: jiffies
+ * @heard: a record has authenticated
+ * @control_due: when its allowance of control packets is full again; under the
+ *	lock of @rx
+ * @stats: counters
+ * @refs: one while it is on the device, one for each batch, and passing ones
+ * @timeout_set: jiffies; under the device's lock
+ * @requests: what the data path wants of @upkeep
+ * @upkeep: holds no reference; cancelled before the peer is freed
+ * @release: frees it after a grace period
+ */
+struct ovpn_peer {
+	struct ovpn_dev *ovpn;
+	struct sock *sk;
+	struct ovpn_udp *udp;
+	struct ovpn_tcp *tcp;
+	struct ovpn_endpoint __rcu *endpoint;
+	struct ovpn_address __rcu *addresses[OVPN_FAMILIES];
+	struct ovpn_key __rcu *keys[2];
+	int primary_key;
+	struct ovpn_peer_options options;
+	u32 id;
+	u32 home_cpu;
+	u32 flow_hash;
+	const struct ovpn_frontend *frontend;
+	u64 cookie;
+
+	struct ovpn_lane tx ____cacheline_aligned_in_smp;
+	unsigned long last_tx;
+	struct dst_cache route;
+	struct ovpn_route_key route_for;
+
+	struct ovpn_lane rx ____cacheline_aligned_in_smp;
+	unsigned long last_rx;
+	bool heard;
+	u64 control_due;
+
+	struct ovpn_peer_stats stats ____cacheline_aligned_in_smp;
+	refcount_t refs;
+	unsigned long timeout_set;
+	unsigned long requests;
+	struct delayed_work upkeep;
+	struct rcu_work release;
+};
+
+/* Under the device's lock. A failure changes nothing. */
+int ovpn_peer_add(struct ovpn_dev *ovpn, const struct ovpn_frontend *frontend,
+		  u32 id, u64 cookie, struct socket *sock,
+		  const struct ovpn_peer_config *config);
+void ovpn_peer_get_config(struct ovpn_peer *peer, struct ovpn_peer_config *config);
+int ovpn_peer_change(struct ovpn_peer *peer, const struct ovpn_peer_config *config);
+void ovpn_peer_remove(struct ovpn_peer *peer, enum ovpn_del_peer_reason reason);
+
+int ovpn_peer_send_control(struct ovpn_peer *peer, const u8 *packet,
+			   unsigned int len);
+void ovpn_peer_put(struct ovpn_peer *peer);
+
+static inline void ovpn_peer_hold(struct ovpn_peer *peer)
+{
+	refcount_inc(&peer->refs);
+}
+
+static inline bool ovpn_peer_is_removed(const struct ovpn_peer *peer)
+{
+	return READ_ONCE(peer->rx.closed);
+}
+
+#endif /* _NET_OVPN_PEER_H */

@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Finds and locks what a netlink request names, and checks that it may. */
+
+#include <linux/file.h>
+
+#include "device.h"
+#include "request.h"
+
+int ovpn_refuse(struct ovpn_request *req, const struct nlattr *attr, int err,
+		const char *why)
+{
+	if (req->extack) {
+		req->extack->_msg = why;
+		NL_SET_BAD_ATTR(req->extack, attr);
+	}
+	return err;
+}
+
+int ovpn_require_attr(struct ovpn_request *req, const struct nlattr *nest,
+		      struct nlattr **attrs, int type, const char *why)
+{
+	if (!NL_REQ_ATTR_CHECK(req->extack, nest, attrs, type))
+		return 0;
+	return ovpn_refuse(req, NULL, -EINVAL, why);
+}
+
+static bool ovpn_request_may_admin(struct ovpn_request *req, const struct net *net)
+{
+	return netlink_ns_capable(req->skb, net->user_ns, CAP_NET_ADMIN);
+}
+
+/* Generic netlink has checked the sender's rights in its own namespace. */
+struct net *ovpn_request_get_net(struct ovpn_request *req, const struct nlattr *nsid)
+{
+	struct net *net = sock_net(req->skb->sk);
+
+	if (!nsid)
+		return get_net(net);
+
+	net = get_net_ns_by_id(net, nla_get_s32(nsid));
+	if (!net)
+		return ERR_PTR(ovpn_refuse(req, nsid, -EINVAL, "NETNSID names no namespace"));
+
+	if (!ovpn_request_may_admin(req, net)) {
+		put_net(net);
+		return ERR_PTR(ovpn_refuse(req, nsid, -EPERM,
+					   "NETNSID needs CAP_NET_ADMIN in that namespace"));
+	}
+	return net;
+}
+
+static void ovpn_request_unlock(struct ovpn_request *req)
+{
+	mutex_unlock(&req->ovpn->lock);
+	dev_put(req->ovpn->dev);
+}
+
+/* Every family has the ifindex as attribute 1. Only ours has a NETNSID. */
+static int ovpn_request_lock(struct ovpn_request *req, struct nlattr **attrs,
+			     const struct nlattr *nsid)
+{
+	const struct nlattr *ifindex = attrs[OVPN_ATTR_IFINDEX];
+	struct net_device *dev;
+	struct net *net;
+
+	if (ovpn_require_attr(req, NULL, attrs, OVPN_ATTR_IFINDEX, "IFINDEX is missing"))
+		return -EINVAL;
+
+	net = ovpn_request_get_net(req, nsid);
+	if (IS_ERR(net))
+		return PTR_ERR(net);
+
+	dev = dev_get_by_index(net, nla_get_u32(ifindex));
+	put_net(net);
+	if (!dev)
+		return ovpn_refuse(req, ifindex, -ENODEV, "IFINDEX names no device");
+
+	if (!ovpn_dev_is_ours(dev)) {
+		dev_put(dev);
+		return ovpn_refuse(req, ifindex, -EINVAL, "IFINDEX is not an ovpn device");
+	}
+
+	req->ovpn = netdev_priv(dev);
+	mutex_lock(&req->ovpn->lock);
+	if (req->ovpn->dying) {
+		ovpn_request_unlock(req);
+		return ovpn_refuse(req, ifindex, -ENODEV, "IFINDEX is being deleted");
+	}
+	return 0;
+}
+
+static int ovpn_request_parse(struct ovpn_request *req,
+			      const struct ovpn_command *command)
+{
+	const struct nlattr *id;
+	int err;
+
+	if (!command->nest)
+		return 0;
+
+	/* The command's policy has validated all that is inside. */
+	req->nest = req->info->attrs[command->nest];
+	err = ovpn_require_attr(req, NULL, req->info->attrs, command->nest,
+				command->nest_missing) ?:
+	      nla_parse_nested(req->attrs, OVPN_REQUEST_MAX_ATTR, req->nest, NULL,
+			       req->extack);
+	if (err || !command->peer_id)
+		return err;
+
+	err = ovpn_require_in_nest(req, command->peer_id, "PEER_ID is missing");
+	if (err)
+		return err;
+
+	id = req->attrs[command->peer_id];
+	req->peer = xa_load(&req->ovpn->peers, nla_get_u32(id));
+	if (!req->peer)
+		return ovpn_refuse(req, id, -(command->no_peer ?: ENOENT),
+				   "PEER_ID names no peer");
+	return 0;
+}
+
+int ovpn_request_serve(struct sk_buff *skb, struct genl_info *info,
+		       const struct ovpn_frontend *frontend,
+		       const struct ovpn_command *command)
+{
+	struct ovpn_request req = {
+		.skb = skb,
+		.info = info,
+		.extack = info->extack,
+		.frontend = frontend,
+	};
+	int err;
+
+	err = ovpn_request_lock(&req, info->attrs,
+				frontend->has_netnsid ? info->attrs[OVPN_ATTR_NETNSID] : NULL);
+	if (err)
+		return err;
+
+	err = ovpn_request_parse(&req, command) ?: command->handle(&req);
+	ovpn_request_unlock(&req);
+
+	if (err == -ENOMEM && !info->extack->_msg)
+		return ovpn_refuse(&req, NULL, err, "out of memory");
+	return err;
+}
+
+/* Goes by id, so that a peer that stays is listed exactly once whatever else
+ * comes and goes. Holds nothing between calls: the reader may never come back.
+ */
+int ovpn_request_dump_peers(struct sk_buff *msg, struct netlink_callback *cb,
+			    const struct ovpn_message *kind)
+{
+	struct ovpn_request req = { .skb = cb->skb, .extack = cb->extack };
+	struct nlattr *attrs[OVPN_ATTR_MAX + 1];
+	struct ovpn_peer *peer;
+	unsigned long id;
+	int err;
+
+	err = nlmsg_parse(cb->nlh, GENL_HDRLEN, attrs, OVPN_ATTR_MAX, NULL, cb->extack) ?:
+	      ovpn_request_lock(&req, attrs, attrs[OVPN_ATTR_NETNSID]);
+	if (err)
+		return err;
+
+	xa_for_each_start(&req.ovpn->peers, id, peer, cb->args[0]) {
+		err = ovpn_message_dump(msg, cb, kind, peer);
+		if (err)
+			break;
+		cb->args[0] = id + 1;
+	}
+	ovpn_request_unlock(&req);
+	return msg->len ?: err;
+}
+
+/* The caller releases it with sockfd_put(). */
+struct socket *ovpn_request_socket(struct ovpn_request *req, const struct nlattr *fd)
+{
+	struct socket *sock;
+	struct net *net;
+	int err;
+
+	sock = sockfd_lookup(nla_get_u32(fd), &err);
+	if (!sock)
+		return ERR_PTR(ovpn_refuse(req, fd, -ENOTSOCK, "SOCKET is not an open socket"));
+
+	if (!sock->sk || !ovpn_request_may_admin(req, sock_net(sock->sk))) {
+		sockfd_put(sock);
+		return ERR_PTR(ovpn_refuse(req, fd, -EPERM,
+					   "SOCKET needs CAP_NET_ADMIN in its namespace"));
+	}
+
+	/* Notices name the device's namespace by its id in the socket's. */
+	rcu_read_lock();
+	net = maybe_get_net(dev_net(req->ovpn->dev));
+	rcu_read_unlock();
+	if (net && !net_eq(net, sock_net(sock->sk)))
+		peernet2id_alloc(sock_net(sock->sk), net, GFP_KERNEL);
+	if (net)
+		put_net(net);
+	return sock;
+}

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What every netlink request needs, whatever its family. */
+#ifndef _NET_OVPN_REQUEST_H
+#define _NET_OVPN_REQUEST_H
+
+#include "message.h"
+
+#define OVPN_REQUEST_MAX_ATTR 31
+
+/**
+ * struct ovpn_request - a request, with its device locked
+ * @skb: the message
+ * @info: from generic netlink; NULL in a dump
+ * @extack: for the reason of a refusal
+ * @frontend: the family that it came through
+ * @ovpn: held and locked
+ * @peer: the one that it names, if that must exist
+ * @nest: the command's own nest
+ * @attrs: what that holds
+ */
+struct ovpn_request {
+	struct sk_buff *skb;
+	struct genl_info *info;
+	struct netlink_ext_ack *extack;
+	const struct ovpn_frontend *frontend;
+	struct ovpn_dev *ovpn;
+	struct ovpn_peer *peer;
+	struct nlattr *nest;
+	struct nlattr *attrs[OVPN_REQUEST_MAX_ATTR + 1];
+};
+
+/**
+ * struct ovpn_command - how to serve a command
+ * @handle: does the work
+ * @nest: the type of the command's nest, or 0 if it has none
+ * @nest_missing: what to say without it
+ * @peer_id: the type, in the nest, of the id of a peer that must exist, or 0
+ * @no_peer: the errno if it does not, where that is not ENOENT
+ */
+struct ovpn_command {
+	int (*handle)(struct ovpn_request *req);
+	u8 nest;
+	const char *nest_missing;
+	u8 peer_id;
+	u8 no_peer;
+};
+
+int ovpn_request_serve(struct sk_buff *skb, struct genl_info *info,
+		       const struct ovpn_frontend *frontend,
+		       const struct ovpn_command *command);
+int ovpn_request_dump_peers(struct sk_buff *msg, struct netlink_callback *cb,
+			    const struct ovpn_message *kind);
+struct net *ovpn_request_get_net(struct ovpn_request *req, const struct nlattr *nsid);
+struct socket *ovpn_request_socket(struct ovpn_request *req, const struct nlattr *fd);
+
+/* Returns @err. @why must outlive the request. */
+int ovpn_refuse(struct ovpn_request *req, const struct nlattr *attr, int err,
+		const char *why);
+int ovpn_require_attr(struct ovpn_request *req, const struct nlattr *nest,
+		      struct nlattr **attrs, int type, const char *why);
+
+/* Returns -EINVAL unless the request's nest has the attribute. */
+#define ovpn_require(req, set, name) \
+	ovpn_require_in_nest(req, set##_##name, #name " is missing")
+
+static inline int ovpn_require_in_nest(struct ovpn_request *req, int type,
+				       const char *why)
+{
+	return ovpn_require_attr(req, req->nest, req->attrs, type, why);
+}
+
+#endif /* _NET_OVPN_REQUEST_H */

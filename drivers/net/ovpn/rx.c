@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Receive, up to the tag: find the key, queue the record and open it.
+ *
+ * Nothing here is authenticated, so nothing here may change the peer.
+ */
+
+#include <linux/sizes.h>
+
+#include "aead.h"
+#include "buffer.h"
+#include "epoch.h"
+#include "key.h"
+#include "rx.h"
+#include "upkeep.h"
+
+/* Sets the record's id and @layout. Returns NULL and @why if it cannot. */
+static struct ovpn_cipher *ovpn_rx_cipher(struct ovpn_peer *peer,
+					  struct sk_buff *skb, const u8 *header,
+					  struct ovpn_layout *layout,
+					  enum ovpn_drop *why)
+{
+	bool data_v1 = ovpn_opcode(header[0]) == OVPN_DATA_V1;
+	struct ovpn_key *key;
+	const u8 *id;
+
+	*why = OVPN_DROP_RX_TRUNCATED;
+	*layout = ovpn_layout(false, data_v1);
+	if (unlikely(skb->len < ovpn_layout_overhead(*layout)))
+		return NULL;
+
+	*why = OVPN_DROP_RX_NO_KEY;
+	key = ovpn_key_by_id(peer, header[0] & OVPN_KEY_ID_MASK);
+	if (unlikely(!key || (key->epochs && data_v1)))
+		return NULL;
+
+	id = header + layout->header_len - layout->id_len;
+	if (!key->epochs) {
+		ovpn_record(skb)->id = get_unaligned_be32(id);
+		return rcu_dereference(key->rx);
+	}
+
+	*layout = ovpn_layout(true, false);
+	if (unlikely(skb->len < ovpn_layout_overhead(*layout))) {
+		*why = OVPN_DROP_RX_TRUNCATED;
+		return NULL;
+	}
+	ovpn_record(skb)->id = get_unaligned_be64(id) & OVPN_MAX_EPOCH_ID;
+	return ovpn_epoch_rx_cipher(key, get_unaligned_be16(id));
+}
+
+/**
+ * ovpn_rx_queue - take a data record
+ * @peer: who it claims to be from
+ * @skb: the record alone; from ovpn_buffer_alloc_skb() if it came over TCP
+ * @header: its first OVPN_MAX_HEADER_LEN bytes, or all if it is shorter
+ * @path: the addresses that it came with, or NULL on TCP
+ *
+ * Return: false if there is no room for it now. The caller then keeps @skb.
+ */
+bool ovpn_rx_queue(struct ovpn_peer *peer, struct sk_buff *skb, const u8 *header,
+		   const struct ovpn_path *path)
+{
+	struct ovpn_lane *lane = &peer->rx;
+	struct ovpn_cipher *cipher;
+	struct ovpn_layout layout;
+	enum ovpn_next_step step;
+	struct ovpn_batch *batch;
+	enum ovpn_drop why;
+	bool may_join;
+
+	cipher = ovpn_rx_cipher(peer, skb, header, &layout, &why);
+	if (unlikely(!cipher))
+		goto drop;
+
+	spin_lock(&lane->lock);
+	batch = lane->open;
+	may_join = batch && batch->layout.header_len == layout.header_len &&
+		   (!path || ovpn_path_equal(path, &batch->rx.path));
+	batch = ovpn_lane_add(lane, skb, 1, cipher, may_join, &step);
+	if (step != OVPN_STEP_NONE) {
+		batch->layout = layout;
+		if (path)
+			batch->rx.path = *path;
+	}
+	ovpn_lane_unlock(lane, batch, step);
+
+	switch (PTR_ERR_OR_ZERO(batch)) {
+	case 0:
+		return true;
+	case -ENOBUFS:
+		return false;
+	case -ENOMEM:
+		why = OVPN_DROP_RX_NO_MEMORY;
+		break;
+	case -ESHUTDOWN:
+		why = OVPN_DROP_RX_NO_PEER;
+		break;
+	default:
+		why = OVPN_DROP_RX_NO_KEY;
+	}
+drop:
+	ovpn_count_drop(peer, why, 1);
+	kfree_skb(skb);
+	return true;
+}
+
+/* A datagram may share its pages with a capture, or with the rest of a GRO
+ * packet. A copy is safe to open in place, and is of the kind that GRO merges.
+ */
+static struct sk_buff *ovpn_rx_copy(struct sk_buff *datagram)
+{
+	struct sk_buff *skb = ovpn_buffer_alloc_skb(datagram->len);
+
+	if (unlikely(!skb)) {
+		kfree_skb(datagram);
+		return NULL;
+	}
+
+	skb_copy_bits(datagram, 0, skb->data, datagram->len);
+	*ovpn_record(skb) = *ovpn_record(datagram);
+	napi_consume_skb(datagram, 1);
+	return skb;
+}
+
+/* The record that was being opened is the last of the batch's output. */
+static void ovpn_rx_record_done(struct ovpn_batch *batch, int err)
+{
+	struct ovpn_cipher *cipher = batch->cipher;
+	struct ovpn_peer *peer = batch->lane->peer;
+
+	if (likely(!err))
+		return;
+
+	kfree_skb(__skb_dequeue_tail(&batch->out));
+	if (err == -ENOMEM) {
+		ovpn_count_drop(peer, OVPN_DROP_RX_NO_MEMORY, 1);
+		return;
+	}
+
+	ovpn_count_drop(peer, OVPN_DROP_RX_AUTH_FAILED, 1);
+	if (atomic64_inc_return(&cipher->failures) == OVPN_FAILURES_WORN) {
+		WRITE_ONCE(cipher->worn, true);
+		ovpn_upkeep_kick(peer);
+	}
+}
+
+static bool ovpn_rx_open_batch(struct ovpn_batch *batch)
+{
+	unsigned int overhead = ovpn_layout_overhead(batch->layout);
+	struct ovpn_peer *peer = batch->lane->peer;
+	struct sk_buff *skb;
+	int err;
+
+	if (unlikely(atomic64_read(&batch->cipher->failures) > OVPN_FAILURES_MAX)) {
+		ovpn_count_drop(peer, OVPN_DROP_RX_NO_KEY, skb_queue_len(&batch->in));
+		__skb_queue_purge(&batch->in);
+	}
+
+	while ((skb = __skb_dequeue(&batch->in))) {
+		if (peer->udp)
+			skb = ovpn_rx_copy(skb);
+		if (unlikely(!skb)) {
+			ovpn_count_drop(peer, OVPN_DROP_RX_NO_MEMORY, 1);
+			continue;
+		}
+
+		__skb_queue_tail(&batch->out, skb);
+		err = ovpn_aead_open(batch->aead, batch->layout, skb->data,
+				     skb->len - overhead);
+		if (unlikely(err == -EINPROGRESS))
+			return false;
+		ovpn_rx_record_done(batch, err);
+	}
+	return true;
+}
+
+const struct ovpn_queue_ops ovpn_rx_ops = {
+	.crypt		= ovpn_rx_open_batch,
+	.crypted	= ovpn_rx_record_done,
+	.finish		= ovpn_deliver_batch,
+	.lane_limit	= SZ_4M,
+	.no_memory	= OVPN_DROP_RX_NO_MEMORY,
+	.ring_batches	= OVPN_EVENT_RX_RING_BATCHES,
+	.ring_packets	= OVPN_EVENT_RX_RING_PACKETS,
+	.inline_packets	= OVPN_EVENT_RX_INLINE_PACKETS,
+};

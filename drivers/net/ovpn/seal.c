@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Turns a batch's packets into records. They are built back to back in shared
+ * pages, so that many leave as one UDP GSO packet or in one TCP send.
+ */
+
+#include "address.h"
+#include "aead.h"
+#include "buffer.h"
+#include "mss.h"
+#include "peer.h"
+#include "seal.h"
+
+/* With all outer headers, still less than 64 KiB. */
+#define OVPN_MAX_OUTPUT_LEN (GSO_LEGACY_MAX_SIZE - 256)
+
+static unsigned int ovpn_prefix_len(const struct ovpn_batch *batch)
+{
+	return batch->lane->peer->tcp ? OVPN_TCP_PREFIX_LEN : 0;
+}
+
+/* Where the next record goes, behind its length prefix if it has one. */
+static u8 *ovpn_seal_cursor(const struct ovpn_batch *batch)
+{
+	const struct page_frag *frag = &batch->aead->records;
+
+	return page_address(frag->page) + frag->offset + ovpn_prefix_len(batch);
+}
+
+static void ovpn_seal_write_header(const struct ovpn_batch *batch, u8 *record)
+{
+	const struct ovpn_cipher *cipher = batch->cipher;
+	u32 peer_id = READ_ONCE(batch->lane->peer->options.tx_id);
+	u64 id = batch->tx.next_id;
+
+	if (batch->layout.aad_len != batch->layout.header_len) {
+		record[0] = OVPN_DATA_V1 << OVPN_OPCODE_SHIFT | cipher->key_id;
+		put_unaligned_be32(id, record + 1);
+		return;
+	}
+
+	record[0] = OVPN_DATA_V2 << OVPN_OPCODE_SHIFT | cipher->key_id;
+	put_unaligned_be24(peer_id, record + 1);
+	if (cipher->epoch)
+		put_unaligned_be64((u64)cipher->epoch << OVPN_EPOCH_SHIFT | id,
+				   record + OVPN_OP_AND_PEER_ID_LEN);
+	else
+		put_unaligned_be32(id, record + OVPN_OP_AND_PEER_ID_LEN);
+}
+
+static void ovpn_seal_write_text(struct ovpn_batch *batch, struct sk_buff *skb,
+				 u8 *text, unsigned int len)
+{
+	u16 mssfix = READ_ONCE(batch->lane->peer->options.mssfix);
+	u8 *packet = text;
+
+	if (batch->tx.framing == OVPN_FRAMING_LZO_STUB)
+		*packet++ = OVPN_MARKER_PLAIN;
+
+	ovpn_segmenter_write(ovpn_input_segmenter(skb), skb, packet);
+	batch->tx.dsfield = skb->protocol ? ovpn_dsfield(packet) : 0;
+	if (mssfix)
+		ovpn_mss_clamp(packet, len, mssfix);
+
+	if (batch->tx.framing == OVPN_FRAMING_STUB) {
+		text[len] = text[0];
+		text[0] = OVPN_MARKER_PLAIN_SWAPPED;
+	}
+}
+
+static int ovpn_seal_record(struct ovpn_batch *batch, struct sk_buff *skb)
+{
+	const struct ovpn_segmenter *seg = ovpn_input_segmenter(skb);
+	unsigned int len = ovpn_segment_len(seg, seg->index);
+	unsigned int text_len = len + ovpn_framing_len(batch->tx.framing);
+	struct ovpn_layout layout = batch->layout;
+	u8 *record;
+
+	if (!ovpn_buffer_reserve(&batch->aead->records, ovpn_prefix_len(batch) +
+				 layout.text_offset + text_len + OVPN_TAG_LEN))
+		return -ENOMEM;
+
+	record = ovpn_seal_cursor(batch);
+	ovpn_seal_write_header(batch, record);
+	ovpn_seal_write_text(batch, skb, record + layout.text_offset, len);
+	return ovpn_aead_seal(batch->aead, layout, record, text_len);
+}
+
+static bool ovpn_output_takes(const struct ovpn_batch *batch, struct sk_buff *out,
+			      unsigned int size)
+{
+	const struct ovpn_output *output = ovpn_output(out);
+
+	if (out->len + size > OVPN_MAX_OUTPUT_LEN ||
+	    skb_shinfo(out)->nr_frags == MAX_SKB_FRAGS)
+		return false;
+
+	return batch->lane->peer->tcp ||
+	       (size <= output->record_len && output->dsfield == batch->tx.dsfield &&
+		out->len == output->tally.link_packets * output->record_len);
+}
+
+/* Adds the @size bytes at the cursor to the batch's output. */
+static struct sk_buff *ovpn_output_add(struct ovpn_batch *batch, unsigned int size)
+{
+	struct sk_buff *out = skb_peek_tail(&batch->out);
+	struct page_frag *frag = &batch->aead->records;
+	int nr_frags;
+
+	if (!out || !ovpn_output_takes(batch, out, size)) {
+		out = alloc_skb(OVPN_HEADROOM, GFP_ATOMIC | __GFP_NOWARN);
+		if (unlikely(!out))
+			return NULL;
+		skb_reserve(out, OVPN_HEADROOM);
+		ovpn_output(out)->record_len = size;
+		ovpn_output(out)->dsfield = batch->tx.dsfield;
+		__skb_queue_tail(&batch->out, out);
+	}
+
+	nr_frags = skb_shinfo(out)->nr_frags;
+	if (skb_can_coalesce(out, nr_frags, frag->page, frag->offset)) {
+		skb_frag_size_add(&skb_shinfo(out)->frags[nr_frags - 1], size);
+	} else {
+		get_page(frag->page);
+		skb_fill_page_desc(out, nr_frags, frag->page, frag->offset, size);
+	}
+
+	frag->offset += size;
+	out->len += size;
+	out->data_len += size;
+	/* Once it has an owner, truesize is what that owner was charged. */
+	if (!out->sk)
+		out->truesize += size;
+	return out;
+}
+
+/* Keeps the sender's socket charged until its data has really left, or nothing
+ * would hold a local sender back. Other kinds of socket keep state in the skb
+ * for their destructor.
+ */
+static void ovpn_output_inherit_owner(struct sk_buff *out, struct sk_buff *in)
+{
+	struct sock *sk = in->sk;
+
+	if (!sk || !in->destructor || !sk_fullsock(sk) ||
+	    (sk->sk_family != AF_INET && sk->sk_family != AF_INET6))
+		return;
+
+	if (!out->sk && (in->destructor == sock_wfree || sk_is_tcp(sk))) {
+		out->sk = sk;
+		out->destructor = in->destructor;
+		out->truesize = in->truesize;
+	} else if (out->sk == sk && out->destructor == sock_wfree &&
+		   in->destructor == sock_wfree) {
+		out->truesize += in->truesize;
+	} else {
+		return;
+	}
+
+	in->sk = NULL;
+	in->destructor = NULL;
+}
+
+static struct sk_buff *ovpn_seal_commit(struct ovpn_batch *batch,
+					struct sk_buff *skb, unsigned int len)
+{
+	unsigned int text_len = len + ovpn_framing_len(batch->tx.framing);
+	unsigned int record_len = text_len + ovpn_layout_overhead(batch->layout);
+	unsigned int prefix_len = ovpn_prefix_len(batch);
+	u8 *record = ovpn_seal_cursor(batch);
+	struct ovpn_tally *tally;
+	struct sk_buff *out;
+
+	ovpn_aead_place_tag(batch->layout, record, text_len);
+	if (prefix_len)
+		put_unaligned_be16(record_len, record - prefix_len);
+
+	out = ovpn_output_add(batch, prefix_len + record_len);
+	if (unlikely(!out))
+		return NULL;
+
+	tally = &ovpn_output(out)->tally;
+	tally->link_bytes += record_len;
+	tally->link_packets++;
+	if (skb->protocol) {
+		tally->vpn_bytes += len;
+		tally->vpn_packets++;
+	}
+	return out;
+}
+
+/* A record that failed stays behind the cursor, and its id is spent. */
+void ovpn_seal_record_done(struct ovpn_batch *batch, int err)
+{
+	struct sk_buff *skb = __skb_peek(&batch->in);
+	struct ovpn_segmenter *seg = ovpn_input_segmenter(skb);
+	struct sk_buff *out = NULL;
+
+	if (likely(!err))
+		out = ovpn_seal_commit(batch, skb, ovpn_segment_len(seg, seg->index));
+	if (unlikely(!out))
+		ovpn_count_drop(batch->lane->peer, err && err != -ENOMEM ?
+				OVPN_DROP_TX_CRYPTO_FAILED : OVPN_DROP_TX_NO_MEMORY, 1);
+
+	batch->tx.next_id++;
+	if (++seg->index < seg->count)
+		return;
+
+	__skb_unlink(skb, &batch->in);
+	if (likely(out))
+		ovpn_output_inherit_owner(out, skb);
+	consume_skb(skb);
+}
+
+bool ovpn_seal_batch(struct ovpn_batch *batch)
+{
+	struct sk_buff *skb;
+	int err;
+
+	while ((skb = skb_peek(&batch->in))) {
+		err = ovpn_seal_record(batch, skb);
+		if (unlikely(err == -EINPROGRESS))
+			return false;
+		ovpn_seal_record_done(batch, err);
+	}
+	return true;
+}
+
+void ovpn_output_drop_all(struct ovpn_peer *peer, struct sk_buff_head *outputs,
+			  enum ovpn_drop why)
+{
+	struct sk_buff *skb;
+
+	while ((skb = __skb_dequeue(outputs))) {
+		ovpn_count_drop(peer, why, ovpn_output(skb)->tally.link_packets);
+		kfree_skb(skb);
+	}
+}

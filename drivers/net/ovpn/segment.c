@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Segmentation and checksums, straight into the memory that is then sealed.
+ *
+ * skb_gso_segment() would make an skb for each packet. We need only its bytes,
+ * and the checksum comes with the copy. The source is never written: TCP
+ * retransmits from it, and captures share it.
+ */
+
+#include <linux/ip.h>
+#include <linux/ipv6.h>
+#include <linux/tcp.h>
+#include <linux/udp.h>
+#include <net/checksum.h>
+
+#include "device.h"
+#include "segment.h"
+
+#define OVPN_MAX_GSO_HEADER_LEN	256
+#define OVPN_GSO_TCP		(SKB_GSO_TCPV4 | SKB_GSO_TCPV6)
+#define OVPN_GSO_TCP_FLAGS	(SKB_GSO_TCP_ECN | SKB_GSO_TCP_FIXEDID)
+
+/* Where the payload of a plain TCP or UDP GSO packet starts; otherwise 0. */
+static unsigned int ovpn_gso_header_len(const struct sk_buff *skb)
+{
+	unsigned int type = skb_shinfo(skb)->gso_type & ~SKB_GSO_DODGY;
+	int offset = skb_checksum_start_offset(skb);
+	const struct tcphdr *th;
+	int ip_len;
+
+	if (skb->ip_summed != CHECKSUM_PARTIAL || skb->encapsulation ||
+	    skb_network_offset(skb) || offset < (int)sizeof(struct iphdr) ||
+	    offset + sizeof(struct udphdr) > skb_headlen(skb))
+		return 0;
+
+	ip_len = ip_hdr(skb)->version == 4 ? ip_hdr(skb)->ihl * 4 :
+					     sizeof(struct ipv6hdr);
+	if (ip_len < sizeof(struct iphdr) || ip_len > offset || offset % 4)
+		return 0;
+
+	if (type == SKB_GSO_UDP_L4)
+		return skb->csum_offset == offsetof(struct udphdr, check) ?
+		       offset + sizeof(struct udphdr) : 0;
+
+	if (!(type & OVPN_GSO_TCP) || type & ~(OVPN_GSO_TCP | OVPN_GSO_TCP_FLAGS) ||
+	    skb->csum_offset != offsetof(struct tcphdr, check) ||
+	    offset + sizeof(*th) > skb_headlen(skb))
+		return 0;
+
+	th = (const struct tcphdr *)(skb->data + offset);
+	return __tcp_hdrlen(th) < sizeof(*th) ? 0 : offset + __tcp_hdrlen(th);
+}
+
+static bool ovpn_segmenter_init_gso(struct ovpn_segmenter *seg,
+				    const struct sk_buff *skb)
+{
+	unsigned int header_len = ovpn_gso_header_len(skb);
+	unsigned int mss = skb_shinfo(skb)->gso_size;
+	unsigned int count;
+
+	if (!header_len || header_len > OVPN_MAX_GSO_HEADER_LEN ||
+	    header_len > skb_headlen(skb) || header_len >= skb->len ||
+	    header_len + mss > OVPN_MAX_MTU || skb->len > GSO_LEGACY_MAX_SIZE)
+		return false;
+
+	/* Not gso_segs, which an untrusted source may have left wrong. */
+	count = DIV_ROUND_UP(skb->len - header_len, mss);
+	if (count > OVPN_BATCH_RECORDS)
+		return false;
+
+	*seg = (struct ovpn_segmenter){
+		.count = count,
+		.header_len = header_len,
+		.payload_len = mss,
+		.last_payload_len = skb->len - header_len - (count - 1) * mss,
+	};
+	return true;
+}
+
+/* Returns false for an skb that we cannot write out. */
+bool ovpn_segmenter_init(struct ovpn_segmenter *seg, const struct sk_buff *skb)
+{
+	if (skb_is_gso(skb))
+		return ovpn_segmenter_init_gso(seg, skb);
+
+	if (skb->len > OVPN_MAX_MTU)
+		return false;
+
+	if (skb->ip_summed == CHECKSUM_PARTIAL) {
+		int start = skb_checksum_start_offset(skb);
+
+		if (start < 0 || start + skb->csum_offset + sizeof(__sum16) > skb->len)
+			return false;
+	}
+
+	*seg = (struct ovpn_segmenter){ .count = 1, .last_payload_len = skb->len };
+	return true;
+}
+
+static void ovpn_write_whole(const struct sk_buff *skb, u8 *to)
+{
+	unsigned int start;
+	__wsum sum;
+
+	if (skb->ip_summed != CHECKSUM_PARTIAL) {
+		skb_copy_bits(skb, 0, to, skb->len);
+		return;
+	}
+
+	start = skb_checksum_start_offset(skb);
+	skb_copy_bits(skb, 0, to, start);
+	sum = skb_copy_and_csum_bits(skb, start, to + start, skb->len - start);
+	put_unaligned(csum_fold(sum) ?: CSUM_MANGLED_0,
+		      (__sum16 *)(to + start + skb->csum_offset));
+}
+
+static void ovpn_fix_ip_header(const struct ovpn_segmenter *seg,
+			       const struct sk_buff *skb, void *header,
+			       unsigned int len)
+{
+	struct ipv6hdr *ip6h = header;
+	struct iphdr *iph = header;
+
+	if (iph->version != 4) {
+		ip6h->payload_len = htons(len - sizeof(*ip6h));
+		return;
+	}
+
+	iph->tot_len = htons(len);
+	if (!(skb_shinfo(skb)->gso_type & SKB_GSO_TCP_FIXEDID))
+		be16_add_cpu(&iph->id, seg->index);
+	iph->check = 0;
+	iph->check = ip_fast_csum(iph, iph->ihl);
+}
+
+static void ovpn_fix_tcp_header(const struct ovpn_segmenter *seg,
+				struct tcphdr *th)
+{
+	be32_add_cpu(&th->seq, seg->index * seg->payload_len);
+	if (seg->index)
+		th->cwr = 0;
+	if (seg->index + 1 < seg->count) {
+		th->fin = 0;
+		th->psh = 0;
+	}
+}
+
+static void ovpn_write_segment(const struct ovpn_segmenter *seg,
+			       const struct sk_buff *skb, u8 *to)
+{
+	unsigned int len = ovpn_segment_len(seg, seg->index);
+	unsigned int start = skb_checksum_start_offset(skb);
+	u8 aligned[OVPN_MAX_GSO_HEADER_LEN] __aligned(4);
+	u8 *header = to;
+	__sum16 *check;
+	__wsum sum;
+
+	if (!IS_ENABLED(CONFIG_HAVE_EFFICIENT_UNALIGNED_ACCESS))
+		header = aligned;
+
+	memcpy(header, skb->data, seg->header_len);
+	ovpn_fix_ip_header(seg, skb, header, len);
+	if (skb_shinfo(skb)->gso_type & SKB_GSO_UDP_L4)
+		((struct udphdr *)(header + start))->len = htons(len - start);
+	else
+		ovpn_fix_tcp_header(seg, (struct tcphdr *)(header + start));
+
+	sum = skb_copy_and_csum_bits(skb,
+				     seg->header_len + seg->index * seg->payload_len,
+				     to + seg->header_len, len - seg->header_len);
+	/* The field holds the pseudo-header's sum, for the length of the whole. */
+	sum = csum_sub(sum, (__force __wsum)htonl(skb->len - len));
+	check = (__sum16 *)(header + start + skb->csum_offset);
+	*check = csum_fold(csum_partial(header + start, seg->header_len - start, sum));
+	if (!*check && skb_shinfo(skb)->gso_type & SKB_GSO_UDP_L4)
+		*check = CSUM_MANGLED_0;
+
+	if (header != to)
+		memcpy(to, header, seg->header_len);
+}
+
+/* Writes packet @seg->index, with its checksums complete. */
+void ovpn_segmenter_write(const struct ovpn_segmenter *seg,
+			  const struct sk_buff *skb, u8 *to)
+{
+	if (seg->header_len)
+		ovpn_write_segment(seg, skb, to);
+	else
+		ovpn_write_whole(skb, to);
+}

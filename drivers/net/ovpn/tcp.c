@@ -1,0 +1,341 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The TCP transport: one work item reads and writes a connection's stream.
+ *
+ * When the receive lane is full it stops reading, so the TCP window closes.
+ * When the socket is full, sealed records wait, still charged to their local
+ * senders; past a limit, packets are dropped before they are sealed.
+ */
+
+#include <net/tcp.h>
+
+#include "listener.h"
+#include "rx.h"
+#include "seal.h"
+#include "tcp.h"
+#include "upkeep.h"
+
+struct ovpn_tcp_reader {
+	struct ovpn_tcp *tcp;
+	struct ovpn_peer *peer;
+};
+
+static void ovpn_tcp_receive_control(struct ovpn_tcp *tcp, struct ovpn_peer *peer,
+				     struct sk_buff *skb)
+{
+	if (ovpn_listener_receive(peer, skb, 0, NULL)) {
+		consume_skb(skb);
+		return;
+	}
+
+	if (skb->len > OVPN_MAX_CONTROL_LEN ||
+	    skb_queue_len_lockless(&tcp->control_in) >= OVPN_TCP_CONTROL_BACKLOG) {
+		ovpn_count_drop(peer, OVPN_DROP_RX_CONTROL_OVERFLOW, 1);
+		kfree_skb(skb);
+		return;
+	}
+
+	put_unaligned_be16(skb->len, skb->data - OVPN_TCP_PREFIX_LEN);
+	__skb_push(skb, OVPN_TCP_PREFIX_LEN);
+	skb_queue_tail(&tcp->control_in, skb);
+	tcp->saved.data_ready(tcp->sk);
+}
+
+static bool ovpn_tcp_names_other_peer(const struct ovpn_peer *peer, const u8 *header)
+{
+	u32 id = get_unaligned_be24(header + 1);
+
+	return ovpn_opcode(header[0]) == OVPN_DATA_V2 && id != peer->id &&
+	       id != OVPN_PEER_ID_NONE;
+}
+
+/* Passes the held record on, if there is room. Bottom halves off. */
+static void ovpn_tcp_dispatch(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
+{
+	struct sk_buff *skb = tcp->held;
+
+	tcp->held = NULL;
+	rcu_read_lock();
+	if (!ovpn_op_is_data(skb->data[0])) {
+		ovpn_tcp_receive_control(tcp, peer, skb);
+	} else if (unlikely(ovpn_tcp_names_other_peer(peer, skb->data))) {
+		ovpn_count_drop(peer, OVPN_DROP_RX_NO_PEER, 1);
+		kfree_skb(skb);
+	} else if (!ovpn_rx_queue(peer, skb, skb->data, NULL)) {
+		tcp->held = skb;
+	}
+	rcu_read_unlock();
+}
+
+static int ovpn_tcp_read_some(read_descriptor_t *desc, struct sk_buff *skb,
+			      unsigned int offset, size_t len)
+{
+	struct ovpn_tcp_reader *reader = desc->arg.data;
+	struct ovpn_tcp *tcp = reader->tcp;
+	struct sk_buff *record;
+	int used;
+
+	/* Unread bytes would turn the close into a reset, and lose our last. */
+	if (!reader->peer)
+		return len;
+	if (tcp->held || tcp->failed)
+		return 0;
+
+	local_bh_disable();
+	used = ovpn_tcp_parse(&tcp->parser, skb, offset, len, &record);
+	if (used < 0) {
+		tcp->failed = true;
+	} else if (IS_ERR(record)) {
+		ovpn_count_drop(reader->peer, OVPN_DROP_RX_NO_MEMORY, 1);
+	} else if (record) {
+		tcp->held = record;
+		ovpn_tcp_dispatch(tcp, reader->peer);
+	}
+	local_bh_enable();
+	return used;
+}
+
+static void ovpn_tcp_read(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
+{
+	struct ovpn_tcp_reader reader = { tcp, peer };
+	read_descriptor_t desc = { .count = 1, .arg.data = &reader };
+
+	if (peer && tcp->held) {
+		local_bh_disable();
+		ovpn_tcp_dispatch(tcp, peer);
+		local_bh_enable();
+	}
+
+	tcp_read_sock(tcp->sk, &desc, ovpn_tcp_read_some);
+	/* It would stop at the urgent byte for ever. */
+	if (tcp_sk(tcp->sk)->urg_data)
+		tcp->failed = true;
+	WRITE_ONCE(tcp->stalled, peer && tcp->held);
+}
+
+static struct sk_buff *ovpn_tcp_next_to_send(struct ovpn_tcp *tcp)
+{
+	struct sk_buff *skb;
+
+	spin_lock_bh(&tcp->data_out.lock);
+	skb = __skb_dequeue(&tcp->control_out) ?: __skb_dequeue(&tcp->data_out);
+	spin_unlock_bh(&tcp->data_out.lock);
+	return skb;
+}
+
+static void ovpn_tcp_sent(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
+{
+	const struct ovpn_tally *tally = &ovpn_output(tcp->sending)->tally;
+
+	if (!tally->link_packets) {
+		/* A writer may be waiting for room among the control records. */
+		wake_up_interruptible_poll(sk_sleep(tcp->sk), EPOLLOUT | EPOLLWRNORM);
+	} else {
+		atomic_sub(tcp->sending->len, &tcp->data_bytes);
+		if (peer) {
+			local_bh_disable();
+			ovpn_count_tx(peer, tally);
+			local_bh_enable();
+		}
+	}
+
+	consume_skb(tcp->sending);
+	tcp->sending = NULL;
+	tcp->sent = 0;
+}
+
+static void ovpn_tcp_write(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
+{
+	int written;
+
+	while (!tcp->failed && !(tcp->sk->sk_shutdown & SEND_SHUTDOWN)) {
+		if (!tcp->sending)
+			tcp->sending = ovpn_tcp_next_to_send(tcp);
+		if (!tcp->sending)
+			return;
+
+		/* Passes our pages by reference, and does not wait. */
+		written = skb_send_sock_locked(tcp->sk, tcp->sending, tcp->sent,
+					       tcp->sending->len - tcp->sent);
+		if (written == -EAGAIN)
+			return;
+		if (written <= 0) {
+			tcp->failed = true;
+			return;
+		}
+
+		tcp->sent += written;
+		if (tcp->sent == tcp->sending->len)
+			ovpn_tcp_sent(tcp, peer);
+	}
+}
+
+/* Asks for the peer's removal if the stream has ended. */
+static void ovpn_tcp_check_end(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
+{
+	struct sock *sk = tcp->sk;
+	bool reset = sk->sk_state == TCP_CLOSE && !sock_flag(sk, SOCK_DONE);
+
+	if (!tcp->held && !tcp->failed && !sk->sk_shutdown)
+		return;
+
+	/* Wait for room, or for what came before the end to be delivered. */
+	if (tcp->held || !ovpn_lane_is_idle(&peer->rx))
+		queue_delayed_work(ovpn_data_wq, &tcp->retry, 1);
+	else
+		ovpn_upkeep_remove(peer, tcp->failed || reset ?
+				   OVPN_DEL_PEER_REASON_TRANSPORT_ERROR :
+				   OVPN_DEL_PEER_REASON_TRANSPORT_DISCONNECT);
+}
+
+static void ovpn_tcp_purge(struct ovpn_tcp *tcp)
+{
+	struct sk_buff *skb;
+
+	while ((skb = ovpn_tcp_next_to_send(tcp)))
+		kfree_skb(skb);
+	kfree_skb(tcp->sending);
+	kfree_skb(tcp->held);
+	kfree_skb(tcp->parser.record);
+	tcp->sending = NULL;
+	tcp->held = NULL;
+	tcp->parser.record = NULL;
+}
+
+/* The peer has gone, and what fitted into the socket is all that will leave. */
+static void ovpn_tcp_finish(struct ovpn_tcp *tcp)
+{
+	struct sock *sk = tcp->sk;
+
+	ovpn_tcp_purge(tcp);
+	if (tcp->finished)
+		return;
+
+	WRITE_ONCE(tcp->finished, true);
+	WRITE_ONCE(sk->sk_shutdown, sk->sk_shutdown | SEND_SHUTDOWN);
+	sk->sk_prot->shutdown(sk, SEND_SHUTDOWN);
+	tcp->saved.state_change(sk);
+}
+
+struct ovpn_peer *ovpn_tcp_hold_peer(struct ovpn_tcp *tcp)
+{
+	struct ovpn_peer *peer;
+
+	rcu_read_lock();
+	peer = rcu_dereference(tcp->peer);
+	if (peer && !refcount_inc_not_zero(&peer->refs))
+		peer = NULL;
+	rcu_read_unlock();
+	return peer;
+}
+
+static void ovpn_tcp_run(struct ovpn_tcp *tcp)
+{
+	struct ovpn_peer *peer;
+
+	lock_sock(tcp->sk);
+	if (tcp->closed)
+		goto unlock;
+
+	peer = ovpn_tcp_hold_peer(tcp);
+	ovpn_tcp_read(tcp, peer);
+	ovpn_tcp_write(tcp, peer);
+	if (peer) {
+		ovpn_tcp_check_end(tcp, peer);
+		ovpn_peer_put(peer);
+	} else {
+		ovpn_tcp_finish(tcp);
+	}
+unlock:
+	release_sock(tcp->sk);
+}
+
+static void ovpn_tcp_work(struct work_struct *work)
+{
+	ovpn_tcp_run(container_of(work, struct ovpn_tcp, work));
+}
+
+static void ovpn_tcp_retry_work(struct work_struct *work)
+{
+	ovpn_tcp_run(container_of(to_delayed_work(work), struct ovpn_tcp, retry));
+}
+
+/* Bottom halves off. */
+void ovpn_tcp_send(struct ovpn_peer *peer, struct sk_buff_head *outputs)
+{
+	struct ovpn_tcp *tcp = peer->tcp;
+	unsigned int bytes = 0;
+	struct sk_buff *skb;
+
+	if (unlikely(READ_ONCE(tcp->finished))) {
+		ovpn_output_drop_all(peer, outputs, OVPN_DROP_TX_TRANSPORT);
+		return;
+	}
+
+	skb_queue_walk(outputs, skb)
+		bytes += skb->len;
+	atomic_add(bytes, &tcp->data_bytes);
+
+	spin_lock(&tcp->data_out.lock);
+	skb_queue_splice_tail_init(outputs, &tcp->data_out);
+	spin_unlock(&tcp->data_out.lock);
+	ovpn_tcp_kick(tcp);
+}
+
+/* Takes a fresh skb of whole records with their prefixes. */
+void ovpn_tcp_queue_control(struct ovpn_tcp *tcp, struct sk_buff *skb)
+{
+	spin_lock_bh(&tcp->data_out.lock);
+	__skb_queue_tail(&tcp->control_out, skb);
+	spin_unlock_bh(&tcp->data_out.lock);
+	ovpn_tcp_kick(tcp);
+}
+
+/* Takes a fresh skb of one record, with room for its prefix. */
+int ovpn_tcp_send_control(struct ovpn_tcp *tcp, struct sk_buff *skb)
+{
+	u16 len = skb->len;
+
+	if (!ovpn_tcp_takes_control(tcp)) {
+		kfree_skb(skb);
+		return -ENOBUFS;
+	}
+
+	put_unaligned_be16(len, skb_push(skb, OVPN_TCP_PREFIX_LEN));
+	ovpn_tcp_queue_control(tcp, skb);
+	return 0;
+}
+
+struct ovpn_tcp *ovpn_tcp_new(struct sock *sk)
+{
+	struct ovpn_tcp *tcp = kzalloc(sizeof(*tcp), GFP_KERNEL_ACCOUNT);
+
+	if (!tcp)
+		return NULL;
+
+	sock_hold(sk);
+	tcp->sk = sk;
+	refcount_set(&tcp->refs, 1);
+	INIT_WORK(&tcp->work, ovpn_tcp_work);
+	INIT_DELAYED_WORK(&tcp->retry, ovpn_tcp_retry_work);
+	__skb_queue_head_init(&tcp->control_out);
+	skb_queue_head_init(&tcp->data_out);
+	skb_queue_head_init(&tcp->control_in);
+	mutex_init(&tcp->recv_lock);
+	return tcp;
+}
+
+/* Process context, without the socket's lock. Whoever can schedule the work
+ * holds a reference, and once the socket has closed it does not requeue itself.
+ */
+void ovpn_tcp_put(struct ovpn_tcp *tcp)
+{
+	if (!refcount_dec_and_test(&tcp->refs))
+		return;
+
+	cancel_work_sync(&tcp->work);
+	cancel_delayed_work_sync(&tcp->retry);
+	ovpn_tcp_purge(tcp);
+	__skb_queue_purge(&tcp->control_in);
+	sock_put(tcp->sk);
+	kfree(tcp);
+}

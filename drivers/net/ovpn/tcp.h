@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef _NET_OVPN_TCP_H
+#define _NET_OVPN_TCP_H
+
+#include <linux/sizes.h>
+#include <net/inet_connection_sock.h>
+
+#include "peer.h"
+#include "tcp_stream.h"
+
+/* Control records that may wait, in each direction. */
+#define OVPN_TCP_CONTROL_BACKLOG	64
+/* Sealed bytes that may wait for the socket. */
+#define OVPN_TCP_DATA_BACKLOG		SZ_1M
+
+/**
+ * struct ovpn_tcp - a TCP socket that has been handed over
+ * @sk: held
+ * @peer: NULL once it has been removed
+ * @refs: one for the peer until it is freed, and one until the socket closes
+ * @work: does all reading and writing, under the socket's lock
+ * @retry: runs the same a little later
+ * @parser: under the socket's lock, like the next five
+ * @held: a record for which the receive lane had no room
+ * @sending: what is partly written; nothing else may go before its end
+ * @sent: how much of it
+ * @failed: the stream is broken
+ * @closed: the socket has its own callbacks back
+ * @stalled: reading waits for the receive lane
+ * @finished: the peer has gone and the connection is shut down
+ * @control_out: prefixed records, which go first; under the lock of @data_out
+ * @data_out: skbs of sealed records
+ * @data_bytes: their length
+ * @control_in: prefixed records for recv()
+ * @recv_lock: one recv() at a time
+ * @saved: what the socket had before
+ * @saved.prot: its protocol
+ * @saved.ops: its operations
+ * @saved.data_ready: this and the next two are its callbacks
+ * @saved.write_space: see above
+ * @saved.state_change: see above
+ *
+ * A stream cannot be given back, so this stays on the socket until that closes,
+ * and holds the module meanwhile: a process may be asleep in our recv().
+ */
+struct ovpn_tcp {
+	struct sock *sk;
+	struct ovpn_peer __rcu *peer;
+	refcount_t refs;
+	struct work_struct work;
+	struct delayed_work retry;
+
+	struct ovpn_tcp_parser parser;
+	struct sk_buff *held;
+	struct sk_buff *sending;
+	unsigned int sent;
+	bool failed;
+	bool closed;
+	bool stalled;
+	bool finished;
+
+	struct sk_buff_head control_out;
+	struct sk_buff_head data_out;
+	atomic_t data_bytes;
+	struct sk_buff_head control_in;
+	struct mutex recv_lock; /* see above */
+
+	struct {
+		struct proto *prot;
+		const struct proto_ops *ops;
+		void (*data_ready)(struct sock *sk);
+		void (*write_space)(struct sock *sk);
+		void (*state_change)(struct sock *sk);
+	} saved;
+};
+
+/* tcp_user.c: the socket, as user space and the TCP stack see it. */
+int ovpn_tcp_attach(struct ovpn_peer *peer, struct socket *sock);
+void ovpn_tcp_detach(struct ovpn_peer *peer);
+
+/* tcp.c: the connection. */
+struct ovpn_tcp *ovpn_tcp_new(struct sock *sk);
+void ovpn_tcp_put(struct ovpn_tcp *tcp);
+struct ovpn_peer *ovpn_tcp_hold_peer(struct ovpn_tcp *tcp);
+void ovpn_tcp_send(struct ovpn_peer *peer, struct sk_buff_head *outputs);
+int ovpn_tcp_send_control(struct ovpn_tcp *tcp, struct sk_buff *skb);
+void ovpn_tcp_queue_control(struct ovpn_tcp *tcp, struct sk_buff *skb);
+
+static inline void ovpn_tcp_kick(struct ovpn_tcp *tcp)
+{
+	queue_work(ovpn_data_wq, &tcp->work);
+}
+
+static inline void ovpn_tcp_resume_reading(struct ovpn_tcp *tcp)
+{
+	if (unlikely(READ_ONCE(tcp->stalled)))
+		ovpn_tcp_kick(tcp);
+}
+
+static inline bool ovpn_tcp_is_congested(const struct ovpn_tcp *tcp)
+{
+	return atomic_read(&tcp->data_bytes) >= OVPN_TCP_DATA_BACKLOG;
+}
+
+static inline bool ovpn_tcp_takes_control(const struct ovpn_tcp *tcp)
+{
+	return skb_queue_len_lockless(&tcp->control_out) < OVPN_TCP_CONTROL_BACKLOG;
+}
+
+#endif /* _NET_OVPN_TCP_H */

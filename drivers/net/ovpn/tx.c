@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Transmit: choose the peer, reserve packet ids, and send what is sealed. */
+
+#include <linux/sizes.h>
+
+#include "device.h"
+#include "key.h"
+#include "route.h"
+#include "seal.h"
+#include "tcp.h"
+#include "tx.h"
+#include "udp.h"
+#include "upkeep.h"
+
+/* The rings hide a loop over several devices from the core's recursion limit,
+ * so each batch carries a count of its own.
+ */
+#define OVPN_MAX_DEPTH 4
+static DEFINE_PER_CPU(u8, ovpn_tx_depth);
+
+static struct ovpn_usage ovpn_tx_usage(const struct ovpn_segmenter *seg, u8 framing)
+{
+	unsigned int extra = ovpn_framing_len(framing);
+	unsigned int full = seg->count - 1;
+
+	return (struct ovpn_usage){
+		.packets = seg->count,
+		.blocks = full * ovpn_blocks(ovpn_segment_len(seg, 0) + extra) +
+			  ovpn_blocks(ovpn_segment_len(seg, full) + extra),
+	};
+}
+
+static enum ovpn_drop ovpn_tx_drop_reason(long err)
+{
+	if (err == -ESHUTDOWN)
+		return OVPN_DROP_TX_NO_PEER;
+	return err == -ENOMEM ? OVPN_DROP_TX_NO_MEMORY : OVPN_DROP_TX_QUEUE_FULL;
+}
+
+/* Ids are reserved under the lock that fixes the order, so they leave in order
+ * and none is used twice. Returns 0, or why the caller must drop @skb.
+ */
+static enum ovpn_drop ovpn_tx_admit(struct ovpn_peer *peer, struct sk_buff *skb)
+{
+	const struct ovpn_segmenter *seg = ovpn_input_segmenter(skb);
+	u8 framing = READ_ONCE(peer->options.framing);
+	struct ovpn_usage need = ovpn_tx_usage(seg, framing);
+	enum ovpn_next_step step = OVPN_STEP_NONE;
+	u8 depth = __this_cpu_read(ovpn_tx_depth);
+	struct ovpn_lane *lane = &peer->tx;
+	struct ovpn_batch *batch = NULL;
+	struct ovpn_cipher *cipher;
+	enum ovpn_drop why;
+
+	if (unlikely(depth >= OVPN_MAX_DEPTH || skb->sk == peer->sk))
+		return OVPN_DROP_TX_LOOP;
+	if (peer->tcp && ovpn_tcp_is_congested(peer->tcp))
+		return OVPN_DROP_TX_QUEUE_FULL;
+
+	spin_lock(&lane->lock);
+	cipher = ovpn_key_tx_cipher(peer, &need, &why);
+	if (unlikely(!cipher))
+		goto unlock;
+
+	batch = ovpn_lane_add(lane, skb, seg->count, cipher,
+			      lane->open && lane->open->tx.framing == framing &&
+			      lane->open->tx.depth == depth, &step);
+	if (IS_ERR(batch)) {
+		why = ovpn_tx_drop_reason(PTR_ERR(batch));
+		goto unlock;
+	}
+
+	if (step != OVPN_STEP_NONE) {
+		batch->layout = ovpn_layout(cipher->epoch,
+					    READ_ONCE(peer->options.data_v1));
+		batch->tx.next_id = cipher->used.packets + 1;
+		batch->tx.framing = framing;
+		batch->tx.depth = depth;
+	}
+	if (unlikely(ovpn_cipher_use(cipher, &need)))
+		ovpn_upkeep_kick(peer);
+	WRITE_ONCE(peer->last_tx, jiffies);
+	why = 0;
+unlock:
+	ovpn_lane_unlock(lane, batch, step);
+	return why;
+}
+
+int ovpn_tx_queue(struct ovpn_peer *peer, struct sk_buff *skb)
+{
+	struct ovpn_segmenter *seg = ovpn_input_segmenter(skb);
+	enum ovpn_drop why = OVPN_DROP_TX_MALFORMED;
+
+	seg->count = 1;
+	if (likely(ovpn_segmenter_init(seg, skb)))
+		why = ovpn_tx_admit(peer, skb);
+	if (likely(!why))
+		return 0;
+
+	ovpn_count_drop(peer, why, seg->count);
+	kfree_skb(skb);
+	if (why == OVPN_DROP_TX_NO_KEY || why == OVPN_DROP_TX_KEY_EXHAUSTED)
+		return -ENOKEY;
+	return -ENOBUFS;
+}
+
+netdev_tx_t ovpn_xmit(struct sk_buff *skb, struct net_device *dev)
+{
+	enum ovpn_drop why = OVPN_DROP_TX_MALFORMED;
+	struct ovpn_dev *ovpn = netdev_priv(dev);
+	struct ovpn_peer *peer = NULL;
+	struct ovpn_flow flow;
+
+	rcu_read_lock();
+	skb->protocol = ovpn_pull_ip_header(skb);
+	if (unlikely(!skb->protocol))
+		goto drop;
+
+	why = OVPN_DROP_TX_NO_PEER;
+	if (ovpn->mode == OVPN_MODE_P2P)
+		peer = rcu_dereference(ovpn->sole_peer);
+	else if (ovpn_flow_read(&flow, skb->data))
+		peer = ovpn_route_output(ovpn, skb, &flow);
+	if (unlikely(!peer))
+		goto drop;
+
+	skb_dst_drop(skb);
+	nf_reset_ct(skb);
+	skb_tx_timestamp(skb);
+	ovpn_tx_queue(peer, skb);
+	rcu_read_unlock();
+	return NETDEV_TX_OK;
+
+drop:
+	rcu_read_unlock();
+	ovpn_count_dev_drop(ovpn, why, max_t(u16, skb_shinfo(skb)->gso_segs, 1));
+	kfree_skb(skb);
+	return NETDEV_TX_OK;
+}
+
+/* A message of the data channel's own is an skb with no protocol. */
+static int ovpn_tx_message(struct ovpn_peer *peer, const char *text,
+			   unsigned int len)
+{
+	struct sk_buff *skb = alloc_skb(len, GFP_KERNEL);
+	int err;
+
+	if (!skb) {
+		ovpn_count_drop(peer, OVPN_DROP_TX_NO_MEMORY, 1);
+		return -ENOMEM;
+	}
+
+	skb_put_data(skb, text, len);
+	local_bh_disable();
+	rcu_read_lock();
+	err = ovpn_tx_queue(peer, skb);
+	rcu_read_unlock();
+	local_bh_enable();
+	return err;
+}
+
+void ovpn_tx_ping(struct ovpn_peer *peer)
+{
+	if (ovpn_tx_message(peer, OVPN_PING, sizeof(OVPN_PING) - 1))
+		return;
+
+	local_bh_disable();
+	ovpn_count_event(peer->ovpn, OVPN_EVENT_TX_KEEPALIVES, 1);
+	local_bh_enable();
+}
+
+int ovpn_tx_exit(struct ovpn_peer *peer)
+{
+	return ovpn_tx_message(peer, OVPN_OCC_EXIT, sizeof(OVPN_OCC_EXIT) - 1);
+}
+
+static void ovpn_tx_finish(struct ovpn_batch *batch)
+{
+	struct ovpn_peer *peer = batch->lane->peer;
+	u8 outer_depth = __this_cpu_read(ovpn_tx_depth);
+
+	if (peer->tcp) {
+		ovpn_tcp_send(peer, &batch->out);
+		return;
+	}
+
+	__this_cpu_write(ovpn_tx_depth, batch->tx.depth + 1);
+	ovpn_udp_send(peer, &batch->out);
+	__this_cpu_write(ovpn_tx_depth, outer_depth);
+}
+
+const struct ovpn_queue_ops ovpn_tx_ops = {
+	.crypt		= ovpn_seal_batch,
+	.crypted	= ovpn_seal_record_done,
+	.finish		= ovpn_tx_finish,
+	.lane_limit	= SZ_2M,
+	.no_memory	= OVPN_DROP_TX_NO_MEMORY,
+	.ring_batches	= OVPN_EVENT_TX_RING_BATCHES,
+	.ring_packets	= OVPN_EVENT_TX_RING_PACKETS,
+	.inline_packets	= OVPN_EVENT_TX_INLINE_PACKETS,
+};

@@ -1,0 +1,297 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A UDP socket: taking it over, what arrives on it, and giving it back. */
+
+#include <linux/delay.h>
+#include <linux/rhashtable.h>
+#include <net/udp.h>
+#include <net/udp_tunnel.h>
+
+#include "device.h"
+#include "listener.h"
+#include "rx.h"
+#include "udp.h"
+
+/* Any value turns encapsulation on. No other driver takes this one for its own. */
+#define OVPN_UDP_ENCAP_TYPE 101
+
+static int ovpn_udp_receive(struct sock *sk, struct sk_buff *skb);
+
+/* Under RCU or the socket's lock. */
+static struct ovpn_udp *ovpn_udp_of(struct sock *sk)
+{
+	struct ovpn_udp *udp;
+
+	rcu_read_lock();
+	udp = rcu_dereference_sk_user_data(sk);
+	rcu_read_unlock();
+	return READ_ONCE(udp_sk(sk)->encap_rcv) == ovpn_udp_receive ? udp : NULL;
+}
+
+static bool ovpn_udp_read_path(struct ovpn_path *path, const struct sk_buff *skb)
+{
+	struct ovpn_flow outer;
+
+	if (unlikely(!ovpn_flow_read(&outer, skb_network_header(skb))))
+		return false;
+
+	*path = (struct ovpn_path){
+		.remote = outer.src,
+		.port = udp_hdr(skb)->source,
+		.local = outer.dst,
+	};
+	if (ip_hdr(skb)->version != 4)
+		path->scope_id = ipv6_iface_scope_id(&outer.src, inet6_iif(skb));
+	return true;
+}
+
+static struct ovpn_peer *ovpn_udp_sender(struct ovpn_udp *udp, const u8 *header,
+					 const struct ovpn_path *path)
+{
+	u32 id = get_unaligned_be24(header + 1);
+	struct ovpn_peer *peer;
+
+	if (ovpn_opcode(header[0]) == OVPN_DATA_V1)
+		return ovpn_endpoint_owner(udp, path);
+
+	peer = rcu_dereference(udp->ovpn->sole_peer);
+	if (!peer || peer->id != id)
+		peer = xa_load(&udp->ovpn->peers, id);
+	if (likely(peer))
+		return peer->udp == udp ? peer : NULL;
+
+	return id == OVPN_PEER_ID_NONE ? ovpn_endpoint_owner(udp, path) : NULL;
+}
+
+static void ovpn_udp_receive_data(struct ovpn_udp *udp, struct sk_buff *skb,
+				  const u8 *header, const struct ovpn_path *path)
+{
+	struct ovpn_peer *peer = ovpn_udp_sender(udp, header, path);
+	enum ovpn_drop why = OVPN_DROP_RX_WRONG_ENDPOINT;
+
+	if (unlikely(!peer)) {
+		ovpn_count_dev_drop(udp->ovpn, OVPN_DROP_RX_NO_PEER, 1);
+		kfree_skb(skb);
+		return;
+	}
+
+	if (!READ_ONCE(peer->options.no_float) ||
+	    ovpn_path_same_remote(path, &rcu_dereference(peer->endpoint)->path)) {
+		ovpn_record(skb)->outer_dsfield = ovpn_dsfield(skb_network_header(skb));
+		__skb_pull(skb, sizeof(struct udphdr));
+		/* It is about to outlive this RCU section. */
+		skb_dst_drop(skb);
+		skb->dev = NULL;
+		if (likely(ovpn_rx_queue(peer, skb, header, path)))
+			return;
+		why = OVPN_DROP_RX_QUEUE_FULL;
+	}
+
+	ovpn_count_drop(peer, why, 1);
+	kfree_skb(skb);
+}
+
+/* Returns 0 if it has taken the datagram, and 1 to leave it to the socket. */
+static int ovpn_udp_receive(struct sock *sk, struct sk_buff *skb)
+{
+	unsigned int len = skb->len - sizeof(struct udphdr);
+	struct ovpn_udp *udp = ovpn_udp_of(sk);
+	u8 buffer[OVPN_MAX_HEADER_LEN];
+	struct ovpn_peer *peer;
+	struct ovpn_path path;
+	const u8 *header;
+
+	if (unlikely(!udp || !ovpn_udp_read_path(&path, skb)))
+		return 1;
+
+	header = skb_header_pointer(skb, sizeof(struct udphdr),
+				    min_t(unsigned int, len, sizeof(buffer)), buffer);
+	if (unlikely(!header || len < OVPN_OP_AND_PEER_ID_LEN)) {
+		ovpn_count_dev_drop(udp->ovpn, OVPN_DROP_RX_TRUNCATED, 1);
+		kfree_skb(skb);
+		return 0;
+	}
+
+	if (likely(ovpn_op_is_data(header[0]))) {
+		ovpn_udp_receive_data(udp, skb, header, &path);
+		return 0;
+	}
+
+	/* A hard reset begins a new connection, wherever it comes from. */
+	peer = ovpn_op_is_hard_reset(header[0]) ? NULL : ovpn_endpoint_owner(udp, &path);
+	if (!peer || !ovpn_listener_receive(peer, skb, sizeof(struct udphdr), &path))
+		return 1;
+
+	consume_skb(skb);
+	return 0;
+}
+
+/* The last descriptor has been closed. */
+static void ovpn_udp_destroy(struct sock *sk)
+{
+	struct ovpn_peer *peer;
+	struct ovpn_udp *udp;
+	unsigned long id;
+
+	rcu_read_lock();
+	udp = ovpn_udp_of(sk);
+	if (udp && !refcount_inc_not_zero(&udp->refs))
+		udp = NULL;
+	rcu_read_unlock();
+	if (!udp)
+		return;
+
+	mutex_lock(&udp->ovpn->lock);
+	xa_for_each(&udp->ovpn->peers, id, peer) {
+		if (peer->udp == udp)
+			ovpn_peer_remove(peer, OVPN_DEL_PEER_REASON_TRANSPORT_DISCONNECT);
+		if (!udp->peer_count)
+			break;
+		cond_resched();
+	}
+	mutex_unlock(&udp->ovpn->lock);
+	ovpn_udp_put(udp);
+}
+
+static void ovpn_udp_release(struct work_struct *work)
+{
+	struct ovpn_udp *udp = container_of(to_rcu_work(work), struct ovpn_udp, release);
+	struct sock *sk = udp->sk;
+
+	/* A close that had begun when we left may have read ->encap_destroy.
+	 * Keep the device, and so the module, until it is past the call.
+	 */
+	while (sock_flag(sk, SOCK_DEAD) && READ_ONCE(sk->sk_socket))
+		fsleep(USEC_PER_MSEC);
+
+	rhashtable_destroy(&udp->endpoints);
+	sock_put(sk);
+	dev_put(udp->ovpn->dev);
+	kfree(udp);
+}
+
+void ovpn_udp_put(struct ovpn_udp *udp)
+{
+	if (refcount_dec_and_test(&udp->refs))
+		queue_rcu_work(ovpn_upkeep_wq, &udp->release);
+}
+
+static struct ovpn_udp *ovpn_udp_new(struct ovpn_dev *ovpn, struct sock *sk)
+{
+	struct ovpn_udp *udp = kzalloc(sizeof(*udp), GFP_KERNEL_ACCOUNT);
+
+	if (!udp)
+		return NULL;
+
+	if (ovpn_endpoint_table_init(udp)) {
+		kfree(udp);
+		return NULL;
+	}
+
+	sock_hold(sk);
+	udp->sk = sk;
+	dev_hold(ovpn->dev);
+	udp->ovpn = ovpn;
+	spin_lock_init(&udp->lock);
+	refcount_set(&udp->refs, 1);
+	INIT_RCU_WORK(&udp->release, ovpn_udp_release);
+	return udp;
+}
+
+/* Under the socket's lock. */
+static int ovpn_udp_take_socket(struct ovpn_udp *udp, struct socket *sock)
+{
+	struct udp_tunnel_sock_cfg cfg = {
+		.sk_user_data = udp,
+		.encap_type = OVPN_UDP_ENCAP_TYPE,
+		.encap_rcv = ovpn_udp_receive,
+		.encap_destroy = ovpn_udp_destroy,
+	};
+	struct sock *sk = udp->sk;
+	bool busy;
+
+	/* BPF maps claim the field under this lock alone. */
+	write_lock_bh(&sk->sk_callback_lock);
+	busy = sk->sk_user_data || READ_ONCE(udp_sk(sk)->encap_type);
+	if (!busy)
+		rcu_assign_sk_user_data(sk, udp);
+	write_unlock_bh(&sk->sk_callback_lock);
+	if (busy)
+		return -EBUSY;
+
+	setup_udp_tunnel_sock(sock_net(sk), sock, &cfg);
+	/* With conversion on, splitting a GRO packet would sum every byte. */
+	inet_dec_convert_csum(sk);
+	udp->had_gro = udp_test_and_set_bit(GRO_ENABLED, sk);
+	return 0;
+}
+
+static void ovpn_udp_give_socket_back(struct ovpn_udp *udp)
+{
+	struct sock *sk = udp->sk;
+
+	lock_sock(sk);
+	udp_assign_bit(GRO_ENABLED, sk, udp->had_gro);
+	WRITE_ONCE(udp_sk(sk)->encap_type, 0);
+	WRITE_ONCE(udp_sk(sk)->encap_rcv, NULL);
+	WRITE_ONCE(udp_sk(sk)->encap_destroy, NULL);
+	rcu_assign_sk_user_data(sk, NULL);
+	release_sock(sk);
+}
+
+int ovpn_udp_attach(struct ovpn_peer *peer, struct socket *sock,
+		    const struct ovpn_path *path)
+{
+	struct sock *sk = sock->sk;
+	struct ovpn_udp *udp;
+	int err = 0;
+
+	if (!path->port)
+		return -EDESTADDRREQ;
+
+	lock_sock(sk);
+	udp = ovpn_udp_of(sk);
+	if (!inet_sk(sk)->inet_num) {
+		err = -ENOTCONN;
+	} else if (udp && udp->ovpn != peer->ovpn) {
+		err = -EBUSY;
+	} else if (udp) {
+		refcount_inc(&udp->refs);
+		peer->udp = udp;
+	} else {
+		udp = ovpn_udp_new(peer->ovpn, sk);
+		peer->udp = udp;
+		err = udp ? ovpn_udp_take_socket(udp, sock) : -ENOMEM;
+	}
+	release_sock(sk);
+	if (err)
+		return err;
+
+	err = ovpn_endpoint_set(peer, path);
+	if (!err)
+		udp->peer_count++;
+	else if (!udp->peer_count)
+		ovpn_udp_give_socket_back(udp);
+	return err;
+}
+
+void ovpn_udp_detach(struct ovpn_peer *peer)
+{
+	ovpn_endpoint_release(peer);
+	if (!--peer->udp->peer_count)
+		ovpn_udp_give_socket_back(peer->udp);
+}
+
+bool ovpn_udp_can_reach(const struct sock *sk, const struct in6_addr *remote)
+{
+#if IS_ENABLED(CONFIG_IPV6)
+	const struct in6_addr *bound = &sk->sk_v6_rcv_saddr;
+
+	if (sk->sk_family == AF_INET6) {
+		if (ovpn_addr_is_ipv4(remote) && ipv6_only_sock(sk))
+			return false;
+		return ipv6_addr_any(bound) ||
+		       ovpn_addr_is_ipv4(bound) == ovpn_addr_is_ipv4(remote);
+	}
+#endif
+	return ovpn_addr_is_ipv4(remote);
+}

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef _NET_OVPN_UDP_H
+#define _NET_OVPN_UDP_H
+
+#include "peer.h"
+
+/**
+ * struct ovpn_udp - a UDP socket that serves peers of one device
+ * @sk: held
+ * @ovpn: held
+ * @endpoints: by remote address
+ * @lock: covers changes to @endpoints, and to its peers' endpoints
+ * @peer_count: under the device's lock. The last peer gives the socket back.
+ * @had_gro: the socket's own setting
+ * @refs: one for each peer until it is freed, and one while the socket closes
+ * @release: frees it after a grace period
+ */
+struct ovpn_udp {
+	struct sock *sk;
+	struct ovpn_dev *ovpn;
+	struct rhashtable endpoints;
+	spinlock_t lock; /* see above */
+	unsigned int peer_count;
+	bool had_gro;
+	refcount_t refs;
+	struct rcu_work release;
+};
+
+/* Under the device's lock. */
+int ovpn_udp_attach(struct ovpn_peer *peer, struct socket *sock,
+		    const struct ovpn_path *path);
+void ovpn_udp_detach(struct ovpn_peer *peer);
+
+void ovpn_udp_put(struct ovpn_udp *udp);
+bool ovpn_udp_can_reach(const struct sock *sk, const struct in6_addr *remote);
+
+/* Bottom halves off, under RCU. The first two take the skbs. */
+void ovpn_udp_send(struct ovpn_peer *peer, struct sk_buff_head *outputs);
+int ovpn_udp_send_control(struct ovpn_peer *peer, struct sk_buff *skb);
+bool ovpn_udp_source_is_default(struct ovpn_peer *peer,
+				const struct ovpn_path *path);
+
+#endif /* _NET_OVPN_UDP_H */

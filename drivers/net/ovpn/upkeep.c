@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A peer's slow work: keepalive, and all that the data path has to put off. */
+
+#include "device.h"
+#include "key.h"
+#include "tx.h"
+#include "upkeep.h"
+
+/* The bits of ->requests. Below this one, each asks for removal for a reason. */
+#define OVPN_REQUEST_FLOAT 16
+
+void ovpn_upkeep_kick(struct ovpn_peer *peer)
+{
+	mod_delayed_work(ovpn_upkeep_wq, &peer->upkeep, 0);
+}
+
+static void ovpn_upkeep_request(struct ovpn_peer *peer, int bit)
+{
+	if (!test_and_set_bit(bit, &peer->requests))
+		ovpn_upkeep_kick(peer);
+}
+
+void ovpn_upkeep_report_float(struct ovpn_peer *peer)
+{
+	ovpn_upkeep_request(peer, OVPN_REQUEST_FLOAT);
+}
+
+void ovpn_upkeep_remove(struct ovpn_peer *peer, enum ovpn_del_peer_reason reason)
+{
+	ovpn_upkeep_request(peer, reason);
+}
+
+/* Under the device's lock. A timeout that changes starts anew. */
+void ovpn_upkeep_set_timers(struct ovpn_peer *peer, u32 interval, u32 timeout)
+{
+	struct ovpn_peer_options *options = &peer->options;
+
+	if (interval == options->keepalive_interval &&
+	    timeout == options->keepalive_timeout)
+		return;
+
+	if (timeout != options->keepalive_timeout)
+		peer->timeout_set = jiffies;
+	options->keepalive_interval = interval;
+	options->keepalive_timeout = timeout;
+	ovpn_upkeep_kick(peer);
+}
+
+/* How much is left of @seconds from @since. */
+static unsigned long ovpn_time_left(unsigned long since, u32 seconds)
+{
+	unsigned long passed = jiffies - since;
+
+	return passed < seconds * HZ ? seconds * HZ - passed : 0;
+}
+
+/* These give the time until they next need to run, if they ever do. */
+static unsigned long ovpn_upkeep_timeout(struct ovpn_peer *peer)
+{
+	u32 timeout = peer->options.keepalive_timeout;
+
+	if (!timeout)
+		return ULONG_MAX;
+	return max(ovpn_time_left(READ_ONCE(peer->last_rx), timeout),
+		   ovpn_time_left(peer->timeout_set, timeout));
+}
+
+static unsigned long ovpn_upkeep_ping(struct ovpn_peer *peer)
+{
+	u32 interval = peer->options.keepalive_interval;
+	unsigned long left;
+
+	if (!interval)
+		return ULONG_MAX;
+
+	left = ovpn_time_left(READ_ONCE(peer->last_tx), interval);
+	if (left)
+		return left;
+
+	if (ovpn_key_in_slot(peer, OVPN_KEY_SLOT_PRIMARY))
+		ovpn_tx_ping(peer);
+	return interval * HZ;
+}
+
+static unsigned long ovpn_upkeep_keys(struct ovpn_peer *peer)
+{
+	unsigned long delay = ULONG_MAX;
+	struct ovpn_key *key;
+	int slot;
+
+	for (slot = 0; slot < ARRAY_SIZE(peer->keys); slot++) {
+		key = ovpn_key_in_slot(peer, slot);
+		if (key && ovpn_key_upkeep(peer, key))
+			delay = HZ / 10;
+	}
+	return delay;
+}
+
+static void ovpn_upkeep(struct ovpn_peer *peer)
+{
+	unsigned long delay, reasons;
+
+	if (test_and_clear_bit(OVPN_REQUEST_FLOAT, &peer->requests))
+		peer->frontend->peer_floated(peer);
+
+	/* An exit notice, the highest, explains the disconnect that follows it. */
+	reasons = READ_ONCE(peer->requests) & (BIT(OVPN_REQUEST_FLOAT) - 1);
+	if (reasons) {
+		ovpn_peer_remove(peer, __fls(reasons));
+		return;
+	}
+
+	delay = ovpn_upkeep_timeout(peer);
+	if (!delay) {
+		ovpn_peer_remove(peer, OVPN_DEL_PEER_REASON_EXPIRED);
+		return;
+	}
+
+	delay = min(delay, ovpn_upkeep_keys(peer));
+	delay = min(delay, ovpn_upkeep_ping(peer));
+	/* Leaves a kick that has come meanwhile in place. */
+	if (delay != ULONG_MAX)
+		queue_delayed_work(ovpn_upkeep_wq, &peer->upkeep, delay);
+}
+
+void ovpn_upkeep_work(struct work_struct *work)
+{
+	struct ovpn_peer *peer = container_of(to_delayed_work(work),
+					      struct ovpn_peer, upkeep);
+
+	mutex_lock(&peer->ovpn->lock);
+	if (!ovpn_peer_is_removed(peer))
+		ovpn_upkeep(peer);
+	mutex_unlock(&peer->ovpn->lock);
+}
