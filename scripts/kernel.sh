@@ -199,8 +199,10 @@ builtin)
 source)
 	cached source source_version fetch_source
 	;;
+'' | -*)
+	usage
+	;;
 *)
-	usage >&2
-	exit 2
+	die "no kernel is called '$name'; there are 6.1, 6.12, newest, debug and builtin"
 	;;
 esac

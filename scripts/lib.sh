@@ -22,7 +22,7 @@ die() {
 
 # Prints the comment at the top of the running script.
 usage() {
-	sed -n '3,/^[^#]/s/^# \?//p' "$0"
+	sed -n '3,/^$/s/^# \?//p' "$0"
 }
 
 # lock FD FILE WHAT: holds FILE until FD is closed.
