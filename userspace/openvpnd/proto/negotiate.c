@@ -14,6 +14,7 @@ enum {
 	IV_PROTO_EARLY_PUSH = 1 << 2,
 	IV_PROTO_EXPORTER = 1 << 3,
 	IV_PROTO_CC_EXIT = 1 << 7,	/* and knows protocol-flags */
+	IV_PROTO_AUTH_FAILED_TEMP = 1 << 8,
 	IV_PROTO_DYNAMIC_TLS_CRYPT = 1 << 9,
 	IV_PROTO_EPOCH = 1 << 10,
 };
@@ -117,6 +118,7 @@ void offer_peer_info(const struct proto_offer *offer, char *text, size_t size)
 {
 	unsigned int bits = IV_PROTO_DATA_V2 | IV_PROTO_EARLY_PUSH |
 			    IV_PROTO_EXPORTER | IV_PROTO_CC_EXIT |
+			    IV_PROTO_AUTH_FAILED_TEMP |
 			    IV_PROTO_DYNAMIC_TLS_CRYPT |
 			    (offer->epoch ? IV_PROTO_EPOCH : 0);
 	/* To OpenVPN 2.4, IV_NCP=2 promises both of these. */
