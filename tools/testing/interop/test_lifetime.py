@@ -1,0 +1,172 @@
+# SPDX-License-Identifier: MIT
+"""How connections end, and what they leave behind."""
+
+import contextlib
+import os
+import signal
+
+from cases import cases
+from lab import SLOWDOWN, until
+from programs import LIKE_2_2, LIKE_2_5, OURS
+from tunnel import (
+    AS_CLIENT,
+    AS_SERVER,
+    BOTH_ROLES,
+    DEVICE,
+    ITSELF,
+    READY,
+    Pair,
+    connect,
+    join,
+)
+
+KERN_WARNING = 4
+# Where a test gives no keepalive, only a notice can end a connection in time.
+NOTIFY = "explicit-exit-notify 1"
+
+
+@cases(pair=BOTH_ROLES)
+async def keepalive(lab, pair):
+    timeout = 8 * SLOWDOWN
+    tunnel = await connect(lab, pair, server=f"keepalive 1 {timeout}")
+    peer = await tunnel.ours.peer()
+    assert peer["keepalive_interval"] == 1
+    assert peer["keepalive_timeout"] == timeout * (2 if pair.server.ours else 1)
+
+    # Pings alone keep both ends content for longer than their time-outs.
+    await tunnel.ours.await_counter("events", "tx_keepalives", 2 * timeout + 2)
+    await tunnel.ours.await_counter("events", "rx_keepalives", timeout)
+    tunnel.assert_never_reconnected()
+    assert (await tunnel.ours.peer())["cookie"] == peer["cookie"]
+
+    await tunnel.theirs.process.stop(signal.SIGKILL)
+    await tunnel.ours.await_peers(0)
+    assert tunnel.ours.process.running
+
+
+@cases(pair=[AS_SERVER, Pair(OURS, LIKE_2_5), ITSELF])
+async def exit_notice_from_client(lab, pair):
+    tunnel = await connect(lab, pair, client=NOTIFY)
+    monitor = tunnel.server.host.spawn("ovpnctl", "--json", "monitor")
+    await monitor.expect("^Watching")
+    assert await tunnel.client.process.stop() == 0
+
+    # Without cc-exit the notice is a data packet, which the module acts on.
+    reason = "exit" if pair.client is LIKE_2_5 else "userspace"
+    await monitor.expect(f'"reason": ?"{reason}"')
+    await tunnel.server.await_peers(0)
+
+
+@cases(pair=[AS_CLIENT, Pair(LIKE_2_2, OURS)])
+async def exit_notice_to_server(lab, pair):
+    tunnel = await connect(lab, pair, client=NOTIFY)
+    assert await tunnel.client.process.stop() == 0
+    kind = "OCC" if pair.server is LIKE_2_2 else "CC-EEN"
+    await tunnel.server.process.expect(f"{kind} exit message received")
+
+
+@cases(pair=[*BOTH_ROLES, Pair(OURS, LIKE_2_5), Pair(LIKE_2_2, OURS), ITSELF])
+async def server_restart_brings_client_back(lab, pair):
+    tunnel = await connect(lab, pair, server=NOTIFY)
+    seen = len(tunnel.client.process.lines)
+    assert await tunnel.server.process.stop() == 0
+    tunnel.server.start()
+    await tunnel.server.ready()
+    await tunnel.client.process.expect(READY, seen)
+    await join(tunnel.server, tunnel.client)
+    await tunnel.carry()
+
+
+@cases(pair=[AS_SERVER, ITSELF])
+async def client_restart_replaces_its_connection(lab, pair):
+    tunnel = await connect(lab, pair)
+    old = await tunnel.server.peer()
+    await tunnel.client.process.stop(signal.SIGKILL)
+    tunnel.client.start()
+    await join(tunnel.server, tunnel.client)
+    await tunnel.server.await_peers(1)
+    assert (await tunnel.server.peer())["cookie"] != old["cookie"]
+    await tunnel.carry()
+
+
+@cases(pair=BOTH_ROLES)
+async def closed_tcp_connection_deletes_the_peer(lab, pair):
+    tunnel = await connect(lab, pair, proto="tcp4")
+    await tunnel.theirs.process.stop(signal.SIGKILL)
+    await tunnel.ours.await_peers(0)
+    assert tunnel.ours.process.running
+
+
+async def load_with_iperf3(tunnel):
+    """Returns once the module is busy in both directions."""
+    sink = tunnel.server.host.spawn("iperf3", "--server", "--one-off", "--forceflush")
+    await sink.expect("listening")
+    seconds = str(120 * SLOWDOWN)
+    source = tunnel.client.host.spawn(
+        "iperf3", "--client", tunnel.server.address, "--bidir", "--time", seconds
+    )
+    for name in ("rx_ring_packets", "tx_ring_packets"):
+        await tunnel.ours.await_counter("events", name, 200)
+    assert source.running
+    return source, sink
+
+
+async def tear_down(tunnel, how):
+    ours = tunnel.ours
+    iperf3 = await load_with_iperf3(tunnel)
+    if how == "sigterm":
+        assert await ours.process.stop() == 0
+    elif how == "sigkill":
+        await ours.process.stop(signal.SIGKILL)
+        await ours.await_peers(0)
+        await ours.host.ip(f"link del {DEVICE}")
+    else:
+        await ours.host.ip(f"link del {DEVICE}")
+        await ours.process.expect(f"{DEVICE} has been deleted")
+        assert await ours.process.wait() == 1
+    assert not ours.host.has_device(DEVICE)
+    for process in (*iperf3, tunnel.theirs.process):
+        await process.stop(signal.SIGKILL)
+
+
+WAYS_DOWN = ["sigterm", "sigkill", "link-del"]
+
+
+@cases(pair=BOTH_ROLES, proto=["udp4", "tcp4"], how=WAYS_DOWN)
+async def teardown_under_load(lab, pair, proto, how):
+    await tear_down(await connect(lab, pair, proto=proto), how)
+
+
+@cases(pair=BOTH_ROLES, how=WAYS_DOWN, long=True)
+async def teardown_ten_times(lab, pair, how):
+    for turn in range(10):
+        proto = "tcp4" if turn % 2 else "udp4"
+        await tear_down(await connect(lab, pair, proto=proto), how)
+
+
+def kernel_warnings(log):
+    warnings = []
+    with contextlib.suppress(BlockingIOError):
+        while record := os.read(log, 8192).decode():
+            if int(record.split(",")[0]) <= KERN_WARNING:
+                warnings.append(record)
+    return warnings
+
+
+@cases(alone=True)
+async def module_unloads_after_kill_under_load(lab):
+    log = os.open("/dev/kmsg", os.O_RDONLY | os.O_NONBLOCK)
+    lab.resources.callback(os.close, log)
+    os.lseek(log, 0, os.SEEK_END)
+    for pair in BOTH_ROLES:
+        await tear_down(await connect(lab, pair), "sigkill")
+    host = lab.host("admin")
+
+    # Closed sockets hold the module for a grace period.
+    async def unloaded():
+        return await host.spawn("rmmod", "ovpn").wait() == 0
+
+    await until("the module to unload", unloaded)
+    assert not os.path.exists("/sys/module/ovpn")
+    await host.run("modprobe", "ovpn")
+    assert not kernel_warnings(log)

@@ -1,0 +1,178 @@
+# SPDX-License-Identifier: MIT
+"""Making, checking and watching traffic."""
+
+import asyncio
+import contextlib
+import random
+import re
+import socket
+import struct
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from lab import POLL_INTERVAL, Host, waiting_for
+
+ETH_P_ALL = 3
+ETH_P_IP = 0x0800
+SO_RCVBUFFORCE = 33
+OPCODE_DATA_V1 = 6
+OPCODE_DATA_V2 = 9
+
+
+def family_of(address: str) -> int:
+    return socket.AF_INET6 if ":" in address else socket.AF_INET
+
+
+def source_address(host: Host, destination: str) -> str:
+    with host.socket(family_of(destination), socket.SOCK_DGRAM) as probe:
+        probe.connect((destination, 9))
+        return probe.getsockname()[0]
+
+
+class Datagrams:
+    """A pair of UDP sockets, the far one at `address`."""
+
+    def __init__(self, source: Host, target: Host, address: str):
+        self.near = source.socket(family_of(address), socket.SOCK_DGRAM)
+        self.far = target.socket(family_of(address), socket.SOCK_DGRAM)
+        self.far.bind((address, 0))
+
+    def send(self, data: bytes) -> None:
+        self.near.sendto(data, self.far.getsockname())
+
+    def arrived(self) -> list[bytes]:
+        found = []
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                found.append(self.far.recv(1 << 16))
+        return found
+
+    async def echo(self, data: bytes) -> None:
+        """One round trip, which must not be lost."""
+        loop = asyncio.get_running_loop()
+        async with waiting_for(f"an echo of {len(data)} bytes"):
+            self.send(data)
+            received, sender = await loop.sock_recvfrom(self.far, 1 << 16)
+            self.far.sendto(received, sender)
+            assert await loop.sock_recv(self.near, 1 << 16) == data
+
+
+async def reach(source: Host, target: Host, address: str) -> None:
+    """Try until a datagram gets there and back."""
+    path = Datagrams(source, target, address)
+    async with waiting_for(f"{source.name} to reach {address}"):
+        while True:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(4 * POLL_INTERVAL):
+                    return await path.echo(b"anyone there?")
+
+
+async def connect(
+    source: Host, target: Host, address: str
+) -> tuple[socket.socket, socket.socket]:
+    loop = asyncio.get_running_loop()
+    listener = target.socket(family_of(address), socket.SOCK_STREAM)
+    listener.bind((address, 0))
+    listener.listen()
+    near = source.socket(family_of(address), socket.SOCK_STREAM)
+    async with waiting_for(f"a TCP connection to {address}"):
+        await loop.sock_connect(near, listener.getsockname())
+        far, _ = await loop.sock_accept(listener)
+    return near, target.lab.resources.enter_context(far)
+
+
+async def transfer(near: socket.socket, far: socket.socket, size: int) -> None:
+    """Send `size` bytes each way at once, and compare what arrives."""
+    loop = asyncio.get_running_loop()
+
+    async def receive(sock: socket.socket, expected: bytes) -> None:
+        received = bytearray()
+        while len(received) < size and (part := await loop.sock_recv(sock, size)):
+            received += part
+        assert received == expected, "the data changed on its way"
+
+    out, back = (random.Random(seed).randbytes(size) for seed in (1, 2))
+    async with waiting_for("a bulk transfer"):
+        await asyncio.gather(
+            loop.sock_sendall(near, out),
+            loop.sock_sendall(far, back),
+            receive(far, out),
+            receive(near, back),
+        )
+
+
+@contextlib.asynccontextmanager
+async def lossless_ping(host: Host, address: str) -> AsyncIterator[None]:
+    """Every ping that is sent while the body runs must be answered."""
+    ping = host.spawn("ping", "-n", "-i", "0.05", address)
+
+    def answered() -> set[int]:
+        replies = re.findall(r"bytes from .* icmp_seq=(\d+)", "\n".join(ping.lines))
+        return set(map(int, replies))
+
+    await ping.expect("bytes from")
+    yield
+    await ping.expect("bytes from", len(ping.lines))
+    last = max(answered())
+    # Later replies show that none of the earlier ones is merely late.
+    await ping.expect("bytes from", len(ping.lines) + 5)
+    await ping.stop()
+    lost = set(range(1, last)) - answered()
+    assert not lost, f"of {last} pings, these were lost: {sorted(lost)}"
+
+
+@dataclass
+class Packet:
+    """An IPv4 packet that carries UDP or TCP."""
+
+    outgoing: bool
+    source: str
+    tos: int
+    fragment: bool
+    transport: bytes
+
+    @property
+    def udp_payload(self) -> bytes:
+        return self.transport[8:]
+
+    @property
+    def opcode(self) -> int:
+        return self.udp_payload[0] >> 3
+
+
+class Capture:
+    """Collects what crosses a device from now on."""
+
+    def __init__(self, host: Host, device: str):
+        self._packets: list[Packet] = []
+        self._socket = host.socket(socket.AF_PACKET, socket.SOCK_DGRAM)
+        self._socket.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 1 << 24)
+        with host.entered():
+            self._socket.bind((device, ETH_P_ALL))
+
+    def packets(self) -> list[Packet]:
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                data, (_, ethertype, kind, *_) = self._socket.recvfrom(2048)
+                if ethertype == ETH_P_IP:
+                    self._add(data, kind == socket.PACKET_OUTGOING)
+        return self._packets
+
+    def _add(self, data: bytes, outgoing: bool) -> None:
+        tos, offset, protocol, source = struct.unpack_from("!xB4xHxB2x4s", data)
+        if protocol in (socket.IPPROTO_UDP, socket.IPPROTO_TCP):
+            fragment = bool(offset & 0x3FFF)
+            address = socket.inet_ntoa(source)
+            self._packets.append(Packet(outgoing, address, tos, fragment, data[20:]))
+
+    def sent(self) -> list[Packet]:
+        return [packet for packet in self.packets() if packet.outgoing]
+
+    def records(self, outgoing: bool) -> list[Packet]:
+        """The data channel's packets, of a tunnel over UDP."""
+        return [
+            packet
+            for packet in self.packets()
+            if packet.outgoing == outgoing
+            and packet.opcode in (OPCODE_DATA_V1, OPCODE_DATA_V2)
+        ]

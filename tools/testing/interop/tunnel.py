@@ -1,0 +1,248 @@
+# SPDX-License-Identifier: MIT
+"""Servers, clients and the tunnels between them.
+
+Options are given as in a config file, with ';' between lines.
+"""
+
+import asyncio
+from dataclasses import dataclass
+
+import traffic
+from lab import PATIENCE, Host, Lab, Link, Process, until
+from programs import OURS, PKI, STOCK, Json, Program, ovpnctl
+
+DEVICE = "tun0"
+PORT = 1194
+READY = "Initialization Sequence Completed"
+CIPHERS = ["AES-128-GCM", "AES-192-GCM", "AES-256-GCM", "CHACHA20-POLY1305"]
+BULK_BYTES = 500_000
+# Drops that mean that the two ends disagree about the wire format.
+DISAGREEMENTS = ["rx_auth_failed", "rx_truncated", "rx_malformed", "rx_compressed"]
+
+
+@dataclass(frozen=True)
+class Pair:
+    server: Program
+    client: Program
+
+    def __str__(self) -> str:
+        return f"{self.client.name}-to-{self.server.name}"
+
+
+def both_roles(other: Program) -> list[Pair]:
+    return [Pair(OURS, other), Pair(other, OURS)]
+
+
+AS_SERVER, AS_CLIENT = BOTH_ROLES = both_roles(STOCK)
+ITSELF = Pair(OURS, OURS)
+
+
+class End:
+    """A server or a client."""
+
+    process: Process
+
+    def __init__(self, program: Program, host: Host, identity: str, options: str):
+        self.program = program
+        self.host = host
+        # The host that has the tunnel's device.
+        self.inside = host
+        self.address = "10.8.0.1"
+        self.options = (
+            f"dev {DEVICE}; verb 3; hand-window {PATIENCE}; ca ca.crt;"
+            f"cert {identity}.crt; key {identity}.key; {options}"
+        )
+
+    def start(self) -> None:
+        config = self.host.lab.folder / f"{self.host.name}.conf"
+        config.write_text(self.options.replace(";", "\n") + "\n")
+        self.process = self.host.spawn(
+            *self.program.command(config), name=self.program.name, cwd=PKI
+        )
+
+    async def ready(self) -> None:
+        await self.process.expect(READY)
+        self.address = traffic.source_address(self.inside, "10.8.0.1")
+
+    @property
+    def address6(self) -> str:
+        return traffic.source_address(self.inside, "fd00:8::1")
+
+    async def device(self) -> Json:
+        [device] = await ovpnctl().devices(self.inside)
+        return device
+
+    async def peers(self) -> list[Json]:
+        devices = await ovpnctl().devices(self.inside)
+        return [peer for device in devices for peer in device["peers"]]
+
+    async def peer(self) -> Json:
+        [peer] = await self.peers()
+        return peer
+
+    async def key(self) -> Json:
+        return (await self.peer())["keys"]["primary"]
+
+    async def await_peers(self, count: int) -> None:
+        async def reached() -> bool:
+            return len(await self.peers()) == count
+
+        await until(f"{count} peers on {self.host.name}", reached)
+
+    async def await_counter(self, group: str, name: str, least: int) -> None:
+        async def reached() -> bool:
+            return (await self.device())[group][name] >= least
+
+        await until(f"{name} to reach {least} on {self.host.name}", reached)
+
+    async def await_rekeys(self, count: int) -> None:
+        """Wait for this many more keys, and check the order of their ids."""
+        line = len(self.process.lines)
+        ids = []
+        for _ in range(count):
+            line = await self.process.expect(r"key id [1-7]\b", line) + 1
+            ids.append(int(self.process.lines[line - 1].split("key id ")[1][0]))
+        assert all(new == old % 7 + 1 for old, new in zip(ids, ids[1:])), ids
+
+
+def make_server(
+    program: Program, host: Host, options: str = "", identity: str = "server"
+) -> End:
+    common = "server 10.8.0.0 255.255.255.0; topology subnet; remote-cert-tls client"
+    dh = "" if "dh " in options else "dh none"
+    return End(program, host, identity, f"{common}; {dh}; {options}")
+
+
+def make_client(
+    program: Program,
+    host: Host,
+    remote: str,
+    options: str = "",
+    identity: str = "client1",
+) -> End:
+    common = f"client; remote {remote} {PORT}; remote-cert-tls server"
+    bind = "lport 0" if "local " in options else "nobind"
+    return End(program, host, identity, f"{common}; {bind}; {options}")
+
+
+async def start_server(lab: Lab, program: Program, options: str = "") -> End:
+    server = make_server(program, lab.host("server"), options)
+    await server.host.ip("link set lo up")
+    server.start()
+    await server.ready()
+    return server
+
+
+async def start_client(
+    server: End, program: Program, name: str, options: str = "", identity: str = ""
+) -> End:
+    """Start a client on a host of its own, without waiting for it."""
+    lab = server.host.lab
+    host = lab.host(name)
+    link = await lab.link(server.host, host)
+    client = make_client(program, host, link.address(1), options, identity or name)
+    client.start()
+    return client
+
+
+@dataclass
+class Tunnel:
+    server: End
+    client: End
+    link: Link
+
+    @property
+    def ours(self) -> End:
+        return self.server if self.server.program.ours else self.client
+
+    @property
+    def theirs(self) -> End:
+        return self.client if self.server.program.ours else self.server
+
+    async def launch(self) -> None:
+        """Start both ends, without expecting the client to get in."""
+        self.server.start()
+        await self.server.ready()
+        self.client.start()
+
+    async def start(self) -> None:
+        await self.launch()
+        await self.client.ready()
+        await self.reach()
+
+    async def reach(self) -> None:
+        await reach(self.client, self.server)
+
+    async def carry(self, ipv6: bool = False) -> None:
+        """Move bulk data both ways, and check that the module's rings did it."""
+        ends = [end for end in (self.server, self.client) if end.program.ours]
+        before = [await end.device() for end in ends]
+        address = self.server.address6 if ipv6 else self.server.address
+        sockets = await traffic.connect(self.client.inside, self.server.inside, address)
+        await traffic.transfer(*sockets, BULK_BYTES)
+
+        for end, old in zip(ends, before):
+            new = await end.device()
+            for way in ("rx", "tx"):
+                moved = growth(old, new, "traffic", f"vpn_{way}_bytes")
+                assert moved >= BULK_BYTES, (way, moved)
+                ringed = growth(old, new, "events", f"{way}_ring_packets")
+                assert ringed >= BULK_BYTES // new["mtu"], (way, ringed)
+            for reason in DISAGREEMENTS:
+                assert not growth(old, new, "drops", reason), reason
+
+    def assert_never_reconnected(self) -> None:
+        assert self.client.process.count(READY) == 1
+
+
+def growth(old: Json, new: Json, group: str, name: str) -> int:
+    return new[group][name] - old[group][name]
+
+
+async def reach(source: End, target: End) -> None:
+    await traffic.reach(source.inside, target.inside, target.address)
+
+
+async def join(server: End, *clients: End) -> None:
+    """Wait until each client is up and reaches the server."""
+
+    async def one(client: End) -> None:
+        await client.ready()
+        await reach(client, server)
+
+    await asyncio.gather(*map(one, clients))
+
+
+async def prepare(
+    lab: Lab,
+    pair: Pair,
+    both: str = "",
+    *,
+    server: str = "",
+    client: str = "",
+    ours: str = "",
+    theirs: str = "",
+    proto: str = "udp4",
+    remote: str = "",
+    identities: tuple[str, str] = ("server", "client1"),
+) -> Tunnel:
+    """Make two linked hosts and their configurations, but start nothing."""
+    hosts = lab.host("server"), lab.host("client")
+    link = await lab.link(*hosts)
+    remote = remote or link.address(1, ipv6=proto.endswith("6"))
+    both = f"proto {proto}; {both}"
+    server = f"{both}; {server}; {ours if pair.server.ours else theirs}"
+    client = f"{both}; {client}; {theirs if pair.server.ours else ours}"
+    return Tunnel(
+        make_server(pair.server, hosts[0], server, identities[0]),
+        make_client(pair.client, hosts[1], remote, client, identities[1]),
+        link,
+    )
+
+
+async def connect(lab: Lab, pair: Pair, both: str = "", **options: str) -> Tunnel:
+    """prepare() and start."""
+    identities = ("server", "client1")
+    tunnel = await prepare(lab, pair, both, identities=identities, **options)
+    await tunnel.start()
+    return tunnel
