@@ -15,7 +15,6 @@
 #include <unistd.h>
 
 #include <uthash.h>
-#include <utlist.h>
 
 #include "holder.h"
 #include "netns.h"
@@ -30,138 +29,96 @@ struct peer {
 	UT_hash_handle hh;
 };
 
-struct device {
-	struct ovpn_dev dev;
-	struct peer *peers;
-	struct device *next;
-};
-
 struct holder {
 	struct lease lease;
 	uint16_t port;
-	struct device *devices;
+	struct ovpn_dev dev;	/* a socket serves one device at a time */
+	struct peer *peers;
 	struct ovpn_genl *requests;
 	struct ovpn_genl *notices;
 	struct ovpn_rtnl *links;
 	struct netns_watch netns;
 };
 
-static bool same_dev(const struct ovpn_dev *a, const struct ovpn_dev *b)
+static struct peer *find_peer(struct holder *holder, uint32_t id)
 {
-	return a->ifindex == b->ifindex && a->foreign == b->foreign &&
-	       (!a->foreign || a->netnsid == b->netnsid);
-}
+	struct peer *peer;
 
-static struct device *find_device(struct holder *holder,
-				  const struct ovpn_dev *dev)
-{
-	struct device *device;
-
-	LL_FOREACH(holder->devices, device)
-		if (same_dev(&device->dev, dev))
-			break;
-	return device;
+	HASH_FIND(hh, holder->peers, &id, sizeof(id), peer);
+	return peer;
 }
 
 static int remember(struct holder *holder, const struct held_peer *held)
 {
-	struct device *device = find_device(holder, &held->dev);
-	struct peer *peer;
+	struct peer *peer = find_peer(holder, held->id);
 
-	if (!device) {
-		device = calloc(1, sizeof(*device));
-		if (!device)
-			return -ENOMEM;
-		device->dev = held->dev;
-		LL_PREPEND(holder->devices, device);
-	}
-
-	HASH_FIND(hh, device->peers, &held->id, sizeof(held->id), peer);
 	if (!peer) {
 		peer = calloc(1, sizeof(*peer));
 		if (!peer)
 			return -ENOMEM;
 		peer->id = held->id;
-		HASH_ADD(hh, device->peers, id, sizeof(peer->id), peer);
+		HASH_ADD(hh, holder->peers, id, sizeof(peer->id), peer);
 	}
 	peer->cookie = held->cookie;
+	holder->dev = held->dev;
 	return 0;
 }
 
-static void check_peer(struct holder *holder, struct device *device,
-		       struct peer *peer)
+/* Forgets @peer, and returns false, if the module no longer has it. */
+static bool check_peer(struct holder *holder, struct peer *peer)
 {
 	struct ovpn_peer_info info;
-	int err =
-		ovpn_peer_get(holder->requests, &device->dev, peer->id, &info);
+	int err;
 
-	/* A shortage says nothing about the peer: better to stay than to cut it. */
+	err = ovpn_peer_get(holder->requests, &holder->dev, peer->id, &info);
+	/* A shortage says nothing about the peer, so must not end it. */
 	if (err == -ENOMEM || err == -ENOBUFS)
-		return;
+		return true;
 	if (!err && info.cookie == peer->cookie &&
 	    info.local_port == holder->port)
-		return;
+		return true;
 
-	HASH_DEL(device->peers, peer);
+	HASH_DEL(holder->peers, peer);
 	free(peer);
+	return false;
 }
 
-static void check_device(struct holder *holder, struct device *device)
+/*
+ * Checks peers until one is there. That is all that a lost notice calls for:
+ * the rest are checked in their turn when that one goes.
+ */
+static bool any_peer_left(struct holder *holder)
 {
-	struct peer *peer, *next;
-
-	HASH_ITER(hh, device->peers, peer, next)
-		check_peer(holder, device, peer);
-}
-
-static void check_all(struct holder *holder)
-{
-	struct device *device;
-
-	LL_FOREACH(holder->devices, device)
-		check_device(holder, device);
+	while (holder->peers)
+		if (check_peer(holder, holder->peers))
+			return true;
+	return false;
 }
 
 /* A dying namespace has lost its id, so the notice's device is no guide. */
 static void on_notice(const struct ovpn_notice *notice, void *arg)
 {
-	struct holder *holder = arg;
-	struct device *device;
-	struct peer *peer;
+	struct peer *peer = find_peer(arg, notice->peer_id);
 
-	if (notice->cmd != OVPN_CMD_DEL_PEER)
-		return;
-
-	LL_FOREACH(holder->devices, device) {
-		HASH_FIND(hh, device->peers, &notice->peer_id,
-			  sizeof(notice->peer_id), peer);
-		if (peer && peer->cookie == notice->cookie)
-			check_peer(holder, device, peer);
-	}
+	if (notice->cmd == OVPN_CMD_DEL_PEER && peer &&
+	    peer->cookie == notice->cookie && !check_peer(arg, peer))
+		any_peer_left(arg);
 }
 
 static void on_link_event(const struct ovpn_link_event *event, void *arg)
 {
-	struct device *device = find_device(arg, &event->link.dev);
+	const struct ovpn_dev *dev = &event->link.dev;
+	struct holder *holder = arg;
 
-	if (device && event->change == OVPN_LINK_MOVED)
-		device->dev = event->moved_to;
-	else if (device && event->change == OVPN_LINK_DELETED)
-		check_device(arg, device);
-}
+	if (dev->ifindex != holder->dev.ifindex ||
+	    dev->foreign != holder->dev.foreign ||
+	    dev->netnsid != holder->dev.netnsid)
+		return;
 
-static bool has_peers(struct holder *holder)
-{
-	struct device *device, *next;
-
-	LL_FOREACH_SAFE(holder->devices, device, next) {
-		if (device->peers)
-			continue;
-		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): misreads uthash */
-		LL_DELETE(holder->devices, device);
-		free(device);
-	}
-	return holder->devices;
+	if (event->change == OVPN_LINK_MOVED)
+		holder->dev = event->moved_to;
+	else if (event->change == OVPN_LINK_DELETED)
+		any_peer_left(holder);
 }
 
 /* Nobody reads control packets here. False once a connection has ended. */
@@ -192,19 +149,20 @@ static void hold(struct holder *holder)
 	struct held_peer held;
 
 	/* The peer may have gone before we subscribed. */
-	check_all(holder);
+	any_peer_left(holder);
 
-	while (has_peers(holder)) {
+	while (holder->peers) {
 		if (poll(fds, WATCHED, NETNS_CHECK_MS) < 0)
 			continue;
 
 		if (fds[LINKS].revents && ovpn_rtnl_dispatch(holder->links))
-			check_all(holder);
+			any_peer_left(holder);
 		if (fds[NOTICES].revents && ovpn_genl_dispatch(holder->notices))
-			check_all(holder);
+			any_peer_left(holder);
 		if (fds[SOCKET].revents && !discard_input(fds[SOCKET].fd))
 			fds[SOCKET].fd = -1;
-		if (fds[DOOR].revents && has_peers(holder) &&
+		/* A notice may be on its way; the visitor wants a free port. */
+		if (fds[DOOR].revents && any_peer_left(holder) &&
 		    lease_lend(&holder->lease, &held))
 			remember(holder, &held);
 

@@ -109,6 +109,8 @@ static int add_held_peer(struct ctl *ctl, const struct args *args,
 
 	err = transport_open(ctl, args, &lease) ?:
 	      new_peer(ctl, args, lease.socket, peer);
+	if (err == -EBUSY && lease.holder >= 0)
+		ctl_fail(ctl, err, "another device's peers use this port");
 	if (!err) {
 		err = holder_keep(ctl, &lease, peer);
 		if (err)
@@ -208,6 +210,10 @@ int cmd_control_send(struct ctl *ctl, const struct args *args)
 
 	if (len < 0)
 		return len;
+	if (len < OVPN_MIN_CONTROL_LEN)
+		return ctl_fail(ctl, -EMSGSIZE,
+				"the packet has fewer than %d bytes",
+				OVPN_MIN_CONTROL_LEN);
 	return peer_begin(ctl, args, "send to") ?:
 	       ctl_genl_result(ctl, ovpn_peer_send_packet(ctl->genl, &ctl->link.dev,
 							  args->of[P_PEER].number,

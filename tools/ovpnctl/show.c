@@ -333,6 +333,9 @@ static int show(struct ctl *ctl, const struct args *args, enum view view)
 	struct inventory inventory = { 0 };
 	int err;
 
+	if (args_has(args, P_PEER))
+		ctl_doing(ctl, "show peer %s of %s", args->of[P_PEER].text,
+			  args->of[P_DEV].text);
 	err = ctl_open(ctl, args->of[P_DEV].text) ?:
 	      inventory_load_devices(ctl, &inventory);
 	if (!err && args_has(args, P_PEER))

@@ -114,7 +114,7 @@ def test_peer_settings(lab):
         cli.run(f"peer add ovpn0 {number} {UDP} local 1194 vpn6 fd08::1:{number}")
     cli.run("peer del ovpn0 5")
     eq([peer["id"] for peer in cli.peers("ovpn0")], [2, 40, 300])
-    cli.fails("show ovpn0 5", "ENOENT")
+    cli.fails("show ovpn0 5", "ENOENT", "peer 5 of ovpn0")
 
 
 def test_socket_settings(lab):
@@ -263,6 +263,7 @@ def test_control_packets(lab, transport):
     eq(peer.get(), largest)
     cli.fails(f"control send ovpn0 1 hex {largest.hex()}00", "EMSGSIZE")
     cli.fails("control send ovpn0 1 hex 2000000", None, "pairs")
+    cli.fails("control send ovpn0 1 hex 200000", "EMSGSIZE", "fewer than 4")
 
     watch = watching(lab, "--json control watch ovpn0 count 1")
     cli.fails("control watch ovpn0", "EBUSY")

@@ -7,7 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from lib.check import PATIENCE, eq, wait_eq, wait_for
+from lib.check import PATIENCE, eq, has, wait_eq, wait_for
 from lib.cli import MS_BIND, Cli, holders, path_of, run, scratch
 from lib.ktap import cases
 from lib.lab import FAR, HOST
@@ -30,6 +30,12 @@ def with_peer(lab, mode="mp"):
 
 def ids(cli, device="tun0"):
     return [peer["id"] for peer in cli.peers(device)]
+
+
+def check_still_held(cli):
+    """This visit makes the holder ask whether it has a peer left."""
+    cli.run("device add visitor")
+    cli.fails(f"peer add visitor 1 {UDP} mark 1", "EADDRINUSE", "mark 0")
 
 
 def let_go(cli):
@@ -77,26 +83,31 @@ def test_goes_with_a_tcp_connection(lab):
 def test_one_port_has_one_holder_until_its_last_peer(lab):
     cli = with_peer(lab)
     first = holders(lab.host)
-    cli.run("device add tun1")
     cli.run(f"peer add tun0 2 {UDP} vpn4 10.8.0.3")
-    cli.run(f"peer add tun1 1 {UDP} cookie 7")
     cli.fails(f"peer add tun0 2 {UDP} vpn4 10.8.0.4", "EEXIST")
-    cli.fails(f"peer add tun0 3 {UDP} vpn4 10.8.0.4 mark 1", "EADDRINUSE", "mark 0")
+    cli.run("device add tun1")
+    cli.fails(f"peer add tun1 1 {UDP}", "EBUSY", "another device's peers")
+    cli.run("peer del tun0 1")
+    check_still_held(cli)
+    eq((holders(lab.host), ids(cli)), (first, [2]))
     cli.run("peer del tun0 2")
-    cli.run("device del tun0")
-    # A peer that replaces its namesake; the holder has read the notices by then.
-    cli.run(f"peer add tun1 1 {UDP} cookie 7")
-    cli.fails(f"peer add tun1 2 {UDP} mark 1", "EADDRINUSE")
-    eq((holders(lab.host), ids(cli, "tun1")), (first, [1]))
-    cli.run("peer del tun1 1")
     wait_eq(lambda: holders(lab.host), [])
+
+
+def test_notice_about_a_namesake_is_ignored(lab):
+    cli, notices = with_peer(lab, "p2p"), lab.host.notices()
+    cli.run(f"peer add tun0 1 {UDP} cookie 7")
+    has(notices.notice("del_peer"), peer_id=1, cookie=7)
+    check_still_held(cli)
+    eq(ids(cli), [1])
 
 
 def test_port_can_be_reused_at_once(lab):
     cli = with_peer(lab, "p2p")
-    for _ in range(10):
-        cli.run("peer del tun0 1")
-        cli.run(f"peer add tun0 1 {UDP}")
+    cli.run("device add tun1")
+    for n in range(10):
+        cli.run(f"peer del tun{n % 2} 1")
+        cli.run(f"peer add tun{1 - n % 2} 1 {UDP}")
     wait_eq(lambda: len(holders(lab.host)), 1)
     eq(ids(cli), [1])
 
@@ -110,18 +121,22 @@ def test_refused_peer_leaves_nothing(lab):
     cli.fails(f"peer add tun0 1 {UDP} vpn4 10.8.0.2", "EADDRINUSE", "[::]:1194")
 
 
-def test_goes_when_its_notice_was_lost(lab):
+@cases(last_notice=("lost", "heard"))
+def test_goes_after_losing_notices(lab, last_notice):
     cli = with_peer(lab)
+    cli.run(f"peer add tun0 2 {UDP} vpn4 10.8.0.3")
+    check_still_held(cli)
     (pid,) = holders(lab.host)
     dev, sock = lab.device("p2p"), lab.host.udp("0.0.0.0")
 
-    def dropped():
+    def overrun_queues():
+        """The bytes that wait on each netlink socket that has dropped some."""
         rows = Path(f"/proc/{pid}/net/netlink").read_text().splitlines()[1:]
-        return any(int(row.split()[8]) for row in rows)
+        return [int(row[4]) for row in map(str.split, rows) if int(row[8])]
 
     os.kill(pid, signal.SIGSTOP)
     try:
-        while not dropped():
+        while not overrun_queues():
             for _ in range(50):
                 dev.do(
                     "new_peer",
@@ -129,20 +144,25 @@ def test_goes_when_its_notice_was_lost(lab):
                     socket=sock.fileno(),
                     sockaddr_remote=(FAR[4], 1),
                 )
-        cli.run("peer del tun0 1")
+        notices = lab.host.notices()
+        cli.run("peer del tun0 2")
+        while notices.notice("del_peer")["peer_id"] != 2:
+            continue
+        if last_notice == "lost":
+            cli.run("peer del tun0 1")
+            notices.notice("del_peer")
     finally:
         os.kill(pid, signal.SIGCONT)
+    if last_notice == "heard":
+        wait_eq(overrun_queues, [0])
+        cli.run("peer del tun0 1")
     wait_eq(lambda: holders(lab.host), [])
 
 
 def test_follows_a_moved_device(lab):
     cli, other = with_peer(lab), lab.namespace()
     lab.host.set_link(lab.host.index("tun0"), u32(IFLA_NET_NS_FD, other.fd))
-    # A namesake's notice makes the holder look for its own peer.
-    cli.run("device add tun1")
-    for _ in range(2):
-        cli.run(f"peer add tun1 1 {UDP} cookie 7")
-        cli.run("peer del tun1 1")
+    check_still_held(cli)
     eq(len(cli.run(f"-n {path_of(other)} peer list tun0")["peers"]), 1)
     other.close()
     wait_eq(lambda: holders(lab.host), [])
