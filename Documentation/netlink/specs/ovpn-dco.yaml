@@ -947,7 +947,9 @@ operations:
           attributes: [ifindex, netnsid]
     -
       name: packet
-      doc: Send a control packet to a peer. Data opcodes are refused.
+      doc: |
+        Send a control packet to a peer. Data opcodes are refused, and an
+        unknown peer gives EHOSTUNREACH instead of ENOENT.
       attribute-set: ovpn
       flags: [uns-admin-perm]
       do:

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """An ovpn device, as a daemon sees it."""
 
-import functools
 import socket
 from typing import Any
 
@@ -33,7 +32,6 @@ class Device:
 
     def _settle_in(self, ns: Netns) -> None:
         self.ns, self.nl, self.index = ns, ns.family(), ns.index(self.name)
-        vars(self).pop("app", None)
         self.bring_up()
 
     def bring_up(self) -> None:
@@ -48,10 +46,9 @@ class Device:
     def delete(self) -> None:
         self.ns.del_link(self.index)
 
-    @functools.cached_property
+    @property
     def app(self) -> socket.socket:
-        """The UDP socket that mock peers talk to through the tunnel."""
-        return self.ns.udp("::", inet.PORT)
+        return self.ns.app
 
     def app_send(self, payload: bytes, to: str, segment: int = 0) -> None:
         """With a segment size, the payload reaches the device as one GSO packet."""

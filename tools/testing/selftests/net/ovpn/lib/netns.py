@@ -9,6 +9,7 @@ import array
 import contextlib
 import ctypes
 import fcntl
+import functools
 import ipaddress
 import os
 import socket
@@ -18,7 +19,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from socket import socket as Socket
 
-from . import netlink
+from . import inet, netlink
 from .check import PATIENCE, wait_for
 from .family import Family
 from .netlink import NLM_F_CREATE, NLM_F_EXCL, NLM_F_REPLACE, attr, nest, string, u32
@@ -124,6 +125,11 @@ class Netns:
         netlink.enlarge(sock)
         sock.bind((host, port))
         return sock
+
+    @functools.cached_property
+    def app(self) -> Socket:
+        """The UDP socket that mock peers talk to through a tunnel."""
+        return self.udp("::", inet.PORT)
 
     def tcp(self, version: int) -> Socket:
         return self.socket(FAMILY[version], socket.SOCK_STREAM)
