@@ -352,7 +352,9 @@ attribute-sets:
         name: reason
         type: u8
         enum: del-peer-reason
-        doc: Ignored in a request.
+        doc: Ignored in a request, whatever its value.
+        checks:
+          max: 255
       - *peer-id
       - *cookie
       - &traffic

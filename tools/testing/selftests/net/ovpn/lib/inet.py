@@ -44,6 +44,7 @@ def ip(
     tos: int = 0,
     extended: bool = False,
     fragment_offset: int = 0,
+    ident: int = 1,
 ) -> bytes:
     """If extended, it has an IPv4 option or an IPv6 extension header."""
     addresses = packed(src) + packed(dst)
@@ -58,7 +59,7 @@ def ip(
         return struct.pack(">IHBB", first, len(body), protocol, 64) + addresses + body
     nops = b"\1" * 4 * extended
     size = HEADER_LEN[4] + len(nops)
-    fields = (0x40 | size // 4, tos, size + len(body), 1, fragment_offset // 8, 64)
+    fields = (0x40 | size // 4, tos, size + len(body), ident, fragment_offset // 8, 64)
     header = struct.pack(">BBHHHBBxx", *fields, protocol) + addresses + nops
     return _summed(header, 10) + body
 

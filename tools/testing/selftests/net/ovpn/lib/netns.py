@@ -25,6 +25,7 @@ from .family import Family
 from .netlink import NLM_F_CREATE, NLM_F_EXCL, NLM_F_REPLACE, attr, nest, string, u32
 
 CLONE_NEWUSER, CLONE_NEWNET = 0x10000000, 0x40000000
+SYS_FSOPEN, SYS_FSCONFIG, SYS_FSMOUNT, FSCONFIG_CMD_CREATE = 430, 431, 432, 6
 RTM_NEWLINK, RTM_DELLINK, RTM_GETLINK, RTM_NEWADDR, RTM_DELADDR = 16, 17, 18, 20, 21
 RTM_NEWROUTE, RTM_DELROUTE, RTM_GETROUTE, RTM_NEWRULE, RTM_NEWNSID = 24, 25, 26, 32, 88
 IFLA_ADDRESS, IFLA_IFNAME, IFLA_MTU, IFLA_MASTER = 1, 3, 4, 10
@@ -56,10 +57,12 @@ QUIET = {
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def libc(function: str, *args: int | bytes) -> None:
-    if getattr(_libc, function)(*args) < 0:
+def libc(function: str, *args: int | bytes | None) -> int:
+    result: int = getattr(_libc, function)(*args)
+    if result < 0:
         code = ctypes.get_errno()
         raise OSError(code, f"{function}: {os.strerror(code)}")
+    return result
 
 
 def abort(sock: Socket) -> None:
@@ -221,7 +224,24 @@ class Netns:
         # Asking makes the kernel act on the new carrier now, not within a second.
         self.link(name)
         other.link(name)
+        # veth receives on the sender's CPU, so it reorders a sender that moves.
+        # A container cannot have sysfs, and must do without.
+        with contextlib.suppress(PermissionError):
+            self._steer(name, min(os.sched_getaffinity(0)))
+            other._steer(name, max(os.sched_getaffinity(0)))
         return here, there
+
+    def _steer(self, name: str, cpu: int) -> None:
+        """Receive a device's packets on one CPU."""
+        mask = f"{1 << cpu % 32:x}" + ",00000000" * (cpu // 32)
+        with contextlib.ExitStack() as stack, self.entered():
+            context = libc("syscall", SYS_FSOPEN, b"sysfs", 0)
+            stack.callback(os.close, context)
+            libc("syscall", SYS_FSCONFIG, context, FSCONFIG_CMD_CREATE, None, None, 0)
+            sysfs = libc("syscall", SYS_FSMOUNT, context, 0, 0)
+            stack.callback(os.close, sysfs)
+            queue = Path(f"/proc/self/fd/{sysfs}/class/net/{name}/queues/rx-0")
+            (queue / "rps_cpus").write_bytes(mask.encode())
 
     def add_vrf(self, name: str, table: int, member: int) -> None:
         index = self.add_link(name, "vrf", u32(IFLA_VRF_TABLE, table))

@@ -143,9 +143,9 @@ def test_malformed_plaintext(lab, transport, mode):
 def test_transmitting_what_is_not_ip(lab, mode):
     peer = lab.peer(dev=lab.device(mode))
     packet = inet.udp(peer.dev.vpn[4], peer.vpn[4], b"payload")
-    peer.dev.inject(packet, 0x0806)
+    peer.dev.inject(bytes(28), 0x0806)
     peer.dev.inject(packet[:10])
-    peer.dev.inject(packet, inet.ETHERTYPE[6])
+    peer.dev.inject(b"\x60" + bytes(38))
     peer.dev.wait_drops(tx_malformed=3)
     peer.check()
 

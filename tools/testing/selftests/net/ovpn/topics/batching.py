@@ -139,7 +139,7 @@ def test_gro_merges(lab, transport):
             segment = inet.tcp_segment(
                 src, dst, TCP_ACK, b"", payload[seq : seq + 1000], seq
             )
-            records.append(peer.seal(inet.ip(src, dst, 6, segment)))
+            records.append(peer.seal(inet.ip(src, dst, 6, segment, ident=len(records))))
         if peer.stream:
             peer.put(*records)
         else:

@@ -243,7 +243,11 @@ def test_commands_need_their_peer(lab, mode):
             command,
             base,
             (EINVAL, "peer_id", {}),
-            (EHOSTUNREACH if command == "packet" else ENOENT, "peer_id", {"peer_id": 99}),
+            (
+                EHOSTUNREACH if command == "packet" else ENOENT,
+                "peer_id",
+                {"peer_id": 99},
+            ),
             (ERANGE, "peer_id", {"peer_id": 1 << 24 | peer.id}),
             (EINVAL, "99", {"peer_id": peer.id, 99: b""}),
         )

@@ -3,7 +3,6 @@
 
 import os
 import random
-import select
 import socket
 from errno import EINVAL
 
@@ -31,15 +30,6 @@ def stall(peer):
     wait_for(dropping)
     eq(set(peer.dev.drops()), {"tx_queue_full"})
     return sent
-
-
-def fill(peer, records):
-    """Write records until the connection takes no more, and return the rest."""
-    peer.sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 20000)
-    rest = memoryview(b"".join(map(prefixed, records)))
-    while rest and select.select([], [peer.sock], [], scaled(0.5, 3))[1]:
-        rest = rest[peer.sock.send(rest) :]
-    return rest
 
 
 @cases(transport=TCP, cipher=ALGORITHMS)
@@ -244,17 +234,32 @@ def test_teardown_with_full_queues(lab, how):
     lab.check_host_is_freed()
 
 
-def test_unread_control_pushes_back(lab):
+def test_stalled_reader_does_not_block_a_shared_socket(lab):
+    """A resolver answers all clients from one socket, whose buffer is small."""
+    stalled = lab.peer("tcp4")
+    other = lab.peer(dev=stalled.dev)
+    stalled.dev.app.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 100000)
+    stall(stalled)
+    other.check()
+
+
+def test_unread_control_is_bounded_and_stops_no_data(lab):
     peer = lab.peer("tcp4")
-    peer.kernel_sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 50000)
-    packets = [wire.control(n.to_bytes(4) * 1000) for n in range(400)]
-    rest = fill(peer, packets)
-    assert rest, "1.6 MB of unread control records were taken"
-    for packet in packets:
-        if rest and select.select([], [peer.sock], [], 0)[1]:
-            rest = rest[peer.sock.send(rest) :]
-        eq(read_record(peer.kernel_sock), packet)
+    packets = [wire.control(n.to_bytes(4) * 500) for n in range(200)]
+    peer.put(*packets)
     peer.check()
+    kept = len(packets) - peer.info()["drops"]["rx_control_overflow"]
+    assert kept >= 16, kept
+    for packet in packets[:kept]:
+        eq(read_record(peer.kernel_sock), packet)
+    assert not netlink.readable(peer.kernel_sock)
+
+
+def test_urgent_byte_does_not_wedge_the_stream(lab):
+    peer, notices = lab.peer("tcp4"), lab.host.notices()
+    peer.sock.send(b"!", socket.MSG_OOB)
+    peer.send(wire.PING)
+    has(notices.notice("del_peer"), peer_id=peer.id, reason="transport_error")
 
 
 def test_fast_sender_loses_nothing(lab):
