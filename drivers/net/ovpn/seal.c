@@ -136,13 +136,18 @@ static struct sk_buff *ovpn_output_add(struct ovpn_batch *batch, unsigned int si
 /* Keeps the sender's socket charged until its data has really left, or nothing
  * would hold a local sender back. Other kinds of socket keep state in the skb
  * for their destructor.
+ *
+ * A TCP peer can make its records wait for ever, so it may hold back only its
+ * own flows: one datagram socket may be serving every other client too.
  */
-static void ovpn_output_inherit_owner(struct sk_buff *out, struct sk_buff *in)
+static void ovpn_output_inherit_owner(const struct ovpn_peer *peer,
+				      struct sk_buff *out, struct sk_buff *in)
 {
 	struct sock *sk = in->sk;
 
 	if (!sk || !in->destructor || !sk_fullsock(sk) ||
-	    (sk->sk_family != AF_INET && sk->sk_family != AF_INET6))
+	    (sk->sk_family != AF_INET && sk->sk_family != AF_INET6) ||
+	    (peer->tcp && !sk_is_tcp(sk)))
 		return;
 
 	if (!out->sk && (in->destructor == sock_wfree || sk_is_tcp(sk))) {
@@ -207,7 +212,7 @@ void ovpn_seal_record_done(struct ovpn_batch *batch, int err)
 
 	__skb_unlink(skb, &batch->in);
 	if (likely(out))
-		ovpn_output_inherit_owner(out, skb);
+		ovpn_output_inherit_owner(batch->lane->peer, out, skb);
 	consume_skb(skb);
 }
 

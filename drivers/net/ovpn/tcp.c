@@ -3,7 +3,7 @@
  *
  * When the receive lane is full it stops reading, so the TCP window closes.
  * When the socket is full, sealed records wait, still charged to their local
- * senders; past a limit, packets are dropped before they are sealed.
+ * TCP senders; past a limit, packets are dropped before they are sealed.
  */
 
 #include <net/tcp.h>

@@ -169,8 +169,12 @@ void ovpn_tx_ping(struct ovpn_peer *peer)
 	local_bh_enable();
 }
 
+/* Under the device's lock. A refusal is not a drop. */
 int ovpn_tx_exit(struct ovpn_peer *peer)
 {
+	if (!ovpn_key_in_slot(peer, OVPN_KEY_SLOT_PRIMARY))
+		return -ENOKEY;
+
 	return ovpn_tx_message(peer, OVPN_OCC_EXIT, sizeof(OVPN_OCC_EXIT) - 1);
 }
 

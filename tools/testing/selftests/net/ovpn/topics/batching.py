@@ -7,7 +7,7 @@ import struct
 import sys
 
 from lib import inet, traffic, wire
-from lib.check import eq, has, wait_eq
+from lib.check import eq, has, scaled, wait_eq
 from lib.inet import TCP_ACK, TCP_CWR, TCP_FIN, TCP_PSH
 from lib.ktap import cases
 from lib.lab import PROTOCOLS, TRANSPORTS, UDP, VERSIONS
@@ -128,13 +128,24 @@ def test_mixed_batch_is_taken_apart(lab, transport):
     one.wait_drops(rx_auth_failed=1, rx_replay=1)
 
 
+def test_every_record_of_a_flood_is_accounted_for(lab):
+    peer = lab.peer()
+    batch = [wire.flipped(peer.record(bytes(100)))] * 60
+    rounds = scaled(150, 30)
+    for _ in range(rounds):
+        peer.put_batch(batch)
+    wait_eq(lambda: sum(peer.dev.drops().values()), 60 * rounds)
+    eq(set(peer.dev.drops()) - {"rx_queue_full"}, {"rx_auth_failed"})
+    peer.check()
+
+
 @cases(transport=TRANSPORTS)
 def test_gro_merges(lab, transport):
     peer = lab.peer(transport)
     tap = lab.host.tap("ovpn0")
     for version, dst in ((4, "10.8.9.9"), (6, "fd08::999")):
         src, payload = peer.vpn[version], os.urandom(40000)
-        records = []
+        records: list[bytes] = []
         for seq in range(0, len(payload), 1000):
             segment = inet.tcp_segment(
                 src, dst, TCP_ACK, b"", payload[seq : seq + 1000], seq

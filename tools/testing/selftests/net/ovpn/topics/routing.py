@@ -105,6 +105,35 @@ def test_mark_chooses_the_peer(lab, ipv):
 
 
 @cases(ipv=VERSIONS)
+def test_subnet_only_behind_a_mark(lab, ipv):
+    owner, other = two_peers(lab)
+    lab.host.route(SUBNET[ipv], owner.dev.index, owner.vpn[ipv], TABLE)
+    lab.host.rule(ipv, TABLE, mark=7)
+    check_source_owner(owner, other, ipv)
+
+
+def test_wide_route_does_not_cover_other_peers(lab):
+    gateway, other = two_peers(lab)
+    for version in VERSIONS:
+        lab.host.route(ANY[version] + "/0", gateway.dev.index, gateway.vpn[version])
+        send_from(gateway, other.vpn[version], b"as another peer")
+    send_from(other, f"::ffff:{other.vpn[4]}", b"IPv4 in IPv6 clothes")
+    for peer in (gateway, other):
+        peer.check()
+    gateway.dev.wait_drops(rx_bad_source=3)
+
+
+@cases(ipv=VERSIONS)
+def test_multipath_route_has_two_owners(lab, ipv):
+    peers = two_peers(lab)
+    hops = " ".join(f"nexthop via {peer.vpn[ipv]} dev ovpn0" for peer in peers)
+    lab.host.run("ip", "route", "add", SUBNET[ipv], *hops.split())
+    other = lab.peer(dev=peers[0].dev)
+    for owner in peers:
+        check_source_owner(owner, other, ipv)
+
+
+@cases(ipv=VERSIONS)
 def test_asymmetric_route(lab, ipv):
     """Replies prefer another device; the tunnel's route still names the owner."""
     owner, other = two_peers(lab)
