@@ -9,11 +9,26 @@ ovpn-y += udp.o udp_output.o endpoint.o tcp.o tcp_stream.o tcp_user.o
 ovpn-y += request.o message.o listener.o
 ovpn-y += netlink.o netlink_set.o netlink_key.o netlink_get.o netlink_notify.o
 
+# Outside a kernel tree no Kconfig has run: both are on unless set to n.
+ifneq ($(KBUILD_EXTMOD),)
+CONFIG_OVPN_DCO_V2 ?= y
+CONFIG_OVPN_MAINLINE ?= y
+ccflags-$(CONFIG_OVPN_DCO_V2) += -DCONFIG_OVPN_DCO_V2=1
+ccflags-$(CONFIG_OVPN_MAINLINE) += -DCONFIG_OVPN_MAINLINE=1
+endif
+ovpn-$(CONFIG_OVPN_DCO_V2) += netlink_v2.o
+ovpn-$(CONFIG_OVPN_MAINLINE) += netlink_mainline.o netlink_mainline_get.o
+
 # For compat.h. Distributions backport, so ask the headers, not the version.
 # $(call ovpn-probe,FEATURE,header,pattern)
 ovpn-probe = $(shell grep -qsE '$(3)' $(srctree)/include/$(2) && echo -DOVPN_HAVE_$(1))
 
 ovpn-features := \
 	$(call ovpn-probe,CRYPTO_DONE_DATA,linux/crypto.h,crypto_completion_t..void) \
+	$(call ovpn-probe,NEWLINK_PARAMS,net/rtnetlink.h,rtnl_newlink_params) \
+	$(call ovpn-probe,TUNNEL_CB_FLAGS,net/udp_tunnel.h,ipcb_flags) \
+	$(call ovpn-probe,TUNNEL_SETUP_SK,net/udp_tunnel.h,setup_udp_tunnel_sock.*sock \*sk) \
+	$(call ovpn-probe,WQ_PERCPU,linux/workqueue.h,WQ_PERCPU) \
+	$(call ovpn-probe,RECVMSG_ADDR_LEN,net/tcp.h,int flags. int \*addr_len) \
 	$(call ovpn-probe,PROTO_SENDPAGE,net/sock.h,\*sendpage\b)
 ccflags-y += $(ovpn-features)

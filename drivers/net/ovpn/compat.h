@@ -8,8 +8,10 @@
 #include <linux/crypto.h>
 #include <linux/netdevice.h>
 #include <net/genetlink.h>
-#include <net/ipv6_stubs.h>
+#include <net/ip6_fib.h>
+#include <net/rtnetlink.h>
 #include <net/sock.h>
+#include <net/udp_tunnel.h>
 
 #if __has_include(<linux/unaligned.h>)
 #include <linux/unaligned.h>
@@ -36,8 +38,53 @@
 #define OVPN_GROUP_NEEDS_ADMIN		.flags = GENL_UNS_ADMIN_PERM
 #endif
 
-#define ovpn_ipv6_call(function)	(ipv6_stub->function)
+#if __has_include(<net/ipv6_stubs.h>)
+#include <net/ipv6_stubs.h>
+#define ovpn_fib6_rules_lookup		(ipv6_stub->fib6_lookup)
 #define ovpn_ip6_dst_lookup_flow	(ipv6_stub->ipv6_dst_lookup_flow)
+#else
+#define ovpn_fib6_rules_lookup		fib6_lookup
+#define ovpn_ip6_dst_lookup_flow	ip6_dst_lookup_flow
+#endif
+
+#ifdef OVPN_HAVE_WQ_PERCPU
+#define OVPN_WQ_PERCPU			WQ_PERCPU
+#else
+#define OVPN_WQ_PERCPU			0
+#endif
+
+#ifdef OVPN_HAVE_NEWLINK_PARAMS
+#define OVPN_NEWLINK_ARGS	struct net_device *dev, struct rtnl_newlink_params *params
+#define OVPN_NEWLINK_DATA	(params->data)
+#else
+#define OVPN_NEWLINK_ARGS	struct net *src_net, struct net_device *dev, \
+				struct nlattr *tb[], struct nlattr *link_data[]
+#define OVPN_NEWLINK_DATA	link_data
+#endif
+
+#ifdef OVPN_HAVE_RECVMSG_ADDR_LEN
+#define OVPN_RECVMSG_LAST_ARGS	int flags, int *addr_len
+#else
+#define OVPN_RECVMSG_LAST_ARGS	int flags
+#endif
+
+#ifdef OVPN_HAVE_TUNNEL_CB_FLAGS
+#define ovpn_udp_tunnel_xmit_skb(...)	udp_tunnel_xmit_skb(__VA_ARGS__, 0)
+#define ovpn_udp_tunnel6_xmit_skb(...)	udp_tunnel6_xmit_skb(__VA_ARGS__, 0)
+#else
+#define ovpn_udp_tunnel_xmit_skb	udp_tunnel_xmit_skb
+#define ovpn_udp_tunnel6_xmit_skb	udp_tunnel6_xmit_skb
+#endif
+
+static inline void ovpn_udp_tunnel_setup(struct socket *sock,
+					 struct udp_tunnel_sock_cfg *cfg)
+{
+#ifdef OVPN_HAVE_TUNNEL_SETUP_SK
+	setup_udp_tunnel_sock(sock_net(sock->sk), sock->sk, cfg);
+#else
+	setup_udp_tunnel_sock(sock_net(sock->sk), sock, cfg);
+#endif
+}
 
 static inline void ovpn_netdev_set_lltx(struct net_device *dev)
 {

@@ -10,6 +10,7 @@
 #include "device.h"
 #include "listener.h"
 #include "napi.h"
+#include "netlink_mainline.h"
 #include "peer.h"
 #include "route.h"
 #include "rx.h"
@@ -142,6 +143,28 @@ bool ovpn_dev_is_ours(const struct net_device *dev)
 	return dev->netdev_ops == &ovpn_netdev_ops;
 }
 
+/* Returns NULL if the device's namespace is being deleted. */
+struct net *ovpn_dev_get_net(struct ovpn_dev *ovpn)
+{
+	struct net *net;
+
+	rcu_read_lock();
+	net = maybe_get_net(dev_net(ovpn->dev));
+	rcu_read_unlock();
+	return net;
+}
+
+void ovpn_dev_update_carrier(struct ovpn_dev *ovpn)
+{
+	if (!ovpn->carrier_needs_peer || ovpn->dying)
+		return;
+
+	if (ovpn->peer_count)
+		netif_carrier_on(ovpn->dev);
+	else
+		netif_carrier_off(ovpn->dev);
+}
+
 static void ovpn_get_drvinfo(struct net_device *dev,
 			     struct ethtool_drvinfo *info)
 {
@@ -157,7 +180,7 @@ static const struct ethtool_ops ovpn_ethtool_ops = {
 };
 
 static const struct device_type ovpn_device_type = {
-	.name = OVPN_LINK_KIND,
+	.name = KBUILD_MODNAME,
 };
 
 static void ovpn_setup(struct net_device *dev)
@@ -190,15 +213,16 @@ static void ovpn_setup(struct net_device *dev)
 	netif_keep_dst(dev);
 }
 
-static int ovpn_newlink(struct net *src_net, struct net_device *dev,
-			struct nlattr *tb[], struct nlattr *data[],
-			struct netlink_ext_ack *extack)
+static int ovpn_newlink(OVPN_NEWLINK_ARGS, struct netlink_ext_ack *extack)
 {
 	struct ovpn_dev *ovpn = netdev_priv(dev);
+	struct nlattr **data = OVPN_NEWLINK_DATA;
 
 	if (data && data[IFLA_OVPN_MODE])
 		ovpn->mode = nla_get_u8(data[IFLA_OVPN_MODE]);
 
+	ovpn->carrier_needs_peer &= ovpn->mode == OVPN_MODE_P2P;
+	ovpn_dev_update_carrier(ovpn);
 	return register_netdevice(dev);
 }
 
@@ -231,14 +255,31 @@ static const struct nla_policy ovpn_link_policy[IFLA_OVPN_MAX + 1] = {
 	[IFLA_OVPN_MODE] = NLA_POLICY_MAX(NLA_U8, OVPN_MODE_MP),
 };
 
-struct rtnl_link_ops ovpn_link_ops __read_mostly = {
-	.kind		= OVPN_LINK_KIND,
-	.priv_size	= sizeof(struct ovpn_dev),
-	.setup		= ovpn_setup,
-	.policy		= ovpn_link_policy,
-	.maxtype	= IFLA_OVPN_MAX,
-	.newlink	= ovpn_newlink,
-	.changelink	= ovpn_changelink,
-	.get_size	= ovpn_link_size,
-	.fill_info	= ovpn_link_fill,
-};
+#define OVPN_LINK_OPS(name, setup_function) {		\
+	.kind		= name,				\
+	.priv_size	= sizeof(struct ovpn_dev),	\
+	.setup		= setup_function,		\
+	.policy		= ovpn_link_policy,		\
+	.maxtype	= IFLA_OVPN_MAX,		\
+	.newlink	= ovpn_newlink,			\
+	.changelink	= ovpn_changelink,		\
+	.get_size	= ovpn_link_size,		\
+	.fill_info	= ovpn_link_fill,		\
+}
+
+struct rtnl_link_ops ovpn_link_ops __read_mostly = OVPN_LINK_OPS(OVPN_LINK_KIND, ovpn_setup);
+
+#ifdef CONFIG_OVPN_MAINLINE
+/* The same device, with the defaults that Linux gave this kind. */
+static void ovpn_ml_setup(struct net_device *dev)
+{
+	struct ovpn_dev *ovpn = netdev_priv(dev);
+
+	ovpn_setup(dev);
+	dev->mtu = OVPN_ML_DEFAULT_MTU;
+	dev->flags &= ~IFF_MULTICAST;
+	ovpn->carrier_needs_peer = true;
+}
+
+struct rtnl_link_ops ovpn_ml_link_ops __read_mostly = OVPN_LINK_OPS(OVPN_ML_NAME, ovpn_ml_setup);
+#endif

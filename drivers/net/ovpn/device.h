@@ -18,6 +18,7 @@
  * @dev: the network device
  * @mode: fixed when the link is made
  * @client_to_client: relay between peers without the IP stack
+ * @carrier_needs_peer: what users of link kind "ovpn" expect of a P2P device
  * @stats: counters
  * @napis: where received packets meet GRO
  * @sole_peer: the peer of a P2P device
@@ -35,6 +36,7 @@ struct ovpn_dev {
 	struct net_device *dev;
 	enum ovpn_mode mode;
 	bool client_to_client;
+	bool carrier_needs_peer;
 	struct ovpn_dev_stats __percpu *stats;
 	struct ovpn_napi __percpu *napis;
 	struct ovpn_peer __rcu *sole_peer;
@@ -53,7 +55,10 @@ struct ovpn_dev {
 	rcu_dereference_check(p, lockdep_is_held(&(ovpn)->lock))
 
 extern struct rtnl_link_ops ovpn_link_ops;
+extern struct rtnl_link_ops ovpn_ml_link_ops;
 
 bool ovpn_dev_is_ours(const struct net_device *dev);
+struct net *ovpn_dev_get_net(struct ovpn_dev *ovpn);
+void ovpn_dev_update_carrier(struct ovpn_dev *ovpn);
 
 #endif /* _NET_OVPN_DEVICE_H */

@@ -104,26 +104,27 @@ static int ovpn_fib6_visit(struct fib6_nh *nh, void *query)
 	return 0;
 }
 
-static void ovpn_fib6_lookup(struct ovpn_fib_query *query, struct fib6_table *table)
+static struct flowi6 ovpn_fib6_flow(const struct ovpn_fib_query *query)
 {
-	int flags = RT6_LOOKUP_F_HAS_SADDR | (query->oif ? RT6_LOOKUP_F_IFACE : 0);
-	struct net_device *dev = query->ovpn->dev;
-	struct flowi6 fl6 = {
+	return (struct flowi6){
 		.flowi6_iif = query->iif,
 		.flowi6_oif = query->oif,
-		.flowi6_l3mdev = l3mdev_master_ifindex_rcu(dev),
+		.flowi6_l3mdev = l3mdev_master_ifindex_rcu(query->ovpn->dev),
 		.saddr = *query->src,
 		.daddr = *query->dst,
 	};
-	struct net *net = dev_net(dev);
+}
+
+static void ovpn_fib6_lookup(struct ovpn_fib_query *query)
+{
+	int flags = RT6_LOOKUP_F_HAS_SADDR | (query->oif ? RT6_LOOKUP_F_IFACE : 0);
+	struct net *net = dev_net(query->ovpn->dev);
+	struct flowi6 fl6 = ovpn_fib6_flow(query);
 	struct fib6_result res = {};
 	struct fib6_info *route;
-	int err;
 
-	err = table ? ovpn_ipv6_call(fib6_table_lookup)(net, table, query->oif, &fl6,
-							&res, flags) :
-		      ovpn_ipv6_call(fib6_lookup)(net, query->oif, &fl6, &res, flags);
-	if (err || !res.f6i || res.f6i == net->ipv6.fib6_null_entry)
+	if (!ipv6_mod_enabled() || ovpn_fib6_rules_lookup(net, query->oif, &fl6, &res, flags) ||
+	    !res.f6i || res.f6i == net->ipv6.fib6_null_entry)
 		return;
 
 	/* The paths of a multipath route follow each other, with one metric. */
@@ -136,19 +137,33 @@ static void ovpn_fib6_lookup(struct ovpn_fib_query *query, struct fib6_table *ta
 	}
 }
 
+/* For a single table, only the lookup of a whole route is exported. */
+static void ovpn_fib6_lookup_table(struct ovpn_fib_query *query, struct net *net,
+				   struct fib6_table *table)
+{
+	struct flowi6 fl6 = ovpn_fib6_flow(query);
+	struct rt6_info *rt;
+
+	rt = ip6_pol_route(net, table, query->oif, &fl6, NULL,
+			   RT6_LOOKUP_F_HAS_SADDR | RT6_LOOKUP_F_IFACE);
+	if (READ_ONCE(rt->dst.dev) == query->ovpn->dev && rt->rt6i_flags & RTF_GATEWAY &&
+	    ovpn_route_owner(query->ovpn, &rt->rt6i_gateway) == query->wanted)
+		query->peer = query->wanted;
+	dst_release(&rt->dst);
+}
+
 static void ovpn_fib6_search_tables(struct ovpn_fib_query *query, struct net *net)
 {
 	struct fib6_table *table;
 	int i;
 
-	/* IPv6 may have been turned off at boot. */
-	for (i = 0; net->ipv6.fib_table_hash && i < FIB6_TABLE_HASHSZ; i++) {
+	for (i = 0; ipv6_mod_enabled() && i < FIB6_TABLE_HASHSZ; i++) {
 		hlist_for_each_entry_rcu(table, &net->ipv6.fib_table_hash[i], tb6_hlist)
-			ovpn_fib6_lookup(query, table);
+			ovpn_fib6_lookup_table(query, net, table);
 	}
 }
 #else
-static void ovpn_fib6_lookup(struct ovpn_fib_query *query, struct fib6_table *table)
+static void ovpn_fib6_lookup(struct ovpn_fib_query *query)
 {
 }
 
@@ -162,7 +177,7 @@ static struct ovpn_peer *ovpn_fib_ask(struct ovpn_fib_query *query)
 	if (ovpn_addr_is_ipv4(query->dst))
 		ovpn_fib4_lookup(query, NULL);
 	else
-		ovpn_fib6_lookup(query, NULL);
+		ovpn_fib6_lookup(query);
 	return query->peer;
 }
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* OpenVPN data channel offload. See Documentation/networking/ovpn.rst. */
 
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
 #include <linux/module.h>
 #include <net/genetlink.h>
 #include <net/rtnetlink.h>
@@ -10,6 +12,8 @@
 #include "device.h"
 #include "listener.h"
 #include "netlink.h"
+#include "netlink_mainline.h"
+#include "netlink_v2.h"
 #include "queue.h"
 
 /* Upkeep mostly waits for a device's lock: more threads would gain nothing. */
@@ -18,11 +22,30 @@
 struct workqueue_struct *ovpn_data_wq __read_mostly;
 struct workqueue_struct *ovpn_upkeep_wq __read_mostly;
 
+/* A link kind and its families. A daemon that found a family of ours would
+ * offer it another driver's links, so they register together or not at all.
+ */
+static struct ovpn_interface {
+	struct rtnl_link_ops *link_ops;
+	struct genl_family *families[2];
+	unsigned int families_registered;
+	bool registered;
+} ovpn_interfaces[] = {
+#ifdef CONFIG_OVPN_DCO_V2
+	{ &ovpn_link_ops, { &ovpn_nl_family, &ovpn_v2_family } },
+#else
+	{ &ovpn_link_ops, { &ovpn_nl_family } },
+#endif
+#ifdef CONFIG_OVPN_MAINLINE
+	{ &ovpn_ml_link_ops, { &ovpn_ml_family } },
+#endif
+};
+
 static int __init ovpn_core_init(void)
 {
 	int err = -ENOMEM;
 
-	ovpn_data_wq = alloc_workqueue("ovpn-data", WQ_CPU_INTENSIVE, 0);
+	ovpn_data_wq = alloc_workqueue("ovpn-data", OVPN_WQ_PERCPU | WQ_CPU_INTENSIVE, 0);
 	if (!ovpn_data_wq)
 		return err;
 
@@ -65,37 +88,74 @@ static void ovpn_core_exit(void)
 	ovpn_buffer_exit();
 }
 
+static void ovpn_unregister_families(struct ovpn_interface *interface)
+{
+	while (interface->families_registered)
+		genl_unregister_family(interface->families[--interface->families_registered]);
+}
+
+static int __init ovpn_register(struct ovpn_interface *interface)
+{
+	const char *name = interface->link_ops->kind;
+	struct genl_family *family = NULL;
+	int i, err = 0;
+
+	for (i = 0; !err && i < ARRAY_SIZE(interface->families) && interface->families[i]; i++) {
+		family = interface->families[i];
+		err = genl_register_family(family);
+		interface->families_registered += !err;
+	}
+	if (!err) {
+		family = NULL;
+		err = rtnl_link_register(interface->link_ops);
+	}
+
+	interface->registered = !err;
+	if (err)
+		ovpn_unregister_families(interface);
+	if (err == -EEXIST)
+		pr_warn("link kind %s and its families are off: another driver holds %s %s\n",
+			name, family ? "family" : "link kind", family ? family->name : name);
+	return err;
+}
+
+static void ovpn_exit(void)
+{
+	int i;
+
+	/* All devices first: their peers' last notices need the families. */
+	for (i = 0; i < ARRAY_SIZE(ovpn_interfaces); i++) {
+		if (ovpn_interfaces[i].registered)
+			rtnl_link_unregister(ovpn_interfaces[i].link_ops);
+	}
+	for (i = 0; i < ARRAY_SIZE(ovpn_interfaces); i++)
+		ovpn_unregister_families(&ovpn_interfaces[i]);
+	ovpn_core_exit();
+}
+
 static int __init ovpn_init(void)
 {
-	int err;
+	bool any = false;
+	int i, err;
 
 	err = ovpn_core_init();
 	if (err)
 		return err;
 
-	err = genl_register_family(&ovpn_nl_family);
-	if (err)
-		goto err_core;
+	for (i = 0; i < ARRAY_SIZE(ovpn_interfaces); i++) {
+		err = ovpn_register(&ovpn_interfaces[i]);
+		if (err && err != -EEXIST)
+			goto fail;
+		any |= !err;
+	}
+	if (any)
+		return 0;
 
-	err = rtnl_link_register(&ovpn_link_ops);
-	if (err)
-		goto err_family;
-
-	return 0;
-
-err_family:
-	genl_unregister_family(&ovpn_nl_family);
-err_core:
-	ovpn_core_exit();
+	/* modprobe takes -EEXIST for "already loaded". */
+	err = -EBUSY;
+fail:
+	ovpn_exit();
 	return err;
-}
-
-static void __exit ovpn_exit(void)
-{
-	/* Devices first: their peers' last notices need the family. */
-	rtnl_link_unregister(&ovpn_link_ops);
-	genl_unregister_family(&ovpn_nl_family);
-	ovpn_core_exit();
 }
 
 module_init(ovpn_init);

@@ -80,11 +80,10 @@ struct sk_buff *ovpn_message_about(struct ovpn_peer *peer, struct net *to,
 	return msg;
 }
 
-/* Tells the family's one group, in the namespace of the peer's socket. */
-void ovpn_message_notify(struct ovpn_peer *peer, const struct ovpn_message *kind,
-			 void *object)
+/* Tells the family's one group. */
+void ovpn_message_notify(struct ovpn_peer *peer, struct net *net,
+			 const struct ovpn_message *kind, void *object)
 {
-	struct net *net = sock_net(peer->sk);
 	struct sk_buff *msg;
 
 	if (!genl_has_listeners(kind->family, net, 0))

@@ -16,6 +16,12 @@ struct ovpn_message {
 	int (*fill)(struct sk_buff *msg, void *object);
 };
 
+/* For a message about a peer and one number: a reason, a key id or a slot. */
+struct ovpn_event_about {
+	struct ovpn_peer *peer;
+	u8 value;
+};
+
 int ovpn_message_dump(struct sk_buff *msg, struct netlink_callback *cb,
 		      const struct ovpn_message *kind, void *object);
 int ovpn_message_reply(struct genl_info *info, const struct ovpn_message *kind,
@@ -23,7 +29,7 @@ int ovpn_message_reply(struct genl_info *info, const struct ovpn_message *kind,
 struct sk_buff *ovpn_message_about(struct ovpn_peer *peer, struct net *to,
 				   const struct ovpn_message *kind, void *object,
 				   size_t size, gfp_t gfp);
-void ovpn_message_notify(struct ovpn_peer *peer, const struct ovpn_message *kind,
-			 void *object);
+void ovpn_message_notify(struct ovpn_peer *peer, struct net *net,
+			 const struct ovpn_message *kind, void *object);
 
 #endif /* _NET_OVPN_MESSAGE_H */

@@ -7,21 +7,13 @@
 
 #include "netlink.h"
 
-static struct netlink_range_validation ovpn_peer_id_range = {
+struct netlink_range_validation ovpn_peer_id_range = {
 	.max = OVPN_PEER_ID_NONE,
 };
 
-static struct netlink_range_validation ovpn_keepalive_range = {
+struct netlink_range_validation ovpn_keepalive_range = {
 	.max = OVPN_MAX_KEEPALIVE,
 };
-
-#define OVPN_POLICY_PEER_ID	NLA_POLICY_FULL_RANGE(NLA_U32, &ovpn_peer_id_range)
-#define OVPN_POLICY_KEEPALIVE	NLA_POLICY_FULL_RANGE(NLA_U32, &ovpn_keepalive_range)
-#define OVPN_POLICY_SLOT	NLA_POLICY_MAX(NLA_U8, OVPN_KEY_SLOT_SECONDARY)
-#define OVPN_POLICY_BOOL	NLA_POLICY_MAX(NLA_U8, 1)
-#define OVPN_POLICY_IPV6	NLA_POLICY_EXACT_LEN(sizeof(struct in6_addr))
-/* The handler checks these, so that it can say which lengths would do. */
-#define OVPN_POLICY_BYTES	{ .type = NLA_BINARY }
 
 static const struct nla_policy ovpn_option_policy[] = {
 	[OVPN_OPTION_ATTR_MSSFIX] = { .type = NLA_U16 },
@@ -58,7 +50,7 @@ static const struct nla_policy ovpn_del_peer_policy[] = {
 	[OVPN_DEL_PEER_ATTR_PEER_ID] = OVPN_POLICY_PEER_ID,
 };
 
-static const struct nla_policy ovpn_key_dir_policy[] = {
+const struct nla_policy ovpn_key_dir_policy[OVPN_KEY_DIR_ATTR_MAX + 1] = {
 	[OVPN_KEY_DIR_ATTR_CIPHER_KEY] = OVPN_POLICY_BYTES,
 	[OVPN_KEY_DIR_ATTR_NONCE_TAIL] = NLA_POLICY_EXACT_LEN(OVPN_NONCE_TAIL_LEN),
 };
@@ -70,10 +62,9 @@ static const struct nla_policy ovpn_epoch_dir_policy[] = {
 
 static const struct nla_policy ovpn_new_key_policy[] = {
 	[OVPN_NEW_KEY_ATTR_PEER_ID] = OVPN_POLICY_PEER_ID,
-	[OVPN_NEW_KEY_ATTR_KEY_SLOT] = OVPN_POLICY_SLOT,
+	[OVPN_NEW_KEY_ATTR_KEY_SLOT] = OVPN_POLICY_SLOT(NLA_U8),
 	[OVPN_NEW_KEY_ATTR_KEY_ID] = NLA_POLICY_MAX(NLA_U8, OVPN_MAX_KEY_ID),
-	[OVPN_NEW_KEY_ATTR_CIPHER_ALG] =
-		NLA_POLICY_MAX(NLA_U16, OVPN_CIPHER_ALG_CHACHA20_POLY1305),
+	[OVPN_NEW_KEY_ATTR_CIPHER_ALG] = OVPN_POLICY_CIPHER_ALG(NLA_U16),
 	[OVPN_NEW_KEY_ATTR_ENCRYPT_KEY] = NLA_POLICY_NESTED(ovpn_key_dir_policy),
 	[OVPN_NEW_KEY_ATTR_DECRYPT_KEY] = NLA_POLICY_NESTED(ovpn_key_dir_policy),
 	[OVPN_NEW_KEY_ATTR_ENCRYPT_EPOCH] = NLA_POLICY_NESTED(ovpn_epoch_dir_policy),
@@ -89,7 +80,7 @@ static const struct nla_policy ovpn_peer_id_policy[] = {
 
 static const struct nla_policy ovpn_del_key_policy[] = {
 	[OVPN_DEL_KEY_ATTR_PEER_ID] = OVPN_POLICY_PEER_ID,
-	[OVPN_DEL_KEY_ATTR_KEY_SLOT] = OVPN_POLICY_SLOT,
+	[OVPN_DEL_KEY_ATTR_KEY_SLOT] = OVPN_POLICY_SLOT(NLA_U8),
 };
 
 static const struct nla_policy ovpn_packet_policy[] = {
@@ -125,12 +116,6 @@ OVPN_REQUEST_POLICY(PACKET, ovpn_packet_policy);
 OVPN_REQUEST_POLICY(GET_PEER, ovpn_peer_id_policy);
 OVPN_REQUEST_POLICY(SET_DEVICE, ovpn_set_device_policy);
 OVPN_REQUEST_POLICY(SEND_EXIT, ovpn_peer_id_policy);
-
-#define OVPN_NEST(name)							\
-	.nest = OVPN_ATTR_##name, .nest_missing = #name " is missing"
-#define OVPN_PEER_NEST(name)						\
-	.nest = OVPN_ATTR_##name, .nest_missing = #name " is missing",	\
-	.peer_id = OVPN_##name##_ATTR_PEER_ID
 
 static const struct ovpn_command ovpn_nl_commands[OVPN_CMD_MAX + 1] = {
 	[OVPN_CMD_NEW_PEER] = { ovpn_nl_new_peer, OVPN_NEST(NEW_PEER) },

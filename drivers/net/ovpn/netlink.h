@@ -1,15 +1,34 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The "ovpn-dco" generic netlink family. */
+/* The "ovpn-dco" generic netlink family, and what the other two borrow from it. */
 #ifndef _NET_OVPN_NETLINK_H
 #define _NET_OVPN_NETLINK_H
 
 #include "listener.h"
 #include "request.h"
 
+#define OVPN_POLICY_PEER_ID	NLA_POLICY_FULL_RANGE(NLA_U32, &ovpn_peer_id_range)
+#define OVPN_POLICY_KEEPALIVE	NLA_POLICY_FULL_RANGE(NLA_U32, &ovpn_keepalive_range)
+#define OVPN_POLICY_SLOT(type)	NLA_POLICY_MAX(type, OVPN_KEY_SLOT_SECONDARY)
+#define OVPN_POLICY_CIPHER_ALG(type) NLA_POLICY_MAX(type, OVPN_CIPHER_ALG_CHACHA20_POLY1305)
+#define OVPN_POLICY_BOOL	NLA_POLICY_MAX(NLA_U8, 1)
+#define OVPN_POLICY_IPV6	NLA_POLICY_EXACT_LEN(sizeof(struct in6_addr))
+/* The handler checks these, so that it can say which lengths would do. */
+#define OVPN_POLICY_BYTES	{ .type = NLA_BINARY }
+
+/* The rest of a struct ovpn_command. */
+#define OVPN_NEST(name)							\
+	.nest = OVPN_ATTR_##name, .nest_missing = #name " is missing"
+#define OVPN_PEER_NEST(name)						\
+	.nest = OVPN_ATTR_##name, .nest_missing = #name " is missing",	\
+	.peer_id = OVPN_##name##_ATTR_PEER_ID
+
 /* netlink.c: policies and dispatch. */
 extern struct genl_family ovpn_nl_family;
+extern struct netlink_range_validation ovpn_peer_id_range, ovpn_keepalive_range;
+extern const struct nla_policy ovpn_key_dir_policy[OVPN_KEY_DIR_ATTR_MAX + 1];
 
 /* netlink_set.c: the commands that change something. */
+void ovpn_nl_get_address(const struct nlattr *attr, struct in6_addr *addr);
 int ovpn_nl_new_peer(struct ovpn_request *req);
 int ovpn_nl_set_peer(struct ovpn_request *req);
 int ovpn_nl_del_peer(struct ovpn_request *req);
@@ -20,6 +39,7 @@ int ovpn_nl_send_exit(struct ovpn_request *req);
 
 /* netlink_key.c: likewise, for keys. */
 int ovpn_nl_new_key(struct ovpn_request *req);
+int ovpn_nl_new_stock_key(struct ovpn_request *req);
 int ovpn_nl_swap_keys(struct ovpn_request *req);
 int ovpn_nl_del_key(struct ovpn_request *req);
 
@@ -41,6 +61,12 @@ extern const struct ovpn_frontend ovpn_nl_frontend;
 int ovpn_nl_send_packet(const struct ovpn_listener *listener, struct ovpn_peer *peer,
 			const struct sk_buff *skb, unsigned int offset,
 			const struct ovpn_path *path);
+
+/* Stock daemons know no exit notice, but do the right thing on an expiry. */
+static inline u8 ovpn_stock_reason(enum ovpn_del_peer_reason reason)
+{
+	return reason == OVPN_DEL_PEER_REASON_EXIT ? OVPN_DEL_PEER_REASON_EXPIRED : reason;
+}
 
 /* Type 0 is padding in every set of attributes. */
 static inline int ovpn_nl_put_u64(struct sk_buff *msg, int type, u64 value)

@@ -182,7 +182,8 @@ int ovpn_nl_get_peer(struct ovpn_request *req)
 
 int ovpn_nl_dump_peers(struct sk_buff *msg, struct netlink_callback *cb)
 {
-	return ovpn_request_dump_peers(msg, cb, &ovpn_nl_peer_message);
+	return ovpn_request_dump_peers(msg, cb, &ovpn_nl_frontend, &ovpn_nl_peer_message,
+				       true);
 }
 
 /* Needs RCU or a reference, but not the device's lock. */

@@ -153,7 +153,7 @@ static int ovpn_nl_check_key(struct ovpn_request *req, enum ovpn_key_slot slot,
 	return 0;
 }
 
-static int ovpn_nl_install_key(struct ovpn_request *req)
+static int ovpn_nl_install_key(struct ovpn_request *req, bool check)
 {
 	struct ovpn_key_config config = {};
 	enum ovpn_key_slot slot;
@@ -165,7 +165,7 @@ static int ovpn_nl_install_key(struct ovpn_request *req)
 		return err;
 
 	slot = ovpn_nl_get_small(req->attrs[OVPN_NEW_KEY_ATTR_KEY_SLOT]);
-	err = ovpn_nl_check_key(req, slot, &config);
+	err = check ? ovpn_nl_check_key(req, slot, &config) : 0;
 	if (err)
 		return err;
 
@@ -177,17 +177,20 @@ static int ovpn_nl_install_key(struct ovpn_request *req)
 		return PTR_ERR(key);
 
 	ovpn_key_install(req->peer, slot, key);
+	/* Only now: a refusal echoes the request, for its sender to read. */
+	memzero_explicit(nla_data(req->nest), nla_len(req->nest));
 	return 0;
 }
 
 int ovpn_nl_new_key(struct ovpn_request *req)
 {
-	int err = ovpn_nl_install_key(req);
+	return ovpn_nl_install_key(req, true);
+}
 
-	/* A refusal echoes the request, and its sender needs that to read it. */
-	if (!err)
-		memzero_explicit(nla_data(req->nest), nla_len(req->nest));
-	return err;
+/* Stock OpenVPN exits on any refusal, so it gets none that it does not know. */
+int ovpn_nl_new_stock_key(struct ovpn_request *req)
+{
+	return ovpn_nl_install_key(req, false);
 }
 
 int ovpn_nl_swap_keys(struct ovpn_request *req)

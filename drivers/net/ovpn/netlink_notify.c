@@ -3,10 +3,8 @@
 
 #include "netlink.h"
 
-/* What a notice or a control packet is about. */
-struct ovpn_nl_event {
+struct ovpn_control_packet {
 	struct ovpn_peer *peer;
-	u8 value;
 	const struct ovpn_path *path;
 	const struct sk_buff *skb;
 	unsigned int offset;
@@ -14,7 +12,7 @@ struct ovpn_nl_event {
 
 static int ovpn_nl_put_removal(struct sk_buff *msg, void *object)
 {
-	const struct ovpn_nl_event *event = object;
+	const struct ovpn_event_about *event = object;
 	struct ovpn_counters counters;
 
 	ovpn_peer_read_counters(event->peer, &counters);
@@ -30,9 +28,9 @@ static void ovpn_nl_peer_removed(struct ovpn_peer *peer, enum ovpn_del_peer_reas
 	static const struct ovpn_message kind = {
 		&ovpn_nl_family, OVPN_CMD_DEL_PEER, OVPN_ATTR_DEL_PEER, ovpn_nl_put_removal
 	};
-	struct ovpn_nl_event event = { peer, reason };
+	struct ovpn_event_about event = { peer, reason };
 
-	ovpn_message_notify(peer, &kind, &event);
+	ovpn_message_notify(peer, sock_net(peer->sk), &kind, &event);
 }
 
 static int ovpn_nl_put_float(struct sk_buff *msg, void *object)
@@ -53,12 +51,12 @@ static void ovpn_nl_peer_floated(struct ovpn_peer *peer)
 		&ovpn_nl_family, OVPN_CMD_FLOAT_PEER, OVPN_ATTR_FLOAT_PEER, ovpn_nl_put_float
 	};
 
-	ovpn_message_notify(peer, &kind, peer);
+	ovpn_message_notify(peer, sock_net(peer->sk), &kind, peer);
 }
 
 static int ovpn_nl_put_wear(struct sk_buff *msg, void *object)
 {
-	const struct ovpn_nl_event *event = object;
+	const struct ovpn_event_about *event = object;
 
 	return nla_put_u32(msg, OVPN_KEY_WEAR_ATTR_PEER_ID, event->peer->id) ?:
 	       ovpn_nl_put_u64(msg, OVPN_KEY_WEAR_ATTR_COOKIE, event->peer->cookie) ?:
@@ -70,9 +68,9 @@ static void ovpn_nl_key_worn(struct ovpn_peer *peer, u8 key_id)
 	static const struct ovpn_message kind = {
 		&ovpn_nl_family, OVPN_CMD_KEY_WEAR, OVPN_ATTR_KEY_WEAR, ovpn_nl_put_wear
 	};
-	struct ovpn_nl_event event = { peer, key_id };
+	struct ovpn_event_about event = { peer, key_id };
 
-	ovpn_message_notify(peer, &kind, &event);
+	ovpn_message_notify(peer, sock_net(peer->sk), &kind, &event);
 }
 
 const struct ovpn_frontend ovpn_nl_frontend = {
@@ -86,18 +84,18 @@ const struct ovpn_frontend ovpn_nl_frontend = {
 
 static int ovpn_nl_put_packet(struct sk_buff *msg, void *object)
 {
-	const struct ovpn_nl_event *event = object;
-	unsigned int len = event->skb->len - event->offset;
+	const struct ovpn_control_packet *control = object;
+	unsigned int len = control->skb->len - control->offset;
 	struct nlattr *packet = nla_reserve(msg, OVPN_PACKET_ATTR_PACKET, len);
 
-	if (!packet || skb_copy_bits(event->skb, event->offset, nla_data(packet), len) ||
-	    nla_put_u32(msg, OVPN_PACKET_ATTR_PEER_ID, event->peer->id) ||
-	    ovpn_nl_put_u64(msg, OVPN_PACKET_ATTR_COOKIE, event->peer->cookie))
+	if (!packet || skb_copy_bits(control->skb, control->offset, nla_data(packet), len) ||
+	    nla_put_u32(msg, OVPN_PACKET_ATTR_PEER_ID, control->peer->id) ||
+	    ovpn_nl_put_u64(msg, OVPN_PACKET_ATTR_COOKIE, control->peer->cookie))
 		return -EMSGSIZE;
 
-	if (!event->path)
+	if (!control->path)
 		return 0;
-	return ovpn_nl_put_path(msg, event->path, OVPN_PACKET_ATTR_SOCKADDR_REMOTE,
+	return ovpn_nl_put_path(msg, control->path, OVPN_PACKET_ATTR_SOCKADDR_REMOTE,
 				OVPN_PACKET_ATTR_LOCAL_IP);
 }
 
@@ -109,10 +107,10 @@ int ovpn_nl_send_packet(const struct ovpn_listener *listener, struct ovpn_peer *
 	static const struct ovpn_message kind = {
 		&ovpn_nl_family, OVPN_CMD_PACKET, OVPN_ATTR_PACKET, ovpn_nl_put_packet
 	};
-	struct ovpn_nl_event event = { .peer = peer, .path = path, .skb = skb, .offset = offset };
+	struct ovpn_control_packet control = { peer, path, skb, offset };
 	struct sk_buff *msg;
 
-	msg = ovpn_message_about(peer, listener->net, &kind, &event,
+	msg = ovpn_message_about(peer, listener->net, &kind, &control,
 				 skb->len - offset + SZ_128, GFP_ATOMIC | __GFP_NOWARN);
 	return msg ? genlmsg_unicast(listener->net, msg, listener->portid) : -ENOMEM;
 }

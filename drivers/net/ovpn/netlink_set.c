@@ -18,6 +18,20 @@ struct ovpn_peer_attrs {
 	const struct nlattr *options;
 };
 
+/* Reads 4 or 16 bytes, if the attribute is there. 0.0.0.0 is no address. */
+void ovpn_nl_get_address(const struct nlattr *attr, struct in6_addr *addr)
+{
+	if (!attr)
+		return;
+
+	if (nla_len(attr) == sizeof(*addr))
+		*addr = nla_get_in6_addr(attr);
+	else if (nla_get_in_addr(attr))
+		ipv6_addr_set_v4mapped(nla_get_in_addr(attr), addr);
+	else
+		*addr = in6addr_any;
+}
+
 static int ovpn_nl_parse_remote(struct ovpn_request *req, const struct nlattr *attr,
 				struct ovpn_path *path)
 {
@@ -48,15 +62,10 @@ static int ovpn_nl_parse_local(struct ovpn_request *req, const struct nlattr *at
 	if (!path->port)
 		return ovpn_refuse(req, attr, -EINVAL, "LOCAL_IP needs SOCKADDR_REMOTE");
 
-	if (nla_len(attr) == sizeof(struct in_addr))
-		ipv6_addr_set_v4mapped(nla_get_in_addr(attr), &path->local);
-	else if (nla_len(attr) == sizeof(struct in6_addr))
-		path->local = nla_get_in6_addr(attr);
-	else
+	if (nla_len(attr) != sizeof(struct in_addr) && nla_len(attr) != sizeof(struct in6_addr))
 		return ovpn_refuse(req, attr, -EINVAL, "LOCAL_IP must be 4 or 16 bytes");
 
-	if (ovpn_addr_is_ipv4(&path->local) && !ovpn_addr_ipv4(&path->local))
-		path->local = in6addr_any;
+	ovpn_nl_get_address(attr, &path->local);
 	if (!ipv6_addr_any(&path->local) &&
 	    ovpn_addr_is_ipv4(&path->local) != ovpn_addr_is_ipv4(&path->remote))
 		return ovpn_refuse(req, attr, -EINVAL,
@@ -101,14 +110,8 @@ static int ovpn_nl_parse_peer(struct ovpn_request *req,
 {
 	int err = 0;
 
-	if (attrs->ipv4 && nla_get_in_addr(attrs->ipv4))
-		ipv6_addr_set_v4mapped(nla_get_in_addr(attrs->ipv4),
-				       &config->addresses[OVPN_IPV4]);
-	else if (attrs->ipv4)
-		config->addresses[OVPN_IPV4] = in6addr_any;
-	if (attrs->ipv6)
-		config->addresses[OVPN_IPV6] = nla_get_in6_addr(attrs->ipv6);
-
+	ovpn_nl_get_address(attrs->ipv4, &config->addresses[OVPN_IPV4]);
+	ovpn_nl_get_address(attrs->ipv6, &config->addresses[OVPN_IPV6]);
 	if (attrs->remote)
 		err = ovpn_nl_parse_remote(req, attrs->remote, &config->path);
 	if (!err && attrs->local)

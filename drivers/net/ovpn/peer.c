@@ -76,6 +76,16 @@ static struct ovpn_peer *ovpn_peer_alloc(struct ovpn_dev *ovpn, u32 id,
 	return peer;
 }
 
+static bool ovpn_addr_is_usable(const struct in6_addr *addr, enum ovpn_family family)
+{
+	if (!ovpn_addr_is_unicast(addr))
+		return false;
+	if (family == OVPN_IPV4)
+		return !ipv4_is_loopback(ovpn_addr_ipv4(addr));
+	return !(ipv6_addr_type(addr) &
+		 (IPV6_ADDR_LOOPBACK | IPV6_ADDR_MAPPED | IPV6_ADDR_COMPATv4));
+}
+
 static int ovpn_peer_check_addresses(const struct ovpn_dev *ovpn,
 				     const struct ovpn_peer_config *config)
 {
@@ -87,9 +97,7 @@ static int ovpn_peer_check_addresses(const struct ovpn_dev *ovpn,
 
 		if (ipv6_addr_any(addr))
 			continue;
-		if (!ovpn_addr_is_unicast(addr) || ipv6_addr_loopback(addr) ||
-		    ovpn_addr_is_ipv4(addr) != (i == OVPN_IPV4) ||
-		    (i == OVPN_IPV4 && ipv4_is_loopback(ovpn_addr_ipv4(addr))))
+		if (!ovpn_addr_is_usable(addr, i))
 			return -EADDRNOTAVAIL;
 		any = true;
 	}
@@ -189,6 +197,7 @@ int ovpn_peer_add(struct ovpn_dev *ovpn, const struct ovpn_frontend *frontend,
 		rcu_assign_pointer(ovpn->sole_peer, peer);
 	if (old)
 		ovpn_peer_remove(old, OVPN_DEL_PEER_REASON_TEARDOWN);
+	ovpn_dev_update_carrier(ovpn);
 	return 0;
 
 err_unclaim:
@@ -259,6 +268,7 @@ void ovpn_peer_remove(struct ovpn_peer *peer, enum ovpn_del_peer_reason reason)
 	if (rcu_access_pointer(ovpn->sole_peer) == peer)
 		RCU_INIT_POINTER(ovpn->sole_peer, NULL);
 	ovpn->peer_count--;
+	ovpn_dev_update_carrier(ovpn);
 	ovpn_route_commit(peer, no_addresses);
 
 	ovpn_lane_close(&peer->tx);

@@ -17,14 +17,17 @@ enum ovpn_family {
 /**
  * struct ovpn_frontend - the netlink family that made a peer
  * @name: of the family
- * @uses_listener: its peers' control packets go to the device's listener
+ * @link_ops: the one link kind that it may use, or NULL for any
+ * @uses_listener: its peers' control packets go to the device's listener. Its
+ *	daemon then has no use for a TCP connection that has lost its peer.
  * @has_netnsid: its requests may name the device's namespace
  * @peer_removed: this and the next two are called under the device's lock
- * @peer_floated: see above
+ * @peer_floated: may be NULL
  * @key_worn: see above
  */
 struct ovpn_frontend {
 	const char *name;
+	const struct rtnl_link_ops *link_ops;
 	bool uses_listener;
 	bool has_netnsid;
 	void (*peer_removed)(struct ovpn_peer *peer,

@@ -56,9 +56,9 @@ static void ovpn_request_unlock(struct ovpn_request *req)
 }
 
 /* Every family has the ifindex as attribute 1. Only ours has a NETNSID. */
-static int ovpn_request_lock(struct ovpn_request *req, struct nlattr **attrs,
-			     const struct nlattr *nsid)
+static int ovpn_request_lock(struct ovpn_request *req, struct nlattr **attrs)
 {
+	const struct rtnl_link_ops *link_ops = req->frontend->link_ops;
 	const struct nlattr *ifindex = attrs[OVPN_ATTR_IFINDEX];
 	struct net_device *dev;
 	struct net *net;
@@ -66,7 +66,8 @@ static int ovpn_request_lock(struct ovpn_request *req, struct nlattr **attrs,
 	if (ovpn_require_attr(req, NULL, attrs, OVPN_ATTR_IFINDEX, "IFINDEX is missing"))
 		return -EINVAL;
 
-	net = ovpn_request_get_net(req, nsid);
+	net = ovpn_request_get_net(req, req->frontend->has_netnsid ?
+					attrs[OVPN_ATTR_NETNSID] : NULL);
 	if (IS_ERR(net))
 		return PTR_ERR(net);
 
@@ -75,9 +76,10 @@ static int ovpn_request_lock(struct ovpn_request *req, struct nlattr **attrs,
 	if (!dev)
 		return ovpn_refuse(req, ifindex, -ENODEV, "IFINDEX names no device");
 
-	if (!ovpn_dev_is_ours(dev)) {
+	if (!ovpn_dev_is_ours(dev) || (link_ops && link_ops != dev->rtnl_link_ops)) {
 		dev_put(dev);
-		return ovpn_refuse(req, ifindex, -EINVAL, "IFINDEX is not an ovpn device");
+		return ovpn_refuse(req, ifindex, -EINVAL,
+				   "IFINDEX is not an ovpn device of this family's kind");
 	}
 
 	req->ovpn = netdev_priv(dev);
@@ -131,8 +133,7 @@ int ovpn_request_serve(struct sk_buff *skb, struct genl_info *info,
 	};
 	int err;
 
-	err = ovpn_request_lock(&req, info->attrs,
-				frontend->has_netnsid ? info->attrs[OVPN_ATTR_NETNSID] : NULL);
+	err = ovpn_request_lock(&req, info->attrs);
 	if (err)
 		return err;
 
@@ -148,21 +149,23 @@ int ovpn_request_serve(struct sk_buff *skb, struct genl_info *info,
  * comes and goes. Holds nothing between calls: the reader may never come back.
  */
 int ovpn_request_dump_peers(struct sk_buff *msg, struct netlink_callback *cb,
-			    const struct ovpn_message *kind)
+			    const struct ovpn_frontend *frontend,
+			    const struct ovpn_message *kind, bool of_p2p_too)
 {
-	struct ovpn_request req = { .skb = cb->skb, .extack = cb->extack };
+	struct ovpn_request req = { .skb = cb->skb, .extack = cb->extack, .frontend = frontend };
 	struct nlattr *attrs[OVPN_ATTR_MAX + 1];
 	struct ovpn_peer *peer;
 	unsigned long id;
 	int err;
 
 	err = nlmsg_parse(cb->nlh, GENL_HDRLEN, attrs, OVPN_ATTR_MAX, NULL, cb->extack) ?:
-	      ovpn_request_lock(&req, attrs, attrs[OVPN_ATTR_NETNSID]);
+	      ovpn_request_lock(&req, attrs);
 	if (err)
 		return err;
 
 	xa_for_each_start(&req.ovpn->peers, id, peer, cb->args[0]) {
-		err = ovpn_message_dump(msg, cb, kind, peer);
+		if (of_p2p_too || req.ovpn->mode == OVPN_MODE_MP)
+			err = ovpn_message_dump(msg, cb, kind, peer);
 		if (err)
 			break;
 		cb->args[0] = id + 1;
@@ -189,12 +192,11 @@ struct socket *ovpn_request_socket(struct ovpn_request *req, const struct nlattr
 	}
 
 	/* Notices name the device's namespace by its id in the socket's. */
-	rcu_read_lock();
-	net = maybe_get_net(dev_net(req->ovpn->dev));
-	rcu_read_unlock();
-	if (net && !net_eq(net, sock_net(sock->sk)))
-		peernet2id_alloc(sock_net(sock->sk), net, GFP_KERNEL);
-	if (net)
+	net = req->frontend->has_netnsid ? ovpn_dev_get_net(req->ovpn) : NULL;
+	if (net) {
+		if (!net_eq(net, sock_net(sock->sk)))
+			peernet2id_alloc(sock_net(sock->sk), net, GFP_KERNEL);
 		put_net(net);
+	}
 	return sock;
 }

@@ -49,7 +49,8 @@ int ovpn_request_serve(struct sk_buff *skb, struct genl_info *info,
 		       const struct ovpn_frontend *frontend,
 		       const struct ovpn_command *command);
 int ovpn_request_dump_peers(struct sk_buff *msg, struct netlink_callback *cb,
-			    const struct ovpn_message *kind);
+			    const struct ovpn_frontend *frontend,
+			    const struct ovpn_message *kind, bool of_p2p_too);
 struct net *ovpn_request_get_net(struct ovpn_request *req, const struct nlattr *nsid);
 struct socket *ovpn_request_socket(struct ovpn_request *req, const struct nlattr *fd);
 

@@ -19,18 +19,24 @@ struct ovpn_tcp_reader {
 	struct ovpn_peer *peer;
 };
 
+static void ovpn_tcp_drop(struct ovpn_peer *peer, struct sk_buff *skb, enum ovpn_drop why)
+{
+	if (peer)
+		ovpn_count_drop(peer, why, 1);
+	kfree_skb(skb);
+}
+
 static void ovpn_tcp_receive_control(struct ovpn_tcp *tcp, struct ovpn_peer *peer,
 				     struct sk_buff *skb)
 {
-	if (ovpn_listener_receive(peer, skb, 0, NULL)) {
+	if (peer && ovpn_listener_receive(peer, skb, 0, NULL)) {
 		consume_skb(skb);
 		return;
 	}
 
 	if (skb->len > OVPN_MAX_CONTROL_LEN ||
 	    skb_queue_len_lockless(&tcp->control_in) >= OVPN_TCP_CONTROL_BACKLOG) {
-		ovpn_count_drop(peer, OVPN_DROP_RX_CONTROL_OVERFLOW, 1);
-		kfree_skb(skb);
+		ovpn_tcp_drop(peer, skb, OVPN_DROP_RX_CONTROL_OVERFLOW);
 		return;
 	}
 
@@ -57,9 +63,8 @@ static void ovpn_tcp_dispatch(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
 	rcu_read_lock();
 	if (!ovpn_op_is_data(skb->data[0])) {
 		ovpn_tcp_receive_control(tcp, peer, skb);
-	} else if (unlikely(ovpn_tcp_names_other_peer(peer, skb->data))) {
-		ovpn_count_drop(peer, OVPN_DROP_RX_NO_PEER, 1);
-		kfree_skb(skb);
+	} else if (unlikely(!peer || ovpn_tcp_names_other_peer(peer, skb->data))) {
+		ovpn_tcp_drop(peer, skb, OVPN_DROP_RX_NO_PEER);
 	} else if (!ovpn_rx_queue(peer, skb, skb->data, NULL)) {
 		tcp->held = skb;
 	}
@@ -75,7 +80,7 @@ static int ovpn_tcp_read_some(read_descriptor_t *desc, struct sk_buff *skb,
 	int used;
 
 	/* Unread bytes would turn the close into a reset, and lose our last. */
-	if (!reader->peer)
+	if (tcp->finished)
 		return len;
 	if (tcp->held || tcp->failed)
 		return 0;
@@ -85,7 +90,7 @@ static int ovpn_tcp_read_some(read_descriptor_t *desc, struct sk_buff *skb,
 	if (used < 0) {
 		tcp->failed = true;
 	} else if (IS_ERR(record)) {
-		ovpn_count_drop(reader->peer, OVPN_DROP_RX_NO_MEMORY, 1);
+		ovpn_tcp_drop(reader->peer, NULL, OVPN_DROP_RX_NO_MEMORY);
 	} else if (record) {
 		tcp->held = record;
 		ovpn_tcp_dispatch(tcp, reader->peer);
@@ -99,7 +104,7 @@ static void ovpn_tcp_read(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
 	struct ovpn_tcp_reader reader = { tcp, peer };
 	read_descriptor_t desc = { .count = 1, .arg.data = &reader };
 
-	if (peer && tcp->held) {
+	if (tcp->held) {
 		local_bh_disable();
 		ovpn_tcp_dispatch(tcp, peer);
 		local_bh_enable();
@@ -109,7 +114,7 @@ static void ovpn_tcp_read(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
 	/* It would stop at the urgent byte for ever. */
 	if (tcp_sk(tcp->sk)->urg_data)
 		tcp->failed = true;
-	WRITE_ONCE(tcp->stalled, peer && tcp->held);
+	WRITE_ONCE(tcp->stalled, !!tcp->held);
 }
 
 static struct sk_buff *ovpn_tcp_next_to_send(struct ovpn_tcp *tcp)
@@ -169,30 +174,13 @@ static void ovpn_tcp_write(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
 	}
 }
 
-/* Asks for the peer's removal if the stream has ended. */
-static void ovpn_tcp_check_end(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
-{
-	struct sock *sk = tcp->sk;
-	bool reset = sk->sk_state == TCP_CLOSE && !sock_flag(sk, SOCK_DONE);
-
-	if (!tcp->held && !tcp->failed && !sk->sk_shutdown)
-		return;
-
-	/* Wait for room, or for what came before the end to be delivered. */
-	if (tcp->held || !ovpn_lane_is_idle(&peer->rx))
-		queue_delayed_work(ovpn_data_wq, &tcp->retry, 1);
-	else
-		ovpn_upkeep_remove(peer, tcp->failed || reset ?
-				   OVPN_DEL_PEER_REASON_TRANSPORT_ERROR :
-				   OVPN_DEL_PEER_REASON_TRANSPORT_DISCONNECT);
-}
-
 static void ovpn_tcp_purge(struct ovpn_tcp *tcp)
 {
 	struct sk_buff *skb;
 
 	while ((skb = ovpn_tcp_next_to_send(tcp)))
 		kfree_skb(skb);
+	atomic_set(&tcp->data_bytes, 0);
 	kfree_skb(tcp->sending);
 	kfree_skb(tcp->held);
 	kfree_skb(tcp->parser.record);
@@ -201,7 +189,7 @@ static void ovpn_tcp_purge(struct ovpn_tcp *tcp)
 	tcp->parser.record = NULL;
 }
 
-/* The peer has gone, and what fitted into the socket is all that will leave. */
+/* What fitted into the socket is all that will leave. */
 static void ovpn_tcp_finish(struct ovpn_tcp *tcp)
 {
 	struct sock *sk = tcp->sk;
@@ -214,6 +202,28 @@ static void ovpn_tcp_finish(struct ovpn_tcp *tcp)
 	WRITE_ONCE(sk->sk_shutdown, sk->sk_shutdown | SEND_SHUTDOWN);
 	sk->sk_prot->shutdown(sk, SEND_SHUTDOWN);
 	tcp->saved.state_change(sk);
+}
+
+/* A daemon that reads the socket learns of a FIN or RST there, and still wants
+ * the peer's counters before it closes. Otherwise the peer goes with the stream.
+ */
+static void ovpn_tcp_check_end(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
+{
+	struct sock *sk = tcp->sk;
+	bool reset = sk->sk_state == TCP_CLOSE && !sock_flag(sk, SOCK_DONE);
+
+	if (!tcp->held && !tcp->failed && !sk->sk_shutdown)
+		return;
+
+	/* Wait for room, or for what came before the end to be delivered. */
+	if (tcp->held || !ovpn_lane_is_idle(&peer->rx))
+		queue_delayed_work(ovpn_data_wq, &tcp->retry, 1);
+	else if (tcp->failed || (tcp->hang_up && reset))
+		ovpn_upkeep_remove(peer, OVPN_DEL_PEER_REASON_TRANSPORT_ERROR);
+	else if (tcp->hang_up)
+		ovpn_upkeep_remove(peer, OVPN_DEL_PEER_REASON_TRANSPORT_DISCONNECT);
+	else
+		ovpn_tcp_finish(tcp);
 }
 
 struct ovpn_peer *ovpn_tcp_hold_peer(struct ovpn_tcp *tcp)
@@ -242,7 +252,7 @@ static void ovpn_tcp_run(struct ovpn_tcp *tcp)
 	if (peer) {
 		ovpn_tcp_check_end(tcp, peer);
 		ovpn_peer_put(peer);
-	} else {
+	} else if (tcp->hang_up || tcp->failed || tcp->sk->sk_shutdown) {
 		ovpn_tcp_finish(tcp);
 	}
 unlock:

@@ -20,14 +20,16 @@
  * @refs: one for the peer until it is freed, and one until the socket closes
  * @work: does all reading and writing, under the socket's lock
  * @retry: runs the same a little later
- * @parser: under the socket's lock, like the next five
+ * @parser: under the socket's lock, like all up to @finished
  * @held: a record for which the receive lane had no room
  * @sending: what is partly written; nothing else may go before its end
  * @sent: how much of it
  * @failed: the stream is broken
  * @closed: the socket has its own callbacks back
  * @stalled: reading waits for the receive lane
- * @finished: the peer has gone and the connection is shut down
+ * @hang_up: shut the connection down once it has no peer. Otherwise control
+ *	records still pass, and it can be given another.
+ * @finished: it carries nothing more
  * @control_out: prefixed records, which go first; under the lock of @data_out
  * @data_out: skbs of sealed records
  * @data_bytes: their length
@@ -57,6 +59,7 @@ struct ovpn_tcp {
 	bool failed;
 	bool closed;
 	bool stalled;
+	bool hang_up;
 	bool finished;
 
 	struct sk_buff_head control_out;

@@ -116,7 +116,7 @@ static int ovpn_tcp_copy_record(struct ovpn_tcp *tcp, struct msghdr *msg,
 
 /* Reads like a stream, but stops at the end of each record. */
 static int ovpn_tcp_recvmsg(struct sock *sk, struct msghdr *msg, size_t len,
-			    int flags, int *addr_len)
+			    OVPN_RECVMSG_LAST_ARGS)
 {
 	long timeout = sock_rcvtimeo(sk, flags & MSG_DONTWAIT);
 	struct ovpn_tcp *tcp = ovpn_tcp_of(sk);
@@ -304,6 +304,25 @@ unlock:
 	return err;
 }
 
+/* These two run under the socket's lock. The peer releases what it is given. */
+static int ovpn_tcp_attach_first(struct ovpn_peer *peer, struct socket *sock)
+{
+	peer->tcp = ovpn_tcp_new(sock->sk);
+	return peer->tcp ? ovpn_tcp_take_socket(peer->tcp, sock) : -ENOMEM;
+}
+
+static int ovpn_tcp_attach_again(struct ovpn_peer *peer, struct ovpn_tcp *tcp)
+{
+	if (rcu_access_pointer(tcp->peer))
+		return -EBUSY;
+	if (tcp->hang_up || tcp->finished)
+		return -ENOTCONN;
+
+	refcount_inc(&tcp->refs);
+	peer->tcp = tcp;
+	return 0;
+}
+
 /* The stream must stand at a record boundary in both directions. */
 int ovpn_tcp_attach(struct ovpn_peer *peer, struct socket *sock)
 {
@@ -311,22 +330,24 @@ int ovpn_tcp_attach(struct ovpn_peer *peer, struct socket *sock)
 	struct sock *sk = sock->sk;
 	int err;
 
-	/* The peer frees both, whatever happens. */
 	endpoint = kzalloc(sizeof(*endpoint), GFP_KERNEL_ACCOUNT);
-	RCU_INIT_POINTER(peer->endpoint, endpoint);
-	peer->tcp = ovpn_tcp_new(sk);
-	if (!endpoint || !peer->tcp)
+	if (!endpoint)
 		return -ENOMEM;
+	RCU_INIT_POINTER(peer->endpoint, endpoint);
 
-	RCU_INIT_POINTER(peer->tcp->peer, peer);
 	lock_sock(sk);
 	ovpn_tcp_read_path(&endpoint->path, sk);
-	err = ovpn_tcp_take_socket(peer->tcp, sock);
-	release_sock(sk);
-
-	/* Bytes may be waiting already. */
-	if (!err)
+	if (inet_csk(sk)->icsk_ulp_ops == &ovpn_tcp_ulp)
+		err = ovpn_tcp_attach_again(peer, ovpn_tcp_of(sk));
+	else
+		err = ovpn_tcp_attach_first(peer, sock);
+	if (!err) {
+		peer->tcp->hang_up = peer->frontend->uses_listener;
+		rcu_assign_pointer(peer->tcp->peer, peer);
+		/* Bytes may be waiting already. */
 		ovpn_tcp_kick(peer->tcp);
+	}
+	release_sock(sk);
 	return err;
 }
 

@@ -218,7 +218,7 @@ static int ovpn_udp_take_socket(struct ovpn_udp *udp, struct socket *sock)
 	if (busy)
 		return -EBUSY;
 
-	setup_udp_tunnel_sock(sock_net(sk), sock, &cfg);
+	ovpn_udp_tunnel_setup(sock, &cfg);
 	/* With conversion on, splitting a GRO packet would sum every byte. */
 	inet_dec_convert_csum(sk);
 	udp->had_gro = udp_test_and_set_bit(GRO_ENABLED, sk);

@@ -165,6 +165,7 @@ static void ovpn_udp_xmit(struct ovpn_peer *peer, const struct ovpn_way *way,
 	struct sock *sk = peer->sk;
 	struct inet_sock *inet = inet_sk(sk);
 	int ttl;
+	u8 tos;
 
 	/* Without a device, the tunnel helpers leave the counting to us. */
 	skb->dev = NULL;
@@ -183,13 +184,12 @@ static void ovpn_udp_xmit(struct ovpn_peer *peer, const struct ovpn_way *way,
 	if (ovpn_addr_is_ipv4(&path->remote)) {
 		ttl = READ_ONCE(inet->uc_ttl);
 		skb->protocol = htons(ETH_P_IP);
-		udp_tunnel_xmit_skb(container_of(dst, struct rtable, dst), sk, skb,
-				    ovpn_addr_ipv4(&way->source),
-				    ovpn_addr_ipv4(&path->remote),
-				    ovpn_outer_dsfield(peer, READ_ONCE(inet->tos),
-						       inner_dsfield),
-				    ttl < 0 ? ip4_dst_hoplimit(dst) : ttl, 0,
-				    inet->inet_sport, path->port, false, false);
+		tos = ovpn_outer_dsfield(peer, READ_ONCE(inet->tos), inner_dsfield);
+		ovpn_udp_tunnel_xmit_skb(container_of(dst, struct rtable, dst), sk, skb,
+					 ovpn_addr_ipv4(&way->source),
+					 ovpn_addr_ipv4(&path->remote), tos,
+					 ttl < 0 ? ip4_dst_hoplimit(dst) : ttl, 0,
+					 inet->inet_sport, path->port, false, false);
 		return;
 	}
 
@@ -197,11 +197,11 @@ static void ovpn_udp_xmit(struct ovpn_peer *peer, const struct ovpn_way *way,
 	/* The socket's IPv6 part is there even if IPV6_ADDRFORM has hidden it. */
 	ttl = inet->pinet6->hop_limit;
 	skb->protocol = htons(ETH_P_IPV6);
-	udp_tunnel6_xmit_skb(dst, sk, skb, NULL, (struct in6_addr *)&way->source,
-			     (struct in6_addr *)&path->remote,
-			     ovpn_outer_dsfield(peer, inet->pinet6->tclass, inner_dsfield),
-			     ttl < 0 ? ip6_dst_hoplimit(dst) : ttl, 0,
-			     inet->inet_sport, path->port, false);
+	tos = ovpn_outer_dsfield(peer, inet->pinet6->tclass, inner_dsfield);
+	ovpn_udp_tunnel6_xmit_skb(dst, sk, skb, NULL, (struct in6_addr *)&way->source,
+				  (struct in6_addr *)&path->remote, tos,
+				  ttl < 0 ? ip6_dst_hoplimit(dst) : ttl, 0,
+				  inet->inet_sport, path->port, false);
 #endif
 }
 

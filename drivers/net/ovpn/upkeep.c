@@ -35,6 +35,9 @@ void ovpn_upkeep_set_timers(struct ovpn_peer *peer, u32 interval, u32 timeout)
 {
 	struct ovpn_peer_options *options = &peer->options;
 
+	/* Not every family has a limit, and jiffies do. */
+	interval = min_t(u32, interval, INT_MAX / HZ / 2);
+	timeout = min_t(u32, timeout, INT_MAX / HZ / 2);
 	if (interval == options->keepalive_interval &&
 	    timeout == options->keepalive_timeout)
 		return;
@@ -100,7 +103,8 @@ static void ovpn_upkeep(struct ovpn_peer *peer)
 {
 	unsigned long delay, reasons;
 
-	if (test_and_clear_bit(OVPN_REQUEST_FLOAT, &peer->requests))
+	if (test_and_clear_bit(OVPN_REQUEST_FLOAT, &peer->requests) &&
+	    peer->frontend->peer_floated)
 		peer->frontend->peer_floated(peer);
 
 	/* An exit notice, the highest, explains the disconnect that follows it. */
