@@ -24,6 +24,9 @@ ovpn-$(CONFIG_OVPN_MAINLINE) += netlink_mainline.o netlink_mainline_get.o
 ovpn-probe = $(shell grep -qsE '$(3)' $(srctree)/include/$(2) && echo -DOVPN_HAVE_$(1))
 
 ovpn-features := \
+	$(call ovpn-probe,LINUX_UNALIGNED_H,linux/unaligned.h,get_unaligned) \
+	$(call ovpn-probe,GSO_H,net/gso.h,skb_gso_segment) \
+	$(call ovpn-probe,IPV6_STUB,net/ipv6_stubs.h,fib6_lookup) \
 	$(call ovpn-probe,CRYPTO_DONE_DATA,linux/crypto.h,crypto_completion_t..void) \
 	$(call ovpn-probe,NEWLINK_PARAMS,net/rtnetlink.h,rtnl_newlink_params) \
 	$(call ovpn-probe,TUNNEL_CB_FLAGS,net/udp_tunnel.h,ipcb_flags) \

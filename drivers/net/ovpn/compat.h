@@ -13,13 +13,13 @@
 #include <net/sock.h>
 #include <net/udp_tunnel.h>
 
-#if __has_include(<linux/unaligned.h>)
+#ifdef OVPN_HAVE_LINUX_UNALIGNED_H
 #include <linux/unaligned.h>
 #else
 #include <asm/unaligned.h>
 #endif
 
-#if __has_include(<net/gso.h>)
+#ifdef OVPN_HAVE_GSO_H
 #include <net/gso.h>
 #endif
 
@@ -38,7 +38,7 @@
 #define OVPN_GROUP_NEEDS_ADMIN		.flags = GENL_UNS_ADMIN_PERM
 #endif
 
-#if __has_include(<net/ipv6_stubs.h>)
+#ifdef OVPN_HAVE_IPV6_STUB
 #include <net/ipv6_stubs.h>
 #define ovpn_fib6_rules_lookup		(ipv6_stub->fib6_lookup)
 #define ovpn_ip6_dst_lookup_flow	(ipv6_stub->ipv6_dst_lookup_flow)
