@@ -19,10 +19,13 @@ lint:
 
 lint-module: $(MODULE_FILES:%=$(LINT)/checkpatch/%.ok) $(LINT_KERNELS:%=lint-module-%)
 
+# Its proto_ops are a copy that is made at run time, and so cannot be const.
+$(LINT)/checkpatch/drivers/net/ovpn/tcp_user.c.ok: CHECKPATCH_FLAGS := --ignore CONST_STRUCT
+
 $(LINT)/checkpatch/%.ok: % scripts/lint.mk
 	@echo "  CHECKPATCH $<"
 	@$$(scripts/kernel.sh source)/scripts/checkpatch.pl --no-tree --strict --quiet \
-		--terse --no-summary --show-types --file $<
+		--terse --no-summary --show-types $(CHECKPATCH_FLAGS) --file $<
 	@mkdir -p $(@D) && touch $@
 
 $(LINT_KERNELS:%=lint-module-%): lint-module-%:

@@ -3,6 +3,7 @@
 
 #include <linux/netlink.h>
 #include <linux/notifier.h>
+#include <linux/user_namespace.h>
 
 #include "device.h"
 #include "listener.h"
@@ -90,6 +91,17 @@ void ovpn_listener_exit(void)
 	netlink_unregister_notifier(&ovpn_listener_notifier);
 }
 
+/* A container that was given the device has no right to the host's sockets. */
+static bool ovpn_listener_may_hear(const struct ovpn_listener *listener,
+				   const struct sock *sk)
+{
+	const struct user_namespace *ns = sock_net(sk)->user_ns;
+
+	while (ns && ns != listener->net->user_ns)
+		ns = ns->parent;
+	return ns;
+}
+
 static bool ovpn_listener_admits(struct ovpn_peer *peer)
 {
 	const u64 cost = NSEC_PER_SEC / OVPN_CONTROL_RATE;
@@ -121,7 +133,8 @@ bool ovpn_listener_receive(struct ovpn_peer *peer, const struct sk_buff *skb,
 {
 	const struct ovpn_listener *listener = rcu_dereference(peer->ovpn->listener);
 
-	if (!listener || !peer->frontend->uses_listener)
+	if (!listener || !peer->frontend->uses_listener ||
+	    !ovpn_listener_may_hear(listener, peer->sk))
 		return false;
 
 	if (skb->len - offset > OVPN_MAX_CONTROL_LEN || !ovpn_listener_admits(peer) ||

@@ -80,6 +80,7 @@ static void ovpn_core_exit(void)
 	destroy_workqueue(ovpn_data_wq);
 	/* Outlast socket and cipher callbacks that are still returning. */
 	synchronize_rcu();
+	synchronize_rcu_tasks();
 	/* Ciphers reach the workqueue after a grace period. */
 	rcu_barrier();
 	destroy_workqueue(ovpn_upkeep_wq);

@@ -81,8 +81,7 @@ void ovpn_napi_destroy(struct ovpn_dev *ovpn)
 		__netif_napi_del(&cell->napi);
 		__skb_queue_purge(&cell->backlog);
 	}
-	/* As __netif_napi_del() requires. */
-	synchronize_net();
+	/* No grace period: busy polling and netpoll, which need one, are off. */
 	free_percpu(ovpn->napis);
 }
 

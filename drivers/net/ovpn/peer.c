@@ -25,7 +25,6 @@ static void ovpn_peer_release(struct work_struct *work)
 {
 	struct ovpn_peer *peer = container_of(to_rcu_work(work), struct ovpn_peer,
 					      release);
-	struct net_device *dev = peer->ovpn->dev;
 
 	cancel_delayed_work_sync(&peer->upkeep);
 	/* Before the socket: it keeps the cached route's namespace alive. */
@@ -36,8 +35,8 @@ static void ovpn_peer_release(struct work_struct *work)
 		ovpn_tcp_put(peer->tcp);
 	sock_put(peer->sk);
 	kfree(rcu_dereference_protected(peer->endpoint, true));
+	netdev_put(peer->ovpn->dev, &peer->tracker);
 	kfree(peer);
-	dev_put(dev);
 }
 
 void ovpn_peer_put(struct ovpn_peer *peer)
@@ -59,7 +58,7 @@ static struct ovpn_peer *ovpn_peer_alloc(struct ovpn_dev *ovpn, u32 id,
 		return NULL;
 	}
 
-	dev_hold(ovpn->dev);
+	netdev_hold(ovpn->dev, &peer->tracker, GFP_KERNEL);
 	peer->ovpn = ovpn;
 	sock_hold(sk);
 	peer->sk = sk;
@@ -82,8 +81,8 @@ static bool ovpn_addr_is_usable(const struct in6_addr *addr, enum ovpn_family fa
 		return false;
 	if (family == OVPN_IPV4)
 		return !ipv4_is_loopback(ovpn_addr_ipv4(addr));
-	return !(ipv6_addr_type(addr) &
-		 (IPV6_ADDR_LOOPBACK | IPV6_ADDR_MAPPED | IPV6_ADDR_COMPATv4));
+	/* ::/96 has the loopback address and the IPv4-compatible ones. */
+	return !ovpn_addr_is_ipv4(addr) && !ipv6_prefix_equal(addr, &in6addr_any, 96);
 }
 
 static int ovpn_peer_check_addresses(const struct ovpn_dev *ovpn,

@@ -90,6 +90,7 @@ struct ovpn_peer_config {
  * @timeout_set: jiffies; under the device's lock
  * @requests: what the data path wants of @upkeep
  * @upkeep: holds no reference; cancelled before the peer is freed
+ * @tracker: for @ovpn
  * @release: frees it after a grace period
  */
 struct ovpn_peer {
@@ -123,6 +124,7 @@ struct ovpn_peer {
 	unsigned long timeout_set;
 	unsigned long requests;
 	struct delayed_work upkeep;
+	netdevice_tracker tracker;
 	struct rcu_work release;
 };
 

@@ -263,7 +263,7 @@ static struct ovpn_batch *ovpn_lane_begin_batch(struct ovpn_lane *lane,
  * @records: how many it stands for
  * @cipher: to use on it
  * @may_join: it agrees with @lane->open in all that its direction cares about
- * @step: to pass to ovpn_lane_unlock(). OVPN_STEP_NONE unless the batch is new,
+ * @step: for ovpn_lane_proceed(). OVPN_STEP_NONE unless the batch is new,
  *	in which case the caller sets up its own part before it unlocks.
  *
  * Return: the batch, or -ENOBUFS, -ENOMEM, -ENOKEY, or -ESHUTDOWN if the lane
@@ -302,13 +302,10 @@ struct ovpn_batch *ovpn_lane_add(struct ovpn_lane *lane, struct sk_buff *skb,
 	return batch;
 }
 
-void ovpn_lane_unlock(struct ovpn_lane *lane, struct ovpn_batch *batch,
-		      enum ovpn_next_step step)
-	__releases(&lane->lock)
+void ovpn_lane_proceed(struct ovpn_lane *lane, struct ovpn_batch *batch,
+		       enum ovpn_next_step step)
 {
 	struct ovpn_queue *queue = lane->queue;
-
-	spin_unlock(&lane->lock);
 
 	switch (step) {
 	case OVPN_STEP_NONE:

@@ -146,7 +146,7 @@ enum ovpn_next_step {
 struct ovpn_batch *ovpn_lane_add(struct ovpn_lane *lane, struct sk_buff *skb,
 				 unsigned int records, struct ovpn_cipher *cipher,
 				 bool may_join, enum ovpn_next_step *step);
-void ovpn_lane_unlock(struct ovpn_lane *lane, struct ovpn_batch *batch,
-		      enum ovpn_next_step step);
+void ovpn_lane_proceed(struct ovpn_lane *lane, struct ovpn_batch *batch,
+		       enum ovpn_next_step step);
 
 #endif /* _NET_OVPN_QUEUE_H */

@@ -118,6 +118,11 @@ static int ovpn_request_parse(struct ovpn_request *req,
 	if (!req->peer)
 		return ovpn_refuse(req, id, -(command->no_peer ?: ENOENT),
 				   "PEER_ID names no peer");
+
+	/* The device may have been moved into a container; the socket has not. */
+	if (!ovpn_request_may_admin(req, sock_net(req->peer->sk)))
+		return ovpn_refuse(req, id, -EPERM,
+				   "PEER_ID needs CAP_NET_ADMIN in its socket's namespace");
 	return 0;
 }
 

@@ -82,7 +82,8 @@ bool ovpn_rx_queue(struct ovpn_peer *peer, struct sk_buff *skb, const u8 *header
 		if (path)
 			batch->rx.path = *path;
 	}
-	ovpn_lane_unlock(lane, batch, step);
+	spin_unlock(&lane->lock);
+	ovpn_lane_proceed(lane, batch, step);
 
 	switch (PTR_ERR_OR_ZERO(batch)) {
 	case 0:

@@ -150,7 +150,9 @@ static void ovpn_output_inherit_owner(const struct ovpn_peer *peer,
 	    (peer->tcp && !sk_is_tcp(sk)))
 		return;
 
-	if (!out->sk && (in->destructor == sock_wfree || sk_is_tcp(sk))) {
+	/* A bare ACK is charged too little to stand for any skb. */
+	if (!out->sk && (in->destructor == sock_wfree || sk_is_tcp(sk)) &&
+	    in->truesize >= SKB_TRUESIZE(skb_end_offset(out))) {
 		out->sk = sk;
 		out->destructor = in->destructor;
 		out->truesize = in->truesize;

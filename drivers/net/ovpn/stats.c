@@ -186,16 +186,20 @@ int ovpn_get_sset_count(struct net_device *dev, int sset)
 	return OVPN_TRAFFIC_MAX + OVPN_EVENT_MAX + OVPN_DROP_MAX;
 }
 
-void ovpn_get_strings(struct net_device *dev, u32 sset, u8 *data)
+static u8 *ovpn_put_names(u8 *data, const char *const *names, int max)
 {
 	int i;
 
-	for (i = 1; i <= OVPN_TRAFFIC_MAX; i++)
-		ethtool_sprintf(&data, "%s", ovpn_traffic_names[i]);
-	for (i = 1; i <= OVPN_EVENT_MAX; i++)
-		ethtool_sprintf(&data, "%s", ovpn_event_names[i]);
-	for (i = 1; i <= OVPN_DROP_MAX; i++)
-		ethtool_sprintf(&data, "%s", ovpn_drop_names[i]);
+	for (i = 1; i <= max; i++, data += ETH_GSTRING_LEN)
+		strscpy((char *)data, names[i], ETH_GSTRING_LEN);
+	return data;
+}
+
+void ovpn_get_strings(struct net_device *dev, u32 sset, u8 *data)
+{
+	data = ovpn_put_names(data, ovpn_traffic_names, OVPN_TRAFFIC_MAX);
+	data = ovpn_put_names(data, ovpn_event_names, OVPN_EVENT_MAX);
+	ovpn_put_names(data, ovpn_drop_names, OVPN_DROP_MAX);
 }
 
 void ovpn_get_ethtool_stats(struct net_device *dev, struct ethtool_stats *stats,

@@ -61,13 +61,12 @@ static void ovpn_tcp_dispatch(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
 
 	tcp->held = NULL;
 	rcu_read_lock();
-	if (!ovpn_op_is_data(skb->data[0])) {
+	if (!ovpn_op_is_data(skb->data[0]))
 		ovpn_tcp_receive_control(tcp, peer, skb);
-	} else if (unlikely(!peer || ovpn_tcp_names_other_peer(peer, skb->data))) {
+	else if (unlikely(!peer || ovpn_tcp_names_other_peer(peer, skb->data)))
 		ovpn_tcp_drop(peer, skb, OVPN_DROP_RX_NO_PEER);
-	} else if (!ovpn_rx_queue(peer, skb, skb->data, NULL)) {
+	else if (!ovpn_rx_queue(peer, skb, skb->data, NULL))
 		tcp->held = skb;
-	}
 	rcu_read_unlock();
 }
 
@@ -135,7 +134,7 @@ static void ovpn_tcp_sent(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
 		/* A writer may be waiting for room among the control records. */
 		wake_up_interruptible_poll(sk_sleep(tcp->sk), EPOLLOUT | EPOLLWRNORM);
 	} else {
-		atomic_sub(tcp->sending->len, &tcp->data_bytes);
+		atomic_sub(SKB_TRUESIZE(tcp->sending->len), &tcp->data_bytes);
 		if (peer) {
 			local_bh_disable();
 			ovpn_count_tx(peer, tally);
@@ -281,8 +280,12 @@ void ovpn_tcp_send(struct ovpn_peer *peer, struct sk_buff_head *outputs)
 		return;
 	}
 
-	skb_queue_walk(outputs, skb)
-		bytes += skb->len;
+	skb_queue_walk(outputs, skb) {
+		/* It may wait long, and must not pin a large shared page. */
+		if (skb->len < PAGE_SIZE)
+			skb_linearize(skb);
+		bytes += SKB_TRUESIZE(skb->len);
+	}
 	atomic_add(bytes, &tcp->data_bytes);
 
 	spin_lock(&tcp->data_out.lock);

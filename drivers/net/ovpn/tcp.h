@@ -32,7 +32,7 @@
  * @finished: it carries nothing more
  * @control_out: prefixed records, which go first; under the lock of @data_out
  * @data_out: skbs of sealed records
- * @data_bytes: their length
+ * @data_bytes: their memory
  * @control_in: prefixed records for recv()
  * @recv_lock: one recv() at a time
  * @saved: what the socket had before

@@ -3,6 +3,7 @@
  * but sees control records only, and can only ever move whole ones.
  */
 
+#include <linux/delay.h>
 #include <linux/module.h>
 #include <net/tcp.h>
 
@@ -29,6 +30,8 @@ static const struct tcp_ulp_ops ovpn_tcp_ulp = {
 /* For callers that have the socket's file or its lock. */
 static struct ovpn_tcp *ovpn_tcp_of(const struct sock *sk)
 {
+	/* Pairs with the barrier in ovpn_tcp_take_socket(). */
+	smp_rmb();
 	return rcu_dereference_protected(inet_csk(sk)->icsk_ulp_data, true);
 }
 
@@ -222,29 +225,30 @@ static void ovpn_tcp_close(struct sock *sk, long timeout)
 /* Returns NULL if someone else has changed the socket's protocol. */
 static struct ovpn_tcp_overlay *ovpn_tcp_overlay(const struct socket *sock)
 {
+	const struct proto_ops *ops = READ_ONCE(sock->ops);
 	const struct sock *sk = sock->sk;
 	struct ovpn_tcp_overlay *overlay;
 
-	if (sk->sk_prot != sk->sk_prot_creator)
+	if (READ_ONCE(sk->sk_prot) != sk->sk_prot_creator || ops->poll != tcp_poll)
 		return NULL;
 
-	overlay = &ovpn_tcp_overlays[sk->sk_family == AF_INET ? OVPN_IPV4 : OVPN_IPV6];
+	overlay = &ovpn_tcp_overlays[ops->family == AF_INET ? OVPN_IPV4 : OVPN_IPV6];
 	mutex_lock(&ovpn_tcp_overlay_lock);
 	if (!overlay->base) {
-		overlay->base = sk->sk_prot;
-		overlay->prot = *sk->sk_prot;
+		overlay->base = sk->sk_prot_creator;
+		overlay->prot = *overlay->base;
 		overlay->prot.close = ovpn_tcp_close;
 		overlay->prot.disconnect = ovpn_tcp_disconnect;
 		overlay->prot.recvmsg = ovpn_tcp_recvmsg;
 		overlay->prot.sendmsg = ovpn_tcp_sendmsg;
 		ovpn_proto_clear_sendpage(&overlay->prot);
 
-		overlay->ops = *sock->ops;
+		overlay->ops = *ops;
 		overlay->ops.poll = ovpn_tcp_poll;
 		overlay->ops.splice_read = NULL;
 	}
 	mutex_unlock(&ovpn_tcp_overlay_lock);
-	return overlay->base == sk->sk_prot ? overlay : NULL;
+	return overlay;
 }
 
 static void ovpn_tcp_read_path(struct ovpn_path *path, const struct sock *sk)
@@ -262,15 +266,15 @@ static void ovpn_tcp_read_path(struct ovpn_path *path, const struct sock *sk)
 }
 
 /* Under the socket's lock. */
-static int ovpn_tcp_take_socket(struct ovpn_tcp *tcp, struct socket *sock)
+static int ovpn_tcp_take_socket(struct ovpn_tcp *tcp, struct socket *sock,
+				struct ovpn_tcp_overlay *overlay)
 {
 	struct inet_connection_sock *icsk = inet_csk(tcp->sk);
-	struct ovpn_tcp_overlay *overlay = ovpn_tcp_overlay(sock);
 	struct sock *sk = tcp->sk;
 	int err = 0;
 
 	write_lock_bh(&sk->sk_callback_lock);
-	if (!overlay || icsk->icsk_ulp_ops || sk->sk_user_data)
+	if (!overlay || sk->sk_prot != overlay->base || icsk->icsk_ulp_ops || sk->sk_user_data)
 		err = -EBUSY;
 	else if (sk->sk_state != TCP_ESTABLISHED || tcp_sk(sk)->repair)
 		err = -ENOTCONN;
@@ -304,30 +308,50 @@ unlock:
 	return err;
 }
 
-/* These two run under the socket's lock. The peer releases what it is given. */
-static int ovpn_tcp_attach_first(struct ovpn_peer *peer, struct socket *sock)
-{
-	peer->tcp = ovpn_tcp_new(sock->sk);
-	return peer->tcp ? ovpn_tcp_take_socket(peer->tcp, sock) : -ENOMEM;
-}
-
-static int ovpn_tcp_attach_again(struct ovpn_peer *peer, struct ovpn_tcp *tcp)
+static int ovpn_tcp_check_reuse(struct ovpn_tcp *tcp)
 {
 	if (rcu_access_pointer(tcp->peer))
 		return -EBUSY;
-	if (tcp->hang_up || tcp->finished)
-		return -ENOTCONN;
+	return tcp->hang_up || tcp->finished ? -ENOTCONN : 0;
+}
 
-	refcount_inc(&tcp->refs);
-	peer->tcp = tcp;
-	return 0;
+/* Returns -EAGAIN while a process has the socket locked. */
+static int ovpn_tcp_try_attach(struct ovpn_peer *peer, struct socket *sock,
+			       struct ovpn_tcp *tcp, struct ovpn_path *path)
+{
+	struct ovpn_tcp_overlay *overlay = ovpn_tcp_overlay(sock);
+	struct sock *sk = sock->sk;
+	int err;
+
+	spin_lock_bh(&sk->sk_lock.slock);
+	if (sock_owned_by_user_nocheck(sk)) {
+		err = -EAGAIN;
+	} else if (inet_csk(sk)->icsk_ulp_ops == &ovpn_tcp_ulp) {
+		tcp = ovpn_tcp_of(sk);
+		err = ovpn_tcp_check_reuse(tcp);
+	} else {
+		err = ovpn_tcp_take_socket(tcp, sock, overlay);
+	}
+
+	if (!err) {
+		ovpn_tcp_read_path(path, sk);
+		refcount_inc(&tcp->refs);
+		peer->tcp = tcp;
+		tcp->hang_up = peer->frontend->uses_listener;
+		rcu_assign_pointer(tcp->peer, peer);
+		/* Bytes may be waiting already. */
+		ovpn_tcp_kick(tcp);
+	}
+	spin_unlock_bh(&sk->sk_lock.slock);
+	return err;
 }
 
 /* The stream must stand at a record boundary in both directions. */
 int ovpn_tcp_attach(struct ovpn_peer *peer, struct socket *sock)
 {
+	unsigned long deadline = jiffies + HZ;
 	struct ovpn_endpoint *endpoint;
-	struct sock *sk = sock->sk;
+	struct ovpn_tcp *fresh;
 	int err;
 
 	endpoint = kzalloc(sizeof(*endpoint), GFP_KERNEL_ACCOUNT);
@@ -335,20 +359,19 @@ int ovpn_tcp_attach(struct ovpn_peer *peer, struct socket *sock)
 		return -ENOMEM;
 	RCU_INIT_POINTER(peer->endpoint, endpoint);
 
-	lock_sock(sk);
-	ovpn_tcp_read_path(&endpoint->path, sk);
-	if (inet_csk(sk)->icsk_ulp_ops == &ovpn_tcp_ulp)
-		err = ovpn_tcp_attach_again(peer, ovpn_tcp_of(sk));
-	else
-		err = ovpn_tcp_attach_first(peer, sock);
-	if (!err) {
-		peer->tcp->hang_up = peer->frontend->uses_listener;
-		rcu_assign_pointer(peer->tcp->peer, peer);
-		/* Bytes may be waiting already. */
-		ovpn_tcp_kick(peer->tcp);
-	}
-	release_sock(sk);
-	return err;
+	fresh = ovpn_tcp_new(sock->sk);
+	if (!fresh)
+		return -ENOMEM;
+
+	/* lock_sock() could wait for as long as the socket's owner likes, and
+	 * we hold the device's lock, which RTNL may be waiting for.
+	 */
+	while ((err = ovpn_tcp_try_attach(peer, sock, fresh, &endpoint->path)) == -EAGAIN &&
+	       time_before(jiffies, deadline))
+		fsleep(USEC_PER_MSEC);
+
+	ovpn_tcp_put(fresh);
+	return err == -EAGAIN ? -EBUSY : err;
 }
 
 void ovpn_tcp_detach(struct ovpn_peer *peer)

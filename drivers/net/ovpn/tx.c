@@ -82,7 +82,8 @@ static enum ovpn_drop ovpn_tx_admit(struct ovpn_peer *peer, struct sk_buff *skb)
 	WRITE_ONCE(peer->last_tx, jiffies);
 	why = 0;
 unlock:
-	ovpn_lane_unlock(lane, batch, step);
+	spin_unlock(&lane->lock);
+	ovpn_lane_proceed(lane, batch, step);
 	return why;
 }
 

@@ -14,9 +14,11 @@
 /* Any value turns encapsulation on. No other driver takes this one for its own. */
 #define OVPN_UDP_ENCAP_TYPE 101
 
-static int ovpn_udp_receive(struct sock *sk, struct sk_buff *skb);
+#define OVPN_UDP_WATCH_INTERVAL (5 * HZ)
 
-/* Under RCU or the socket's lock. */
+static void ovpn_udp_destroy(struct sock *sk);
+
+/* Under RCU or the callback lock. UDP_ENCAP can change all but this callback. */
 static struct ovpn_udp *ovpn_udp_of(struct sock *sk)
 {
 	struct ovpn_udp *udp;
@@ -24,7 +26,7 @@ static struct ovpn_udp *ovpn_udp_of(struct sock *sk)
 	rcu_read_lock();
 	udp = rcu_dereference_sk_user_data(sk);
 	rcu_read_unlock();
-	return READ_ONCE(udp_sk(sk)->encap_rcv) == ovpn_udp_receive ? udp : NULL;
+	return READ_ONCE(udp_sk(sk)->encap_destroy) == ovpn_udp_destroy ? udp : NULL;
 }
 
 static bool ovpn_udp_read_path(struct ovpn_path *path, const struct sk_buff *skb)
@@ -152,10 +154,25 @@ static void ovpn_udp_destroy(struct sock *sk)
 	ovpn_udp_put(udp);
 }
 
+/* setsockopt(UDP_ENCAP, 0) hides the close from us. The peers would then keep
+ * the socket, and that its namespace and our device, for ever.
+ */
+static void ovpn_udp_watch(struct work_struct *work)
+{
+	struct ovpn_udp *udp = container_of(to_delayed_work(work), struct ovpn_udp, watch);
+
+	if (sock_flag(udp->sk, SOCK_DEAD))
+		ovpn_udp_destroy(udp->sk);
+	else
+		queue_delayed_work(ovpn_upkeep_wq, &udp->watch, OVPN_UDP_WATCH_INTERVAL);
+}
+
 static void ovpn_udp_release(struct work_struct *work)
 {
 	struct ovpn_udp *udp = container_of(to_rcu_work(work), struct ovpn_udp, release);
 	struct sock *sk = udp->sk;
+
+	cancel_delayed_work_sync(&udp->watch);
 
 	/* A close that had begun when we left may have read ->encap_destroy.
 	 * Keep the device, and so the module, until it is past the call.
@@ -165,7 +182,7 @@ static void ovpn_udp_release(struct work_struct *work)
 
 	rhashtable_destroy(&udp->endpoints);
 	sock_put(sk);
-	dev_put(udp->ovpn->dev);
+	netdev_put(udp->ovpn->dev, &udp->tracker);
 	kfree(udp);
 }
 
@@ -189,15 +206,16 @@ static struct ovpn_udp *ovpn_udp_new(struct ovpn_dev *ovpn, struct sock *sk)
 
 	sock_hold(sk);
 	udp->sk = sk;
-	dev_hold(ovpn->dev);
+	netdev_hold(ovpn->dev, &udp->tracker, GFP_KERNEL);
 	udp->ovpn = ovpn;
 	spin_lock_init(&udp->lock);
 	refcount_set(&udp->refs, 1);
 	INIT_RCU_WORK(&udp->release, ovpn_udp_release);
+	INIT_DEFERRABLE_WORK(&udp->watch, ovpn_udp_watch);
 	return udp;
 }
 
-/* Under the socket's lock. */
+/* Not under the socket's lock, which its owner can hold for as long as it likes. */
 static int ovpn_udp_take_socket(struct ovpn_udp *udp, struct socket *sock)
 {
 	struct udp_tunnel_sock_cfg cfg = {
@@ -209,7 +227,6 @@ static int ovpn_udp_take_socket(struct ovpn_udp *udp, struct socket *sock)
 	struct sock *sk = udp->sk;
 	bool busy;
 
-	/* BPF maps claim the field under this lock alone. */
 	write_lock_bh(&sk->sk_callback_lock);
 	busy = sk->sk_user_data || READ_ONCE(udp_sk(sk)->encap_type);
 	if (!busy)
@@ -222,6 +239,7 @@ static int ovpn_udp_take_socket(struct ovpn_udp *udp, struct socket *sock)
 	/* With conversion on, splitting a GRO packet would sum every byte. */
 	inet_dec_convert_csum(sk);
 	udp->had_gro = udp_test_and_set_bit(GRO_ENABLED, sk);
+	queue_delayed_work(ovpn_upkeep_wq, &udp->watch, OVPN_UDP_WATCH_INTERVAL);
 	return 0;
 }
 
@@ -229,13 +247,13 @@ static void ovpn_udp_give_socket_back(struct ovpn_udp *udp)
 {
 	struct sock *sk = udp->sk;
 
-	lock_sock(sk);
+	write_lock_bh(&sk->sk_callback_lock);
 	udp_assign_bit(GRO_ENABLED, sk, udp->had_gro);
 	WRITE_ONCE(udp_sk(sk)->encap_type, 0);
 	WRITE_ONCE(udp_sk(sk)->encap_rcv, NULL);
 	WRITE_ONCE(udp_sk(sk)->encap_destroy, NULL);
 	rcu_assign_sk_user_data(sk, NULL);
-	release_sock(sk);
+	write_unlock_bh(&sk->sk_callback_lock);
 }
 
 int ovpn_udp_attach(struct ovpn_peer *peer, struct socket *sock,
@@ -248,21 +266,23 @@ int ovpn_udp_attach(struct ovpn_peer *peer, struct socket *sock,
 	if (!path->port)
 		return -EDESTADDRREQ;
 
-	lock_sock(sk);
+	if (!READ_ONCE(inet_sk(sk)->inet_num))
+		return -ENOTCONN;
+
+	read_lock_bh(&sk->sk_callback_lock);
 	udp = ovpn_udp_of(sk);
-	if (!inet_sk(sk)->inet_num) {
-		err = -ENOTCONN;
-	} else if (udp && udp->ovpn != peer->ovpn) {
-		err = -EBUSY;
-	} else if (udp) {
+	if (udp && udp->ovpn != peer->ovpn)
+		udp = NULL;
+	read_unlock_bh(&sk->sk_callback_lock);
+
+	/* The peer releases what it is given. */
+	if (udp) {
 		refcount_inc(&udp->refs);
-		peer->udp = udp;
 	} else {
 		udp = ovpn_udp_new(peer->ovpn, sk);
-		peer->udp = udp;
 		err = udp ? ovpn_udp_take_socket(udp, sock) : -ENOMEM;
 	}
-	release_sock(sk);
+	peer->udp = udp;
 	if (err)
 		return err;
 

@@ -13,6 +13,8 @@
  * @peer_count: under the device's lock. The last peer gives the socket back.
  * @had_gro: the socket's own setting
  * @refs: one for each peer until it is freed, and one while the socket closes
+ * @tracker: for @ovpn
+ * @watch: looks for a close that we were not told of
  * @release: frees it after a grace period
  */
 struct ovpn_udp {
@@ -23,6 +25,8 @@ struct ovpn_udp {
 	unsigned int peer_count;
 	bool had_gro;
 	refcount_t refs;
+	netdevice_tracker tracker;
+	struct delayed_work watch;
 	struct rcu_work release;
 };
 

@@ -172,8 +172,8 @@ static void ovpn_udp_xmit(struct ovpn_peer *peer, const struct ovpn_way *way,
 	skb->mark = way->key.mark;
 	skb->priority = READ_ONCE(sk->sk_priority);
 	skb->ignore_df = 1;
-	/* One flow and one transmit queue, whichever CPU sends, and whichever
-	 * socket is charged: a stock peer forgives 64 packets of reordering.
+	/* One flow hash and one transmit queue, whichever CPU sends: a stock
+	 * peer forgives only 64 packets of reordering.
 	 */
 	skb_set_hash(skb, peer->flow_hash, PKT_HASH_TYPE_L4);
 	skb->ooo_okay = 1;
