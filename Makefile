@@ -37,6 +37,7 @@ make test-all         the same on each of KERNELS="6.1 6.12 debug builtin"
 make lint             every static check; lint-module, lint-user, lint-shell,
                       lint-python and lint-docs run one kind each
 make bench            throughput per instruction; BENCH=--help lists the options
+make profile          where those instructions go; takes BENCH too
 endef
 
 help:
@@ -50,7 +51,7 @@ clean:
 
 # User space
 
-PKGS := openssl libnl-genl-3.0 libnl-route-3.0 libuv json-c
+PKGS := openssl libnl-genl-3.0 libnl-route-3.0 libuv json-c libcap-ng libsystemd
 pkg-config = $(or $(shell pkg-config $(1) $(PKGS)),$(error Libraries are missing; run 'make deps'))
 
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
@@ -81,6 +82,9 @@ $(BUILD)/openvpnd: $(patsubst %.c,$(BUILD)/obj/%.o,$(DAEMON_SRC) $(LIB_SRC))
 
 $(BUILD)/ovpnctl: $(patsubst %.c,$(BUILD)/obj/%.o,$(CTL_SRC) $(LIB_SRC))
 	$(CC) $(LDFLAGS) -o $@ $^ $(OVPN_LIBS)
+
+$(BUILD)/asan/openvpnd: $(patsubst %.c,$(BUILD)/asan/%.o,$(DAEMON_SRC) $(LIB_SRC))
+	$(CC) $(SANITIZE) -o $@ $^ $(OVPN_LIBS)
 
 $(BUILD)/asan/under-test.a: $(patsubst %.c,$(BUILD)/asan/%.o,$(UNDER_TEST_SRC))
 	$(RM) $@ && $(AR) qcs $@ $^
@@ -142,12 +146,16 @@ test-all:
 	@tools/testing/run-tests --long --kernels $(KERNELS) $(if $(SUITES),--suites $(SUITES))
 
 bench:
-	@scripts/deps.sh build vm
+	@scripts/deps.sh build vm bench
 	@tools/testing/bench/run $(BENCH)
+
+profile:
+	@scripts/deps.sh build vm bench
+	@tools/testing/bench/run --profile $(BENCH)
 
 include scripts/lint.mk
 
 -include $(shell find $(BUILD)/obj $(BUILD)/asan $(BUILD)/lint/user -name '*.d' 2>/dev/null)
 .SECONDARY:
 .DELETE_ON_ERROR:
-.PHONY: all help deps clean tools unit-tests module intree install pki demo test test-all bench
+.PHONY: all help deps clean tools unit-tests module intree install pki demo test test-all bench profile

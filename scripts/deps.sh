@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# Usage: scripts/deps.sh build|vm|test|lint|kernel...
+# Usage: scripts/deps.sh build|vm|test|bench|lint|kernel...
 #
 # Installs the Debian packages that a job lacks, through sudo if need be.
 
@@ -10,12 +10,13 @@
 declare -A PACKAGES=(
 	[build]="gcc make libc6-dev pkg-config libssl-dev libnl-3-dev
 		libnl-genl-3-dev libnl-route-3-dev libuv1-dev libjson-c-dev
-		uthash-dev"
+		uthash-dev libcap-ng-dev libsystemd-dev"
 	[vm]="gcc make libelf1 libdw1 qemu-system-x86 busybox-static cpio kmod xz-utils
 		zstd procps sysvinit-utils debian-archive-keyring iproute2
 		iputils-ping iperf3 ethtool openssl openvpn python3
 		python3-cryptography"
 	[test]="libcmocka-dev python3-yaml nftables tcpdump"
+	[bench]="linux-perf wireguard-tools"
 	[lint]="libcmocka-dev clang-tidy sparse shellcheck perl python3-venv
 		python3-docutils python3-yaml python3-cryptography"
 	[kernel]="gcc make bc bison flex libelf-dev libssl-dev perl"
