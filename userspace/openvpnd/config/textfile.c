@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "config/textfile.h"
-#include "util/text.h"
 
-#define UTF8_BOM "\xef\xbb\xbf"
+#define UTF8_BOM	"\xef\xbb\xbf"
+#define TOO_LARGE	"it is larger than the limit of 1 MiB"
 
 /* Not through stdio, whose buffer would keep a copy of a private key. */
 static ssize_t read_at_most(const char *path, char *buf, size_t size)
@@ -28,49 +28,80 @@ static ssize_t read_at_most(const char *path, char *buf, size_t size)
 	return len;
 }
 
-/* @out needs room for one more byte than @in has. */
-static void tidy_lines(char *out, const char *in)
+char *textfile_read_raw(const char *path, size_t *len, const char **problem)
 {
-	in = text_after(in, UTF8_BOM) ?: in;
+	char *buffer = malloc(TEXTFILE_MAX_SIZE + 1);
+	char *bytes = NULL;
+	ssize_t got;
+	int err = ENOMEM;
 
-	while (*in) {
-		size_t len;
+	got = buffer ? read_at_most(path, buffer, TEXTFILE_MAX_SIZE + 1) : -err;
+	if (got < 0)
+		err = (int)-got;
+	else if ((size_t)got > TEXTFILE_MAX_SIZE)
+		err = EFBIG;
+	else
+		bytes = calloc(1, got + 1);
 
-		in += strspn(in, " \t");
-		len = strcspn(in, "\r\n");
-		out = mempcpy(out, in, len);
+	if (bytes) {
+		memcpy(bytes, buffer, got);
+		*len = got;
+	}
+	if (got > 0)
+		explicit_bzero(buffer, got);
+	free(buffer);
+	if (!bytes) {
+		*problem = err == EFBIG ? TOO_LARGE : strerror(err);
+		errno = err;
+	}
+	return bytes;
+}
+
+/* @out needs room for two more bytes than there are up to @end. */
+static void tidy_lines(char *out, const char *in, const char *end)
+{
+	while (in < end) {
+		/* On any line, since people join files with cat. */
+		if (end - in >= 3 && !memcmp(in, UTF8_BOM, 3))
+			in += 3;
+		while (in < end && (*in == ' ' || *in == '\t'))
+			in++;
+		while (in < end && *in != '\r' && *in != '\n')
+			*out++ = *in++;
 		*out++ = '\n';
-		in += len;
-		in += *in == '\r';
-		in += *in == '\n';
+		in += in < end && *in == '\r';
+		in += in < end && *in == '\n';
 	}
 	*out = '\0';
 }
 
+char *textfile_tidy(const char *bytes, size_t len, const char **problem)
+{
+	char *text;
+
+	if (len > TEXTFILE_MAX_SIZE) {
+		*problem = TOO_LARGE;
+		return NULL;
+	}
+	if (len && memchr(bytes, '\0', len)) {
+		*problem = "it is binary or UTF-16; save it as UTF-8 text";
+		return NULL;
+	}
+	text = malloc(len + 2);
+	if (text)
+		tidy_lines(text, bytes, bytes + len);
+	else
+		*problem = strerror(ENOMEM);
+	return text;
+}
+
 char *textfile_read(const char *path, const char **problem)
 {
-	char *raw = calloc(1, TEXTFILE_MAX_SIZE + 2);
-	char *text = NULL;
-	ssize_t len;
+	size_t len;
+	char *bytes = textfile_read_raw(path, &len, problem);
+	char *text = bytes ? textfile_tidy(bytes, len, problem) : NULL;
 
-	*problem = "out of memory";
-	if (!raw)
-		return NULL;
-
-	len = read_at_most(path, raw, TEXTFILE_MAX_SIZE + 1);
-	if (len < 0)
-		*problem = strerror((int)-len);
-	else if ((size_t)len > TEXTFILE_MAX_SIZE)
-		*problem = "it is larger than the limit of 1 MiB";
-	else if (memchr(raw, '\0', len))
-		*problem = "it is binary or UTF-16; save it as UTF-8 text";
-	else
-		text = malloc(len + 2);
-
-	if (text)
-		tidy_lines(text, raw);
-	explicit_bzero(raw, len < 0 ? TEXTFILE_MAX_SIZE : (size_t)len);
-	free(raw);
+	textfile_free(bytes);
 	return text;
 }
 

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: MIT */
+/* These keep no state, so they can run in a worker thread. */
 #ifndef OPENVPND_CONFIG_TEXTFILE_H
 #define OPENVPND_CONFIG_TEXTFILE_H
+
+#include <stddef.h>
 
 #define TEXTFILE_MAX_SIZE (1024UL * 1024)
 
@@ -11,7 +14,11 @@
  */
 char *textfile_read(const char *path, const char **problem);
 
-/* Wipes the text, whatever has been written into it, and frees it. */
+/* The two halves of textfile_read(). The first also sets errno on failure. */
+char *textfile_read_raw(const char *path, size_t *len, const char **problem);
+char *textfile_tidy(const char *bytes, size_t len, const char **problem);
+
+/* Wipes what any of them returned, whatever it holds by now, and frees it. */
 void textfile_free(char *text);
 
 #endif

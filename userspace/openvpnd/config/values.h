@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: MIT */
+/* The kinds of value that struct config is made of. Lists are utlist's DL. */
+#ifndef OPENVPND_CONFIG_VALUES_H
+#define OPENVPND_CONFIG_VALUES_H
+
+#include <limits.h>
+#include <stddef.h>
+
+#include "util/ip.h"
+
+/* For a number whose absence means something else than any value. */
+#define CONFIG_UNSET		UINT_MAX
+
+#define CONFIG_FINGERPRINT_LEN	32
+#define CONFIG_MAX_KEY_USAGES	15
+
+enum topology {
+	TOPOLOGY_NET30,
+	TOPOLOGY_P2P,
+	TOPOLOGY_SUBNET,
+};
+
+enum tcp_role {
+	TCP_ROLE_ANY,
+	TCP_ROLE_CLIENT,
+	TCP_ROLE_SERVER,
+};
+
+enum mtu_discovery {
+	MTU_DISCOVERY_DEFAULT,	/* leave the socket alone */
+	MTU_DISCOVERY_NO,	/* IP_PMTUDISC_DONT */
+	MTU_DISCOVERY_MAYBE,	/* IP_PMTUDISC_WANT */
+	MTU_DISCOVERY_YES,	/* IP_PMTUDISC_DO */
+};
+
+enum route_via {
+	ROUTE_VIA_TUNNEL,
+	ROUTE_VIA_GATEWAY,
+	ROUTE_VIA_NET,		/* the default gateway from before the tunnel */
+};
+
+/* The flags of every redirect-gateway and redirect-private add up. */
+enum redirect_flags {
+	REDIRECT_ENABLED	= 1 << 0,	/* either option was given */
+	REDIRECT_IPV4		= 1 << 1,	/* take the IPv4 default route */
+	REDIRECT_IPV6		= 1 << 2,
+	REDIRECT_DEF1		= 1 << 3,
+	REDIRECT_LOCAL		= 1 << 4,
+	REDIRECT_AUTOLOCAL	= 1 << 5,
+	REDIRECT_BLOCK_LOCAL	= 1 << 6,
+};
+
+enum pull_action {
+	PULL_ACCEPT,
+	PULL_IGNORE,
+	PULL_REJECT,
+};
+
+enum name_match {
+	NAME_MATCH_SUBJECT,
+	NAME_MATCH_NAME,
+	NAME_MATCH_NAME_PREFIX,
+};
+
+enum client_cert {
+	CLIENT_CERT_REQUIRE,
+	CLIENT_CERT_OPTIONAL,
+	CLIENT_CERT_NONE,
+};
+
+enum auth_retry {
+	AUTH_RETRY_NONE,
+	AUTH_RETRY_NOINTERACT,
+	AUTH_RETRY_INTERACT,
+};
+
+enum genkey_type {
+	GENKEY_NONE,
+	GENKEY_SECRET,		/* also tls-auth and tls-crypt */
+	GENKEY_TLS_CRYPT_V2_SERVER,
+	GENKEY_TLS_CRYPT_V2_CLIENT,
+	GENKEY_AUTH_TOKEN,
+};
+
+/* Where an option stands. The line is 0 outside a file. */
+struct origin {
+	const char *source;
+	unsigned int line;
+};
+
+struct protocol {
+	bool tcp;
+	int family;		/* AF_UNSPEC for either */
+	enum tcp_role tcp_role;
+};
+
+struct remote {
+	struct remote *prev, *next;
+	struct origin origin;
+	const char *host;
+	unsigned int port;
+	bool has_protocol;
+	struct protocol protocol;
+	/*
+	 * Every option, as it holds for this remote: the config that lists it,
+	 * or a copy with the changes of its <connection> block.
+	 */
+	const struct config *config;
+};
+
+/* One "local", completed from "lport" and "proto". */
+struct local_address {
+	struct local_address *prev, *next;
+	struct origin origin;
+	const char *host;	/* NULL for any */
+	unsigned int port;
+	bool has_protocol;
+	struct protocol protocol;
+};
+
+/*
+ * Where a name is set, the address is still to be found: the name is
+ * remote_host, vpn_gateway, net_gateway or one to look up as IPv4.
+ */
+struct route {
+	struct route *prev, *next;
+	struct ip_prefix network;
+	const char *network_name;
+	enum route_via via;
+	struct ovpn_ip gateway;
+	const char *gateway_name;	/* only with ROUTE_VIA_GATEWAY */
+	unsigned int metric;		/* or CONFIG_UNSET */
+};
+
+struct prefix_item {
+	struct prefix_item *prev, *next;
+	struct ip_prefix prefix;
+};
+
+struct text_item {
+	struct text_item *prev, *next;
+	const char *text;
+};
+
+struct variable {
+	struct variable *prev, *next;
+	const char *name, *value;
+};
+
+struct pull_filter {
+	struct pull_filter *prev, *next;
+	enum pull_action action;
+	const char *prefix;
+};
+
+/* Key material, from a file or from an inline block. */
+struct material {
+	struct origin origin;	/* no source if the option is absent */
+	const char *path;	/* NULL if inline */
+	char *text;		/* each line ends with one LF; DER for pkcs12 */
+	size_t len;
+};
+
+/* A hook. It has been found executable, and script-security allows it. */
+struct command {
+	struct origin origin;
+	char *const *argv;	/* ends with NULL; is NULL if there is no hook */
+};
+
+/* At most @count events in @seconds; no limit if @count is 0. */
+struct rate {
+	unsigned int count, seconds;
+};
+
+#endif
