@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "daemon.h"
+#include "host/hook.h"
+#include "host/job.h"
 #include "host/log.h"
 
 static const int handled_signals[] = { SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2 };
@@ -117,9 +119,13 @@ static bool run(struct process *process)
 
 	log_event("openvpnd " OPENVPND_VERSION " starting");
 	process->role = config->is_server ? &server_role : &client_role;
+	daemon->started = time(NULL);
+	hooks_configure(config);
 	raise_descriptor_limit();
 	catch_signals(process);
 	ok = serve(process);
+	while (hooks_pending() || jobs_pending())
+		uv_run(daemon->loop, UV_RUN_ONCE);
 
 	/* One more turn frees the handles that have been closed. */
 	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++)
