@@ -7,11 +7,16 @@
  * closes it, and by then it has left the data plane. ->released() runs later,
  * from the loop, and the connection is freed when it returns. So any callback
  * may close any connection, and go on using it.
+ *
+ * For every key, the connection itself checks the peer's certificate, consults
+ * crl-verify, and runs tls-crypt-v2-verify and tls-verify. Its owner hears only
+ * of a peer that has passed. A rekey cannot change who the peer is.
  */
 #ifndef OPENVPND_CONNECTION_CONNECTION_H
 #define OPENVPND_CONNECTION_CONNECTION_H
 
 #include "daemon.h"
+#include "proto/message.h"
 #include "proto/session.h"
 
 /* How long a closed connection stays to repeat its last words, or to ack. */
@@ -22,8 +27,23 @@
 
 /* Only ->released() runs after ->down(). */
 struct connection_events {
-	/* connection_start_data() or connection_close() must follow. */
+	/*
+	 * Optional, for a TLS server; it runs for every key. The key waits for
+	 * connection_approve() or connection_close(), now or later, and
+	 * hand-window ends the wait. @hello lasts until this returns.
+	 */
+	void (*check_login)(void *owner, const struct proto_hello *hello, bool rekey);
+	/*
+	 * Optional, for a TLS client; it runs for every key, once the server is
+	 * trusted. The key waits likewise, for connection_send_login().
+	 */
+	void (*need_login)(void *owner, bool rekey);
+	/*
+	 * Once, after those. connection_start_data() or connection_close() must
+	 * follow, now or within hand-window. @hello is connection->hello.
+	 */
 	void (*authenticated)(void *owner, const struct proto_hello *hello);
+	/* See proto_message_parse(). It may come during ->check_login()'s wait. */
 	void (*message)(void *owner, const char *text);
 	/* Optional. The path has changed. */
 	void (*floated)(void *owner);
@@ -37,6 +57,17 @@ enum connection_state {
 	CONNECTION_LINGERING,
 	CONNECTION_FINISHED,
 };
+
+/* Why it went down. */
+enum connection_end {
+	CONNECTION_END_CLOSED,		/* by its owner, or a local failure */
+	CONNECTION_END_TLS,		/* a handshake or a rekey failed */
+	CONNECTION_END_EXPIRED,		/* ping-restart or ping-exit */
+	CONNECTION_END_EXIT,		/* the peer's exit notice, as data */
+	CONNECTION_END_TRANSPORT,
+};
+
+struct vetting;
 
 /* Owners may read it. */
 struct connection {
@@ -53,16 +84,27 @@ struct connection {
 	uint64_t linger_end;
 	bool send_failed;
 
+	struct vetting *vetting;	/* a check of the peer that is under way */
+
+	/* From the first ->check_login() or ->authenticated() on. */
 	bool authenticated;
-	struct proto_identity identity;
+	struct proto_identity identity;	/* empty without a certificate */
+	const struct proto_hello *hello;	/* the first, less its password */
 	char label[256 + sizeof(struct ip_text)];	/* for the log */
 
 	struct proto_terms terms;
 	struct proto_mssfix mssfix;
 	struct peer *peer;
+
+	/* From ->down() on. */
+	enum connection_end end;
+	struct traffic traffic;
 };
 
-/* @admission is the gate's, on a UDP server. NULL means no memory. */
+/*
+ * For a peer that came to us; @admission is the gate's, over UDP. NULL means no
+ * memory.
+ */
 struct connection *connection_new(struct daemon *daemon,
 				  struct transport *transport,
 				  const struct path *path,
@@ -70,10 +112,59 @@ struct connection *connection_new(struct daemon *daemon,
 				  const struct connection_events *events,
 				  void *owner);
 
+/*
+ * For a peer that we go to, in either TLS role. @config is the remote's, which
+ * may have the keys and the MTU of a <connection> block.
+ */
+struct connection *connection_dial(struct daemon *daemon,
+				   const struct config *config,
+				   struct transport *transport,
+				   const struct path *path,
+				   const struct connection_events *events,
+				   void *owner);
+
 /* False if the packet was dropped, which anyone can provoke. */
 bool connection_receive(struct connection *connection, const uint8_t *packet,
 			size_t len, struct proto_cause *cause);
 void connection_set_path(struct connection *connection, const struct path *path);
+
+/* These four do nothing once the connection is down. */
+void connection_approve(struct connection *connection);
+/* Neither string is kept. NULL is the same as "". */
+void connection_send_login(struct connection *connection, const char *username,
+			   const char *password);
+/*
+ * Tells a client AUTH_PENDING, then "INFO_PRE,@info" unless that is NULL, and
+ * waits @seconds from now for the login, or as long as the client would.
+ */
+void connection_defer_login(struct connection *connection, unsigned int seconds,
+			    const char *info);
+/*
+ * After a reload: takes up the daemon's new credentials for later rekeys, and
+ * checks the peer's certificate against them and the CRL. If it no longer
+ * passes, the connection is closed a moment later.
+ */
+void connection_recheck(struct connection *connection);
+
+/* For username-as-common-name: changes identity.common_name and the label. */
+void connection_rename(struct connection *connection, const char *common_name);
+
+/*
+ * Adds what is known of the peer: untrusted_ip[6], untrusted_port, common_name,
+ * username, tls_id_N, tls_serial[_hex]_N, tls_digest[_sha256]_N, X509_N_FIELD,
+ * and the IV_ and UV_ variables of its peer-info. It works until ->released().
+ */
+void connection_fill_env(const struct connection *connection, struct env *env);
+
+/* Makes connection->offer anew, from a config with a client's own options. */
+void connection_set_offer(struct connection *connection,
+			  const struct config *config);
+
+/*
+ * Point-to-point, in ->authenticated(): the terms, which need no push. If this
+ * fails, the connection has been closed.
+ */
+bool connection_agree_p2p(struct connection *connection, struct proto_terms *terms);
 
 /*
  * Opens the data channel; the VPN addresses are a server's client's. If this
@@ -86,6 +177,9 @@ bool connection_start_data(struct connection *connection,
 			   const struct ovpn_ip *vpn_ipv6);
 bool connection_push(struct connection *connection, const char *const *options,
 		     size_t count);
+
+/* Queues a control message. False if it is too long or the connection is down. */
+bool connection_send(struct connection *connection, const char *text);
 
 /* Says goodbye inside the data channel, for peers that know no other way. */
 void connection_send_exit(struct connection *connection);

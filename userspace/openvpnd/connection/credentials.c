@@ -62,9 +62,11 @@ static struct proto_wrap *load_wrap(const struct config *config,
 	return wrap;
 }
 
-bool credentials_load(struct credentials *credentials,
-		      const struct config *config, config_report_fn report)
+bool credentials_unlock(struct credentials *credentials,
+			const struct config *config, const char *password,
+			config_report_fn report)
 {
+	(void)password;
 	credentials->tls = load_tls(config, report);
 	credentials->wrap = load_wrap(config, report);
 	return credentials->tls && credentials->wrap;

@@ -8,17 +8,6 @@
 
 #define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
 
-/* The bits of IV_PROTO that we honour. */
-enum {
-	IV_PROTO_DATA_V2 = 1 << 1,
-	IV_PROTO_EARLY_PUSH = 1 << 2,
-	IV_PROTO_EXPORTER = 1 << 3,
-	IV_PROTO_CC_EXIT = 1 << 7,	/* and knows protocol-flags */
-	IV_PROTO_AUTH_FAILED_TEMP = 1 << 8,
-	IV_PROTO_DYNAMIC_TLS_CRYPT = 1 << 9,
-	IV_PROTO_EPOCH = 1 << 10,
-};
-
 #define LEAST_ANNOUNCED_MTU	1600
 #define BLANKS			" \t"
 
@@ -99,13 +88,18 @@ bool proto_peer_info_get(const char *peer_info, const char *key, char *value,
 	return find_item(peer_info, "\r\n", key, '=', value, size);
 }
 
-static unsigned long peer_info_number(const char *peer_info, const char *key)
+unsigned long proto_peer_info_number(const char *peer_info, const char *key)
 {
 	char value[16];
 
 	if (!proto_peer_info_get(peer_info, key, value, sizeof(value)))
 		return 0;
 	return strtoul(value, NULL, 10);
+}
+
+bool proto_peer_can(const struct proto_hello *hello, enum proto_ability ability)
+{
+	return proto_peer_info_number(hello->peer_info, "IV_PROTO") & ability;
 }
 
 static bool options_get(const char *options, const char *key, char *value,
@@ -153,7 +147,7 @@ static int choose_cipher(struct proto_terms *terms,
 
 	if (!proto_peer_info_get(client->peer_info, "IV_CIPHERS", theirs,
 				 sizeof(theirs))) {
-		negotiates = peer_info_number(client->peer_info, "IV_NCP") >= 2;
+		negotiates = proto_peer_info_number(client->peer_info, "IV_NCP") >= 2;
 		options_get(client->options, "cipher", fixed, sizeof(fixed));
 		snprintf(theirs, sizeof(theirs), "%s%s",
 			 negotiates ? "AES-256-GCM:AES-128-GCM:" : "", fixed);
@@ -175,7 +169,7 @@ static int choose_cipher(struct proto_terms *terms,
 static bool knows_stub(const struct proto_hello *client,
 		       enum ovpn_framing framing)
 {
-	return peer_info_number(client->peer_info, stubs[framing].announced_by);
+	return proto_peer_info_number(client->peer_info, stubs[framing].announced_by);
 }
 
 /* Pushing a stub also stops a client that would really compress. */
@@ -204,7 +198,7 @@ int proto_terms_choose(struct proto_terms *terms, struct proto_terms_push *push,
 		       const struct proto_hello *client, uint32_t peer_id,
 		       struct proto_cause *cause)
 {
-	unsigned long bits = peer_info_number(client->peer_info, "IV_PROTO");
+	unsigned long bits = proto_peer_info_number(client->peer_info, "IV_PROTO");
 
 	*terms = (struct proto_terms){
 		.peer_id = peer_id,

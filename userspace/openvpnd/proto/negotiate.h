@@ -35,7 +35,24 @@ struct proto_offer {
 struct proto_hello {
 	const char *options;
 	const char *peer_info;	/* KEY=value lines */
+	const char *username;
+	const char *password;
 };
+
+/* The bits of IV_PROTO that we honour. */
+enum proto_ability {
+	IV_PROTO_DATA_V2 = 1 << 1,
+	IV_PROTO_EARLY_PUSH = 1 << 2,
+	IV_PROTO_EXPORTER = 1 << 3,
+	IV_PROTO_PENDING_TIMEOUT = 1 << 4,
+	IV_PROTO_P2P = 1 << 5,
+	IV_PROTO_CC_EXIT = 1 << 7,	/* and knows protocol-flags */
+	IV_PROTO_AUTH_FAILED_TEMP = 1 << 8,
+	IV_PROTO_DYNAMIC_TLS_CRYPT = 1 << 9,
+	IV_PROTO_EPOCH = 1 << 10,
+};
+
+bool proto_peer_can(const struct proto_hello *hello, enum proto_ability ability);
 
 /* What was agreed. It holds for every key of a session. */
 struct proto_terms {
@@ -53,6 +70,8 @@ struct proto_terms {
 /* The value of @key in peer-info, cut to fit. False if there is none. */
 bool proto_peer_info_get(const char *peer_info, const char *key, char *value,
 			 size_t size);
+/* 0 if there is none. */
+unsigned long proto_peer_info_number(const char *peer_info, const char *key);
 
 /* Options for the end of a PUSH_REPLY, which tell the client the terms. */
 struct proto_terms_push {

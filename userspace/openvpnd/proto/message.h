@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+/* What the messages of the control channel mean. */
+#ifndef OPENVPND_PROTO_MESSAGE_H
+#define OPENVPND_PROTO_MESSAGE_H
+
+#include <stdbool.h>
+
+#define PROTO_MAX_BACKOFF 3600
+
+/* Each with what its text is, if it has one. */
+enum proto_message_kind {
+	PROTO_MESSAGE_UNKNOWN,
+	PROTO_MESSAGE_PUSH_REQUEST,
+	PROTO_MESSAGE_PUSH_REPLY,	/* see proto_pull_add() */
+	PROTO_MESSAGE_AUTH_FAILED,	/* the reason */
+	PROTO_MESSAGE_AUTH_TEMPORARY,	/* AUTH_FAILED,TEMP: the reason */
+	PROTO_MESSAGE_AUTH_SESSION,	/* AUTH_FAILED: "SESSION..." */
+	PROTO_MESSAGE_AUTH_CHALLENGE,	/* AUTH_FAILED: "CRV1:..." */
+	PROTO_MESSAGE_AUTH_PENDING,	/* the session waits longer by itself */
+	PROTO_MESSAGE_INFO_PRE,		/* for the user */
+	PROTO_MESSAGE_INFO,		/* likewise */
+	PROTO_MESSAGE_CR_RESPONSE,	/* base64 */
+	PROTO_MESSAGE_RESTART,		/* the reason */
+	PROTO_MESSAGE_HALT,		/* the reason */
+	PROTO_MESSAGE_EXIT,
+};
+
+/* Where a client is to try next. */
+enum proto_advance {
+	PROTO_ADVANCE_NO,
+	PROTO_ADVANCE_ADDRESS,
+	PROTO_ADVANCE_REMOTE,
+};
+
+struct proto_message {
+	enum proto_message_kind kind;
+	const char *text;		/* points into the message; may be "" */
+	enum proto_advance advance;	/* AUTH_TEMPORARY and RESTART */
+	unsigned int backoff;		/* AUTH_TEMPORARY: seconds, or 0 */
+	unsigned int timeout;		/* AUTH_PENDING: seconds, or 0 */
+	bool keep_login;		/* RESTART: do not ask the user again */
+};
+
+struct proto_message proto_message_parse(const char *message);
+
+#endif

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: MIT */
+/* The tokens of auth-gen-token, which OpenVPN's servers accept too. */
+#ifndef OPENVPND_PROTO_TOKEN_H
+#define OPENVPND_PROTO_TOKEN_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+#include "proto/cause.h"
+
+#define PROTO_TOKEN_SIZE	92	/* of its text, with the NUL */
+#define PROTO_TOKEN_ID_SIZE	17
+
+/* What to tell a client whose token is refused, so that it logs in afresh. */
+#define PROTO_TOKEN_EXPIRED_WORDS "AUTH_FAILED,SESSION: token expired"
+#define PROTO_TOKEN_INVALID_WORDS "AUTH_FAILED,SESSION: token invalid"
+
+struct proto_token_key {
+	uint8_t bytes[32];
+};
+
+/* What all the tokens of one login have in common. */
+struct proto_token {
+	uint8_t id[12];
+	time_t started;
+};
+
+enum proto_token_state {
+	PROTO_TOKEN_INITIAL,		/* the password is not a token */
+	PROTO_TOKEN_INVALID,
+	PROTO_TOKEN_VALID,
+	PROTO_TOKEN_EXPIRED,
+	/* Made for the empty name. That proves nothing of the name it came with. */
+	PROTO_TOKEN_VALID_EMPTY_USER,
+	PROTO_TOKEN_EXPIRED_EMPTY_USER,
+};
+
+/* In seconds; 0 is no limit. A token lasts twice @renewal. */
+struct proto_token_limits {
+	unsigned int lifetime, renewal;
+};
+
+/* @text is that of an auth-gen-token-secret file. */
+int proto_token_key_parse(struct proto_token_key *key, const char *text,
+			  struct proto_cause *cause);
+
+/* For a login by password. This and the next fail only if OpenSSL does. */
+bool proto_token_start(struct proto_token *token, time_t now);
+
+/* A token that is fresh at @now. Push it as "auth-token TEXT". */
+bool proto_token_format(const struct proto_token *token,
+			const struct proto_token_key *key, const char *username,
+			time_t now, char text[PROTO_TOKEN_SIZE]);
+
+/*
+ * Fills in @token unless the state is INITIAL or INVALID. At a rekey, refuse a
+ * token whose id is not the connection's.
+ */
+enum proto_token_state proto_token_check(struct proto_token *token,
+					 const struct proto_token_key *key,
+					 struct proto_token_limits limits,
+					 const char *username,
+					 const char *password, time_t now);
+
+/* For external-auth: $session_state and $session_id. */
+const char *proto_token_state_name(enum proto_token_state state);
+void proto_token_id_text(const struct proto_token *token,
+			 char text[PROTO_TOKEN_ID_SIZE]);
+
+#endif
