@@ -41,6 +41,6 @@ struct proto_message {
 	bool keep_login;		/* RESTART: do not ask the user again */
 };
 
-struct proto_message proto_message_parse(const char *message);
+struct proto_message proto_message_parse(const char *text);
 
 #endif

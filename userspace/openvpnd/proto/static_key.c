@@ -5,26 +5,24 @@
 
 #include "proto/wrap.h"
 
-#define BEGIN_LINE	"-----BEGIN OpenVPN Static key V1-----"
-#define END_LINE	"-----END OpenVPN Static key V1-----"
-#define KEY_DIGITS	((size_t)PROTO_KEY_BLOCK_LEN * 2)
+#define KEY_DIGITS ((size_t)PROTO_KEY_BLOCK_LEN * 2)
 
 int proto_static_key_parse(const char *text, uint8_t key[PROTO_KEY_BLOCK_LEN],
 			   struct proto_cause *cause)
 {
-	const char *at = strstr(text, BEGIN_LINE);
-	const char *end = at ? strstr(at + strlen(BEGIN_LINE), END_LINE) : NULL;
+	const char *at = strstr(text, STATIC_KEY_BEGIN);
+	const char *end = at ? strstr(at + strlen(STATIC_KEY_BEGIN), STATIC_KEY_END) : NULL;
 	size_t digits = 0;
 
 	if (!at)
 		return proto_fail(cause, "not a static key: there is no line %s",
-				  BEGIN_LINE);
+				  STATIC_KEY_BEGIN);
 	if (!end)
 		return proto_fail(cause, "the key is cut short: there is no line %s",
-				  END_LINE);
+				  STATIC_KEY_END);
 
 	memset(key, 0, PROTO_KEY_BLOCK_LEN);
-	for (at += strlen(BEGIN_LINE); at < end; at++) {
+	for (at += strlen(STATIC_KEY_BEGIN); at < end; at++) {
 		int value = OPENSSL_hexchar2int(*at);
 
 		if (isspace((unsigned char)*at))

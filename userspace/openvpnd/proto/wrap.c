@@ -150,21 +150,6 @@ static bool authenticate(const struct proto_wrap *wrap, const uint8_t *half,
 		    EVP_MD_get_size(wrap->digest), input, w.len, mac, NULL);
 }
 
-/* In place, and its own inverse. */
-static bool apply_ctr(const uint8_t *half, const uint8_t *mac, uint8_t *body,
-		      size_t len)
-{
-	EVP_CIPHER_CTX *ctx = EVP_CIPHER_CTX_new();
-	int written;
-	bool done;
-
-	done = ctx &&
-	       EVP_EncryptInit_ex2(ctx, EVP_aes_256_ctr(), half, mac, NULL) &&
-	       EVP_EncryptUpdate(ctx, body, &written, body, (int)len);
-	EVP_CIPHER_CTX_free(ctx);
-	return done;
-}
-
 size_t wrap_seal(const struct proto_wrap *wrap,
 		 const struct control_packet *packet, struct replay_id id,
 		 uint8_t wire[PROTO_MAX_SENT_PACKET])
@@ -193,7 +178,7 @@ size_t wrap_seal(const struct proto_wrap *wrap,
 	} else {
 		write_bytes(&w, id_bytes, REPLAY_ID_LEN);
 		write_bytes(&w, mac, EVP_MD_get_size(wrap->digest));
-		if (!apply_ctr(half, mac, body, fields.body_len))
+		if (!tls_crypt_apply(half, mac, body, fields.body_len))
 			return 0;
 	}
 	write_bytes(&w, body, fields.body_len);
@@ -227,7 +212,7 @@ static size_t unwrap(const struct proto_wrap *wrap, const uint8_t *wire,
 	memcpy(opened->plain, wire, CONTROL_HEADER_LEN);
 	memcpy(body, r.at, r.left);
 	if (wrap->mode == PROTO_WRAP_TLS_CRYPT &&
-	    !apply_ctr(half, mac, body, fields.body_len))
+	    !tls_crypt_apply(half, mac, body, fields.body_len))
 		return 0;
 	if (!authenticate(wrap, half, &fields, expected) ||
 	    CRYPTO_memcmp(mac, expected, mac_len))

@@ -10,11 +10,7 @@
 
 #include "proto/cause.h"
 #include "proto/packet.h"
-
-/* A key block has two halves, each a cipher key and then an HMAC key. */
-#define PROTO_KEY_BLOCK_LEN	256
-#define KEY_BLOCK_HALF_LEN	128
-#define KEY_BLOCK_HMAC_OFFSET	64
+#include "proto/wrapped_key.h"
 
 enum proto_wrap_mode {
 	PROTO_WRAP_NONE,
