@@ -2,9 +2,6 @@
 # 'make help' lists the targets.
 
 BUILD := build
-PREFIX ?= /usr/local
-SBINDIR ?= $(PREFIX)/sbin
-DATADIR ?= $(PREFIX)/share
 JOBS ?= $(shell nproc)
 SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 export OVPN_BUILD := $(abspath $(BUILD))
@@ -24,12 +21,15 @@ make                  the tools, and the module if there are kernel headers
 make tools            build/openvpnd and build/ovpnctl
 make module           build/RELEASE/ovpn.ko for the running kernel, for KDIR=DIR,
                       or for KERNEL=6.1, 6.12, newest or debug from the test cache
-make install          install what 'make' builds; takes DESTDIR and PREFIX
+make install          install what 'make' builds, with man pages, completion and
+                      systemd units; takes DESTDIR and PREFIX
 make intree KSRC=DIR  add the driver and its selftests to a kernel tree
 make deps             install the packages that building needs
 make clean            remove build/
 
 These install the Debian packages that they lack:
+make deb              the Debian packages, in build/
+make docs             the manual, in build/html/ and build/man/
 make demo             a tunnel with traffic, in a VM
 make test             unit tests, then selftests and interop in a VM;
                       takes KERNEL=NAME and SUITES="unit kunit selftests interop"
@@ -44,7 +44,7 @@ help:
 	@:$(info $(HELP))
 
 deps:
-	@scripts/deps.sh build
+	@scripts/deps.sh build docs
 
 clean:
 	$(RM) -r $(BUILD)
@@ -105,15 +105,7 @@ module:
 intree:
 	@scripts/intree.sh "$(KSRC)"
 
-install: all
-	install -D -t "$(DESTDIR)$(SBINDIR)" $(BUILD)/openvpnd $(BUILD)/ovpnctl
-	install -D -m 644 tools/ovpnctl/completion.bash \
-		"$(DESTDIR)$(DATADIR)/bash-completion/completions/ovpnctl"
-ifneq ($(HAVE_HEADERS),)
-	release=$$(scripts/release.sh "$(KDIR)") && \
-	install -D -m 644 -t "$(DESTDIR)/lib/modules/$$release/updates" $(BUILD)/$$release/ovpn.ko \
-		$(if $(DESTDIR),,&& /sbin/depmod $$release)
-endif
+include scripts/install.mk
 
 # Tests. Each installs its packages first, and then builds in a make that can
 # see them.
@@ -158,4 +150,4 @@ include scripts/lint.mk
 -include $(shell find $(BUILD)/obj $(BUILD)/asan $(BUILD)/lint/user -name '*.d' 2>/dev/null)
 .SECONDARY:
 .DELETE_ON_ERROR:
-.PHONY: all help deps clean tools unit-tests module intree install pki demo test test-all bench profile
+.PHONY: all help deps clean tools unit-tests module intree pki demo test test-all bench profile

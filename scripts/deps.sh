@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# Usage: scripts/deps.sh build|vm|test|bench|lint|kernel...
+# Usage: scripts/deps.sh JOB...
 #
 # Installs the Debian packages that a job lacks, through sudo if need be.
 
@@ -18,7 +18,9 @@ declare -A PACKAGES=(
 	[test]="libcmocka-dev python3-yaml nftables tcpdump"
 	[bench]="linux-perf wireguard-tools"
 	[lint]="libcmocka-dev clang-tidy sparse shellcheck perl python3-venv
-		python3-docutils python3-yaml python3-cryptography"
+		python3-yaml python3-cryptography"
+	[docs]="python3-sphinx"
+	[deb]="build-essential debhelper dh-dkms"
 	[kernel]="gcc make bc bison flex libelf-dev libssl-dev perl"
 )
 

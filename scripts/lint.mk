@@ -5,15 +5,15 @@ LINT := $(BUILD)/lint
 LINT_KERNELS := 6.1 6.12
 
 sources = $(shell find $(1) -type f -name '$(2)' 2>/dev/null)
-scripts-for = $(shell grep -rlIE '^\#!.*\b($(1))\b' .ci scripts tools)
+scripts-for = $(shell grep -rlIE '^\#!.*\b($(1))\b' .ci debian scripts tools)
 
 MODULE_FILES := $(call sources,drivers include,*)
 USER_FILES := $(call sources,userspace tools,*.c)
 SHELL_FILES = $(sort $(call scripts-for,bash|sh) $(call sources,scripts tools,*sh))
-PYTHON_FILES = $(sort $(call scripts-for,python3) $(call sources,scripts tools,*.py))
+PYTHON_FILES = $(sort $(call scripts-for,python3) $(call sources,Documentation scripts tools,*.py))
 
 lint:
-	@scripts/deps.sh build vm lint
+	@scripts/deps.sh build vm docs lint
 	@$(SUBMAKE) -k -Otarget lint-module lint-user lint-shell lint-python lint-docs
 	@echo "Lint is clean."
 
@@ -49,11 +49,6 @@ lint-python:
 	@echo "  RUFF MYPY"
 	@scripts/lint-python.sh $(LINT) $(PYTHON_FILES)
 
-lint-docs: $(patsubst %,$(LINT)/%.ok,$(call sources,Documentation,*.rst))
-
-$(LINT)/%.rst.ok: %.rst
-	@echo "  RST        $<"
-	@/usr/bin/rst2html --report=warning --exit-status=warning $< /dev/null
-	@mkdir -p $(@D) && touch $@
+lint-docs: html man
 
 .PHONY: lint lint-module $(LINT_KERNELS:%=lint-module-%) lint-user lint-shell lint-python lint-docs
