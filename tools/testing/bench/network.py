@@ -1,17 +1,24 @@
 # SPDX-License-Identifier: MIT
-"""Two hosts, as network namespaces joined by a veth pair."""
+"""A server and a client: two namespaces, two VMs or two real hosts."""
 
 import contextlib
+import dataclasses
 import json
-import os
+import shlex
+import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-LINK = "lan"
+import agent
+
+VETH = "lan"
 ETHERNET_FRAME = 1514
+# Where tools/testing/vm/run puts its two guests
+FIRST_GUEST = "198.18.0.1"
+SECOND_GUEST = ("198.18.0.2", 21100)
 
 # Arguments of 'ethtool -K'. Over veth a batch crosses whole; over a wire
 # every packet crosses alone, and the receiver has to merge them again.
@@ -27,6 +34,8 @@ PROFILES = {
     "veth": {"gro": "off"} | dict.fromkeys(SEGMENTATION, "on"),
     "wire": {"gro": "on"} | dict.fromkeys(SEGMENTATION, "off"),
 }
+# The profile of a link that is not ours to set up
+AS_IT_IS = "link"
 
 
 class BenchError(Exception):
@@ -38,76 +47,136 @@ def require(condition: object, complaint: str) -> None:
         raise BenchError(complaint)
 
 
-def wait_for(what: str, condition: Callable[[], object]) -> None:
-    # Counted in tries: a clock that counts instructions leaps over idle time.
-    for _ in range(200):
-        if condition():
-            return
-        time.sleep(0.1)
-    raise BenchError(f"gave up waiting for {what}")
-
-
-def run(*command: str | Path) -> str:
-    result = subprocess.run(command, capture_output=True, text=True)
-    words = " ".join(map(str, command))
-    require(not result.returncode, f"{words}: {result.stderr or result.stdout}")
-    return result.stdout
-
-
+@dataclasses.dataclass
 class Host:
-    def __init__(self, name: str, address: str, stack: contextlib.ExitStack) -> None:
-        self.name = name
-        self.address = address
-        self.stack = stack
-        run("ip", "netns", "add", name)
-        stack.callback(run, "ip", "netns", "delete", name)
+    """The near end of an agent."""
 
-    def run(self, *command: str | Path) -> str:
-        return run("ip", "netns", "exec", self.name, *command)
+    name: str
+    address: str
+    requests: IO[str]
+    replies: IO[str]
+
+    def ask(self, *request: object) -> Any:
+        with contextlib.suppress(ConnectionError):
+            print(json.dumps(request), file=self.requests, flush=True)
+        line = self.replies.readline()
+        require(line, f"lost touch with the {self.name}")
+        reply = json.loads(line)
+        require("error" not in reply, f"{self.name}: {reply.get('error')}")
+        return reply["result"]
+
+    def run(self, words: str) -> str:
+        return str(self.ask("run", shlex.split(words)))
 
     def ip(self, words: str) -> Any:
-        return json.loads(run("ip", "-n", self.name, "-json", *words.split()) or "[]")
+        return json.loads(self.run(f"ip -json {words}") or "[]")
 
     def link(self, device: str) -> Any:
         return self.ip(f"-details -statistics link show dev {device}")[0]
 
-    def start(self, *command: str | Path) -> None:
-        """Run a program until the network is taken down."""
-        path = Path(os.environ["OVPN_OUT"], f"{self.name}-{command[0]}.log")
-        with path.open("w") as log:
-            process = subprocess.Popen(
-                ["ip", "netns", "exec", self.name, *command], stdout=log, stderr=log
-            )
-        self.stack.callback(process.wait)
-        self.stack.callback(process.terminate)
+    def device_towards(self, address: str) -> str:
+        return str(self.ip(f"route get {address}")[0]["dev"])
 
-    def wait_for_port(self, port: int) -> None:
-        wait_for(f"port {port}", lambda: self.run("ss", "-Hlntu", f"sport {port}"))
+    def add_link(self, device: str, words: str) -> None:
+        self.ip(f"link add name {device} {words}")
+        self.ask("defer", ["ip", "link", "delete", device])
+
+    @contextlib.contextmanager
+    def running(self, log: Path, words: str, piped: bool = False) -> Iterator[None]:
+        """Run a program, known by its log's stem, until the block ends."""
+        self.ask("start", log.stem, shlex.split(words), piped)
+        try:
+            yield
+        finally:
+            with log.with_stem(f"{log.stem}-{self.name}").open("a") as file:
+                file.write(self.ask("stop", log.stem))
 
 
+@dataclasses.dataclass
 class Network:
-    def __init__(self, stack: contextlib.ExitStack) -> None:
-        self.server = Host("server", "192.0.2.1", stack)
-        self.client = Host("client", "192.0.2.2", stack)
-        self.server.ip(f"link add {LINK} type veth peer {LINK} netns client")
-        for host in self:
-            host.ip(f"address add {host.address}/24 dev {LINK}")
-            host.ip(f"link set {LINK} up")
+    server: Host
+    client: Host
+    one_kernel: bool = False
 
     def __iter__(self) -> Iterator[Host]:
         return iter((self.server, self.client))
 
+    def wait_for(self, what: str, condition: Callable[[], object]) -> None:
+        # Counted in tries: a clock that counts instructions leaps over idle time.
+        for _ in range(300):
+            if condition():
+                return
+            for host in self:
+                host.ask("check")
+            time.sleep(0.2)
+        raise BenchError(f"gave up waiting for {what}")
+
     @contextlib.contextmanager
     def profile(self, name: str) -> Iterator[None]:
         """Set the link up, and afterwards check that it behaved so."""
-        features = [word for pair in PROFILES[name].items() for word in pair]
+        if name == AS_IT_IS:
+            yield
+            return
+        features = " ".join(word for pair in PROFILES[name].items() for word in pair)
         for host in self:
-            host.run("ethtool", "-K", LINK, *features)
-        before = self.client.link(LINK)["stats64"]["tx"]
+            host.run(f"ethtool -K {VETH} {features}")
+        before = self.client.link(VETH)["stats64"]["tx"]
         yield
-        after = self.client.link(LINK)["stats64"]["tx"]
+        after = self.client.link(VETH)["stats64"]["tx"]
         size, count = (after[key] - before[key] for key in ("bytes", "packets"))
         require(
             name != "wire" or size <= count * ETHERNET_FRAME,
             f"{size} bytes crossed the wire in only {count} packets",
         )
+
+
+def spawn(
+    stack: contextlib.ExitStack, name: str, address: str, command: list[str]
+) -> Host:
+    pipe = subprocess.PIPE
+    process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
+    stack.enter_context(process)
+    assert process.stdin and process.stdout
+    return Host(name, address, process.stdin, process.stdout)
+
+
+AGENT = ["python3", "-BS", agent.__file__]
+
+
+def namespaces(stack: contextlib.ExitStack) -> Network:
+    server = spawn(stack, "server", "192.0.2.1", ["unshare", "--net", *AGENT])
+    client = spawn(stack, "client", "192.0.2.2", ["unshare", "--net", *AGENT])
+    server.ip(f"link add {VETH} type veth peer {VETH} netns {client.ask('pid')}")
+    for host in server, client:
+        host.ip(f"address add {host.address}/24 dev {VETH}")
+        host.ip(f"link set {VETH} up")
+    return Network(server, client, one_kernel=True)
+
+
+def guests(stack: contextlib.ExitStack) -> Network:
+    """For the first guest; the second runs obey_first_guest()."""
+    server = spawn(stack, "server", FIRST_GUEST, AGENT)
+    with socket.socket() as cable:
+        # The VM's own time limit bounds this.
+        while cable.connect_ex(SECOND_GUEST):
+            time.sleep(0.5)
+        ends = [stack.enter_context(cable.makefile(mode)) for mode in ("w", "r")]
+    return Network(server, Host("client", SECOND_GUEST[0], *ends))
+
+
+def obey_first_guest() -> None:
+    with socket.create_server(SECOND_GUEST) as listener:
+        cable, _ = listener.accept()
+    agent.serve(cable.makefile("r"), cable.makefile("w"))
+
+
+def real_hosts(
+    stack: contextlib.ExitStack, ssh: str, server: list[str], client: list[str]
+) -> Network:
+    """Each host is given as its login and its address on the link."""
+    remote = shlex.join(["python3", "-c", Path(agent.__file__).read_text()])
+
+    def reach(name: str, login: str, address: str) -> Host:
+        return spawn(stack, name, address, [*shlex.split(ssh), login, remote])
+
+    return Network(reach("server", *server), reach("client", *client))

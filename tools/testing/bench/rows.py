@@ -1,148 +1,243 @@
 # SPDX-License-Identifier: MIT
 """The ways from client to server that are compared. To add one, see ROWS."""
 
-import os
+import contextlib
+import dataclasses
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
-from network import LINK, Host, Network, require, run, wait_for
+from network import BenchError, Host, Network, require
 
-CIPHER = "AES-256-GCM"
 TUNNEL_MTU = 1420
+# Chosen to stay clear of a VPN that a real host already runs
+DEVICE = "ovpn-bench"
+SUBNET = "198.19.0"
+PORT = 21194
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """What a case asks of the tunnel."""
+
+    cipher: str = "AES-256-GCM"
+    transport: str = "udp"
+
+
+@dataclasses.dataclass
+class Bench:
+    """What rows and workloads work with."""
+
+    net: Network
+    logs: Path
+    pki: Path
+    # Where a program is, if not in PATH
+    programs: dict[str, str]
+    seconds: float
+    # When the last figure was taken, by the monotonic clock
+    window: tuple[float, float] = (0, 0)
+
+
+def our_counters(host: Host) -> dict[str, int]:
+    """Empty unless the device is our module's, which shares its link kinds."""
+    try:
+        listing = host.run(f"ethtool -S {DEVICE}")
+    except BenchError:
+        return {}
+    counters = {name: int(n) for name, n in re.findall(r"(\w+): (\d+)", listing)}
+    return counters if "rx_ring_packets" in counters else {}
 
 
 class Row:
     title: str
-    # Where the server is reached, through what, and that device's link kind
-    address: str
-    device: str
+    # The tunnel device's link kind
     kind: str
     # The kernels that it runs on, if not all
     kernels: tuple[str, ...] = ()
-    # What the host must prepare: a command that prints the path of a module
-    module_source: str | None = None
-    our_module = False
-    # A regular expression for what a peer's module is known to log
-    kernel_noise: str | None = None
+    # The driver that a VM must have loaded
+    driver: str | None = None
+    takes_settings = False
 
-    def connect(self, net: Network) -> None:
+    def address(self, net: Network) -> str:
+        return f"{SUBNET}.1"
+
+    def connect(
+        self, bench: Bench, settings: Settings, stack: contextlib.ExitStack
+    ) -> None:
         raise NotImplementedError
 
-    def check(self, host: Host) -> None:
-        """After the traffic: fail unless it went the way that the title says."""
-        kind = host.link(self.device)["linkinfo"]["info_kind"]
-        require(kind == self.kind, f"{host.name} used {kind}, not {self.kind}")
+    def check(self, net: Network) -> None:
+        """Fail unless traffic goes the way that the title says."""
+        device = net.client.device_towards(self.address(net))
+        require(device == DEVICE, f"the route to the server is through {device}")
+        for host in net:
+            link = host.link(DEVICE)
+            kind = link["linkinfo"]["info_kind"]
+            require(kind == self.kind, f"the {host.name} used {kind}, not {self.kind}")
+            require(link["mtu"] == TUNNEL_MTU, f"the {host.name}'s MTU is wrong")
+            require(
+                bool(our_counters(host)) == (self.driver == "ours"),
+                f"the {host.name} used another driver of the kind {kind}",
+            )
+
+    def server_device(self, net: Network) -> str:
+        return DEVICE
+
+    @contextlib.contextmanager
+    def carrying_bulk(self, net: Network) -> Iterator[None]:
+        yield
 
 
 class Direct(Row):
     title = "Direct link"
-    address = "192.0.2.1"
-    device = LINK
-    kind = "veth"
 
-    def connect(self, net: Network) -> None:
+    def address(self, net: Network) -> str:
+        return net.server.address
+
+    def connect(
+        self, bench: Bench, settings: Settings, stack: contextlib.ExitStack
+    ) -> None:
         pass
+
+    def check(self, net: Network) -> None:
+        device = net.client.device_towards(net.server.address)
+        require(device not in (DEVICE, "lo"), f"the route is through {device}")
+
+    def server_device(self, net: Network) -> str:
+        return net.server.device_towards(net.client.address)
+
+
+def ends(net: Network) -> list[tuple[int, Host, Host]]:
+    return [(1, net.server, net.client), (2, net.client, net.server)]
 
 
 class Gre(Row):
     title = "GRE"
-    address = "10.8.0.1"
-    device = "tunnel"
     kind = "gre"
 
-    def connect(self, net: Network) -> None:
-        ends = [(net.server, net.client), (net.client, net.server)]
-        for number, (host, other) in enumerate(ends, 1):
-            host.ip(
-                f"link add name {self.device} up mtu {TUNNEL_MTU} type gre "
-                f"local {host.address} remote {other.address}"
+    def connect(
+        self, bench: Bench, settings: Settings, stack: contextlib.ExitStack
+    ) -> None:
+        for number, host, other in ends(bench.net):
+            host.add_link(
+                DEVICE,
+                f"up mtu {TUNNEL_MTU} type gre "
+                f"local {host.address} remote {other.address}",
             )
-            host.ip(f"address add 10.8.0.{number}/24 dev {self.device}")
+            host.ip(f"address add {SUBNET}.{number}/24 dev {DEVICE}")
+
+
+class WireGuard(Row):
+    title = "WireGuard (ChaCha20)"
+    kind = "wireguard"
+
+    def connect(
+        self, bench: Bench, settings: Settings, stack: contextlib.ExitStack
+    ) -> None:
+        keygen = "sh -c 'umask 077; wg genkey | tee wg.key | wg pubkey'"
+        public = {host.name: host.run(keygen).strip() for host in bench.net}
+        for number, host, other in ends(bench.net):
+            host.add_link(DEVICE, f"mtu {TUNNEL_MTU} type wireguard")
+            host.run(
+                f"wg set {DEVICE} private-key wg.key listen-port {PORT} "
+                f"peer {public[other.name]} endpoint {other.address}:{PORT} "
+                f"allowed-ips {SUBNET}.0/24"
+            )
+            host.ip(f"address add {SUBNET}.{number}/24 dev {DEVICE}")
+            host.ip(f"link set {DEVICE} up")
 
 
 class OpenVpn(Row):
     """A server and a client. The rows below give both the same options."""
 
     title = "OpenVPN 2.6 without DCO"
-    address = "10.8.0.1"
-    device = "tunnel"
     kind = "tun"
-    program = ["openvpn", "--disable-dco"]
+    takes_settings = True
+    program = "openvpn"
+    options = "--disable-dco"
 
-    def start(self, host: Host, name: str, options: str) -> None:
-        pki = Path(os.environ["OVPN_BUILD"], "pki")
-        options += (
-            f" --dev {self.device} --dev-type tun --proto udp --data-ciphers {CIPHER}"
-            f" --tun-mtu {TUNNEL_MTU} --mssfix 0 --hand-window 3600 --verb 3"
-        )
-        host.start(
-            *self.program,
-            *options.split(),
-            *("--ca", pki / "ca.crt"),
-            *("--cert", pki / f"{name}.crt"),
-            *("--key", pki / f"{name}.key"),
-        )
+    def connect(
+        self, bench: Bench, settings: Settings, stack: contextlib.ExitStack
+    ) -> None:
+        net = bench.net
 
-    def connect(self, net: Network) -> None:
-        server, client = net
-        self.start(
-            server,
+        def start(host: Host, name: str, role: str) -> None:
+            for file in "ca.crt", f"{name}.crt", f"{name}.key":
+                host.ask("write", file, (bench.pki / file).read_text())
+            command = (
+                f"{bench.programs.get(self.program, self.program)} {self.options}"
+                f" {role} --dev {DEVICE} --dev-type tun --proto {settings.transport}"
+                f" --data-ciphers {settings.cipher} --tun-mtu {TUNNEL_MTU} --mssfix 0"
+                f" --ca ca.crt --cert {name}.crt --key {name}.key"
+                " --hand-window 3600 --reneg-sec 0 --verb 3"
+            )
+            stack.enter_context(host.running(bench.logs / "daemon.log", command))
+
+        start(
+            net.server,
             "server",
-            "--server 10.8.0.0 255.255.255.0 --topology subnet --dh none",
+            f"--server {SUBNET}.0 255.255.255.0 --topology subnet --dh none"
+            f" --local {net.server.address} --port {PORT}",
         )
-        server.wait_for_port(1194)
-        self.start(
-            client,
+        net.wait_for("the server", lambda: net.server.run(f"ss -Hlntu sport {PORT}"))
+        start(
+            net.client,
             "client1",
-            f"--client --nobind --remote {server.address} --remote-cert-tls server",
+            f"--client --nobind --remote {net.server.address} {PORT}"
+            " --remote-cert-tls server",
         )
-        wait_for("the tunnel", lambda: client.ip("route show 10.8.0.0/24"))
-        client.run("ping", "-c1", "-w60", self.address)
+        net.wait_for("the tunnel", lambda: net.client.ip(f"route show {SUBNET}.0/24"))
 
-    def check(self, host: Host) -> None:
-        super().check(host)
-        mtu = host.link(self.device)["mtu"]
-        require(mtu == TUNNEL_MTU, f"{host.name} had an MTU of {mtu}")
+
+class OursOnTun(OpenVpn):
+    title = "openvpnd on tun"
+    program = "openvpnd"
 
 
 class OvpnDco(OpenVpn):
     title = "OpenVPN 2.6 on openvpn-dco-dkms"
     kind = "ovpn-dco"
     kernels = ("6.1",)
-    module_source = "scripts/openvpn-dco.sh"
-    kernel_noise = "ovpn_udp_encap_recv: cannot handle|callbacks suppressed"
-    program = ["openvpn"]
+    driver = "dkms"
+    options = ""
 
-    def connect(self, net: Network) -> None:
-        run("modprobe", "-a", "udp_tunnel", "ip6_udp_tunnel")
-        run("insmod", os.environ["PEER_MODULE"])
-        super().connect(net)
 
-    def check(self, host: Host) -> None:
-        super().check(host)
-        # Ours has the same link kind.
-        require(not Path("/sys/module/ovpn").exists(), "our module was loaded")
+class Mainline(OpenVpn):
+    title = "OpenVPN 2.7 on mainline ovpn"
+    kind = "ovpn"
+    kernels = ("newest",)
+    driver = "mainline"
+    program = "openvpn-2.7"
+    options = ""
 
 
 class Ours(OpenVpn):
     title = "openvpnd on ovpn"
     kind = "ovpn-dco"
-    our_module = True
-    program = ["openvpnd", "--dco"]
+    driver = "ours"
+    program = "openvpnd"
+    options = "--dco"
 
-    def check(self, host: Host) -> None:
-        super().check(host)
-        listing = host.run("ethtool", "-S", self.device)
-        counters = {name: int(n) for name, n in re.findall(r"(\w+): (\d+)", listing)}
-        way = "rx" if host.name == "server" else "tx"
-        ring, total = counters[f"{way}_ring_packets"], counters[f"vpn_{way}_packets"]
-        require(ring > 0.9 * total, f"only {ring} of {total} packets used the rings")
+    @contextlib.contextmanager
+    def carrying_bulk(self, net: Network) -> Iterator[None]:
+        before = [our_counters(host) for host in net]
+        yield
+        for host, way, old in zip(net, ("rx", "tx"), before):
+            new = our_counters(host)
+            ring, total = (
+                new[name] - old[name]
+                for name in (f"{way}_ring_packets", f"vpn_{way}_packets")
+            )
+            require(ring > 0.9 * total, f"{ring} of {total} packets used the rings")
 
 
 ROWS: dict[str, Row] = {
     "direct": Direct(),
     "gre": Gre(),
     "openvpn": OpenVpn(),
+    "tun": OursOnTun(),
+    "wireguard": WireGuard(),
     "ovpn-dco": OvpnDco(),
+    "mainline": Mainline(),
     "ovpn": Ours(),
 }

@@ -1,52 +1,201 @@
 # SPDX-License-Identifier: MIT
-"""The traffic that is measured. To add a kind, see WORKLOADS.
+"""The traffic that is measured. To add a kind, see CASES.
 
-The guest's clock ticks 1 ns per instruction, so a second is 10^9 instructions.
+Figures are per second of the hosts' clock. Where that ticks 1 ns per
+instruction, a second is 10^9 instructions.
 """
 
+import contextlib
 import dataclasses
-import json
 import re
 import statistics
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 
-from network import Network, require
-from rows import Row
+from network import Host, require
+from rows import DEVICE, PORT, Bench, Row, Settings
 
-IPERF_PORT = 5201
-PINGS = 21
+IPERF_PORT = 21201
+# Seconds between iperf3's reports; it takes no less.
+INTERVAL = 0.1
+REPORT = re.compile(r"\[ *(\w+)\] +([\d.]+)-([\d.]+) +sec .* ([\d.]+) Kbits/sec")
+SMALL_PAYLOAD = 64
+# Any faster and ping polls, and so takes a CPU from the tunnel.
+PING_INTERVAL = 0.02
+MANY_PEERS = 4096
+WEIGHED_PEERS = 512
+FIRST_IDLE_PEER = 1000
 
 
-def tcp_flow(net: Network, row: Row) -> float:
+def reports(bench: Bench, flows: int) -> Iterator[tuple[float, float]]:
+    """The seconds and Mbit/s of each interval, as the receiver saw them."""
+    silences = 0
+    while silences < 300:
+        line = bench.net.server.ask("line", "iperf3")
+        if not line:
+            silences += 1
+            for host in bench.net:
+                host.ask("check")
+        elif (match := REPORT.match(line)) and (flows == 1 or match[1] == "SUM"):
+            yield float(match[3]) - float(match[2]), float(match[4]) / 1000
+    require(False, "iperf3 reports nothing")
+
+
+@contextlib.contextmanager
+def load(
+    bench: Bench, row: Row, options: str = "", flows: int = 1
+) -> Iterator[Iterator[tuple[float, float]]]:
+    """Run iperf3 until the block ends, and yield its reports after warming up.
+
+    Its own time limit counts whole seconds, each a minute of counting.
+    """
+    net, log = bench.net, bench.logs / "iperf3.log"
+    common = f"iperf3 --port {IPERF_PORT} --format k"
+    address = row.address(net)
+    serve = f"{common} --server --one-off --bind {address} -i{INTERVAL} --forceflush"
+    send = f"{common} --client {address} -i0 -t{bench.seconds + 600:.0f} -P{flows}"
+    with net.server.running(log, serve, piped=True):
+        net.wait_for("iperf3", lambda: net.server.ask("line", "iperf3"))
+        with net.client.running(log, f"{send} {options}"):
+            intervals = reports(bench, flows)
+            next(rate for _, rate in intervals if rate)
+            yield intervals
+
+
+def throughput(bench: Bench, row: Row, options: str = "", flows: int = 1) -> float:
+    device = row.server_device(bench.net)
+
     def arrived() -> int:
-        return int(net.server.link(row.device)["stats64"]["rx"]["bytes"])
+        return int(bench.net.server.link(device)["stats64"]["rx"]["bytes"])
 
-    net.server.start("iperf3", "--server", "--one-off", "--interval", "0")
-    net.server.wait_for_port(IPERF_PORT)
-    before = arrived()
-    report = net.client.run("iperf3", "--json", "-t1", "-i0", "-c", row.address)
-    received = json.loads(report)["end"]["sum_received"]
+    before, seconds, megabits = arrived(), 0.0, 0.0
+    with load(bench, row, options, flows) as intervals:
+        start = time.monotonic()
+        while seconds < bench.seconds - INTERVAL / 2:
+            length, rate = next(intervals)
+            seconds += length
+            megabits += length * rate
+        bench.window = start, time.monotonic()
     require(
-        0 < received["bytes"] <= arrived() - before,
-        f"the flow did not arrive through {row.device}",
+        0 < megabits * 1e6 / 8 <= arrived() - before,
+        f"the traffic did not arrive through {device}",
     )
-    return float(received["bits_per_second"]) / 1e6
+    return megabits / seconds
 
 
-def round_trip(net: Network, row: Row) -> float:
-    report = net.client.run("ping", f"-c{PINGS}", "-i0.01", row.address)
+def one_flow(bench: Bench, row: Row) -> float:
+    with row.carrying_bulk(bench.net):
+        return throughput(bench, row)
+
+
+def eight_flows(bench: Bench, row: Row) -> float:
+    with row.carrying_bulk(bench.net):
+        return throughput(bench, row, flows=8)
+
+
+def small_packets(bench: Bench, row: Row) -> float:
+    megabits = throughput(bench, row, f"--udp --bitrate 0 --length {SMALL_PAYLOAD}")
+    return megabits * 1000 / (8 * SMALL_PAYLOAD)
+
+
+def round_trip(bench: Bench, row: Row) -> float:
+    count = max(11, round(bench.seconds / PING_INTERVAL))
+    start = time.monotonic()
+    report = bench.net.client.run(
+        f"ping -n -c{count} -i{PING_INTERVAL} {row.address(bench.net)}"
+    )
+    bench.window = start, time.monotonic()
     times = [float(ms) for ms in re.findall(r"time=([\d.]+) ms", report)]
-    require(len(times) == PINGS, f"{len(times)} of {PINGS} pings came back")
-    return statistics.median(times) * 1000
+    require(len(times) > count / 2, f"{len(times)} of {count} pings came back")
+    # A lost ping counts as the slowest.
+    return statistics.median(times + [float("inf")] * (count - len(times))) * 1000
+
+
+def loaded_round_trip(bench: Bench, row: Row) -> float:
+    with load(bench, row):
+        return round_trip(bench, row)
+
+
+def add_idle_peers(bench: Bench, count: int, keyed: bool) -> None:
+    """Beside the daemon's one client. Nothing is ever sent to them."""
+    server, lines = bench.net.server, []
+    for peer in range(FIRST_IDLE_PEER, FIRST_IDLE_PEER + count):
+        lines.append(
+            f"peer add {DEVICE} {peer} udp local {server.address}:{PORT + 1}"
+            f" remote {bench.net.client.address}:{30000 + peer}"
+            f" vpn4 198.19.{peer >> 8}.{peer & 0xFF}"
+        )
+        if keyed:
+            lines += [
+                "key generate first.key second.key",
+                f"key install {DEVICE} {peer} first.key",
+                f"key install {DEVICE} {peer} second.key slot secondary key-id 1",
+            ]
+    server.ask("write", "peers", "\n".join(lines) + "\n")
+    server.run("ovpnctl --batch peers")
+    listing = server.run("ovpnctl --json device list")
+    require(f'"peer_count":{count + 1},' in listing, "the idle peers did not stay")
+
+
+def among_many_peers(bench: Bench, row: Row) -> float:
+    add_idle_peers(bench, MANY_PEERS - 1, keyed=False)
+    return one_flow(bench, row)
+
+
+def kernel_memory(host: Host) -> int:
+    """In KiB, without the caches that the kernel can drop."""
+    info = dict(re.findall(r"(\w+): +(\d+)", host.ask("read", "/proc/meminfo")))
+    return sum(int(info[name]) for name in ("SUnreclaim", "Percpu", "VmallocUsed"))
+
+
+def idle_peer_memory(bench: Bench, row: Row) -> float:
+    before = kernel_memory(bench.net.server)
+    add_idle_peers(bench, WEIGHED_PEERS, keyed=True)
+    return (kernel_memory(bench.net.server) - before) / WEIGHED_PEERS
 
 
 @dataclasses.dataclass
-class Workload:
-    unit: str
-    measure: Callable[[Network, Row], float]
+class Unit:
+    timed: str
+    counted: str
+    more_is_better: bool
 
 
-WORKLOADS = {
-    "tcp": Workload("Mbit per 10^9 instructions, one TCP flow", tcp_flow),
-    "ping": Workload("thousands of instructions per round trip, median", round_trip),
+MBIT = Unit("Mbit/s", "Mbit per 10^9 instructions", True)
+PACKETS = Unit("1,000 packets/s", "1,000 packets per 10^9 instructions", True)
+DELAY = Unit("microseconds", "1,000 instructions", False)
+MEMORY = Unit("KiB", "KiB", False)
+
+
+@dataclasses.dataclass
+class Case:
+    title: str
+    unit: Unit
+    measure: Callable[[Bench, Row], float]
+    settings: Settings = Settings()
+    # It adds peers with ovpnctl, so it needs our module and a tunnel to itself.
+    adds_peers: bool = False
+
+    def suits(self, row: Row) -> bool:
+        if self.adds_peers:
+            return row.driver == "ours"
+        return row.takes_settings or self.settings == Settings()
+
+
+def with_cipher(cipher: str) -> Case:
+    return Case(cipher, MBIT, one_flow, Settings(cipher=cipher))
+
+
+CASES = {
+    "tcp": Case("One TCP flow", MBIT, one_flow),
+    "flows": Case("Eight TCP flows", MBIT, eight_flows),
+    "small": Case("Small UDP packets", PACKETS, small_packets),
+    "ping": Case("Idle round trip", DELAY, round_trip),
+    "loaded": Case("Round trip under load", DELAY, loaded_round_trip),
+    "peers": Case(f"{MANY_PEERS:,} peers", MBIT, among_many_peers, adds_peers=True),
+    "over-tcp": Case("TCP transport", MBIT, one_flow, Settings(transport="tcp")),
+    "aes128": with_cipher("AES-128-GCM"),
+    "aes192": with_cipher("AES-192-GCM"),
+    "chacha": with_cipher("CHACHA20-POLY1305"),
+    "memory": Case("Idle peer, two keys", MEMORY, idle_peer_memory, adds_peers=True),
 }

@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: MIT
+"""Turns a guest's samples into a flame graph and a list of functions."""
+
+import bisect
+import collections
+import subprocess
+import zlib
+from pathlib import Path
+
+from network import require
+from svg import LINE, Picture
+
+WIDTH = 1600
+LETTER = 7.3
+KERNEL_SPACE = 1 << 63
+
+# How often each call chain was seen, outermost frame first
+Stacks = collections.Counter[tuple[str, ...]]
+
+
+def read_stacks(out: Path) -> Stacks:
+    """perf names user space; the guest's modules are only in its kallsyms."""
+    symbols = sorted(
+        (int(address, 16), " ".join(name))
+        for address, kind, *name in map(str.split, (out / "kallsyms").open())
+        if kind in "tTwW"
+    )
+
+    def name(frame: str) -> str:
+        address, _, symbol = frame.strip().partition(" ")
+        if int(address, 16) < KERNEL_SPACE:
+            return "[user space]" if symbol == "[unknown]" else symbol
+        return symbols[bisect.bisect(symbols, (int(address, 16), "~")) - 1][1]
+
+    command = ["perf", "script", "--force", "--input", str(out / "perf.data")]
+    command += ["--fields", "comm,ip,sym", "--time", (out / "window").read_text()]
+    command += ["--kallsyms", "/dev/null", "--no-inline"]
+    script = subprocess.check_output(command, text=True)
+    stacks = Stacks()
+    for sample in filter(str.strip, script.split("\n\n")):
+        program, *frames = sample.strip().splitlines()
+        stacks[(program.strip().split("/")[0], *map(name, reversed(frames)))] += 1
+    require(stacks, "perf took no samples")
+    return stacks
+
+
+def flame_graph(stacks: Stacks, title: str) -> str:
+    picture, total = Picture(), stacks.total()
+    height = (max(map(len, stacks)) + 2) * LINE
+    picture.text(4, 0, f"{title}; {total:,} samples", "bold")
+
+    def draw(chains: list[tuple[str, ...]], depth: int, x: float) -> None:
+        callees = collections.defaultdict(list)
+        for chain in chains:
+            if len(chain) > depth:
+                callees[chain[depth]].append(chain)
+        y = height - (depth + 1) * LINE
+        for function, above in sorted(callees.items()):
+            share = sum(stacks[chain] for chain in above) / total
+            hue = 200 if "[ovpn" in function else 10
+            colour = f"hsl({hue + zlib.crc32(function.encode()) % 40},80%,68%)"
+            picture.box(x, y, share * WIDTH, colour, f"{function}: {share:.1%}")
+            if (letters := int(share * WIDTH / LETTER)) > 2:
+                picture.text(x + 1, y, function[:letters])
+            draw(above, depth + 1, x)
+            x += share * WIDTH
+
+    draw(list(stacks), 0, 0)
+    return picture.render(WIDTH, height)
+
+
+def hot_functions(stacks: Stacks) -> list[str]:
+    own: collections.Counter[str] = collections.Counter()
+    within: collections.Counter[str] = collections.Counter()
+    for chain, count in stacks.items():
+        own[chain[-1]] += count
+        within.update(dict.fromkeys(chain, count))
+    total = stacks.total()
+    return ["  self  total function"] + [
+        f"{count / total:6.1%} {within[function] / total:6.1%} {function}"
+        for function, count in own.most_common()
+    ]

@@ -1,0 +1,154 @@
+#!/usr/bin/python3 -B
+# SPDX-License-Identifier: MIT
+"""Usage: measure.py JOB.json
+
+Takes the figures of one part on one kernel, inside a VM or not, and appends
+them to figures.jsonl beside the job. A row that fails does not stop the others.
+"""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import network
+from network import BenchError, Host, Network, require
+from rows import DEVICE, ROWS, Bench, Row, Settings
+from workloads import CASES
+
+# In instructions; a prime, so that it keeps in step with no loop.
+SAMPLE_PERIOD = 50021
+
+
+def describe(host: Host) -> dict[str, str]:
+    cpuinfo = host.ask("read", "/proc/cpuinfo")
+    models = re.findall(r"model name\s*: (.*)", cpuinfo) or ["unknown CPU"]
+    gcm = re.findall(
+        r"name +: gcm\(aes\)\ndriver +: (.*)\n.*\npriority +: (\d+)",
+        host.ask("read", "/proc/crypto"),
+    )
+    return {
+        "release": host.ask("read", "/proc/sys/kernel/osrelease").strip(),
+        "cpu": f"{cpuinfo.count('processor')} x {models[0]}",
+        "gcm": max(gcm, key=lambda found: int(found[1]))[0] if gcm else "",
+    }
+
+
+def succeeds(host: Host, words: str) -> bool:
+    try:
+        host.run(words)
+    except BenchError:
+        return False
+    return True
+
+
+def load_driver(net: Network, command: str) -> None:
+    """In place of the one that is loaded: they claim the same names."""
+    for host in [net.server] if net.one_kernel else net:
+        for name in re.findall(r"^ovpn\w*", host.ask("read", "/proc/modules"), re.M):
+            # Closed sockets hold a module for a moment.
+            net.wait_for(f"{name} to unload", lambda: succeeds(host, f"rmmod {name}"))  # noqa: B023
+        host.run(command)
+
+
+@contextlib.contextmanager
+def tunnel(bench: Bench, row: Row, settings: Settings) -> Iterator[None]:
+    net = bench.net
+    with contextlib.ExitStack() as stack:
+        for host in net:
+            taken = succeeds(host, f"ip link show dev {DEVICE}")
+            require(not taken, f"the {host.name} already has a device {DEVICE}")
+            stack.callback(host.ask, "undo")
+        row.connect(bench, settings, stack)
+        row.check(net)
+        ping = f"ping -n -c1 -W1 {row.address(net)}"
+        net.wait_for("an answer to ping", lambda: succeeds(net.client, ping))
+        yield
+        row.check(net)
+
+
+@contextlib.contextmanager
+def sampling(bench: Bench, out: Path) -> Iterator[None]:
+    """Leaves what flame.py needs."""
+    server = bench.net.server
+    perf = (
+        f"perf record --all-cpus -g --event cpu-clock:I --count {SAMPLE_PERIOD}"
+        " --clockid monotonic --no-buildid --no-bpf-event --mmap-pages 4096"
+        " --output /tmp/perf.data -- sh -c 'echo ready; exec sleep infinity'"
+    )
+    with server.running(bench.logs / "perf.log", perf, piped=True):
+        bench.net.wait_for("perf", lambda: server.ask("line", "perf"))
+        yield
+    shutil.copyfile("/tmp/perf.data", out / "perf.data")
+    (out / "kallsyms").write_bytes(Path("/proc/kallsyms").read_bytes())
+    (out / "window").write_text("{:.6f},{:.6f}".format(*bench.window))
+
+
+def measure_row(
+    bench: Bench, name: str, job: Any, out: Path
+) -> Iterator[dict[str, object]]:
+    row = ROWS[name]
+    tunnels: dict[object, list[tuple[str, str]]] = {}
+    for case, profile in job["rows"][name]:
+        shared = (case, profile) if CASES[case].adds_peers else CASES[case].settings
+        tunnels.setdefault(shared, []).append((case, profile))
+
+    for columns in tunnels.values():
+        with tunnel(bench, row, CASES[columns[0][0]].settings):
+            figures = []
+            for case, profile in columns:
+                with contextlib.ExitStack() as stack:
+                    stack.enter_context(bench.net.profile(profile))
+                    if job["sample"]:
+                        stack.enter_context(sampling(bench, out))
+                    value = round(CASES[case].measure(bench, row), 1)
+                print(f"    {name} {case}/{profile}: {value:,}", flush=True)
+                figures.append({"case": case, "profile": profile, "value": value})
+        yield from figures
+
+
+def measure(job: Any, out: Path, stack: contextlib.ExitStack) -> None:
+    if job["part"] == "vms":
+        net = network.guests(stack)
+    elif job["part"] == "hosts":
+        net = network.real_hosts(stack, job["ssh"], job["server"], job["client"])
+    else:
+        net = network.namespaces(stack)
+    figures = stack.enter_context((out / "figures.jsonl").open("a", buffering=1))
+    machine = describe(net.server)
+    loaded = "ours"
+
+    for name in job["rows"]:
+        logs, driver = out / name, ROWS[name].driver
+        logs.mkdir()
+        bench = Bench(net, logs, Path(job["pki"]), job["programs"], job["seconds"])
+        try:
+            if driver and driver != loaded and driver in job["drivers"]:
+                loaded = ""
+                load_driver(net, job["drivers"][driver])
+                loaded = driver
+            for figure in measure_row(bench, name, job, out):
+                print(json.dumps({"row": name} | figure | machine), file=figures)
+        except BenchError as error:
+            print(f"    {name} FAILED: {error}", flush=True)
+
+
+def main() -> None:
+    if os.environ.get("OVPN_GUEST") == "2":
+        network.obey_first_guest()
+        return
+    path = Path(sys.argv[1])
+    try:
+        with contextlib.ExitStack() as stack:
+            measure(json.loads(path.read_text()), path.parent, stack)
+    except BenchError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()

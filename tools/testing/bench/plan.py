@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: MIT
+"""Which figures a run takes."""
+
+import argparse
+import dataclasses
+
+from network import AS_IT_IS, PROFILES
+from rows import ROWS
+from workloads import CASES
+
+# A case and a link profile
+Column = tuple[str, str]
+
+
+@dataclasses.dataclass
+class Part:
+    title: str
+    seconds: float
+    profiles: list[str]
+    # For each kernel, the rows of a default run and their columns
+    default: dict[str, dict[str, str]]
+
+
+BASIC = "tcp tcp/wire ping"
+EVERY = f"{BASIC} flows small loaded over-tcp aes128 aes192 chacha"
+# The kernel of parts that boot none
+RUNNING = "running"
+
+PARTS = {
+    "counted": Part(
+        "Counted instructions",
+        0.2,
+        list(PROFILES),
+        {
+            "6.1": dict.fromkeys(
+                ["direct", "gre", "openvpn", "ovpn-dco", "ovpn"], BASIC
+            ),
+            "newest": {
+                "wireguard": f"{BASIC} loaded",
+                "mainline": EVERY,
+                "ovpn": f"{EVERY} peers",
+            },
+        },
+    ),
+    "vms": Part(
+        "Between two VMs",
+        2,
+        [AS_IT_IS],
+        {
+            "6.1": dict.fromkeys(["direct", "gre", "openvpn", "ovpn-dco"], "tcp")
+            | {"ovpn": "tcp memory"},
+            "newest": dict.fromkeys(["wireguard", "mainline", "ovpn"], "tcp loaded"),
+        },
+    ),
+    "tun": Part(
+        "Without a module, between two namespaces",
+        4,
+        list(PROFILES),
+        {RUNNING: dict.fromkeys(["openvpn", "tun"], "tcp ping")},
+    ),
+    "hosts": Part(
+        "Between two hosts",
+        10,
+        [AS_IT_IS],
+        {RUNNING: dict.fromkeys(["direct", "openvpn", "ovpn"], "tcp ping loaded")},
+    ),
+}
+
+
+def default_columns(part: Part, words: str) -> list[Column]:
+    split = (word.partition("/") for word in words.split())
+    return [(case, profile or part.profiles[0]) for case, _, profile in split]
+
+
+def columns_of(
+    part: Part, kernel: str, row: str, args: argparse.Namespace
+) -> list[Column]:
+    usual = part.default.get(kernel, {}).get(row, "tcp ping")
+    columns = default_columns(part, usual)
+    profiles = [name for name in args.profiles or [] if name in part.profiles]
+    if args.cases or profiles or args.full:
+        cases = args.cases or (CASES if args.full else dict(columns))
+        profiles = profiles or (part.profiles if args.full else part.profiles[:1])
+        columns = [(case, profile) for profile in profiles for case in cases]
+    return [column for column in columns if CASES[column[0]].suits(ROWS[row])]
+
+
+def rows_of(name: str, kernel: str, args: argparse.Namespace) -> list[str]:
+    usual = PARTS[name].default.get(kernel)
+    rows = args.rows or (usual if usual and not args.full else ROWS)
+    if name == "tun":
+        # Nothing is loaded into this machine's own kernel.
+        return [row for row in rows if row in ("direct", "openvpn", "tun")]
+    if name == "hosts":
+        return list(rows)
+    return [row for row in rows if kernel in (ROWS[row].kernels or [kernel])]
+
+
+def jobs(args: argparse.Namespace) -> list[tuple[str, str, dict[str, list[Column]]]]:
+    """Each part and kernel that has something to do, with its rows' columns."""
+    found = []
+    for name in args.parts:
+        part = PARTS[name]
+        chosen = args.kernels if RUNNING not in part.default else None
+        for kernel in chosen or part.default:
+            rows = {
+                row: columns
+                for row in rows_of(name, kernel, args)
+                if (columns := columns_of(part, kernel, row, args))
+            }
+            if rows:
+                found.append((name, kernel, rows))
+    return found

@@ -1,0 +1,160 @@
+# SPDX-License-Identifier: MIT
+"""Figures and targets, as reStructuredText."""
+
+import dataclasses
+import itertools
+import textwrap
+from collections.abc import Iterator
+
+from network import AS_IT_IS
+from plan import PARTS
+from rows import ROWS
+from workloads import CASES
+
+
+@dataclasses.dataclass
+class Figure:
+    part: str
+    kernel: str
+    row: str
+    case: str
+    profile: str
+    value: float
+    # The server's kernel, its CPUs, and its best driver for AES-GCM
+    release: str
+    cpu: str
+    gcm: str
+    # "KVM" or "emulated" for a VM
+    machine: str
+
+    @property
+    def unit(self) -> str:
+        unit = CASES[self.case].unit
+        return unit.counted if self.part == "counted" else unit.timed
+
+    @property
+    def column(self) -> str:
+        link = "" if self.profile == AS_IT_IS else f", {self.profile}"
+        return CASES[self.case].title + link
+
+    @property
+    def heading(self) -> str:
+        machine = f" ({self.machine})" if self.part == "vms" else ""
+        return f"{PARTS[self.part].title}{machine}, Linux {self.release}"
+
+    def __str__(self) -> str:
+        return f"{self.value:,.{1 if self.value < 20 else 0}f}"
+
+
+@dataclasses.dataclass
+class Target:
+    """A bound on our figure as a multiple of another, or else on the figure."""
+
+    part: str
+    # Each is "row case profile".
+    ours: str
+    theirs: str | None
+    bound: float
+
+
+def versus(row: str, column: str, bound: float, part: str = "counted") -> Target:
+    ours = "tun" if part == "tun" else "ovpn"
+    return Target(part, f"{ours} {column}", f"{row} {column}", bound)
+
+
+TARGETS = [
+    versus("mainline", "tcp veth", 1.6),
+    versus("mainline", "tcp wire", 1.35),
+    versus("mainline", "chacha veth", 1.4),
+    versus("mainline", "over-tcp veth", 1.5),
+    versus("mainline", "small veth", 0.9),
+    versus("mainline", "ping veth", 1.1),
+    versus("ovpn-dco", "tcp veth", 3.4),
+    versus("openvpn", "tcp veth", 5.6),
+    Target("counted", "ovpn peers veth", "ovpn tcp veth", 0.95),
+    versus("wireguard", "loaded veth", 1),
+    Target("vms", f"ovpn memory {AS_IT_IS}", None, 12),
+    versus("openvpn", "tcp veth", 3, part="tun"),
+    versus("openvpn", "ping veth", 1, part="tun"),
+]
+
+
+def verdicts(figures: list[Figure]) -> Iterator[tuple[list[str], bool]]:
+    """A line of the table for each target that one kernel has the figures of."""
+    found = {(f.part, f.kernel, f"{f.row} {f.case} {f.profile}"): f for f in figures}
+    kernels = dict.fromkeys(figure.kernel for figure in figures)
+    for target, kernel in itertools.product(TARGETS, kernels):
+        ours = found.get((target.part, kernel, target.ours))
+        theirs = found.get((target.part, kernel, target.theirs or target.ours))
+        if not ours or not theirs:
+            continue
+        if target.theirs:
+            value, unit = ours.value / theirs.value, "times"
+            against = "one peer" if ours.row == theirs.row else ROWS[theirs.row].title
+        else:
+            value, unit, against = ours.value, ours.unit, ""
+        floor = CASES[ours.case].unit.more_is_better
+        met = value >= target.bound if floor else value <= target.bound
+        line = [
+            ("tun: " if target.part == "tun" else "") + ours.column,
+            against,
+            f"{value:.2f} {unit}",
+            f"at {'least' if floor else 'most'} {target.bound:g}",
+            "met" if met else "MISSED",
+        ]
+        yield line, met
+
+
+def table(lines: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*lines)]
+    rule = ["=" * width for width in widths]
+    return "".join(
+        " ".join(map(str.ljust, line, widths)).rstrip() + "\n"
+        for line in [rule, lines[0], rule, *lines[1:], rule]
+    )
+
+
+def grouped(figures: list[Figure]) -> dict[str, list[Figure]]:
+    groups: dict[str, list[Figure]] = {}
+    for figure in figures:
+        groups.setdefault(figure.heading, []).append(figure)
+    return groups
+
+
+def figure_table(figures: list[Figure]) -> str:
+    cells = {(ROWS[f.row].title, f.column): str(f) for f in figures}
+    rows = list(dict.fromkeys(row for row, _ in cells))
+    cases = list(CASES)
+    ordered = sorted(figures, key=lambda figure: cases.index(figure.case))
+    units = {figure.column: figure.unit for figure in ordered}
+    lines = [["Tunnel", *units]]
+    lines += [[row, *(cells.get((row, c), "") for c in units)] for row in rows]
+    if len(units) > len(rows):
+        lines = [list(line) for line in zip(*lines)]
+        lines[0][0] = "Case"
+
+    notes = [
+        f"{', '.join(dict.fromkeys(CASES[f.case].title for f in same))}: {unit}."
+        for unit in dict.fromkeys(units.values())
+        if (same := [figure for figure in ordered if figure.unit == unit])
+    ]
+    first = figures[0]
+    notes.append(f"CPUs: {first.cpu}.")
+    if first.gcm and first.part != "tun":
+        notes.append(f"AES-GCM driver: ``{first.gcm}``.")
+    return f"{table(lines)}\n{textwrap.fill(' '.join(notes), 80)}\n"
+
+
+def section(title: str, body: str) -> str:
+    return f"{title}\n{'-' * len(title)}\n\n{body}"
+
+
+def as_rst(figures: list[Figure]) -> str:
+    sections = [
+        section(heading, figure_table(group))
+        for heading, group in grouped(figures).items()
+    ]
+    if lines := [line for line, _ in verdicts(figures)]:
+        heads = ["Case", "Against", "Measured", "Target", "Result"]
+        sections.append(section("Targets", table([heads, *lines])))
+    return "\n".join(sections)
