@@ -39,5 +39,34 @@ def link_pages(app: Any, doctree: Any) -> None:
             link.replace_self(reference)
 
 
+def list_from_table(table: Any) -> Any:
+    heads = [e.astext() for h in table.findall(nodes.thead) for e in h[0]]
+    items = nodes.definition_list()
+    for row in next(table.findall(nodes.tbody)):
+        first, *rest = row.children
+        term = nodes.term("", "", *(part for p in first for part in p.children))
+        definition = nodes.definition()
+        for column, cell in enumerate(rest, 1):
+            if heads and len(rest) > 1 and cell.children:
+                cell[0].insert(0, nodes.Text(f"{heads[column]}: "))
+            definition += cell.children
+        items += nodes.definition_list_item("", term, definition)
+    return items
+
+
+def suit_man_pages(app: Any, doctree: Any) -> None:
+    """Tables do not fit a terminal, and text under NAME would confuse whatis."""
+    if app.builder.name != "man":
+        return
+    for table in list(doctree.findall(nodes.table)):
+        table.replace_self(list_from_table(table))
+    page = doctree.next_node(nodes.section)
+    opening = [n for n in page.children[1:] if not isinstance(n, nodes.section)]
+    if opening:
+        page.children[1 : 1 + len(opening)] = []
+        page.insert(1, nodes.section("", nodes.title("", "Description"), *opening))
+
+
 def setup(app: Any) -> None:
+    app.connect("doctree-read", suit_man_pages)
     app.connect("doctree-read", link_pages)
