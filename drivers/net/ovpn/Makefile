@@ -19,6 +19,9 @@ endif
 ovpn-$(CONFIG_OVPN_DCO_V2) += netlink_v2.o
 ovpn-$(CONFIG_OVPN_MAINLINE) += netlink_mainline.o netlink_mainline_get.o
 
+ovpn-$(CONFIG_OVPN_KUNIT_TEST) += tests/packet.o tests/epoch_test.o tests/mss_test.o
+ovpn-$(CONFIG_OVPN_KUNIT_TEST) += tests/replay_test.o tests/segment_test.o tests/tcp_stream_test.o
+
 # For compat.h. Distributions backport, so ask the headers, not the version.
 # $(call ovpn-probe,FEATURE,header,pattern)
 ovpn-probe = $(shell grep -qsE '$(3)' $(srctree)/include/$(2) && echo -DOVPN_HAVE_$(1))
