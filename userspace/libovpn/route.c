@@ -120,6 +120,7 @@ static int change_route(struct ovpn_rtnl *rtnl, int type, int flags,
 		.rtm_protocol = RTPROT_BOOT,
 		.rtm_scope = scope,
 		.rtm_type = RTN_UNICAST,
+		.rtm_flags = route->onlink ? RTNH_F_ONLINK : 0,
 	};
 	struct nl_msg *msg;
 

@@ -40,6 +40,7 @@ struct ovpn_route {
 	uint32_t metric;		/* 0 for the kernel's default */
 	uint32_t table;			/* 0 for the main table */
 	uint32_t mtu;			/* 0 for the link's */
+	bool onlink;			/* @gateway needs no route of its own */
 };
 
 enum ovpn_link_change {

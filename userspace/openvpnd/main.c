@@ -83,7 +83,7 @@ static bool serve(struct process *process)
 		.owner = process,
 	};
 
-	daemon->dataplane = dco_open(&spec);
+	daemon->dataplane = dataplane_open(&spec);
 	if (!daemon->dataplane)
 		return false;
 	daemon->network = network_new(daemon->dataplane->ifindex);

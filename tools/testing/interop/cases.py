@@ -5,6 +5,7 @@ import functools
 import itertools
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from typing import Any
 
 from lab import Lab
@@ -18,24 +19,34 @@ class Case:
     run: Callable[[Lab], Awaitable[None]]
     long: bool
     alone: bool
+    plane: str | None
+    cross: bool
 
 
 CASES: list[Case] = []
 
 
 def cases(
-    *, long: bool = False, alone: bool = False, **axes: Iterable[Any]
+    *,
+    long: bool = False,
+    alone: bool = False,
+    plane: str | None = None,
+    cross: str = "",
+    **axes: Iterable[Any],
 ) -> Callable[[Scenario], Scenario]:
     """Add a test for each combination of the axes' values.
 
     A `long` one runs only with --long; one that is `alone` runs after the rest.
+    Naming a `plane`, "dco" or "tun", keeps it off the other. The cross-section
+    has the tests whose names match the pattern `cross`, and all that are for DCO.
     """
 
     def register(scenario: Scenario) -> Scenario:
         for values in itertools.product(*axes.values()):
             name = "/".join([scenario.__name__, *map(str, values)])
             run = functools.partial(scenario, **dict(zip(axes, values)))
-            CASES.append(Case(name, run, long, alone))
+            in_cross = plane == "dco" or fnmatch(name, cross)
+            CASES.append(Case(name, run, long, alone, plane, in_cross))
         return scenario
 
     return register

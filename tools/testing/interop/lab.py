@@ -114,8 +114,11 @@ class Process:
         return self._child.poll() is None
 
     async def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
-        self._child.send_signal(how)
+        self.send(how)
         return await self.wait()
+
+    def send(self, how: signal.Signals) -> None:
+        self._child.send_signal(how)
 
 
 class Host:

@@ -6,6 +6,7 @@ import functools
 import json
 import os
 import shutil
+import socket
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lab import Host, Process
+from lab import Host, Process, waiting_for
 
 TOP = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("OVPN_BUILD", TOP / "build"))
@@ -23,6 +24,24 @@ SCRATCH = tempfile.TemporaryDirectory()
 Json = dict[str, Any]
 
 
+@dataclass
+class Setup:
+    """How this run starts openvpnd. Read it in tests, not while importing."""
+
+    plane: str = "tun"
+    asan: bool = False
+
+    @property
+    def dco(self) -> bool:
+        return self.plane == "dco"
+
+    def daemon(self) -> str:
+        return str(BUILD / ("asan/openvpnd" if self.asan else "openvpnd"))
+
+
+SETUP = Setup()
+
+
 @dataclass(frozen=True)
 class Program:
     name: str
@@ -30,6 +49,8 @@ class Program:
     ours: bool = False
 
     def command(self, config: Path) -> list[str]:
+        if self.ours and not SETUP.dco:
+            return [self.locate(), "--config", str(config)]
         offload = "--dco" if self.ours else "--disable-dco"
         return [self.locate(), offload, "--config", str(config)]
 
@@ -63,7 +84,7 @@ def reworded_openvpn(old: bytes, new: bytes) -> str:
     return str(copy)
 
 
-OURS = Program("openvpnd", lambda: str(BUILD / "openvpnd"), ours=True)
+OURS = Program("openvpnd", SETUP.daemon, ours=True)
 STOCK = Program("2.6", debian_openvpn)
 STOCK_2_7 = Program("2.7", openvpn_2_7)
 # A client that announces what 2.5 does: DATA_V2 and an early push.
@@ -96,3 +117,16 @@ class Ovpnctl:
 @functools.cache
 def ovpnctl() -> Ovpnctl:
     return Ovpnctl()
+
+
+async def tun_devices(host: Host, name: str) -> list[Json]:
+    """What the openvpnd on `host` says of its tun device, in ovpnctl's shape."""
+    loop = asyncio.get_running_loop()
+    report = b""
+    with host.socket(socket.AF_UNIX, socket.SOCK_STREAM) as reader:
+        if reader.connect_ex(f"\0openvpnd/{name}"):
+            return []
+        async with waiting_for(f"the state of {name} on {host.name}"):
+            while part := await loop.sock_recv(reader, 1 << 16):
+                report += part
+    return [json.loads(report)]

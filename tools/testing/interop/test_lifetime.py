@@ -153,7 +153,7 @@ def kernel_warnings(log):
     return warnings
 
 
-@cases(alone=True)
+@cases(alone=True, plane="dco")
 async def module_unloads_after_kill_under_load(lab):
     log = os.open("/dev/kmsg", os.O_RDONLY | os.O_NONBLOCK)
     lab.resources.callback(os.close, log)

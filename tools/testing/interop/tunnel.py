@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import traffic
 from lab import PATIENCE, Host, Lab, Link, Process, until
-from programs import OURS, PKI, STOCK, Json, Program, ovpnctl
+from programs import OURS, PKI, SETUP, STOCK, Json, Program, ovpnctl, tun_devices
 
 DEVICE = "tun0"
 PORT = 1194
@@ -68,13 +68,17 @@ class End:
     def address6(self) -> str:
         return traffic.source_address(self.inside, "fd00:8::1")
 
+    async def devices(self) -> list[Json]:
+        if SETUP.dco:
+            return await ovpnctl().devices(self.inside)
+        return await tun_devices(self.host, DEVICE)
+
     async def device(self) -> Json:
-        [device] = await ovpnctl().devices(self.inside)
+        [device] = await self.devices()
         return device
 
     async def peers(self) -> list[Json]:
-        devices = await ovpnctl().devices(self.inside)
-        return [peer for device in devices for peer in device["peers"]]
+        return [peer for device in await self.devices() for peer in device["peers"]]
 
     async def peer(self) -> Json:
         [peer] = await self.peers()
@@ -174,7 +178,7 @@ class Tunnel:
         await reach(self.client, self.server)
 
     async def carry(self, ipv6: bool = False) -> None:
-        """Move bulk data both ways, and check that the module's rings did it."""
+        """Move bulk data both ways, and check that the chosen data plane did it."""
         ends = [end for end in (self.server, self.client) if end.program.ours]
         before = [await end.device() for end in ends]
         address = self.server.address6 if ipv6 else self.server.address
@@ -187,7 +191,7 @@ class Tunnel:
                 moved = growth(old, new, "traffic", f"vpn_{way}_bytes")
                 assert moved >= BULK_BYTES, (way, moved)
                 ringed = growth(old, new, "events", f"{way}_ring_packets")
-                assert ringed >= BULK_BYTES // new["mtu"], (way, ringed)
+                assert not SETUP.dco or ringed >= BULK_BYTES // new["mtu"], (way, ringed)
             for reason in DISAGREEMENTS:
                 assert not growth(old, new, "drops", reason), reason
 

@@ -74,7 +74,7 @@ static struct peer *fake_add_peer(struct dataplane *plane,
 static bool fake_delete_peer(struct dataplane *plane, struct peer *peer,
 			     struct traffic *traffic)
 {
-	*traffic = (struct traffic){ 1, 2, 3, 4 };
+	*traffic = (struct traffic){ 1, 2, 3, 4, 5, 6 };
 	node_of(plane)->peer_count--;
 	free(peer);
 	return true;

@@ -4,6 +4,7 @@
 #define OPENVPND_DATAPLANE_DATAPLANE_H
 
 #include "dataplane/transport.h"
+#include "libovpn/genl.h"
 #include "proto/keys.h"
 
 struct dataplane;
@@ -13,10 +14,17 @@ struct peer;
 struct traffic {
 	uint64_t rx_bytes, rx_packets;
 	uint64_t tx_bytes, tx_packets;
+	/* The records that carried them, and pings, without outer headers */
+	uint64_t link_rx_bytes, link_tx_bytes;
 };
+
+struct traffic traffic_from(const struct ovpn_counters *counters);
 
 /* Beside enum ovpn_del_peer_reason: the notice with the reason was lost. */
 #define PEER_GONE_UNHEARD UINT_MAX
+
+/* A route that covers clients' networks must have a higher one to yield to them. */
+#define DATAPLANE_ROUTE_METRIC 100
 
 /* These never run inside a call to the data plane, and may delete any peer. */
 struct peer_events {
@@ -63,10 +71,26 @@ struct dataplane_ops {
 			    const struct proto_data_key *key);
 	bool (*swap_keys)(struct dataplane *plane, struct peer *peer);
 	bool (*retire_key)(struct dataplane *plane, struct peer *peer);
+
+	/*
+	 * Puts a network behind a peer of a server, and routes it to the device
+	 * with DATAPLANE_ROUTE_METRIC, until this is undone or the peer is
+	 * deleted. Of several peers with the same network, the latest has it.
+	 */
+	bool (*add_route)(struct dataplane *plane, struct peer *peer,
+			  const struct ip_prefix *network);
+	void (*delete_route)(struct dataplane *plane, struct peer *peer,
+			     const struct ip_prefix *network);
+
+	/* The state and counters of this moment; libovpn/names.h names them. */
+	bool (*peer_info)(struct dataplane *plane, struct peer *peer,
+			  struct ovpn_peer_info *info);
+	bool (*device_info)(struct dataplane *plane, struct ovpn_device_info *info);
 };
 
 struct dataplane {
 	const struct dataplane_ops *ops;
+	const char *name;	/* "dco" or "tun", for logs and status */
 	bool has_epochs;
 	uint32_t ifindex;
 	/* In another namespace, whose owner sets it up from then on. */
@@ -82,7 +106,14 @@ struct dataplane_spec {
 	void *owner;
 };
 
-/* The ovpn kernel module. Logs why it fails. */
+/*
+ * The module or tun, as 'dco' and 'disable-dco' say; with neither, the module
+ * if it is there. Logs why it fails. Every transport is closed before it is.
+ */
+struct dataplane *dataplane_open(const struct dataplane_spec *spec);
+
+/* The two that it chooses from. */
 struct dataplane *dco_open(const struct dataplane_spec *spec);
+struct dataplane *tun_open(const struct dataplane_spec *spec);
 
 #endif

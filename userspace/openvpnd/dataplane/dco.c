@@ -13,7 +13,7 @@ static bool open_sockets(struct dco *dco)
 		  ovpn_genl_open(&dco->control);
 
 	if (err) {
-		log_error("%s%s", ovpn_genl_open_error(err),
+		log_error("%s%s; without 'dco', tun would be used", ovpn_genl_open_error(err),
 			  err == -ENOENT ? ", or 'modprobe ovpn' if it is installed" : "");
 		return false;
 	}
@@ -76,6 +76,7 @@ struct dataplane *dco_open(const struct dataplane_spec *spec)
 		return NULL;
 	}
 	dco->plane.ops = &dco_ops;
+	dco->plane.name = "dco";
 	dco->plane.has_epochs = true;
 	dco->spec = *spec;
 
@@ -84,6 +85,7 @@ struct dataplane *dco_open(const struct dataplane_spec *spec)
 		dco_close(&dco->plane);
 		return NULL;
 	}
+	routes_init(&dco->routes, &dco->plane, dco->link_requests);
 	log_event("data channel offloaded to the kernel, on %s", dco->name);
 	return &dco->plane;
 }

@@ -6,8 +6,7 @@
 #include <errno.h>
 
 #include "dataplane/dataplane.h"
-#include "libovpn/genl.h"
-#include "libovpn/rtnl.h"
+#include "dataplane/routes.h"
 #include "util/macros.h"
 
 struct peer {
@@ -15,6 +14,7 @@ struct peer {
 	uint64_t cookie;
 	struct peer *prev, *next;
 	struct peer_spec spec;
+	struct route_owner routes;
 	bool gone;
 	bool has_traffic;
 	struct traffic traffic;
@@ -40,6 +40,7 @@ struct dco {
 	bool owns_link;
 	bool missed_notices;
 
+	struct routes routes;
 	struct peer *peers;
 	struct peer *next_to_report;	/* survives deletions during a walk */
 	void *peers_by_cookie;	/* tsearch() */

@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <string.h>
 
+#include "dataplane/common.h"
 #include "dataplane/dco.h"
 #include "host/log.h"
 #include "libovpn/names.h"
@@ -26,6 +27,9 @@ static struct alias alias_for(const struct config *config)
 		snprintf(alias.s, sizeof(alias.s), ALIAS_PREFIX "server on %s %s %u",
 			 config->protocol.tcp ? "tcp" : "udp",
 			 config->local ?: "*", config->lport);
+	else if (!config->remotes)
+		snprintf(alias.s, sizeof(alias.s), ALIAS_PREFIX "peer on port %u",
+			 config->lport);
 	else
 		snprintf(alias.s, sizeof(alias.s), ALIAS_PREFIX "client of %.200s %u",
 			 config->remotes->host, config->remotes->port);
@@ -156,13 +160,7 @@ bool dco_link_bring_up(struct dataplane *plane, unsigned int mtu)
 	struct dco *dco = to_dco(plane);
 
 	dco_link_catch_up(dco);
-	if (plane->moved_away ||
-	    (!ovpn_link_set_mtu(dco->link_requests, &dco->dev, mtu) &&
-	     !ovpn_link_set_up(dco->link_requests, &dco->dev, true)))
-		return true;
-	proto_fail(&plane->cause, "cannot bring up %s with MTU %u: %s", dco->name,
-		   mtu, ovpn_rtnl_error(dco->link_requests));
-	return false;
+	return link_bring_up(plane, dco->link_requests, dco->name, mtu);
 }
 
 static bool same_dev(const struct ovpn_dev *a, const struct ovpn_dev *b)

@@ -5,9 +5,8 @@
 #include <sys/random.h>
 #include <utlist.h>
 
+#include "dataplane/common.h"
 #include "dataplane/dco.h"
-
-#define CIPHER_BLOCK_LEN 16
 
 static int compare_cookies(const void *a, const void *b)
 {
@@ -29,12 +28,7 @@ void dco_peer_note_traffic(struct peer *peer,
 			   const struct ovpn_counters *counters)
 {
 	peer->has_traffic = true;
-	peer->traffic = (struct traffic){
-		.rx_bytes = counters->traffic[OVPN_TRAFFIC_VPN_RX_BYTES],
-		.rx_packets = counters->traffic[OVPN_TRAFFIC_VPN_RX_PACKETS],
-		.tx_bytes = counters->traffic[OVPN_TRAFFIC_VPN_TX_BYTES],
-		.tx_packets = counters->traffic[OVPN_TRAFFIC_VPN_TX_PACKETS],
-	};
+	peer->traffic = traffic_from(counters);
 }
 
 static bool succeeded(struct dco *dco, int err, const char *what)
@@ -43,37 +37,6 @@ static bool succeeded(struct dco *dco, int err, const char *what)
 		proto_fail(&dco->plane.cause, "the kernel cannot %s: %s", what,
 			   ovpn_genl_error(dco->requests));
 	return !err;
-}
-
-static struct ovpn_peer_settings settings_for(const struct peer_spec *spec)
-{
-	struct ovpn_peer_settings settings = {
-		.present = OVPN_SET_KEEPALIVE_INTERVAL |
-			   OVPN_SET_KEEPALIVE_TIMEOUT | OVPN_SET_MSSFIX |
-			   OVPN_SET_FRAMING | OVPN_SET_DATA_V1 |
-			   OVPN_SET_PASSTOS | OVPN_SET_NO_FLOAT,
-		.remote = spec->path.remote,
-		.local_ip = spec->path.local,
-		.vpn_ipv4 = spec->vpn_ipv4.v4,
-		.vpn_ipv6 = spec->vpn_ipv6.v6,
-		.keepalive_interval = spec->ping_interval,
-		.keepalive_timeout = spec->ping_timeout,
-		.mssfix = spec->mss,
-		.framing = spec->framing,
-		.data_v1 = spec->data_v1,
-		.passtos = spec->passtos,
-		.no_float = !spec->may_float,
-	};
-
-	if (!spec->transport->tcp)
-		settings.present |= OVPN_SET_REMOTE;
-	if (spec->path.local.family)
-		settings.present |= OVPN_SET_LOCAL_IP;
-	if (spec->vpn_ipv4.family)
-		settings.present |= OVPN_SET_VPN_IPV4;
-	if (spec->vpn_ipv6.family)
-		settings.present |= OVPN_SET_VPN_IPV6;
-	return settings;
 }
 
 static struct peer *peer_new(struct dco *dco, const struct peer_spec *spec)
@@ -88,12 +51,14 @@ static struct peer *peer_new(struct dco *dco, const struct peer_spec *spec)
 		return NULL;
 	}
 	peer->spec = *spec;
+	route_owner_init(&peer->routes, peer, &peer->spec);
 	DL_APPEND(dco->peers, peer);
 	return peer;
 }
 
 static void peer_free(struct dco *dco, struct peer *peer)
 {
+	routes_delete_all(&dco->routes, &peer->routes);
 	tdelete(peer, &dco->peers_by_cookie, compare_cookies);
 	if (dco->next_to_report == peer)
 		dco->next_to_report = peer->next;
@@ -104,15 +69,13 @@ static void peer_free(struct dco *dco, struct peer *peer)
 static struct peer *add_peer(struct dataplane *plane,
 			     const struct peer_spec *spec)
 {
-	struct ovpn_peer_settings settings = settings_for(spec);
+	struct ovpn_peer_settings settings = peer_settings_for(spec);
 	struct dco *dco = to_dco(plane);
 	struct peer *peer;
 	int err;
 
-	if (!transport_hand_over(spec->transport)) {
-		proto_fail(&plane->cause, "the TCP stream is not at a record boundary");
+	if (!peer_take_transport(plane, spec))
 		return NULL;
-	}
 	peer = peer_new(dco, spec);
 	if (!peer) {
 		proto_fail(&plane->cause, "out of memory");
@@ -221,6 +184,35 @@ static bool retire_key(struct dataplane *plane, struct peer *peer)
 	return succeeded(dco, err, "delete the old key");
 }
 
+static bool add_route(struct dataplane *plane, struct peer *peer,
+		      const struct ip_prefix *network)
+{
+	return routes_add(&to_dco(plane)->routes, &peer->routes, network);
+}
+
+static void delete_route(struct dataplane *plane, struct peer *peer,
+			 const struct ip_prefix *network)
+{
+	routes_delete(&to_dco(plane)->routes, &peer->routes, network);
+}
+
+static bool peer_info(struct dataplane *plane, struct peer *peer,
+		      struct ovpn_peer_info *info)
+{
+	struct dco *dco = to_dco(plane);
+
+	return succeeded(dco, dco_request(dco, peer_get, peer->spec.id, info),
+			 "describe the peer");
+}
+
+static bool device_info(struct dataplane *plane, struct ovpn_device_info *info)
+{
+	struct dco *dco = to_dco(plane);
+
+	return succeeded(dco, dco_request(dco, device_get, info),
+			 "describe the device");
+}
+
 const struct dataplane_ops dco_ops = {
 	.close = dco_close,
 	.bring_up = dco_link_bring_up,
@@ -232,4 +224,8 @@ const struct dataplane_ops dco_ops = {
 	.install_key = install_key,
 	.swap_keys = swap_keys,
 	.retire_key = retire_key,
+	.add_route = add_route,
+	.delete_route = delete_route,
+	.peer_info = peer_info,
+	.device_info = device_info,
 };

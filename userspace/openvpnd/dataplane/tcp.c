@@ -9,7 +9,6 @@
 #include "dataplane/transport.h"
 #include "host/log.h"
 
-#define PREFIX_LEN	2
 #define ACCEPT_PAUSE_MS	5000
 
 static void resume_accepting(void *arg)
@@ -94,7 +93,7 @@ static size_t announced_len(const struct transport *stream)
 static const char *read_step(struct transport *stream, bool *drained)
 {
 	size_t have = stream->record_have;
-	size_t want = PREFIX_LEN + (have < PREFIX_LEN ? 0 : announced_len(stream));
+	size_t want = TCP_PREFIX_LEN + (have < TCP_PREFIX_LEN ? 0 : announced_len(stream));
 	ssize_t got = recv(stream->fd, stream->record + have, want - have, 0);
 	size_t len;
 
@@ -106,15 +105,15 @@ static const char *read_step(struct transport *stream, bool *drained)
 	}
 
 	stream->record_have += got;
-	if (stream->record_have < PREFIX_LEN)
+	if (stream->record_have < TCP_PREFIX_LEN)
 		return NULL;
 	len = announced_len(stream);
 	if (len < OVPN_MIN_CONTROL_LEN || len > PROTO_MAX_PACKET)
 		return "bad record length; the peer does not speak OpenVPN";
 
-	if (stream->record_have == PREFIX_LEN + len) {
+	if (stream->record_have == TCP_PREFIX_LEN + len) {
 		stream->record_have = 0;
-		stream->events->packet(stream->owner, stream->record + PREFIX_LEN,
+		stream->events->packet(stream->owner, stream->record + TCP_PREFIX_LEN,
 				       len, &stream->path);
 	}
 	return NULL;
@@ -125,6 +124,10 @@ void tcp_stream_ready(void *arg)
 	struct transport *stream = arg;
 	bool drained = false;
 
+	if (stream->reader) {
+		stream->reader(stream);
+		return;
+	}
 	if (stream->connecting) {
 		finish_connecting(stream);
 		return;
@@ -143,13 +146,13 @@ void tcp_stream_ready(void *arg)
 int tcp_send(struct transport *stream, const uint8_t *packet, size_t len)
 {
 	uint16_t prefix = htons(len);
-	struct iovec iov[] = { { &prefix, PREFIX_LEN }, { (void *)packet, len } };
+	struct iovec iov[] = { { &prefix, TCP_PREFIX_LEN }, { (void *)packet, len } };
 	struct msghdr message = { .msg_iov = iov, .msg_iovlen = ARRAY_SIZE(iov) };
 	ssize_t sent = sendmsg(stream->fd, &message, MSG_NOSIGNAL | MSG_EOR);
 
 	if (sent < 0)
 		return -errno;
-	if ((size_t)sent == PREFIX_LEN + len)
+	if ((size_t)sent == TCP_PREFIX_LEN + len)
 		return 0;
 
 	/*

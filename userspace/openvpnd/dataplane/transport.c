@@ -7,7 +7,7 @@
 
 #include "dataplane/transport.h"
 
-static int set_int(int fd, int level, int name, unsigned int value)
+int socket_set_int(int fd, int level, int name, unsigned int value)
 {
 	return setsockopt(fd, level, name, &value, sizeof(value));
 }
@@ -20,7 +20,7 @@ static int set_options(int fd, const struct transport_spec *spec,
 	bool ipv6 = spec->local.sa.sa_family == AF_INET6;
 	int err = 0;
 
-	if (config->mark && set_int(fd, SOL_SOCKET, SO_MARK, config->mark))
+	if (config->mark && socket_set_int(fd, SOL_SOCKET, SO_MARK, config->mark))
 		return proto_fail(cause, "cannot set 'mark %u': %m", config->mark);
 	if (config->bind_dev &&
 	    setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, config->bind_dev,
@@ -29,22 +29,22 @@ static int set_options(int fd, const struct transport_spec *spec,
 				  config->bind_dev);
 
 	if (ipv6)
-		err = set_int(fd, SOL_IPV6, IPV6_V6ONLY, config->bind_ipv6_only);
+		err = socket_set_int(fd, SOL_IPV6, IPV6_V6ONLY, config->bind_ipv6_only);
 	if (spec->tcp)
-		err |= set_int(fd, SOL_SOCKET, SO_REUSEADDR, 1) |
-		       set_int(fd, SOL_TCP, TCP_NODELAY, 1);
+		err |= socket_set_int(fd, SOL_SOCKET, SO_REUSEADDR, 1) |
+		       socket_set_int(fd, SOL_TCP, TCP_NODELAY, 1);
 	else if (ipv6)
-		err |= set_int(fd, SOL_IPV6, IPV6_RECVPKTINFO, 1);
+		err |= socket_set_int(fd, SOL_IPV6, IPV6_RECVPKTINFO, 1);
 	else
-		err |= set_int(fd, SOL_IP, IP_PKTINFO, 1);
+		err |= socket_set_int(fd, SOL_IP, IP_PKTINFO, 1);
 	return err ? proto_fail(cause, "cannot set up the socket: %m") : 0;
 }
 
 static void size_buffer(int fd, int forced, int capped, unsigned int size)
 {
 	/* In a container only the second is allowed. */
-	if (size && set_int(fd, SOL_SOCKET, forced, size))
-		set_int(fd, SOL_SOCKET, capped, size);
+	if (size && socket_set_int(fd, SOL_SOCKET, forced, size))
+		socket_set_int(fd, SOL_SOCKET, capped, size);
 }
 
 void transport_size_buffers(struct transport *transport,
@@ -52,6 +52,17 @@ void transport_size_buffers(struct transport *transport,
 {
 	size_buffer(transport->fd, SO_SNDBUFFORCE, SO_SNDBUF, config->sndbuf);
 	size_buffer(transport->fd, SO_RCVBUFFORCE, SO_RCVBUF, config->rcvbuf);
+	transport->has_sndbuf |= config->sndbuf > 0;
+	transport->has_rcvbuf |= config->rcvbuf > 0;
+}
+
+void transport_default_buffers(struct transport *transport, unsigned int sndbuf,
+			       unsigned int rcvbuf)
+{
+	if (!transport->has_sndbuf)
+		size_buffer(transport->fd, SO_SNDBUFFORCE, SO_SNDBUF, sndbuf);
+	if (!transport->has_rcvbuf)
+		size_buffer(transport->fd, SO_RCVBUFFORCE, SO_RCVBUF, rcvbuf);
 }
 
 struct transport *transport_adopt(uv_loop_t *loop, int fd, int family,

@@ -40,6 +40,11 @@ struct transport {
 	struct watch *watch;
 	struct timer *pause;	/* a listener that is out of descriptors */
 
+	/* Once set, this runs in our place whenever the socket is ready. */
+	void (*reader)(struct transport *transport);
+	void *reader_state;
+	bool has_sndbuf, has_rcvbuf;	/* the user has chosen the size */
+
 	/* A stream */
 	struct path path;
 	bool connecting, reading;
@@ -74,7 +79,9 @@ int transport_send(struct transport *transport, const struct path *path,
  */
 bool transport_hand_over(struct transport *transport);
 
-/* The rest serves transport.c, udp.c and tcp.c. */
+/* The rest serves the other files of this directory. */
+
+#define TCP_PREFIX_LEN 2
 
 /* Packets, records or connections taken from one socket in one go. */
 #define TRANSPORT_BUDGET 32
@@ -82,6 +89,29 @@ bool transport_hand_over(struct transport *transport);
 /* Closes @fd if it fails. */
 struct transport *transport_adopt(uv_loop_t *loop, int fd, int family,
 				  event_fn ready);
+int socket_set_int(int fd, int level, int name, unsigned int value);
+/* For those of the two that the user has not sized. */
+void transport_default_buffers(struct transport *transport, unsigned int sndbuf,
+			       unsigned int rcvbuf);
+
+/* What travels beside the bytes of a datagram. */
+struct udp_meta {
+	struct path path;
+	uint8_t dsfield;
+	uint16_t segment_len;	/* it is several, all but the last this long */
+};
+
+/* Where a struct msghdr keeps those. */
+struct udp_envelope {
+	union ovpn_endpoint address;
+	struct iovec iov;
+	_Alignas(struct cmsghdr) char control[256];
+};
+
+struct msghdr udp_message(struct udp_envelope *envelope, void *buffer, size_t size);
+struct udp_meta udp_received(struct msghdr *message);
+int udp_send_meta(struct transport *transport, const struct udp_meta *meta,
+		  const uint8_t *data, size_t len);
 void udp_ready(void *arg);
 int udp_send(struct transport *transport, const struct path *path,
 	     const uint8_t *packet, size_t len);

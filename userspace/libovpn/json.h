@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* Devices and peers in the JSON shapes of Documentation/ovpnctl.rst. */
+#ifndef LIBOVPN_JSON_H
+#define LIBOVPN_JSON_H
+
+#include <json-c/json.h>
+
+#include "libovpn/genl.h"
+
+json_object *ovpn_json_device(const struct ovpn_device_info *dev, bool up);
+json_object *ovpn_json_peer(const struct ovpn_peer_info *peer);
+
+/* These add members to @object. What is NULL, empty or none becomes null. */
+void ovpn_json_string(json_object *object, const char *key, const char *text);
+void ovpn_json_uint(json_object *object, const char *key, uint64_t value);
+void ovpn_json_bool(json_object *object, const char *key, bool value);
+void ovpn_json_ip(json_object *object, const char *key, struct ovpn_ip ip);
+void ovpn_json_remote(json_object *object, const union ovpn_endpoint *remote);
+void ovpn_json_counters(json_object *object, const struct ovpn_counters *counters);
+
+struct ovpn_ip ovpn_endpoint_ip(const union ovpn_endpoint *endpoint);
+/* None if the peer has no address of @family. */
+struct ovpn_ip ovpn_peer_vpn_ip(const struct ovpn_peer_info *peer,
+				sa_family_t family);
+
+#endif /* LIBOVPN_JSON_H */
