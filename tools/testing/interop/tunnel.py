@@ -191,7 +191,7 @@ class Tunnel:
                 moved = growth(old, new, "traffic", f"vpn_{way}_bytes")
                 assert moved >= BULK_BYTES, (way, moved)
                 ringed = growth(old, new, "events", f"{way}_ring_packets")
-                assert not SETUP.dco or ringed >= BULK_BYTES // new["mtu"], (way, ringed)
+                assert not SETUP.dco or ringed >= BULK_BYTES // new["mtu"], way
             for reason in DISAGREEMENTS:
                 assert not growth(old, new, "drops", reason), reason
 
