@@ -63,6 +63,9 @@ SANITIZE := -O1 -U_FORTIFY_SOURCE -fsanitize=address,undefined -fno-sanitize-rec
 LIB_SRC := $(wildcard userspace/libovpn/*.c)
 DAEMON_SRC := $(wildcard userspace/openvpnd/*.c userspace/openvpnd/*/*.c)
 CTL_SRC := $(wildcard tools/ovpnctl/*.c)
+# What ovpnctl shares with the daemon
+BORROWED_SRC := $(addprefix userspace/openvpnd/,host/io.c util/ip.c util/text.c \
+	proto/cause.c proto/genkey.c proto/key_file.c proto/wrapped_key.c)
 UNIT_SRC := $(wildcard tools/testing/unit/test_*.c)
 UNDER_TEST_SRC := $(filter-out %/main.c $(UNIT_SRC), \
 	$(LIB_SRC) $(DAEMON_SRC) $(CTL_SRC) $(wildcard tools/testing/unit/*.c))
@@ -80,7 +83,7 @@ $(BUILD)/asan/%.o: %.c
 $(BUILD)/openvpnd: $(patsubst %.c,$(BUILD)/obj/%.o,$(DAEMON_SRC) $(LIB_SRC))
 	$(CC) $(LDFLAGS) -o $@ $^ $(OVPN_LIBS)
 
-$(BUILD)/ovpnctl: $(patsubst %.c,$(BUILD)/obj/%.o,$(CTL_SRC) $(LIB_SRC))
+$(BUILD)/ovpnctl: $(patsubst %.c,$(BUILD)/obj/%.o,$(CTL_SRC) $(BORROWED_SRC) $(LIB_SRC))
 	$(CC) $(LDFLAGS) -o $@ $^ $(OVPN_LIBS)
 
 $(BUILD)/asan/openvpnd: $(patsubst %.c,$(BUILD)/asan/%.o,$(DAEMON_SRC) $(LIB_SRC))

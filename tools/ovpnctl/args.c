@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "util/ip.h"
+
 #include "args.h"
 #include "ctl.h"
 #include "text.h"
@@ -182,6 +184,24 @@ static int add_address(struct ctl *ctl, const char *text, struct args *args)
 	return 0;
 }
 
+static int parse_network(struct ctl *ctl, const struct param *param,
+			 struct value *value)
+{
+	bool v4 = param->type == TYPE_IPV4_NETWORK;
+	struct ovpn_address parsed = { 0 };
+
+	if (!parse_prefix(value->text, &parsed) ||
+	    parsed.local.family != (v4 ? AF_INET : AF_INET6) ||
+	    parsed.prefix_len < param->min || parsed.prefix_len > param->max ||
+	    ip_prefix_has_host_bits(&(struct ip_prefix){ parsed.local, parsed.prefix_len }))
+		return ctl_usage(ctl, "%s must be a network like %s, from /%" PRIu64 " to /%" PRIu64 ", not '%s'",
+				 param->keyword, v4 ? "10.8.0.0/24" : "fd00:8::/64",
+				 param->min, param->max, value->text);
+	value->ip = parsed.local;
+	value->number = parsed.prefix_len;
+	return 0;
+}
+
 static int parse_value(struct ctl *ctl, enum param_id id, const char *text,
 		       struct args *args)
 {
@@ -227,6 +247,9 @@ static int parse_value(struct ctl *ctl, enum param_id id, const char *text,
 		break;
 	case TYPE_PREFIX:
 		return add_address(ctl, text, args);
+	case TYPE_IPV4_NETWORK:
+	case TYPE_IPV6_NETWORK:
+		return parse_network(ctl, param, value);
 	case TYPE_REMOTE_ENDPOINT:
 	case TYPE_LOCAL_ENDPOINT:
 		return parse_endpoint(ctl, param, text, &value->endpoint);

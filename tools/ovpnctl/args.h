@@ -17,7 +17,7 @@ enum param_id {
 	P_NONE,
 	/* Known by their position */
 	P_DEV, P_NEW_DEV, P_PEER, P_TRANSPORT, P_KEY_FILE, P_FILE1, P_FILE2,
-	P_WHICH_SLOT,
+	P_WHICH_SLOT, P_HOST, P_NEW_CLIENT, P_CLIENT,
 	/* Known by a keyword, in the order that help lists them */
 	P_MODE, P_MTU, P_ADDRESS, P_STATE, P_CLIENT_TO_CLIENT,
 	P_REMOTE, P_LOCAL, P_LISTEN, P_SOURCE, P_VPN4, P_VPN6,
@@ -26,6 +26,7 @@ enum param_id {
 	P_WAIT, P_MARK, P_BIND_DEV, P_SOCKET_NETNS, P_FD, P_COOKIE,
 	P_CIPHER, P_FORMAT, P_SLOT, P_KEY_ID, P_PACKET_LIMIT, P_BLOCK_LIMIT,
 	P_HEX, P_PACKET_FILE, P_COUNT, P_TIMEOUT,
+	P_PORT, P_PROTO, P_NETWORK, P_NETWORK6, P_PROFILE, P_DAYS, P_SERVER, P_DIR,
 	PARAM_COUNT
 };
 
@@ -41,6 +42,8 @@ enum param_type {
 	TYPE_IPV4_OR_NONE,
 	TYPE_IPV6_OR_NONE,
 	TYPE_PREFIX,		/* may be repeated */
+	TYPE_IPV4_NETWORK,	/* its number is the prefix length */
+	TYPE_IPV6_NETWORK,
 	TYPE_REMOTE_ENDPOINT,
 	TYPE_LOCAL_ENDPOINT,
 };

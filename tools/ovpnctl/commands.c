@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "commands.h"
+#include "site.h"
 
 #define MAX_SECONDS 86400
 
@@ -18,6 +19,9 @@ const struct param ctl_params[PARAM_COUNT] = {
 	P(P_FILE1, NULL, "FILE1", TYPE_PATH, NULL),
 	P(P_FILE2, NULL, "FILE2", TYPE_PATH, NULL),
 	P(P_WHICH_SLOT, NULL, "primary|secondary", TYPE_CHOICE, NULL),
+	P(P_HOST, NULL, "HOST", TYPE_TEXT, NULL),
+	P(P_NEW_CLIENT, NULL, "NAME", TYPE_TEXT, NULL),
+	P(P_CLIENT, NULL, "NAME", TYPE_TEXT, NULL),
 
 	P(P_MODE, "mode", "p2p|mp", TYPE_CHOICE,
 	  "one peer (the default) or many"),
@@ -94,6 +98,21 @@ const struct param ctl_params[PARAM_COUNT] = {
 	P(P_TIMEOUT, "timeout", "SECS", TYPE_NUMBER,
 	  "end after this long; fail if short of count", .min = 1,
 	  .max = MAX_SECONDS),
+
+	P(P_PORT, "port", "N", TYPE_NUMBER, "1194 by default", .min = 1,
+	  .max = UINT16_MAX),
+	P(P_PROTO, "proto", "udp|tcp", TYPE_CHOICE, "udp, the default, is faster"),
+	P(P_NETWORK, "network", "ADDR/LEN", TYPE_IPV4_NETWORK,
+	  "the tunnel's addresses; 10.8.0.0/24 by default", .min = 16, .max = 29),
+	P(P_NETWORK6, "network6", "ADDR/LEN", TYPE_IPV6_NETWORK,
+	  "IPv6 addresses as well", .min = 64, .max = 112),
+	P(P_PROFILE, "file", "FILE", TYPE_PATH,
+	  "NAME.ovpn by default; - is standard output"),
+	P(P_DAYS, "days", "N", TYPE_NUMBER, "how long it works; ten years by default",
+	  .min = 1, .max = PKI_AUTHORITY_DAYS),
+	P(P_SERVER, "server", "NAME", TYPE_TEXT,
+	  "the server's name; " SITE_DEFAULT_NAME " by default"),
+	P(P_DIR, "dir", "DIR", TYPE_PATH, SITE_DEFAULT_DIR " by default"),
 #undef P
 };
 
@@ -108,6 +127,7 @@ const struct param ctl_params[PARAM_COUNT] = {
 			 PARAM(P_MARK) | PARAM(P_BIND_DEV) | \
 			 PARAM(P_SOCKET_NETNS))
 #define WATCH_LIMITS (PARAM(P_COUNT) | PARAM(P_TIMEOUT))
+#define WHICH_SITE (PARAM(P_SERVER) | PARAM(P_DIR))
 
 static const char *check_settings(const struct args *args)
 {
@@ -173,6 +193,35 @@ const struct command ctl_commands[] = {
 		.positionals = { P_DEV, P_PEER }, .optional = 2,
 		.summary = "Show devices with their peers, keys and counters",
 		.details = "This is the default command. Key material is never shown.",
+	}, {
+		.group = "init", .run = cmd_init,
+		.positionals = { P_HOST },
+		.keywords = PARAM(P_PORT) | PARAM(P_PROTO) | PARAM(P_NETWORK) |
+			    PARAM(P_NETWORK6) | WHICH_SITE,
+		.check = site_check_names,
+		.summary = "Make a server's certificate authority, keys and config",
+		.details =
+		"HOST is the name or address at which clients find the server. The config is\n"
+		"DIR/NAME.conf and the rest is in DIR/NAME/. Nothing is overwritten.",
+	}, {
+		.group = "client", .verb = "add", .run = cmd_client_add,
+		.positionals = { P_NEW_CLIENT },
+		.keywords = PARAM(P_PROFILE) | PARAM(P_DAYS) | WHICH_SITE,
+		.check = site_check_names,
+		.summary = "Write a profile for a new client",
+		.details =
+		"The profile is one file of mode 0600, for openvpnd or any OpenVPN since 2.5.\n"
+		"It holds the only copy of the client's private key.",
+	}, {
+		.group = "client", .verb = "list", .run = cmd_client_list,
+		.keywords = WHICH_SITE, .check = site_check_names,
+		.summary = "List the clients that were given a profile",
+	}, {
+		.group = "client", .verb = "revoke", .run = cmd_client_revoke,
+		.positionals = { P_CLIENT },
+		.keywords = WHICH_SITE, .check = site_check_names,
+		.summary = "Shut a client out",
+		.details = "A running server disconnects it. The name is then free for a new profile.",
 	}, {
 		.group = "device", .verb = "add", .run = cmd_device_add,
 		.positionals = { P_NEW_DEV },

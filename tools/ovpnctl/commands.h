@@ -10,6 +10,11 @@ int cmd_show(struct ctl *ctl, const struct args *args);
 int cmd_device_list(struct ctl *ctl, const struct args *args);
 int cmd_peer_list(struct ctl *ctl, const struct args *args);
 
+int cmd_init(struct ctl *ctl, const struct args *args);
+int cmd_client_add(struct ctl *ctl, const struct args *args);
+int cmd_client_list(struct ctl *ctl, const struct args *args);
+int cmd_client_revoke(struct ctl *ctl, const struct args *args);
+
 int cmd_device_add(struct ctl *ctl, const struct args *args);
 int cmd_device_set(struct ctl *ctl, const struct args *args);
 int cmd_device_del(struct ctl *ctl, const struct args *args);

@@ -4,11 +4,13 @@
  * for completion.bash. The line <files> asks the shell for file names.
  */
 #include <dirent.h>
+#include <glob.h>
 #include <string.h>
 
 #include "commands.h"
 #include "inventory.h"
 #include "netns.h"
+#include "site.h"
 
 #define FILES		"<files>"
 #define MAX_WORDS	128
@@ -31,6 +33,22 @@ static void print_directory(const char *path)
 		if (entry->d_name[0] != '.')
 			puts(entry->d_name);
 	closedir(dir);
+}
+
+/* Those of the default server: any other is named only after the client. */
+static void print_clients(void)
+{
+	glob_t found;
+
+	if (glob(SITE_DEFAULT_DIR "/" SITE_DEFAULT_NAME "/" SITE_CLIENTS "/*.crt", 0,
+		 NULL, &found))
+		return;
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		const char *name = basename(found.gl_pathv[i]);
+
+		printf("%.*s\n", (int)(strlen(name) - strlen(".crt")), name);
+	}
+	globfree(&found);
 }
 
 /* The peers of @device or, if that is NULL, the devices. */
@@ -64,6 +82,8 @@ static void print_values(struct ctl *ctl, enum param_id id, const char *device)
 		print_directory("/sys/class/net");
 	else if (id == P_SOCKET_NETNS)
 		print_directory(NETNS_DIR);
+	else if (id == P_CLIENT)
+		print_clients();
 	else if (param->type == TYPE_PATH)
 		puts(FILES);
 	else if (param->type == TYPE_CHOICE || param->type == TYPE_SWITCH)

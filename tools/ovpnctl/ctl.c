@@ -62,7 +62,7 @@ static int find_device(struct ctl *ctl, const char *name)
 		return ctl_fail(ctl, err, "there is no device %s", name);
 	if (err)
 		return ctl_rtnl_result(ctl, err);
-	if (strcmp(ctl->link.kind, OVPN_LINK_KIND) != 0)
+	if (!ovpn_link_is_ovpn(&ctl->link))
 		return ctl_fail(ctl, -EINVAL, "%s is not an ovpn device", name);
 	return 0;
 }

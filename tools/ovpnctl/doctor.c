@@ -79,15 +79,17 @@ static void report(struct doctor *doctor, struct finding finding, const char *fo
 }
 
 /* Asking netlink about another driver's family would load that driver. */
-static bool report_rival(struct doctor *doctor)
+static bool report_rival(struct doctor *doctor, bool ours_is_loaded)
 {
 	static const struct {
 		const char *module, *holds, *advice;
 	} rivals[] = {
 		{ "ovpn_dco_v2", "the link kind " OVPN_LINK_KIND,
-		  "Stop its users, run 'rmmod ovpn_dco_v2', and remove openvpn-dco-dkms." },
+		  "Stop its users, run 'rmmod ovpn_dco_v2' and remove openvpn-dco-dkms;\n"
+		  "then 'rmmod ovpn' and 'modprobe ovpn'." },
 		{ "ovpn_dco", "the link kind and the family name " OVPN_LINK_KIND,
-		  "Stop its users, run 'rmmod ovpn_dco', and remove openvpn-dco-dkms." },
+		  "Stop its users, run 'rmmod ovpn_dco' and remove openvpn-dco-dkms;\n"
+		  "then 'rmmod ovpn' and 'modprobe ovpn'." },
 		{ "ovpn", "the module name, and has no family " OVPN_NL_NAME,
 		  "Stop its users, run 'rmmod ovpn', and load this project's ovpn.ko." },
 	};
@@ -96,7 +98,8 @@ static bool report_rival(struct doctor *doctor)
 	for (size_t i = 0; i < sizeof(rivals) / sizeof(rivals[0]); i++) {
 		snprintf(path, sizeof(path), "/sys/module/%s",
 			 rivals[i].module);
-		if (access(path, F_OK))
+		if (access(path, F_OK) ||
+		    (ours_is_loaded && !strcmp(rivals[i].module, "ovpn")))
 			continue;
 		report(doctor, (struct finding) { "module", NULL, STATUS_ERROR, rivals[i].advice },
 		       "another driver, %s, holds %s", rivals[i].module, rivals[i].holds);
@@ -113,13 +116,16 @@ static bool check_module(struct doctor *doctor)
 	char advice[512];
 
 	uname(&system);
+	/* Ours loads beside a rival, though without the link kind. */
+	if (!err && report_rival(doctor, true))
+		return false;
 	if (!err) {
 		finding.status = STATUS_OK;
 		report(doctor, finding, "ovpn is loaded, on Linux %s",
 		       system.release);
 	} else if (err != -ENOENT && err != -EPROTO) {
 		report(doctor, finding, "%s", doctor->ctl->error);
-	} else if (report_rival(doctor)) {
+	} else if (report_rival(doctor, false)) {
 		return false;
 	} else if (err == -EPROTO) {
 		finding.advice = "Find it with 'lsmod', and unload it.";
@@ -128,7 +134,8 @@ static bool check_module(struct doctor *doctor)
 	} else {
 		snprintf(advice, sizeof(advice),
 			 "Run 'modprobe ovpn' (for a container, on its host). If it is not\n"
-			 "installed, get the kernel's headers and, in ovpn's source, run:\n"
+			 "installed, get the kernel's headers and the package ovpn-dco-dkms;\n"
+			 "or, in ovpn's source, run:\n"
 			 "  make module\n"
 			 "  modprobe -a udp_tunnel ip6_udp_tunnel\n"
 			 "  insmod build/%s/ovpn.ko", system.release);

@@ -2,7 +2,6 @@
 /* key generate, install, swap and del */
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -10,13 +9,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "host/io.h"
 #include "libovpn/names.h"
 
 #include "commands.h"
 #include "keyfile.h"
+#include "newfile.h"
 #include "peer.h"
-
-#define KEY_FILE_MODE 0600
 
 /* Where a key is being installed from. */
 struct source {
@@ -24,24 +23,6 @@ struct source {
 	int fd;
 	bool consume;	/* a regular file, locked and open for writing */
 };
-
-static bool is_stdio(const char *path)
-{
-	return !strcmp(path, "-");
-}
-
-static int write_all(int fd, const char *bytes, size_t len)
-{
-	while (len) {
-		ssize_t done = write(fd, bytes, len);
-
-		if (done < 0)
-			return -1;
-		bytes += done;
-		len -= done;
-	}
-	return 0;
-}
 
 /* Returns the descriptor. */
 static int create_key_file(struct ctl *ctl, const char *path)
@@ -56,12 +37,11 @@ static int create_key_file(struct ctl *ctl, const char *path)
 		fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
 	} else {
 		fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-			  KEY_FILE_MODE);
+			  MODE_SECRET);
 	}
 
 	if (fd < 0 && errno == EEXIST)
-		return ctl_fail(ctl, -EEXIST,
-				"%s exists, and will not be overwritten", path);
+		return newfile_exists(ctl, path);
 	return fd < 0 ? ctl_fail_errno(ctl, path) : fd;
 }
 
@@ -69,11 +49,11 @@ static int write_key_file(struct ctl *ctl, const char *path, int fd,
 			  const struct keyfile *key)
 {
 	char text[KEYFILE_MAX_SIZE];
-	bool failed = write_all(fd, text, keyfile_format(key, text));
+	bool failed = io_write_all(fd, text, keyfile_format(key, text));
 
 	explicit_bzero(text, sizeof(text));
 	if (failed ||
-	    (!is_stdio(path) && (fchmod(fd, KEY_FILE_MODE) || fsync(fd))))
+	    (!is_stdio(path) && (fchmod(fd, MODE_SECRET) || fsync(fd))))
 		return ctl_fail_errno(ctl, is_stdio(path) ? "standard output" :
 							    path);
 	return 0;
@@ -99,16 +79,6 @@ static int write_pair(struct ctl *ctl, const struct args *args,
 	explicit_bzero(&key, sizeof(key));
 	explicit_bzero(dirs, sizeof(dirs));
 	return err;
-}
-
-/* Puts off signals, for steps that must not be left half done. */
-static sigset_t block_signals(void)
-{
-	sigset_t all, before;
-
-	sigfillset(&all);
-	sigprocmask(SIG_BLOCK, &all, &before);
-	return before;
 }
 
 int cmd_key_generate(struct ctl *ctl, const struct args *args)
@@ -173,7 +143,7 @@ static int consume(struct ctl *ctl, const struct source *source, size_t len)
 	char *real_path;
 
 	if (lseek(source->fd, 0, SEEK_SET) ||
-	    write_all(source->fd, zeros, len) || fsync(source->fd) ||
+	    io_write_all(source->fd, zeros, len) || fsync(source->fd) ||
 	    ftruncate(source->fd, 0)) {
 		ctl_doing(ctl, "wipe %s", source->name);
 		return ctl_fail(ctl, -errno, "%m; the key is installed, so destroy the file yourself");

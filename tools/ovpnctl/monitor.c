@@ -67,7 +67,7 @@ static void on_link_event(const struct ovpn_link_event *event, void *arg)
 	const struct ovpn_link *link = &event->link;
 	struct watch *watch = arg;
 
-	if (link->dev.foreign || strcmp(link->kind, OVPN_LINK_KIND) != 0)
+	if (link->dev.foreign || !ovpn_link_is_ovpn(link))
 		return;
 	learn_name(watch, link->dev.ifindex, link->name);
 	if (link->dev.ifindex == watch->only &&

@@ -4,7 +4,10 @@
 #include <inttypes.h>
 #include <netdb.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "util/text.h"
 
 #include "text.h"
 
@@ -127,6 +130,19 @@ bool text_from_hex(const char *hex, uint8_t *bytes, size_t len)
 char *text_skip_bom(char *text)
 {
 	return strncmp(text, "\xef\xbb\xbf", 3) ? text : text + 3;
+}
+
+bool text_is_printable(const char *text)
+{
+	char *clean = strdup(text);
+	bool same;
+
+	if (!clean)
+		return false;
+	text_sanitize(clean);
+	same = !strcmp(clean, text);
+	free(clean);
+	return same;
 }
 
 bool text_is_utf16(const char *text, size_t len)

@@ -125,7 +125,7 @@ static int take_link(struct nlmsghdr *msg, void *arg)
 	data = ovpn_nest_find(info, IFLA_INFO_DATA);
 	ovpn_attr_string(ovpn_nest_find(info, IFLA_INFO_KIND), link->kind,
 			 sizeof(link->kind));
-	if (!strcmp(link->kind, OVPN_LINK_KIND))
+	if (ovpn_link_is_ovpn(link))
 		link->mode = ovpn_nest_uint(data, IFLA_OVPN_MODE);
 	return 0;
 }

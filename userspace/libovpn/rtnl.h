@@ -8,6 +8,8 @@
 #ifndef LIBOVPN_RTNL_H
 #define LIBOVPN_RTNL_H
 
+#include <string.h>
+
 #include "libovpn/types.h"
 
 #define OVPN_LINK_KIND_SIZE	64
@@ -21,10 +23,16 @@ struct ovpn_link {
 	char name[IF_NAMESIZE];
 	char kind[OVPN_LINK_KIND_SIZE];		/* empty if it has none */
 	char alias[OVPN_LINK_ALIAS_SIZE];
-	enum ovpn_mode mode;			/* if @kind is OVPN_LINK_KIND */
+	enum ovpn_mode mode;			/* if ovpn_link_is_ovpn() */
 	uint32_t mtu;
 	bool up;
 };
+
+/* The module serves its own link kind, and the one that OpenVPN 2.7 asks for. */
+static inline bool ovpn_link_is_ovpn(const struct ovpn_link *link)
+{
+	return !strcmp(link->kind, OVPN_LINK_KIND) || !strcmp(link->kind, "ovpn");
+}
 
 struct ovpn_address {
 	struct ovpn_ip local;

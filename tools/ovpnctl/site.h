@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT */
+/* The files of one server, as Documentation/ovpnctl.rst lists them. */
+#ifndef OVPNCTL_SITE_H
+#define OVPNCTL_SITE_H
+
+#include <limits.h>
+
+#include "args.h"
+#include "newfile.h"
+#include "pki.h"
+
+#define SITE_DEFAULT_DIR	"/etc/openvpn/server"
+#define SITE_DEFAULT_NAME	"vpn"
+#define SITE_MAX_PATH		1024
+
+#define SITE_CA_CERT		"ca.crt"
+#define SITE_CA_KEY		"ca.key"
+#define SITE_SERVER_CERT	"server.crt"
+#define SITE_SERVER_KEY		"server.key"
+#define SITE_WRAP_KEY		"tls-crypt-v2.key"
+#define SITE_CRL		"crl.pem"
+#define SITE_TEMPLATE		"profile.txt"
+#define SITE_CLIENTS		"clients"	/* NAME.crt */
+#define SITE_REVOKED		"revoked"	/* SERIAL.crt */
+
+struct site {
+	const char *name;
+	char folder[SITE_MAX_PATH];	/* absolute; the config adds ".conf" */
+	/* Set by site_open() */
+	int lock;
+	struct identity authority;	/* without its key, unless for a change */
+	X509_CRL *crl;
+};
+
+/* Returned by value, so that it can stand among arguments. */
+struct path {
+	char s[PATH_MAX];
+};
+
+/* The check of a command: what is wrong with its names, or NULL. */
+const char *site_check_names(const struct args *args);
+/* Works out the paths, and touches nothing. */
+int site_locate(struct ctl *ctl, const struct args *args, struct site *site);
+/* Locates and reads, and locks if it is for a change. Always call site_close(). */
+int site_open(struct ctl *ctl, const struct args *args, bool for_change,
+	      struct site *site);
+void site_close(struct site *site);
+
+ctl_printf(2) struct path site_path(const struct site *site, const char *format, ...);
+
+int site_read_cert(struct ctl *ctl, const char *path, X509 **cert);
+/* Appends a file to @text, and ends its last line. */
+int site_read_text(struct ctl *ctl, const char *path, BIO *text);
+
+/* Collects text in memory that is wiped when it is freed. */
+BIO *site_text_new(void);
+/* These make new files. The first frees @text, and fails unless it is @complete. */
+int site_write_text(struct ctl *ctl, const char *path, mode_t mode, BIO *text,
+		    bool complete);
+int site_write_cert(struct ctl *ctl, const char *path, const X509 *cert);
+int site_write_key(struct ctl *ctl, const char *path, const EVP_PKEY *key);
+/* Adds @revoked, unless that is NULL, and replaces the list atomically. */
+int site_update_crl(struct ctl *ctl, struct site *site, X509 *revoked);
+
+#endif /* OVPNCTL_SITE_H */
