@@ -24,10 +24,13 @@ def vpn_addresses(number: int) -> dict[int, str]:
 
 
 class Device:
-    def __init__(self, ns: Netns, mode: str, name: str, number: int) -> None:
+    def __init__(
+        self, ns: Netns, mode: str, name: str, number: int, kind: str = KIND
+    ) -> None:
+        self.mode = mode
         self.name = name
         self.vpn = vpn_addresses(number)
-        ns.add_link(name, KIND, mode_attr(spec.ENUMS["mode"].index(mode)))
+        ns.add_link(name, kind, mode_attr(spec.ENUMS["mode"].index(mode)))
         self._settle_in(ns)
 
     def _settle_in(self, ns: Netns) -> None:

@@ -29,6 +29,8 @@ def _decode(message: bytes, command: int, described: Attrs) -> Attrs:
 
 
 class Family(Netlink):
+    name: str = spec.SPEC["name"]
+
     def __init__(self) -> None:
         super().__init__(NETLINK_GENERIC)
         self.description = netlink.table(self.controller(CTRL_CMD_GETFAMILY)[0])
@@ -37,7 +39,7 @@ class Family(Netlink):
     def controller(self, command: int, flags: int = 0) -> list[bytes]:
         """Ask the generic netlink controller about this family."""
         body = bytes([command, 1, 0, 0])
-        body += netlink.string(CTRL_ATTR_FAMILY_NAME, spec.SPEC["name"])
+        body += netlink.string(CTRL_ATTR_FAMILY_NAME, self.name)
         return [r[GENL_HDRLEN:] for r in self.request(GENL_ID_CTRL, body, flags)]
 
     def groups(self) -> dict[str, int]:

@@ -12,7 +12,7 @@ import socket
 from typing import Any, NamedTuple
 
 from .check import wait_for
-from .device import Device
+from .device import KIND, Device
 from .mock import Peer
 from .netns import Netns
 from .wire import Key
@@ -84,8 +84,8 @@ class Lab(contextlib.ExitStack):
         self.host.close()
         wait_for(lambda: not self.far.has_link("wan"))
 
-    def device(self, mode: str = "mp", name: str = "ovpn0") -> Device:
-        return Device(self.host, mode, name, 1)
+    def device(self, mode: str = "mp", name: str = "ovpn0", kind: str = KIND) -> Device:
+        return Device(self.host, mode, name, 1, kind)
 
     def connection(
         self, version: int, host: str
