@@ -11,6 +11,7 @@ from pathlib import Path
 from lib import netlink, netns, spec, traffic, wire
 from lib.check import eq, has, wait_eq
 from lib.device import Device
+from lib.dialects import DIALECTS
 from lib.family import refused
 from lib.ktap import cases
 from lib.lab import PROTOCOLS, Lab
@@ -29,7 +30,7 @@ def moved_peer(lab, transport):
     return peer, inside
 
 
-def in_child(function):
+def in_child(function, meanwhile=lambda: None):
     sys.stdout.flush()
     pid = os.fork()
     if not pid:
@@ -42,6 +43,7 @@ def in_child(function):
         finally:
             sys.stdout.flush()
             os._exit(status)
+    meanwhile()
     eq(os.waitpid(pid, 0)[1], 0)
 
 
@@ -166,6 +168,52 @@ def test_container_has_no_power_over_the_host(lab):
 
     in_child(try_to)
     eq(peer.dev.state(), before)
+
+
+@cases(family=DIALECTS, transport=PROTOCOLS)
+def test_container_cannot_use_what_it_was_handed(lab, family, transport):
+    """It inherits the host's sockets, and then a device that has a host's peer."""
+    at_host = DIALECTS[family].open(lab.host)
+    peer = at_host.add(lab.stranger(lab.device(kind=at_host.kind), transport))
+    stranger = lab.stranger(peer.dev, transport, server=lab.host.udp("0.0.0.0"))
+    to_child, to_parent = map(lab.enter_context, socket.socketpair())
+    orders = (
+        at_host.get_peer(peer.id),
+        at_host.set_timers(peer.id, 1, 1),
+        at_host.new_key(peer.id, Key()),
+        at_host.swap_keys(peer.id),
+        at_host.del_key(peer.id, 0),
+        at_host.del_peer(peer.id),
+    )
+
+    def try_to():
+        enter_container()
+        own = netns.Netns()
+        nl = DIALECTS[family].open(own)
+        with refused(EPERM, "socket"):
+            nl.ask(Device(own, "mp", "own", 1, nl.kind).index, nl.new_peer(stranger))
+        for order in orders:
+            try:
+                at_host.ask(peer.dev.index, order)
+            except netlink.NetlinkError as error:
+                eq(error.errno, EPERM)
+            else:
+                raise AssertionError(f"the host's device took {order}")
+
+        socket.send_fds(to_parent, [b"here"], [own.fd])
+        to_parent.recv(1)
+        for order in orders:
+            with refused(EPERM, "peer_id"):
+                nl.ask(own.index(peer.dev.name), order)
+
+    def hand_over_the_device():
+        to_parent.close()
+        for fd in socket.recv_fds(to_child, 4, 1)[1]:
+            lab.host.set_link(peer.dev.index, netlink.u32(netns.IFLA_NET_NS_FD, fd))
+            os.close(fd)
+            to_child.send(b"!")
+
+    in_child(try_to, hand_over_the_device)
 
 
 def test_every_command_needs_privilege(lab):

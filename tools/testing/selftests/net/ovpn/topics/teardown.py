@@ -15,10 +15,11 @@ from lib import netlink, netns, traffic, wire
 from lib.check import eq, has, scaled, wait_eq, wait_for
 from lib.device import Device
 from lib.ktap import cases, long, only_if
-from lib.lab import MODES, PROTOCOLS, Lab
+from lib.lab import MODES, PROTOCOLS, UDP, Lab
 from lib.wire import Key
 
 WAYS = ("sigterm", "sigkill", "link", "namespace")
+UDP_ENCAP, UDP_ENCAP_ESPINUDP, UDP_ENCAP_L2TPINUDP = 100, 2, 3
 SYS_MODULE = Path("/sys/module/ovpn")
 
 
@@ -103,6 +104,21 @@ def test_unload(lab, transport):
             wait_for(unloaded)
     assert not lab.far.has_link("ovpn0")
     netns.abort(tunnel.far_sock)
+    lab.check_host_is_freed()
+
+
+@cases(encap=(0, UDP_ENCAP_L2TPINUDP), transport=("udp4",))
+@cases(encap=(UDP_ENCAP_ESPINUDP,), transport=UDP)
+def test_udp_encap_then_close(lab, encap, transport):
+    """The owner can overwrite what makes UDP call us, even at the close."""
+    peer, notices = lab.peer(transport), lab.host.notices()
+    peer.check()
+    peer.kernel_sock.setsockopt(socket.SOL_UDP, UDP_ENCAP, encap)
+    peer.put(peer.record(b"to whom it may concern"))
+    peer.check_tx()
+    peer.kernel_sock.close()
+    has(notices.notice("del_peer"), reason="transport_disconnect")
+    eq(peer.dev.peers(), [])
     lab.check_host_is_freed()
 
 
