@@ -113,7 +113,7 @@ static void assert_refused(const char *text, const char *message)
 static void mistakes_are_named_with_file_line_and_remedy(void **state __always_unused)
 {
 	static const char *const cases[][2] = {
-		{ SERVER "prot udp", "E test.conf:10: prot: unknown option; check" },
+		{ SERVER "prot udp", "E test.conf:10: prot: unknown option; did you mean 'proto'?" },
 		{ SERVER "port 65536", ":10: port: '65536' will not do; give a whole number from 1 to 65535" },
 		{ SERVER "port -1", "'-1' will not do" },
 		{ SERVER "port 1x", "'1x' will not do" },
@@ -163,10 +163,10 @@ static void every_problem_is_reported_at_once(void **state __always_unused)
 
 static void what_is_not_built_cannot_be_hidden(void **state __always_unused)
 {
-	assert_refused(SERVER "crl-verify crl.pem", ":10: crl-verify: not supported");
-	assert_refused(SERVER "setenv opt crl-verify crl.pem", "not supported");
-	assert_refused(SERVER "ignore-unknown-option user\nuser nobody", "not supported");
-	assert_refused(CLIENT "setenv FORWARD_COMPATIBLE 1\nredirect-gateway",
+	assert_refused(SERVER "plugin pam.so", ":10: plugin: plug-ins are not supported");
+	assert_refused(SERVER "setenv opt plugin pam.so", "not supported");
+	assert_refused(SERVER "ignore-unknown-option shaper\nshaper 1", "not supported");
+	assert_refused(CLIENT "setenv FORWARD_COMPATIBLE 1\nfragment 1300",
 		       "not supported");
 
 	config_free(valid_config(CLIENT "persist-key\ncipher BF-CBC\nsetenv opt block-outside-dns\n"));
@@ -302,11 +302,15 @@ static void server_expands_as_in_openvpn(void **state __always_unused)
 
 static void no_option_is_listed_twice_or_without_help(void **state __always_unused)
 {
-	for (const struct option_spec *o = option_table; o->name; o++) {
+	size_t count = 0;
+
+	for_each_option(o) {
 		assert_ptr_equal(option_find(o->name), o);
 		assert_null(other_options_find(o->name));
-		assert_true(strlen(o->help) > 0 && strlen(o->help) <= 76);
+		assert_true(strlen(o->help) > 0);
+		count++;
 	}
+	assert_true(count < PARSER_MAX_OPTIONS);
 }
 
 static void pushed_options_change_the_copy_only(void **state __always_unused)
@@ -346,7 +350,7 @@ static void a_server_is_trusted_with_few_options(void **state __always_unused)
 {
 	static const char *const options[] = {
 		"config /dev/null", "cd /", "log x", "setenv opt verb 9", "verb 9",
-		"remote elsewhere", "no-such\x1b[2J", "dhcp-option DNS 10.0.0.1",
+		"remote elsewhere", "no-such\x1b[2J", "up /bin/true",
 		"route 10.0.0.0 junk", "tun-mtu 1", "ping", "route \"10.0.0.0",
 	};
 	struct config *base = valid_config(CLIENT);
@@ -363,9 +367,7 @@ static void a_server_is_trusted_with_few_options(void **state __always_unused)
 	assert_null(config->log_path);
 	assert_null(config->routes);
 	assert_null(config->remotes->next);
-
-	assert_false(config_apply_pushed(config, "redirect-gateway def1", collect_report));
-	assert_contains(reported, "E pushed option: redirect-gateway: ");
+	assert_null(config->up.argv);
 	config_free(config);
 	config_free(base);
 }
@@ -384,6 +386,7 @@ static void filters_and_route_nopull_hold_pushed_options_back(void **state __alw
 	assert_true(config_apply_pushed(config, "route 10.0.0.1", collect_report));
 	assert_true(config_apply_pushed(config, "redirect-gateway", collect_report));
 	assert_null(config->routes);
+	assert_int_equal(config->redirect, 0);
 	config_free(config);
 }
 

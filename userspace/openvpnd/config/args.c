@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: MIT
 /* Kinds of argument, and the setters of options that are just one of them. */
+#include <ctype.h>
 #include <inttypes.h>
+#include <openssl/evp.h>
 #include <string.h>
 
 #include "config/parser.h"
 #include "util/text.h"
 
-static bool arg_u64(struct parser *p, const char *text, uint64_t min,
-		    uint64_t max, uint64_t *value)
+#define MAX_HOST_NAME 253
+
+bool arg_u64(struct parser *p, const char *text, uint64_t min, uint64_t max,
+	     uint64_t *value)
 {
 	uint64_t number;
 
@@ -69,13 +73,94 @@ bool arg_ipv6_prefix(struct parser *p, const char *text,
 	return true;
 }
 
+bool arg_protocol(struct parser *p, const char *text, struct protocol *protocol)
+{
+	/* In the order of enum tcp_role. */
+	static const char roles[] = "|-client|-server";
+	bool tcp = !strncasecmp(text, "tcp", 3);
+	int role = -1;
+
+	if (tcp || !strncasecmp(text, "udp", 3)) {
+		const char *rest = text + 3;
+
+		protocol->tcp = tcp;
+		protocol->family = AF_UNSPEC;
+		if (*rest == '4' || *rest == '6')
+			protocol->family = *rest++ == '4' ? AF_INET : AF_INET6;
+		role = choice_index(rest, tcp ? roles : "");
+	}
+	if (role < 0) {
+		parser_error(p, "'%.40s' will not do; give udp, tcp, tcp-client or tcp-server, with 4 or 6 after udp or tcp for one family",
+			     text);
+		return false;
+	}
+	protocol->tcp_role = role;
+	return true;
+}
+
+int choice_index(const char *text, const char *choices)
+{
+	for (int index = 0;; index++) {
+		size_t len = strcspn(choices, "|");
+
+		if (!strncasecmp(text, choices, len) && !text[len])
+			return index;
+		if (!choices[len])
+			return -1;
+		choices += len + 1;
+	}
+}
+
 int arg_choice(struct parser *p, const char *text, const char *choices)
 {
-	int index = text_index(choices, '|', text);
+	int index = choice_index(text, choices);
 
 	if (index < 0)
 		parser_error(p, "'%.40s' will not do; give %s", text, choices);
 	return index;
+}
+
+bool is_host_name(const char *text)
+{
+	bool has_letter = false;
+
+	if (*text == '-' || *text == '.' || strlen(text) > MAX_HOST_NAME)
+		return false;
+	for (; *text; text++) {
+		if (isalpha((unsigned char)*text))
+			has_letter = true;
+		else if (!strchr("0123456789-_.", *text))
+			return false;
+	}
+	return has_letter;
+}
+
+bool decode_base64(char *text, size_t *len)
+{
+	unsigned char *bytes = (unsigned char *)text;
+	size_t count = 0, padding;
+	int decoded;
+
+	for (size_t i = 0; i < *len; i++)
+		if (!isspace(bytes[i]))
+			bytes[count++] = bytes[i];
+	if (count < 4)
+		return false;
+	padding = (text[count - 1] == '=') + (text[count - 2] == '=');
+	decoded = EVP_DecodeBlock(bytes, bytes, (int)count);
+	if (decoded < 0)
+		return false;
+	*len = decoded - padding;
+	text[*len] = '\0';
+	return true;
+}
+
+void join_args(struct line *line, char *const *args)
+{
+	line->s[0] = '\0';
+	for (size_t len = 0; *args && len < sizeof(line->s); args++)
+		len += snprintf(line->s + len, sizeof(line->s) - len, "%s%s",
+				len ? " " : "", *args);
 }
 
 void *option_member(const struct parser *p)
@@ -113,4 +198,23 @@ void set_u64(struct parser *p, char *const *args)
 void set_string(struct parser *p, char *const *args)
 {
 	*(const char **)option_member(p) = parser_strdup(p, args[0]);
+}
+
+void set_choice(struct parser *p, char *const *args)
+{
+	int choice = arg_choice(p, args[0], p->option->usage);
+
+	if (choice >= 0)
+		*(unsigned int *)option_member(p) = choice;
+}
+
+void set_interface(struct parser *p, char *const *args)
+{
+	size_t len = strlen(args[0]);
+
+	if (!len || len >= IF_NAMESIZE || strpbrk(args[0], "/:% \t"))
+		parser_error(p, "'%.40s' cannot name a device; use 1 to %d characters, and no slash, colon, %% or blank",
+			     args[0], IF_NAMESIZE - 1);
+	else
+		set_string(p, args);
 }

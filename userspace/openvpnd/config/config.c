@@ -8,6 +8,7 @@
 struct allocation {
 	struct allocation *next;
 	size_t size;
+	bool transient;
 	max_align_t data[];
 };
 
@@ -19,7 +20,7 @@ static const struct config defaults = {
 	.topology = TOPOLOGY_NET30,
 	.hand_window = 60,
 	.tran_window = 3600,
-	.reneg_sec = 3600,
+	.reneg_sec = CONFIG_RENEG_SEC,
 	.reneg_sec_min = CONFIG_UNSET,
 	.ping_restart = CONFIG_UNSET,
 	.max_clients = 1024,
@@ -27,61 +28,117 @@ static const struct config defaults = {
 	.connect_retry = 1,
 	.connect_retry_cap = 300,
 	.connect_timeout = 120,
+	.script_security = 1,
+	.script_timeout = 60,
+	.tls_security_level = CONFIG_UNSET,
+	.tls_timeout = 1,
+	.pool_persist_interval = 600,
+	.status_interval = 60,
+	.status_version = 1,
+	.management_log_cache = 250,
 };
 
-void *config_alloc(struct config *config, size_t size)
+void *config_alloc(struct config *config, size_t size, bool transient)
 {
 	struct allocation *allocation = calloc(1, sizeof(*allocation) + size);
 
 	if (!allocation)
 		return NULL;
 	allocation->size = size;
+	allocation->transient = transient;
 	LL_PREPEND(config->allocations, allocation);
 	return allocation->data;
 }
 
 void config_free(struct config *config)
 {
-	struct allocation *allocation, *next;
+	while (config && !--config->references) {
+		struct allocation *allocation, *next;
+		struct config *base = config->base;
 
-	if (!config)
-		return;
-	LL_FOREACH_SAFE(config->allocations, allocation, next) {
-		explicit_bzero(allocation->data, allocation->size);
-		free(allocation);
+		LL_FOREACH_SAFE(config->allocations, allocation, next) {
+			explicit_bzero(allocation->data, allocation->size);
+			free(allocation);
+		}
+		free(config);
+		config = base;
 	}
-	free(config);
 }
 
-struct config *config_derive(const struct config *base)
+static struct config *config_copy(const struct config *original)
 {
 	struct config *config = malloc(sizeof(*config));
-	const struct route *route;
 
 	if (!config)
 		return NULL;
-	*config = *base;
+	*config = *original;
 	config->allocations = NULL;
-
-	/* The one list that a push adds to; the others stay shared. */
-	config->routes = NULL;
-	DL_FOREACH(base->routes, route) {
-		struct route *copy = config_alloc(config, sizeof(*copy));
-
-		if (!copy) {
-			config_free(config);
-			return NULL;
-		}
-		*copy = *route;
-		DL_APPEND(config->routes, copy);
-	}
+	config->base = NULL;
+	config->references = 1;
 	return config;
 }
 
-struct config *config_parse(int argc, char *const *argv,
-			    config_report_fn report)
+/* What the items of every list begin with. */
+struct __attribute__((may_alias)) link {
+	struct link *prev, *next;
+};
+
+/* Gives @config items of its own in place of those at @list. */
+static bool copy_list(struct config *config, void *list, size_t item_size)
 {
-	struct parser p = { .config = config_derive(&defaults), .report = report };
+	struct link *head, *item, *copies = NULL;
+	size_t count;
+	char *room;
+
+	memcpy(&head, list, sizeof(void *));
+	DL_COUNT(head, item, count);
+	if (!count)
+		return true;
+	room = config_alloc(config, count * item_size, false);
+	if (!room)
+		return false;
+
+	DL_FOREACH(head, item) {
+		struct link *copy = memcpy(room, item, item_size);
+
+		DL_APPEND(copies, copy);
+		room += item_size;
+	}
+	memcpy(list, &copies, sizeof(void *));
+	return true;
+}
+
+#define COPY_LIST(config, name) \
+	copy_list(config, &(config)->name, sizeof(*(config)->name))
+
+struct config *config_derive(const struct config *base)
+{
+	struct config *config = config_copy(base);
+
+	if (!config)
+		return NULL;
+	config->base = base->references ? (struct config *)base : base->base;
+	config->base->references++;
+
+	/* The lists that can be changed; the others stay shared. */
+	if (COPY_LIST(config, routes) && COPY_LIST(config, foreign_options) &&
+	    COPY_LIST(config, dns_servers) && COPY_LIST(config, dns_domains) &&
+	    COPY_LIST(config, dns_route_domains) && COPY_LIST(config, setenv) &&
+	    COPY_LIST(config, push) && COPY_LIST(config, push_remove) &&
+	    COPY_LIST(config, iroutes))
+		return config;
+	config_free(config);
+	return NULL;
+}
+
+static struct config *parse(int argc, char *const *argv, config_report_fn report,
+			    bool again)
+{
+	struct parser p = {
+		.config = config_copy(&defaults),
+		.report = report,
+		.again = again,
+	};
 
 	if (!p.config) {
 		report(true, "out of memory");
@@ -98,12 +155,23 @@ struct config *config_parse(int argc, char *const *argv,
 	return p.config;
 }
 
+struct config *config_parse(int argc, char *const *argv,
+			    config_report_fn report)
+{
+	return parse(argc, argv, report, false);
+}
+
+struct config *config_parse_again(int argc, char *const *argv,
+				  config_report_fn report)
+{
+	return parse(argc, argv, report, true);
+}
+
 void config_wipe_material(struct config *config)
 {
-	for (const struct option_spec *o = option_table; o->name; o++) {
-		struct material *material = (void *)((char *)config + o->member);
+	struct allocation *allocation;
 
-		if ((o->flags & OPT_INLINE) && material->text)
-			explicit_bzero(material->text, strlen(material->text));
-	}
+	LL_FOREACH(config->allocations, allocation)
+		if (allocation->transient)
+			explicit_bzero(allocation->data, allocation->size);
 }

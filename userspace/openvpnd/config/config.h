@@ -16,6 +16,10 @@
 #define CONFIG_MAX_ERRORS	50
 #define CONFIG_MAX_REMOTES	1024
 #define CONFIG_MAX_LOCALS	16
+#define CONFIG_MAX_DNS		64
+#define CONFIG_MAX_VARIABLES	1024
+
+#define CONFIG_RENEG_SEC	3600
 
 /*
  * A member is named after its option. An absent string is NULL, and an absent
@@ -25,7 +29,7 @@
 struct config {
 	struct allocation *allocations;
 	struct config *base;
-	unsigned int references;
+	unsigned int references;	/* 0 in a <connection>, which @base holds */
 
 	/* Something to do instead of running */
 	bool check, help, version;
@@ -92,6 +96,7 @@ struct config {
 	struct command up, down, route_up, route_pre_down, ipchange;
 	struct command tls_verify, tls_crypt_v2_verify, auth_user_pass_verify;
 	struct command client_connect, client_disconnect, learn_address;
+	struct command client_crresponse;
 	bool auth_via_file;		/* else via-env */
 	bool up_restart, down_pre;
 	unsigned int script_security;	/* 3 lets a password into the environment */
@@ -118,12 +123,13 @@ struct config {
 	unsigned int remote_cert_ku[CONFIG_MAX_KEY_USAGES + 1];	/* ends with 0 */
 	const char *verify_x509_name;	/* also from "tls-remote" */
 	enum name_match verify_x509_match;
-	const char *x509_username_field;
+	const char *x509_username_field;	/* with spaces between several */
 	enum client_cert verify_client_cert;
 
 	/* The control channel */
 	struct material dh, tls_auth, tls_crypt, tls_crypt_v2;
 	bool tls_crypt_v2_force_cookie;
+	unsigned int tls_crypt_v2_max_age;	/* days; 0 is any */
 	enum proto_key_direction key_direction;
 	const char *auth;
 	int tls_version_min, tls_version_max;
@@ -229,6 +235,13 @@ typedef void (*config_report_fn)(bool fatal, const char *text);
 struct config *config_parse(int argc, char *const *argv,
 			    config_report_fn report);
 
+/*
+ * The same for a running daemon, in any thread. It leaves out "cd", and what
+ * cannot be checked after "user" and "chroot".
+ */
+struct config *config_parse_again(int argc, char *const *argv,
+				  config_report_fn report);
+
 /* A config lasts until it, and all that were derived from it, are freed. */
 void config_free(struct config *config);
 
@@ -266,7 +279,7 @@ bool config_apply_pushed(struct config *config, const char *option,
 /*
  * Applies the @len bytes of a client-config-dir file, or of what client-connect
  * or a management client wrote, to a derived config. The bytes are as they were
- * read, and @source names them in messages. No file is opened.
+ * read, and @source names them in messages. Only "config" opens a file.
  *
  * They may change push, disable, ifconfig_push*, ifconfig_ipv6_push*, iroutes,
  * push_remove, setenv, ping*, keepalive_timeout, inactive*, framing, ciphers

@@ -1,85 +1,107 @@
 // SPDX-License-Identifier: MIT
 /* What we say to the options of OpenVPN that are not in our table. */
-#include "config/parser.h"
-#include "util/text.h"
+#include "config/options.h"
 
-#define NOT_YET "not supported by this version of openvpnd; "
-
-static const struct other_options groups[] = {
+const struct other_options other_options[] = {
+	{ VERDICT_HARMLESS, "persist-key persist-local-ip tun-ipv6",
+	  "always so" },
+	{ VERDICT_HARMLESS, "cipher",
+	  "as in OpenVPN 2.6, 'data-ciphers' alone chooses the cipher" },
+	{ VERDICT_HARMLESS, "allow-compression comp-noadapt",
+	  "nothing is ever compressed" },
 	{ VERDICT_HARMLESS,
-	  /* Always so, or without meaning on a kernel AEAD path */
-	  "allow-compression auth-nocache cipher comp-noadapt dev-node "
-	  "disable-occ engine fast-io http-proxy-retry key-method keysize "
-	  "max-routes mute-replay-warnings persist-key ping-timer-rem "
-	  "script-security socks-proxy-retry tun-ipv6 tun-mtu-extra txqueuelen "
-	  /* Windows only */
+	  "bcast-buffers dev-node disable-occ engine fast-io hash-size "
+	  "http-proxy-retry ifconfig-nowarn key-method keysize max-routes "
+	  "max-routes-per-client mute-replay-warnings prng socks-proxy-retry "
+	  "stale-routes-check tcp-queue-limit tun-mtu-extra tun-mtu-max txqueuelen",
+	  "obsolete, or about a part of OpenVPN that openvpnd does not have" },
+	{ VERDICT_HARMLESS,
 	  "block-outside-dns dhcp-pre-release dhcp-release dhcp-renew ip-win32 "
-	  "register-dns route-method",
-	  NULL },
+	  "pause-exit register-dns route-method show-net-up tap-sleep win-sys "
+	  "windows-driver",
+	  "for Windows only" },
 
-	{ VERDICT_LEAKS, "redirect-gateway block-ipv6",
-	  NOT_YET "use 'route' and 'route-ipv6' for what must enter the tunnel" },
-
-	{ VERDICT_REFUSED,
-	  "auth-gen-token auth-gen-token-secret auth-user-pass-optional "
-	  "auth-user-pass-verify capath ccd-exclusive client-config-dir "
-	  "client-connect crl-verify disable management-client-auth "
-	  "ns-cert-type peer-fingerprint remote-cert-eku remote-cert-ku "
-	  "tls-cert-profile tls-crypt-v2 tls-crypt-v2-verify tls-remote "
-	  "tls-verify username-as-common-name verify-client-cert verify-hash "
-	  "verify-x509-name x509-username-field",
-	  NOT_YET "it decides who gets in, so keep OpenVPN for this config unless the CA's signature is check enough" },
-	{ VERDICT_REFUSED,
-	  "auth-retry auth-token auth-token-user auth-user-pass static-challenge",
-	  NOT_YET "log in with 'cert' and 'key' alone" },
-	{ VERDICT_REFUSED, "askpass extra-certs pkcs12",
-	  NOT_YET "give the chain in 'cert' and an unencrypted PEM key in 'key'" },
-	{ VERDICT_REFUSED, "chroot daemon group nice syslog user writepid",
-	  NOT_YET "remove it and leave this to the service manager; openvpnd needs only CAP_NET_ADMIN" },
-	{ VERDICT_REFUSED, "disable-dco",
-	  NOT_YET "remove it and load the ovpn kernel module" },
-	{ VERDICT_REFUSED, "connection",
-	  NOT_YET "list the servers as 'remote HOST PORT PROTO'" },
-	{ VERDICT_REFUSED, "dhcp-option dns",
-	  NOT_YET "set up name resolution on the host" },
-	{ VERDICT_REFUSED,
-	  "allow-pull-fqdn client-disconnect connect-freq data-ciphers-fallback "
-	  "down down-pre ecdh-curve genkey ifconfig-ipv6-pool ifconfig-ipv6-push "
-	  "ifconfig-noexec ifconfig-pool ifconfig-pool-persist ifconfig-push "
-	  "inactive ipchange iroute iroute-ipv6 learn-address management "
-	  "management-client-group management-client-user management-hold "
-	  "management-query-passwords mtu-disc mute persist-local-ip "
-	  "persist-remote-ip ping-exit push-peer-info push-remove push-reset "
-	  "redirect-private remote-random-hostname route-delay route-noexec "
-	  "route-pre-down route-up status status-version suppress-timestamps "
-	  "tls-cipher tls-ciphersuites tls-exit tls-groups tls-timeout up "
-	  "up-restart",
-	  NOT_YET "remove it if you can do without, or keep OpenVPN for this config" },
+	{ VERDICT_IGNORED, "compat-mode",
+	  "a peer needs TLS 1.2 and one of 'data-ciphers', whatever its version" },
+	{ VERDICT_IGNORED, "connect-freq-initial",
+	  "a first packet costs no state; use 'connect-freq' to limit handshakes" },
+	{ VERDICT_IGNORED, "echo",
+	  "messages for a graphical client are not passed on" },
+	{ VERDICT_IGNORED, "iproute",
+	  "addresses and routes are set through netlink" },
+	{ VERDICT_IGNORED, "machine-readable-output",
+	  "the log has one format" },
+	{ VERDICT_IGNORED, "max-packet-size",
+	  "control packets have a fixed limit; use 'mssfix' for data packets" },
+	{ VERDICT_IGNORED, "mtu-test",
+	  "measure the path with tracepath(8)" },
+	{ VERDICT_IGNORED, "replay-persist",
+	  "keys do not outlast the process, so old packets cannot be replayed" },
+	{ VERDICT_IGNORED, "up-delay",
+	  "a client that pulls always waits; use 'route-up' for work that needs the peer" },
 
 	{ VERDICT_REFUSED, "fragment",
 	  "not supported, as it changes every data packet; remove it on both ends and lower 'tun-mtu' or 'mssfix'" },
 	{ VERDICT_REFUSED, "secret",
-	  "static keys are not supported; use certificates, with the old key as 'tls-crypt'" },
-	{ VERDICT_REFUSED, "server-bridge",
+	  "static keys are not supported; use 'tls-server' and 'tls-client' with certificates or 'peer-fingerprint', and the old key as 'tls-crypt'" },
+	{ VERDICT_REFUSED, "lladdr server-bridge vlan-accept vlan-pvid vlan-tagging",
 	  "layer 2 is not supported; use 'dev tun' and 'server', and route between the networks" },
-	{ VERDICT_REFUSED, "http-proxy socks-proxy",
+	{ VERDICT_REFUSED,
+	  "auto-proxy http-proxy http-proxy-option http-proxy-user-pass "
+	  "management-query-proxy socks-proxy",
 	  "proxies are not supported; connect directly, over TCP if UDP is blocked" },
 	{ VERDICT_REFUSED, "port-share",
 	  "not supported; give openvpnd a port of its own, or put a demultiplexer in front" },
 	{ VERDICT_REFUSED, "plugin",
-	  "plug-ins are not supported, and one usually decides who gets in; keep OpenVPN for this config" },
-	{ VERDICT_REFUSED, "cryptoapicert pkcs11-id pkcs11-providers",
-	  "key stores and tokens are not supported; give PEM files in 'cert' and 'key'" },
-	{ VERDICT_REFUSED, "ncp-disable",
-	  "removed in OpenVPN 2.6; name the one cipher in 'data-ciphers'" },
+	  "plug-ins are not supported; check logins with a script in 'auth-user-pass-verify', and replace others with 'client-connect' or 'down'" },
+	{ VERDICT_REFUSED,
+	  "cryptoapicert management-external-cert management-external-key "
+	  "pkcs11-cert-private pkcs11-id pkcs11-id-management pkcs11-pin-cache "
+	  "pkcs11-private-mode pkcs11-protected-authentication pkcs11-providers",
+	  "key stores and tokens are not supported; give files in 'cert' and 'key', or in 'pkcs12'" },
+	{ VERDICT_REFUSED, "providers",
+	  "not supported; load providers in openssl.cnf" },
 	{ VERDICT_REFUSED, "shaper",
 	  "not supported; shape the device's traffic with tc(8)" },
+	{ VERDICT_REFUSED, "client-nat",
+	  "not supported; translate addresses with nft(8)" },
+	{ VERDICT_REFUSED, "link-mtu udp-mtu",
+	  "not supported; set 'tun-mtu', or 'mssfix BYTES mtu'" },
+	{ VERDICT_REFUSED, "allow-recursive-routing",
+	  "not supported; remove it, and keep the transport out of the tunnel with 'mark' or 'bind-dev'" },
+	{ VERDICT_REFUSED, "no-iv no-replay",
+	  "the ciphers need it; remove it on both ends" },
+	{ VERDICT_REFUSED, "verify-hash",
+	  "not supported; put only that authority in 'ca', or pin the peer with 'peer-fingerprint'" },
+	{ VERDICT_REFUSED, "opt-verify",
+	  "not supported; remove it, or judge the client's IV_ variables in 'client-connect'" },
+	{ VERDICT_REFUSED, "x509-track",
+	  "not supported; read the certificate in 'tls-verify', with 'tls-export-cert'" },
+	{ VERDICT_REFUSED, "keying-material-exporter",
+	  "only plug-ins can use it, and they are not supported; remove it" },
+	{ VERDICT_REFUSED, "session-timeout",
+	  "not supported; limit sessions with the lifetime of 'auth-gen-token'" },
+	{ VERDICT_REFUSED, "remap-usr1 single-session",
+	  "not supported; use 'ping-exit' or 'connect-retry-max', and leave restarts to the service manager" },
+	{ VERDICT_REFUSED, "mlock",
+	  "not supported; keep keys out of swap with MemorySwapMax=0 in the unit" },
+	{ VERDICT_REFUSED, "setcon",
+	  "not supported; set SELinuxContext= in the unit" },
+	{ VERDICT_REFUSED, "management-client management-query-remote",
+	  "not supported; remove it, and connect to the socket that 'management' opens" },
+	{ VERDICT_REFUSED, "mktun rmtun",
+	  "not supported; make and delete devices with ovpnctl(8) or ip-tuntap" },
+	{ VERDICT_REFUSED,
+	  "show-ciphers show-curves show-digests show-engines show-gateway "
+	  "show-groups show-pkcs11-ids show-tls test-crypto",
+	  "not supported; see 'openvpnd --help', openssl-list(1) and openssl-ciphers(1)" },
+	{ VERDICT_REFUSED, "ncp-disable",
+	  "removed in OpenVPN 2.6; name the one cipher in 'data-ciphers'" },
+	{ VERDICT_REFUSED, "client-cert-not-required",
+	  "removed in OpenVPN 2.5; use 'verify-client-cert none'" },
+	{ VERDICT_REFUSED, "ifconfig-pool-linear",
+	  "removed in OpenVPN 2.5; use 'topology p2p'" },
+	{ VERDICT_REFUSED, "compat-names no-name-remapping",
+	  "removed in OpenVPN 2.5; remove it, and expect subjects such as 'C=NL, CN=name' in hooks" },
+	{}
 };
-
-const struct other_options *other_options_find(const char *name)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(groups); i++)
-		if (text_index(groups[i].names, ' ', name) >= 0)
-			return &groups[i];
-	return NULL;
-}

@@ -36,7 +36,9 @@ static void complain(struct parser *p, bool fatal, const char *format,
 	if (p->errors >= CONFIG_MAX_ERRORS)
 		return;
 	vsnprintf(text, sizeof(text), format, args);
-	report_at(p->report, fatal, &p->at, p->name, text);
+	/* What is wrong with a pushed option costs only that option. */
+	report_at(p->report, fatal && p->scope != SCOPE_PUSHED, &p->at, p->name,
+		  text);
 	p->errors += fatal;
 	if (p->errors == CONFIG_MAX_ERRORS)
 		p->report(true, "too many errors; the rest are not shown");
@@ -47,7 +49,7 @@ void parser_error(struct parser *p, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	complain(p, !p->pushed, format, args);
+	complain(p, true, format, args);
 	va_end(args);
 }
 
@@ -60,21 +62,33 @@ void parser_warn(struct parser *p, const char *format, ...)
 	va_end(args);
 }
 
+static void *allocate(struct parser *p, size_t size, bool transient)
+{
+	void *memory = config_alloc(p->config, size, transient);
+
+	if (!memory) {
+		parser_error(p, "out of memory");
+		p->out_of_memory = true;
+		p->incomplete = true;
+	}
+	return memory;
+}
+
 void *parser_alloc(struct parser *p, size_t size)
 {
-	void *memory = config_alloc(p->config, size);
+	return allocate(p, size, false);
+}
 
-	if (!memory)
-		parser_error(p, "out of memory");
-	return memory;
+void *parser_copy(struct parser *p, const void *data, size_t size, bool transient)
+{
+	void *copy = allocate(p, size + 1, transient);
+
+	return copy ? memcpy(copy, data, size) : NULL;
 }
 
 char *parser_strdup(struct parser *p, const char *text)
 {
-	size_t size = strlen(text) + 1;
-	char *copy = parser_alloc(p, size);
-
-	return copy ? memcpy(copy, text, size) : NULL;
+	return parser_copy(p, text, strlen(text), false);
 }
 
 void parser_append(struct parser *p, struct text_item **list, const char *text)
@@ -88,15 +102,32 @@ void parser_append(struct parser *p, struct text_item **list, const char *text)
 		DL_APPEND(*list, item);
 }
 
+/* The entry of @option, or else the first free one. */
+static struct given *find_given(struct parser *p, const struct option_spec *option)
+{
+	struct given *given = p->given;
+
+	while (given->option && given->option != option)
+		given++;
+	return given;
+}
+
 bool parser_given(struct parser *p, const char *name)
 {
-	const struct origin *seen = &p->seen[option_find(name) - option_table];
+	const struct given *given = find_given(p, option_find(name));
 
-	if (!seen->source)
+	if (!given->option)
 		return false;
-	p->at = *seen;
-	p->name = name;
+	p->at = given->origin;
+	p->name = given->option->name;
 	return true;
+}
+
+void parser_conflict(struct parser *p, const char *one, const char *other)
+{
+	if (find_given(p, option_find(other))->option && parser_given(p, one))
+		parser_error(p, "cannot be used with '%s'; remove one of them",
+			     other);
 }
 
 static bool fits_usage(const char *usage, char *const *args)
@@ -124,43 +155,94 @@ static bool may_be_unknown(const struct parser *p, const char *name)
 	return p->ignore_all_unknown;
 }
 
+static void apply_unknown(struct parser *p, bool optional)
+{
+	struct option_name nearest;
+
+	if (optional || may_be_unknown(p, p->name) || p->scope == SCOPE_PUSHED) {
+		parser_warn(p, "unknown option, ignored");
+		return;
+	}
+	nearest = option_nearest(p->name);
+	if (*nearest.s)
+		parser_error(p, "unknown option; did you mean '%s'?", nearest.s);
+	else
+		parser_error(p, "unknown option; check its spelling against 'openvpnd --help', or remove it");
+}
+
 static void apply_other(struct parser *p, bool optional)
 {
 	const struct other_options *other = other_options_find(p->name);
 
-	if (other) {
-		if (other->verdict != VERDICT_HARMLESS)
-			parser_error(p, "%s", other->remedy);
-	} else if (optional || may_be_unknown(p, p->name)) {
-		parser_warn(p, "unknown option, ignored");
-	} else {
-		parser_error(p, "unknown option; check its spelling against 'openvpnd --help', or remove it");
+	if (!other)
+		apply_unknown(p, optional);
+	else if (other->verdict == VERDICT_IGNORED)
+		parser_warn(p, "ignored: %s", other->reason);
+	else if (other->verdict == VERDICT_REFUSED)
+		parser_error(p, "%s", other->reason);
+}
+
+/* Whether an option with @flags may stand here. If not, it says why. */
+static bool in_scope(struct parser *p, unsigned int flags)
+{
+	switch (p->scope) {
+	case SCOPE_MAIN:
+		if (flags & OPT_CCD_ONLY)
+			parser_error(p, "is about one client; move it to that client's file in 'client-config-dir'");
+		else if ((flags & OPT_ARGV) && p->at.line)
+			parser_error(p, "belongs on the command line; remove it here");
+		else
+			return true;
+		break;
+	case SCOPE_CONNECTION:
+		if (flags & OPT_CONNECTION)
+			return true;
+		parser_error(p, "cannot differ between remotes; move it out of the <connection> block");
+		break;
+	case SCOPE_CCD:
+		if (flags & OPT_CCD)
+			return true;
+		if (flags & OPT_GUARD)
+			parser_error(p, "cannot be set for one client; move it to the server's config");
+		else
+			parser_warn(p, "cannot be set for one client, and is ignored; push it, or move it to the server's config");
+		break;
+	case SCOPE_PUSHED:
+		if (flags & OPT_PUSHED)
+			return !(flags & OPT_ROUTE) || !p->config->route_nopull;
+		parser_warn(p, "a server may not set this; ignored");
+		break;
 	}
+	return false;
+}
+
+static void apply_option(struct parser *p, const struct option_spec *option,
+			 char *const *args)
+{
+	struct given *given = find_given(p, option);
+
+	p->given_count += !given->option;
+	*given = (struct given){ option, p->at, p->connections };
+
+	if (p->inline_text && !(option->flags & OPT_INLINE))
+		parser_error(p, "cannot be an inline block; write '%s %s'",
+			     option->name, option->usage);
+	else if (p->inline_text || fits_usage(option->usage, args))
+		option->set(p, args);
+	else
+		parser_error(p, "wrong number of arguments; write '%s%s%s'%s",
+			     option->name, *option->usage ? " " : "", option->usage,
+			     text_after(option->usage, "COMMAND") ?
+			     ", with quotes around a command that has arguments" : "");
 }
 
 void parser_apply(struct parser *p, char *const *words, bool optional)
 {
-	const struct option_spec *option = option_find(words[0]);
-
 	p->name = words[0];
-	p->option = option;
-	if (!option) {
+	p->option = option_find(words[0]);
+	if (!p->option)
 		apply_other(p, optional);
-		goto out;
-	}
-
-	p->seen[option - option_table] = p->at;
-	if ((option->flags & OPT_ARGV) && p->at.line)
-		parser_error(p, "belongs on the command line; remove it here");
-	else if (p->inline_text && !(option->flags & OPT_INLINE))
-		parser_error(p, "cannot be an inline block; write '%s %s'",
-			     option->name, option->usage);
-	else if (!fits_usage(option->usage, words + 1))
-		parser_error(p, "wrong number of arguments; write '%s%s%s'",
-			     option->name, *option->usage ? " " : "",
-			     option->usage);
-	else
-		option->set(p, words + 1);
-out:
+	else if (in_scope(p, p->option->flags))
+		apply_option(p, p->option, words + 1);
 	p->name = NULL;
 }

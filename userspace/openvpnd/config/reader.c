@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Finds the options in a file or on the command line. */
 #include <string.h>
+#include <sys/stat.h>
 
 #include "config/lexer.h"
 #include "config/parser.h"
@@ -21,27 +22,42 @@ static char *next_line(struct cursor *cursor)
 	return strsep(&cursor->rest, "\n");
 }
 
+static size_t indent_of(const char *line)
+{
+	return strspn(line, " \t");
+}
+
 static bool closes_block(const char *line, const char *name)
 {
-	line = text_after(line, "</");
+	line = text_after(line + indent_of(line), "</");
 	if (line)
 		line = text_after(line, name);
 	return line && *line == '>';
 }
 
-static void read_block(struct parser *p, struct cursor *cursor, char *name)
+/* Each line loses the @indent of the tag, and keeps what a password may need. */
+static void read_block(struct parser *p, struct cursor *cursor, char *name,
+		       size_t indent)
 {
 	char *words[] = { name, "[inline]", NULL };
-	char *text = cursor->rest;
+	char *text = cursor->rest, *end = text;
+	char *line;
 
-	for (char *line; (line = next_line(cursor)); cursor->rest[-1] = '\n') {
-		if (!closes_block(line, name))
-			continue;
-		*line = '\0';
-		p->inline_text = text;
-		parser_apply(p, words, false);
-		p->inline_text = NULL;
-		return;
+	while ((line = next_line(cursor))) {
+		size_t len;
+
+		if (closes_block(line, name)) {
+			*end = '\0';
+			p->inline_text = text;
+			parser_apply(p, words, false);
+			p->inline_text = NULL;
+			return;
+		}
+		line += MIN(indent, indent_of(line));
+		len = strlen(line);
+		memmove(end, line, len);
+		end += len;
+		*end++ = '\n';
 	}
 	parser_error(p, "<%.40s> is never closed; end the block with </%.40s>",
 		     name, name);
@@ -50,6 +66,7 @@ static void read_block(struct parser *p, struct cursor *cursor, char *name)
 
 static void read_line(struct parser *p, struct cursor *cursor, char *line)
 {
+	size_t indent = indent_of(line);
 	const char *problem;
 	struct words words;
 	size_t len;
@@ -60,7 +77,7 @@ static void read_line(struct parser *p, struct cursor *cursor, char *line)
 		return;
 	}
 	/* Going on would quote the lines of a secret in error messages. */
-	if (text_after(line, "-----BEGIN")) {
+	if (text_after(line + indent, "-----BEGIN")) {
 		parser_error(p, "a key or certificate stands outside an inline block; put it between tags such as <key> and </key>");
 		cursor->rest += strlen(cursor->rest);
 		p->incomplete = true;
@@ -82,7 +99,7 @@ static void read_line(struct parser *p, struct cursor *cursor, char *line)
 			     line);
 	} else if (words.count == 1 && line[0] == '<' && line[len - 1] == '>') {
 		line[len - 1] = '\0';
-		read_block(p, cursor, line + 1);
+		read_block(p, cursor, line + 1, indent);
 	} else {
 		if (text_after(line, "--"))
 			words.word[0] += 2;
@@ -90,42 +107,59 @@ static void read_line(struct parser *p, struct cursor *cursor, char *line)
 	}
 }
 
+void parser_read_text(struct parser *p, char *text, struct origin above)
+{
+	struct cursor cursor = { .rest = text, .line = above.line };
+	char *line;
+
+	p->name = NULL;
+	while (p->errors < CONFIG_MAX_ERRORS && (line = next_line(&cursor))) {
+		p->at = (struct origin){ above.source, cursor.line };
+		read_line(p, &cursor, line);
+	}
+}
+
 static char *open_file(struct parser *p, const char *path)
 {
 	const char *problem;
-	char *text;
+	struct stat status;
+	char *bytes, *text;
+	size_t len;
 
 	if (p->depth == CONFIG_MAX_DEPTH || p->files == CONFIG_MAX_FILES) {
 		parser_error(p, "past the limit of %d files, nested %d deep; does '%s' include itself?",
 			     CONFIG_MAX_FILES, CONFIG_MAX_DEPTH, path);
 		return NULL;
 	}
+	/* A pipe would hold up a running server. */
+	if (p->scope == SCOPE_CCD && !stat(path, &status) && !S_ISREG(status.st_mode)) {
+		parser_error(p, "'%s' is not a regular file; name one", path);
+		return NULL;
+	}
 	p->files++;
-	text = textfile_read(path, &problem);
+	bytes = textfile_read_raw(path, &len, &problem);
+	text = bytes ? textfile_tidy_indented(bytes, len, &problem) : NULL;
 	if (!text)
 		parser_error(p, "cannot read '%s': %s", path, problem);
+	textfile_free(bytes);
 	return text;
 }
 
 void parser_read_file(struct parser *p, const char *path)
 {
 	const char *source = parser_strdup(p, path);
-	char *text = source ? open_file(p, path) : NULL;
-	struct cursor cursor = { .rest = text };
-	char *line;
+	char *text = NULL;
 
+	if (source)
+		text = open_file(p, strcmp(path, "stdin") != 0 ? path : "/dev/stdin");
 	if (!text) {
 		p->incomplete = true;
 		return;
 	}
 
-	p->name = NULL;
 	p->first_file = p->first_file ?: source;
 	p->depth++;
-	while (p->errors < CONFIG_MAX_ERRORS && (line = next_line(&cursor))) {
-		p->at = (struct origin){ source, cursor.line };
-		read_line(p, &cursor, line);
-	}
+	parser_read_text(p, text, (struct origin){ source, 0 });
 	p->depth--;
 	textfile_free(text);
 }
@@ -137,6 +171,11 @@ void parser_read_argv(struct parser *p, int argc, char *const *argv)
 	p->at = command_line;
 	if (argc == 1 && argv[0][0] != '-') {
 		parser_apply(p, (char *[]){ "config", argv[0], NULL }, false);
+		return;
+	}
+	/* The older form, which most guides still show */
+	if (argc == 3 && !strcmp(argv[0], "--genkey") && !strcmp(argv[1], "--secret")) {
+		parser_apply(p, (char *[]){ "genkey", "secret", argv[2], NULL }, false);
 		return;
 	}
 

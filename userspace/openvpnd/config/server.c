@@ -5,6 +5,7 @@
 
 #include "config/parser.h"
 #include "proto/push.h"
+#include "util/text.h"
 
 /* Leaves room for what a server pushes by itself. */
 #define MAX_PUSH_LINES (PROTO_MAX_PUSH_OPTIONS - 32)
@@ -21,6 +22,28 @@ static void push(struct parser *p, const char *format, ...)
 	parser_append(p, &p->config->push, option);
 }
 
+void remove_pushes(struct config *config, const char *prefix)
+{
+	struct text_item *item, *next;
+
+	DL_FOREACH_SAFE(config->push, item, next)
+		if (text_after(item->text, prefix))
+			DL_DELETE(config->push, item);
+}
+
+/* All but the @before first and @after last addresses of the network. */
+static void set_pool(struct parser *p, uint32_t before, uint32_t after)
+{
+	struct config *config = p->config;
+	uint32_t size = 1U << (32 - config->server.len);
+
+	if (p->no_pool)
+		return;
+	parser_conflict(p, "ifconfig-pool", "server");
+	config->pool_first = ip_add(config->server.ip, before);
+	config->pool_last = ip_add(config->server.ip, size - 1 - after);
+}
+
 static void expand_ipv4(struct parser *p)
 {
 	struct config *config = p->config;
@@ -32,15 +55,18 @@ static void expand_ipv4(struct parser *p)
 	config->ifconfig_local = own;
 	if (config->topology == TOPOLOGY_SUBNET) {
 		config->ifconfig_peer_or_mask = netmask;
+		set_pool(p, 2, 1);
 		push(p, "route-gateway %s", ip_text(&own).s);
 		push(p, "topology subnet");
 		return;
 	}
 
 	config->ifconfig_peer_or_mask = ip_add(network, 2);
+	set_pool(p, 4, config->server.len == 29 ? 0 : 4);
 	route = parser_alloc(p, sizeof(*route));
 	if (route) {
 		route->network = config->server;
+		route->metric = CONFIG_UNSET;
 		DL_PREPEND(config->routes, route);
 	}
 	if (config->client_to_client)
@@ -50,36 +76,64 @@ static void expand_ipv4(struct parser *p)
 	push(p, "topology %s", config->topology == TOPOLOGY_P2P ? "p2p" : "net30");
 }
 
-void parser_finish_server(struct parser *p)
+static void expand_ipv6(struct parser *p)
+{
+	struct config *config = p->config;
+	const struct ip_prefix *network = &config->server_ipv6;
+
+	parser_conflict(p, "ifconfig-ipv6-pool", "server-ipv6");
+	config->ifconfig_ipv6.ip = ip_add(network->ip, 1);
+	config->ifconfig_ipv6.len = network->len;
+	config->ifconfig_ipv6_remote = ip_add(network->ip, 2);
+	config->pool_ipv6.ip = ip_add(network->ip, network->len < 112 ? 0x1000 : 2);
+	config->pool_ipv6.len = network->len;
+}
+
+static void check_addresses(struct parser *p)
+{
+	struct config *config = p->config;
+
+	if (config->topology == TOPOLOGY_SUBNET && !config->pool_netmask.family)
+		config->pool_netmask = config->ifconfig_peer_or_mask;
+	if (!config->ifconfig_local.family && parser_given(p, "ifconfig-pool"))
+		parser_error(p, "the server has no address of its own; add 'ifconfig'");
+	if (!config->ifconfig_ipv6.ip.family && parser_given(p, "ifconfig-ipv6-pool"))
+		parser_error(p, "the server has no address of its own; add 'ifconfig-ipv6'");
+	if (config->duplicate_cn && parser_given(p, "ifconfig-pool-persist"))
+		parser_warn(p, "remembers addresses by common name, so it does little with 'duplicate-cn'");
+}
+
+void expand_keepalive(struct parser *p)
+{
+	struct config *config = p->config;
+
+	if (!config->keepalive_timeout)
+		return;
+	push(p, "ping %u", config->ping);
+	push(p, "ping-restart %u", config->keepalive_timeout);
+	/* So that it is the client who notices first, and reconnects. */
+	config->ping_restart = 2 * config->keepalive_timeout;
+}
+
+void finish_server(struct parser *p)
 {
 	struct config *config = p->config;
 	const struct text_item *item;
 	size_t count;
-
-	if (config->protocol.tcp_role == TCP_ROLE_CLIENT &&
-	    parser_given(p, "proto"))
-		parser_error(p, "a server cannot be a TCP client; use 'proto tcp-server'");
 
 	DL_COUNT(config->push, item, count);
 	if (count > MAX_PUSH_LINES && parser_given(p, "push"))
 		parser_error(p, "past the limit of %d pushed options; remove some",
 			     MAX_PUSH_LINES);
 
-	config->bind = true;
 	if (p->pushes_framing)
 		config->framing = p->pushed_framing;
 	if (config->server.ip.family)
 		expand_ipv4(p);
-	if (config->server_ipv6.ip.family) {
-		config->ifconfig_ipv6.ip = ip_add(config->server_ipv6.ip, 1);
-		config->ifconfig_ipv6.len = config->server_ipv6.len;
-	}
+	if (config->server_ipv6.ip.family)
+		expand_ipv6(p);
+	check_addresses(p);
 	if (config->tcp_nodelay)
 		push(p, "socket-flags TCP_NODELAY");
-	if (config->keepalive_timeout) {
-		push(p, "ping %u", config->ping);
-		push(p, "ping-restart %u", config->keepalive_timeout);
-		/* So that it is the client who notices first, and reconnects. */
-		config->ping_restart = 2 * config->keepalive_timeout;
-	}
+	expand_keepalive(p);
 }

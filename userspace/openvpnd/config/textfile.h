@@ -1,11 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* These keep no state, so they can run in a worker thread. */
+/* Reading files that people wrote. Any thread may do it. */
 #ifndef OPENVPND_CONFIG_TEXTFILE_H
 #define OPENVPND_CONFIG_TEXTFILE_H
 
 #include <stddef.h>
 
 #define TEXTFILE_MAX_SIZE (1024UL * 1024)
+
+/* Returns a descriptor for reading, or a negative errno. */
+typedef int (*textfile_opener)(const char *path);
+
+/* Holds for the calling thread only. NULL goes back to open(). */
+void textfile_set_opener(textfile_opener fn);
 
 /*
  * Reads a file as any editor may have saved it. The text has no byte-order
@@ -17,6 +23,9 @@ char *textfile_read(const char *path, const char **problem);
 /* The two halves of textfile_read(). The first also sets errno on failure. */
 char *textfile_read_raw(const char *path, size_t *len, const char **problem);
 char *textfile_tidy(const char *bytes, size_t len, const char **problem);
+/* These two keep the blanks in front. As in OpenVPN, a password has no tabs. */
+char *textfile_tidy_indented(const char *bytes, size_t len, const char **problem);
+char *textfile_tidy_password(const char *bytes, size_t len, const char **problem);
 
 /* Wipes what any of them returned, whatever it holds by now, and frees it. */
 void textfile_free(char *text);

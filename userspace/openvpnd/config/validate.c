@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* What can only be judged or worked out once every option has been read. */
+#include <stdlib.h>
 #include <string.h>
-#include <utlist.h>
 
 #include "config/parser.h"
-#include "config/textfile.h"
 #include "util/text.h"
 
 static void missing(struct parser *p, const char *text)
@@ -14,121 +13,214 @@ static void missing(struct parser *p, const char *text)
 	parser_error(p, "%s", text);
 }
 
-static void require(struct parser *p, const char *name, const char *text)
+/* @names has spaces between them. Each that was given needs @what. */
+static void lacks(struct parser *p, const char *names, const char *what)
 {
-	if (!parser_given(p, name))
-		missing(p, text);
+	for (unsigned int i = 0; i < p->given_count; i++) {
+		const char *name = p->given[i].option->name;
+
+		if (text_index(names, ' ', name) >= 0 && parser_given(p, name))
+			parser_error(p, "needs %s; add that, or remove this", what);
+	}
 }
 
-static void conflict(struct parser *p, const char *one, const char *other)
-{
-	if (parser_given(p, other) && parser_given(p, one))
-		parser_error(p, "cannot be used with '%s'; remove one of them",
-			     other);
-}
-
-static void choose_role(struct parser *p)
+static bool choose_role(struct parser *p)
 {
 	struct config *config = p->config;
+	bool pulls = parser_given(p, "client") || parser_given(p, "pull");
+	bool tls_client = parser_given(p, "client") || parser_given(p, "tls-client");
 
-	config->is_server = parser_given(p, "server") ||
-			    parser_given(p, "server-ipv6");
-	config->is_client = !config->is_server &&
-			    (parser_given(p, "client") ||
-			     (parser_given(p, "tls-client") &&
-			      parser_given(p, "pull")));
-	if (!config->is_server && !config->is_client) {
-		missing(p, "no role is given; add 'client' or 'server NETWORK NETMASK' (point-to-point mode is not supported by this version)");
-		return;
+	config->is_server |= parser_given(p, "server") ||
+			     parser_given(p, "server-ipv6");
+	config->tls_server = config->is_server || parser_given(p, "tls-server");
+	config->is_client = !config->tls_server && tls_client && pulls;
+	config->is_p2p = !config->is_server && !config->is_client;
+
+	if (!config->tls_server && !tls_client) {
+		missing(p, "no role is given; add 'client' or 'server NETWORK NETMASK', or for a point-to-point tunnel 'tls-server' or 'tls-client'");
+		return false;
 	}
+	if (config->is_p2p) {
+		parser_conflict(p, "tls-server", "tls-client");
+		parser_conflict(p, "tls-server", "client");
+		parser_conflict(p, "tls-server", "pull");
+		lacks(p, "auth-user-pass", "'client'");
+	}
+	return true;
+}
 
-	for (const struct option_spec *o = option_table; o->name; o++)
-		if ((o->flags & (config->is_server ? OPT_CLIENT : OPT_SERVER)) &&
-		    parser_given(p, o->name))
+static void check_places(struct parser *p)
+{
+	const struct config *config = p->config;
+	unsigned int foreign = config->is_server ? OPT_CLIENT : OPT_SERVER;
+
+	for (unsigned int i = 0; i < p->given_count; i++) {
+		const struct option_spec *option = p->given[i].option;
+
+		if (!(option->flags & foreign) || !parser_given(p, option->name))
+			continue;
+		if (config->is_p2p)
+			parser_error(p, "is for a server of many clients; remove it, or add 'server NETWORK NETMASK'");
+		else if (config->is_server && (option->flags & OPT_PUSHED))
+			parser_error(p, "has no place in a server's options; to set it on clients, put it in 'push'");
+		else
 			parser_error(p, "has no place in a %s's options; remove it",
 				     config->is_server ? "server" : "client");
+	}
 }
 
-static void finish_client(struct parser *p)
+static void check_peer(struct parser *p)
+{
+	const struct config *config = p->config;
+	bool calls = config->is_client ||
+		     config->protocol.tcp_role == TCP_ROLE_CLIENT;
+
+	if (calls && !parser_given(p, "remote") && !p->connections)
+		missing(p, "a client needs a server; add 'remote HOST PORT'");
+	parser_conflict(p, "tls-crypt-v2", "tls-auth");
+	parser_conflict(p, "tls-crypt-v2", "tls-crypt");
+	if (!config->auth_user_pass)
+		lacks(p, "static-challenge", "'auth-user-pass'");
+
+	if (config->is_client && !config->remote_cert && !config->ns_cert_type &&
+	    !config->remote_cert_eku && !config->verify_x509_name &&
+	    !config->peer_fingerprint_count && !config->tls_verify.argv &&
+	    parser_given(p, "client"))
+		parser_warn(p, "any client of the same CA can pose as the server; add 'remote-cert-tls server'");
+}
+
+static void check_logins(struct parser *p)
 {
 	struct config *config = p->config;
-	struct remote *remote;
 
-	require(p, "remote", "a client needs a server; add 'remote HOST PORT'");
-	conflict(p, "nobind", "bind");
-	conflict(p, "nobind", "local");
-	if (config->lport)
-		conflict(p, "nobind", "lport");
-	config->bind = parser_given(p, "bind") || parser_given(p, "lport");
+	if (!config->auth_user_pass_verify.argv && !config->management_client_auth) {
+		const char *what = "'auth-user-pass-verify' or 'management-client-auth'";
 
-	DL_FOREACH(config->remotes, remote) {
-		if (!remote->port)
-			remote->port = config->rport;
-		if (!remote->has_protocol)
-			remote->protocol = config->protocol;
-		if (remote->protocol.tcp_role == TCP_ROLE_SERVER) {
-			p->at = remote->origin;
-			p->name = "remote";
-			parser_error(p, "a client cannot be a TCP server; use tcp-client");
-		}
+		lacks(p, "auth-user-pass-optional username-as-common-name", what);
+		if (config->verify_client_cert != CLIENT_CERT_REQUIRE)
+			lacks(p, "verify-client-cert", what);
 	}
+	if (!config->client_config_dir)
+		lacks(p, "ccd-exclusive", "'client-config-dir'");
+	if (!config->tls_crypt_v2.origin.source)
+		lacks(p, "tls-crypt-v2-verify", "'tls-crypt-v2'");
+	if (!config->auth_via_file && config->script_security == 2 &&
+	    parser_given(p, "auth-user-pass-verify"))
+		parser_warn(p, "gets no password through via-env; use via-file, or 'script-security 3'");
+	if (!config->auth_token_renewal)
+		config->auth_token_renewal = config->reneg_sec ?: CONFIG_RENEG_SEC;
+}
+
+static void check_device(struct parser *p)
+{
+	const struct config *config = p->config;
+
+	if (!parser_given(p, "dev"))
+		missing(p, "no device is given; add 'dev tun'");
+	else if (config->dev && text_after(config->dev, "tap") &&
+		 !parser_given(p, "dev-type"))
+		parser_error(p, "tap (layer 2) is not supported; use 'dev tun' on both ends, and route between the networks");
+	else if (config->dev && !strcmp(config->dev, "null") && parser_given(p, "dev"))
+		parser_error(p, "a tunnel without a device is not supported; use 'dev tun'");
+	parser_conflict(p, "dco", "disable-dco");
 
 	if (config->topology == TOPOLOGY_SUBNET &&
 	    ip_netmask_len(&config->ifconfig_peer_or_mask) < 0 &&
 	    parser_given(p, "ifconfig"))
 		parser_error(p, "with 'topology subnet', give a netmask such as 255.255.255.0");
-	if (!parser_given(p, "remote-cert-tls") && parser_given(p, "client"))
-		parser_warn(p, "any client of the same CA can pose as the server; add 'remote-cert-tls server'");
 }
 
-static void load_material(struct parser *p)
+static void check_certificates(struct parser *p)
 {
-	for (p->option = option_table; p->option->name; p->option++) {
-		struct material *material = option_member(p);
-		const char *problem;
-		char *text;
+	const struct config *config = p->config;
+	bool cert = parser_given(p, "cert"), key = parser_given(p, "key");
 
-		if (!(p->option->flags & OPT_INLINE) || !material->path ||
-		    !parser_given(p, p->option->name))
-			continue;
-
-		text = textfile_read(material->path, &problem);
-		if (text)
-			material->text = parser_strdup(p, text);
-		else
-			parser_error(p, "cannot read '%s': %s", material->path,
-				     problem);
-		textfile_free(text);
+	if (parser_given(p, "pkcs12")) {
+		parser_conflict(p, "pkcs12", "cert");
+		parser_conflict(p, "pkcs12", "key");
+		return;
 	}
+	if (!parser_given(p, "ca") && !parser_given(p, "capath") &&
+	    !parser_given(p, "peer-fingerprint"))
+		missing(p, "no certificate authority is given; add 'ca FILE' or 'peer-fingerprint'");
+	if (!cert && !key && config->auth_user_pass)
+		return;
+	if (!cert)
+		missing(p, config->is_client && !key ?
+			"no certificate is given; add 'cert FILE', or log in with 'auth-user-pass'" :
+			"no certificate is given; add 'cert FILE'");
+	if (!key)
+		missing(p, "no private key is given; add 'key FILE'");
+}
+
+static void check_channels(struct parser *p)
+{
+	const struct config *config = p->config;
+
+	parser_conflict(p, "tls-crypt", "tls-auth");
+	parser_conflict(p, "ping", "keepalive");
+	parser_conflict(p, "ping-restart", "keepalive");
+	parser_conflict(p, "ping-exit", "keepalive");
+	if (config->tls_version_max &&
+	    config->tls_version_max < config->tls_version_min &&
+	    parser_given(p, "tls-version-max"))
+		parser_error(p, "is below tls-version-min; change one of them");
+	if (!config->ciphers[0])
+		add_default_ciphers(p);
+}
+
+static void finish_process(struct parser *p)
+{
+	struct config *config = p->config;
+	const char *tmp_dir = getenv("TMPDIR");
+
+	config->config_path = p->first_file;
+	config->syslog = (config->syslog || config->daemon) && !config->log_path;
+	if (!config->tmp_dir)
+		config->tmp_dir = parser_strdup(p, tmp_dir && *tmp_dir ? tmp_dir : "/tmp");
+
+	if (!parser_given(p, "management"))
+		lacks(p, "management-hold management-query-passwords management-client-auth management-signal management-forget-disconnect management-up-down",
+		      "'management'");
+	if (!config->management_unix)
+		lacks(p, "management-client-user management-client-group",
+		      "'management PATH unix'");
+}
+
+static void finish_genkey(struct parser *p)
+{
+	if (p->config->genkey != GENKEY_TLS_CRYPT_V2_CLIENT)
+		return;
+	if (!p->config->tls_crypt_v2.origin.source)
+		lacks(p, "genkey", "the server's key in 'tls-crypt-v2'");
+	load_control_keys(p, p->config);
 }
 
 void parser_finish(struct parser *p)
 {
 	struct config *config = p->config;
 
-	choose_role(p);
-	if (config->is_server)
-		parser_finish_server(p);
-	if (config->is_client)
-		finish_client(p);
+	if (parser_given(p, "genkey")) {
+		finish_genkey(p);
+		return;
+	}
 
-	require(p, "dev", "no device is given; add 'dev tun'");
-	if (config->dev && text_after(config->dev, "tap") &&
-	    !parser_given(p, "dev-type") && parser_given(p, "dev"))
-		parser_error(p, "tap (layer 2) is not supported; use 'dev tun' on both ends, and route between the networks");
-
-	require(p, "ca", "no certificate authority is given; add 'ca FILE'");
-	require(p, "cert", "no certificate is given; add 'cert FILE'");
-	require(p, "key", "no private key is given; add 'key FILE'");
-	conflict(p, "tls-crypt", "tls-auth");
-	conflict(p, "ping", "keepalive");
-	conflict(p, "ping-restart", "keepalive");
-	if (config->tls_version_max &&
-	    config->tls_version_max < config->tls_version_min &&
-	    parser_given(p, "tls-version-max"))
-		parser_error(p, "is below tls-version-min; change one of them");
-
-	if (!config->ciphers[0])
-		add_default_ciphers(p);
+	if (choose_role(p)) {
+		check_places(p);
+		finish_transport(p);
+		if (config->is_server) {
+			finish_server(p);
+			check_logins(p);
+		} else {
+			check_peer(p);
+		}
+	}
+	check_device(p);
+	check_certificates(p);
+	check_channels(p);
+	finish_process(p);
 	load_material(p);
+	check_host(p);
+	/* Last, since each takes a copy of the rest. */
+	finish_connections(p);
 }

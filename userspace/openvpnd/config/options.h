@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: MIT */
+/* The table of options. Each options_TOPIC.c holds a group and its setters. */
+#ifndef OPENVPND_CONFIG_OPTIONS_H
+#define OPENVPND_CONFIG_OPTIONS_H
+
+#include "config/config.h"
+#include "util/macros.h"
+
+enum option_flags {
+	OPT_SERVER	= 1 << 0,	/* for a server only */
+	OPT_CLIENT	= 1 << 1,	/* not for a server */
+	OPT_ARGV	= 1 << 2,	/* for the command line only */
+	OPT_INLINE	= 1 << 3,	/* may be a <block> */
+	OPT_PUSHED	= 1 << 4,	/* a server may push it */
+	OPT_ROUTE	= 1 << 5,	/* ...unless route-nopull is set */
+	OPT_CCD		= 1 << 6,	/* may be set for one client */
+	OPT_CCD_ONLY	= 1 << 7,	/* ...and in no other way */
+	OPT_CONNECTION	= 1 << 8,	/* may stand in a <connection> */
+	OPT_ORDERED	= 1 << 9,	/* ...or is a default for those below */
+	OPT_GUARD	= 1 << 10,	/* decides who gets in: never ignored */
+};
+
+#define OPT_PER_CLIENT		(OPT_SERVER | OPT_CCD | OPT_CCD_ONLY)
+#define OPT_PER_REMOTE		(OPT_CONNECTION | OPT_ORDERED)
+#define OPT_PUSHED_ROUTE	(OPT_PUSHED | OPT_ROUTE)
+
+struct parser;
+
+/* @args ends with NULL, and has as many words as the usage allows. */
+typedef void option_setter(struct parser *p, char *const *args);
+
+struct option_spec {
+	const char *name;
+	/* A word for each argument: [optional], or with ... for any number. */
+	const char *usage;
+	unsigned int flags;
+	option_setter *set;
+	const char *help;
+	/* For setters that serve several options. */
+	size_t member;
+	uint64_t min, max;
+};
+
+#define OPTION(name_, usage_, flags_, help_, ...) \
+	{ .name = (name_), .usage = (usage_), .flags = (flags_), \
+	  .help = (help_), .set = __VA_ARGS__ }
+
+/* Fails to compile if @name is of another type than its setter writes. */
+#define MEMBER(type, name) \
+	.member = _Generic(((struct config *)0)->name, \
+			   typeof(type) : offsetof(struct config, name))
+
+#define FLAG(name)		set_flag, MEMBER(bool, name)
+#define STRING(setter, name)	setter, MEMBER(const char *, name)
+#define MATERIAL_BY(setter, name) setter, MEMBER(struct material, name)
+#define UINT(name, min_, max_) \
+	set_uint, MEMBER(unsigned int, name), .min = (min_), .max = (max_)
+#define VOLUME(name)		set_u64, MEMBER(uint64_t, name), .max = INT64_MAX
+/* The usage lists the words in the order of the enum. */
+#define CHOICE(name)		set_choice, MEMBER(unsigned int, name)
+
+struct option_group {
+	const char *title;
+	const struct option_spec *options;	/* ends with an empty one */
+};
+
+extern const struct option_spec process_options[], transport_options[],
+	device_options[], route_options[], dns_options[], hook_options[],
+	identity_options[], control_options[], data_options[], server_options[],
+	client_options[], manage_options[];
+
+/* Ends with an empty one. */
+extern const struct option_group option_groups[];
+
+#define for_each_option(o) \
+	for (const struct option_group *g_ = option_groups; g_->title; g_++) \
+		for (const struct option_spec *o = g_->options; (o)->name; (o)++)
+
+enum verdict {
+	VERDICT_HARMLESS,
+	VERDICT_IGNORED,	/* with a warning */
+	VERDICT_REFUSED,
+};
+
+/* Options of OpenVPN that are not in our table. */
+struct other_options {
+	enum verdict verdict;
+	const char *names;	/* with spaces between them */
+	const char *reason;	/* and the way forward */
+};
+
+/* Ends with one that has no names. */
+extern const struct other_options other_options[];
+
+const struct option_spec *option_find(const char *name);
+const struct other_options *other_options_find(const char *name);
+
+/* The known option that @typo most likely stands for; empty if none is near. */
+struct option_name {
+	char s[48];
+} option_nearest(const char *typo);
+
+/* Writes @text as lines of at most 79 columns, each after @indent. */
+void print_wrapped(FILE *out, const char *indent, const char *text);
+
+#endif

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: MIT
+/* Options about data packets, and about noticing that there are none. */
+#include <openssl/evp.h>
+#include <string.h>
+
+#include "config/parser.h"
+
+#define REPLAY_WINDOW 2048
+
+static bool is_other_cipher(const char *name)
+{
+	return EVP_get_cipherbyname(name) || !strcasecmp(name, "none");
+}
+
+static void add_cipher(struct parser *p, const char *name)
+{
+	const struct proto_cipher **slot = p->config->ciphers;
+	const struct proto_cipher *cipher;
+	bool optional = *name == '?';
+
+	name += optional;
+	cipher = proto_cipher_find(name);
+	if (cipher) {
+		while (*slot && *slot != cipher)
+			slot++;
+		*slot = cipher;
+	} else if (is_other_cipher(name)) {
+		parser_warn(p, "%s is left out: only AES-GCM and ChaCha20-Poly1305 are supported",
+			    name);
+	} else if (*name && !optional) {
+		parser_error(p, "there is no cipher '%.40s'; use a list such as %s",
+			     name, PROTO_DEFAULT_CIPHERS);
+	}
+}
+
+void add_default_ciphers(struct parser *p)
+{
+	char list[] = PROTO_DEFAULT_CIPHERS;
+
+	for (char *rest = list; rest;)
+		add_cipher(p, strsep(&rest, ":"));
+}
+
+static void set_data_ciphers(struct parser *p, char *const *args)
+{
+	char *rest = parser_strdup(p, args[0]);
+	unsigned int errors = p->errors;
+
+	p->config->has_data_ciphers = true;
+	memset(p->config->ciphers, 0, sizeof(p->config->ciphers));
+	while (rest) {
+		const char *name = strsep(&rest, ":");
+
+		if (!strcasecmp(name, "DEFAULT"))
+			add_default_ciphers(p);
+		else
+			add_cipher(p, name);
+	}
+	if (!p->config->ciphers[0] && p->errors == errors)
+		parser_error(p, "no supported cipher is left; add AES-256-GCM on both ends");
+}
+
+static void set_fallback_cipher(struct parser *p, char *const *args)
+{
+	p->config->fallback_cipher = proto_cipher_find(args[0]);
+	if (p->config->fallback_cipher)
+		return;
+	if (is_other_cipher(args[0]))
+		parser_warn(p, "%s is not supported, so a peer that cannot negotiate AES-GCM or ChaCha20-Poly1305 is turned away",
+			    args[0]);
+	else
+		parser_error(p, "there is no cipher '%.40s'; give one such as AES-256-GCM",
+			     args[0]);
+}
+
+static void set_comp_lzo(struct parser *p, char *const *args)
+{
+	if (args[0] && !strcasecmp(args[0], "no"))
+		p->config->framing = OVPN_FRAMING_LZO_STUB;
+	else
+		parser_error(p, "compression is not supported; use 'comp-lzo no' on both ends, or remove it from both");
+}
+
+static void set_compress(struct parser *p, char *const *args)
+{
+	static const enum ovpn_framing framings[] = {
+		OVPN_FRAMING_STUB, OVPN_FRAMING_STUB_V2, OVPN_FRAMING_NONE,
+	};
+	int choice = choice_index(args[0] ?: "stub", "stub|stub-v2|migrate");
+
+	if (choice >= 0)
+		p->config->framing = framings[choice];
+	else
+		parser_error(p, "compression is not supported; use 'compress stub-v2' on both ends, or remove it from both");
+}
+
+static void set_replay_window(struct parser *p, char *const *args)
+{
+	unsigned int size;
+
+	if (arg_uint(p, args[0], 0, INT_MAX, &size) && size > REPLAY_WINDOW)
+		parser_warn(p, "the window is fixed, and may be as small as %d packets",
+			    REPLAY_WINDOW);
+}
+
+static void set_keepalive(struct parser *p, char *const *args)
+{
+	/* A server waits twice as long as its clients. */
+	const unsigned int max = OVPN_MAX_KEEPALIVE / 2;
+	unsigned int interval, timeout;
+
+	if (!arg_uint(p, args[0], 1, max, &interval) ||
+	    !arg_uint(p, args[1], 1, max, &timeout))
+		return;
+	if (timeout < 2 * interval) {
+		parser_error(p, "the timeout must be at least twice the interval, as in 'keepalive 10 60'");
+		return;
+	}
+	p->config->keepalive_timeout = timeout;
+	p->config->ping = interval;
+	p->config->ping_restart = timeout;
+}
+
+static void set_ping_restart(struct parser *p, char *const *args)
+{
+	if (arg_uint(p, args[0], 0, OVPN_MAX_KEEPALIVE, &p->config->ping_restart))
+		p->config->ping_exit = !strcmp(p->option->name, "ping-exit");
+}
+
+static void set_inactive(struct parser *p, char *const *args)
+{
+	if (arg_uint(p, args[0], 0, INT_MAX, &p->config->inactive))
+		arg_u64(p, args[1] ?: "0", 0, INT64_MAX, &p->config->inactive_bytes);
+}
+
+static void set_exit_notify(struct parser *p, char *const *args)
+{
+	arg_uint(p, args[0] ?: "1", 0, 100, &p->config->exit_notify);
+}
+
+const struct option_spec data_options[] = {
+	OPTION("data-ciphers", "LIST", OPT_CCD,
+	       "Ciphers, best first; DEFAULT stands for " PROTO_DEFAULT_CIPHERS ". Those other than AES-GCM and ChaCha20-Poly1305 are left out with a warning, and '?' marks one that may be unknown. Without this option, the client's faster cipher is chosen.",
+	       set_data_ciphers),
+	OPTION("ncp-ciphers", "LIST", OPT_CCD,
+	       "The older name of 'data-ciphers'.", set_data_ciphers),
+	OPTION("data-ciphers-fallback", "CIPHER", OPT_CCD,
+	       "The cipher for a peer that cannot negotiate. If it is not supported, such a peer is turned away.",
+	       set_fallback_cipher),
+	OPTION("comp-lzo", "[no]", OPT_CCD,
+	       "With 'no', frame packets as for LZO but compress none. Any other form is refused.",
+	       set_comp_lzo),
+	OPTION("compress", "[stub|stub-v2|migrate]", OPT_CCD,
+	       "Frame packets as for compression, but compress none. lzo and lz4 are refused.",
+	       set_compress),
+	OPTION("replay-window", "PACKETS [SECONDS]", 0,
+	       "Warn if the fixed replay window may be smaller than this.",
+	       set_replay_window),
+	OPTION("keepalive", "INTERVAL TIMEOUT", OPT_PUSHED | OPT_CCD,
+	       "Set 'ping' and 'ping-restart'. A server pushes them, and waits twice as long itself.",
+	       set_keepalive),
+	OPTION("ping", "SECONDS", OPT_PUSHED | OPT_CCD,
+	       "Send a ping after this long without sending.",
+	       UINT(ping, 0, OVPN_MAX_KEEPALIVE)),
+	OPTION("ping-restart", "SECONDS", OPT_PUSHED | OPT_CCD,
+	       "Give a silent peer up after this long (120 on a UDP client).",
+	       set_ping_restart),
+	OPTION("ping-exit", "SECONDS", OPT_PUSHED | OPT_CCD,
+	       "The same, and exit. A server drops only that client.",
+	       set_ping_restart),
+	OPTION("ping-timer-rem", "", OPT_PUSHED | OPT_CCD,
+	       "Count that time only while there is a peer.",
+	       FLAG(ping_timer_rem)),
+	OPTION("inactive", "SECONDS [BYTES]", OPT_PUSHED | OPT_CCD,
+	       "Exit after this long without traffic, or with less than BYTES. A server drops only that client.",
+	       set_inactive),
+	OPTION("explicit-exit-notify", "[N]", OPT_PUSHED | OPT_PER_REMOTE,
+	       "Tell UDP peers when we exit. On a server, 2 sends clients to their next remote.",
+	       set_exit_notify),
+	{}
+};
