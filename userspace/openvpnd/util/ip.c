@@ -23,6 +23,17 @@ struct ip_text ip_text(const struct ovpn_ip *ip)
 	return text;
 }
 
+bool ip_equal(const struct ovpn_ip *a, const struct ovpn_ip *b)
+{
+	return a->family == b->family &&
+	       (!a->family || !memcmp(&a->v6, &b->v6, ovpn_ip_len(a)));
+}
+
+bool ip_prefix_equal(const struct ip_prefix *a, const struct ip_prefix *b)
+{
+	return a->len == b->len && ip_equal(&a->ip, &b->ip);
+}
+
 struct ovpn_ip ip_add(struct ovpn_ip base, uint32_t offset)
 {
 	uint64_t carry = offset;

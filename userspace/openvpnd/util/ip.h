@@ -19,6 +19,8 @@ struct ip_text {
 
 bool ip_parse(const char *text, int family, struct ovpn_ip *ip);
 struct ip_text ip_text(const struct ovpn_ip *ip);
+bool ip_equal(const struct ovpn_ip *a, const struct ovpn_ip *b);
+bool ip_prefix_equal(const struct ip_prefix *a, const struct ip_prefix *b);
 /* The address @offset after @base. */
 struct ovpn_ip ip_add(struct ovpn_ip base, uint32_t offset);
 struct ovpn_ip ip_unmap(const struct in6_addr *address);
