@@ -57,7 +57,7 @@ static uint32_t acquire(struct pool *pool, const char *name)
 static void a_lease_waits_for_its_last_holder_as_long_as_it_can(void **state __always_unused)
 {
 	struct config *config = valid_config(SERVER
-		"topology p2p\nserver 10.8.0.0 255.255.255.248");
+		"topology p2p\nserver 10.8.0.0 255.255.255.0 nopool\nifconfig-pool 10.8.0.4 10.8.0.6");
 	struct pool *pool = pool_new(config);
 
 	assert_int_equal(acquire(pool, "a"), 0);

@@ -1,71 +1,99 @@
 // SPDX-License-Identifier: MIT
 /* The layout is OpenVPN's, so that clients keep the addresses they know. */
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utlist.h>
 
 #include "server/pool.h"
 #include "util/macros.h"
 
+enum slot_state {
+	SLOT_UNUSED,
+	SLOT_TAKEN,
+	SLOT_RELEASED,
+};
+
 struct slot {
-	char *last_holder;
-	uint64_t released;	/* rises with each release; 0 while taken */
+	char *holder;		/* the last one; a name has at most one slot */
+	struct slot *prev, *next;
+	enum slot_state state;
+	bool reserved;
 };
 
 struct pool {
-	const struct config *config;
+	struct lease first;
+	enum topology topology;
 	uint32_t size;
-	uint32_t touched;	/* slots from here on have never been taken */
-	uint64_t releases;
+	uint32_t cursor;	/* no slot before it is unused */
+	struct slot *released;	/* oldest first, without the reserved */
+	void *by_holder;
+	pool_taken_fn is_taken;
+	void *arg;
 	struct slot slots[];
 };
 
-static uint32_t ipv4_size(const struct config *config)
+static uint32_t ipv4_step(enum topology topology)
 {
-	uint32_t addresses = 1U << (32 - config->server.len);
-	/* The first four are the server's; the last four only in a /29 not. */
-	uint32_t usable = addresses == 8 ? 4 : addresses - 8;
-
-	if (config->topology == TOPOLOGY_SUBNET)
-		return addresses - 3;
-	if (config->topology == TOPOLOGY_NET30)
-		return usable / 4;
-	return addresses == 8 ? 3 : usable;
+	return topology == TOPOLOGY_NET30 ? 4 : 1;
 }
 
-static uint32_t ipv6_start(const struct config *config)
+/* The last 32 bits of either family. */
+static uint32_t low_bits(const struct ovpn_ip *ip)
 {
-	return config->server_ipv6.len < 112 ? 0x1000 : 2;
+	return ntohl(ip->family == AF_INET ? ip->v4.s_addr : ip->v6.s6_addr32[3]);
 }
 
-static uint32_t ipv6_size(const struct config *config)
+static uint32_t lay_out_ipv4(const struct config *config, struct lease *first)
 {
-	unsigned int host_bits = MIN(128 - config->server_ipv6.len, 31);
+	uint32_t step = ipv4_step(config->topology);
+	uint32_t start = low_bits(&config->pool_first) & ~(step - 1);
 
-	return (1U << host_bits) - ipv6_start(config);
+	first->ipv4 = (struct ovpn_ip){ .family = AF_INET, .v4.s_addr = htonl(start) };
+	first->ipv4_peer_or_mask = config->topology == TOPOLOGY_SUBNET ?
+				   config->pool_netmask : config->ifconfig_local;
+	return (low_bits(&config->pool_last) - start) / step + 1;
+}
+
+static uint32_t lay_out_ipv6(const struct ip_prefix *start, struct lease *first)
+{
+	uint32_t hosts = 1U << MIN(128 - start->len, 31);
+
+	first->ipv6 = start->ip;
+	return hosts - (low_bits(&start->ip) & (hosts - 1));
 }
 
 struct pool *pool_new(const struct config *config)
 {
-	uint32_t size = OVPN_MAX_PEERS;
+	uint32_t ipv4 = UINT32_MAX, ipv6 = UINT32_MAX, size = 0;
+	struct lease first = {};
 	struct pool *pool;
 
-	if (config->server.ip.family)
-		size = MIN(size, ipv4_size(config));
-	if (config->server_ipv6.ip.family)
-		size = MIN(size, ipv6_size(config));
+	if (config->pool_first.family)
+		ipv4 = lay_out_ipv4(config, &first);
+	if (config->pool_ipv6.ip.family)
+		ipv6 = lay_out_ipv6(&config->pool_ipv6, &first);
+	if (first.ipv4.family || first.ipv6.family)
+		size = MIN(MIN(ipv4, ipv6), OVPN_MAX_PEERS);
 
 	pool = calloc(1, sizeof(*pool) + size * sizeof(pool->slots[0]));
 	if (!pool)
 		return NULL;
-	pool->config = config;
+	pool->first = first;
+	pool->topology = config->topology;
 	pool->size = size;
 	return pool;
 }
 
+static void free_holder(void *slot)
+{
+	free(((struct slot *)slot)->holder);
+}
+
 void pool_free(struct pool *pool)
 {
-	for (uint32_t id = 0; pool && id < pool->touched; id++)
-		free(pool->slots[id].last_holder);
+	if (pool)
+		tdestroy(pool->by_holder, free_holder);
 	free(pool);
 }
 
@@ -74,66 +102,192 @@ uint32_t pool_size(const struct pool *pool)
 	return pool->size;
 }
 
-static struct lease lease_for(const struct config *config, uint32_t id)
+void pool_avoid(struct pool *pool, pool_taken_fn fn, void *arg)
 {
-	struct ovpn_ip network = config->server.ip;
-	struct lease lease = { .id = id };
+	pool->is_taken = fn;
+	pool->arg = arg;
+}
 
-	if (config->server_ipv6.ip.family)
-		lease.ipv6 = ip_add(config->server_ipv6.ip, ipv6_start(config) + id);
-	if (!network.family)
-		return lease;
+/* With net30, its IPv4 address is that of the /30, as the file has it. */
+static struct lease block_of(const struct pool *pool, uint32_t id)
+{
+	struct lease lease = pool->first;
 
-	switch (config->topology) {
-	case TOPOLOGY_SUBNET:
-		lease.ipv4 = ip_add(network, 2 + id);
-		lease.ipv4_peer_or_mask = ip_netmask(config->server.len);
-		break;
-	case TOPOLOGY_NET30:
-		lease.ipv4 = ip_add(network, 6 + 4 * id);
-		lease.ipv4_peer_or_mask = ip_add(network, 5 + 4 * id);
-		break;
-	case TOPOLOGY_P2P:
-		lease.ipv4 = ip_add(network, 4 + id);
-		lease.ipv4_peer_or_mask = config->ifconfig_local;
-		break;
+	lease.id = id;
+	if (lease.ipv4.family)
+		lease.ipv4 = ip_add(lease.ipv4, id * ipv4_step(pool->topology));
+	if (lease.ipv6.family)
+		lease.ipv6 = ip_add(lease.ipv6, id);
+	return lease;
+}
+
+static struct lease lease_of(const struct pool *pool, const struct slot *slot)
+{
+	struct lease lease = block_of(pool, slot - pool->slots);
+
+	if (lease.ipv4.family && pool->topology == TOPOLOGY_NET30) {
+		lease.ipv4_peer_or_mask = ip_add(lease.ipv4, 1);
+		lease.ipv4 = ip_add(lease.ipv4, 2);
 	}
 	return lease;
 }
 
-static struct slot *choose_slot(struct pool *pool, const char *common_name)
+static int compare_holders(const void *a, const void *b)
 {
-	struct slot *oldest = NULL;
-
-	for (uint32_t id = 0; id < pool->touched; id++) {
-		struct slot *slot = &pool->slots[id];
-
-		if (!slot->released)
-			continue;
-		if (slot->last_holder && !strcmp(slot->last_holder, common_name))
-			return slot;
-		if (!oldest || slot->released < oldest->released)
-			oldest = slot;
-	}
-	return pool->touched < pool->size ? &pool->slots[pool->touched++] : oldest;
+	return strcmp(((const struct slot *)a)->holder, ((const struct slot *)b)->holder);
 }
 
-bool pool_acquire(struct pool *pool, const char *common_name,
-		  struct lease *lease)
+static struct slot *find_holder(const struct pool *pool, const char *name)
 {
-	struct slot *slot = choose_slot(pool, common_name);
+	const struct slot key = { .holder = (char *)name };
+	struct slot **node = tfind(&key, &pool->by_holder, compare_holders);
 
-	if (!slot)
-		return false;
-	/* Without memory for the name, the lease is merely not remembered. */
-	free(slot->last_holder);
-	slot->last_holder = strdup(common_name);
-	slot->released = 0;
-	*lease = lease_for(pool->config, slot - pool->slots);
+	return node ? *node : NULL;
+}
+
+/* Without memory for the name, the lease is merely not remembered. */
+static void set_holder(struct pool *pool, struct slot *slot, const char *name)
+{
+	if (slot->holder)
+		tdelete(slot, &pool->by_holder, compare_holders);
+	free(slot->holder);
+	slot->holder = *name && !find_holder(pool, name) ? strdup(name) : NULL;
+	if (slot->holder && !tsearch(slot, &pool->by_holder, compare_holders)) {
+		free(slot->holder);
+		slot->holder = NULL;
+	}
+}
+
+static void release(struct pool *pool, struct slot *slot)
+{
+	slot->state = SLOT_RELEASED;
+	if (!slot->reserved)
+		DL_APPEND(pool->released, slot);
+}
+
+static bool is_usable(const struct pool *pool, const struct slot *slot)
+{
+	struct lease lease = lease_of(pool, slot);
+
+	return slot->state != SLOT_TAKEN &&
+	       !(pool->is_taken && pool->is_taken(pool->arg, &lease));
+}
+
+static struct slot *choose_any(struct pool *pool)
+{
+	struct slot *slot;
+
+	while (pool->cursor < pool->size) {
+		slot = &pool->slots[pool->cursor++];
+		if (slot->state != SLOT_UNUSED)
+			continue;
+		if (is_usable(pool, slot))
+			return slot;
+		release(pool, slot);
+	}
+	DL_FOREACH(pool->released, slot)
+		if (is_usable(pool, slot))
+			break;
+	return slot;
+}
+
+bool pool_acquire(struct pool *pool, const char *name, struct lease *lease)
+{
+	struct slot *slot = find_holder(pool, name);
+
+	if (!slot || !is_usable(pool, slot)) {
+		slot = choose_any(pool);
+		if (!slot)
+			return false;
+		set_holder(pool, slot, name);
+	}
+	if (slot->state == SLOT_RELEASED && !slot->reserved)
+		DL_DELETE(pool->released, slot);
+	slot->state = SLOT_TAKEN;
+	*lease = lease_of(pool, slot);
 	return true;
 }
 
 void pool_release(struct pool *pool, const struct lease *lease)
 {
-	pool->slots[lease->id].released = ++pool->releases;
+	release(pool, &pool->slots[lease->id]);
+}
+
+/* Cuts the last field off @line if it is empty or an address of @family. */
+static bool cut_address(char *line, int family, struct ovpn_ip *ip)
+{
+	char *comma = strrchr(line, ',');
+
+	if (!comma || (comma[1] && !ip_parse(comma + 1, family, ip)))
+		return false;
+	*comma = '\0';
+	return true;
+}
+
+static struct slot *find_address(struct pool *pool, const struct ovpn_ip *ip)
+{
+	const struct lease *first = &pool->first;
+	struct ovpn_ip found;
+	uint32_t id;
+
+	if (ip->family == AF_INET) {
+		id = (low_bits(ip) - low_bits(&first->ipv4)) / ipv4_step(pool->topology);
+	} else {
+		id = low_bits(ip) - low_bits(&first->ipv6);
+		found = ip_add(first->ipv6, id);
+		if (!IN6_ARE_ADDR_EQUAL(&found.v6, &ip->v6))
+			return NULL;
+	}
+	return id < pool->size ? &pool->slots[id] : NULL;
+}
+
+/* From the right, since a name may have commas: NAME,IPV4 or NAME,IPV4,IPV6. */
+const char *pool_remember(struct pool *pool, char *line, bool reserved)
+{
+	struct ovpn_ip ipv4 = {}, ipv6 = {};
+	struct slot *slot = NULL;
+
+	cut_address(line, AF_INET6, &ipv6);
+	if (!cut_address(line, AF_INET, &ipv4) || !*line)
+		return "it is not NAME,IPV4,IPV6";
+
+	if (ipv4.family && pool->first.ipv4.family)
+		slot = find_address(pool, &ipv4);
+	else if (ipv6.family && pool->first.ipv6.family)
+		slot = find_address(pool, &ipv6);
+	if (!slot)
+		return "its address is not in the pool";
+	if (slot->state != SLOT_UNUSED || find_holder(pool, line))
+		return "an earlier line has the same name or address";
+
+	slot->reserved = reserved;
+	set_holder(pool, slot, line);
+	release(pool, slot);
+	return NULL;
+}
+
+char *pool_format(const struct pool *pool)
+{
+	char *text = NULL;
+	size_t len;
+	FILE *out = open_memstream(&text, &len);
+
+	if (!out)
+		return NULL;
+	for (uint32_t id = 0; id < pool->size; id++) {
+		const char *name = pool->slots[id].holder;
+		struct lease block;
+
+		/* Blanks in front would be lost, leaving another's name. */
+		if (!name || *name == ' ')
+			continue;
+		block = block_of(pool, id);
+		fprintf(out, "%s,%s,%s\n", name,
+			block.ipv4.family ? ip_text(&block.ipv4).s : "",
+			block.ipv6.family ? ip_text(&block.ipv6).s : "");
+	}
+	if (!fclose(out))
+		return text;
+	free(text);
+	return NULL;
 }

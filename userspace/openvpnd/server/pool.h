@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* Clients' peer ids and addresses. A lease's id decides all the rest. */
+/* The addresses that a server hands out. A lease's id decides all the rest. */
 #ifndef OPENVPND_SERVER_POOL_H
 #define OPENVPND_SERVER_POOL_H
 
 #include "config/config.h"
 
-/* An address of a family that the server does not have has no family. */
+/* An address of a family that the pool does not have has no family. */
 struct lease {
 	uint32_t id;
 	struct ovpn_ip ipv4;
@@ -15,18 +15,30 @@ struct lease {
 
 struct pool;
 
-/* @config must outlive the pool. */
+typedef bool (*pool_taken_fn)(void *arg, const struct lease *lease);
+
+/* Its size is 0 if @config has no pool. */
 struct pool *pool_new(const struct config *config);
 /* Accepts NULL. */
 void pool_free(struct pool *pool);
 uint32_t pool_size(const struct pool *pool);
+/* Passes over the leases for which @fn holds: fixed addresses may lie inside. */
+void pool_avoid(struct pool *pool, pool_taken_fn fn, void *arg);
 
 /*
- * Prefers the lease that @common_name had last, then one that nobody has had,
- * then the one that has been free for longest. False if all are taken.
+ * Prefers the lease that @name had last, then one that nobody has had, then the
+ * one that has been free for longest. False if all are taken. An empty name is
+ * not remembered.
  */
-bool pool_acquire(struct pool *pool, const char *common_name,
-		  struct lease *lease);
+bool pool_acquire(struct pool *pool, const char *name, struct lease *lease);
 void pool_release(struct pool *pool, const struct lease *lease);
+
+/*
+ * Remembers one line of an ifconfig-pool-persist file, which it cuts up. A
+ * @reserved lease goes to nobody else. Returns what is wrong, or NULL.
+ */
+const char *pool_remember(struct pool *pool, char *line, bool reserved);
+/* The text of such a file, from malloc(); NULL without memory. */
+char *pool_format(const struct pool *pool);
 
 #endif
