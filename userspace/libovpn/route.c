@@ -117,9 +117,9 @@ static int change_route(struct ovpn_rtnl *rtnl, int type, int flags,
 	struct rtmsg header = {
 		.rtm_family = route->dst.family,
 		.rtm_dst_len = route->prefix_len,
-		.rtm_protocol = RTPROT_BOOT,
+		.rtm_protocol = route->protocol ?: RTPROT_BOOT,
 		.rtm_scope = scope,
-		.rtm_type = RTN_UNICAST,
+		.rtm_type = route->unreachable ? RTN_UNREACHABLE : RTN_UNICAST,
 		.rtm_flags = route->onlink ? RTNH_F_ONLINK : 0,
 	};
 	struct nl_msg *msg;
@@ -180,6 +180,7 @@ static void take_first_hop(const struct nlattr *multipath,
 		return;
 
 	route->ifindex = hop->rtnh_ifindex;
+	route->onlink = hop->rtnh_flags & RTNH_F_ONLINK;
 	take_gateway((const struct nlattr *)(hop + 1),
 		     hop->rtnh_len - (int)sizeof(*hop), &route->gateway);
 }
@@ -200,6 +201,9 @@ static int take_route(struct nlmsghdr *msg, void *arg)
 	route->ifindex = ovpn_attr_uint(tb[RTA_OIF]);
 	route->metric = ovpn_attr_uint(tb[RTA_PRIORITY]);
 	route->mtu = ovpn_nest_uint(tb[RTA_METRICS], RTAX_MTU);
+	route->protocol = header->rtm_protocol;
+	route->onlink = header->rtm_flags & RTNH_F_ONLINK;
+	route->unreachable = header->rtm_type == RTN_UNREACHABLE;
 	if (header->rtm_table != RT_TABLE_MAIN)
 		route->table = ovpn_attr_uint(tb[RTA_TABLE]);
 	take_gateway(nlmsg_attrdata(msg, sizeof(*header)),
@@ -224,32 +228,57 @@ int ovpn_route_get(struct ovpn_rtnl *rtnl, const struct ovpn_ip *dst,
 	return ovpn_conn_call(&rtnl->conn, take_route, route);
 }
 
-static int take_default(struct nlmsghdr *msg, void *arg)
+struct route_dump {
+	sa_family_t family;
+	ovpn_route_fn fn;
+	void *arg;
+};
+
+static int take_dumped(struct nlmsghdr *msg, void *arg)
 {
 	const struct rtmsg *header = nlmsg_data(msg);
-	struct ovpn_route route, *best = arg;
+	const struct route_dump *dump = arg;
+	struct ovpn_route route;
 	int err = take_route(msg, &route);
 
-	if (err || route.prefix_len || route.table ||
-	    header->rtm_type != RTN_UNICAST ||
-	    route.dst.family != best->dst.family)
+	if (err || route.table ||
+	    (header->rtm_type != RTN_UNICAST && !route.unreachable))
 		return err;
 
-	if (!best->ifindex || route.metric < best->metric)
-		*best = route;
+	/* A kernel without one family answers for all the others. */
+	if (dump->family ? route.dst.family == dump->family :
+	    route.dst.family == AF_INET || route.dst.family == AF_INET6)
+		dump->fn(&route, dump->arg);
 	return 0;
+}
+
+int ovpn_route_dump(struct ovpn_rtnl *rtnl, sa_family_t family,
+		    ovpn_route_fn fn, void *arg)
+{
+	struct route_dump dump = { family, fn, arg };
+	struct rtmsg header = { .rtm_family = family };
+
+	ovpn_conn_begin(&rtnl->conn, RTM_GETROUTE, NLM_F_DUMP, &header,
+			sizeof(header));
+	return ovpn_conn_call(&rtnl->conn, take_dumped, &dump);
+}
+
+static void take_default(const struct ovpn_route *route, void *arg)
+{
+	struct ovpn_route *best = arg;
+
+	if (!route->prefix_len && !route->unreachable &&
+	    (!best->ifindex || route->metric < best->metric))
+		*best = *route;
 }
 
 int ovpn_route_get_default(struct ovpn_rtnl *rtnl, sa_family_t family,
 			   struct ovpn_route *route)
 {
-	struct rtmsg header = { .rtm_family = family };
 	int err;
 
 	*route = (struct ovpn_route) { .dst.family = family };
-	ovpn_conn_begin(&rtnl->conn, RTM_GETROUTE, NLM_F_DUMP, &header,
-			sizeof(header));
-	err = ovpn_conn_call(&rtnl->conn, take_default, route);
+	err = ovpn_route_dump(rtnl, family, take_default, route);
 	if (err || route->ifindex)
 		return err;
 	return ovpn_conn_fail(&rtnl->conn, -ENETUNREACH,

@@ -48,7 +48,9 @@ struct ovpn_route {
 	uint32_t metric;		/* 0 for the kernel's default */
 	uint32_t table;			/* 0 for the main table */
 	uint32_t mtu;			/* 0 for the link's */
+	uint8_t protocol;		/* who made it; 0 for RTPROT_BOOT */
 	bool onlink;			/* @gateway needs no route of its own */
+	bool unreachable;		/* then it has no gateway or link */
 };
 
 enum ovpn_link_change {
@@ -69,6 +71,8 @@ struct ovpn_link_event {
 
 typedef void (*ovpn_link_event_fn)(const struct ovpn_link_event *event,
 				   void *arg);
+
+typedef void (*ovpn_route_fn)(const struct ovpn_route *route, void *arg);
 
 int ovpn_rtnl_open(struct ovpn_rtnl **out);
 /* Accepts NULL. */
@@ -127,6 +131,12 @@ int ovpn_route_del(struct ovpn_rtnl *rtnl, const struct ovpn_route *route);
 /* The way that a packet to @dst would take now, as a host route. */
 int ovpn_route_get(struct ovpn_rtnl *rtnl, const struct ovpn_ip *dst,
 		   struct ovpn_route *route);
+/*
+ * The main table's unicast and unreachable routes of @family, or of both for
+ * AF_UNSPEC. @fn must make no request on @rtnl.
+ */
+int ovpn_route_dump(struct ovpn_rtnl *rtnl, sa_family_t family,
+		    ovpn_route_fn fn, void *arg);
 /* The main table's best default route; -ENETUNREACH if it has none. */
 int ovpn_route_get_default(struct ovpn_rtnl *rtnl, sa_family_t family,
 			   struct ovpn_route *route);

@@ -7,9 +7,14 @@
 #include "dataplane/dataplane.h"
 #include "host/env.h"
 #include "host/network.h"
+#include "host/privileges.h"
+#include "supervisor.h"
+#include "tunnel.h"
 
 #define OPENVPND_VERSION "0.1.0"
 
+struct connection;
+struct role;
 struct roster;
 
 struct daemon {
@@ -19,8 +24,24 @@ struct daemon {
 	struct dataplane *dataplane;
 	struct network *network;
 	struct roster *roster;	/* a server's clients; NULL on a client */
+	struct tunnel tunnel;
+	struct privileges privileges;
 	time_t started;
 	bool failed;		/* exit with status 1 */
+	/* OpenVPN's word for what last ended things: "SIGTERM", "ping-restart"... */
+	const char *why;
+
+	const struct role *role;
+	void *role_state;	/* NULL while the role is not running */
+
+	/* A client's, or that of point-to-point mode; often NULL. */
+	struct connection *connection;
+	struct traffic past_traffic;	/* of those before it */
+
+	struct supervisor *supervisor;	/* or NULL */
+	struct inquiry inquiry;
+	event_fn resume;		/* set while it is held */
+	void *resume_arg;
 };
 
 /* A role stops the loop once it has no connection left and wants no more. */
@@ -38,13 +59,36 @@ struct role {
 	bool (*reload)(void *state, const struct config *fresh);
 	/* The daemon has its new config and credentials. */
 	void (*reloaded)(void *state);
+	/* Optional. Wipes the password and the token that it remembers. */
+	void (*forget_login)(void *state);
 	void (*destroy)(void *state);
 };
 
 extern const struct role client_role, server_role;
 
-/* Gives the device the MTU, addresses and routes of @config, or logs why not. */
-bool daemon_bring_up(struct daemon *daemon, const struct config *config);
+struct device_name {
+	char s[IF_NAMESIZE];
+};
+
+struct device_name daemon_device(const struct daemon *daemon);
+
+void daemon_set_state(struct daemon *daemon, const struct state_change *change);
+/* Has the supervisor, if there is one, say ">@type:" and the rest. */
+void daemon_notify(struct daemon *daemon, const char *type, const char *format, ...)
+	__printf(3, 4);
+
+/*
+ * The tunnel is up: gives up privileges the first time, and says so. @path is
+ * that to the other end, if there is one. False, logged, means we must exit.
+ */
+bool daemon_completed(struct daemon *daemon, const struct config *config,
+		      const struct transport *transport, const struct path *path);
+
+/* Whether the supervisor holds us. If so, @resume runs when it lets go. */
+bool daemon_hold(struct daemon *daemon, unsigned int seconds, event_fn resume,
+		 void *arg);
+/* Does nothing unless the daemon is held. */
+void daemon_release(struct daemon *daemon);
 
 /*
  * The variables that every hook gets. @config is the daemon's, or one derived

@@ -49,6 +49,8 @@ static void end_attempt(void *owner)
 	proto_pull_clear(&last.pull);
 	config_free(last.config);
 
+	tunnel_close(client->daemon, client->daemon->config->persist_tun && !client->stopping,
+		     NULL, NULL);
 	if (!client->stopping)
 		choose_next(client, &last);
 	if (client->stopping) {
@@ -56,8 +58,6 @@ static void end_attempt(void *owner)
 		return;
 	}
 
-	if (!client->daemon->config->persist_tun)
-		network_revert(client->daemon->network);
 	pause = MAX(remotes_pause(&client->remotes), last.backoff);
 	log_event("reconnecting in %u s", pause);
 	timer_start(client->retry, pause * MSEC_PER_SEC);

@@ -9,11 +9,6 @@
 
 #define MAX_BACKOFF 3600
 
-static void report_to_log(bool fatal, const char *text)
-{
-	log_line(fatal ? LOG_LEVEL_ERROR : LOG_LEVEL_WARNING, "%s", text);
-}
-
 static int take_option(struct attempt *attempt, const char *option,
 		       struct proto_cause *cause)
 {
@@ -32,7 +27,7 @@ static int take_option(struct attempt *attempt, const char *option,
 
 	taken = proto_terms_pull(&attempt->terms, &attempt->connection->offer,
 				 option, cause);
-	if (!taken && !config_apply_pushed(attempt->config, option, report_to_log))
+	if (!taken && !config_apply_pushed(attempt->config, option, log_report))
 		return proto_fail(cause, "cannot honour the pushed option '%s'", shown);
 	return taken < 0 ? -1 : 0;
 }
@@ -50,6 +45,26 @@ static int take_options(struct client *client, struct proto_cause *cause)
 	return 0;
 }
 
+static void on_tunnel_open(void *arg, enum tunnel_result result)
+{
+	struct client *client = arg;
+	struct attempt *attempt = &client->attempt;
+	struct connection *connection = attempt->connection;
+
+	if (result == TUNNEL_DONE) {
+		log_event("%s: connected: IPv4 %s, IPv6 %s, %s", connection->label,
+			  ip_text(&attempt->config->ifconfig_local).s,
+			  ip_text(&attempt->config->ifconfig_ipv6.ip).s,
+			  attempt->terms.cipher->name);
+		if (daemon_completed(client->daemon, attempt->config,
+				     attempt->transport, &connection->path))
+			return;
+	}
+	client->daemon->failed |= result == TUNNEL_FATAL;
+	client->stopping |= client->daemon->failed;
+	connection_abort(connection, "cannot set up the device");
+}
+
 static void establish(struct client *client)
 {
 	struct attempt *attempt = &client->attempt;
@@ -60,17 +75,12 @@ static void establish(struct client *client)
 	if (!connection_start_data(connection, attempt->config, &attempt->terms,
 				   &none, &none))
 		return;
-	if (!daemon_bring_up(client->daemon, attempt->config)) {
-		connection_abort(connection, "cannot set up the device");
-		return;
-	}
-
 	attempt->established = true;
-	log_event("%s: connected: IPv4 %s, IPv6 %s, %s", connection->label,
-		  ip_text(&attempt->config->ifconfig_local).s,
-		  ip_text(&attempt->config->ifconfig_ipv6.ip).s,
-		  attempt->terms.cipher->name);
-	log_event("Initialization Sequence Completed");
+	tunnel_open(client->daemon, &(struct tunnel_spec){
+		.config = attempt->config,
+		.remote = &connection->path.remote,
+		.same = true,
+	}, on_tunnel_open, client);
 }
 
 static void on_push_reply(struct client *client, const char *text)

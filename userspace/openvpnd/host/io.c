@@ -26,9 +26,10 @@ int io_write_all(int fd, const void *data, size_t len)
 	return 0;
 }
 
-static int overwrite(const char *path, const void *data, size_t len)
+static int overwrite(const char *path, int flags, const void *data, size_t len)
 {
-	int fd = open(path, O_WRONLY | O_TRUNC | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	int fd = open(path, flags | O_WRONLY | O_TRUNC | O_NONBLOCK | O_NOCTTY |
+			    O_CLOEXEC);
 	int err;
 
 	if (fd < 0)
@@ -61,7 +62,8 @@ static int rename_over(const char *path, const struct stat *like,
 	return err;
 }
 
-int io_replace_file(const char *path, mode_t mode, const void *data, size_t len)
+static int replace(const char *path, int flags, mode_t mode, const void *data,
+		   size_t len)
 {
 	struct stat old;
 	int err;
@@ -71,11 +73,21 @@ int io_replace_file(const char *path, mode_t mode, const void *data, size_t len)
 		return rename_over(path, &old, data, len);
 	}
 	if (!S_ISREG(old.st_mode))
-		return overwrite(path, data, len);
+		return overwrite(path, flags, data, len);
 
 	/* A mount point, or a file in a directory that is not ours. */
 	err = rename_over(path, &old, data, len);
 	if (err == -EBUSY || err == -EACCES || err == -EPERM || err == -EROFS)
-		return overwrite(path, data, len);
+		return overwrite(path, flags, data, len);
 	return err;
+}
+
+int io_replace_file(const char *path, mode_t mode, const void *data, size_t len)
+{
+	return replace(path, 0, mode, data, len);
+}
+
+int io_replace_no_link(const char *path, mode_t mode, const void *data, size_t len)
+{
+	return replace(path, O_NOFOLLOW, mode, data, len);
 }

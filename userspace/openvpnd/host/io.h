@@ -12,5 +12,7 @@ int io_write_all(int fd, const void *data, size_t len);
  * one that renaming cannot replace. An existing file keeps its mode and owner.
  */
 int io_replace_file(const char *path, mode_t mode, const void *data, size_t len);
+/* The same, but a symbolic link is -ELOOP. */
+int io_replace_no_link(const char *path, mode_t mode, const void *data, size_t len);
 
 #endif

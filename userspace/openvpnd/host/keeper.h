@@ -13,13 +13,29 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* These name its files, and do nothing once it has started. */
+#include "host/dns.h"
+
+/*
+ * These name its files, and do nothing once it has started. A relative path
+ * goes on meaning the file that it means now.
+ */
 void keeper_entrust_input(const char *path);
 void keeper_entrust_output(const char *path, mode_t mode);
+/* The device whose name servers keeper_set_dns() sets. */
+void keeper_entrust_device(const char *name);
+
+/* Logs why it fails. If the daemon dies, the keeper restores DNS and ends. */
+bool keeper_start(void);
+/* Waits for it to end. */
+void keeper_stop(void);
 
 /* Opens for reading. Returns a descriptor or -errno. */
 int keeper_open(const char *path);
 /* As io_replace_file(). */
 int keeper_replace(const char *path, mode_t mode, const void *data, size_t len);
+/* Unlinks an output. Returns 0 or -errno. */
+int keeper_remove(const char *path);
+/* As dns_set(). */
+enum dns_result keeper_set_dns(const struct dns_settings *settings);
 
 #endif

@@ -17,13 +17,27 @@ enum log_level {
 
 /* Without a @path the log goes to standard output. Returns 0 or -errno. */
 int log_open(unsigned int verb, const char *path, bool append);
+/* Makes the log file, if there is one, standard output and error for hooks. */
+void log_capture_output(void);
+/* Instead of standard output, but not of a file. */
+void log_use_syslog(const char *name);
+/* After @mute lines of one kind in a row, the rest are only counted. */
+void log_set_style(unsigned int verb, unsigned int mute, bool timestamps);
 
+/* Is given each line that is logged, without its time. It must not log. */
+typedef void (*log_tap_fn)(void *arg, enum log_level level, const char *text);
+void log_set_tap(log_tap_fn fn, void *arg);
+
+/* For the loop's thread only. */
 void log_line(enum log_level level, const char *format, ...) __printf(2, 3);
 
 #define log_error(...)	log_line(LOG_LEVEL_ERROR, __VA_ARGS__)
 #define log_warn(...)	log_line(LOG_LEVEL_WARNING, __VA_ARGS__)
 #define log_event(...)	log_line(LOG_LEVEL_EVENT, __VA_ARGS__)
 #define log_detail(...)	log_line(LOG_LEVEL_DETAIL, __VA_ARGS__)
+
+/* A config_report_fn. */
+void log_report(bool fatal, const char *text);
 
 /* For a kind of line that strangers can provoke. Starts as all zeroes. */
 struct log_limit {

@@ -2,201 +2,249 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <utlist.h>
 
 #include "host/log.h"
 #include "host/network.h"
-#include "libovpn/rtnl.h"
+#include "host/route_mark.h"
 
-/* An unused address has no family. A route with no device is net_gateway's. */
-struct plan {
-	struct ovpn_address addresses[2];
-	size_t route_count;
-	struct ovpn_route routes[];
+#define LOOPBACK_IFINDEX 1
+
+struct added_route {
+	struct ovpn_route route;	/* first, for compare_routes() */
+	bool stays;
 };
 
 struct network {
 	struct ovpn_rtnl *rtnl;
 	uint32_t ifindex;
-	struct plan *plan;		/* in force, or NULL */
-	struct ovpn_route *added;	/* its routes that are ours to delete */
-	size_t added_count;
+	struct route_mark mark;
+	struct ovpn_address addresses[2];	/* an unused one has no family */
+	struct added_route *routes;		/* sorted */
+	size_t route_count;
 };
 
-static size_t plan_size(size_t route_count)
-{
-	return sizeof(struct plan) + route_count * sizeof(struct ovpn_route);
-}
-
-static void plan_addresses(struct plan *plan, const struct config *config)
+struct ovpn_address network_ipv4_address(const struct config *config)
 {
 	const struct ovpn_ip *second = &config->ifconfig_peer_or_mask;
-	struct ovpn_address *ipv4 = &plan->addresses[0];
-	struct ovpn_address *ipv6 = &plan->addresses[1];
 	int mask_len = ip_netmask_len(second);
 
 	/* No peer is in 255/8, so that is a netmask whatever the topology. */
-	ipv4->local = config->ifconfig_local;
-	if (mask_len >= (config->topology == TOPOLOGY_SUBNET ? 1 : 8)) {
-		ipv4->prefix_len = mask_len;
-	} else {
-		ipv4->peer = *second;
-		ipv4->prefix_len = 32;
+	if (mask_len >= (config->topology == TOPOLOGY_SUBNET ? 1 : 8))
+		return (struct ovpn_address){ config->ifconfig_local,
+					      .prefix_len = mask_len };
+	return (struct ovpn_address){ config->ifconfig_local, *second, 32 };
+}
+
+bool network_add_addresses(struct network *network, const struct config *config)
+{
+	const struct ovpn_address addresses[] = {
+		network_ipv4_address(config),
+		{ config->ifconfig_ipv6.ip, .prefix_len = config->ifconfig_ipv6.len },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(addresses); i++) {
+		const struct ovpn_address *address = &addresses[i];
+
+		if (!address->local.family)
+			continue;
+		if (ovpn_address_add(network->rtnl, network->ifindex, address)) {
+			log_error("cannot add the address %s/%u: %s",
+				  ip_text(&address->local).s, address->prefix_len,
+				  ovpn_rtnl_error(network->rtnl));
+			return false;
+		}
+		if (!network->addresses[i].local.family)
+			log_detail("added the address %s/%u",
+				   ip_text(&address->local).s, address->prefix_len);
+		network->addresses[i] = *address;
 	}
-	ipv6->local = config->ifconfig_ipv6.ip;
-	ipv6->prefix_len = config->ifconfig_ipv6.len;
-}
-
-static void plan_route(struct ovpn_route *out, const struct route *route,
-		       const struct config *config, uint32_t ifindex)
-{
-	out->dst = route->network.ip;
-	out->prefix_len = route->network.len;
-	out->metric = route->metric == CONFIG_UNSET ? config->route_metric :
-						      route->metric;
-	if (route->via == ROUTE_VIA_GATEWAY) {
-		out->gateway = route->gateway;
-	} else if (route->via == ROUTE_VIA_TUNNEL) {
-		out->ifindex = ifindex;
-		if (out->dst.family == AF_INET)
-			out->gateway = config->route_gateway;
-	}
-}
-
-static struct plan *plan_new(const struct config *config, uint32_t ifindex)
-{
-	const struct route *route;
-	struct plan *plan;
-	size_t count;
-
-	DL_COUNT(config->routes, route, count);
-	plan = calloc(1, plan_size(count));
-	if (!plan)
-		return NULL;
-	plan_addresses(plan, config);
-	DL_FOREACH(config->routes, route)
-		plan_route(&plan->routes[plan->route_count++], route, config,
-			   ifindex);
-	return plan;
-}
-
-static bool plan_equal(const struct plan *a, const struct plan *b)
-{
-	return a->route_count == b->route_count &&
-	       !memcmp(a, b, plan_size(a->route_count));
-}
-
-static bool is_via_net_gateway(const struct ovpn_route *route)
-{
-	return !route->ifindex && !route->gateway.family;
-}
-
-static int find_net_gateway(struct network *network, struct ovpn_route *route)
-{
-	struct ovpn_route found;
-	int err = ovpn_route_get_default(network->rtnl, route->dst.family, &found);
-
-	if (!err) {
-		route->gateway = found.gateway;
-		route->ifindex = found.ifindex;
-	}
-	return err;
-}
-
-static void add_route(struct network *network, struct ovpn_route route)
-{
-	int err = is_via_net_gateway(&route) ? find_net_gateway(network, &route) : 0;
-
-	if (!err)
-		err = ovpn_route_add(network->rtnl, &route);
-	if (err)
-		log_warn("cannot add the route to %s/%u: %s",
-			 ip_text(&route.dst).s, route.prefix_len,
-			 ovpn_rtnl_error(network->rtnl));
-	else
-		log_detail("added the route to %s/%u", ip_text(&route.dst).s,
-			   route.prefix_len);
-
-	/* The same route into our device was left by a daemon that was killed. */
-	if (!err || (err == -EEXIST && route.ifindex == network->ifindex))
-		network->added[network->added_count++] = route;
-}
-
-static void add_routes(struct network *network, bool via_net_gateway)
-{
-	const struct plan *plan = network->plan;
-
-	for (size_t i = 0; i < plan->route_count; i++)
-		if (is_via_net_gateway(&plan->routes[i]) == via_net_gateway)
-			add_route(network, plan->routes[i]);
-}
-
-static bool add_address(struct network *network,
-			const struct ovpn_address *address)
-{
-	if (!address->local.family)
-		return true;
-	if (ovpn_address_add(network->rtnl, network->ifindex, address)) {
-		log_error("cannot add the address %s/%u: %s",
-			  ip_text(&address->local).s, address->prefix_len,
-			  ovpn_rtnl_error(network->rtnl));
-		return false;
-	}
-	log_detail("added the address %s/%u", ip_text(&address->local).s,
-		   address->prefix_len);
 	return true;
-}
-
-bool network_apply(struct network *network, const struct config *config)
-{
-	struct plan *plan = plan_new(config, network->ifindex);
-
-	if (plan && network->plan && plan_equal(plan, network->plan)) {
-		free(plan);
-		return true;
-	}
-
-	network_revert(network);
-	network->plan = plan;
-	if (plan)
-		network->added = calloc(plan->route_count + 1,
-					sizeof(*network->added));
-	if (!plan || !network->added) {
-		log_error("out of memory");
-		goto fail;
-	}
-
-	/* First, while the default route cannot be one of ours. */
-	add_routes(network, true);
-	if (!add_address(network, &plan->addresses[0]) ||
-	    !add_address(network, &plan->addresses[1]))
-		goto fail;
-	add_routes(network, false);
-	return true;
-
-fail:
-	network_revert(network);
-	return false;
 }
 
 /* What cannot be deleted has gone already, with the device or by hand. */
-void network_revert(struct network *network)
+void network_delete_addresses(struct network *network)
 {
-	struct plan *plan = network->plan;
-
-	if (!plan)
-		return;
-	while (network->added_count)
-		ovpn_route_del(network->rtnl,
-			       &network->added[--network->added_count]);
-	for (size_t i = 0; i < ARRAY_SIZE(plan->addresses); i++)
-		if (plan->addresses[i].local.family)
+	for (size_t i = 0; i < ARRAY_SIZE(network->addresses); i++)
+		if (network->addresses[i].local.family)
 			ovpn_address_del(network->rtnl, network->ifindex,
-					 &plan->addresses[i]);
-	free(network->added);
-	free(plan);
-	network->added = NULL;
-	network->plan = NULL;
+					 &network->addresses[i]);
+	memset(network->addresses, 0, sizeof(network->addresses));
+}
+
+static int compare_ips(const struct ovpn_ip *a, const struct ovpn_ip *b)
+{
+	if (a->family != b->family || !a->family)
+		return a->family - b->family;
+	return memcmp(&a->v6, &b->v6, ovpn_ip_len(a));
+}
+
+static int compare_numbers(uint32_t a, uint32_t b)
+{
+	return (a > b) - (a < b);
+}
+
+static int compare_routes(const void *one, const void *other)
+{
+	const struct ovpn_route *a = one, *b = other;
+
+	return compare_ips(&a->dst, &b->dst) ?:
+	       compare_numbers(a->prefix_len, b->prefix_len) ?:
+	       compare_ips(&a->gateway, &b->gateway) ?:
+	       compare_numbers(a->ifindex, b->ifindex) ?:
+	       compare_numbers(a->metric, b->metric) ?:
+	       compare_numbers(a->unreachable, b->unreachable);
+}
+
+static struct added_route *find_added(const struct network *network,
+				      const struct ovpn_route *route)
+{
+	if (!network->route_count)
+		return NULL;
+	return bsearch(route, network->routes, network->route_count,
+		       sizeof(*network->routes), compare_routes);
+}
+
+/* The same route into our device was left by a daemon that was killed. */
+static int add_or_take_over(struct network *network, const struct ovpn_route *route)
+{
+	int err = ovpn_route_add(network->rtnl, route);
+
+	if (err != -EEXIST || route->ifindex != network->ifindex)
+		return err;
+	ovpn_route_del(network->rtnl, route);
+	return ovpn_route_add(network->rtnl, route);
+}
+
+static int add_route(struct network *network, struct ovpn_route *route)
+{
+	int err;
+
+	if (route->ifindex != network->ifindex) {
+		route_mark_take(&network->mark, network->rtnl);
+		route->protocol = network->mark.protocol;
+	}
+	if (find_added(network, route)) {
+		err = ovpn_route_add(network->rtnl, route);
+		return err == -EEXIST ? 0 : err;
+	}
+
+	err = add_or_take_over(network, route);
+	if (!err)
+		log_detail("added the route to %s/%u", ip_text(&route->dst).s,
+			   route->prefix_len);
+	return err;
+}
+
+/* Returns whether the tunnel can do without it. */
+static bool report_failure(const struct network *network,
+			   const struct wanted_route *wanted, int err)
+{
+	const struct ovpn_route *route = &wanted->route;
+	/* Where IPv6 is turned off, none can leak. */
+	bool no_ipv6 = route->dst.family == AF_INET6 &&
+		       (err == -EACCES || err == -EOPNOTSUPP || err == -EAFNOSUPPORT);
+	bool leaks = wanted->need == ROUTE_ESSENTIAL && !no_ipv6;
+
+	if (wanted->need != ROUTE_UNLESS_PRESENT || err != -EEXIST)
+		log_line(leaks ? LOG_LEVEL_ERROR : LOG_LEVEL_WARNING,
+			 "cannot add the route to %s/%u: %s%s", ip_text(&route->dst).s,
+			 route->prefix_len, ovpn_rtnl_error(network->rtnl),
+			 leaks ? "; without it traffic would bypass the tunnel" : "");
+	return !leaks;
+}
+
+static void delete_routes_but(struct network *network,
+			      const struct wanted_route *routes, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct added_route *added = find_added(network, &routes[i].route);
+
+		if (added)
+			added->stays = true;
+	}
+	for (size_t i = 0; i < network->route_count; i++) {
+		const struct ovpn_route *route = &network->routes[i].route;
+
+		/* A route that was given twice stands twice, side by side. */
+		if (!find_added(network, route)->stays)
+			ovpn_route_del(network->rtnl, route);
+	}
+}
+
+bool network_set_routes(struct network *network, const struct wanted_route *routes,
+			size_t count)
+{
+	struct added_route *added = count ? calloc(count, sizeof(*added)) : NULL;
+	size_t added_count = 0;
+	bool ok = true;
+
+	if (count && !added) {
+		log_error("out of memory");
+		return false;
+	}
+
+	delete_routes_but(network, routes, count);
+	for (size_t i = 0; i < count; i++) {
+		struct ovpn_route route = routes[i].route;
+		int err = add_route(network, &route);
+
+		if (err)
+			ok &= report_failure(network, &routes[i], err);
+		else
+			added[added_count++].route = route;
+	}
+
+	if (added_count)
+		qsort(added, added_count, sizeof(*added), compare_routes);
+	free(network->routes);
+	network->routes = added;
+	network->route_count = added_count;
+	return ok;
+}
+
+struct way_search {
+	const struct network *network;
+	const struct ovpn_ip *dst;
+	unsigned int max_len;
+	struct ovpn_route best;
+};
+
+static bool is_ours(const struct network *network, const struct ovpn_route *route)
+{
+	return route->ifindex == network->ifindex ||
+	       (network->mark.protocol && route->protocol == network->mark.protocol);
+}
+
+static void consider_way(const struct ovpn_route *route, void *arg)
+{
+	const struct ip_prefix prefix = { route->dst, route->prefix_len };
+	struct way_search *search = arg;
+	struct ovpn_route *best = &search->best;
+
+	if (route->unreachable || route->prefix_len > search->max_len ||
+	    is_ours(search->network, route) || !ip_prefix_covers(&prefix, search->dst))
+		return;
+	if (!best->ifindex || route->prefix_len > best->prefix_len ||
+	    (route->prefix_len == best->prefix_len && route->metric < best->metric))
+		*best = *route;
+}
+
+bool network_find_way(struct network *network, const struct ovpn_ip *dst,
+		      unsigned int max_len, struct ovpn_route *way)
+{
+	struct way_search search = { network, dst, .max_len = max_len };
+
+	ovpn_route_dump(network->rtnl, dst->family, consider_way, &search);
+	*way = search.best;
+	return way->ifindex;
+}
+
+bool network_is_own_address(struct network *network, const struct ovpn_ip *ip)
+{
+	struct ovpn_route route;
+
+	return !ovpn_route_get(network->rtnl, ip, &route) &&
+	       route.ifindex == LOOPBACK_IFINDEX;
 }
 
 struct network *network_new(uint32_t ifindex)
@@ -210,6 +258,7 @@ struct network *network_new(uint32_t ifindex)
 		return NULL;
 	}
 	network->ifindex = ifindex;
+	route_mark_delete_orphans(network->rtnl);
 	return network;
 }
 
@@ -217,7 +266,9 @@ void network_free(struct network *network)
 {
 	if (!network)
 		return;
-	network_revert(network);
+	network_set_routes(network, NULL, 0);
+	network_delete_addresses(network);
+	route_mark_release(&network->mark);
 	ovpn_rtnl_close(network->rtnl);
 	free(network);
 }

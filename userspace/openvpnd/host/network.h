@@ -4,19 +4,46 @@
 #define OPENVPND_HOST_NETWORK_H
 
 #include "config/config.h"
+#include "libovpn/rtnl.h"
+
+enum route_need {
+	ROUTE_WANTED,		/* a warning if it cannot be added */
+	ROUTE_ESSENTIAL,	/* traffic would leak without it */
+	ROUTE_UNLESS_PRESENT,	/* anyone's route to there will do */
+};
+
+struct wanted_route {
+	struct ovpn_route route;
+	enum route_need need;
+};
 
 struct network;
 
-/* Logs why it fails. */
+/* Deletes the routes that a killed daemon left. Logs why it fails. */
 struct network *network_new(uint32_t ifindex);
-/* Reverts first. Accepts NULL. */
+/* Deletes what was added. Accepts NULL. */
 void network_free(struct network *network);
 
+/* The IPv4 address of "ifconfig", with either a peer or a subnet. */
+struct ovpn_address network_ipv4_address(const struct config *config);
+/* Logs why it fails. Adding the same again does no harm. */
+bool network_add_addresses(struct network *network, const struct config *config);
+void network_delete_addresses(struct network *network);
+
 /*
- * Replaces what an earlier call set up, unless it is the same. A route that
- * cannot be added is a warning, as in OpenVPN; an address is a logged failure.
+ * Makes these the routes, in this order. Those that were there already are not
+ * disturbed, and those that have vanished come back. Failures are logged, and
+ * false means that one was essential.
  */
-bool network_apply(struct network *network, const struct config *config);
-void network_revert(struct network *network);
+bool network_set_routes(struct network *network, const struct wanted_route *routes,
+			size_t count);
+
+/*
+ * The route that would carry a packet to @dst if there were no tunnel, among
+ * those whose prefix is at most @max_len long.
+ */
+bool network_find_way(struct network *network, const struct ovpn_ip *dst,
+		      unsigned int max_len, struct ovpn_route *way);
+bool network_is_own_address(struct network *network, const struct ovpn_ip *ip);
 
 #endif

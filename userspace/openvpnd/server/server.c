@@ -125,8 +125,7 @@ static void *server_start(struct daemon *daemon)
 
 	if (!server->pool || !server->gate) {
 		log_error("out of memory");
-	} else if (open_listener(server) && daemon_bring_up(daemon, config)) {
-		log_event("Initialization Sequence Completed");
+	} else if (open_listener(server)) {
 		return server;
 	}
 	server_destroy(server);

@@ -84,7 +84,18 @@ bool ip_prefix_has_host_bits(const struct ip_prefix *prefix)
 	return false;
 }
 
-static struct ovpn_ip endpoint_ip(const union ovpn_endpoint *endpoint)
+bool ip_prefix_covers(const struct ip_prefix *prefix, const struct ovpn_ip *ip)
+{
+	if (prefix->ip.family != ip->family)
+		return false;
+	for (size_t i = 0; i < prefix->len; i++)
+		if ((prefix->ip.v6.s6_addr[i / 8] ^ ip->v6.s6_addr[i / 8]) &
+		    (0x80 >> i % 8))
+			return false;
+	return true;
+}
+
+struct ovpn_ip ip_of_endpoint(const union ovpn_endpoint *endpoint)
 {
 	if (endpoint->sa.sa_family == AF_INET6)
 		return ip_unmap(&endpoint->v6.sin6_addr);
@@ -109,7 +120,7 @@ union ovpn_endpoint endpoint_from_sockaddr(const struct sockaddr *address)
 	struct ovpn_ip ip;
 
 	memcpy(&given, address, ovpn_endpoint_len(&given));
-	ip = endpoint_ip(&given);
+	ip = ip_of_endpoint(&given);
 	if (ip.family == AF_INET6)
 		return given;
 	plain.v4.sin_addr = ip.v4;
@@ -120,7 +131,7 @@ union ovpn_endpoint endpoint_from_sockaddr(const struct sockaddr *address)
 union ovpn_endpoint endpoint_for_family(const union ovpn_endpoint *endpoint,
 					int family)
 {
-	struct ovpn_ip ip = endpoint_ip(endpoint);
+	struct ovpn_ip ip = ip_of_endpoint(endpoint);
 
 	if (family == AF_INET || ip.family == AF_INET6)
 		return *endpoint;
@@ -133,7 +144,7 @@ union ovpn_endpoint endpoint_for_family(const union ovpn_endpoint *endpoint,
 
 struct ip_text endpoint_text(const union ovpn_endpoint *endpoint)
 {
-	struct ovpn_ip ip = endpoint_ip(endpoint);
+	struct ovpn_ip ip = ip_of_endpoint(endpoint);
 	struct ip_text text;
 
 	snprintf(text.s, sizeof(text.s),

@@ -30,7 +30,9 @@ struct ovpn_ip ip_netmask(unsigned int prefix_len);
 /* -1 if the ones of @netmask are not all at its front. */
 int ip_netmask_len(const struct ovpn_ip *netmask);
 bool ip_prefix_has_host_bits(const struct ip_prefix *prefix);
+bool ip_prefix_covers(const struct ip_prefix *prefix, const struct ovpn_ip *ip);
 
+struct ovpn_ip ip_of_endpoint(const union ovpn_endpoint *endpoint);
 union ovpn_endpoint endpoint_from_sockaddr(const struct sockaddr *address);
 /* @endpoint as a socket of @family wants it. */
 union ovpn_endpoint endpoint_for_family(const union ovpn_endpoint *endpoint,

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* Tells systemd-resolved, or else resolvconf, of the tunnel's name servers. */
+#ifndef OPENVPND_HOST_DNS_H
+#define OPENVPND_HOST_DNS_H
+
+#include "config/config.h"
+
+#define DNS_MAX_SERVERS	8
+#define DNS_MAX_DOMAINS	64
+
+/* Flat, so that it can be sent to the keeper. Empty settings mean none. */
+struct dns_settings {
+	unsigned int server_count, domain_count;
+	struct ovpn_ip servers[DNS_MAX_SERVERS];
+	/* One that only routes queries, and is not searched, starts with '~'. */
+	char domains[DNS_MAX_DOMAINS][256];
+};
+
+enum dns_result {
+	DNS_NONE,		/* nothing of ours is in force */
+	DNS_BY_RESOLVED,
+	DNS_BY_RESOLVCONF,
+	DNS_NO_PROGRAM,
+	DNS_FAILED,
+};
+
+/* Warns of what it leaves out. Returns whether there is anything to apply. */
+bool dns_settings_from(struct dns_settings *settings, const struct config *config);
+
+/* Whether a daemon that was killed has left resolvconf a record for @device. */
+bool dns_has_leftover(const char *device);
+
+/*
+ * Replaces what the last call applied, or a leftover. It trusts nothing in
+ * @settings, logs nothing, and blocks for a limited time. One call at a time.
+ */
+enum dns_result dns_set(const char *device, const struct dns_settings *settings);
+
+#endif

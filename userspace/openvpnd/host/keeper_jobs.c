@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: MIT
+/* The keeper's side. It runs as root, and trusts nothing that it is sent. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "host/io.h"
+#include "host/keeper_jobs.h"
+#include "util/macros.h"
+
+#define MAX_DATA (64L * 1024 * 1024)
+
+union one_descriptor {
+	struct cmsghdr header;
+	char bytes[CMSG_SPACE(sizeof(int))];
+};
+
+bool keeper_send(int socket, const struct keeper_message *message, int fd)
+{
+	union one_descriptor control = { .bytes = {} };
+	struct iovec body = { (void *)message, sizeof(*message) };
+	struct msghdr header = { .msg_iov = &body, .msg_iovlen = 1 };
+
+	if (fd >= 0) {
+		control.header.cmsg_len = CMSG_LEN(sizeof(fd));
+		control.header.cmsg_level = SOL_SOCKET;
+		control.header.cmsg_type = SCM_RIGHTS;
+		memcpy(control.bytes + CMSG_LEN(0), &fd, sizeof(fd));
+		header.msg_control = &control;
+		header.msg_controllen = sizeof(control);
+	}
+	return TEMP_FAILURE_RETRY(sendmsg(socket, &header, MSG_NOSIGNAL)) > 0;
+}
+
+bool keeper_receive(int socket, struct keeper_message *message, int *fd)
+{
+	union one_descriptor control = { .bytes = {} };
+	struct iovec body = { message, sizeof(*message) };
+	struct msghdr header = {
+		.msg_iov = &body,
+		.msg_iovlen = 1,
+		.msg_control = &control,
+		.msg_controllen = CMSG_LEN(sizeof(*fd)),
+	};
+	ssize_t len = TEMP_FAILURE_RETRY(recvmsg(socket, &header, MSG_CMSG_CLOEXEC));
+
+	*fd = -1;
+	if (len > 0 && control.header.cmsg_type == SCM_RIGHTS)
+		memcpy(fd, control.bytes + CMSG_LEN(0), sizeof(*fd));
+	return len == sizeof(*message);
+}
+
+static int replace(const struct kept_file *file, int data)
+{
+	struct stat status;
+	char *bytes;
+	int err;
+
+	if (fstat(data, &status) || fchdir(file->directory))
+		return -errno;
+	if (status.st_size > MAX_DATA)
+		return -EFBIG;
+	bytes = malloc(status.st_size + 1);
+	if (!bytes)
+		return -ENOMEM;
+	err = pread(data, bytes, status.st_size, 0) != status.st_size ? -EIO :
+	      io_replace_no_link(basename(file->path), file->mode, bytes,
+				 status.st_size);
+	free(bytes);
+	return err;
+}
+
+static int set_dns(const struct keeper_charge *charge, int data)
+{
+	struct dns_settings settings;
+
+	if (pread(data, &settings, sizeof(settings), 0) != sizeof(settings))
+		return DNS_FAILED;
+	return dns_set(charge->device, &settings);
+}
+
+static int perform(const struct keeper_charge *charge,
+		   const struct keeper_message *request, int data, int *opened)
+{
+	const struct kept_file *file;
+
+	if (request->job == KEEPER_SET_DNS)
+		return set_dns(charge, data);
+	if (request->file >= charge->file_count)
+		return -EINVAL;
+
+	file = &charge->files[request->file];
+	if (request->job == KEEPER_OPEN && !file->output) {
+		*opened = open(file->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+		return *opened < 0 ? -errno : 0;
+	}
+	if (request->job == KEEPER_REPLACE && file->output)
+		return replace(file, data);
+	if (request->job == KEEPER_REMOVE && file->output)
+		return unlinkat(file->directory, basename(file->path), 0) ? -errno : 0;
+	return -EINVAL;
+}
+
+/* Now, so that no link that is planted on the path later can lead elsewhere. */
+static void pin_directory(struct kept_file *file)
+{
+	char *real = realpath(file->path, NULL);
+	char *slash;
+
+	file->path = real ?: file->path;
+	slash = strrchr(file->path, '/');
+	*slash = '\0';
+	file->directory = open(*file->path ? file->path : "/",
+			       O_PATH | O_DIRECTORY | O_CLOEXEC);
+	*slash = '/';
+}
+
+static void leave_daemon_behind(int socket)
+{
+	/* A terminal or a service manager sends these to both of us. */
+	static const int ignored[] = { SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(ignored); i++)
+		signal(ignored[i], SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
+	prctl(PR_SET_NAME, "ovpn-keeper");
+
+	/* The device and the sockets must end with the daemon. */
+	close_range(STDERR_FILENO + 1, socket - 1, 0);
+	closefrom(socket + 1);
+}
+
+void keeper_serve(int socket, struct keeper_charge *charge)
+{
+	static const struct dns_settings none;
+	struct keeper_message message;
+	int data;
+
+	leave_daemon_behind(socket);
+	for (size_t i = 0; i < charge->file_count; i++)
+		if (charge->files[i].output)
+			pin_directory(&charge->files[i]);
+
+	/* The first message says that we are ready. */
+	keeper_send(socket, &(struct keeper_message){}, -1);
+	while (keeper_receive(socket, &message, &data)) {
+		int opened = -1;
+
+		message.result = perform(charge, &message, data, &opened);
+		keeper_send(socket, &message, opened);
+		close(opened);
+		close(data);
+	}
+	if (*charge->device)
+		dns_set(charge->device, &none);
+}

@@ -1,0 +1,329 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/log.h"
+#include "host/route_plan.h"
+
+/* Two pins, two halves each of IPv4 and of the LAN, and five for IPv6. */
+#define MAX_IMPLIED_ROUTES	11
+/* A server's own routes give way to those of its clients. */
+#define SERVER_METRIC		200
+/* Ahead of the route that the kernel gives an address. */
+#define BLOCKING_METRIC		1
+
+/* OpenVPN's, which outrank a default route and leave it in place. */
+static const struct {
+	const char *network;
+	unsigned int len;
+} everything[] = {
+	{ "0.0.0.0", 1 }, { "128.0.0.0", 1 },
+	{ "::", 3 }, { "2000::", 4 }, { "3000::", 4 }, { "fc00::", 7 },
+};
+
+struct planner {
+	const struct route_wishes *wishes;
+	const struct config *config;
+	struct ovpn_route net_gateway4, net_gateway6;	/* no link if absent */
+	struct wanted_route *routes;
+	size_t count;
+};
+
+static struct planner planner_for(const struct route_wishes *wishes)
+{
+	struct planner planner = { .wishes = wishes, .config = wishes->config };
+
+	network_find_way(wishes->network, &(struct ovpn_ip){ .family = AF_INET }, 0,
+			 &planner.net_gateway4);
+	network_find_way(wishes->network, &(struct ovpn_ip){ .family = AF_INET6 }, 0,
+			 &planner.net_gateway6);
+	return planner;
+}
+
+static struct ovpn_ip vpn_gateway(const struct config *config, int family)
+{
+	if (family == AF_INET6)
+		return config->route_ipv6_gateway.family ? config->route_ipv6_gateway :
+							   config->ifconfig_ipv6_remote;
+	return config->route_gateway.family ? config->route_gateway :
+					      network_ipv4_address(config).peer;
+}
+
+bool route_plan_is_host_name(const char *name)
+{
+	return name && strcmp(name, "vpn_gateway") != 0 &&
+	       strcmp(name, "net_gateway") != 0 && strcmp(name, "remote_host") != 0;
+}
+
+/* It has no family if there is none. */
+static struct ovpn_ip address_of(const struct planner *planner, const char *name,
+				 const struct ovpn_ip *given)
+{
+	const struct ovpn_ip *remote = &planner->wishes->remote;
+
+	if (!name || route_plan_is_host_name(name))
+		return *given;
+	if (!strcmp(name, "vpn_gateway"))
+		return vpn_gateway(planner->config, AF_INET);
+	if (!strcmp(name, "net_gateway"))
+		return planner->net_gateway4.gateway;
+	return remote->family == AF_INET ? *remote : (struct ovpn_ip){};
+}
+
+static void go_the_way(struct ovpn_route *route, const struct ovpn_route *way)
+{
+	route->gateway = way->gateway;
+	route->ifindex = way->ifindex;
+	route->onlink = way->onlink;
+}
+
+static void go_through_tunnel(const struct planner *planner, struct ovpn_route *route)
+{
+	const struct config *config = planner->config;
+
+	route->ifindex = planner->wishes->ifindex;
+	if (config->is_server) {
+		route->metric = route->metric ?: SERVER_METRIC;
+	} else if (route->dst.family == AF_INET && !config->ifconfig_noexec &&
+		   config->ifconfig_local.family) {
+		/* With one peer any gateway will do; this one is for the eye. */
+		const struct ovpn_address own = network_ipv4_address(config);
+		const struct ovpn_ip gateway = vpn_gateway(config, AF_INET);
+		const struct ip_prefix link = { own.peer.family ? own.peer : own.local,
+						own.prefix_len };
+
+		if (ip_prefix_covers(&link, &gateway))
+			route->gateway = gateway;
+	}
+}
+
+/* Returns what is wrong, or NULL. */
+static const char *work_out(const struct planner *planner, const struct route *given,
+			    struct ovpn_route *route)
+{
+	*route = (struct ovpn_route){
+		.dst = address_of(planner, given->network_name, &given->network.ip),
+		.prefix_len = given->network.len,
+		.metric = given->metric == CONFIG_UNSET ? planner->config->route_metric :
+							  given->metric,
+	};
+	if (!route->dst.family)
+		return "it has no IPv4 address";
+
+	switch (given->via) {
+	case ROUTE_VIA_TUNNEL:
+		go_through_tunnel(planner, route);
+		return NULL;
+	case ROUTE_VIA_NET:
+		go_the_way(route, route->dst.family == AF_INET ? &planner->net_gateway4 :
+								 &planner->net_gateway6);
+		return route->ifindex ? NULL : "there is no default route";
+	default:
+		route->gateway = address_of(planner, given->gateway_name, &given->gateway);
+		return route->gateway.family ? NULL : "its gateway has no address";
+	}
+}
+
+static void want(struct planner *planner, struct ovpn_route route, enum route_need need)
+{
+	/* The kernel then answers as OpenVPN does: no route to the host. */
+	if (planner->config->block_ipv6 && route.dst.family == AF_INET6 &&
+	    route.ifindex == planner->wishes->ifindex) {
+		route = (struct ovpn_route){ route.dst, route.prefix_len,
+					     .metric = BLOCKING_METRIC,
+					     .unreachable = true };
+		need = ROUTE_UNLESS_PRESENT;
+	}
+	planner->routes[planner->count++] = (struct wanted_route){ route, need };
+}
+
+static void want_in_tunnel(struct planner *planner, struct ovpn_ip network,
+			   unsigned int len)
+{
+	struct ovpn_route route = { network, .prefix_len = len };
+
+	go_through_tunnel(planner, &route);
+	want(planner, route, ROUTE_ESSENTIAL);
+}
+
+static void want_given_routes(struct planner *planner)
+{
+	for (size_t i = 0; i < planner->wishes->route_count; i++) {
+		const struct route *given = &planner->wishes->routes[i];
+		struct ovpn_route route;
+		const char *problem = work_out(planner, given, &route);
+
+		if (problem)
+			log_warn("cannot add the route to %s/%u: %s",
+				 given->network_name ?: ip_text(&route.dst).s,
+				 route.prefix_len, problem);
+		else
+			want(planner, route, ROUTE_WANTED);
+	}
+}
+
+/* False if entry @i of everything[] is of another family. */
+static bool part_of_everything(size_t i, int family, struct ip_prefix *part)
+{
+	part->len = everything[i].len;
+	return ip_parse(everything[i].network, family, &part->ip);
+}
+
+static void want_everything(struct planner *planner, int family)
+{
+	struct ip_prefix part;
+
+	for (size_t i = 0; i < ARRAY_SIZE(everything); i++)
+		if (part_of_everything(i, family, &part))
+			want_in_tunnel(planner, part.ip, part.len);
+}
+
+/* Keeps @host on the way that it takes without the tunnel. */
+static void pin(struct planner *planner, const struct ovpn_ip *host)
+{
+	struct ovpn_route way, route = { *host, .prefix_len = 8 * ovpn_ip_len(host) };
+
+	if (!network_find_way(planner->wishes->network, host, route.prefix_len, &way))
+		return;
+	go_the_way(&route, &way);
+
+	/* First, so that no packet of the transport ever enters the tunnel. */
+	memmove(planner->routes + 1, planner->routes,
+		planner->count++ * sizeof(*planner->routes));
+	planner->routes[0] = (struct wanted_route){ route, ROUTE_UNLESS_PRESENT };
+}
+
+/* Two halves outrank the LAN's own route. Only its gateway stays. */
+static void block_local(struct planner *planner)
+{
+	const struct ovpn_ip *gateway = &planner->net_gateway4.gateway;
+	struct ovpn_route lan;
+
+	if (gateway->family != AF_INET ||
+	    !network_find_way(planner->wishes->network, gateway, 30, &lan) ||
+	    lan.gateway.family)
+		return;
+	pin(planner, gateway);
+	want_in_tunnel(planner, lan.dst, lan.prefix_len + 1);
+	want_in_tunnel(planner, ip_add(lan.dst, 1U << (31 - lan.prefix_len)),
+		       lan.prefix_len + 1);
+}
+
+/* Whether a route of the plan would take the transport off its way. */
+static bool captures(const struct planner *planner, const struct ovpn_ip *remote,
+		     const struct ovpn_route *way)
+{
+	for (size_t i = 0; i < planner->count; i++) {
+		const struct ovpn_route *route = &planner->routes[i].route;
+		const struct ip_prefix prefix = { route->dst, route->prefix_len };
+
+		if (prefix.len >= way->prefix_len && ip_prefix_covers(&prefix, remote) &&
+		    route->ifindex != way->ifindex)
+			return true;
+	}
+	return false;
+}
+
+static void pin_remote(struct planner *planner)
+{
+	const struct ovpn_ip *remote = &planner->wishes->remote;
+	struct network *network = planner->wishes->network;
+	unsigned int redirect = planner->config->redirect;
+	struct ovpn_route way;
+
+	if (!remote->family || network_is_own_address(network, remote) ||
+	    !network_find_way(network, remote, UINT_MAX, &way))
+		return;
+	if (captures(planner, remote, &way) ||
+	    (redirect && !(redirect & REDIRECT_LOCAL) && way.gateway.family))
+		pin(planner, remote);
+}
+
+bool route_plan_apply(const struct route_wishes *wishes)
+{
+	const struct config *config = wishes->config;
+	const struct ip_prefix *ipv6 = &config->ifconfig_ipv6;
+	struct planner planner = planner_for(wishes);
+	bool ok;
+
+	planner.routes = calloc(wishes->route_count + MAX_IMPLIED_ROUTES,
+				sizeof(*planner.routes));
+	if (!planner.routes) {
+		log_error("out of memory");
+		return false;
+	}
+
+	want_given_routes(&planner);
+	if (config->redirect & REDIRECT_IPV4)
+		want_everything(&planner, AF_INET);
+	if (config->redirect & REDIRECT_IPV6 ||
+	    (config->redirect & REDIRECT_IPV4 && config->block_ipv6))
+		want_everything(&planner, AF_INET6);
+	if (config->block_ipv6 && ipv6->ip.family)
+		want_in_tunnel(&planner, ipv6->ip, ipv6->len);
+	if (config->redirect & REDIRECT_BLOCK_LOCAL)
+		block_local(&planner);
+	pin_remote(&planner);
+
+	ok = network_set_routes(wishes->network, planner.routes, planner.count);
+	free(planner.routes);
+	return ok;
+}
+
+static void describe(const struct planner *planner, struct env *env,
+		     const struct ovpn_route *route, unsigned int number)
+{
+	const struct ovpn_ip gateway = route->ifindex == planner->wishes->ifindex ?
+		vpn_gateway(planner->config, route->dst.family) : route->gateway;
+	bool ipv6 = route->dst.family == AF_INET6;
+
+	if (ipv6) {
+		env_set_nth(env, "route_ipv6_network", number, "%s/%u",
+			    ip_text(&route->dst).s, route->prefix_len);
+	} else {
+		const struct ovpn_ip netmask = ip_netmask(route->prefix_len);
+
+		env_set_nth(env, "route_network", number, "%s", ip_text(&route->dst).s);
+		env_set_nth(env, "route_netmask", number, "%s", ip_text(&netmask).s);
+	}
+	env_set_nth(env, ipv6 ? "route_ipv6_gateway" : "route_gateway", number, "%s",
+		    gateway.family ? ip_text(&gateway).s : ipv6 ? "::" : "0.0.0.0");
+}
+
+void route_plan_fill_env(const struct route_wishes *wishes, struct env *env)
+{
+	const struct config *config = wishes->config;
+	const struct ovpn_ip gateway = vpn_gateway(config, AF_INET);
+	const struct planner planner = planner_for(wishes);
+	unsigned int count4 = 0, count6 = 0;
+	struct ovpn_route route;
+	struct ip_prefix part;
+
+	env_set_ip(env, "route_vpn_gateway", &gateway);
+	env_set_ip(env, "route_net_gateway", &planner.net_gateway4.gateway);
+	env_set_ip(env, "net_gateway_ipv6", &planner.net_gateway6.gateway);
+	if (config->redirect & REDIRECT_IPV4)
+		env_set(env, "redirect_gateway", "1");
+
+	for (size_t i = 0; i < wishes->route_count; i++) {
+		const struct route *given = &wishes->routes[i];
+		bool ipv6 = given->network.ip.family == AF_INET6;
+		unsigned int number;
+
+		if (work_out(&planner, given, &route))
+			continue;
+		number = ipv6 ? ++count6 : ++count4;
+		describe(&planner, env, &route, number);
+		if (given->metric != CONFIG_UNSET || config->route_metric)
+			env_set_nth(env, ipv6 ? "route_ipv6_metric" : "route_metric", number,
+				    "%u", route.metric);
+	}
+
+	for (size_t i = 0; i < ARRAY_SIZE(everything); i++) {
+		if (!(config->redirect & REDIRECT_IPV6) ||
+		    !part_of_everything(i, AF_INET6, &part))
+			continue;
+		route = (struct ovpn_route){ part.ip, part.len, .ifindex = wishes->ifindex };
+		describe(&planner, env, &route, ++count6);
+	}
+}

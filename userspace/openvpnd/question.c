@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: MIT
+#include <string.h>
+
+#include "config/textfile.h"
+#include "daemon.h"
+#include "host/log.h"
+#include "host/prompt.h"
+#include "host/service.h"
+
+static void forget(struct inquiry *inquiry)
+{
+	prompt_cancel(inquiry->prompt);
+	for (size_t i = 0; i < ANSWER_PARTS; i++)
+		textfile_free(inquiry->parts[i]);
+	*inquiry = (struct inquiry){};
+}
+
+/* The one who asked may ask again at once. */
+static void conclude(struct daemon *daemon, const char *const *parts)
+{
+	struct inquiry over = daemon->inquiry;
+
+	daemon->inquiry = (struct inquiry){};
+	over.question.answered(over.question.arg, parts);
+	forget(&over);
+}
+
+static void give_up(struct daemon *daemon, const char *why)
+{
+	log_error("cannot ask for the %s password: %s; name a file in '%s', or use 'management-query-passwords'",
+		  daemon->inquiry.question.realm, why,
+		  strcmp(daemon->inquiry.question.realm, "Auth") != 0 ? "askpass" :
+									"auth-user-pass");
+	conclude(daemon, NULL);
+}
+
+static void prompt_for_next(struct daemon *daemon);
+
+static void on_line(void *arg, const char *line)
+{
+	struct daemon *daemon = arg;
+	struct inquiry *inquiry = &daemon->inquiry;
+	char *copy = line ? strdup(line) : NULL;
+
+	inquiry->prompt = NULL;
+	inquiry->parts[inquiry->next++] = copy;
+	if (copy)
+		prompt_for_next(daemon);
+	else
+		give_up(daemon, "no answer came");
+}
+
+static void prompt_for_next(struct daemon *daemon)
+{
+	struct inquiry *inquiry = &daemon->inquiry;
+	const struct question *question = &inquiry->question;
+	const bool wanted[] = { question->wants_username, question->wants_password,
+				question->challenge };
+	const bool echo[] = { true, false, question->echo };
+	char text[512];
+
+	while (inquiry->next < ANSWER_PARTS && !wanted[inquiry->next])
+		inquiry->next++;
+	if (inquiry->next == ANSWER_PARTS) {
+		conclude(daemon, (const char *const *)inquiry->parts);
+		return;
+	}
+
+	if (inquiry->next == ANSWER_RESPONSE)
+		snprintf(text, sizeof(text), "CHALLENGE: %s", question->challenge);
+	else
+		snprintf(text, sizeof(text), "Enter %s %s:", question->realm,
+			 inquiry->next == ANSWER_USERNAME ? "Username" : "Password");
+	inquiry->prompt = prompt_start(daemon->loop, text, echo[inquiry->next], on_line,
+				       daemon);
+	if (!inquiry->prompt)
+		give_up(daemon, "there is no terminal");
+}
+
+static bool supervisor_is_asked(const struct daemon *daemon)
+{
+	return daemon->supervisor && daemon->config->management_query_passwords;
+}
+
+void question_ask(struct daemon *daemon, const struct question *question)
+{
+	question_withdraw(daemon);
+	daemon->inquiry.question = *question;
+	if (supervisor_is_asked(daemon)) {
+		/* Whoever will answer may be waiting for us to have started. */
+		service_ready();
+		daemon->supervisor->ask(daemon->supervisor, &daemon->inquiry.question);
+	} else {
+		prompt_for_next(daemon);
+	}
+}
+
+void question_withdraw(struct daemon *daemon)
+{
+	if (daemon->inquiry.question.answered && supervisor_is_asked(daemon))
+		daemon->supervisor->ask(daemon->supervisor, NULL);
+	forget(&daemon->inquiry);
+}
+
+void question_answer(struct daemon *daemon, const char *username,
+		     const char *password)
+{
+	if (daemon->inquiry.question.answered)
+		conclude(daemon, (const char *[ANSWER_PARTS]){ username, password });
+}

@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+#include <string.h>
+#include <utlist.h>
+
+#include "host/job.h"
+#include "host/log.h"
+#include "reload.h"
+
+struct problem {
+	struct problem *prev, *next;
+	bool fatal;
+	char text[];
+};
+
+/* A worker may not log, and a config_report_fn has no argument to keep them in. */
+static struct problem *problems;
+
+static void note_problem(bool fatal, const char *text)
+{
+	struct problem *problem = malloc(sizeof(*problem) + strlen(text) + 1);
+
+	if (!problem)
+		return;
+	problem->fatal = fatal;
+	memcpy(problem->text, text, strlen(text) + 1);
+	DL_APPEND(problems, problem);
+}
+
+void reload_discard(struct reload *reload)
+{
+	credentials_free(&reload->credentials);
+	config_free(reload->config);
+	reload->credentials = (struct credentials){};
+	reload->config = NULL;
+}
+
+static void read_in_thread(void *arg)
+{
+	struct reload *reload = arg;
+
+	reload->config = config_parse(reload->argc, reload->argv, note_problem);
+	if (!reload->config)
+		return;
+	if (credentials_unlock(&reload->credentials, reload->config,
+			       reload->key_password, note_problem))
+		config_wipe_material(reload->config);
+	else
+		reload_discard(reload);
+}
+
+static void on_read(void *arg)
+{
+	struct problem *problem, *next;
+	struct reload *reload = arg;
+
+	DL_FOREACH_SAFE(problems, problem, next) {
+		log_report(problem->fatal, problem->text);
+		free(problem);
+	}
+	problems = NULL;
+	reload->busy = false;
+	reload->done(reload->arg);
+}
+
+void reload_start(struct reload *reload, uv_loop_t *loop)
+{
+	reload->busy = true;
+	if (job_start(loop, read_in_thread, on_read, reload))
+		return;
+	log_error("out of memory");
+	on_read(reload);
+}
+
+static bool same_text(const char *a, const char *b)
+{
+	return a && b ? !strcmp(a, b) : a == b;
+}
+
+bool reload_is_possible(const struct config *running, const struct config *fresh)
+{
+	const struct {
+		const char *option;
+		bool same;
+	} fixed[] = {
+		{ "mode", running->is_server == fresh->is_server },
+		{ "dev", same_text(running->dev, fresh->dev) },
+		{ "dco", running->dco == fresh->dco },
+		{ "disable-dco", running->disable_dco == fresh->disable_dco },
+		{ "user", same_text(running->user, fresh->user) },
+		{ "group", same_text(running->group, fresh->group) },
+		{ "chroot", same_text(running->chroot, fresh->chroot) },
+		{ "daemon", running->daemon == fresh->daemon },
+		{ "nice", running->nice == fresh->nice },
+		{ "writepid", same_text(running->writepid, fresh->writepid) },
+		{ "log", same_text(running->log_path, fresh->log_path) },
+		{ "syslog", running->syslog == fresh->syslog &&
+			    same_text(running->syslog_name, fresh->syslog_name) },
+	};
+	bool possible = true;
+
+	for (size_t i = 0; i < ARRAY_SIZE(fixed); i++) {
+		if (fixed[i].same)
+			continue;
+		log_error("'%s' cannot change in a reload; restart the daemon instead",
+			  fixed[i].option);
+		possible = false;
+	}
+	return possible;
+}

@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The host's side of the tunnel: the device's addresses, its routes, DNS, and
+ * the scripts that run between them, in OpenVPN's order.
+ *
+ * Each call says what the tunnel is to become, and overrides an earlier one
+ * that is still under way; the earlier one's @done will then not run. @done
+ * may be NULL, and may run before the call returns.
+ */
+#ifndef OPENVPND_TUNNEL_H
+#define OPENVPND_TUNNEL_H
+
+#include "host/route_plan.h"
+
+struct daemon;
+struct tunnel;
+
+enum tunnel_result {
+	TUNNEL_DONE,
+	TUNNEL_FAILED,		/* it has been logged, and undone */
+	TUNNEL_FATAL,		/* likewise, and another try is not wanted */
+};
+
+typedef void (*tunnel_fn)(void *arg, enum tunnel_result result);
+typedef void (*tunnel_step)(struct tunnel *tunnel);
+
+enum tunnel_state {
+	TUNNEL_CLOSED,
+	TUNNEL_OPEN,
+	TUNNEL_KEPT,		/* persist-tun, between two connections */
+};
+
+/* What the tunnel is set up for. */
+struct tunnel_terms {
+	struct config *config;
+	struct env *env;
+	struct ovpn_ip remote;
+	bool same;
+};
+
+/* Part of the daemon. It starts as all zeroes, and holds nothing when closed. */
+struct tunnel {
+	enum tunnel_state state, goal;
+	struct tunnel_terms terms, next_terms;
+	struct route_wishes wishes;
+	struct env *env;		/* of its scripts */
+	bool announced, routed, has_dns;
+
+	const tunnel_step *steps;	/* what is left of the present change */
+	bool waiting, advancing, may_break_off;
+	struct timer *delay;
+	struct lookup *lookup;
+	size_t names_done;		/* two for each route */
+	enum tunnel_result result;
+	tunnel_fn done;
+	void *arg;
+};
+
+struct tunnel_spec {
+	const struct config *config;
+	/* These two describe the other end, and a server has neither. */
+	const union ovpn_endpoint *remote;
+	const struct env *env;
+	/*
+	 * What is there may stay: a kept tunnel is taken up again, and an open
+	 * one only has its routes changed.
+	 */
+	bool same;
+};
+
+void tunnel_open(struct daemon *daemon, const struct tunnel_spec *spec,
+		 tunnel_fn done, void *arg);
+/* With @keep an open tunnel stays set up. Scripts get daemon->why as $signal. */
+void tunnel_close(struct daemon *daemon, bool keep, tunnel_fn done, void *arg);
+
+/* Sees to it that the tunnel's routes, if it has any, let packets to @remote by. */
+void tunnel_make_way(struct daemon *daemon, const union ovpn_endpoint *remote);
+
+/* Undoes the DNS settings of a daemon that was killed. It blocks. */
+void tunnel_reclaim(struct daemon *daemon);
+
+/* The rest serves tunnel.c and tunnel_steps.c. Each list ends with NULL. */
+
+extern const tunnel_step tunnel_opening[], tunnel_resuming[], tunnel_rerouting[];
+extern const tunnel_step tunnel_keeping[], tunnel_closing[];
+
+/* Ends the wait of a step that has set @tunnel->waiting. */
+void tunnel_go_on(struct tunnel *tunnel);
+/* Puts @tunnel->next_terms in force. */
+bool tunnel_take_terms(struct tunnel *tunnel);
+void tunnel_drop_terms(struct tunnel_terms *terms);
+
+#endif

@@ -1,0 +1,424 @@
+// SPDX-License-Identifier: MIT
+/* The steps of opening and closing the tunnel. One that fails sets the result. */
+#include <ctype.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+#include "daemon.h"
+#include "host/hook.h"
+#include "host/job.h"
+#include "host/keeper.h"
+#include "host/log.h"
+#include "host/resolve.h"
+
+struct dns_job {
+	struct tunnel *tunnel;
+	struct dns_settings settings;
+	enum dns_result result;
+};
+
+static struct daemon *daemon_of(struct tunnel *tunnel)
+{
+	return container_of(tunnel, struct daemon, tunnel);
+}
+
+static bool device_is_here(struct tunnel *tunnel)
+{
+	return !daemon_of(tunnel)->dataplane->moved_away;
+}
+
+static void fail_unless(struct tunnel *tunnel, bool ok)
+{
+	if (!ok)
+		tunnel->result = TUNNEL_FAILED;
+}
+
+static void take_terms(struct tunnel *tunnel)
+{
+	fail_unless(tunnel, tunnel_take_terms(tunnel));
+}
+
+/* The name that is to be looked up next, or NULL, and where its address goes. */
+static const char *next_name(struct tunnel *tunnel, struct ovpn_ip **address)
+{
+	for (; tunnel->names_done < 2 * tunnel->wishes.route_count; tunnel->names_done++) {
+		struct route *route = &tunnel->wishes.routes[tunnel->names_done / 2];
+		bool gateway = tunnel->names_done % 2;
+		const char *name = gateway ? route->gateway_name : route->network_name;
+
+		*address = gateway ? &route->gateway : &route->network.ip;
+		if (route_plan_is_host_name(name))
+			return name;
+	}
+	return NULL;
+}
+
+static void on_resolved(void *arg, const struct resolved *result, const char *problem)
+{
+	struct tunnel *tunnel = arg;
+	struct ovpn_ip *address;
+	const char *name = next_name(tunnel, &address);
+
+	if (name && problem)
+		log_warn("cannot resolve %s for a route: %s", name, problem);
+	if (name)
+		*address = problem ? (struct ovpn_ip){} : ip_of_endpoint(result->endpoints);
+	tunnel->names_done++;
+	/* The same step, for the next name. */
+	tunnel->steps--;
+	tunnel_go_on(tunnel);
+}
+
+static void look_up_names(struct tunnel *tunnel)
+{
+	struct ovpn_ip *address;
+	const char *name = next_name(tunnel, &address);
+
+	if (!name)
+		return;
+	tunnel->lookup = resolve_start(daemon_of(tunnel)->loop, name, 0, AF_INET,
+				       on_resolved, tunnel);
+	tunnel->waiting = tunnel->lookup;
+	if (!tunnel->lookup)
+		log_error("cannot start to resolve %s", name);
+	fail_unless(tunnel, tunnel->lookup);
+}
+
+/* This is also how the data plane notices that a script has moved the device. */
+static void bring_up(struct tunnel *tunnel)
+{
+	struct dataplane *plane = daemon_of(tunnel)->dataplane;
+
+	if (plane->ops->bring_up(plane, tunnel->terms.config->tun_mtu))
+		return;
+	log_error("%s", plane->cause.text);
+	tunnel->result = TUNNEL_FAILED;
+}
+
+static void add_addresses(struct tunnel *tunnel)
+{
+	const struct config *config = tunnel->terms.config;
+	struct daemon *daemon = daemon_of(tunnel);
+
+	if (!device_is_here(tunnel)) {
+		log_event("the device has been moved, so its MTU, addresses (%s, %s) and routes are left to whoever moved it",
+			  ip_text(&config->ifconfig_local).s,
+			  ip_text(&config->ifconfig_ipv6.ip).s);
+	} else if (!config->ifconfig_noexec) {
+		daemon_set_state(daemon, &(struct state_change){
+			.name = "ASSIGN_IP",
+			.ipv4 = config->ifconfig_local,
+			.ipv6 = config->ifconfig_ipv6.ip,
+		});
+		fail_unless(tunnel, network_add_addresses(daemon->network, config));
+	}
+}
+
+static void delete_addresses(struct tunnel *tunnel)
+{
+	if (daemon_of(tunnel)->network)
+		network_delete_addresses(daemon_of(tunnel)->network);
+}
+
+static void make_env(struct tunnel *tunnel)
+{
+	const struct config *config = tunnel->terms.config;
+	const struct ovpn_address ipv4 = network_ipv4_address(config);
+	struct env *env = env_copy(tunnel->terms.env);
+	const struct text_item *option;
+	unsigned int number = 0;
+
+	env_set(env, "dev_type", "tun");
+	env_set(env, "tun_mtu", "%u", config->tun_mtu);
+	env_set_ip(env, "ifconfig_local", &ipv4.local);
+	env_set_ip(env, ipv4.peer.family ? "ifconfig_remote" : "ifconfig_netmask",
+		   &config->ifconfig_peer_or_mask);
+	env_set_ip(env, "ifconfig_ipv6_local", &config->ifconfig_ipv6.ip);
+	env_set_ip(env, "ifconfig_ipv6_remote", &config->ifconfig_ipv6_remote);
+	if (config->ifconfig_ipv6.ip.family)
+		env_set(env, "ifconfig_ipv6_netbits", "%u", config->ifconfig_ipv6.len);
+	DL_FOREACH(config->foreign_options, option)
+		env_set_nth(env, "foreign_option", ++number, "%s", option->text);
+	if (tunnel->wishes.network)
+		route_plan_fill_env(&tunnel->wishes, env);
+
+	env_free(tunnel->env);
+	tunnel->env = env;
+}
+
+static void on_script_done(void *arg, int status, const char *outcome)
+{
+	if (status)
+		log_warn("%s", outcome);
+	tunnel_go_on(arg);
+}
+
+/* It may be what sets up the firewall. */
+static void on_up_done(void *arg, int status, const char *outcome)
+{
+	struct tunnel *tunnel = arg;
+
+	if (status) {
+		log_error("%s", outcome);
+		tunnel->result = TUNNEL_FATAL;
+		tunnel->announced = tunnel->routed;
+	}
+	tunnel_go_on(tunnel);
+}
+
+/* Without a @context the script gets no arguments. */
+static void run_script(struct tunnel *tunnel, const char *type,
+		       const struct command *command, const char *context, hook_fn done)
+{
+	const struct config *config = tunnel->terms.config;
+	const struct device_name device = daemon_device(daemon_of(tunnel));
+	const struct ip_text local = ip_text(&config->ifconfig_local);
+	const struct ip_text second = ip_text(&config->ifconfig_peer_or_mask);
+	bool has_ipv4 = config->ifconfig_local.family;
+	char mtu[16];
+	struct hook_spec spec = {
+		.type = type,
+		.command = command,
+		.args = { context ? device.s : NULL, mtu, "0", has_ipv4 ? local.s : "",
+			  has_ipv4 ? second.s : "", context },
+		.env = tunnel->env,
+		.done = done,
+		.arg = tunnel,
+	};
+
+	if (context)
+		env_set(tunnel->env, "script_context", "%s", context);
+	if (!command->argv)
+		return;
+	snprintf(mtu, sizeof(mtu), "%u", config->tun_mtu);
+	tunnel->waiting = true;
+	if (!hook_start(daemon_of(tunnel)->loop, &spec))
+		done(tunnel, HOOK_FAILED, "a script cannot be run: out of memory");
+}
+
+static void tell_supervisor(struct tunnel *tunnel, bool up)
+{
+	struct supervisor *supervisor = daemon_of(tunnel)->supervisor;
+
+	if (supervisor && tunnel->terms.config->management_up_down)
+		supervisor->up_down(supervisor, up, tunnel->env);
+}
+
+static void announce_up(struct tunnel *tunnel, const char *context)
+{
+	tunnel->announced = true;
+	run_script(tunnel, "up", &tunnel->terms.config->up, context, on_up_done);
+	tell_supervisor(tunnel, true);
+}
+
+static void announce_down(struct tunnel *tunnel, const char *context)
+{
+	run_script(tunnel, "down", &tunnel->terms.config->down, context, on_script_done);
+	tell_supervisor(tunnel, false);
+}
+
+static void run_up(struct tunnel *tunnel)
+{
+	announce_up(tunnel, "init");
+}
+
+static void run_up_on_restart(struct tunnel *tunnel)
+{
+	if (tunnel->terms.config->up_restart)
+		announce_up(tunnel, "restart");
+}
+
+static void notice_move(struct tunnel *tunnel)
+{
+	struct dataplane *plane = daemon_of(tunnel)->dataplane;
+	char name[IF_NAMESIZE];
+
+	/* Not otherwise, or it would undo an MTU that the script has set. */
+	if (device_is_here(tunnel) && !if_indextoname(plane->ifindex, name))
+		bring_up(tunnel);
+}
+
+static void run_route_up(struct tunnel *tunnel)
+{
+	run_script(tunnel, "route-up", &tunnel->terms.config->route_up, NULL,
+		   on_script_done);
+}
+
+static void note_signal(struct tunnel *tunnel)
+{
+	const char *why = daemon_of(tunnel)->why;
+	char signal[32];
+
+	if (!why)
+		return;
+	snprintf(signal, sizeof(signal), "%s", why);
+	for (char *c = signal; *c; c++)
+		*c = (char)tolower((unsigned char)*c);
+	env_set(tunnel->env, "signal", "%s", signal);
+}
+
+static void run_route_pre_down(struct tunnel *tunnel)
+{
+	if (tunnel->routed)
+		run_script(tunnel, "route-pre-down", &tunnel->terms.config->route_pre_down,
+			   "init", on_script_done);
+}
+
+static void run_down_early(struct tunnel *tunnel)
+{
+	if (tunnel->announced && tunnel->terms.config->down_pre)
+		announce_down(tunnel, "init");
+}
+
+static void run_down(struct tunnel *tunnel)
+{
+	if (tunnel->announced && !tunnel->terms.config->down_pre)
+		announce_down(tunnel, "init");
+}
+
+static void run_down_on_restart(struct tunnel *tunnel)
+{
+	if (tunnel->terms.config->up_restart)
+		announce_down(tunnel, "restart");
+}
+
+static void on_delay_over(void *arg)
+{
+	tunnel_go_on(arg);
+}
+
+static void delay_routes(struct tunnel *tunnel)
+{
+	unsigned int seconds = tunnel->terms.config->route_delay;
+
+	if (seconds)
+		tunnel->delay = timer_new(daemon_of(tunnel)->loop, on_delay_over, tunnel);
+	if (tunnel->delay)
+		timer_start(tunnel->delay, seconds * MSEC_PER_SEC);
+	tunnel->waiting = tunnel->delay;
+}
+
+static bool routes_are_ours(struct tunnel *tunnel)
+{
+	return device_is_here(tunnel) && !tunnel->terms.config->route_noexec;
+}
+
+static void add_routes(struct tunnel *tunnel)
+{
+	const struct config *config = tunnel->terms.config;
+
+	if (routes_are_ours(tunnel)) {
+		if (!tunnel->routed && (config->routes || config->redirect))
+			daemon_set_state(daemon_of(tunnel),
+					 &(struct state_change){ .name = "ADD_ROUTES" });
+		fail_unless(tunnel, route_plan_apply(&tunnel->wishes));
+	}
+	tunnel->routed = true;
+}
+
+static void delete_routes(struct tunnel *tunnel)
+{
+	if (daemon_of(tunnel)->network)
+		network_set_routes(daemon_of(tunnel)->network, NULL, 0);
+	tunnel->routed = false;
+}
+
+void tunnel_make_way(struct daemon *daemon, const union ovpn_endpoint *remote)
+{
+	struct tunnel *tunnel = &daemon->tunnel;
+
+	tunnel->wishes.remote = ip_of_endpoint(remote);
+	if (tunnel->routed && routes_are_ours(tunnel))
+		route_plan_apply(&tunnel->wishes);
+}
+
+static void set_dns_in_thread(void *arg)
+{
+	struct dns_job *job = arg;
+
+	job->result = keeper_set_dns(&job->settings);
+}
+
+static void on_dns_set(void *arg)
+{
+	struct dns_job *job = arg;
+	struct tunnel *tunnel = job->tunnel;
+	bool restoring = tunnel->has_dns;
+
+	tunnel->has_dns = job->result == DNS_BY_RESOLVED || job->result == DNS_BY_RESOLVCONF;
+	if (tunnel->has_dns)
+		log_event("DNS is set through %s",
+			  job->result == DNS_BY_RESOLVED ? "systemd-resolved" : "resolvconf");
+	else if (job->result == DNS_NO_PROGRAM)
+		log_warn("the tunnel's DNS settings are not applied; install systemd-resolved or resolvconf, or set an 'up' script");
+	else if (job->result == DNS_FAILED)
+		log_warn("cannot %s the DNS settings: resolvectl or resolvconf failed",
+			 restoring ? "restore" : "apply");
+	free(job);
+	tunnel_go_on(tunnel);
+}
+
+/* Without a @config it restores them. */
+static void set_dns(struct tunnel *tunnel, const struct config *config)
+{
+	struct dns_job *job = calloc(1, sizeof(*job));
+
+	if (job && config && !dns_settings_from(&job->settings, config)) {
+		free(job);
+		return;
+	}
+	if (job) {
+		job->tunnel = tunnel;
+		tunnel->waiting = job_start(daemon_of(tunnel)->loop, set_dns_in_thread,
+					    on_dns_set, job);
+	}
+	if (!tunnel->waiting) {
+		log_warn("cannot change the DNS settings: out of memory");
+		free(job);
+	}
+}
+
+static void apply_dns(struct tunnel *tunnel)
+{
+	const struct config *config = tunnel->terms.config;
+
+	if (!config->up.argv && !config->is_server && device_is_here(tunnel))
+		set_dns(tunnel, config);
+}
+
+static void restore_dns(struct tunnel *tunnel)
+{
+	if (tunnel->has_dns)
+		set_dns(tunnel, NULL);
+}
+
+static void forget(struct tunnel *tunnel)
+{
+	tunnel_drop_terms(&tunnel->terms);
+	free(tunnel->wishes.routes);
+	env_free(tunnel->env);
+	tunnel->wishes = (struct route_wishes){};
+	tunnel->env = NULL;
+	tunnel->announced = false;
+}
+
+const tunnel_step tunnel_opening[] = {
+	take_terms, look_up_names, bring_up, add_addresses, make_env, run_up,
+	notice_move, delay_routes, add_routes, apply_dns, run_route_up, NULL
+};
+
+const tunnel_step tunnel_resuming[] = {
+	take_terms, look_up_names, bring_up, add_addresses, make_env,
+	run_up_on_restart, add_routes, NULL
+};
+
+const tunnel_step tunnel_rerouting[] = {
+	take_terms, look_up_names, make_env, add_routes, NULL
+};
+
+const tunnel_step tunnel_keeping[] = { note_signal, run_down_on_restart, NULL };
+
+const tunnel_step tunnel_closing[] = {
+	note_signal, run_route_pre_down, restore_dns, delete_routes, run_down_early,
+	delete_addresses, run_down, forget, NULL
+};
