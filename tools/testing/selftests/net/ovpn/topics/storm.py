@@ -1,0 +1,277 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A seeded storm: a thread for each family, all on the same devices and peer ids.
+
+A seed fixes what each thread does, though not how they interleave. OVPN_SEED
+chooses another. The kernel's checkers are the main judge.
+"""
+
+import collections
+import contextlib
+import errno
+import itertools
+import os
+import random
+import re
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from lib import netlink, netns, traffic, wire
+from lib.check import eq, scaled, wait_eq, wait_for
+from lib.device import Device
+from lib.dialects import DIALECTS
+from lib.ktap import cases, long, only_if
+from lib.lab import ANY, FAR, MODES, TRANSPORTS, version_of
+from lib.mock import Peer
+from lib.wire import Key
+
+from topics.no_memory import FAILSLAB, setting
+from topics.teardown import SYS_MODULE, reload_module, unloaded
+
+SEED = int(os.environ.get("OVPN_SEED", "1"))
+MODULAR = (SYS_MODULE / "initstate").exists()
+PEER_IDS = range(1, 5)
+KINDS = ("ovpn-dco", "ovpn")
+# What a thread may be told when another has been faster, or memory is short.
+RACES = {errno.ENOENT, errno.ENODEV, errno.EEXIST, errno.EADDRINUSE}
+SHORTAGES = {errno.ENOMEM, errno.ENOBUFS}
+
+
+class Arena:
+    """What the threads share. The lock is for the lab, and not for the module."""
+
+    def __init__(self, lab, tolerated):
+        self.lab, self.tolerated = lab, tolerated
+        self.lock = threading.Lock()
+        self.keys = [Key("aes256gcm", 0), Key("chacha20", 1)]
+        self.names = (f"storm{n}" for n in itertools.count())
+        self.devices = {
+            (kind, mode): self.new_device(kind, mode)
+            for kind in KINDS
+            for mode in MODES
+        }
+
+    def new_device(self, kind, mode):
+        """Each has a subnet of its own, beside the bystander's."""
+        subnet = 1 + 2 * KINDS.index(kind) + MODES.index(mode)
+        while True:
+            with self.tolerating():
+                dev = Device(self.lab.host, mode, next(self.names), subnet << 8, kind)
+                self.lab.host.route(f"10.8.{subnet}.0/24", dev.index)
+                dev.nl.close()
+                return dev
+
+    @contextlib.contextmanager
+    def tolerating(self):
+        try:
+            yield
+        except OSError as error:
+            if error.errno not in self.tolerated:
+                raise
+
+
+class Actor:
+    """One thread. It closes only its own sockets, but commands anyone's peers."""
+
+    def __init__(self, arena, family, seed):
+        self.arena, self.lab = arena, arena.lab
+        self.nl = DIALECTS[family].open(self.lab.host)
+        self.notices = DIALECTS[family].open(self.lab.host, subscribe=True)
+        self.rng = random.Random(f"{seed} {family}")
+        self.kinds = KINDS if family == "own" else [self.nl.kind]
+        self.peers: collections.deque[Peer] = collections.deque()
+        self.done: collections.Counter[str] = collections.Counter()
+
+    def ask(self, message):
+        self.nl.ask(self.dev.index, message)
+
+    def add_peer(self):
+        transport = self.rng.choice(TRANSPORTS)
+        with self.arena.lock:
+            server = self.lab.host.udp(ANY[version_of(transport)])
+            peer = self.lab.stranger(self.dev, transport, self.peer_id, server)
+        if peer.stream:
+            server.close()
+        subnet = self.dev.vpn[4].removesuffix("0")
+        peer.vpn = {4: f"{subnet}{peer.id}", 6: f"{self.dev.vpn[6]}:{peer.id}"}
+        peer.sock.setblocking(False)
+        self.peers.append(peer)
+        if len(self.peers) > 6:
+            self.close_socket()
+        self.ask(self.nl.new_peer(peer))
+        self.done["peers"] += 1
+        self.ask(self.nl.new_key(peer.id, self.arena.keys[0]))
+
+    def delete_peer(self):
+        self.ask(self.nl.del_peer(self.peer_id))
+
+    def expire_peer(self):
+        self.ask(self.nl.set_timers(self.peer_id, 1, 1))
+
+    def new_key(self):
+        key = self.rng.choice(self.arena.keys)
+        self.ask(self.nl.new_key(self.peer_id, key, self.rng.randrange(2)))
+
+    def swap_keys(self):
+        self.ask(self.nl.swap_keys(self.peer_id))
+
+    def delete_key(self):
+        self.ask(self.nl.del_key(self.peer_id, self.rng.randrange(2)))
+
+    def list_peers(self):
+        self.nl.list_peers(self.dev.index)
+
+    def close_socket(self):
+        if self.peers:
+            peer = self.peers.popleft()
+            close = self.rng.choice((netns.abort, type(peer.sock).close))
+            for sock in self.rng.sample((peer.sock, peer.kernel_sock), 2):
+                close(sock)
+
+    def float_or_exit(self):
+        if not self.peers:
+            return
+        peer = self.rng.choice(self.peers)
+        if not peer.stream and ":" not in peer.endpoint[0]:
+            peer.sock.close()
+            with self.arena.lock:
+                peer.sock = self.lab.far.udp(FAR[4])
+        else:
+            with contextlib.suppress(OSError):
+                peer.put(self.arena.keys[0].seal(wire.EXIT, peer.id))
+
+    def replace_device(self, remove):
+        with self.arena.lock:
+            remove(self.arena.devices[self.place])
+            self.arena.devices[self.place] = self.arena.new_device(*self.place)
+
+    def delete_link(self):
+        self.replace_device(Device.delete)
+
+    def delete_namespace(self):
+        def remove(dev):
+            with contextlib.closing(netns.Netns()) as ns:
+                self.lab.host.set_link(
+                    dev.index, netlink.u32(netns.IFLA_NET_NS_FD, ns.fd)
+                )
+
+        self.replace_device(remove)
+
+    def stir(self):
+        """Leaves batches in flight both ways for the next operation to meet."""
+        peer, key = self.rng.choice(self.peers), self.rng.choice(self.arena.keys)
+        packet = peer.packet(bytes(300))
+        with contextlib.suppress(OSError):
+            peer.dev.app_send(bytes(2400), peer.vpn[4], 300)
+            peer.put(*(key.seal(packet, peer.id) for _ in range(2)), wire.control())
+
+    WEIGHTS = {
+        add_peer: 50,
+        delete_peer: 16,
+        expire_peer: 12,
+        new_key: 36,
+        swap_keys: 32,
+        delete_key: 12,
+        list_peers: 16,
+        close_socket: 12,
+        float_or_exit: 10,
+        delete_link: 2,
+        delete_namespace: 2,
+    }
+
+    def run(self, count):
+        operations = self.rng.choices(
+            [*self.WEIGHTS], [*self.WEIGHTS.values()], k=count
+        )
+        for operation in operations:
+            self.place = self.rng.choice(self.kinds), self.rng.choice(MODES)
+            self.dev = self.arena.devices[self.place]
+            self.peer_id = self.rng.choice(PEER_IDS) if self.place[1] == "mp" else 1
+            if self.peers:
+                self.stir()
+            with self.arena.tolerating():
+                operation(self)
+                self.done["accepted"] += 1
+
+    def removals(self):
+        command = self.nl.removal(0, 0).command
+        while self.notices.pending():
+            self.done["removals"] += self.notices.next_unasked()[0] == command
+        return self.done["removals"]
+
+
+@contextlib.contextmanager
+def failing_allocations():
+    """One in twenty of those with the module on their stack, in any context."""
+    ours = re.search(r"(?m)^ovpn (\d+) .* (0x\w+)", Path("/proc/modules").read_text())
+    assert ours
+    start = int(ours[2], 16)
+    with contextlib.ExitStack() as stack:
+        for name, value in {
+            "verbose": 0,
+            "ignore-gfp-wait": "N",
+            "require-start": hex(start),
+            "require-end": hex(start + int(ours[1])),
+            "times": -1,
+            "probability": 5,
+        }.items():
+            stack.enter_context(setting(name, str(value)))
+        yield
+
+
+def storm(lab, operations, seed, short_of_memory):
+    lab.callback(reload_module)
+    bystander = lab.tunnel("udp4")
+    # The crypto API hides why it could not make a transform.
+    shortages = SHORTAGES | {errno.EOPNOTSUPP} if short_of_memory else set()
+    arena = Arena(lab, RACES | shortages)
+    actors = [Actor(arena, family, seed) for family in DIALECTS]
+    app = lab.host.app
+    faults = failing_allocations() if short_of_memory else contextlib.nullcontext()
+    with faults, ThreadPoolExecutor(len(actors)) as pool:
+        share = -(-operations // len(actors))
+        for running in [pool.submit(actor.run, share) for actor in actors]:
+            running.result()
+
+    print(f"# seed {seed}:", *(f"{a.nl.name} {dict(a.done)}" for a in actors))
+    assert netlink.readable(app), "no packet came through"
+    for dev in arena.devices.values():
+        dev.delete()
+    for actor in actors:
+        assert actor.done["peers"] and actor.done["accepted"] > share / 4
+        actor.removals()
+        # That family's notices go to the device's namespace, which may be gone.
+        if actor.nl.name != "ovpn-dco-v2" and not short_of_memory:
+            wait_eq(actor.removals, actor.done["peers"])
+    traffic.transfer(bystander.near, bystander.far, size=50000)
+    eq(bystander.near.peer_ids(), [1])
+
+    if MODULAR:
+        for sock in (*lab.host.sockets, *lab.far.sockets):
+            if sock.type == socket.SOCK_STREAM:
+                netns.abort(sock)
+        wait_for(unloaded)
+    lab.check_host_is_freed()
+
+
+def test_races(lab):
+    storm(lab, scaled(900, 300), SEED, False)
+
+
+@only_if(MODULAR and FAILSLAB.exists())
+def test_races_short_of_memory(lab):
+    storm(lab, 300, SEED, True)
+
+
+@long
+@cases(part=range(1, 11))
+def test_20000_races(lab, part):
+    storm(lab, 2000, SEED + part, False)
+
+
+@long
+@only_if(MODULAR and FAILSLAB.exists())
+@cases(part=range(1, 11))
+def test_20000_races_short_of_memory(lab, part):
+    storm(lab, 2000, SEED + part, True)
