@@ -74,7 +74,7 @@ extern const struct option_group option_groups[];
 
 #define for_each_option(o) \
 	for (const struct option_group *g_ = option_groups; g_->title; g_++) \
-		for (const struct option_spec *o = g_->options; (o)->name; (o)++)
+		for (const struct option_spec *(o) = g_->options; (o)->name; (o)++)
 
 enum verdict {
 	VERDICT_HARMLESS,
