@@ -148,7 +148,11 @@ class WireGuard(Row):
 
 
 class OpenVpn(Row):
-    """A server and a client. The rows below give both the same options."""
+    """A server and a client. The rows below give both the same options.
+
+    They have no timeouts, since a clock that counts instructions leaps over the
+    time in which the guest waits for a file.
+    """
 
     title = "OpenVPN 2.6 without DCO"
     kind = "tun"
@@ -184,7 +188,7 @@ class OpenVpn(Row):
             net.client,
             "client1",
             f"--client --nobind --remote {net.server.address} {PORT}"
-            " --remote-cert-tls server",
+            " --remote-cert-tls server --ping-restart 0",
         )
         net.wait_for("the tunnel", lambda: net.client.ip(f"route show {SUBNET}.0/24"))
 

@@ -58,7 +58,9 @@ def load(
         net.wait_for("iperf3", lambda: net.server.ask("line", "iperf3"))
         with net.client.running(log, f"{send} {options}"):
             intervals = reports(bench, flows)
-            next(rate for _, rate in intervals if rate)
+            warm = next(length for length, rate in intervals if rate)
+            while warm < bench.seconds / 4:
+                warm += next(intervals)[0]
             yield intervals
 
 
@@ -68,14 +70,17 @@ def throughput(bench: Bench, row: Row, options: str = "", flows: int = 1) -> flo
     def arrived() -> int:
         return int(bench.net.server.link(device)["stats64"]["rx"]["bytes"])
 
-    before, seconds, megabits = arrived(), 0.0, 0.0
+    before, seconds, megabits, rates = arrived(), 0.0, 0.0, []
     with load(bench, row, options, flows) as intervals:
         start = time.monotonic()
         while seconds < bench.seconds - INTERVAL / 2:
             length, rate = next(intervals)
             seconds += length
             megabits += length * rate
+            rates.append(rate)
         bench.window = start, time.monotonic()
+    with (bench.logs / "intervals.log").open("a") as log:
+        print(*rates, file=log)
     require(
         0 < megabits * 1e6 / 8 <= arrived() - before,
         f"the traffic did not arrive through {device}",
