@@ -146,7 +146,7 @@ const struct option_spec control_options[] = {
 	       "Exit if a handshake fails. A server drops only that client.",
 	       FLAG(tls_exit)),
 	OPTION("push-peer-info", "", 0,
-	       "Tell the server more about this host, and the UV_ variables.",
+	       "Tell the server more about this host, and the 'UV_' variables.",
 	       FLAG(push_peer_info)),
 	OPTION("reneg-sec", "SECONDS [MIN]", 0,
 	       "Change keys after this time (3600); 0 leaves it to the peer. A server picks a time from MIN (90%) up.",

@@ -74,7 +74,7 @@ const struct other_options other_options[] = {
 	{ VERDICT_REFUSED, "verify-hash",
 	  "not supported; put only that authority in 'ca', or pin the peer with 'peer-fingerprint'" },
 	{ VERDICT_REFUSED, "opt-verify",
-	  "not supported; remove it, or judge the client's IV_ variables in 'client-connect'" },
+	  "not supported; remove it, or judge the client's peer info in 'client-connect'" },
 	{ VERDICT_REFUSED, "x509-track",
 	  "not supported; read the certificate in 'tls-verify', with 'tls-export-cert'" },
 	{ VERDICT_REFUSED, "keying-material-exporter",
