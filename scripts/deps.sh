@@ -21,6 +21,7 @@ declare -A PACKAGES=(
 		python3-yaml python3-cryptography"
 	[docs]="python3-sphinx"
 	[deb]="build-essential debhelper dh-dkms"
+	[packages]="git lintian mmdebstrap"
 	[kernel]="gcc make bc bison flex libelf-dev libssl-dev perl"
 )
 
