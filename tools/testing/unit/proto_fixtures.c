@@ -86,21 +86,24 @@ const char *static_key_text(uint8_t first)
 	return text;
 }
 
+struct proto_wrap *wrap_make_from(struct proto_wrap_config config, uint8_t first)
+{
+	struct proto_cause cause;
+	struct proto_wrap *wrap;
+
+	config.key = static_key_text(first);
+	config.direction = config.server ? PROTO_KEY_DIRECTION_0 : PROTO_KEY_DIRECTION_1;
+	wrap = proto_wrap_new(&config, &cause);
+	if (!wrap)
+		fail_msg("%s", cause.text);
+	return wrap;
+}
+
 struct proto_wrap *wrap_make(enum proto_wrap_mode mode, bool server,
 			     uint8_t first)
 {
-	const struct proto_wrap_config config = {
-		.mode = mode,
-		.server = server,
-		.key = static_key_text(first),
-		.direction = server ? PROTO_KEY_DIRECTION_0 :
-				      PROTO_KEY_DIRECTION_1,
-	};
-	struct proto_cause cause;
-	struct proto_wrap *wrap = proto_wrap_new(&config, &cause);
-
-	assert_non_null(wrap);
-	return wrap;
+	return wrap_make_from((struct proto_wrap_config){ .mode = mode, .server = server },
+			      first);
 }
 
 size_t from_hex(uint8_t *bytes, size_t size, const char *hex)

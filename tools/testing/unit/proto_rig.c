@@ -6,7 +6,6 @@
 #include <sys/param.h>
 
 #define LATENCY_MS	10
-#define WALL_CLOCK	1700000000
 #define MAX_ROUTES	1000
 
 static bool chance(struct rig *rig, unsigned int percent)
@@ -83,17 +82,71 @@ static void serve(struct rig *rig, struct proto_hello hello)
 					 &cause), 0);
 }
 
-static void on_authenticated(void *owner, const struct proto_identity *peer,
-			     const struct proto_hello *hello)
+/* Returns whether to answer at once. */
+static bool note_question(struct rig_end *end, enum rig_question question)
+{
+	end->asked[question]++;
+	return !end->holds[question];
+}
+
+static void on_check_metadata(void *owner, const struct proto_metadata *metadata)
 {
 	struct rig_end *end = owner;
 
-	assert_string_equal(end->peer_identity.common_name, "");
+	end->metadata = *metadata;
+	if (note_question(end, RIG_METADATA))
+		proto_session_proceed(end->session, end->rig->now);
+}
+
+static void on_check_certificate(void *owner, const struct proto_identity *peer)
+{
+	struct rig_end *end = owner;
+
 	end->peer_identity = *peer;
-	if (end->tls.server)
+	if (note_question(end, RIG_CERTIFICATE))
+		proto_session_proceed(end->session, end->rig->now);
+}
+
+static void on_check_login(void *owner, const struct proto_hello *hello, bool rekey)
+{
+	struct rig_end *end = owner;
+
+	assert_int_equal(rekey, end->asked[RIG_LOGIN] > 0);
+	snprintf(end->login, sizeof(end->login), "%s:%s", hello->username,
+		 hello->password);
+	if (note_question(end, RIG_LOGIN))
+		proto_session_approve(end->session, end->rig->now);
+}
+
+static void on_need_login(void *owner, bool rekey)
+{
+	struct rig_end *end = owner;
+	const struct rig *rig = end->rig;
+
+	assert_int_equal(rekey, end->asked[RIG_LOGIN] > 0);
+	if (note_question(end, RIG_LOGIN))
+		proto_session_login(end->session, rig->username ?: "",
+				    rig->password ?: "", rig->now);
+}
+
+static void on_authenticated(void *owner, const struct proto_hello *hello)
+{
+	struct rig_end *end = owner;
+	struct proto_cause cause;
+
+	assert_false(end->authenticated);
+	assert_string_equal(hello->password, "");
+	end->authenticated = true;
+	if (end->config.offer.p2p) {
+		if (proto_session_agree(end->session, &end->terms, &cause))
+			proto_session_refuse(end->session, cause.text, end->rig->now);
+		else
+			start_data(end);
+	} else if (end->tls.server) {
 		serve(end->rig, *hello);
-	else
+	} else {
 		proto_terms_init(&end->terms, &end->config.offer, hello);
+	}
 }
 
 static void on_message(void *owner, const char *text)
@@ -179,6 +232,10 @@ static void on_ended(void *owner, const char *cause)
 
 static const struct proto_session_ops ops = {
 	.send = on_send,
+	.check_metadata = on_check_metadata,
+	.check_certificate = on_check_certificate,
+	.check_login = on_check_login,
+	.need_login = on_need_login,
 	.authenticated = on_authenticated,
 	.message = on_message,
 	.install_key = on_install_key,
@@ -202,8 +259,8 @@ static void setup_end(struct rig *rig, struct rig_end *end,
 		.ca = rig->ca.cert,
 		.cert = credential->cert,
 		.key = credential->key,
-		.remote_cert = server ? PROTO_REMOTE_CERT_CLIENT :
-					PROTO_REMOTE_CERT_SERVER,
+		.peer.remote_cert = server ? PROTO_REMOTE_CERT_CLIENT :
+					     PROTO_REMOTE_CERT_SERVER,
 	};
 	end->config = (struct proto_session_config){
 		.offer.ciphers = { proto_cipher_find("AES-256-GCM") },
@@ -241,14 +298,19 @@ static void start_end(struct rig *rig, struct rig_end *end)
 	end->config.tls = proto_tls_new(&end->tls, &cause);
 	if (!end->config.tls)
 		fail_msg("%s", cause.text);
-	end->config.wrap = wrap_make(rig->wrap_mode, server,
-				     server ? 0 : rig->client_static_key);
+	end->config.wrap = wrap_make_from((struct proto_wrap_config){
+		.mode = rig->wrap_mode,
+		.server = server,
+		.v2_key = server ? rig->v2_server_key : rig->v2_client_key,
+		.force_cookie = rig->force_cookie,
+		.max_age_days = rig->max_age_days,
+	}, server ? 0 : rig->client_static_key);
 	if (server && !end->config.tcp)
 		rig->gate = proto_gate_new(end->config.wrap,
 					   end->config.hand_window);
 	else
 		end->session = proto_session_new(&end->config, &ops, end,
-						 rig->now, WALL_CLOCK);
+						 rig->now, RIG_WALL_CLOCK);
 }
 
 void rig_start(struct rig *rig)
@@ -293,14 +355,14 @@ static void pass_gate(struct rig *rig, const struct rig_flight *flight)
 
 	switch (proto_gate_receive(rig->gate, flight->data, flight->len,
 				   (const struct sockaddr *)&from, rig->now,
-				   WALL_CLOCK, &result)) {
+				   RIG_WALL_CLOCK, &result)) {
 	case PROTO_GATE_REPLY:
 		on_send(end, result.reply, result.reply_len);
 		break;
 	case PROTO_GATE_ADMIT:
 		end->session = proto_session_admit(&end->config, &ops, end,
 						   &result.admission, rig->now,
-						   WALL_CLOCK);
+						   RIG_WALL_CLOCK);
 		break;
 	case PROTO_GATE_REFUSE:
 		end->last_drop = result.cause;

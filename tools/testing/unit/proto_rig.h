@@ -8,7 +8,17 @@
 
 #include "proto_fixtures.h"
 
-#define RIG_MAX_FLIGHTS 256
+#define RIG_MAX_FLIGHTS	256
+#define RIG_WALL_CLOCK	1700000000
+#define SECOND		1000ULL
+
+/* What a session asks its owner. */
+enum rig_question {
+	RIG_METADATA,
+	RIG_CERTIFICATE,
+	RIG_LOGIN,
+	RIG_QUESTIONS,
+};
 
 struct rig_end {
 	/* Change these between rig_setup() and rig_start(). */
@@ -22,6 +32,12 @@ struct rig_end {
 	struct proto_terms terms;
 	struct proto_pull pull;
 	struct proto_data_key slots[2];	/* empty without a cipher */
+
+	bool holds[RIG_QUESTIONS];	/* the test answers these itself */
+	unsigned int asked[RIG_QUESTIONS];
+	struct proto_metadata metadata;
+	char login[128];		/* "name:password", as the server saw it */
+	bool authenticated;
 
 	bool mute;		/* what it sends is lost */
 	unsigned int sent, swaps, messages;
@@ -45,6 +61,10 @@ struct rig {
 	/* Change these between rig_setup() and rig_start(). */
 	enum proto_wrap_mode wrap_mode;
 	uint8_t client_static_key;	/* the server's is 0 */
+	const char *v2_server_key, *v2_client_key;
+	bool force_cookie;
+	unsigned int max_age_days;
+	const char *username, *password;
 	const char *peer_info;		/* the server takes this for the client's */
 	size_t routes;			/* to push */
 	bool never_push;
@@ -61,6 +81,8 @@ struct rig {
 /* cmocka fixtures; the state is a struct rig. */
 int rig_setup(void **state);
 int rig_teardown(void **state);
+
+#define rig_test(name) cmocka_unit_test_setup_teardown(name, rig_setup, rig_teardown)
 
 void rig_start(struct rig *rig);
 

@@ -44,7 +44,7 @@ static void server_pushes_only_what_the_client_announced(void **state)
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
 		struct proto_offer offer = make_offer(cases[i].framing, cases[i].epoch);
 		struct proto_offer theirs = make_offer(0, true);
-		struct proto_hello hello = { cases[i].options, cases[i].peer_info };
+		struct proto_hello hello = { cases[i].options, cases[i].peer_info, "", "" };
 		struct proto_terms chosen, pulled;
 		struct proto_terms_push push;
 		struct proto_cause cause;
@@ -74,7 +74,7 @@ static void server_pushes_only_what_the_client_announced(void **state)
 static void no_shared_cipher_names_both_lists(void **state)
 {
 	const struct proto_hello hello = {
-		"cipher AES-128-GCM", "IV_NCP=2\nIV_CIPHERS=BF-CBC:AES-128-GCM-X\n",
+		"cipher AES-128-GCM", "IV_NCP=2\nIV_CIPHERS=BF-CBC:AES-128-GCM-X\n", "", "",
 	};
 	struct proto_offer offer = make_offer(0, false);
 	struct proto_terms_push push;
@@ -95,9 +95,9 @@ static void client_announces_only_what_it_honours(void **state)
 	for (int epoch = 0; epoch <= 1; epoch++) {
 		struct proto_offer offer = make_offer(0, epoch);
 
-		offer_peer_info(&offer, info, sizeof(info));
+		offer_peer_info(&offer, "", info, sizeof(info));
 		assert_true(proto_peer_info_get(info, "IV_PROTO", value, sizeof(value)));
-		assert_string_equal(value, epoch ? "1934" : "910");
+		assert_string_equal(value, epoch ? "1950" : "926");
 		assert_false(proto_peer_info_get(info, "IV_NCP", value, sizeof(value)));
 	}
 }

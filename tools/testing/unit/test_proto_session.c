@@ -4,8 +4,6 @@
 
 #include "proto_rig.h"
 
-#define SECOND 1000ULL
-
 static void connects_with_each_wrapping_version_and_transport(void **state)
 {
 	struct rig *rig = *state;
@@ -246,9 +244,9 @@ static void bad_certificates_are_refused(void **state)
 		}
 
 		/* The last one has no usage at all, which only that option minds. */
-		judge->tls.remote_cert = PROTO_REMOTE_CERT_ANY;
+		judge->tls.peer.remote_cert = PROTO_REMOTE_CERT_ANY;
 		rig_connect(rig);
-		judge->tls.remote_cert = server ? PROTO_REMOTE_CERT_CLIENT :
+		judge->tls.peer.remote_cert = server ? PROTO_REMOTE_CERT_CLIENT :
 						  PROTO_REMOTE_CERT_SERVER;
 		credential_make(theirs, (struct credential_spec){
 			.name = "good", .issuer = &rig->ca, .usage = right });
@@ -305,21 +303,14 @@ static void intermediate_ca_is_sent_with_the_certificate(void **state)
 static void another_certificate_at_a_rekey_ends_the_session(void **state)
 {
 	struct rig *rig = *state;
-	struct proto_cause cause, unused;
+	struct proto_cause cause;
 	struct proto_tls *other;
-	SSL *ours, *theirs;
 
 	rig_connect(rig);
 	credential_make(&rig->client_credential, (struct credential_spec){
 		.name = "client", .issuer = &rig->ca, .usage = "clientAuth" });
 	other = proto_tls_new(&rig->client.tls, &cause);
-	ours = proto_tls_open(rig->client.config.tls, &unused);
-	theirs = proto_tls_open(other, &unused);
-	assert_true(SSL_CTX_use_cert_and_key(SSL_get_SSL_CTX(ours),
-					     SSL_get_certificate(theirs),
-					     SSL_get_privatekey(theirs), NULL, 1));
-	SSL_free(theirs);
-	SSL_free(ours);
+	proto_session_set_tls(rig->client.session, other);
 	proto_tls_free(other);
 
 	proto_session_rekey(rig->client.session, 0, rig->now);
@@ -541,8 +532,6 @@ static void pem_from_windows_is_read(void **state)
 	save_as_on_windows(own->key, sizeof(own->key));
 	rig_connect(rig);
 }
-
-#define rig_test(name) cmocka_unit_test_setup_teardown(name, rig_setup, rig_teardown)
 
 int main(void)
 {

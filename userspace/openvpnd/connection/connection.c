@@ -3,24 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "connection/connection.h"
+#include "connection/private.h"
 #include "host/log.h"
 #include "proto/push.h"
 
-/* What OpenVPN's UDP clients assume until they are told otherwise. */
-#define CLIENT_PING_RESTART 120
-
-static uint64_t now(const struct connection *connection)
-{
-	return uv_now(connection->daemon->loop);
-}
-
-static struct dataplane *plane_of(const struct connection *connection)
-{
-	return connection->daemon->dataplane;
-}
-
-static void schedule(struct connection *connection)
+void connection_schedule(struct connection *connection)
 {
 	uint64_t deadline = 0;
 
@@ -32,13 +19,14 @@ static void schedule(struct connection *connection)
 		timer_stop(connection->timer);
 	else
 		timer_start(connection->timer,
-			    deadline - MIN(deadline, now(connection)));
+			    deadline - MIN(deadline, connection_now(connection)));
 }
 
 static void connection_free(struct connection *connection)
 {
 	if (connection->session)
 		proto_session_free(connection->session);
+	free(connection->peer_info);
 	timer_free(connection->timer);
 	free(connection);
 }
@@ -47,89 +35,97 @@ static void on_timer(void *arg)
 {
 	struct connection *connection = arg;
 
-	if (now(connection) >= connection->linger_end)
+	if (connection_now(connection) >= connection->linger_end)
 		connection->state = CONNECTION_FINISHED;
 	if (connection->state == CONNECTION_FINISHED) {
+		data_release(connection);
 		connection->events->released(connection->owner);
 		connection_free(connection);
 		return;
 	}
-	proto_session_tick(connection->session, now(connection));
-	schedule(connection);
+	proto_session_tick(connection->session, connection_now(connection));
+	connection_schedule(connection);
 }
 
-static void go_down(struct connection *connection, const char *reason)
+static void go_down(struct connection *connection, const char *reason,
+		    bool keep_stream)
 {
-	struct dataplane *plane = plane_of(connection);
-	struct peer *peer = connection->peer;
-	struct traffic traffic;
+	const struct traffic *traffic = &connection->traffic;
+	bool had_peer = connection->peer;
 	char text[640];
 	size_t len;
 
 	/* First, since @reason may be the data plane's own cause. */
 	len = snprintf(text, sizeof(text), "%.480s", reason);
 
-	connection->peer = NULL;
-	if (peer && plane->ops->delete_peer(plane, peer, &traffic))
+	vetting_cancel(connection);
+	if (had_peer && data_stop(connection, keep_stream))
 		snprintf(text + len, sizeof(text) - len,
 			 "; received %" PRIu64 " bytes in %" PRIu64 " packets, sent %" PRIu64 " bytes in %" PRIu64 " packets",
-			 traffic.rx_bytes, traffic.rx_packets, traffic.tx_bytes,
-			 traffic.tx_packets);
-	else if (peer)
+			 traffic->rx_bytes, traffic->rx_packets, traffic->tx_bytes,
+			 traffic->tx_packets);
+	else if (had_peer)
 		snprintf(text + len, sizeof(text) - len, "; its counters are lost");
 	connection->events->down(connection->owner, text);
 }
 
-void connection_close(struct connection *connection, const char *reason,
-		      const char *last_words, unsigned int linger_ms)
+void connection_end(struct connection *connection, enum connection_end end,
+		    const char *reason, const char *last_words,
+		    unsigned int linger_ms)
 {
+	bool handed_over = connection->transport->tcp && !connection->transport->reading;
 	bool was_open = connection->state == CONNECTION_OPEN;
 
 	if (connection->state == CONNECTION_FINISHED)
 		return;
 
-	/* A stream that was handed over ends with its peer. */
-	if (connection->transport->tcp && !connection->transport->reading)
+	/* Such a stream ends with its peer, which only last words are worth keeping. */
+	if (handed_over && was_open && !last_words)
 		linger_ms = LINGER_NONE_MS;
 	connection->state = linger_ms ? CONNECTION_LINGERING : CONNECTION_FINISHED;
 	connection->linger_end = MIN(connection->linger_end,
-				     now(connection) + linger_ms);
+				     connection_now(connection) + linger_ms);
 
 	if (was_open) {
-		go_down(connection, reason);
-		proto_session_close(connection->session, last_words, now(connection));
+		connection->end = end;
+		go_down(connection, reason, handed_over && linger_ms);
+		if (handed_over && !connection->parting_peer)
+			connection->state = CONNECTION_FINISHED;
+		proto_session_close(connection->session, last_words,
+				    connection_now(connection));
 	}
-	schedule(connection);
+	connection_schedule(connection);
 }
 
-static void abort_unless(struct connection *connection, bool ok)
+void connection_close(struct connection *connection, const char *reason,
+		      const char *last_words, unsigned int linger_ms)
 {
-	if (!ok)
-		connection_abort(connection, plane_of(connection)->cause.text);
+	connection_end(connection, CONNECTION_END_CLOSED, reason, last_words, linger_ms);
 }
 
 static void session_send(void *owner, const uint8_t *packet, size_t len)
 {
 	struct connection *connection = owner;
-	struct dataplane *plane = plane_of(connection);
+	struct dataplane *plane = connection->daemon->dataplane;
+	struct peer *peer = connection->peer ?: connection->parting_peer;
 	const char *problem = NULL;
 
 	if (connection->state == CONNECTION_FINISHED)
 		return;
 
-	if (!connection->peer) {
+	if (!peer) {
 		int err = transport_send(connection->transport, &connection->path,
 					 packet, len);
 
 		if (err)
 			problem = strerror(-err);
-	} else if (!plane->ops->send_control(plane, connection->peer, packet, len)) {
+	} else if (!plane->ops->send_control(plane, peer, packet, len)) {
 		problem = plane->cause.text;
 	}
 
 	/* The session sends it again. Strangers get no line in the log. */
 	if (problem && !connection->send_failed &&
-	    (connection->authenticated || connection->daemon->config->is_client)) {
+	    (connection->authenticated || !connection->daemon->config->is_server)) {
 		log_warn("%s: cannot send: %s", connection->label, problem);
 		connection->send_failed = true;
 	}
@@ -137,23 +133,62 @@ static void session_send(void *owner, const uint8_t *packet, size_t len)
 
 void connection_set_path(struct connection *connection, const struct path *path)
 {
+	const char *name = connection->authenticated ? connection->identity.common_name : "";
+
 	connection->path = *path;
-	snprintf(connection->label, sizeof(connection->label), "%s%s%s",
-		 connection->identity.common_name,
-		 connection->authenticated ? "/" : "",
-		 endpoint_text(&path->remote).s);
+	snprintf(connection->label, sizeof(connection->label), "%s%s%s", name,
+		 *name ? "/" : "", endpoint_text(&path->remote).s);
 }
 
-static void session_authenticated(void *owner, const struct proto_identity *peer,
-				  const struct proto_hello *hello)
+void connection_rename(struct connection *connection, const char *common_name)
+{
+	struct proto_identity renamed = connection->identity;
+
+	snprintf(renamed.common_name, sizeof(renamed.common_name), "%s", common_name);
+	connection->identity = renamed;
+	connection_set_path(connection, &connection->path);
+}
+
+static void note_hello(struct connection *connection)
+{
+	if (connection->authenticated)
+		return;
+	connection->authenticated = true;
+	connection->hello = proto_session_hello(connection->session);
+	connection_set_path(connection, &connection->path);
+	log_detail("%s: authenticated over %s as %s", connection->label,
+		   proto_session_tls_version(connection->session),
+		   *connection->identity.subject ? connection->identity.subject :
+						   "one without a certificate");
+}
+
+static void session_check_login(void *owner, const struct proto_hello *hello,
+				bool rekey)
 {
 	struct connection *connection = owner;
 
-	connection->authenticated = true;
-	connection->identity = *peer;
-	connection_set_path(connection, &connection->path);
-	log_detail("%s: authenticated over %s as %s", connection->label,
-		   proto_session_tls_version(connection->session), peer->subject);
+	note_hello(connection);
+	if (connection->events->check_login)
+		connection->events->check_login(connection->owner, hello, rekey);
+	else
+		connection_approve(connection);
+}
+
+static void session_need_login(void *owner, bool rekey)
+{
+	struct connection *connection = owner;
+
+	if (connection->events->need_login)
+		connection->events->need_login(connection->owner, rekey);
+	else
+		connection_send_login(connection, NULL, NULL);
+}
+
+static void session_authenticated(void *owner, const struct proto_hello *hello)
+{
+	struct connection *connection = owner;
+
+	note_hello(connection);
 	connection->events->authenticated(connection->owner, hello);
 }
 
@@ -164,176 +199,95 @@ static void session_message(void *owner, const char *text)
 	connection->events->message(connection->owner, text);
 }
 
-static void session_install_key(void *owner, enum ovpn_key_slot slot,
-				const struct proto_data_key *key)
-{
-	struct connection *connection = owner;
-	struct dataplane *plane = plane_of(connection);
-
-	abort_unless(connection,
-		     plane->ops->install_key(plane, connection->peer, slot, key));
-	if (connection->peer)
-		log_detail("%s: installed key id %u, %s%s", connection->label,
-			   key->key_id, key->cipher->name,
-			   key->epoch ? " with epochs" : "");
-}
-
-static void session_swap_keys(void *owner)
-{
-	struct connection *connection = owner;
-	struct dataplane *plane = plane_of(connection);
-
-	abort_unless(connection, plane->ops->swap_keys(plane, connection->peer));
-}
-
-static void session_retire_key(void *owner)
-{
-	struct connection *connection = owner;
-	struct dataplane *plane = plane_of(connection);
-
-	abort_unless(connection, plane->ops->retire_key(plane, connection->peer));
-}
-
 static void session_ended(void *owner, const char *cause)
 {
 	struct connection *connection = owner;
 	bool was_open = connection->state == CONNECTION_OPEN;
 
 	connection->state = CONNECTION_FINISHED;
-	if (was_open)
-		go_down(connection, cause);
+	if (!was_open)
+		return;
+	connection->end = proto_session_refused_peer(connection->session) ?
+				  CONNECTION_END_CERTIFICATE : CONNECTION_END_TLS;
+	go_down(connection, cause, false);
 }
 
 static const struct proto_session_ops session_ops = {
 	.send = session_send,
+	.check_metadata = vet_metadata,
+	.check_certificate = vet_certificate,
+	.check_login = session_check_login,
+	.need_login = session_need_login,
 	.authenticated = session_authenticated,
 	.message = session_message,
-	.install_key = session_install_key,
-	.swap_keys = session_swap_keys,
-	.retire_key = session_retire_key,
+	.install_key = data_install_key,
+	.swap_keys = data_swap_keys,
+	.retire_key = data_retire_key,
 	.ended = session_ended,
 };
 
-static uint16_t mss_for(const struct connection *connection)
-{
-	return proto_mss(connection->mssfix, &connection->terms,
-			 connection->path.remote.sa.sa_family == AF_INET6,
-			 connection->transport->tcp);
-}
-
-static const char *gone_reason(unsigned int reason)
-{
-	switch (reason) {
-	case OVPN_DEL_PEER_REASON_TEARDOWN:
-		return "the device or the peer was torn down";
-	case OVPN_DEL_PEER_REASON_USERSPACE:
-		return "another program deleted the peer";
-	case OVPN_DEL_PEER_REASON_EXPIRED:
-		return "keepalive timeout (ping-restart)";
-	case OVPN_DEL_PEER_REASON_TRANSPORT_ERROR:
-		return "the TCP connection was reset or corrupt";
-	case OVPN_DEL_PEER_REASON_TRANSPORT_DISCONNECT:
-		return "the peer closed the connection";
-	case OVPN_DEL_PEER_REASON_EXIT:
-		return "the peer sent an exit notice";
-	default:
-		return "the data plane no longer has the peer";
-	}
-}
-
-static void peer_gone(void *owner, unsigned int reason)
-{
-	connection_abort(owner, gone_reason(reason));
-}
-
-static void peer_floated(void *owner, const struct path *path)
-{
-	struct connection *connection = owner;
-	struct dataplane *plane = plane_of(connection);
-	uint16_t old_mss = mss_for(connection);
-
-	if (endpoint_compare(&path->remote, &connection->path.remote))
-		log_event("%s: floated to %s", connection->label,
-			  endpoint_text(&path->remote).s);
-	connection_set_path(connection, path);
-	if (connection->events->floated)
-		connection->events->floated(connection->owner);
-
-	if (connection->peer && mss_for(connection) != old_mss)
-		abort_unless(connection, plane->ops->set_mss(plane, connection->peer,
-							     mss_for(connection)));
-}
-
-static void peer_key_worn(void *owner, uint8_t key_id)
-{
-	struct connection *connection = owner;
-
-	log_detail("%s: key %u is worn, renegotiating", connection->label, key_id);
-	proto_session_rekey(connection->session, key_id, now(connection));
-	schedule(connection);
-}
-
-static const struct peer_events peer_events = {
-	.gone = peer_gone,
-	.floated = peer_floated,
-	.key_worn = peer_key_worn,
-};
-
-static unsigned int ping_timeout(const struct config *config, bool tcp)
-{
-	if (config->ping_restart != CONFIG_UNSET)
-		return config->ping_restart;
-	return config->is_client && !tcp ? CLIENT_PING_RESTART : 0;
-}
-
-/* Follows a call into the session that did not come from our timer. */
-static bool settle(struct connection *connection, int err,
-		   const struct proto_cause *cause)
+bool connection_settle(struct connection *connection, int err,
+		       const struct proto_cause *cause)
 {
 	if (err)
 		connection_abort(connection, cause->text);
-	schedule(connection);
+	connection_schedule(connection);
 	return connection->state == CONNECTION_OPEN;
 }
 
-bool connection_start_data(struct connection *connection,
-			   const struct config *config,
-			   const struct proto_terms *terms,
-			   const struct ovpn_ip *vpn_ipv4,
-			   const struct ovpn_ip *vpn_ipv6)
+void connection_approve(struct connection *connection)
 {
-	struct dataplane *plane = plane_of(connection);
-	struct peer_spec spec = {
-		.id = terms->peer_id,
-		.transport = connection->transport,
-		.path = connection->path,
-		.vpn_ipv4 = *vpn_ipv4,
-		.vpn_ipv6 = *vpn_ipv6,
-		.ping_interval = config->ping,
-		.ping_timeout = ping_timeout(config, connection->transport->tcp),
-		.framing = terms->framing,
-		.data_v1 = terms->data_v1,
-		.passtos = config->passtos,
-		.may_float = config->is_server || config->may_float,
-		.wear_packets = config->reneg_pkts,
-		.wear_bytes = config->reneg_bytes,
-		.events = &peer_events,
-		.owner = connection,
-	};
-	struct proto_cause cause;
+	if (connection->state != CONNECTION_OPEN)
+		return;
+	proto_session_approve(connection->session, connection_now(connection));
+	connection_schedule(connection);
+}
+
+void connection_send_login(struct connection *connection, const char *username,
+			   const char *password)
+{
+	if (connection->state != CONNECTION_OPEN)
+		return;
+	proto_session_login(connection->session, username ?: "", password ?: "",
+			    connection_now(connection));
+	connection_schedule(connection);
+}
+
+void connection_defer_login(struct connection *connection, unsigned int seconds,
+			    const char *info)
+{
+	char text[PROTO_MAX_MESSAGE + 2];
 	int err;
 
-	connection->terms = *terms;
-	connection->mssfix = config->has_mssfix ? config->mssfix :
-			     proto_mssfix_default(config->tun_mtu);
-	spec.mss = mss_for(connection);
+	if (connection->state != CONNECTION_OPEN)
+		return;
+	snprintf(text, sizeof(text), "INFO_PRE,%s", info ?: "");
+	err = proto_session_defer(connection->session, seconds, connection_now(connection));
+	connection_schedule(connection);
+	if (err || (info && !connection_send(connection, text)))
+		connection_close(connection, "the notice of a pending login cannot be sent, or is too long",
+				 "AUTH_FAILED", LINGER_FULL_MS);
+}
 
-	connection->peer = plane->ops->add_peer(plane, &spec);
-	if (!connection->peer)
-		return settle(connection, -1, &plane->cause);
-	err = proto_session_start_data(connection->session, terms,
-				       now(connection), &cause);
-	return settle(connection, err, &cause);
+bool connection_agree_p2p(struct connection *connection, struct proto_terms *terms)
+{
+	struct proto_cause cause;
+
+	if (!proto_session_agree(connection->session, terms, &cause))
+		return true;
+	connection_end(connection, CONNECTION_END_TLS, cause.text, NULL, LINGER_BRIEF_MS);
+	return false;
+}
+
+bool connection_send(struct connection *connection, const char *text)
+{
+	int err;
+
+	if (connection->state != CONNECTION_OPEN)
+		return false;
+	err = proto_session_send(connection->session, text, connection_now(connection));
+	connection_schedule(connection);
+	return !err;
 }
 
 bool connection_push(struct connection *connection, const char *const *options,
@@ -341,17 +295,9 @@ bool connection_push(struct connection *connection, const char *const *options,
 {
 	struct proto_cause cause;
 	int err = proto_push_send(connection->session, options, count,
-				  now(connection), &cause);
+				  connection_now(connection), &cause);
 
-	return settle(connection, err, &cause);
-}
-
-void connection_send_exit(struct connection *connection)
-{
-	struct dataplane *plane = plane_of(connection);
-
-	if (connection->peer && !plane->ops->send_exit(plane, connection->peer))
-		log_warn("%s: %s", connection->label, plane->cause.text);
+	return connection_settle(connection, err, &cause);
 }
 
 bool connection_receive(struct connection *connection, const uint8_t *packet,
@@ -362,46 +308,49 @@ bool connection_receive(struct connection *connection, const uint8_t *packet,
 	if (connection->state == CONNECTION_FINISHED)
 		return !proto_fail(cause, "the connection has ended");
 	err = proto_session_receive(connection->session, packet, len,
-				    now(connection), cause);
-	schedule(connection);
+				    connection_now(connection), cause);
+	connection_schedule(connection);
 	return !err;
 }
 
-/* A server spreads its clients' rekeys over a tenth of the interval. */
-static unsigned int reneg_jitter(const struct config *config)
+static struct proto_session *open_session(struct connection *connection,
+					  const struct config *config,
+					  const struct proto_admission *admission,
+					  bool dialled)
 {
-	if (config->reneg_sec_min != CONFIG_UNSET)
-		return config->reneg_sec - config->reneg_sec_min;
-	return config->is_server ? config->reneg_sec / 10 : 0;
+	uint64_t now = connection_now(connection);
+	struct proto_session_config settings;
+
+	if (!settings_make(&settings, connection, config))
+		return NULL;
+	settings.speaks_first = dialled;
+	connection->peer_info = (char *)settings.peer_info;
+	connection->offer = settings.offer;
+	if (admission)
+		return proto_session_admit(&settings, &session_ops, connection,
+					   admission, now, time(NULL));
+	return proto_session_new(&settings, &session_ops, connection, now, time(NULL));
 }
 
-static struct proto_session *open_session(struct connection *connection,
-					  const struct proto_admission *admission)
+static struct connection *start(struct connection like, const struct config *config,
+				const struct proto_admission *admission, bool dialled)
 {
-	const struct daemon *daemon = connection->daemon;
-	const struct config *config = daemon->config;
-	struct proto_session_config session = {
-		.tls = daemon->credentials.tls,
-		.wrap = daemon->credentials.wrap,
-		.offer = {
-			.framing = config->framing,
-			.epoch = daemon->dataplane->has_epochs,
-			.tun_mtu = config->tun_mtu,
-		},
-		.tcp = connection->transport->tcp,
-		.hand_window = config->hand_window,
-		.tran_window = config->tran_window,
-		.reneg_sec = config->reneg_sec,
-		.reneg_jitter = reneg_jitter(config),
-	};
+	struct connection *connection = malloc(sizeof(*connection));
 
-	memcpy(session.offer.ciphers, config->ciphers, sizeof(config->ciphers));
-	connection->offer = session.offer;
-	if (admission)
-		return proto_session_admit(&session, &session_ops, connection,
-					   admission, now(connection), time(NULL));
-	return proto_session_new(&session, &session_ops, connection,
-				 now(connection), time(NULL));
+	if (!connection)
+		return NULL;
+	*connection = like;
+	connection->linger_end = PROTO_NEVER;
+	connection_set_path(connection, &like.path);
+
+	connection->timer = timer_new(like.daemon->loop, on_timer, connection);
+	connection->session = open_session(connection, config, admission, dialled);
+	if (!connection->timer || !connection->session) {
+		connection_free(connection);
+		return NULL;
+	}
+	connection_schedule(connection);
+	return connection;
 }
 
 struct connection *connection_new(struct daemon *daemon,
@@ -411,23 +360,17 @@ struct connection *connection_new(struct daemon *daemon,
 				  const struct connection_events *events,
 				  void *owner)
 {
-	struct connection *connection = calloc(1, sizeof(*connection));
+	return start((struct connection){ daemon, events, owner, transport, .path = *path },
+		     daemon->config, admission, false);
+}
 
-	if (!connection)
-		return NULL;
-	connection->daemon = daemon;
-	connection->events = events;
-	connection->owner = owner;
-	connection->transport = transport;
-	connection->linger_end = PROTO_NEVER;
-	connection_set_path(connection, path);
-
-	connection->timer = timer_new(daemon->loop, on_timer, connection);
-	connection->session = open_session(connection, admission);
-	if (!connection->timer || !connection->session) {
-		connection_free(connection);
-		return NULL;
-	}
-	schedule(connection);
-	return connection;
+struct connection *connection_dial(struct daemon *daemon,
+				   const struct config *config,
+				   struct transport *transport,
+				   const struct path *path,
+				   const struct connection_events *events,
+				   void *owner)
+{
+	return start((struct connection){ daemon, events, owner, transport, .path = *path },
+		     config, NULL, true);
 }

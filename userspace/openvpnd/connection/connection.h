@@ -62,12 +62,19 @@ enum connection_state {
 enum connection_end {
 	CONNECTION_END_CLOSED,		/* by its owner, or a local failure */
 	CONNECTION_END_TLS,		/* a handshake or a rekey failed */
+	CONNECTION_END_CERTIFICATE,	/* the same, because we refused the peer's */
+	CONNECTION_END_INACTIVE,
 	CONNECTION_END_EXPIRED,		/* ping-restart or ping-exit */
 	CONNECTION_END_EXIT,		/* the peer's exit notice, as data */
 	CONNECTION_END_TRANSPORT,
 };
 
-struct vetting;
+/* The checks of the peer that are under way. */
+struct vetting {
+	struct crl_check *check, *recheck;
+	struct hook *hook;
+	int depth;	/* of the certificate that tls-verify has */
+};
 
 /* Owners may read it. */
 struct connection {
@@ -83,8 +90,8 @@ struct connection {
 	struct timer *timer;
 	uint64_t linger_end;
 	bool send_failed;
-
-	struct vetting *vetting;	/* a check of the peer that is under way */
+	char *peer_info;
+	struct vetting vetting;
 
 	/* From the first ->check_login() or ->authenticated() on. */
 	bool authenticated;
@@ -94,11 +101,15 @@ struct connection {
 
 	struct proto_terms terms;
 	struct proto_mssfix mssfix;
+	struct ovpn_ip vpn_ipv4, vpn_ipv6;
 	struct peer *peer;
+	struct idle_watch *idle;
 
 	/* From ->down() on. */
 	enum connection_end end;
 	struct traffic traffic;
+	struct peer *parting_peer;	/* carries last words over TCP */
+	struct connection *prev_parting, *next_parting;
 };
 
 /*
@@ -177,6 +188,9 @@ bool connection_start_data(struct connection *connection,
 			   const struct ovpn_ip *vpn_ipv6);
 bool connection_push(struct connection *connection, const char *const *options,
 		     size_t count);
+
+/* So far, or in all once it is down. False if the data plane does not answer. */
+bool connection_traffic(const struct connection *connection, struct traffic *traffic);
 
 /* Queues a control message. False if it is too long or the connection is down. */
 bool connection_send(struct connection *connection, const char *text);

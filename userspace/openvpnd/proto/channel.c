@@ -16,6 +16,8 @@ struct channel *channel_new(const struct proto_tls *tls, uint8_t key_id)
 	if (!channel)
 		return NULL;
 	channel->key_id = key_id;
+	channel->step = STEP_TLS;
+	channel->tls = proto_tls_hold(tls);
 	channel->ssl = proto_tls_open(tls, &channel->refusal);
 	channel->plaintext = BUF_MEM_new();
 	if (!channel->ssl || !channel->plaintext) {
@@ -31,6 +33,7 @@ void channel_free(struct channel *channel)
 		return;
 	BUF_MEM_free(channel->plaintext);
 	SSL_free(channel->ssl);
+	proto_tls_free(channel->tls);
 	reliable_destroy(&channel->reliable);
 	OPENSSL_clear_free(channel, sizeof(*channel));
 }
@@ -43,7 +46,9 @@ static int explain_failure(struct channel *channel, int error,
 	if (*channel->refusal.text)
 		*cause = channel->refusal;
 	else if (error == SSL_ERROR_ZERO_RETURN)
-		proto_fail(cause, "the peer closed the TLS connection");
+		proto_fail(cause, "the peer closed the TLS connection%s",
+			   channel->step == STEP_DONE ? "" :
+			   "; it may have refused our certificate");
 	else if (ERR_GET_LIB(ERR_peek_error()) == ERR_LIB_SSL && alert > 0 &&
 		 alert <= UINT8_MAX)
 		proto_fail(cause, "the peer refused us with the TLS alert '%s'",
@@ -79,6 +84,29 @@ static bool may_start_tls(const struct channel *channel)
 		reliable_all_acked(&channel->reliable));
 }
 
+static int explain_pause(struct channel *channel, int result,
+			 struct proto_cause *cause)
+{
+	int error = SSL_get_error(channel->ssl, result);
+
+	if (error == SSL_ERROR_WANT_READ)
+		return 0;
+	return explain_failure(channel, error, cause);
+}
+
+int channel_shake_hands(struct channel *channel, struct proto_cause *cause)
+{
+	int result;
+
+	if (feed_tls(channel, cause))
+		return -1;
+	if (SSL_in_before(channel->ssl) && !may_start_tls(channel))
+		return 0;
+	ERR_clear_error();
+	result = SSL_do_handshake(channel->ssl);
+	return result == 1 ? 1 : explain_pause(channel, result, cause);
+}
+
 int channel_read(struct channel *channel, struct proto_cause *cause)
 {
 	BUF_MEM *plaintext = channel->plaintext;
@@ -88,8 +116,6 @@ int channel_read(struct channel *channel, struct proto_cause *cause)
 
 	if (feed_tls(channel, cause))
 		return -1;
-	if (SSL_in_before(channel->ssl) && !may_start_tls(channel))
-		return 0;
 	if (had > MAX_PLAINTEXT)
 		return proto_fail(cause, "the peer sent a message of more than %d bytes",
 				  MAX_PLAINTEXT);
@@ -97,13 +123,8 @@ int channel_read(struct channel *channel, struct proto_cause *cause)
 		return proto_fail(cause, "the peer sends, but acknowledges nothing");
 
 	ERR_clear_error();
-	if (!SSL_read_ex(channel->ssl, record, sizeof(record), &len)) {
-		int error = SSL_get_error(channel->ssl, 0);
-
-		if (error == SSL_ERROR_WANT_READ)
-			return 0;
-		return explain_failure(channel, error, cause);
-	}
+	if (!SSL_read_ex(channel->ssl, record, sizeof(record), &len))
+		return explain_pause(channel, 0, cause);
 
 	grown = BUF_MEM_grow_clean(plaintext, had + len);
 	if (grown)
@@ -131,22 +152,24 @@ int channel_write(struct channel *channel, const void *data, size_t len,
 	return 0;
 }
 
+static size_t payload_room(const struct channel *channel)
+{
+	if (channel->reliable.next_send_id == 1)
+		return CONTROL_MAX_PAYLOAD - channel->wrapped_key_len;
+	return CONTROL_MAX_PAYLOAD;
+}
+
 int channel_flush(struct channel *channel, struct proto_cause *cause)
 {
 	uint8_t payload[CONTROL_MAX_PAYLOAD];
 	size_t len;
 
 	while (reliable_has_room(&channel->reliable) &&
-	       BIO_read_ex(SSL_get_wbio(channel->ssl), payload, sizeof(payload),
-			   &len))
+	       BIO_read_ex(SSL_get_wbio(channel->ssl), payload,
+			   payload_room(channel), &len))
 		if (!reliable_queue(&channel->reliable, payload, len))
 			return proto_fail(cause, "out of memory");
 	return 0;
-}
-
-bool channel_is_secure(const struct channel *channel)
-{
-	return SSL_is_init_finished(channel->ssl);
 }
 
 bool channel_is_flushed(const struct channel *channel)

@@ -5,9 +5,22 @@
 
 #include "proto/keys.h"
 
+void envelope_init(struct envelope *envelope, const struct proto_wrap *wrap,
+		   bool server, time_t wall_clock)
+{
+	*envelope = (struct envelope){
+		.server = server,
+		.first.wrap = proto_wrap_hold(wrap),
+		.first.last_sent.time = wall_clock,
+	};
+	if (wrap_is_v2_client(wrap))
+		envelope->first.last_sent.counter = EARLY_NEGOTIATION_COUNTER;
+}
+
 void envelope_destroy(struct envelope *envelope)
 {
-	proto_wrap_free(envelope->dynamic_wrap);
+	proto_wrap_free(envelope->dynamic.wrap);
+	proto_wrap_free(envelope->first.wrap);
 }
 
 bool envelope_go_dynamic(struct envelope *envelope, SSL *ssl)
@@ -16,13 +29,12 @@ bool envelope_go_dynamic(struct envelope *envelope, SSL *ssl)
 
 	if (!key_block_export(block, ssl, "EXPORTER-OpenVPN-dynamic-tls-crypt"))
 		return false;
-	envelope->dynamic_wrap = wrap_new_dynamic(envelope->first.wrap,
+	envelope->dynamic.wrap = wrap_new_dynamic(envelope->first.wrap,
 						  envelope->server, block);
 	OPENSSL_cleanse(block, sizeof(block));
 
-	envelope->dynamic.wrap = envelope->dynamic_wrap;
 	envelope->dynamic.last_sent.time = envelope->first.last_sent.time;
-	return envelope->dynamic_wrap;
+	return envelope->dynamic.wrap;
 }
 
 static struct envelope_lane *lane_of(struct envelope *envelope, uint8_t key_id)
@@ -49,31 +61,21 @@ size_t envelope_seal(struct envelope *envelope, struct control_packet *packet,
 static bool belongs(const struct envelope *envelope,
 		    const struct control_packet *packet)
 {
-	enum control_opcode theirs = envelope->server ? OPCODE_CLIENT_RESET :
-							OPCODE_SERVER_RESET;
-	enum control_opcode ours = envelope->server ? OPCODE_SERVER_RESET :
-						      OPCODE_CLIENT_RESET;
+	bool hard_reset = packet->opcode != OPCODE_ACK && !packet->message_id &&
+			  !packet->key_id;
 
-	if (packet->opcode == ours ||
-	    (packet->ack_count && packet->receiver != envelope->local_id))
+	if (hard_reset && envelope->server == (packet->opcode == OPCODE_SERVER_RESET))
 		return false;
-	if (envelope->remote_id)
-		return packet->sender == envelope->remote_id;
-	return packet->opcode == theirs;
+	if (packet->ack_count && packet->receiver != envelope->local_id)
+		return false;
+	return envelope->remote_id ? packet->sender == envelope->remote_id :
+				     hard_reset;
 }
 
-int envelope_open(struct envelope *envelope, const uint8_t *wire, size_t len,
-		  struct opened_packet *opened, struct proto_cause *cause)
+static int open_in_lane(struct envelope *envelope, struct envelope_lane *lane,
+			const uint8_t *wire, size_t len,
+			struct opened_packet *opened, struct proto_cause *cause)
 {
-	struct envelope_lane *lane;
-	enum proto_packet_kind kind;
-	uint64_t sender;
-
-	kind = proto_packet_peek(wire, len, &sender);
-	if (kind == PROTO_PACKET_INVALID || kind == PROTO_PACKET_DATA)
-		return proto_fail(cause, "not an OpenVPN control packet");
-
-	lane = lane_of(envelope, control_key_id(wire));
 	if (wrap_open(lane->wrap, wire, len, opened, cause))
 		return -1;
 
@@ -84,6 +86,35 @@ int envelope_open(struct envelope *envelope, const uint8_t *wire, size_t len,
 	    !replay_window_accept(&lane->window, opened->id))
 		return proto_fail(cause, "replayed control packet");
 
-	envelope->remote_id = sender;
+	envelope->remote_id = opened->packet.sender;
+	envelope->heard = true;
 	return 0;
+}
+
+int envelope_open(struct envelope *envelope, const uint8_t *wire, size_t len,
+		  struct opened_packet *opened, struct proto_metadata *metadata,
+		  struct proto_cause *cause)
+{
+	struct envelope_lane trial = envelope->first;
+	enum proto_packet_kind kind;
+	uint64_t sender;
+
+	kind = proto_packet_peek(wire, len, &sender);
+	if (kind == PROTO_PACKET_INVALID || kind == PROTO_PACKET_DATA)
+		return proto_fail(cause, "not an OpenVPN control packet");
+
+	/* Only the first packet chooses the key; a later wrapped one is skipped. */
+	if (envelope->heard || !trial.wrap->v2_server || !control_has_wrapped_key(wire))
+		return open_in_lane(envelope, lane_of(envelope, control_key_id(wire)),
+				    wire, len, opened, cause);
+
+	trial.wrap = wrap_new_for_client(trial.wrap, wire, len, trial.last_sent.time,
+					 metadata, cause);
+	if (!trial.wrap || open_in_lane(envelope, &trial, wire, len, opened, cause)) {
+		proto_wrap_free(trial.wrap);
+		return -1;
+	}
+	proto_wrap_free(envelope->first.wrap);
+	envelope->first = trial;
+	return 1;
 }

@@ -6,7 +6,7 @@
 #include "proto/wrap.h"
 
 struct envelope_lane {
-	const struct proto_wrap *wrap;
+	struct proto_wrap *wrap;	/* held */
 	struct replay_id last_sent;
 	struct replay_window window;
 };
@@ -16,12 +16,14 @@ struct envelope {
 	uint64_t local_id;
 	uint64_t remote_id;		/* 0 until the peer's reset */
 	struct envelope_lane first;
+	bool heard;			/* a packet has been accepted */
 
 	/* With dynamic tls-crypt, every key id but 0 uses this lane. */
-	struct proto_wrap *dynamic_wrap;
 	struct envelope_lane dynamic;
 };
 
+void envelope_init(struct envelope *envelope, const struct proto_wrap *wrap,
+		   bool server, time_t wall_clock);
 void envelope_destroy(struct envelope *envelope);
 
 /* @ssl is the connection of key id 0. */
@@ -31,8 +33,12 @@ bool envelope_go_dynamic(struct envelope *envelope, SSL *ssl);
 size_t envelope_seal(struct envelope *envelope, struct control_packet *packet,
 		     uint8_t wire[PROTO_MAX_SENT_PACKET]);
 
-/* Succeeds only for a fresh, authentic packet of this session. */
+/*
+ * Succeeds only for a fresh, authentic packet of this session. Returns 0, -1,
+ * or 1 with @metadata for the first packet of a tls-crypt-v2 client.
+ */
 int envelope_open(struct envelope *envelope, const uint8_t *wire, size_t len,
-		  struct opened_packet *opened, struct proto_cause *cause);
+		  struct opened_packet *opened, struct proto_metadata *metadata,
+		  struct proto_cause *cause);
 
 #endif

@@ -13,13 +13,22 @@
 #define REPLY_PERIOD_MS	10000
 
 struct proto_gate {
-	const struct proto_wrap *wrap;
+	struct proto_wrap *wrap;
 	uint64_t slot_ms;
 	uint8_t secret[32];
 
 	/* Replies go to unproven addresses, so they must not become a flood. */
 	uint64_t period_end;
 	unsigned int replies;
+};
+
+/* A packet at the gate. */
+struct knock {
+	const struct sockaddr *from;
+	uint64_t now;
+	time_t wall_clock;
+	struct proto_wrap *wrap;	/* the gate's, or this client's own */
+	struct opened_packet opened;
 };
 
 struct proto_gate *proto_gate_new(const struct proto_wrap *wrap,
@@ -31,13 +40,15 @@ struct proto_gate *proto_gate_new(const struct proto_wrap *wrap,
 		proto_gate_free(gate);
 		return NULL;
 	}
-	gate->wrap = wrap;
+	gate->wrap = proto_wrap_hold(wrap);
 	gate->slot_ms = (hand_window ? hand_window : 1) * 1000ULL / 2;
 	return gate;
 }
 
 void proto_gate_free(struct proto_gate *gate)
 {
+	if (gate)
+		proto_wrap_free(gate->wrap);
 	OPENSSL_clear_free(gate, sizeof(*gate));
 }
 
@@ -68,31 +79,58 @@ static uint64_t make_cookie(const struct proto_gate *gate, uint64_t slot,
 	return read_number(&r, 8);
 }
 
-static enum proto_gate_verdict answer_reset(struct proto_gate *gate,
-					    uint64_t client_id,
-					    const struct sockaddr *from,
-					    uint64_t now, time_t wall_clock,
-					    struct proto_gate_result *result)
+static bool may_reply(struct proto_gate *gate, uint64_t now)
 {
-	const struct replay_id id = { .counter = 1, .time = wall_clock };
-	struct control_packet reply = {
-		.opcode = OPCODE_SERVER_RESET,
-		.receiver = client_id,
-		.ack_count = 1,
-	};
-
 	if (now >= gate->period_end) {
 		gate->period_end = now + REPLY_PERIOD_MS;
 		gate->replies = 0;
 	}
 	if (gate->replies == REPLY_LIMIT)
-		return PROTO_GATE_IGNORE;
+		return false;
 	gate->replies++;
+	return true;
+}
 
-	reply.sender = make_cookie(gate, now / gate->slot_ms, from, client_id);
-	result->reply_len = wrap_seal(gate->wrap, &reply, id, result->reply);
-	return reply.sender && result->reply_len ? PROTO_GATE_REPLY :
-						   PROTO_GATE_IGNORE;
+static enum proto_gate_verdict answer_reset(struct proto_gate *gate,
+					    const struct knock *knock,
+					    struct proto_gate_result *result)
+{
+	static const uint8_t resend_key[] = {
+		0, EARLY_TYPE_FLAGS, 0, 2, 0, EARLY_FLAG_RESEND_KEY,
+	};
+	const struct replay_id id = { .counter = 1, .time = knock->wall_clock };
+	bool v2 = knock->wrap->of_v2_client;
+	bool unproven = v2 && (knock->opened.id.counter & EARLY_NEGOTIATION_MASK) !=
+			      EARLY_NEGOTIATION_COUNTER;
+	struct control_packet reply = {
+		.opcode = OPCODE_SERVER_RESET,
+		.receiver = knock->opened.packet.sender,
+		.ack_count = 1,
+		.payload = resend_key,
+		.payload_len = v2 ? sizeof(resend_key) : 0,
+	};
+
+	if (unproven && gate->wrap->force_cookie) {
+		proto_fail(&result->cause, "tls-crypt-v2: the client is older than OpenVPN 2.6, which force-cookie does not allow");
+		return PROTO_GATE_REFUSE;
+	}
+	if (!may_reply(gate, knock->now))
+		return PROTO_GATE_IGNORE;
+	reply.sender = make_cookie(gate, knock->now / gate->slot_ms, knock->from,
+				   reply.receiver);
+	if (!reply.sender)
+		return PROTO_GATE_IGNORE;
+
+	if (unproven) {
+		result->admission = (struct proto_admission){
+			.client_session_id = reply.receiver,
+			.server_session_id = reply.sender,
+			.unproven = true,
+		};
+		return PROTO_GATE_ADMIT;
+	}
+	result->reply_len = wrap_seal(knock->wrap, &reply, id, result->reply);
+	return result->reply_len ? PROTO_GATE_REPLY : PROTO_GATE_IGNORE;
 }
 
 /*
@@ -101,7 +139,8 @@ static enum proto_gate_verdict answer_reset(struct proto_gate *gate,
  */
 static bool follows_reset(const struct control_packet *packet)
 {
-	if (packet->opcode != OPCODE_ACK && packet->opcode != OPCODE_CONTROL)
+	if (packet->opcode != OPCODE_ACK && packet->opcode != OPCODE_CONTROL &&
+	    packet->opcode != OPCODE_CONTROL_WITH_KEY)
 		return false;
 	for (size_t i = 0; i < packet->ack_count; i++)
 		if (packet->acks[i])
@@ -122,35 +161,51 @@ static bool has_cookie(const struct proto_gate *gate,
 	return false;
 }
 
+static enum proto_gate_verdict check_cookie(struct proto_gate *gate,
+					    const struct knock *knock,
+					    struct proto_gate_result *result)
+{
+	const struct control_packet *packet = &knock->opened.packet;
+
+	if (!follows_reset(packet) || !has_cookie(gate, packet, knock->from, knock->now))
+		return PROTO_GATE_IGNORE;
+	if (gate->replies)
+		gate->replies--;
+	result->admission = (struct proto_admission){
+		.client_session_id = packet->sender,
+		.server_session_id = packet->receiver,
+	};
+	return PROTO_GATE_ADMIT;
+}
+
 enum proto_gate_verdict proto_gate_receive(struct proto_gate *gate,
 					   const uint8_t *packet, size_t len,
 					   const struct sockaddr *from,
 					   uint64_t now, time_t wall_clock,
 					   struct proto_gate_result *result)
 {
-	struct opened_packet opened;
+	struct knock knock = { .from = from, .now = now, .wall_clock = wall_clock };
 	uint64_t client_id;
+	enum proto_packet_kind kind = proto_packet_peek(packet, len, &client_id);
+	bool reset = kind == PROTO_PACKET_CLIENT_RESET;
+	struct proto_metadata metadata;
+	enum proto_gate_verdict verdict;
 
-	switch (proto_packet_peek(packet, len, &client_id)) {
-	case PROTO_PACKET_CLIENT_RESET:
-		if (wrap_open(gate->wrap, packet, len, &opened, &result->cause))
-			return PROTO_GATE_REFUSE;
-		return answer_reset(gate, client_id, from, now, wall_clock,
-				    result);
-	case PROTO_PACKET_CONTROL:
-		break;
-	default:
-		return PROTO_GATE_IGNORE;
-	}
-
-	if (wrap_open(gate->wrap, packet, len, &opened, &result->cause) ||
-	    !follows_reset(&opened.packet) ||
-	    !has_cookie(gate, &opened.packet, from, now))
+	if (!reset && kind != PROTO_PACKET_CONTROL)
 		return PROTO_GATE_IGNORE;
 
-	if (gate->replies)
-		gate->replies--;
-	result->admission.client_session_id = client_id;
-	result->admission.server_session_id = opened.packet.receiver;
-	return PROTO_GATE_ADMIT;
+	if (gate->wrap->v2_server && control_has_wrapped_key(packet))
+		knock.wrap = wrap_new_for_client(gate->wrap, packet, len, wall_clock,
+						 &metadata, &result->cause);
+	else
+		knock.wrap = proto_wrap_hold(gate->wrap);
+
+	if (!knock.wrap || wrap_open(knock.wrap, packet, len, &knock.opened, &result->cause))
+		verdict = reset ? PROTO_GATE_REFUSE : PROTO_GATE_IGNORE;
+	else if (reset)
+		verdict = answer_reset(gate, &knock, result);
+	else
+		verdict = check_cookie(gate, &knock, result);
+	proto_wrap_free(knock.wrap);
+	return verdict;
 }

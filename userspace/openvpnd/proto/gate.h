@@ -23,6 +23,8 @@ enum proto_gate_verdict {
 struct proto_admission {
 	uint64_t client_session_id;
 	uint64_t server_session_id;
+	/* At its reset: tls-crypt-v2 clients before 2.6 send their key once. */
+	bool unproven;
 };
 
 struct proto_gate_result {
@@ -34,7 +36,7 @@ struct proto_gate_result {
 
 struct proto_gate;
 
-/* @wrap must outlive the gate. @hand_window is in seconds. */
+/* It holds @wrap. @hand_window is in seconds. */
 struct proto_gate *proto_gate_new(const struct proto_wrap *wrap,
 				  unsigned int hand_window);
 void proto_gate_free(struct proto_gate *gate);

@@ -25,8 +25,9 @@ static void format_options(const struct proto_session_config *config,
 		[PROTO_KEY_DIRECTION_1] = ",keydir 1",
 	};
 	bool tls_auth = config->wrap->mode == PROTO_WRAP_TLS_AUTH;
-	bool server = proto_tls_is_server(config->tls);
+	bool server = config->tls->server;
 	const struct proto_offer *offer = &config->offer;
+	const struct proto_cipher *cipher = offer->fallback ?: offer->ciphers[0];
 	bool framed = offer->framing != OVPN_FRAMING_NONE;
 	const char *tcp_name = server ? "TCPv4_SERVER" : "TCPv4_CLIENT";
 
@@ -36,7 +37,7 @@ static void format_options(const struct proto_session_config *config,
 		 offer->tun_mtu, config->tcp ? tcp_name : "UDPv4",
 		 framed ? ",comp-lzo" : "",
 		 tls_auth ? directions[config->wrap->direction] : "",
-		 offer->ciphers[0]->name, offer->ciphers[0]->key_len * 8,
+		 cipher->name, cipher->key_len * 8,
 		 tls_auth ? ",tls-auth" : "", server ? "server" : "client");
 }
 
@@ -56,29 +57,38 @@ static bool write_random(struct writer *w, void *copy, int len)
 	return true;
 }
 
-bool key_method_write(struct writer *w, struct key_source *source,
-		      const struct proto_session_config *config)
+int key_method_write(struct writer *w, struct key_source *source,
+		     const struct proto_session_config *config,
+		     const char *username, const char *password,
+		     struct proto_cause *cause)
 {
-	bool server = proto_tls_is_server(config->tls);
-	char options[256], peer_info[512] = "";
+	char options[256], peer_info[KEY_METHOD_MAX_SENT] = "";
+	bool server = config->tls->server;
 
 	write_number(w, 0, 4);
 	write_number(w, KEY_METHOD, 1);
-	if (!server &&
-	    !write_random(w, source->pre_master, sizeof(source->pre_master)))
-		return false;
-	if (!write_random(w, server ? &source->server : &source->client,
+	if ((!server &&
+	     !write_random(w, source->pre_master, sizeof(source->pre_master))) ||
+	    !write_random(w, server ? &source->server : &source->client,
 			  sizeof(struct key_randoms)))
-		return false;
+		return proto_fail_openssl(cause, "cannot make key material");
 
 	format_options(config, options, sizeof(options));
-	if (!server)
-		offer_peer_info(&config->offer, peer_info, sizeof(peer_info));
+	if (!server || config->offer.p2p)
+		offer_peer_info(&config->offer, config->peer_info ?: "", peer_info,
+				sizeof(peer_info));
 	write_string(w, options);
-	write_string(w, "");
-	write_string(w, "");
+	write_string(w, username);
+	/* Beside a name, OpenVPN takes an absent password for no login at all. */
+	if (*username && !*password)
+		write_bytes(w, "\0\1", 3);
+	else
+		write_string(w, password);
 	write_string(w, peer_info);
-	return !w->overrun;
+	if (w->overrun)
+		return proto_fail(cause, "the user name, password and peer-info do not fit into the %d bytes of a key exchange",
+				  KEY_METHOD_MAX_SENT);
+	return 0;
 }
 
 static const char *read_string(struct reader *r, bool *malformed)
@@ -116,13 +126,12 @@ ssize_t key_method_read(const uint8_t *data, size_t len, bool from_client,
 		read_into(&r, source->pre_master, sizeof(source->pre_master));
 	read_into(&r, from_client ? &source->client : &source->server,
 		  sizeof(struct key_randoms));
-	hello->options = read_string(&r, &malformed);
-	hello->peer_info = "";
+	*hello = (struct proto_hello){ read_string(&r, &malformed), "", "", "" };
 
 	/* A server has nothing to say in the rest, so it may stop here. */
 	if (from_client || r.left) {
-		read_string(&r, &malformed);
-		read_string(&r, &malformed);
+		hello->username = read_string(&r, &malformed);
+		hello->password = read_string(&r, &malformed);
 		hello->peer_info = read_string(&r, &malformed);
 	}
 	if (malformed)

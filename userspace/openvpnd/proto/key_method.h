@@ -12,8 +12,10 @@
 #define KEY_METHOD_MAX_SENT 2048
 
 /* Fills in our part of @source and writes our message. */
-bool key_method_write(struct writer *w, struct key_source *source,
-		      const struct proto_session_config *config);
+int key_method_write(struct writer *w, struct key_source *source,
+		     const struct proto_session_config *config,
+		     const char *username, const char *password,
+		     struct proto_cause *cause);
 
 /*
  * Fills in the peer's part of @source, and points @hello into @data. Returns

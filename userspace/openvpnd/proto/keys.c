@@ -64,11 +64,16 @@ bool key_block_from_prf(uint8_t block[PROTO_KEY_BLOCK_LEN],
 	return done;
 }
 
+bool key_export(uint8_t *bytes, size_t len, SSL *ssl, const char *label)
+{
+	return SSL_export_keying_material(ssl, bytes, len, label, strlen(label),
+					  NULL, 0, 0) == 1;
+}
+
 bool key_block_export(uint8_t block[PROTO_KEY_BLOCK_LEN], SSL *ssl,
 		      const char *label)
 {
-	return SSL_export_keying_material(ssl, block, PROTO_KEY_BLOCK_LEN, label,
-					  strlen(label), NULL, 0, 0) == 1;
+	return key_export(block, PROTO_KEY_BLOCK_LEN, ssl, label);
 }
 
 static void copy_half(struct proto_key_half *key, const uint8_t *half)

@@ -37,6 +37,7 @@ struct key_source {
 bool key_block_from_prf(uint8_t block[PROTO_KEY_BLOCK_LEN],
 			const struct key_source *source,
 			uint64_t client_session_id, uint64_t server_session_id);
+bool key_export(uint8_t *bytes, size_t len, SSL *ssl, const char *label);
 bool key_block_export(uint8_t block[PROTO_KEY_BLOCK_LEN], SSL *ssl,
 		      const char *label);
 void key_block_split(const uint8_t block[PROTO_KEY_BLOCK_LEN], bool server,

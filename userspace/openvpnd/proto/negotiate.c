@@ -4,9 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
-#define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
+#include "util/macros.h"
 
 #define LEAST_ANNOUNCED_MTU	1600
 #define BLANKS			" \t"
@@ -29,7 +28,7 @@ static const struct {
 
 const struct proto_cipher *proto_cipher_find(const char *name)
 {
-	for (size_t i = 0; i < ARRAY_LEN(ciphers); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(ciphers); i++)
 		if (!strcasecmp(name, ciphers[i].name))
 			return &ciphers[i];
 	return NULL;
@@ -108,24 +107,28 @@ static bool options_get(const char *options, const char *key, char *value,
 	return find_item(options, ",", key, ' ', value, size);
 }
 
-void offer_peer_info(const struct proto_offer *offer, char *text, size_t size)
+void offer_peer_info(const struct proto_offer *offer, const char *extra,
+		     char *text, size_t size)
 {
-	unsigned int bits = IV_PROTO_DATA_V2 | IV_PROTO_EARLY_PUSH |
-			    IV_PROTO_EXPORTER | IV_PROTO_CC_EXIT |
-			    IV_PROTO_AUTH_FAILED_TEMP |
+	const unsigned int pulling = IV_PROTO_EARLY_PUSH | IV_PROTO_PENDING_TIMEOUT |
+				     IV_PROTO_AUTH_FAILED_TEMP;
+	unsigned int bits = IV_PROTO_DATA_V2 | IV_PROTO_EXPORTER | IV_PROTO_CC_EXIT |
 			    IV_PROTO_DYNAMIC_TLS_CRYPT |
+			    (offer->p2p ? IV_PROTO_P2P : pulling) |
 			    (offer->epoch ? IV_PROTO_EPOCH : 0);
 	/* To OpenVPN 2.4, IV_NCP=2 promises both of these. */
-	bool ncp = offered_cipher(offer, "AES-128-GCM") &&
+	bool ncp = !offer->p2p && offered_cipher(offer, "AES-128-GCM") &&
 		   offered_cipher(offer, "AES-256-GCM");
 	char list[64];
 
 	format_ciphers(offer, list, sizeof(list));
 	/* Servers read IV_VER as the level of the protocol. */
 	snprintf(text, size,
-		 "IV_VER=2.6.0\nIV_PLAT=linux\nIV_GUI_VER=openvpnd\nIV_TCPNL=1\nIV_MTU=%u\n%sIV_CIPHERS=%s\nIV_PROTO=%u\nIV_LZO_STUB=1\nIV_COMP_STUB=1\nIV_COMP_STUBv2=1\n",
+		 "IV_VER=2.6.0\nIV_PLAT=linux\nIV_TCPNL=1\nIV_MTU=%u\n%sIV_CIPHERS=%s\nIV_PROTO=%u\nIV_LZO_STUB=1\nIV_COMP_STUB=1\nIV_COMP_STUBv2=1\n%s%s",
 		 MAX(offer->tun_mtu, LEAST_ANNOUNCED_MTU),
-		 ncp ? "IV_NCP=2\n" : "", list, bits);
+		 ncp ? "IV_NCP=2\n" : "", list, bits,
+		 proto_peer_info_get(extra, "IV_GUI_VER", NULL, 0) ? "" :
+			"IV_GUI_VER=openvpnd\n", extra);
 }
 
 static char *next_option(struct proto_terms_push *push)
@@ -136,34 +139,77 @@ static char *next_option(struct proto_terms_push *push)
 #define push_option(push, ...) \
 	snprintf(next_option(push), sizeof((push)->options[0]), __VA_ARGS__)
 
-static int choose_cipher(struct proto_terms *terms,
-			 struct proto_terms_push *push,
-			 const struct proto_offer *offer,
-			 const struct proto_hello *client,
+/* Lists the peer's ciphers, and returns whether it can be told which to use. */
+static bool list_ciphers(const struct proto_hello *peer, char *list, size_t size)
+{
+	char fixed[32] = "";
+	bool negotiates;
+
+	if (proto_peer_info_get(peer->peer_info, "IV_CIPHERS", list, size))
+		return true;
+	negotiates = proto_peer_info_number(peer->peer_info, "IV_NCP") >= 2;
+	options_get(peer->options, "cipher", fixed, sizeof(fixed));
+	snprintf(list, size, "%s%s", negotiates ? "AES-256-GCM:AES-128-GCM:" : "",
+		 fixed);
+	return negotiates;
+}
+
+static const struct proto_cipher *first_of_ours(const struct proto_offer *offer,
+						const char *theirs)
+{
+	for (size_t i = 0; offer->ciphers[i]; i++)
+		if (find_item(theirs, ":", offer->ciphers[i]->name, '\0', NULL, 0))
+			return offer->ciphers[i];
+	return NULL;
+}
+
+static const struct proto_cipher *first_of_theirs(const struct proto_offer *offer,
+						  const char *theirs)
+{
+	const struct proto_cipher *cipher = NULL;
+	char name[32];
+
+	while (*theirs && !cipher) {
+		int len = (int)strcspn(theirs, ":");
+
+		snprintf(name, sizeof(name), "%.*s", len, theirs);
+		cipher = offered_cipher(offer, name);
+		theirs += len + (theirs[len] == ':');
+	}
+	return cipher;
+}
+
+/* For a peer that cannot negotiate, and has the cipher @fixed or names none. */
+static const struct proto_cipher *fall_back(const struct proto_offer *offer,
+					    const char *fixed)
+{
+	if (offer->fallback && (!*fixed || !strcasecmp(fixed, offer->fallback->name)))
+		return offer->fallback;
+	return NULL;
+}
+
+/* Returns whether the peer negotiates, or -1. The TLS server's order decides. */
+static int choose_cipher(struct proto_terms *terms, const struct proto_offer *offer,
+			 const struct proto_hello *peer, bool server,
 			 struct proto_cause *cause)
 {
-	char theirs[256], ours[64], fixed[32] = "";
-	bool negotiates = true;
+	char theirs[256], ours[64];
+	bool negotiates = list_ciphers(peer, theirs, sizeof(theirs));
+	const struct proto_cipher *favourite = first_of_theirs(offer, theirs);
 
-	if (!proto_peer_info_get(client->peer_info, "IV_CIPHERS", theirs,
-				 sizeof(theirs))) {
-		negotiates = proto_peer_info_number(client->peer_info, "IV_NCP") >= 2;
-		options_get(client->options, "cipher", fixed, sizeof(fixed));
-		snprintf(theirs, sizeof(theirs), "%s%s",
-			 negotiates ? "AES-256-GCM:AES-128-GCM:" : "", fixed);
-	}
+	if (!favourite)
+		terms->cipher = negotiates ? NULL : fall_back(offer, theirs);
+	else if (!server || (offer->heeds_client &&
+			     favourite->alg == OVPN_CIPHER_ALG_CHACHA20_POLY1305))
+		terms->cipher = favourite;
+	else
+		terms->cipher = first_of_ours(offer, theirs);
+	if (terms->cipher)
+		return negotiates;
 
-	for (size_t i = 0; offer->ciphers[i]; i++) {
-		if (!find_item(theirs, ":", offer->ciphers[i]->name, '\0', NULL, 0))
-			continue;
-		terms->cipher = offer->ciphers[i];
-		if (negotiates)
-			push_option(push, "cipher %s", terms->cipher->name);
-		return 0;
-	}
 	format_ciphers(offer, ours, sizeof(ours));
-	return proto_fail(cause, "no shared cipher: the client has '%s' and our data-ciphers is '%s'",
-			  theirs, ours);
+	return proto_fail(cause, "no shared cipher: the %s has '%s' and our data-ciphers is '%s'",
+			  offer->p2p ? "peer" : "client", theirs, ours);
 }
 
 static bool knows_stub(const struct proto_hello *client,
@@ -199,6 +245,7 @@ int proto_terms_choose(struct proto_terms *terms, struct proto_terms_push *push,
 		       struct proto_cause *cause)
 {
 	unsigned long bits = proto_peer_info_number(client->peer_info, "IV_PROTO");
+	int negotiates;
 
 	*terms = (struct proto_terms){
 		.peer_id = peer_id,
@@ -211,8 +258,11 @@ int proto_terms_choose(struct proto_terms *terms, struct proto_terms_push *push,
 
 	if (!terms->data_v1)
 		push_option(push, "peer-id %u", peer_id);
-	if (choose_cipher(terms, push, offer, client, cause))
+	negotiates = choose_cipher(terms, offer, client, true, cause);
+	if (negotiates < 0)
 		return -1;
+	if (negotiates)
+		push_option(push, "cipher %s", terms->cipher->name);
 	choose_framing(terms, push, offer, client);
 
 	if (terms->cc_exit) {
@@ -229,6 +279,26 @@ int proto_terms_choose(struct proto_terms *terms, struct proto_terms_push *push,
 	return 0;
 }
 
+int terms_agree(struct proto_terms *terms, const struct proto_offer *offer,
+		const struct proto_hello *peer, bool server,
+		struct proto_cause *cause)
+{
+	unsigned long bits = proto_peer_info_number(peer->peer_info, "IV_PROTO");
+
+	if (!(bits & IV_PROTO_P2P))
+		bits = 0;
+	*terms = (struct proto_terms){
+		.peer_id = OVPN_PEER_ID_NONE,
+		.framing = offer->framing,
+		.data_v1 = !(bits & IV_PROTO_DATA_V2),
+		.exporter = bits & IV_PROTO_EXPORTER,
+		.epoch = offer->epoch && bits & IV_PROTO_DATA_V2 && bits & IV_PROTO_EPOCH,
+		.cc_exit = bits & IV_PROTO_CC_EXIT,
+		.dynamic_tls_crypt = bits & IV_PROTO_DYNAMIC_TLS_CRYPT,
+	};
+	return choose_cipher(terms, offer, peer, server, cause) < 0 ? -1 : 0;
+}
+
 void proto_terms_init(struct proto_terms *terms,
 		      const struct proto_offer *offer,
 		      const struct proto_hello *server)
@@ -237,7 +307,7 @@ void proto_terms_init(struct proto_terms *terms,
 
 	options_get(server->options, "cipher", cipher, sizeof(cipher));
 	*terms = (struct proto_terms){
-		.cipher = offered_cipher(offer, cipher),
+		.cipher = offered_cipher(offer, cipher) ?: fall_back(offer, cipher),
 		.peer_id = OVPN_PEER_ID_NONE,
 		.data_v1 = true,
 		.framing = offer->framing,
@@ -331,31 +401,4 @@ int proto_terms_pull(struct proto_terms *terms, const struct proto_offer *offer,
 		return proto_fail(cause, "the server pushed '%.128s': %s", option,
 				  wrong);
 	return 1;
-}
-
-struct proto_mssfix proto_mssfix_default(unsigned int tun_mtu)
-{
-	if (tun_mtu == 1500)
-		return (struct proto_mssfix){ 1492, PROTO_MSSFIX_MTU };
-	return (struct proto_mssfix){ tun_mtu, PROTO_MSSFIX_FIXED };
-}
-
-uint16_t proto_mss(struct proto_mssfix mssfix, const struct proto_terms *terms,
-		   bool outer_ipv6, bool outer_tcp)
-{
-	long mss = (long)mssfix.size - 40;	/* inner IPv4 and TCP headers */
-
-	if (!mssfix.size)
-		return 0;
-
-	if (mssfix.mode == PROTO_MSSFIX_MTU)
-		mss -= (outer_ipv6 ? 40 : 20) + (outer_tcp ? 20 : 8);
-	if (mssfix.mode != PROTO_MSSFIX_FIXED) {
-		mss -= outer_tcp ? 2 : 0;		/* length prefix */
-		mss -= terms->data_v1 ? 1 : 4;		/* opcode, peer id */
-		mss -= (terms->epoch ? 8 : 4) + 16;	/* packet id, tag */
-		mss -= terms->framing == OVPN_FRAMING_LZO_STUB ||
-		       terms->framing == OVPN_FRAMING_STUB;
-	}
-	return MIN(MAX(mss, OVPN_MIN_MSSFIX), UINT16_MAX);
 }

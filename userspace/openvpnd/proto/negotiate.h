@@ -26,6 +26,10 @@ const struct proto_cipher *proto_cipher_find(const char *name);
 struct proto_offer {
 	/* Best first, each once; a NULL ends the list. */
 	const struct proto_cipher *ciphers[PROTO_MAX_CIPHERS + 1];
+	const struct proto_cipher *fallback;	/* for a peer that names none */
+	/* A client that lists ChaCha20-Poly1305 first gets it: see hardware.h. */
+	bool heeds_client;
+	bool p2p;			/* nothing is pushed */
 	enum ovpn_framing framing;	/* from comp-lzo or compress */
 	bool epoch;			/* the data plane has the epoch format */
 	unsigned int tun_mtu;
@@ -123,7 +127,13 @@ struct proto_mssfix proto_mssfix_default(unsigned int tun_mtu);
 uint16_t proto_mss(struct proto_mssfix mssfix, const struct proto_terms *terms,
 		   bool outer_ipv6, bool outer_tcp);
 
-/* The peer-info in which a client states @offer. */
-void offer_peer_info(const struct proto_offer *offer, char *text, size_t size);
+/* The peer-info that states @offer, and then the lines of @extra. */
+void offer_peer_info(const struct proto_offer *offer, const char *extra,
+		     char *text, size_t size);
+
+/* Point-to-point: what both ends work out for themselves, but for the peer id. */
+int terms_agree(struct proto_terms *terms, const struct proto_offer *offer,
+		const struct proto_hello *peer, bool server,
+		struct proto_cause *cause);
 
 #endif

@@ -3,8 +3,6 @@
 
 #include "proto/bytes.h"
 
-#define OPCODE_SHIFT 3
-
 enum proto_packet_kind proto_packet_peek(const uint8_t *packet, size_t len,
 					 uint64_t *session_id)
 {
@@ -21,6 +19,7 @@ enum proto_packet_kind proto_packet_peek(const uint8_t *packet, size_t len,
 		break;
 	case OPCODE_SOFT_RESET:
 	case OPCODE_CONTROL:
+	case OPCODE_CONTROL_WITH_KEY:
 	case OPCODE_ACK:
 	case OPCODE_SERVER_RESET:
 		kind = PROTO_PACKET_CONTROL;
@@ -85,9 +84,12 @@ bool control_decode(struct control_packet *packet, const uint8_t *plain,
 		return true;
 	case OPCODE_CONTROL:
 		return packet->message_id;
+	case OPCODE_CONTROL_WITH_KEY:
+		return packet->message_id && !packet->key_id;
 	case OPCODE_SOFT_RESET:
 		return !packet->message_id && packet->key_id;
 	case OPCODE_CLIENT_RESET:
+	case OPCODE_CLIENT_RESET_V3:
 	case OPCODE_SERVER_RESET:
 		return !packet->message_id && !packet->key_id;
 	default:

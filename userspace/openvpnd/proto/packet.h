@@ -25,6 +25,7 @@ enum proto_packet_kind proto_packet_peek(const uint8_t *packet, size_t len,
 					 uint64_t *session_id);
 
 /* The rest serves the other files of this directory. */
+#define OPCODE_SHIFT		3
 #define CONTROL_HEADER_LEN	9	/* opcode, key id and session id */
 #define CONTROL_MAX_ACKS	8
 #define CONTROL_MESSAGE_ACKS	4	/* that we send beside a message id */
@@ -38,7 +39,8 @@ enum control_opcode {
 	OPCODE_CLIENT_RESET = 7,
 	OPCODE_SERVER_RESET = 8,
 	OPCODE_DATA_V2 = 9,
-	OPCODE_CLIENT_RESET_V3 = 10,	/* tls-crypt-v2 */
+	OPCODE_CLIENT_RESET_V3 = 10,	/* these two have a wrapped key */
+	OPCODE_CONTROL_WITH_KEY = 11,
 };
 
 struct control_packet {
@@ -56,6 +58,12 @@ struct control_packet {
 static inline uint8_t control_key_id(const uint8_t *packet)
 {
 	return packet[0] & 7;
+}
+
+static inline bool control_has_wrapped_key(const uint8_t *packet)
+{
+	return packet[0] >> OPCODE_SHIFT == OPCODE_CLIENT_RESET_V3 ||
+	       packet[0] >> OPCODE_SHIFT == OPCODE_CONTROL_WITH_KEY;
 }
 
 /* Both deal in packets without their wrapping. The payload is not copied. */

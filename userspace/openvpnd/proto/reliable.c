@@ -68,9 +68,8 @@ const struct reliable_message *reliable_next_due(struct reliable *rel,
 
 		if (!message || message->due > now)
 			continue;
-		message->timeout_ms = message->timeout_ms ?
-			MIN(message->timeout_ms * 2, MAX_TIMEOUT_MS) :
-			FIRST_TIMEOUT_MS;
+		message->timeout_ms = MAX(MIN(message->timeout_ms * 2, MAX_TIMEOUT_MS),
+					  rel->first_timeout_ms ?: FIRST_TIMEOUT_MS);
 		message->due = now + message->timeout_ms;
 		message->overtaken = 0;
 		return message;

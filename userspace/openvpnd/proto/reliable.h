@@ -22,6 +22,7 @@ struct reliable {
 	/* Both rings are indexed by message id. */
 	struct reliable_message *unacked[RELIABLE_SEND_WINDOW];
 	struct reliable_message *received[RELIABLE_RECEIVE_WINDOW];
+	unsigned int first_timeout_ms;	/* 0 is a second */
 	uint32_t next_send_id;
 	uint32_t next_receive_id;
 

@@ -12,6 +12,9 @@
  *
  *   client                                server
  *   proto_session_new()                   proto_session_new() or _admit()
+ *                                         ->check_metadata()       waits
+ *   ->check_certificate()     waits       ->check_certificate()    waits
+ *   ->need_login()            waits       ->check_login()          waits
  *                                         ->authenticated()
  *                                           proto_terms_choose()
  *   ->authenticated()                       proto_session_start_data()
@@ -21,8 +24,9 @@
  *     proto_session_start_data()
  *     ->install_key(primary)
  *
- * Then, at each rekey: ->install_key(secondary), ->swap_keys() once the peer
- * has the key too, and ->retire_key() unless another rekey comes first.
+ * Then, at each rekey: the checks of certificate and login again,
+ * ->install_key(secondary), ->swap_keys() once the peer has the key too, and
+ * ->retire_key() unless another rekey comes first.
  */
 #ifndef OPENVPND_PROTO_SESSION_H
 #define OPENVPND_PROTO_SESSION_H
@@ -34,13 +38,16 @@
 #define PROTO_NEVER		UINT64_MAX
 #define PROTO_MAX_MESSAGE	1023	/* characters that we send in one */
 
-/* Copied by a session; what it points to must outlive the session. */
+/* Copied by a session; it holds @tls and @wrap, and @peer_info must outlive it. */
 struct proto_session_config {
 	const struct proto_tls *tls;	/* decides who is the server */
 	const struct proto_wrap *wrap;	/* never NULL: see PROTO_WRAP_NONE */
 	struct proto_offer offer;
+	const char *peer_info;		/* more KEY=value lines, or NULL */
 	bool tcp;
-	unsigned int hand_window;	/* seconds, as are the next three */
+	bool speaks_first;		/* a TLS server that has dialled its peer */
+	unsigned int tls_timeout;	/* seconds, as are the rest; 0 is 1 */
+	unsigned int hand_window;
 	unsigned int tran_window;
 	unsigned int reneg_sec;		/* 0 leaves rekeying to the peer */
 	unsigned int reneg_jitter;	/* up to this much sooner, at random */
@@ -52,13 +59,29 @@ struct proto_session_ops {
 	void (*send)(void *owner, const uint8_t *packet, size_t len);
 
 	/*
-	 * Once: the certificate is good. proto_session_start_data() or
-	 * proto_session_close() must follow, now or later, within hand-window
-	 * of the session's start. Until then a client sends PUSH_REQUEST by
-	 * itself. A rekey with another certificate ends the session.
+	 * These four are optional. After each, the handshake waits: for
+	 * proto_session_proceed() after the first two, then for _approve() and
+	 * _login(); or for _refuse() or _close(). The answer may come at once
+	 * or later, and hand-window ends the wait.
 	 */
-	void (*authenticated)(void *owner, const struct proto_identity *peer,
-			      const struct proto_hello *hello);
+	/* A tls-crypt-v2 client's, before any of its bytes reach TLS. */
+	void (*check_metadata)(void *owner, const struct proto_metadata *metadata);
+	/*
+	 * It has passed the rules of struct proto_tls, and is the same peer as
+	 * before. See proto_session_chain(). @peer is empty if it showed none.
+	 */
+	void (*check_certificate)(void *owner, const struct proto_identity *peer);
+	/* A server. A user name, once given, is the same at each rekey. */
+	void (*check_login)(void *owner, const struct proto_hello *hello, bool rekey);
+	/* A client. */
+	void (*need_login)(void *owner, bool rekey);
+
+	/*
+	 * Once. proto_session_start_data() or proto_session_close() must
+	 * follow, now or later, within hand-window of the session's start.
+	 * Until then a client sends PUSH_REQUEST by itself.
+	 */
+	void (*authenticated)(void *owner, const struct proto_hello *hello);
 
 	/* PUSH_REQUEST, PUSH_REPLY, AUTH_FAILED, EXIT... No control characters. */
 	void (*message)(void *owner, const char *text);
@@ -112,6 +135,25 @@ int proto_session_receive(struct proto_session *session, const uint8_t *packet,
 uint64_t proto_session_deadline(const struct proto_session *session);
 void proto_session_tick(struct proto_session *session, uint64_t now);
 
+void proto_session_proceed(struct proto_session *session, uint64_t now);
+void proto_session_approve(struct proto_session *session, uint64_t now);
+/* Ends the session with the cause @why, and tells the peer only that it ends. */
+void proto_session_refuse(struct proto_session *session, const char *why,
+			  uint64_t now);
+void proto_session_login(struct proto_session *session, const char *username,
+			 const char *password, uint64_t now);
+
+/*
+ * Sends AUTH_PENDING. Both ends then wait @seconds from now, but at most
+ * hand-window or half of reneg-sec, whichever is longer.
+ */
+int proto_session_defer(struct proto_session *session, unsigned int seconds,
+			uint64_t now);
+
+/* Point-to-point, in ->authenticated(): takes the place of the push. */
+int proto_session_agree(struct proto_session *session, struct proto_terms *terms,
+			struct proto_cause *cause);
+
 /*
  * Derives and installs the first key; call it once. ->install_key() has run
  * when it returns 0, even inside a callback. It fails if no cipher was agreed.
@@ -136,6 +178,19 @@ void proto_session_rekey(struct proto_session *session, uint8_t key_id,
  */
 void proto_session_close(struct proto_session *session, const char *last_words,
 			 uint64_t now);
+
+/* For the rekeys to come. */
+void proto_session_set_tls(struct proto_session *session, const struct proto_tls *tls);
+/* Whether the newest key's handshake does. */
+bool proto_session_uses_tls(const struct proto_session *session,
+			    const struct proto_tls *tls);
+
+/* The peer's first, less its password; NULL until that has come. */
+const struct proto_hello *proto_session_hello(const struct proto_session *session);
+/* The peer's latest verified certificates, its own first; NULL until then. */
+STACK_OF(X509) *proto_session_chain(const struct proto_session *session);
+/* In ->ended(): whether we refused the peer's certificate or tls-crypt-v2 key. */
+bool proto_session_refused_peer(const struct proto_session *session);
 
 /* For the log: "TLSv1.3". Valid from ->authenticated() on. */
 const char *proto_session_tls_version(const struct proto_session *session);

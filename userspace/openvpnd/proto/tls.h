@@ -3,35 +3,57 @@
 #ifndef OPENVPND_PROTO_TLS_H
 #define OPENVPND_PROTO_TLS_H
 
-#include <openssl/types.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "proto/identity.h"
 
-#include "proto/cause.h"
+#define PROTO_FINGERPRINT_LEN	32
 
 enum proto_remote_cert {
 	PROTO_REMOTE_CERT_ANY,
-	PROTO_REMOTE_CERT_CLIENT,	/* remote-cert-tls client */
-	PROTO_REMOTE_CERT_SERVER,	/* remote-cert-tls server */
+	PROTO_REMOTE_CERT_CLIENT,
+	PROTO_REMOTE_CERT_SERVER,
 };
 
-/* The strings are PEM text, and are not kept. */
+/* What a peer's certificate must be, beyond valid. All zeroes is anything. */
+struct proto_peer_rules {
+	enum proto_remote_cert remote_cert, ns_cert_type;
+	const char *extended_usage;	/* a name, or an OID */
+	bool needs_usage;
+	unsigned int usages[16];	/* every bit of one of these; ends with 0 */
+	const char *subject, *name, *name_prefix;
+	const char *name_fields;	/* x509-username-field, with spaces between */
+	/* Without a CA, these alone decide. */
+	const uint8_t (*fingerprints)[PROTO_FINGERPRINT_LEN];
+	size_t fingerprint_count;
+};
+
+/* Nothing that it points to is kept. Any string may be NULL. */
 struct proto_tls_config {
 	bool server;
+
+	/* PEM text */
 	const char *ca;		/* one or more certificates */
 	const char *cert;	/* ours, then any intermediates */
+	const char *extra_certs;
 	const char *key;
-	const char *dh;		/* NULL for "dh none" */
-	enum proto_remote_cert remote_cert;
-	int min_version;	/* TLS1_2_VERSION or TLS1_3_VERSION; 0 is 1.2 */
-	int max_version;	/* likewise; 0 is the newest */
-};
+	const char *dh;
 
-/* A verified peer. The strings are UTF-8 without control characters. */
-struct proto_identity {
-	char common_name[256];
-	char subject[512];
-	uint8_t fingerprint[32];	/* SHA-256 of the certificate */
+	const char *capath;
+	const void *pkcs12;
+	size_t pkcs12_len;
+	const char *password;	/* of @key or @pkcs12 */
+
+	struct proto_peer_rules peer;
+	bool cert_optional;	/* a client may show none */
+	bool cert_unwanted;	/* a client is not asked for one */
+
+	int min_version;	/* TLS1_3_VERSION...; 0 is 1.2 */
+	int max_version;	/* 0 is the newest */
+	const char *ciphers, *suites, *groups;
+	bool has_security_level;	/* else it is 1, as "legacy" is */
+	int security_level;
+
+	/* If not NULL, is told of names in @ciphers and @groups that we lack. */
+	struct proto_cause *warning;
 };
 
 struct proto_tls;
@@ -39,14 +61,39 @@ struct proto_tls;
 /* On failure the cause begins with the option at fault: "ca: ...". */
 struct proto_tls *proto_tls_new(const struct proto_tls_config *config,
 				struct proto_cause *cause);
+/* It lasts until it has been freed once more than held. */
+struct proto_tls *proto_tls_hold(const struct proto_tls *tls);
 void proto_tls_free(struct proto_tls *tls);
 
+/* Whether @config's key is encrypted, whatever password it has. */
+bool proto_tls_is_locked(const struct proto_tls_config *config);
+
+/*
+ * Judges @chain as a handshake would, and by @crls if there are any. Returns 0,
+ * -1, or 1 with a cause if it passes but its issuer has none of the @crls. Any
+ * thread may call it.
+ */
+int proto_tls_verify(const struct proto_tls *tls, STACK_OF(X509) *chain,
+		     STACK_OF(X509_CRL) *crls, struct proto_cause *cause);
+
 /* The rest serves the other files of this directory. */
-bool proto_tls_is_server(const struct proto_tls *tls);
+struct proto_tls {
+	unsigned int references;
+	SSL_CTX *ctx;
+	bool server;
+	bool has_ca, has_capath, cert_required;
+	struct proto_peer_rules peer;	/* with copies of its own */
+};
 
 /* A refused certificate is explained in @refusal, which must outlive it. */
 SSL *proto_tls_open(const struct proto_tls *tls, struct proto_cause *refusal);
-int proto_tls_identify(const SSL *ssl, struct proto_identity *identity,
+
+/* tls_material.c, tls_suites.c and tls_verify.c */
+int tls_load_material(struct proto_tls *tls, const struct proto_tls_config *config,
+		      struct proto_cause *cause);
+int tls_set_algorithms(SSL_CTX *ctx, const struct proto_tls_config *config,
 		       struct proto_cause *cause);
+int tls_check_rules(const struct proto_peer_rules *rules, struct proto_cause *cause);
+int tls_verify_handshake(X509_STORE_CTX *store, void *tls);
 
 #endif

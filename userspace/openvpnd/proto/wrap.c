@@ -4,11 +4,11 @@
  *   tls-auth   header | MAC | id | body       MAC = HMAC(id | header | body)
  *   tls-crypt  header | id | MAC | CTR(body)  MAC = HMAC(header | id | body)
  *
- * tls-crypt takes its IV from the MAC.
+ * tls-crypt takes its IV from the MAC. With tls-crypt-v2, the client's wrapped
+ * key follows some of its packets, outside the MAC.
  */
 #include "proto/wrap.h"
 
-#include <openssl/err.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 
@@ -24,103 +24,6 @@ struct fields {
 	const uint8_t *body;
 	size_t body_len;
 };
-
-static const char *mode_name(enum proto_wrap_mode mode)
-{
-	return mode == PROTO_WRAP_TLS_AUTH ? "tls-auth" : "tls-crypt";
-}
-
-static EVP_MD *fetch_digest(const char *name)
-{
-	EVP_MD *digest = EVP_MD_fetch(NULL, name, NULL);
-
-	ERR_clear_error();
-	if (digest && (EVP_MD_get_size(digest) <= 0 ||
-		       EVP_MD_get_flags(digest) & EVP_MD_FLAG_XOF)) {
-		EVP_MD_free(digest);
-		return NULL;
-	}
-	return digest;
-}
-
-bool proto_digest_exists(const char *name)
-{
-	EVP_MD *digest = fetch_digest(name);
-	bool exists = digest;
-
-	EVP_MD_free(digest);
-	return exists;
-}
-
-/* Everything but the key. */
-static struct proto_wrap *wrap_alloc(const struct proto_wrap_config *config,
-				     struct proto_cause *cause)
-{
-	struct proto_wrap *wrap = OPENSSL_zalloc(sizeof(*wrap));
-	const char *digest = config->digest ? config->digest : "SHA1";
-
-	if (!wrap) {
-		proto_fail(cause, "out of memory");
-		return NULL;
-	}
-	wrap->mode = config->mode;
-	if (wrap->mode == PROTO_WRAP_NONE)
-		return wrap;
-
-	wrap->direction = config->direction;
-	if (wrap->mode == PROTO_WRAP_TLS_CRYPT) {
-		digest = "SHA256";
-		wrap->direction = config->server ? PROTO_KEY_DIRECTION_0 :
-						   PROTO_KEY_DIRECTION_1;
-	}
-	wrap->digest = fetch_digest(digest);
-	if (!wrap->digest) {
-		proto_fail(cause, "auth: %s cannot use the digest '%s'",
-			   mode_name(wrap->mode), digest);
-		proto_wrap_free(wrap);
-		return NULL;
-	}
-	return wrap;
-}
-
-struct proto_wrap *proto_wrap_new(const struct proto_wrap_config *config,
-				  struct proto_cause *cause)
-{
-	struct proto_wrap *wrap = wrap_alloc(config, cause);
-	struct proto_cause detail;
-
-	if (wrap && wrap->mode != PROTO_WRAP_NONE &&
-	    proto_static_key_parse(config->key, wrap->key, &detail)) {
-		proto_fail(cause, "%s: %s", mode_name(wrap->mode), detail.text);
-		proto_wrap_free(wrap);
-		return NULL;
-	}
-	return wrap;
-}
-
-struct proto_wrap *wrap_new_dynamic(const struct proto_wrap *base, bool server,
-				    const uint8_t exported[PROTO_KEY_BLOCK_LEN])
-{
-	const struct proto_wrap_config config = {
-		.mode = PROTO_WRAP_TLS_CRYPT,
-		.server = server,
-	};
-	struct proto_cause unused;
-	struct proto_wrap *wrap = wrap_alloc(&config, &unused);
-
-	/* Without wrapping, the base key is all zeroes. */
-	for (size_t i = 0; wrap && i < PROTO_KEY_BLOCK_LEN; i++)
-		wrap->key[i] = exported[i] ^ base->key[i];
-	return wrap;
-}
-
-void proto_wrap_free(struct proto_wrap *wrap)
-{
-	if (!wrap)
-		return;
-	EVP_MD_free(wrap->digest);
-	OPENSSL_clear_free(wrap, sizeof(*wrap));
-}
 
 /* The side with direction 1 sends with half 1; with none, both use half 0. */
 static const uint8_t *key_half(const struct proto_wrap *wrap, bool sending)
@@ -182,6 +85,8 @@ size_t wrap_seal(const struct proto_wrap *wrap,
 			return 0;
 	}
 	write_bytes(&w, body, fields.body_len);
+	if (control_has_wrapped_key(plain))
+		write_bytes(&w, wrap->v2_key, wrap->v2_len);
 	return w.overrun ? 0 : w.len;
 }
 
@@ -231,7 +136,15 @@ int wrap_open(const struct proto_wrap *wrap, const uint8_t *wire, size_t len,
 		return proto_fail(cause, "control packet of %zu bytes is over the limit of %d",
 				  len, PROTO_MAX_PACKET);
 
+	if (len && control_has_wrapped_key(wire)) {
+		if (!wrap->of_v2_client)
+			return proto_fail(cause, "the peer uses tls-crypt-v2, and we do not");
+		len -= wrapped_key_len(wire, len);
+	}
+
 	if (wrap->mode == PROTO_WRAP_NONE) {
+		if (wrap->v2_server)
+			return proto_fail(cause, "tls-crypt-v2: the client has no such key");
 		memcpy(opened->plain, wire, len);
 		if (!control_decode(&opened->packet, opened->plain, len))
 			return proto_fail(cause, "malformed control packet: the peer may use tls-auth or tls-crypt, and we do not");
@@ -241,7 +154,7 @@ int wrap_open(const struct proto_wrap *wrap, const uint8_t *wire, size_t len,
 	len = unwrap(wrap, wire, len, opened);
 	if (!len)
 		return proto_fail(cause, "%s: packet failed authentication: the peer has another key%s, or none",
-				  mode_name(wrap->mode),
+				  wrap_mode_name(wrap->mode),
 				  wrap->mode == PROTO_WRAP_TLS_AUTH ?
 					", key-direction or auth digest" : "");
 	if (!control_decode(&opened->packet, opened->plain, len))

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Protection of control packets: none, tls-auth or tls-crypt. */
+/* Protection of control packets: none, tls-auth, tls-crypt or tls-crypt-v2. */
 #ifndef OPENVPND_PROTO_WRAP_H
 #define OPENVPND_PROTO_WRAP_H
 
@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <time.h>
 
 #include "proto/cause.h"
 #include "proto/packet.h"
@@ -30,18 +31,36 @@ struct proto_wrap_config {
 	const char *key;	/* text of a static key file; not kept */
 	enum proto_key_direction direction;	/* tls-auth only */
 	const char *digest;	/* tls-auth only: "auth"; NULL is SHA1 */
+
+	/*
+	 * Text of a tls-crypt-v2 key. A client's replaces the above. With a
+	 * server's, clients that have none get in only by a @mode with a key.
+	 */
+	const char *v2_key;
+	bool force_cookie;
+	unsigned int max_age_days;	/* 0 is any age */
 };
 
 /* Read-only once made, so any number of sessions can share one. */
 struct proto_wrap {
+	unsigned int references;
 	enum proto_wrap_mode mode;
 	enum proto_key_direction direction;
 	EVP_MD *digest;
 	uint8_t key[PROTO_KEY_BLOCK_LEN];
+
+	/* A tls-crypt-v2 server's key, or a client's wrapped key. */
+	bool v2_server, force_cookie;
+	unsigned int max_age_days;
+	bool of_v2_client;	/* on a server: @key was unwrapped */
+	size_t v2_len;
+	uint8_t v2_key[];
 };
 
 struct proto_wrap *proto_wrap_new(const struct proto_wrap_config *config,
 				  struct proto_cause *cause);
+/* It lasts until it has been freed once more than held. */
+struct proto_wrap *proto_wrap_hold(const struct proto_wrap *wrap);
 void proto_wrap_free(struct proto_wrap *wrap);
 
 /* Whether "auth @name" names a digest. Letter case does not matter. */
@@ -51,6 +70,14 @@ int proto_static_key_parse(const char *text, uint8_t key[PROTO_KEY_BLOCK_LEN],
 			   struct proto_cause *cause);
 
 /* The rest serves the other files of this directory. */
+
+/* A client whose counter starts so can send its wrapped key a second time. */
+#define EARLY_NEGOTIATION_COUNTER	0x0f000000
+#define EARLY_NEGOTIATION_MASK		0xff000000
+
+/* What a server's reset may carry then: type (2), length (2), value. */
+#define EARLY_TYPE_FLAGS		1
+#define EARLY_FLAG_RESEND_KEY		1
 
 /* Counts packets, where a message id counts messages. */
 struct replay_id {
@@ -66,6 +93,26 @@ struct replay_window {
 /* Dynamic tls-crypt: @exported from TLS, mixed with the key of @base. */
 struct proto_wrap *wrap_new_dynamic(const struct proto_wrap *base, bool server,
 				    const uint8_t exported[PROTO_KEY_BLOCK_LEN]);
+
+static inline const char *wrap_mode_name(enum proto_wrap_mode mode)
+{
+	return mode == PROTO_WRAP_TLS_AUTH ? "tls-auth" : "tls-crypt";
+}
+
+static inline bool wrap_is_v2_client(const struct proto_wrap *wrap)
+{
+	return wrap->v2_len && !wrap->v2_server;
+}
+
+/*
+ * The wrapping of the tls-crypt-v2 client that sent @wire, a packet with a
+ * wrapped key. That the sender holds this key is for wrap_open() to show.
+ */
+struct proto_wrap *wrap_new_for_client(const struct proto_wrap *server,
+				       const uint8_t *wire, size_t len,
+				       time_t wall_clock,
+				       struct proto_metadata *metadata,
+				       struct proto_cause *cause);
 
 /* Returns the length of @wire, or 0 if OpenSSL failed. */
 size_t wrap_seal(const struct proto_wrap *wrap,

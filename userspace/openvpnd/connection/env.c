@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: MIT
+/* What hooks are told of a peer, under OpenVPN's names. */
+#include <openssl/evp.h>
+
+#include "connection/private.h"
+#include "util/text.h"
+
+/* Frees @text. */
+static void set_made(struct env *env, const char *name, int depth, char *text)
+{
+	env_set_nth(env, name, depth, "%s", text ?: "");
+	OPENSSL_free(text);
+}
+
+static void set_digest(struct env *env, const char *name, int depth,
+		       const X509 *cert, const EVP_MD *type)
+{
+	uint8_t digest[EVP_MAX_MD_SIZE];
+	unsigned int len;
+
+	if (X509_digest(cert, type, digest, &len))
+		set_made(env, name, depth, proto_hex_text(digest, len));
+}
+
+static const char *field_name(const X509_NAME *subject, int index)
+{
+	const X509_NAME_ENTRY *entry = X509_NAME_get_entry(subject, index);
+
+	return OBJ_nid2sn(OBJ_obj2nid(X509_NAME_ENTRY_get_object(entry)));
+}
+
+/* A second OU is X509_0_OU_1. */
+static void set_field(struct env *env, int depth, const X509_NAME *subject, int index)
+{
+	const X509_NAME_ENTRY *entry = X509_NAME_get_entry(subject, index);
+	const char *field = field_name(subject, index);
+	unsigned int repeats = 0;
+	unsigned char *value;
+	char name[128];
+	int len;
+
+	len = ASN1_STRING_to_UTF8(&value, X509_NAME_ENTRY_get_data(entry));
+	if (len < 0)
+		return;
+	/* Cut off at a NUL, it could pass for another's. */
+	for (int i = 0; i < len; i++)
+		value[i] = value[i] ?: '_';
+	for (int i = 0; i < index; i++)
+		repeats += !strcmp(field_name(subject, i), field);
+
+	snprintf(name, sizeof(name), "X509_%d_%s", depth, field);
+	if (repeats)
+		env_set_nth(env, name, repeats, "%.*s", len, value);
+	else
+		env_set(env, name, "%.*s", len, value);
+	OPENSSL_free(value);
+}
+
+static void set_certificate(struct env *env, int depth, const X509 *cert)
+{
+	const X509_NAME *subject = X509_get_subject_name(cert);
+
+	set_made(env, "tls_id", depth, proto_cert_subject(cert));
+	set_made(env, "tls_serial", depth, proto_cert_serial(cert, false));
+	set_made(env, "tls_serial_hex", depth, proto_cert_serial(cert, true));
+	set_digest(env, "tls_digest", depth, cert, EVP_sha1());
+	set_digest(env, "tls_digest_sha256", depth, cert, EVP_sha256());
+	for (int i = 0; i < X509_NAME_entry_count(subject); i++)
+		set_field(env, depth, subject, i);
+}
+
+/* By these prefixes a peer cannot set a variable that means something else. */
+static void set_peer_info(struct env *env, const char *line)
+{
+	for (; *line; line += strspn(line, "\r\n")) {
+		int len = (int)strcspn(line, "\r\n");
+		int name_len = (int)strcspn(line, "=");
+		char name[128];
+
+		if (name_len < len && (size_t)name_len < sizeof(name) &&
+		    (text_after(line, "IV_") || text_after(line, "UV_"))) {
+			snprintf(name, sizeof(name), "%.*s", name_len, line);
+			env_set(env, name, "%.*s", len - name_len - 1, line + name_len + 1);
+		}
+		line += len;
+	}
+}
+
+void connection_fill_env(const struct connection *connection, struct env *env)
+{
+	STACK_OF(X509) *chain = proto_session_chain(connection->session);
+	const struct proto_hello *hello = connection->hello;
+
+	env_set_endpoint(env, "untrusted", &connection->path.remote);
+	if (*connection->identity.common_name)
+		env_set(env, "common_name", "%s", connection->identity.common_name);
+	for (int i = 0; i < sk_X509_num(chain); i++)
+		set_certificate(env, i, sk_X509_value(chain, i));
+	if (!hello)
+		return;
+	if (*hello->username)
+		env_set(env, "username", "%s", hello->username);
+	set_peer_info(env, hello->peer_info);
+}

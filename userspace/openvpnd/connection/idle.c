@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: MIT
+/* "inactive": the data plane counts the traffic, and we look now and then. */
+#include "connection/private.h"
+
+#define LOOKS_PER_LIMIT	16
+
+struct idle_watch {
+	struct timer *timer;
+	uint64_t limit_ms, least_bytes;
+	bool says_exit;
+	uint64_t active_at, bytes_then;
+};
+
+static void look_again(struct idle_watch *idle, uint64_t now)
+{
+	timer_start(idle->timer, MIN(MAX(idle->limit_ms / LOOKS_PER_LIMIT, MSEC_PER_SEC),
+				     idle->active_at + idle->limit_ms - now));
+}
+
+static void look(void *arg)
+{
+	struct connection *connection = arg;
+	struct idle_watch *idle = connection->idle;
+	uint64_t now = connection_now(connection);
+	struct traffic traffic;
+
+	/* Not knowing is no reason to hang up. */
+	if (!connection_traffic(connection, &traffic)) {
+		idle->active_at = now;
+	} else if (traffic.rx_bytes + traffic.tx_bytes - idle->bytes_then >=
+		   idle->least_bytes) {
+		idle->active_at = now;
+		idle->bytes_then = traffic.rx_bytes + traffic.tx_bytes;
+	}
+
+	if (now - idle->active_at < idle->limit_ms)
+		look_again(idle, now);
+	else
+		connection_end(connection, CONNECTION_END_INACTIVE,
+			       "there was too little traffic (inactive)",
+			       idle->says_exit ? "EXIT" : NULL,
+			       idle->says_exit ? LINGER_EXIT_MS : LINGER_NONE_MS);
+}
+
+bool idle_watch_start(struct connection *connection, const struct config *config)
+{
+	struct idle_watch *idle;
+
+	if (!config->inactive)
+		return true;
+	idle = malloc(sizeof(*idle));
+	if (!idle)
+		return false;
+	*idle = (struct idle_watch){
+		.timer = timer_new(connection->daemon->loop, look, connection),
+		.limit_ms = config->inactive * MSEC_PER_SEC,
+		.least_bytes = MAX(config->inactive_bytes, 1),
+		.says_exit = config->exit_notify && connection->terms.cc_exit,
+		.active_at = connection_now(connection),
+	};
+	connection->idle = idle;
+	if (idle->timer)
+		look_again(idle, idle->active_at);
+	return idle->timer;
+}
+
+void idle_watch_stop(struct connection *connection)
+{
+	if (connection->idle)
+		timer_free(connection->idle->timer);
+	free(connection->idle);
+	connection->idle = NULL;
+}

@@ -1,0 +1,294 @@
+// SPDX-License-Identifier: MIT
+/* Certificates, keys and parameters, from PEM or PKCS #12. */
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/pkcs12.h>
+#include <openssl/provider.h>
+#include <openssl/ssl.h>
+
+#include "proto/tls.h"
+
+#define NO_PASSWORD	"it is encrypted, and needs a password (askpass)"
+#define WRONG_PASSWORD	"the password is wrong"
+
+struct password {
+	const char *text;	/* may be NULL */
+	bool asked;
+};
+
+struct loading {
+	struct proto_tls *tls;
+	const struct proto_tls_config *config;
+};
+
+typedef bool (*add_fn)(struct proto_tls *tls, X509 *cert);
+
+/* Without this, OpenSSL would prompt on the terminal. */
+static int give_password(char *buffer, int size, int writing, void *arg)
+{
+	struct password *password = arg;
+	int len;
+
+	(void)writing;
+	if (password)
+		password->asked = true;
+	if (!password || !password->text)
+		return -1;
+	len = snprintf(buffer, size, "%s", password->text);
+	return len < size ? len : -1;
+}
+
+/* Sets *@cert to NULL at the end of the text. False if it is damaged. */
+static bool read_certificate(BIO *pem, X509 **cert)
+{
+	*cert = PEM_read_bio_X509(pem, NULL, give_password, NULL);
+	if (!*cert &&
+	    ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE)
+		return false;
+	ERR_clear_error();
+	return true;
+}
+
+static bool add_ca(struct proto_tls *tls, X509 *cert)
+{
+	tls->has_ca = true;
+	return X509_STORE_add_cert(SSL_CTX_get_cert_store(tls->ctx), cert);
+}
+
+static bool add_own(struct proto_tls *tls, X509 *cert)
+{
+	if (SSL_CTX_get0_certificate(tls->ctx))
+		return SSL_CTX_add1_chain_cert(tls->ctx, cert);
+	return SSL_CTX_use_certificate(tls->ctx, cert);
+}
+
+static int load_certificates(struct proto_tls *tls, BIO *pem, add_fn add,
+			     struct proto_cause *cause)
+{
+	for (size_t count = 0;; count++) {
+		X509 *cert;
+		bool added;
+
+		if (!read_certificate(pem, &cert))
+			return proto_fail_openssl(cause, "damaged certificate");
+		if (!cert && !count)
+			return proto_fail(cause, "there is no certificate in PEM form (-----BEGIN CERTIFICATE-----)");
+		if (!cert)
+			return 0;
+		added = add(tls, cert);
+		X509_free(cert);
+		if (!added)
+			return proto_fail_openssl(cause, "unusable certificate");
+	}
+}
+
+static int load_ca(const struct loading *into, BIO *pem, struct proto_cause *cause)
+{
+	return load_certificates(into->tls, pem, add_ca, cause);
+}
+
+static int load_cert(const struct loading *into, BIO *pem, struct proto_cause *cause)
+{
+	return load_certificates(into->tls, pem, add_own, cause);
+}
+
+static int use_key(SSL_CTX *ctx, EVP_PKEY *key, struct proto_cause *cause)
+{
+	const X509 *cert = SSL_CTX_get0_certificate(ctx);
+
+	if (!cert || !X509_check_private_key(cert, key))
+		return proto_fail(cause, "the key does not belong to the certificate in cert");
+	if (!SSL_CTX_use_PrivateKey(ctx, key))
+		return proto_fail_openssl(cause, "unusable key");
+	return 0;
+}
+
+static int load_key(const struct loading *into, BIO *pem, struct proto_cause *cause)
+{
+	struct password password = { .text = into->config->password };
+	EVP_PKEY *key = PEM_read_bio_PrivateKey(pem, NULL, give_password, &password);
+	int err;
+
+	if (key)
+		err = use_key(into->tls->ctx, key, cause);
+	else if (password.asked)
+		err = proto_fail(cause, password.text ? WRONG_PASSWORD : NO_PASSWORD);
+	else
+		err = proto_fail(cause, "there is no whole private key in PEM form");
+	EVP_PKEY_free(key);
+	return err;
+}
+
+static int load_dh(const struct loading *into, BIO *pem, struct proto_cause *cause)
+{
+	EVP_PKEY *params = PEM_read_bio_Parameters(pem, NULL);
+	int err;
+
+	if (!params || !(EVP_PKEY_is_a(params, "DH") ||
+			 EVP_PKEY_is_a(params, "DHX")))
+		err = proto_fail(cause, "there are no DH parameters in PEM form; 'dh none' needs no file");
+	else if (!SSL_CTX_set0_tmp_dh_pkey(into->tls->ctx, params))
+		err = proto_fail_openssl(cause, "unusable parameters, which 'dh none' does without");
+	else
+		return 0;
+	EVP_PKEY_free(params);
+	return err;
+}
+
+/* NULL if it is not PKCS #12. */
+static PKCS12 *decode_pkcs12(const struct proto_tls_config *config)
+{
+	const uint8_t *der = config->pkcs12;
+
+	return d2i_PKCS12(NULL, &der, (long)config->pkcs12_len);
+}
+
+static bool is_password_of(PKCS12 *bundle, const char *password)
+{
+	return !PKCS12_mac_present(bundle) || PKCS12_verify_mac(bundle, password, -1);
+}
+
+static bool is_open(PKCS12 *bundle)
+{
+	return is_password_of(bundle, NULL) || is_password_of(bundle, "");
+}
+
+/* As in OpenVPN, its other certificates are trusted unless there is a "ca". */
+static int use_bundle(const struct loading *into, EVP_PKEY *key, X509 *cert,
+		      STACK_OF(X509) *others, struct proto_cause *cause)
+{
+	add_fn add = into->config->ca ? add_own : add_ca;
+	bool added;
+
+	if (!key || !cert)
+		return proto_fail(cause, "it has no certificate with a key");
+	added = add_own(into->tls, cert);
+	for (int i = 0; added && i < sk_X509_num(others); i++)
+		added = add(into->tls, sk_X509_value(others, i));
+	if (!added)
+		return proto_fail_openssl(cause, "unusable certificate");
+	return use_key(into->tls->ctx, key, cause);
+}
+
+static int unpack(const struct loading *into, PKCS12 *bundle, const char *password,
+		  struct proto_cause *cause)
+{
+	STACK_OF(X509) *others = NULL;
+	OSSL_PROVIDER *legacy = NULL;
+	EVP_PKEY *key = NULL;
+	X509 *cert = NULL;
+	bool parsed;
+	int err;
+
+	parsed = PKCS12_parse(bundle, password, &key, &cert, &others);
+	if (!parsed) {
+		/* Until OpenSSL 3, bundles were encrypted with RC2. */
+		legacy = OSSL_PROVIDER_try_load(NULL, "legacy", 1);
+		ERR_clear_error();
+		parsed = PKCS12_parse(bundle, password, &key, &cert, &others);
+	}
+	err = parsed ? use_bundle(into, key, cert, others, cause) :
+		       proto_fail_openssl(cause, "cannot unpack it");
+	sk_X509_pop_free(others, X509_free);
+	X509_free(cert);
+	EVP_PKEY_free(key);
+	if (legacy)
+		OSSL_PROVIDER_unload(legacy);
+	return err;
+}
+
+static int load_pkcs12(const struct loading *into, struct proto_cause *cause)
+{
+	const char *password = into->config->password;
+	PKCS12 *bundle = decode_pkcs12(into->config);
+	struct proto_cause detail;
+	int err;
+
+	if (!bundle)
+		err = proto_fail(&detail, "it is not in PKCS #12 form");
+	else if (password && is_password_of(bundle, password))
+		err = unpack(into, bundle, password, &detail);
+	else if (is_open(bundle))
+		err = unpack(into, bundle, "", &detail);
+	else
+		err = proto_fail(&detail, password ? WRONG_PASSWORD : NO_PASSWORD);
+	PKCS12_free(bundle);
+	return err ? proto_fail(cause, "pkcs12: %s", detail.text) : 0;
+}
+
+static int load_capath(struct proto_tls *tls, const char *path,
+		       struct proto_cause *cause)
+{
+	tls->has_ca = true;
+	tls->has_capath = true;
+	if (!SSL_CTX_load_verify_dir(tls->ctx, path))
+		return proto_fail_openssl(cause, "capath: unusable directory");
+	return 0;
+}
+
+static int load(const struct loading *into, const char *option, const char *text,
+		int (*loader)(const struct loading *, BIO *, struct proto_cause *),
+		struct proto_cause *cause)
+{
+	struct proto_cause detail;
+	BIO *pem;
+	int err;
+
+	if (!text)
+		return 0;
+	ERR_clear_error();
+	pem = BIO_new_mem_buf(text, -1);
+	err = pem ? loader(into, pem, &detail) : proto_fail(&detail, "out of memory");
+	BIO_free(pem);
+	return err ? proto_fail(cause, "%s: %s", option, detail.text) : 0;
+}
+
+/* Or OpenSSL would build and verify our own chain in every handshake. */
+static void settle_chain(SSL_CTX *ctx)
+{
+	STACK_OF(X509) *given = NULL;
+
+	SSL_CTX_get0_chain_certs(ctx, &given);
+	if (!given && SSL_CTX_get0_certificate(ctx) &&
+	    SSL_CTX_build_cert_chain(ctx, SSL_BUILD_CHAIN_FLAG_NO_ROOT |
+					  SSL_BUILD_CHAIN_FLAG_IGNORE_ERROR))
+		SSL_CTX_set_mode(ctx, SSL_MODE_NO_AUTO_CHAIN);
+}
+
+int tls_load_material(struct proto_tls *tls, const struct proto_tls_config *config,
+		      struct proto_cause *cause)
+{
+	const struct loading into = { tls, config };
+
+	if (load(&into, "ca", config->ca, load_ca, cause) ||
+	    (config->capath && load_capath(tls, config->capath, cause)) ||
+	    (config->pkcs12 && load_pkcs12(&into, cause)) ||
+	    load(&into, "cert", config->cert, load_cert, cause) ||
+	    load(&into, "key", config->key, load_key, cause) ||
+	    load(&into, "dh", config->dh, load_dh, cause))
+		return -1;
+	if (SSL_CTX_get0_certificate(tls->ctx) &&
+	    load(&into, "extra-certs", config->extra_certs, load_cert, cause))
+		return -1;
+
+	if (!tls->has_ca && !tls->peer.fingerprint_count &&
+	    !(tls->server && config->cert_unwanted))
+		return proto_fail(cause, "%s: there is no CA to trust; give ca, capath or peer-fingerprint",
+				  config->pkcs12 ? "pkcs12" : "ca");
+	settle_chain(tls->ctx);
+	return 0;
+}
+
+bool proto_tls_is_locked(const struct proto_tls_config *config)
+{
+	PKCS12 *bundle = config->pkcs12 ? decode_pkcs12(config) : NULL;
+	BIO *pem = config->key ? BIO_new_mem_buf(config->key, -1) : NULL;
+	struct password password = { .asked = bundle && !is_open(bundle) };
+
+	if (pem)
+		EVP_PKEY_free(PEM_read_bio_PrivateKey(pem, NULL, give_password, &password));
+	BIO_free(pem);
+	PKCS12_free(bundle);
+	ERR_clear_error();
+	return password.asked;
+}

@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: MIT
+/* Whether a peer's certificate is good enough. */
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+
+#include "proto/tls.h"
+
+#define REVOKED "it has been revoked"
+
+/* OpenSSL checks these extensions only where they are present. */
+static bool has_role(X509 *cert, enum proto_remote_cert role)
+{
+	const uint32_t needed = EXFLAG_KUSAGE | EXFLAG_XKUSAGE;
+	uint32_t usage = role == PROTO_REMOTE_CERT_SERVER ? XKU_SSL_SERVER :
+							    XKU_SSL_CLIENT;
+
+	return (X509_get_extension_flags(cert) & needed) == needed &&
+	       X509_get_extended_key_usage(cert) & usage;
+}
+
+/* As in OpenVPN, a certificate without that extension may pass by its usages. */
+static bool has_netscape_type(X509 *cert, enum proto_remote_cert type)
+{
+	bool server = type == PROTO_REMOTE_CERT_SERVER;
+	ASN1_BIT_STRING *bits;
+	bool has;
+
+	if (X509_check_purpose(cert, server ? X509_PURPOSE_SSL_SERVER :
+					      X509_PURPOSE_SSL_CLIENT, 0) == 1)
+		return true;
+	bits = X509_get_ext_d2i(cert, NID_netscape_cert_type, NULL, NULL);
+	has = bits && ASN1_STRING_length(bits) &&
+	      *ASN1_STRING_get0_data(bits) & (server ? NS_SSL_SERVER : NS_SSL_CLIENT);
+	ASN1_BIT_STRING_free(bits);
+	return has;
+}
+
+static bool has_usage(X509 *cert, const unsigned int *usages)
+{
+	if (!(X509_get_extension_flags(cert) & EXFLAG_KUSAGE))
+		return false;
+	for (size_t i = 0; usages[i]; i++)
+		if ((X509_get_key_usage(cert) & usages[i]) == usages[i])
+			return true;
+	return !usages[0];
+}
+
+static bool has_extended_usage(const X509 *cert, const char *name)
+{
+	EXTENDED_KEY_USAGE *usages = X509_get_ext_d2i(cert, NID_ext_key_usage,
+						      NULL, NULL);
+	ASN1_OBJECT *wanted = OBJ_txt2obj(name, 0);
+	bool has = false;
+
+	for (int i = 0; wanted && i < sk_ASN1_OBJECT_num(usages); i++)
+		has |= !OBJ_cmp(wanted, sk_ASN1_OBJECT_value(usages, i));
+	ASN1_OBJECT_free(wanted);
+	EXTENDED_KEY_USAGE_free(usages);
+	return has;
+}
+
+static bool has_subject(const X509 *cert, const char *wanted)
+{
+	char *subject = proto_cert_subject(cert);
+	bool has = subject && !strcmp(subject, wanted);
+
+	OPENSSL_free(subject);
+	return has;
+}
+
+static bool is_listed(const struct proto_peer_rules *rules,
+		      const struct proto_identity *peer)
+{
+	for (size_t i = 0; i < rules->fingerprint_count; i++)
+		if (!memcmp(rules->fingerprints[i], peer->fingerprint,
+			    PROTO_FINGERPRINT_LEN))
+			return true;
+	return false;
+}
+
+/* NULL if it breaks none. */
+static const char *broken_rule(const struct proto_peer_rules *rules, X509 *cert,
+			       const struct proto_identity *peer)
+{
+	const char *prefix = rules->name_prefix;
+
+	if (rules->remote_cert && !has_role(cert, rules->remote_cert))
+		return "it lacks the key usage that remote-cert-tls demands";
+	if (rules->ns_cert_type && !has_netscape_type(cert, rules->ns_cert_type))
+		return "it is not of the type that ns-cert-type demands";
+	if (rules->needs_usage && !has_usage(cert, rules->usages))
+		return "it lacks the key usage that remote-cert-ku demands";
+	if (rules->extended_usage && !has_extended_usage(cert, rules->extended_usage))
+		return "it lacks the extended key usage that remote-cert-eku demands";
+	if ((rules->subject && !has_subject(cert, rules->subject)) ||
+	    (rules->name && strcmp(peer->common_name, rules->name) != 0) ||
+	    (prefix && strncmp(peer->common_name, prefix, strlen(prefix)) != 0))
+		return "it does not have the name that verify-x509-name demands";
+	return NULL;
+}
+
+static int check_leaf(const struct proto_peer_rules *rules, X509 *cert,
+		      struct proto_cause *cause)
+{
+	char hex[3 * PROTO_FINGERPRINT_LEN] = "", why[sizeof(hex) + 64];
+	struct proto_identity peer;
+	const char *broken;
+
+	if (proto_identify(cert, rules->name_fields, &peer, cause))
+		return -1;
+	if (rules->fingerprint_count && !is_listed(rules, &peer)) {
+		OPENSSL_buf2hexstr_ex(hex, sizeof(hex), NULL, peer.fingerprint,
+				      PROTO_FINGERPRINT_LEN, ':');
+		snprintf(why, sizeof(why), "peer-fingerprint does not list %s", hex);
+		return proto_cert_refuse(cause, cert, NULL, why);
+	}
+	broken = broken_rule(rules, cert, &peer);
+	return broken ? proto_cert_refuse(cause, cert, NULL, broken) : 0;
+}
+
+int tls_check_rules(const struct proto_peer_rules *rules, struct proto_cause *cause)
+{
+	const char *name = rules->extended_usage;
+	ASN1_OBJECT *usage = name ? OBJ_txt2obj(name, 0) : NULL;
+	bool unknown = name && !usage;
+
+	ASN1_OBJECT_free(usage);
+	if (unknown)
+		return proto_fail(cause, "remote-cert-eku: '%s' is neither an OID nor a name such as 'TLS Web Server Authentication'",
+				  name);
+	return proto_check_name_fields(rules->name_fields, cause);
+}
+
+static const char *explain(const struct proto_tls *tls, int error)
+{
+	switch (error) {
+	case X509_V_ERR_INVALID_PURPOSE:
+		return tls->server ? "it is not a client certificate" :
+				     "it is not a server certificate";
+	case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY:
+	case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT:
+	case X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN:
+	case X509_V_ERR_CERT_SIGNATURE_FAILURE:
+		return "it is not signed by a CA that we trust";
+	case X509_V_ERR_CERT_REVOKED:
+		return REVOKED;
+	case X509_V_ERR_CRL_HAS_EXPIRED:
+		return "the CRL has expired; issue a new one";
+	default:
+		return X509_verify_cert_error_string(error);
+	}
+}
+
+/* As in OpenVPN, a CA need not have a CRL. */
+static int excuse_missing_crl(int good, X509_STORE_CTX *store)
+{
+	if (good || X509_STORE_CTX_get_error(store) != X509_V_ERR_UNABLE_TO_GET_CRL)
+		return good;
+	if (!X509_STORE_CTX_get_error_depth(store))
+		*(bool *)X509_STORE_CTX_get_app_data(store) = true;
+	X509_STORE_CTX_set_error(store, X509_V_OK);
+	return 1;
+}
+
+/* With no CA there is no key to check a CRL by, so it is taken at its word. */
+static bool is_revoked(X509 *cert, STACK_OF(X509_CRL) *crls)
+{
+	X509_REVOKED *entry;
+
+	for (int i = 0; i < sk_X509_CRL_num(crls); i++)
+		if (X509_CRL_get0_by_cert(sk_X509_CRL_value(crls, i), &entry, cert) == 1)
+			return true;
+	return false;
+}
+
+static int verify(const struct proto_tls *tls, X509_STORE_CTX *store,
+		  STACK_OF(X509_CRL) *crls, struct proto_cause *cause)
+{
+	X509 *leaf = X509_STORE_CTX_get0_cert(store);
+	bool uncovered = false;
+
+	if (crls || tls->has_capath)
+		X509_STORE_CTX_set_flags(store, X509_V_FLAG_CRL_CHECK |
+						X509_V_FLAG_CRL_CHECK_ALL);
+	X509_STORE_CTX_set0_crls(store, crls);
+	X509_STORE_CTX_set_verify_cb(store, excuse_missing_crl);
+
+	if (!tls->has_ca && is_revoked(leaf, crls))
+		return proto_cert_refuse(cause, leaf, NULL, REVOKED);
+	if (tls->has_ca && (!X509_STORE_CTX_set_app_data(store, &uncovered) ||
+			    X509_verify_cert(store) != 1))
+		return proto_cert_refuse(cause, leaf,
+					 X509_STORE_CTX_get_current_cert(store),
+					 explain(tls, X509_STORE_CTX_get_error(store)));
+	if (check_leaf(&tls->peer, leaf, cause))
+		return -1;
+	return uncovered && crls;
+}
+
+int tls_verify_handshake(X509_STORE_CTX *store, void *tls)
+{
+	SSL *ssl = X509_STORE_CTX_get_ex_data(store,
+					      SSL_get_ex_data_X509_STORE_CTX_idx());
+
+	if (verify(tls, store, NULL, SSL_get_app_data(ssl)) >= 0)
+		return 1;
+	if (X509_STORE_CTX_get_error(store) == X509_V_OK)
+		X509_STORE_CTX_set_error(store, X509_V_ERR_CERT_REJECTED);
+	return 0;
+}
+
+int proto_tls_verify(const struct proto_tls *tls, STACK_OF(X509) *chain,
+		     STACK_OF(X509_CRL) *crls, struct proto_cause *cause)
+{
+	X509 *leaf = sk_X509_value(chain, 0);
+	X509_STORE_CTX *store;
+	int result;
+
+	if (!leaf && tls->cert_required)
+		return proto_fail(cause, "the peer has no certificate");
+	if (!leaf)
+		return 0;
+
+	store = X509_STORE_CTX_new();
+	if (store &&
+	    X509_STORE_CTX_init(store, SSL_CTX_get_cert_store(tls->ctx), leaf, chain) &&
+	    X509_STORE_CTX_set_default(store, tls->server ? "ssl_client" : "ssl_server")) {
+		X509_VERIFY_PARAM_set_auth_level(X509_STORE_CTX_get0_param(store),
+						 SSL_CTX_get_security_level(tls->ctx));
+		result = verify(tls, store, crls, cause);
+	} else {
+		result = proto_fail(cause, "out of memory");
+	}
+	if (result > 0)
+		proto_fail(cause, "there is no CRL from the CA of this certificate, so it cannot be revoked");
+	X509_STORE_CTX_free(store);
+	ERR_clear_error();
+	return result;
+}
