@@ -182,7 +182,7 @@ static struct node *start_server(const char *extra)
 		 extra);
 	node = start(&server_role, "server", options);
 	server = node->state;
-	assert_int_equal(getsockname(server->listener->fd, &server_address.sa, &len), 0);
+	assert_int_equal(getsockname(server->listeners[0].transport->fd, &server_address.sa, &len), 0);
 	return node;
 }
 
@@ -410,7 +410,7 @@ static void idle_streams_are_bounded_and_keep_nobody_out(void **state __always_u
 	}
 	run_until(is_hung_up(idle[49]));
 	assert_false(is_hung_up(idle[50]));
-	assert_int_equal(server->waiting_count, SERVER_MAX_WAITING);
+	assert_int_equal(server->roster.counts.waiting, SERVER_MAX_WAITING);
 	assert_true(logged("more lines of the last kind are left out"));
 
 	connect_client("a", "proto tcp");

@@ -5,9 +5,12 @@
 
 #include "connection/connection.h"
 #include "host/log.h"
-#include "server/pool.h"
+#include "server/claim.h"
+#include "server/pool_file.h"
+#include "server/roster.h"
+#include "server/sequence.h"
 
-/* Visitors that have not been admitted yet, or not any more. */
+/* Connections that have not been admitted yet, or not any more. */
 #define SERVER_MAX_WAITING 1024
 
 /* Over UDP, a control packet belongs to the visitor with both of these. */
@@ -16,51 +19,222 @@ struct visitor_key {
 	uint64_t session_id;
 };
 
-/* The server's side of one connection. */
+enum visitor_family {
+	VISITOR_IPV4,
+	VISITOR_IPV6,
+	VISITOR_FAMILIES
+};
+
+struct visitor_address {
+	struct ovpn_ip ip;	/* no family if it has none */
+	struct ovpn_ip far;	/* the second argument of its ifconfig */
+	unsigned int bits;	/* IPv6 */
+	bool fixed;
+	bool learned;		/* learn-address is owed a "delete" */
+};
+
+/* The check of one key's user name and password. */
+struct login {
+	struct sequence sequence;
+	unsigned int number;
+	struct tempfile *control, *pending, *reason;
+	struct hook *responder;	/* client-crresponse */
+	char *password;
+	bool rekey, told_pending;
+};
+
+struct subnet;
+
+/*
+ * The server's side of one connection. It outlives the connection for as long
+ * as its hooks take, and keeps its name and addresses meanwhile, so that their
+ * next holder's hooks come after its own.
+ */
 struct visitor {
 	struct visitor_key key;		/* first: the index compares visitors by it */
 	bool indexed;
 	struct visitor *prev, *next;
 	struct server *server;
-	struct connection *connection;
+	struct connection *connection;	/* NULL once released */
 	struct transport *stream;	/* TCP */
+	uint64_t id;
+	time_t since;
+	enum roster_failure failure;	/* what a refusal now would count as */
+	bool announced;			/* the observer knows of it */
 
-	bool admitted;			/* it has a lease, and is on that list */
+	struct login login;
+	char *username;			/* NULL if no login was checked */
+	struct proto_token token;
+	enum proto_token_state token_state;	/* of its last login */
+	bool has_token;
+	struct timer *token_timer;
+
+	/* Its arrival, any reviews, and its departure. */
+	struct sequence stay;
+	bool review_due, gone, departed;
+	struct config *config;		/* its own, once it has logged in */
+	bool tried_default;		/* of client-config-dir */
+	/* Config lines from client-connect and the management interface. */
+	char *hook_lines, *managed_lines;
+	struct tempfile *hook_output, *hook_verdict;
+	bool hook_deferred, owes_disconnect;
+	struct env *parting_env;
+
+	bool seated;			/* it counts for max-clients */
+	uint32_t peer_id;
+	bool leased;
 	struct lease lease;
+	struct visitor_address addresses[VISITOR_FAMILIES];
+	struct claim *claims[CLAIM_SUBNET];
+	struct subnet *subnets;
+
+	bool admitted;			/* it carries data, and is on that list */
 	struct proto_terms_push terms_push;
-	bool takes_mtu;
-	bool pushed;
+	bool welcome, push_wanted, pushed;
+};
+
+struct listener {
+	struct server *server;
+	struct transport *transport;
+};
+
+struct roster {
+	struct roster_counts counts;
+	roster_observer_fn observer;
+	void *arg;
 };
 
 struct server {
 	struct daemon *daemon;
-	struct transport *listener;
+	struct roster roster;
+	struct listener listeners[CONFIG_MAX_LOCALS];
 	struct proto_gate *gate;	/* UDP */
 	struct pool *pool;
+	struct pool_file *pool_file;
+	struct crl_watch *crl_watch;
 	bool stopping;
 
 	/* Each visitor is on one list, oldest first. */
 	struct visitor *waiting, *admitted;
-	unsigned int waiting_count, admitted_count;
+	struct visitor *leaving;	/* without a connection */
+	struct timer *sweeper;		/* frees those */
 	void *index;			/* tsearch(), which no keys can slow */
+	struct claims claims;
+	uint64_t next_id;
+	unsigned int seats_taken;
+	uint64_t peer_ids[OVPN_MAX_PEERS / 64];
 
-	/* Apart, so that junk cannot hide the refusal of a certificate. */
-	struct log_limit junk_limit, refusal_limit;
+	uint64_t rate_period_end;	/* connect-freq */
+	unsigned int rate_count;
+	/* Apart, so that junk cannot hide the refusal of a certificate or a login. */
+	struct log_limit junk_limit, refusal_limit, login_limit;
 };
 
-/* visitor.c. A visitor with a @stream owns it, even if this returns NULL. */
-struct visitor *visitor_new(struct server *server, struct transport *stream,
+/* listener.c. The first logs why it fails. */
+bool listeners_open(struct server *server);
+void listeners_close(struct server *server);
+
+/* visitor.c. A stream is the visitor's, even if this returns NULL. */
+struct visitor *visitor_new(struct server *server, struct transport *transport,
 			    const struct path *path,
 			    const struct proto_admission *admission);
 struct visitor *visitor_find(struct server *server, const struct path *path,
 			     uint64_t session_id);
 void visitor_mark_admitted(struct visitor *visitor);
+void visitors_sweep(void *server);
+/* Closes the connection, unless it is down already. @words may be NULL. */
+void visitor_dismiss(struct visitor *visitor, const char *words,
+		     const char *format, ...) __printf(3, 4);
+/* Replaces its claim of that kind. Without memory, it dismisses the visitor. */
+bool visitor_claim(struct visitor *visitor, enum claim_kind kind, const char *text);
+void visitor_unclaim(struct visitor *visitor, enum claim_kind kind);
+/* For a step to return: it is called again in a moment. */
+bool visitor_poll(struct visitor *visitor, struct sequence *sequence);
+/* From the end of its login until it is freed. */
+const char *visitor_name(const struct visitor *visitor);
 
-/* admit.c */
-void visitor_authenticated(void *owner, const struct proto_hello *hello);
-void visitor_message(void *owner, const char *text);
+/* login.c */
+bool login_is_required(const struct config *config);
+void login_check(void *owner, const struct proto_hello *hello, bool rekey);
+void login_take_response(struct visitor *visitor, const char *response);
+void login_deny(struct visitor *visitor, const char *reason, const char *client_reason);
+void login_end(struct visitor *visitor);
+
+/* token.c */
+enum token_verdict {
+	TOKEN_REFUSED,		/* and the visitor dismissed */
+	TOKEN_SUFFICES,
+	TOKEN_UNDECIDED,
+};
+
+struct token_option {
+	char text[sizeof("auth-token ") + PROTO_TOKEN_SIZE];
+};
+
+enum token_verdict token_judge(struct visitor *visitor, const char *password);
+void token_fill_env(const struct visitor *visitor, struct env *env);
+/* Makes a fresh one and plans its renewal. False if there is to be none. */
+bool token_issue(struct visitor *visitor, struct token_option *option);
+void token_renew(void *visitor);
+
+/* stay.c */
+void stay_begin(void *owner, const struct proto_hello *hello);
+/* Reads its config again, now or once it has been admitted. */
+void stay_review(struct visitor *visitor);
+void stay_end(struct visitor *visitor);
+/* Tells it to try again later. */
+void stay_turn_away(struct visitor *visitor, const char *reason);
+
+/* profile.c: steps */
+bool profile_read(struct visitor *visitor);
+bool profile_run_connect_hook(struct visitor *visitor);
+bool profile_await_connect_hook(struct visitor *visitor);
+bool profile_apply_lines(struct visitor *visitor);
+bool profile_run_disconnect_hook(struct visitor *visitor);
+
+/* address.c: steps */
+bool address_choose(struct visitor *visitor);
+bool address_claim(struct visitor *visitor);
+bool address_learn(struct visitor *visitor);
+bool address_forget(struct visitor *visitor);
+bool address_is_claimed(void *server, const struct lease *lease);
+/* Has @visitor wait for learn-address. @owner and @done may be NULL. */
+void address_run_hook(struct visitor *visitor, const struct visitor *owner,
+		      const char *operation, const char *address, hook_fn done);
+
+/* subnet.c: steps that bring its routes into line with its iroutes */
+bool subnets_drop(struct visitor *visitor);
+bool subnets_add(struct visitor *visitor);
+bool subnet_is_listed(const struct prefix_item *list, const struct ip_prefix *prefix);
+
+/* push.c */
+void push_if_due(struct visitor *visitor);
+
+/* script.c */
+/* The caller frees it. */
+struct env *script_env(const struct visitor *visitor);
+struct tempfile *script_file(const struct visitor *visitor, const char *purpose,
+			     const char *content);
+/* NULL if it cannot be read; else for textfile_free(). */
+char *script_file_read(const struct tempfile *file);
+/* The first character, or 0. */
+char script_file_verdict(const struct tempfile *file);
+void script_file_drop(struct tempfile **file);
+
+/* roster.c */
+void roster_tell(struct visitor *visitor, struct roster_notice notice);
+
+/* reload.c */
+bool server_reload(void *state, const struct config *fresh);
+void server_reloaded(void *state);
 
 /* server.c */
+void server_recheck(void *state);
 void server_stop_if_done(struct server *server);
+
+static inline const struct config *visitor_config(const struct visitor *visitor)
+{
+	return visitor->config ?: visitor->server->daemon->config;
+}
 
 #endif

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* How visitors come, are found and go. */
 #include <search.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <utlist.h>
 
+#include "config/textfile.h"
 #include "server/server.h"
 
 static int compare_keys(const void *a, const void *b)
@@ -51,47 +53,154 @@ static void reindex(void *owner)
 	visitor->indexed = tsearch(visitor, &server->index, compare_keys);
 	if (!visitor->indexed)
 		connection_abort(visitor->connection, "out of memory");
+	else if (visitor->claims[CLAIM_REMOTE])
+		visitor_claim(visitor, CLAIM_REMOTE, endpoint_text(&path->remote).s);
+}
+
+void visitor_dismiss(struct visitor *visitor, const char *words,
+		     const char *format, ...)
+{
+	char reason[512];
+	va_list args;
+
+	if (visitor->gone)
+		return;
+	va_start(args, format);
+	vsnprintf(reason, sizeof(reason), format, args);
+	va_end(args);
+	connection_close(visitor->connection, reason, words,
+			 words ? LINGER_FULL_MS : LINGER_NONE_MS);
+}
+
+bool visitor_poll(struct visitor *visitor, struct sequence *sequence)
+{
+	if (!sequence_pause(sequence))
+		visitor_dismiss(visitor, NULL, "out of memory");
+	return false;
+}
+
+void visitor_unclaim(struct visitor *visitor, enum claim_kind kind)
+{
+	claim_free(&visitor->server->claims, visitor->claims[kind]);
+	visitor->claims[kind] = NULL;
+}
+
+bool visitor_claim(struct visitor *visitor, enum claim_kind kind, const char *text)
+{
+	visitor_unclaim(visitor, kind);
+	visitor->claims[kind] = claim_new(&visitor->server->claims, kind, text, visitor);
+	if (visitor->claims[kind])
+		return true;
+	visitor_dismiss(visitor, NULL, "out of memory");
+	return false;
+}
+
+const char *visitor_name(const struct visitor *visitor)
+{
+	const char *name = "";
+
+	if (visitor->connection)
+		name = visitor->connection->identity.common_name;
+	else if (visitor->claims[CLAIM_NAME])
+		name = visitor->claims[CLAIM_NAME]->text;
+	return *name ? name : "UNDEF";
 }
 
 static void start_waiting(struct visitor *visitor)
 {
 	DL_APPEND(visitor->server->waiting, visitor);
-	visitor->server->waiting_count++;
+	visitor->server->roster.counts.waiting++;
 }
 
 static void stop_waiting(struct visitor *visitor)
 {
 	DL_DELETE(visitor->server->waiting, visitor);
-	visitor->server->waiting_count--;
+	visitor->server->roster.counts.waiting--;
 }
 
 void visitor_mark_admitted(struct visitor *visitor)
 {
+	struct server *server = visitor->server;
+
 	stop_waiting(visitor);
 	visitor->admitted = true;
-	DL_APPEND(visitor->server->admitted, visitor);
-	visitor->server->admitted_count++;
+	DL_APPEND(server->admitted, visitor);
+	server->roster.counts.clients++;
+	server->roster.counts.admissions++;
+}
+
+static void note_refusal(struct visitor *visitor, const char *reason)
+{
+	const struct connection *connection = visitor->connection;
+	struct server *server = visitor->server;
+	struct log_limit *limit = connection->authenticated ? &server->login_limit :
+							      &server->refusal_limit;
+	bool has_certificate = connection->authenticated && *connection->identity.subject;
+
+	if (connection->end == CONNECTION_END_CERTIFICATE)
+		visitor->failure = ROSTER_FAILURE_CERTIFICATE;
+	server->roster.counts.failures[visitor->failure]++;
+	if (has_certificate || log_limit_allows(limit, uv_now(server->daemon->loop)))
+		log_event("%s: refused: %s", connection->label, reason);
+}
+
+static void note_disconnect(struct visitor *visitor, const char *reason)
+{
+	const struct traffic *traffic = &visitor->connection->traffic;
+	struct server *server = visitor->server;
+	struct traffic *sum = &server->roster.counts.departed;
+
+	log_event("%s: disconnected: %s", visitor->connection->label, reason);
+	sum->rx_bytes += traffic->rx_bytes;
+	sum->rx_packets += traffic->rx_packets;
+	sum->tx_bytes += traffic->tx_bytes;
+	sum->tx_packets += traffic->tx_packets;
+	sum->link_rx_bytes += traffic->link_rx_bytes;
+	sum->link_tx_bytes += traffic->link_tx_bytes;
+
+	DL_DELETE(server->admitted, visitor);
+	server->roster.counts.clients--;
+	visitor->admitted = false;
+	start_waiting(visitor);
 }
 
 static void visitor_down(void *owner, const char *reason)
 {
 	struct visitor *visitor = owner;
-	const struct connection *connection = visitor->connection;
-	struct server *server = visitor->server;
 
-	if (!visitor->admitted) {
-		if (connection->authenticated ||
-		    log_limit_allows(&server->refusal_limit, uv_now(server->daemon->loop)))
-			log_event("%s: refused: %s", connection->label, reason);
-		return;
+	visitor->gone = true;
+	if (visitor->admitted)
+		note_disconnect(visitor, reason);
+	else
+		note_refusal(visitor, reason);
+	login_end(visitor);
+	timer_free(visitor->token_timer);
+	visitor->token_timer = NULL;
+	stay_end(visitor);
+}
+
+static void visitor_free(struct visitor *visitor)
+{
+	config_free(visitor->config);
+	env_free(visitor->parting_env);
+	textfile_free(visitor->hook_lines);
+	free(visitor->managed_lines);
+	free(visitor->username);
+	free(visitor);
+}
+
+void visitors_sweep(void *arg)
+{
+	struct visitor *visitor, *next;
+	struct server *server = arg;
+
+	DL_FOREACH_SAFE(server->leaving, visitor, next) {
+		if (visitor->departed) {
+			DL_DELETE(server->leaving, visitor);
+			visitor_free(visitor);
+		}
 	}
-
-	log_event("%s: disconnected: %s", connection->label, reason);
-	pool_release(server->pool, &visitor->lease);
-	DL_DELETE(server->admitted, visitor);
-	server->admitted_count--;
-	visitor->admitted = false;
-	start_waiting(visitor);
+	server_stop_if_done(server);
 }
 
 static void visitor_released(void *owner)
@@ -102,12 +211,33 @@ static void visitor_released(void *owner)
 	unindex(visitor);
 	stop_waiting(visitor);
 	transport_close(visitor->stream);
-	free(visitor);
+	visitor->connection = NULL;
+	if (visitor->departed)
+		visitor_free(visitor);
+	else
+		DL_APPEND(server->leaving, visitor);
 	server_stop_if_done(server);
 }
 
+static void visitor_message(void *owner, const char *text)
+{
+	struct proto_message message = proto_message_parse(text);
+	struct visitor *visitor = owner;
+
+	if (message.kind == PROTO_MESSAGE_EXIT) {
+		connection_close(visitor->connection, "the peer sent an exit notice",
+				 NULL, LINGER_FULL_MS);
+	} else if (message.kind == PROTO_MESSAGE_CR_RESPONSE) {
+		login_take_response(visitor, message.text);
+	} else if (message.kind == PROTO_MESSAGE_PUSH_REQUEST) {
+		visitor->push_wanted = true;
+		push_if_due(visitor);
+	}
+}
+
 static const struct connection_events connection_events = {
-	.authenticated = visitor_authenticated,
+	.check_login = login_check,
+	.authenticated = stay_begin,
 	.message = visitor_message,
 	.floated = reindex,
 	.down = visitor_down,
@@ -135,43 +265,62 @@ static const struct transport_events stream_events = {
 	.failed = stream_failed,
 };
 
-/*
- * The oldest gives way, since a handshake that is going anywhere is soon over.
- * A host that has several waiting pays with one of its own.
- */
-static void make_room(struct server *server, const struct path *path)
+/* Who gives way when too many wait, the most dispensable first. */
+enum standing {
+	STANDING_CLOSED,
+	STANDING_SAME_HOST,	/* a host that has some waiting pays with its own */
+	STANDING_UNKNOWN,
+	STANDING_AUTHENTICATED,
+	STANDING_NONE,
+};
+
+static enum standing standing_of(const struct connection *connection,
+				 const struct path *newcomer)
 {
-	struct visitor *visitor, *victim = NULL;
-
-	DL_FOREACH(server->waiting, visitor) {
-		const struct connection *connection = visitor->connection;
-
-		if (connection->state == CONNECTION_FINISHED)
-			continue;
-		if (!endpoint_compare_hosts(&connection->path.remote, &path->remote)) {
-			victim = visitor;
-			break;
-		}
-		victim = victim ?: visitor;
-	}
-	if (victim)
-		connection_abort(victim->connection,
-				 "too many handshakes are unfinished");
+	if (connection->state == CONNECTION_FINISHED)
+		return STANDING_NONE;
+	if (connection->state == CONNECTION_LINGERING)
+		return STANDING_CLOSED;
+	if (connection->authenticated && *connection->identity.subject)
+		return STANDING_AUTHENTICATED;
+	if (!endpoint_compare_hosts(&connection->path.remote, &newcomer->remote))
+		return STANDING_SAME_HOST;
+	return STANDING_UNKNOWN;
 }
 
-struct visitor *visitor_new(struct server *server, struct transport *stream,
+/* Among equals the oldest, since a handshake that is going anywhere is soon over. */
+static void make_room(struct server *server, const struct path *newcomer)
+{
+	struct visitor *visitor, *victim = NULL;
+	enum standing lowest = STANDING_NONE;
+
+	DL_FOREACH(server->waiting, visitor) {
+		enum standing standing = standing_of(visitor->connection, newcomer);
+
+		if (standing < lowest) {
+			lowest = standing;
+			victim = visitor;
+		}
+	}
+	if (victim) {
+		victim->failure = ROSTER_FAILURE_OVERLOAD;
+		connection_abort(victim->connection, "too many handshakes are unfinished");
+	}
+}
+
+struct visitor *visitor_new(struct server *server, struct transport *transport,
 			    const struct path *path,
 			    const struct proto_admission *admission)
 {
+	struct transport *stream = transport->tcp ? transport : NULL;
 	struct visitor *visitor = calloc(1, sizeof(*visitor));
 
-	if (server->waiting_count >= SERVER_MAX_WAITING)
+	if (server->roster.counts.waiting >= SERVER_MAX_WAITING)
 		make_room(server, path);
 	if (visitor)
-		visitor->connection = connection_new(server->daemon,
-						     stream ?: server->listener,
-						     path, admission,
-						     &connection_events, visitor);
+		visitor->connection = connection_new(server->daemon, transport, path,
+						     admission, &connection_events,
+						     visitor);
 	if (!visitor || !visitor->connection) {
 		transport_close(stream);
 		free(visitor);
@@ -180,6 +329,11 @@ struct visitor *visitor_new(struct server *server, struct transport *stream,
 
 	visitor->server = server;
 	visitor->stream = stream;
+	visitor->id = server->next_id++;
+	visitor->since = time(NULL);
+	visitor->stay = (struct sequence){ .loop = server->daemon->loop, .visitor = visitor };
+	visitor->login.sequence = visitor->stay;
+	server->roster.counts.handshakes++;
 	start_waiting(visitor);
 	if (stream) {
 		stream->events = &stream_events;

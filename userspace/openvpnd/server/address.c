@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: MIT
+/* A client's own addresses in the VPN: fixed ones, or a lease from the pool. */
+#include "server/server.h"
+
+static const struct claim *find_claim(const struct server *server,
+				      const struct ovpn_ip *ip)
+{
+	if (!ip->family)
+		return NULL;
+	return claim_find(&server->claims, ip->family == AF_INET ? CLAIM_IPV4 : CLAIM_IPV6,
+			  ip_text(ip).s);
+}
+
+bool address_is_claimed(void *server, const struct lease *lease)
+{
+	return find_claim(server, &lease->ipv4) || find_claim(server, &lease->ipv6);
+}
+
+static void return_lease(struct visitor *visitor)
+{
+	if (visitor->leased)
+		pool_release(visitor->server->pool, &visitor->lease);
+	visitor->leased = false;
+	visitor->lease = (struct lease){};
+}
+
+/* As in OpenVPN, a client with a fixed IPv4 address gets nothing from the pool. */
+static bool needs_lease(const struct config *config)
+{
+	return !config->ifconfig_push_local.family &&
+	       (config->pool_first.family || !config->ifconfig_ipv6_push.ip.family);
+}
+
+bool address_choose(struct visitor *visitor)
+{
+	struct visitor_address *ipv4 = &visitor->addresses[VISITOR_IPV4];
+	struct visitor_address *ipv6 = &visitor->addresses[VISITOR_IPV6];
+	const struct config *config = visitor->config;
+	const struct lease *lease = &visitor->lease;
+
+	if (!needs_lease(config))
+		return_lease(visitor);
+	else if (!visitor->leased)
+		visitor->leased = pool_acquire(visitor->server->pool,
+					       visitor->claims[CLAIM_NAME]->text,
+					       &visitor->lease);
+
+	ipv4->fixed = config->ifconfig_push_local.family;
+	ipv4->ip = ipv4->fixed ? config->ifconfig_push_local : lease->ipv4;
+	ipv4->far = ipv4->fixed ? config->ifconfig_push_peer_or_mask :
+				  lease->ipv4_peer_or_mask;
+
+	ipv6->fixed = config->ifconfig_ipv6_push.ip.family;
+	ipv6->ip = ipv6->fixed ? config->ifconfig_ipv6_push.ip : lease->ipv6;
+	ipv6->bits = ipv6->fixed ? config->ifconfig_ipv6_push.len : config->ifconfig_ipv6.len;
+	if (config->ifconfig_ipv6_push_remote.family)
+		ipv6->far = config->ifconfig_ipv6_push_remote;
+	else if (ipv6->ip.family)
+		ipv6->far = config->ifconfig_ipv6.ip;
+	return true;
+}
+
+static bool check_supply(struct visitor *visitor)
+{
+	if (visitor->leased || !needs_lease(visitor->config))
+		return true;
+	if (pool_size(visitor->server->pool)) {
+		stay_turn_away(visitor, "the address pool is exhausted");
+	} else {
+		visitor->failure = ROSTER_FAILURE_FULL;
+		visitor_dismiss(visitor, "AUTH_FAILED",
+				"there is no pool, and it has no ifconfig-push");
+	}
+	return false;
+}
+
+/* A fixed address is taken from whoever has it, once that one's hooks are done. */
+bool address_claim(struct visitor *visitor)
+{
+	if (!check_supply(visitor))
+		return true;
+
+	for (size_t i = 0; i < VISITOR_FAMILIES; i++) {
+		const struct visitor_address *address = &visitor->addresses[i];
+		const struct claim *claim = find_claim(visitor->server, &address->ip);
+
+		if (!claim)
+			continue;
+		if (!address->fixed) {
+			stay_turn_away(visitor, "its address has just gone to a client with ifconfig-push");
+			return true;
+		}
+		visitor_dismiss(claim->holder, "RESTART", "its address %s is fixed for %s",
+				claim->text, visitor->connection->label);
+		if (find_claim(visitor->server, &address->ip))
+			return visitor_poll(visitor, &visitor->stay);
+	}
+
+	for (size_t i = 0; i < VISITOR_FAMILIES; i++) {
+		const struct ovpn_ip *ip = &visitor->addresses[i].ip;
+
+		if (ip->family && !visitor_claim(visitor, CLAIM_IPV4 + i, ip_text(ip).s))
+			break;
+	}
+	return true;
+}
+
+static void log_failure(void *visitor, int status, const char *outcome)
+{
+	if (status)
+		log_warn("%s: learn-address %s", visitor_name(visitor), outcome);
+}
+
+void address_run_hook(struct visitor *visitor, const struct visitor *owner,
+		      const char *operation, const char *address, hook_fn done)
+{
+	struct hook_spec spec = {
+		.type = "learn-address",
+		.command = &visitor->config->learn_address,
+		.args = { operation, address, owner ? visitor_name(owner) : NULL },
+		.done = done ?: log_failure,
+	};
+	struct env *env;
+
+	if (!spec.command->argv) {
+		spec.done(visitor, 0, NULL);
+		return;
+	}
+	env = script_env(owner ?: visitor);
+	spec.env = env;
+	sequence_run_hook(&visitor->stay, spec);
+	env_free(env);
+}
+
+static struct visitor_address *find_learned(struct visitor *visitor, bool learned)
+{
+	for (size_t i = 0; i < VISITOR_FAMILIES; i++) {
+		struct visitor_address *address = &visitor->addresses[i];
+
+		if (address->ip.family && address->learned == learned)
+			return address;
+	}
+	return NULL;
+}
+
+static void learn_done(void *arg, int status, const char *outcome)
+{
+	struct visitor *visitor = arg;
+	struct visitor_address *address = find_learned(visitor, false);
+
+	address->learned = !status;
+	if (!status)
+		return;
+	visitor->failure = ROSTER_FAILURE_POLICY;
+	visitor_dismiss(visitor, "AUTH_FAILED", "learn-address for %s %s",
+			ip_text(&address->ip).s, outcome);
+}
+
+bool address_learn(struct visitor *visitor)
+{
+	const struct visitor_address *address = find_learned(visitor, false);
+
+	if (address)
+		address_run_hook(visitor, visitor, "add", ip_text(&address->ip).s,
+				 learn_done);
+	return !address;
+}
+
+bool address_forget(struct visitor *visitor)
+{
+	struct visitor_address *address = find_learned(visitor, true);
+
+	if (address) {
+		address->learned = false;
+		address_run_hook(visitor, NULL, "delete", ip_text(&address->ip).s, NULL);
+		return false;
+	}
+	visitor_unclaim(visitor, CLAIM_IPV4);
+	visitor_unclaim(visitor, CLAIM_IPV6);
+	return_lease(visitor);
+	return true;
+}

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: MIT
+/* The listening sockets, and what becomes of a stranger's first packets. */
+#include <utlist.h>
+
+#include "host/resolve.h"
+#include "server/server.h"
+
+static void log_junk(struct server *server, const struct path *path, const char *cause)
+{
+	if (log_limit_allows(&server->junk_limit, uv_now(server->daemon->loop)))
+		log_event("%s: refused: %s", endpoint_text(&path->remote).s, cause);
+}
+
+static bool rate_allows(struct server *server, const struct path *path)
+{
+	const struct rate *rate = &server->daemon->config->connect_freq;
+	uint64_t now = uv_now(server->daemon->loop);
+
+	if (now >= server->rate_period_end) {
+		server->rate_period_end = now + rate->seconds * MSEC_PER_SEC;
+		server->rate_count = 0;
+	}
+	if (!rate->count || server->rate_count++ < rate->count)
+		return true;
+	server->roster.counts.failures[ROSTER_FAILURE_OVERLOAD]++;
+	log_junk(server, path, "too many new connections (connect-freq)");
+	return false;
+}
+
+static struct visitor *meet_stranger(struct listener *listener,
+				     const uint8_t *packet, size_t len,
+				     const struct path *path)
+{
+	struct server *server = listener->server;
+	struct proto_gate_result result;
+
+	switch (proto_gate_receive(server->gate, packet, len, &path->remote.sa,
+				   uv_now(server->daemon->loop), time(NULL), &result)) {
+	case PROTO_GATE_IGNORE:
+		break;
+	case PROTO_GATE_REFUSE:
+		server->roster.counts.failures[ROSTER_FAILURE_HANDSHAKE]++;
+		log_junk(server, path, result.cause.text);
+		break;
+	case PROTO_GATE_REPLY:
+		transport_send(listener->transport, path, result.reply,
+			       result.reply_len);
+		break;
+	case PROTO_GATE_ADMIT:
+		if (rate_allows(server, path))
+			return visitor_new(server, listener->transport, path,
+					   &result.admission);
+	}
+	return NULL;
+}
+
+static void on_datagram(void *owner, const uint8_t *packet, size_t len,
+			const struct path *path)
+{
+	uint64_t session_id;
+	enum proto_packet_kind kind = proto_packet_peek(packet, len, &session_id);
+	struct listener *listener = owner;
+	struct server *server = listener->server;
+	struct proto_cause cause;
+	struct visitor *visitor;
+
+	if (kind == PROTO_PACKET_INVALID || kind == PROTO_PACKET_DATA)
+		return;
+
+	visitor = visitor_find(server, path, session_id);
+	if (!visitor && !server->stopping)
+		visitor = meet_stranger(listener, packet, len, path);
+	if (visitor &&
+	    !connection_receive(visitor->connection, packet, len, &cause) &&
+	    visitor->connection->state == CONNECTION_OPEN &&
+	    log_limit_allows(&server->junk_limit, uv_now(server->daemon->loop)))
+		log_detail("%s: dropped a control packet: %s",
+			   visitor->connection->label, cause.text);
+}
+
+static void on_accepted(void *owner, struct transport *stream)
+{
+	struct server *server = ((struct listener *)owner)->server;
+
+	if (!server->stopping && rate_allows(server, &stream->path))
+		visitor_new(server, stream, &stream->path, NULL);
+	else
+		transport_close(stream);
+}
+
+static const struct transport_events listener_events = {
+	.packet = on_datagram,
+	.accepted = on_accepted,
+};
+
+static bool open_one(struct listener *listener, const struct local_address *local)
+{
+	const struct daemon *daemon = listener->server->daemon;
+	struct config lookup = { .local = local->host, .protocol = local->protocol };
+	struct transport_spec spec = {
+		.loop = daemon->loop,
+		.config = daemon->config,
+		.tcp = local->protocol.tcp,
+		.events = &listener_events,
+		.owner = listener,
+	};
+	struct proto_cause cause;
+
+	if (!resolve_local(&lookup, &spec.local))
+		return false;
+	if (!spec.local.sa.sa_family)
+		spec.local.sa.sa_family = local->protocol.family ?: AF_INET;
+	endpoint_set_port(&spec.local, local->port);
+
+	listener->transport = transport_open(&spec, &cause);
+	if (!listener->transport) {
+		log_error("%s", cause.text);
+		return false;
+	}
+	log_event("listening on %s %s", spec.tcp ? "TCP" : "UDP",
+		  endpoint_text(&spec.local).s);
+	return true;
+}
+
+bool listeners_open(struct server *server)
+{
+	struct listener *listener = server->listeners;
+	const struct local_address *local;
+
+	DL_FOREACH(server->daemon->config->locals, local) {
+		listener->server = server;
+		if (!open_one(listener++, local))
+			return false;
+	}
+	return true;
+}
+
+void listeners_close(struct server *server)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(server->listeners); i++)
+		transport_close(server->listeners[i].transport);
+}

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: MIT
+/* SIGHUP: a new config under the clients that are there. */
+#include <string.h>
+#include <utlist.h>
+
+#include "server/server.h"
+
+static bool same_text(const char *a, const char *b)
+{
+	return a && b ? !strcmp(a, b) : a == b;
+}
+
+static bool same_locals(const struct local_address *a, const struct local_address *b)
+{
+	for (; a && b; a = a->next, b = b->next)
+		if (!same_text(a->host, b->host) || a->port != b->port ||
+		    a->protocol.tcp != b->protocol.tcp ||
+		    a->protocol.family != b->protocol.family)
+			return false;
+	return !a && !b;
+}
+
+/* What has changed that sockets, the device or the pool were made from. */
+static const char *find_obstacle(const struct config *a, const struct config *b)
+{
+	const struct {
+		bool same;
+		const char *options;
+	} checks[] = {
+		{ same_locals(a->locals, b->locals), "local, port or proto" },
+		{ same_text(a->bind_dev, b->bind_dev) && a->mark == b->mark &&
+		  a->bind_ipv6_only == b->bind_ipv6_only, "bind, bind-dev or mark" },
+		{ a->sndbuf == b->sndbuf && a->rcvbuf == b->rcvbuf &&
+		  a->mtu_disc == b->mtu_disc, "sndbuf, rcvbuf or mtu-disc" },
+		{ a->tun_mtu == b->tun_mtu, "tun-mtu" },
+		{ a->client_to_client == b->client_to_client, "client-to-client" },
+		{ a->topology == b->topology, "topology" },
+		{ ip_equal(&a->ifconfig_local, &b->ifconfig_local) &&
+		  ip_equal(&a->ifconfig_peer_or_mask, &b->ifconfig_peer_or_mask) &&
+		  ip_equal(&a->pool_first, &b->pool_first) &&
+		  ip_equal(&a->pool_last, &b->pool_last) &&
+		  ip_equal(&a->pool_netmask, &b->pool_netmask),
+		  "server, ifconfig or ifconfig-pool" },
+		{ ip_prefix_equal(&a->ifconfig_ipv6, &b->ifconfig_ipv6) &&
+		  ip_prefix_equal(&a->pool_ipv6, &b->pool_ipv6),
+		  "server-ipv6, ifconfig-ipv6 or ifconfig-ipv6-pool" },
+		{ same_text(a->pool_persist, b->pool_persist) &&
+		  a->pool_persist_interval == b->pool_persist_interval,
+		  "ifconfig-pool-persist" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(checks); i++)
+		if (!checks[i].same)
+			return checks[i].options;
+	return NULL;
+}
+
+bool server_reload(void *state, const struct config *fresh)
+{
+	const struct server *server = state;
+	const char *obstacle = find_obstacle(server->daemon->config, fresh);
+
+	if (obstacle)
+		log_error("a change of %s needs a restart", obstacle);
+	return !obstacle;
+}
+
+/* Those who came in when no login was asked for, and cannot be asked now. */
+static void require_login(struct visitor *visitor)
+{
+	if (!visitor->username && visitor->login.number &&
+	    login_is_required(visitor->server->daemon->config))
+		visitor_dismiss(visitor, "RESTART", "the server now requires a login");
+}
+
+void server_reloaded(void *state)
+{
+	struct server *server = state;
+	const struct daemon *daemon = server->daemon;
+	struct proto_gate *gate = proto_gate_new(daemon->credentials.wrap,
+						 daemon->config->hand_window);
+	struct visitor *visitor, *next;
+
+	if (gate) {
+		proto_gate_free(server->gate);
+		server->gate = gate;
+	} else {
+		log_error("out of memory: new clients still need the old control-channel key");
+	}
+
+	server_recheck(server);
+	DL_FOREACH(server->waiting, visitor) {
+		require_login(visitor);
+		stay_review(visitor);
+	}
+	DL_FOREACH_SAFE(server->admitted, visitor, next) {
+		require_login(visitor);
+		stay_review(visitor);
+	}
+}

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: MIT
+/* auth-gen-token: what a client shows instead of its password, once it is in. */
+#include <string.h>
+
+#include "server/server.h"
+
+static const struct proto_token_key *key_of(const struct visitor *visitor)
+{
+	return &visitor->server->daemon->credentials.token_key;
+}
+
+static enum proto_token_state check(struct visitor *visitor, const char *password)
+{
+	const struct config *config = visitor_config(visitor);
+	const struct proto_token_limits limits = {
+		config->auth_token_lifetime, config->auth_token_renewal
+	};
+	enum proto_token_state state;
+	struct proto_token shown;
+
+	state = proto_token_check(&shown, key_of(visitor), limits, visitor->username,
+				  password, time(NULL));
+	if (state == PROTO_TOKEN_INITIAL || state == PROTO_TOKEN_INVALID)
+		return state;
+	if (visitor->has_token && memcmp(shown.id, visitor->token.id, sizeof(shown.id)))
+		return PROTO_TOKEN_INVALID;
+	visitor->token = shown;
+	visitor->has_token = true;
+	return state;
+}
+
+enum token_verdict token_judge(struct visitor *visitor, const char *password)
+{
+	const struct config *config = visitor_config(visitor);
+	enum proto_token_state state;
+	bool expired;
+
+	if (!config->auth_gen_token)
+		return TOKEN_UNDECIDED;
+	state = check(visitor, password);
+	visitor->token_state = state;
+
+	if (state == PROTO_TOKEN_INITIAL || config->auth_token_external) {
+		if (!visitor->has_token)
+			visitor->has_token = proto_token_start(&visitor->token, time(NULL));
+		return TOKEN_UNDECIDED;
+	}
+	if (state == PROTO_TOKEN_VALID)
+		return TOKEN_SUFFICES;
+
+	expired = state == PROTO_TOKEN_EXPIRED;
+	visitor_dismiss(visitor,
+			expired ? PROTO_TOKEN_EXPIRED_WORDS : PROTO_TOKEN_INVALID_WORDS,
+			"the token of user '%s' %s", visitor->username,
+			expired ? "has expired" : "is not valid");
+	return TOKEN_REFUSED;
+}
+
+void token_fill_env(const struct visitor *visitor, struct env *env)
+{
+	char id[PROTO_TOKEN_ID_SIZE];
+
+	if (!visitor->has_token || !visitor_config(visitor)->auth_token_external)
+		return;
+	proto_token_id_text(&visitor->token, id);
+	env_set(env, "session_id", "%s", id);
+	env_set(env, "session_state", "%s", proto_token_state_name(visitor->token_state));
+}
+
+bool token_issue(struct visitor *visitor, struct token_option *option)
+{
+	const struct config *config = visitor_config(visitor);
+	char text[PROTO_TOKEN_SIZE];
+
+	if (!config->auth_gen_token || !visitor->username)
+		return false;
+	/* Its own config may be the first to ask for tokens. */
+	if (!visitor->has_token)
+		visitor->has_token = proto_token_start(&visitor->token, time(NULL));
+	if (!visitor->has_token ||
+	    !proto_token_format(&visitor->token, key_of(visitor), visitor->username,
+				time(NULL), text))
+		return false;
+	snprintf(option->text, sizeof(option->text), "auth-token %s", text);
+	explicit_bzero(text, sizeof(text));
+
+	if (!visitor->token_timer)
+		visitor->token_timer = timer_new(visitor->server->daemon->loop,
+						 token_renew, visitor);
+	if (visitor->token_timer && config->auth_token_renewal)
+		timer_start(visitor->token_timer, config->auth_token_renewal * MSEC_PER_SEC);
+	return true;
+}
+
+void token_renew(void *arg)
+{
+	struct visitor *visitor = arg;
+	struct token_option option;
+
+	if (!visitor->gone && visitor->pushed && token_issue(visitor, &option))
+		connection_push(visitor->connection, &(const char *){ option.text }, 1);
+	explicit_bzero(&option, sizeof(option));
+}
