@@ -32,8 +32,8 @@ make deb              the Debian packages, in build/
 make docs             the manual, in build/html/ and build/man/
 make demo             a tunnel with traffic, in a VM
 make test             unit tests, then selftests and interop in a VM;
-                      takes KERNEL=NAME and SUITES="unit kunit selftests interop"
-make test-all         the same on each of KERNELS="6.1 6.12 debug builtin"
+                      takes KERNEL=NAME and SUITES="unit kunit selftests interop stock"
+make test-all         the same on each of KERNELS="6.1 6.12 newest debug builtin"
 make lint             every static check; lint-module, lint-user, lint-shell,
                       lint-python and lint-docs run one kind each
 make bench            throughput per instruction; BENCH=--help lists the options
@@ -113,7 +113,7 @@ include scripts/install.mk
 # Tests. Each installs its packages first, and then builds in a make that can
 # see them.
 
-KERNELS ?= 6.1 6.12 debug builtin
+KERNELS ?= 6.1 6.12 newest debug builtin
 
 $(BUILD)/pki/ca.crt: tools/testing/lib/make-pki
 	$< $(@D)
