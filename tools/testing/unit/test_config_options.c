@@ -70,6 +70,8 @@ static void mistakes_come_with_a_remedy(void **state __always_unused)
 		{ CLIENT "nobind\n<connection>\nremote a\nlport 9\n</connection>", "cannot be used with 'lport'" },
 		{ P2P "tls-server\ntls-client", "cannot be used with 'tls-client'" },
 		{ P2P "tls-server\nduplicate-cn", "is for a server of many clients" },
+		{ P2P "tls-server\nverify-client-cert none", "needs 'server'" },
+		{ CLIENT "remote\u00a0b", "a no-break space" },
 		{ P2P "tls-client\nproto tcp-client", "add 'remote HOST PORT'" },
 		{ "client\ndev tun\nremote a\n<ca>\n</ca>", "or log in with 'auth-user-pass'" },
 	};
@@ -78,6 +80,32 @@ static void mistakes_come_with_a_remedy(void **state __always_unused)
 		assert_null(try_config(cases[i][0]));
 		assert_contains(reported, cases[i][1]);
 	}
+}
+
+static void what_openvpn_lets_pass_is_a_warning_at_most(void **state __always_unused)
+{
+	static const char *const cases[][2] = {
+		{ CLIENT "push \"route 10.0.0.1\"", "push: has no effect except on a server" },
+		{ SERVER "proto-force tcp", "proto-force: has no effect on a server" },
+		{ SERVER "keepalive 10 604800", "so 43200 is used" },
+		{ SERVER "push \u201cping 5\u201d", "a curly quote" },
+		{ SERVER "echo hello", "echo: ignored: " },
+		{ SERVER "keepalive 0 0\nping 5\nreneg-bytes -1\nport 0", "" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		config_free(valid_config(cases[i][0]));
+		assert_contains(reported, cases[i][1]);
+	}
+}
+
+static void a_port_may_be_a_service(void **state __always_unused)
+{
+	struct config *config = valid_config(CLIENT "rport https\nremote b openvpn");
+
+	assert_int_equal(config->remotes->port, 443);
+	assert_int_equal(config->remotes->next->port, 1194);
+	config_free(config);
 }
 
 static void pools_are_openvpns(void **state __always_unused)
@@ -300,10 +328,30 @@ static void a_running_daemon_stays_in_its_directory(void **state __always_unused
 	config_free(config);
 }
 
+static void judge_keys(const struct config *config, config_report_fn report)
+{
+	report(true, config->key.text);
+}
+
+static void check_judges_keys_along_with_other_errors(void **state __always_unused)
+{
+	char *argv[] = { "--config", "test.conf", "--check" };
+
+	assert_null(try_config(SERVER "verb x"));
+	assert_null(config_parse_thoroughly(3, argv, collect_report, judge_keys));
+	assert_contains(reported, "E secret");
+
+	assert_null(try_config(SERVER "ca nowhere"));
+	assert_null(config_parse_thoroughly(3, argv, collect_report, judge_keys));
+	assert_null(strstr(reported, "E secret"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(mistakes_come_with_a_remedy),
+		cmocka_unit_test(what_openvpn_lets_pass_is_a_warning_at_most),
+		cmocka_unit_test(a_port_may_be_a_service),
 		cmocka_unit_test(pools_are_openvpns),
 		cmocka_unit_test(a_server_listens_on_every_local),
 		cmocka_unit_test(point_to_point_binds_unless_it_calls_over_tcp),
@@ -317,6 +365,7 @@ int main(void)
 		cmocka_unit_test(letter_case_of_algorithms_is_free),
 		cmocka_unit_test(genkey_needs_no_other_option),
 		cmocka_unit_test(a_running_daemon_stays_in_its_directory),
+		cmocka_unit_test(check_judges_keys_along_with_other_errors),
 	};
 
 	return cmocka_run_group_tests(tests, enter_scratch_dir, leave_scratch_dir);

@@ -114,7 +114,7 @@ static void mistakes_are_named_with_file_line_and_remedy(void **state __always_u
 {
 	static const char *const cases[][2] = {
 		{ SERVER "prot udp", "E test.conf:10: prot: unknown option; did you mean 'proto'?" },
-		{ SERVER "port 65536", ":10: port: '65536' will not do; give a whole number from 1 to 65535" },
+		{ SERVER "port 65536", ":10: port: '65536' will not do; give a whole number from 0 to 65535" },
 		{ SERVER "port -1", "'-1' will not do" },
 		{ SERVER "port 1x", "'1x' will not do" },
 		{ SERVER "proto udp-server", "give udp, tcp" },
@@ -126,7 +126,7 @@ static void mistakes_are_named_with_file_line_and_remedy(void **state __always_u
 		{ SERVER "server 10.8.0.0 255.0.255.0", "give a netmask" },
 		{ SERVER "server-ipv6 fd00::/48", "from /64 to /124" },
 		{ SERVER "remote a", ":10: remote: has no place in a server's" },
-		{ CLIENT "push a", ":12: push: has no place in a client's" },
+		{ CLIENT "duplicate-cn", ":12: duplicate-cn: has no place in a client's" },
 		{ SERVER "push \"a,b\"", ":10: push: " },
 		{ SERVER "push \"comp-lzo yes\"", "compression is not supported" },
 		{ SERVER "comp-lzo", "compression is not supported" },

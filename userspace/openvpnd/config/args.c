@@ -2,6 +2,7 @@
 /* Kinds of argument, and the setters of options that are just one of them. */
 #include <ctype.h>
 #include <inttypes.h>
+#include <netdb.h>
 #include <openssl/evp.h>
 #include <string.h>
 
@@ -32,6 +33,20 @@ bool arg_uint(struct parser *p, const char *text, unsigned int min,
 	if (!arg_u64(p, text, min, max, &number))
 		return false;
 	*value = number;
+	return true;
+}
+
+bool arg_port(struct parser *p, const char *text, unsigned int min,
+	      unsigned int *port)
+{
+	struct servent service, *found = NULL;
+	char buffer[1024];
+
+	if (isalpha((unsigned char)*text))
+		getservbyname_r(text, NULL, &service, buffer, sizeof(buffer), &found);
+	if (!found)
+		return arg_uint(p, text, min, UINT16_MAX, port);
+	*port = ntohs(found->s_port);
 	return true;
 }
 
@@ -192,7 +207,9 @@ void set_uint(struct parser *p, char *const *args)
 
 void set_u64(struct parser *p, char *const *args)
 {
-	arg_u64(p, args[0], p->option->min, p->option->max, option_member(p));
+	/* OpenVPN's way to write the default */
+	arg_u64(p, strcmp(args[0], "-1") != 0 ? args[0] : "0", p->option->min,
+		p->option->max, option_member(p));
 }
 
 void set_string(struct parser *p, char *const *args)

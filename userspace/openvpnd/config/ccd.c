@@ -28,7 +28,7 @@ bool config_apply_client(struct config *config, const char *source,
 
 	if (p.pushes_framing)
 		config->framing = p.pushed_framing;
-	if (parser_given(&p, "keepalive")) {
+	if (config->keepalive_timeout && parser_given(&p, "keepalive")) {
 		remove_pushes(config, "ping ");
 		remove_pushes(config, "ping-restart ");
 		expand_keepalive(&p);

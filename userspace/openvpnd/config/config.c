@@ -131,40 +131,48 @@ struct config *config_derive(const struct config *base)
 	return NULL;
 }
 
-static struct config *parse(int argc, char *const *argv, config_report_fn report,
-			    bool again)
+static struct config *parse(struct parser *p, int argc, char *const *argv,
+			    config_judge_fn judge)
 {
-	struct parser p = {
-		.config = config_copy(&defaults),
-		.report = report,
-		.again = again,
-	};
+	struct config *config = config_copy(&defaults);
 
-	if (!p.config) {
-		report(true, "out of memory");
+	if (!config) {
+		p->report(true, "out of memory");
 		return NULL;
 	}
 
-	parser_read_argv(&p, argc, argv);
-	if (!p.incomplete && !p.config->help && !p.config->version)
-		parser_finish(&p);
-	if (p.errors) {
-		config_free(p.config);
-		return NULL;
-	}
-	return p.config;
+	p->config = config;
+	parser_read_argv(p, argc, argv);
+	if (!p->incomplete && !config->help && !config->version)
+		parser_finish(p);
+	if (!p->errors)
+		return config;
+
+	if (judge && config->check && p->has_material &&
+	    p->errors < CONFIG_MAX_ERRORS)
+		judge(config, p->report);
+	config_free(config);
+	return NULL;
+}
+
+struct config *config_parse_thoroughly(int argc, char *const *argv,
+				       config_report_fn report,
+				       config_judge_fn judge)
+{
+	return parse(&(struct parser){ .report = report }, argc, argv, judge);
 }
 
 struct config *config_parse(int argc, char *const *argv,
 			    config_report_fn report)
 {
-	return parse(argc, argv, report, false);
+	return config_parse_thoroughly(argc, argv, report, NULL);
 }
 
 struct config *config_parse_again(int argc, char *const *argv,
 				  config_report_fn report)
 {
-	return parse(argc, argv, report, true);
+	return parse(&(struct parser){ .report = report, .again = true }, argc,
+		     argv, NULL);
 }
 
 void config_wipe_material(struct config *config)

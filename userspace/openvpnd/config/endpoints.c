@@ -198,7 +198,7 @@ void finish_connections(struct parser *p)
 static void finish_remotes(struct parser *p)
 {
 	struct config *config = p->config;
-	bool forced = parser_given(p, "proto-force");
+	bool forced = config->remotes && parser_given(p, "proto-force");
 	struct remote *remote, *next;
 
 	DL_FOREACH_SAFE(config->remotes, remote, next) {
@@ -215,7 +215,7 @@ static void finish_remotes(struct parser *p)
 			config->remote_count--;
 		}
 	}
-	if (!config->remotes && parser_given(p, "proto-force"))
+	if (forced && !config->remotes && parser_given(p, "proto-force"))
 		parser_error(p, "leaves no remote; remove it, or add a remote of that protocol");
 }
 

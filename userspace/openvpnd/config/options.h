@@ -18,6 +18,7 @@ enum option_flags {
 	OPT_CONNECTION	= 1 << 8,	/* may stand in a <connection> */
 	OPT_ORDERED	= 1 << 9,	/* ...or is a default for those below */
 	OPT_GUARD	= 1 << 10,	/* decides who gets in: never ignored */
+	OPT_IDLE	= 1 << 11,	/* in the wrong role, only a warning */
 };
 
 #define OPT_PER_CLIENT		(OPT_SERVER | OPT_CCD | OPT_CCD_ONLY)

@@ -103,27 +103,50 @@ static void set_replay_window(struct parser *p, char *const *args)
 			    REPLAY_WINDOW);
 }
 
+/* People write a week or a year to mean never, and a day does as well. */
+static bool arg_ping_time(struct parser *p, const char *text, unsigned int max,
+			  unsigned int *seconds)
+{
+	if (!arg_uint(p, text, 0, INT_MAX, seconds))
+		return false;
+	if (*seconds > max) {
+		parser_warn(p, "%u seconds is past the limit, so %u is used; 0 is never",
+			    *seconds, max);
+		*seconds = max;
+	}
+	return true;
+}
+
 static void set_keepalive(struct parser *p, char *const *args)
 {
 	/* A server waits twice as long as its clients. */
 	const unsigned int max = OVPN_MAX_KEEPALIVE / 2;
+	struct config *config = p->config;
 	unsigned int interval, timeout;
 
-	if (!arg_uint(p, args[0], 1, max, &interval) ||
-	    !arg_uint(p, args[1], 1, max, &timeout))
+	if (!arg_ping_time(p, args[0], max / 2, &interval) ||
+	    !arg_ping_time(p, args[1], max, &timeout))
 		return;
-	if (timeout < 2 * interval) {
+	if (timeout < 2 * interval || (timeout && !interval)) {
 		parser_error(p, "the timeout must be at least twice the interval, as in 'keepalive 10 60'");
 		return;
 	}
-	p->config->keepalive_timeout = timeout;
-	p->config->ping = interval;
-	p->config->ping_restart = timeout;
+	config->keepalive_timeout = timeout;
+	if (!timeout)
+		return;
+	config->ping = interval;
+	config->ping_restart = timeout;
+	config->ping_exit = false;
+}
+
+static void set_ping(struct parser *p, char *const *args)
+{
+	arg_ping_time(p, args[0], OVPN_MAX_KEEPALIVE, &p->config->ping);
 }
 
 static void set_ping_restart(struct parser *p, char *const *args)
 {
-	if (arg_uint(p, args[0], 0, OVPN_MAX_KEEPALIVE, &p->config->ping_restart))
+	if (arg_ping_time(p, args[0], OVPN_MAX_KEEPALIVE, &p->config->ping_restart))
 		p->config->ping_exit = !strcmp(p->option->name, "ping-exit");
 }
 
@@ -160,8 +183,7 @@ const struct option_spec data_options[] = {
 	       "Set 'ping' and 'ping-restart'. A server pushes them, and waits twice as long itself.",
 	       set_keepalive),
 	OPTION("ping", "SECONDS", OPT_PUSHED | OPT_CCD,
-	       "Send a ping after this long without sending.",
-	       UINT(ping, 0, OVPN_MAX_KEEPALIVE)),
+	       "Send a ping after this long without sending.", set_ping),
 	OPTION("ping-restart", "SECONDS", OPT_PUSHED | OPT_CCD,
 	       "Give a silent peer up after this long (120 on a UDP client).",
 	       set_ping_restart),

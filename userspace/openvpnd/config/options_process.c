@@ -111,7 +111,7 @@ const struct option_spec process_options[] = {
 	       "Add CHANGE to the process's niceness.", set_nice),
 	OPTION("verb", "LEVEL", 0,
 	       "Log errors (0), events (1, the default) or details (3).",
-	       UINT(verb, 0, 15)),
+	       UINT(verb, 0, INT_MAX)),
 	OPTION("mute", "COUNT", 0,
 	       "Log at most COUNT lines of a kind in a row; 0 is no limit.",
 	       UINT(mute, 0, INT_MAX)),

@@ -12,8 +12,13 @@ static void set_proto(struct parser *p, char *const *args)
 
 static void set_port(struct parser *p, char *const *args)
 {
-	if (arg_uint(p, args[0], 1, UINT16_MAX, &p->config->lport))
+	if (arg_port(p, args[0], 0, &p->config->lport) && p->config->lport)
 		p->config->rport = p->config->lport;
+}
+
+static void set_one_port(struct parser *p, char *const *args)
+{
+	arg_port(p, args[0], p->option->min, option_member(p));
 }
 
 static void set_bind(struct parser *p, char *const *args)
@@ -40,7 +45,7 @@ static void set_local(struct parser *p, char *const *args)
 	local->port = CONFIG_UNSET;
 	if (strcmp(args[0], "*") != 0)
 		local->host = parser_strdup(p, args[0]);
-	if (args[1] && arg_uint(p, args[1], 0, UINT16_MAX, &local->port) && args[2])
+	if (args[1] && arg_port(p, args[1], 0, &local->port) && args[2])
 		local->has_protocol = arg_protocol(p, args[2], &local->protocol);
 	DL_APPEND(p->config->locals, local);
 }
@@ -58,10 +63,11 @@ const struct option_spec transport_options[] = {
 	OPTION("port", "PORT", OPT_PER_REMOTE,
 	       "Set 'lport' and 'rport' (1194).", set_port),
 	OPTION("lport", "PORT", OPT_PER_REMOTE,
-	       "Bind to PORT; 0 takes any.", UINT(lport, 0, UINT16_MAX)),
+	       "Bind to PORT; 0 takes any.",
+	       set_one_port, MEMBER(unsigned int, lport)),
 	OPTION("rport", "PORT", OPT_PER_REMOTE,
 	       "The port of a remote that names none.",
-	       UINT(rport, 1, UINT16_MAX)),
+	       set_one_port, MEMBER(unsigned int, rport), .min = 1),
 	OPTION("local", "HOST [PORT] [PROTO]", OPT_PER_REMOTE,
 	       "Bind to this address, or with '*' to any. A server listens on each that is given.",
 	       set_local),

@@ -38,6 +38,7 @@ struct parser {
 	const char *first_file;
 	unsigned int depth, files, connections;
 	bool incomplete;			/* some text was not read */
+	bool has_material;			/* all that is needed was */
 	bool ignore_all_unknown;
 	struct text_item *ignore_unknown;
 
@@ -98,6 +99,9 @@ bool arg_u64(struct parser *p, const char *text, uint64_t min, uint64_t max,
 	     uint64_t *value);
 bool arg_uint(struct parser *p, const char *text, unsigned int min,
 	      unsigned int max, unsigned int *value);
+/* A number, or the name of a service. */
+bool arg_port(struct parser *p, const char *text, unsigned int min,
+	      unsigned int *port);
 bool arg_ip(struct parser *p, const char *text, int family, struct ovpn_ip *ip);
 bool arg_netmask(struct parser *p, const char *text, unsigned int *len);
 bool arg_ipv6_prefix(struct parser *p, const char *text,

@@ -64,6 +64,23 @@ static void read_block(struct parser *p, struct cursor *cursor, char *name,
 	p->incomplete = true;
 }
 
+/* Web pages and word processors leave these, and they look like the real thing. */
+static void warn_of_typography(struct parser *p, const struct words *words)
+{
+	for (int i = 0; i < words->count; i++) {
+		const char *word = words->word[i];
+
+		if (text_after(word, "\u201c") || text_after(word, "\u2018")) {
+			parser_warn(p, "a curly quote is ordinary text; type \" instead");
+			return;
+		}
+		if (strstr(word, "\u00a0")) {
+			parser_warn(p, "a no-break space does not part words; type a space instead");
+			return;
+		}
+	}
+}
+
 static void read_line(struct parser *p, struct cursor *cursor, char *line)
 {
 	size_t indent = indent_of(line);
@@ -91,6 +108,7 @@ static void read_line(struct parser *p, struct cursor *cursor, char *line)
 	}
 	if (!words.count)
 		return;
+	warn_of_typography(p, &words);
 
 	line = words.word[0];
 	len = strlen(line);

@@ -59,7 +59,10 @@ static void check_places(struct parser *p)
 
 		if (!(option->flags & foreign) || !parser_given(p, option->name))
 			continue;
-		if (config->is_p2p)
+		if (option->flags & OPT_IDLE)
+			parser_warn(p, "has no effect %s a server of many clients; remove it",
+				    config->is_server ? "on" : "except on");
+		else if (config->is_p2p)
 			parser_error(p, "is for a server of many clients; remove it, or add 'server NETWORK NETMASK'");
 		else if (config->is_server && (option->flags & OPT_PUSHED))
 			parser_error(p, "has no place in a server's options; to set it on clients, put it in 'push'");
@@ -79,6 +82,8 @@ static void check_peer(struct parser *p)
 		missing(p, "a client needs a server; add 'remote HOST PORT'");
 	parser_conflict(p, "tls-crypt-v2", "tls-auth");
 	parser_conflict(p, "tls-crypt-v2", "tls-crypt");
+	if (config->verify_client_cert != CLIENT_CERT_REQUIRE)
+		lacks(p, "verify-client-cert", "'server'");
 	if (!config->auth_user_pass)
 		lacks(p, "static-challenge", "'auth-user-pass'");
 
@@ -158,9 +163,11 @@ static void check_channels(struct parser *p)
 	const struct config *config = p->config;
 
 	parser_conflict(p, "tls-crypt", "tls-auth");
-	parser_conflict(p, "ping", "keepalive");
-	parser_conflict(p, "ping-restart", "keepalive");
-	parser_conflict(p, "ping-exit", "keepalive");
+	if (config->keepalive_timeout) {
+		parser_conflict(p, "ping", "keepalive");
+		parser_conflict(p, "ping-restart", "keepalive");
+		parser_conflict(p, "ping-exit", "keepalive");
+	}
 	if (config->tls_version_max &&
 	    config->tls_version_max < config->tls_version_min &&
 	    parser_given(p, "tls-version-max"))
@@ -199,13 +206,16 @@ static void finish_genkey(struct parser *p)
 void parser_finish(struct parser *p)
 {
 	struct config *config = p->config;
+	unsigned int errors;
+	bool has_role;
 
 	if (parser_given(p, "genkey")) {
 		finish_genkey(p);
 		return;
 	}
 
-	if (choose_role(p)) {
+	has_role = choose_role(p);
+	if (has_role) {
 		check_places(p);
 		finish_transport(p);
 		if (config->is_server) {
@@ -216,11 +226,14 @@ void parser_finish(struct parser *p)
 		}
 	}
 	check_device(p);
-	check_certificates(p);
 	check_channels(p);
 	finish_process(p);
-	load_material(p);
 	check_host(p);
+
+	errors = p->errors;
+	check_certificates(p);
+	load_material(p);
 	/* Last, since each takes a copy of the rest. */
 	finish_connections(p);
+	p->has_material = has_role && p->errors == errors;
 }
