@@ -1,19 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* SIGHUP: a new config under the clients that are there. */
-#include <string.h>
 #include <utlist.h>
 
 #include "server/server.h"
-
-static bool same_text(const char *a, const char *b)
-{
-	return a && b ? !strcmp(a, b) : a == b;
-}
+#include "util/text.h"
 
 static bool same_locals(const struct local_address *a, const struct local_address *b)
 {
 	for (; a && b; a = a->next, b = b->next)
-		if (!same_text(a->host, b->host) || a->port != b->port ||
+		if (!text_equal(a->host, b->host) || a->port != b->port ||
 		    a->protocol.tcp != b->protocol.tcp ||
 		    a->protocol.family != b->protocol.family)
 			return false;
@@ -28,7 +23,7 @@ static const char *find_obstacle(const struct config *a, const struct config *b)
 		const char *options;
 	} checks[] = {
 		{ same_locals(a->locals, b->locals), "local, port or proto" },
-		{ same_text(a->bind_dev, b->bind_dev) && a->mark == b->mark &&
+		{ text_equal(a->bind_dev, b->bind_dev) && a->mark == b->mark &&
 		  a->bind_ipv6_only == b->bind_ipv6_only, "bind, bind-dev or mark" },
 		{ a->sndbuf == b->sndbuf && a->rcvbuf == b->rcvbuf &&
 		  a->mtu_disc == b->mtu_disc, "sndbuf, rcvbuf or mtu-disc" },
@@ -44,7 +39,7 @@ static const char *find_obstacle(const struct config *a, const struct config *b)
 		{ ip_prefix_equal(&a->ifconfig_ipv6, &b->ifconfig_ipv6) &&
 		  ip_prefix_equal(&a->pool_ipv6, &b->pool_ipv6),
 		  "server-ipv6, ifconfig-ipv6 or ifconfig-ipv6-pool" },
-		{ same_text(a->pool_persist, b->pool_persist) &&
+		{ text_equal(a->pool_persist, b->pool_persist) &&
 		  a->pool_persist_interval == b->pool_persist_interval,
 		  "ifconfig-pool-persist" },
 	};

@@ -17,6 +17,11 @@ bool text_to_u64(const char *text, uint64_t *value)
 	return !errno && !*end;
 }
 
+bool text_equal(const char *a, const char *b)
+{
+	return a && b ? !strcmp(a, b) : a == b;
+}
+
 const char *text_after(const char *text, const char *prefix)
 {
 	size_t len = strlen(prefix);

@@ -8,6 +8,9 @@
 /* Takes decimal, or hexadecimal after 0x, with no sign and nothing behind. */
 bool text_to_u64(const char *text, uint64_t *value);
 
+/* Either may be NULL, which equals only NULL. */
+bool text_equal(const char *a, const char *b);
+
 /* Returns what follows @prefix, or NULL if @text starts otherwise. */
 const char *text_after(const char *text, const char *prefix);
 
