@@ -122,6 +122,9 @@ def measure(job: Any, out: Path, stack: contextlib.ExitStack) -> None:
     figures = stack.enter_context((out / "figures.jsonl").open("a", buffering=1))
     machine = describe(net.server)
     loaded = "ours"
+    if job["part"] == "counted":
+        # Loading one on demand times out when the clock leaps. Some are built in.
+        succeeds(net.server, "modprobe -qa gcm ctr ghash chacha20poly1305 chacha20")
 
     for name in job["rows"]:
         logs, driver = out / name, ROWS[name].driver

@@ -22,14 +22,14 @@ class Part:
 
 
 BASIC = "tcp tcp/wire ping"
-EVERY = f"{BASIC} flows small loaded over-tcp aes128 aes192 chacha"
+EVERY = f"{BASIC} flows small loaded over-tcp aes128 chacha"
 # The kernel of parts that boot none
 RUNNING = "running"
 
 PARTS = {
     "counted": Part(
         "Counted instructions",
-        0.2,
+        0.1,
         list(PROFILES),
         {
             "6.1": dict.fromkeys(
