@@ -37,6 +37,17 @@ void daemon_notify(struct daemon *daemon, const char *type, const char *format, 
 	explicit_bzero(text, sizeof(text));
 }
 
+bool daemon_settle(struct daemon *daemon)
+{
+	/* Neither systemd nor /dev/null may be within reach of a chroot. */
+	if (daemon->config->chroot)
+		service_ready();
+	if (privileges_drop(&daemon->privileges))
+		return true;
+	daemon->failed = true;
+	return false;
+}
+
 bool daemon_completed(struct daemon *daemon, const struct config *config,
 		      const struct transport *transport, const struct path *path)
 {
@@ -48,14 +59,9 @@ bool daemon_completed(struct daemon *daemon, const struct config *config,
 	};
 	socklen_t len = sizeof(change.local);
 
-	/* Neither systemd nor /dev/null may be within reach of a chroot. */
 	service_status("Initialization Sequence Completed");
-	if (daemon->config->chroot)
-		service_ready();
-	if (!privileges_drop(&daemon->privileges)) {
-		daemon->failed = true;
+	if (!daemon_settle(daemon))
 		return false;
-	}
 	log_event("Initialization Sequence Completed");
 	service_ready();
 

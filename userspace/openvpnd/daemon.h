@@ -77,10 +77,9 @@ void daemon_set_state(struct daemon *daemon, const struct state_change *change);
 void daemon_notify(struct daemon *daemon, const char *type, const char *format, ...)
 	__printf(3, 4);
 
-/*
- * The tunnel is up: gives up privileges the first time, and says so. @path is
- * that to the other end, if there is one. False, logged, means we must exit.
- */
+/* Gives up privileges, the first time. False, logged, means that we must exit. */
+bool daemon_settle(struct daemon *daemon);
+/* The same, and says that the tunnel is up. A server has no @transport or @path. */
 bool daemon_completed(struct daemon *daemon, const struct config *config,
 		      const struct transport *transport, const struct path *path);
 

@@ -15,6 +15,13 @@ static void report_to_stderr(bool fatal, const char *text)
 	fprintf(stderr, "openvpnd: %s%s\n", fatal ? "" : "warning: ", text);
 }
 
+/* A reload must find it after "cd", "chroot" and "user". */
+static int open_and_entrust(const char *path)
+{
+	keeper_entrust_input(path);
+	return keeper_open(path);
+}
+
 static bool open_log(const struct config *config)
 {
 	int err = log_open(config->verb, config->log_path, config->log_append);
@@ -59,9 +66,12 @@ static bool act_on(struct process *process, struct config *config)
 		       OpenSSL_version(OPENSSL_VERSION));
 		return true;
 	}
+	if (config->genkey)
+		return credentials_generate(config, report_to_stderr);
 
 	process->daemon.config = config;
-	if (!credentials_load(&process->daemon.credentials, config, report_to_stderr))
+	if ((config->check || !credentials_need_password(config)) &&
+	    !credentials_load(&process->daemon.credentials, config, report_to_stderr))
 		return false;
 	if (!config->check)
 		return run(process);
@@ -78,7 +88,9 @@ int main(int argc, char **argv)
 		report_to_stderr(true, "no options are given; try 'openvpnd --config FILE' or 'openvpnd --help'");
 		return EXIT_FAILURE;
 	}
+	textfile_set_opener(open_and_entrust);
 	process.first_config = config_parse(argc - 1, argv + 1, report_to_stderr);
+	textfile_set_opener(NULL);
 	ok = process.first_config && act_on(&process, process.first_config);
 
 	credentials_free(&process.daemon.credentials);

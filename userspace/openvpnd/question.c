@@ -54,7 +54,8 @@ static void prompt_for_next(struct daemon *daemon)
 {
 	struct inquiry *inquiry = &daemon->inquiry;
 	const struct question *question = &inquiry->question;
-	const bool wanted[] = { question->wants_username, question->wants_password,
+	const bool wanted[] = { question->wants_username && !question->dynamic,
+				question->wants_password && !question->dynamic,
 				question->challenge };
 	const bool echo[] = { true, false, question->echo };
 	char text[512];

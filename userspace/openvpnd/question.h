@@ -18,7 +18,7 @@ enum answer_part {
 struct question {
 	const char *realm;		/* "Auth" or "Private Key" */
 	bool wants_username, wants_password;
-	/* Or NULL. It is static-challenge's unless @dynamic. */
+	/* Or NULL. If @dynamic it is the server's, and all that a user is asked. */
 	const char *challenge;
 	bool echo, dynamic;
 	/*

@@ -3,7 +3,9 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "config/textfile.h"
 #include "host/job.h"
+#include "host/keeper.h"
 #include "host/log.h"
 #include "reload.h"
 
@@ -39,7 +41,9 @@ static void read_in_thread(void *arg)
 {
 	struct reload *reload = arg;
 
-	reload->config = config_parse(reload->argc, reload->argv, note_problem);
+	textfile_set_opener(keeper_open);
+	reload->config = config_parse_again(reload->argc, reload->argv, note_problem);
+	textfile_set_opener(NULL);
 	if (!reload->config)
 		return;
 	if (credentials_unlock(&reload->credentials, reload->config,

@@ -73,6 +73,12 @@ void tunnel_open(struct daemon *daemon, const struct tunnel_spec *spec,
 /* With @keep an open tunnel stays set up. Scripts get daemon->why as $signal. */
 void tunnel_close(struct daemon *daemon, bool keep, tunnel_fn done, void *arg);
 
+/* What is under way goes on, but its @done will not run. */
+static inline void tunnel_forget_caller(struct tunnel *tunnel)
+{
+	tunnel->done = NULL;
+}
+
 /* Sees to it that the tunnel's routes, if it has any, let packets to @remote by. */
 void tunnel_make_way(struct daemon *daemon, const union ovpn_endpoint *remote);
 

@@ -197,7 +197,9 @@ static struct node *start_client(const char *name, const char *extra)
 
 static struct attempt *attempt_of(const struct node *client)
 {
-	return &((struct client *)client->state)->attempt;
+	static struct attempt none;
+
+	return ((struct client *)client->state)->current ?: &none;
 }
 
 static struct node *connect_client(const char *name, const char *extra)

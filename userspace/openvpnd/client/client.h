@@ -1,48 +1,132 @@
 /* SPDX-License-Identifier: MIT */
-/* What the files of this directory share. */
+/*
+ * What the files of this directory share. They serve a client, and either end
+ * of point-to-point mode, which is a client that pulls nothing and may be
+ * called by its peer.
+ */
 #ifndef OPENVPND_CLIENT_CLIENT_H
 #define OPENVPND_CLIENT_CLIENT_H
 
+#include "client/login.h"
 #include "client/remotes.h"
-#include "connection/connection.h"
+#include "host/log.h"
 #include "host/resolve.h"
 #include "proto/push.h"
 
-/* One try at one address, and the tunnel that comes of it. */
-struct attempt {
+/* A socket. Over UDP, attempts share the one that the client listens on. */
+struct line {
+	struct client *client;
 	struct transport *transport;
-	struct connection *connection;
-	bool heard;			/* the server has answered */
-	bool established;
+	unsigned int users;
+};
+
+/* One connection, dialled or taken, and the tunnel that comes of it. */
+struct attempt {
+	struct attempt *prev, *next;
+	struct client *client;
+	struct line *line;
+	struct connection *connection;	/* NULL while TCP connects */
+	struct path path;
+	bool heard;			/* the peer has answered, */
+	uint64_t session_id;		/* under this id */
 	struct proto_cause last_drop;
 
+	struct config *config;		/* the remote's, with what was pushed */
 	struct proto_terms terms;
 	struct proto_pull pull;
-	struct config *config;		/* ours, with what was pushed */
+	bool carrying;			/* the data channel is open */
+	char *tunnel_options;		/* those of its push that shape the tunnel */
+	struct hook *ipchange;		/* the tunnel waits for it */
+	bool established;
 
 	/* What the server asked of the next attempt */
-	bool wants_next_remote;
+	bool redirected;
+	enum proto_advance advance;
 	unsigned int backoff;
 };
 
 struct client {
 	struct daemon *daemon;
-	union ovpn_endpoint local;
+	struct login login;
 	bool stopping;
 	struct timer *retry, *patience;
+	unsigned int pause;		/* seconds, before the next attempt */
 
 	struct remotes remotes;
 	struct lookup *lookup;
 	unsigned int unresolved_count;	/* look-ups that failed in a row */
 	uint64_t unresolved_since;
-	struct resolved addresses;	/* of the current remote */
+	union ovpn_endpoint local;	/* these two are the current remote's */
+	struct resolved addresses;
 	size_t next_address;
 
-	struct attempt attempt;
+	/* The others are callers, until one has proved who it is. */
+	struct attempt *attempts, *current;
+	char *tunnel_options;		/* those that it was last opened with */
+
+	/* Point-to-point */
+	struct line *listener;
+	struct proto_gate *gate;
+	struct log_limit stranger_limit;
 };
 
+/* The options that hold for the current remote. */
+static inline const struct config *client_config(const struct client *client)
+{
+	const struct remote *remote = remotes_current(&client->remotes);
+
+	return remote ? remote->config : client->daemon->config;
+}
+
+static inline const struct protocol *client_protocol(const struct client *client)
+{
+	const struct remote *remote = remotes_current(&client->remotes);
+
+	return remote ? &remote->protocol : &client->daemon->config->protocol;
+}
+
+/* client.c */
+void client_exit(struct client *client, bool failed);
+void client_stop_if_done(struct client *client);
+
+/* round.c */
+void round_begin(void *arg);
+void round_patience_over(void *arg);
+/* The current attempt, which may be NULL, is over and has been taken away. */
+void round_end(struct client *client, const struct attempt *last);
+/* Gives up whatever it waits for, unless that is an attempt. */
+void round_cancel(struct client *client);
+
+/* line.c. A line starts with one user. A stream without @remote listens. */
+struct line *line_open(struct client *client, const union ovpn_endpoint *remote,
+		       struct proto_cause *cause);
+struct line *line_adopt(struct client *client, struct transport *stream);
+/* Accepts NULL. */
+void line_put(struct line *line);
+
+/* attempt.c. A new attempt is one more user of @line. */
+struct attempt *attempt_new(struct line *line, const struct path *path);
+/* If it fails, the attempt is gone. Only a caller's has an @admission. */
+bool attempt_connect(struct attempt *attempt, bool dial,
+		     const struct proto_admission *admission);
+bool attempt_receive(struct attempt *attempt, const uint8_t *packet, size_t len,
+		     const struct path *path, uint64_t session_id);
+/* The attempt may be gone when these return. @why is as in struct daemon. */
+void attempt_fail(struct attempt *attempt, const char *cause, const char *why);
+void attempt_say_goodbye(struct attempt *attempt, const char *reason);
+
+/* establish.c */
+void attempt_authenticated(void *owner, const struct proto_hello *hello);
+void attempt_floated(void *owner);
+/* The terms are settled: opens the data channel, and then the tunnel. */
+void attempt_establish(struct attempt *attempt);
+
 /* messages.c */
-void client_authenticated(void *owner, const struct proto_hello *hello);
-void client_message(void *owner, const char *text);
+void attempt_message(void *owner, const char *text);
+
+/* callers.c */
+void callers_packet(struct line *line, const uint8_t *packet, size_t len,
+		    const struct path *path, uint64_t session_id);
+void callers_accepted(void *owner, struct transport *stream);
 
 #endif

@@ -4,17 +4,19 @@
 #include <string.h>
 
 #include "client/client.h"
-#include "host/log.h"
-#include "util/text.h"
 
-#define MAX_BACKOFF 3600
+static bool is_about_token(const char *option)
+{
+	return strstr(option, "auth-token");
+}
 
+/* Returns 1 for a term of the data channel, 0 for any other, or -1. */
 static int take_option(struct attempt *attempt, const char *option,
 		       struct proto_cause *cause)
 {
 	enum pull_action action = config_filter_pushed(attempt->config, option);
 	/* A token is as good as a password. */
-	const char *shown = strstr(option, "auth-token") ? "auth-token" : option;
+	const char *shown = is_about_token(option) ? "auth-token" : option;
 	int taken;
 
 	if (action == PULL_REJECT)
@@ -23,137 +25,166 @@ static int take_option(struct attempt *attempt, const char *option,
 	log_detail("pushed%s: %s", action == PULL_IGNORE ? " and filtered out" : "",
 		   shown);
 	if (action == PULL_IGNORE)
-		return 0;
+		return 1;
 
 	taken = proto_terms_pull(&attempt->terms, &attempt->connection->offer,
 				 option, cause);
 	if (!taken && !config_apply_pushed(attempt->config, option, log_report))
 		return proto_fail(cause, "cannot honour the pushed option '%s'", shown);
+	return taken;
+}
+
+static int take_options(struct attempt *attempt, struct proto_cause *cause)
+{
+	int taken = 0;
+	size_t len;
+	FILE *list = open_memstream(&attempt->tunnel_options, &len);
+
+	if (!list)
+		return proto_fail(cause, "out of memory");
+	for (size_t i = 0; i < attempt->pull.count && taken >= 0; i++) {
+		const char *option = attempt->pull.options[i];
+
+		taken = take_option(attempt, option, cause);
+		if (!taken && !is_about_token(option))
+			fprintf(list, "%s\n", option);
+	}
+	if (fclose(list))
+		return proto_fail(cause, "out of memory");
 	return taken < 0 ? -1 : 0;
 }
 
-static int take_options(struct client *client, struct proto_cause *cause)
+/* A later reply repeats the first, or renews a token. */
+static void take_new_token(struct attempt *attempt, struct config *scratch)
 {
-	struct attempt *attempt = &client->attempt;
+	for (size_t i = 0; i < attempt->pull.count; i++) {
+		const char *option = attempt->pull.options[i];
 
-	attempt->config = config_derive(client->daemon->config);
-	if (!attempt->config)
-		return proto_fail(cause, "out of memory");
-	for (size_t i = 0; i < attempt->pull.count; i++)
-		if (take_option(attempt, attempt->pull.options[i], cause))
-			return -1;
-	return 0;
-}
-
-static void on_tunnel_open(void *arg, enum tunnel_result result)
-{
-	struct client *client = arg;
-	struct attempt *attempt = &client->attempt;
-	struct connection *connection = attempt->connection;
-
-	if (result == TUNNEL_DONE) {
-		log_event("%s: connected: IPv4 %s, IPv6 %s, %s", connection->label,
-			  ip_text(&attempt->config->ifconfig_local).s,
-			  ip_text(&attempt->config->ifconfig_ipv6.ip).s,
-			  attempt->terms.cipher->name);
-		if (daemon_completed(client->daemon, attempt->config,
-				     attempt->transport, &connection->path))
-			return;
+		if (is_about_token(option) &&
+		    config_filter_pushed(scratch, option) == PULL_ACCEPT)
+			config_apply_pushed(scratch, option, log_report);
 	}
-	client->daemon->failed |= result == TUNNEL_FATAL;
-	client->stopping |= client->daemon->failed;
-	connection_abort(connection, "cannot set up the device");
 }
 
-static void establish(struct client *client)
+static void keep_token(struct client *client, const struct config *config)
 {
-	struct attempt *attempt = &client->attempt;
-	struct connection *connection = attempt->connection;
-	const struct ovpn_ip none = {};
-
-	transport_size_buffers(attempt->transport, attempt->config);
-	if (!connection_start_data(connection, attempt->config, &attempt->terms,
-				   &none, &none))
+	if (config->auth_token == client->daemon->config->auth_token)
 		return;
-	attempt->established = true;
-	tunnel_open(client->daemon, &(struct tunnel_spec){
-		.config = attempt->config,
-		.remote = &connection->path.remote,
-		.same = true,
-	}, on_tunnel_open, client);
+	login_take_token(&client->login, config);
+	daemon_notify(client->daemon, "PASSWORD", "Auth-Token:%s", config->auth_token);
 }
 
-static void on_push_reply(struct client *client, const char *text)
+static void on_push_reply(struct attempt *attempt, const char *text)
 {
-	struct attempt *attempt = &client->attempt;
+	struct client *client = attempt->client;
 	struct proto_cause cause;
-	int whole;
+	int whole = proto_pull_add(&attempt->pull, text, &cause);
 
-	/* A later reply repeats the first, or renews a token. */
-	if (attempt->established)
-		return;
-
-	whole = proto_pull_add(&attempt->pull, text, &cause);
 	if (!whole)
 		return;
-	if (whole < 0 || take_options(client, &cause))
-		connection_close(attempt->connection, cause.text, NULL,
-				 LINGER_BRIEF_MS);
-	else
-		establish(client);
+
+	if (whole > 0 && attempt->carrying) {
+		struct config *scratch = config_derive(client->daemon->config);
+
+		if (scratch) {
+			take_new_token(attempt, scratch);
+			keep_token(client, scratch);
+		}
+		config_free(scratch);
+	} else if (whole < 0 || take_options(attempt, &cause)) {
+		client->daemon->why = "process-push-msg-failed";
+		connection_close(attempt->connection, cause.text, NULL, LINGER_BRIEF_MS);
+	} else {
+		keep_token(client, attempt->config);
+		attempt_establish(attempt);
+	}
 	proto_pull_clear(&attempt->pull);
 }
 
-/* Where @word is among the flags in the brackets at the start of @text. */
-static const char *find_flag(const char *text, const char *word)
+static void on_auth_pending(struct attempt *attempt, const struct proto_message *message)
 {
-	if (!text || *text != '[')
-		return NULL;
-	return memmem(text, strcspn(text, "]"), word, strlen(word));
+	char detail[32];
+
+	log_event("%s: the server waits for the login to be completed (AUTH_PENDING)",
+		  attempt->connection->label);
+	snprintf(detail, sizeof(detail), "timeout %u",
+		 message->timeout ?: attempt->config->hand_window);
+	daemon_set_state(attempt->client->daemon,
+			 &(struct state_change){ "AUTH_PENDING", .detail = detail });
 }
 
-static void on_temporary_failure(struct attempt *attempt, const char *flags)
+static void hang_up(struct attempt *attempt, const char *text, const char *why, bool final)
 {
-	static const char keyword[] = "backoff ";
-	const char *backoff = find_flag(flags, keyword);
-
-	if (backoff)
-		attempt->backoff = MIN(strtoul(backoff + strlen(keyword), NULL, 10),
-				       MAX_BACKOFF);
-	attempt->wants_next_remote = find_flag(flags, "advance remote");
-}
-
-void client_message(void *owner, const char *text)
-{
-	const char *temporary = text_after(text, "AUTH_FAILED,TEMP");
-	struct client *client = owner;
-	struct attempt *attempt = &client->attempt;
+	struct client *client = attempt->client;
 	char reason[300];
 
-	if (text_after(text, "PUSH_REPLY")) {
-		on_push_reply(client, text);
-		return;
-	}
-
-	if (temporary) {
-		on_temporary_failure(attempt, temporary);
-	} else if (text_after(text, "AUTH_FAILED") || text_after(text, "HALT")) {
-		client->stopping = true;
-		client->daemon->failed = true;
-	} else if (text_after(text, "RESTART")) {
-		attempt->wants_next_remote = find_flag(text_after(text, "RESTART,"), "N");
-	} else if (!text_after(text, "EXIT")) {
-		log_detail("%s: ignored the message %.*s", attempt->connection->label,
-			   (int)strcspn(text, ","), text);
-		return;
-	}
-	snprintf(reason, sizeof(reason), "the server sent %.256s", text);
+	client->daemon->why = why;
+	client->daemon->failed |= final;
+	snprintf(reason, sizeof(reason), "the %s sent %.256s",
+		 attempt->config->is_p2p ? "peer" : "server", text);
 	connection_close(attempt->connection, reason, NULL, LINGER_BRIEF_MS);
+	if (final)
+		client_exit(client, true);
 }
 
-void client_authenticated(void *owner, const struct proto_hello *hello)
+static void redirect(struct attempt *attempt, const struct proto_message *message)
 {
-	struct attempt *attempt = &((struct client *)owner)->attempt;
+	attempt->redirected = true;
+	attempt->advance = message->advance;
+	attempt->backoff = message->backoff;
+}
 
-	proto_terms_init(&attempt->terms, &attempt->connection->offer, hello);
+static void on_auth_failed(struct attempt *attempt, const char *text, const char *reason)
+{
+	struct login *login = &attempt->client->login;
+	bool had_token = login->token;
+	bool again = login_refused(login, reason);
+
+	/* What we send next is for the same server. */
+	attempt->redirected = had_token || login->challenge;
+	hang_up(attempt, text, had_token ? "auth-failure (auth-token)" : "auth-failure",
+		!again);
+}
+
+void attempt_message(void *owner, const char *text)
+{
+	const struct proto_message message = proto_message_parse(text);
+	struct attempt *attempt = owner;
+	bool obeys = attempt->config->is_client || message.kind == PROTO_MESSAGE_EXIT;
+
+	switch (obeys ? message.kind : PROTO_MESSAGE_UNKNOWN) {
+	case PROTO_MESSAGE_PUSH_REPLY:
+		on_push_reply(attempt, text);
+		break;
+	case PROTO_MESSAGE_AUTH_PENDING:
+		on_auth_pending(attempt, &message);
+		break;
+	case PROTO_MESSAGE_INFO_PRE:
+	case PROTO_MESSAGE_INFO:
+		log_event("%s: the server says: %s", attempt->connection->label, message.text);
+		daemon_notify(attempt->client->daemon, "INFOMSG", "%s", message.text);
+		break;
+	case PROTO_MESSAGE_AUTH_FAILED:
+	case PROTO_MESSAGE_AUTH_SESSION:
+	case PROTO_MESSAGE_AUTH_CHALLENGE:
+		on_auth_failed(attempt, text, message.text);
+		break;
+	case PROTO_MESSAGE_AUTH_TEMPORARY:
+		redirect(attempt, &message);
+		hang_up(attempt, text, "auth-temp-failure", false);
+		break;
+	case PROTO_MESSAGE_RESTART:
+		redirect(attempt, &message);
+		hang_up(attempt, text, "server-pushed-connection-reset", false);
+		break;
+	case PROTO_MESSAGE_HALT:
+		hang_up(attempt, text, "server-pushed-halt", true);
+		break;
+	case PROTO_MESSAGE_EXIT:
+		hang_up(attempt, text, "remote-exit", false);
+		break;
+	default:
+		log_detail("%s: ignored the message %.*s", attempt->connection->label,
+			   (int)strcspn(text, ","), text);
+	}
 }

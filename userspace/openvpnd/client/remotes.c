@@ -33,15 +33,15 @@ void remotes_advance(struct remotes *remotes)
 	remotes->position = (remotes->position + 1) % remotes->config->remote_count;
 }
 
-static unsigned int failed_rounds(const struct remotes *remotes)
+unsigned int remotes_failed_rounds(const struct remotes *remotes)
 {
 	return remotes->failures / remotes->config->remote_count;
 }
 
 unsigned int remotes_pause(const struct remotes *remotes)
 {
-	const struct config *config = remotes->config;
-	unsigned int rounds = failed_rounds(remotes);
+	const struct config *config = remotes_current(remotes)->config;
+	unsigned int rounds = remotes_failed_rounds(remotes);
 	uint64_t pause = MAX(config->connect_retry, 1);
 
 	if (rounds <= PATIENT_ROUNDS)
@@ -54,5 +54,5 @@ bool remotes_exhausted(const struct remotes *remotes)
 {
 	unsigned int max = remotes->config->connect_retry_max;
 
-	return max && failed_rounds(remotes) >= max;
+	return max && remotes_failed_rounds(remotes) >= max;
 }

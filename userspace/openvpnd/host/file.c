@@ -31,8 +31,10 @@ static void read_in_thread(void *arg)
 	struct file_read *read = arg;
 	struct file_content *content = &read->content;
 
+	textfile_set_opener(keeper_open);
 	content->bytes = textfile_read_raw(read->path, &content->len,
 					   &content->problem);
+	textfile_set_opener(NULL);
 	content->missing = !content->bytes && errno == ENOENT;
 	if (content->bytes)
 		content->text = textfile_tidy(content->bytes, content->len,

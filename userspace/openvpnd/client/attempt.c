@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: MIT
+/* How an attempt begins, hears from its peer, and ends. */
+#include <stdlib.h>
+#include <utlist.h>
+
+#include "client/client.h"
+#include "host/hook.h"
+
+struct attempt *attempt_new(struct line *line, const struct path *path)
+{
+	struct attempt *attempt = calloc(1, sizeof(*attempt));
+
+	if (attempt)
+		attempt->config = config_derive(client_config(line->client));
+	if (!attempt || !attempt->config) {
+		free(attempt);
+		return NULL;
+	}
+	/* As in OpenVPN, whoever may call from anywhere may also move. */
+	attempt->config->may_float |= !attempt->config->remotes;
+	attempt->client = line->client;
+	attempt->line = line;
+	attempt->path = *path;
+	line->users++;
+	DL_APPEND(line->client->attempts, attempt);
+	return attempt;
+}
+
+static void on_released(void *owner)
+{
+	struct attempt *attempt = owner;
+	struct client *client = attempt->client;
+
+	DL_DELETE(client->attempts, attempt);
+	line_put(attempt->line);
+	if (attempt == client->current) {
+		client->current = NULL;
+		round_end(client, attempt);
+	}
+	proto_pull_clear(&attempt->pull);
+	free(attempt->tunnel_options);
+	config_free(attempt->config);
+	free(attempt);
+	client_stop_if_done(client);
+}
+
+static void add_traffic(struct traffic *sum, const struct traffic *traffic)
+{
+	sum->rx_bytes += traffic->rx_bytes;
+	sum->rx_packets += traffic->rx_packets;
+	sum->tx_bytes += traffic->tx_bytes;
+	sum->tx_packets += traffic->tx_packets;
+	sum->link_rx_bytes += traffic->link_rx_bytes;
+	sum->link_tx_bytes += traffic->link_tx_bytes;
+}
+
+/* Names the end in OpenVPN's words, and exits where the options ask for that. */
+static void heed_end(struct attempt *attempt)
+{
+	const struct config *config = attempt->config;
+	struct client *client = attempt->client;
+	const char **why = &client->daemon->why;
+
+	switch (attempt->connection->end) {
+	case CONNECTION_END_TLS:
+	case CONNECTION_END_CERTIFICATE:
+		*why = "tls-error";
+		if (config->tls_exit)
+			client_exit(client, true);
+		break;
+	case CONNECTION_END_EXPIRED:
+		*why = config->ping_exit ? "ping-exit" : "ping-restart";
+		if (config->ping_exit)
+			client_exit(client, false);
+		break;
+	case CONNECTION_END_INACTIVE:
+		*why = "inactive";
+		client_exit(client, false);
+		break;
+	case CONNECTION_END_EXIT:
+		*why = "remote-exit";
+		break;
+	case CONNECTION_END_TRANSPORT:
+		*why = "connection-reset";
+		break;
+	default:
+		break;
+	}
+}
+
+static void on_down(void *owner, const char *reason)
+{
+	struct attempt *attempt = owner;
+	const struct connection *connection = attempt->connection;
+	bool has_clue = !attempt->heard && *attempt->last_drop.text;
+	struct client *client = attempt->client;
+	struct daemon *daemon = client->daemon;
+	bool is_current = attempt == client->current;
+
+	hook_cancel(attempt->ipchange);
+	attempt->ipchange = NULL;
+	add_traffic(&daemon->past_traffic, &connection->traffic);
+	if (daemon->connection == connection)
+		daemon->connection = NULL;
+
+	if (is_current || log_limit_allows(&client->stranger_limit, uv_now(daemon->loop)))
+		log_line(daemon->failed ? LOG_LEVEL_ERROR : LOG_LEVEL_EVENT,
+			 "%s: %s: %s%s%s", connection->label,
+			 attempt->established ? "disconnected" : "failed", reason,
+			 has_clue ? "; its answer was dropped: " : "",
+			 has_clue ? attempt->last_drop.text : "");
+
+	if (is_current)
+		round_cancel(client);
+	if (!client->stopping && (is_current || (!client->current && attempt->config->tls_exit)))
+		heed_end(attempt);
+}
+
+static void on_login(void *arg, bool ok)
+{
+	struct attempt *attempt = arg;
+
+	if (ok)
+		login_send(&attempt->client->login, attempt->connection);
+	else
+		client_exit(attempt->client, true);
+}
+
+static void need_login(void *owner, bool rekey __always_unused)
+{
+	struct attempt *attempt = owner;
+
+	if (attempt->config->is_client)
+		login_gather(&attempt->client->login, on_login, attempt);
+	else
+		connection_send_login(attempt->connection, NULL, NULL);
+}
+
+static const struct connection_events connection_events = {
+	.need_login = need_login,
+	.authenticated = attempt_authenticated,
+	.message = attempt_message,
+	.floated = attempt_floated,
+	.down = on_down,
+	.released = on_released,
+};
+
+bool attempt_connect(struct attempt *attempt, bool dial,
+		     const struct proto_admission *admission)
+{
+	struct transport *transport = attempt->line->transport;
+	struct client *client = attempt->client;
+	struct daemon *daemon = client->daemon;
+
+	if (dial)
+		attempt->connection = connection_dial(daemon, client_config(client), transport,
+						      &attempt->path, &connection_events,
+						      attempt);
+	else
+		attempt->connection = connection_new(daemon, transport, &attempt->path,
+						     admission, &connection_events, attempt);
+	if (!attempt->connection) {
+		attempt_fail(attempt, "out of memory", "init_instance");
+		return false;
+	}
+	if (attempt == client->current) {
+		daemon->connection = attempt->connection;
+		daemon_set_state(daemon, &(struct state_change){ .name = "WAIT" });
+	}
+	return true;
+}
+
+bool attempt_receive(struct attempt *attempt, const uint8_t *packet, size_t len,
+		     const struct path *path, uint64_t session_id)
+{
+	struct connection *connection = attempt->connection;
+	struct client *client = attempt->client;
+
+	/* With float, the first answer may come from another of its addresses. */
+	if (endpoint_compare(&path->remote, &connection->path.remote) &&
+	    (attempt->heard || !attempt->config->may_float))
+		return !proto_fail(&attempt->last_drop, "it came from %s; see 'float'",
+				   endpoint_text(&path->remote).s);
+	if (!connection_receive(connection, packet, len, &attempt->last_drop))
+		return false;
+	if (attempt->heard)
+		return true;
+
+	attempt->heard = true;
+	attempt->session_id = session_id;
+	if (attempt == client->current) {
+		timer_stop(client->patience);
+		attempt->path.remote = path->remote;
+		connection_set_path(connection, &attempt->path);
+		daemon_set_state(client->daemon, &(struct state_change){ .name = "AUTH" });
+	}
+	return true;
+}
+
+void attempt_fail(struct attempt *attempt, const char *cause, const char *why)
+{
+	struct connection *connection = attempt->connection;
+	struct client *client = attempt->client;
+
+	if (why && attempt == client->current && !client->stopping &&
+	    (!connection || connection->state == CONNECTION_OPEN))
+		client->daemon->why = why;
+	if (connection) {
+		connection_abort(connection, cause);
+		return;
+	}
+	log_event("%s: failed: %s", endpoint_text(&attempt->path.remote).s, cause);
+	on_released(attempt);
+}
+
+void attempt_say_goodbye(struct attempt *attempt, const char *reason)
+{
+	struct connection *connection = attempt->connection;
+
+	if (connection && connection->state != CONNECTION_OPEN)
+		return;
+	if (!connection || !attempt->carrying || attempt->line->transport->tcp ||
+	    !attempt->config->exit_notify) {
+		attempt_fail(attempt, reason, NULL);
+	} else if (attempt->terms.cc_exit) {
+		connection_close(connection, reason, "EXIT", LINGER_EXIT_MS);
+	} else {
+		for (unsigned int i = 0; i < attempt->config->exit_notify; i++)
+			connection_send_exit(connection);
+		/* The socket must stay until they have left. */
+		connection_close(connection, reason, NULL, LINGER_BRIEF_MS);
+	}
+}

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: MIT
+/* From a peer that has proved who it is to a tunnel that carries traffic. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/client.h"
+#include "host/hook.h"
+
+static struct env *peer_env(const struct attempt *attempt)
+{
+	struct env *env = daemon_env(attempt->client->daemon, attempt->config);
+
+	connection_fill_env(attempt->connection, env);
+	env_set_endpoint(env, "trusted", &attempt->connection->path.remote);
+	return env;
+}
+
+static void on_tunnel_open(void *arg, enum tunnel_result result)
+{
+	struct attempt *attempt = arg;
+	const struct connection *connection = attempt->connection;
+	struct client *client = attempt->client;
+
+	if (result == TUNNEL_FAILED) {
+		attempt_fail(attempt, "cannot set up the tunnel", "init_instance");
+		return;
+	}
+	if (result == TUNNEL_FATAL) {
+		client_exit(client, true);
+		return;
+	}
+
+	attempt->established = true;
+	log_event("%s: connected: IPv4 %s, IPv6 %s, %s", connection->label,
+		  ip_text(&attempt->config->ifconfig_local).s,
+		  ip_text(&attempt->config->ifconfig_ipv6.ip).s,
+		  attempt->terms.cipher->name);
+	if (!daemon_completed(client->daemon, attempt->config, connection->transport,
+			      &connection->path))
+		client_exit(client, true);
+}
+
+static void open_tunnel(struct attempt *attempt)
+{
+	struct client *client = attempt->client;
+	struct env *env = peer_env(attempt);
+	const struct tunnel_spec spec = {
+		.config = attempt->config,
+		.remote = &attempt->connection->path.remote,
+		.env = env,
+		.same = !strcmp(client->tunnel_options ?: "", attempt->tunnel_options ?: ""),
+	};
+
+	free(client->tunnel_options);
+	client->tunnel_options = attempt->tunnel_options;
+	attempt->tunnel_options = NULL;
+	tunnel_open(client->daemon, &spec, on_tunnel_open, attempt);
+	env_free(env);
+}
+
+static void on_ipchange_done(void *arg, int status, const char *outcome)
+{
+	struct attempt *attempt = arg;
+
+	attempt->ipchange = NULL;
+	if (status)
+		log_warn("%s", outcome);
+	if (attempt->carrying)
+		open_tunnel(attempt);
+}
+
+static struct hook *run_ipchange(struct attempt *attempt, hook_fn done)
+{
+	const union ovpn_endpoint *remote = &attempt->connection->path.remote;
+	const struct ovpn_ip ip = ip_of_endpoint(remote);
+	struct hook *hook;
+	struct env *env;
+	char where[96];
+
+	if (!attempt->config->ipchange.argv)
+		return NULL;
+
+	/* One argument: what OpenVPN passes, though its manual says otherwise. */
+	snprintf(where, sizeof(where), "[AF_INET%s]%s %u", ip.family == AF_INET6 ? "6" : "",
+		 ip_text(&ip).s, ntohs(remote->v4.sin_port));
+	env = peer_env(attempt);
+	hook = hook_start(attempt->client->daemon->loop, &(struct hook_spec){
+		.type = "ipchange",
+		.command = &attempt->config->ipchange,
+		.args = { where },
+		.env = env,
+		.done = done,
+		.arg = attempt,
+	});
+	env_free(env);
+	return hook;
+}
+
+void attempt_floated(void *owner)
+{
+	struct attempt *attempt = owner;
+	const struct path *path = &attempt->connection->path;
+
+	if (!endpoint_compare(&path->remote, &attempt->path.remote))
+		return;
+	attempt->path = *path;
+	tunnel_make_way(attempt->client->daemon, &path->remote);
+	run_ipchange(attempt, NULL);
+}
+
+void attempt_establish(struct attempt *attempt)
+{
+	const struct ovpn_ip none = {};
+
+	transport_size_buffers(attempt->line->transport, attempt->config);
+	attempt->carrying = connection_start_data(attempt->connection, attempt->config,
+						  &attempt->terms, &none, &none);
+	if (attempt->carrying && !attempt->ipchange)
+		open_tunnel(attempt);
+}
+
+static void take_over(struct attempt *attempt)
+{
+	struct client *client = attempt->client;
+	struct attempt *old = client->current;
+
+	if (old == attempt)
+		return;
+	client->current = attempt;
+	client->daemon->connection = attempt->connection;
+	round_cancel(client);
+	if (old)
+		attempt_fail(old, "replaced by a new connection from the peer", NULL);
+}
+
+void attempt_authenticated(void *owner, const struct proto_hello *hello)
+{
+	struct attempt *attempt = owner;
+	struct connection *connection = attempt->connection;
+	bool is_p2p = attempt->config->is_p2p;
+
+	if (is_p2p && !connection_agree_p2p(connection, &attempt->terms))
+		return;
+	take_over(attempt);
+	attempt->ipchange = run_ipchange(attempt, on_ipchange_done);
+
+	if (is_p2p) {
+		attempt_establish(attempt);
+	} else {
+		proto_terms_init(&attempt->terms, &connection->offer, hello);
+		daemon_set_state(connection->daemon,
+				 &(struct state_change){ .name = "GET_CONFIG" });
+	}
+}

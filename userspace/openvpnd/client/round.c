@@ -1,0 +1,383 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The round of a client: gather the login, resolve a remote, try one of its
+ * addresses, close the tunnel, pause, go on. It waits for one thing at a time.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/client.h"
+#include "host/service.h"
+
+/* After these, a kept tunnel is suspected of swallowing our look-ups. */
+#define UNRESOLVED_ROUNDS 2
+
+static void give_up(struct client *client, const char *option)
+{
+	log_error("giving up, as '%s' says", option);
+	client_exit(client, true);
+}
+
+static bool only_listens(const struct client *client)
+{
+	return !client->daemon->config->remotes ||
+	       client_protocol(client)->tcp_role == TCP_ROLE_SERVER;
+}
+
+static union ovpn_endpoint *address_that_worked(struct client *client)
+{
+	return &client->remotes.worked[client->remotes.position];
+}
+
+static void start_patience(struct client *client, bool listening)
+{
+	const struct config *config = client_config(client);
+	unsigned int seconds = listening ? UINT_MAX : config->connect_timeout;
+	bool pinged = listening ? config->ping_exit && !config->ping_timer_rem : true;
+
+	if (pinged && config->ping_restart)
+		seconds = MIN(seconds, config->ping_restart);
+	if (seconds != UINT_MAX)
+		timer_start(client->patience, seconds * MSEC_PER_SEC);
+}
+
+void round_patience_over(void *arg)
+{
+	struct client *client = arg;
+	const struct config *config = client_config(client);
+	bool by_ping = config->ping_restart &&
+		       (!client->current || config->ping_restart <= config->connect_timeout);
+
+	if (by_ping && config->ping_exit) {
+		log_event("nobody answers; exiting, as 'ping-exit' says");
+		client->daemon->why = "ping-exit";
+		client_exit(client, false);
+	} else if (client->current && by_ping) {
+		attempt_fail(client->current, "the server does not answer (ping-restart)",
+			     "ping-restart");
+	} else if (client->current) {
+		attempt_fail(client->current,
+			     "the server does not answer (server-poll-timeout)",
+			     "server_poll");
+	}
+}
+
+static void await_callers(struct client *client)
+{
+	struct proto_cause cause;
+
+	if (!client->listener) {
+		client->listener = line_open(client, NULL, &cause);
+		if (!client->listener) {
+			log_error("%s", cause.text);
+			client_exit(client, true);
+			return;
+		}
+		log_event("waiting for the peer on %s port %u",
+			  client_protocol(client)->tcp ? "TCP" : "UDP",
+			  client_config(client)->lport);
+	}
+	start_patience(client, true);
+	daemon_set_state(client->daemon, &(struct state_change){ .name = "WAIT" });
+}
+
+/* A peer that we dial over UDP may also dial us, between attempts too. */
+static struct line *line_to(struct client *client, const union ovpn_endpoint *remote,
+			    struct proto_cause *cause)
+{
+	const struct config *config = client_config(client);
+	bool listens = config->is_p2p && config->bind && !client_protocol(client)->tcp;
+	struct line *line = client->listener;
+
+	if (!line || !listens || config != client->daemon->config ||
+	    line->transport->family != remote->sa.sa_family) {
+		line_put(line);
+		client->listener = NULL;
+		line = line_open(client, remote, cause);
+		if (!line || !listens)
+			return line;
+		client->listener = line;
+	}
+	line->users++;
+	return line;
+}
+
+static void dial(struct client *client)
+{
+	const struct path path = { client->addresses.endpoints[client->next_address++], {} };
+	struct proto_cause cause = { "out of memory" };
+	bool tcp = client_protocol(client)->tcp;
+	struct line *line;
+
+	log_event("connecting to %s over %s", endpoint_text(&path.remote).s,
+		  tcp ? "TCP" : "UDP");
+	tunnel_make_way(client->daemon, &path.remote);
+	line = line_to(client, &path.remote, &cause);
+	client->current = line ? attempt_new(line, &path) : NULL;
+	line_put(line);
+	if (!client->current) {
+		log_event("%s: failed: %s", endpoint_text(&path.remote).s, cause.text);
+		client->daemon->why = "init_instance";
+		round_end(client, NULL);
+		return;
+	}
+
+	start_patience(client, false);
+	if (tcp)
+		daemon_set_state(client->daemon, &(struct state_change){ .name = "TCP_CONNECT" });
+	else
+		attempt_connect(client->current, true, NULL);
+}
+
+/* Point-to-point mode has its tunnel, and no privileges, before it has a peer. */
+static void on_p2p_tunnel(void *arg, enum tunnel_result result)
+{
+	struct client *client = arg;
+
+	if (client->stopping)
+		return;
+	if (result != TUNNEL_DONE) {
+		client_exit(client, true);
+		return;
+	}
+
+	if (!client->current && only_listens(client))
+		await_callers(client);
+	else if (!client->current)
+		dial(client);
+	if (!client->stopping && !daemon_settle(client->daemon))
+		client_exit(client, true);
+	if (!client->stopping)
+		service_ready();
+}
+
+static void try_next_address(struct client *client)
+{
+	struct tunnel_spec spec = { client_config(client), .same = true };
+
+	if (!spec.config->is_p2p) {
+		dial(client);
+		return;
+	}
+	if (client->next_address < client->addresses.count)
+		spec.remote = &client->addresses.endpoints[client->next_address];
+	tunnel_open(client->daemon, &spec, on_p2p_tunnel, client);
+}
+
+static void try_address_that_worked(struct client *client)
+{
+	client->addresses = (struct resolved){ 1, { *address_that_worked(client) } };
+	try_next_address(client);
+}
+
+static void on_unresolved(struct client *client, const char *host, const char *problem)
+{
+	const struct config *config = client->daemon->config;
+	uint64_t now = uv_now(client->daemon->loop);
+
+	log_event("cannot resolve %s: %s", host, problem);
+	client->daemon->why = "init_instance";
+	if (!client->unresolved_count++)
+		client->unresolved_since = now;
+	if (config->resolv_retry != CONFIG_UNSET &&
+	    client->unresolved_count >= config->remote_count &&
+	    now - client->unresolved_since >= config->resolv_retry * MSEC_PER_SEC)
+		give_up(client, "resolv-retry");
+	else if (address_that_worked(client)->sa.sa_family)
+		try_address_that_worked(client);
+	else
+		round_end(client, NULL);
+}
+
+static void on_resolved(void *arg, const struct resolved *result, const char *problem)
+{
+	struct client *client = arg;
+
+	client->lookup = NULL;
+	client->addresses = *result;
+	if (problem) {
+		on_unresolved(client, remotes_current(&client->remotes)->host, problem);
+		return;
+	}
+	client->unresolved_count = 0;
+	try_next_address(client);
+}
+
+static void look_up(struct client *client, const char *host, uint16_t port, resolve_fn fn)
+{
+	int family = client_protocol(client)->family ?: client->local.sa.sa_family;
+
+	client->lookup = resolve_start(client->daemon->loop, host, port, family, fn, client);
+	if (!client->lookup)
+		fn(client, &(struct resolved){}, "the look-up cannot be started");
+}
+
+static void look_up_remote(struct client *client)
+{
+	const struct remote *remote = remotes_current(&client->remotes);
+	const struct config *config = client_config(client);
+	struct ovpn_ip ip;
+	char host[320];
+	bool is_name;
+
+	if (!remote) {
+		try_next_address(client);
+		return;
+	}
+	if (config->persist_remote_ip && address_that_worked(client)->sa.sa_family) {
+		try_address_that_worked(client);
+		return;
+	}
+
+	is_name = !ip_parse(remote->host, AF_INET, &ip) && !strchr(remote->host, ':');
+	if (is_name)
+		daemon_set_state(client->daemon, &(struct state_change){ .name = "RESOLVE" });
+	snprintf(host, sizeof(host), "%08" PRIx32 "%04" PRIx32 ".%s", arc4random(),
+		 arc4random() >> 16, remote->host);
+	look_up(client, is_name && config->remote_random_hostname ? host : remote->host,
+		remote->port, on_resolved);
+}
+
+static void on_local_resolved(void *arg, const struct resolved *result,
+			      const char *problem)
+{
+	struct client *client = arg;
+
+	client->lookup = NULL;
+	client->local = result->endpoints[0];
+	if (!problem) {
+		look_up_remote(client);
+		return;
+	}
+	log_error("cannot resolve 'local %s': %s", client_config(client)->local, problem);
+	if (client->daemon->config->remotes)
+		round_end(client, NULL);
+	else
+		client_exit(client, true);
+}
+
+static void on_login(void *arg, bool ok)
+{
+	struct client *client = arg;
+	const struct config *config = client_config(client);
+
+	if (!ok) {
+		client_exit(client, true);
+		return;
+	}
+	if (config->remotes && !only_listens(client))
+		service_ready();
+
+	if (client->next_address < client->addresses.count && !only_listens(client)) {
+		try_next_address(client);
+		return;
+	}
+	client->addresses.count = 0;
+	client->next_address = 0;
+	client->local = (union ovpn_endpoint){ .v6 = {} };
+	if (config->local)
+		look_up(client, config->local, 0, on_local_resolved);
+	else
+		look_up_remote(client);
+}
+
+void round_begin(void *arg)
+{
+	struct client *client = arg;
+
+	login_gather(&client->login, on_login, client);
+}
+
+/* A remote that worked is tried again first, but looked up anew. */
+static void choose_next(struct client *client, const struct attempt *last)
+{
+	enum proto_advance advance = last->redirected ? last->advance :
+		last->established ? PROTO_ADVANCE_NO : PROTO_ADVANCE_ADDRESS;
+	struct remotes *remotes = &client->remotes;
+
+	if (last->established) {
+		*address_that_worked(client) = last->path.remote;
+		remotes->failures = 0;
+	}
+	if (advance == PROTO_ADVANCE_ADDRESS && client->next_address < client->addresses.count)
+		return;
+
+	remotes->failures += !last->established;
+	if (advance == PROTO_ADVANCE_NO && !last->established && client->next_address)
+		client->next_address--;
+	else
+		client->next_address = client->addresses.count;
+	if (advance != PROTO_ADVANCE_NO)
+		remotes_advance(remotes);
+}
+
+static void on_tunnel_closed(void *arg, enum tunnel_result result)
+{
+	struct client *client = arg;
+
+	if (result == TUNNEL_FATAL)
+		client_exit(client, true);
+	if (client->stopping ||
+	    daemon_hold(client->daemon, client->pause, round_begin, client))
+		return;
+	if (!only_listens(client))
+		log_event("reconnecting in %u s", client->pause);
+	timer_start(client->retry, client->pause * MSEC_PER_SEC);
+}
+
+static bool tunnel_hinders(const struct client *client)
+{
+	const struct tunnel *tunnel = &client->daemon->tunnel;
+
+	if (tunnel->state == TUNNEL_CLOSED || !client->unresolved_count ||
+	    remotes_failed_rounds(&client->remotes) < UNRESOLVED_ROUNDS ||
+	    !(tunnel->has_dns || tunnel->terms.config->up.argv ||
+	      tunnel->terms.config->redirect))
+		return false;
+	log_warn("closing the tunnel, which may keep us from the name servers; 'persist-remote-ip' prevents this");
+	return true;
+}
+
+void round_end(struct client *client, const struct attempt *last)
+{
+	static const struct attempt none;
+	struct daemon *daemon = client->daemon;
+	bool keep = daemon->config->persist_tun;
+
+	last = last ?: &none;
+	round_cancel(client);
+	if (client->stopping)
+		return;
+
+	client->pause = 0;
+	if (!only_listens(client)) {
+		choose_next(client, last);
+		if (remotes_exhausted(&client->remotes)) {
+			give_up(client, "connect-retry-max");
+			return;
+		}
+		client->pause = MAX(remotes_pause(&client->remotes), last->backoff);
+	} else if (client->unresolved_count) {
+		client->pause = MAX(daemon->config->connect_retry, 1);
+	}
+
+	daemon_set_state(daemon, &(struct state_change){ "RECONNECTING", .detail = daemon->why });
+	if (tunnel_hinders(client))
+		tunnel_close(daemon, false, on_tunnel_closed, client);
+	else if (daemon->config->is_p2p && !last->established)
+		on_tunnel_closed(client, TUNNEL_DONE);
+	else
+		tunnel_close(daemon, keep, on_tunnel_closed, client);
+}
+
+void round_cancel(struct client *client)
+{
+	timer_stop(client->retry);
+	timer_stop(client->patience);
+	resolve_cancel(client->lookup);
+	client->lookup = NULL;
+	login_cancel(&client->login);
+	client->daemon->resume = NULL;
+	tunnel_forget_caller(&client->daemon->tunnel);
+}
