@@ -31,8 +31,8 @@ These install the Debian packages that they lack:
 make deb              the Debian packages, in build/
 make docs             the manual, in build/html/ and build/man/
 make demo             a tunnel with traffic, in a VM
-make test             unit tests, then selftests and interop in a VM;
-                      takes KERNEL=NAME and SUITES="unit kunit selftests interop stock"
+make test             unit tests and interop on tun, then the module in a VM;
+                      takes KERNEL=NAME and SUITES="unit tun kunit selftests interop stock"
 make test-all         the same on each of KERNELS="6.1 6.12 newest debug builtin"
 make lint             every static check; lint-module, lint-user, lint-shell,
                       lint-python and lint-docs run one kind each

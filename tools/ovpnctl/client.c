@@ -92,8 +92,8 @@ static void report_added(struct ctl *ctl, const X509 *cert, const char *file)
 		return;
 	}
 	outcome = jsonout_outcome(true);
-	jsonout_string(outcome, "file", file);
-	jsonout_string(outcome, "serial", pki_summarize(cert).serial);
+	ovpn_json_string(outcome, "file", file);
+	ovpn_json_string(outcome, "serial", pki_summarize(cert).serial);
 	jsonout_print_line(ctl, outcome);
 }
 

@@ -120,12 +120,12 @@ static void print_json(struct ctl *ctl, const struct roster *roster)
 		const struct client *client = &roster->clients[i];
 		json_object *object = json_object_new_object();
 
-		jsonout_string(object, "name", client->cert.name);
-		jsonout_string(object, "status", status_of(client));
-		jsonout_string(object, "serial", client->cert.serial);
-		jsonout_string(object, "issued", text_time(client->cert.issued, false).s);
-		jsonout_string(object, "expires", text_time(client->cert.expires, false).s);
-		jsonout_string(object, "revoked", text_time(client->revoked, false).s);
+		ovpn_json_string(object, "name", client->cert.name);
+		ovpn_json_string(object, "status", status_of(client));
+		ovpn_json_string(object, "serial", client->cert.serial);
+		ovpn_json_string(object, "issued", text_time(client->cert.issued, false).s);
+		ovpn_json_string(object, "expires", text_time(client->cert.expires, false).s);
+		ovpn_json_string(object, "revoked", text_time(client->revoked, false).s);
 		json_object_array_add(list, object);
 	}
 	json_object_object_add(answer, "clients", list);

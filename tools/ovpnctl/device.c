@@ -58,8 +58,8 @@ int cmd_device_add(struct ctl *ctl, const struct args *args)
 
 	if (ctl->json) {
 		outcome = jsonout_outcome(true);
-		jsonout_string(outcome, "name", ctl->link.name);
-		jsonout_uint(outcome, "ifindex", dev->ifindex);
+		ovpn_json_string(outcome, "name", ctl->link.name);
+		ovpn_json_uint(outcome, "ifindex", dev->ifindex);
 		jsonout_print_line(ctl, outcome);
 	} else if (strcmp(name, ctl->link.name) != 0) {
 		puts(ctl->link.name);

@@ -70,11 +70,11 @@ static void report(struct doctor *doctor, struct finding finding, const char *fo
 	}
 
 	object = json_object_new_object();
-	jsonout_string(object, "check", finding.check);
-	jsonout_string(object, "subject", finding.subject);
-	jsonout_string(object, "status", words[finding.status]);
-	jsonout_string(object, "message", message);
-	jsonout_string(object, "advice", finding.advice);
+	ovpn_json_string(object, "check", finding.check);
+	ovpn_json_string(object, "subject", finding.subject);
+	ovpn_json_string(object, "status", words[finding.status]);
+	ovpn_json_string(object, "message", message);
+	ovpn_json_string(object, "advice", finding.advice);
 	json_object_array_add(doctor->checks, object);
 }
 
@@ -227,7 +227,7 @@ static uint32_t overhead_of(const struct ovpn_peer_info *peer)
 static uint32_t path_mtu(struct ovpn_rtnl *rtnl,
 			 const union ovpn_endpoint *remote)
 {
-	struct ovpn_ip ip = endpoint_ip(remote);
+	struct ovpn_ip ip = ovpn_endpoint_ip(remote);
 	struct ovpn_link link = { 0 };
 	struct ovpn_route route;
 

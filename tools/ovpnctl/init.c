@@ -226,8 +226,8 @@ static void report(struct ctl *ctl, const struct args *args,
 
 	if (ctl->json) {
 		outcome = jsonout_outcome(true);
-		jsonout_string(outcome, "config", config);
-		jsonout_string(outcome, "folder", site->folder);
+		ovpn_json_string(outcome, "config", config);
+		ovpn_json_string(outcome, "folder", site->folder);
 		jsonout_print_line(ctl, outcome);
 		return;
 	}

@@ -3,19 +3,12 @@
 #ifndef OVPNCTL_JSONOUT_H
 #define OVPNCTL_JSONOUT_H
 
-#include <json-c/json.h>
+#include "libovpn/json.h"
 
 #include "ctl.h"
 
-/* A NULL or empty @text is null. */
-void jsonout_string(json_object *object, const char *key, const char *text);
-void jsonout_uint(json_object *object, const char *key, uint64_t value);
-void jsonout_bool(json_object *object, const char *key, bool value);
-
 /* {"ok": @ok} */
 json_object *jsonout_outcome(bool ok);
-json_object *jsonout_device(const struct ovpn_device_info *dev, bool up);
-json_object *jsonout_peer(const struct ovpn_peer_info *peer);
 json_object *jsonout_notice(const struct ovpn_notice *notice,
 			    const char *device);
 

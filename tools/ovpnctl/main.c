@@ -149,8 +149,8 @@ static void print_failure(struct invocation *call, int err)
 
 	if (ctl->json) {
 		outcome = jsonout_outcome(false);
-		jsonout_string(outcome, "error", ctl->error);
-		jsonout_string(outcome, "errno", name);
+		ovpn_json_string(outcome, "error", ctl->error);
+		ovpn_json_string(outcome, "errno", name);
 		jsonout_print_line(ctl, outcome);
 	}
 }

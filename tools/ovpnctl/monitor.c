@@ -172,7 +172,7 @@ static void print_loss(struct ctl *ctl)
 
 	if (ctl->json) {
 		event = json_object_new_object();
-		jsonout_string(event, "event", "lost");
+		ovpn_json_string(event, "event", "lost");
 		jsonout_print_line(ctl, event);
 	} else {
 		print_time();

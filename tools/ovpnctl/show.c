@@ -85,8 +85,8 @@ static void show_device(const struct ctl *ctl,
 
 static struct text vpn_addresses(const struct ovpn_peer_info *peer)
 {
-	struct ovpn_ip v4 = peer_vpn_ip(peer, AF_INET);
-	struct ovpn_ip v6 = peer_vpn_ip(peer, AF_INET6);
+	struct ovpn_ip v4 = ovpn_peer_vpn_ip(peer, AF_INET);
+	struct ovpn_ip v6 = ovpn_peer_vpn_ip(peer, AF_INET6);
 	struct text text;
 
 	snprintf(text.s, sizeof(text.s), "%.15s%s%.45s", text_ip(&v4).s,
@@ -283,7 +283,7 @@ static void print_json_peers(json_object *parent,
 	for (size_t i = 0; i < device->peer_count; i++) {
 		if (i)
 			putchar(',');
-		jsonout_print(jsonout_peer(&device->peers[i]));
+		jsonout_print(ovpn_json_peer(&device->peers[i]));
 	}
 	fputs("]}", stdout);
 }
@@ -294,7 +294,7 @@ static void print_json_devices(const struct inventory *inventory,
 	jsonout_print_open(json_object_new_object(), "devices");
 	for (size_t i = 0; i < inventory->count; i++) {
 		const struct device_entry *device = &inventory->devices[i];
-		json_object *object = jsonout_device(&device->info, device->up);
+		json_object *object = ovpn_json_device(&device->info, device->up);
 
 		if (i)
 			putchar(',');

@@ -13,29 +13,6 @@
 
 static const char hex_digits[] = "0123456789abcdef";
 
-struct ovpn_ip endpoint_ip(const union ovpn_endpoint *endpoint)
-{
-	struct ovpn_ip ip = { .family = endpoint->sa.sa_family };
-
-	if (ip.family == AF_INET)
-		ip.v4 = endpoint->v4.sin_addr;
-	else
-		ip.v6 = endpoint->v6.sin6_addr;
-	return ip;
-}
-
-struct ovpn_ip peer_vpn_ip(const struct ovpn_peer_info *peer,
-			   sa_family_t family)
-{
-	const struct ovpn_peer_settings *set = &peer->settings;
-
-	if (family == AF_INET && (set->present & OVPN_SET_VPN_IPV4))
-		return (struct ovpn_ip) { .family = family, .v4 = set->vpn_ipv4 };
-	if (family == AF_INET6 && (set->present & OVPN_SET_VPN_IPV6))
-		return (struct ovpn_ip) { .family = family, .v6 = set->vpn_ipv6 };
-	return (struct ovpn_ip) { .family = AF_UNSPEC };
-}
-
 struct text text_ip(const struct ovpn_ip *ip)
 {
 	struct text text = { "" };

@@ -17,7 +17,6 @@ struct text {
 	char s[96];
 };
 
-struct ovpn_ip endpoint_ip(const union ovpn_endpoint *endpoint);
 struct text text_ip(const struct ovpn_ip *ip);
 struct text text_endpoint(const union ovpn_endpoint *endpoint);
 /* "1.50 MiB" */
@@ -26,9 +25,6 @@ struct text text_bytes(uint64_t bytes);
 struct text text_duration(uint64_t seconds);
 const char *text_plural(uint64_t count);
 const char *text_transport(const struct ovpn_peer_info *peer);
-/* The peer's address of that family in the tunnel, or none. */
-struct ovpn_ip peer_vpn_ip(const struct ovpn_peer_info *peer,
-			   sa_family_t family);
 
 /* Writes 2 * @len digits and a NUL. */
 void text_to_hex(const uint8_t *bytes, size_t len, char *hex);

@@ -113,6 +113,19 @@ struct ovpn_peer_info {
 	char family[OVPN_FAMILY_NAME_SIZE];
 };
 
+/* The peer's address of that family in the tunnel, or none. */
+static inline struct ovpn_ip ovpn_peer_vpn_ip(const struct ovpn_peer_info *peer,
+					      sa_family_t family)
+{
+	const struct ovpn_peer_settings *set = &peer->settings;
+
+	if (family == AF_INET && (set->present & OVPN_SET_VPN_IPV4))
+		return (struct ovpn_ip) { .family = family, .v4 = set->vpn_ipv4 };
+	if (family == AF_INET6 && (set->present & OVPN_SET_VPN_IPV6))
+		return (struct ovpn_ip) { .family = family, .v6 = set->vpn_ipv6 };
+	return (struct ovpn_ip) { .family = AF_UNSPEC };
+}
+
 struct ovpn_device_info {
 	uint32_t ifindex;
 	char name[IF_NAMESIZE];

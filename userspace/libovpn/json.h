@@ -18,9 +18,4 @@ void ovpn_json_ip(json_object *object, const char *key, struct ovpn_ip ip);
 void ovpn_json_remote(json_object *object, const union ovpn_endpoint *remote);
 void ovpn_json_counters(json_object *object, const struct ovpn_counters *counters);
 
-struct ovpn_ip ovpn_endpoint_ip(const union ovpn_endpoint *endpoint);
-/* None if the peer has no address of @family. */
-struct ovpn_ip ovpn_peer_vpn_ip(const struct ovpn_peer_info *peer,
-				sa_family_t family);
-
 #endif /* LIBOVPN_JSON_H */

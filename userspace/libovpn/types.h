@@ -44,4 +44,15 @@ static inline socklen_t ovpn_endpoint_len(const union ovpn_endpoint *ep)
 	return ep->sa.sa_family == AF_INET ? sizeof(ep->v4) : sizeof(ep->v6);
 }
 
+static inline struct ovpn_ip ovpn_endpoint_ip(const union ovpn_endpoint *endpoint)
+{
+	struct ovpn_ip ip = { .family = endpoint->sa.sa_family };
+
+	if (ip.family == AF_INET)
+		ip.v4 = endpoint->v4.sin_addr;
+	else
+		ip.v6 = endpoint->v6.sin6_addr;
+	return ip;
+}
+
 #endif /* LIBOVPN_TYPES_H */

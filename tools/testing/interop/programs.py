@@ -48,10 +48,11 @@ class Program:
     locate: Callable[[], str]
     ours: bool = False
 
+    def __str__(self) -> str:
+        return self.name
+
     def command(self, config: Path) -> list[str]:
-        if self.ours and not SETUP.dco:
-            return [self.locate(), "--config", str(config)]
-        offload = "--dco" if self.ours else "--disable-dco"
+        offload = "--dco" if self.ours and SETUP.dco else "--disable-dco"
         return [self.locate(), offload, "--config", str(config)]
 
 

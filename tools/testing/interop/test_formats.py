@@ -23,7 +23,7 @@ def altered(record, index, mask):
     return bytes(changed)
 
 
-@cases(pair=[*BOTH_ROLES, both_roles(STOCK_2_7)[0]])
+@cases(pair=[*BOTH_ROLES, both_roles(STOCK_2_7)[0]], cross="*/2.7-to-*")
 async def bad_data_packets(lab, pair):
     """Variants of a real packet, sent from the real peer's address and port."""
     tunnel = await connect(lab, pair)
@@ -64,7 +64,9 @@ async def bad_data_packets(lab, pair):
     tunnel.assert_never_reconnected()
 
 
-@cases(pair=[*both_roles(STOCK_2_7), ITSELF], proto=["udp4", "tcp4"])
+@cases(
+    pair=[*both_roles(STOCK_2_7), ITSELF], proto=["udp4", "tcp4"], cross="*-2.7/udp4"
+)
 async def epoch_format(lab, pair, proto):
     tunnel = await connect(lab, pair, proto=proto)
     await tunnel.carry()
@@ -89,7 +91,7 @@ FRAMINGS = {
 }
 
 
-@cases(pair=BOTH_ROLES, stub=FRAMINGS)
+@cases(pair=BOTH_ROLES, stub=FRAMINGS, cross="*-to-2.6/compress")
 async def compression_stub(lab, pair, stub):
     option, framing = FRAMINGS[stub]
     tunnel = await connect(lab, pair, option, server="keepalive 1 600")
@@ -123,7 +125,7 @@ async def compressed_packet_is_dropped_and_counted(lab):
     assert not path.arrived()
 
 
-@cases(pair=both_roles(LIKE_2_2), proto=["udp4", "tcp4"])
+@cases(pair=both_roles(LIKE_2_2), proto=["udp4", "tcp4"], cross="*-like2.2/tcp4")
 async def data_v1(lab, pair, proto):
     tunnel = await connect(lab, pair, proto=proto)
     capture = Capture(tunnel.ours.host, tunnel.link.device)

@@ -2,6 +2,7 @@
 """Who gets in, and on what terms."""
 
 import asyncio
+import subprocess
 
 import traffic
 from cases import cases
@@ -40,6 +41,7 @@ WRAPPINGS = {
     pair=[*BOTH_ROLES, ITSELF],
     cipher=CIPHERS,
     wrapping=["none", "tls-auth", "tls-crypt"],
+    cross="*2.6*/CHACHA20-POLY1305/tls-crypt",
 )
 async def cipher_and_wrapping(lab, pair, cipher, wrapping):
     server, client = WRAPPINGS[wrapping]
@@ -86,17 +88,24 @@ async def tls_version_with_rsa(lab, pair, version):
     assert tunnel.theirs.process.count("tls-ekm")
 
 
-@cases(pair=BOTH_ROLES)
-async def dh_parameters(lab, pair):
+def key_exchange():
+    """Some builds of OpenSSL have no DHE. There, 'dh' must at least do no harm."""
+    suites = subprocess.check_output(["openssl", "ciphers"], text=True).split(":")
+    return "DHE" if "DHE-RSA-AES256-GCM-SHA384" in suites else "ECDHE"
+
+
+@cases(pair=BOTH_ROLES, exchange=[key_exchange()])
+async def dh_parameters(lab, pair, exchange):
+    suite = f"TLS-{exchange}-RSA-WITH-AES-256-GCM-SHA384"
     tunnel = await prepare(
         lab,
         pair,
         server="dh dh.pem",
-        theirs="tls-version-max 1.2; tls-cipher TLS-DHE-RSA-WITH-AES-256-GCM-SHA384",
+        theirs=f"tls-version-max 1.2; tls-cipher {suite}",
         identities=("server-rsa", "client1"),
     )
     await tunnel.start()
-    assert tunnel.theirs.process.count("Control Channel: .* DHE-RSA")
+    assert tunnel.theirs.process.count(f"Control Channel: .* {exchange}-RSA")
 
 
 @cases(pair=[Pair(OURS, LIKE_2_5), Pair(LIKE_2_2, OURS)])

@@ -7,7 +7,7 @@ import signal
 
 from cases import cases
 from lab import SLOWDOWN, until
-from programs import LIKE_2_2, LIKE_2_5, OURS
+from programs import LIKE_2_2, LIKE_2_5, OURS, SETUP
 from tunnel import (
     AS_CLIENT,
     AS_SERVER,
@@ -25,9 +25,9 @@ KERN_WARNING = 4
 NOTIFY = "explicit-exit-notify 1"
 
 
-@cases(pair=BOTH_ROLES)
+@cases(pair=BOTH_ROLES, cross="*-to-2.6")
 async def keepalive(lab, pair):
-    timeout = 8 * SLOWDOWN
+    timeout = (8 if SETUP.dco else 5) * SLOWDOWN
     tunnel = await connect(lab, pair, server=f"keepalive 1 {timeout}")
     peer = await tunnel.ours.peer()
     assert peer["keepalive_interval"] == 1
@@ -44,16 +44,19 @@ async def keepalive(lab, pair):
     assert tunnel.ours.process.running
 
 
-@cases(pair=[AS_SERVER, Pair(OURS, LIKE_2_5), ITSELF])
+@cases(pair=[AS_SERVER, Pair(OURS, LIKE_2_5), ITSELF], cross="*/like2.5-*")
 async def exit_notice_from_client(lab, pair):
     tunnel = await connect(lab, pair, client=NOTIFY)
-    monitor = tunnel.server.host.spawn("ovpnctl", "--json", "monitor")
-    await monitor.expect("^Watching")
+    if SETUP.dco:
+        monitor = tunnel.server.host.spawn("ovpnctl", "--json", "monitor")
+        await monitor.expect("^Watching")
     assert await tunnel.client.process.stop() == 0
 
-    # Without cc-exit the notice is a data packet, which the module acts on.
-    reason = "exit" if pair.client is LIKE_2_5 else "userspace"
-    await monitor.expect(f'"reason": ?"{reason}"')
+    await tunnel.server.process.expect("disconnected: .*exit")
+    if SETUP.dco:
+        # Without cc-exit the notice is a data packet, which the module acts on.
+        reason = "exit" if pair.client is LIKE_2_5 else "userspace"
+        await monitor.expect(f'"reason": ?"{reason}"')
     await tunnel.server.await_peers(0)
 
 
@@ -98,15 +101,13 @@ async def closed_tcp_connection_deletes_the_peer(lab, pair):
 
 
 async def load_with_iperf3(tunnel):
-    """Returns once the module is busy in both directions."""
+    """Returns once the data plane is busy in both directions."""
     sink = tunnel.server.host.spawn("iperf3", "--server", "--one-off", "--forceflush")
     await sink.expect("listening")
-    seconds = str(120 * SLOWDOWN)
-    source = tunnel.client.host.spawn(
-        "iperf3", "--client", tunnel.server.address, "--bidir", "--time", seconds
-    )
-    for name in ("rx_ring_packets", "tx_ring_packets"):
-        await tunnel.ours.await_counter("events", name, 200)
+    load = f"--bidir --bitrate 200M --time {120 * SLOWDOWN}".split()
+    source = tunnel.client.host.spawn("iperf3", "-c", tunnel.server.address, *load)
+    for name in ("vpn_rx_packets", "vpn_tx_packets"):
+        await tunnel.ours.await_counter("traffic", name, 200)
     assert source.running
     return source, sink
 
@@ -119,7 +120,8 @@ async def tear_down(tunnel, how):
     elif how == "sigkill":
         await ours.process.stop(signal.SIGKILL)
         await ours.await_peers(0)
-        await ours.host.ip(f"link del {DEVICE}")
+        if SETUP.dco:
+            await ours.host.ip(f"link del {DEVICE}")
     else:
         await ours.host.ip(f"link del {DEVICE}")
         await ours.process.expect(f"{DEVICE} has been deleted")
@@ -132,7 +134,7 @@ async def tear_down(tunnel, how):
 WAYS_DOWN = ["sigterm", "sigkill", "link-del"]
 
 
-@cases(pair=BOTH_ROLES, proto=["udp4", "tcp4"], how=WAYS_DOWN)
+@cases(pair=BOTH_ROLES, proto=["udp4", "tcp4"], how=WAYS_DOWN, cross="*pnd/tcp4/*")
 async def teardown_under_load(lab, pair, proto, how):
     await tear_down(await connect(lab, pair, proto=proto), how)
 

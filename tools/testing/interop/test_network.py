@@ -22,7 +22,7 @@ from tunnel import (
 DUAL_STACK = "server-ipv6 fd00:8::/64"
 
 
-@cases(pair=[*BOTH_ROLES, ITSELF], proto=["udp6", "tcp4", "tcp6"])
+@cases(pair=[*BOTH_ROLES, ITSELF], proto=["udp6", "tcp4", "tcp6"], cross="*/2.6-to-*6")
 async def transport(lab, pair, proto):
     tunnel = await connect(lab, pair, proto=proto, server=DUAL_STACK)
     await tunnel.carry()
@@ -60,7 +60,7 @@ async def segment_sizes(tunnel, address):
     return {end.getsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG) for end in ends}
 
 
-@cases(pair=BOTH_ROLES, proto=DEFAULT_MSS)
+@cases(pair=BOTH_ROLES, proto=DEFAULT_MSS, cross="*-to-2.6/udp4")
 async def default_mssfix(lab, pair, proto):
     tunnel = await connect(lab, pair, proto=proto, server=DUAL_STACK, theirs="mssfix 0")
     mss = DEFAULT_MSS[proto]
@@ -144,13 +144,13 @@ async def multihome(lab, proto):
     capture = Capture(tunnel.server.host, tunnel.link.device)
     await tunnel.launch()
     await tunnel.client.ready()
-    # The server speaks first, so the module has had no packet to learn from.
+    # The server speaks first, so the data plane has had no packet to learn from.
     await reach(tunnel.server, tunnel.client)
     await tunnel.carry()
     assert {packet.source for packet in capture.sent()} == {dialled}
 
 
-@cases(option=["on", "off"])
+@cases(option=["on", "off"], cross="*/on")
 async def client_to_client(lab, option):
     enabled = option == "on"
     server = await start_server(lab, OURS, "client-to-client" if enabled else "")

@@ -15,10 +15,10 @@ OFTEN = f"reneg-sec {SLOWDOWN}"
 OFTEN_FOR_STOCK = f"reneg-sec {4 * SLOWDOWN}"
 
 
-@cases(pair=BOTH_ROLES, starter=["stock"], count=[40], long=True)
+@cases(pair=BOTH_ROLES, starter=["openvpnd", "stock"], count=[40], long=True)
 @cases(pair=[ITSELF], starter=["both"], count=[10])
-@cases(pair=BOTH_ROLES, starter=["openvpnd", "stock"], count=[10])
-@cases(pair=BOTH_ROLES, starter=["openvpnd"], count=[40])
+@cases(pair=BOTH_ROLES, starter=["stock"], count=[4])
+@cases(pair=BOTH_ROLES, starter=["openvpnd"], count=[10], cross="*/2.6-to-*")
 async def rekeys_lose_nothing(lab, pair, starter, count):
     options = {
         "openvpnd": {"ours": OFTEN},
@@ -30,18 +30,19 @@ async def rekeys_lose_nothing(lab, pair, starter, count):
         await tunnel.ours.await_rekeys(count)
     tunnel.assert_never_reconnected()
 
-    # A rekey takes at least three control packets each way, all over netlink.
+    # A rekey takes at least three control packets each way, all by the plane.
     events = (await tunnel.ours.device())["events"]
     assert events["rx_control_packets"] >= 3 * (count - 1), events
     assert events["tx_control_packets"] >= 3 * (count - 1), events
 
 
-@cases(pair=BOTH_ROLES, proto=["udp4", "tcp4"])
+@cases(pair=BOTH_ROLES, proto=["udp4", "tcp4"], cross="*-to-2.6/tcp4")
 async def rekeys_under_load(lab, pair, proto):
     tunnel = await connect(lab, pair, proto=proto, ours=OFTEN)
     rekeys = asyncio.create_task(tunnel.ours.await_rekeys(3))
     while not rekeys.done():
         await tunnel.carry()
+        await asyncio.sleep(0.02)
     await rekeys
     tunnel.assert_never_reconnected()
 
@@ -89,7 +90,7 @@ async def old_key_goes_after_tran_window(lab, pair):
     await until("the old key to go", only_a_later_key)
 
 
-@cases(pair=BOTH_ROLES, limit=["packets", "bytes"])
+@cases(pair=BOTH_ROLES, limit=["packets", "bytes"], cross="*-to-2.6/packets")
 async def worn_key_is_replaced(lab, pair, limit):
     options = {"packets": "reneg-pkts 400", "bytes": "reneg-bytes 400000"}[limit]
     tunnel = await connect(lab, pair, "reneg-sec 0", ours=options)
@@ -108,7 +109,7 @@ async def worn_key_is_replaced(lab, pair, limit):
     tunnel.assert_never_reconnected()
 
 
-@cases(pair=[*BOTH_ROLES, ITSELF])
+@cases(pair=[*BOTH_ROLES, ITSELF], cross="*/2.6-to-*")
 async def roaming_then_rekey(lab, pair):
     tunnel = await connect(lab, pair, "tls-crypt tc.key", ours=OFTEN)
     link = tunnel.link
@@ -128,7 +129,7 @@ async def roaming_then_rekey(lab, pair):
         assert tunnel.server.process.count(f"client1/{link.address(3)}:")
 
 
-@cases(pair=BOTH_ROLES)
+@cases(pair=BOTH_ROLES, cross="*-to-2.6")
 async def moved_device(lab, pair):
     tunnel = await connect(lab, pair, ours=OFTEN)
     ours = tunnel.ours

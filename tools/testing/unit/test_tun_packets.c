@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "daemon_fixtures.h"
 #include "dataplane/coalesce.h"
 #include "dataplane/routes.h"
 #include "dataplane/segment.h"
-#include "proto_fixtures.h"
 
 #define IPV4	"45000000 fffe4000 40060000 0a080001 0a080002"
 #define IPV6	"60000000 00000640 fd000008000000000000000000000001 fd000008000000000000000000000002"
@@ -334,6 +334,30 @@ static void longest_prefix_and_latest_claim_win(void **state)
 	assert_null(routes.networks);
 }
 
+static void wider_claim_does_not_cover_the_servers_networks(void **state)
+{
+	struct config *config = valid_config(SERVER "topology subnet\nroute 10.1.0.0 255.255.0.0\n");
+	struct ip_prefix wide = prefix("10.0.0.0", 8), routed = prefix("10.1.0.0", 16);
+	struct peer_spec spec = { .vpn_ipv4.family = AF_INET };
+	struct dataplane plane = { .moved_away = true };
+	struct route_owner owner;
+	struct routes routes;
+
+	(void)state;
+	routes_init(&routes, &plane, NULL);
+	route_owner_init(&owner, (struct peer *)&owner, &spec);
+	assert_true(routes_reserve(&routes, config) && routes_add(&routes, &owner, &wide));
+	assert_ptr_equal(owner_of(&routes, "10.8.1.9"), &owner);
+	assert_null(owner_of(&routes, "10.8.0.9"));
+	assert_null(owner_of(&routes, "10.1.0.9"));
+
+	assert_true(routes_add(&routes, &owner, &routed) && routes_reserve(&routes, config));
+	assert_ptr_equal(owner_of(&routes, "10.1.0.9"), &owner);
+	routes_delete_all(&routes, &owner);
+	routes_delete_all(&routes, &routes.nobody);
+	config_free(config);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -346,7 +370,8 @@ int main(void)
 		cmocka_unit_test(ecn_follows_rfc_6040),
 		cmocka_unit_test(no_header_leads_outside_the_packet),
 		cmocka_unit_test(longest_prefix_and_latest_claim_win),
+		cmocka_unit_test(wider_claim_does_not_cover_the_servers_networks),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, enter_scratch_dir, leave_scratch_dir);
 }

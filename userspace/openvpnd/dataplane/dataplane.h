@@ -55,6 +55,11 @@ struct dataplane_ops {
 	/* Every peer has been deleted by now. */
 	void (*close)(struct dataplane *plane);
 	bool (*bring_up)(struct dataplane *plane, unsigned int mtu);
+	/*
+	 * Takes in a server's new config: client-to-client, and its own subnets
+	 * and routes, which a wider network behind a client does not cover.
+	 */
+	bool (*reload)(struct dataplane *plane, const struct config *config);
 
 	struct peer *(*add_peer)(struct dataplane *plane,
 				 const struct peer_spec *spec);

@@ -28,6 +28,18 @@ static bool open_sockets(struct dco *dco)
 	return !err;
 }
 
+/* The module finds the server's own networks in the routing table. */
+bool dco_reload(struct dataplane *plane, const struct config *config)
+{
+	struct dco *dco = to_dco(plane);
+
+	if (!dco_request(dco, device_set_client_to_client, config->client_to_client))
+		return true;
+	proto_fail(&plane->cause, "cannot set up %s: %s", dco->name,
+		   ovpn_genl_error(dco->requests));
+	return false;
+}
+
 static bool set_up_device(struct dco *dco)
 {
 	const struct config *config = dco->spec.config;
@@ -39,10 +51,8 @@ static bool set_up_device(struct dco *dco)
 	}
 	dco_link_mark(dco);
 
-	if (config->is_server &&
-	    dco_request(dco, device_set_client_to_client, config->client_to_client)) {
-		log_error("cannot set up %s: %s", dco->name,
-			  ovpn_genl_error(dco->requests));
+	if (config->is_server && !dco_reload(&dco->plane, config)) {
+		log_error("%s", dco->plane.cause.text);
 		return false;
 	}
 	return true;

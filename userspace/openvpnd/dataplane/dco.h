@@ -76,6 +76,7 @@ void dco_control_ready(void *arg);
 void dco_checkup(void *arg);
 
 /* dco.c */
+bool dco_reload(struct dataplane *plane, const struct config *config);
 void dco_close(struct dataplane *plane);
 
 /*

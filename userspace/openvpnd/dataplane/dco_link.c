@@ -93,9 +93,10 @@ static bool claim_existing(struct dco *dco, const struct ovpn_link *link)
 	struct ovpn_device_info info;
 
 	if (strcmp(link->kind, OVPN_LINK_KIND) != 0) {
-		log_error("the device %s exists and is of kind '%s', not '%s'; delete it, or name another with 'dev'",
+		log_error("the device %s exists and is of kind '%s', not '%s'; delete it, or name another with 'dev'%s",
 			  link->name, *link->kind ? link->kind : "none",
-			  OVPN_LINK_KIND);
+			  OVPN_LINK_KIND,
+			  strcmp(link->kind, "tun") != 0 ? "" : ", or use it with 'disable-dco'");
 		return false;
 	}
 	if (ovpn_device_get(dco->requests, &link->dev, &info)) {

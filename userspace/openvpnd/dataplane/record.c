@@ -65,8 +65,9 @@ static struct aead_job job_for(const struct layout *layout,
 
 	job.in = job.out;
 	memcpy(job.nonce, cipher->iv, sizeof(job.nonce));
-	for (size_t i = 0; i < layout->id_len; i++)
-		job.nonce[i] ^= record[layout->id_at + i];
+	for (size_t i = 0; i < layout->id_len; i += sizeof(uint32_t))
+		put_be32(job.nonce + i, get_be32(cipher->iv + i) ^
+					get_be32(record + layout->id_at + i));
 	return job;
 }
 

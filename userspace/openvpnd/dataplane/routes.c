@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <uthash.h>
@@ -92,7 +91,7 @@ static int publish(struct routes *routes, const struct route_network *network)
 	if (routes->plane->moved_away)
 		return 0;
 	ovpn_route_del(routes->rtnl, &route);
-	if (!network->claims)
+	if (!network->claims || !network->claims->owner->peer)
 		return 0;
 
 	route.gateway = gateway_for(network->claims->owner->spec, route.dst.family);
@@ -105,7 +104,7 @@ static void withdraw(struct routes *routes, struct route_claim **link)
 {
 	struct route_claim *claim = *link;
 	struct route_network *network = claim->network;
-	bool was_in_force = network->claims == claim;
+	bool was_in_force = network->claims == claim && claim->owner->peer;
 
 	*link = claim->sibling;
 	DL_DELETE(network->claims, claim);
@@ -123,9 +122,10 @@ static void withdraw(struct routes *routes, struct route_claim **link)
 }
 
 /* The link that points to the owner's claim, or the list's final NULL. */
-static struct route_claim **claim_on(struct route_owner *owner,
-				     const struct route_network *network)
+static struct route_claim **claim_on(const struct routes *routes, struct route_owner *owner,
+				     const struct ip_prefix *prefix)
 {
+	const struct route_network *network = find(routes, &prefix->ip, prefix->len);
 	struct route_claim **link = &owner->claims;
 
 	while (*link && (*link)->network != network)
@@ -155,30 +155,42 @@ static bool refuse(struct routes *routes, const struct ip_prefix *prefix,
 	return false;
 }
 
+/* Puts a claim at the end of its owner's list, which is @link. */
+static bool stake(struct routes *routes, struct route_owner *owner,
+		  struct route_claim **link, const struct ip_prefix *prefix)
+{
+	struct route_network *network = find(routes, &prefix->ip, prefix->len);
+	struct route_claim *claim = calloc(1, sizeof(*claim));
+
+	if (claim && !network)
+		network = network_new(routes, prefix);
+	if (!claim || !network) {
+		free(claim);
+		proto_fail(&routes->plane->cause, "out of memory");
+		return false;
+	}
+	claim->network = network;
+	claim->owner = owner;
+	*link = claim;
+	if (owner->peer)
+		DL_PREPEND(network->claims, claim);
+	else
+		DL_APPEND(network->claims, claim);
+	return true;
+}
+
 bool routes_add(struct routes *routes, struct route_owner *owner,
 		const struct ip_prefix *prefix)
 {
-	struct route_network *network = find(routes, &prefix->ip, prefix->len);
-	struct route_claim **link = claim_on(owner, network);
-	struct route_claim *claim;
+	struct route_claim **link = claim_on(routes, owner, prefix);
 
 	if (*link)
 		return true;
 	if (!gateway_for(owner->spec, prefix->ip.family).family)
 		return refuse(routes, prefix, "it has no address of that family");
-
-	claim = calloc(1, sizeof(*claim));
-	if (claim && !network)
-		network = network_new(routes, prefix);
-	if (!claim || !network) {
-		free(claim);
-		return refuse(routes, prefix, "out of memory");
-	}
-	claim->network = network;
-	claim->owner = owner;
-	*link = claim;
-	DL_PREPEND(network->claims, claim);
-	if (!publish(routes, network))
+	if (!stake(routes, owner, link, prefix))
+		return false;
+	if (!publish(routes, (*link)->network))
 		return true;
 
 	refuse(routes, prefix, ovpn_rtnl_error(routes->rtnl));
@@ -186,10 +198,33 @@ bool routes_add(struct routes *routes, struct route_owner *owner,
 	return false;
 }
 
+static bool reserve(struct routes *routes, const struct ip_prefix *prefix)
+{
+	struct route_claim **link;
+
+	if (!prefix->ip.family)
+		return true;
+	link = claim_on(routes, &routes->nobody, prefix);
+	return *link || stake(routes, &routes->nobody, link, prefix);
+}
+
+bool routes_reserve(struct routes *routes, const struct config *config)
+{
+	int mask_len = ip_netmask_len(&config->ifconfig_peer_or_mask);
+	struct ip_prefix subnet = { config->ifconfig_local, mask_len > 0 ? mask_len : 32 };
+	const struct route *route;
+
+	routes_delete_all(routes, &routes->nobody);
+	DL_FOREACH(config->routes, route)
+		if (!reserve(routes, &route->network))
+			return false;
+	return reserve(routes, &subnet) && reserve(routes, &config->ifconfig_ipv6);
+}
+
 void routes_delete(struct routes *routes, struct route_owner *owner,
 		   const struct ip_prefix *prefix)
 {
-	struct route_claim **link = claim_on(owner, find(routes, &prefix->ip, prefix->len));
+	struct route_claim **link = claim_on(routes, owner, prefix);
 
 	if (*link)
 		withdraw(routes, link);

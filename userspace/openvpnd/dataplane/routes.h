@@ -25,6 +25,7 @@ struct routes {
 	struct dataplane *plane;
 	struct ovpn_rtnl *rtnl;
 	struct route_network *networks;
+	struct route_owner nobody;	/* has the server's own networks */
 	/* How many there are of each length, for IPv4 and for IPv6. */
 	unsigned int lengths[2][ROUTE_MAX_PREFIX_LEN + 1];
 };
@@ -40,6 +41,12 @@ bool routes_add(struct routes *routes, struct route_owner *owner,
 void routes_delete(struct routes *routes, struct route_owner *owner,
 		   const struct ip_prefix *prefix);
 void routes_delete_all(struct routes *routes, struct route_owner *owner);
+
+/*
+ * Has the subnets and routes of @config belong to nobody, unless a peer claims
+ * them or a part, as they do in the kernel's table. Replaces the last call's.
+ */
+bool routes_reserve(struct routes *routes, const struct config *config);
 
 /* The peer with the longest prefix that covers @ip, or NULL. */
 struct peer *routes_lookup(const struct routes *routes, const struct ovpn_ip *ip);

@@ -12,6 +12,23 @@ int socket_set_int(int fd, int level, int name, unsigned int value)
 	return setsockopt(fd, level, name, &value, sizeof(value));
 }
 
+/* IPv6 has the same values. By default, a long record is fragmented, not lost. */
+static int set_mtu_discovery(int fd, bool ipv6, const struct transport_spec *spec)
+{
+	static const int values[] = {
+		[MTU_DISCOVERY_DEFAULT] = IP_PMTUDISC_DONT,
+		[MTU_DISCOVERY_NO] = IP_PMTUDISC_DONT,
+		[MTU_DISCOVERY_MAYBE] = IP_PMTUDISC_WANT,
+		[MTU_DISCOVERY_YES] = IP_PMTUDISC_DO,
+	};
+	enum mtu_discovery wanted = spec->config->mtu_disc;
+
+	if (spec->tcp && wanted == MTU_DISCOVERY_DEFAULT)
+		return 0;
+	return socket_set_int(fd, SOL_IP, IP_MTU_DISCOVER, values[wanted]) ||
+	       (ipv6 && socket_set_int(fd, SOL_IPV6, IPV6_MTU_DISCOVER, values[wanted]));
+}
+
 /* Accepted sockets inherit all of these. */
 static int set_options(int fd, const struct transport_spec *spec,
 		       struct proto_cause *cause)
@@ -37,6 +54,7 @@ static int set_options(int fd, const struct transport_spec *spec,
 		err |= socket_set_int(fd, SOL_IPV6, IPV6_RECVPKTINFO, 1);
 	else
 		err |= socket_set_int(fd, SOL_IP, IP_PKTINFO, 1);
+	err |= set_mtu_discovery(fd, ipv6, spec);
 	return err ? proto_fail(cause, "cannot set up the socket: %m") : 0;
 }
 

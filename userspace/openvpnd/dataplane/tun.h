@@ -132,6 +132,7 @@ static inline void tun_count(struct peer *peer, unsigned int counter, size_t amo
 }
 
 /* tun.c */
+bool tun_reload(struct dataplane *plane, const struct config *config);
 void tun_close(struct dataplane *plane);
 void tun_flush(struct tun *tun);
 

@@ -101,9 +101,11 @@ static bool claim_address(struct peer *peer, struct tun_address *address,
 
 static void release_addresses(struct peer *peer)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(peer->addresses); i++)
+	struct tun *tun = peer->tun;
+
+	for (size_t i = 0; i < ARRAY_SIZE(peer->addresses) && tun->addresses; i++)
 		if (peer->addresses[i].peer)
-			HASH_DELETE(hh, peer->tun->addresses, &peer->addresses[i]);
+			HASH_DELETE(hh, tun->addresses, &peer->addresses[i]);
 }
 
 bool tun_lookup_add(struct peer *peer)

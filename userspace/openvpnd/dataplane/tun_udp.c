@@ -78,8 +78,6 @@ void tun_udp_attach(struct tun *tun, struct transport *transport)
 	transport->reader_state = tun;
 	transport_default_buffers(transport, SEND_BUFFER_LEN, RECEIVE_BUFFER_LEN);
 
-	/* A record that the path cannot take whole is fragmented, not lost. */
-	socket_set_int(fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DONT);
 	socket_set_int(fd, SOL_IP, IP_RECVTOS, 1);
 	if (transport->family == AF_INET6)
 		socket_set_int(fd, SOL_IPV6, IPV6_RECVTCLASS, 1);

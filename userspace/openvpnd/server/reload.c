@@ -28,7 +28,6 @@ static const char *find_obstacle(const struct config *a, const struct config *b)
 		{ a->sndbuf == b->sndbuf && a->rcvbuf == b->rcvbuf &&
 		  a->mtu_disc == b->mtu_disc, "sndbuf, rcvbuf or mtu-disc" },
 		{ a->tun_mtu == b->tun_mtu, "tun-mtu" },
-		{ a->client_to_client == b->client_to_client, "client-to-client" },
 		{ a->topology == b->topology, "topology" },
 		{ ip_equal(&a->ifconfig_local, &b->ifconfig_local) &&
 		  ip_equal(&a->ifconfig_peer_or_mask, &b->ifconfig_peer_or_mask) &&
@@ -74,8 +73,11 @@ void server_reloaded(void *state)
 	const struct daemon *daemon = server->daemon;
 	struct proto_gate *gate = proto_gate_new(daemon->credentials.wrap,
 						 daemon->config->hand_window);
+	struct dataplane *plane = daemon->dataplane;
 	struct visitor *visitor, *next;
 
+	if (!plane->ops->reload(plane, daemon->config))
+		log_error("%s", plane->cause.text);
 	if (gate) {
 		proto_gate_free(server->gate);
 		server->gate = gate;

@@ -1,0 +1,200 @@
+# SPDX-License-Identifier: MIT
+"""The choice of a data plane, and the rules that both apply to packets."""
+
+import asyncio
+import os
+import signal
+import socket
+
+import traffic
+from cases import cases
+from lab import until
+from programs import OURS, SETUP, STOCK, Program
+from traffic import Capture, Datagrams
+from tunnel import (
+    AS_CLIENT,
+    AS_SERVER,
+    DEVICE,
+    READY,
+    connect,
+    join,
+    make_server,
+    prepare,
+    start_client,
+    start_server,
+)
+
+ECT0, CE = 2, 3
+DUAL_STACK = "server-ipv6 fd00:8::/64"
+
+
+class Undirected(Program):
+    """openvpnd with only its config to say which plane to use."""
+
+    def command(self, config):
+        return [self.locate(), "--config", str(config)]
+
+
+@cases(option=["dco", "disable-dco", "neither"], cross="*")
+async def choice_of_plane(lab, option):
+    program = Undirected(OURS.name, OURS.locate, ours=True)
+    options = "" if option == "neither" else option
+    server = make_server(program, lab.host("server"), options)
+    server.start()
+    await server.process.expect(f"{READY}|ERROR")
+    has_module = os.path.exists("/sys/module/ovpn")
+    assert has_module or not SETUP.dco
+
+    if option == "dco" and not has_module:
+        assert await server.process.wait() == 1
+        assert server.process.count("not loaded.*ovpnctl doctor.*modprobe ovpn")
+        assert not server.host.has_device(DEVICE)
+        return
+
+    offloaded = has_module and option != "disable-dco"
+    details = " ".join(await server.host.run("ip", "-d", "link", "show", DEVICE))
+    assert ("ovpn-dco" if offloaded else "tun type tun") in details
+    assert server.process.count("offloaded to the kernel") == offloaded
+    assert server.process.count(r"in user space \(tun\)") != offloaded
+    falls_back = option == "neither" and not has_module
+    assert server.process.count("WARNING: falling back to tun") == falls_back
+
+
+@cases(source=["10.8.0.3", "10.8.0.9", "192.0.2.1"])
+async def source_must_be_the_clients_own(lab, source):
+    server = await start_server(lab, OURS)
+    one = await start_client(server, STOCK, "client1")
+    await join(server, one)
+    await join(server, await start_client(server, STOCK, "client2"))
+
+    await one.host.ip(f"address add {source}/32 dev lo")
+    path = Datagrams(one.host, server.host, server.address)
+    path.near.bind((source, 0))
+    path.send(b"not mine")
+    await server.await_counter("drops", "rx_bad_source", 1)
+    assert not path.arrived()
+
+
+@cases()
+async def packet_for_nobody_is_dropped(lab):
+    tunnel = await connect(lab, AS_SERVER)
+    capture = Capture(tunnel.client.host, DEVICE)
+    sender = tunnel.server.host.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    sender.sendto(b"for nobody", ("10.8.0.9", 9))
+    await tunnel.server.await_counter("drops", "tx_no_peer", 1)
+    await tunnel.reach()
+    assert all(packet.udp_payload != b"for nobody" for packet in capture.packets())
+
+
+@cases()
+async def route_of_the_server_into_the_tunnel_does_not_loop(lab):
+    tunnel = await connect(lab, AS_CLIENT)
+    client, route = tunnel.client, f"{tunnel.link.address(1)} dev {DEVICE}"
+    await client.host.ip(f"route add {route}")
+    before = (await client.device())["traffic"]["link_tx_packets"]
+    Datagrams(client.host, tunnel.server.host, "10.8.0.1").send(b"round and round")
+    await client.await_counter("drops", "tx_loop", 1)
+    assert (await client.device())["traffic"]["link_tx_packets"] - before <= 1
+    await client.host.ip(f"route del {route}")
+    await tunnel.reach()
+
+
+@cases()
+async def ecn_crosses_the_tunnel(lab):
+    """With passtos, OpenVPN stands in for a router that marks the outer header."""
+    tunnel = await connect(lab, AS_CLIENT, theirs="passtos", server=DUAL_STACK)
+    ours, theirs = tunnel.ours, tunnel.theirs
+    outer = Capture(ours.host, tunnel.link.device)
+    path = Datagrams(ours.host, theirs.host, theirs.address)
+    path.near.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, 0xB8 | ECT0)
+    await path.echo(bytes(900))
+    assert [p.tos for p in outer.records(True) if len(p.transport) > 900] == [ECT0]
+
+    # It leaves the mark on its socket, for the packet that is not IPv4 next.
+    path = Datagrams(theirs.host, ours.host, ours.address)
+    path.near.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, CE)
+    await path.echo(bytes(900))
+    Datagrams(theirs.host, ours.host, ours.address6).send(b"knows no ECN")
+    await ours.await_counter("drops", "rx_bad_ecn", 1)
+
+
+@cases(option=["float", "fixed"])
+async def client_follows_a_server_only_with_float(lab, option):
+    tunnel = await connect(lab, AS_CLIENT, client="float" if option == "float" else "")
+    link, client = tunnel.link, tunnel.client
+    await tunnel.server.host.ip(
+        f"address add {link.address(9)}/24 dev {link.device}",
+        f"route add {link.address(2)} dev {link.device} src {link.address(9)}",
+    )
+    path = Datagrams(tunnel.server.host, client.host, client.address)
+    if option == "float":
+        await path.echo(b"moved")
+    else:
+        path.send(b"moved")
+        await client.await_counter("drops", "rx_wrong_endpoint", 1)
+        assert not path.arrived()
+    expected = link.address(9 if option == "float" else 1)
+    assert (await client.peer())["remote"]["address"] == expected
+
+
+async def chop(source, target):
+    """Pass a stream on in pieces of every length up to a few records."""
+    loop = asyncio.get_running_loop()
+    target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    size = 1
+    while piece := await loop.sock_recv(source, size):
+        await loop.sock_sendall(target, piece)
+        await asyncio.sleep(0.001)
+        size = size * 3 % 4999
+
+
+@cases()
+async def stream_is_cut_anywhere(lab):
+    loop = asyncio.get_running_loop()
+    tunnel = await prepare(lab, AS_SERVER, proto="tcp4", remote="127.0.0.1")
+    listener = tunnel.client.host.socket(socket.AF_INET, socket.SOCK_STREAM)
+    listener.bind(("127.0.0.1", 1194))
+    listener.listen()
+    await tunnel.launch()
+    near, _ = await loop.sock_accept(listener)
+    far = tunnel.client.host.socket(socket.AF_INET, socket.SOCK_STREAM)
+    await loop.sock_connect(far, (tunnel.link.address(1), 1194))
+    lab.resources.enter_context(near)
+    pumps = [asyncio.create_task(chop(*ends)) for ends in ((near, far), (far, near))]
+    try:
+        await join(tunnel.server, tunnel.client)
+        await tunnel.carry()
+    finally:
+        for pump in pumps:
+            pump.cancel()
+        await asyncio.wait(pumps)
+
+    far.send(bytes(5000))
+    await tunnel.server.process.expect("disconnected: .*corrupt")
+
+
+@cases()
+async def client_that_stops_reading_stalls_nobody(lab):
+    server = await start_server(lab, OURS, "proto tcp4; reneg-sec 2")
+    stuck, other = [
+        await start_client(server, OURS, f"client{n}", "proto tcp4") for n in (1, 2)
+    ]
+    await join(server, stuck, other)
+    flood = Datagrams(server.host, stuck.host, stuck.address)
+    stuck.process.send(signal.SIGSTOP)
+
+    async def overflows():
+        for _ in range(400):
+            flood.send(bytes(1400))
+        return (await server.device())["drops"]["tx_queue_full"]
+
+    await until("the queue to overflow", overflows)
+    async with traffic.lossless_ping(other.host, server.address):
+        await other.await_rekeys(1)
+
+    # A control packet has gone in among the records, and spoilt none.
+    stuck.process.send(signal.SIGCONT)
+    await stuck.await_rekeys(2)
+    await traffic.reach(server.host, stuck.host, stuck.address)
+    assert stuck.process.count(READY) == 1
+    assert not (await stuck.device())["drops"]["rx_auth_failed"]
