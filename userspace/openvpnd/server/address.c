@@ -105,12 +105,6 @@ bool address_claim(struct visitor *visitor)
 	return true;
 }
 
-static void log_failure(void *visitor, int status, const char *outcome)
-{
-	if (status)
-		log_warn("%s: learn-address %s", visitor_name(visitor), outcome);
-}
-
 void address_run_hook(struct visitor *visitor, const struct visitor *owner,
 		      const char *operation, const char *address, hook_fn done)
 {
@@ -118,7 +112,7 @@ void address_run_hook(struct visitor *visitor, const struct visitor *owner,
 		.type = "learn-address",
 		.command = &visitor->config->learn_address,
 		.args = { operation, address, owner ? visitor_name(owner) : NULL },
-		.done = done ?: log_failure,
+		.done = done ?: script_warn,
 	};
 	struct env *env;
 
@@ -149,11 +143,9 @@ static void learn_done(void *arg, int status, const char *outcome)
 	struct visitor_address *address = find_learned(visitor, false);
 
 	address->learned = !status;
-	if (!status)
-		return;
-	visitor->failure = ROSTER_FAILURE_POLICY;
-	visitor_dismiss(visitor, "AUTH_FAILED", "learn-address for %s %s",
-			ip_text(&address->ip).s, outcome);
+	if (status)
+		visitor_dismiss(visitor, "AUTH_FAILED", "it cannot have %s: %s",
+				ip_text(&address->ip).s, outcome);
 }
 
 bool address_learn(struct visitor *visitor)

@@ -51,12 +51,10 @@ void login_deny(struct visitor *visitor, const char *reason, const char *client_
 			visitor->username, reason);
 }
 
-static void deny_for_hook(struct visitor *visitor, const char *hook, const char *outcome)
+static void deny_for_hook(struct visitor *visitor, const char *reason)
 {
 	char *client_reason = script_file_read(visitor->login.reason);
-	char reason[256];
 
-	snprintf(reason, sizeof(reason), "%s %s", hook, outcome);
 	login_deny(visitor, reason, client_reason);
 	textfile_free(client_reason);
 }
@@ -68,7 +66,7 @@ static void hook_done(void *arg, int status, const char *outcome)
 	if (!status)
 		drop_files(&visitor->login);
 	else if (status != HOOK_DEFERRED)
-		deny_for_hook(visitor, HOOK, outcome);
+		deny_for_hook(visitor, outcome);
 }
 
 /* Returns the environment of a hook that may answer through the three files. */
@@ -188,7 +186,7 @@ static bool await_hook(struct visitor *visitor)
 		return true;
 	}
 	if (verdict && verdict != '1')
-		deny_for_hook(visitor, HOOK, "wrote a refusal to auth_control_file");
+		deny_for_hook(visitor, HOOK " wrote a refusal to auth_control_file");
 	else if (!login->told_pending)
 		announce_pending(visitor);
 	return visitor->gone || visitor_poll(visitor, &login->sequence);
@@ -295,7 +293,7 @@ static void responder_done(void *arg, int status, const char *outcome)
 
 	visitor->login.responder = NULL;
 	if (status && status != HOOK_DEFERRED)
-		deny_for_hook(visitor, "client-crresponse", outcome);
+		deny_for_hook(visitor, outcome);
 }
 
 static void run_responder(struct visitor *visitor, const char *response)

@@ -9,7 +9,6 @@
 
 static void refuse(struct visitor *visitor, const char *what, const char *why)
 {
-	visitor->failure = ROSTER_FAILURE_POLICY;
 	visitor_dismiss(visitor, "AUTH_FAILED", "%s %s", what, why);
 }
 
@@ -133,7 +132,7 @@ static void connect_hook_done(void *arg, int status, const char *outcome)
 
 	visitor->owes_disconnect = !status;
 	if (status)
-		refuse(visitor, HOOK, outcome);
+		visitor_dismiss(visitor, "AUTH_FAILED", "%s", outcome);
 }
 
 bool profile_run_connect_hook(struct visitor *visitor)
@@ -194,12 +193,6 @@ bool profile_await_connect_hook(struct visitor *visitor)
 	return true;
 }
 
-static void disconnect_hook_done(void *visitor, int status, const char *outcome)
-{
-	if (status)
-		log_warn("%s: client-disconnect %s", visitor_name(visitor), outcome);
-}
-
 bool profile_run_disconnect_hook(struct visitor *visitor)
 {
 	const struct command *command = &visitor_config(visitor)->client_disconnect;
@@ -214,7 +207,7 @@ bool profile_run_disconnect_hook(struct visitor *visitor)
 		.type = "client-disconnect",
 		.command = command,
 		.env = env,
-		.done = disconnect_hook_done,
+		.done = script_warn,
 	});
 	env_free(env);
 	return true;

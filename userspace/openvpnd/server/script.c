@@ -55,6 +55,12 @@ struct env *script_env(const struct visitor *visitor)
 	return env;
 }
 
+void script_warn(void *visitor, int status, const char *outcome)
+{
+	if (status)
+		log_warn("%s: %s", visitor_name(visitor), outcome);
+}
+
 struct tempfile *script_file(const struct visitor *visitor, const char *purpose,
 			     const char *content)
 {

@@ -72,7 +72,7 @@ void sequence_run_hook(struct sequence *sequence, struct hook_spec spec)
 	spec.arg = sequence;
 	sequence->hook = hook_start(sequence->loop, &spec);
 	if (!sequence->hook)
-		hook_ended(sequence, HOOK_FAILED, "could not start: out of memory");
+		hook_ended(sequence, HOOK_FAILED, "there is no memory to start a script");
 }
 
 static void read_ended(void *arg, const struct file_content *content)

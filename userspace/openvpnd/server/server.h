@@ -213,6 +213,8 @@ void push_if_due(struct visitor *visitor);
 /* script.c */
 /* The caller frees it. */
 struct env *script_env(const struct visitor *visitor);
+/* Ends a hook whose failure decides nothing. */
+void script_warn(void *visitor, int status, const char *outcome);
 struct tempfile *script_file(const struct visitor *visitor, const char *purpose,
 			     const char *content);
 /* NULL if it cannot be read; else for textfile_free(). */

@@ -98,7 +98,7 @@ static void learn_done(void *arg, int status, const char *outcome)
 	struct ip_text text = subnet_text(&subnet->prefix);
 
 	if (status) {
-		log_warn("%s: gets no route to %s: learn-address %s", visitor_name(visitor),
+		log_warn("%s: gets no route to %s: %s", visitor_name(visitor),
 			 text.s, outcome);
 		return;
 	}
