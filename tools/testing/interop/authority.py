@@ -1,0 +1,102 @@
+# SPDX-License-Identifier: MIT
+"""More certificates and CRLs from the test CA, for one test."""
+
+import datetime
+from pathlib import Path
+from typing import Any
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID
+from programs import PKI
+
+PEM = serialization.Encoding.PEM
+DER = serialization.Encoding.DER
+ROLES = {
+    "client": ExtendedKeyUsageOID.CLIENT_AUTH,
+    "server": ExtendedKeyUsageOID.SERVER_AUTH,
+}
+
+
+def days_from_now(days: int) -> datetime.datetime:
+    return datetime.datetime.now(datetime.UTC) + datetime.timedelta(days)
+
+
+def certificate(identity: str) -> x509.Certificate:
+    """An identity is a name in the test PKI, or a path without its suffix."""
+    return x509.load_pem_x509_certificate((PKI / f"{identity}.crt").read_bytes())
+
+
+def private_key(identity: str) -> Any:
+    pem = (PKI / f"{identity}.key").read_bytes()
+    return serialization.load_pem_private_key(pem, None)
+
+
+def fingerprint(identity: str) -> str:
+    return certificate(identity).fingerprint(hashes.SHA256()).hex(":")
+
+
+def issue(path: Path, subject: str, role: str, issuer: str | None = "ca") -> str:
+    """Write PATH.crt and PATH.key. The role is "client", "server" or "ca"."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name.from_rfc4514_string(subject)
+    is_ca = role == "ca"
+    usage = x509.KeyUsage(True, False, False, False, False, is_ca, is_ca, False, False)
+    builder = (
+        x509.CertificateBuilder()
+        .subject_name(name)
+        .issuer_name(certificate(issuer).subject if issuer else name)
+        .public_key(key.public_key())
+        .serial_number(x509.random_serial_number())
+        .not_valid_before(days_from_now(-1))
+        .not_valid_after(days_from_now(1))
+        .add_extension(x509.BasicConstraints(is_ca, None), True)
+        .add_extension(usage, False)
+    )
+    if not is_ca:
+        emails = [x509.RFC822Name(f"{path.name}@vpn.test")]
+        builder = builder.add_extension(x509.SubjectAlternativeName(emails), False)
+        builder = builder.add_extension(x509.ExtendedKeyUsage([ROLES[role]]), False)
+    signed = builder.sign(private_key(issuer) if issuer else key, hashes.SHA256())
+    Path(f"{path}.crt").write_bytes(signed.public_bytes(PEM))
+    Path(f"{path}.key").write_bytes(
+        key.private_bytes(
+            PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+        )
+    )
+    return str(path)
+
+
+def crl(
+    *revoked: str,
+    issuer: str = "ca",
+    signer: str = "",
+    days: int = 1,
+    form: serialization.Encoding = PEM,
+) -> bytes:
+    builder = (
+        x509.CertificateRevocationListBuilder()
+        .issuer_name(certificate(issuer).subject)
+        .last_update(days_from_now(-2))
+        .next_update(days_from_now(days))
+    )
+    for identity in revoked:
+        builder = builder.add_revoked_certificate(
+            x509.RevokedCertificateBuilder()
+            .serial_number(certificate(identity).serial_number)
+            .revocation_date(days_from_now(-1))
+            .build()
+        )
+    signed = builder.sign(private_key(signer or issuer), hashes.SHA256())
+    return signed.public_bytes(form)
+
+
+def as_from_windows(text: bytes) -> bytes:
+    return b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n")
+
+
+def script(path: Path, body: str) -> Path:
+    path.write_text(f"#!/bin/sh\ncd {path.parent}\n{body}\n")
+    path.chmod(0o755)
+    return path

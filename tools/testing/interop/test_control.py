@@ -1,0 +1,178 @@
+# SPDX-License-Identifier: MIT
+"""The control channel: its keys, what it tells, and a bad network."""
+
+import asyncio
+import base64
+import stat
+import time
+from dataclasses import replace
+
+from authority import as_from_windows, script
+from cases import cases
+from programs import OURS, STOCK, STOCK_2_7, Program
+from traffic import lossless_ping
+from tunnel import (
+    AS_CLIENT,
+    AS_SERVER,
+    BOTH_ROLES,
+    ITSELF,
+    READY,
+    Pair,
+    both_roles,
+    connect,
+    join,
+    prepare,
+    start_client,
+    start_server,
+)
+
+ALL_PAIRS = [*BOTH_ROLES, *both_roles(STOCK_2_7)]
+
+
+async def genkey(lab, program, name, kind, *more):
+    path = lab.folder / name
+    await lab.host("keys").run(program.locate(), "--genkey", kind, str(path), *more)
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    return path
+
+
+async def v2_keys(lab, server_by=STOCK, client_by=STOCK, metadata=None):
+    """Return the options of a server and of its client."""
+    server = await genkey(lab, server_by, "v2-server.key", "tls-crypt-v2-server")
+    more = [base64.b64encode(metadata).decode()] if metadata else []
+    more += ["--tls-crypt-v2", str(server)]
+    client = await genkey(lab, client_by, "v2-client.key", "tls-crypt-v2-client", *more)
+    return f"tls-crypt-v2 {server}", f"tls-crypt-v2 {client}"
+
+
+@cases(pair=ALL_PAIRS, proto=["udp4", "tcp4"], cross="*/2.6-to-openvpnd/udp4")
+async def tls_crypt_v2(lab, pair, proto):
+    """Each end's key is made by the other end's program."""
+    server, client = await v2_keys(lab, pair.client, pair.server)
+    tunnel = await connect(
+        lab,
+        pair,
+        server=f"{server} force-cookie",
+        client=client,
+        ours="reneg-sec 1",
+        proto=proto,
+    )
+    assert tunnel.theirs.process.count("dyn-tls-crypt")
+    # OpenVPN 2.7 ignores a rekey in the first minute.
+    if STOCK_2_7 not in (pair.server, pair.client):
+        await tunnel.ours.await_rekeys(2)
+    await tunnel.carry()
+    tunnel.assert_never_reconnected()
+
+
+@cases(pair=[AS_CLIENT])
+async def largest_key_as_saved_on_windows(lab, pair):
+    server, client = await v2_keys(lab, OURS, OURS, bytes(733))
+    path = lab.folder / "v2-client.key"
+    path.write_bytes(as_from_windows(path.read_bytes()))
+    await connect(lab, pair, server=server, client=client)
+
+
+@cases(shared=["tls-auth", "tls-crypt"])
+async def tls_crypt_v2_beside_a_generated_shared_key(lab, shared):
+    older = f"{shared} {await genkey(lab, OURS, 'shared.key', shared)}"
+    own, newer = await v2_keys(lab)
+    server = await start_server(lab, OURS, f"{own}; {older}")
+    first = await start_client(server, STOCK, "client1", older)
+    await join(server, first, await start_client(server, STOCK, "client2", newer))
+
+
+@cases(kind=["user", "time"], status=[0, 1])
+async def tls_crypt_v2_verify(lab, kind, status):
+    metadata = b"\0id\xff\n" if kind == "user" else None
+    server, client = await v2_keys(lab, metadata=metadata)
+    body = f'echo "$script_type $metadata_type" >told; cp "$metadata_file" data; exit {status}'
+    server += f"; script-security 2; tls-crypt-v2-verify {script(lab.folder / 'hook', body)}"
+    tunnel = await prepare(lab, AS_SERVER, server=server, client=client)
+    if status:
+        await tunnel.launch()
+        await tunnel.server.process.expect("tls-crypt-v2-verify refused")
+        assert not tunnel.client.process.count("VERIFY OK")
+        return
+
+    await tunnel.start()
+    told, data = (lab.folder / "told").read_text(), (lab.folder / "data").read_bytes()
+    assert told == f"tls-crypt-v2-verify {int(kind == 'time')}\n"
+    assert data == metadata if metadata else abs(int.from_bytes(data) - time.time()) < 600
+
+
+@cases(kind=["dated", "undated"])
+async def tls_crypt_v2_max_age(lab, kind):
+    server, client = await v2_keys(lab, metadata=b"12345678" * (kind == "undated"))
+    server += "; tls-crypt-v2-max-age 1"
+    tunnel = await prepare(lab, AS_SERVER, server=server, client=client)
+    if kind == "dated":
+        await tunnel.start()
+    else:
+        await tunnel.launch()
+        await tunnel.server.process.expect("key has no date")
+
+
+@cases(pushed=["default", "push-peer-info"])
+async def peer_info_reaches_a_stock_server(lab, pushed):
+    hook = script(lab.folder / "hook", "env >told")
+    client = "setenv UV_ID 'a b'; setenv IV_SSO webauth; setenv OTHER x"
+    tunnel = await prepare(
+        lab,
+        AS_CLIENT,
+        server=f"script-security 2; client-connect {hook}",
+        client=client + "; push-peer-info" * (pushed != "default"),
+    )
+    await tunnel.client.host.ip(f"route add default via {tunnel.link.address(1)}")
+    [link] = await tunnel.client.host.run("ip", "-br", "link", "show", tunnel.link.device)
+    await tunnel.start()
+    told = set((lab.folder / "told").read_text().splitlines())
+    private = {"UV_ID=a b", f"IV_HWADDR={link.split()[2]}"}
+    assert "IV_SSO=webauth" in told and "OTHER=x" not in told
+    assert private & told == (set() if pushed == "default" else private), told
+
+
+def without_aes(lab):
+    """openvpnd, with OpenSSL told that the CPU lacks the instructions."""
+    body = f"cd $OLDPWD; OPENSSL_ia32cap='~0x200000200000000' exec {OURS.locate()} \"$@\""
+    path = script(lab.folder / "without-aes", body)
+    return replace(OURS, locate=lambda: str(path))
+
+
+AES_FIRST = "data-ciphers AES-256-GCM:CHACHA20-POLY1305"
+
+
+@cases(ciphers_of=["neither", "server", "client"])
+async def cipher_by_hardware(lab, ciphers_of):
+    options = {} if ciphers_of == "neither" else {ciphers_of: AES_FIRST}
+    tunnel = await connect(lab, Pair(OURS, without_aes(lab)), **options)
+    expected = "AES-256-GCM" if options else "CHACHA20-POLY1305"
+    assert (await tunnel.server.key())["cipher"] == expected
+
+
+@cases(pair=BOTH_ROLES)
+async def inactive_counts_only_enough_traffic(lab, pair):
+    tunnel = await connect(lab, pair, "ping 1", ours="inactive 3 20000")
+    for _ in range(8):
+        await tunnel.carry()
+        await asyncio.sleep(0.5)
+    assert not tunnel.ours.process.count("inactive")
+    await tunnel.ours.process.expect(r"too little traffic \(inactive\)")
+
+
+@cases(pair=ALL_PAIRS[:2], long=True)
+@cases(pair=[ITSELF], long=True)
+async def handshake_and_rekeys_at_20_percent_loss(lab, pair):
+    server, client = await v2_keys(lab)
+    slack = "hand-window 600; tls-timeout 1"
+    tunnel = await prepare(
+        lab, pair, server=server, client=client, ours="reneg-sec 5", theirs=slack
+    )
+    faults = "loss 20% duplicate 20% delay 30ms 25ms"
+    for end in (tunnel.server, tunnel.client):
+        netem = f"qdisc add dev {tunnel.link.device} root netem {faults}"
+        await end.host.run("tc", *netem.split())
+    await tunnel.start()
+    await tunnel.ours.await_rekeys(4)
+    await tunnel.reach()
+    tunnel.assert_never_reconnected()

@@ -1,0 +1,376 @@
+# SPDX-License-Identifier: MIT
+"""Which certificates pass, and where our own come from."""
+
+import re
+
+from authority import (
+    DER,
+    as_from_windows,
+    certificate,
+    crl,
+    fingerprint,
+    issue,
+    script,
+)
+from cases import cases
+from programs import OURS, PKI, SETUP, STOCK, STOCK_2_7
+from tunnel import (
+    AS_CLIENT,
+    AS_SERVER,
+    BOTH_ROLES,
+    READY,
+    Pair,
+    both_roles,
+    connect,
+    join,
+    prepare,
+    start_client,
+    start_server,
+)
+
+
+def leave_out(end, *names):
+    for name in names:
+        end.options = re.sub(rf"(^|;)\s*{name} [^;]*", "", end.options)
+
+
+def identity_of_peer(pair):
+    return "client1" if pair.server.ours else "server"
+
+
+async def refused(tunnel, complaint):
+    await tunnel.launch()
+    await tunnel.ours.process.expect(complaint)
+    assert not await tunnel.ours.peers()
+    assert not tunnel.client.process.count(READY)
+
+
+async def turned_away(server, name, identity, complaint):
+    start = len(server.process.lines)
+    client = await start_client(server, STOCK, name, "", identity)
+    await server.process.expect(complaint, start)
+    assert not client.process.count(READY)
+    await client.process.stop()
+
+
+# An option that the server's certificate meets, and one that it does not.
+RULES = {
+    "subject": ("verify-x509-name 'O=Zoë, CN=vpn-1'", "verify-x509-name CN=vpn-1"),
+    "name": ("verify-x509-name vpn-1 name", "verify-x509-name vpn- name"),
+    "prefix": (
+        "verify-x509-name vpn- name-prefix",
+        "verify-x509-name vpn-12 name-prefix",
+    ),
+    "field": (
+        "x509-username-field o ext:subjectAltName;"
+        "verify-x509-name Zoë_gate@vpn.test name",
+        "x509-username-field O; verify-x509-name vpn-1 name",
+    ),
+    "ku": ("remote-cert-ku a0 80", "remote-cert-ku a0"),
+    "eku": (
+        "remote-cert-eku 'TLS Web Server Authentication'",
+        "remote-cert-eku 1.3.6.1.5.5.7.3.2",
+    ),
+    "ns-cert-type": ("ns-cert-type server", "ns-cert-type client"),
+}
+
+
+@cases(rule=RULES, outcome=["met", "broken"])
+async def rule_for_the_peer(lab, rule, outcome):
+    identity = issue(lab.folder / "gate", "CN=vpn-1,O=Zoë", "server")
+    option = RULES[rule][outcome == "broken"]
+    tunnel = await prepare(lab, AS_CLIENT, ours=option, identities=(identity, "client1"))
+    if outcome == "met":
+        await tunnel.start()
+    else:
+        name = option.split(";")[-1].split()[0]
+        await refused(tunnel, f"CN=vpn-1' refused: .*{name}")
+
+
+@cases(pair=[*BOTH_ROLES, *both_roles(STOCK_2_7)], listed=["listed"])
+@cases(pair=BOTH_ROLES, listed=["unlisted"])
+async def fingerprints_without_a_ca(lab, pair, listed):
+    own = [issue(lab.folder / r, f"CN={r}", r, None) for r in ("server", "client")]
+    tunnel = await prepare(lab, pair, identities=tuple(own))
+    for end, peer in zip((tunnel.client, tunnel.server), own):
+        leave_out(end, "ca")
+        end.options += f"; peer-fingerprint {fingerprint('client3')}"
+        if listed == "listed" or end is tunnel.theirs:
+            end.options += f"; peer-fingerprint {fingerprint(peer)}"
+    if listed == "listed":
+        await tunnel.start()
+    else:
+        await refused(tunnel, f"(?i)does not list {fingerprint(own[pair.server.ours])}")
+
+
+@cases()
+async def fingerprint_does_not_excuse_a_foreign_ca(lab):
+    listed = f"peer-fingerprint {fingerprint('other-client')}"
+    identities = ("server", "other-client")
+    tunnel = await prepare(lab, AS_SERVER, ours=listed, identities=identities)
+    await refused(tunnel, "not signed by a CA")
+
+
+@cases(form=["pem", "der", "windows", "directory"], cross="*/pem")
+async def crl_is_read_again_when_it_changes(lab, form):
+    path = lab.folder / "crl"
+
+    def revoke(identity):
+        if form == "directory":
+            path.mkdir(exist_ok=True)
+            (path / str(certificate(identity).serial_number)).touch()
+        elif form == "windows":
+            lists = crl(issuer="other-ca"), crl(identity)
+            path.write_bytes(b"".join(map(as_from_windows, lists)))
+        else:
+            path.write_bytes(crl(identity, form=DER) if form == "der" else crl(identity))
+
+    revoke("client4")
+    flag = "dir" if form == "directory" else ""
+    server = await start_server(lab, OURS, f"crl-verify {path} {flag}")
+    await join(server, await start_client(server, STOCK, "client1"))
+    revoke("client2")
+    await turned_away(server, "client2", "client2", "CN=client2.*has been revoked")
+    await join(server, await start_client(server, STOCK, "client3"))
+    assert len(await server.peers()) == 2
+
+
+@cases()
+async def unusable_crl_lets_nobody_new_in(lab):
+    path = lab.folder / "crl.pem"
+    path.write_bytes(crl())
+    server = await start_server(lab, OURS, f"crl-verify {path}")
+    first = await start_client(server, STOCK, "client1")
+    await join(server, first)
+
+    path.write_bytes(crl()[:100])
+    await turned_away(server, "cut", "client2", "crl-verify: cannot use .*cut short")
+    path.unlink()
+    await turned_away(server, "gone", "client2", "crl-verify: cannot use .*No such")
+    path.write_bytes(crl())
+    await join(server, first, await start_client(server, STOCK, "client2"))
+    assert first.process.count(READY) == 1
+
+
+BAD_LISTS = {
+    "expired": ({"days": -1}, "the CRL has expired"),
+    "forged": ({"signer": "other-ca"}, "CRL signature failure"),
+}
+
+
+@cases(fault=BAD_LISTS)
+async def crl_must_itself_be_valid(lab, fault):
+    how, complaint = BAD_LISTS[fault]
+    (lab.folder / "crl.pem").write_bytes(crl(**how))
+    option = f"crl-verify {lab.folder}/crl.pem"
+    await refused(await prepare(lab, AS_SERVER, ours=option), complaint)
+
+
+@cases()
+async def crl_of_another_ca_is_a_warning(lab):
+    (lab.folder / "crl.pem").write_bytes(crl(issuer="other-ca"))
+    tunnel = await connect(lab, AS_SERVER, ours=f"crl-verify {lab.folder}/crl.pem")
+    assert tunnel.ours.process.count("no CRL from the CA")
+
+
+@cases(pair=BOTH_ROLES)
+async def inline_crl(lab, pair):
+    block = f"<crl-verify>\n{crl(identity_of_peer(pair)).decode()}</crl-verify>"
+    await refused(await prepare(lab, pair, ours=block), "has been revoked")
+
+
+@cases(middle=["good", "revoked"])
+async def chain_through_extra_certs(lab, middle):
+    issuer = issue(lab.folder / "middle", "CN=middle", "ca")
+    own = [issue(lab.folder / r, f"CN={r}", r, issuer) for r in ("server", "client")]
+    (lab.folder / "crl.pem").write_bytes(crl(issuer if middle == "revoked" else "expired"))
+    tunnel = await prepare(
+        lab,
+        AS_SERVER,
+        f"extra-certs {issuer}.crt",
+        ours=f"crl-verify {lab.folder}/crl.pem",
+        identities=tuple(own),
+    )
+    if middle == "good":
+        await tunnel.start()
+    else:
+        await refused(tunnel, "for its issuer 'CN=middle': it has been revoked")
+
+
+@cases()
+async def capath_with_a_crl(lab):
+    folder = lab.folder / "trusted"
+    folder.mkdir()
+    (folder / "ca.pem").write_bytes((PKI / "ca.crt").read_bytes())
+    (folder / "ca.crl").write_bytes(crl("client2"))
+    tunnel = await prepare(lab, AS_SERVER, ours=f"capath {folder}")
+    await tunnel.server.host.run("openssl", "rehash", str(folder))
+    leave_out(tunnel.server, "ca")
+    await tunnel.start()
+    await turned_away(tunnel.server, "client2", "client2", "has been revoked")
+
+
+RECORD = """
+echo "$1 $2" >>calls
+[ "$1" = 0 ] || exit 0
+env | grep -E '^(X509_|tls_(id|serial|digest)|script_type|untrusted_ip)' | sort >env
+cp "$peer_cert" peer.crt
+"""
+
+
+@cases(role=["server", "client"])
+async def tls_verify_is_told_what_stock_tells_it(lab, role):
+    subject = "CN=Zoë $(id),OU=second,OU=first,O=a\\, b"
+    peer = issue(lab.folder / "peer", subject, "client" if role == "server" else "server")
+    told = []
+    for program in (OURS, STOCK):
+        folder = lab.folder / program.name
+        folder.mkdir()
+        hook = script(folder / "hook", RECORD)
+        pair = Pair(program, STOCK) if role == "server" else Pair(STOCK, program)
+        identities = ("server", peer) if role == "server" else (peer, "client1")
+        options = f"script-security 2; tls-verify {hook}; tls-export-cert {folder}"
+        tunnel = await prepare(lab, pair, identities=identities, **{role: options})
+        await tunnel.start()
+        for end in (tunnel.client, tunnel.server):
+            await end.process.stop()
+        network = tunnel.link.address(1)[:-1]
+        files = [(folder / name).read_text() for name in ("calls", "env", "peer.crt")]
+        told.append([text.replace(network, "") for text in files])
+    assert "X509_0_OU_1=second" in told[0][1], told[0][1]
+    assert told[0] == told[1], told
+
+
+HOOK_FAILURES = {
+    "refuses": '[ "$1" != 0 ]',
+    "refuses-the-ca": '[ "$1" = 0 ]',
+    "crashes": "kill -SEGV $$",
+    "hangs": "sleep 100",
+}
+
+
+@cases(pair=[AS_CLIENT], failure=["refuses"])
+@cases(pair=[AS_SERVER], failure=HOOK_FAILURES)
+async def tls_verify_failure_denies(lab, pair, failure):
+    hook = script(lab.folder / "hook", HOOK_FAILURES[failure])
+    options = f"script-security 2; script-timeout 1; tls-verify {hook}"
+    await refused(await prepare(lab, pair, ours=options), "refused.*: tls-verify: ")
+
+
+@cases(pair=BOTH_ROLES)
+async def tls_verify_runs_at_each_rekey(lab, pair):
+    hook = script(lab.folder / "hook", "[ ! -e closed ]")
+    options = f"script-security 2; tls-verify {hook}; reneg-sec 1"
+    tunnel = await connect(lab, pair, ours=options)
+    await tunnel.ours.await_rekeys(1)
+    (lab.folder / "closed").touch()
+    await tunnel.ours.process.expect("disconnected: .*tls-verify: ")
+
+
+async def lock_up(lab, host, identity, form):
+    """Return the options for the identity in this form. The password is 'sésame'."""
+    path = lab.folder / "locked"
+    key, password = f"{PKI}/{identity}.key", "pass:sésame"
+    if form.startswith("key"):
+        old = ["-traditional"] if form == "key-traditional" else []
+        command = ["pkey", "-in", key, "-aes256", *old]
+        options = f"ca ca.crt; cert {identity}.crt; key {path}"
+    else:
+        command = ["pkcs12", "-export", "-inkey", key, "-in", f"{PKI}/{identity}.crt"]
+        command += ["-certfile", f"{PKI}/ca.crt"] + ["-legacy"] * (form == "pkcs12-rc2")
+        password = "pass:" if form == "pkcs12-open" else password
+        options = f"pkcs12 {path}"
+    await host.run("openssl", *command, "-passout", password, "-out", str(path))
+    if form.startswith("key"):
+        path.write_bytes(as_from_windows(path.read_bytes()))
+    return options
+
+
+@cases(pair=[AS_SERVER], form=["pkcs12"])
+@cases(
+    pair=[AS_CLIENT],
+    form=["key", "key-traditional", "pkcs12", "pkcs12-rc2", "pkcs12-open"],
+)
+async def encrypted_identity(lab, pair, form):
+    tunnel = await prepare(lab, pair)
+    end, password = tunnel.ours, lab.folder / "password"
+    password.write_bytes(as_from_windows("sésame\n".encode()))
+    leave_out(end, "ca", "cert", "key")
+    identity = "server" if pair.server.ours else "client1"
+    end.options += f"; {await lock_up(lab, end.host, identity, form)}"
+    if form != "pkcs12-open":
+        end.options += f"; askpass {password}"
+    await tunnel.start()
+
+
+@cases(form=["key", "pkcs12"], plane="tun")
+async def check_with_a_wrong_password_or_none(lab, form):
+    host, password = lab.host("client"), lab.folder / "password"
+    password.write_text("sesame\n")
+    options = await lock_up(lab, host, "client1", form)
+    for more, status, said in (
+        (f"askpass {password}", 1, f"{form}: the password is wrong"),
+        ("", 0, "encrypted, so it has not been checked"),
+    ):
+        text = f"client; dev tun; remote 198.18.1.1; {options}; {more}\n"
+        (lab.folder / "conf").write_text(text.replace(";", "\n"))
+        command = SETUP.daemon(), "--config", f"{lab.folder}/conf", "--check"
+        check = host.spawn(*command, cwd=PKI)
+        assert await check.wait() == status
+        assert check.count(said)
+
+
+# Our options; stock's that leave nothing in common; what stock reports otherwise.
+ALGORITHMS = {
+    "iana-cipher": (
+        "tls-version-max 1.2; tls-cipher tls-ecdhe-ecdsa-with-aes-128-gcm-sha256",
+        "tls-cipher ECDHE-ECDSA-AES256-GCM-SHA384",
+        "TLSv1.2.* ECDHE-ECDSA-AES128-GCM-SHA256",
+    ),
+    "openssl-cipher": (
+        "tls-version-max 1.2; tls-cipher ecdhe-ecdsa-chacha20-poly1305:!kRSA",
+        "tls-version-min 1.3",
+        "TLSv1.2.* ECDHE-ECDSA-CHACHA20-POLY1305",
+    ),
+    "suite": (
+        "tls-ciphersuites TLS_FROM_THE_FUTURE:tls-chacha20-poly1305-sha256",
+        "tls-ciphersuites TLS_AES_256_GCM_SHA384",
+        "TLSv1.3.* TLS_CHACHA20_POLY1305_SHA256",
+    ),
+    "groups": (
+        "tls-groups future:x448:SECP384R1",
+        "tls-groups X25519:secp256r1",
+        "temporary key: 448 bits",
+    ),
+    "curve": ("ecdh-curve secp521r1", "tls-groups X25519", "temporary key: 521 bits"),
+}
+
+
+@cases(pair=[AS_SERVER], choice=ALGORITHMS, shared=["shared", "disjoint"])
+@cases(pair=both_roles(STOCK_2_7)[1:], choice=list(ALGORITHMS)[:4], shared=["shared"])
+async def tls_algorithms(lab, pair, choice, shared):
+    ours, disjoint, report = ALGORITHMS[choice]
+    if shared == "disjoint":
+        tunnel = await prepare(lab, pair, ours=ours, theirs=disjoint)
+        await refused(tunnel, "refused: TLS failed")
+        return
+    tunnel = await connect(lab, pair, ours=ours)
+    assert tunnel.theirs.process.count(f"Control Channel: .*{report}")
+    assert tunnel.ours.process.count("(?i)left out '.*future") == ("future" in ours.lower())
+
+
+@cases(profile=["legacy", "preferred"])
+async def certificate_profile(lab, profile):
+    weak = lab.folder / "weak"
+    options = {"ours": f"tls-cert-profile {profile}", "theirs": "tls-cert-profile legacy"}
+    tunnel = await prepare(lab, AS_SERVER, identities=("server", str(weak)), **options)
+    request = (
+        f"req -x509 -newkey rsa:1024 -nodes -subj /CN=weak -CA {PKI}/ca.crt"
+        f" -CAkey {PKI}/ca.key -keyout {weak}.key -out {weak}.crt"
+    )
+    await tunnel.client.host.run("openssl", *request.split())
+    leave_out(tunnel.server, "remote-cert-tls")
+    if profile == "legacy":
+        await tunnel.start()
+    else:
+        await refused(tunnel, "CN=weak.*too weak")
