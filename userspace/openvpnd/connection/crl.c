@@ -42,7 +42,7 @@ static int add_list(STACK_OF(X509_CRL) *lists, const uint8_t *der, size_t len,
 static int add_pem_lists(STACK_OF(X509_CRL) *lists, const char *text, size_t size,
 			 struct proto_cause *cause)
 {
-	uint8_t *der = malloc(size);
+	uint8_t *der = malloc(size + 1);
 	int err = der ? 0 : proto_fail(cause, "out of memory");
 
 	for (; !err && (text = key_file_find(text, PEM_NAME)); text++) {
