@@ -23,6 +23,7 @@ declare -A PACKAGES=(
 	[docs]="python3-sphinx"
 	[deb]="build-essential debhelper dh-dkms"
 	[packages]="git lintian mmdebstrap"
+	[fuzz]="clang libclang-rt-dev libcmocka-dev"
 	[kernel]="gcc make bc bison flex libelf-dev libssl-dev perl"
 )
 

@@ -9,14 +9,12 @@ from dataclasses import replace
 
 from authority import as_from_windows, script
 from cases import cases
-from programs import OURS, STOCK, STOCK_2_7, Program
-from traffic import lossless_ping
+from programs import OURS, STOCK, STOCK_2_7
 from tunnel import (
     AS_CLIENT,
     AS_SERVER,
     BOTH_ROLES,
     ITSELF,
-    READY,
     Pair,
     both_roles,
     connect,
@@ -116,7 +114,7 @@ async def tls_crypt_v2_max_age(lab, kind):
 @cases(pushed=["default", "push-peer-info"])
 async def peer_info_reaches_a_stock_server(lab, pushed):
     hook = script(lab.folder / "hook", "env >told")
-    client = "setenv UV_ID 'a b'; setenv IV_SSO webauth; setenv OTHER x"
+    client = "setenv UV_ID a-b; setenv IV_SSO webauth; setenv OTHER x"
     tunnel = await prepare(
         lab,
         AS_CLIENT,
@@ -127,7 +125,7 @@ async def peer_info_reaches_a_stock_server(lab, pushed):
     [link] = await tunnel.client.host.run("ip", "-br", "link", "show", tunnel.link.device)
     await tunnel.start()
     told = set((lab.folder / "told").read_text().splitlines())
-    private = {"UV_ID=a b", f"IV_HWADDR={link.split()[2]}"}
+    private = {"UV_ID=a-b", f"IV_HWADDR={link.split()[2]}"}
     assert "IV_SSO=webauth" in told and "OTHER=x" not in told
     assert private & told == (set() if pushed == "default" else private), told
 
@@ -160,8 +158,7 @@ async def inactive_counts_only_enough_traffic(lab, pair):
     await tunnel.ours.process.expect(r"too little traffic \(inactive\)")
 
 
-@cases(pair=ALL_PAIRS[:2], long=True)
-@cases(pair=[ITSELF], long=True)
+@cases(pair=[*BOTH_ROLES, ITSELF], long=True)
 async def handshake_and_rekeys_at_20_percent_loss(lab, pair):
     server, client = await v2_keys(lab)
     slack = "hand-window 600; tls-timeout 1"

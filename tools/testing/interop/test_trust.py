@@ -354,7 +354,9 @@ async def tls_algorithms(lab, pair, choice, shared):
         tunnel = await prepare(lab, pair, ours=ours, theirs=disjoint)
         await refused(tunnel, "refused: TLS failed")
         return
-    tunnel = await connect(lab, pair, ours=ours)
+    # The host's openssl.cnf may have narrowed the default groups.
+    groups = "tls-groups X25519:X448:secp256r1:secp384r1:secp521r1"
+    tunnel = await connect(lab, pair, ours=ours, theirs=groups)
     assert tunnel.theirs.process.count(f"Control Channel: .*{report}")
     assert tunnel.ours.process.count("(?i)left out '.*future") == ("future" in ours.lower())
 

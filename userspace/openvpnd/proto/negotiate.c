@@ -208,8 +208,9 @@ static int choose_cipher(struct proto_terms *terms, const struct proto_offer *of
 		return negotiates;
 
 	format_ciphers(offer, ours, sizeof(ours));
-	return proto_fail(cause, "no shared cipher: the %s has '%s' and our data-ciphers is '%s'",
-			  offer->p2p ? "peer" : "client", theirs, ours);
+	proto_fail(cause, "no shared cipher: the %s has '%s' and our data-ciphers is '%s'",
+		   offer->p2p ? "peer" : "client", theirs, ours);
+	return -1;
 }
 
 static bool knows_stub(const struct proto_hello *client,
