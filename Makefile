@@ -36,6 +36,8 @@ make test             unit tests and interop on tun, then the module in a VM;
 make test-all         the same on each of KERNELS="6.1 6.12 newest debug builtin"
 make lint             every static check; lint-module, lint-user, lint-shell,
                       lint-python and lint-docs run one kind each
+make fuzz             libFuzzer on each parser, or on FUZZ="NAME...", for
+                      FUZZ_SECONDS=600 each
 make bench            throughput per instruction; BENCH=--help lists the options
 make profile          where those instructions go; takes BENCH too
 endef
@@ -68,7 +70,7 @@ BORROWED_SRC := $(addprefix userspace/openvpnd/,host/io.c util/ip.c util/text.c 
 	proto/cause.c proto/genkey.c proto/key_file.c proto/wrapped_key.c)
 UNIT_SRC := $(wildcard tools/testing/unit/test_*.c)
 UNDER_TEST_SRC := $(filter-out %/main.c $(UNIT_SRC), \
-	$(LIB_SRC) $(DAEMON_SRC) $(CTL_SRC) $(wildcard tools/testing/unit/*.c))
+	$(LIB_SRC) $(DAEMON_SRC) $(CTL_SRC) $(wildcard tools/testing/unit/*.c tools/testing/fuzz/*.c))
 
 tools: $(BUILD)/openvpnd $(BUILD)/ovpnctl
 
@@ -149,6 +151,7 @@ profile:
 	@tools/testing/bench/run --profile $(BENCH)
 
 include scripts/lint.mk
+include tools/testing/fuzz/fuzz.mk
 
 -include $(shell find $(BUILD)/obj $(BUILD)/asan $(BUILD)/lint/user -name '*.d' 2>/dev/null)
 .SECONDARY:

@@ -84,8 +84,9 @@ async def tls_crypt_v2_beside_a_generated_shared_key(lab, shared):
 async def tls_crypt_v2_verify(lab, kind, status):
     metadata = b"\0id\xff\n" if kind == "user" else None
     server, client = await v2_keys(lab, metadata=metadata)
-    body = f'echo "$script_type $metadata_type" >told; cp "$metadata_file" data; exit {status}'
-    server += f"; script-security 2; tls-crypt-v2-verify {script(lab.folder / 'hook', body)}"
+    body = 'echo "$script_type $metadata_type" >told; cp "$metadata_file" data'
+    hook = script(lab.folder / "hook", f"{body}; exit {status}")
+    server += f"; script-security 2; tls-crypt-v2-verify {hook}"
     tunnel = await prepare(lab, AS_SERVER, server=server, client=client)
     if status:
         await tunnel.launch()
@@ -96,7 +97,9 @@ async def tls_crypt_v2_verify(lab, kind, status):
     await tunnel.start()
     told, data = (lab.folder / "told").read_text(), (lab.folder / "data").read_bytes()
     assert told == f"tls-crypt-v2-verify {int(kind == 'time')}\n"
-    assert data == metadata if metadata else abs(int.from_bytes(data) - time.time()) < 600
+    assert (
+        data == metadata if metadata else abs(int.from_bytes(data) - time.time()) < 600
+    )
 
 
 @cases(kind=["dated", "undated"])
@@ -122,7 +125,9 @@ async def peer_info_reaches_a_stock_server(lab, pushed):
         client=client + "; push-peer-info" * (pushed != "default"),
     )
     await tunnel.client.host.ip(f"route add default via {tunnel.link.address(1)}")
-    [link] = await tunnel.client.host.run("ip", "-br", "link", "show", tunnel.link.device)
+    [link] = await tunnel.client.host.run(
+        "ip", "-br", "link", "show", tunnel.link.device
+    )
     await tunnel.start()
     told = set((lab.folder / "told").read_text().splitlines())
     private = {"UV_ID=a-b", f"IV_HWADDR={link.split()[2]}"}
@@ -132,7 +137,9 @@ async def peer_info_reaches_a_stock_server(lab, pushed):
 
 def without_aes(lab):
     """openvpnd, with OpenSSL told that the CPU lacks the instructions."""
-    body = f"cd $OLDPWD; OPENSSL_ia32cap='~0x200000200000000' exec {OURS.locate()} \"$@\""
+    body = (
+        f"cd $OLDPWD; OPENSSL_ia32cap='~0x200000200000000' exec {OURS.locate()} \"$@\""
+    )
     path = script(lab.folder / "without-aes", body)
     return replace(OURS, locate=lambda: str(path))
 

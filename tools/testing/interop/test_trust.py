@@ -2,6 +2,7 @@
 """Which certificates pass, and where our own come from."""
 
 import re
+from typing import Any
 
 from authority import (
     DER,
@@ -79,7 +80,9 @@ RULES = {
 async def rule_for_the_peer(lab, rule, outcome):
     identity = issue(lab.folder / "gate", "CN=vpn-1,O=Zoë", "server")
     option = RULES[rule][outcome == "broken"]
-    tunnel = await prepare(lab, AS_CLIENT, ours=option, identities=(identity, "client1"))
+    tunnel = await prepare(
+        lab, AS_CLIENT, ours=option, identities=(identity, "client1")
+    )
     if outcome == "met":
         await tunnel.start()
     else:
@@ -91,7 +94,7 @@ async def rule_for_the_peer(lab, rule, outcome):
 @cases(pair=BOTH_ROLES, listed=["unlisted"])
 async def fingerprints_without_a_ca(lab, pair, listed):
     own = [issue(lab.folder / r, f"CN={r}", r, None) for r in ("server", "client")]
-    tunnel = await prepare(lab, pair, identities=tuple(own))
+    tunnel = await prepare(lab, pair, identities=(own[0], own[1]))
     for end, peer in zip((tunnel.client, tunnel.server), own):
         leave_out(end, "ca")
         end.options += f"; peer-fingerprint {fingerprint('client3')}"
@@ -123,7 +126,9 @@ async def crl_is_read_again_when_it_changes(lab, form):
             lists = crl(issuer="other-ca"), crl(identity)
             path.write_bytes(b"".join(map(as_from_windows, lists)))
         else:
-            path.write_bytes(crl(identity, form=DER) if form == "der" else crl(identity))
+            path.write_bytes(
+                crl(identity, form=DER) if form == "der" else crl(identity)
+            )
 
     revoke("client4")
     flag = "dir" if form == "directory" else ""
@@ -152,7 +157,7 @@ async def unusable_crl_lets_nobody_new_in(lab):
     assert first.process.count(READY) == 1
 
 
-BAD_LISTS = {
+BAD_LISTS: dict[str, tuple[dict[str, Any], str]] = {
     "expired": ({"days": -1}, "the CRL has expired"),
     "forged": ({"signer": "other-ca"}, "CRL signature failure"),
 }
@@ -183,13 +188,15 @@ async def inline_crl(lab, pair):
 async def chain_through_extra_certs(lab, middle):
     issuer = issue(lab.folder / "middle", "CN=middle", "ca")
     own = [issue(lab.folder / r, f"CN={r}", r, issuer) for r in ("server", "client")]
-    (lab.folder / "crl.pem").write_bytes(crl(issuer if middle == "revoked" else "expired"))
+    (lab.folder / "crl.pem").write_bytes(
+        crl(issuer if middle == "revoked" else "expired")
+    )
     tunnel = await prepare(
         lab,
         AS_SERVER,
         f"extra-certs {issuer}.crt",
         ours=f"crl-verify {lab.folder}/crl.pem",
-        identities=tuple(own),
+        identities=(own[0], own[1]),
     )
     if middle == "good":
         await tunnel.start()
@@ -221,7 +228,9 @@ cp "$peer_cert" peer.crt
 @cases(role=["server", "client"])
 async def tls_verify_is_told_what_stock_tells_it(lab, role):
     subject = "CN=Zoë $(id),OU=second,OU=first,O=a\\, b"
-    peer = issue(lab.folder / "peer", subject, "client" if role == "server" else "server")
+    peer = issue(
+        lab.folder / "peer", subject, "client" if role == "server" else "server"
+    )
     told = []
     for program in (OURS, STOCK):
         folder = lab.folder / program.name
@@ -358,13 +367,18 @@ async def tls_algorithms(lab, pair, choice, shared):
     groups = "tls-groups X25519:X448:secp256r1:secp384r1:secp521r1"
     tunnel = await connect(lab, pair, ours=ours, theirs=groups)
     assert tunnel.theirs.process.count(f"Control Channel: .*{report}")
-    assert tunnel.ours.process.count("(?i)left out '.*future") == ("future" in ours.lower())
+    assert tunnel.ours.process.count("(?i)left out '.*future") == (
+        "future" in ours.lower()
+    )
 
 
 @cases(profile=["legacy", "preferred"])
 async def certificate_profile(lab, profile):
     weak = lab.folder / "weak"
-    options = {"ours": f"tls-cert-profile {profile}", "theirs": "tls-cert-profile legacy"}
+    options = {
+        "ours": f"tls-cert-profile {profile}",
+        "theirs": "tls-cert-profile legacy",
+    }
     tunnel = await prepare(lab, AS_SERVER, identities=("server", str(weak)), **options)
     request = (
         f"req -x509 -newkey rsa:1024 -nodes -subj /CN=weak -CA {PKI}/ca.crt"

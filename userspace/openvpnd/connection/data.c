@@ -130,7 +130,7 @@ static unsigned int ping_timeout(const struct config *config, bool tcp)
 
 static bool same_ip(const struct ovpn_ip *a, const struct ovpn_ip *b)
 {
-	return a->family && !strcmp(ip_text(a).s, ip_text(b).s);
+	return a->family && ip_equal(a, b);
 }
 
 /* Their owners have given up the id and the addresses already. */

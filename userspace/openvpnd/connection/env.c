@@ -5,6 +5,8 @@
 #include "connection/private.h"
 #include "util/text.h"
 
+#define PEER_INFO_LINE_SIZE 2048
+
 /* Frees @text. */
 static void set_made(struct env *env, const char *name, int depth, char *text)
 {
@@ -69,20 +71,29 @@ static void set_certificate(struct env *env, int depth, const X509 *cert)
 		set_field(env, depth, subject, i);
 }
 
-/* By these prefixes a peer cannot set a variable that means something else. */
-static void set_peer_info(struct env *env, const char *line)
+/* As OpenVPN does, for the sake of scripts that do not quote. */
+static void set_defused(struct env *env, const char *name, const char *value)
 {
-	for (; *line; line += strspn(line, "\r\n")) {
-		int len = (int)strcspn(line, "\r\n");
-		int name_len = (int)strcspn(line, "=");
-		char name[128];
+	char defused[PEER_INFO_LINE_SIZE], *c = defused;
 
-		if (name_len < len && (size_t)name_len < sizeof(name) &&
-		    (text_after(line, "IV_") || text_after(line, "UV_"))) {
-			snprintf(name, sizeof(name), "%.*s", name_len, line);
-			env_set(env, name, "%.*s", len - name_len - 1, line + name_len + 1);
-		}
-		line += len;
+	snprintf(defused, sizeof(defused), "%s", value);
+	while ((c = strpbrk(c, " $(`")))
+		*c = '_';
+	env_set(env, name, "%s", defused);
+}
+
+/* By these prefixes a peer cannot set a variable that means something else. */
+static void set_peer_info(struct env *env, const char *info)
+{
+	for (; *info; info += strspn(info, "\r\n")) {
+		int len = (int)strcspn(info, "\r\n");
+		char line[PEER_INFO_LINE_SIZE], *value = line;
+
+		snprintf(line, sizeof(line), "%.*s", len, info);
+		strsep(&value, "=");
+		if (value && (text_after(line, "IV_") || text_after(line, "UV_")))
+			set_defused(env, line, value);
+		info += len;
 	}
 }
 

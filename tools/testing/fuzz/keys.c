@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: MIT
+/* The key method with all that a server reads from it, and key files. */
+#include "proto/key_method.h"
+#include "proto/token.h"
+#include "targets.h"
+
+static bool negotiate(const struct proto_hello *hello)
+{
+	const struct proto_offer offer = {
+		.ciphers = { proto_cipher_find("AES-256-GCM"),
+			     proto_cipher_find("CHACHA20-POLY1305") },
+		.fallback = proto_cipher_find("AES-128-GCM"),
+		.heeds_client = true,
+		.epoch = true,
+	};
+	struct proto_terms_push push;
+	struct proto_terms terms;
+	struct proto_cause cause;
+
+	proto_terms_init(&terms, &offer, hello);
+	fuzz_check(terms_agree(&terms, &offer, hello, false, &cause) || terms.cipher);
+	if (proto_terms_choose(&terms, &push, &offer, hello, 1, &cause))
+		return false;
+	fuzz_check(terms.cipher && !(terms.epoch && terms.data_v1));
+	return true;
+}
+
+/* The first byte says whether a client sent the rest. */
+bool fuzz_key_method(const uint8_t *data, size_t len)
+{
+	const struct proto_token_limits limits = {};
+	const struct proto_token_key key = {};
+	struct proto_token token;
+	struct key_source source;
+	struct proto_hello hello;
+	struct proto_cause cause;
+	ssize_t used;
+
+	if (!len)
+		return false;
+	used = key_method_read(data + 1, len - 1, data[0] & 1, &source, &hello, &cause);
+	if (used <= 0)
+		return false;
+	fuzz_check((size_t)used < len);
+	fuzz_check(proto_token_check(&token, &key, limits, hello.username,
+				     hello.password, 0) <= PROTO_TOKEN_INVALID);
+	return negotiate(&hello);
+}
+
+bool fuzz_key_file(const uint8_t *data, size_t len)
+{
+	char *text = fuzz_text(data, len);
+	const struct proto_wrap_config uses[] = {
+		{ .mode = PROTO_WRAP_TLS_CRYPT, .key = text },
+		{ .v2_key = text },
+		{ .v2_key = text, .server = true },
+	};
+	struct proto_token_key key;
+	struct proto_cause cause;
+	bool usable = !proto_token_key_parse(&key, text, &cause);
+
+	for (size_t i = 0; i < sizeof(uses) / sizeof(uses[0]); i++) {
+		struct proto_wrap *wrap = proto_wrap_new(&uses[i], &cause);
+
+		usable |= !!wrap;
+		proto_wrap_free(wrap);
+	}
+	free(text);
+	return usable;
+}

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The tun path's records and packets. After a byte that chooses the format come
+ * pieces. Each is opened as a record, which must fail; and is then sealed, to be
+ * opened and taken apart as a peer's packet.
+ */
+#include "dataplane/coalesce.h"
+#include "dataplane/record.h"
+#include "dataplane/segment.h"
+#include "targets.h"
+#include "util/macros.h"
+
+#define MAX_PIECES	16
+#define MSS		100
+
+static struct data_key *make_key(uint8_t format)
+{
+	const struct proto_data_key material = {
+		.cipher = proto_cipher_find(format & 4 ? "CHACHA20-POLY1305" :
+							 "AES-128-GCM"),
+		.epoch = format & 8,
+	};
+	struct data_key *key = data_key_new(&material, (struct key_usage){});
+
+	fuzz_check(key);
+	return key;
+}
+
+static void open_forgery(struct data_key *key, struct reader piece)
+{
+	uint8_t *record = fuzz_copy(piece.at, piece.left);
+	struct plaintext text;
+
+	record_peer_id(record, piece.left);
+	if (record_is_data(record, piece.left))
+		fuzz_check(record_open(key, record, piece.left, &text));
+	free(record);
+}
+
+/* A peer may put any bytes inside, whatever the framing. */
+static uint8_t *seal_and_open(struct data_key *key, bool data_v1, struct reader piece,
+			      struct plaintext *text)
+{
+	const struct record_format format = { .peer_id = 5, .data_v1 = data_v1 };
+	size_t len = record_len(key, &format, piece.left);
+	uint8_t *record = malloc(len);
+
+	fuzz_check(record && !record_seal(key, &format, piece.at, piece.left, record));
+	fuzz_check(!record_open(key, record, len, text));
+	fuzz_check(text->len == piece.left && !memcmp(text->data, piece.at, text->len));
+	return record;
+}
+
+/* What has been joined can be cut apart again. */
+static void flush(struct coalescer *coalescer)
+{
+	size_t count = coalescer->count, len = 0;
+	int parts = count ? coalescer_finish(coalescer) : 0;
+	struct inet_packet whole, segment;
+	struct segmenter segmenter;
+	uint8_t *joined;
+
+	if (count < 2)
+		return;
+	joined = malloc(UINT16_MAX + 1 + SEGMENT_MAX_HEADERS);
+	fuzz_check(joined);
+	for (int i = 1; i < parts; i++) {
+		memcpy(joined + len, coalescer->iov[i].iov_base, coalescer->iov[i].iov_len);
+		len += coalescer->iov[i].iov_len;
+	}
+	fuzz_check(inet_parse(&whole, joined, len));
+	if (segmenter_start(&segmenter, &whole, &coalescer->offload)) {
+		while (segmenter_next(&segmenter, &segment))
+			count--;
+		fuzz_check(!count);
+	}
+	free(joined);
+}
+
+static bool deliver(struct coalescer *coalescer, const struct plaintext *text,
+		    uint8_t outer_dsfield)
+{
+	struct inet_packet packet;
+
+	if (!inet_parse(&packet, text->data, text->len) ||
+	    !inet_take_outer_ecn(&packet, outer_dsfield))
+		return false;
+	fuzz_check(inet_source(&packet).family == inet_destination(&packet).family);
+	inet_clamp_mss(&packet, MSS);
+	if (!coalescer_add(coalescer, &packet)) {
+		flush(coalescer);
+		fuzz_check(coalescer_add(coalescer, &packet));
+	}
+	return true;
+}
+
+bool fuzz_record(const uint8_t *data, size_t len)
+{
+	struct reader r = { .at = data, .left = len };
+	uint8_t format = read_number(&r, 1), *records[MAX_PIECES] = {};
+	struct data_key *key = make_key(format);
+	struct coalescer coalescer = {};
+	bool delivered = false;
+
+	for (size_t i = 0; i < MAX_PIECES && r.left; i++) {
+		struct reader piece = fuzz_next_piece(&r);
+		struct plaintext text;
+
+		if (!piece.left)
+			break;
+		open_forgery(key, piece);
+		records[i] = seal_and_open(key, format & 16 && !key->epochs, piece, &text);
+		if (!record_unframe(format & 3, &text))
+			delivered |= deliver(&coalescer, &text, format >> 6);
+	}
+	flush(&coalescer);
+	for (size_t i = 0; i < MAX_PIECES; i++)
+		free(records[i]);
+	data_key_free(key);
+	return delivered;
+}
