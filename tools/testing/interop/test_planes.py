@@ -198,3 +198,16 @@ async def client_that_stops_reading_stalls_nobody(lab):
     await traffic.reach(server.host, stuck.host, stuck.address)
     assert stuck.process.count(READY) == 1
     assert not (await stuck.device())["drops"]["rx_auth_failed"]
+
+
+@cases()
+async def reload_switches_client_to_client(lab):
+    server = await start_server(lab, OURS)
+    one, two = [await start_client(server, STOCK, f"client{n}") for n in (1, 2)]
+    await join(server, one, two)
+    assert not (await server.device())["client_to_client"]
+    with (lab.folder / "server.conf").open("a") as config:
+        config.write("client-to-client\n")
+    server.process.send(signal.SIGHUP)
+    await traffic.reach(one.host, two.host, two.address)
+    assert one.process.count(READY) == 1
