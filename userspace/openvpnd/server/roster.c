@@ -75,8 +75,8 @@ static unsigned int kill_matching(struct roster *roster, const char *name,
 	unsigned int count = 0;
 
 	DL_FOREACH_SAFE(server_of(roster)->admitted, visitor, next) {
-		if (name ? strcmp(visitor_name(visitor), name) :
-			   endpoint_compare(&visitor->connection->path.remote, remote))
+		if (name ? strcmp(visitor_name(visitor), name) != 0 :
+			   endpoint_compare(&visitor->connection->path.remote, remote) != 0)
 			continue;
 		visitor_dismiss(visitor, "RESTART", KILL_REASON);
 		count++;

@@ -49,6 +49,8 @@ struct env *script_env(const struct visitor *visitor)
 
 	env = daemon_env(visitor->server->daemon, visitor_config(visitor));
 	connection_fill_env(visitor->connection, env);
+	if (visitor->username)
+		env_set(env, "username", "%s", visitor->username);
 	if (visitor->config)
 		add_stay(visitor, env);
 	token_fill_env(visitor, env);

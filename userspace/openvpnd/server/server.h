@@ -50,6 +50,7 @@ struct subnet;
  * as its hooks take, and keeps its name and addresses meanwhile, so that their
  * next holder's hooks come after its own.
  */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by topic */
 struct visitor {
 	struct visitor_key key;		/* first: the index compares visitors by it */
 	bool indexed;

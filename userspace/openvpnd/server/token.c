@@ -22,8 +22,11 @@ static enum proto_token_state check(struct visitor *visitor, const char *passwor
 				  password, time(NULL));
 	if (state == PROTO_TOKEN_INITIAL || state == PROTO_TOKEN_INVALID)
 		return state;
-	if (visitor->has_token && memcmp(shown.id, visitor->token.id, sizeof(shown.id)))
+	if (visitor->has_token && memcmp(shown.id, visitor->token.id, sizeof(shown.id)) != 0)
 		return PROTO_TOKEN_INVALID;
+	/* Nobody has vouched for the name that it came with. */
+	if (state == PROTO_TOKEN_VALID_EMPTY_USER || state == PROTO_TOKEN_EXPIRED_EMPTY_USER)
+		*visitor->username = '\0';
 	visitor->token = shown;
 	visitor->has_token = true;
 	return state;
