@@ -17,6 +17,7 @@ smartquotes = False
 
 man_pages = [
     ("openvpnd", "openvpnd", "OpenVPN client and server with kernel offload", "", 8),
+    ("options", "openvpnd.conf", "the options of openvpnd", "", 5),
     ("ovpnctl", "ovpnctl", "set up, show and configure ovpn tunnels", "", 8),
 ]
 
