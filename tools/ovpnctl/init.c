@@ -32,6 +32,18 @@ static unsigned int port_of(const struct args *args)
 	return args->of[P_PORT].number ?: DEFAULT_PORT;
 }
 
+/* A name may have, or get, an IPv6 address. Such a socket takes IPv4 as well. */
+static bool listens_on_ipv6(const struct args *args)
+{
+	struct ovpn_ip ip;
+	int fd;
+
+	if (ip_parse(args->of[P_HOST].text, AF_INET, &ip))
+		return false;
+	fd = socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	return fd >= 0 && !close(fd);
+}
+
 static bool print_file_option(BIO *text, const char *option,
 			      const struct site *site, const char *file)
 {
@@ -71,8 +83,9 @@ static bool print_config(BIO *text, const struct args *args, const struct site *
 	return BIO_printf(text,
 			  "# Made by 'ovpnctl init'; yours to change. New profiles start from\n"
 			  "# %s/" SITE_TEMPLATE ", so keep its port and proto in step.\n"
-			  "dev tun\nproto %s\nport %u\ntopology subnet\n",
-			  site->name, is_tcp(args) ? "tcp" : "udp", port_of(args)) > 0 &&
+			  "dev tun\nproto %s%s\nport %u\ntopology subnet\n",
+			  site->name, is_tcp(args) ? "tcp" : "udp",
+			  listens_on_ipv6(args) ? "6" : "", port_of(args)) > 0 &&
 	       print_networks(text, args) &&
 	       BIO_printf(text, "tun-mtu %d\nkeepalive 10 60\n%s\n", TUN_MTU,
 			  is_tcp(args) ? "" : "explicit-exit-notify 1\n") > 0 &&
