@@ -11,15 +11,20 @@
 #define COOKIE_SLOTS	3	/* the current one and those before it */
 #define REPLY_LIMIT	100
 #define REPLY_PERIOD_MS	10000
+#define SHARE_BITS	8
 
 struct proto_gate {
 	struct proto_wrap *wrap;
 	uint64_t slot_ms;
 	uint8_t secret[32];
 
-	/* Replies go to unproven addresses, so they must not become a flood. */
+	/*
+	 * Replies go to unproven addresses, so they must not become a flood.
+	 * Networks are counted apart, so that one's flood keeps no other out.
+	 */
 	uint64_t period_end;
-	unsigned int replies;
+	uint64_t share_key;
+	uint8_t replies[1 << SHARE_BITS];
 };
 
 /* A packet at the gate. */
@@ -36,7 +41,8 @@ struct proto_gate *proto_gate_new(const struct proto_wrap *wrap,
 {
 	struct proto_gate *gate = OPENSSL_zalloc(sizeof(*gate));
 
-	if (!gate || RAND_priv_bytes(gate->secret, sizeof(gate->secret)) != 1) {
+	if (!gate || RAND_priv_bytes(gate->secret, sizeof(gate->secret)) != 1 ||
+	    RAND_priv_bytes((uint8_t *)&gate->share_key, sizeof(gate->share_key)) != 1) {
 		proto_gate_free(gate);
 		return NULL;
 	}
@@ -79,15 +85,29 @@ static uint64_t make_cookie(const struct proto_gate *gate, uint64_t slot,
 	return read_number(&r, 8);
 }
 
-static bool may_reply(struct proto_gate *gate, uint64_t now)
+/* The count that its /24 or /48 shares with others, by multiply-shift hashing. */
+static uint8_t *replies_to(struct proto_gate *gate, const struct sockaddr *from)
 {
-	if (now >= gate->period_end) {
-		gate->period_end = now + REPLY_PERIOD_MS;
-		gate->replies = 0;
+	uint64_t network = 0;
+
+	if (from->sa_family == AF_INET6)
+		memcpy(&network, &((const struct sockaddr_in6 *)from)->sin6_addr, 6);
+	else
+		memcpy(&network, &((const struct sockaddr_in *)from)->sin_addr, 3);
+	return &gate->replies[network * (gate->share_key | 1) >> (64 - SHARE_BITS)];
+}
+
+static bool may_reply(struct proto_gate *gate, const struct knock *knock)
+{
+	uint8_t *replies = replies_to(gate, knock->from);
+
+	if (knock->now >= gate->period_end) {
+		gate->period_end = knock->now + REPLY_PERIOD_MS;
+		memset(gate->replies, 0, sizeof(gate->replies));
 	}
-	if (gate->replies == REPLY_LIMIT)
+	if (*replies == REPLY_LIMIT)
 		return false;
-	gate->replies++;
+	++*replies;
 	return true;
 }
 
@@ -114,7 +134,7 @@ static enum proto_gate_verdict answer_reset(struct proto_gate *gate,
 		proto_fail(&result->cause, "tls-crypt-v2: the client is older than OpenVPN 2.6, which force-cookie does not allow");
 		return PROTO_GATE_REFUSE;
 	}
-	if (!may_reply(gate, knock->now))
+	if (!may_reply(gate, knock))
 		return PROTO_GATE_IGNORE;
 	reply.sender = make_cookie(gate, knock->now / gate->slot_ms, knock->from,
 				   reply.receiver);
@@ -166,11 +186,12 @@ static enum proto_gate_verdict check_cookie(struct proto_gate *gate,
 					    struct proto_gate_result *result)
 {
 	const struct control_packet *packet = &knock->opened.packet;
+	uint8_t *replies = replies_to(gate, knock->from);
 
 	if (!follows_reset(packet) || !has_cookie(gate, packet, knock->from, knock->now))
 		return PROTO_GATE_IGNORE;
-	if (gate->replies)
-		gate->replies--;
+	if (*replies)
+		--*replies;
 	result->admission = (struct proto_admission){
 		.client_session_id = packet->sender,
 		.server_session_id = packet->receiver,

@@ -43,7 +43,7 @@ void proto_gate_free(struct proto_gate *gate);
 
 /*
  * Judges a control packet whose address and session id match no session. At
- * most 100 replies in 10 seconds go to clients that do not then come in.
+ * most 100 replies in 10 seconds go to one network's clients that do not come in.
  * Anyone can provoke REFUSE, so limit the rate at which it is logged.
  */
 enum proto_gate_verdict proto_gate_receive(struct proto_gate *gate,

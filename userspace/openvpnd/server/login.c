@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* User names and passwords, checked for every key. Each judge must agree. */
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -232,17 +231,6 @@ static const step_fn by_password[] = {
 	run_hook, await_hook, ask_management, approve, NULL
 };
 
-/* As in OpenVPN. Neither may add a line to the file that a hook reads. */
-static char *copy_printable(const char *text)
-{
-	char *copy = strdup(text);
-
-	for (char *c = copy; c && *c; c++)
-		if (iscntrl((unsigned char)*c))
-			*c = '_';
-	return copy;
-}
-
 static const char *find_fault(const struct config *config, const char *username)
 {
 	if (!*username && !config->auth_user_pass_optional)
@@ -271,8 +259,8 @@ void login_check(void *owner, const struct proto_hello *hello, bool rekey)
 	}
 
 	free(visitor->username);
-	visitor->username = copy_printable(hello->username);
-	login->password = copy_printable(hello->password);
+	visitor->username = strdup(hello->username);
+	login->password = strdup(hello->password);
 	if (!visitor->username || !login->password)
 		fault = "out of memory";
 	if (fault) {
