@@ -1,0 +1,258 @@
+# SPDX-License-Identifier: MIT
+"""Our server's listeners, pools, client files and the subnets behind clients."""
+
+import asyncio
+
+import traffic
+from cases import cases
+from lab import Host, until
+from office import Office, stop_all
+from programs import OURS, STOCK, STOCK_2_7
+from tunnel import READY, End, join, make_client, reach
+
+CCD = "client-config-dir @/ccd"
+NOTIFY = "explicit-exit-notify 1"
+IPV6 = "server-ipv6 fd00:8::/64"
+
+
+@cases(cross="*")
+async def several_listeners_share_one_pool(lab):
+    office = Office(lab)
+    server = await office.start(
+        "local * 1194 udp6; local * 443 tcp6-server; local * 53 udp4; client-to-client"
+    )
+    ways = [(1194, "udp6"), (1194, "udp4"), (443, "tcp4"), (443, "tcp6"), (53, "udp4")]
+    identities = ["client1", "client2", "client3", "client4", "client-rsa"]
+    clients = []
+    for (port, proto), identity in zip(ways, identities):
+        host = lab.host(identity)
+        link = await lab.link(office.host, host)
+        remote = link.address(1, ipv6=proto.endswith("6"))
+        client = make_client(STOCK, host, remote, f"proto {proto}", identity)
+        client.options = client.options.replace(f"{remote} 1194", f"{remote} {port}")
+        client.start()
+        clients.append(client)
+    await join(server, *clients)
+    assert len({client.address for client in clients}) == len(ways)
+    await asyncio.gather(*(reach(clients[0], other) for other in clients[1:]))
+
+
+@cases(topology=["subnet", "net30", "p2p"])
+async def pool_file_is_stocks(lab, topology):
+    """Each program gives out the addresses that the other has written down."""
+    options = f"topology {topology}; {IPV6}; ifconfig-pool-persist {lab.folder}/ipp"
+    order = ["client1", "client2"]
+    texts, addresses = [], []
+    for program in (STOCK, OURS):
+        office = Office(lab, program.name)
+        server = await office.start(f"{options}; client-to-client", program)
+        clients = {name: await office.admit(name) for name in order}
+        addresses.append({n: (c.address, c.address6) for n, c in clients.items()})
+        for client in clients.values():
+            await traffic.reach(client.host, office.host, "fd00:8::1")
+        (lab.folder / "ipp").write_text("")
+        await stop_all(server, *clients.values())
+        texts.append((lab.folder / "ipp").read_text())
+        order.reverse()
+    assert addresses[0] == addresses[1], addresses
+    assert texts[0] == texts[1], texts
+
+
+@cases()
+async def read_only_pool_file_reserves(lab):
+    office = Office(lab)
+    path = office.write("ipp", "client1,10.8.0.2")
+    server = await office.start(
+        "server 10.8.0.0 255.255.255.0 nopool; ifconfig-pool 10.8.0.2 10.8.0.3;"
+        "ifconfig-pool-persist @/ipp 0"
+    )
+    assert (await office.admit("client2")).address == "10.8.0.3"
+    await office.call("client3")
+    await server.process.expect("client3.*refused: the address pool is exhausted")
+    assert (await office.admit("client1")).address == "10.8.0.2"
+    await server.process.stop()
+    assert path.read_text() == "client1,10.8.0.2\n"
+
+
+@cases(client=[STOCK, STOCK_2_7])
+async def client_files(lab, client):
+    office = Office(lab)
+    office.write(
+        "ccd/client1",
+        "ifconfig-push 10.8.0.40 255.255.255.0;ifconfig-ipv6-push fd00:8::40/64;"
+        'push-remove "dhcp-option DOMAIN a";push "dhcp-option DOMAIN own"',
+    )
+    office.write("ccd/client2", "disable")
+    office.write("ccd/client3", "iroute")
+    office.write("ccd/DEFAULT", 'push "dhcp-option DOMAIN default"')
+    await office.start(
+        f'{CCD}; {IPV6}; push "dhcp-option DOMAIN a"; push "dhcp-option DOMAIN b"'
+    )
+
+    own, other, *_ = await asyncio.gather(
+        office.admit("client1", "", client),
+        office.admit("client4", "", client),
+        office.refuse("client2 says 'disable'", "client2", "", client),
+        office.refuse("client3 has an error", "client3", "", client),
+    )
+    assert (own.address, own.address6) == ("10.8.0.40", "fd00:8::40")
+    await traffic.reach(own.host, office.host, "fd00:8::1")
+    assert own.process.count("PUSH_REPLY,dhcp-option DOMAIN b,.*dhcp-option DOMAIN own")
+    assert other.process.count(
+        "PUSH_REPLY,dhcp-option DOMAIN a,dhcp-option DOMAIN b,.*dhcp-option DOMAIN default"
+    )
+
+
+@cases()
+async def exclusive_client_files(lab):
+    office = Office(lab)
+    office.write("ccd/client1", "")
+    office.write("ccd/DEFAULT", "")
+    server = await office.start(f"{CCD}; ccd-exclusive; reneg-sec 2")
+    await office.admit("client1")
+    await office.refuse("ccd-exclusive", "client2")
+    (office.folder / "ccd/client1").unlink()
+    await server.process.expect("client1.*disconnected: .*ccd-exclusive")
+
+
+@cases()
+async def fixed_address_inside_the_pool(lab):
+    office = Office(lab)
+    office.write("ccd/client1", "ifconfig-push 10.8.0.2 255.255.255.0")
+    server = await office.start(CCD)
+    squatter = await office.admit("client2")
+    assert squatter.address == "10.8.0.2"
+    line = len(squatter.process.lines)
+    owner = await office.admit("client1")
+    await squatter.process.expect(READY, line)
+    await join(server, squatter, owner)
+    assert (owner.address, squatter.address) == ("10.8.0.2", "10.8.0.3")
+
+
+@cases()
+async def max_clients_counts_duplicates(lab):
+    office = Office(lab)
+    server = await office.start("duplicate-cn; max-clients 2")
+    first = await office.admit("client1", NOTIFY)
+    second = await office.admit("client1")
+    third = await office.call("client1")
+    await third.process.expect("AUTH_FAILED,TEMP")
+    await first.process.stop()
+    await join(server, second, third)
+
+
+async def give_address(end: End, *addresses: str) -> None:
+    await end.host.ip(*(f"address add {address} dev lo" for address in addresses))
+
+
+async def await_route(host: Host, prefix: str, via: str) -> None:
+    """Wait until the routes to the prefix have this gateway, or with "" none."""
+
+    async def reached() -> bool:
+        family = "-6" if ":" in prefix else "-4"
+        routes = await host.run("ip", family, "route", "show", prefix)
+        gateways = [line.split()[2] for line in routes if " via " in line]
+        return gateways == ([via] if via else [])
+
+    await until(f"the route to {prefix} via '{via}'", reached)
+
+
+async def sends_as(client: End, server: End, address: str) -> bool:
+    """Whether the server takes the client's packets from that address."""
+    target = "fd00:8::1" if ":" in address else server.address
+    forged = traffic.Datagrams(client.host, server.host, target)
+    forged.near.bind((address, 0))
+    forged.send(b"from behind")
+    await traffic.reach(client.host, server.host, target)
+    return bool(forged.arrived())
+
+
+@cases(topology=["subnet", "net30"])
+async def site_to_site(lab, topology):
+    office = Office(lab)
+    office.write(
+        "ccd/client1", "iroute 192.168.2.0 255.255.255.0;iroute-ipv6 fd02::/64"
+    )
+    office.write("ccd/client2", "iroute 192.168.3.0 255.255.255.0")
+    routes = [f"route 192.168.{n}.0 255.255.255.0" for n in (2, 3)]
+    routes.append("route-ipv6 fd02::/64")
+    lines = ";".join(f'{route}; push "{route}"' for route in routes)
+    server = await office.start(
+        f"{CCD}; {IPV6}; topology {topology}; client-to-client; {lines}"
+    )
+    north = await office.admit("client1", NOTIFY)
+    south = await office.admit("client2", NOTIFY)
+    await give_address(north, "192.168.2.1", "fd02::1")
+    await give_address(south, "192.168.3.1")
+
+    assert not north.process.count("PUSH_REPLY.*(192.168.2.0|fd02::)")
+    await traffic.reach(office.host, north.host, "192.168.2.1")
+    await traffic.reach(office.host, north.host, "fd02::1")
+    await traffic.reach(north.host, south.host, "192.168.3.1")
+    assert await sends_as(north, server, "192.168.2.1")
+
+    await north.process.stop()
+    await await_route(office.host, "192.168.2.0/24", "")
+    await await_route(office.host, "fd02::/64", "")
+
+
+@cases(cross="*")
+async def subnet_of_an_absent_owner_is_nobodys(lab):
+    """Not the first client's, as with stock's gateway, nor a wider subnet's."""
+    office = Office(lab)
+    office.write("ccd/client1", "iroute 192.168.0.0 255.255.0.0;iroute-ipv6 fd00::/8")
+    office.write(
+        "ccd/client2", "iroute 192.168.2.0 255.255.255.0;iroute-ipv6 fd02::/64"
+    )
+    server = await office.start(
+        f"{CCD}; {IPV6}; route 192.168.2.0 255.255.255.0; route-ipv6 fd02::/64"
+    )
+    other = await office.admit("client1")
+    assert other.address == "10.8.0.2"
+    await give_address(other, "192.168.2.1", "fd02::1", "192.168.9.1", "fd09::1")
+
+    async def check_others_reach() -> None:
+        for foreign, own in [("192.168.2.1", "192.168.9.1"), ("fd02::1", "fd09::1")]:
+            leak = traffic.Datagrams(office.host, other.host, foreign)
+            leak.send(b"for the owner")
+            await traffic.reach(office.host, other.host, own)
+            assert not leak.arrived()
+            assert await sends_as(other, server, own)
+            assert not await sends_as(other, server, foreign)
+
+    await check_others_reach()
+    owner = await office.admit("client2", NOTIFY)
+    await check_others_reach()
+    await owner.process.stop()
+    await await_route(office.host, "fd02::/64", "")
+    await check_others_reach()
+
+
+@cases()
+async def route_belongs_to_its_connection(lab):
+    office = Office(lab)
+    subnet = "192.168.2.0/24"
+    office.write("ccd/client1", "iroute 192.168.2.0 255.255.255.0")
+    server = await office.start(f"{CCD}; duplicate-cn")
+    oldest, older, newest = [await office.admit("client1", NOTIFY) for _ in range(3)]
+    await await_route(office.host, subnet, newest.address)
+
+    await older.process.stop()
+    await server.process.expect("disconnected")
+    await give_address(newest, "192.168.2.1")
+    await traffic.reach(office.host, newest.host, "192.168.2.1")
+
+    await newest.process.stop()
+    await await_route(office.host, subnet, oldest.address)
+    await give_address(oldest, "192.168.2.1")
+    await traffic.reach(office.host, oldest.host, "192.168.2.1")
+
+
+@cases()
+async def connect_freq_holds_back_newcomers(lab):
+    office = Office(lab)
+    server = await office.start("connect-freq 1 3600")
+    await office.admit("client1")
+    await office.call("client2")
+    await server.process.expect(r"refused: .*\(connect-freq\)")
+    assert not server.process.count("client2")

@@ -1,0 +1,141 @@
+# SPDX-License-Identifier: MIT
+"""Our server under bounded floods from a namespace of the test's own."""
+
+import asyncio
+import contextlib
+import re
+import resource
+import socket
+import struct
+import time
+from pathlib import Path
+
+import traffic
+from cases import cases
+from lab import Host, until, waiting_for
+from office import Office
+from tunnel import PORT, End
+
+MAX_WAITING = 1024
+MAX_ANSWERS = 100
+FLOOD = 3 * MAX_WAITING
+CLIENT_RESET, CONTROL = 7 << 3, 4 << 3
+# The start of a ClientHello that is never finished.
+HALF_A_HELLO = b"\x16\x03\x01\x02\x00\x01\x00\x01\xfc\x03\x03"
+
+
+def resident_kib(end: End) -> int:
+    status = Path(f"/proc/{end.process.pid}/status").read_text()
+    return int(re.findall(r"VmRSS:\s+(\d+)", status)[0])
+
+
+async def open_half_a_handshake(sock: socket.socket, number: int) -> None:
+    loop = asyncio.get_running_loop()
+    own = struct.pack("!Q", number + 1)
+    while True:
+        sock.send(bytes([CLIENT_RESET]) + own + bytes(5))
+        try:
+            async with asyncio.timeout(2):
+                while (reply := await loop.sock_recv(sock, 2048))[14:22] != own:
+                    pass
+        except TimeoutError:
+            continue
+        ack = b"\x01" + bytes(4) + reply[1:9]
+        sock.send(bytes([CONTROL]) + own + ack + struct.pack("!I", 1) + HALF_A_HELLO)
+        return
+
+
+class Flood:
+    def __init__(self, host: Host, address: str, proto: str):
+        self.host = host
+        self.target = (address, PORT)
+        self.proto = proto
+        self.count = 0
+        self.datagrams = host.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        self.datagrams.connect(self.target)
+
+    async def add(self, count: int) -> None:
+        loop = asyncio.get_running_loop()
+        async with waiting_for(f"{count} unfinished connections"):
+            for _ in range(count):
+                self.count += 1
+                if self.proto == "udp":
+                    await open_half_a_handshake(self.datagrams, self.count)
+                else:
+                    stream = self.host.socket(socket.AF_INET, socket.SOCK_STREAM)
+                    await loop.sock_connect(stream, self.target)
+
+
+@cases(proto=["udp", "tcp"])
+async def flood_is_bounded_and_keeps_nobody_out(lab, proto):
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    office = Office(lab)
+    office.script("check", "exit 2")
+    server = await office.start(
+        f"proto {proto}; hand-window 600; auth-user-pass-verify @/check via-env"
+    )
+    options = f"proto {proto}; {office.login('alice', 'x')}"
+
+    async def let_in(client: End, number: int) -> None:
+        call = (await office.await_calls("check", number))[-1]
+        Path(call.env["auth_control_file"]).write_text("1")
+        await client.ready()
+
+    connected = await office.call("client1", options)
+    await let_in(connected, 1)
+    flooder = lab.host("flooder")
+    flood = Flood(flooder, (await lab.link(office.host, flooder)).address(1), proto)
+
+    async with traffic.lossless_ping(connected.host, server.address):
+        await flood.add(MAX_WAITING + 100)
+        await server.process.expect("too many handshakes are unfinished")
+        full = resident_kib(server)
+        # It arrives at a full table, and outwaits two more tables' worth.
+        genuine = await office.call("client2", options)
+        await flood.add(FLOOD - flood.count)
+        await let_in(genuine, 2)
+        await traffic.reach(genuine.host, office.host, server.address)
+
+    assert not server.process.count("client2.*refused")
+    assert resident_kib(server) < 1.2 * full, (full, resident_kib(server))
+    descriptors = list(Path(f"/proc/{server.process.pid}/fd").iterdir())
+    assert len(descriptors) < MAX_WAITING + 100
+    assert server.process.count("refused") < FLOOD / 10
+
+
+@cases()
+async def flood_of_resets_costs_little_and_keeps_nobody_out(lab):
+    office = Office(lab)
+    server = await office.start()
+    flooder = lab.host("flooder")
+    address = (await lab.link(office.host, flooder)).address(1)
+    sock = Flood(flooder, address, "udp").datagrams
+    sent = 0
+
+    async def flood() -> None:
+        nonlocal sent
+        for sent in range(1, 100_000):
+            sock.send(bytes([CLIENT_RESET]) + struct.pack("!Q", sent) + bytes(5))
+            if not sent % 20:
+                await asyncio.sleep(0.01)
+
+    async def past_the_limit() -> bool:
+        return sent > 5 * MAX_ANSWERS
+
+    start = time.monotonic()
+    flooding = asyncio.create_task(flood())
+    await until("the flood to rise", past_the_limit)
+    # One network in 256 shares the flood's allowance, so three calls are made.
+    for number in (1, 2, 3):
+        await office.call(f"client{number}")
+    await server.process.expect(": connected")
+    assert not flooding.done()
+    flooding.cancel()
+
+    answers = 0
+    with contextlib.suppress(BlockingIOError):
+        while sock.recv(2048):
+            answers += 1
+    periods = 1 + (time.monotonic() - start) // 10
+    assert MAX_ANSWERS <= answers <= MAX_ANSWERS * periods < sent, (answers, sent)

@@ -1,0 +1,315 @@
+# SPDX-License-Identifier: MIT
+"""Our server's passwords and tokens, with stock clients."""
+
+import asyncio
+import base64
+import signal
+import socket
+from pathlib import Path
+
+import traffic
+from cases import cases
+from office import Office
+from programs import OURS, STOCK, STOCK_2_7
+from tunnel import PORT, READY, End, join, make_client
+
+CLIENTS = [STOCK, STOCK_2_7]
+BY_ENV = "auth-user-pass-verify @/check via-env"
+RIGHT_PASSWORD = '[ "$password" = secret ]'
+REKEYED = r"installed key id [1-7]"
+
+
+@cases(client=CLIENTS)
+async def password_by_file(lab, client):
+    office = Office(lab)
+    office.script("check", 'cp "$1" @/seen; [ "$(sed 1d "$1")" = "s3 \\$(x)" ]')
+    await office.start("auth-user-pass-verify @/check via-file")
+
+    await office.admit("client1", office.login("al ice", "s3 $(x)"), client)
+    assert (office.folder / "seen").read_text() == "al ice\ns3 $(x)\n"
+    assert "password" not in office.calls("check")[0].env
+
+    wrong = office.login("bob", "hunter2")
+    await office.refuse("user 'bob'.*status 1", "client2", wrong, client)
+    await office.refuse("no user name", "client2", "", client)
+    assert not office.server.process.count("hunter2|s3 ")
+    assert not list(office.folder.glob("*.tmp"))
+
+
+@cases()
+async def failing_password_hooks_deny_and_hold_up_nobody(lab):
+    office = Office(lab)
+    office.script(
+        "check",
+        "case $username in crash) kill -SEGV $$;; odd) exit 3;;"
+        " stuck) exec >&- 2>&-; while kill -0 $daemon_pid; do sleep 0.5; done;;"
+        ' told) echo "account locked" >"$auth_failed_reason_file"; exit 1;; esac',
+    )
+    await office.start(f"{BY_ENV}; script-timeout 600")
+    await office.call("client2", office.login("stuck", "x"))
+    await office.await_calls("check")
+    await office.admit("client1", office.login("fine", "x"))
+
+    await office.reload("script-timeout 2")
+    *_, told = await asyncio.gather(
+        office.refuse("'crash'.*signal", "client3", office.login("crash", "x")),
+        office.refuse("'odd'.*status 3", "client3", office.login("odd", "x")),
+        office.refuse("'stuck'.*2 s", "client3", office.login("stuck", "x")),
+        office.refuse("'told'", "client3", office.login("told", "x")),
+    )
+    assert told.process.count("AUTH_FAILED,account locked")
+    assert not office.server.process.count("client2.*connected")
+
+
+@cases(client=CLIENTS)
+async def deferred_password(lab, client):
+    office = Office(lab)
+    office.script("check", "exit 2")
+    await office.start(BY_ENV)
+
+    for number, verdict in enumerate("01", 1):
+        end = await office.call("client1", office.login("alice", "x"), client)
+        call = (await office.await_calls("check", number))[-1]
+        await asyncio.sleep(0.5)
+        assert not office.server.process.count(": connected")
+        Path(call.env["auth_control_file"]).write_text(verdict)
+        await end.process.expect(READY if verdict == "1" else "AUTH_FAILED")
+    await join(office.server, end)
+
+
+@cases()
+async def deferred_password_that_never_comes(lab):
+    office = Office(lab)
+    office.script("check", "exit 2")
+    await office.start(f"{BY_ENV}; hand-window 5")
+    await office.call("client1", office.login("alice", "x"))
+    await office.server.process.expect("client1/.*refused")
+    assert not office.server.process.count(": connected")
+    assert not Path(office.calls("check")[0].env["auth_control_file"]).exists()
+
+
+@cases(client=CLIENTS)
+async def pending_login_with_a_challenge(lab, client):
+    office = Office(lab)
+    pending = "printf '300\\ncrtext\\nCR_TEXT:E,R:Code?\\n' >$auth_pending_file"
+    office.script("check", f"{pending}; exit 2")
+    office.script(
+        "answer", '[ "$(base64 -d "$1")" = 42 ] && echo 1 >$auth_control_file'
+    )
+    await office.start(f"{BY_ENV}; client-crresponse @/answer; hand-window 5")
+    login = office.login("alice", "x")
+
+    options = f"{login}; setenv IV_SSO webauth,crtext; management @/socket unix"
+    end = await office.call("client1", options, client)
+    await end.process.expect("AUTH_PENDING.* 300s")
+    await end.process.expect("CR_TEXT:E,R:Code")
+    # Past hand-window, which the pending login must have put off.
+    await asyncio.sleep(6)
+    with socket.socket(socket.AF_UNIX) as manager:
+        manager.connect(str(office.folder / "socket"))
+        manager.sendall(b"cr-response " + base64.b64encode(b"42") + b"\n")
+        await join(office.server, end)
+    assert len(office.calls("check")) == 1
+
+    await office.refuse("'crtext' not supported", "client2", login, client)
+
+
+async def call_without_certificate(office: Office, name: str, options: str) -> End:
+    host = office.lab.host(name)
+    link = await office.lab.link(office.host, host)
+    end = make_client(STOCK, host, link.address(1), options)
+    end.options = end.options.replace("cert client1.crt; key client1.key;", "")
+    end.start()
+    return end
+
+
+@cases()
+async def user_name_as_common_name(lab):
+    office = Office(lab)
+    office.script("check", RIGHT_PASSWORD)
+    office.script("connect")
+    office.write("ccd/alice", "ifconfig-push 10.8.0.77 255.255.255.0")
+    office.write("outside", "ifconfig-push 10.8.0.88 255.255.255.0")
+    await office.start(
+        f"{BY_ENV}; verify-client-cert none; username-as-common-name;"
+        "client-config-dir @/ccd; client-connect @/connect"
+    )
+
+    names = ["alice", "../outside", "..", "$(touch x),push"]
+    ends = [
+        await call_without_certificate(office, f"c{n}", office.login(name, "secret"))
+        for n, name in enumerate(names)
+    ]
+    await join(office.server, *ends)
+    assert ends[0].address == "10.8.0.77"
+    assert {end.address for end in ends[1:]} == {f"10.8.0.{n}" for n in (2, 3, 4)}
+    assert {call.env["common_name"] for call in office.calls("connect")} == set(names)
+
+    wrong = await call_without_certificate(office, "bad", office.login("alice", "no"))
+    await wrong.process.expect("AUTH_FAILED")
+    await join(office.server, ends[0])
+
+
+@cases()
+async def nameless_clients_do_not_replace_each_other(lab):
+    office = Office(lab)
+    office.script("check", RIGHT_PASSWORD)
+    await office.start(f"{BY_ENV}; verify-client-cert optional")
+    login = office.login("alice", "secret")
+    ends = [await call_without_certificate(office, name, login) for name in "ab"]
+    await join(office.server, *ends)
+    assert not office.server.process.count("disconnected")
+
+
+@cases()
+async def optional_password(lab):
+    office = Office(lab)
+    office.script("check", '[ "$common_name$username" = client1 ]')
+    await office.start(f"{BY_ENV}; auth-user-pass-optional")
+    await office.admit("client1")
+    await office.refuse("status 1", "client2")
+
+
+@cases()
+async def password_is_checked_at_each_rekey(lab):
+    office = Office(lab)
+    office.script("check", "[ ! -e @/locked ]")
+    await office.start(f"{BY_ENV}; reneg-sec 2")
+    end = await office.admit("client1", office.login("alice", "x"))
+    await office.server.process.expect(REKEYED)
+    office.write("locked", "")
+    await office.server.process.expect("disconnected: the login of user 'alice'")
+    await end.process.expect("AUTH_FAILED")
+
+
+@cases(client=[*CLIENTS, OURS])
+async def token_stands_in_for_the_password(lab, client):
+    office = Office(lab)
+    office.script("check", f"{RIGHT_PASSWORD} && mkdir @/used")
+    server = await office.start(f"{BY_ENV}; auth-gen-token; explicit-exit-notify")
+    login = office.login("alice", "secret")
+    end = await office.admit("client1", f"{login}; reneg-sec 2", client)
+    await server.process.expect("installed key id 2")
+
+    line = len(end.process.lines)
+    server.process.send(signal.SIGUSR1)
+    await end.process.expect(READY, line)
+    await join(server, end)
+    assert len(office.calls("check")) == 1
+
+
+@cases()
+async def token_expires(lab):
+    office = Office(lab)
+    office.script("check", RIGHT_PASSWORD)
+    server = await office.start(f"{BY_ENV}; auth-gen-token 4 3; reneg-sec 2")
+    end = await office.admit("client1", office.login("alice", "secret"))
+    line = await server.process.expect("disconnected: the token .* has expired")
+    await end.process.expect("AUTH_FAILED,SESSION")
+    await server.process.expect(": connected", line)
+    assert [call.env["password"] for call in office.calls("check")] == ["secret"] * 2
+
+    forged = office.login("alice", "SESS_ID_AT_" + "A" * 80)
+    await office.call("client2", forged)
+    await server.process.expect("client2.*refused: the token .* is not valid")
+
+
+@cases()
+async def token_is_renewed_between_rekeys(lab):
+    office = Office(lab)
+    office.script("check", "mkdir @/used")
+    server = await office.start(f"{BY_ENV}; auth-gen-token 0 3; reneg-sec 9")
+    await office.admit("client1", office.login("alice", "x"))
+    await server.process.expect(REKEYED)
+    assert not server.process.count("disconnected")
+
+
+@cases()
+async def token_with_external_auth(lab):
+    office = Office(lab)
+    office.script("check", "[ ! -e @/locked ]")
+    server = await office.start(
+        f"{BY_ENV}; auth-gen-token 0 600 external-auth; reneg-sec 2"
+    )
+    await office.admit("client1", office.login("alice", "x"))
+    first, second, *_ = await office.await_calls("check", 2)
+    assert first.env["session_state"] == "Initial"
+    assert second.env["session_state"] == "Authenticated"
+    assert first.env["session_id"] == second.env["session_id"]
+    office.write("locked", "")
+    await server.process.expect("disconnected: the login")
+
+
+@cases()
+async def token_of_the_empty_name_vouches_for_no_other(lab):
+    office = Office(lab)
+    office.script("check")
+    name = base64.b64encode(b"admin").decode()
+    await office.start(
+        f"{BY_ENV}; auth-user-pass-optional; auth-gen-token 0 600 external-auth;"
+        f'reneg-sec 2; push "auth-token-user {name}"'
+    )
+    await office.admit("client1")
+    for call in (await office.await_calls("check", 3))[1:]:
+        assert call.env["session_state"] == "AuthenticatedEmptyUser"
+        assert call.env["username"] == ""
+
+
+async def fail_over(lab, programs, client, secrets, how):
+    """Return the second office, once a client has moved there from the first."""
+    offices = [Office(lab, "first"), Office(lab, "second")]
+    host = lab.host("client")
+    addresses = []
+    for office, program, secret in zip(offices, programs, secrets):
+        key = lab.folder / secret
+        if not key.exists():
+            await host.run(OURS.locate(), "--genkey", "auth-token", str(key))
+        office.script("check", RIGHT_PASSWORD)
+        await office.start(
+            f"{BY_ENV}; auth-gen-token 3600; auth-gen-token-secret {key};"
+            "keepalive 1 5; explicit-exit-notify 2",
+            program,
+        )
+        addresses.append((await lab.link(office.host, host)).address(1))
+
+    first, second = offices
+    options = (
+        f"remote {addresses[1]} {PORT}; connect-retry 1; server-poll-timeout 5;"
+        + first.login("alice", "secret")
+    )
+    end = make_client(client, host, addresses[0], options)
+    end.start()
+    await join(first.server, end)
+    assert len(first.calls("check")) == 1
+
+    line = len(end.process.lines)
+    await first.server.process.stop(how)
+    await end.process.expect(READY, line)
+    await traffic.reach(host, second.host, "10.8.0.1")
+    return second
+
+
+@cases(client=CLIENTS)
+async def failover_needs_no_second_login(lab, client):
+    second = await fail_over(lab, [OURS, OURS], client, "aa", signal.SIGTERM)
+    assert not second.calls("check")
+
+
+@cases(client=[STOCK, OURS], long=True)
+async def failover_after_a_crash(lab, client):
+    second = await fail_over(lab, [OURS, OURS], client, "aa", signal.SIGKILL)
+    assert not second.calls("check")
+
+
+@cases(first=[OURS, STOCK])
+async def failover_between_ours_and_stock(lab, first):
+    programs = [first, STOCK if first.ours else OURS]
+    second = await fail_over(lab, programs, STOCK, "aa", signal.SIGTERM)
+    assert not second.calls("check")
+
+
+@cases()
+async def failover_without_the_secret_asks_again(lab):
+    second = await fail_over(lab, [OURS, OURS], STOCK, "ab", signal.SIGTERM)
+    assert second.server.process.count("refused: the token")
+    assert [call.env["password"] for call in second.calls("check")] == ["secret"]
