@@ -124,9 +124,17 @@ static void describe_remotes(struct env *env, const struct config *config)
 	}
 }
 
-struct env *daemon_env(const struct daemon *daemon, const struct config *config)
+static struct env *with_setenv(struct env *env, const struct config *config)
 {
 	const struct variable *variable;
+
+	DL_FOREACH(config->setenv, variable)
+		env_set(env, variable->name, "%s", variable->value);
+	return env;
+}
+
+struct env *daemon_bare_env(const struct daemon *daemon, const struct config *config)
+{
 	struct env *env = env_new();
 
 	if (config->config_path)
@@ -138,7 +146,12 @@ struct env *daemon_env(const struct daemon *daemon, const struct config *config)
 	env_set(env, "daemon_start_time", "%lld", (long long)daemon->started);
 	env_set(env, "dev", "%s", daemon_device(daemon).s);
 	describe_remotes(env, daemon->config);
-	DL_FOREACH(config->setenv, variable)
-		env_set(env, variable->name, "%s", variable->value);
-	return env;
+	return with_setenv(env, config);
+}
+
+struct env *daemon_env(const struct daemon *daemon, const struct config *config)
+{
+	if (config->is_server && daemon->tunnel.env)
+		return with_setenv(env_copy(daemon->tunnel.env), config);
+	return daemon_bare_env(daemon, config);
 }

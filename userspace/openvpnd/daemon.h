@@ -9,7 +9,7 @@
 #include "host/network.h"
 #include "host/privileges.h"
 #include "supervisor.h"
-#include "tunnel.h"
+#include "tunnel/tunnel.h"
 
 #define OPENVPND_VERSION "0.1.0"
 
@@ -52,10 +52,7 @@ struct role {
 	void (*stop)(void *state);
 	/* Drops every connection, and carries on. */
 	void (*restart)(void *state);
-	/*
-	 * Optional; without it SIGHUP starts the role afresh. Says whether
-	 * @fresh may replace the running config, or logs why not.
-	 */
+	/* Says whether @fresh may replace the running config, or logs why not. */
 	bool (*reload)(void *state, const struct config *fresh);
 	/* The daemon has its new config and credentials. */
 	void (*reloaded)(void *state);
@@ -94,5 +91,7 @@ void daemon_release(struct daemon *daemon);
  * from it. The caller frees the result.
  */
 struct env *daemon_env(const struct daemon *daemon, const struct config *config);
+/* The same, less the tunnel's variables, which a server's hooks get as well. */
+struct env *daemon_bare_env(const struct daemon *daemon, const struct config *config);
 
 #endif

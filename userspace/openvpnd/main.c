@@ -22,6 +22,14 @@ static int open_and_entrust(const char *path)
 	return keeper_open(path);
 }
 
+static void judge_keys(const struct config *config, config_report_fn report)
+{
+	struct credentials scratch = {};
+
+	credentials_load(&scratch, config, report);
+	credentials_free(&scratch);
+}
+
 static bool open_log(const struct config *config)
 {
 	int err = log_open(config->verb, config->log_path, config->log_append);
@@ -89,7 +97,8 @@ int main(int argc, char **argv)
 		return EXIT_FAILURE;
 	}
 	textfile_set_opener(open_and_entrust);
-	process.first_config = config_parse(argc - 1, argv + 1, report_to_stderr);
+	process.first_config = config_parse_thoroughly(argc - 1, argv + 1, report_to_stderr,
+						       judge_keys);
 	textfile_set_opener(NULL);
 	ok = process.first_config && act_on(&process, process.first_config);
 

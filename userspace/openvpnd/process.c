@@ -54,11 +54,10 @@ static void adopt_reloaded(struct process *process)
 	daemon->config = process->reload.config;
 	daemon->credentials = process->reload.credentials;
 	apply_process_options(daemon->config);
-	if (daemon->role_state) {
-		daemon->role->reloaded(daemon->role_state);
+	daemon->role->reloaded(daemon->role_state);
+	if (daemon->config->is_server)
 		tunnel_open(daemon, &(struct tunnel_spec){ daemon->config, .same = true },
 			    NULL, NULL);
-	}
 
 	process->reload.config = old_config;
 	process->reload.credentials = old_credentials;
@@ -69,8 +68,7 @@ static void adopt_reloaded(struct process *process)
 static void start_reload(struct process *process)
 {
 	/* The files may have changed since the one that is under way read them. */
-	process->reload_again = process->reload.busy || process->reload.config ||
-				!process->daemon.role_state;
+	process->reload_again = process->reload.busy || !process->daemon.role_state;
 	if (process->reload_again)
 		return;
 	service_reloading();
@@ -90,15 +88,11 @@ static void on_reloaded(void *arg)
 	}
 
 	if (!fresh || !reload_is_possible(daemon->config, fresh) ||
-	    (role->reload && !role->reload(daemon->role_state, fresh))) {
+	    !role->reload(daemon->role_state, fresh)) {
 		log_error("the reload failed; the old configuration stays in force");
 		reload_discard(&process->reload);
-	} else if (role->reload) {
-		adopt_reloaded(process);
 	} else {
-		/* serve() adopts it once the role has stopped. */
-		daemon->why = "SIGHUP";
-		role->stop(daemon->role_state);
+		adopt_reloaded(process);
 	}
 	service_reloaded();
 	if (process->reload_again)
@@ -225,8 +219,8 @@ static void run_role(struct process *process)
 	daemon->role->destroy(state);
 }
 
-/* Returns whether to start afresh. A server's tunnel is up before it listens. */
-static bool serve(struct process *process)
+/* A server's tunnel is up before it listens. */
+static void serve(struct process *process)
 {
 	struct daemon *daemon = &process->daemon;
 
@@ -241,14 +235,6 @@ static bool serve(struct process *process)
 	tunnel_close(daemon, false, on_tunnel_closed, process);
 	while (process->waiting)
 		uv_run(daemon->loop, UV_RUN_ONCE);
-
-	if (process->exiting || daemon->failed || process->reload.busy ||
-	    !process->reload.config)
-		return false;
-	adopt_reloaded(process);
-	daemon_set_state(daemon, &(struct state_change){ "RECONNECTING", .detail = "SIGHUP" });
-	process->waiting = daemon_hold(daemon, 0, stop_waiting, process);
-	return wait_unless_exiting(process);
 }
 
 static void on_device_lost(void *arg)
@@ -277,8 +263,7 @@ static void serve_on_device(struct process *process)
 	daemon->network = network_new(daemon->dataplane->ifindex);
 	if (daemon->network) {
 		tunnel_reclaim(daemon);
-		while (serve(process))
-			;
+		serve(process);
 	} else {
 		daemon->failed = true;
 	}

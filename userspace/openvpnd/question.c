@@ -16,12 +16,13 @@ static void forget(struct inquiry *inquiry)
 }
 
 /* The one who asked may ask again at once. */
-static void conclude(struct daemon *daemon, const char *const *parts)
+static void conclude(struct daemon *daemon, bool answered)
 {
 	struct inquiry over = daemon->inquiry;
 
 	daemon->inquiry = (struct inquiry){};
-	over.question.answered(over.question.arg, parts);
+	over.question.answered(over.question.arg,
+			       answered ? (const char *const *)over.parts : NULL);
 	forget(&over);
 }
 
@@ -31,7 +32,7 @@ static void give_up(struct daemon *daemon, const char *why)
 		  daemon->inquiry.question.realm, why,
 		  strcmp(daemon->inquiry.question.realm, "Auth") != 0 ? "askpass" :
 									"auth-user-pass");
-	conclude(daemon, NULL);
+	conclude(daemon, false);
 }
 
 static void prompt_for_next(struct daemon *daemon);
@@ -63,7 +64,7 @@ static void prompt_for_next(struct daemon *daemon)
 	while (inquiry->next < ANSWER_PARTS && !wanted[inquiry->next])
 		inquiry->next++;
 	if (inquiry->next == ANSWER_PARTS) {
-		conclude(daemon, (const char *const *)inquiry->parts);
+		conclude(daemon, true);
 		return;
 	}
 
@@ -106,6 +107,11 @@ void question_withdraw(struct daemon *daemon)
 void question_answer(struct daemon *daemon, const char *username,
 		     const char *password)
 {
-	if (daemon->inquiry.question.answered)
-		conclude(daemon, (const char *[ANSWER_PARTS]){ username, password });
+	char **parts = daemon->inquiry.parts;
+
+	if (!daemon->inquiry.question.answered)
+		return;
+	parts[ANSWER_USERNAME] = username ? strdup(username) : NULL;
+	parts[ANSWER_PASSWORD] = password ? strdup(password) : NULL;
+	conclude(daemon, true);
 }

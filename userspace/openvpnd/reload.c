@@ -8,6 +8,7 @@
 #include "host/keeper.h"
 #include "host/log.h"
 #include "reload.h"
+#include "util/text.h"
 
 struct problem {
 	struct problem *prev, *next;
@@ -76,11 +77,6 @@ void reload_start(struct reload *reload, uv_loop_t *loop)
 	on_read(reload);
 }
 
-static bool same_text(const char *a, const char *b)
-{
-	return a && b ? !strcmp(a, b) : a == b;
-}
-
 bool reload_is_possible(const struct config *running, const struct config *fresh)
 {
 	const struct {
@@ -88,18 +84,18 @@ bool reload_is_possible(const struct config *running, const struct config *fresh
 		bool same;
 	} fixed[] = {
 		{ "mode", running->is_server == fresh->is_server },
-		{ "dev", same_text(running->dev, fresh->dev) },
+		{ "dev", text_equal(running->dev, fresh->dev) },
 		{ "dco", running->dco == fresh->dco },
 		{ "disable-dco", running->disable_dco == fresh->disable_dco },
-		{ "user", same_text(running->user, fresh->user) },
-		{ "group", same_text(running->group, fresh->group) },
-		{ "chroot", same_text(running->chroot, fresh->chroot) },
+		{ "user", text_equal(running->user, fresh->user) },
+		{ "group", text_equal(running->group, fresh->group) },
+		{ "chroot", text_equal(running->chroot, fresh->chroot) },
 		{ "daemon", running->daemon == fresh->daemon },
 		{ "nice", running->nice == fresh->nice },
-		{ "writepid", same_text(running->writepid, fresh->writepid) },
-		{ "log", same_text(running->log_path, fresh->log_path) },
+		{ "writepid", text_equal(running->writepid, fresh->writepid) },
+		{ "log", text_equal(running->log_path, fresh->log_path) },
 		{ "syslog", running->syslog == fresh->syslog &&
-			    same_text(running->syslog_name, fresh->syslog_name) },
+			    text_equal(running->syslog_name, fresh->syslog_name) },
 	};
 	bool possible = true;
 

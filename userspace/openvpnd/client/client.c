@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #include "client/client.h"
+#include "util/text.h"
 
 void client_stop_if_done(struct client *client)
 {
@@ -47,6 +48,60 @@ static void client_restart(void *state)
 		round_end(client, NULL);
 }
 
+/* What is bound stays bound if it can: a low port could not be had again. */
+static bool client_reload(void *state, const struct config *fresh)
+{
+	struct client *client = state;
+	const struct config *running = client->daemon->config;
+
+	if (fresh->is_p2p != running->is_p2p || fresh->tls_server != running->tls_server) {
+		log_error("the role cannot change in a reload; restart the daemon instead");
+		return false;
+	}
+	if (fresh->lport != running->lport || !text_equal(fresh->local, running->local) ||
+	    !text_equal(fresh->bind_dev, running->bind_dev) || fresh->mark != running->mark ||
+	    fresh->protocol.family != running->protocol.family ||
+	    fresh->protocol.tcp_role != running->protocol.tcp_role) {
+		line_put(client->listener);
+		client->listener = NULL;
+	}
+	return true;
+}
+
+static bool renew_gate(struct client *client)
+{
+	const struct daemon *daemon = client->daemon;
+	struct proto_gate *gate;
+
+	if (!daemon->config->tls_server)
+		return true;
+	gate = proto_gate_new(daemon->credentials.wrap, daemon->config->hand_window);
+	if (!gate)
+		return false;
+	if (client->gate)
+		proto_gate_free(client->gate);
+	client->gate = gate;
+	return true;
+}
+
+static void client_reloaded(void *state)
+{
+	struct client *client = state;
+
+	client->daemon->why = "SIGHUP";
+	client->afresh = true;
+	remotes_init(&client->remotes, client->daemon->config);
+	client->addresses.count = 0;
+	client->unresolved_count = 0;
+	login_configure(&client->login);
+	if (renew_gate(client)) {
+		client_restart(client);
+	} else {
+		log_error("out of memory");
+		client_exit(client, true);
+	}
+}
+
 static void client_forget_login(void *state)
 {
 	login_forget(&((struct client *)state)->login);
@@ -77,13 +132,12 @@ static void *client_start(struct daemon *daemon)
 	}
 	client->daemon = daemon;
 	remotes_init(&client->remotes, config);
-	login_init(&client->login, daemon);
+	client->login.daemon = daemon;
+	login_configure(&client->login);
 	client->retry = timer_new(daemon->loop, round_begin, client);
 	client->patience = timer_new(daemon->loop, round_patience_over, client);
-	if (config->tls_server)
-		client->gate = proto_gate_new(daemon->credentials.wrap, config->hand_window);
 
-	if (!client->retry || !client->patience || (config->tls_server && !client->gate)) {
+	if (!client->retry || !client->patience || !renew_gate(client)) {
 		log_error("out of memory");
 		client_destroy(client);
 		return NULL;
@@ -96,6 +150,8 @@ const struct role client_role = {
 	.start = client_start,
 	.stop = client_stop,
 	.restart = client_restart,
+	.reload = client_reload,
+	.reloaded = client_reloaded,
 	.forget_login = client_forget_login,
 	.destroy = client_destroy,
 };

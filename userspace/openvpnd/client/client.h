@@ -34,6 +34,8 @@ struct attempt {
 	struct config *config;		/* the remote's, with what was pushed */
 	struct proto_terms terms;
 	struct proto_pull pull;
+	struct proto_terms_push terms_push;	/* for a peer that pulls */
+	bool pushed;
 	bool carrying;			/* the data channel is open */
 	char *tunnel_options;		/* those of its push that shape the tunnel */
 	struct hook *ipchange;		/* the tunnel waits for it */
@@ -49,6 +51,7 @@ struct client {
 	struct daemon *daemon;
 	struct login login;
 	bool stopping;
+	bool afresh;			/* a reload: the tunnel closes, and no pause */
 	struct timer *retry, *patience;
 	unsigned int pause;		/* seconds, before the next attempt */
 
@@ -120,6 +123,8 @@ void attempt_authenticated(void *owner, const struct proto_hello *hello);
 void attempt_floated(void *owner);
 /* The terms are settled: opens the data channel, and then the tunnel. */
 void attempt_establish(struct attempt *attempt);
+/* A point-to-point TLS server answers a peer that pulls, once. */
+void attempt_push(struct attempt *attempt);
 
 /* messages.c */
 void attempt_message(void *owner, const char *text);

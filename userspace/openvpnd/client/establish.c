@@ -2,6 +2,7 @@
 /* From a peer that has proved who it is to a tunnel that carries traffic. */
 #include <stdlib.h>
 #include <string.h>
+#include <utlist.h>
 
 #include "client/client.h"
 #include "host/hook.h"
@@ -48,9 +49,11 @@ static void open_tunnel(struct attempt *attempt)
 		.config = attempt->config,
 		.remote = &attempt->connection->path.remote,
 		.env = env,
-		.same = !strcmp(client->tunnel_options ?: "", attempt->tunnel_options ?: ""),
+		.same = !client->afresh &&
+			!strcmp(client->tunnel_options ?: "", attempt->tunnel_options ?: ""),
 	};
 
+	client->afresh = false;
 	free(client->tunnel_options);
 	client->tunnel_options = attempt->tunnel_options;
 	attempt->tunnel_options = NULL;
@@ -119,6 +122,48 @@ void attempt_establish(struct attempt *attempt)
 		open_tunnel(attempt);
 }
 
+void attempt_push(struct attempt *attempt)
+{
+	const struct text_item *item;
+	const char **options;
+	size_t count;
+
+	if (attempt->pushed || !attempt->carrying)
+		return;
+	DL_COUNT(attempt->config->push, item, count);
+	options = calloc(count + attempt->terms_push.count + 1, sizeof(*options));
+	if (!options) {
+		attempt_fail(attempt, "out of memory", "init_instance");
+		return;
+	}
+
+	count = 0;
+	DL_FOREACH(attempt->config->push, item)
+		options[count++] = item->text;
+	for (size_t i = 0; i < attempt->terms_push.count; i++)
+		options[count++] = attempt->terms_push.options[i];
+	attempt->pushed = true;
+	connection_push(attempt->connection, options, count);
+	free(options);
+}
+
+/* If this fails, the connection has been closed. */
+static bool agree_with_peer(struct attempt *attempt, const struct proto_hello *hello)
+{
+	struct connection *connection = attempt->connection;
+	bool pulls = proto_peer_info_number(hello->peer_info, "IV_PROTO") &
+		     IV_PROTO_EARLY_PUSH;
+	struct proto_cause cause;
+
+	if (!pulls || !attempt->config->tls_server)
+		return connection_agree_p2p(connection, &attempt->terms);
+	if (!proto_terms_choose(&attempt->terms, &attempt->terms_push, &connection->offer,
+				hello, 0, &cause))
+		return true;
+	connection_close(connection, cause.text, PROTO_NO_SHARED_CIPHER, LINGER_FULL_MS);
+	return false;
+}
+
 static void take_over(struct attempt *attempt)
 {
 	struct client *client = attempt->client;
@@ -139,13 +184,15 @@ void attempt_authenticated(void *owner, const struct proto_hello *hello)
 	struct connection *connection = attempt->connection;
 	bool is_p2p = attempt->config->is_p2p;
 
-	if (is_p2p && !connection_agree_p2p(connection, &attempt->terms))
+	if (is_p2p && !agree_with_peer(attempt, hello))
 		return;
 	take_over(attempt);
 	attempt->ipchange = run_ipchange(attempt, on_ipchange_done);
 
 	if (is_p2p) {
 		attempt_establish(attempt);
+		if (attempt->terms.early_push)
+			attempt_push(attempt);
 	} else {
 		proto_terms_init(&attempt->terms, &connection->offer, hello);
 		daemon_set_state(connection->daemon,

@@ -67,15 +67,20 @@ static void take_lines(struct login *login, const char *text)
 	}
 }
 
-void login_init(struct login *login, struct daemon *daemon)
+void login_configure(struct login *login)
 {
-	const struct material *file = &daemon->config->login;
+	const struct config *config = login->daemon->config;
+	const struct material *file = &config->login;
+	const char *second_line = file->text ? strchrnul(file->text, '\n') : "";
+	bool has_password = second_line[0] && second_line[1] && second_line[1] != '\n';
 
-	*login = (struct login){ .daemon = daemon };
-	login_take_token(login, daemon->config);
-	if (file->text)
+	if (!config->auth_user_pass || has_password)
+		login_forget(login);
+	login_take_token(login, config);
+	login->fresh_from_file = file->text && !login->username;
+	if (login->fresh_from_file)
 		take_lines(login, file->text);
-	if (file->text && file->path && daemon->config->auth_nocache)
+	if (file->text && file->path && config->auth_nocache)
 		explicit_bzero(file->text, file->len);
 }
 
@@ -234,13 +239,14 @@ void login_gather(struct login *login, login_fn fn, void *arg)
 
 	login->fn = fn;
 	login->arg = arg;
-	if (!login->password && !login->challenge) {
+	if (!login->password && !login->challenge && !login->fresh_from_file) {
 		if (config->login.path)
 			login->read = file_read_start(login->daemon->loop, config->login.path,
 						      on_file_read, login);
 		else
 			take_lines(login, config->login.text ?: "");
 	}
+	login->fresh_from_file = false;
 	if (!login->read)
 		ask_for_the_rest(login);
 }

@@ -8,9 +8,11 @@
 /* @ok is false if there is no login to be had, which has been logged. */
 typedef void (*login_fn)(void *arg, bool ok);
 
+/* Starts as all zeroes but for its daemon. */
 struct login {
 	struct daemon *daemon;
 	char *username, *password;
+	bool fresh_from_file;	/* which may be a pipe, and not bear a second reading */
 	bool complete;		/* with the answer to any challenge */
 	char *token, *token_user;
 	char *challenge;	/* the server's, "CRV1:...", still to be answered */
@@ -20,7 +22,8 @@ struct login {
 	void *arg;
 };
 
-void login_init(struct login *login, struct daemon *daemon);
+/* Takes what the daemon's config has, and keeps what the user gave besides. */
+void login_configure(struct login *login);
 void login_free(struct login *login);
 /* Wipes the name, the password and the token. */
 void login_forget(struct login *login);

@@ -146,13 +146,22 @@ static void on_auth_failed(struct attempt *attempt, const char *text, const char
 		!again);
 }
 
+static bool is_for_us(const struct config *config, enum proto_message_kind kind)
+{
+	if (kind == PROTO_MESSAGE_PUSH_REQUEST)
+		return config->tls_server;
+	return config->is_client || kind == PROTO_MESSAGE_EXIT;
+}
+
 void attempt_message(void *owner, const char *text)
 {
 	const struct proto_message message = proto_message_parse(text);
 	struct attempt *attempt = owner;
-	bool obeys = attempt->config->is_client || message.kind == PROTO_MESSAGE_EXIT;
 
-	switch (obeys ? message.kind : PROTO_MESSAGE_UNKNOWN) {
+	switch (is_for_us(attempt->config, message.kind) ? message.kind : PROTO_MESSAGE_UNKNOWN) {
+	case PROTO_MESSAGE_PUSH_REQUEST:
+		attempt_push(attempt);
+		break;
 	case PROTO_MESSAGE_PUSH_REPLY:
 		on_push_reply(attempt, text);
 		break;
@@ -174,7 +183,9 @@ void attempt_message(void *owner, const char *text)
 		hang_up(attempt, text, "auth-temp-failure", false);
 		break;
 	case PROTO_MESSAGE_RESTART:
-		redirect(attempt, &message);
+		/* A server that will not have us at all is a reason to move on. */
+		if (attempt->established || message.advance != PROTO_ADVANCE_NO)
+			redirect(attempt, &message);
 		hang_up(attempt, text, "server-pushed-connection-reset", false);
 		break;
 	case PROTO_MESSAGE_HALT:

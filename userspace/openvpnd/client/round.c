@@ -135,16 +135,14 @@ static void on_p2p_tunnel(void *arg, enum tunnel_result result)
 {
 	struct client *client = arg;
 
-	if (client->stopping)
-		return;
 	if (result != TUNNEL_DONE) {
 		client_exit(client, true);
 		return;
 	}
 
-	if (!client->current && only_listens(client))
+	if (only_listens(client))
 		await_callers(client);
-	else if (!client->current)
+	else
 		dial(client);
 	if (!client->stopping && !daemon_settle(client->daemon))
 		client_exit(client, true);
@@ -343,7 +341,7 @@ void round_end(struct client *client, const struct attempt *last)
 {
 	static const struct attempt none;
 	struct daemon *daemon = client->daemon;
-	bool keep = daemon->config->persist_tun;
+	bool afresh = client->afresh;
 
 	last = last ?: &none;
 	round_cancel(client);
@@ -351,7 +349,8 @@ void round_end(struct client *client, const struct attempt *last)
 		return;
 
 	client->pause = 0;
-	if (!only_listens(client)) {
+	client->afresh = false;
+	if (!afresh && !only_listens(client)) {
 		choose_next(client, last);
 		if (remotes_exhausted(&client->remotes)) {
 			give_up(client, "connect-retry-max");
@@ -363,12 +362,12 @@ void round_end(struct client *client, const struct attempt *last)
 	}
 
 	daemon_set_state(daemon, &(struct state_change){ "RECONNECTING", .detail = daemon->why });
-	if (tunnel_hinders(client))
+	if (afresh || tunnel_hinders(client))
 		tunnel_close(daemon, false, on_tunnel_closed, client);
 	else if (daemon->config->is_p2p && !last->established)
 		on_tunnel_closed(client, TUNNEL_DONE);
 	else
-		tunnel_close(daemon, keep, on_tunnel_closed, client);
+		tunnel_close(daemon, daemon->config->persist_tun, on_tunnel_closed, client);
 }
 
 void round_cancel(struct client *client)

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <utlist.h>
@@ -203,10 +205,33 @@ bool dns_has_leftover(const char *device)
 	return false;
 }
 
+/* It knows links by number, and would take ours for one of its own namespace. */
+static bool resolved_is_elsewhere(void)
+{
+	const struct sockaddr_un name = { AF_UNIX, "/run/systemd/resolve/io.systemd.Resolve" };
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	struct ucred peer = {};
+	socklen_t len = sizeof(peer);
+	struct stat ours, theirs;
+	char path[64];
+
+	if (fd < 0)
+		return false;
+	if (!connect(fd, (const struct sockaddr *)&name, sizeof(name)))
+		getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &len);
+	close(fd);
+
+	snprintf(path, sizeof(path), "/proc/%d/ns/net", peer.pid);
+	return !stat(path, &theirs) && !stat("/proc/self/ns/net", &ours) &&
+	       theirs.st_ino != ours.st_ino;
+}
+
 static enum dns_result apply(const char *device, const struct dns_settings *settings)
 {
 	int resolved, resolvconf;
 
+	if (resolved_is_elsewhere())
+		return DNS_ELSEWHERE;
 	resolved = tell_resolved(device, settings);
 	if (!resolved)
 		return DNS_BY_RESOLVED;

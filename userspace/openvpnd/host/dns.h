@@ -5,8 +5,8 @@
 
 #include "config/config.h"
 
-#define DNS_MAX_SERVERS	8
-#define DNS_MAX_DOMAINS	64
+#define DNS_MAX_SERVERS	64
+#define DNS_MAX_DOMAINS	128
 
 /* Flat, so that it can be sent to the keeper. Empty settings mean none. */
 struct dns_settings {
@@ -21,6 +21,7 @@ enum dns_result {
 	DNS_BY_RESOLVED,
 	DNS_BY_RESOLVCONF,
 	DNS_NO_PROGRAM,
+	DNS_ELSEWHERE,		/* systemd-resolved serves another namespace */
 	DNS_FAILED,
 };
 

@@ -77,24 +77,27 @@ static void go_the_way(struct ovpn_route *route, const struct ovpn_route *way)
 	route->onlink = way->onlink;
 }
 
+static bool is_on_tunnel_link(const struct config *config, const struct ovpn_ip *ip)
+{
+	const struct ovpn_address own = network_ipv4_address(config);
+	const struct ip_prefix link = { own.peer.family ? own.peer : own.local,
+					own.prefix_len };
+
+	return ip->family && !config->ifconfig_noexec &&
+	       (ip_prefix_covers(&link, ip) || ip_prefix_covers(&config->ifconfig_ipv6, ip));
+}
+
 static void go_through_tunnel(const struct planner *planner, struct ovpn_route *route)
 {
 	const struct config *config = planner->config;
+	const struct ovpn_ip gateway = vpn_gateway(config, AF_INET);
 
 	route->ifindex = planner->wishes->ifindex;
-	if (config->is_server) {
+	if (config->is_server)
 		route->metric = route->metric ?: SERVER_METRIC;
-	} else if (route->dst.family == AF_INET && !config->ifconfig_noexec &&
-		   config->ifconfig_local.family) {
-		/* With one peer any gateway will do; this one is for the eye. */
-		const struct ovpn_address own = network_ipv4_address(config);
-		const struct ovpn_ip gateway = vpn_gateway(config, AF_INET);
-		const struct ip_prefix link = { own.peer.family ? own.peer : own.local,
-						own.prefix_len };
-
-		if (ip_prefix_covers(&link, &gateway))
-			route->gateway = gateway;
-	}
+	/* With one peer a route needs no gateway; this is how OpenVPN's look. */
+	else if (route->dst.family == AF_INET && is_on_tunnel_link(config, &gateway))
+		route->gateway = gateway;
 }
 
 /* Returns what is wrong, or NULL. */
@@ -120,6 +123,8 @@ static const char *work_out(const struct planner *planner, const struct route *g
 		return route->ifindex ? NULL : "there is no default route";
 	default:
 		route->gateway = address_of(planner, given->gateway_name, &given->gateway);
+		if (is_on_tunnel_link(planner->config, &route->gateway))
+			route->ifindex = planner->wishes->ifindex;
 		return route->gateway.family ? NULL : "its gateway has no address";
 	}
 }
@@ -209,19 +214,22 @@ static void block_local(struct planner *planner)
 		       lan.prefix_len + 1);
 }
 
-/* Whether a route of the plan would take the transport off its way. */
-static bool captures(const struct planner *planner, const struct ovpn_ip *remote,
-		     const struct ovpn_route *way)
+/* The route of the plan that would take packets to @remote off @way, or NULL. */
+static const struct ovpn_route *diversion(const struct planner *planner,
+					  const struct ovpn_ip *remote,
+					  const struct ovpn_route *way)
 {
+	const struct ovpn_route *best = NULL;
+
 	for (size_t i = 0; i < planner->count; i++) {
 		const struct ovpn_route *route = &planner->routes[i].route;
 		const struct ip_prefix prefix = { route->dst, route->prefix_len };
 
-		if (prefix.len >= way->prefix_len && ip_prefix_covers(&prefix, remote) &&
-		    route->ifindex != way->ifindex)
-			return true;
+		if (ip_prefix_covers(&prefix, remote) &&
+		    (best ? prefix.len > best->prefix_len : prefix.len >= way->prefix_len))
+			best = route;
 	}
-	return false;
+	return best;
 }
 
 static void pin_remote(struct planner *planner)
@@ -229,13 +237,17 @@ static void pin_remote(struct planner *planner)
 	const struct ovpn_ip *remote = &planner->wishes->remote;
 	struct network *network = planner->wishes->network;
 	unsigned int redirect = planner->config->redirect;
+	const struct ovpn_route *route;
 	struct ovpn_route way;
 
 	if (!remote->family || network_is_own_address(network, remote) ||
 	    !network_find_way(network, remote, UINT_MAX, &way))
 		return;
-	if (captures(planner, remote, &way) ||
-	    (redirect && !(redirect & REDIRECT_LOCAL) && way.gateway.family))
+
+	/* One that leads elsewhere than into the tunnel is the user's own way. */
+	route = diversion(planner, remote, &way);
+	if (route ? route->unreachable || route->ifindex == planner->wishes->ifindex :
+		    redirect && !(redirect & REDIRECT_LOCAL) && way.gateway.family)
 		pin(planner, remote);
 }
 
@@ -273,8 +285,9 @@ bool route_plan_apply(const struct route_wishes *wishes)
 static void describe(const struct planner *planner, struct env *env,
 		     const struct ovpn_route *route, unsigned int number)
 {
-	const struct ovpn_ip gateway = route->ifindex == planner->wishes->ifindex ?
-		vpn_gateway(planner->config, route->dst.family) : route->gateway;
+	bool implied = !route->gateway.family && route->ifindex == planner->wishes->ifindex;
+	const struct ovpn_ip gateway = implied ? vpn_gateway(planner->config, route->dst.family) :
+						 route->gateway;
 	bool ipv6 = route->dst.family == AF_INET6;
 
 	if (ipv6) {
@@ -300,10 +313,10 @@ void route_plan_fill_env(const struct route_wishes *wishes, struct env *env)
 	struct ip_prefix part;
 
 	env_set_ip(env, "route_vpn_gateway", &gateway);
+	env_set(env, "route_net_gateway", "0.0.0.0");
 	env_set_ip(env, "route_net_gateway", &planner.net_gateway4.gateway);
 	env_set_ip(env, "net_gateway_ipv6", &planner.net_gateway6.gateway);
-	if (config->redirect & REDIRECT_IPV4)
-		env_set(env, "redirect_gateway", "1");
+	env_set(env, "redirect_gateway", "%d", !!(config->redirect & REDIRECT_IPV4));
 
 	for (size_t i = 0; i < wishes->route_count; i++) {
 		const struct route *given = &wishes->routes[i];

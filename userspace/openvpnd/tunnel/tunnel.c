@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-#include "daemon.h"
 #include "host/keeper.h"
 #include "host/log.h"
 #include "host/resolve.h"
+#include "tunnel/steps.h"
 
 void tunnel_drop_terms(struct tunnel_terms *terms)
 {
@@ -17,7 +17,7 @@ void tunnel_drop_terms(struct tunnel_terms *terms)
 
 bool tunnel_take_terms(struct tunnel *tunnel)
 {
-	const struct daemon *daemon = container_of(tunnel, struct daemon, tunnel);
+	const struct daemon *daemon = daemon_of(tunnel);
 	const struct config *config = tunnel->next_terms.config;
 	const struct route *route;
 	struct route *routes;
@@ -151,7 +151,7 @@ void tunnel_open(struct daemon *daemon, const struct tunnel_spec *spec,
 
 	tunnel_drop_terms(terms);
 	terms->config = config_derive(spec->config);
-	terms->env = spec->env ? env_copy(spec->env) : daemon_env(daemon, spec->config);
+	terms->env = spec->env ? env_copy(spec->env) : daemon_bare_env(daemon, spec->config);
 	terms->same = spec->same;
 	if (spec->remote)
 		terms->remote = ip_of_endpoint(spec->remote);

@@ -7,8 +7,8 @@
  * that is still under way; the earlier one's @done will then not run. @done
  * may be NULL, and may run before the call returns.
  */
-#ifndef OPENVPND_TUNNEL_H
-#define OPENVPND_TUNNEL_H
+#ifndef OPENVPND_TUNNEL_TUNNEL_H
+#define OPENVPND_TUNNEL_TUNNEL_H
 
 #include "host/route_plan.h"
 
@@ -84,16 +84,5 @@ void tunnel_make_way(struct daemon *daemon, const union ovpn_endpoint *remote);
 
 /* Undoes the DNS settings of a daemon that was killed. It blocks. */
 void tunnel_reclaim(struct daemon *daemon);
-
-/* The rest serves tunnel.c and tunnel_steps.c. Each list ends with NULL. */
-
-extern const tunnel_step tunnel_opening[], tunnel_resuming[], tunnel_rerouting[];
-extern const tunnel_step tunnel_keeping[], tunnel_closing[];
-
-/* Ends the wait of a step that has set @tunnel->waiting. */
-void tunnel_go_on(struct tunnel *tunnel);
-/* Puts @tunnel->next_terms in force. */
-bool tunnel_take_terms(struct tunnel *tunnel);
-void tunnel_drop_terms(struct tunnel_terms *terms);
 
 #endif
