@@ -78,8 +78,8 @@ async def epochs_advance(lab, pair, cipher):
     """We move on at a low limit, and OpenVPN raises its own epoch to match."""
     tunnel = await connect(lab, pair, f"data-ciphers {cipher}", ours="reneg-pkts 64")
     path = Datagrams(tunnel.ours.host, tunnel.theirs.host, tunnel.theirs.address)
-    for number in range(500):
-        await path.echo(number.to_bytes(4))
+    for number in range(25):
+        await path.echo(number.to_bytes(4), 20)
     key = await tunnel.ours.key()
     assert key["key_id"] == 0 and key["rx_epoch"] == key["tx_epoch"] > 5, key
 

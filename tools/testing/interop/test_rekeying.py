@@ -95,8 +95,8 @@ async def worn_key_is_replaced(lab, pair, limit):
     options = {"packets": "reneg-pkts 400", "bytes": "reneg-bytes 400000"}[limit]
     tunnel = await connect(lab, pair, "reneg-sec 0", ours=options)
     path = Datagrams(tunnel.ours.host, tunnel.theirs.host, tunnel.theirs.address)
-    for _ in range(100):
-        await path.echo(bytes(1000))
+    for _ in range(10):
+        await path.echo(bytes(1000), 10)
     assert (await tunnel.ours.key())["key_id"] == 0
 
     async def replaced():

@@ -47,14 +47,17 @@ class Datagrams:
                 found.append(self.far.recv(1 << 16))
         return found
 
-    async def echo(self, data: bytes) -> None:
-        """One round trip, which must not be lost."""
+    async def echo(self, data: bytes, count: int = 1) -> None:
+        """Round trips, all under way at once, of which none must be lost."""
         loop = asyncio.get_running_loop()
         async with waiting_for(f"an echo of {len(data)} bytes"):
-            self.send(data)
-            received, sender = await loop.sock_recvfrom(self.far, 1 << 16)
-            self.far.sendto(received, sender)
-            assert await loop.sock_recv(self.near, 1 << 16) == data
+            for _ in range(count):
+                self.send(data)
+            for _ in range(count):
+                received, sender = await loop.sock_recvfrom(self.far, 1 << 16)
+                self.far.sendto(received, sender)
+            for _ in range(count):
+                assert await loop.sock_recv(self.near, 1 << 16) == data
 
 
 async def reach(source: Host, target: Host, address: str) -> None:
