@@ -10,8 +10,12 @@ become_init() {
 	mount -t cgroup2 cgroup2 sys/fs/cgroup
 	mount -t tmpfs -o mode=755 tmpfs dev
 	(cd /dev && cp -a --parents null zero full random urandom tty net/tun "$OLDPWD/dev")
+	# Of the rest of a boot only the journal matters, and its socket starts it.
+	mount -t tmpfs tmpfs usr/lib/systemd/system-generators
+	mount -t tmpfs tmpfs usr/lib/systemd/system/sysinit.target.wants
 	mount --move . /
-	exec chroot . env -i container=other /lib/systemd/systemd --unit=basic.target
+	exec chroot . env -i container=other /lib/systemd/systemd --unit=sockets.target \
+		systemd.default_timeout_start_sec=300
 }
 
 # create NAME DEBIAN: gives it a writable view of that folder.
@@ -43,20 +47,21 @@ init_of() {
 # on NAME LINE: runs a line as root would, in its home folder.
 on() {
 	nsenter --target "$(init_of "$1")" --mount --pid --net --uts \
-		env -i -C /root PATH=/usr/local/bin:/usr/sbin:/usr/bin LANG=C.UTF-8 HOME=/root \
-		bash -ec "$2" </dev/null
+		env -i -C /root PATH=/usr/local/bin:/usr/sbin:/usr/bin HOME=/root \
+		SYSTEMD_BUS_TIMEOUT=300 sh -ec "$2" </dev/null
 }
 
 # eventually COMMAND...
 eventually() {
-	local deadline=$((SECONDS + 120))
+	local deadline=$((SECONDS + 300))
 
 	until "$@"; do
 		((SECONDS < deadline)) || return 1
-		sleep 1
+		sleep 2
 	done
 }
 
 is_up() {
-	init_of "$1" && on "$1" 'systemctl is-active basic.target'
+	[[ -S /proc/$(init_of "$1")/root/run/systemd/private ]] &&
+		on "$1" 'systemctl start systemd-journald.service'
 }
