@@ -104,9 +104,21 @@ int inventory_load_peer(struct ctl *ctl, struct device_entry *device,
 				    add_peer(&peer, device));
 }
 
+void inventory_load_names(struct inventory *inventory)
+{
+	for (size_t i = 0; i < inventory->count; i++) {
+		struct device_entry *device = &inventory->devices[i];
+
+		if (device->peer_count)
+			device->directory = directory_load(device->info.ifindex);
+	}
+}
+
 void inventory_free(struct inventory *inventory)
 {
-	for (size_t i = 0; i < inventory->count; i++)
+	for (size_t i = 0; i < inventory->count; i++) {
 		free(inventory->devices[i].peers);
+		json_object_put(inventory->devices[i].directory);
+	}
 	free(inventory->devices);
 }

@@ -4,12 +4,14 @@
 #define OVPNCTL_INVENTORY_H
 
 #include "ctl.h"
+#include "directory.h"
 
 struct device_entry {
 	struct ovpn_device_info info;
 	bool up;
 	struct ovpn_peer_info *peers;	/* by id */
 	size_t peer_count;
+	json_object *directory;		/* NULL until it is loaded */
 };
 
 struct inventory {
@@ -23,6 +25,8 @@ int inventory_load_devices(struct ctl *ctl, struct inventory *inventory);
 int inventory_load_peers(struct ctl *ctl, struct inventory *inventory);
 int inventory_load_peer(struct ctl *ctl, struct device_entry *device,
 			uint32_t id);
+/* Asks the daemons of the devices that have peers. */
+void inventory_load_names(struct inventory *inventory);
 /* Needed after a failure too. */
 void inventory_free(struct inventory *inventory);
 

@@ -2,6 +2,7 @@
 /* show, device list and peer list */
 #include <inttypes.h>
 #include <string.h>
+#include <time.h>
 
 #include "libovpn/names.h"
 
@@ -165,7 +166,31 @@ static void show_key(const struct ctl *ctl, const char *name,
 	putchar('\n');
 }
 
-static void show_peer(const struct ctl *ctl, const struct ovpn_peer_info *peer)
+static void show_identity(const struct ctl *ctl, struct peer_identity who)
+{
+	time_t since = who.since;
+	char date[32];
+	struct tm local;
+
+	if (who.common_name) {
+		label(ctl, "common name");
+		puts(who.common_name);
+	}
+	if (who.username) {
+		label(ctl, "username");
+		puts(who.username);
+	}
+	if (since && localtime_r(&since, &local) &&
+	    strftime(date, sizeof(date), "%F %T", &local)) {
+		time_t now = time(NULL);
+
+		label(ctl, "connected");
+		printf("%s, %s ago\n", date, text_duration(now > since ? now - since : 0).s);
+	}
+}
+
+static void show_peer(const struct ctl *ctl, const struct device_entry *device,
+		      const struct ovpn_peer_info *peer)
 {
 	const struct ovpn_peer_settings *set = &peer->settings;
 	struct text addresses = vpn_addresses(peer);
@@ -173,6 +198,7 @@ static void show_peer(const struct ctl *ctl, const struct ovpn_peer_info *peer)
 	putchar('\n');
 	text_styled(ctl, STYLE_YELLOW, "peer: %u", peer->id);
 	putchar('\n');
+	show_identity(ctl, directory_find(device->directory, peer->id));
 	label(ctl, "endpoint");
 	printf("%s over %s\n", text_endpoint(&set->remote).s,
 	       text_transport(peer));
@@ -204,7 +230,7 @@ static void show_devices(const struct ctl *ctl,
 			putchar('\n');
 		show_device(ctl, device);
 		for (size_t j = 0; j < device->peer_count; j++)
-			show_peer(ctl, &device->peers[j]);
+			show_peer(ctl, device, &device->peers[j]);
 	}
 }
 
@@ -276,6 +302,19 @@ static void list_peers(const struct ctl *ctl, const struct device_entry *device)
 	}
 }
 
+static json_object *named_peer(const struct device_entry *device,
+			       const struct ovpn_peer_info *peer)
+{
+	struct peer_identity who = directory_find(device->directory, peer->id);
+	json_object *object = ovpn_json_peer(peer);
+
+	ovpn_json_string(object, "common_name", who.common_name);
+	ovpn_json_string(object, "username", who.username);
+	json_object_object_add(object, "connected_since",
+			       who.since ? json_object_new_int64(who.since) : NULL);
+	return object;
+}
+
 static void print_json_peers(json_object *parent,
 			     const struct device_entry *device)
 {
@@ -283,7 +322,7 @@ static void print_json_peers(json_object *parent,
 	for (size_t i = 0; i < device->peer_count; i++) {
 		if (i)
 			putchar(',');
-		jsonout_print(ovpn_json_peer(&device->peers[i]));
+		jsonout_print(named_peer(device, &device->peers[i]));
 	}
 	fputs("]}", stdout);
 }
@@ -344,8 +383,10 @@ static int show(struct ctl *ctl, const struct args *args, enum view view)
 	else if (!err && view != VIEW_DEVICES)
 		err = inventory_load_peers(ctl, &inventory);
 
-	if (!err)
+	if (!err) {
+		inventory_load_names(&inventory);
 		print_view(ctl, &inventory, view);
+	}
 	inventory_free(&inventory);
 	return err;
 }

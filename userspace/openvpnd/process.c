@@ -8,6 +8,7 @@
 #include "host/keeper.h"
 #include "host/log.h"
 #include "host/service.h"
+#include "manage/manage.h"
 #include "process.h"
 
 static const int handled_signals[PROCESS_SIGNALS] = {
@@ -62,6 +63,7 @@ static void adopt_reloaded(struct process *process)
 	process->reload.config = old_config;
 	process->reload.credentials = old_credentials;
 	reload_discard(&process->reload);
+	manage_reloaded(daemon);
 	log_event("the new configuration is in force");
 }
 
@@ -116,6 +118,8 @@ static void on_signal(uv_signal_t *handle, int number)
 		log_event("SIGUSR1 received, restarting connections");
 		daemon->why = "SIGUSR1";
 		daemon->role->restart(daemon->role_state);
+	} else if (number == SIGUSR2) {
+		manage_log_status(daemon);
 	}
 }
 
@@ -210,6 +214,7 @@ static void run_role(struct process *process)
 	}
 
 	daemon->role_state = state;
+	manage_role_started(daemon);
 	if (daemon->config->is_server && !daemon_completed(daemon, daemon->config, NULL, NULL))
 		begin_exit(process, NULL);
 	else if (process->reload_again)
@@ -304,7 +309,11 @@ bool process_run(struct process *process)
 	raise_descriptor_limit();
 	catch_signals(process);
 
-	live(process);
+	if (manage_start(daemon))
+		live(process);
+	else
+		daemon->failed = true;
+	manage_stop(daemon);
 	while (hooks_pending() || jobs_pending())
 		uv_run(daemon->loop, UV_RUN_ONCE);
 	reload_discard(&process->reload);

@@ -96,6 +96,15 @@ bool reload_is_possible(const struct config *running, const struct config *fresh
 		{ "log", text_equal(running->log_path, fresh->log_path) },
 		{ "syslog", running->syslog == fresh->syslog &&
 			    text_equal(running->syslog_name, fresh->syslog_name) },
+		{ "management", text_equal(running->management, fresh->management) &&
+				running->management_port == fresh->management_port },
+		{ "management-client-user", text_equal(running->management_client_user,
+						       fresh->management_client_user) },
+		{ "management-client-group", text_equal(running->management_client_group,
+							fresh->management_client_group) },
+		{ "metrics", text_equal(running->metrics_host, fresh->metrics_host) &&
+			     running->metrics_port == fresh->metrics_port },
+		{ "status", text_equal(running->status_path, fresh->status_path) },
 	};
 	bool possible = true;
 

@@ -1,0 +1,421 @@
+# SPDX-License-Identifier: MIT
+"""The management interface. What runs in both roles holds stock to it too."""
+
+import asyncio
+import base64
+import json
+import re
+import signal
+import socket
+import subprocess
+
+from cases import cases
+from management import BANNER, Session, dial, managed, session_of, socket_path
+from programs import OURS, PKI, STOCK, TOP
+from tunnel import (
+    AS_CLIENT,
+    AS_SERVER,
+    BOTH_ROLES,
+    ITSELF,
+    READY,
+    connect,
+    join,
+    make_server,
+    prepare,
+    start_client,
+    start_server,
+)
+
+LOCAL = ("127.0.0.1", 7505)
+# Commands whose answers do not depend on traffic, and ways to get them wrong
+SCRIPT = """\
+pid; state; state 1; state x; state on; state off; log; log x; log off; hold; hold x
+hold off; hold on; bogus; STATE; kill; kill nobody; kill "no body"; kill 192.0.2.9:5
+kill 192.0.2.9:x; kill 192.0.2.9:65536; kill udp:192.0.2.9:5; signal; signal FOO
+bytecount; bytecount 0; bytecount x; verb; verb 99; verb 3; mute; mute 0; nclients
+username Auth x; password Auth; password Auth x; forget-passwords; client-kill
+client-kill x; client-kill 77; client-auth; client-auth-nt 1; client-auth-nt x y
+client-auth-nt 1 y; client-auth-nt 77 1; client-auth 77 1\\nEND; client-deny 1 1
+client-deny 77 1 why; client-pending-auth 1 1 x; client-pending-auth 77 1 x 5
+cr-response; load-stats; pid\\r"""
+
+
+async def transcript(session, *more):
+    lines = []
+    for command in [*re.split("; |\n", SCRIPT), *more]:
+        answer = await session.ask(command.replace("\\n", "\n").replace("\\r", "\r"))
+        varying = r"^\d{10},|(?<=pid=)\d+|(?<=bytesin=)\d+|(?<=bytesout=)\d+"
+        lines.append((command, [re.sub(varying, "N", line) for line in answer]))
+    return lines
+
+
+@cases(role=["server", "client"], plane="tun")
+async def management_answers_as_stock(lab, role):
+    async def talk_to(program):
+        options = f"{managed(lab, role)}; management-hold"
+        if role == "server":
+            options += "; server-ipv6 fd00:8::/64"
+        pair = AS_SERVER if (role == "server") == program.ours else AS_CLIENT
+        tunnel = await prepare(lab, pair)
+        end = getattr(tunnel, role)
+        end.options += f"; {options}"
+        if role == "client":
+            tunnel.server.start()
+        end.start()
+        session = await session_of(end)
+        await session.notice(">HOLD:Waiting for hold release:0")
+        lines = await transcript(session, "status", "status 2")
+        assert not end.host.has_device("tun0")
+
+        await session.expect("hold release", "SUCCESS: hold release succeeded")
+        await end.ready()
+        lines += await transcript(session)
+        await session.send("\nversion 3\nquit\npid\n")
+        assert await session.rest() == ""
+        await end.process.stop()
+        assert not socket_path(lab, role).exists()
+        return [(c, [re.sub(r"198\.18\.\d+", "LINK", x) for x in a]) for c, a in lines]
+
+    ours, theirs = await talk_to(OURS), await talk_to(STOCK)
+    differences = [(mine, its) for mine, its in zip(ours, theirs) if mine != its]
+    assert not differences, differences
+
+
+@cases(plane="tun")
+async def management_kills(lab):
+    server = await start_server(lab, OURS, managed(lab))
+    names = ["client1", "client2", "client3", "client4"]
+    clients = [await start_client(server, STOCK, n, "connect-retry 1") for n in names]
+    await join(server, *clients)
+    session = await session_of(server)
+    listed = {row["Common Name"]: row for row in await session.clients()}
+    address = listed["client2"]["Real Address"]
+
+    await session.expect(
+        "kill client1", "SUCCESS: common name 'client1' found, 1 client(s) killed"
+    )
+    await session.expect(
+        f"kill {address}", f"SUCCESS: 1 client(s) at address {address} killed"
+    )
+    await session.expect(
+        f"client-kill {listed['client3']['Client ID']} HALT",
+        "SUCCESS: client-kill command succeeded",
+    )
+    await clients[2].process.wait()
+    for client in clients[:2]:
+        await client.process.expect("process restarting")
+    left = [row["Client ID"] for row in await session.clients()]
+    stayed = [name for name, row in listed.items() if row["Client ID"] in left]
+    assert stayed == ["client4"] and clients[3].process.count(READY) == 1
+
+
+@cases(program=[OURS.name, STOCK.name], plane="tun")
+async def management_password(lab, program):
+    (lab.folder / "password").write_text("open sesame\nsecond line\n")
+    options = f"management {LOCAL[0]} {LOCAL[1]} {lab.folder}/password"
+    server = await start_server(lab, OURS if program == OURS.name else STOCK, options)
+    guesser = Session(await dial(server.host, LOCAL))
+    for guess in "signal SIGTERM", "open sesam", "open sesame ":
+        assert await guesser.read_to(b"ENTER PASSWORD:") == ""
+        await guesser.send(guess + "\n")
+    assert await guesser.rest() == ""
+
+    session = Session(await dial(server.host, LOCAL))
+    await session.read_to(b"ENTER PASSWORD:")
+    await session.expect("open sesame\r", "SUCCESS: password is correct")
+    await session.notice(BANNER)
+    await session.expect("state on", "SUCCESS: real-time state notification set to ON")
+    await session.expect("signal SIGTERM", "SUCCESS: signal SIGTERM thrown")
+    await session.notice(r">STATE:\d+,EXITING,SIGTERM,,,,,")
+    assert await server.process.wait() == 0
+    assert not server.process.count("sesam")
+
+
+async def log_in(session, password, need=""):
+    await session.notice(f">PASSWORD:Need 'Auth' username/password{need}")
+    await session.expect(
+        "username Other x",
+        "ERROR: username of type 'Other' entered, but we need one of type 'Auth'",
+    )
+    for part, text in ("username", "bob"), ("password", password):
+        await session.expect(
+            f'{part} "Auth" "{text}"',
+            f"SUCCESS: 'Auth' {part} entered, but not yet verified",
+        )
+
+
+async def managed_login(lab, pair, client):
+    tunnel = await prepare(
+        lab,
+        pair,
+        server=f"{managed(lab)}; management-client-auth",
+        client=f"{managed(lab, 'client')}; management-query-passwords; auth-user-pass;"
+        f"auth-retry interact; connect-retry 1; {client}",
+    )
+    await tunnel.launch()
+    return tunnel, await session_of(tunnel.server), await session_of(tunnel.client)
+
+
+@cases(pair=BOTH_ROLES, plane="tun")
+async def management_decides_who_gets_in(lab, pair):
+    tunnel, judge, user = await managed_login(
+        lab, pair, "setenv IV_SSO crtext; push-peer-info; explicit-exit-notify"
+    )
+    await user.ask("state on")
+    await log_in(user, 'a \\"wrong\\" one')
+    login = await judge.notice(r">CLIENT:CONNECT,(\d+),(\d+)")
+    env = await judge.environment()
+    assert (env["username"], env["password"]) == ("bob", 'a "wrong" one')
+    assert (env["common_name"], env["n_clients"]) == ("client1", "0")
+    await judge.expect(
+        f'client-deny {login[1]} {login[2]} "for the log" "go away"',
+        "SUCCESS: client-deny command succeeded",
+    )
+    await user.notice(r">PASSWORD:Verification Failed: 'Auth' \['go away'\]")
+    await user.notice(r">STATE:\d+,RECONNECTING,auth-failure,,,,,")
+    assert not tunnel.client.process.count(READY)
+
+    await log_in(user, "right")
+    cid, kid = (await judge.notice(r">CLIENT:CONNECT,(\d+),(\d+)")).groups()
+    await judge.expect(
+        f"client-pending-auth {cid} {kid} CR_TEXT:R:PIN 60",
+        "SUCCESS: client-pending-auth command succeeded",
+    )
+    await user.notice(r">STATE:\d+,AUTH_PENDING,timeout 60,,,,,")
+    await user.notice(">INFOMSG:CR_TEXT:R:PIN")
+    await user.expect("cr-response MTIz", "SUCCESS: command succeeded")
+    await judge.notice(f">CLIENT:CR_RESPONSE,{cid},{kid},MTIz")
+    await judge.expect(
+        f"client-auth {cid} {kid}\nifconfig-push 10.8.0.77 255.255.255.0\n"
+        'iroute 10.9.0.0 255.255.255.0\npush "auth-token abc"\nEND',
+        "SUCCESS: client-auth command succeeded",
+    )
+    learned = {(await judge.notice(f">CLIENT:ADDRESS,{cid},(.*)"))[1] for _ in range(2)}
+    assert learned == {"10.8.0.77,1", "10.9.0.0/255.255.255.0,0"}
+    await judge.notice(f">CLIENT:ESTABLISHED,{cid}")
+    env = await judge.environment()
+    assert env["ifconfig_pool_remote_ip"] == "10.8.0.77" and env["n_clients"] == "1"
+    assert "password" not in env
+    await user.notice(">PASSWORD:Auth-Token:abc")
+    server = tunnel.link.address(1)
+    await user.notice(rf">STATE:\d+,CONNECTED,SUCCESS,10.8.0.77,{server},1194,,")
+    await tunnel.client.ready()
+    await tunnel.reach()
+
+    await user.ask("signal SIGTERM")
+    await judge.notice(f">CLIENT:DISCONNECT,{cid}")
+    assert int((await judge.environment())["bytes_received"]) > 0
+
+
+@cases(plane="tun")
+async def management_judges_rekeys(lab):
+    tunnel, judge, user = await managed_login(
+        lab, ITSELF, 'static-challenge "Your PIN" 1; reneg-sec 2'
+    )
+    password = f"SCRV1:{base64.b64encode(b'pw').decode()}:MTIz"
+    await log_in(user, password, " SC:1,Your PIN")
+    cid, kid = (await judge.notice(r">CLIENT:CONNECT,(\d+),(\d+)")).groups()
+    assert (await judge.environment())["password"] == password
+    await judge.expect(
+        f"client-auth-nt {cid} {int(kid) + 1}", "ERROR: client-auth command failed"
+    )
+    await judge.expect(
+        f"client-auth-nt {cid} {kid}", "SUCCESS: client-auth command succeeded"
+    )
+    await tunnel.client.ready()
+    await judge.notice(f">CLIENT:REAUTH,{cid},{int(kid) + 1}")
+    await judge.ask(f"client-deny {cid} {int(kid) + 1} enough")
+    await judge.notice(f">CLIENT:DISCONNECT,{cid}")
+
+
+@cases(plane="tun")
+async def management_silence_denies(lab):
+    options = "management-client-auth; auth-user-pass-optional; hand-window 3"
+    server = await start_server(lab, OURS, f"{managed(lab)}; {options}")
+    judge = await session_of(server)
+    client = await start_client(server, STOCK, "client1")
+    cid = (await judge.notice(r">CLIENT:CONNECT,(\d+),1"))[1]
+    await judge.notice(f">CLIENT:DISCONNECT,{cid}")
+    await judge.expect(f"client-auth-nt {cid} 1", "ERROR: client-auth command failed")
+    assert not client.process.count(READY)
+
+
+@cases(plane="tun")
+async def management_unlocks_the_key(lab):
+    key = lab.folder / "locked.key"
+    lock = f"pkey -in {PKI}/client1.key -aes256 -passout pass:hush -out {key}"
+    subprocess.run(["openssl", *lock.split()], check=True)
+    options = f"{managed(lab, 'client')}; management-query-passwords; key {key}"
+    tunnel = await prepare(lab, AS_CLIENT, client=options)
+    await tunnel.launch()
+    for password in "wrong", "hush":
+        session = await session_of(tunnel.client)
+        await session.notice(">PASSWORD:Need 'Private Key' password")
+        await session.ask(f"password 'Private Key' {password}")
+        if password == "wrong":
+            await session.notice(">PASSWORD:Verification Failed: 'Private Key'")
+            await session.notice(">FATAL:.+")
+            assert await tunnel.client.process.wait() == 1
+            tunnel.client.start()
+    await tunnel.client.ready()
+
+
+@cases(plane="tun")
+async def management_follows_a_client(lab):
+    options = "management-up-down; management-signal; management-log-cache 3"
+    tunnel = await connect(lab, AS_CLIENT, client=f"{managed(lab, 'client')};{options}")
+    session = await session_of(tunnel.client)
+    history = await session.ask("log all")
+    assert len(history) == 4 and re.fullmatch(rf"\d+,I,{READY}", history[-3]), history
+    states = [line.split(",")[1] for line in (await session.ask("state all"))[:-1]]
+    assert states[0] == "CONNECTING" and states[-1] == "CONNECTED", states
+
+    await session.ask("hold on")
+    await session.ask("log on")
+    await session.ask("signal SIGUSR1")
+    await session.notice(r">LOG:\d+,I,SIGUSR1 received.*")
+    await session.notice(">UPDOWN:DOWN")
+    await session.notice(r">HOLD:Waiting for hold release:\d+")
+    await session.ask("hold off")
+    await session.ask("hold release")
+    await session.notice(">UPDOWN:UP")
+    assert (await session.environment("UPDOWN"))["dev"] == "tun0"
+    await session.notice(rf">LOG:\d+,I,{READY}")
+
+    line = len(tunnel.client.process.lines)
+    session.sock.close()
+    await tunnel.client.process.expect("SIGUSR1 received", line)
+
+
+@cases(plane="tun")
+async def management_stalls_nothing(lab):
+    server = await start_server(lab, OURS, f"{managed(lab)}; verb 1")
+    path = socket_path(lab, "server")
+    deaf = await session_of(server)
+    await deaf.ask("log on")
+    await deaf.send("help\n" * 2000)
+    half = await session_of(server)
+    await half.send("signal SIGTERM")
+    await join(server, await start_client(server, STOCK, "client1"))
+    half.sock.shutdown(socket.SHUT_WR)
+    assert await half.rest() == ""
+
+    rude = await session_of(server)
+    for line in '"open', "\\x", "\udcff\udcfe", "a " * 40, "status 4":
+        assert (await rude.ask(line))[0].startswith("ERROR: "), line
+    await rude.expect("x" * 9000, "ERROR: a line may have 8192 bytes")
+    assert await rude.rest() == ""
+    browser = await session_of(server)
+    await browser.send("POST / HTTP/1.1\r\n\r\nsignal SIGTERM\n")
+    assert "SUCCESS" not in await browser.rest()
+
+    # As 'echo COMMAND | nc' does, without waiting for anything.
+    script = await dial(server.host, path)
+    script.send(b"kill client1\n")
+    script.close()
+    await server.process.expect("killed through the management interface")
+    for _ in range(2000):
+        assert (await deaf.answer())[-1] == "END"
+    assert server.process.running
+
+
+@cases(plane="tun", long=True)
+async def management_drops_who_reads_no_notices(lab):
+    server = await start_server(lab, OURS, managed(lab))
+    deaf, session = await session_of(server), await session_of(server)
+    await deaf.ask("log on")
+    for _ in range(100_000):
+        await session.ask("signal SIGUSR2")
+        if "does not read its notices" in "".join(server.process.lines[-50:]):
+            break
+    assert server.process.count("does not read its notices") == 1
+    await deaf.rest()
+
+
+@cases(plane="tun")
+async def management_outlasts_idle_strangers(lab):
+    (lab.folder / "password").write_text("secret")
+    server = await start_server(lab, OURS, f"{managed(lab)} {lab.folder}/password")
+    path = socket_path(lab, "server")
+    sessions = []
+    for _ in range(40):
+        sessions.append(Session(await dial(server.host, path)))
+        await sessions[-1].read_to(b"ENTER PASSWORD:")
+        if len(sessions) in (1, 40):
+            await sessions[-1].expect("secret", "SUCCESS: password is correct")
+    assert await sessions[1].rest() == ""
+    await sessions[0].expect("nclients", "SUCCESS: nclients=0")
+
+    (lab.folder / "password").write_text("changed")
+    await sessions[0].ask("signal SIGHUP")
+    await server.process.expect("the new configuration is in force")
+    session = Session(await dial(server.host, path))
+    await session.send("secret\n")
+    await session.read_to(b"ENTER PASSWORD:" * 2)
+    await session.expect("changed", "SUCCESS: password is correct")
+
+
+@cases(plane="tun")
+async def management_socket_file(lab):
+    path = socket_path(lab, "server")
+
+    async def refused(options, complaint):
+        rival = make_server(OURS, lab.host("rival"), options)
+        rival.start()
+        await rival.process.expect(complaint)
+        assert await rival.process.wait() == 1
+
+    path.write_text("precious")
+    await refused(managed(lab), "it is not a socket")
+    assert path.read_text() == "precious"
+    path.unlink()
+    (lab.folder / "empty").write_text("\n")
+    await refused(f"{managed(lab)} {lab.folder}/empty", "empty")
+
+    options = f"{managed(lab)}; management-client-user root; user nobody; group nogroup"
+    server = await start_server(lab, OURS, options)
+    await refused(managed(lab), "another program listens there")
+    await session_of(server)
+    await server.process.stop(signal.SIGKILL)
+    server.options = server.options.replace("client-user root", "client-user nobody")
+    server.start()
+    await server.ready()
+    assert await Session(await dial(server.host, path)).rest() == ""
+    await server.process.expect("not of management-client-user")
+    await server.process.stop()
+    assert not path.exists()
+
+
+@cases(plane="tun")
+async def management_inside_the_tunnel(lab):
+    tunnel = await connect(lab, AS_SERVER, server=f"management tunnel {LOCAL[1]}")
+    session = Session(await dial(tunnel.client.host, ("10.8.0.1", LOCAL[1])))
+    await session.expect("nclients", "SUCCESS: nclients=1")
+
+
+# Its get_status() cannot read the dates of OpenVPN 2.6, whoever writes them.
+THIRD_PARTY = """\
+import json, sys, openvpn_api
+vpn = openvpn_api.VPN(socket=sys.argv[1])
+with vpn.connection():
+    stats, state = vpn.get_stats(), vpn.state
+    print(json.dumps([
+        vpn.version[:3], state.state_name, str(state.local_virtual_v4_addr),
+        stats.client_count, min(stats.bytes_in, stats.bytes_out) > 0,
+        "10.8.0.2,client1," in vpn.send_command("status 1"),
+    ]))
+    vpn.send_sigterm()
+"""
+
+
+@cases(pair=BOTH_ROLES, plane="tun")
+async def management_by_openvpn_api(lab, pair):
+    python = await asyncio.to_thread(
+        subprocess.check_output, TOP / "scripts/openvpn-api.sh", text=True
+    )
+    tunnel = await connect(lab, pair, server=managed(lab))
+    path = str(socket_path(lab, "server"))
+    output = await tunnel.server.host.run(python.strip(), "-c", THIRD_PARTY, path)
+    expected = ["2.6", "CONNECTED", "10.8.0.1", 1, True, True]
+    assert json.loads(output[-1]) == expected, output
+    assert await tunnel.server.process.wait() == 0

@@ -1,0 +1,293 @@
+// SPDX-License-Identifier: MIT
+/* The management interface's commands. Their words are OpenVPN 2.6's. */
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "config/lexer.h"
+#include "connection/connection.h"
+#include "host/log.h"
+#include "manage/console.h"
+#include "manage/status.h"
+#include "server/roster.h"
+#include "util/text.h"
+
+#define MAX_VERB 15
+
+struct console_command {
+	const char *name;
+	command_fn *run;
+	int needs;
+	bool takes_more;
+	const char *usage, *help;
+};
+
+bool command_applies(struct session *session, const char *command, bool possible)
+{
+	if (!possible)
+		reply_error(session, "The '%s' command is not supported by the current daemon mode",
+			    command);
+	return possible;
+}
+
+/* As with OpenVPN, what is no number counts as 0. */
+static unsigned int number_or_zero(const char *text)
+{
+	uint64_t number;
+
+	return text_to_u64(text, &number) ? MIN(number, INT_MAX) : 0;
+}
+
+static void command_quit(struct session *session, char *const *args __always_unused)
+{
+	stream_finish(session->stream);
+}
+
+/* With a number the client states its own version, on which nothing here depends. */
+static void command_version(struct session *session, char *const *args)
+{
+	if (args[1])
+		return;
+	stream_line(session->stream, "OpenVPN Version: " STATUS_RELEASE);
+	stream_line(session->stream, "Management Version: %d", MANAGEMENT_VERSION);
+	stream_line(session->stream, "END");
+}
+
+static void command_pid(struct session *session, char *const *args __always_unused)
+{
+	reply_success(session, "pid=%d", getpid());
+}
+
+static void command_status(struct session *session, char *const *args)
+{
+	const struct daemon *daemon = session->console->daemon;
+	unsigned int version = args[1] ? number_or_zero(args[1]) : 0;
+	char *text;
+
+	if (!command_applies(session, args[0], daemon->role_state))
+		return;
+	if (daemon->roster && version > 3) {
+		reply_error(session, "bad status format version number");
+		return;
+	}
+	text = status_text(daemon, version ?: daemon->config->status_version, "\r\n");
+	if (text)
+		stream_write(session->stream, text, strlen(text));
+	else
+		reply_error(session, "out of memory");
+	free(text);
+}
+
+static unsigned int client_count(const struct daemon *daemon)
+{
+	return daemon->roster ? roster_counts(daemon->roster)->clients : 0;
+}
+
+static void command_nclients(struct session *session, char *const *args)
+{
+	const struct daemon *daemon = session->console->daemon;
+
+	if (command_applies(session, args[0], daemon->roster))
+		reply_success(session, "nclients=%u", client_count(daemon));
+}
+
+static void command_load_stats(struct session *session, char *const *args __always_unused)
+{
+	const struct daemon *daemon = session->console->daemon;
+	struct ovpn_counters counters = status_device_counters(daemon);
+
+	reply_success(session, "nclients=%u,bytesin=%" PRIu64 ",bytesout=%" PRIu64,
+		      client_count(daemon), counters.traffic[OVPN_TRAFFIC_LINK_RX_BYTES],
+		      counters.traffic[OVPN_TRAFFIC_LINK_TX_BYTES]);
+}
+
+static void count_client_bytes(void *arg, const struct roster_client *client)
+{
+	struct session *session = arg;
+	struct ovpn_peer_info info = status_peer(session->console->daemon, client->peer);
+
+	stream_line(session->stream, ">BYTECOUNT_CLI:%" PRIu64 ",%" PRIu64 ",%" PRIu64,
+		    client->id, info.counters.traffic[OVPN_TRAFFIC_LINK_RX_BYTES],
+		    info.counters.traffic[OVPN_TRAFFIC_LINK_TX_BYTES]);
+}
+
+static void count_bytes(void *arg)
+{
+	struct session *session = arg;
+	const struct daemon *daemon = session->console->daemon;
+
+	timer_start(session->bytecount, session->bytecount_seconds * MSEC_PER_SEC);
+	/* The counts are totals, so a reader that is behind can skip some. */
+	if (stream_backlog(session->stream))
+		return;
+	if (daemon->roster) {
+		roster_walk(daemon->roster, count_client_bytes, session);
+	} else if (daemon->connection) {
+		struct ovpn_counters counters = status_device_counters(daemon);
+
+		stream_line(session->stream, ">BYTECOUNT:%" PRIu64 ",%" PRIu64,
+			    counters.traffic[OVPN_TRAFFIC_LINK_RX_BYTES],
+			    counters.traffic[OVPN_TRAFFIC_LINK_TX_BYTES]);
+	}
+}
+
+static void command_bytecount(struct session *session, char *const *args)
+{
+	if (!session->bytecount)
+		session->bytecount = timer_new(session->console->daemon->loop, count_bytes,
+					       session);
+	if (!session->bytecount) {
+		reply_error(session, "out of memory");
+		return;
+	}
+	session->bytecount_seconds = number_or_zero(args[1]);
+	if (session->bytecount_seconds)
+		timer_start(session->bytecount, session->bytecount_seconds * MSEC_PER_SEC);
+	else
+		timer_stop(session->bytecount);
+	reply_success(session, "bytecount interval changed");
+}
+
+static void command_signal(struct session *session, char *const *args)
+{
+	static const int signals[] = { SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2 };
+	const char *name = text_after(args[1], "SIG");
+
+	for (size_t i = 0; name && i < ARRAY_SIZE(signals); i++) {
+		if (strcmp(name, sigabbrev_np(signals[i])) != 0)
+			continue;
+		reply_success(session, "signal %s thrown", args[1]);
+		raise(signals[i]);
+		return;
+	}
+	reply_error(session, "signal '%s' is not a known signal type", args[1]);
+}
+
+static void command_log_style(struct session *session, char *const *args)
+{
+	struct console *console = session->console;
+	bool verb = !strcmp(args[0], "verb");
+	unsigned int *level = verb ? &console->verb : &console->mute;
+	uint64_t wanted;
+
+	if (!args[1]) {
+		reply_success(session, "%s=%u", args[0], *level);
+	} else if (!text_to_u64(args[1], &wanted) || wanted > (verb ? MAX_VERB : INT_MAX)) {
+		reply_error(session, "%s level is out of range", args[0]);
+	} else {
+		*level = wanted;
+		log_set_style(console->verb, console->mute,
+			      !console->daemon->config->suppress_timestamps);
+		reply_success(session, "%s level changed", args[0]);
+	}
+}
+
+static void command_forget(struct session *session, char *const *args __always_unused)
+{
+	waiting_forget_passwords(session->console);
+	reply_success(session, "Passwords were forgotten");
+}
+
+static void command_cr_response(struct session *session, char *const *args)
+{
+	const struct daemon *daemon = session->console->daemon;
+	char message[STREAM_MAX_LINE + sizeof("CR_RESPONSE,")];
+
+	if (daemon->roster || !daemon->role_state) {
+		reply_error(session, "This command is not supported by the current daemon mode");
+		return;
+	}
+	snprintf(message, sizeof(message), "CR_RESPONSE,%s", args[1]);
+	if (daemon->connection && connection_send(daemon->connection, message))
+		reply_success(session, "command succeeded");
+	else
+		reply_error(session, "command failed");
+	explicit_bzero(message, sizeof(message));
+}
+
+static command_fn command_help;
+
+static const struct console_command commands[] = {
+	{ "bytecount", command_bytecount, 1, false, "n",
+	  "Report the bytes in and out every n seconds; 0 stops that." },
+	{ "client-auth", command_client_auth, 2, false, "CID KID",
+	  "Let a client in, with the options that follow up to END." },
+	{ "client-auth-nt", command_client_auth_nt, 2, false, "CID KID", "Let a client in." },
+	{ "client-deny", command_client_deny, 3, true, "CID KID R [CR]",
+	  "Refuse a client; R is for the log and CR for the client." },
+	{ "client-kill", command_client_kill, 1, true, "CID [M]",
+	  "Disconnect a client with the message M, or RESTART." },
+	{ "client-pending-auth", command_client_pending_auth, 4, false, "CID KID M n",
+	  "Send a client the challenge M, and give it n seconds." },
+	{ "cr-response", command_cr_response, 1, false, "base64",
+	  "Answer the server's challenge." },
+	{ "exit", command_quit, 0, false, "", "Close this session." },
+	{ "forget-passwords", command_forget, 0, false, "", "Forget the login." },
+	{ "help", command_help, 0, false, "", "Print this." },
+	{ "hold", command_hold, 0, true, "[on|off|release]",
+	  "Show or set whether to wait before connecting, or stop waiting." },
+	{ "kill", command_kill, 1, false, "cn|IP:port",
+	  "Disconnect the clients with this common name or address." },
+	{ "load-stats", command_load_stats, 0, false, "", "Show the totals." },
+	{ "log", command_log, 1, true, "[on|off] [n|all]",
+	  "Follow the log, or show its last lines." },
+	{ "mute", command_log_style, 0, true, "[n]", "Show or set the option mute." },
+	{ "nclients", command_nclients, 0, false, "", "Show the number of clients." },
+	{ "password", command_password, 2, false, "type p", "Give a password that is asked for." },
+	{ "pid", command_pid, 0, false, "", "Show the daemon's process id." },
+	{ "quit", command_quit, 0, false, "", "Close this session." },
+	{ "signal", command_signal, 1, false, "s",
+	  "Send the daemon SIGHUP, SIGTERM, SIGUSR1 or SIGUSR2." },
+	{ "state", command_state, 0, true, "[on|off] [n|all]", "Like log, for states." },
+	{ "status", command_status, 0, true, "[1|2|3]", "Show the status in this format." },
+	{ "username", command_username, 2, false, "type u", "Give a username that is asked for." },
+	{ "verb", command_log_style, 0, true, "[n]", "Show or set the option verb." },
+	{ "version", command_version, 0, true, "", "Show the versions." },
+};
+
+static void command_help(struct session *session, char *const *args __always_unused)
+{
+	stream_line(session->stream, "Management Interface for " STATUS_RELEASE);
+	stream_line(session->stream, "Commands:");
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		stream_line(session->stream, "%s %-*s: %s", commands[i].name,
+			    30 - (int)strlen(commands[i].name), commands[i].usage,
+			    commands[i].help);
+	stream_line(session->stream, "END");
+}
+
+/* A web page can make a browser post commands to a port on localhost. */
+static void refuse_unknown(struct session *session, const struct words *words)
+{
+	reply_error(session, "unknown command, enter 'help' for more options");
+	if (!strcmp(words->word[0], "POST") || !strcmp(words->word[0], "Host:"))
+		stream_finish(session->stream);
+}
+
+void command_run(struct session *session, char *line)
+{
+	const struct console_command *command = commands;
+	struct words words;
+	const char *problem = lexer_split(line, &words);
+
+	if (problem) {
+		reply_error(session, "Options error: %s", problem);
+		return;
+	}
+	if (!words.count)
+		return;
+
+	while (command < commands + ARRAY_SIZE(commands) &&
+	       strcmp(command->name, words.word[0]) != 0)
+		command++;
+	if (command == commands + ARRAY_SIZE(commands))
+		refuse_unknown(session, &words);
+	else if (words.count <= command->needs)
+		reply_error(session, "the '%s' command requires %s%d parameter%s", command->name,
+			    command->takes_more ? "at least " : "", command->needs,
+			    command->needs > 1 ? "s" : "");
+	else
+		command->run(session, words.word);
+}

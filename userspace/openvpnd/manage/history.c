@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: MIT
+/* The commands "state" and "log", and what they remember. */
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utlist.h>
+
+#include "manage/console.h"
+#include "util/text.h"
+
+#define KEPT_STATES 100
+
+struct history_entry {
+	struct history_entry *prev, *next;
+	char text[];
+};
+
+static void drop_oldest(struct history *history)
+{
+	struct history_entry *oldest = history->entries;
+
+	DL_DELETE(history->entries, oldest);
+	history->count--;
+	free(oldest);
+}
+
+void history_free(struct history *history)
+{
+	while (history->entries)
+		drop_oldest(history);
+}
+
+static void remember(struct history *history, const char *text, unsigned int limit)
+{
+	struct history_entry *entry = malloc(sizeof(*entry) + strlen(text) + 1);
+
+	if (!entry)
+		return;
+	memcpy(entry->text, text, strlen(text) + 1);
+	DL_APPEND(history->entries, entry);
+	history->count++;
+	while (history->entries && history->count > limit)
+		drop_oldest(history);
+}
+
+void history_add(struct console *console, enum topic topic, const char *format, ...)
+{
+	static const char *const types[TOPICS] = { [TOPIC_STATE] = "STATE", [TOPIC_LOG] = "LOG" };
+	char text[STREAM_MAX_LINE];
+	int len = snprintf(text, sizeof(text), "%lld,", (long long)time(NULL));
+	struct session *session;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text + len, sizeof(text) - len, format, args);
+	va_end(args);
+	text_sanitize(text);
+
+	remember(&console->history[topic], text,
+		 topic == TOPIC_LOG ? console->daemon->config->management_log_cache :
+				      KEPT_STATES);
+	DL_FOREACH(console->sessions, session)
+		if (session->follows[topic])
+			session_notify(session, types[topic], text);
+}
+
+/* "ADDRESS,PORT", or a comma alone. */
+static struct ip_text endpoint_fields(const union ovpn_endpoint *endpoint)
+{
+	const void *address = endpoint->sa.sa_family == AF_INET ?
+			      (const void *)&endpoint->v4.sin_addr : &endpoint->v6.sin6_addr;
+	struct ip_text fields = { "," };
+	char host[INET6_ADDRSTRLEN];
+
+	if (inet_ntop(endpoint->sa.sa_family, address, host, sizeof(host)))
+		snprintf(fields.s, sizeof(fields.s), "%s,%hu", host,
+			 ntohs(endpoint->v4.sin_port));
+	return fields;
+}
+
+void history_add_state(struct console *console, const struct state_change *change)
+{
+	const struct ovpn_ip *ipv4 = &change->ipv4, *ipv6 = &change->ipv6;
+
+	history_add(console, TOPIC_STATE, "%s,%s,%s,%s,%s%s%s", change->name,
+		    change->detail ?: "", ipv4->family ? ip_text(ipv4).s : "",
+		    endpoint_fields(&change->remote).s, endpoint_fields(&change->local).s,
+		    ipv6->family ? "," : "", ipv6->family ? ip_text(ipv6).s : "");
+}
+
+static void recite(struct session *session, enum topic topic, uint64_t latest)
+{
+	const struct history *history = &session->console->history[topic];
+	unsigned int left = history->count;
+	struct history_entry *entry;
+
+	DL_FOREACH(history->entries, entry)
+		if (left-- <= latest)
+			stream_line(session->stream, "%s", entry->text);
+	stream_line(session->stream, "END");
+}
+
+static void obey(struct session *session, enum topic topic, char *const *args)
+{
+	for (size_t i = 1; i <= 2 && args[i]; i++) {
+		uint64_t count = UINT64_MAX;
+		bool on = !strcmp(args[i], "on");
+
+		if (on || !strcmp(args[i], "off")) {
+			session->follows[topic] = on;
+			reply_success(session, "real-time %s notification set to %s", args[0],
+				      on ? "ON" : "OFF");
+		} else if (!strcmp(args[i], "all") || (text_to_u64(args[i], &count) && count)) {
+			recite(session, topic, count);
+		} else {
+			reply_error(session, "%s parameter must be 'on' or 'off' or some number n or 'all'",
+				    args[0]);
+		}
+	}
+}
+
+void command_state(struct session *session, char *const *args)
+{
+	if (args[1])
+		obey(session, TOPIC_STATE, args);
+	else
+		recite(session, TOPIC_STATE, 1);
+}
+
+void command_log(struct session *session, char *const *args)
+{
+	obey(session, TOPIC_LOG, args);
+}

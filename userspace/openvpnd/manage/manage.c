@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/file.h"
+#include "host/log.h"
+#include "manage/console.h"
+#include "manage/directory.h"
+#include "manage/manage.h"
+#include "manage/metrics.h"
+#include "manage/status.h"
+
+struct manage {
+	struct supervisor supervisor;
+	struct daemon *daemon;
+	/* Without "management" it has no daemon, never holds and has no sessions. */
+	struct console console;
+	struct directory directory;
+	struct stream_server *metrics;
+	struct file_writer *status_file;
+	struct timer *status_timer;
+};
+
+static struct manage *manage_of(struct supervisor *supervisor)
+{
+	return container_of(supervisor, struct manage, supervisor);
+}
+
+static void on_state(struct supervisor *self, const struct state_change *change)
+{
+	struct manage *manage = manage_of(self);
+	bool connected = !strcmp(change->name, "CONNECTED");
+
+	if (connected)
+		manage->directory.connected = time(NULL);
+	else if (!strcmp(change->name, "RECONNECTING"))
+		manage->directory.connected = 0;
+	if (!manage->console.daemon)
+		return;
+	history_add_state(&manage->console, change);
+	if (connected)
+		console_follow_tunnel(&manage->console,
+				      change->ipv4.family ? &change->ipv4 : &change->ipv6);
+}
+
+static bool on_hold(struct supervisor *self, unsigned int seconds)
+{
+	return waiting_hold(&manage_of(self)->console, seconds);
+}
+
+static void on_ask(struct supervisor *self, const struct question *question)
+{
+	waiting_ask(&manage_of(self)->console, question);
+}
+
+static void on_notify(struct supervisor *self, const char *type, const char *text)
+{
+	console_notify(&manage_of(self)->console, type, "%s", text);
+}
+
+static void on_up_down(struct supervisor *self, bool up, const struct env *env)
+{
+	struct console *console = &manage_of(self)->console;
+
+	console_notify(console, "UPDOWN", up ? "UP" : "DOWN");
+	console_notify_env(console, "UPDOWN", env);
+}
+
+static void on_log(void *arg, enum log_level level, const char *text)
+{
+	static const char *const flags[] = {
+		[LOG_LEVEL_ERROR] = "N", [LOG_LEVEL_WARNING] = "W",
+		[LOG_LEVEL_EVENT] = "I", [LOG_LEVEL_DETAIL] = "",
+	};
+	struct console *console = arg;
+
+	if (level == LOG_LEVEL_ERROR)
+		snprintf(console->last_error, sizeof(console->last_error), "%s", text);
+	history_add(console, TOPIC_LOG, "%s,%s", flags[level], text);
+}
+
+static void write_status(void *arg)
+{
+	struct manage *manage = arg;
+	const struct config *config = manage->daemon->config;
+	char *text;
+
+	if (!manage->daemon->role_state)
+		return;
+	text = status_text(manage->daemon, config->status_version, "\n");
+	if (text)
+		file_writer_put(manage->status_file, text);
+	if (config->status_interval)
+		timer_start(manage->status_timer, config->status_interval * MSEC_PER_SEC);
+}
+
+static bool open_status_file(struct manage *manage)
+{
+	const struct daemon *daemon = manage->daemon;
+
+	manage->status_file = file_writer_new(daemon->loop, daemon->config->status_path, 0600);
+	manage->status_timer = timer_new(daemon->loop, write_status, manage);
+	if (manage->status_file && manage->status_timer)
+		return true;
+	log_error("out of memory");
+	return false;
+}
+
+static bool open_all(struct manage *manage)
+{
+	struct daemon *daemon = manage->daemon;
+
+	if (daemon->config->management) {
+		if (!console_open(&manage->console, daemon))
+			return false;
+		log_set_tap(on_log, &manage->console);
+	}
+	if (daemon->config->metrics_host) {
+		manage->metrics = metrics_open(daemon);
+		if (!manage->metrics)
+			return false;
+	}
+	return !daemon->config->status_path || open_status_file(manage);
+}
+
+bool manage_start(struct daemon *daemon)
+{
+	struct manage *manage = calloc(1, sizeof(*manage));
+
+	if (!manage) {
+		log_error("out of memory");
+		return false;
+	}
+	manage->daemon = daemon;
+	manage->supervisor = (struct supervisor){
+		.state = on_state,
+		.hold = on_hold,
+		.ask = on_ask,
+		.notify = on_notify,
+		.up_down = on_up_down,
+	};
+	daemon->supervisor = &manage->supervisor;
+	/* After "chroot" the time zone could not be read. */
+	tzset();
+	manage_reloaded(daemon);
+	if (open_all(manage))
+		return true;
+	manage_stop(daemon);
+	return false;
+}
+
+void manage_stop(struct daemon *daemon)
+{
+	struct manage *manage;
+
+	if (!daemon->supervisor)
+		return;
+	manage = manage_of(daemon->supervisor);
+	daemon->supervisor = NULL;
+	log_set_tap(NULL, NULL);
+	if (manage->console.daemon)
+		console_close(&manage->console);
+	directory_close(&manage->directory);
+	stream_server_free(manage->metrics);
+	timer_free(manage->status_timer);
+	file_writer_free(manage->status_file);
+	free(manage);
+}
+
+void manage_role_started(struct daemon *daemon)
+{
+	struct manage *manage = manage_of(daemon->supervisor);
+
+	directory_open(&manage->directory, daemon);
+	if (manage->console.daemon)
+		clients_observe(&manage->console);
+	if (manage->status_file)
+		write_status(manage);
+}
+
+void manage_reloaded(struct daemon *daemon)
+{
+	struct manage *manage = manage_of(daemon->supervisor);
+
+	manage->console.verb = daemon->config->verb;
+	manage->console.mute = daemon->config->mute;
+	if (manage->status_file)
+		write_status(manage);
+}
+
+void manage_log_status(struct daemon *daemon)
+{
+	char *text, *rest;
+
+	if (!daemon->role_state)
+		return;
+	/* The log takes no tabs. */
+	text = status_text(daemon, MIN(daemon->config->status_version, 2), "\n");
+	for (rest = text; rest && *rest;)
+		log_event("%s", strsep(&rest, "\n"));
+	free(text);
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+/* Prometheus metrics over HTTP. */
+#ifndef OPENVPND_MANAGE_METRICS_H
+#define OPENVPND_MANAGE_METRICS_H
+
+#include "daemon.h"
+#include "manage/stream.h"
+
+/* Listens where the option "metrics" says, or logs why not. */
+struct stream_server *metrics_open(struct daemon *daemon);
+
+#endif
