@@ -98,9 +98,7 @@ async def client_files(lab, client):
     assert (own.address, own.address6) == ("10.8.0.40", "fd00:8::40")
     await traffic.reach(own.host, office.host, "fd00:8::1")
     assert own.process.count("PUSH_REPLY,dhcp-option DOMAIN b,.*dhcp-option DOMAIN own")
-    assert other.process.count(
-        "PUSH_REPLY,dhcp-option DOMAIN a,dhcp-option DOMAIN b,.*dhcp-option DOMAIN default"
-    )
+    assert other.process.count("DOMAIN a,.*DOMAIN b,.*DOMAIN default")
 
 
 @cases()

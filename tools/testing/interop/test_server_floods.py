@@ -14,6 +14,7 @@ import traffic
 from cases import cases
 from lab import Host, until, waiting_for
 from office import Office
+from programs import SETUP
 from tunnel import PORT, End
 
 MAX_WAITING = 1024
@@ -98,7 +99,8 @@ async def flood_is_bounded_and_keeps_nobody_out(lab, proto):
         await traffic.reach(genuine.host, office.host, server.address)
 
     assert not server.process.count("client2.*refused")
-    assert resident_kib(server) < 1.2 * full, (full, resident_kib(server))
+    # The sanitizer holds on to freed memory, and finds leaks by itself.
+    assert SETUP.asan or resident_kib(server) < 1.2 * full, (full, resident_kib(server))
     descriptors = list(Path(f"/proc/{server.process.pid}/fd").iterdir())
     assert len(descriptors) < MAX_WAITING + 100
     assert server.process.count("refused") < FLOOD / 10

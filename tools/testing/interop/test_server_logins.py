@@ -42,7 +42,8 @@ async def failing_password_hooks_deny_and_hold_up_nobody(lab):
     office.script(
         "check",
         "case $username in crash) kill -SEGV $$;; odd) exit 3;;"
-        " stuck) exec >&- 2>&-; while kill -0 $daemon_pid; do sleep 0.5; done;;"
+        " stuck) exec >&- 2>&-;"
+        " while [ -d @/ ] && [ ! -e @/end ]; do sleep 0.5; done;;"
         ' told) echo "account locked" >"$auth_failed_reason_file"; exit 1;; esac',
     )
     await office.start(f"{BY_ENV}; script-timeout 600")
@@ -59,6 +60,7 @@ async def failing_password_hooks_deny_and_hold_up_nobody(lab):
     )
     assert told.process.count("AUTH_FAILED,account locked")
     assert not office.server.process.count("client2.*connected")
+    office.write("end", "")
 
 
 @cases(client=CLIENTS)
