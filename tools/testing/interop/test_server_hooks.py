@@ -1,0 +1,202 @@
+# SPDX-License-Identifier: MIT
+"""Our server's hooks: what they are given, in which order, and what they decide."""
+
+import asyncio
+import signal
+from pathlib import Path
+
+import traffic
+from cases import cases
+from lab import Lab
+from office import Call, Office
+from programs import OURS, STOCK, Program
+from tunnel import join
+
+NOTIFY = "explicit-exit-notify 1"
+HOOKS = {
+    "tls-verify": "",
+    "auth-user-pass-verify": "via-env",
+    "client-connect": "",
+    "learn-address": "",
+    "client-disconnect": "",
+}
+# Their values differ from one run to the next.
+VARYING = (
+    "_file", "_port", "trusted_ip", "time_", "bytes_", "daemon_pid", "daemon_start",
+    "config", "OLDPWD",
+)  # fmt: skip
+# Stock names a gateway that our routes do not have, and files that are gone.
+NOT_OURS = {"route_vpn_gateway", "route_gateway_1", "route_ipv6_gateway_1"}
+LOGIN_FILES = {"auth_control_file", "auth_pending_file", "auth_failed_reason_file"}
+
+
+async def record_a_visit(lab: Lab, program: Program, topology: str) -> dict[str, Call]:
+    office = Office(lab, program.name)
+    for name in HOOKS:
+        office.script(name)
+    hooks = ";".join(f'{name} "@/{name} own" {more}' for name, more in HOOKS.items())
+    await office.start(
+        f"{hooks}; topology {topology}; server-ipv6 fd00:8::/64; setenv SITE north",
+        program,
+    )
+    options = f"{office.login('alice', 'secret')}; push-peer-info; setenv UV_TAG 7"
+    client = await office.admit("client1", f"{options}; {NOTIFY}")
+    await client.process.stop()
+    await office.await_calls("client-disconnect")
+    # Stock forgets addresses only much later, or when it exits.
+    await office.server.process.stop()
+
+    calls = {}
+    for name, call in office.history():
+        args = [arg for arg in call.args if not arg.endswith(".tmp")]
+        calls[f"{name} {args} and {len(call.args) - len(args)} files"] = call
+    return calls
+
+
+@cases(topology=["subnet", "net30"])
+async def hooks_get_what_stock_gives_them(lab, topology):
+    ours, theirs = await asyncio.gather(
+        record_a_visit(lab, OURS, topology), record_a_visit(lab, STOCK, topology)
+    )
+    assert sorted(ours) == sorted(theirs), (sorted(ours), sorted(theirs))
+    differences = set()
+    for name, call in theirs.items():
+        for key, value in call.env.items():
+            own = ours[name].env.get(key)
+            varies = any(part in key for part in (*VARYING, "HWADDR"))
+            if key in LOGIN_FILES and not name.startswith("auth-"):
+                continue
+            if key not in NOT_OURS and (own is None if varies else own != value):
+                differences.add((key, value, own))
+    assert not differences, differences
+
+
+@cases()
+async def connect_hook_configures_or_refuses(lab):
+    office = Office(lab)
+    office.write(
+        "ccd/client1",
+        'ifconfig-push 10.8.0.50 255.255.255.0;push "dhcp-option DOMAIN ccd"',
+    )
+    office.script(
+        "connect",
+        "case $common_name in"
+        " client1) printf 'ifconfig-push 10.8.0.60 255.255.255.0\\n"
+        'push "dhcp-option DOMAIN hook"\''
+        ' >"$1";; client2) exit 1;; client3) echo disable >"$1";;'
+        ' client4) echo "ifconfig-push nonsense" >"$1";; esac',
+    )
+    office.script("disconnect")
+    await office.start(
+        "client-config-dir @/ccd; client-connect @/connect;"
+        "client-disconnect @/disconnect"
+    )
+    client, *_ = await asyncio.gather(
+        office.admit("client1"),
+        office.refuse("client-connect .*status 1", "client2"),
+        office.refuse("says 'disable'", "client3"),
+        office.refuse("has an error", "client4"),
+    )
+    assert client.address == "10.8.0.60"
+    assert client.process.count(
+        "PUSH_REPLY.*dhcp-option DOMAIN ccd,dhcp-option DOMAIN hook"
+    )
+
+    sockets = await traffic.connect(client.host, office.host, "10.8.0.1")
+    await traffic.transfer(*sockets, 200_000)
+    assert await office.server.process.stop() == 0
+    left = {call.env["common_name"]: call.env for call in office.calls("disconnect")}
+    assert sorted(left) == ["client1", "client3", "client4"]
+    assert left["client1"]["ifconfig_pool_remote_ip"] == "10.8.0.60"
+    for counter in ("bytes_received", "bytes_sent"):
+        assert 200_000 < int(left["client1"][counter]) < 400_000
+    assert not list(office.folder.glob("*.tmp"))
+
+
+@cases()
+async def deferred_connect_hook(lab):
+    office = Office(lab)
+    office.script("connect", "echo 2 >$client_connect_deferred_file")
+    await office.start("client-connect @/connect")
+
+    for number, verdict in enumerate("01", 1):
+        client = await office.call()
+        env = (await office.await_calls("connect", number))[-1].env
+        await asyncio.sleep(0.5)
+        assert not office.server.process.count(": connected")
+        lines = "ifconfig-push 10.8.0.70 255.255.255.0\n"
+        Path(env["client_connect_config_file"]).write_text(lines)
+        Path(env["client_connect_deferred_file"]).write_text(verdict)
+        if verdict == "0":
+            await client.process.expect("AUTH_FAILED")
+    await join(office.server, client)
+    assert client.address == "10.8.0.70"
+
+
+@cases()
+async def a_successors_hooks_follow_its_predecessors(lab):
+    office = Office(lab)
+    office.write("ccd/client1", "iroute 192.168.2.0 255.255.255.0")
+    office.script("connect")
+    office.script("disconnect", "sleep 1")
+    office.script("learn")
+    await office.start(
+        "client-config-dir @/ccd; client-connect @/connect;"
+        "client-disconnect @/disconnect; learn-address @/learn"
+    )
+    first = await office.admit()
+    await first.process.stop(signal.SIGKILL)
+    second = await office.admit()
+    assert second.address == first.address
+
+    story = [
+        " ".join(call.args) if name == "learn" else name
+        for name, call in office.history()
+    ]
+    arrival = ["connect", "add 10.8.0.2 client1", "add 192.168.2.0/24 client1"]
+    departure = ["disconnect", "delete 192.168.2.0/24", "delete 10.8.0.2"]
+    assert story == arrival + departure + arrival, story
+
+
+@cases()
+async def one_who_leaves_during_its_connect_hook_is_seen_off(lab):
+    office = Office(lab)
+    office.script("connect", "until [ -e @/go ]; do sleep 0.1; done")
+    office.script("disconnect")
+    server = await office.start(
+        "proto tcp; client-connect @/connect; client-disconnect @/disconnect"
+    )
+    client = await office.call("client1", "proto tcp")
+    await office.await_calls("connect")
+    await client.process.stop(signal.SIGKILL)
+    await server.process.expect("client1/.*refused")
+    assert not office.calls("disconnect")
+    office.write("go", "")
+    [call] = await office.await_calls("disconnect")
+    assert call.env["ifconfig_pool_remote_ip"] == "10.8.0.2"
+
+
+@cases()
+async def learn_address_may_refuse(lab):
+    office = Office(lab)
+    office.write(
+        "ccd/client1",
+        "iroute 192.168.2.0 255.255.255.0;iroute 192.168.3.0 255.255.255.0",
+    )
+    office.script("learn", '[ "$3" != client2 ] && [ "$2" != 192.168.3.0/24 ]')
+    await office.start("client-config-dir @/ccd; learn-address @/learn")
+    await office.admit("client1")
+    routes = "".join(await office.host.ip("route show"))
+    assert "192.168.2.0/24" in routes and "192.168.3.0/24" not in routes
+    await office.refuse("10.8.0.3: the learn-address script", "client2")
+
+
+@cases()
+async def tls_verify_decides(lab):
+    office = Office(lab)
+    office.script("verify", '[ "$2" != CN=client2 ]')
+    await office.start("tls-verify @/verify")
+    await office.admit("client1")
+    await office.call("client2")
+    await office.server.process.expect("refused: .*tls-verify")
+    assert not office.server.process.count("client2.*connected")
