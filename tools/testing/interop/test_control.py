@@ -3,18 +3,24 @@
 
 import asyncio
 import base64
+import contextlib
+import random
+import socket
 import stat
 import time
 from dataclasses import replace
 
 from authority import as_from_windows, script
 from cases import cases
+from lab import SLOWDOWN, until
 from programs import OURS, STOCK, STOCK_2_7
+from traffic import lossless_ping
 from tunnel import (
     AS_CLIENT,
     AS_SERVER,
     BOTH_ROLES,
     ITSELF,
+    PORT,
     Pair,
     both_roles,
     connect,
@@ -165,18 +171,72 @@ async def inactive_counts_only_enough_traffic(lab, pair):
     await tunnel.ours.process.expect(r"too little traffic \(inactive\)")
 
 
-@cases(pair=[*BOTH_ROLES, ITSELF], long=True)
+@cases(pair=BOTH_ROLES)
+async def slow_password_check_at_a_rekey_loses_nothing(lab, pair):
+    body = '(sleep 1; echo 1 >"$auth_control_file") >/dev/null 2>&1 &\nexit 2'
+    hook, login = script(lab.folder / "hook", body), lab.folder / "login"
+    login.write_text("name\npassword\n")
+    tunnel = await connect(
+        lab,
+        pair,
+        f"reneg-sec {10 * SLOWDOWN}",
+        server=f"script-security 2; auth-user-pass-verify {hook} via-file",
+        client=f"auth-user-pass {login}",
+    )
+
+    async def swapped():
+        return (await tunnel.ours.key())["key_id"]
+
+    async with lossless_ping(tunnel.client.host, tunnel.server.address):
+        await until("the next key to be in use", swapped)
+        await asyncio.sleep(2)
+    tunnel.assert_never_reconnected()
+
+
+class BadNetwork(asyncio.DatagramProtocol):
+    """Relays for one client. Each way it loses, repeats and reorders packets."""
+
+    def __init__(self, server):
+        self.server = server
+        self.chance = random.Random(1)
+
+    def connection_made(self, transport):
+        self.transport = transport
+
+    def datagram_received(self, data, source):
+        if source != self.server:
+            self.client = source
+        target = self.client if source == self.server else self.server
+        [copies] = self.chance.choices([0, 1, 2], weights=[20, 60, 20])
+        for _ in range(copies):
+            delay = self.chance.uniform(0, 0.06)
+            asyncio.get_running_loop().call_later(delay, self.send, data, target)
+
+    def send(self, data, target):
+        if not self.transport.is_closing():
+            self.transport.sendto(data, target)
+
+
+@cases(pair=[*ALL_PAIRS, ITSELF], long=True)
 async def handshake_and_rekeys_at_20_percent_loss(lab, pair):
     server, client = await v2_keys(lab)
-    slack = "hand-window 600; tls-timeout 1"
     tunnel = await prepare(
-        lab, pair, server=server, client=client, ours="reneg-sec 5", theirs=slack
+        lab,
+        pair,
+        server=f"{server}; port {PORT + 1}",
+        client=client,
+        ours="reneg-sec 5",
+        # It doubles its pauses without limit, and 2.7 ignores early rekeys.
+        theirs="tls-timeout 1; reneg-sec 20",
     )
-    faults = "loss 20% duplicate 20% delay 30ms 25ms"
-    for end in (tunnel.server, tunnel.client):
-        netem = f"qdisc add dev {tunnel.link.device} root netem {faults}"
-        await end.host.run("tc", *netem.split())
-    await tunnel.start()
-    await tunnel.ours.await_rekeys(4)
-    await tunnel.reach()
+    address = tunnel.link.address(1)
+    relay = tunnel.server.host.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    relay.bind((address, PORT))
+    transport, _ = await asyncio.get_running_loop().create_datagram_endpoint(
+        lambda: BadNetwork((address, PORT + 1)), sock=relay
+    )
+    with contextlib.closing(transport):
+        await tunnel.start()
+        await tunnel.ours.await_rekeys(4)
+        await tunnel.reach()
     tunnel.assert_never_reconnected()

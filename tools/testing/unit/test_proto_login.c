@@ -149,6 +149,22 @@ static void old_key_serves_while_a_rekey_waits(void **state)
 	}
 }
 
+static void worn_key_does_not_wait_for_a_password_check(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->username = "name";
+	rig_connect(rig);
+	rekey(rig);
+	assert_int_equal(rig->client.swaps, 0);
+	proto_session_rekey(rig->client.session, 0, rig->now);
+	assert_int_equal(rig->client.swaps, 1);
+
+	proto_session_rekey(rig->client.session, 1, rig->now);
+	rig_run(rig, SECOND);
+	assert_int_equal(rig->client.swaps, 2);
+}
+
 static void user_name_is_locked_but_the_password_is_not(void **state)
 {
 	struct rig *rig = *state;
@@ -331,6 +347,7 @@ int main(void)
 		rig_test(denial_reaches_the_client_and_makes_no_key),
 		rig_test(pending_login_outlasts_hand_window_up_to_a_limit),
 		rig_test(old_key_serves_while_a_rekey_waits),
+		rig_test(worn_key_does_not_wait_for_a_password_check),
 		rig_test(user_name_is_locked_but_the_password_is_not),
 		rig_test(login_cannot_hold_a_second_line),
 		rig_test(server_may_renew_its_certificate_but_not_its_name),

@@ -8,9 +8,6 @@
 /* OpenVPN 2.7 ignores a rekey until the key before is about this old. */
 #define YOUNG_KEY_MS	60000
 
-/* How long a worn key may wait for the server to check our password. */
-#define WORN_KEY_MS	5000
-
 #define P2P_PEER_ID	0x76706e	/* without the exporter */
 
 /* 0 is only ever the first. */
@@ -92,14 +89,15 @@ int session_open_channel(struct proto_session *s, uint8_t key_id,
 	return 0;
 }
 
-static uint64_t ripening_ms(const struct proto_session *s)
+/* A worn key is about to stop sending, so it cannot wait. */
+static unsigned int ripening_seconds(const struct proto_session *s)
 {
 	const struct proto_session_config *config = &s->config;
-	uint64_t seconds = MIN(config->hand_window, config->tran_window / 2);
+	unsigned int seconds = MIN(config->hand_window, config->tran_window / 2);
 
-	if (config->reneg_sec)
-		seconds = MIN(seconds, config->reneg_sec / 2);
-	return MIN(seconds * MSEC_PER_SEC, s->key_worn ? WORN_KEY_MS : PROTO_NEVER);
+	if (s->key_worn)
+		return 0;
+	return config->reneg_sec ? MIN(seconds, config->reneg_sec / 2) : seconds;
 }
 
 static int start_rekey(struct proto_session *s, uint64_t now,
@@ -112,7 +110,7 @@ static int start_rekey(struct proto_session *s, uint64_t now,
 	s->stage = KEY_EXCHANGING;
 	s->give_up_at = seconds_after(MAX(now, s->installed_at + YOUNG_KEY_MS),
 				      s->config.hand_window);
-	s->swap_at = now + ripening_ms(s);
+	s->swap_at = seconds_after(now, ripening_seconds(s));
 	s->key_worn = false;
 	s->retire_at = seconds_after(now, s->config.tran_window);
 	s->rekey_at = PROTO_NEVER;
@@ -233,7 +231,7 @@ void proto_session_rekey(struct proto_session *s, uint8_t key_id, uint64_t now)
 	if (!s->terms.cipher)
 		return;
 	if (key_id != s->channel->key_id) {
-		s->swap_at = MIN(s->swap_at, now + WORN_KEY_MS);
+		s->swap_at = now;
 	} else if (s->channel->step == STEP_DONE) {
 		s->key_worn = true;
 		s->rekey_at = now;
