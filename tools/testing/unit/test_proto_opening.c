@@ -259,6 +259,20 @@ static void fallback_is_only_for_a_peer_that_cannot_negotiate(void **state)
 	}
 }
 
+static void reset_that_was_lost_answers_the_peers(void **state)
+{
+	struct rig *rig = *state;
+
+	rig_connect(rig);
+	rig->server.mute = true;
+	proto_session_rekey(rig->server.session, 0, rig->now);
+	rig_run(rig, 16 * SECOND);
+	rig->server.mute = false;
+	proto_session_rekey(rig->client.session, 0, rig->now);
+	rig_run(rig, SECOND);
+	assert_int_equal(rig->client.swaps, 1);
+}
+
 /* With the default hand-window. OVPN_SEEDS asks for more than a short run has. */
 static void handshakes_and_rekeys_finish_at_20_percent_loss(void **state)
 {
@@ -301,6 +315,7 @@ int main(void)
 		rig_test(point_to_point_ends_agree_without_a_push),
 		rig_test(server_heeds_a_client_only_if_it_lacks_aes),
 		rig_test(fallback_is_only_for_a_peer_that_cannot_negotiate),
+		rig_test(reset_that_was_lost_answers_the_peers),
 		rig_test(handshakes_and_rekeys_finish_at_20_percent_loss),
 	};
 

@@ -107,8 +107,11 @@ static void take_ack(struct reliable *rel, uint32_t id)
 	for (size_t i = 0; i < RELIABLE_SEND_WINDOW; i++) {
 		struct reliable_message *earlier = rel->unacked[i];
 
-		if (earlier && earlier->id < id &&
-		    ++earlier->overtaken == FAST_RESEND_ACKS)
+		if (!earlier || earlier->id >= id)
+			continue;
+		/* The peer is there, so the pauses need not grow. */
+		earlier->timeout_ms = 0;
+		if (++earlier->overtaken == FAST_RESEND_ACKS)
 			earlier->due = 0;
 	}
 }
@@ -138,6 +141,12 @@ void reliable_receive(struct reliable *rel, const struct control_packet *packet)
 		take_ack(rel, packet->acks[i]);
 	if (packet->opcode == OPCODE_ACK)
 		return;
+
+	/* A reset that has not acked ours is best answered by ours. */
+	if (!id && rel->unacked[0] && !rel->unacked[0]->id) {
+		rel->unacked[0]->due = 0;
+		rel->unacked[0]->timeout_ms = 0;
+	}
 
 	/* What we cannot keep is not acked, so that it comes again. */
 	if (id >= rel->next_receive_id) {

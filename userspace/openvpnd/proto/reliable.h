@@ -12,7 +12,7 @@
 struct reliable_message {
 	uint32_t id;
 	uint64_t due;			/* when to send it, or send it again */
-	unsigned int timeout_ms;	/* 0 until it has been sent */
+	unsigned int timeout_ms;	/* the last pause; 0 starts afresh */
 	unsigned int overtaken;		/* by acks for later messages */
 	size_t len;
 	uint8_t data[];
