@@ -101,21 +101,15 @@ BIO *site_text_new(void)
 	return BIO_new(BIO_s_secmem());
 }
 
-/* Passes on @err, or else fails unless @text was @decoded. Frees @text. */
-static int conclude_read(struct ctl *ctl, const char *path, BIO *text, int err,
-			 bool decoded)
-{
-	BIO_free(text);
-	return err || decoded ? err : pki_fail(ctl, path);
-}
-
 int site_read_cert(struct ctl *ctl, const char *path, X509 **cert)
 {
 	BIO *text = site_text_new();
 	int err = site_read_text(ctl, path, text);
 
-	return conclude_read(ctl, path, text, err,
-			     !err && PEM_read_bio_X509(text, cert, NULL, NULL));
+	if (!err && !PEM_read_bio_X509(text, cert, NULL, NULL))
+		err = ctl_fail(ctl, -EINVAL, "%s is not a certificate", path);
+	BIO_free(text);
+	return err;
 }
 
 /* If its owner has encrypted the key, OpenSSL asks for the pass phrase. */
@@ -126,9 +120,13 @@ static int read_authority_key(struct ctl *ctl, struct site *site)
 	BIO *text = site_text_new();
 	int err = site_read_text(ctl, path.s, text);
 
-	return conclude_read(ctl, path.s, text, err,
-			     !err && PEM_read_bio_PrivateKey(text, &ca->key, NULL, NULL) &&
-			     X509_check_private_key(ca->cert, ca->key));
+	if (!err && !PEM_read_bio_PrivateKey(text, &ca->key, NULL, NULL))
+		err = ctl_fail(ctl, -EINVAL, "%s is not a key, or the pass phrase is wrong",
+			       path.s);
+	if (!err && !X509_check_private_key(ca->cert, ca->key))
+		err = ctl_fail(ctl, -EINVAL, "%s is not the key of " SITE_CA_CERT, path.s);
+	BIO_free(text);
+	return err;
 }
 
 /* Signing a list that is not ours would bring revoked clients back. */
@@ -142,7 +140,7 @@ static int read_crl(struct ctl *ctl, struct site *site)
 	site->crl = PEM_read_X509_CRL(file, NULL, NULL, NULL);
 	fclose(file);
 	if (!site->crl)
-		return pki_fail(ctl, path.s);
+		return ctl_fail(ctl, -EINVAL, "%s is not a revocation list", path.s);
 	if (X509_CRL_verify(site->crl, X509_get0_pubkey(site->authority.cert)) != 1)
 		return ctl_fail(ctl, -EINVAL, "%s is not signed by " SITE_CA_CERT, path.s);
 	return 0;
