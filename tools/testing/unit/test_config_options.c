@@ -60,6 +60,7 @@ static void mistakes_come_with_a_remedy(void **state __always_unused)
 		{ CLIENT "dns server 1 address 192.0.2.1:853", "only port 53" },
 		{ CLIENT "dns server 1 transport DoT", "is not supported" },
 		{ CLIENT "static-challenge Code 1", "needs 'auth-user-pass'" },
+		{ CLIENT "local ::1 9 tcp", ":12: local: only a server names a protocol" },
 		{ CLIENT "proto-force tcp", "leaves no remote" },
 		{ CLIENT "tls-crypt test.conf\ntls-crypt-v2 test.conf", "cannot be used with 'tls-crypt'" },
 		{ CLIENT "<connection>\n</connection>", ":12: connection: needs exactly one 'remote'" },
@@ -144,6 +145,16 @@ static void a_server_listens_on_every_local(void **state __always_unused)
 	assert_null(second->host);
 	assert_int_equal(second->port, 443);
 	assert_int_equal(second->protocol.tcp_role, TCP_ROLE_SERVER);
+	config_free(config);
+}
+
+static void a_client_binds_to_its_last_local(void **state __always_unused)
+{
+	struct config *config = valid_config(CLIENT "local 192.0.2.1\nlocal 192.0.2.2 9");
+
+	assert_true(config->bind);
+	assert_string_equal(config->local, "192.0.2.2");
+	assert_int_equal(config->lport, 9);
 	config_free(config);
 }
 
@@ -354,6 +365,7 @@ int main(void)
 		cmocka_unit_test(a_port_may_be_a_service),
 		cmocka_unit_test(pools_are_openvpns),
 		cmocka_unit_test(a_server_listens_on_every_local),
+		cmocka_unit_test(a_client_binds_to_its_last_local),
 		cmocka_unit_test(point_to_point_binds_unless_it_calls_over_tcp),
 		cmocka_unit_test(a_connection_takes_its_defaults_from_above),
 		cmocka_unit_test(proto_force_keeps_one_protocol),

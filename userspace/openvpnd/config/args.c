@@ -3,10 +3,10 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <netdb.h>
-#include <openssl/evp.h>
 #include <string.h>
 
 #include "config/parser.h"
+#include "proto/key_file.h"
 #include "util/text.h"
 
 #define MAX_HOST_NAME 253
@@ -150,22 +150,13 @@ bool is_host_name(const char *text)
 	return has_letter;
 }
 
-bool decode_base64(char *text, size_t *len)
+bool decode_in_place(char *text, size_t *len)
 {
-	unsigned char *bytes = (unsigned char *)text;
-	size_t count = 0, padding;
-	int decoded;
+	ssize_t decoded = base64_decode((uint8_t *)text, *len, text, *len);
 
-	for (size_t i = 0; i < *len; i++)
-		if (!isspace(bytes[i]))
-			bytes[count++] = bytes[i];
-	if (count < 4)
+	if (decoded <= 0)
 		return false;
-	padding = (text[count - 1] == '=') + (text[count - 2] == '=');
-	decoded = EVP_DecodeBlock(bytes, bytes, (int)count);
-	if (decoded < 0)
-		return false;
-	*len = decoded - padding;
+	*len = decoded;
 	text[*len] = '\0';
 	return true;
 }

@@ -107,7 +107,6 @@ struct config {
 
 	/* Who we are */
 	struct material cert, key, extra_certs, pkcs12;
-	bool ask_pass;			/* "askpass", with or without a file */
 	struct material askpass;	/* the password is its first line */
 
 	/* Whom we trust */

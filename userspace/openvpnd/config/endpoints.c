@@ -71,6 +71,11 @@ static void finish_locals(struct parser *p, struct config *config)
 	DL_FOREACH(config->locals, local)
 		complete_local(p, config, local);
 	config->local = config->locals->host;
+	if (config->is_server)
+		return;
+	config->lport = config->locals->port;
+	if (config->locals->has_protocol)
+		parser_error(p, "only a server names a protocol here; use 'proto'");
 }
 
 /* Whether @remote stands in a <connection> block. */

@@ -100,7 +100,7 @@ static void load(struct parser *p, struct config *config,
 	p->at = material->origin;
 	p->name = source->option;
 	if (material->text && source->form == FORM_DER) {
-		if (!decode_base64(material->text, &material->len))
+		if (!decode_in_place(material->text, &material->len))
 			parser_error(p, "the block is not base64; fill it with the output of 'openssl base64 -in FILE'");
 	} else if (material->text) {
 		take_bytes(p, source, material, material->text, material->len);

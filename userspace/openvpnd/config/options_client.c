@@ -93,7 +93,7 @@ static void set_auth_token_user(struct parser *p, char *const *args)
 
 	if (!name)
 		return;
-	if (decode_base64(name, &len) && len == strlen(name))
+	if (decode_in_place(name, &len) && len == strlen(name))
 		p->config->auth_token_user = name;
 	else
 		parser_error(p, "the name must be text in base64");

@@ -8,12 +8,6 @@
 
 #define MATERIAL(name) MATERIAL_BY(set_material, name)
 
-static void set_askpass(struct parser *p, char *const *args)
-{
-	p->config->ask_pass = true;
-	set_optional_material(p, args);
-}
-
 static void set_crl_verify(struct parser *p, char *const *args)
 {
 	set_material(p, args);
@@ -154,8 +148,8 @@ const struct option_spec identity_options[] = {
 	       "Our certificate and key, and the authorities unless there is 'ca'. An inline block is in base64.",
 	       MATERIAL(pkcs12)),
 	OPTION("askpass", "[FILE]", 0,
-	       "The password of 'key' or 'pkcs12' is the first line of FILE, or is asked for.",
-	       MATERIAL_BY(set_askpass, askpass)),
+	       "The password of 'key' or 'pkcs12' is the first line of FILE, or is asked for, as it is without this option.",
+	       MATERIAL_BY(set_optional_material, askpass)),
 	OPTION("ca", "FILE", OPT_INLINE | OPT_GUARD,
 	       "The authorities that sign the peer's certificate.", MATERIAL(ca)),
 	OPTION("capath", "DIR", OPT_GUARD,

@@ -146,7 +146,7 @@ const struct option_spec route_options[] = {
 	OPTION("route-noexec", "", 0,
 	       "Leave it to 'route-up' to add the routes.", FLAG(route_noexec)),
 	OPTION("redirect-gateway", "[FLAG...]", OPT_CLIENT | OPT_PUSHED_ROUTE,
-	       "Send all traffic through the tunnel. The flags add up: def1, local, autolocal, block-local, ipv6 and !ipv4. As in OpenVPN on Linux, bypass-dhcp and bypass-dns change nothing.",
+	       "Send all traffic through the tunnel. The flags block-local, ipv6 and !ipv4 add up. def1 and autolocal always hold, and local spares the server a route of its own where it needs none. As in OpenVPN on Linux, bypass-dhcp and bypass-dns change nothing.",
 	       set_redirect_gateway),
 	OPTION("redirect-private", "[FLAG...]", OPT_CLIENT | OPT_PUSHED_ROUTE,
 	       "The same, but leave the IPv4 default route alone.",

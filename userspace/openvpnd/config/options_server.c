@@ -210,7 +210,7 @@ const struct option_spec server_options[] = {
 	       "Remember clients' addresses in FILE, written this often (600). With 0 it is only read.",
 	       set_pool_persist),
 	OPTION("push", "OPTION...", OPT_SERVER | OPT_IDLE | OPT_CCD,
-	       "Send OPTION to clients.", set_push),
+	       "Send OPTION to clients. A point-to-point 'tls-server' sends it to a peer that pulls.", set_push),
 	OPTION("client-to-client", "", OPT_SERVER,
 	       "Pass packets between clients, bypassing the host's firewall.",
 	       FLAG(client_to_client)),

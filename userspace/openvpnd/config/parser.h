@@ -112,8 +112,8 @@ int choice_index(const char *text, const char *choices);
 int arg_choice(struct parser *p, const char *text, const char *choices);
 /* Whether @text could be looked up, and is not a mistyped address. */
 bool is_host_name(const char *text);
-/* Decodes the @len bytes of @text where they stand, and puts a NUL behind. */
-bool decode_base64(char *text, size_t *len);
+/* Decodes the @len bytes of base64 in @text, and puts a NUL behind. */
+bool decode_in_place(char *text, size_t *len);
 
 struct line {
 	char s[CONFIG_MAX_LINE + 1];

@@ -126,8 +126,6 @@ void finish_server(struct parser *p)
 		parser_error(p, "past the limit of %d pushed options; remove some",
 			     MAX_PUSH_LINES);
 
-	if (p->pushes_framing)
-		config->framing = p->pushed_framing;
 	if (config->server.ip.family)
 		expand_ipv4(p);
 	if (config->server_ipv6.ip.family)

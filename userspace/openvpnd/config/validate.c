@@ -57,7 +57,8 @@ static void check_places(struct parser *p)
 	for (unsigned int i = 0; i < p->given_count; i++) {
 		const struct option_spec *option = p->given[i].option;
 
-		if (!(option->flags & foreign) || !parser_given(p, option->name))
+		if (!(option->flags & foreign) || !parser_given(p, option->name) ||
+		    (config->tls_server && !strcmp(option->name, "push")))
 			continue;
 		if (option->flags & OPT_IDLE)
 			parser_warn(p, "has no effect %s a server of many clients; remove it",
@@ -172,6 +173,8 @@ static void check_channels(struct parser *p)
 	    config->tls_version_max < config->tls_version_min &&
 	    parser_given(p, "tls-version-max"))
 		parser_error(p, "is below tls-version-min; change one of them");
+	if (p->pushes_framing && config->tls_server)
+		p->config->framing = p->pushed_framing;
 	if (!config->ciphers[0])
 		add_default_ciphers(p);
 }
