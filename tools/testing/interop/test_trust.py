@@ -140,6 +140,33 @@ async def crl_is_read_again_when_it_changes(lab, form):
     assert len(await server.peers()) == 2
 
 
+@cases(form=["file", "file-in-chroot", "directory-in-chroot"])
+async def crl_after_privileges_are_dropped(lab, form):
+    root = lab.folder / "root"
+    (root / "tmp").mkdir(parents=True)
+    root.chmod(0o755)
+    if form == "directory-in-chroot":
+        (root / "crl").mkdir()
+        (root / "crl").chmod(0o711)
+    else:
+        (root / "crl").write_bytes(crl())
+        (root / "crl").chmod(0o600)
+    options = {
+        "file": f"crl-verify {root}/crl",
+        "file-in-chroot": f"chroot {root}; crl-verify /crl",
+        "directory-in-chroot": f"chroot {root}; crl-verify crl dir",
+    }[form]
+    tunnel = await connect(lab, AS_SERVER, ours=f"user nobody; {options}")
+
+    if form == "directory-in-chroot":
+        (root / "crl" / str(certificate("client2").serial_number)).touch()
+    else:
+        (root / "new").touch(0o600)
+        (root / "new").write_bytes(crl("client2"))
+        (root / "new").rename(root / "crl")
+    await turned_away(tunnel.server, "client2", "client2", "has been revoked")
+
+
 @cases()
 async def unusable_crl_lets_nobody_new_in(lab):
     path = lab.folder / "crl.pem"
