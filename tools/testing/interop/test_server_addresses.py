@@ -254,3 +254,25 @@ async def connect_freq_holds_back_newcomers(lab):
     await office.call("client2")
     await server.process.expect(r"refused: .*\(connect-freq\)")
     assert not server.process.count("client2")
+
+
+@cases(branch=[STOCK, OURS])
+async def two_sites_need_no_pool(lab, branch):
+    hosts = lab.host("office"), lab.host("branch")
+    remote = (await lab.link(*hosts)).address(1)
+    options = [
+        "tls-server; remote-cert-tls client; dh none; ifconfig 10.9.0.1 10.9.0.2;"
+        "route 192.168.2.0 255.255.255.0",
+        f"tls-client; remote-cert-tls server; remote {remote};"
+        "ifconfig 10.9.0.2 10.9.0.1; route 192.168.1.0 255.255.255.0",
+    ]
+    ends = [
+        End(OURS, hosts[0], "server", options[0]),
+        End(branch, hosts[1], "client1", options[1]),
+    ]
+    for number, end in enumerate(ends, 1):
+        await give_address(end, f"192.168.{number}.1")
+        end.start()
+    await asyncio.gather(*(end.process.expect(READY) for end in ends))
+    await traffic.reach(hosts[0], hosts[1], "192.168.2.1")
+    await traffic.reach(hosts[1], hosts[0], "192.168.1.1")

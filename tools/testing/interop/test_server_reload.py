@@ -6,7 +6,7 @@ import shutil
 import traffic
 from cases import cases
 from office import Office
-from programs import PKI, STOCK, STOCK_2_7
+from programs import OURS, PKI, STOCK, STOCK_2_7
 from tunnel import READY, End, join
 
 CCD = "client-config-dir @/ccd"
@@ -50,6 +50,25 @@ async def reload_drops_only_the_unwelcome(lab, client):
     assert fresh.process.count("VERIFY OK.*CN=server-rsa")
     assert fresh.process.count("PUSH_REPLY.*dhcp-option DOMAIN new")
     assert_undisturbed(office, stays)
+
+
+@cases(client=[STOCK, OURS])
+async def rekey_after_the_servers_certificate_is_renewed(lab, client):
+    office = Office(lab)
+    server = await office.start()
+    end = await office.admit("client1", "reneg-sec 2", client)
+    renewed = office.folder / "renewed.crt"
+    await office.host.run(
+        *("openssl", "req", "-x509", "-subj", "/CN=server", "-out", str(renewed)),
+        *("-key", f"{PKI}/server-rsa.key"),
+        *("-CA", f"{PKI}/ca.crt", "-CAkey", f"{PKI}/ca.key"),
+        *("-addext", "keyUsage=digitalSignature"),
+        *("-addext", "extendedKeyUsage=serverAuth"),
+    )
+    await office.reload(f"cert {renewed}; key server-rsa.key")
+    await server.await_rekeys(3)
+    await join(server, end)
+    assert_undisturbed(office, end)
 
 
 @cases()

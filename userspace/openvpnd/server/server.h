@@ -142,7 +142,8 @@ struct visitor *visitor_new(struct server *server, struct transport *transport,
 struct visitor *visitor_find(struct server *server, const struct path *path,
 			     uint64_t session_id);
 void visitor_mark_admitted(struct visitor *visitor);
-void visitors_sweep(void *server);
+/* Frees those of the server @arg whose last hook has ended. */
+void visitors_sweep(void *arg);
 /* Closes the connection, unless it is down already. @words may be NULL. */
 void visitor_dismiss(struct visitor *visitor, const char *words,
 		     const char *format, ...) __printf(3, 4);
@@ -176,7 +177,8 @@ enum token_verdict token_judge(struct visitor *visitor, const char *password);
 void token_fill_env(const struct visitor *visitor, struct env *env);
 /* Makes a fresh one and plans its renewal. False if there is to be none. */
 bool token_issue(struct visitor *visitor, struct token_option *option);
-void token_renew(void *visitor);
+/* @arg is the visitor. */
+void token_renew(void *arg);
 
 /* stay.c */
 void stay_begin(void *owner, const struct proto_hello *hello);
