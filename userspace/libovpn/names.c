@@ -58,6 +58,7 @@ static const char *const event_names[] = {
 	[OVPN_EVENT_ASYNC_CRYPTO] = "async_crypto",
 	[OVPN_EVENT_CLIENT_TO_CLIENT] = "client_to_client",
 	[OVPN_EVENT_FLOATS] = "floats",
+	[OVPN_EVENT_RX_MERGED_PACKETS] = "rx_merged_packets",
 };
 
 static const char *const del_reason_names[] = {

@@ -576,7 +576,7 @@ attribute-sets:
       -
         name: driver
         type: string
-        doc: The crypto driver, as in /proc/crypto.
+        doc: The crypto driver, as in /proc/crypto, or chacha20poly1305-lib.
       -
         name: tx-packet-id
         type: u64
@@ -751,7 +751,7 @@ attribute-sets:
       -
         name: rx-malformed
         type: u64
-        doc: The plaintext is no IP packet, ping or exit notice.
+        doc: A record is too long, or holds no IP packet, ping or exit notice.
       -
         name: rx-bad-source
         type: u64
@@ -868,6 +868,10 @@ attribute-sets:
         name: floats
         type: u64
         doc: Times that a peer moved to a new endpoint.
+      -
+        name: rx-merged-packets
+        type: u64
+        doc: TCP segments that were opened straight into GSO packets.
 
 operations:
   name-prefix: ovpn-cmd-

@@ -4,8 +4,13 @@ obj-$(CONFIG_OVPN) += ovpn.o
 ovpn-y := main.o device.o stats.o
 ovpn-y += peer.o upkeep.o route.o fib.o
 ovpn-y += key.o epoch.o cipher.o replay.o
-ovpn-y += queue.o aead.o buffer.o tx.o seal.o segment.o rx.o deliver.o napi.o mss.o
+ovpn-y += queue.o aead.o buffer.o mss.o
+ovpn-y += tx.o segment.o seal.o
+ovpn-y += rx.o open.o merge.o deliver.o napi.o
 ovpn-y += udp.o udp_output.o endpoint.o tcp.o tcp_stream.o tcp_user.o
+ifeq ($(words $(CONFIG_CRYPTO_LIB_CHACHA) $(CONFIG_CRYPTO_LIB_POLY1305)),2)
+ovpn-y += chacha.o
+endif
 ovpn-y += request.o message.o listener.o
 ovpn-y += netlink.o netlink_set.o netlink_key.o netlink_get.o netlink_notify.o
 
@@ -31,6 +36,7 @@ ovpn-features := \
 	$(call ovpn-probe,GSO_H,net/gso.h,skb_gso_segment) \
 	$(call ovpn-probe,IPV6_STUB,net/ipv6_stubs.h,fib6_lookup) \
 	$(call ovpn-probe,CRYPTO_DONE_DATA,linux/crypto.h,crypto_completion_t..void) \
+	$(call ovpn-probe,CHACHA_STATE,crypto/chacha.h,struct chacha_state) \
 	$(call ovpn-probe,NEWLINK_PARAMS,net/rtnetlink.h,rtnl_newlink_params) \
 	$(call ovpn-probe,TUNNEL_CB_FLAGS,net/udp_tunnel.h,ipcb_flags) \
 	$(call ovpn-probe,TUNNEL_SETUP_SK,net/udp_tunnel.h,setup_udp_tunnel_sock.*sock \*sk) \

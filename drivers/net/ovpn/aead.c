@@ -2,14 +2,17 @@
 /* Calls into the crypto API.
  *
  * The API wants associated data | text | tag, but a classic record has its tag
- * before the text. Moving those few bytes around the text is much cheaper than
- * having the driver walk three scatterlist entries.
+ * before the text. Moving those few bytes around the text is cheaper than having
+ * the driver walk three scatterlist entries, unless that saves copying the text.
  */
 
 #include <crypto/algapi.h>
 #include <linux/slab.h>
 
 #include "aead.h"
+
+/* A shorter record is copied sooner than it is mapped. */
+#define OVPN_AEAD_MIN_MAPPED_LEN 256
 
 /* Empty while in use, so only asynchronous drivers cause allocations. */
 static DEFINE_PER_CPU(struct ovpn_aead *, ovpn_spare_aead);
@@ -49,7 +52,10 @@ struct ovpn_aead *ovpn_aead_get(struct ovpn_cipher *cipher,
 				void *context)
 {
 	struct ovpn_aead *aead = this_cpu_xchg(ovpn_spare_aead, NULL);
-	unsigned int size = sizeof(*aead) + crypto_aead_reqsize(cipher->tfm);
+	unsigned int size = sizeof(*aead);
+
+	if (!ovpn_cipher_uses_library(cipher))
+		size += crypto_aead_reqsize(cipher->tfm);
 
 	if (unlikely(!aead || aead->size < size)) {
 		ovpn_aead_free(aead);
@@ -58,7 +64,8 @@ struct ovpn_aead *ovpn_aead_get(struct ovpn_cipher *cipher,
 			return NULL;
 		aead->size = size;
 		INIT_WORK(&aead->resume_work, ovpn_aead_resume_work);
-		sg_init_table(&aead->sg, 1);
+		sg_init_table(aead->source, ARRAY_SIZE(aead->source));
+		sg_init_table(&aead->target, 1);
 	}
 
 	aead->cipher = cipher;
@@ -82,32 +89,40 @@ void ovpn_aead_exit(void)
 		ovpn_aead_free(per_cpu(ovpn_spare_aead, cpu));
 }
 
-static void ovpn_aead_prepare(struct ovpn_aead *aead, struct ovpn_layout layout,
-			      u8 *record, unsigned int text_len,
-			      unsigned int crypt_len)
+static void ovpn_aead_set_nonce(struct ovpn_aead *aead, u64 id)
+{
+	const struct ovpn_cipher *cipher = aead->cipher;
+	u64 counter = cipher->epoch ? (u64)cipher->epoch << OVPN_EPOCH_SHIFT | id : id << 32;
+
+	memcpy(aead->nonce, cipher->iv, OVPN_NONCE_LEN);
+	put_unaligned_be64(get_unaligned_be64(cipher->iv) ^ counter, aead->nonce);
+}
+
+/* Puts the associated data next to the text. */
+static void ovpn_aead_place_aad(struct ovpn_layout layout, u8 *record)
 {
 	const u8 *header_end = record + layout.header_len;
-	u8 *aad = record + layout.text_offset - layout.aad_len;
+	u8 *text = record + layout.text_offset;
+
+	if (layout.aad_len == sizeof(u64))
+		memcpy(text - sizeof(u64), header_end - sizeof(u64), sizeof(u64));
+	else if (layout.aad_len == sizeof(u32))
+		memcpy(text - sizeof(u32), header_end - sizeof(u32), sizeof(u32));
+}
+
+/* Drivers may change any field of a request, so none carries over. */
+static __always_inline struct aead_request *
+ovpn_aead_request(struct ovpn_aead *aead, struct scatterlist *source, u8 *text,
+		  unsigned int aad_len, unsigned int text_len, unsigned int crypt_len)
+{
 	struct aead_request *req = &aead->req;
 
-	memcpy(aead->nonce, aead->cipher->iv, OVPN_NONCE_LEN);
-	if (layout.id_len == sizeof(u64)) {
-		crypto_xor(aead->nonce, header_end - sizeof(u64), sizeof(u64));
-	} else {
-		memcpy(aead->nonce, header_end - sizeof(u32), sizeof(u32));
-		if (layout.aad_len == sizeof(u64))
-			memcpy(aad, record, sizeof(u64));
-		else
-			memcpy(aad, header_end - sizeof(u32), sizeof(u32));
-	}
-
-	sg_set_buf(&aead->sg, aad, layout.aad_len + text_len + OVPN_TAG_LEN);
-	/* Drivers may change any field, so none carries over. */
+	sg_set_buf(&aead->target, text - aad_len, aad_len + text_len + OVPN_TAG_LEN);
 	aead_request_set_tfm(req, aead->cipher->tfm);
-	aead_request_set_callback(req, CRYPTO_TFM_REQ_MAY_BACKLOG,
-				  ovpn_aead_done, aead);
-	aead_request_set_ad(req, layout.aad_len);
-	aead_request_set_crypt(req, &aead->sg, &aead->sg, crypt_len, aead->nonce);
+	aead_request_set_callback(req, CRYPTO_TFM_REQ_MAY_BACKLOG, ovpn_aead_done, aead);
+	aead_request_set_ad(req, aad_len);
+	aead_request_set_crypt(req, source, &aead->target, crypt_len, aead->nonce);
+	return req;
 }
 
 /* A request in the driver's backlog completes like any other. */
@@ -116,20 +131,89 @@ static int ovpn_aead_status(int err)
 	return err == -EBUSY ? -EINPROGRESS : err;
 }
 
-int ovpn_aead_seal(struct ovpn_aead *aead, struct ovpn_layout layout,
+int ovpn_aead_seal(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
 		   u8 *record, unsigned int text_len)
 {
-	ovpn_aead_prepare(aead, layout, record, text_len, text_len);
-	return ovpn_aead_status(crypto_aead_encrypt(&aead->req));
+	u8 *text = record + layout.text_offset;
+	struct aead_request *req;
+
+	ovpn_aead_set_nonce(aead, id);
+	ovpn_aead_place_aad(layout, record);
+	if (ovpn_cipher_uses_library(aead->cipher)) {
+		ovpn_chacha_seal(&aead->cipher->chacha, aead->nonce, text, layout.aad_len,
+				 text_len);
+		return 0;
+	}
+
+	req = ovpn_aead_request(aead, &aead->target, text, layout.aad_len, text_len, text_len);
+	return ovpn_aead_status(crypto_aead_encrypt(req));
 }
 
-int ovpn_aead_open(struct ovpn_aead *aead, struct ovpn_layout layout,
-		   u8 *record, unsigned int text_len)
+/* Points ->source at a record that is in one piece. A driver may read the text
+ * twice, so it must not be in pages that somebody can still write to.
+ */
+static bool ovpn_aead_map(struct ovpn_aead *aead, struct ovpn_layout layout,
+			  const struct sk_buff *skb, unsigned int text_len)
 {
-	if (ovpn_layout_tag_first(layout))
-		memcpy(record + layout.text_offset + text_len,
-		       record + layout.header_len, OVPN_TAG_LEN);
+	const skb_frag_t *frag = &skb_shinfo(skb)->frags[0];
+	unsigned int start, tag;
+	struct page *page;
 
-	ovpn_aead_prepare(aead, layout, record, text_len, text_len + OVPN_TAG_LEN);
-	return ovpn_aead_status(crypto_aead_decrypt(&aead->req));
+	if (skb->len < OVPN_AEAD_MIN_MAPPED_LEN)
+		return false;
+
+	if (!skb_is_nonlinear(skb)) {
+		page = virt_to_page(skb->data);
+		start = offset_in_page(skb->data);
+	} else if (skb_shinfo(skb)->nr_frags && skb_frag_size(frag) == skb->len &&
+		   !skb_has_shared_frag(skb) && skb_frag_page(frag)) {
+		page = skb_frag_page(frag);
+		start = skb_frag_off(frag);
+	} else {
+		return false;
+	}
+
+	tag = ovpn_layout_tag_first(layout) ? layout.header_len : skb->len - OVPN_TAG_LEN;
+	sg_set_page(&aead->source[0], page, layout.aad_len,
+		    start + layout.header_len - layout.aad_len);
+	sg_set_page(&aead->source[1], page, text_len, start + layout.text_offset);
+	sg_set_page(&aead->source[2], page, OVPN_TAG_LEN, start + tag);
+	return true;
+}
+
+static int ovpn_aead_copy(struct ovpn_layout layout, const struct sk_buff *skb,
+			  u8 *text, unsigned int text_len)
+{
+	u8 *record = text - layout.text_offset;
+
+	if (unlikely(skb_copy_bits(skb, 0, record, skb->len)))
+		return -EFAULT;
+
+	if (ovpn_layout_tag_first(layout))
+		memcpy(text + text_len, record + layout.header_len, OVPN_TAG_LEN);
+	ovpn_aead_place_aad(layout, record);
+	return 0;
+}
+
+int ovpn_aead_open(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
+		   const struct sk_buff *record, u8 *text)
+{
+	unsigned int text_len = record->len - ovpn_layout_overhead(layout);
+	bool library = ovpn_cipher_uses_library(aead->cipher);
+	struct scatterlist *source = aead->source;
+	struct aead_request *req;
+
+	ovpn_aead_set_nonce(aead, id);
+	if (library || !ovpn_aead_map(aead, layout, record, text_len)) {
+		if (ovpn_aead_copy(layout, record, text, text_len))
+			return -EFAULT;
+		source = &aead->target;
+	}
+	if (library)
+		return ovpn_chacha_open(&aead->cipher->chacha, aead->nonce, text,
+					layout.aad_len, text_len);
+
+	req = ovpn_aead_request(aead, source, text, layout.aad_len, text_len,
+				text_len + OVPN_TAG_LEN);
+	return ovpn_aead_status(crypto_aead_decrypt(req));
 }

@@ -11,7 +11,6 @@
 #include <linux/sizes.h>
 
 #include "buffer.h"
-#include "wire.h"
 
 #define OVPN_BUFFER_ORDER	get_order(SZ_32K)
 #define OVPN_BUFFER_PAGES	32
@@ -54,11 +53,11 @@ bool ovpn_buffer_refill(struct page_frag *frag, unsigned int size)
 	return size <= frag->size;
 }
 
-/* A private linear skb of @len bytes, with room for a tag behind them. */
+/* A private linear skb of @len bytes. */
 struct sk_buff *ovpn_buffer_alloc_skb(unsigned int len)
 {
 	struct page_frag *frag = this_cpu_ptr(&ovpn_buffer_cache.skb_heads);
-	unsigned int room = NET_SKB_PAD + len + OVPN_TAG_LEN;
+	unsigned int room = NET_SKB_PAD + len;
 	struct sk_buff *skb;
 	unsigned int size;
 

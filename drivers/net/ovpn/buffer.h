@@ -16,4 +16,24 @@ static inline bool ovpn_buffer_reserve(struct page_frag *frag, unsigned int size
 	       ovpn_buffer_refill(frag, size);
 }
 
+/* Moves @size bytes at the offset of @frag to @skb, which has a fragment to spare.
+ * The caller sees to truesize.
+ */
+static inline void ovpn_buffer_append(struct page_frag *frag, struct sk_buff *skb,
+				      unsigned int size)
+{
+	int nr_frags = skb_shinfo(skb)->nr_frags;
+
+	if (skb_can_coalesce(skb, nr_frags, frag->page, frag->offset)) {
+		skb_frag_size_add(&skb_shinfo(skb)->frags[nr_frags - 1], size);
+	} else {
+		get_page(frag->page);
+		skb_fill_page_desc(skb, nr_frags, frag->page, frag->offset, size);
+	}
+
+	frag->offset += size;
+	skb->len += size;
+	skb->data_len += size;
+}
+
 #endif /* _NET_OVPN_BUFFER_H */

@@ -9,11 +9,24 @@
 
 /* Asynchronous drivers are welcome. Masking them out would also lose x86's
  * AES-NI, which older kernels flag as such.
+ *
+ * Returns NULL for chacha.c, which is faster unless there is an accelerator.
+ * Asking the API first also leaves it the last word on what is allowed.
  */
 struct crypto_aead *ovpn_cipher_alloc_tfm(enum ovpn_cipher_alg alg)
 {
-	return crypto_alloc_aead(alg == OVPN_CIPHER_ALG_AES_GCM ?
-				 "gcm(aes)" : "rfc7539(chacha20,poly1305)", 0, 0);
+	struct crypto_aead *tfm;
+
+	if (alg == OVPN_CIPHER_ALG_AES_GCM)
+		return crypto_alloc_aead("gcm(aes)", 0, 0);
+
+	tfm = crypto_alloc_aead("rfc7539(chacha20,poly1305)", 0, 0);
+	if (!OVPN_CHACHA_AVAILABLE || IS_ERR(tfm) ||
+	    crypto_aead_alg(tfm)->base.cra_flags & CRYPTO_ALG_ASYNC)
+		return tfm;
+
+	crypto_free_aead(tfm);
+	return NULL;
 }
 
 struct ovpn_usage ovpn_cipher_max_usage(enum ovpn_cipher_alg alg, bool epochs)
@@ -27,7 +40,8 @@ struct ovpn_usage ovpn_cipher_max_usage(enum ovpn_cipher_alg alg, bool epochs)
 
 static void ovpn_cipher_free(struct ovpn_cipher *cipher)
 {
-	crypto_free_aead(cipher->tfm);
+	if (cipher->tfm)
+		crypto_free_aead(cipher->tfm);
 	kfree_sensitive(cipher);
 }
 
@@ -35,6 +49,17 @@ static void ovpn_cipher_free_work(struct work_struct *work)
 {
 	ovpn_cipher_free(container_of(to_rcu_work(work), struct ovpn_cipher,
 				      free_work));
+}
+
+static int ovpn_cipher_set_key(struct ovpn_cipher *cipher, const u8 *key, unsigned int len)
+{
+	if (ovpn_cipher_uses_library(cipher)) {
+		ovpn_chacha_set_key(&cipher->chacha, key);
+		return 0;
+	}
+
+	return crypto_aead_setkey(cipher->tfm, key, len) ?:
+	       crypto_aead_setauthsize(cipher->tfm, OVPN_TAG_LEN);
 }
 
 struct ovpn_cipher *ovpn_cipher_new(const struct ovpn_suite *suite, u16 epoch,
@@ -54,8 +79,7 @@ struct ovpn_cipher *ovpn_cipher_new(const struct ovpn_suite *suite, u16 epoch,
 		return ERR_PTR(err);
 	}
 
-	err = crypto_aead_setkey(cipher->tfm, key, suite->key_len) ?:
-	      crypto_aead_setauthsize(cipher->tfm, OVPN_TAG_LEN);
+	err = ovpn_cipher_set_key(cipher, key, suite->key_len);
 	if (err) {
 		ovpn_cipher_free(cipher);
 		return ERR_PTR(err);

@@ -5,6 +5,7 @@
 #include <crypto/aead.h>
 #include <linux/refcount.h>
 
+#include "chacha.h"
 #include "main.h"
 #include "replay.h"
 #include "wire.h"
@@ -25,7 +26,8 @@ struct ovpn_suite {
 
 /**
  * struct ovpn_cipher - one direction of a key, in one epoch
- * @tfm: the keyed transform
+ * @tfm: the keyed transform, or NULL
+ * @chacha: the key, if there is no transform
  * @iv: XORed with a packet id to give the nonce
  * @key_id: as on the wire
  * @epoch: 0 for a classic key
@@ -42,6 +44,7 @@ struct ovpn_suite {
  */
 struct ovpn_cipher {
 	struct crypto_aead *tfm;
+	struct ovpn_chacha_key chacha;
 	u8 iv[OVPN_NONCE_LEN];
 	u8 key_id;
 	u16 epoch;
@@ -67,7 +70,12 @@ void ovpn_cipher_put(struct ovpn_cipher *cipher);
 
 static inline const char *ovpn_tfm_driver(struct crypto_aead *tfm)
 {
-	return crypto_tfm_alg_driver_name(crypto_aead_tfm(tfm));
+	return tfm ? crypto_tfm_alg_driver_name(crypto_aead_tfm(tfm)) : "chacha20poly1305-lib";
+}
+
+static inline bool ovpn_cipher_uses_library(const struct ovpn_cipher *cipher)
+{
+	return OVPN_CHACHA_AVAILABLE && !cipher->tfm;
 }
 
 /* What a plaintext costs of the AES-GCM limit: its blocks and one for the tag. */

@@ -31,6 +31,14 @@
 #define ovpn_crypto_done_data(arg)	((arg)->data)
 #endif
 
+#ifdef OVPN_HAVE_CHACHA_STATE
+#define OVPN_CHACHA_STATE(name)		struct chacha_state name
+#define ovpn_chacha_state_arg(state)	(&(state))
+#else
+#define OVPN_CHACHA_STATE(name)		u32 name[CHACHA_STATE_WORDS]
+#define ovpn_chacha_state_arg(state)	(state)
+#endif
+
 /* Notices tell where clients are, so not everybody may hear them. */
 #ifdef GENL_MCAST_CAP_NET_ADMIN
 #define OVPN_GROUP_NEEDS_ADMIN		.flags = GENL_MCAST_CAP_NET_ADMIN

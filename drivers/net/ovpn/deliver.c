@@ -1,16 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Receive, after the tag: replay, framing, the source check, and on to the
- * stack. A peer's batches come here one at a time and in order.
+/* Receive, after the tag: replay, the source check, and on to the stack.
+ * A peer's batches come here one at a time and in order.
  */
 
 #include <net/inet_ecn.h>
 
+#include "buffer.h"
 #include "cipher.h"
 #include "device.h"
+#include "merge.h"
 #include "mss.h"
 #include "napi.h"
 #include "route.h"
 #include "rx.h"
+#include "segment.h"
 #include "tcp.h"
 #include "tx.h"
 #include "upkeep.h"
@@ -21,7 +24,8 @@
  * @tally: what has been accepted
  * @usage: likewise, for the cipher
  * @packets: for the stack
- * @packet_bytes: their length
+ * @packet_count: how many they were when they were sent
+ * @packet_bytes: and their length
  * @checked: @flow has passed the source check
  * @flow: the addresses of the last packet
  * @relay: the other client that @flow goes to, if any
@@ -31,6 +35,7 @@ struct ovpn_delivery {
 	struct ovpn_tally tally;
 	struct ovpn_usage usage;
 	struct sk_buff_head packets;
+	unsigned int packet_count;
 	unsigned int packet_bytes;
 	bool checked;
 	struct ovpn_flow flow;
@@ -38,41 +43,12 @@ struct ovpn_delivery {
 };
 
 /* These return 0, or why the plaintext must be dropped. */
-static enum ovpn_drop ovpn_unframe(struct sk_buff *skb, enum ovpn_framing framing)
-{
-	u8 marker;
-
-	if (likely(framing == OVPN_FRAMING_NONE))
-		return 0;
-	if (skb->len < 2)
-		return OVPN_DROP_RX_MALFORMED;
-
-	marker = skb->data[0];
-	if (framing == OVPN_FRAMING_STUB_V2) {
-		if (marker != OVPN_MARKER_V2)
-			return 0;
-		if (skb->data[1])
-			return OVPN_DROP_RX_COMPRESSED;
-		__skb_pull(skb, 2);
-	} else if (marker == OVPN_MARKER_PLAIN) {
-		__skb_pull(skb, 1);
-	} else if (marker == OVPN_MARKER_PLAIN_SWAPPED) {
-		skb->data[0] = skb->data[skb->len - 1];
-		__skb_trim(skb, skb->len - 1);
-	} else if (marker == OVPN_MARKER_LZO || marker == OVPN_MARKER_LZ4) {
-		return OVPN_DROP_RX_COMPRESSED;
-	} else {
-		return OVPN_DROP_RX_MALFORMED;
-	}
-	return 0;
-}
-
 static enum ovpn_drop ovpn_deliver_message(struct ovpn_peer *peer,
 					   struct sk_buff *skb)
 {
 	if (skb->len == sizeof(OVPN_PING) - 1 && !memcmp(skb->data, OVPN_PING, skb->len))
 		ovpn_count_event(peer->ovpn, OVPN_EVENT_RX_KEEPALIVES, 1);
-	else if (skb->len >= sizeof(OVPN_OCC_EXIT) - 1 &&
+	else if (skb_headlen(skb) >= sizeof(OVPN_OCC_EXIT) - 1 &&
 		 !memcmp(skb->data, OVPN_OCC_EXIT, sizeof(OVPN_OCC_EXIT) - 1))
 		ovpn_upkeep_remove(peer, OVPN_DEL_PEER_REASON_EXIT);
 	else
@@ -85,16 +61,7 @@ static enum ovpn_drop ovpn_deliver_message(struct ovpn_peer *peer,
 /* Makes @skb look like a packet that a device has received. */
 static bool ovpn_prepare_packet(struct sk_buff *skb, struct net_device *dev)
 {
-	unsigned int misalignment = (unsigned long)skb->data % 4;
 	unsigned int len;
-
-	/* DATA_V1 and the LZO stub leave it at an odd place. */
-	if (!IS_ENABLED(CONFIG_HAVE_EFFICIENT_UNALIGNED_ACCESS) && misalignment) {
-		len = skb->len;
-		__skb_push(skb, misalignment);
-		memmove(skb->data, skb->data + misalignment, len);
-		__skb_trim(skb, len);
-	}
 
 	skb_reset_mac_header(skb);
 	skb_reset_network_header(skb);
@@ -105,13 +72,13 @@ static bool ovpn_prepare_packet(struct sk_buff *skb, struct net_device *dev)
 	} else {
 		len = sizeof(struct ipv6hdr) + ntohs(ipv6_hdr(skb)->payload_len);
 	}
-	if (len > skb->len)
+	if (len > skb->len || pskb_trim(skb, len))
 		return false;
 
-	__skb_trim(skb, len);
 	skb->dev = dev;
 	/* The tag has vouched for every byte. */
-	skb->ip_summed = CHECKSUM_UNNECESSARY;
+	if (!skb_is_gso(skb))
+		skb->ip_summed = CHECKSUM_UNNECESSARY;
 	return true;
 }
 
@@ -140,7 +107,8 @@ static bool ovpn_deliver_route(struct ovpn_delivery *delivery,
 static enum ovpn_drop ovpn_deliver_packet(struct ovpn_delivery *delivery,
 					  struct sk_buff *skb)
 {
-	u8 outer_dsfield = ovpn_record(skb)->outer_dsfield;
+	u8 outer_dsfield = ovpn_run(skb)->outer_dsfield;
+	unsigned int count = ovpn_run(skb)->count;
 	struct ovpn_peer *peer = delivery->peer;
 	u16 mssfix = READ_ONCE(peer->options.mssfix);
 	struct ovpn_dev *ovpn = peer->ovpn;
@@ -155,44 +123,85 @@ static enum ovpn_drop ovpn_deliver_packet(struct ovpn_delivery *delivery,
 	    INET_ECN_decapsulate(skb, outer_dsfield, ovpn_dsfield(skb->data)) > 1)
 		return OVPN_DROP_RX_BAD_ECN;
 	if (mssfix)
-		ovpn_mss_clamp(skb->data, skb->len, mssfix);
+		ovpn_mss_clamp(skb->data, skb_headlen(skb), mssfix);
 
 	if (delivery->relay && delivery->relay != peer) {
-		delivery->tally.vpn_bytes += skb->len;
-		delivery->tally.vpn_packets++;
-		ovpn_count_event(ovpn, OVPN_EVENT_CLIENT_TO_CLIENT, 1);
+		delivery->tally.vpn_bytes += ovpn_run_bytes(skb);
+		delivery->tally.vpn_packets += count;
+		ovpn_count_event(ovpn, OVPN_EVENT_CLIENT_TO_CLIENT, count);
 		ovpn_tx_queue(delivery->relay, skb);
 	} else {
-		delivery->packet_bytes += skb->len;
+		delivery->packet_bytes += ovpn_run_bytes(skb);
+		delivery->packet_count += count;
 		__skb_queue_tail(&delivery->packets, skb);
 	}
 	return 0;
 }
 
-static enum ovpn_drop ovpn_deliver_record(struct ovpn_delivery *delivery,
-					  struct ovpn_batch *batch,
-					  struct sk_buff *skb)
+/* Puts the packets of a run back at the head of the batch, each on its own. */
+static enum ovpn_drop ovpn_deliver_split(struct ovpn_batch *batch, struct sk_buff *skb)
 {
-	unsigned int text_len = skb->len - ovpn_layout_overhead(batch->layout);
-	struct ovpn_peer *peer = delivery->peer;
-	enum ovpn_drop why;
+	struct ovpn_segmenter seg;
+	struct sk_buff *single;
 
-	if (unlikely(!ovpn_replay_accept(&batch->cipher->replay, ovpn_record(skb)->id)))
+	skb_reset_network_header(skb);
+	if (!ovpn_segmenter_init(&seg, skb))
+		return OVPN_DROP_RX_MALFORMED;
+
+	seg.index = seg.count;
+	while (seg.index--) {
+		single = ovpn_buffer_alloc_skb(ovpn_segment_len(&seg, seg.index));
+		if (!single) {
+			ovpn_count_drop(batch->lane->peer, OVPN_DROP_RX_NO_MEMORY, 1);
+			continue;
+		}
+		ovpn_segmenter_write(&seg, skb, single->data);
+		*ovpn_run(single) = *ovpn_run(skb);
+		ovpn_run(single)->id += seg.index;
+		ovpn_run(single)->count = 1;
+		__skb_queue_head(&batch->out, single);
+	}
+	consume_skb(skb);
+	return 0;
+}
+
+static void ovpn_deliver_count(struct ovpn_delivery *delivery, struct ovpn_layout layout,
+			       struct sk_buff *skb)
+{
+	const struct ovpn_run *run = ovpn_run(skb);
+	unsigned int text_bytes = ovpn_run_bytes(skb) + run->count * run->framing_len;
+	unsigned int full = run->count - 1, full_len = run->packet_len + run->framing_len;
+
+	delivery->tally.link_bytes += text_bytes + run->count * ovpn_layout_overhead(layout);
+	delivery->tally.link_packets += run->count;
+	delivery->usage.blocks += full * ovpn_blocks(full_len) +
+				  ovpn_blocks(text_bytes - full * full_len);
+}
+
+static enum ovpn_drop ovpn_deliver_run(struct ovpn_delivery *delivery,
+				       struct ovpn_batch *batch, struct sk_buff *skb)
+{
+	struct ovpn_replay *replay = &batch->cipher->replay;
+	const struct ovpn_run *run = ovpn_run(skb);
+
+	if (run->count > 1) {
+		ovpn_merge_complete(skb, run->count, run->packet_len - run->header_len);
+		/* Some of it may have come before. */
+		if (unlikely(run->id <= replay->highest))
+			return ovpn_deliver_split(batch, skb);
+		ovpn_replay_accept_new(replay, run->id, run->count);
+		ovpn_count_event(delivery->peer->ovpn, OVPN_EVENT_RX_MERGED_PACKETS, run->count);
+	} else if (unlikely(!ovpn_replay_accept(replay, run->id))) {
 		return OVPN_DROP_RX_REPLAY;
+	}
 
-	delivery->tally.link_bytes += skb->len;
-	delivery->tally.link_packets++;
-	delivery->usage.blocks += ovpn_blocks(text_len);
-
-	__skb_pull(skb, batch->layout.text_offset);
-	__skb_trim(skb, text_len);
-	why = ovpn_unframe(skb, READ_ONCE(peer->options.framing));
-	if (unlikely(why))
-		return why;
+	ovpn_deliver_count(delivery, batch->layout, skb);
+	if (unlikely(run->fault))
+		return run->fault;
 
 	skb->protocol = ovpn_pull_ip_header(skb);
 	return skb->protocol ? ovpn_deliver_packet(delivery, skb) :
-			       ovpn_deliver_message(peer, skb);
+			       ovpn_deliver_message(delivery->peer, skb);
 }
 
 /* What follows from having heard something fresh from the peer. */
@@ -219,9 +228,9 @@ static void ovpn_deliver_note_peer(struct ovpn_delivery *delivery,
 
 static void ovpn_deliver_to_stack(struct ovpn_delivery *delivery)
 {
-	unsigned int count = skb_queue_len(&delivery->packets);
+	unsigned int count = delivery->packet_count;
 
-	if (likely(ovpn_napi_receive(delivery->peer, &delivery->packets))) {
+	if (likely(ovpn_napi_receive(delivery->peer, &delivery->packets, count))) {
 		delivery->tally.vpn_bytes += delivery->packet_bytes;
 		delivery->tally.vpn_packets += count;
 	} else {
@@ -240,9 +249,9 @@ void ovpn_deliver_batch(struct ovpn_batch *batch)
 	__skb_queue_head_init(&delivery.packets);
 	while ((skb = __skb_dequeue(&batch->out))) {
 		why = ovpn_peer_is_removed(peer) ? OVPN_DROP_RX_NO_PEER :
-		      ovpn_deliver_record(&delivery, batch, skb);
+		      ovpn_deliver_run(&delivery, batch, skb);
 		if (unlikely(why)) {
-			ovpn_count_drop(peer, why, 1);
+			ovpn_count_drop(peer, why, ovpn_run(skb)->count);
 			kfree_skb(skb);
 		}
 	}

@@ -8,10 +8,13 @@
 
 #define OVPN_NAPI_BACKLOG 4096
 
-/* Producers add to @backlog, and the poll takes it all into @current_run. */
+/* Producers add to @backlog, and the poll takes it all into @current_run.
+ * An skb may stand for many records, so @backlog is bounded by @records.
+ */
 struct ovpn_napi {
 	struct napi_struct napi;
 	struct sk_buff_head backlog;
+	unsigned int records;
 	struct sk_buff_head current_run;
 };
 
@@ -25,6 +28,7 @@ static int ovpn_napi_poll(struct napi_struct *napi, int budget)
 		if (skb_queue_empty(&cell->current_run)) {
 			spin_lock(&cell->backlog.lock);
 			skb_queue_splice_init(&cell->backlog, &cell->current_run);
+			cell->records = 0;
 			spin_unlock(&cell->backlog.lock);
 		}
 
@@ -38,18 +42,23 @@ static int ovpn_napi_poll(struct napi_struct *napi, int budget)
 	return done;
 }
 
-bool ovpn_napi_receive(struct ovpn_peer *peer, struct sk_buff_head *packets)
+bool ovpn_napi_receive(struct ovpn_peer *peer, struct sk_buff_head *packets,
+		       unsigned int count)
 {
 	struct ovpn_napi *cell = per_cpu_ptr(peer->ovpn->napis, peer->home_cpu);
-
-	if (unlikely(skb_queue_len_lockless(&cell->backlog) >= OVPN_NAPI_BACKLOG))
-		return false;
+	bool has_room;
 
 	spin_lock(&cell->backlog.lock);
-	skb_queue_splice_tail_init(packets, &cell->backlog);
+	has_room = cell->records < OVPN_NAPI_BACKLOG;
+	if (likely(has_room)) {
+		skb_queue_splice_tail_init(packets, &cell->backlog);
+		cell->records += count;
+	}
 	spin_unlock(&cell->backlog.lock);
+
+	/* Even with no room: only the poll starts the count afresh. */
 	napi_schedule(&cell->napi);
-	return true;
+	return has_room;
 }
 
 int ovpn_napi_init(struct ovpn_dev *ovpn)

@@ -9,7 +9,10 @@ void ovpn_napi_destroy(struct ovpn_dev *ovpn);
 void ovpn_napi_enable(struct ovpn_dev *ovpn);
 void ovpn_napi_disable(struct ovpn_dev *ovpn);
 
-/* Bottom halves off. Takes all of @packets, or if it has no room, none. */
-bool ovpn_napi_receive(struct ovpn_peer *peer, struct sk_buff_head *packets);
+/* Bottom halves off. Takes all of @packets, or if it has no room, none.
+ * They stand for @count records.
+ */
+bool ovpn_napi_receive(struct ovpn_peer *peer, struct sk_buff_head *packets,
+		       unsigned int count);
 
 #endif /* _NET_OVPN_NAPI_H */

@@ -273,7 +273,8 @@ static int ovpn_nl_put_cipher(struct sk_buff *msg, void *object)
 		return err;
 
 	err = err ?: nla_put_string(msg, OVPN_GET_CIPHER_ATTR_DRIVER, ovpn_tfm_driver(tfm));
-	crypto_free_aead(tfm);
+	if (tfm)
+		crypto_free_aead(tfm);
 	return err;
 }
 

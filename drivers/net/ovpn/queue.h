@@ -98,6 +98,7 @@ struct ovpn_lane {
  * @tx.depth: how many ovpn devices these packets have already come through
  * @rx: receiving only
  * @rx.path: the outer addresses, on UDP
+ * @rx.overlap: how far before the cursor the next text starts, or 0
  */
 struct ovpn_batch {
 	struct list_head list;
@@ -121,6 +122,7 @@ struct ovpn_batch {
 		} tx;
 		struct {
 			struct ovpn_path path;
+			u8 overlap;
 		} rx;
 	};
 };

@@ -5,6 +5,11 @@
 
 #include "replay.h"
 
+static unsigned long *ovpn_replay_word(struct ovpn_replay *replay, u64 id)
+{
+	return &replay->seen[id / BITS_PER_LONG % OVPN_REPLAY_WORDS];
+}
+
 /* Records @id, unless it is zero, too old or already seen. */
 bool ovpn_replay_accept(struct ovpn_replay *replay, u64 id)
 {
@@ -21,6 +26,15 @@ bool ovpn_replay_accept(struct ovpn_replay *replay, u64 id)
 		return false;
 	}
 
-	return !__test_and_set_bit(id % BITS_PER_LONG,
-				   &replay->seen[word % OVPN_REPLAY_WORDS]);
+	return !__test_and_set_bit(id % BITS_PER_LONG, ovpn_replay_word(replay, id));
+}
+
+/* Records @count ids, at most a window's worth, that are all above the highest. */
+void ovpn_replay_accept_new(struct ovpn_replay *replay, u64 first, unsigned int count)
+{
+	u64 id, last = first + count - 1;
+
+	ovpn_replay_accept(replay, last);
+	for (id = first; id < last; id++)
+		*ovpn_replay_word(replay, id) |= BIT(id % BITS_PER_LONG);
 }

@@ -16,5 +16,6 @@ struct ovpn_replay {
 };
 
 bool ovpn_replay_accept(struct ovpn_replay *replay, u64 id);
+void ovpn_replay_accept_new(struct ovpn_replay *replay, u64 first, unsigned int count);
 
 #endif /* _NET_OVPN_REPLAY_H */

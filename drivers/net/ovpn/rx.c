@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Receive, up to the tag: find the key, queue the record and open it.
+/* Receive, before the tag: find the key and queue the record.
  *
  * Nothing here is authenticated, so nothing here may change the peer.
  */
 
 #include <linux/sizes.h>
 
-#include "aead.h"
-#include "buffer.h"
+#include "device.h"
 #include "epoch.h"
 #include "key.h"
 #include "rx.h"
-#include "upkeep.h"
+
+#define OVPN_MAX_RECORD_LEN \
+	(OVPN_MAX_HEADER_LEN + OVPN_TAG_LEN + OVPN_MAX_FRAMING_LEN + OVPN_MAX_MTU)
 
 /* Sets the record's id and @layout. Returns NULL and @why if it cannot. */
 static struct ovpn_cipher *ovpn_rx_cipher(struct ovpn_peer *peer,
@@ -26,6 +27,10 @@ static struct ovpn_cipher *ovpn_rx_cipher(struct ovpn_peer *peer,
 	*why = OVPN_DROP_RX_TRUNCATED;
 	*layout = ovpn_layout(false, data_v1);
 	if (unlikely(skb->len < ovpn_layout_overhead(*layout)))
+		return NULL;
+
+	*why = OVPN_DROP_RX_MALFORMED;
+	if (unlikely(skb->len > OVPN_MAX_RECORD_LEN))
 		return NULL;
 
 	*why = OVPN_DROP_RX_NO_KEY;
@@ -51,7 +56,7 @@ static struct ovpn_cipher *ovpn_rx_cipher(struct ovpn_peer *peer,
 /**
  * ovpn_rx_queue - take a data record
  * @peer: who it claims to be from
- * @skb: the record alone; from ovpn_buffer_alloc_skb() if it came over TCP
+ * @skb: the record alone
  * @header: its first OVPN_MAX_HEADER_LEN bytes, or all if it is shorter
  * @path: the addresses that it came with, or NULL on TCP
  *
@@ -105,79 +110,9 @@ drop:
 	return true;
 }
 
-/* A datagram may share its pages with a capture, or with the rest of a GRO
- * packet. A copy is safe to open in place, and is of the kind that GRO merges.
- */
-static struct sk_buff *ovpn_rx_copy(struct sk_buff *datagram)
-{
-	struct sk_buff *skb = ovpn_buffer_alloc_skb(datagram->len);
-
-	if (unlikely(!skb)) {
-		kfree_skb(datagram);
-		return NULL;
-	}
-
-	skb_copy_bits(datagram, 0, skb->data, datagram->len);
-	*ovpn_record(skb) = *ovpn_record(datagram);
-	napi_consume_skb(datagram, 1);
-	return skb;
-}
-
-/* The record that was being opened is the last of the batch's output. */
-static void ovpn_rx_record_done(struct ovpn_batch *batch, int err)
-{
-	struct ovpn_cipher *cipher = batch->cipher;
-	struct ovpn_peer *peer = batch->lane->peer;
-
-	if (likely(!err))
-		return;
-
-	kfree_skb(__skb_dequeue_tail(&batch->out));
-	if (err == -ENOMEM) {
-		ovpn_count_drop(peer, OVPN_DROP_RX_NO_MEMORY, 1);
-		return;
-	}
-
-	ovpn_count_drop(peer, OVPN_DROP_RX_AUTH_FAILED, 1);
-	if (atomic64_inc_return(&cipher->failures) == OVPN_FAILURES_WORN) {
-		WRITE_ONCE(cipher->worn, true);
-		ovpn_upkeep_kick(peer);
-	}
-}
-
-static bool ovpn_rx_open_batch(struct ovpn_batch *batch)
-{
-	unsigned int overhead = ovpn_layout_overhead(batch->layout);
-	struct ovpn_peer *peer = batch->lane->peer;
-	struct sk_buff *skb;
-	int err;
-
-	if (unlikely(atomic64_read(&batch->cipher->failures) > OVPN_FAILURES_MAX)) {
-		ovpn_count_drop(peer, OVPN_DROP_RX_NO_KEY, skb_queue_len(&batch->in));
-		__skb_queue_purge(&batch->in);
-	}
-
-	while ((skb = __skb_dequeue(&batch->in))) {
-		if (peer->udp)
-			skb = ovpn_rx_copy(skb);
-		if (unlikely(!skb)) {
-			ovpn_count_drop(peer, OVPN_DROP_RX_NO_MEMORY, 1);
-			continue;
-		}
-
-		__skb_queue_tail(&batch->out, skb);
-		err = ovpn_aead_open(batch->aead, batch->layout, skb->data,
-				     skb->len - overhead);
-		if (unlikely(err == -EINPROGRESS))
-			return false;
-		ovpn_rx_record_done(batch, err);
-	}
-	return true;
-}
-
 const struct ovpn_queue_ops ovpn_rx_ops = {
-	.crypt		= ovpn_rx_open_batch,
-	.crypted	= ovpn_rx_record_done,
+	.crypt		= ovpn_open_batch,
+	.crypted	= ovpn_open_record_done,
 	.finish		= ovpn_deliver_batch,
 	.lane_limit	= SZ_4M,
 	.no_memory	= OVPN_DROP_RX_NO_MEMORY,

@@ -2,19 +2,8 @@
 #ifndef _NET_OVPN_RX_H
 #define _NET_OVPN_RX_H
 
+#include "open.h"
 #include "peer.h"
-
-/* The control block of a record, and later of its plaintext. */
-struct ovpn_record {
-	u64 id;
-	u8 outer_dsfield;
-};
-
-static inline struct ovpn_record *ovpn_record(struct sk_buff *skb)
-{
-	BUILD_BUG_ON(sizeof(struct ovpn_record) > sizeof(skb->cb));
-	return (struct ovpn_record *)skb->cb;
-}
 
 extern const struct ovpn_queue_ops ovpn_rx_ops;
 

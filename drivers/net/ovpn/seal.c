@@ -21,9 +21,7 @@ static unsigned int ovpn_prefix_len(const struct ovpn_batch *batch)
 /* Where the next record goes, behind its length prefix if it has one. */
 static u8 *ovpn_seal_cursor(const struct ovpn_batch *batch)
 {
-	const struct page_frag *frag = &batch->aead->records;
-
-	return page_address(frag->page) + frag->offset + ovpn_prefix_len(batch);
+	return ovpn_aead_cursor(batch->aead) + ovpn_prefix_len(batch);
 }
 
 static void ovpn_seal_write_header(const struct ovpn_batch *batch, u8 *record)
@@ -76,13 +74,13 @@ static int ovpn_seal_record(struct ovpn_batch *batch, struct sk_buff *skb)
 	u8 *record;
 
 	if (!ovpn_buffer_reserve(&batch->aead->records, ovpn_prefix_len(batch) +
-				 layout.text_offset + text_len + OVPN_TAG_LEN))
+				 layout.text_offset + text_len + OVPN_AEAD_TAILROOM))
 		return -ENOMEM;
 
 	record = ovpn_seal_cursor(batch);
 	ovpn_seal_write_header(batch, record);
 	ovpn_seal_write_text(batch, skb, record + layout.text_offset, len);
-	return ovpn_aead_seal(batch->aead, layout, record, text_len);
+	return ovpn_aead_seal(batch->aead, layout, batch->tx.next_id, record, text_len);
 }
 
 static bool ovpn_output_takes(const struct ovpn_batch *batch, struct sk_buff *out,
@@ -103,8 +101,6 @@ static bool ovpn_output_takes(const struct ovpn_batch *batch, struct sk_buff *ou
 static struct sk_buff *ovpn_output_add(struct ovpn_batch *batch, unsigned int size)
 {
 	struct sk_buff *out = skb_peek_tail(&batch->out);
-	struct page_frag *frag = &batch->aead->records;
-	int nr_frags;
 
 	if (!out || !ovpn_output_takes(batch, out, size)) {
 		out = alloc_skb(OVPN_HEADROOM, GFP_ATOMIC | __GFP_NOWARN);
@@ -116,17 +112,7 @@ static struct sk_buff *ovpn_output_add(struct ovpn_batch *batch, unsigned int si
 		__skb_queue_tail(&batch->out, out);
 	}
 
-	nr_frags = skb_shinfo(out)->nr_frags;
-	if (skb_can_coalesce(out, nr_frags, frag->page, frag->offset)) {
-		skb_frag_size_add(&skb_shinfo(out)->frags[nr_frags - 1], size);
-	} else {
-		get_page(frag->page);
-		skb_fill_page_desc(out, nr_frags, frag->page, frag->offset, size);
-	}
-
-	frag->offset += size;
-	out->len += size;
-	out->data_len += size;
+	ovpn_buffer_append(&batch->aead->records, out, size);
 	/* Once it has an owner, truesize is what that owner was charged. */
 	if (!out->sk)
 		out->truesize += size;

@@ -70,30 +70,51 @@ static void ovpn_tcp_dispatch(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
 	rcu_read_unlock();
 }
 
+static unsigned int ovpn_tcp_take(struct ovpn_tcp *tcp, struct ovpn_peer *peer,
+				  const u8 *data, unsigned int len)
+{
+	struct sk_buff *record;
+	int used = ovpn_tcp_parse(&tcp->parser, data, len, &record);
+
+	if (used < 0) {
+		tcp->failed = true;
+		return 0;
+	}
+
+	if (IS_ERR(record)) {
+		ovpn_tcp_drop(peer, NULL, OVPN_DROP_RX_NO_MEMORY);
+	} else if (record) {
+		tcp->held = record;
+		ovpn_tcp_dispatch(tcp, peer);
+	}
+	return used;
+}
+
+/* Takes about a batch at a time. It is called again for the rest. */
 static int ovpn_tcp_read_some(read_descriptor_t *desc, struct sk_buff *skb,
 			      unsigned int offset, size_t len)
 {
 	struct ovpn_tcp_reader *reader = desc->arg.data;
 	struct ovpn_tcp *tcp = reader->tcp;
-	struct sk_buff *record;
-	int used;
+	unsigned int used = 0, piece;
+	int budget = OVPN_BATCH_RECORDS;
+	struct skb_seq_state seq;
+	const u8 *data;
 
 	/* Unread bytes would turn the close into a reset, and lose our last. */
 	if (tcp->finished)
 		return len;
-	if (tcp->held || tcp->failed)
-		return 0;
 
 	local_bh_disable();
-	used = ovpn_tcp_parse(&tcp->parser, skb, offset, len, &record);
-	if (used < 0) {
-		tcp->failed = true;
-	} else if (IS_ERR(record)) {
-		ovpn_tcp_drop(reader->peer, NULL, OVPN_DROP_RX_NO_MEMORY);
-	} else if (record) {
-		tcp->held = record;
-		ovpn_tcp_dispatch(tcp, reader->peer);
+	skb_prepare_seq_read(skb, offset, offset + len, &seq);
+	while (used < len && !tcp->held && !tcp->failed && budget--) {
+		piece = min_t(size_t, skb_seq_read(used, &data, &seq), len - used);
+		if (piece)
+			used += ovpn_tcp_take(tcp, reader->peer, data, piece);
+		else
+			tcp->failed = true;
 	}
+	skb_abort_seq_read(&seq);
 	local_bh_enable();
 	return used;
 }

@@ -8,8 +8,7 @@
 /**
  * ovpn_tcp_parse - read on, at most to the end of a record
  * @parser: where the stream stands
- * @skb: more of the stream
- * @offset: where that starts
+ * @data: more of the stream
  * @len: how much there is
  * @record: set to a record that is now complete, to ERR_PTR(-ENOMEM) for one
  *	that was skipped, or else to NULL
@@ -17,17 +16,15 @@
  * Context: bottom halves off.
  * Return: the bytes used, or -EPROTO for a length that no record can have.
  */
-int ovpn_tcp_parse(struct ovpn_tcp_parser *parser, const struct sk_buff *skb,
-		   unsigned int offset, unsigned int len, struct sk_buff **record)
+int ovpn_tcp_parse(struct ovpn_tcp_parser *parser, const u8 *data, unsigned int len,
+		   struct sk_buff **record)
 {
 	unsigned int used = 0, part;
 
 	*record = NULL;
 	if (parser->prefix_len < OVPN_TCP_PREFIX_LEN) {
-		used = min(len, OVPN_TCP_PREFIX_LEN - (unsigned int)parser->prefix_len);
-		if (skb_copy_bits(skb, offset, parser->prefix + parser->prefix_len, used))
-			return -EFAULT;
-		parser->prefix_len += used;
+		while (used < len && parser->prefix_len < OVPN_TCP_PREFIX_LEN)
+			parser->prefix[parser->prefix_len++] = data[used++];
 		if (parser->prefix_len < OVPN_TCP_PREFIX_LEN)
 			return used;
 
@@ -38,10 +35,8 @@ int ovpn_tcp_parse(struct ovpn_tcp_parser *parser, const struct sk_buff *skb,
 	}
 
 	part = min_t(unsigned int, len - used, parser->missing);
-	if (parser->record &&
-	    skb_copy_bits(skb, offset + used,
-			  skb_tail_pointer(parser->record) - parser->missing, part))
-		return -EFAULT;
+	if (parser->record)
+		memcpy(skb_tail_pointer(parser->record) - parser->missing, data + used, part);
 
 	parser->missing -= part;
 	if (!parser->missing) {

@@ -20,8 +20,8 @@ struct ovpn_tcp_parser {
 	struct sk_buff *record;
 };
 
-int ovpn_tcp_parse(struct ovpn_tcp_parser *parser, const struct sk_buff *skb,
-		   unsigned int offset, unsigned int len, struct sk_buff **record);
+int ovpn_tcp_parse(struct ovpn_tcp_parser *parser, const u8 *data, unsigned int len,
+		   struct sk_buff **record);
 bool ovpn_tcp_is_whole_records(const u8 *data, size_t len);
 
 #endif /* _NET_OVPN_TCP_STREAM_H */

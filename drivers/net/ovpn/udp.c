@@ -92,22 +92,38 @@ static void ovpn_udp_receive_data(struct ovpn_udp *udp, struct sk_buff *skb,
 	kfree_skb(skb);
 }
 
+/* Copies the first OVPN_MAX_HEADER_LEN bytes of a datagram, or all that it has.
+ * Once UDP has split a GRO packet, they are at the start of the first fragment.
+ */
+static bool ovpn_udp_read_header(const struct sk_buff *skb, u8 *header)
+{
+	const skb_frag_t *frag = &skb_shinfo(skb)->frags[0];
+	unsigned int len = skb->len - sizeof(struct udphdr);
+
+	if (skb_headlen(skb) == sizeof(struct udphdr) && skb_shinfo(skb)->nr_frags &&
+	    skb_frag_size(frag) >= OVPN_MAX_HEADER_LEN && !IS_ENABLED(CONFIG_HIGHMEM) &&
+	    skb_frag_page(frag)) {
+		memcpy(header, skb_frag_address(frag), OVPN_MAX_HEADER_LEN);
+		return true;
+	}
+
+	return len >= OVPN_OP_AND_PEER_ID_LEN &&
+	       !skb_copy_bits(skb, sizeof(struct udphdr), header,
+			      min_t(unsigned int, len, OVPN_MAX_HEADER_LEN));
+}
+
 /* Returns 0 if it has taken the datagram, and 1 to leave it to the socket. */
 static int ovpn_udp_receive(struct sock *sk, struct sk_buff *skb)
 {
-	unsigned int len = skb->len - sizeof(struct udphdr);
 	struct ovpn_udp *udp = ovpn_udp_of(sk);
-	u8 buffer[OVPN_MAX_HEADER_LEN];
+	u8 header[OVPN_MAX_HEADER_LEN];
 	struct ovpn_peer *peer;
 	struct ovpn_path path;
-	const u8 *header;
 
 	if (unlikely(!udp || !ovpn_udp_read_path(&path, skb)))
 		return 1;
 
-	header = skb_header_pointer(skb, sizeof(struct udphdr),
-				    min_t(unsigned int, len, sizeof(buffer)), buffer);
-	if (unlikely(!header || len < OVPN_OP_AND_PEER_ID_LEN)) {
+	if (unlikely(!ovpn_udp_read_header(skb, header))) {
 		ovpn_count_dev_drop(udp->ovpn, OVPN_DROP_RX_TRUNCATED, 1);
 		kfree_skb(skb);
 		return 0;

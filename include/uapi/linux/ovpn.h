@@ -277,7 +277,7 @@ enum ovpn_nl_key_attrs {
 	OVPN_KEY_ATTR_KEY_ID,		/* u8 */
 	OVPN_KEY_ATTR_CIPHER_ALG,	/* u16 */
 	OVPN_KEY_ATTR_KEY_LEN,		/* u32 bytes */
-	OVPN_KEY_ATTR_DRIVER,		/* string, as in /proc/crypto */
+	OVPN_KEY_ATTR_DRIVER,		/* string, as in GET_CIPHER */
 	OVPN_KEY_ATTR_TX_PACKET_ID,	/* u64, last used */
 	OVPN_KEY_ATTR_RX_PACKET_ID,	/* u64, highest accepted */
 	OVPN_KEY_ATTR_TX_BLOCKS,	/* u64 */
@@ -376,7 +376,7 @@ enum ovpn_drop {
 	OVPN_DROP_RX_REPLAY,		/* seen before, too old, or id 0 */
 	OVPN_DROP_RX_WRONG_ENDPOINT,	/* from elsewhere, with NO_FLOAT */
 	OVPN_DROP_RX_COMPRESSED,
-	OVPN_DROP_RX_MALFORMED,		/* plaintext is no IP packet, ping or exit */
+	OVPN_DROP_RX_MALFORMED,		/* too long, or no IP packet, ping or exit */
 	OVPN_DROP_RX_BAD_SOURCE,	/* source does not lead back to the peer */
 	OVPN_DROP_RX_BAD_ECN,		/* CE outside, Not-ECT inside */
 	OVPN_DROP_RX_QUEUE_FULL,
@@ -414,6 +414,7 @@ enum ovpn_event {
 	OVPN_EVENT_ASYNC_CRYPTO,	/* cipher calls that completed later */
 	OVPN_EVENT_CLIENT_TO_CLIENT,
 	OVPN_EVENT_FLOATS,
+	OVPN_EVENT_RX_MERGED_PACKETS,	/* opened straight into GSO packets */
 	__OVPN_EVENT_AFTER_LAST,
 	OVPN_EVENT_MAX = __OVPN_EVENT_AFTER_LAST - 1,
 };

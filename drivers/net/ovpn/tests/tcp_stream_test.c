@@ -6,42 +6,33 @@
 
 static const char tcp_test_stream[] = "\0\4abcd\0\11efghijklm\0\5nopqr";
 
-#define TCP_TEST_STREAM_LEN (sizeof(tcp_test_stream) - 1)
+#define TCP_TEST_STREAM_LEN ((unsigned int)sizeof(tcp_test_stream) - 1)
 
-static struct sk_buff *tcp_test_skb(struct kunit *test, const char *data, unsigned int len)
-{
-	struct sk_buff *skb = alloc_skb(len, GFP_KERNEL);
-
-	KUNIT_ASSERT_NOT_NULL(test, skb);
-	skb_put_data(skb, data, len);
-	return skb;
-}
-
-static int tcp_test_parse(struct ovpn_tcp_parser *parser, const struct sk_buff *skb,
-			  unsigned int offset, unsigned int len, struct sk_buff **record)
+static int tcp_test_parse(struct ovpn_tcp_parser *parser, const char *data,
+			  unsigned int len, struct sk_buff **record)
 {
 	int used;
 
 	local_bh_disable();
-	used = ovpn_tcp_parse(parser, skb, offset, len, record);
+	used = ovpn_tcp_parse(parser, data, len, record);
 	local_bh_enable();
 	return used;
 }
 
 static void tcp_test_pieces_of_every_size(struct kunit *test)
 {
-	struct sk_buff *record, *skb = tcp_test_skb(test, tcp_test_stream, TCP_TEST_STREAM_LEN);
 	unsigned int piece, offset, len;
+	struct sk_buff *record;
 	int used, found;
 	char text[32];
 
-	for (piece = 1; piece <= skb->len; piece++) {
+	for (piece = 1; piece <= TCP_TEST_STREAM_LEN; piece++) {
 		struct ovpn_tcp_parser parser = {};
 
 		found = 0;
-		for (offset = 0; offset < skb->len; offset += used) {
-			len = min(piece - offset % piece, skb->len - offset);
-			used = tcp_test_parse(&parser, skb, offset, len, &record);
+		for (offset = 0; offset < TCP_TEST_STREAM_LEN; offset += used) {
+			len = min(piece - offset % piece, TCP_TEST_STREAM_LEN - offset);
+			used = tcp_test_parse(&parser, tcp_test_stream + offset, len, &record);
 			KUNIT_ASSERT_GT(test, used, 0);
 			KUNIT_ASSERT_FALSE(test, IS_ERR(record));
 			if (record)
@@ -52,17 +43,15 @@ static void tcp_test_pieces_of_every_size(struct kunit *test)
 		KUNIT_ASSERT_GT(test, found, 0);
 		KUNIT_EXPECT_STREQ(test, (const char *)text, "abcd,efghijklm,nopqr,");
 	}
-	kfree_skb(skb);
 }
 
 static void tcp_test_length_too_short(struct kunit *test)
 {
-	struct sk_buff *record, *skb = tcp_test_skb(test, "\0\3abc", 5);
 	struct ovpn_tcp_parser parser = {};
+	struct sk_buff *record;
 
-	KUNIT_EXPECT_EQ(test, tcp_test_parse(&parser, skb, 0, skb->len, &record), -EPROTO);
+	KUNIT_EXPECT_EQ(test, tcp_test_parse(&parser, "\0\3abc", 5, &record), -EPROTO);
 	KUNIT_EXPECT_NULL(test, record);
-	kfree_skb(skb);
 }
 
 static void tcp_test_whole_records(struct kunit *test)

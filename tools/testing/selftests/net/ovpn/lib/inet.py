@@ -45,6 +45,7 @@ def ip(
     extended: bool = False,
     fragment_offset: int = 0,
     ident: int = 1,
+    ttl: int = 64,
 ) -> bytes:
     """If extended, it has an IPv4 option or an IPv6 extension header."""
     addresses = packed(src) + packed(dst)
@@ -56,10 +57,10 @@ def ip(
             body = struct.pack(">BxHI", protocol, fragment_offset, 1) + body
             protocol = socket.IPPROTO_FRAGMENT
         first = 6 << 28 | tos << 20
-        return struct.pack(">IHBB", first, len(body), protocol, 64) + addresses + body
+        return struct.pack(">IHBB", first, len(body), protocol, ttl) + addresses + body
     nops = b"\1" * 4 * extended
     size = HEADER_LEN[4] + len(nops)
-    fields = (0x40 | size // 4, tos, size + len(body), ident, fragment_offset // 8, 64)
+    fields = (0x40 | size // 4, tos, size + len(body), ident, fragment_offset // 8, ttl)
     header = struct.pack(">BBHHHBBxx", *fields, protocol) + addresses + nops
     return _summed(header, 10) + body
 

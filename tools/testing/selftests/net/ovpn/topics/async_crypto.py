@@ -16,20 +16,33 @@ NETLINK_CRYPTO = 21
 CRYPTO_MSG_NEWALG, CRYPTO_MSG_DELALG = 0x10, 0x11
 CRYPTOCFGA_PRIORITY_VAL = 1
 CRYPTO_ALG_TYPE_AEAD, CRYPTO_ALG_TYPE_MASK = 0x3, 0xF
+# Where a kernel has no cryptd, pcrypt serves.
 DRIVERS = {
-    "aes256gcm": "cryptd(gcm_base(ctr(aes-generic),ghash-generic))",
-    "chacha20": "cryptd(rfc7539(chacha20-generic,poly1305-generic))",
+    "aes256gcm": (
+        "cryptd(gcm_base(ctr(aes-generic),ghash-generic))",
+        "pcrypt(gcm_base(ctr-aes-aesni,ghash-lib))",
+    ),
+    "chacha20": (
+        "cryptd(rfc7539(chacha20-generic,poly1305-generic))",
+        "pcrypt(rfc7539(chacha20-lib,poly1305-generic))",
+    ),
 }
 
 
 def force_cryptd(lab, cipher):
-    """Give new keys to cryptd. Call it first, so that it is undone last."""
+    """Give new keys to a driver, and name it. Call it first, to be undone last."""
     crypto = lab.enter_context(contextlib.closing(netlink.Netlink(NETLINK_CRYPTO)))
     kind = CRYPTO_ALG_TYPE_AEAD, CRYPTO_ALG_TYPE_MASK
-    algorithm = struct.pack("64x64s64xII8x", DRIVERS[cipher].encode(), *kind)
-    crypto.request(
-        CRYPTO_MSG_NEWALG, algorithm + netlink.u32(CRYPTOCFGA_PRIORITY_VAL, 100000)
-    )
+    priority = netlink.u32(CRYPTOCFGA_PRIORITY_VAL, 100000)
+    for driver in DRIVERS[cipher]:
+        algorithm = struct.pack("64x64s64xII8x", driver.encode(), *kind)
+        try:
+            crypto.request(CRYPTO_MSG_NEWALG, algorithm + priority)
+            break
+        except netlink.NetlinkError as error:
+            eq(error.errno, errno.ENOENT)
+    else:
+        raise AssertionError(f"this kernel has none of {DRIVERS[cipher]}")
 
     def removed():
         """It stays busy until the module has freed every key."""
@@ -41,18 +54,19 @@ def force_cryptd(lab, cipher):
         return True
 
     lab.callback(wait_for, removed)
+    return driver
 
 
 @cases(transport=PROTOCOLS, cipher=ALGORITHMS)
 def test_order_is_kept(lab, transport, cipher):
-    force_cryptd(lab, cipher)
+    driver = force_cryptd(lab, cipher)
     peer = lab.peer(transport)
     payloads = [os.urandom(1300 if n % 3 else 20) for n in range(scaled(60, 20))]
     burst = os.urandom(20000)
     pieces = [burst[n : n + 1000] for n in range(0, len(burst), 1000)]
     for form in FORMATS:
         peer.install(Key(cipher, form=form))
-        has(peer.keys()["primary"], driver=DRIVERS[cipher])
+        has(peer.keys()["primary"], driver=driver)
         records = list(map(peer.record, payloads))
         peer.put(wire.flipped(records[0]), *records, records[1])
         peer.delivered(*payloads)

@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The AEAD of RFC 8439, from the crypto library's ChaCha20 and Poly1305.
+ *
+ * The library's own takes only 64 bits of nonce. The rfc7539 template computes
+ * the MAC key apart, in scalar code that costs as much as eight blocks of SIMD,
+ * and then makes a call for each field that it authenticates.
+ */
+
+#include <crypto/algapi.h>
+#include <crypto/poly1305.h>
+
+#include "chacha.h"
+#include "compat.h"
+#include "wire.h"
+
+/* As much as the widest SIMD code makes at once. Block 0 is the MAC's key. */
+#define OVPN_CHACHA_STRIDE (8 * CHACHA_BLOCK_SIZE)
+
+struct ovpn_chacha_stream {
+	OVPN_CHACHA_STATE(state);
+	u8 first[OVPN_CHACHA_STRIDE] __aligned(sizeof(long));
+};
+
+void ovpn_chacha_set_key(struct ovpn_chacha_key *key, const u8 *bytes)
+{
+	memcpy(key->words, bytes, sizeof(key->words));
+	le32_to_cpu_array(key->words, ARRAY_SIZE(key->words));
+}
+
+static unsigned int ovpn_chacha_first_len(unsigned int len)
+{
+	return min_t(unsigned int, len, OVPN_CHACHA_STRIDE - CHACHA_BLOCK_SIZE);
+}
+
+static void ovpn_chacha_begin(struct ovpn_chacha_stream *stream,
+			      const struct ovpn_chacha_key *key, const u8 *nonce,
+			      unsigned int len)
+{
+	static const u8 zeroes[OVPN_CHACHA_STRIDE];
+	u8 iv[CHACHA_IV_SIZE] = {};
+
+	memcpy(iv + CHACHA_IV_SIZE - OVPN_NONCE_LEN, nonce, OVPN_NONCE_LEN);
+	chacha_init(ovpn_chacha_state_arg(stream->state), key->words, iv);
+	chacha20_crypt(ovpn_chacha_state_arg(stream->state), stream->first, zeroes,
+		       CHACHA_BLOCK_SIZE + ovpn_chacha_first_len(len));
+}
+
+static void ovpn_chacha_crypt(struct ovpn_chacha_stream *stream, u8 *text,
+			      unsigned int len)
+{
+	unsigned int first_len = ovpn_chacha_first_len(len);
+
+	crypto_xor(text, stream->first + CHACHA_BLOCK_SIZE, first_len);
+	if (len > first_len)
+		chacha20_crypt(ovpn_chacha_state_arg(stream->state), text + first_len,
+			       text + first_len, len - first_len);
+}
+
+/* The rest of the key stream tells no more than the plaintext does. */
+static void ovpn_chacha_end(struct ovpn_chacha_stream *stream)
+{
+	memzero_explicit(&stream->state, sizeof(stream->state));
+	memzero_explicit(stream->first, POLY1305_KEY_SIZE);
+}
+
+/* The padding and lengths go behind the text, so that one call takes all. */
+static noinline_for_stack void ovpn_chacha_mac(const u8 *mac_key, u8 *text,
+					       unsigned int aad_len, unsigned int len,
+					       u8 *tag)
+{
+	u8 *lengths = text + round_up(len, POLY1305_BLOCK_SIZE);
+	u8 aad[POLY1305_BLOCK_SIZE] = {};
+	struct poly1305_desc_ctx mac;
+
+	memcpy(aad, text - aad_len, aad_len);
+	memset(text + len, 0, POLY1305_BLOCK_SIZE);
+	put_unaligned_le64(aad_len, lengths);
+	put_unaligned_le64(len, lengths + sizeof(u64));
+
+	poly1305_init(&mac, mac_key);
+	poly1305_update(&mac, aad, sizeof(aad));
+	poly1305_update(&mac, text, lengths + 2 * sizeof(u64) - text);
+	poly1305_final(&mac, tag);
+}
+
+void ovpn_chacha_seal(const struct ovpn_chacha_key *key, const u8 *nonce,
+		      u8 *text, unsigned int aad_len, unsigned int len)
+{
+	struct ovpn_chacha_stream stream;
+
+	ovpn_chacha_begin(&stream, key, nonce, len);
+	ovpn_chacha_crypt(&stream, text, len);
+	ovpn_chacha_mac(stream.first, text, aad_len, len, text + len);
+	ovpn_chacha_end(&stream);
+}
+
+int ovpn_chacha_open(const struct ovpn_chacha_key *key, const u8 *nonce,
+		     u8 *text, unsigned int aad_len, unsigned int len)
+{
+	u8 claimed[OVPN_TAG_LEN], computed[OVPN_TAG_LEN];
+	struct ovpn_chacha_stream stream;
+	int err = -EBADMSG;
+
+	memcpy(claimed, text + len, OVPN_TAG_LEN);
+	ovpn_chacha_begin(&stream, key, nonce, len);
+	ovpn_chacha_mac(stream.first, text, aad_len, len, computed);
+	if (!crypto_memneq(claimed, computed, OVPN_TAG_LEN)) {
+		ovpn_chacha_crypt(&stream, text, len);
+		err = 0;
+	}
+
+	memzero_explicit(computed, sizeof(computed));
+	ovpn_chacha_end(&stream);
+	return err;
+}

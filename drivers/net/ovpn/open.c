@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Turns a batch's records into packets. A datagram may share its pages with a
+ * capture or with its sender, so the plaintext goes into pages of our own.
+ *
+ * After a TCP segment, the next record is opened so that its headers cover the
+ * end of that segment, which is put back once they have been read. If it is the
+ * next of the same flow, its payload then already is where it belongs:
+ *
+ *   | headers | payload 1       |
+ *                     | headers | payload 2       |
+ *
+ * None of a batch's packets is visible to anybody before all are opened.
+ */
+
+#include "aead.h"
+#include "buffer.h"
+#include "device.h"
+#include "merge.h"
+#include "open.h"
+#include "peer.h"
+#include "upkeep.h"
+
+/* Up to here a packet goes into the head of its skb. */
+#define OVPN_COPYBREAK 256
+
+static_assert(OVPN_AEAD_COVERED_LEN <= OVPN_COPYBREAK);
+static_assert(OVPN_AEAD_COVERED_LEN >=
+	      OVPN_AEAD_HEADROOM + OVPN_MAX_FRAMING_LEN + OVPN_MERGE_MAX_HEADER_LEN);
+
+/* Where the text of the record that is being opened goes. */
+static u8 *ovpn_open_text(const struct ovpn_batch *batch)
+{
+	u8 *cursor = ovpn_aead_cursor(batch->aead);
+
+	return batch->rx.overlap ? cursor - batch->rx.overlap : cursor + OVPN_AEAD_HEADROOM;
+}
+
+static int ovpn_open_record(struct ovpn_batch *batch, struct sk_buff *skb)
+{
+	unsigned int text_len = skb->len - ovpn_layout_overhead(batch->layout);
+	struct ovpn_aead *aead = batch->aead;
+	struct page_frag *frag = &aead->records;
+
+	if (batch->rx.overlap && frag->offset + text_len + OVPN_AEAD_TAILROOM <= frag->size) {
+		memcpy(aead->covered, ovpn_aead_cursor(aead) - sizeof(aead->covered),
+		       sizeof(aead->covered));
+	} else {
+		batch->rx.overlap = 0;
+		if (!ovpn_buffer_reserve(frag, OVPN_AEAD_HEADROOM + text_len + OVPN_AEAD_TAILROOM))
+			return -ENOMEM;
+	}
+	return ovpn_aead_open(aead, batch->layout, ovpn_record(skb)->id, skb,
+			      ovpn_open_text(batch));
+}
+
+/* Narrows a plaintext to its packet. Returns 0, or why it must be dropped. */
+static enum ovpn_drop ovpn_unframe(enum ovpn_framing framing, u8 **text, unsigned int *len)
+{
+	u8 *marker = *text;
+
+	if (likely(framing == OVPN_FRAMING_NONE))
+		return 0;
+	if (*len < 2)
+		return OVPN_DROP_RX_MALFORMED;
+
+	if (framing == OVPN_FRAMING_STUB_V2) {
+		if (*marker != OVPN_MARKER_V2)
+			return 0;
+		if (marker[1])
+			return OVPN_DROP_RX_COMPRESSED;
+		*text += 2;
+		*len -= 2;
+	} else if (*marker == OVPN_MARKER_PLAIN) {
+		*text += 1;
+		*len -= 1;
+	} else if (*marker == OVPN_MARKER_PLAIN_SWAPPED) {
+		*len -= 1;
+		*marker = marker[*len];
+	} else if (*marker == OVPN_MARKER_LZO || *marker == OVPN_MARKER_LZ4) {
+		return OVPN_DROP_RX_COMPRESSED;
+	} else {
+		return OVPN_DROP_RX_MALFORMED;
+	}
+	return 0;
+}
+
+/* Gives @skb the bytes from @start to @end, and moves the cursor past them. */
+static void ovpn_open_append(struct ovpn_aead *aead, struct sk_buff *skb,
+			     const u8 *start, const u8 *end)
+{
+	struct page_frag *frag = &aead->records;
+	unsigned int used = end - ovpn_aead_cursor(aead);
+
+	frag->offset += used - (end - start);
+	ovpn_buffer_append(frag, skb, end - start);
+	skb->truesize += used;
+}
+
+static bool ovpn_run_takes(const struct ovpn_batch *batch, struct sk_buff *skb,
+			   const struct ovpn_run *next, const u8 *packet)
+{
+	const struct net_device *dev = batch->lane->peer->ovpn->dev;
+	const struct ovpn_run *run = ovpn_run(skb);
+
+	return next->header_len == run->header_len && next->id == run->id + run->count &&
+	       next->framing_len == run->framing_len &&
+	       next->outer_dsfield == run->outer_dsfield &&
+	       next->packet_len <= run->packet_len &&
+	       ovpn_run_bytes(skb) == run->count * run->packet_len &&
+	       skb_shinfo(skb)->nr_frags < MAX_SKB_FRAGS && !netif_elide_gro(dev) &&
+	       skb->len + next->packet_len < min(READ_ONCE(dev->gro_max_size),
+						 GRO_LEGACY_MAX_SIZE) &&
+	       ovpn_merge_follows(skb, run->header_len, run->count, packet);
+}
+
+static bool ovpn_open_begin_run(struct ovpn_batch *batch, const struct ovpn_run *run,
+				const u8 *packet)
+{
+	const u8 *cursor = ovpn_aead_cursor(batch->aead), *end = packet + run->packet_len;
+	const u8 *rest = packet + (run->header_len ?: OVPN_COPYBREAK);
+	struct sk_buff *skb;
+
+	/* What lies before the cursor is about to be put back. */
+	rest = run->packet_len <= OVPN_COPYBREAK ? end : max(rest, cursor);
+	skb = ovpn_buffer_alloc_skb(rest - packet);
+	if (unlikely(!skb))
+		return false;
+
+	memcpy(skb->data, packet, rest - packet);
+	if (rest < end)
+		ovpn_open_append(batch->aead, skb, rest, end);
+	*ovpn_run(skb) = *run;
+	__skb_queue_tail(&batch->out, skb);
+	return true;
+}
+
+static bool ovpn_open_commit(struct ovpn_batch *batch, struct sk_buff *record)
+{
+	unsigned int text_len = record->len - ovpn_layout_overhead(batch->layout);
+	struct sk_buff *last = skb_peek_tail(&batch->out);
+	const u8 *cursor = ovpn_aead_cursor(batch->aead);
+	u8 *text = ovpn_open_text(batch);
+	struct ovpn_run run = {
+		.id = ovpn_record(record)->id,
+		.count = 1,
+		.outer_dsfield = ovpn_record(record)->outer_dsfield,
+	};
+	unsigned int len = text_len;
+	u8 *payload, *packet = text;
+
+	run.fault = ovpn_unframe(READ_ONCE(batch->lane->peer->options.framing), &packet, &len);
+	run.packet_len = len;
+	run.framing_len = text_len - len;
+	run.header_len = run.fault ? 0 : ovpn_merge_header_len(packet, len);
+	payload = packet + run.header_len;
+
+	if (run.header_len && last && payload >= cursor &&
+	    ovpn_run_takes(batch, last, &run, packet)) {
+		ovpn_merge_flags(last, packet);
+		ovpn_open_append(batch->aead, last, payload, packet + len);
+		ovpn_run(last)->count++;
+	} else if (unlikely(!ovpn_open_begin_run(batch, &run, packet))) {
+		return false;
+	}
+
+	/* A shorter one may have been copied, or be less than will be saved. */
+	batch->rx.overlap = run.header_len && len > OVPN_COPYBREAK ? payload - text : 0;
+	return true;
+}
+
+static void ovpn_open_count_failure(struct ovpn_batch *batch, int err)
+{
+	struct ovpn_cipher *cipher = batch->cipher;
+	struct ovpn_peer *peer = batch->lane->peer;
+
+	if (err == -ENOMEM) {
+		ovpn_count_drop(peer, OVPN_DROP_RX_NO_MEMORY, 1);
+		return;
+	}
+
+	ovpn_count_drop(peer, OVPN_DROP_RX_AUTH_FAILED, 1);
+	if (atomic64_inc_return(&cipher->failures) == OVPN_FAILURES_WORN) {
+		WRITE_ONCE(cipher->worn, true);
+		ovpn_upkeep_kick(peer);
+	}
+}
+
+/* The text of a record that failed stays behind the cursor. */
+void ovpn_open_record_done(struct ovpn_batch *batch, int err)
+{
+	struct sk_buff *record = __skb_dequeue(&batch->in);
+	struct ovpn_aead *aead = batch->aead;
+	u8 *covered = batch->rx.overlap ? ovpn_aead_cursor(aead) - sizeof(aead->covered) : NULL;
+
+	if (likely(!err) && unlikely(!ovpn_open_commit(batch, record)))
+		err = -ENOMEM;
+	if (unlikely(err))
+		ovpn_open_count_failure(batch, err);
+
+	if (covered)
+		memcpy(covered, aead->covered, sizeof(aead->covered));
+	napi_consume_skb(record, 1);
+}
+
+bool ovpn_open_batch(struct ovpn_batch *batch)
+{
+	struct sk_buff *skb;
+	int err;
+
+	if (unlikely(atomic64_read(&batch->cipher->failures) > OVPN_FAILURES_MAX)) {
+		ovpn_count_drop(batch->lane->peer, OVPN_DROP_RX_NO_KEY, skb_queue_len(&batch->in));
+		__skb_queue_purge(&batch->in);
+	}
+
+	while ((skb = skb_peek(&batch->in))) {
+		err = ovpn_open_record(batch, skb);
+		if (unlikely(err == -EINPROGRESS))
+			return false;
+		ovpn_open_record_done(batch, err);
+	}
+	return true;
+}
