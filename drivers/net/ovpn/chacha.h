@@ -12,7 +12,7 @@
 #define OVPN_CHACHA_TAILROOM 32
 
 struct ovpn_chacha_key {
-	u32 words[CHACHA_KEY_WORDS];
+	u32 words[CHACHA_KEY_SIZE / sizeof(u32)];
 };
 
 void ovpn_chacha_set_key(struct ovpn_chacha_key *key, const u8 *bytes);
