@@ -241,6 +241,36 @@ async def management_silence_denies(lab):
 
 
 @cases(plane="tun")
+async def management_forgets_passwords(lab):
+    tunnel, judge, user = await managed_login(
+        lab, ITSELF, "management-forget-disconnect"
+    )
+
+    async def reconnect_as(password):
+        cid, kid = (await judge.notice(r">CLIENT:CONNECT,(\d+),(\d+)")).groups()
+        assert (await judge.environment())["password"] == password
+        line = len(tunnel.client.process.lines)
+        await judge.ask(f"client-auth-nt {cid} {kid}")
+        await tunnel.client.process.expect(READY, line)
+
+    await log_in(user, "first")
+    await reconnect_as("first")
+    await user.ask("signal SIGUSR1")
+    await reconnect_as("first")
+
+    await user.ask("forget-passwords")
+    await user.ask("signal SIGUSR1")
+    await log_in(user, "second")
+    await reconnect_as("second")
+
+    await user.send("quit\n")
+    await user.rest()
+    user = await session_of(tunnel.client)
+    await user.ask("signal SIGUSR1")
+    await log_in(user, "third")
+
+
+@cases(plane="tun")
 async def management_unlocks_the_key(lab):
     key = lab.folder / "locked.key"
     lock = f"pkey -in {PKI}/client1.key -aes256 -passout pass:hush -out {key}"
@@ -353,6 +383,16 @@ async def management_outlasts_idle_strangers(lab):
     await session.send("secret\n")
     await session.read_to(b"ENTER PASSWORD:" * 2)
     await session.expect("changed", "SUCCESS: password is correct")
+
+    with (lab.folder / "server.conf").open("a") as config:
+        config.write("management-client-group nogroup\n")
+    await session.ask("signal SIGHUP")
+    await server.process.expect("'management-client-group' cannot change")
+    await server.process.stop()
+    server.options += "; management-client-group nogroup"
+    server.start()
+    await server.ready()
+    assert await Session(await dial(server.host, path)).rest() == ""
 
 
 @cases(plane="tun")
