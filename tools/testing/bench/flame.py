@@ -5,6 +5,7 @@ import bisect
 import collections
 import subprocess
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from network import require
@@ -26,11 +27,14 @@ def read_stacks(out: Path) -> Stacks:
         if kind in "tTwW"
     )
 
-    def name(frame: str) -> str:
-        address, _, symbol = frame.strip().partition(" ")
-        if int(address, 16) < KERNEL_SPACE:
-            return "[user space]" if symbol == "[unknown]" else symbol
-        return symbols[bisect.bisect(symbols, (int(address, 16), "~")) - 1][1]
+    def names(frames: list[str]) -> Iterator[str]:
+        for frame in frames:
+            address, _, symbol = frame.strip().partition(" ")
+            if int(address, 16) < KERNEL_SPACE:
+                # Without frame pointers, its callers are noise.
+                yield "[user space]" if symbol == "[unknown]" else symbol
+                return
+            yield symbols[bisect.bisect(symbols, (int(address, 16), "~")) - 1][1]
 
     command = ["perf", "script", "--force", "--input", str(out / "perf.data")]
     command += ["--fields", "comm,ip,sym", "--time", (out / "window").read_text()]
@@ -39,7 +43,7 @@ def read_stacks(out: Path) -> Stacks:
     stacks = Stacks()
     for sample in filter(str.strip, script.split("\n\n")):
         program, *frames = sample.strip().splitlines()
-        stacks[(program.strip().split("/")[0], *map(name, reversed(frames)))] += 1
+        stacks[(*names(frames), program.strip().split("/")[0])[::-1]] += 1
     require(stacks, "perf took no samples")
     return stacks
 
