@@ -53,7 +53,7 @@ on() {
 
 # eventually COMMAND...
 eventually() {
-	local deadline=$((SECONDS + 300))
+	local deadline=$((SECONDS + 120))
 
 	until "$@"; do
 		((SECONDS < deadline)) || return 1
