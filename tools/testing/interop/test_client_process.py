@@ -272,3 +272,22 @@ async def syslog_mute_and_nice(lab):
     mine = os.getpriority(os.PRIO_PROCESS, 0)
     its = os.getpriority(os.PRIO_PROCESS, int(pid_file.read_text()))
     assert its == min(mine + 3, 19)
+
+
+@cases(cross="*")
+async def up_script_moves_the_device(lab):
+    inside = lab.host("inside")
+    enter = f"/usr/bin/nsenter --net={inside.path} /sbin/ip"
+    up = script(
+        lab.folder / "up",
+        f"""/sbin/ip link set $1 netns {inside.path}
+        {enter} address add $4/24 dev $1; {enter} link set $1 up""",
+    )
+    own = f"script-security 2; up {up}; persist-tun; redirect-gateway def1"
+    tunnel = await prepare(lab, AS_CLIENT, client=own)
+    tunnel.client.inside = inside
+    await tunnel.start()
+    tunnel.client.process.send(signal.SIGUSR1)
+    await reconnected(tunnel.client)
+    await tunnel.reach()
+    assert not await routes(tunnel.client.host)
