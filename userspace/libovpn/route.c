@@ -263,24 +263,11 @@ int ovpn_route_dump(struct ovpn_rtnl *rtnl, sa_family_t family,
 	return ovpn_conn_call(&rtnl->conn, take_dumped, &dump);
 }
 
-static void take_default(const struct ovpn_route *route, void *arg)
+int ovpn_rtnl_follow_routes(struct ovpn_rtnl *rtnl)
 {
-	struct ovpn_route *best = arg;
-
-	if (!route->prefix_len && !route->unreachable &&
-	    (!best->ifindex || route->metric < best->metric))
-		*best = *route;
-}
-
-int ovpn_route_get_default(struct ovpn_rtnl *rtnl, sa_family_t family,
-			   struct ovpn_route *route)
-{
-	int err;
-
-	*route = (struct ovpn_route) { .dst.family = family };
-	err = ovpn_route_dump(rtnl, family, take_default, route);
-	if (err || route->ifindex)
-		return err;
-	return ovpn_conn_fail(&rtnl->conn, -ENETUNREACH,
-			      "there is no default route");
+	/* IPv4 routes go silently with their link or their address. */
+	return ovpn_conn_join(&rtnl->conn, RTNLGRP_LINK) ?:
+	       ovpn_conn_join(&rtnl->conn, RTNLGRP_IPV4_IFADDR) ?:
+	       ovpn_conn_join(&rtnl->conn, RTNLGRP_IPV4_ROUTE) ?:
+	       ovpn_conn_join(&rtnl->conn, RTNLGRP_IPV6_ROUTE);
 }

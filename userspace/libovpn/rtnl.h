@@ -137,8 +137,10 @@ int ovpn_route_get(struct ovpn_rtnl *rtnl, const struct ovpn_ip *dst,
  */
 int ovpn_route_dump(struct ovpn_rtnl *rtnl, sa_family_t family,
 		    ovpn_route_fn fn, void *arg);
-/* The main table's best default route; -ENETUNREACH if it has none. */
-int ovpn_route_get_default(struct ovpn_rtnl *rtnl, sa_family_t family,
-			   struct ovpn_route *route);
+/*
+ * Makes the socket readable whenever the routes may have changed.
+ * ovpn_rtnl_dispatch() empties it.
+ */
+int ovpn_rtnl_follow_routes(struct ovpn_rtnl *rtnl);
 
 #endif /* LIBOVPN_RTNL_H */

@@ -39,9 +39,7 @@ void daemon_notify(struct daemon *daemon, const char *type, const char *format, 
 
 bool daemon_settle(struct daemon *daemon)
 {
-	/* Neither systemd nor /dev/null may be within reach of a chroot. */
-	if (daemon->config->chroot)
-		service_ready();
+	service_detach();
 	if (privileges_drop(&daemon->privileges))
 		return true;
 	daemon->failed = true;

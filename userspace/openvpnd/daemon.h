@@ -63,6 +63,16 @@ struct role {
 
 extern const struct role client_role, server_role;
 
+static inline void traffic_add(struct traffic *sum, const struct traffic *traffic)
+{
+	sum->rx_bytes += traffic->rx_bytes;
+	sum->rx_packets += traffic->rx_packets;
+	sum->tx_bytes += traffic->tx_bytes;
+	sum->tx_packets += traffic->tx_packets;
+	sum->link_rx_bytes += traffic->link_rx_bytes;
+	sum->link_tx_bytes += traffic->link_tx_bytes;
+}
+
 struct device_name {
 	char s[IF_NAMESIZE];
 };

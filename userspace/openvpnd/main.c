@@ -58,8 +58,9 @@ static bool run(struct process *process)
 		log_capture_output();
 		return process_run(process);
 	}
-	if (start == SERVICE_FAILED && config->log_path)
-		fprintf(stderr, "openvpnd: failed to start; see %s\n", config->log_path);
+	if (start == SERVICE_FAILED && (config->log_path || config->syslog))
+		fprintf(stderr, "openvpnd: failed to start; see %s\n",
+			config->log_path ?: "the system log");
 	return start == SERVICE_STARTED;
 }
 

@@ -98,6 +98,17 @@ async def login_without_a_terminal_says_what_to_do(lab):
 
 
 @cases()
+async def login_through_systemd(lab):
+    tunnel, tried = await with_login(lab, "", "auth-user-pass")
+    root = Desktop(tunnel.client).root
+    (root / "run/systemd/system").mkdir(parents=True)
+    agent = 'case "$*" in *Username*) echo alice;; *masked*) echo secret;; esac'
+    script(root / "bin/systemd-ask-password", agent)
+    await tunnel.start()
+    assert tried.read_text() == "alice/secret\n"
+
+
+@cases()
 async def private_key_password_by_prompt(lab):
     key = lab.folder / "locked.key"
     tunnel = await prepare(lab, AS_CLIENT, client=f"key {key}; auth-retry interact")

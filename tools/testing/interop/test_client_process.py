@@ -252,10 +252,10 @@ async def server_tells_systemd_and_reloads_its_routes(lab):
 
 
 @cases()
-async def syslog_mute_and_nice(lab):
+async def daemon_with_syslog_mute_and_nice(lab):
     many = ";".join(f"route 10.{n}.0.0 255.255.0.0" for n in range(1, 6))
     pid_file = lab.folder / "pid"
-    own = f"syslog gateway; mute 2; nice 3; writepid {pid_file}; {many}"
+    own = f"daemon gateway; user nobody; mute 2; nice 3; writepid {pid_file}; {many}"
     tunnel = await prepare(lab, AS_SERVER, server=own)
     dev = lab.folder / "dev"
     (dev / "net").mkdir(parents=True)
@@ -268,9 +268,13 @@ async def syslog_mute_and_nice(lab):
     tunnel.server.start()
     await syslog.expect("3 more of the last kind were left out")
     await syslog.expect(rf"^<29>.* gateway\[\d+\]: {READY}")
+    pid = int(pid_file.read_text())
+    kill_at_end(lab, pid)
+    # This also needs the keeper to have let go of the output.
+    assert await tunnel.server.process.wait() == 0
     assert not tunnel.server.process.lines
     mine = os.getpriority(os.PRIO_PROCESS, 0)
-    its = os.getpriority(os.PRIO_PROCESS, int(pid_file.read_text()))
+    its = os.getpriority(os.PRIO_PROCESS, pid)
     assert its == min(mine + 3, 19)
 
 

@@ -20,6 +20,7 @@ from desktop import (
     routes,
     script,
 )
+from lab import until
 from tunnel import AS_CLIENT, READY, make_client, prepare, start_server
 
 REDIRECT = 'push "redirect-gateway def1 ipv6"'
@@ -142,17 +143,39 @@ async def routes_of_a_living_neighbour_are_left_alone(lab):
     assert await routes(tunnel.client.host) == before
 
 
-@cases()
-async def kept_tunnel_survives_a_change_of_uplink(lab):
-    server = f"{REDIRECT}; keepalive 1 3"
-    tunnel = await prepare_far(lab, AS_CLIENT, server=server, client="persist-tun")
+@cases(outer=["ipv4", "ipv6"])
+async def transport_follows_a_change_of_uplink(lab, outer):
+    ipv6 = outer == "ipv6"
+    tunnel = await prepare_far(lab, AS_CLIENT, ipv6, REDIRECT)
     client = tunnel.client
     await tunnel.start()
+    await client.host.ip("link del eth1")
+
+    async def kept_out_of_the_tunnel():
+        listed = "\n".join(await routes(client.host))
+        return f"unreachable {FAR_SERVER[ipv6]} " in listed
+
+    await until("the server to be unreachable", kept_out_of_the_tunnel)
     second = await lab.link(tunnel.server.host, client.host)
-    await client.host.ip("link del eth1", f"route add default via {second.address(1)}")
+    await client.host.ip(f"route add default via {second.address(1, ipv6)}")
+    await assert_tunnelled(tunnel)
+    tunnel.assert_never_reconnected()
+
+
+@cases()
+async def kept_tunnel_lets_the_next_remote_by(lab):
+    server = f"{REDIRECT}; explicit-exit-notify 2"
+    own = "persist-tun; remote 203.0.113.2"
+    tunnel = await prepare_far(lab, AS_CLIENT, server=server, client=own)
+    client = tunnel.client
+    await tunnel.server.host.ip("address add 203.0.113.2/32 dev lo")
+    await tunnel.start()
+    await restart(tunnel.server)
     await reconnected(client)
     await assert_tunnelled(tunnel)
+    assert client.process.count("203.0.113.2:1194: connected")
     assert client.process.count("added the route to 0.0.0.0/1") == 1
+    assert FAR_SERVER[False] not in "".join(await routes(client.host))
 
 
 @cases()

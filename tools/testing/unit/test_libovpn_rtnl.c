@@ -151,20 +151,29 @@ static void routes_come_and_go(void **state)
 	assert_int_equal(ovpn_route_del(rtnl, &route), -ESRCH);
 }
 
-static void best_default_route_is_found(void **state)
+static void take_if_marked(const struct ovpn_route *route, void *found)
 {
-	struct ovpn_route route;
+	if (route->protocol == 161)
+		*(struct ovpn_route *)found = *route;
+}
+
+static void dump_has_the_main_table_with_protocols(void **state)
+{
+	struct ovpn_route found = {}, blocked = {
+		ip("fd01::"), 64, .protocol = 161, .unreachable = true
+	};
 
 	(void)state;
-	assert_int_equal(ovpn_route_get_default(rtnl, AF_INET, &route),
-			 -ENETUNREACH);
 	assert_int_equal(add_address("10.0.0.1", 24), 0);
-	run_ip("route", "add", "default", "via", "10.0.0.9", "metric", "9");
-	run_ip("route", "add", "default", "via", "10.0.0.5", "metric", "5");
-	run_ip("route", "add", "default", "via", "10.0.0.2", "table", "1000");
-	run_ip("route", "add", "0.0.0.0/1", "via", "10.0.0.3");
-	assert_int_equal(ovpn_route_get_default(rtnl, AF_INET, &route), 0);
-	assert_ip(&route.gateway, "10.0.0.5");
+	run_ip("route", "add", "default", "via", "10.0.0.2", "table", "1000", "proto", "161");
+	assert_int_equal(ovpn_route_add(rtnl, &blocked), 0);
+	assert_int_equal(ovpn_route_dump(rtnl, AF_INET, take_if_marked, &found), 0);
+	assert_int_equal(found.protocol, 0);
+
+	assert_int_equal(ovpn_route_dump(rtnl, AF_UNSPEC, take_if_marked, &found), 0);
+	assert_ip(&found.dst, "fd01::");
+	assert_true(found.unreachable);
+	assert_int_equal(ovpn_route_del(rtnl, &found), 0);
 }
 
 static void flush_removes_both_families(void **state)
@@ -240,7 +249,7 @@ int main(void)
 		on_veth(link_settings_read_back),
 		on_veth(refusal_has_the_kernels_words),
 		on_veth(routes_come_and_go),
-		on_veth(best_default_route_is_found),
+		on_veth(dump_has_the_main_table_with_protocols),
 		on_veth(flush_removes_both_families),
 		on_veth(moved_link_is_followed),
 		on_veth(overrun_is_reported_once_drained),

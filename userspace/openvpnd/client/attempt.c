@@ -44,16 +44,6 @@ static void on_released(void *owner)
 	client_stop_if_done(client);
 }
 
-static void add_traffic(struct traffic *sum, const struct traffic *traffic)
-{
-	sum->rx_bytes += traffic->rx_bytes;
-	sum->rx_packets += traffic->rx_packets;
-	sum->tx_bytes += traffic->tx_bytes;
-	sum->tx_packets += traffic->tx_packets;
-	sum->link_rx_bytes += traffic->link_rx_bytes;
-	sum->link_tx_bytes += traffic->link_tx_bytes;
-}
-
 /* Names the end in OpenVPN's words, and exits where the options ask for that. */
 static void heed_end(struct attempt *attempt)
 {
@@ -99,7 +89,7 @@ static void on_down(void *owner, const char *reason)
 
 	hook_cancel(attempt->ipchange);
 	attempt->ipchange = NULL;
-	add_traffic(&daemon->past_traffic, &connection->traffic);
+	traffic_add(&daemon->past_traffic, &connection->traffic);
 	if (daemon->connection == connection)
 		daemon->connection = NULL;
 

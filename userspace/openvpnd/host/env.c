@@ -76,7 +76,7 @@ void env_unset(struct env *env, const char *name)
 	for (size_t i = 0; env && i < env->count; i++) {
 		char *string = env->strings[i];
 
-		if (strncmp(string, name, len) || string[len] != '=')
+		if (strncmp(string, name, len) != 0 || string[len] != '=')
 			continue;
 		discard(string);
 		env->strings[i] = env->strings[--env->count];

@@ -21,6 +21,11 @@ struct network {
 	struct ovpn_address addresses[2];	/* an unused one has no family */
 	struct added_route *routes;		/* sorted */
 	size_t route_count;
+
+	struct ovpn_rtnl *changes;
+	struct watch *watch;
+	event_fn changed;
+	void *changed_arg;
 };
 
 struct ovpn_address network_ipv4_address(const struct config *config)
@@ -247,6 +252,35 @@ bool network_is_own_address(struct network *network, const struct ovpn_ip *ip)
 	       route.ifindex == LOOPBACK_IFINDEX;
 }
 
+bool network_leads_past_tunnel(struct network *network, const struct ovpn_ip *dst)
+{
+	struct ovpn_route route;
+
+	return !ovpn_route_get(network->rtnl, dst, &route) && !route.unreachable &&
+	       route.ifindex != network->ifindex;
+}
+
+static void on_change(void *arg)
+{
+	struct network *network = arg;
+
+	ovpn_rtnl_dispatch(network->changes);
+	network->changed(network->changed_arg);
+}
+
+void network_watch(struct network *network, uv_loop_t *loop, event_fn fn, void *arg)
+{
+	if (network->changed)
+		return;
+	network->changed = fn;
+	network->changed_arg = arg;
+	if (!ovpn_rtnl_open(&network->changes) && !ovpn_rtnl_follow_routes(network->changes))
+		network->watch = watch_new(loop, ovpn_rtnl_fd(network->changes), UV_READABLE,
+					   on_change, network);
+	if (!network->watch)
+		log_warn("cannot follow the host's routes, so a change of uplink will take a reconnection");
+}
+
 struct network *network_new(uint32_t ifindex)
 {
 	struct network *network = calloc(1, sizeof(*network));
@@ -269,6 +303,8 @@ void network_free(struct network *network)
 	network_set_routes(network, NULL, 0);
 	network_delete_addresses(network);
 	route_mark_release(&network->mark);
+	watch_free(network->watch);
+	ovpn_rtnl_close(network->changes);
 	ovpn_rtnl_close(network->rtnl);
 	free(network);
 }

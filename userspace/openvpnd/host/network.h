@@ -5,6 +5,7 @@
 
 #include "config/config.h"
 #include "libovpn/rtnl.h"
+#include "util/event.h"
 
 enum route_need {
 	ROUTE_WANTED,		/* a warning if it cannot be added */
@@ -45,5 +46,10 @@ bool network_set_routes(struct network *network, const struct wanted_route *rout
 bool network_find_way(struct network *network, const struct ovpn_ip *dst,
 		      unsigned int max_len, struct ovpn_route *way);
 bool network_is_own_address(struct network *network, const struct ovpn_ip *ip);
+/* Whether a packet to @dst would now leave by another link than the tunnel. */
+bool network_leads_past_tunnel(struct network *network, const struct ovpn_ip *dst);
+
+/* Has @fn run whenever the host's routes may have changed. Only the first call counts. */
+void network_watch(struct network *network, uv_loop_t *loop, event_fn fn, void *arg);
 
 #endif

@@ -15,7 +15,7 @@
 #include "util/event.h"
 #include "util/text.h"
 
-#define AGENT "/bin/systemd-ask-password"
+#define AGENT "systemd-ask-password"
 
 struct prompt {
 	int fd;
@@ -56,7 +56,7 @@ static bool ask_systemd(struct prompt *prompt, char *text, bool echo)
 		return false;
 	posix_spawn_file_actions_init(&actions);
 	err = posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO) ?:
-	      posix_spawn(&prompt->agent, AGENT, &actions, NULL, argv, environ);
+	      posix_spawnp(&prompt->agent, AGENT, &actions, NULL, argv, environ);
 	posix_spawn_file_actions_destroy(&actions);
 
 	close(ends[1]);

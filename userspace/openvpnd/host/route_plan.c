@@ -183,13 +183,13 @@ static void want_everything(struct planner *planner, int family)
 			want_in_tunnel(planner, part.ip, part.len);
 }
 
-/* Keeps @host on the way that it takes without the tunnel. */
+/* Keeps @host on the way that it takes without the tunnel, even if that is none. */
 static void pin(struct planner *planner, const struct ovpn_ip *host)
 {
 	struct ovpn_route way, route = { *host, .prefix_len = 8 * ovpn_ip_len(host) };
 
-	if (!network_find_way(planner->wishes->network, host, route.prefix_len, &way))
-		return;
+	route.unreachable = !network_find_way(planner->wishes->network, host,
+					      route.prefix_len, &way);
 	go_the_way(&route, &way);
 
 	/* First, so that no packet of the transport ever enters the tunnel. */
@@ -240,9 +240,9 @@ static void pin_remote(struct planner *planner)
 	const struct ovpn_route *route;
 	struct ovpn_route way;
 
-	if (!remote->family || network_is_own_address(network, remote) ||
-	    !network_find_way(network, remote, UINT_MAX, &way))
+	if (!remote->family || network_is_own_address(network, remote))
 		return;
+	network_find_way(network, remote, UINT_MAX, &way);
 
 	/* One that leads elsewhere than into the tunnel is the user's own way. */
 	route = diversion(planner, remote, &way);

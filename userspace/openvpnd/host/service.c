@@ -81,19 +81,19 @@ enum service_start service_begin(const struct config *config)
 
 static void leave_terminal(void)
 {
-	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	int null;
 
-	setsid();
-	if (null >= 0) {
-		dup2(null, STDIN_FILENO);
-		if (!options->log_path) {
-			dup2(null, STDOUT_FILENO);
-			dup2(null, STDERR_FILENO);
-		}
-		close(null);
+	if (to_parent < 0 || setsid() < 0)
+		return;
+	null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	if (null < 0)
+		return;
+	dup2(null, STDIN_FILENO);
+	if (!options->log_path) {
+		dup2(null, STDOUT_FILENO);
+		dup2(null, STDERR_FILENO);
 	}
-	io_write_all(to_parent, "", 1);
-	close(to_parent);
+	close(null);
 }
 
 void service_ready(void)
@@ -101,9 +101,20 @@ void service_ready(void)
 	if (!options || ready)
 		return;
 	ready = true;
-	if (to_parent >= 0)
-		leave_terminal();
+	leave_terminal();
+	if (to_parent >= 0) {
+		io_write_all(to_parent, "", 1);
+		close(to_parent);
+		to_parent = -1;
+	}
 	sd_notify(0, "READY=1");
+}
+
+void service_detach(void)
+{
+	leave_terminal();
+	if (options && options->chroot && to_parent < 0)
+		service_ready();
 }
 
 void service_reloading(void)

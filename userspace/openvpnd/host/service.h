@@ -17,6 +17,11 @@ enum service_start {
  * has the terminal. @config must last.
  */
 enum service_start service_begin(const struct config *config);
+/*
+ * Before privileges go: lets go of the terminal, which the keeper must not
+ * inherit, and is done with systemd if a chroot will hide it.
+ */
+void service_detach(void);
 /* Start-up is over. Later calls do nothing. */
 void service_ready(void);
 void service_reloading(void);

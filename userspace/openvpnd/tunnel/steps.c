@@ -143,6 +143,17 @@ static bool routes_are_ours(struct tunnel *tunnel)
 	return device_is_here(tunnel) && !tunnel->terms.config->route_noexec;
 }
 
+/* An uplink that goes takes the route that keeps the transport out of the tunnel. */
+static void on_routes_changed(void *arg)
+{
+	struct tunnel *tunnel = arg;
+	const struct route_wishes *wishes = &tunnel->wishes;
+
+	if (tunnel->routed && routes_are_ours(tunnel) && wishes->remote.family &&
+	    !network_leads_past_tunnel(wishes->network, &wishes->remote))
+		route_plan_apply(wishes);
+}
+
 static void add_routes(struct tunnel *tunnel)
 {
 	const struct config *config = tunnel->terms.config;
@@ -152,6 +163,9 @@ static void add_routes(struct tunnel *tunnel)
 			daemon_set_state(daemon_of(tunnel),
 					 &(struct state_change){ .name = "ADD_ROUTES" });
 		fail_unless(tunnel, route_plan_apply(&tunnel->wishes));
+		if (!config->is_server)
+			network_watch(tunnel->wishes.network, daemon_of(tunnel)->loop,
+				      on_routes_changed, tunnel);
 	}
 	tunnel->routed = true;
 }
