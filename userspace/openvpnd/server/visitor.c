@@ -146,17 +146,10 @@ static void note_refusal(struct visitor *visitor, const char *reason)
 
 static void note_disconnect(struct visitor *visitor, const char *reason)
 {
-	const struct traffic *traffic = &visitor->connection->traffic;
 	struct server *server = visitor->server;
-	struct traffic *sum = &server->roster.counts.departed;
 
 	log_event("%s: disconnected: %s", visitor->connection->label, reason);
-	sum->rx_bytes += traffic->rx_bytes;
-	sum->rx_packets += traffic->rx_packets;
-	sum->tx_bytes += traffic->tx_bytes;
-	sum->tx_packets += traffic->tx_packets;
-	sum->link_rx_bytes += traffic->link_rx_bytes;
-	sum->link_tx_bytes += traffic->link_tx_bytes;
+	traffic_add(&server->roster.counts.departed, &visitor->connection->traffic);
 
 	DL_DELETE(server->admitted, visitor);
 	server->roster.counts.clients--;
