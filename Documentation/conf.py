@@ -35,7 +35,7 @@ def link_pages(app: Any, doctree: Any) -> None:
                 reftype="doc",
                 reftarget=page[1],
                 refexplicit=True,
-                refwarn=False,
+                refwarn=True,
             )
             link.replace_self(reference)
 
