@@ -236,14 +236,15 @@ async def persist_remote_ip_needs_no_second_look_up(lab):
 
 @cases()
 async def kept_tunnel_follows_a_changed_push(lab):
-    server = 'explicit-exit-notify; push "route 10.1.0.0 255.255.0.0"'
+    server = 'explicit-exit-notify; push "ifconfig-ipv6 fd00:1::2/64 fd00:1::1"'
     tunnel = await prepare(lab, AS_CLIENT, server=server, client="persist-tun")
     await tunnel.start()
-    tunnel.server.options = tunnel.server.options.replace("10.1.0.0", "10.2.0.0")
+    tunnel.server.options = tunnel.server.options.replace("fd00:1:", "fd00:2:")
     await restart(tunnel.server)
     await reconnected(tunnel.client)
     await tunnel.reach()
-    assert await routes(tunnel.client.host) == ["10.2.0.0/16 via 10.8.0.1 dev tun0"]
+    addresses = "".join(await tunnel.client.host.ip("address show tun0"))
+    assert "fd00:2::2" in addresses and "fd00:1::2" not in addresses
 
 
 @cases(pair=STOCK_SERVERS)
