@@ -67,6 +67,11 @@ def suit_man_pages(app: Any, doctree: Any) -> None:
         page.children[1 : 1 + len(opening)] = []
         page.insert(1, nodes.section("", nodes.title("", "Description"), *opening))
 
+    others = [f"{p[1]}({p[4]})" for p in man_pages if p[0] != app.env.docname]
+    text = f"{', '.join(others)}, and the rest of the manual, which Debian's package"
+    text += " puts in /usr/share/doc/openvpnd/."
+    page += nodes.section("", nodes.title("", "See also"), nodes.paragraph("", text))
+
 
 def setup(app: Any) -> None:
     app.connect("doctree-read", suit_man_pages)
