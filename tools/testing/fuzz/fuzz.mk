@@ -7,9 +7,13 @@ FUZZ_SECONDS ?= 600
 FUZZ_SRC := $(wildcard tools/testing/fuzz/*.c) tools/testing/unit/proto_fixtures.c \
 	$(LIB_SRC) $(filter-out %/main.c,$(DAEMON_SRC))
 
+# Or the search for a misspelt option's name takes most of the time.
+$(BUILD)/fuzz/obj/userspace/openvpnd/config/options.o: FUZZ_CFLAGS := -fno-sanitize-coverage=trace-cmp
+
 $(BUILD)/fuzz/obj/%.o: %.c
 	@mkdir -p $(@D)
-	clang $(OVPN_CFLAGS) -w -g $(SANITIZE) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
+	clang $(OVPN_CFLAGS) -w -g $(SANITIZE) -fsanitize=fuzzer-no-link $(FUZZ_CFLAGS) \
+		-MMD -MP -c -o $@ $<
 
 $(BUILD)/fuzz/under-test.a: $(FUZZ_SRC:%.c=$(BUILD)/fuzz/obj/%.o)
 	$(RM) $@ && $(AR) qcs $@ $^
