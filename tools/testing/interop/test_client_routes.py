@@ -300,3 +300,15 @@ async def dns_of_another_namespace_is_left_alone(lab):
     await tunnel.start()
     assert tunnel.client.process.count("resolved is in another network namespace")
     assert not desktop.resolved_calls.read_text()
+
+
+@cases(limit=["resolv-retry", "connect-retry-max"])
+async def client_gives_up_at_its_limit(lab, limit):
+    host = lab.host("client")
+    await host.ip("link set lo up")
+    client = make_client(AS_CLIENT.client, host, "vpn.test", f"proto tcp; {limit} 1")
+    Desktop(client)
+    NameServer(host, *([] if limit == "resolv-retry" else ["127.0.0.1"]))
+    client.start()
+    assert await client.process.wait() == 1
+    assert client.process.count(f"giving up, as '{limit}' says")
