@@ -28,7 +28,7 @@ VERDICTS = {
 }
 ACCEPTED = [name for name, verdict in VERDICTS.items() if verdict == ["accept"]]
 CLIENTS = [name for name in ACCEPTED if name.startswith("client-")]
-SERVERS = [name for name in ACCEPTED if re.match("server-(?!sso)", name)]
+SERVERS = [name for name in ACCEPTED if name.startswith("server-")]
 PEERS = {"2.6": STOCK, "2.7": STOCK_2_7}
 SERVER_ADDRESS = "192.0.2.1"
 LOGIN = "alice\nopen sesame\n"

@@ -357,6 +357,16 @@ static void check_judges_keys_along_with_other_errors(void **state __always_unus
 	assert_null(strstr(reported, "E secret"));
 }
 
+static void a_later_cause_finds_its_line(void **state __always_unused)
+{
+	struct config *config = valid_config(SERVER "tls-ciphersuites a\ntls-cipher b");
+
+	config_report_cause(config, collect_report, "tls-cipher: bad");
+	config_report_cause(config, collect_report, "tls-groups: bad");
+	assert_string_equal(reported, "E test.conf:11: tls-cipher: bad\nE tls-groups: bad\n");
+	config_free(config);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -377,6 +387,7 @@ int main(void)
 		cmocka_unit_test(letter_case_of_algorithms_is_free),
 		cmocka_unit_test(genkey_needs_no_other_option),
 		cmocka_unit_test(a_running_daemon_stays_in_its_directory),
+		cmocka_unit_test(a_later_cause_finds_its_line),
 		cmocka_unit_test(check_judges_keys_along_with_other_errors),
 	};
 

@@ -28,6 +28,7 @@
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by topic */
 struct config {
 	struct allocation *allocations;
+	const struct given *given;	/* where each option stood */
 	struct config *base;
 	unsigned int references;	/* 0 in a <connection>, which @base holds */
 
@@ -266,6 +267,10 @@ void config_wipe_material(struct config *config);
 /* Reports a fatal problem that was found after parsing. */
 void config_report(config_report_fn report, const struct origin *origin,
 		   const char *text);
+
+/* The same for a @cause that begins with "OPTION:", wherever that stood. */
+void config_report_cause(const struct config *config, config_report_fn report,
+			 const char *cause);
 
 void config_print_help(FILE *out);
 void config_print_version(FILE *out);

@@ -27,6 +27,21 @@ void config_report(config_report_fn report, const struct origin *origin,
 	report_at(report, true, origin, NULL, text);
 }
 
+void config_report_cause(const struct config *config, config_report_fn report,
+			 const char *cause)
+{
+	for (const struct given *given = config->given; given && given->option; given++) {
+		const struct option_spec *option = given->option;
+		const char *rest = text_after(cause, option->name);
+
+		if (rest && *rest == ':') {
+			config_report(report, &given->origin, cause);
+			return;
+		}
+	}
+	report(true, cause);
+}
+
 __printf(3, 0)
 static void complain(struct parser *p, bool fatal, const char *format,
 		     va_list args)

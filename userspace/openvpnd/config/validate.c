@@ -236,6 +236,8 @@ void parser_finish(struct parser *p)
 	errors = p->errors;
 	check_certificates(p);
 	load_material(p);
+	config->given = parser_copy(p, p->given,
+				    (p->given_count + 1) * sizeof(*p->given), false);
 	/* Last, since each takes a copy of the rest. */
 	finish_connections(p);
 	p->has_material = has_role && p->errors == errors;
