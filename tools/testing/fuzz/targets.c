@@ -7,6 +7,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "control", fuzz_control },
 	{ "key-file", fuzz_key_file },
 	{ "key-method", fuzz_key_method },
+	{ "management", fuzz_management },
 	{ "push", fuzz_push },
 	{ "record", fuzz_record },
 	{},
