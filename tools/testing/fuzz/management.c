@@ -10,7 +10,7 @@
 #include "targets.h"
 
 /* Few enough for the socket's buffer. */
-#define MAX_INPUT (4 * STREAM_MAX_LINE)
+#define MAX_SESSION_BYTES (4 * STREAM_MAX_LINE)
 
 static bool no_counters(struct dataplane *plane __always_unused,
 			struct ovpn_device_info *info __always_unused)
@@ -78,7 +78,7 @@ bool fuzz_management(const uint8_t *data, size_t len)
 	fuzz_check(console_open(&console, &daemon));
 
 	swap_handlers(handlers);
-	succeeded = converse(&loop, &address, data, MIN(len, MAX_INPUT));
+	succeeded = converse(&loop, &address, data, MIN(len, MAX_SESSION_BYTES));
 	swap_handlers(handlers);
 
 	console_close(&console);
