@@ -163,10 +163,10 @@ async def cipher_by_hardware(lab, ciphers_of):
 
 @cases(pair=BOTH_ROLES)
 async def inactive_counts_only_enough_traffic(lab, pair):
-    tunnel = await connect(lab, pair, "ping 1", ours="inactive 3 20000")
-    for _ in range(8):
+    tunnel = await connect(lab, pair, "ping 1", ours=f"inactive {8 * SLOWDOWN} 20000")
+    for _ in range(10):
         await tunnel.carry()
-        await asyncio.sleep(0.5)
+        await asyncio.sleep(SLOWDOWN)
     assert not tunnel.ours.process.count("inactive")
     await tunnel.ours.process.expect(r"too little traffic \(inactive\)")
 

@@ -16,39 +16,6 @@ struct remote_wrap {
 	struct proto_wrap *wrap;
 };
 
-/* A cause begins with the name of its option. */
-static void report_cause(const struct config *config, config_report_fn report,
-			 const char *cause)
-{
-	const struct {
-		const char *start;
-		const struct material *material;
-	} options[] = {
-		{ "ca:", &config->ca },
-		{ "cert:", &config->cert },
-		{ "extra-certs:", &config->extra_certs },
-		{ "key:", &config->key },
-		{ "pkcs12:", &config->pkcs12 },
-		{ "dh:", &config->dh },
-		{ "crl-verify:", &config->crl },
-		{ "tls-auth:", &config->tls_auth },
-		{ "auth:", &config->tls_auth },
-		{ "tls-crypt:", &config->tls_crypt },
-		{ "tls-crypt-v2:", &config->tls_crypt_v2 },
-		{ "auth-gen-token-secret:", &config->auth_token_secret },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
-		const struct origin *origin = &options[i].material->origin;
-
-		if (text_after(cause, options[i].start) && origin->source) {
-			config_report(report, origin, cause);
-			return;
-		}
-	}
-	report(true, cause);
-}
-
 static struct proto_peer_rules peer_rules(const struct config *config)
 {
 	enum name_match match = config->verify_x509_match;
@@ -134,7 +101,7 @@ static bool load_tls(struct credentials *credentials, const struct config *confi
 	OPENSSL_cleanse(line, sizeof(line));
 
 	if (!credentials->tls)
-		report_cause(config, report, cause.text);
+		config_report_cause(config, report, cause.text);
 	else if (*warning.text)
 		report(false, warning.text);
 	return credentials->tls;
@@ -143,10 +110,12 @@ static bool load_tls(struct credentials *credentials, const struct config *confi
 static struct proto_wrap *load_wrap(const struct config *config,
 				    config_report_fn report)
 {
+	const struct material *key = config->tls_crypt.text ? &config->tls_crypt :
+							      &config->tls_auth;
 	struct proto_wrap_config settings = {
 		.mode = config->tls_auth.text ? PROTO_WRAP_TLS_AUTH : PROTO_WRAP_NONE,
 		.server = config->is_server || config->tls_server,
-		.key = config->tls_crypt.text ?: config->tls_auth.text,
+		.key = key->text,
 		.direction = config->key_direction,
 		.digest = config->auth,
 		.v2_key = config->tls_crypt_v2.text,
@@ -159,8 +128,13 @@ static struct proto_wrap *load_wrap(const struct config *config,
 	if (config->tls_crypt.text)
 		settings.mode = PROTO_WRAP_TLS_CRYPT;
 	wrap = proto_wrap_new(&settings, &cause);
-	if (!wrap)
-		report_cause(config, report, cause.text);
+	if (!wrap && text_after(cause.text, "tls-crypt-v2:"))
+		key = &config->tls_crypt_v2;
+	/* By its own origin, since each <connection> block may have one. */
+	if (!wrap && key->text)
+		config_report(report, &key->origin, cause.text);
+	else if (!wrap)
+		report(true, cause.text);
 	return wrap;
 }
 
@@ -213,7 +187,7 @@ static bool load_crl(struct credentials *credentials, const struct config *confi
 		return true;
 	credentials->crl = crl_open(config, &cause);
 	if (!credentials->crl)
-		report_cause(config, report, cause.text);
+		config_report_cause(config, report, cause.text);
 	return credentials->crl;
 }
 
@@ -243,7 +217,7 @@ static bool load_token_key(struct credentials *credentials,
 	if (!proto_token_key_parse(&credentials->token_key, text, &detail))
 		return true;
 	proto_fail(&cause, "auth-gen-token-secret: %s", detail.text);
-	report_cause(config, report, cause.text);
+	config_report_cause(config, report, cause.text);
 	return false;
 }
 

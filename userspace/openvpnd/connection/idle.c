@@ -51,6 +51,8 @@ bool idle_watch_start(struct connection *connection, const struct config *config
 	idle = malloc(sizeof(*idle));
 	if (!idle)
 		return false;
+	/* The handshake may have kept the loop from its clock for a while. */
+	uv_update_time(connection->daemon->loop);
 	*idle = (struct idle_watch){
 		.timer = timer_new(connection->daemon->loop, look, connection),
 		.limit_ms = config->inactive * MSEC_PER_SEC,
