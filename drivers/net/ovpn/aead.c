@@ -7,6 +7,7 @@
  */
 
 #include <crypto/algapi.h>
+#include <linux/dma-mapping.h>
 #include <linux/slab.h>
 
 #include "aead.h"
@@ -68,6 +69,8 @@ struct ovpn_aead *ovpn_aead_get(struct ovpn_cipher *cipher,
 		sg_init_table(&aead->target, 1);
 	}
 
+	/* An engine must not write a cache line that holds earlier packets. */
+	aead->records.offset = ALIGN(aead->records.offset, dma_get_cache_alignment());
 	aead->cipher = cipher;
 	aead->resume = resume;
 	aead->context = context;
@@ -150,7 +153,8 @@ int ovpn_aead_seal(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
 }
 
 /* Points ->source at a record that is in one piece. A driver may read the text
- * twice, so it must not be in pages that somebody can still write to.
+ * twice, so it must not be in pages that somebody can still write to. Like ESP,
+ * we rely on the stack to flag those.
  */
 static bool ovpn_aead_map(struct ovpn_aead *aead, struct ovpn_layout layout,
 			  const struct sk_buff *skb, unsigned int text_len)

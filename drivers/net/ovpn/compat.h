@@ -103,6 +103,15 @@ static inline void ovpn_netdev_set_lltx(struct net_device *dev)
 #endif
 }
 
+static inline unsigned int ovpn_gro_ipv4_max_size(const struct net_device *dev)
+{
+#ifdef OVPN_HAVE_GRO_IPV4_MAX_SIZE
+	return READ_ONCE(dev->gro_ipv4_max_size);
+#else
+	return READ_ONCE(dev->gro_max_size);
+#endif
+}
+
 /* Makes sendfile() and splice() go through ->sendmsg. */
 static inline void ovpn_proto_clear_sendpage(struct proto *prot)
 {

@@ -55,8 +55,6 @@ bool ovpn_napi_receive(struct ovpn_peer *peer, struct sk_buff_head *packets,
 		cell->records += count;
 	}
 	spin_unlock(&cell->backlog.lock);
-
-	/* Even with no room: only the poll starts the count afresh. */
 	napi_schedule(&cell->napi);
 	return has_room;
 }
@@ -113,5 +111,8 @@ void ovpn_napi_disable(struct ovpn_dev *ovpn)
 		napi_disable(&cell->napi);
 		__skb_queue_purge(&cell->current_run);
 		skb_queue_purge(&cell->backlog);
+		spin_lock_bh(&cell->backlog.lock);
+		cell->records = 0;
+		spin_unlock_bh(&cell->backlog.lock);
 	}
 }

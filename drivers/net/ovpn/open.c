@@ -107,9 +107,8 @@ static bool ovpn_run_takes(const struct ovpn_batch *batch, struct sk_buff *skb,
 	       next->outer_dsfield == run->outer_dsfield &&
 	       next->packet_len <= run->packet_len &&
 	       ovpn_run_bytes(skb) == run->count * run->packet_len &&
-	       skb_shinfo(skb)->nr_frags < MAX_SKB_FRAGS && !netif_elide_gro(dev) &&
-	       skb->len + next->packet_len < min(READ_ONCE(dev->gro_max_size),
-						 GRO_LEGACY_MAX_SIZE) &&
+	       skb_shinfo(skb)->nr_frags < MAX_SKB_FRAGS &&
+	       skb->len + next->packet_len < ovpn_merge_limit(dev, packet) &&
 	       ovpn_merge_follows(skb, run->header_len, run->count, packet);
 }
 
