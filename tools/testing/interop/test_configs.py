@@ -6,10 +6,13 @@ lab supplies the addresses, names and files that they expect.
 """
 
 import asyncio
+import contextlib
 import functools
 import hashlib
+import os
 import re
 import shutil
+import signal
 import socket
 import ssl
 import subprocess
@@ -33,17 +36,15 @@ PEERS = {"2.6": STOCK, "2.7": STOCK_2_7}
 SERVER_ADDRESS = "192.0.2.1"
 LOGIN = "alice\nopen sesame\n"
 
-# The program sees neither the host's resolver nor its services, and is killed
-# with the test even if it goes into the background.
+# The program sees neither the host's resolver nor its services.
 ISOLATED = [
-    *("unshare", "--mount", "--pid", "--fork", "--kill-child", "sh", "-ec"),
+    *("unshare", "--mount", "sh", "-ec"),
     """
     mount -t tmpfs none /run
     for file in hosts resolv.conf nsswitch.conf; do
         [ ! -e /etc/$file ] || mount --bind etc/$file /etc/$file
     done
-    "$@"
-    exec cat
+    exec "$@"
     """,
     "sh",
 ]
@@ -179,9 +180,17 @@ async def two_hosts(lab):
     return server, client
 
 
+def kill_background(pid_file):
+    """The lab cannot end a daemon that has left its parent."""
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        os.kill(int(pid_file.read_text()), signal.SIGKILL)
+
+
 def launch(host, program, text, form="plain"):
     folder = stage(host.lab, host.name)
     (folder / "test.conf").write_text(rewrite(folder, text, form))
+    for name in values(text, "writepid"):
+        host.lab.resources.callback(kill_background, folder / name)
     command = program.command(Path("test.conf"))
     return host.spawn(*ISOLATED, *command, name=program.name, cwd=folder)
 
