@@ -55,6 +55,7 @@ static void every_form_of_line_is_read(void **state __always_unused)
 	assert_gets(pool, "new", "10.8.0.3");
 	assert_gets(pool, "", "10.8.0.7");
 	assert_gets(pool, " old", "10.8.0.8");
+	assert_gets(pool, "\xef\xbb\xbfold", "10.8.0.9");
 	assert_gets(pool, "six", "10.8.0.5");
 	assert_file(pool, "old,10.8.0.2,fd00::1000\nnew,10.8.0.3,fd00::1001\n"
 			  "four,10.8.0.4,fd00::1002\nsix,10.8.0.5,fd00::1003\n"

@@ -7,6 +7,9 @@
 
 #include "server/pool.h"
 #include "util/macros.h"
+#include "util/text.h"
+
+#define UTF8_BOM "\xef\xbb\xbf"
 
 enum slot_state {
 	SLOT_UNUSED,
@@ -278,8 +281,8 @@ char *pool_format(const struct pool *pool)
 		const char *name = pool->slots[id].holder;
 		struct lease block;
 
-		/* Blanks in front would be lost, leaving another's name. */
-		if (!name || *name == ' ')
+		/* A blank or a byte-order mark would be lost, leaving another's name. */
+		if (!name || *name == ' ' || text_after(name, UTF8_BOM))
 			continue;
 		block = block_of(pool, id);
 		fprintf(out, "%s,%s,%s\n", name,
