@@ -134,6 +134,20 @@ async def deferred_connect_hook(lab):
 
 
 @cases()
+async def emptied_verdict_of_a_connect_hook_is_awaited(lab):
+    office = Office(lab)
+    # What 'check >FILE &' leaves until the check has ended.
+    office.script("connect", "f=$client_connect_deferred_file; echo 2 >$f; : >$f")
+    server = await office.start("client-connect @/connect")
+    client = await office.call()
+    [call] = await office.await_calls("connect")
+    await asyncio.sleep(0.5)
+    assert not server.process.count(": connected")
+    Path(call.env["client_connect_deferred_file"]).write_text("0")
+    await client.process.expect("AUTH_FAILED")
+
+
+@cases()
 async def a_successors_hooks_follow_its_predecessors(lab):
     office = Office(lab)
     office.write("ccd/client1", "iroute 192.168.2.0 255.255.255.0")

@@ -232,6 +232,8 @@ static int tear_down(void **state __always_unused)
 		if (node->role == &client_role)
 			run_until(!attempt_of(node)->connection);
 		assert_int_equal(node->peer_count, 0);
+		tunnel_close(&node->daemon, false, NULL, NULL);
+		run_until(!node->daemon.tunnel.waiting);
 		node->role->destroy(node->state);
 		credentials_free(&node->daemon.credentials);
 		config_free(node->config);
@@ -444,6 +446,61 @@ static void a_stream_is_taken_a_whole_record_at_a_time(void **state __always_unu
 	close(fd);
 }
 
+#define MANAGED "management unused unix\nmanagement-client-auth\nauth-user-pass-optional\n"
+
+static struct visitor *await_login(void)
+{
+	start_client("a", "");
+	run_until(server->waiting && server->waiting->login.sequence.held);
+	return server->waiting;
+}
+
+static void no_token_is_made_for_a_name_that_is_only_claimed(void **state __always_unused)
+{
+	const struct proto_hello claim = { .username = "admin", .password = "guess" };
+	struct node *host = start_server(MANAGED "auth-gen-token");
+	struct visitor *visitor = await_login();
+
+	assert_true(roster_allow(&server->roster, visitor->id, 1, NULL));
+	run_until(visitor->pushed);
+	login_check(visitor, &claim, true);
+
+	for (int allowed = 0; allowed <= 1; allowed++) {
+		struct token_option option;
+		struct proto_token token;
+
+		if (allowed)
+			assert_true(roster_allow(&server->roster, visitor->id, 2, NULL));
+		assert_true(token_issue(visitor, &option));
+		assert_int_equal(proto_token_check(&token, &host->daemon.credentials.token_key,
+						   (struct proto_token_limits){}, "admin",
+						   option.text + strlen("auth-token "), time(NULL)),
+				 allowed ? PROTO_TOKEN_VALID : PROTO_TOKEN_VALID_EMPTY_USER);
+	}
+}
+
+static void count_responses(void *count, const struct roster_notice *notice)
+{
+	*(unsigned int *)count += notice->event == ROSTER_CR_RESPONSE;
+}
+
+static void each_challenge_takes_one_response(void **state __always_unused)
+{
+	static unsigned int responses;
+	struct visitor *visitor;
+
+	start_server(MANAGED);
+	roster_observe(&server->roster, count_responses, &responses);
+	visitor = await_login();
+
+	for (unsigned int challenges = 0; challenges < 3; challenges++) {
+		login_take_response(visitor, "MQ==");
+		login_take_response(visitor, "Mg==");
+		assert_int_equal(responses, challenges);
+		assert_true(roster_pend(&server->roster, visitor->id, 1, "CR_TEXT:R:PIN", 60));
+	}
+}
+
 #define ROLE_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -460,6 +517,8 @@ int main(void)
 		ROLE_TEST(a_client_moves_on_from_a_silent_remote),
 		ROLE_TEST(idle_streams_are_bounded_and_keep_nobody_out),
 		ROLE_TEST(a_stream_is_taken_a_whole_record_at_a_time),
+		ROLE_TEST(no_token_is_made_for_a_name_that_is_only_claimed),
+		ROLE_TEST(each_challenge_takes_one_response),
 	};
 
 	return cmocka_run_group_tests(tests, enter_scratch_dir, leave_scratch_dir);

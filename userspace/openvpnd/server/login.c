@@ -17,7 +17,7 @@ bool login_is_required(const struct config *config)
 	return config->auth_user_pass_verify.argv || config->management_client_auth;
 }
 
-static void drop_files(struct login *login)
+static void drop_files(struct visitor_login *login)
 {
 	script_file_drop(&login->control);
 	script_file_drop(&login->pending);
@@ -26,7 +26,7 @@ static void drop_files(struct login *login)
 
 void login_end(struct visitor *visitor)
 {
-	struct login *login = &visitor->login;
+	struct visitor_login *login = &visitor->login;
 
 	sequence_cancel(&login->sequence);
 	hook_cancel(login->responder);
@@ -36,6 +36,9 @@ void login_end(struct visitor *visitor)
 		explicit_bzero(login->password, strlen(login->password));
 	free(login->password);
 	login->password = NULL;
+	free(login->username);
+	login->username = NULL;
+	login->challenged = false;
 }
 
 void login_deny(struct visitor *visitor, const char *reason, const char *client_reason)
@@ -47,7 +50,7 @@ void login_deny(struct visitor *visitor, const char *reason, const char *client_
 			 (int)strcspn(client_reason, "\r\n"), client_reason);
 	text_sanitize(words);
 	visitor_dismiss(visitor, words, "the login of user '%s' failed: %s",
-			visitor->username, reason);
+			visitor->login.username, reason);
 }
 
 static void deny_for_hook(struct visitor *visitor, const char *reason)
@@ -68,11 +71,19 @@ static void hook_done(void *arg, int status, const char *outcome)
 		deny_for_hook(visitor, outcome);
 }
 
+static struct env *judge_env(const struct visitor *visitor)
+{
+	struct env *env = script_env(visitor);
+
+	env_set(env, "username", "%s", visitor->login.username);
+	return env;
+}
+
 /* Returns the environment of a hook that may answer through the three files. */
 static struct env *offer_files(struct visitor *visitor, struct hook_spec *spec)
 {
-	const struct login *login = &visitor->login;
-	struct env *env = script_env(visitor);
+	const struct visitor_login *login = &visitor->login;
+	struct env *env = judge_env(visitor);
 
 	env_set(env, "auth_control_file", "%s", login->control->path);
 	env_set(env, "auth_pending_file", "%s", login->pending->path);
@@ -89,7 +100,7 @@ static struct tempfile *write_login(const struct visitor *visitor)
 	struct tempfile *file;
 	char *text;
 
-	if (asprintf(&text, "%s\n%s\n", visitor->username, visitor->login.password) < 0)
+	if (asprintf(&text, "%s\n%s\n", visitor->login.username, visitor->login.password) < 0)
 		return NULL;
 	file = script_file(visitor, "up", text);
 	explicit_bzero(text, strlen(text));
@@ -100,7 +111,7 @@ static struct tempfile *write_login(const struct visitor *visitor)
 static bool run_hook(struct visitor *visitor)
 {
 	const struct config *config = visitor->server->daemon->config;
-	struct login *login = &visitor->login;
+	struct visitor_login *login = &visitor->login;
 	struct hook_spec spec = {
 		.type = "user-pass-verify",
 		.command = &config->auth_user_pass_verify,
@@ -141,6 +152,12 @@ static bool knows_method(const struct visitor *visitor, const char *method)
 	       text_index(methods, ',', method) >= 0;
 }
 
+void login_challenge(struct visitor *visitor, unsigned int seconds, const char *info)
+{
+	visitor->login.challenged = true;
+	connection_defer_login(visitor->connection, seconds, info);
+}
+
 /* The file has three lines: seconds, the method, and what to tell the user. */
 static void announce_pending(struct visitor *visitor)
 {
@@ -166,7 +183,7 @@ static void announce_pending(struct visitor *visitor)
 			 "required pending auth method '%.64s' not supported", method);
 		login_deny(visitor, reason, reason);
 	} else {
-		connection_defer_login(visitor->connection, MIN(seconds, UINT_MAX), info);
+		login_challenge(visitor, MIN(seconds, UINT_MAX), info);
 	}
 	textfile_free(text);
 }
@@ -174,7 +191,7 @@ static void announce_pending(struct visitor *visitor)
 /* The connection ends a wait that outlasts hand-window. */
 static bool await_hook(struct visitor *visitor)
 {
-	struct login *login = &visitor->login;
+	struct visitor_login *login = &visitor->login;
 	char verdict;
 
 	if (!login->control)
@@ -193,12 +210,13 @@ static bool await_hook(struct visitor *visitor)
 
 static bool ask_management(struct visitor *visitor)
 {
-	struct login *login = &visitor->login;
+	struct visitor_login *login = &visitor->login;
 	struct env *env;
 
 	if (!visitor->server->daemon->config->management_client_auth)
 		return true;
-	env = script_env(visitor);
+	login->challenged = false;
+	env = judge_env(visitor);
 	env_set(env, "password", "%s", login->password);
 	sequence_hold(&login->sequence);
 	roster_tell(visitor, (struct roster_notice){
@@ -212,9 +230,14 @@ static bool ask_management(struct visitor *visitor)
 static bool approve(struct visitor *visitor)
 {
 	const struct config *config = visitor->server->daemon->config;
-	const char *username = visitor->username;
+	char *username = visitor->login.username;
 	bool rekey = visitor->login.rekey;
 
+	if (username) {
+		free(visitor->username);
+		visitor->username = username;
+		visitor->login.username = NULL;
+	}
 	login_end(visitor);
 	if (!rekey && config->username_as_common_name && username && *username)
 		connection_rename(visitor->connection, username);
@@ -245,7 +268,7 @@ void login_check(void *owner, const struct proto_hello *hello, bool rekey)
 	struct visitor *visitor = owner;
 	const struct config *config = visitor->server->daemon->config;
 	const char *fault = find_fault(config, hello->username);
-	struct login *login = &visitor->login;
+	struct visitor_login *login = &visitor->login;
 	enum token_verdict verdict;
 
 	login_end(visitor);
@@ -258,17 +281,16 @@ void login_check(void *owner, const struct proto_hello *hello, bool rekey)
 		return;
 	}
 
-	free(visitor->username);
-	visitor->username = strdup(hello->username);
+	login->username = strdup(hello->username);
 	login->password = strdup(hello->password);
-	if (!visitor->username || !login->password)
+	if (!login->username || !login->password)
 		fault = "out of memory";
 	if (fault) {
 		visitor_dismiss(visitor, "AUTH_FAILED", "%s", fault);
 		return;
 	}
 
-	verdict = token_judge(visitor, login->password);
+	verdict = token_judge(visitor);
 	if (verdict == TOKEN_SUFFICES)
 		approve(visitor);
 	else if (verdict == TOKEN_UNDECIDED)
@@ -310,13 +332,23 @@ static void run_responder(struct visitor *visitor, const char *response)
 void login_take_response(struct visitor *visitor, const char *response)
 {
 	const struct config *config = visitor->server->daemon->config;
-	struct login *login = &visitor->login;
+	struct visitor_login *login = &visitor->login;
 
-	if (login->sequence.held)
+	/* Unasked, it could bring a verdict before the password has had one. */
+	if (!login->challenged)
+		return;
+	login->challenged = false;
+
+	if (login->sequence.held) {
+		struct env *env = judge_env(visitor);
+
 		roster_tell(visitor, (struct roster_notice){
 			.event = ROSTER_CR_RESPONSE,
 			.text = response,
+			.env = env,
 		});
-	else if (login->control && !login->responder && config->client_crresponse.argv)
+		env_free(env);
+	} else if (login->control && config->client_crresponse.argv) {
 		run_responder(visitor, response);
+	}
 }

@@ -150,7 +150,8 @@ bool profile_run_connect_hook(struct visitor *visitor)
 	}
 	visitor->hook_output = script_file(visitor, "cc", NULL);
 	visitor->hook_verdict = script_file(visitor, "ccr", NULL);
-	if (!visitor->hook_output || !visitor->hook_verdict) {
+	if (!visitor->hook_output || !visitor->hook_verdict ||
+	    !script_file_backdate(visitor->hook_verdict)) {
 		refuse(visitor, HOOK, "cannot be given its files");
 		return true;
 	}
@@ -169,17 +170,16 @@ bool profile_run_connect_hook(struct visitor *visitor)
 
 bool profile_await_connect_hook(struct visitor *visitor)
 {
-	char verdict;
+	char verdict = '1';
 
 	if (!visitor->hook_verdict)
 		return true;
-	/* Once deferred, an empty file is one that is being rewritten. */
-	verdict = script_file_verdict(visitor->hook_verdict);
-	if (verdict == '2' || (!verdict && visitor->hook_deferred)) {
-		visitor->hook_deferred = true;
+	if (!script_file_is_unused(visitor->hook_verdict))
+		verdict = script_file_verdict(visitor->hook_verdict);
+	/* With none, it may be being rewritten. hand-window ends the wait. */
+	if (!verdict || verdict == '2')
 		return visitor_poll(visitor, &visitor->stay);
-	}
-	if (verdict && verdict != '1') {
+	if (verdict != '1') {
 		visitor->owes_disconnect = false;
 		refuse(visitor, HOOK, "wrote a refusal to client_connect_deferred_file");
 		return true;

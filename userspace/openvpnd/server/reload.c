@@ -62,7 +62,7 @@ bool server_reload(void *state, const struct config *fresh)
 /* Those who came in when no login was asked for, and cannot be asked now. */
 static void require_login(struct visitor *visitor)
 {
-	if (!visitor->username && visitor->login.number &&
+	if (!visitor->username && !visitor->login.username && visitor->login.number &&
 	    login_is_required(visitor->server->daemon->config))
 		visitor_dismiss(visitor, "RESTART", "the server now requires a login");
 }

@@ -175,6 +175,6 @@ bool roster_pend(struct roster *roster, uint64_t id, unsigned int key_id,
 
 	if (!visitor)
 		return false;
-	connection_defer_login(visitor->connection, seconds, extra);
+	login_challenge(visitor, seconds, extra);
 	return true;
 }

@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* What a client's hooks are told, and the files through which they answer. */
+#include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "config/textfile.h"
 #include "server/server.h"
+
+/* The year 2000, which every file system can hold. */
+#define BACKDATE 946684800
 
 static void add_addresses(const struct visitor *visitor, struct env *env)
 {
@@ -85,6 +90,20 @@ char script_file_verdict(const struct tempfile *file)
 		verdict = *text;
 	textfile_free(text);
 	return verdict;
+}
+
+bool script_file_backdate(const struct tempfile *file)
+{
+	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, { .tv_sec = BACKDATE } };
+
+	return !utimensat(AT_FDCWD, file->path, times, AT_SYMLINK_NOFOLLOW);
+}
+
+bool script_file_is_unused(const struct tempfile *file)
+{
+	struct stat status;
+
+	return !stat(file->path, &status) && !status.st_size && status.st_mtime == BACKDATE;
 }
 
 void script_file_drop(struct tempfile **file)

@@ -34,13 +34,14 @@ struct visitor_address {
 };
 
 /* The check of one key's user name and password. */
-struct login {
+struct visitor_login {
 	struct sequence sequence;
 	unsigned int number;
 	struct tempfile *control, *pending, *reason;
 	struct hook *responder;	/* client-crresponse */
-	char *password;
+	char *username, *password;	/* mere claims, until every judge agrees */
 	bool rekey, told_pending;
+	bool challenged;	/* and no response has come since */
 };
 
 struct subnet;
@@ -63,8 +64,8 @@ struct visitor {
 	enum roster_failure failure;	/* what a refusal now would count as */
 	bool announced;			/* the observer knows of it */
 
-	struct login login;
-	char *username;			/* NULL if no login was checked */
+	struct visitor_login login;
+	char *username;			/* of its last approved login, or NULL */
 	struct proto_token token;
 	enum proto_token_state token_state;	/* of its last login */
 	bool has_token;
@@ -78,7 +79,7 @@ struct visitor {
 	/* Config lines from client-connect and the management interface. */
 	char *hook_lines, *managed_lines;
 	struct tempfile *hook_output, *hook_verdict;
-	bool hook_deferred, owes_disconnect;
+	bool owes_disconnect;
 	struct env *parting_env;
 
 	bool seated;			/* it counts for max-clients */
@@ -158,6 +159,8 @@ const char *visitor_name(const struct visitor *visitor);
 /* login.c */
 bool login_is_required(const struct config *config);
 void login_check(void *owner, const struct proto_hello *hello, bool rekey);
+/* Tells it to wait, as connection_defer_login(), and lets it respond once. */
+void login_challenge(struct visitor *visitor, unsigned int seconds, const char *info);
 void login_take_response(struct visitor *visitor, const char *response);
 void login_deny(struct visitor *visitor, const char *reason, const char *client_reason);
 void login_end(struct visitor *visitor);
@@ -173,7 +176,8 @@ struct token_option {
 	char text[sizeof("auth-token ") + PROTO_TOKEN_SIZE];
 };
 
-enum token_verdict token_judge(struct visitor *visitor, const char *password);
+/* Of the login that is being checked. */
+enum token_verdict token_judge(struct visitor *visitor);
 void token_fill_env(const struct visitor *visitor, struct env *env);
 /* Makes a fresh one and plans its renewal. False if there is to be none. */
 bool token_issue(struct visitor *visitor, struct token_option *option);
@@ -224,6 +228,9 @@ struct tempfile *script_file(const struct visitor *visitor, const char *purpose,
 char *script_file_read(const struct tempfile *file);
 /* The first character, or 0. */
 char script_file_verdict(const struct tempfile *file);
+/* After the first, the second tells an unused file from one that was emptied. */
+bool script_file_backdate(const struct tempfile *file);
+bool script_file_is_unused(const struct tempfile *file);
 void script_file_drop(struct tempfile **file);
 
 /* roster.c */

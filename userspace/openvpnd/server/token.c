@@ -9,7 +9,7 @@ static const struct proto_token_key *key_of(const struct visitor *visitor)
 	return &visitor->server->daemon->credentials.token_key;
 }
 
-static enum proto_token_state check(struct visitor *visitor, const char *password)
+static enum proto_token_state check(struct visitor *visitor)
 {
 	const struct config *config = visitor_config(visitor);
 	const struct proto_token_limits limits = {
@@ -18,21 +18,21 @@ static enum proto_token_state check(struct visitor *visitor, const char *passwor
 	enum proto_token_state state;
 	struct proto_token shown;
 
-	state = proto_token_check(&shown, key_of(visitor), limits, visitor->username,
-				  password, time(NULL));
+	state = proto_token_check(&shown, key_of(visitor), limits, visitor->login.username,
+				  visitor->login.password, time(NULL));
 	if (state == PROTO_TOKEN_INITIAL || state == PROTO_TOKEN_INVALID)
 		return state;
 	if (visitor->has_token && memcmp(shown.id, visitor->token.id, sizeof(shown.id)) != 0)
 		return PROTO_TOKEN_INVALID;
 	/* Nobody has vouched for the name that it came with. */
 	if (state == PROTO_TOKEN_VALID_EMPTY_USER || state == PROTO_TOKEN_EXPIRED_EMPTY_USER)
-		*visitor->username = '\0';
+		*visitor->login.username = '\0';
 	visitor->token = shown;
 	visitor->has_token = true;
 	return state;
 }
 
-enum token_verdict token_judge(struct visitor *visitor, const char *password)
+enum token_verdict token_judge(struct visitor *visitor)
 {
 	const struct config *config = visitor_config(visitor);
 	enum proto_token_state state;
@@ -40,7 +40,7 @@ enum token_verdict token_judge(struct visitor *visitor, const char *password)
 
 	if (!config->auth_gen_token)
 		return TOKEN_UNDECIDED;
-	state = check(visitor, password);
+	state = check(visitor);
 	visitor->token_state = state;
 
 	if (state == PROTO_TOKEN_INITIAL || config->auth_token_external) {
@@ -54,7 +54,7 @@ enum token_verdict token_judge(struct visitor *visitor, const char *password)
 	expired = state == PROTO_TOKEN_EXPIRED;
 	visitor_dismiss(visitor,
 			expired ? PROTO_TOKEN_EXPIRED_WORDS : PROTO_TOKEN_INVALID_WORDS,
-			"the token of user '%s' %s", visitor->username,
+			"the token of user '%s' %s", visitor->login.username,
 			expired ? "has expired" : "is not valid");
 	return TOKEN_REFUSED;
 }
