@@ -21,6 +21,7 @@ class Case:
     alone: bool
     plane: str | None
     cross: bool
+    topic: str
 
 
 CASES: list[Case] = []
@@ -46,7 +47,8 @@ def cases(
             name = "/".join([scenario.__name__, *map(str, values)])
             run = functools.partial(scenario, **dict(zip(axes, values)))
             in_cross = plane == "dco" or fnmatch(name, cross)
-            CASES.append(Case(name, run, long, alone, plane, in_cross))
+            topic = scenario.__module__
+            CASES.append(Case(name, run, long, alone, plane, in_cross, topic))
         return scenario
 
     return register
