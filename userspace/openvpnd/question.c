@@ -99,7 +99,8 @@ void question_ask(struct daemon *daemon, const struct question *question)
 
 void question_withdraw(struct daemon *daemon)
 {
-	if (daemon->inquiry.question.answered && supervisor_is_asked(daemon))
+	/* It may have been asked under a config that a reload has replaced. */
+	if (daemon->inquiry.question.answered && daemon->supervisor)
 		daemon->supervisor->ask(daemon->supervisor, NULL);
 	forget(&daemon->inquiry);
 }

@@ -271,6 +271,25 @@ async def management_forgets_passwords(lab):
 
 
 @cases(plane="tun")
+async def management_question_ends_with_a_reload(lab):
+    asking = "management-query-passwords; auth-user-pass"
+    client = f"{managed(lab, 'client')}; {asking}"
+    tunnel = await prepare(lab, AS_CLIENT, client=client)
+    await tunnel.launch()
+    session = await session_of(tunnel.client)
+    await session.notice(">PASSWORD:Need 'Auth' username/password")
+    options = tunnel.client.options.replace(asking, "")
+    (lab.folder / "client.conf").write_text(options.replace(";", "\n"))
+    await session.ask("signal SIGHUP")
+    await tunnel.client.ready()
+    session = await session_of(tunnel.client)
+    await session.expect(
+        "password Auth x", "ERROR: no password is currently needed at this time"
+    )
+    assert not session.notices
+
+
+@cases(plane="tun")
 async def management_unlocks_the_key(lab):
     key = lab.folder / "locked.key"
     lock = f"pkey -in {PKI}/client1.key -aes256 -passout pass:hush -out {key}"
