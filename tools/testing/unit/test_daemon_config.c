@@ -390,6 +390,22 @@ static void filters_and_route_nopull_hold_pushed_options_back(void **state __alw
 	config_free(config);
 }
 
+static void quotes_and_blanks_do_not_get_past_a_filter(void **state __always_unused)
+{
+	struct config *config = valid_config(CLIENT "pull-filter reject redirect-gateway\n"
+		"pull-filter ignore \"dhcp-option DNS\"\n"
+		"pull-filter ignore 'setenv-safe A \"b'\n"
+		"pull-filter accept dhcp-option\npull-filter reject \"\"\n");
+
+	assert_int_equal(config_filter_pushed(config, "'redirect-gateway' def1"), PULL_REJECT);
+	assert_int_equal(config_filter_pushed(config, "dhcp-option  DNS 10.0.0.1"), PULL_IGNORE);
+	assert_int_equal(config_filter_pushed(config, "dhcp-option \"DNS\"10.0.0.1"), PULL_IGNORE);
+	assert_int_equal(config_filter_pushed(config, "setenv-safe A \"b c\""), PULL_IGNORE);
+	assert_int_equal(config_filter_pushed(config, "dhcp-option  DOMAIN a.test"), PULL_ACCEPT);
+	assert_int_equal(config_filter_pushed(config, "dns search-domains a.test"), PULL_REJECT);
+	config_free(config);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -410,6 +426,7 @@ int main(void)
 		cmocka_unit_test(pushed_options_change_the_copy_only),
 		cmocka_unit_test(a_server_is_trusted_with_few_options),
 		cmocka_unit_test(filters_and_route_nopull_hold_pushed_options_back),
+		cmocka_unit_test(quotes_and_blanks_do_not_get_past_a_filter),
 	};
 
 	return cmocka_run_group_tests(tests, enter_scratch_dir, leave_scratch_dir);

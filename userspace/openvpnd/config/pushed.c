@@ -11,12 +11,21 @@ enum pull_action config_filter_pushed(const struct config *config,
 				      const char *option)
 {
 	const struct pull_filter *filter;
+	struct line line, plain = {};
+	struct words words;
+
+	/* Or quotes and extra blanks would take an option past its filter. */
+	if (memccpy(line.s, option, '\0', sizeof(line.s)) && !lexer_split(line.s, &words))
+		join_args(&plain, words.word);
 
 	option += strspn(option, " \t");
 	DL_FOREACH(config->pull_filters, filter)
-		if (text_after(option, filter->prefix))
-			return filter->action;
-	return PULL_ACCEPT;
+		if (text_after(option, filter->prefix) || text_after(plain.s, filter->prefix))
+			break;
+
+	explicit_bzero(&line, sizeof(line));
+	explicit_bzero(&plain, sizeof(plain));
+	return filter ? filter->action : PULL_ACCEPT;
 }
 
 bool config_apply_pushed(struct config *config, const char *option,
