@@ -25,6 +25,9 @@ from lib.netlink import NetlinkError
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--long", action="store_true", help="add the long tests")
+    parser.add_argument(
+        "--sample", action="store_true", help="run each test with one of its cases"
+    )
     parser.add_argument("--list", action="store_true", help="only name the tests")
     parser.add_argument(
         "patterns",
@@ -45,6 +48,8 @@ def main() -> int:
         if not any(fnmatch.fnmatch(test.name, glob) for test in tests):
             parser.error(f"no test matches {glob}; see --list and --long")
     tests = [t for t in tests if any(fnmatch.fnmatch(t.name, g) for g in globs)]
+    if args.sample:
+        tests = ktap.sample(tests)
 
     if args.list:
         print("\n".join(test.name for test in tests))

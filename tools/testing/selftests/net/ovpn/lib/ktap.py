@@ -70,6 +70,13 @@ def collect(topic: ModuleType) -> Iterator[Test]:
             yield Test(".".join(words), function, args, hasattr(function, "long"))
 
 
+def sample(tests: list[Test]) -> list[Test]:
+    """One case of each test, in turn, so that every value of an axis gets some."""
+    by_function = itertools.groupby(tests, lambda test: test.function)
+    groups = [list(group) for _, group in by_function]
+    return [group[number % len(group)] for number, group in enumerate(groups)]
+
+
 class KernelLog:
     """What the kernel logs from now on."""
 
