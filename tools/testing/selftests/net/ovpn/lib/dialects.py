@@ -94,6 +94,8 @@ class Dialect(Family):
     def add(self, peer: Peer) -> Peer:
         self.ask(peer.dev.index, self.new_peer(peer))
         self.ask(peer.dev.index, self.new_key(peer.id, peer.key))
+        # A first peer may turn the carrier on, which takes effect when asked about.
+        peer.dev.ns.link(peer.dev.name)
         return peer
 
     def hears(self, dev: Device, message: Message) -> None:
