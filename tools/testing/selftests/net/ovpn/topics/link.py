@@ -130,9 +130,8 @@ def test_peer_dump_checks_its_device(lab):
 def test_get_cipher(lab):
     dump = lab.host.family().dump("get_cipher")
     eq([cipher["cipher_alg"] for cipher in dump], ["aes_gcm", "chacha20_poly1305"])
-    drivers = Path("/proc/crypto").read_text()
-    for cipher in dump:
-        assert f": {cipher['driver']}\n" in drivers, cipher
+    assert f": {dump[0]['driver']}\n" in Path("/proc/crypto").read_text(), dump
+    eq(dump[1]["driver"], "chacha20poly1305-lib")
 
 
 def test_down_and_up(lab):
