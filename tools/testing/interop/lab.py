@@ -199,6 +199,8 @@ class Link:
             "link set lo up",
             f"address add {self.address(end)}/24 dev {self.device}",
             f"address add {self.address(end, ipv6=True)}/64 dev {self.device}",
+            # The kernel cannot probe a neighbour without one.
+            f"address add fe80::{end}/64 dev {self.device}",
             f"link set {self.device} up",
         ]
 
