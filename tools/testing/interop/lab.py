@@ -22,6 +22,7 @@ PATIENCE = 60 * SLOWDOWN
 POLL_INTERVAL = 0.25 * SLOWDOWN
 
 CLONE_NEWNET = 0x40000000
+IFA_F_TENTATIVE = 0x40
 LIBC = ctypes.CDLL(None, use_errno=True)
 HOME_NETNS = os.open("/proc/self/ns/net", os.O_RDONLY)
 
@@ -155,6 +156,12 @@ class Host:
     def has_device(self, name: str) -> bool:
         with self.entered():
             return name in dict(socket.if_nameindex()).values()
+
+    def has_tentative_address(self, device: str) -> bool:
+        with self.entered():
+            table = Path("/proc/thread-self/net/if_inet6").read_text()
+        rows = map(str.split, table.splitlines())
+        return any(r[5] == device and int(r[4], 16) & IFA_F_TENTATIVE for r in rows)
 
     def socket(self, family: int, kind: int, protocol: int = 0) -> socket.socket:
         with self.entered():

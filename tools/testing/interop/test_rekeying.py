@@ -47,8 +47,9 @@ async def rekeys_under_load(lab, pair, proto):
     tunnel.assert_never_reconnected()
 
 
-@cases(pair=BOTH_ROLES, long=True)
+@cases(pair=BOTH_ROLES, long=True, plane="dco")
 async def rekeys_on_a_bad_link(lab, pair):
+    """Only the VM is sure to have netem."""
     tunnel = await connect(lab, pair, ours=OFTEN)
     netem = f"dev {tunnel.link.device} root netem"
     faults = "loss 5% duplicate 10% delay 20ms 15ms"

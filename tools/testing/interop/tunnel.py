@@ -61,7 +61,12 @@ class End:
         )
 
     async def ready(self) -> None:
+        async def settled() -> bool:
+            return not self.inside.has_tentative_address(DEVICE)
+
         await self.process.expect(READY)
+        # Stock OpenVPN does not wait for the kernel to take up its IPv6 address.
+        await until(f"the addresses of {self.host.name}", settled)
         self.address = traffic.source_address(self.inside, "10.8.0.1")
 
     @property
