@@ -97,8 +97,11 @@ static void ovpn_v2_peer_removed(struct ovpn_peer *peer, enum ovpn_del_peer_reas
  */
 static void ovpn_v2_key_worn(struct ovpn_peer *peer, u8 key_id)
 {
+	if (!peer->tcp && !ovpn_upkeep_can_report_exit(peer))
+		return;
+
 	ovpn_tx_exit(peer);
-	ovpn_upkeep_remove(peer, OVPN_DEL_PEER_REASON_EXPIRED);
+	ovpn_upkeep_remove(peer, OVPN_DEL_PEER_REASON_EXIT);
 }
 
 static const struct ovpn_frontend ovpn_v2_frontend = {

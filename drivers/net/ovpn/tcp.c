@@ -231,6 +231,7 @@ static void ovpn_tcp_check_end(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
 {
 	struct sock *sk = tcp->sk;
 	bool reset = sk->sk_state == TCP_CLOSE && !sock_flag(sk, SOCK_DONE);
+	bool hang_up = READ_ONCE(tcp->hang_up);
 
 	if (!tcp->held && !tcp->failed && !sk->sk_shutdown)
 		return;
@@ -238,9 +239,9 @@ static void ovpn_tcp_check_end(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
 	/* Wait for room, or for what came before the end to be delivered. */
 	if (tcp->held || !ovpn_lane_is_idle(&peer->rx))
 		queue_delayed_work(ovpn_data_wq, &tcp->retry, 1);
-	else if (tcp->failed || (tcp->hang_up && reset))
+	else if (tcp->failed || (hang_up && reset))
 		ovpn_upkeep_remove(peer, OVPN_DEL_PEER_REASON_TRANSPORT_ERROR);
-	else if (tcp->hang_up)
+	else if (hang_up)
 		ovpn_upkeep_remove(peer, OVPN_DEL_PEER_REASON_TRANSPORT_DISCONNECT);
 	else
 		ovpn_tcp_finish(tcp);
@@ -272,7 +273,7 @@ static void ovpn_tcp_run(struct ovpn_tcp *tcp)
 	if (peer) {
 		ovpn_tcp_check_end(tcp, peer);
 		ovpn_peer_put(peer);
-	} else if (tcp->hang_up || tcp->failed || tcp->sk->sk_shutdown) {
+	} else if (READ_ONCE(tcp->hang_up) || tcp->failed || tcp->sk->sk_shutdown) {
 		ovpn_tcp_finish(tcp);
 	}
 unlock:

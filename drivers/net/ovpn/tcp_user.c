@@ -312,7 +312,7 @@ static int ovpn_tcp_check_reuse(struct ovpn_tcp *tcp)
 {
 	if (rcu_access_pointer(tcp->peer))
 		return -EBUSY;
-	return tcp->hang_up || tcp->finished ? -ENOTCONN : 0;
+	return READ_ONCE(tcp->hang_up) || tcp->finished ? -ENOTCONN : 0;
 }
 
 /* Returns -EAGAIN while a process has the socket locked. */

@@ -3,6 +3,7 @@
 
 #include "device.h"
 #include "key.h"
+#include "tcp.h"
 #include "tx.h"
 #include "upkeep.h"
 
@@ -99,20 +100,46 @@ static unsigned long ovpn_upkeep_keys(struct ovpn_peer *peer)
 	return delay;
 }
 
+/* Stock daemons hear of an exit as an expiry, and one that has a single peer
+ * aborts on that unless it has set a timeout.
+ */
+bool ovpn_upkeep_can_report_exit(const struct ovpn_peer *peer)
+{
+	return peer->frontend->uses_listener || peer->ovpn->mode == OVPN_MODE_MP ||
+	       peer->options.keepalive_timeout;
+}
+
+/* Returns whether the peer is gone. */
+static bool ovpn_upkeep_removal(struct ovpn_peer *peer)
+{
+	unsigned long reasons = READ_ONCE(peer->requests) & (BIT(OVPN_REQUEST_FLOAT) - 1);
+
+	if (reasons & BIT(OVPN_DEL_PEER_REASON_EXIT) && !ovpn_upkeep_can_report_exit(peer)) {
+		clear_bit(OVPN_DEL_PEER_REASON_EXIT, &peer->requests);
+		reasons &= ~BIT(OVPN_DEL_PEER_REASON_EXIT);
+		/* The end of its stream is news that any daemon acts on. */
+		if (peer->tcp) {
+			WRITE_ONCE(peer->tcp->hang_up, true);
+			reasons |= BIT(OVPN_DEL_PEER_REASON_TRANSPORT_DISCONNECT);
+		}
+	}
+
+	/* An exit notice, the highest, explains the disconnect that follows it. */
+	if (reasons)
+		ovpn_peer_remove(peer, __fls(reasons));
+	return reasons;
+}
+
 static void ovpn_upkeep(struct ovpn_peer *peer)
 {
-	unsigned long delay, reasons;
+	unsigned long delay;
 
 	if (test_and_clear_bit(OVPN_REQUEST_FLOAT, &peer->requests) &&
 	    peer->frontend->peer_floated)
 		peer->frontend->peer_floated(peer);
 
-	/* An exit notice, the highest, explains the disconnect that follows it. */
-	reasons = READ_ONCE(peer->requests) & (BIT(OVPN_REQUEST_FLOAT) - 1);
-	if (reasons) {
-		ovpn_peer_remove(peer, __fls(reasons));
+	if (ovpn_upkeep_removal(peer))
 		return;
-	}
 
 	delay = ovpn_upkeep_timeout(peer);
 	if (!delay) {

@@ -6,6 +6,7 @@
 
 void ovpn_upkeep_work(struct work_struct *work);
 void ovpn_upkeep_set_timers(struct ovpn_peer *peer, u32 interval, u32 timeout);
+bool ovpn_upkeep_can_report_exit(const struct ovpn_peer *peer);
 
 /* From any context that has the peer under RCU or by reference. */
 void ovpn_upkeep_kick(struct ovpn_peer *peer);

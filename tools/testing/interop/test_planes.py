@@ -2,6 +2,7 @@
 """The choice of a data plane, and the rules that both apply to packets."""
 
 import asyncio
+import contextlib
 import os
 import signal
 import socket
@@ -184,8 +185,9 @@ async def client_that_stops_reading_stalls_nobody(lab):
     stuck.process.send(signal.SIGSTOP)
 
     async def overflows():
-        for _ in range(400):
-            flood.send(bytes(1400))
+        with contextlib.suppress(BlockingIOError):
+            for _ in range(400):
+                flood.send(bytes(1400))
         return (await server.device())["drops"]["tx_queue_full"]
 
     await until("the queue to overflow", overflows)

@@ -2,6 +2,7 @@
 """What the families of OpenVPN 2.6 and 2.7 have in common."""
 
 import socket
+import time
 from errno import EEXIST, EINVAL, ENODEV, ENOENT, ENOTSOCK
 
 from lib import dialects, netlink, wire
@@ -121,6 +122,23 @@ def test_endings(lab, family, transport):
     peer.kernel_sock.close()
     nl.hears(dev, nl.removal(peer.id, dialects.TRANSPORT_DISCONNECT))
     assert not ours.pending()
+
+
+@cases(family=STOCK, transport=PROTOCOLS)
+def test_no_expiry_for_a_client_without_a_timeout(lab, family, transport):
+    """It would abort."""
+    nl, peer = stock_peer(lab, family, transport, "p2p")
+    peer.send(wire.EXIT)
+    if peer.stream:
+        nl.hears(peer.dev, nl.removal(peer.id, dialects.TRANSPORT_DISCONNECT))
+        eq((peer.kernel_sock.recv(4096), peer.sock.recv(4096)), (b"", b""))
+        return
+
+    time.sleep(0.3)
+    peer.check()
+    nl.ask(peer.dev.index, nl.set_timers(peer.id, 100, 200))
+    peer.send(wire.EXIT)
+    nl.hears(peer.dev, nl.removal(peer.id, dialects.EXPIRED))
 
 
 @cases(family=STOCK, transport=PROTOCOLS)
