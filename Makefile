@@ -68,11 +68,15 @@ CTL_SRC := $(wildcard tools/ovpnctl/*.c)
 # What ovpnctl shares with the daemon
 BORROWED_SRC := $(addprefix userspace/openvpnd/,host/io.c util/ip.c util/text.c \
 	proto/cause.c proto/genkey.c proto/key_file.c proto/wrapped_key.c)
+CROWD_SRC := tools/testing/bench/crowd.c $(wildcard userspace/openvpnd/proto/*.c) \
+	$(addprefix userspace/openvpnd/,config/textfile.c util/event.c util/text.c)
 UNIT_SRC := $(wildcard tools/testing/unit/test_*.c)
 UNDER_TEST_SRC := $(filter-out %/main.c $(UNIT_SRC), \
 	$(LIB_SRC) $(DAEMON_SRC) $(CTL_SRC) $(wildcard tools/testing/unit/*.c tools/testing/fuzz/*.c))
 
 tools: $(BUILD)/openvpnd $(BUILD)/ovpnctl
+
+crowd: $(BUILD)/ovpn-crowd
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
@@ -86,6 +90,9 @@ $(BUILD)/openvpnd: $(patsubst %.c,$(BUILD)/obj/%.o,$(DAEMON_SRC) $(LIB_SRC))
 	$(CC) $(LDFLAGS) -o $@ $^ $(OVPN_LIBS)
 
 $(BUILD)/ovpnctl: $(patsubst %.c,$(BUILD)/obj/%.o,$(CTL_SRC) $(BORROWED_SRC) $(LIB_SRC))
+	$(CC) $(LDFLAGS) -o $@ $^ $(OVPN_LIBS)
+
+$(BUILD)/ovpn-crowd: $(patsubst %.c,$(BUILD)/obj/%.o,$(CROWD_SRC))
 	$(CC) $(LDFLAGS) -o $@ $^ $(OVPN_LIBS)
 
 $(BUILD)/asan/openvpnd: $(patsubst %.c,$(BUILD)/asan/%.o,$(DAEMON_SRC) $(LIB_SRC))
@@ -156,4 +163,4 @@ include tools/testing/fuzz/fuzz.mk
 -include $(shell find $(BUILD)/obj $(BUILD)/asan $(BUILD)/lint/user -name '*.d' 2>/dev/null)
 .SECONDARY:
 .DELETE_ON_ERROR:
-.PHONY: all help deps clean tools unit-tests module intree pki demo test test-all bench profile
+.PHONY: all help deps clean tools crowd unit-tests module intree pki demo test test-all bench profile

@@ -8,6 +8,7 @@ the requests end, it undoes whatever they left.
 import json
 import os
 import select
+import socket
 import subprocess
 import sys
 import tempfile
@@ -19,8 +20,9 @@ class Agent:
         self.programs: dict[str, subprocess.Popen[bytes]] = {}
         self.undoing: list[list[str]] = []
 
-    def pid(self) -> int:
-        return os.getpid()
+    def pid(self, name: str = "") -> int:
+        """A program's, or else the agent's own."""
+        return self.programs[name].pid if name else os.getpid()
 
     def write(self, path: str, text: str) -> None:
         with open(path, "w") as file:
@@ -48,7 +50,7 @@ class Agent:
             self.programs[name] = subprocess.Popen(
                 command,
                 bufsize=0,
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
                 stdout=subprocess.PIPE if piped else log,
                 stderr=log,
             )
@@ -57,6 +59,18 @@ class Agent:
         for name, program in self.programs.items():
             if program.poll() is not None:
                 raise OSError(f"{name} ended: {self.read(name + '.log')[-400:]}")
+
+    def say(self, name: str, line: str) -> None:
+        pipe = self.programs[name].stdin
+        assert pipe
+        pipe.write(f"{line}\n".encode())
+
+    def manage(self, path: str, command: str) -> str:
+        """The one line with which a management interface answers."""
+        with socket.socket(socket.AF_UNIX) as sock:
+            sock.connect(path)
+            sock.sendall(f"{command}\n".encode())
+            return next((line for line in sock.makefile() if line[0] != ">"), "")
 
     def line(self, name: str) -> str:
         """A piped program's next line, or nothing if it is silent for a while."""

@@ -17,8 +17,10 @@ from pathlib import Path
 from typing import Any
 
 import network
-from network import BenchError, Host, Network, require
-from rows import DEVICE, ROWS, Bench, Row, Settings
+import scale
+from network import AS_IT_IS, BenchError, Host, Network, require
+from plan import PARTS
+from rows import DEVICE, ROWS, Bench, OpenVpn, Row, Settings
 from workloads import CASES
 
 # In instructions; a prime, so that it keeps in step with no loop.
@@ -89,10 +91,21 @@ def sampling(bench: Bench, out: Path) -> Iterator[None]:
     (out / "window").write_text("{:.6f},{:.6f}".format(*bench.window))
 
 
+def figure(row: str, case: str, profile: str, value: float) -> dict[str, object]:
+    print(f"    {row} {case}/{profile}: {value:,.1f}", flush=True)
+    return {"row": row, "case": case, "profile": profile, "value": round(value, 1)}
+
+
 def measure_row(
     bench: Bench, name: str, job: Any, out: Path
 ) -> Iterator[dict[str, object]]:
     row = ROWS[name]
+    if clients := PARTS[job["part"]].clients:
+        assert isinstance(row, OpenVpn)
+        for case, value in scale.measure(bench, row, clients).items():
+            yield figure(name, case, AS_IT_IS, value)
+        return
+
     tunnels: dict[object, list[tuple[str, str]]] = {}
     for case, profile in job["rows"][name]:
         shared = (case, profile) if CASES[case].adds_peers else CASES[case].settings
@@ -106,9 +119,9 @@ def measure_row(
                     stack.enter_context(bench.net.profile(profile))
                     if job["sample"]:
                         stack.enter_context(sampling(bench, out))
-                    value = round(CASES[case].measure(bench, row), 1)
-                print(f"    {name} {case}/{profile}: {value:,}", flush=True)
-                figures.append({"case": case, "profile": profile, "value": value})
+                    take = CASES[case].measure
+                    assert take
+                    figures.append(figure(name, case, profile, take(bench, row)))
         yield from figures
 
 
@@ -135,8 +148,8 @@ def measure(job: Any, out: Path, stack: contextlib.ExitStack) -> None:
                 loaded = ""
                 load_driver(net, job["drivers"][driver])
                 loaded = driver
-            for figure in measure_row(bench, name, job, out):
-                print(json.dumps({"row": name} | figure | machine), file=figures)
+            for taken in measure_row(bench, name, job, out):
+                print(json.dumps(taken | machine), file=figures)
         except BenchError as error:
             print(f"    {name} FAILED: {error}", flush=True)
 

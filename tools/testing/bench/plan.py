@@ -6,7 +6,7 @@ import dataclasses
 
 from network import AS_IT_IS, PROFILES
 from rows import ROWS
-from workloads import CASES
+from workloads import CASES, CROWD_CASES, TRAFFIC_CASES
 
 # A case and a link profile
 Column = tuple[str, str]
@@ -19,6 +19,9 @@ class Part:
     profiles: list[str]
     # For each kernel, the rows of a default run and their columns
     default: dict[str, dict[str, str]]
+    on_this_machine: bool = False
+    # So many connect to a server, which then carries no traffic.
+    clients: int = 0
 
 
 BASIC = "tcp tcp/wire ping"
@@ -57,6 +60,18 @@ PARTS = {
         4,
         list(PROFILES),
         {RUNNING: dict.fromkeys(["openvpn", "tun"], "tcp ping")},
+        on_this_machine=True,
+    ),
+    "crowd": Part(
+        "4,096 clients, without a module",
+        7,
+        [AS_IT_IS],
+        {RUNNING: dict.fromkeys(["openvpn", "tun"], "")},
+        on_this_machine=True,
+        clients=4096,
+    ),
+    "crowd-dco": Part(
+        "1,024 clients in a VM", 7, [AS_IT_IS], {"6.1": {"ovpn": ""}}, clients=1024
     ),
     "hosts": Part(
         "Between two hosts",
@@ -75,11 +90,14 @@ def default_columns(part: Part, words: str) -> list[Column]:
 def columns_of(
     part: Part, kernel: str, row: str, args: argparse.Namespace
 ) -> list[Column]:
+    if part.clients:
+        suited = ROWS[row].takes_settings and not args.cases
+        return [(case, AS_IT_IS) for case in CROWD_CASES if suited]
     usual = part.default.get(kernel, {}).get(row, "tcp ping")
     columns = default_columns(part, usual)
     profiles = [name for name in args.profiles or [] if name in part.profiles]
     if args.cases or profiles or args.full:
-        cases = args.cases or (CASES if args.full else dict(columns))
+        cases = args.cases or (TRAFFIC_CASES if args.full else dict(columns))
         profiles = profiles or (part.profiles if args.full else part.profiles[:1])
         columns = [(case, profile) for profile in profiles for case in cases]
     return [column for column in columns if CASES[column[0]].suits(ROWS[row])]
@@ -88,7 +106,7 @@ def columns_of(
 def rows_of(name: str, kernel: str, args: argparse.Namespace) -> list[str]:
     usual = PARTS[name].default.get(kernel)
     rows = args.rows or (usual if usual and not args.full else ROWS)
-    if name == "tun":
+    if PARTS[name].on_this_machine:
         # Nothing is loaded into this machine's own kernel.
         return [row for row in rows if row in ("direct", "openvpn", "tun")]
     if name == "hosts":

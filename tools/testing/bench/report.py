@@ -39,7 +39,7 @@ class Figure:
 
     @property
     def heading(self) -> str:
-        machine = f" ({self.machine})" if self.part == "vms" else ""
+        machine = f" ({self.machine})" if self.part in ("vms", "crowd-dco") else ""
         return f"{PARTS[self.part].title}{machine}, Linux {self.release}"
 
     def __str__(self) -> str:
@@ -58,7 +58,7 @@ class Target:
 
 
 def versus(row: str, column: str, bound: float, part: str = "counted") -> Target:
-    ours = "tun" if part == "tun" else "ovpn"
+    ours = "tun" if PARTS[part].on_this_machine else "ovpn"
     return Target(part, f"{ours} {column}", f"{row} {column}", bound)
 
 
@@ -76,6 +76,11 @@ TARGETS = [
     Target("vms", f"ovpn memory {AS_IT_IS}", None, 12),
     versus("openvpn", "tcp veth", 3, part="tun"),
     versus("openvpn", "ping veth", 1, part="tun"),
+    versus("openvpn", f"handshakes {AS_IT_IS}", 1.5, part="crowd"),
+    versus("openvpn", f"idle {AS_IT_IS}", 0.5, part="crowd"),
+    Target("crowd", f"tun growth {AS_IT_IS}", None, 125),
+    Target("crowd", f"tun memory-left {AS_IT_IS}", None, 2048),
+    Target("crowd", f"tun files-left {AS_IT_IS}", None, 0),
 ]
 
 
@@ -96,7 +101,7 @@ def verdicts(figures: list[Figure]) -> Iterator[tuple[list[str], bool]]:
         floor = CASES[ours.case].unit.more_is_better
         met = value >= target.bound if floor else value <= target.bound
         line = [
-            ("tun: " if target.part == "tun" else "") + ours.column,
+            ("tun: " if ours.row == "tun" else "") + ours.column,
             against,
             f"{value:.2f} {unit}",
             f"at {'least' if floor else 'most'} {target.bound:g}",
@@ -140,7 +145,7 @@ def figure_table(figures: list[Figure]) -> str:
     ]
     first = figures[0]
     notes.append(f"CPUs: {first.cpu}.")
-    if first.gcm and first.part != "tun":
+    if first.gcm and not PARTS[first.part].on_this_machine:
         notes.append(f"AES-GCM driver: ``{first.gcm}``.")
     return f"{table(lines)}\n{textwrap.fill(' '.join(notes), 80)}\n"
 

@@ -160,36 +160,48 @@ class OpenVpn(Row):
     program = "openvpn"
     options = "--disable-dco"
 
+    @staticmethod
+    def hand_out_identity(bench: Bench, host: Host, name: str) -> list[str]:
+        """Returns the files of the CA, the certificate and the key."""
+        files = ["ca.crt", f"{name}.crt", f"{name}.key"]
+        for file in files:
+            host.ask("write", file, (bench.pki / file).read_text())
+        return files
+
+    def daemon(
+        self, bench: Bench, host: Host, name: str, role: str
+    ) -> contextlib.AbstractContextManager[None]:
+        ca, cert, key = self.hand_out_identity(bench, host, name)
+        command = (
+            f"{bench.programs.get(self.program, self.program)} {self.options}"
+            f" {role} --dev {DEVICE} --dev-type tun --tun-mtu {TUNNEL_MTU} --mssfix 0"
+            f" --ca {ca} --cert {cert} --key {key}"
+            " --hand-window 3600 --reneg-sec 0 --verb 3"
+        )
+        return host.running(bench.logs / "daemon.log", command)
+
+    def start_server(
+        self, bench: Bench, stack: contextlib.ExitStack, pool: str, options: str
+    ) -> None:
+        net = bench.net
+        role = (
+            f"--server {pool} --topology subnet --dh none"
+            f" --local {net.server.address} --port {PORT} {options}"
+        )
+        stack.enter_context(self.daemon(bench, net.server, "server", role))
+        net.wait_for("the server", lambda: net.server.run(f"ss -Hlntu sport {PORT}"))
+
     def connect(
         self, bench: Bench, settings: Settings, stack: contextlib.ExitStack
     ) -> None:
         net = bench.net
-
-        def start(host: Host, name: str, role: str) -> None:
-            for file in "ca.crt", f"{name}.crt", f"{name}.key":
-                host.ask("write", file, (bench.pki / file).read_text())
-            command = (
-                f"{bench.programs.get(self.program, self.program)} {self.options}"
-                f" {role} --dev {DEVICE} --dev-type tun --proto {settings.transport}"
-                f" --data-ciphers {settings.cipher} --tun-mtu {TUNNEL_MTU} --mssfix 0"
-                f" --ca ca.crt --cert {name}.crt --key {name}.key"
-                " --hand-window 3600 --reneg-sec 0 --verb 3"
-            )
-            stack.enter_context(host.running(bench.logs / "daemon.log", command))
-
-        start(
-            net.server,
-            "server",
-            f"--server {SUBNET}.0 255.255.255.0 --topology subnet --dh none"
-            f" --local {net.server.address} --port {PORT}",
-        )
-        net.wait_for("the server", lambda: net.server.run(f"ss -Hlntu sport {PORT}"))
-        start(
-            net.client,
-            "client1",
+        both = f"--proto {settings.transport} --data-ciphers {settings.cipher}"
+        self.start_server(bench, stack, f"{SUBNET}.0 255.255.255.0", both)
+        role = (
             f"--client --nobind --remote {net.server.address} {PORT}"
-            " --remote-cert-tls server --ping-restart 0",
+            f" --remote-cert-tls server --ping-restart 0 {both}"
         )
+        stack.enter_context(self.daemon(bench, net.client, "client1", role))
         net.wait_for("the tunnel", lambda: net.client.ip(f"route show {SUBNET}.0/24"))
 
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The traffic that is measured. To add a kind, see CASES.
+"""The traffic that is measured. To add a kind, see TRAFFIC_CASES.
 
 Figures are per second of the hosts' clock. Where that ticks 1 ns per
 instruction, a second is 10^9 instructions.
@@ -170,13 +170,14 @@ MBIT = Unit("Mbit/s", "Mbit per 10^9 instructions", True)
 PACKETS = Unit("1,000 packets/s", "1,000 packets per 10^9 instructions", True)
 DELAY = Unit("microseconds", "1,000 instructions", False)
 MEMORY = Unit("KiB", "KiB", False)
+PER_CPU = Unit("per second of the server's CPU", "", True)
 
 
 @dataclasses.dataclass
 class Case:
     title: str
     unit: Unit
-    measure: Callable[[Bench, Row], float]
+    measure: Callable[[Bench, Row], float] | None = None
     settings: Settings = Settings()
     # It adds peers with ovpnctl, so it needs our module and a tunnel to itself.
     adds_peers: bool = False
@@ -191,7 +192,7 @@ def with_cipher(cipher: str) -> Case:
     return Case(cipher, MBIT, one_flow, Settings(cipher=cipher))
 
 
-CASES = {
+TRAFFIC_CASES = {
     "tcp": Case("One TCP flow", MBIT, one_flow),
     "flows": Case("Eight TCP flows", MBIT, eight_flows),
     "small": Case("Small UDP packets", PACKETS, small_packets),
@@ -204,3 +205,13 @@ CASES = {
     "chacha": with_cipher("CHACHA20-POLY1305"),
     "memory": Case("Idle peer, two keys", MEMORY, idle_peer_memory, adds_peers=True),
 }
+# One run of scale.py gives all of these.
+CROWD_CASES = {
+    "handshakes": Case("Handshakes", PER_CPU),
+    "rekeys": Case("Renegotiations", PER_CPU),
+    "growth": Case("Last 400 clients", Unit("% of the first 400's CPU", "", False)),
+    "idle": Case("Idle client", MEMORY),
+    "memory-left": Case("Memory not given back", MEMORY),
+    "files-left": Case("Descriptors not given back", Unit("in all", "", False)),
+}
+CASES = TRAFFIC_CASES | CROWD_CASES
