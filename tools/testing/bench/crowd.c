@@ -246,7 +246,11 @@ static const char *read_file(const char *path)
 
 int main(int argc, char **argv)
 {
-	struct proto_tls_config tls = { .peer.remote_cert = PROTO_REMOTE_CERT_SERVER };
+	struct proto_tls_config tls = {
+		.peer.remote_cert = PROTO_REMOTE_CERT_SERVER,
+		/* OpenSSL's own first choice, which a host's settings may reorder. */
+		.groups = "X25519",
+	};
 	struct proto_cause cause;
 	struct rlimit files;
 	char command[64];

@@ -177,9 +177,9 @@ async def stream_is_cut_anywhere(lab):
 @cases()
 async def client_that_stops_reading_stalls_nobody(lab):
     server = await start_server(lab, OURS, "proto tcp4; reneg-sec 2")
-    stuck, other = [
-        await start_client(server, OURS, f"client{n}", "proto tcp4") for n in (1, 2)
-    ]
+    # The module would go on reading for a client that is stopped.
+    stuck = await start_client(server, STOCK, "client1", "proto tcp4")
+    other = await start_client(server, OURS, "client2", "proto tcp4")
     await join(server, stuck, other)
     flood = Datagrams(server.host, stuck.host, stuck.address)
     stuck.process.send(signal.SIGSTOP)
@@ -196,10 +196,11 @@ async def client_that_stops_reading_stalls_nobody(lab):
 
     # A control packet has gone in among the records, and spoilt none.
     stuck.process.send(signal.SIGCONT)
-    await stuck.await_rekeys(2)
+    for _ in range(2):
+        await server.process.expect("client1/.*key id", len(server.process.lines))
     await traffic.reach(server.host, stuck.host, stuck.address)
     assert stuck.process.count(READY) == 1
-    assert not (await stuck.device())["drops"]["rx_auth_failed"]
+    assert not stuck.process.count("Decrypt error|Bad encapsulated")
 
 
 @cases()

@@ -120,6 +120,8 @@ struct server {
 	struct visitor *waiting, *admitted;
 	struct visitor *leaving;	/* without a connection */
 	struct timer *sweeper;		/* frees those */
+	unsigned int visitors;
+	unsigned int most_visitors;	/* since memory was last given back */
 	void *index;			/* tsearch(), which no keys can slow */
 	struct claims claims;
 	uint64_t next_id;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* How visitors come, are found and go. */
+#include <malloc.h>
 #include <search.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -7,6 +8,8 @@
 
 #include "config/textfile.h"
 #include "server/server.h"
+
+#define TRIM_AFTER_VISITORS 8
 
 static int compare_keys(const void *a, const void *b)
 {
@@ -172,14 +175,32 @@ static void visitor_down(void *owner, const char *reason)
 	stay_end(visitor);
 }
 
+/*
+ * malloc() keeps what is freed below the top of its heap. Asking for that back
+ * walks the heap, so it waits until the visitors have halved.
+ */
+static void return_memory(struct server *server)
+{
+	unsigned int left = --server->visitors;
+
+	if (left > server->most_visitors / 2 ||
+	    server->most_visitors - left < TRIM_AFTER_VISITORS)
+		return;
+	server->most_visitors = left;
+	malloc_trim(0);
+}
+
 static void visitor_free(struct visitor *visitor)
 {
+	struct server *server = visitor->server;
+
 	config_free(visitor->config);
 	env_free(visitor->parting_env);
 	textfile_free(visitor->hook_lines);
 	free(visitor->managed_lines);
 	free(visitor->username);
 	free(visitor);
+	return_memory(server);
 }
 
 void visitors_sweep(void *arg)
@@ -327,6 +348,8 @@ struct visitor *visitor_new(struct server *server, struct transport *transport,
 	visitor->stay = (struct sequence){ .loop = server->daemon->loop, .visitor = visitor };
 	visitor->login.sequence = visitor->stay;
 	server->roster.counts.handshakes++;
+	server->visitors++;
+	server->most_visitors = MAX(server->most_visitors, server->visitors);
 	start_waiting(visitor);
 	if (stream) {
 		stream->events = &stream_events;

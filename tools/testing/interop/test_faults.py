@@ -1,0 +1,163 @@
+# SPDX-License-Identifier: MIT
+"""The daemon's list of clients stays true, whatever the data plane does."""
+
+import asyncio
+import signal
+from pathlib import Path
+
+import traffic
+from cases import cases
+from lab import SLOWDOWN, Process, until, waiting_for
+from management import managed, session_of
+from office import Office
+from programs import BUILD, OURS, PKI, SETUP
+from tunnel import AS_CLIENT, DEVICE, PORT, READY, End, join, prepare
+
+COUNTING = "duplicate-cn; client-disconnect @/bye"
+
+
+async def start_counting(lab, options=""):
+    office = Office(lab)
+    office.write("bye", "#!/bin/sh;echo $trusted_port >>@/gone").chmod(0o755)
+    (office.folder / "gone").touch()
+    await office.start(f"{COUNTING}; {managed(lab)}; {options}")
+    return office
+
+
+def gone(office: Office) -> list[str]:
+    return (office.folder / "gone").read_text().split()
+
+
+def start_crowd(server: End) -> Process:
+    """Its clients send no keepalives."""
+    files = "ca.crt", "client1.crt", "client1.key"
+    crowd = str(BUILD / "ovpn-crowd"), "127.0.0.1", str(PORT), *files
+    return server.host.spawn(*crowd, name="crowd", cwd=PKI)
+
+
+async def command(crowd: Process, line: str) -> None:
+    seen = len(crowd.lines)
+    crowd.write(f"{line}\n")
+    await crowd.expect("^done", seen)
+
+
+@cases()
+async def status_reads_swallow_no_expiry(lab):
+    office = await start_counting(lab, "ping 1; ping-restart 3")
+    session, crowd = await session_of(office.server), start_crowd(office.server)
+    most = 0
+
+    async def poll():
+        nonlocal most
+        while len(gone(office)) < 200:
+            most = max(most, len(await session.clients()))
+            await asyncio.sleep(0.1)
+
+    polling = asyncio.create_task(poll())
+    for _ in range(10):
+        await command(crowd, "connect 20")
+    async with waiting_for("200 disconnect hooks"):
+        await polling
+    assert most and not await session.clients()
+    assert await office.server.process.stop() == 0
+    assert len(gone(office)) == len(set(gone(office))) == 200
+
+
+def resident_kib(process: Process) -> int:
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("RssAnon:")[2].split()[0])
+
+
+@cases(plane="tun")
+async def memory_of_clients_that_left_is_given_back(lab):
+    server = await Office(lab).start("duplicate-cn")
+    crowd, before = start_crowd(server), resident_kib(server.process)
+    await command(crowd, "connect 200")
+    growth = resident_kib(server.process) - before
+    await command(crowd, "leave")
+
+    async def shrunk():
+        return resident_kib(server.process) - before < growth / 3
+
+    # The sanitizer holds on to freed memory, and finds leaks by itself.
+    assert SETUP.asan or await until("the server to shrink", shrunk)
+
+
+@cases(plane="dco", long=True)
+async def lost_notices_are_made_up_for(lab):
+    office = await start_counting(lab)
+    server, host = office.server, office.host
+    await command(start_crowd(server), "connect 6")
+    session = await session_of(server)
+    ids = [client["Peer ID"] for client in await session.clients()]
+
+    def has_overflowed():
+        rows = Path(f"/proc/{server.process.pid}/net/netlink").read_text().splitlines()
+        return any(int(row.split()[8]) for row in rows[1:])
+
+    # Each peer replaces the one before, and the whole namespace is told.
+    await host.ip("link add noise type ovpn-dco")
+    add = "peer add noise 1 udp local 127.0.0.1:1195 remote 127.0.0.1:1196\n"
+    noise = office.write("noise", add * 500)
+    server.process.send(signal.SIGSTOP)
+    async with waiting_for("the daemon's queue to overflow", 300 * SLOWDOWN):
+        while not has_overflowed():
+            await host.run("ovpnctl", "--batch", str(noise))
+    for peer_id in ids[:4]:
+        await host.run("ovpnctl", "peer", "del", DEVICE, peer_id)
+    server.process.send(signal.SIGCONT)
+    await server.process.expect("resynchronising")
+
+    async def hooks_have_run():
+        return len(gone(office)) == 4
+
+    await until("four disconnect hooks", hooks_have_run)
+    assert [client["Peer ID"] for client in await session.clients()] == ids[4:]
+
+
+@cases(plane="dco", long=True)
+async def peer_removed_before_its_rekey_costs_only_that_client(lab):
+    office = Office(lab)
+    server = await office.start(f"reneg-sec 3 3; {managed(lab)}")
+    other = await office.admit("client1", program=OURS)
+    victim = await office.admit("client2", "hand-window 10; reneg-sec 3", OURS)
+    session = await session_of(server)
+
+    async with traffic.lossless_ping(other.host, server.address):
+        for pause in 2.5, 2.8, 3:
+            await victim.await_rekeys(1)
+            seen = len(victim.process.lines)
+            [own] = [c for c in await session.clients() if c["Common Name"] == "client2"]
+            await asyncio.sleep(pause)
+            await server.host.run("ovpnctl", "peer", "del", DEVICE, own["Peer ID"])
+            await victim.process.expect(READY, seen)
+    await join(server, victim)
+    assert other.process.count(READY) == 1
+
+
+@cases(proto=["udp4", "tcp4"])
+async def client_answers_for_its_status_in_every_state(lab, proto):
+    options = f"{managed(lab, 'client')}; connect-retry 1 1; connect-timeout 1"
+    tunnel = await prepare(
+        lab, AS_CLIENT, "ping 1; ping-restart 5", client=options, proto=proto
+    )
+    client = tunnel.client
+    client.start()
+    session = await session_of(client)
+    await session.ask("bytecount 1")
+
+    async def ask_until(wanted):
+        async with waiting_for(f"the state {wanted}"):
+            while f",{wanted}," not in (await session.ask("state"))[0]:
+                for question in "status", "status 3":
+                    assert (await session.ask(question))[-1] == "END"
+                await asyncio.sleep(0.01)
+
+    await ask_until("RECONNECTING")
+    tunnel.server.start()
+    await ask_until("CONNECTED")
+    await client.host.ip(f"link set {tunnel.link.device} down")
+    await ask_until("RECONNECTING")
+    await client.host.ip(f"link set {tunnel.link.device} up")
+    await ask_until("CONNECTED")
+    await tunnel.reach()
