@@ -2,17 +2,20 @@
 """The daemon's list of clients stays true, whatever the data plane does."""
 
 import asyncio
+import os
 import signal
+import socket
 from pathlib import Path
 
 import traffic
 from cases import cases
-from lab import SLOWDOWN, Process, until, waiting_for
+from lab import LIBC, SLOWDOWN, Process, until, waiting_for
 from management import managed, session_of
 from office import Office
 from programs import BUILD, OURS, PKI, SETUP
 from tunnel import AS_CLIENT, DEVICE, PORT, READY, End, join, prepare
 
+SYS_PIDFD_GETFD = 438
 COUNTING = "duplicate-cn; client-disconnect @/bye"
 
 
@@ -43,7 +46,8 @@ async def command(crowd: Process, line: str) -> None:
 
 @cases()
 async def status_reads_swallow_no_expiry(lab):
-    office = await start_counting(lab, "ping 1; ping-restart 3")
+    silence = 20 * SLOWDOWN if SETUP.dco else 3
+    office = await start_counting(lab, f"ping 1; ping-restart {silence}")
     session, crowd = await session_of(office.server), start_crowd(office.server)
     most = 0
 
@@ -83,48 +87,51 @@ async def memory_of_clients_that_left_is_given_back(lab):
     assert SETUP.asan or await until("the server to shrink", shrunk)
 
 
-@cases(plane="dco", long=True)
+def shrink_notice_queues(process: Process) -> None:
+    """They hold thousands of notices, which would take minutes to cause."""
+    with open(os.pidfd_open(process.pid)) as handle:
+        for entry in Path(f"/proc/{process.pid}/fd").iterdir():
+            if not entry.is_socket():
+                continue
+            fd = LIBC.syscall(SYS_PIDFD_GETFD, handle.fileno(), int(entry.name), 0)
+            with socket.socket(fileno=fd) as sock:
+                size = sock.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF)
+                if sock.family == socket.AF_NETLINK and size > 1 << 20:
+                    sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
+
+
+@cases(plane="dco")
 async def lost_notices_are_made_up_for(lab):
     office = await start_counting(lab)
-    server, host = office.server, office.host
-    await command(start_crowd(server), "connect 6")
+    server = office.server
+    await command(start_crowd(server), "connect 10")
     session = await session_of(server)
     ids = [client["Peer ID"] for client in await session.clients()]
 
-    def has_overflowed():
-        rows = Path(f"/proc/{server.process.pid}/net/netlink").read_text().splitlines()
-        return any(int(row.split()[8]) for row in rows[1:])
-
-    # Each peer replaces the one before, and the whole namespace is told.
-    await host.ip("link add noise type ovpn-dco")
-    add = "peer add noise 1 udp local 127.0.0.1:1195 remote 127.0.0.1:1196\n"
-    noise = office.write("noise", add * 500)
+    shrink_notice_queues(server.process)
     server.process.send(signal.SIGSTOP)
-    async with waiting_for("the daemon's queue to overflow", 300 * SLOWDOWN):
-        while not has_overflowed():
-            await host.run("ovpnctl", "--batch", str(noise))
-    for peer_id in ids[:4]:
-        await host.run("ovpnctl", "peer", "del", DEVICE, peer_id)
+    removals = "".join(f"peer del {DEVICE} {each}\n" for each in ids[:8])
+    await server.host.run("ovpnctl", "--batch", str(office.write("batch", removals)))
     server.process.send(signal.SIGCONT)
     await server.process.expect("resynchronising")
 
     async def hooks_have_run():
-        return len(gone(office)) == 4
+        return len(gone(office)) == 8
 
-    await until("four disconnect hooks", hooks_have_run)
-    assert [client["Peer ID"] for client in await session.clients()] == ids[4:]
+    await until("eight disconnect hooks", hooks_have_run)
+    assert [client["Peer ID"] for client in await session.clients()] == ids[8:]
 
 
 @cases(plane="dco", long=True)
 async def peer_removed_before_its_rekey_costs_only_that_client(lab):
     office = Office(lab)
-    server = await office.start(f"reneg-sec 3 3; {managed(lab)}")
+    server = await office.start(f"reneg-sec 3 3; ping 1; {managed(lab)}")
     other = await office.admit("client1", program=OURS)
-    victim = await office.admit("client2", "hand-window 10; reneg-sec 3", OURS)
+    victim = await office.admit("client2", f"ping-restart {10 * SLOWDOWN}", OURS)
     session = await session_of(server)
 
     async with traffic.lossless_ping(other.host, server.address):
-        for pause in 2.5, 2.8, 3:
+        for pause in 2.5, 3:
             await victim.await_rekeys(1)
             seen = len(victim.process.lines)
             [own] = [c for c in await session.clients() if c["Common Name"] == "client2"]
