@@ -79,7 +79,8 @@ TARGETS = [
     versus("openvpn", f"handshakes {AS_IT_IS}", 1.5, part="crowd"),
     versus("openvpn", f"idle {AS_IT_IS}", 0.5, part="crowd"),
     Target("crowd", f"tun growth {AS_IT_IS}", None, 125),
-    Target("crowd", f"tun memory-left {AS_IT_IS}", None, 2048),
+    # Each of the 448 chunks in malloc's cache can pin two pages.
+    Target("crowd", f"tun memory-left {AS_IT_IS}", None, 448 * 8),
     Target("crowd", f"tun files-left {AS_IT_IS}", None, 0),
 ]
 
@@ -98,13 +99,14 @@ def verdicts(figures: list[Figure]) -> Iterator[tuple[list[str], bool]]:
             against = "one peer" if ours.row == theirs.row else ROWS[theirs.row].title
         else:
             value, unit, against = ours.value, ours.unit, ""
+        shown = f"{value:.2f}" if target.theirs else str(ours)
         floor = CASES[ours.case].unit.more_is_better
         met = value >= target.bound if floor else value <= target.bound
         line = [
             ("tun: " if ours.row == "tun" else "") + ours.column,
             against,
-            f"{value:.2f} {unit}",
-            f"at {'least' if floor else 'most'} {target.bound:g}",
+            f"{shown} {unit}",
+            f"at {'least' if floor else 'most'} {target.bound:,g}",
             "met" if met else "MISSED",
         ]
         yield line, met

@@ -84,17 +84,18 @@ def measure(bench: Bench, row: OpenVpn, clients: int) -> dict[str, float]:
             server.await_clients(then_connected)
             return server.cpu_seconds() - start
 
-        # What a server sets up for its first client is not a client's cost.
+        # What a server sets up for its first client is not a client's cost. The
+        # pauses outlast the seconds for which it still answers one that has left.
         cost("connect 1", 1)
         cost("rekey", 1)
         cost("leave", 0)
+        time.sleep(bench.seconds)
         memory, descriptors = server.memory(), server.descriptors()
 
         first = cost(f"connect {FEW}", FEW)
         middle = cost(f"connect {clients - 2 * FEW}", clients - FEW)
         last = cost(f"connect {FEW}", clients)
         server.check_kernel([0] * clients)
-        # Some servers tidy up when they have a quiet moment.
         time.sleep(bench.seconds)
         idle = server.memory() - memory
 

@@ -209,7 +209,7 @@ TRAFFIC_CASES = {
 CROWD_CASES = {
     "handshakes": Case("Handshakes", PER_CPU),
     "rekeys": Case("Renegotiations", PER_CPU),
-    "growth": Case("Last 400 clients", Unit("% of the first 400's CPU", "", False)),
+    "growth": Case("CPU, last 400 to first 400", Unit("%", "", False)),
     "idle": Case("Idle client", MEMORY),
     "memory-left": Case("Memory not given back", MEMORY),
     "files-left": Case("Descriptors not given back", Unit("in all", "", False)),

@@ -134,7 +134,9 @@ async def peer_removed_before_its_rekey_costs_only_that_client(lab):
         for pause in 2.5, 3:
             await victim.await_rekeys(1)
             seen = len(victim.process.lines)
-            [own] = [c for c in await session.clients() if c["Common Name"] == "client2"]
+            [own] = [
+                c for c in await session.clients() if c["Common Name"] == "client2"
+            ]
             await asyncio.sleep(pause)
             await server.host.run("ovpnctl", "peer", "del", DEVICE, own["Peer ID"])
             await victim.process.expect(READY, seen)
