@@ -162,10 +162,13 @@ async def transport_follows_a_change_of_uplink(lab, outer):
     tunnel.assert_never_reconnected()
 
 
-@cases()
-async def kept_tunnel_lets_the_next_remote_by(lab):
-    server = f"{REDIRECT}; explicit-exit-notify 2"
-    own = "persist-tun; remote 203.0.113.2"
+@cases(option=["own", "pushed"])
+async def kept_tunnel_lets_the_next_remote_by(lab, option):
+    server, own = f"{REDIRECT}; explicit-exit-notify 2", "remote 203.0.113.2"
+    if option == "own":
+        own += "; persist-tun"
+    else:
+        server += "; push persist-tun"
     tunnel = await prepare_far(lab, AS_CLIENT, server=server, client=own)
     client = tunnel.client
     await tunnel.server.host.ip("address add 203.0.113.2/32 dev lo")

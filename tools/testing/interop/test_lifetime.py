@@ -60,10 +60,12 @@ async def exit_notice_from_client(lab, pair):
     await tunnel.server.await_peers(0)
 
 
-@cases(pair=[AS_CLIENT, Pair(LIKE_2_2, OURS)])
-async def exit_notice_to_server(lab, pair):
-    tunnel = await connect(lab, pair, client=NOTIFY)
-    assert await tunnel.client.process.stop() == 0
+@cases(pair=[AS_CLIENT, Pair(LIKE_2_2, OURS)], cause=["signal", "inactive"])
+async def exit_notice_to_server(lab, pair, cause):
+    limit = f"inactive {3 * SLOWDOWN} 99999" if cause == "inactive" else ""
+    tunnel = await connect(lab, pair, client=f"{NOTIFY}; {limit}")
+    process = tunnel.client.process
+    assert await (process.wait() if limit else process.stop()) == 0
     kind = "OCC" if pair.server is LIKE_2_2 else "CC-EEN"
     await tunnel.server.process.expect(f"{kind} exit message received")
 

@@ -25,9 +25,10 @@ CLIENT_RESET, CONTROL = 7 << 3, 4 << 3
 HALF_A_HELLO = b"\x16\x03\x01\x02\x00\x01\x00\x01\xfc\x03\x03"
 
 
-def resident_kib(end: End) -> int:
+def heap_kib(end: End) -> int:
+    """Not the resident part, which rises as half-used buffers change places."""
     status = Path(f"/proc/{end.process.pid}/status").read_text()
-    return int(re.findall(r"VmRSS:\s+(\d+)", status)[0])
+    return int(re.findall(r"VmData:\s+(\d+)", status)[0])
 
 
 async def open_half_a_handshake(sock: socket.socket, number: int) -> None:
@@ -91,7 +92,7 @@ async def flood_is_bounded_and_keeps_nobody_out(lab, proto):
     async with traffic.lossless_ping(connected.host, server.address):
         await flood.add(MAX_WAITING + 100)
         await server.process.expect("too many handshakes are unfinished")
-        full = resident_kib(server)
+        full = heap_kib(server)
         # It arrives at a full table, and outwaits two more tables' worth.
         genuine = await office.call("client2", options)
         await flood.add(FLOOD - flood.count)
@@ -100,7 +101,7 @@ async def flood_is_bounded_and_keeps_nobody_out(lab, proto):
 
     assert not server.process.count("client2.*refused")
     # The sanitizer holds on to freed memory, and finds leaks by itself.
-    assert SETUP.asan or resident_kib(server) < 1.2 * full, (full, resident_kib(server))
+    assert SETUP.asan or heap_kib(server) < 1.1 * full, (full, heap_kib(server))
     descriptors = list(Path(f"/proc/{server.process.pid}/fd").iterdir())
     assert len(descriptors) < MAX_WAITING + 100
     assert server.process.count("refused") < FLOOD / 10

@@ -216,6 +216,41 @@ async def token_expires(lab):
     await server.process.expect("client2.*refused: the token .* is not valid")
 
 
+@cases(own=["1", "0 600 external-auth"])
+async def token_meets_the_clients_own_limits_on_return(lab, own):
+    office = Office(lab)
+    office.script("check", RIGHT_PASSWORD)
+    office.write("ccd/client1", f"auth-gen-token {own}")
+    server = await office.start(
+        f"{BY_ENV}; auth-gen-token; client-config-dir @/ccd; explicit-exit-notify"
+    )
+    end = await office.admit("client1", office.login("alice", "secret"))
+    await asyncio.sleep(2)
+    line = len(server.process.lines)
+    end.process.send(signal.SIGUSR1)
+    await server.process.expect(": connected", line)
+    assert len(office.calls("check")) == 2
+
+
+@cases()
+async def name_that_nobody_checked_reaches_no_hook(lab):
+    office = Office(lab)
+    office.script("connect")
+    await office.start("client-connect @/connect")
+    await office.admit("client1", office.login("admin", "x"))
+    assert "username" not in office.calls("connect")[0].env
+
+
+@cases(server=[OURS, STOCK])
+async def judges_see_the_certificates_name_at_every_rekey(lab, server):
+    office = Office(lab)
+    office.script("check")
+    await office.start(f"{BY_ENV}; username-as-common-name; reneg-sec 2", server)
+    await office.admit("client1", office.login("alice", "x"))
+    calls = await office.await_calls("check", 2)
+    assert {call.env["common_name"] for call in calls} == {"client1"}
+
+
 @cases()
 async def token_is_renewed_between_rekeys(lab):
     office = Office(lab)

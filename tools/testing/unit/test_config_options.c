@@ -35,6 +35,7 @@ static void mistakes_come_with_a_remedy(void **state __always_unused)
 		{ SERVER "client-config-dir nowhere", "cannot use the directory 'nowhere'" },
 		{ SERVER "status nowhere/status", ":10: status: cannot use the directory 'nowhere'" },
 		{ SERVER "capath test.conf", "is not a directory" },
+		{ SERVER "chroot .\ncapath /etc", "'./etc'" },
 		{ SERVER "user no-such-user", "there is no user" },
 		{ SERVER "group no-such-group", "there is no group" },
 		{ SERVER "iroute 10.1.0.0 255.255.0.0", "move it to that client's file" },

@@ -210,14 +210,9 @@ void attempt_say_goodbye(struct attempt *attempt, const char *reason)
 	if (connection && connection->state != CONNECTION_OPEN)
 		return;
 	if (!connection || !attempt->carrying || attempt->line->transport->tcp ||
-	    !attempt->config->exit_notify) {
+	    !attempt->config->exit_notify)
 		attempt_fail(attempt, reason, NULL);
-	} else if (attempt->terms.cc_exit) {
-		connection_close(connection, reason, "EXIT", LINGER_EXIT_MS);
-	} else {
-		for (unsigned int i = 0; i < attempt->config->exit_notify; i++)
-			connection_send_exit(connection);
-		/* The socket must stay until they have left. */
-		connection_close(connection, reason, NULL, LINGER_BRIEF_MS);
-	}
+	else
+		connection_take_leave(connection, CONNECTION_END_CLOSED, reason,
+				      attempt->config->exit_notify);
 }

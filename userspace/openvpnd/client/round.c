@@ -337,6 +337,14 @@ static bool tunnel_hinders(const struct client *client)
 	return true;
 }
 
+/* The option may have been pushed with the terms that it was opened on. */
+static bool tunnel_persists(const struct daemon *daemon)
+{
+	const struct config *opened_on = daemon->tunnel.terms.config;
+
+	return daemon->config->persist_tun || (opened_on && opened_on->persist_tun);
+}
+
 void round_end(struct client *client, const struct attempt *last)
 {
 	static const struct attempt none;
@@ -367,7 +375,7 @@ void round_end(struct client *client, const struct attempt *last)
 	else if (daemon->config->is_p2p && !last->established)
 		on_tunnel_closed(client, TUNNEL_DONE);
 	else
-		tunnel_close(daemon, daemon->config->persist_tun, on_tunnel_closed, client);
+		tunnel_close(daemon, tunnel_persists(daemon), on_tunnel_closed, client);
 }
 
 void round_cancel(struct client *client)

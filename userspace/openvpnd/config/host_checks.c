@@ -102,6 +102,8 @@ static void check_late_paths(struct parser *p)
 	struct line buffer;
 	const char *path;
 
+	if (config->capath && parser_given(p, "capath"))
+		check_directory(p, in_chroot(p, config->capath, &buffer));
 	if (config->tls_export_cert && parser_given(p, "tls-export-cert"))
 		check_directory(p, in_chroot(p, config->tls_export_cert, &buffer));
 	if (parser_given(p, "tmp-dir"))
@@ -126,8 +128,6 @@ void check_host(struct parser *p)
 	if (config->chroot && parser_given(p, "chroot") &&
 	    !check_directory(p, config->chroot))
 		return;
-	if (config->capath && parser_given(p, "capath"))
-		check_directory(p, config->capath);
 	check_directory_of(p, config->log_append ? "log-append" : "log",
 			   config->log_path);
 	check_directory_of(p, "writepid", config->writepid);

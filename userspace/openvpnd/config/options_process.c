@@ -105,7 +105,7 @@ const struct option_spec process_options[] = {
 	OPTION("group", "NAME", 0,
 	       "Run in this group once started.", STRING(set_string, group)),
 	OPTION("chroot", "DIR", 0,
-	       "Make DIR the root once started. Hooks, 'crl-verify', 'client-config-dir' and 'tmp-dir' are then found inside it.",
+	       "Make DIR the root once started. Hooks, 'capath', 'crl-verify', 'client-config-dir' and 'tmp-dir' are then found inside it.",
 	       STRING(set_string, chroot)),
 	OPTION("nice", "CHANGE", 0,
 	       "Add CHANGE to the process's niceness.", set_nice),

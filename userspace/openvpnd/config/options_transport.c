@@ -90,7 +90,7 @@ const struct option_spec transport_options[] = {
 	OPTION("passtos", "", 0,
 	       "Copy each packet's DSCP to the outer header.", FLAG(passtos)),
 	OPTION("mtu-disc", "no|maybe|yes", OPT_PER_REMOTE,
-	       "Whether the socket discovers the path's MTU (no, on UDP). The module's data packets may always be fragmented.", set_mtu_disc),
+	       "Whether the socket discovers the path's MTU (no, on UDP). The module's data packets do so only with 'yes', and are fragmented if too long.", set_mtu_disc),
 	OPTION("sndbuf", "BYTES", OPT_PUSHED,
 	       "Size the socket's send buffer; 0 leaves it alone.",
 	       UINT(sndbuf, 0, INT_MAX)),

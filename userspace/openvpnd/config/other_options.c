@@ -24,7 +24,7 @@ const struct other_options other_options[] = {
 	{ VERDICT_IGNORED, "compat-mode",
 	  "a peer needs TLS 1.2 and one of 'data-ciphers', whatever its version" },
 	{ VERDICT_IGNORED, "connect-freq-initial",
-	  "a first packet costs no state; use 'connect-freq' to limit handshakes" },
+	  "answers to first packets are always limited, to 100 in 10 seconds for each network" },
 	{ VERDICT_IGNORED, "echo",
 	  "messages for a graphical client are not passed on" },
 	{ VERDICT_IGNORED, "iproute",

@@ -88,7 +88,7 @@ static void check_peer(struct parser *p)
 	if (!config->auth_user_pass)
 		lacks(p, "static-challenge", "'auth-user-pass'");
 
-	if (config->is_client && !config->remote_cert && !config->ns_cert_type &&
+	if (config->is_client && !config->remote_cert &&
 	    !config->remote_cert_eku && !config->verify_x509_name &&
 	    !config->peer_fingerprint_count && !config->tls_verify.argv &&
 	    parser_given(p, "client"))

@@ -27,7 +27,7 @@ enum tcp_role {
 };
 
 enum mtu_discovery {
-	MTU_DISCOVERY_DEFAULT,	/* leave the socket alone */
+	MTU_DISCOVERY_DEFAULT,	/* as "no" on UDP; TCP is left alone */
 	MTU_DISCOVERY_NO,	/* IP_PMTUDISC_DONT */
 	MTU_DISCOVERY_MAYBE,	/* IP_PMTUDISC_WANT */
 	MTU_DISCOVERY_YES,	/* IP_PMTUDISC_DO */

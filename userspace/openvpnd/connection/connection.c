@@ -133,7 +133,7 @@ static void session_send(void *owner, const uint8_t *packet, size_t len)
 
 void connection_set_path(struct connection *connection, const struct path *path)
 {
-	const char *name = connection->authenticated ? connection->identity.common_name : "";
+	const char *name = connection->name;
 
 	connection->path = *path;
 	snprintf(connection->label, sizeof(connection->label), "%s%s%s", name,
@@ -142,10 +142,7 @@ void connection_set_path(struct connection *connection, const struct path *path)
 
 void connection_rename(struct connection *connection, const char *common_name)
 {
-	struct proto_identity renamed = connection->identity;
-
-	snprintf(renamed.common_name, sizeof(renamed.common_name), "%s", common_name);
-	connection->identity = renamed;
+	memccpy(connection->name, common_name, '\0', sizeof(connection->name) - 1);
 	connection_set_path(connection, &connection->path);
 }
 
@@ -155,7 +152,7 @@ static void note_hello(struct connection *connection)
 		return;
 	connection->authenticated = true;
 	connection->hello = proto_session_hello(connection->session);
-	connection_set_path(connection, &connection->path);
+	connection_rename(connection, connection->identity.common_name);
 	log_detail("%s: authenticated over %s as %s", connection->label,
 		   proto_session_tls_version(connection->session),
 		   *connection->identity.subject ? connection->identity.subject :

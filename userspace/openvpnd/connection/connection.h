@@ -97,6 +97,7 @@ struct connection {
 	bool authenticated;
 	struct proto_identity identity;	/* empty without a certificate */
 	const struct proto_hello *hello;	/* the first, less its password */
+	char name[256];			/* the common name, unless renamed */
 	char label[256 + sizeof(struct ip_text)];	/* for the log */
 
 	struct proto_terms terms;
@@ -157,12 +158,12 @@ void connection_defer_login(struct connection *connection, unsigned int seconds,
  */
 void connection_recheck(struct connection *connection);
 
-/* For username-as-common-name: changes identity.common_name and the label. */
+/* For username-as-common-name: changes its name and its label. */
 void connection_rename(struct connection *connection, const char *common_name);
 
 /*
  * Adds what is known of the peer: untrusted_ip[6], untrusted_port, common_name,
- * username, tls_id_N, tls_serial[_hex]_N, tls_digest[_sha256]_N, X509_N_FIELD,
+ * tls_id_N, tls_serial[_hex]_N, tls_digest[_sha256]_N, X509_N_FIELD,
  * and the IV_ and UV_ variables of its peer-info. It works until ->released().
  */
 void connection_fill_env(const struct connection *connection, struct env *env);
@@ -195,8 +196,9 @@ bool connection_traffic(const struct connection *connection, struct traffic *tra
 /* Queues a control message. False if it is too long or the connection is down. */
 bool connection_send(struct connection *connection, const char *text);
 
-/* Says goodbye inside the data channel, for peers that know no other way. */
-void connection_send_exit(struct connection *connection);
+/* Closes with EXIT or, if the peer does not know that, @notices in the data channel. */
+void connection_take_leave(struct connection *connection, enum connection_end end,
+			   const char *reason, unsigned int notices);
 
 /* @last_words may be NULL. A second call can only shorten the linger. */
 void connection_close(struct connection *connection, const char *reason,

@@ -198,12 +198,21 @@ bool connection_start_data(struct connection *connection,
 	return connection_settle(connection, err, &cause);
 }
 
-void connection_send_exit(struct connection *connection)
+void connection_take_leave(struct connection *connection, enum connection_end end,
+			   const char *reason, unsigned int notices)
 {
 	struct dataplane *plane = connection->daemon->dataplane;
 
-	if (connection->peer && !plane->ops->send_exit(plane, connection->peer))
-		log_warn("%s: %s", connection->label, plane->cause.text);
+	if (connection->terms.cc_exit) {
+		connection_end(connection, end, reason, "EXIT", LINGER_EXIT_MS);
+		return;
+	}
+
+	while (connection->peer && notices--)
+		if (!plane->ops->send_exit(plane, connection->peer))
+			log_warn("%s: %s", connection->label, plane->cause.text);
+	/* The socket must stay until they have left. */
+	connection_end(connection, end, reason, NULL, LINGER_BRIEF_MS);
 }
 
 bool connection_traffic(const struct connection *connection, struct traffic *traffic)

@@ -107,9 +107,6 @@ void connection_fill_env(const struct connection *connection, struct env *env)
 		env_set(env, "common_name", "%s", connection->identity.common_name);
 	for (int i = 0; i < sk_X509_num(chain); i++)
 		set_certificate(env, i, sk_X509_value(chain, i));
-	if (!hello)
-		return;
-	if (*hello->username)
-		env_set(env, "username", "%s", hello->username);
-	set_peer_info(env, hello->peer_info);
+	if (hello)
+		set_peer_info(env, hello->peer_info);
 }

@@ -3,11 +3,12 @@
 #include "connection/private.h"
 
 #define LOOKS_PER_LIMIT	16
+#define REASON		"there was too little traffic (inactive)"
 
 struct idle_watch {
 	struct timer *timer;
 	uint64_t limit_ms, least_bytes;
-	bool says_exit;
+	unsigned int exit_notices;
 	uint64_t active_at, bytes_then;
 };
 
@@ -35,11 +36,11 @@ static void look(void *arg)
 
 	if (now - idle->active_at < idle->limit_ms)
 		look_again(idle, now);
+	else if (idle->exit_notices)
+		connection_take_leave(connection, CONNECTION_END_INACTIVE, REASON,
+				      idle->exit_notices);
 	else
-		connection_end(connection, CONNECTION_END_INACTIVE,
-			       "there was too little traffic (inactive)",
-			       idle->says_exit ? "EXIT" : NULL,
-			       idle->says_exit ? LINGER_EXIT_MS : LINGER_NONE_MS);
+		connection_end(connection, CONNECTION_END_INACTIVE, REASON, NULL, LINGER_NONE_MS);
 }
 
 bool idle_watch_start(struct connection *connection, const struct config *config)
@@ -57,7 +58,7 @@ bool idle_watch_start(struct connection *connection, const struct config *config
 		.timer = timer_new(connection->daemon->loop, look, connection),
 		.limit_ms = config->inactive * MSEC_PER_SEC,
 		.least_bytes = MAX(config->inactive_bytes, 1),
-		.says_exit = config->exit_notify && connection->terms.cc_exit,
+		.exit_notices = config->exit_notify,
 		.active_at = connection_now(connection),
 	};
 	connection->idle = idle;

@@ -55,7 +55,7 @@ static void *on_opened(void *owner, struct stream *stream)
 	else if (connection && connection->peer && directory->connected)
 		send_entry(stream, &(struct roster_client){
 			.peer_id = status_peer(daemon, connection->peer).id,
-			.common_name = connection->identity.common_name,
+			.common_name = connection->name,
 			.since = directory->connected,
 		});
 	stream_finish(stream);

@@ -73,8 +73,12 @@ static void hook_done(void *arg, int status, const char *outcome)
 
 static struct env *judge_env(const struct visitor *visitor)
 {
+	const char *certified = visitor->connection->identity.common_name;
 	struct env *env = script_env(visitor);
 
+	/* At a rekey as at first, whatever username-as-common-name has done since. */
+	if (*certified)
+		env_set(env, "common_name", "%s", certified);
 	env_set(env, "username", "%s", visitor->login.username);
 	return env;
 }
@@ -254,8 +258,13 @@ static const step_fn by_password[] = {
 	run_hook, await_hook, ask_management, approve, NULL
 };
 
-static const char *find_fault(const struct config *config, const char *username)
+static const char *find_fault(const struct visitor *visitor, const char *username)
 {
+	const struct config *config = visitor->server->daemon->config;
+	const char *known = visitor->username ?: "";
+
+	if (*known && strcmp(known, username) != 0)
+		return "it changed its user name at a rekey";
 	if (!*username && !config->auth_user_pass_optional)
 		return "it gave no user name and password (see auth-user-pass)";
 	if (config->username_as_common_name && strlen(username) > MAX_COMMON_NAME)
@@ -267,7 +276,7 @@ void login_check(void *owner, const struct proto_hello *hello, bool rekey)
 {
 	struct visitor *visitor = owner;
 	const struct config *config = visitor->server->daemon->config;
-	const char *fault = find_fault(config, hello->username);
+	const char *fault = find_fault(visitor, hello->username);
 	struct visitor_login *login = &visitor->login;
 	enum token_verdict verdict;
 

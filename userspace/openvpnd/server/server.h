@@ -180,6 +180,7 @@ struct token_option {
 
 /* Of the login that is being checked. */
 enum token_verdict token_judge(struct visitor *visitor);
+bool token_apply_own_limits(struct visitor *visitor);
 void token_fill_env(const struct visitor *visitor, struct env *env);
 /* Makes a fresh one and plans its renewal. False if there is to be none. */
 bool token_issue(struct visitor *visitor, struct token_option *option);

@@ -43,7 +43,7 @@ static bool try_terms(struct visitor *visitor)
 static bool replace_predecessors(struct visitor *visitor)
 {
 	const struct connection *connection = visitor->connection;
-	const char *name = connection->identity.common_name;
+	const char *name = connection->name;
 	const struct claims *claims = &visitor->server->claims;
 	struct ip_text remote = endpoint_text(&connection->path.remote);
 	const struct claim *claim;
@@ -89,7 +89,7 @@ static bool take_seat(struct visitor *visitor)
 	server->seats_taken++;
 	visitor->seated = true;
 	visitor->peer_id = take_peer_id(server);
-	if (visitor_claim(visitor, CLAIM_NAME, connection->identity.common_name) &&
+	if (visitor_claim(visitor, CLAIM_NAME, connection->name) &&
 	    !visitor->stream)
 		visitor_claim(visitor, CLAIM_REMOTE, endpoint_text(&connection->path.remote).s);
 	return true;
@@ -153,6 +153,7 @@ static bool review_if_due(struct visitor *visitor);
 
 static const step_fn arrival[] = {
 	profile_read,
+	token_apply_own_limits,
 	try_terms,
 	replace_predecessors,
 	take_seat,
@@ -160,6 +161,7 @@ static const step_fn arrival[] = {
 	profile_run_connect_hook,
 	profile_await_connect_hook,
 	profile_apply_lines,
+	token_apply_own_limits,
 	address_choose,
 	address_claim,
 	address_learn,

@@ -59,6 +59,23 @@ enum token_verdict token_judge(struct visitor *visitor)
 	return TOKEN_REFUSED;
 }
 
+/* Its token was judged before its own options were known. */
+bool token_apply_own_limits(struct visitor *visitor)
+{
+	const struct config *config = visitor->config;
+	time_t age = time(NULL) - visitor->token.started;
+
+	if (visitor->token_state != PROTO_TOKEN_VALID ||
+	    visitor->server->daemon->config->auth_token_external)
+		return true;
+	if (config->auth_token_external ||
+	    (config->auth_token_lifetime && age > config->auth_token_lifetime))
+		visitor_dismiss(visitor, PROTO_TOKEN_EXPIRED_WORDS,
+				"the token of user '%s' is not enough for its own auth-gen-token",
+				visitor->username);
+	return true;
+}
+
 void token_fill_env(const struct visitor *visitor, struct env *env)
 {
 	char id[PROTO_TOKEN_ID_SIZE];

@@ -103,7 +103,7 @@ const char *visitor_name(const struct visitor *visitor)
 	const char *name = "";
 
 	if (visitor->connection)
-		name = visitor->connection->identity.common_name;
+		name = visitor->connection->name;
 	else if (visitor->claims[CLAIM_NAME])
 		name = visitor->claims[CLAIM_NAME]->text;
 	return *name ? name : "UNDEF";
