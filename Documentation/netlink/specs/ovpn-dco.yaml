@@ -888,7 +888,8 @@ operations:
         - EADDRINUSE, EADDRNOTAVAIL: a VPN address is taken, or is not unicast.
         - ENOSPC: the device has max-peers peers.
         - ENOTSOCK, EOPNOTSUPP: the descriptor is no socket, or not UDP or TCP.
-        - EBUSY: the socket serves another device or, on TCP, another peer.
+        - EBUSY: the socket serves another device or, on TCP, another peer, or
+          has been locked by its owner for a second.
       attribute-set: ovpn
       flags: [uns-admin-perm]
       do:

@@ -143,7 +143,8 @@ static int ovpn_peer_attach(struct ovpn_peer *peer, struct socket *sock,
  * Return: 0, or an error that tells the front end what was wrong:
  * -EEXIST or -ERANGE the id, -ENOSPC the count; -ENODATA, -EADDRNOTAVAIL or
  * -EADDRINUSE the VPN addresses; -EOPNOTSUPP, -EBUSY or -ENOTCONN the socket;
- * -EDESTADDRREQ or -EAFNOSUPPORT the path.
+ * -EDESTADDRREQ or -EAFNOSUPPORT the path. -ENOLCK asks for another try, once
+ * the socket's owner has unlocked it.
  */
 int ovpn_peer_add(struct ovpn_dev *ovpn, const struct ovpn_frontend *frontend,
 		  u32 id, u64 cookie, struct socket *sock,

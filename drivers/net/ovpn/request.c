@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finds and locks what a netlink request names, and checks that it may. */
 
+#include <linux/delay.h>
 #include <linux/file.h>
 
 #include "device.h"
@@ -27,6 +28,12 @@ int ovpn_require_attr(struct ovpn_request *req, const struct nlattr *nest,
 static bool ovpn_request_may_admin(struct ovpn_request *req, const struct net *net)
 {
 	return netlink_ns_capable(req->skb, net->user_ns, CAP_NET_ADMIN);
+}
+
+/* The device may have been moved into a container; the socket has not. */
+static bool ovpn_request_may_see(struct ovpn_request *req, const struct ovpn_peer *peer)
+{
+	return ovpn_request_may_admin(req, sock_net(peer->sk));
 }
 
 /* Generic netlink has checked the sender's rights in its own namespace. */
@@ -119,17 +126,29 @@ static int ovpn_request_parse(struct ovpn_request *req,
 		return ovpn_refuse(req, id, -(command->no_peer ?: ENOENT),
 				   "PEER_ID names no peer");
 
-	/* The device may have been moved into a container; the socket has not. */
-	if (!ovpn_request_may_admin(req, sock_net(req->peer->sk)))
+	if (!ovpn_request_may_see(req, req->peer))
 		return ovpn_refuse(req, id, -EPERM,
 				   "PEER_ID needs CAP_NET_ADMIN in its socket's namespace");
 	return 0;
+}
+
+static int ovpn_request_try(struct ovpn_request *req, const struct ovpn_command *command)
+{
+	int err = ovpn_request_lock(req, req->info->attrs);
+
+	if (err)
+		return err;
+
+	err = ovpn_request_parse(req, command) ?: command->handle(req);
+	ovpn_request_unlock(req);
+	return err;
 }
 
 int ovpn_request_serve(struct sk_buff *skb, struct genl_info *info,
 		       const struct ovpn_frontend *frontend,
 		       const struct ovpn_command *command)
 {
+	unsigned long deadline = jiffies + HZ;
 	struct ovpn_request req = {
 		.skb = skb,
 		.info = info,
@@ -138,12 +157,12 @@ int ovpn_request_serve(struct sk_buff *skb, struct genl_info *info,
 	};
 	int err;
 
-	err = ovpn_request_lock(&req, info->attrs);
-	if (err)
-		return err;
-
-	err = ovpn_request_parse(&req, command) ?: command->handle(&req);
-	ovpn_request_unlock(&req);
+	/* Waits for a socket's owner only with the device unlocked. */
+	while ((err = ovpn_request_try(&req, command)) == -ENOLCK) {
+		if (time_after(jiffies, deadline))
+			return ovpn_refuse(&req, NULL, -EBUSY, "SOCKET stays locked");
+		fsleep(USEC_PER_MSEC);
+	}
 
 	if (err == -ENOMEM && !info->extack->_msg)
 		return ovpn_refuse(&req, NULL, err, "out of memory");
@@ -169,7 +188,8 @@ int ovpn_request_dump_peers(struct sk_buff *msg, struct netlink_callback *cb,
 		return err;
 
 	xa_for_each_start(&req.ovpn->peers, id, peer, cb->args[0]) {
-		if (of_p2p_too || req.ovpn->mode == OVPN_MODE_MP)
+		if ((of_p2p_too || req.ovpn->mode == OVPN_MODE_MP) &&
+		    ovpn_request_may_see(&req, peer))
 			err = ovpn_message_dump(msg, cb, kind, peer);
 		if (err)
 			break;

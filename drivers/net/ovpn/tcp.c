@@ -259,15 +259,11 @@ struct ovpn_peer *ovpn_tcp_hold_peer(struct ovpn_tcp *tcp)
 	return peer;
 }
 
-static void ovpn_tcp_run(struct ovpn_tcp *tcp)
+/* Under the socket's lock. */
+void ovpn_tcp_run(struct ovpn_tcp *tcp)
 {
-	struct ovpn_peer *peer;
+	struct ovpn_peer *peer = ovpn_tcp_hold_peer(tcp);
 
-	lock_sock(tcp->sk);
-	if (tcp->closed)
-		goto unlock;
-
-	peer = ovpn_tcp_hold_peer(tcp);
 	ovpn_tcp_read(tcp, peer);
 	ovpn_tcp_write(tcp, peer);
 	if (peer) {
@@ -276,18 +272,45 @@ static void ovpn_tcp_run(struct ovpn_tcp *tcp)
 	} else if (READ_ONCE(tcp->hang_up) || tcp->failed || tcp->sk->sk_shutdown) {
 		ovpn_tcp_finish(tcp);
 	}
-unlock:
+}
+
+/* The owner can keep lock_sock() waiting for ever, by a page fault in
+ * setsockopt(). Enough such sockets would use up every device's workers.
+ */
+static bool ovpn_tcp_trylock_sock(struct sock *sk)
+{
+	bool free;
+
+	spin_lock_bh(&sk->sk_lock.slock);
+	free = !sock_owned_by_user_nocheck(sk);
+	if (free)
+		sk->sk_lock.owned = 1;
+	spin_unlock_bh(&sk->sk_lock.slock);
+	if (free)
+		mutex_acquire(&sk->sk_lock.dep_map, 0, 1, _RET_IP_);
+	return free;
+}
+
+static void ovpn_tcp_try_run(struct ovpn_tcp *tcp)
+{
+	if (unlikely(!ovpn_tcp_trylock_sock(tcp->sk))) {
+		queue_delayed_work(ovpn_data_wq, &tcp->retry, 1);
+		return;
+	}
+
+	if (!tcp->closed)
+		ovpn_tcp_run(tcp);
 	release_sock(tcp->sk);
 }
 
 static void ovpn_tcp_work(struct work_struct *work)
 {
-	ovpn_tcp_run(container_of(work, struct ovpn_tcp, work));
+	ovpn_tcp_try_run(container_of(work, struct ovpn_tcp, work));
 }
 
 static void ovpn_tcp_retry_work(struct work_struct *work)
 {
-	ovpn_tcp_run(container_of(to_delayed_work(work), struct ovpn_tcp, retry));
+	ovpn_tcp_try_run(container_of(to_delayed_work(work), struct ovpn_tcp, retry));
 }
 
 /* Bottom halves off. */
@@ -359,8 +382,8 @@ struct ovpn_tcp *ovpn_tcp_new(struct sock *sk)
 	return tcp;
 }
 
-/* Process context, without the socket's lock. Whoever can schedule the work
- * holds a reference, and once the socket has closed it does not requeue itself.
+/* Process context. Whoever else can schedule the works holds a reference, and
+ * once the socket has closed they themselves schedule only the retry.
  */
 void ovpn_tcp_put(struct ovpn_tcp *tcp)
 {

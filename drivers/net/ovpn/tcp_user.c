@@ -3,7 +3,6 @@
  * but sees control records only, and can only ever move whole ones.
  */
 
-#include <linux/delay.h>
 #include <linux/module.h>
 #include <net/tcp.h>
 
@@ -182,11 +181,11 @@ static int ovpn_tcp_disconnect(struct sock *sk, int flags)
 	return -EOPNOTSUPP;
 }
 
+/* Under the socket's lock. */
 static void ovpn_tcp_restore_socket(struct ovpn_tcp *tcp)
 {
 	struct sock *sk = tcp->sk;
 
-	lock_sock(sk);
 	tcp->closed = true;
 	write_lock_bh(&sk->sk_callback_lock);
 	WRITE_ONCE(sk->sk_data_ready, tcp->saved.data_ready);
@@ -197,7 +196,6 @@ static void ovpn_tcp_restore_socket(struct ovpn_tcp *tcp)
 	inet_csk(sk)->icsk_ulp_ops = NULL;
 	RCU_INIT_POINTER(inet_csk(sk)->icsk_ulp_data, NULL);
 	write_unlock_bh(&sk->sk_callback_lock);
-	release_sock(sk);
 }
 
 static void ovpn_tcp_close(struct sock *sk, long timeout)
@@ -212,11 +210,12 @@ static void ovpn_tcp_close(struct sock *sk, long timeout)
 		ovpn_peer_put(peer);
 	}
 
+	lock_sock(sk);
 	/* One more run sends the last words. */
-	ovpn_tcp_kick(tcp);
-	flush_work(&tcp->work);
-
+	ovpn_tcp_run(tcp);
 	ovpn_tcp_restore_socket(tcp);
+	release_sock(sk);
+
 	ovpn_tcp_put(tcp);
 	sk->sk_prot->close(sk, timeout);
 	module_put(THIS_MODULE);
@@ -315,7 +314,9 @@ static int ovpn_tcp_check_reuse(struct ovpn_tcp *tcp)
 	return READ_ONCE(tcp->hang_up) || tcp->finished ? -ENOTCONN : 0;
 }
 
-/* Returns -EAGAIN while a process has the socket locked. */
+/* lock_sock() could wait for as long as the socket's owner likes, and we hold
+ * the device's lock, which RTNL may be waiting for. So this returns -ENOLCK.
+ */
 static int ovpn_tcp_try_attach(struct ovpn_peer *peer, struct socket *sock,
 			       struct ovpn_tcp *tcp, struct ovpn_path *path)
 {
@@ -325,7 +326,7 @@ static int ovpn_tcp_try_attach(struct ovpn_peer *peer, struct socket *sock,
 
 	spin_lock_bh(&sk->sk_lock.slock);
 	if (sock_owned_by_user_nocheck(sk)) {
-		err = -EAGAIN;
+		err = -ENOLCK;
 	} else if (inet_csk(sk)->icsk_ulp_ops == &ovpn_tcp_ulp) {
 		tcp = ovpn_tcp_of(sk);
 		err = ovpn_tcp_check_reuse(tcp);
@@ -349,7 +350,6 @@ static int ovpn_tcp_try_attach(struct ovpn_peer *peer, struct socket *sock,
 /* The stream must stand at a record boundary in both directions. */
 int ovpn_tcp_attach(struct ovpn_peer *peer, struct socket *sock)
 {
-	unsigned long deadline = jiffies + HZ;
 	struct ovpn_endpoint *endpoint;
 	struct ovpn_tcp *fresh;
 	int err;
@@ -363,15 +363,9 @@ int ovpn_tcp_attach(struct ovpn_peer *peer, struct socket *sock)
 	if (!fresh)
 		return -ENOMEM;
 
-	/* lock_sock() could wait for as long as the socket's owner likes, and
-	 * we hold the device's lock, which RTNL may be waiting for.
-	 */
-	while ((err = ovpn_tcp_try_attach(peer, sock, fresh, &endpoint->path)) == -EAGAIN &&
-	       time_before(jiffies, deadline))
-		fsleep(USEC_PER_MSEC);
-
+	err = ovpn_tcp_try_attach(peer, sock, fresh, &endpoint->path);
 	ovpn_tcp_put(fresh);
-	return err == -EAGAIN ? -EBUSY : err;
+	return err;
 }
 
 void ovpn_tcp_detach(struct ovpn_peer *peer)

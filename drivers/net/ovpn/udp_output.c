@@ -156,7 +156,20 @@ static u8 ovpn_outer_dsfield(const struct ovpn_peer *peer, u8 of_socket, u8 inne
 	return INET_ECN_encapsulate(passtos ? inner : of_socket, inner);
 }
 
-/* DF stays clear: a record that the path cannot take whole is fragmented. */
+/* DF only on demand, and only if the path is not known to be too narrow: such a
+ * record is fragmented rather than lost.
+ */
+static __be16 ovpn_outer_df(const struct sock *sk, const struct dst_entry *dst,
+			    const struct sk_buff *skb)
+{
+	unsigned int len = skb_shinfo(skb)->gso_size ?: skb->len;
+
+	if (likely(READ_ONCE(inet_sk(sk)->pmtudisc) != IP_PMTUDISC_DO) ||
+	    sizeof(struct iphdr) + sizeof(struct udphdr) + len > dst_mtu(dst))
+		return 0;
+	return htons(IP_DF);
+}
+
 static void ovpn_udp_xmit(struct ovpn_peer *peer, const struct ovpn_way *way,
 			  struct sk_buff *skb, u8 inner_dsfield)
 {
@@ -188,7 +201,8 @@ static void ovpn_udp_xmit(struct ovpn_peer *peer, const struct ovpn_way *way,
 		ovpn_udp_tunnel_xmit_skb(container_of(dst, struct rtable, dst), sk, skb,
 					 ovpn_addr_ipv4(&way->source),
 					 ovpn_addr_ipv4(&path->remote), tos,
-					 ttl < 0 ? ip4_dst_hoplimit(dst) : ttl, 0,
+					 ttl < 0 ? ip4_dst_hoplimit(dst) : ttl,
+					 ovpn_outer_df(sk, dst, skb),
 					 inet->inet_sport, path->port, false, false);
 		return;
 	}

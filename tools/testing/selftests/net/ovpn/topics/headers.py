@@ -10,7 +10,8 @@ from lib.ktap import cases
 from lib.lab import PROTOCOLS, UDP, VERSIONS, version_of
 
 MSSFIX = {4: 1300, 6: 1280}
-DSCP = 0xB8
+DSCP, DF = 0xB8, 0x40
+IP_MTU_DISCOVER, PMTUDISC_WANT, PMTUDISC_DO = 10, 1, 2
 NOP, END, WINDOW_SCALE = b"\1", b"\0", b"\3\3\7"
 TOS_OPTION = {
     4: (socket.SOL_IP, socket.IP_TOS),
@@ -94,6 +95,21 @@ def test_mssfix_avoids_fragments(lab, transport, ipv):
     eq(fragments(), 0)
     near.do("set_peer", peer_id=1, options={"mssfix": 0})
     assert fragments(), "the path was not narrow enough to show anything"
+
+
+def test_df_only_on_demand(lab):
+    peer = lab.peer()
+    lab.set_wan_mtu(1300)
+    tap = lab.far.tap("wan")
+
+    def has_df(discovery, size):
+        peer.kernel_sock.setsockopt(socket.SOL_IP, IP_MTU_DISCOVER, discovery)
+        peer.check_tx(size=size)
+        return bool(tap.recv(2000)[6] & DF)
+
+    assert not has_df(PMTUDISC_WANT, 100)
+    assert has_df(PMTUDISC_DO, 1220)
+    assert not has_df(PMTUDISC_DO, 1221)
 
 
 @cases(transport=UDP, passtos=(0, 1))

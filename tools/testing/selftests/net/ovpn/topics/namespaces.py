@@ -205,6 +205,7 @@ def test_container_cannot_use_what_it_was_handed(lab, family, transport):
         for order in orders:
             with refused(EPERM, "peer_id"):
                 nl.ask(own.index(peer.dev.name), order)
+        eq(nl.list_peers(own.index(peer.dev.name)), [])
 
     def hand_over_the_device():
         to_parent.close()
