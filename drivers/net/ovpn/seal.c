@@ -97,16 +97,29 @@ static bool ovpn_output_takes(const struct ovpn_batch *batch, struct sk_buff *ou
 		out->len == output->tally.link_packets * output->record_len);
 }
 
+/* TCP needs no headroom, and may wait too long to pin a recycled page for it. */
+static struct sk_buff *ovpn_output_alloc(const struct ovpn_peer *peer)
+{
+	struct sk_buff *out;
+
+	if (peer->tcp)
+		return alloc_skb(0, GFP_ATOMIC | __GFP_NOWARN);
+
+	out = ovpn_buffer_alloc_skb(OVPN_HEADROOM);
+	if (likely(out))
+		__skb_pull(out, OVPN_HEADROOM);
+	return out;
+}
+
 /* Adds the @size bytes at the cursor to the batch's output. */
 static struct sk_buff *ovpn_output_add(struct ovpn_batch *batch, unsigned int size)
 {
 	struct sk_buff *out = skb_peek_tail(&batch->out);
 
 	if (!out || !ovpn_output_takes(batch, out, size)) {
-		out = alloc_skb(OVPN_HEADROOM, GFP_ATOMIC | __GFP_NOWARN);
+		out = ovpn_output_alloc(batch->lane->peer);
 		if (unlikely(!out))
 			return NULL;
-		skb_reserve(out, OVPN_HEADROOM);
 		ovpn_output(out)->record_len = size;
 		ovpn_output(out)->dsfield = batch->tx.dsfield;
 		__skb_queue_tail(&batch->out, out);
