@@ -5,6 +5,7 @@ They fall back to tun without a word, so every test asks the module too.
 """
 
 import asyncio
+import contextlib
 import functools
 import json
 import socket
@@ -211,8 +212,10 @@ async def stock_key_wears_out(lab, pair, proto, role):
     path = traffic.Datagrams(tunnel.client.host, tunnel.server.host, "10.8.0.1")
     for _ in range(349):
         await path.echo(b"wear")
-    for _ in range(5):
-        path.send(b"worn")
+    # A client that restarts at the first of these takes its route away.
+    with contextlib.suppress(OSError):
+        for _ in range(5):
+            path.send(b"worn")
 
     if worn.program is DCO_2_6:
         await tunnel.client.process.expect(READY, seen)
