@@ -56,9 +56,10 @@ class Server:
         """The module has one peer for each, which sends with that key."""
 
         def agrees() -> bool:
-            [device] = json.loads(self.net.server.run(f"ovpnctl --json show {DEVICE}"))
+            shown = self.net.server.run(f"ovpnctl --json show {DEVICE}")
+            [device] = json.loads(shown)["devices"]
             keys = [peer["keys"]["primary"] for peer in device["peers"]]
-            return [key["key_id"] for key in keys] == key_ids
+            return [key and key["key_id"] for key in keys] == key_ids
 
         if self.row.driver == "ours":
             self.net.wait_for(f"{len(key_ids)} peers in the kernel", agrees)
