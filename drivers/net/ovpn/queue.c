@@ -367,7 +367,7 @@ int ovpn_queue_init(struct ovpn_queue *queue, const struct ovpn_queue_ops *ops)
 		worker->queue = queue;
 	}
 
-	err = ptr_ring_init(&queue->ring, OVPN_RING_SLOTS, GFP_KERNEL_ACCOUNT);
+	err = ptr_ring_init(&queue->ring, OVPN_RING_SLOTS, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (err)
 		free_percpu(queue->workers);
 	return err;

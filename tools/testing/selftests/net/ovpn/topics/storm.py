@@ -55,19 +55,21 @@ class Arena:
     def new_device(self, kind, mode):
         """Each has a subnet of its own, beside the bystander's."""
         subnet = 1 + 2 * KINDS.index(kind) + MODES.index(mode)
+        # The core says EINVAL if it had no memory for the name in sysfs.
+        nameless = {errno.EINVAL} if errno.ENOMEM in self.tolerated else set()
         while True:
-            with self.tolerating():
+            with self.tolerating(nameless):
                 dev = Device(self.lab.host, mode, next(self.names), subnet << 8, kind)
                 self.lab.host.route(f"10.8.{subnet}.0/24", dev.index)
                 dev.nl.close()
                 return dev
 
     @contextlib.contextmanager
-    def tolerating(self):
+    def tolerating(self, more=frozenset()):
         try:
             yield
         except OSError as error:
-            if error.errno not in self.tolerated:
+            if error.errno not in self.tolerated | more:
                 raise
 
 
