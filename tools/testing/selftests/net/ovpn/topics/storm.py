@@ -55,21 +55,21 @@ class Arena:
     def new_device(self, kind, mode):
         """Each has a subnet of its own, beside the bystander's."""
         subnet = 1 + 2 * KINDS.index(kind) + MODES.index(mode)
-        # The core says EINVAL if it had no memory for the name in sysfs.
-        nameless = {errno.EINVAL} if errno.ENOMEM in self.tolerated else set()
-        while True:
-            with self.tolerating(nameless):
-                dev = Device(self.lab.host, mode, next(self.names), subnet << 8, kind)
-                self.lab.host.route(f"10.8.{subnet}.0/24", dev.index)
-                dev.nl.close()
-                return dev
+        with contextlib.ExitStack() as stack:
+            # The core makes so many allocations for a link that hardly one would rise.
+            if errno.ENOMEM in self.tolerated:
+                stack.enter_context(setting("probability", "0"))
+            dev = Device(self.lab.host, mode, next(self.names), subnet << 8, kind)
+        self.lab.host.route(f"10.8.{subnet}.0/24", dev.index)
+        dev.nl.close()
+        return dev
 
     @contextlib.contextmanager
-    def tolerating(self, more=frozenset()):
+    def tolerating(self):
         try:
             yield
         except OSError as error:
-            if error.errno not in self.tolerated | more:
+            if error.errno not in self.tolerated:
                 raise
 
 
@@ -242,7 +242,6 @@ def storm(lab, operations, seed, short_of_memory):
         dev.delete()
     for actor in actors:
         assert actor.done["peers"] and actor.done["accepted"] > share / 4
-        actor.removals()
         # That family's notices go to the device's namespace, which may be gone.
         if actor.nl.name != "ovpn-dco-v2" and not short_of_memory:
             wait_eq(actor.removals, actor.done["peers"])
