@@ -15,7 +15,7 @@
 /* All CPUs share the queue's charge, so it is not raised for every record. */
 #define OVPN_CHARGE_STEP	SZ_16K
 /* Room for the records of a full GSO packet, so that it is delivered as one. */
-#define OVPN_BATCH_LEN		(SZ_64K + SZ_8K)
+#define OVPN_BATCH_LEN		(SZ_64K + SZ_4K)
 /* Other CPUs could keep one finishing their batches for ever. */
 #define OVPN_FINISH_BUDGET	8
 
