@@ -20,7 +20,7 @@ lint:
 lint-module: $(MODULE_FILES:%=$(LINT)/checkpatch/%.ok) $(LINT_KERNELS:%=lint-module-%)
 
 # Its proto_ops are a copy that is made at run time, and so cannot be const.
-$(LINT)/checkpatch/drivers/net/ovpn/tcp_user.c.ok: CHECKPATCH_FLAGS := --ignore CONST_STRUCT
+$(LINT)/checkpatch/drivers/net/ovpn/tcp_socket.c.ok: CHECKPATCH_FLAGS := --ignore CONST_STRUCT
 
 $(LINT)/checkpatch/%.ok: % scripts/lint.mk
 	@echo "  CHECKPATCH $<"

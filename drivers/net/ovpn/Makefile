@@ -7,7 +7,8 @@ ovpn-y += key.o epoch.o cipher.o replay.o
 ovpn-y += queue.o aead.o buffer.o mss.o
 ovpn-y += tx.o segment.o seal.o
 ovpn-y += rx.o open.o merge.o deliver.o napi.o
-ovpn-y += udp.o udp_output.o endpoint.o tcp.o tcp_stream.o tcp_user.o
+ovpn-y += udp.o udp_input.o udp_output.o endpoint.o
+ovpn-y += tcp.o tcp_socket.o tcp_stream.o tcp_user.o
 ifeq ($(words $(CONFIG_CRYPTO_LIB_CHACHA) $(CONFIG_CRYPTO_LIB_POLY1305)),2)
 ovpn-y += chacha.o
 endif

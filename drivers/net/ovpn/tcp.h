@@ -77,9 +77,14 @@ struct ovpn_tcp {
 	} saved;
 };
 
-/* tcp_user.c: the socket, as user space and the TCP stack see it. */
+/* tcp_socket.c: the hand-over. */
 int ovpn_tcp_attach(struct ovpn_peer *peer, struct socket *sock);
 void ovpn_tcp_detach(struct ovpn_peer *peer);
+
+/* tcp_user.c: the socket, as its owner sees it. */
+__poll_t ovpn_tcp_poll(struct file *file, struct socket *sock, poll_table *wait);
+int ovpn_tcp_recvmsg(struct sock *sk, struct msghdr *msg, size_t len, OVPN_RECVMSG_LAST_ARGS);
+int ovpn_tcp_sendmsg(struct sock *sk, struct msghdr *msg, size_t len);
 
 /* tcp.c: the connection. */
 struct ovpn_tcp *ovpn_tcp_new(struct sock *sk);
@@ -89,6 +94,14 @@ void ovpn_tcp_run(struct ovpn_tcp *tcp);
 void ovpn_tcp_send(struct ovpn_peer *peer, struct sk_buff_head *outputs);
 int ovpn_tcp_send_control(struct ovpn_tcp *tcp, struct sk_buff *skb);
 void ovpn_tcp_queue_control(struct ovpn_tcp *tcp, struct sk_buff *skb);
+
+/* For callers that have the socket's file or its lock. */
+static inline struct ovpn_tcp *ovpn_tcp_of(const struct sock *sk)
+{
+	/* Pairs with the barrier in ovpn_tcp_take_socket(). */
+	smp_rmb();
+	return rcu_dereference_protected(inet_csk(sk)->icsk_ulp_data, true);
+}
 
 static inline void ovpn_tcp_kick(struct ovpn_tcp *tcp)
 {

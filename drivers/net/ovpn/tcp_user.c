@@ -3,52 +3,11 @@
  * but sees control records only, and can only ever move whole ones.
  */
 
-#include <linux/module.h>
 #include <net/tcp.h>
 
-#include "device.h"
 #include "tcp.h"
 
-/* How much may lie in the socket unsent, where control cannot overtake it. */
-#define OVPN_TCP_UNSENT_LIMIT	SZ_256K
-#define OVPN_TCP_MAX_SEND	SZ_16K
-
-/* Copies of TCP's own, with our few functions in them. */
-static struct ovpn_tcp_overlay {
-	struct proto prot;
-	struct proto_ops ops;
-	const struct proto *base;
-} ovpn_tcp_overlays[OVPN_FAMILIES];
-static DEFINE_MUTEX(ovpn_tcp_overlay_lock);
-
-/* Never registered. It keeps TLS and BPF maps off the socket, and shows in ss. */
-static const struct tcp_ulp_ops ovpn_tcp_ulp = {
-	.name = "ovpn-dco",
-};
-
-/* For callers that have the socket's file or its lock. */
-static struct ovpn_tcp *ovpn_tcp_of(const struct sock *sk)
-{
-	/* Pairs with the barrier in ovpn_tcp_take_socket(). */
-	smp_rmb();
-	return rcu_dereference_protected(inet_csk(sk)->icsk_ulp_data, true);
-}
-
-static void ovpn_tcp_data_ready(struct sock *sk)
-{
-	ovpn_tcp_kick(ovpn_tcp_of(sk));
-}
-
-static void ovpn_tcp_write_space(struct sock *sk)
-{
-	struct ovpn_tcp *tcp = ovpn_tcp_of(sk);
-
-	if (!sk_stream_is_writeable(sk))
-		return;
-
-	tcp->saved.write_space(sk);
-	ovpn_tcp_kick(tcp);
-}
+#define OVPN_TCP_MAX_SEND SZ_16K
 
 static bool ovpn_tcp_is_readable(const struct ovpn_tcp *tcp)
 {
@@ -61,8 +20,7 @@ static bool ovpn_tcp_is_writable(const struct ovpn_tcp *tcp)
 }
 
 /* tcp_poll() would speak of the data, and starve a writer under load. */
-static __poll_t ovpn_tcp_poll(struct file *file, struct socket *sock,
-			      poll_table *wait)
+__poll_t ovpn_tcp_poll(struct file *file, struct socket *sock, poll_table *wait)
 {
 	const struct ovpn_tcp *tcp = ovpn_tcp_of(sock->sk);
 	__poll_t mask = 0;
@@ -117,8 +75,7 @@ static int ovpn_tcp_copy_record(struct ovpn_tcp *tcp, struct msghdr *msg,
 }
 
 /* Reads like a stream, but stops at the end of each record. */
-static int ovpn_tcp_recvmsg(struct sock *sk, struct msghdr *msg, size_t len,
-			    OVPN_RECVMSG_LAST_ARGS)
+int ovpn_tcp_recvmsg(struct sock *sk, struct msghdr *msg, size_t len, OVPN_RECVMSG_LAST_ARGS)
 {
 	long timeout = sock_rcvtimeo(sk, flags & MSG_DONTWAIT);
 	struct ovpn_tcp *tcp = ovpn_tcp_of(sk);
@@ -141,7 +98,7 @@ static int ovpn_tcp_recvmsg(struct sock *sk, struct msghdr *msg, size_t len,
 }
 
 /* Takes all or nothing. */
-static int ovpn_tcp_sendmsg(struct sock *sk, struct msghdr *msg, size_t len)
+int ovpn_tcp_sendmsg(struct sock *sk, struct msghdr *msg, size_t len)
 {
 	long timeout = sock_sndtimeo(sk, msg->msg_flags & MSG_DONTWAIT);
 	struct ovpn_tcp *tcp = ovpn_tcp_of(sk);
@@ -173,203 +130,4 @@ static int ovpn_tcp_sendmsg(struct sock *sk, struct msghdr *msg, size_t len)
 
 	ovpn_tcp_queue_control(tcp, skb);
 	return len;
-}
-
-/* A new connection on the socket would inherit our state. */
-static int ovpn_tcp_disconnect(struct sock *sk, int flags)
-{
-	return -EOPNOTSUPP;
-}
-
-/* Under the socket's lock. */
-static void ovpn_tcp_restore_socket(struct ovpn_tcp *tcp)
-{
-	struct sock *sk = tcp->sk;
-
-	tcp->closed = true;
-	write_lock_bh(&sk->sk_callback_lock);
-	WRITE_ONCE(sk->sk_data_ready, tcp->saved.data_ready);
-	WRITE_ONCE(sk->sk_write_space, tcp->saved.write_space);
-	WRITE_ONCE(sk->sk_state_change, tcp->saved.state_change);
-	WRITE_ONCE(sk->sk_prot, tcp->saved.prot);
-	WRITE_ONCE(sk->sk_socket->ops, tcp->saved.ops);
-	inet_csk(sk)->icsk_ulp_ops = NULL;
-	RCU_INIT_POINTER(inet_csk(sk)->icsk_ulp_data, NULL);
-	write_unlock_bh(&sk->sk_callback_lock);
-}
-
-static void ovpn_tcp_close(struct sock *sk, long timeout)
-{
-	struct ovpn_tcp *tcp = ovpn_tcp_of(sk);
-	struct ovpn_peer *peer = ovpn_tcp_hold_peer(tcp);
-
-	if (peer) {
-		mutex_lock(&peer->ovpn->lock);
-		ovpn_peer_remove(peer, OVPN_DEL_PEER_REASON_TRANSPORT_DISCONNECT);
-		mutex_unlock(&peer->ovpn->lock);
-		ovpn_peer_put(peer);
-	}
-
-	lock_sock(sk);
-	/* One more run sends the last words. */
-	ovpn_tcp_run(tcp);
-	ovpn_tcp_restore_socket(tcp);
-	release_sock(sk);
-
-	ovpn_tcp_put(tcp);
-	sk->sk_prot->close(sk, timeout);
-	module_put(THIS_MODULE);
-}
-
-/* Returns NULL if someone else has changed the socket's protocol. */
-static struct ovpn_tcp_overlay *ovpn_tcp_overlay(const struct socket *sock)
-{
-	const struct proto_ops *ops = READ_ONCE(sock->ops);
-	const struct sock *sk = sock->sk;
-	struct ovpn_tcp_overlay *overlay;
-
-	if (READ_ONCE(sk->sk_prot) != sk->sk_prot_creator || ops->poll != tcp_poll)
-		return NULL;
-
-	overlay = &ovpn_tcp_overlays[ops->family == AF_INET ? OVPN_IPV4 : OVPN_IPV6];
-	mutex_lock(&ovpn_tcp_overlay_lock);
-	if (!overlay->base) {
-		overlay->base = sk->sk_prot_creator;
-		overlay->prot = *overlay->base;
-		overlay->prot.close = ovpn_tcp_close;
-		overlay->prot.disconnect = ovpn_tcp_disconnect;
-		overlay->prot.recvmsg = ovpn_tcp_recvmsg;
-		overlay->prot.sendmsg = ovpn_tcp_sendmsg;
-		ovpn_proto_clear_sendpage(&overlay->prot);
-
-		overlay->ops = *ops;
-		overlay->ops.poll = ovpn_tcp_poll;
-		overlay->ops.splice_read = NULL;
-	}
-	mutex_unlock(&ovpn_tcp_overlay_lock);
-	return overlay;
-}
-
-static void ovpn_tcp_read_path(struct ovpn_path *path, const struct sock *sk)
-{
-	ipv6_addr_set_v4mapped(sk->sk_daddr, &path->remote);
-	ipv6_addr_set_v4mapped(sk->sk_rcv_saddr, &path->local);
-	path->port = sk->sk_dport;
-#if IS_ENABLED(CONFIG_IPV6)
-	if (sk->sk_family == AF_INET6) {
-		path->remote = sk->sk_v6_daddr;
-		path->local = sk->sk_v6_rcv_saddr;
-		path->scope_id = ipv6_iface_scope_id(&path->remote, sk->sk_bound_dev_if);
-	}
-#endif
-}
-
-/* Under the socket's lock. */
-static int ovpn_tcp_take_socket(struct ovpn_tcp *tcp, struct socket *sock,
-				struct ovpn_tcp_overlay *overlay)
-{
-	struct inet_connection_sock *icsk = inet_csk(tcp->sk);
-	struct sock *sk = tcp->sk;
-	int err = 0;
-
-	write_lock_bh(&sk->sk_callback_lock);
-	if (!overlay || sk->sk_prot != overlay->base || icsk->icsk_ulp_ops || sk->sk_user_data)
-		err = -EBUSY;
-	else if (sk->sk_state != TCP_ESTABLISHED || tcp_sk(sk)->repair)
-		err = -ENOTCONN;
-	else if (!try_module_get(THIS_MODULE))
-		err = -ENODEV;
-	if (err)
-		goto unlock;
-
-	refcount_inc(&tcp->refs);
-	tcp->saved.prot = sk->sk_prot;
-	tcp->saved.ops = sock->ops;
-	tcp->saved.data_ready = sk->sk_data_ready;
-	tcp->saved.write_space = sk->sk_write_space;
-	tcp->saved.state_change = sk->sk_state_change;
-
-	icsk->icsk_ulp_ops = &ovpn_tcp_ulp;
-	rcu_assign_pointer(icsk->icsk_ulp_data, tcp);
-	/* A thread that sees our functions must find our state. */
-	smp_wmb();
-	WRITE_ONCE(sk->sk_data_ready, ovpn_tcp_data_ready);
-	WRITE_ONCE(sk->sk_write_space, ovpn_tcp_write_space);
-	WRITE_ONCE(sk->sk_state_change, ovpn_tcp_data_ready);
-	WRITE_ONCE(sk->sk_prot, &overlay->prot);
-	WRITE_ONCE(sock->ops, &overlay->ops);
-
-	WRITE_ONCE(sk->sk_rcvlowat, 1);
-	if (!tcp_sk(sk)->notsent_lowat)
-		WRITE_ONCE(tcp_sk(sk)->notsent_lowat, OVPN_TCP_UNSENT_LIMIT);
-unlock:
-	write_unlock_bh(&sk->sk_callback_lock);
-	return err;
-}
-
-static int ovpn_tcp_check_reuse(struct ovpn_tcp *tcp)
-{
-	if (rcu_access_pointer(tcp->peer))
-		return -EBUSY;
-	return READ_ONCE(tcp->hang_up) || tcp->finished ? -ENOTCONN : 0;
-}
-
-/* lock_sock() could wait for as long as the socket's owner likes, and we hold
- * the device's lock, which RTNL may be waiting for. So this returns -ENOLCK.
- */
-static int ovpn_tcp_try_attach(struct ovpn_peer *peer, struct socket *sock,
-			       struct ovpn_tcp *tcp, struct ovpn_path *path)
-{
-	struct ovpn_tcp_overlay *overlay = ovpn_tcp_overlay(sock);
-	struct sock *sk = sock->sk;
-	int err;
-
-	spin_lock_bh(&sk->sk_lock.slock);
-	if (sock_owned_by_user_nocheck(sk)) {
-		err = -ENOLCK;
-	} else if (inet_csk(sk)->icsk_ulp_ops == &ovpn_tcp_ulp) {
-		tcp = ovpn_tcp_of(sk);
-		err = ovpn_tcp_check_reuse(tcp);
-	} else {
-		err = ovpn_tcp_take_socket(tcp, sock, overlay);
-	}
-
-	if (!err) {
-		ovpn_tcp_read_path(path, sk);
-		refcount_inc(&tcp->refs);
-		peer->tcp = tcp;
-		tcp->hang_up = peer->frontend->uses_listener;
-		rcu_assign_pointer(tcp->peer, peer);
-		/* Bytes may be waiting already. */
-		ovpn_tcp_kick(tcp);
-	}
-	spin_unlock_bh(&sk->sk_lock.slock);
-	return err;
-}
-
-/* The stream must stand at a record boundary in both directions. */
-int ovpn_tcp_attach(struct ovpn_peer *peer, struct socket *sock)
-{
-	struct ovpn_endpoint *endpoint;
-	struct ovpn_tcp *fresh;
-	int err;
-
-	endpoint = kzalloc(sizeof(*endpoint), GFP_KERNEL_ACCOUNT);
-	if (!endpoint)
-		return -ENOMEM;
-	RCU_INIT_POINTER(peer->endpoint, endpoint);
-
-	fresh = ovpn_tcp_new(sock->sk);
-	if (!fresh)
-		return -ENOMEM;
-
-	err = ovpn_tcp_try_attach(peer, sock, fresh, &endpoint->path);
-	ovpn_tcp_put(fresh);
-	return err;
-}
-
-void ovpn_tcp_detach(struct ovpn_peer *peer)
-{
-	RCU_INIT_POINTER(peer->tcp->peer, NULL);
-	ovpn_tcp_kick(peer->tcp);
 }

@@ -2,6 +2,8 @@
 #ifndef _NET_OVPN_UDP_H
 #define _NET_OVPN_UDP_H
 
+#include <linux/udp.h>
+
 #include "peer.h"
 
 /**
@@ -29,6 +31,21 @@ struct ovpn_udp {
 	struct delayed_work watch;
 	struct rcu_work release;
 };
+
+/* UDP's callbacks. */
+int ovpn_udp_receive(struct sock *sk, struct sk_buff *skb);
+void ovpn_udp_destroy(struct sock *sk);
+
+/* Under RCU or the callback lock. UDP_ENCAP can change all but this callback. */
+static inline struct ovpn_udp *ovpn_udp_of(struct sock *sk)
+{
+	struct ovpn_udp *udp;
+
+	rcu_read_lock();
+	udp = rcu_dereference_sk_user_data(sk);
+	rcu_read_unlock();
+	return READ_ONCE(udp_sk(sk)->encap_destroy) == ovpn_udp_destroy ? udp : NULL;
+}
 
 /* Under the device's lock. */
 int ovpn_udp_attach(struct ovpn_peer *peer, struct socket *sock,

@@ -44,7 +44,6 @@ enum ovpn_compression_marker {
 	OVPN_MARKER_PLAIN_SWAPPED = 0xfb, /* the first byte has gone last */
 };
 
-#define OVPN_MAGIC_LEN	16
 #define OVPN_PING	"\x2a\x18\x7b\xf3\x64\x1e\xb4\xcb\x07\xed\x2d\x0a\x98\x1f\xc7\x48"
 #define OVPN_OCC_MAGIC	"\x28\x7f\x34\x6b\xd4\xef\x7a\x81\x2d\x56\xb8\xd3\xaf\xc5\x45\x9c"
 #define OVPN_OCC_EXIT	OVPN_OCC_MAGIC "\x06"
