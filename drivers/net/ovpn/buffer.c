@@ -11,22 +11,27 @@
 #include <linux/sizes.h>
 
 #include "buffer.h"
+#include "compat.h"
 
 #define OVPN_BUFFER_ORDER	get_order(SZ_32K)
 #define OVPN_BUFFER_PAGES	32
 #define OVPN_BUFFER_GFP		(GFP_ATOMIC | __GFP_NOWARN | __GFP_NOMEMALLOC)
 
 struct ovpn_buffer_cache {
+	local_lock_t pages_lock;
 	struct page *pages[OVPN_BUFFER_PAGES];
 	unsigned int oldest;
+	local_lock_t skb_heads_lock;
 	struct page_frag skb_heads;
 };
 
-static DEFINE_PER_CPU(struct ovpn_buffer_cache, ovpn_buffer_cache);
+static DEFINE_PER_CPU(struct ovpn_buffer_cache, ovpn_buffer_cache) = {
+	.pages_lock = INIT_LOCAL_LOCK(pages_lock),
+	.skb_heads_lock = INIT_LOCAL_LOCK(skb_heads_lock),
+};
 
-static struct page *ovpn_buffer_get_page(void)
+static struct page *ovpn_buffer_get_page(struct ovpn_buffer_cache *cache)
 {
-	struct ovpn_buffer_cache *cache = this_cpu_ptr(&ovpn_buffer_cache);
 	struct page **slot = &cache->pages[cache->oldest++ % OVPN_BUFFER_PAGES];
 
 	if (*slot && page_ref_count(*slot) != 1) {
@@ -47,38 +52,49 @@ bool ovpn_buffer_refill(struct page_frag *frag, unsigned int size)
 	if (frag->page)
 		put_page(frag->page);
 
-	frag->page = ovpn_buffer_get_page();
+	local_lock_nested_bh(&ovpn_buffer_cache.pages_lock);
+	frag->page = ovpn_buffer_get_page(this_cpu_ptr(&ovpn_buffer_cache));
+	local_unlock_nested_bh(&ovpn_buffer_cache.pages_lock);
 	frag->size = frag->page ? page_size(frag->page) : 0;
 	frag->offset = 0;
 	return size <= frag->size;
 }
 
+static struct sk_buff *ovpn_buffer_build_skb(struct page_frag *frag, unsigned int size)
+{
+	struct sk_buff *skb;
+
+	/* Ciphers stop and start again at each page boundary. */
+	if (offset_in_page(frag->offset) + size > PAGE_SIZE)
+		frag->offset = PAGE_ALIGN(frag->offset);
+	if (!ovpn_buffer_reserve(frag, size))
+		return NULL;
+
+	skb = napi_build_skb(page_address(frag->page) + frag->offset, size);
+	if (likely(skb)) {
+		get_page(frag->page);
+		frag->offset += size;
+	}
+	return skb;
+}
+
 /* A private linear skb of @len bytes. */
 struct sk_buff *ovpn_buffer_alloc_skb(unsigned int len)
 {
-	struct page_frag *frag = this_cpu_ptr(&ovpn_buffer_cache.skb_heads);
 	unsigned int room = NET_SKB_PAD + len;
 	struct sk_buff *skb;
 	unsigned int size;
 
 	size = SKB_DATA_ALIGN(room) + SKB_DATA_ALIGN(sizeof(struct skb_shared_info));
 	if (likely(size <= PAGE_SIZE)) {
-		/* Ciphers stop and start again at each page boundary. */
-		if (offset_in_page(frag->offset) + size > PAGE_SIZE)
-			frag->offset = PAGE_ALIGN(frag->offset);
-		if (!ovpn_buffer_reserve(frag, size))
-			return NULL;
-
-		skb = napi_build_skb(page_address(frag->page) + frag->offset, size);
-		if (unlikely(!skb))
-			return NULL;
-		get_page(frag->page);
-		frag->offset += size;
+		local_lock_nested_bh(&ovpn_buffer_cache.skb_heads_lock);
+		skb = ovpn_buffer_build_skb(this_cpu_ptr(&ovpn_buffer_cache.skb_heads), size);
+		local_unlock_nested_bh(&ovpn_buffer_cache.skb_heads_lock);
 	} else {
 		skb = alloc_skb(room, OVPN_BUFFER_GFP);
-		if (!skb)
-			return NULL;
 	}
+	if (unlikely(!skb))
+		return NULL;
 
 	skb_reserve(skb, NET_SKB_PAD);
 	__skb_put(skb, len);

@@ -6,6 +6,7 @@
 #define _NET_OVPN_COMPAT_H
 
 #include <linux/crypto.h>
+#include <linux/local_lock.h>
 #include <linux/netdevice.h>
 #include <net/genetlink.h>
 #include <net/ip6_fib.h>
@@ -53,6 +54,12 @@
 #else
 #define ovpn_fib6_rules_lookup		fib6_lookup
 #define ovpn_ip6_dst_lookup_flow	ip6_dst_lookup_flow
+#endif
+
+/* Without these, turning bottom halves off is a lock even on PREEMPT_RT. */
+#ifndef local_lock_nested_bh
+#define local_lock_nested_bh(lock)	((void)(lock))
+#define local_unlock_nested_bh(lock)	((void)(lock))
 #endif
 
 #ifdef OVPN_HAVE_WQ_PERCPU

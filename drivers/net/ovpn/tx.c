@@ -16,7 +16,7 @@
  * so each batch carries a count of its own.
  */
 #define OVPN_MAX_DEPTH 4
-static DEFINE_PER_CPU(u8, ovpn_tx_depth);
+static DEFINE_PER_CPU(int, ovpn_tx_depth);
 
 static struct ovpn_usage ovpn_tx_usage(const struct ovpn_segmenter *seg, u8 framing)
 {
@@ -46,7 +46,7 @@ static enum ovpn_drop ovpn_tx_admit(struct ovpn_peer *peer, struct sk_buff *skb)
 	u8 framing = READ_ONCE(peer->options.framing);
 	struct ovpn_usage need = ovpn_tx_usage(seg, framing);
 	enum ovpn_next_step step = OVPN_STEP_NONE;
-	u8 depth = __this_cpu_read(ovpn_tx_depth);
+	int depth = max(this_cpu_read(ovpn_tx_depth), 0);
 	struct ovpn_lane *lane = &peer->tx;
 	struct ovpn_batch *batch = NULL;
 	struct ovpn_cipher *cipher;
@@ -181,17 +181,18 @@ int ovpn_tx_exit(struct ovpn_peer *peer)
 
 static void ovpn_tx_finish(struct ovpn_batch *batch)
 {
+	int rise = batch->tx.depth + 1 - this_cpu_read(ovpn_tx_depth);
 	struct ovpn_peer *peer = batch->lane->peer;
-	u8 outer_depth = __this_cpu_read(ovpn_tx_depth);
 
 	if (peer->tcp) {
 		ovpn_tcp_send(peer, &batch->out);
 		return;
 	}
 
-	__this_cpu_write(ovpn_tx_depth, batch->tx.depth + 1);
+	/* Not saved and restored: on PREEMPT_RT, one CPU's senders may interleave. */
+	this_cpu_add(ovpn_tx_depth, rise);
 	ovpn_udp_send(peer, &batch->out);
-	__this_cpu_write(ovpn_tx_depth, outer_depth);
+	this_cpu_sub(ovpn_tx_depth, rise);
 }
 
 const struct ovpn_queue_ops ovpn_tx_ops = {
