@@ -45,7 +45,9 @@ static int __init ovpn_core_init(void)
 {
 	int err = -ENOMEM;
 
-	ovpn_data_wq = alloc_workqueue("ovpn-data", OVPN_WQ_PERCPU | WQ_CPU_INTENSIVE, 0);
+	/* Writing dirty pages back may take a network file system through a tunnel. */
+	ovpn_data_wq = alloc_workqueue("ovpn-data",
+				       OVPN_WQ_PERCPU | WQ_CPU_INTENSIVE | WQ_MEM_RECLAIM, 0);
 	if (!ovpn_data_wq)
 		return err;
 
