@@ -228,10 +228,10 @@ static void ovpn_deliver_note_peer(struct ovpn_delivery *delivery,
 
 static void ovpn_deliver_to_stack(struct ovpn_delivery *delivery)
 {
-	unsigned int count = delivery->packet_count;
+	unsigned int count = delivery->packet_count, bytes = delivery->packet_bytes;
 
-	if (likely(ovpn_napi_receive(delivery->peer, &delivery->packets, count))) {
-		delivery->tally.vpn_bytes += delivery->packet_bytes;
+	if (likely(ovpn_napi_receive(delivery->peer, &delivery->packets, count, bytes))) {
+		delivery->tally.vpn_bytes += bytes;
 		delivery->tally.vpn_packets += count;
 	} else {
 		ovpn_count_drop(delivery->peer, OVPN_DROP_RX_QUEUE_FULL, count);

@@ -3,18 +3,22 @@
  * so reorder a peer whose batches finish on several.
  */
 
+#include <linux/sizes.h>
+
 #include "device.h"
 #include "napi.h"
 
-#define OVPN_NAPI_BACKLOG 4096
+#define OVPN_NAPI_BACKLOG	SZ_8M
+/* What a packet counts for, however short it is. */
+#define OVPN_NAPI_MIN_COST	SZ_2K
 
 /* Producers add to @backlog, and the poll takes it all into @current_run.
- * An skb may stand for many records, so @backlog is bounded by @records.
+ * An skb may stand for many records, so @backlog is bounded by @bytes.
  */
 struct ovpn_napi {
 	struct napi_struct napi;
 	struct sk_buff_head backlog;
-	unsigned int records;
+	unsigned int bytes;
 	struct sk_buff_head current_run;
 };
 
@@ -28,7 +32,7 @@ static int ovpn_napi_poll(struct napi_struct *napi, int budget)
 		if (skb_queue_empty(&cell->current_run)) {
 			spin_lock(&cell->backlog.lock);
 			skb_queue_splice_init(&cell->backlog, &cell->current_run);
-			cell->records = 0;
+			cell->bytes = 0;
 			spin_unlock(&cell->backlog.lock);
 		}
 
@@ -43,16 +47,16 @@ static int ovpn_napi_poll(struct napi_struct *napi, int budget)
 }
 
 bool ovpn_napi_receive(struct ovpn_peer *peer, struct sk_buff_head *packets,
-		       unsigned int count)
+		       unsigned int count, unsigned int bytes)
 {
 	struct ovpn_napi *cell = per_cpu_ptr(peer->ovpn->napis, peer->home_cpu);
 	bool has_room;
 
 	spin_lock(&cell->backlog.lock);
-	has_room = cell->records < OVPN_NAPI_BACKLOG;
+	has_room = cell->bytes < OVPN_NAPI_BACKLOG;
 	if (likely(has_room)) {
 		skb_queue_splice_tail_init(packets, &cell->backlog);
-		cell->records += count;
+		cell->bytes += max(bytes, count * OVPN_NAPI_MIN_COST);
 	}
 	spin_unlock(&cell->backlog.lock);
 	napi_schedule(&cell->napi);
@@ -112,7 +116,7 @@ void ovpn_napi_disable(struct ovpn_dev *ovpn)
 		__skb_queue_purge(&cell->current_run);
 		skb_queue_purge(&cell->backlog);
 		spin_lock_bh(&cell->backlog.lock);
-		cell->records = 0;
+		cell->bytes = 0;
 		spin_unlock_bh(&cell->backlog.lock);
 	}
 }
