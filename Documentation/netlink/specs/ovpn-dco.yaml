@@ -772,7 +772,7 @@ attribute-sets:
       -
         name: rx-control-overflow
         type: u64
-        doc: Over the peer's rate, or the listener has no room.
+        doc: Over a TCP peer's rate, or the listener has no room.
       -
         name: tx-malformed
         type: u64
@@ -1049,8 +1049,8 @@ operations:
       value: 8
       doc: |
         A control packet from a peer, sent to the listener alone. This has the
-        command number of packet. A UDP peer may send 64 at once, and 256 a
-        second after that.
+        command number of packet. A peer may send 64 at once, and 256 a second
+        after that. The rest stay on a UDP socket, and are dropped on TCP.
       attribute-set: ovpn
       event:
         attributes: [ifindex, netnsid, packet]

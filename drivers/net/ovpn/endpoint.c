@@ -12,6 +12,10 @@
 #include "udp.h"
 #include "upkeep.h"
 
+/* Each move waits for RCU and costs the daemon a notice. */
+#define OVPN_MOVE_BURST	16
+#define OVPN_MOVE_RATE	16
+
 static const struct rhashtable_params ovpn_endpoint_params = {
 	.key_offset = offsetof(struct ovpn_endpoint, path),
 	.key_len = offsetofend(struct ovpn_path, zero),
@@ -129,7 +133,8 @@ static noinline void ovpn_endpoint_move(struct ovpn_peer *peer,
 	struct ovpn_endpoint *endpoint;
 	bool floats, moved = false;
 
-	if (holder && holder != peer)
+	if ((holder && holder != peer) ||
+	    !ovpn_allowance_take(&peer->moves, OVPN_MOVE_BURST, OVPN_MOVE_RATE))
 		return;
 
 	endpoint = kzalloc(sizeof(*endpoint), GFP_ATOMIC | __GFP_NOWARN);

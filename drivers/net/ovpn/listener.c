@@ -104,16 +104,10 @@ static bool ovpn_listener_may_hear(const struct ovpn_listener *listener,
 
 static bool ovpn_listener_admits(struct ovpn_peer *peer)
 {
-	const u64 cost = NSEC_PER_SEC / OVPN_CONTROL_RATE;
-	u64 now = ktime_get_coarse_ns();
 	bool admits;
-	u64 due;
 
 	spin_lock(&peer->rx.lock);
-	due = max(peer->control_due, now) + cost;
-	admits = due - now <= OVPN_CONTROL_BURST * cost;
-	if (admits)
-		peer->control_due = due;
+	admits = ovpn_allowance_take(&peer->controls, OVPN_CONTROL_BURST, OVPN_CONTROL_RATE);
 	spin_unlock(&peer->rx.lock);
 	return admits;
 }
@@ -126,18 +120,24 @@ static bool ovpn_listener_admits(struct ovpn_peer *peer)
  * @path: the addresses that it came with, or NULL on TCP
  *
  * Context: bottom halves off, under RCU.
- * Return: false if there is no listener, and so it belongs on the socket.
+ * Return: false if it belongs on the socket.
  */
 bool ovpn_listener_receive(struct ovpn_peer *peer, const struct sk_buff *skb,
 			   unsigned int offset, const struct ovpn_path *path)
 {
 	const struct ovpn_listener *listener = rcu_dereference(peer->ovpn->listener);
+	bool admitted;
 
 	if (!listener || !peer->frontend->uses_listener ||
 	    !ovpn_listener_may_hear(listener, peer->sk))
 		return false;
 
-	if (skb->len - offset > OVPN_MAX_CONTROL_LEN || !ovpn_listener_admits(peer) ||
+	/* Anybody can forge a UDP source, and must not silence the peer by that. */
+	admitted = ovpn_listener_admits(peer);
+	if (!admitted && peer->udp)
+		return false;
+
+	if (!admitted || skb->len - offset > OVPN_MAX_CONTROL_LEN ||
 	    ovpn_nl_send_packet(listener, peer, skb, offset, path))
 		ovpn_count_drop(peer, OVPN_DROP_RX_CONTROL_OVERFLOW, 1);
 	else

@@ -10,6 +10,7 @@
  * The peer holds its device, so the device's rings and counters outlast it.
  */
 
+#include <linux/cpu.h>
 #include <linux/random.h>
 #include <linux/slab.h>
 
@@ -45,6 +46,17 @@ void ovpn_peer_put(struct ovpn_peer *peer)
 		queue_rcu_work(ovpn_upkeep_wq, &peer->release);
 }
 
+static unsigned int ovpn_peer_choose_cpu(u32 id)
+{
+	unsigned int cpu;
+
+	/* It counts the CPUs before it walks them, and is a BUG() if one has gone. */
+	cpus_read_lock();
+	cpu = cpumask_local_spread(id, NUMA_NO_NODE);
+	cpus_read_unlock();
+	return cpu;
+}
+
 static struct ovpn_peer *ovpn_peer_alloc(struct ovpn_dev *ovpn, u32 id,
 					 struct sock *sk)
 {
@@ -63,7 +75,7 @@ static struct ovpn_peer *ovpn_peer_alloc(struct ovpn_dev *ovpn, u32 id,
 	sock_hold(sk);
 	peer->sk = sk;
 	peer->id = id;
-	peer->home_cpu = cpumask_local_spread(id % num_online_cpus(), NUMA_NO_NODE);
+	peer->home_cpu = ovpn_peer_choose_cpu(id);
 	peer->flow_hash = get_random_u32() ?: 1;
 	peer->last_rx = jiffies;
 	peer->last_tx = jiffies;

@@ -4,6 +4,7 @@
 
 #include <net/dst_cache.h>
 
+#include "allowance.h"
 #include "endpoint.h"
 #include "queue.h"
 #include "stats.h"
@@ -83,8 +84,8 @@ struct ovpn_peer_config {
  * @rx: the order of what it receives
  * @last_rx: jiffies
  * @heard: a record has authenticated
- * @control_due: when its allowance of control packets is full again; under the
- *	lock of @rx
+ * @controls: its packets to the listener; under the lock of @rx
+ * @moves: its changes of address; used only while finishing @rx
  * @stats: counters
  * @refs: one while it is on the device, one for each batch, and passing ones
  * @timeout_set: jiffies; under the device's lock
@@ -117,7 +118,8 @@ struct ovpn_peer {
 	struct ovpn_lane rx ____cacheline_aligned_in_smp;
 	unsigned long last_rx;
 	bool heard;
-	u64 control_due;
+	struct ovpn_allowance controls;
+	struct ovpn_allowance moves;
 
 	struct ovpn_peer_stats stats ____cacheline_aligned_in_smp;
 	refcount_t refs;

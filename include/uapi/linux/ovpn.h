@@ -382,7 +382,7 @@ enum ovpn_drop {
 	OVPN_DROP_RX_QUEUE_FULL,
 	OVPN_DROP_RX_NO_MEMORY,
 	OVPN_DROP_RX_DEVICE_DOWN,
-	OVPN_DROP_RX_CONTROL_OVERFLOW,	/* over the peer's rate, or no room */
+	OVPN_DROP_RX_CONTROL_OVERFLOW,	/* over a TCP peer's rate, or no room */
 	OVPN_DROP_TX_MALFORMED,		/* not IP, or cannot be segmented */
 	OVPN_DROP_TX_NO_PEER,
 	OVPN_DROP_TX_NO_KEY,

@@ -132,23 +132,34 @@ def test_newest_peer_holds_an_endpoint(lab):
     has(listener.notice("packet"), peer_id=new.id)
 
 
-def test_one_peer_cannot_flood_the_listener(lab):
-    loud = lab.peer()
+@cases(transport=PROTOCOLS)
+def test_one_peer_cannot_flood_the_listener(lab, transport):
+    """Its UDP source can be forged, so there the rest must not be lost."""
+    loud = lab.peer(transport)
     dev, quiet, listener = loud.dev, lab.peer(dev=loud.dev), loud.dev.listen()
-    start, sent = time.monotonic(), 0
+    start, sent, on_socket = time.monotonic(), 0, 0
+
+    def turned_away():
+        nonlocal on_socket
+        if loud.stream:
+            return dev.drops().get("rx_control_overflow", 0)
+        while netlink.readable(loud.kernel_sock):
+            eq(loud.kernel_sock.recv(100), wire.control())
+            on_socket += 1
+        return on_socket
 
     def over_the_rate():
         nonlocal sent
-        loud.put_batch([wire.control()] * 60)
-        loud.put_batch([wire.control()] * 60)
+        for _ in range(2):
+            if loud.stream:
+                loud.put(*[wire.control()] * 60)
+            else:
+                loud.put_batch([wire.control()] * 60)
         sent += 120
-        return dev.drops()
+        return turned_away()
 
     wait_for(over_the_rate)
-    wait_eq(
-        lambda: dev.event("rx_control_packets") + dev.drops()["rx_control_overflow"],
-        sent,
-    )
+    wait_eq(lambda: dev.event("rx_control_packets") + turned_away(), sent)
     passed = dev.event("rx_control_packets")
     assert BURST <= passed <= BURST + RATE * (time.monotonic() - start + 0.1), passed
     has(loud.info(), drops=dev.drops())

@@ -2,13 +2,15 @@
 """Peers that change their address, and the address that we answer from."""
 
 import socket
+import time
 
 from lib import wire
-from lib.check import eq, has, wait_eq
+from lib.check import eq, has, wait_eq, wait_for
 from lib.ktap import cases
 from lib.lab import FAR, HOST, MODES, PREFIX, TRANSPORTS, UDP, VERSIONS, version_of
 from lib.wire import Key
 
+MOVE_BURST = MOVE_RATE = 16
 OTHER_FAR = {4: "192.0.2.22", 6: "2001:db8::22"}
 OTHER_HOST = {4: "192.0.2.11", 6: "2001:db8::11"}
 
@@ -42,6 +44,29 @@ def test_float(lab, transport, mode):
     eq(peer.kernel_sock.recv(100), wire.control())
     eq(peer.dev.event("floats"), 2)
     assert not notices.pending()
+
+
+def test_floats_are_rationed(lab):
+    peer, start = lab.peer(), time.monotonic()
+    socks = [lab.far.udp(FAR[4]) for _ in range(2)]
+    sent = 0
+
+    def over_the_rate():
+        nonlocal sent
+        for record in [peer.seal(wire.PING) for _ in range(100)]:
+            socks[sent % 2].sendto(record, peer.target)
+            sent += 1
+        wait_eq(lambda: peer.dev.event("rx_keepalives"), sent)
+        return sent > 2 * allowed()
+
+    def allowed():
+        return MOVE_BURST + MOVE_RATE * (time.monotonic() - start + 0.1)
+
+    wait_for(over_the_rate)
+    assert MOVE_BURST <= peer.dev.event("floats") <= allowed()
+    time.sleep(2 / MOVE_RATE)
+    peer.sock = lab.far.udp(FAR[4])
+    peer.check()
 
 
 def test_float_between_families(lab):

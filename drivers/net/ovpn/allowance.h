@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A token bucket. ___ratelimit() has a lock and a log line that we do not want. */
+#ifndef _NET_OVPN_ALLOWANCE_H
+#define _NET_OVPN_ALLOWANCE_H
+
+#include <linux/minmax.h>
+#include <linux/timekeeping.h>
+
+/* All zeroes is full. Its users serialize themselves. */
+struct ovpn_allowance {
+	u64 full_at;
+};
+
+/* Allows @burst at once, and then @rate a second. */
+static inline bool ovpn_allowance_take(struct ovpn_allowance *allowance,
+				       unsigned int burst, unsigned int rate)
+{
+	const u64 cost = NSEC_PER_SEC / rate;
+	u64 now = ktime_get_coarse_ns();
+	u64 full_at = max(allowance->full_at, now) + cost;
+
+	if (full_at - now > burst * cost)
+		return false;
+
+	allowance->full_at = full_at;
+	return true;
+}
+
+#endif /* _NET_OVPN_ALLOWANCE_H */
