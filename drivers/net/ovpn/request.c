@@ -199,12 +199,17 @@ int ovpn_request_dump_peers(struct sk_buff *msg, struct netlink_callback *cb,
 	return msg->len ?: err;
 }
 
-/* The caller releases it with sockfd_put(). */
+/* The socket for a new peer. The caller releases it with sockfd_put(). */
 struct socket *ovpn_request_socket(struct ovpn_request *req, const struct nlattr *fd)
 {
+	const struct ovpn_peer *replaced = ovpn_dereference(req->ovpn, req->ovpn->sole_peer);
 	struct socket *sock;
 	struct net *net;
 	int err;
+
+	if (replaced && !ovpn_request_may_see(req, replaced))
+		return ERR_PTR(ovpn_refuse(req, fd, -EPERM,
+					   "SOCKET would replace a peer of another namespace"));
 
 	sock = sockfd_lookup(nla_get_u32(fd), &err);
 	if (!sock)

@@ -14,7 +14,7 @@ from lib.device import Device
 from lib.dialects import DIALECTS
 from lib.family import refused
 from lib.ktap import cases
-from lib.lab import PROTOCOLS, Lab
+from lib.lab import MODES, PROTOCOLS, Lab
 from lib.wire import Key
 
 NOBODY = 65534
@@ -170,11 +170,11 @@ def test_container_has_no_power_over_the_host(lab):
     eq(peer.dev.state(), before)
 
 
-@cases(family=DIALECTS, transport=PROTOCOLS)
-def test_container_cannot_use_what_it_was_handed(lab, family, transport):
+@cases(family=DIALECTS, transport=PROTOCOLS, mode=MODES)
+def test_container_cannot_use_what_it_was_handed(lab, family, transport, mode):
     """It inherits the host's sockets, and then a device that has a host's peer."""
     at_host = DIALECTS[family].open(lab.host)
-    peer = at_host.add(lab.stranger(lab.device(kind=at_host.kind), transport))
+    peer = at_host.add(lab.stranger(lab.device(mode, kind=at_host.kind), transport))
     stranger = lab.stranger(peer.dev, transport, server=lab.host.udp("0.0.0.0"))
     to_child, to_parent = map(lab.enter_context, socket.socketpair())
     orders = (
@@ -206,6 +206,10 @@ def test_container_cannot_use_what_it_was_handed(lab, family, transport):
             with refused(EPERM, "peer_id"):
                 nl.ask(own.index(peer.dev.name), order)
         eq(nl.list_peers(own.index(peer.dev.name)), [])
+        if mode == "p2p":
+            stranger.kernel_sock = own.udp("0.0.0.0")
+            with refused(EPERM, "replace"):
+                nl.ask(own.index(peer.dev.name), nl.new_peer(stranger))
 
     def hand_over_the_device():
         to_parent.close()
