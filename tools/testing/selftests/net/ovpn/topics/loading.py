@@ -3,19 +3,18 @@
 
 import os
 
+from lib import module
 from lib.check import wait_for
 from lib.dialects import DIALECTS
 from lib.ktap import cases, only_if
 
-from topics.teardown import SYS_MODULE, reload_module, unloaded
-
-INSTALLED = (SYS_MODULE / "initstate").exists() and "OVPN_KO" not in os.environ
+INSTALLED = module.LOADABLE and "OVPN_KO" not in os.environ
 
 
 def unload(lab):
-    lab.callback(reload_module)
-    wait_for(unloaded)
-    assert not SYS_MODULE.exists()
+    lab.callback(module.reload)
+    wait_for(module.unloaded)
+    assert not module.SYS_MODULE.exists()
 
 
 @only_if(INSTALLED)

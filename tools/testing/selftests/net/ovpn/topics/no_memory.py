@@ -1,29 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Each allocation of a request fails in turn, on kernels that can do that."""
+"""Each allocation of a request or a new link fails in turn, on kernels that can do that."""
 
-import contextlib
 import errno
-import os
-from pathlib import Path
+import itertools
 
-from lib import netlink, wire
+from lib import module, netlink, shortage, wire
 from lib.check import eq
-from lib.ktap import cases, only_if
+from lib.ktap import cases, long, only_if
 from lib.lab import PROTOCOLS
 from lib.wire import FORMATS, Key
-
-FAILSLAB = Path("/sys/kernel/debug/failslab")
-
-
-@contextlib.contextmanager
-def setting(name, value):
-    path = FAILSLAB / name
-    old = path.read_text()
-    path.write_text(value)
-    try:
-        yield
-    finally:
-        path.write_text(old)
 
 
 class FailingSocket:
@@ -33,13 +18,8 @@ class FailingSocket:
         self.sock, self.nth = sock, 0
 
     def send(self, data):
-        fd = os.open("/proc/thread-self/fail-nth", os.O_RDWR)
-        try:
-            os.write(fd, b"%d" % self.nth)
+        with shortage.at_nth(self.nth):
             return self.sock.send(data)
-        finally:
-            os.write(fd, b"0")
-            os.close(fd)
 
     def __getattr__(self, name):
         return getattr(self.sock, name)
@@ -66,11 +46,10 @@ def until_it_succeeds(dev, command, **attrs):
     raise AssertionError(f"{command} never succeeded")
 
 
-@only_if(FAILSLAB.exists())
+@only_if(shortage.POSSIBLE)
 @cases(transport=PROTOCOLS, form=FORMATS)
 def test_request_fails_cleanly(lab, transport, form):
-    lab.enter_context(setting("ignore-gfp-wait", "N"))
-    lab.enter_context(setting("verbose", "0"))
+    lab.enter_context(shortage.counted(shortage.SLAB))
     peer = lab.stranger(lab.device(), transport)
     peer.key = Key("chacha20", form=form)
     dev, own = peer.dev, {"peer_id": peer.id}
@@ -83,3 +62,42 @@ def test_request_fails_cleanly(lab, transport, form):
     eq(peer.get(), wire.control())
     until_it_succeeds(dev, "del_peer", **own)
     eq(dev.peers(), [])
+    assert shortage.failures()
+
+
+def make_links(lab, stride):
+    """The core allocates most, and a failure of its own unwinds our set-up too."""
+    lab.enter_context(shortage.counted(shortage.SLAB))
+    lab.enter_context(shortage.within_module(shortage.SLAB))
+    rtnl = lab.host.rtnl
+    rtnl.sock = failing = FailingSocket(rtnl.sock)
+    steps = itertools.chain(range(1, 12), itertools.count(12, stride))
+    refusals = 0
+    for turn, nth in enumerate(steps):
+        failing.nth = nth
+        try:
+            index = lab.host.add_link("ovpn0", "ovpn-dco")
+        except netlink.NetlinkError as error:
+            # The core says EINVAL for a name that it cannot copy.
+            assert error.errno in (errno.ENOMEM, errno.EINVAL), error
+            assert not lab.host.has_link("ovpn0")
+            refusals += 1
+            continue
+        failing.nth = 0
+        lab.host.del_link(index)
+        if shortage.failures() <= turn:
+            break
+    assert refusals > 10, refusals
+    lab.peer().check()
+    lab.check_host_is_freed()
+
+
+@only_if(shortage.POSSIBLE and module.LOADABLE)
+def test_link_fails_cleanly(lab):
+    make_links(lab, 23)
+
+
+@long
+@only_if(shortage.POSSIBLE and module.LOADABLE)
+def test_link_fails_cleanly_at_every_step(lab):
+    make_links(lab, 1)

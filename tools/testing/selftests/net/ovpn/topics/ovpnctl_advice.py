@@ -6,14 +6,13 @@ import re
 import shutil
 from pathlib import Path
 
+from lib import module
 from lib.check import eq, has, wait_for
 from lib.cli import MS_BIND, OVPNCTL, Cli, run, scratch
 from lib.ktap import cases, only_if
 from lib.lab import version_of
 from lib.netns import libc
 from lib.wire import Key
-
-from topics.teardown import SYS_MODULE, reload_module, unloaded
 
 CLONE_NEWNS, MS_REC, MS_PRIVATE = 0x20000, 0x4000, 0x40000
 MODPROBE = Path("/proc/sys/kernel/modprobe")
@@ -119,13 +118,13 @@ def test_doctor_finds_the_mtu_that_fits(lab, transport, form):
         eq(lab.host.snmp()[fragments], extra)
 
 
-@only_if((SYS_MODULE / "initstate").exists())
+@only_if(module.LOADABLE)
 def test_doctor_without_the_module(lab):
     modules = scratch(lab)
-    lab.callback(reload_module)
+    lab.callback(module.reload)
     lab.callback(MODPROBE.write_text, MODPROBE.read_text())
     MODPROBE.write_text("\n")
-    wait_for(unloaded)
+    wait_for(module.unloaded)
 
     assert "ovpnctl doctor" in run(lab, "show")[2]
     status, answer = doctor_seeing(lab, modules, "/sys/module")

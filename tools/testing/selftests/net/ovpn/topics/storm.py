@@ -11,26 +11,20 @@ import errno
 import itertools
 import os
 import random
-import re
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-from lib import netlink, netns, traffic, wire
+from lib import module, netlink, netns, shortage, traffic, wire
 from lib.check import eq, scaled, wait_eq, wait_for
 from lib.device import Device
 from lib.dialects import DIALECTS
 from lib.ktap import cases, long, only_if
-from lib.lab import ANY, FAR, MODES, TRANSPORTS, version_of
+from lib.lab import ANY, FAR, MODES, TRANSPORTS, UDP, version_of
 from lib.mock import Peer
 from lib.wire import Key
 
-from topics.no_memory import FAILSLAB, setting
-from topics.teardown import SYS_MODULE, reload_module, unloaded
-
 SEED = int(os.environ.get("OVPN_SEED", "1"))
-MODULAR = (SYS_MODULE / "initstate").exists()
 PEER_IDS = range(1, 5)
 KINDS = ("ovpn-dco", "ovpn")
 # What a thread may be told when another has been faster, or memory is short.
@@ -58,7 +52,7 @@ class Arena:
         with contextlib.ExitStack() as stack:
             # The core makes so many allocations for a link that hardly one would rise.
             if errno.ENOMEM in self.tolerated:
-                stack.enter_context(setting("probability", "0"))
+                stack.enter_context(shortage.paused())
             dev = Device(self.lab.host, mode, next(self.names), subnet << 8, kind)
         self.lab.host.route(f"10.8.{subnet}.0/24", dev.index)
         dev.nl.close()
@@ -76,6 +70,8 @@ class Arena:
 class Actor:
     """One thread. It closes only its own sockets, but commands anyone's peers."""
 
+    transports: tuple[str, ...] = TRANSPORTS
+
     def __init__(self, arena, family, seed):
         self.arena, self.lab = arena, arena.lab
         self.nl = DIALECTS[family].open(self.lab.host)
@@ -89,7 +85,7 @@ class Actor:
         self.nl.ask(self.dev.index, message)
 
     def add_peer(self):
-        transport = self.rng.choice(TRANSPORTS)
+        transport = self.rng.choice(self.transports)
         with self.arena.lock:
             server = self.lab.host.udp(ANY[version_of(transport)])
             peer = self.lab.stranger(self.dev, transport, self.peer_id, server)
@@ -203,38 +199,41 @@ class Actor:
         return self.done["removals"]
 
 
-@contextlib.contextmanager
-def failing_allocations():
-    """One in twenty of those with the module on their stack, in any context."""
-    ours = re.search(r"(?m)^ovpn (\d+) .* (0x\w+)", Path("/proc/modules").read_text())
-    assert ours
-    start = int(ours[2], 16)
-    with contextlib.ExitStack() as stack:
-        for name, value in {
-            "verbose": 0,
-            "ignore-gfp-wait": "N",
-            "require-start": hex(start),
-            "require-end": hex(start + int(ours[1])),
-            "times": -1,
-            "probability": 5,
-        }.items():
-            stack.enter_context(setting(name, str(value)))
-        yield
+class Lingerer(Actor):
+    """Goes on while the module leaves: TCP would pin it, and a new link load it."""
+
+    transports = UDP
+    WEIGHTS = Actor.WEIGHTS | {Actor.delete_link: 0, Actor.delete_namespace: 0}
+
+    def run_until(self, done):
+        while not done.is_set():
+            self.run(5)
+        self.run(20)
+
+
+def run_all(actors, share):
+    with ThreadPoolExecutor(len(actors)) as pool:
+        for running in [pool.submit(actor.run, share) for actor in actors]:
+            running.result()
 
 
 def storm(lab, operations, seed, short_of_memory):
-    lab.callback(reload_module)
+    lab.callback(module.reload)
     bystander = lab.tunnel("udp4")
     # The crypto API hides why it could not make a transform.
     shortages = SHORTAGES | {errno.EOPNOTSUPP} if short_of_memory else set()
     arena = Arena(lab, RACES | shortages)
     actors = [Actor(arena, family, seed) for family in DIALECTS]
     app = lab.host.app
-    faults = failing_allocations() if short_of_memory else contextlib.nullcontext()
-    with faults, ThreadPoolExecutor(len(actors)) as pool:
-        share = -(-operations // len(actors))
-        for running in [pool.submit(actor.run, share) for actor in actors]:
-            running.result()
+    share = -(-operations // len(actors))
+    if short_of_memory:
+        with shortage.at_random():
+            run_all(actors, share)
+            objects, pages = map(shortage.failures, (shortage.SLAB, shortage.PAGES))
+        print(f"# {objects} objects and {pages} pages were denied")
+        assert objects > operations / 20
+    else:
+        run_all(actors, share)
 
     print(f"# seed {seed}:", *(f"{a.nl.name} {dict(a.done)}" for a in actors))
     assert netlink.readable(app), "no packet came through"
@@ -248,11 +247,11 @@ def storm(lab, operations, seed, short_of_memory):
     traffic.transfer(bystander.near, bystander.far, size=50000)
     eq(bystander.near.peer_ids(), [1])
 
-    if MODULAR:
+    if module.LOADABLE:
         for sock in (*lab.host.sockets, *lab.far.sockets):
             if sock.type == socket.SOCK_STREAM:
                 netns.abort(sock)
-        wait_for(unloaded)
+        wait_for(module.unloaded)
     lab.check_host_is_freed()
 
 
@@ -260,7 +259,7 @@ def test_races(lab):
     storm(lab, scaled(900, 300), SEED, False)
 
 
-@only_if(MODULAR and FAILSLAB.exists())
+@only_if(module.LOADABLE and shortage.POSSIBLE)
 def test_races_short_of_memory(lab):
     storm(lab, 300, SEED, True)
 
@@ -272,7 +271,38 @@ def test_20000_races(lab, part):
 
 
 @long
-@only_if(MODULAR and FAILSLAB.exists())
+@only_if(module.LOADABLE and shortage.POSSIBLE)
 @cases(part=range(1, 11))
 def test_20000_races_short_of_memory(lab, part):
     storm(lab, 2000, SEED + part, True)
+
+
+def unload_amid_races(lab, seed):
+    lab.callback(module.reload)
+    bystander = lab.tunnel("udp4")
+    arena = Arena(lab, RACES)
+    actors = [Lingerer(arena, family, seed) for family in DIALECTS]
+    done = threading.Event()
+    with traffic.load(*bystander[:2]), ThreadPoolExecutor(len(actors)) as pool:
+        threads = [pool.submit(actor.run_until, done) for actor in actors]
+        try:
+            wait_for(lambda: all(actor.done["peers"] > 4 for actor in actors))
+            wait_for(module.unloaded)
+        finally:
+            done.set()
+        for running in threads:
+            running.result()
+    assert not any(lab.host.has_link(dev.name) for dev in arena.devices.values())
+    lab.check_host_is_freed()
+
+
+@only_if(module.LOADABLE)
+def test_unload(lab):
+    unload_amid_races(lab, SEED)
+
+
+@long
+@only_if(module.LOADABLE)
+@cases(part=range(1, 21))
+def test_unload_repeatedly(lab, part):
+    unload_amid_races(lab, SEED + part)

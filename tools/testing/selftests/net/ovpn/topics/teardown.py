@@ -3,15 +3,13 @@
 
 import contextlib
 import errno
-import os
 import random
 import signal
 import socket
 import subprocess
 import time
-from pathlib import Path
 
-from lib import netlink, netns, traffic, wire
+from lib import module, netlink, netns, traffic, wire
 from lib.check import eq, has, scaled, wait_eq, wait_for
 from lib.device import Device
 from lib.ktap import cases, long, only_if
@@ -20,7 +18,6 @@ from lib.wire import Key
 
 WAYS = ("sigterm", "sigkill", "link", "namespace")
 UDP_ENCAP, UDP_ENCAP_ESPINUDP, UDP_ENCAP_L2TPINUDP = 100, 2, 3
-SYS_MODULE = Path("/sys/module/ovpn")
 
 
 def hand_to_daemon(lab, *sockets):
@@ -71,29 +68,15 @@ def test_under_load_repeatedly(_lab, way):
             end_under_load(lab, way, PROTOCOLS[n % 2], MODES[n // 2 % 2])
 
 
-def unloaded():
-    try:
-        netns.libc("delete_module", b"ovpn", os.O_NONBLOCK)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def reload_module():
-    if not SYS_MODULE.exists():
-        path = os.environ.get("OVPN_KO")
-        subprocess.run(["insmod", path] if path else ["modprobe", "ovpn"], check=True)
-
-
-@only_if((SYS_MODULE / "initstate").exists())
+@only_if(module.LOADABLE)
 @cases(transport=PROTOCOLS)
 def test_unload(lab, transport):
     """A socket may pin the module, but must never call into one that has gone."""
-    lab.callback(reload_module)
+    lab.callback(module.reload)
     tunnel = lab.tunnel(transport)
     with traffic.load(tunnel.near, tunnel.far):
         tunnel.near.delete()
-        if unloaded():
+        if module.unloaded():
             eq(
                 tunnel.near_sock.getsockopt(socket.SOL_SOCKET, socket.SO_TYPE),
                 tunnel.near_sock.type,
@@ -101,7 +84,7 @@ def test_unload(lab, transport):
         else:
             netns.abort(tunnel.near_sock)
             netns.abort(tunnel.far_sock)
-            wait_for(unloaded)
+            wait_for(module.unloaded)
     assert not lab.far.has_link("ovpn0")
     netns.abort(tunnel.far_sock)
     lab.check_host_is_freed()

@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Unloading the module, and loading it again."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from .netns import libc
+
+SYS_MODULE = Path("/sys/module/ovpn")
+LOADABLE = (SYS_MODULE / "initstate").exists()
+
+
+def unloaded() -> bool:
+    try:
+        libc("delete_module", b"ovpn", os.O_NONBLOCK)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def reload() -> None:
+    if not SYS_MODULE.exists():
+        path = os.environ.get("OVPN_KO")
+        subprocess.run(["insmod", path] if path else ["modprobe", "ovpn"], check=True)

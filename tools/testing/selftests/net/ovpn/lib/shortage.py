@@ -1,0 +1,76 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Making allocations fail, on kernels that can do that."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+SLAB = Path("/sys/kernel/debug/failslab")
+PAGES = Path("/sys/kernel/debug/fail_page_alloc")
+POSSIBLE = SLAB.exists() and PAGES.exists()
+# The kernel counts failures down from here.
+BUDGET = 1 << 30
+
+
+@contextlib.contextmanager
+def settings(folder: Path, values: dict[str, object]) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        for name, value in values.items():
+            path = folder / name
+            stack.callback(path.write_text, path.read_text())
+            path.write_text(str(value))
+        yield
+
+
+@contextlib.contextmanager
+def counted(folder: Path) -> Iterator[None]:
+    """Even allocations that may sleep can fail, and quietly."""
+    with settings(folder, {"verbose": 0, "ignore-gfp-wait": "N", "times": BUDGET}):
+        yield
+
+
+def failures(folder: Path = SLAB) -> int:
+    return BUDGET - int((folder / "times").read_text())
+
+
+@contextlib.contextmanager
+def within_module(folder: Path) -> Iterator[None]:
+    """Spares the allocations that do not have the module on their stack."""
+    ours = re.search(r"(?m)^ovpn (\d+) .* (0x\w+)", Path("/proc/modules").read_text())
+    assert ours
+    start = int(ours[2], 16)
+    span = {"require-start": hex(start), "require-end": hex(start + int(ours[1]))}
+    with settings(folder, {**span}):
+        yield
+
+
+@contextlib.contextmanager
+def at_random() -> Iterator[None]:
+    """The module's objects and pages, in any context. It asks for few pages."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(settings(PAGES, {"min-order": 0}))
+        for folder, percent in (SLAB, 5), (PAGES, 30):
+            stack.enter_context(counted(folder))
+            stack.enter_context(within_module(folder))
+            stack.enter_context(settings(folder, {"probability": percent}))
+        yield
+
+
+@contextlib.contextmanager
+def paused() -> Iterator[None]:
+    with settings(SLAB, {"probability": 0}), settings(PAGES, {"probability": 0}):
+        yield
+
+
+@contextlib.contextmanager
+def at_nth(nth: int) -> Iterator[None]:
+    """Of this thread's allocations."""
+    fd = os.open("/proc/thread-self/fail-nth", os.O_RDWR)
+    try:
+        os.write(fd, b"%d" % nth)
+        yield
+    finally:
+        os.write(fd, b"0")
+        os.close(fd)
