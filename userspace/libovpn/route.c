@@ -41,49 +41,6 @@ int ovpn_address_del(struct ovpn_rtnl *rtnl, uint32_t ifindex,
 	return change_address(rtnl, RTM_DELADDR, 0, ifindex, address);
 }
 
-struct address_search {
-	uint32_t ifindex;
-	struct ovpn_address found;
-};
-
-static int take_address(struct nlmsghdr *msg, void *arg)
-{
-	const struct ifaddrmsg *header = nlmsg_data(msg);
-	struct address_search *search = arg;
-	struct nlattr *tb[IFA_MAX + 1];
-
-	if (nlmsg_parse(msg, sizeof(*header), tb, IFA_MAX, NULL))
-		return -EBADMSG;
-	if (header->ifa_index != search->ifindex ||
-	    (header->ifa_family == AF_INET6 &&
-	     header->ifa_scope == RT_SCOPE_LINK))
-		return 0;
-
-	search->found.prefix_len = header->ifa_prefixlen;
-	ovpn_attr_ip(tb[IFA_LOCAL] ?: tb[IFA_ADDRESS], &search->found.local);
-	ovpn_attr_ip(tb[IFA_ADDRESS], &search->found.peer);
-	return 0;
-}
-
-/* One at a time, since deleting an address can take others with it. */
-int ovpn_address_flush(struct ovpn_rtnl *rtnl, uint32_t ifindex)
-{
-	const struct ifaddrmsg header = { .ifa_family = AF_UNSPEC };
-	int err;
-
-	do {
-		struct address_search search = { .ifindex = ifindex };
-
-		ovpn_conn_begin(&rtnl->conn, RTM_GETADDR, NLM_F_DUMP, &header,
-				sizeof(header));
-		err = ovpn_conn_call(&rtnl->conn, take_address, &search);
-		if (err || search.found.local.family == AF_UNSPEC)
-			break;
-		err = ovpn_address_del(rtnl, ifindex, &search.found);
-	} while (!err);
-	return err;
-}
-
 static struct ovpn_ip network_of(const struct ovpn_route *route)
 {
 	struct ovpn_ip ip = route->dst;

@@ -121,8 +121,6 @@ int ovpn_address_add(struct ovpn_rtnl *rtnl, uint32_t ifindex,
 		     const struct ovpn_address *address);
 int ovpn_address_del(struct ovpn_rtnl *rtnl, uint32_t ifindex,
 		     const struct ovpn_address *address);
-/* Deletes every address of the link but its IPv6 link-local ones. */
-int ovpn_address_flush(struct ovpn_rtnl *rtnl, uint32_t ifindex);
 
 /* -EEXIST: the table has a route with this destination and metric. */
 int ovpn_route_add(struct ovpn_rtnl *rtnl, const struct ovpn_route *route);

@@ -98,8 +98,7 @@ int main(int argc, char **argv)
 		return EXIT_FAILURE;
 	}
 	textfile_set_opener(open_and_entrust);
-	process.first_config = config_parse_thoroughly(argc - 1, argv + 1, report_to_stderr,
-						       judge_keys);
+	process.first_config = config_parse(argc - 1, argv + 1, report_to_stderr, judge_keys);
 	textfile_set_opener(NULL);
 	ok = process.first_config && act_on(&process, process.first_config);
 

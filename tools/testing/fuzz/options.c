@@ -37,7 +37,7 @@ static struct config *parse(const char *text, size_t len)
 		has_empty_dir = mkdtemp(empty_dir) && !atexit(remove_empty_dir);
 	fuzz_check(write(file, text, len) == (ssize_t)len && !chdir(empty_dir));
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
-	config = config_parse(2, (char *[]){ "--config", path }, check_report);
+	config = config_parse(2, (char *[]){ "--config", path }, check_report, NULL);
 	fuzz_check(!fchdir(home));
 	close(file);
 	close(home);

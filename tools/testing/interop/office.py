@@ -7,9 +7,9 @@ import signal
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab import Lab, until
-from programs import OURS, PKI, STOCK, Program
-from tunnel import End, join, make_server, start_client
+from lab import Lab, Process, until
+from programs import BUILD, OURS, PKI, STOCK, Program
+from tunnel import PORT, End, join, make_server, start_client
 
 AUTH_FAILED = "AUTH_FAILED"
 
@@ -147,3 +147,10 @@ class Office:
 
 async def stop_all(*ends: End) -> None:
     await asyncio.gather(*(end.process.stop() for end in ends))
+
+
+def start_crowd(server: End, identity: str = "client1") -> Process:
+    """Its clients send no keepalives."""
+    files = "ca.crt", f"{identity}.crt", f"{identity}.key"
+    crowd = str(BUILD / "ovpn-crowd"), "127.0.0.1", str(PORT), *files
+    return server.host.spawn(*crowd, name="crowd", cwd=PKI)

@@ -114,6 +114,19 @@ async def exclusive_client_files(lab):
 
 
 @cases()
+async def folder_of_client_files_that_has_gone_admits_nobody(lab):
+    office = Office(lab)
+    office.write("ccd/client2", "disable")
+    server = await office.start(CCD)
+    await office.admit("client1")
+    (office.folder / "ccd").rename(office.folder / "elsewhere")
+    await office.refuse("client2 cannot be read: its folder does not", "client2")
+    (office.folder / "elsewhere").rename(office.folder / "ccd")
+    await office.admit("client3")
+    assert not server.process.count("disconnected")
+
+
+@cases()
 async def fixed_address_inside_the_pool(lab):
     office = Office(lab)
     office.write("ccd/client1", "ifconfig-push 10.8.0.2 255.255.255.0")

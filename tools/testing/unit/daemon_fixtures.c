@@ -47,7 +47,7 @@ struct config *try_config(const char *text)
 {
 	reported[0] = '\0';
 	write_file("test.conf", text);
-	return config_parse(2, (char *[]){ "--config", "test.conf" }, collect_report);
+	return config_parse(2, (char *[]){ "--config", "test.conf" }, collect_report, NULL);
 }
 
 struct config *valid_config(const char *text)

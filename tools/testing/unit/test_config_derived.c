@@ -200,7 +200,7 @@ static void check_reads_the_client_files(void **state __always_unused)
 	assert_string_equal(reported, "");
 
 	config = config_parse(3, (char *[]){ "--config", "test.conf", "--check" },
-			      collect_report);
+			      collect_report, NULL);
 	assert_non_null(config);
 	assert_contains(reported, "W ccd/bob:1: iroute: ");
 	assert_contains(reported, "this client would be refused");

@@ -320,13 +320,13 @@ static void genkey_needs_no_other_option(void **state __always_unused)
 {
 	struct config *config;
 
-	config = config_parse(3, (char *[]){ "--genkey", "--secret", "k" }, collect_report);
+	config = config_parse(3, (char *[]){ "--genkey", "--secret", "k" }, collect_report, NULL);
 	assert_int_equal(config->genkey, GENKEY_SECRET);
 	assert_string_equal(config->genkey_path, "k");
 	config_free(config);
 
 	assert_null(config_parse(2, (char *[]){ "--genkey", "tls-crypt-v2-client" },
-				 collect_report));
+				 collect_report, NULL));
 	assert_contains(reported, "needs the server's key in 'tls-crypt-v2'");
 }
 
@@ -350,11 +350,11 @@ static void check_judges_keys_along_with_other_errors(void **state __always_unus
 	char *argv[] = { "--config", "test.conf", "--check" };
 
 	assert_null(try_config(SERVER "verb x"));
-	assert_null(config_parse_thoroughly(3, argv, collect_report, judge_keys));
+	assert_null(config_parse(3, argv, collect_report, judge_keys));
 	assert_contains(reported, "E secret");
 
 	assert_null(try_config(SERVER "ca nowhere"));
-	assert_null(config_parse_thoroughly(3, argv, collect_report, judge_keys));
+	assert_null(config_parse(3, argv, collect_report, judge_keys));
 	assert_null(strstr(reported, "E secret"));
 }
 

@@ -88,7 +88,7 @@ static void the_command_line_and_files_mix_and_the_last_wins(void **state __alwa
 	struct config *config;
 
 	write_file("test.conf", SERVER "verb 3\nport 2\n");
-	config = config_parse(COUNT_OF(argv), argv, collect_report);
+	config = config_parse(COUNT_OF(argv), argv, collect_report, NULL);
 	assert_non_null(config);
 	assert_int_equal(config->verb, 4);
 	assert_int_equal(config->lport, 2);
@@ -96,11 +96,11 @@ static void the_command_line_and_files_mix_and_the_last_wins(void **state __alwa
 	assert_string_equal(config->push->text, "route 10.1.0.0 255.255.0.0");
 	config_free(config);
 
-	config = config_parse(1, (char *[]){ "test.conf" }, collect_report);
+	config = config_parse(1, (char *[]){ "test.conf" }, collect_report, NULL);
 	assert_non_null(config);
 	config_free(config);
 
-	assert_null(config_parse(3, (char *[]){ "--port", "1", "2" }, collect_report));
+	assert_null(config_parse(3, (char *[]){ "--port", "1", "2" }, collect_report, NULL));
 	assert_contains(reported, "E command line: port: wrong number of arguments; write 'port PORT'");
 }
 

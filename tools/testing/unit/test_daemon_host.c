@@ -7,7 +7,7 @@
 
 #include "config/textfile.h"
 #include "daemon_fixtures.h"
-#include "host/file.h"
+#include "host/file_writer.h"
 #include "host/hook.h"
 #include "host/job.h"
 #include "host/keeper.h"

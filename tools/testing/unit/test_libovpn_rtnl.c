@@ -176,21 +176,16 @@ static void dump_has_the_main_table_with_protocols(void **state)
 	assert_int_equal(ovpn_route_del(rtnl, &found), 0);
 }
 
-static void flush_removes_both_families(void **state)
+static void point_to_point_address_leads_to_its_peer(void **state)
 {
 	struct ovpn_address p2p = { ip("10.1.0.1"), ip("10.1.0.2"), 32 };
 	struct ovpn_route route;
 
 	(void)state;
-	assert_int_equal(add_address("10.0.0.1", 24), 0);
-	assert_int_equal(add_address("10.0.0.2", 24), 0);
-	assert_int_equal(add_address("fd00::1", 64), 0);
 	assert_int_equal(ovpn_address_add(rtnl, veth.dev.ifindex, &p2p), 0);
 	assert_int_equal(find_route("10.1.0.2", &route), 0);
-	assert_int_equal(ovpn_address_flush(rtnl, veth.dev.ifindex), 0);
+	assert_int_equal(ovpn_address_del(rtnl, veth.dev.ifindex, &p2p), 0);
 	assert_int_equal(find_route("10.1.0.2", &route), -ENETUNREACH);
-	assert_int_equal(find_route("10.0.0.7", &route), -ENETUNREACH);
-	assert_int_equal(find_route("fd00::7", &route), -ENETUNREACH);
 }
 
 static void moved_link_is_followed(void **state)
@@ -250,7 +245,7 @@ int main(void)
 		on_veth(refusal_has_the_kernels_words),
 		on_veth(routes_come_and_go),
 		on_veth(dump_has_the_main_table_with_protocols),
-		on_veth(flush_removes_both_families),
+		on_veth(point_to_point_address_leads_to_its_peer),
 		on_veth(moved_link_is_followed),
 		on_veth(overrun_is_reported_once_drained),
 	};

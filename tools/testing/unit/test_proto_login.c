@@ -304,8 +304,6 @@ static void messages_are_told_apart(void **state)
 	} cases[] = {
 		{ "AUTH_FAILED", { PROTO_MESSAGE_AUTH_FAILED, .text = "" } },
 		{ "AUTH_FAILED,no, [N]", { PROTO_MESSAGE_AUTH_FAILED, .text = "no, [N]" } },
-		{ "AUTH_FAILED,SESSION: x", { PROTO_MESSAGE_AUTH_SESSION, .text = "SESSION: x" } },
-		{ "AUTH_FAILED,CRV1:R:a", { PROTO_MESSAGE_AUTH_CHALLENGE, .text = "CRV1:R:a" } },
 		{ "AUTH_FAILED,TEMP:backoff 5",
 		  { PROTO_MESSAGE_AUTH_TEMPORARY, "backoff 5", .advance = PROTO_ADVANCE_ADDRESS } },
 		{ "AUTH_FAILED,TEMP[backoff 42,advance no]:full",
@@ -315,8 +313,7 @@ static void messages_are_told_apart(void **state)
 		{ "AUTH_PENDING,timeout 30",
 		  { PROTO_MESSAGE_AUTH_PENDING, "timeout 30", .timeout = 30 } },
 		{ "RESTART,No Pause", { PROTO_MESSAGE_RESTART, .text = "No Pause" } },
-		{ "RESTART,[PN]x",
-		  { PROTO_MESSAGE_RESTART, "x", PROTO_ADVANCE_REMOTE, .keep_login = true } },
+		{ "RESTART,[PN]x", { PROTO_MESSAGE_RESTART, "x", .advance = PROTO_ADVANCE_REMOTE } },
 		{ "INFO_PRE,a", { PROTO_MESSAGE_INFO_PRE, .text = "a" } },
 		{ "INFO,a", { PROTO_MESSAGE_INFO, .text = "a" } },
 		{ "HALT,bye", { PROTO_MESSAGE_HALT, .text = "bye" } },
@@ -333,7 +330,6 @@ static void messages_are_told_apart(void **state)
 		assert_int_equal(got.advance, cases[i].means.advance);
 		assert_int_equal(got.backoff, cases[i].means.backoff);
 		assert_int_equal(got.timeout, cases[i].means.timeout);
-		assert_int_equal(got.keep_login, cases[i].means.keep_login);
 	}
 }
 

@@ -174,8 +174,6 @@ void attempt_message(void *owner, const char *text)
 		daemon_notify(attempt->client->daemon, "INFOMSG", "%s", message.text);
 		break;
 	case PROTO_MESSAGE_AUTH_FAILED:
-	case PROTO_MESSAGE_AUTH_SESSION:
-	case PROTO_MESSAGE_AUTH_CHALLENGE:
 		on_auth_failed(attempt, text, message.text);
 		break;
 	case PROTO_MESSAGE_AUTH_TEMPORARY:

@@ -155,17 +155,10 @@ static struct config *parse(struct parser *p, int argc, char *const *argv,
 	return NULL;
 }
 
-struct config *config_parse_thoroughly(int argc, char *const *argv,
-				       config_report_fn report,
-				       config_judge_fn judge)
+struct config *config_parse(int argc, char *const *argv, config_report_fn report,
+			    config_judge_fn judge)
 {
 	return parse(&(struct parser){ .report = report }, argc, argv, judge);
-}
-
-struct config *config_parse(int argc, char *const *argv,
-			    config_report_fn report)
-{
-	return config_parse_thoroughly(argc, argv, report, NULL);
 }
 
 struct config *config_parse_again(int argc, char *const *argv,

@@ -228,24 +228,17 @@ struct config {
 /* Is given one line that says where a problem is, what, and what to do. */
 typedef void (*config_report_fn)(bool fatal, const char *text);
 
-/*
- * Reads a command line, without the program's name, and the files it names.
- * Returns NULL once every problem has been reported.
- */
-struct config *config_parse(int argc, char *const *argv,
-			    config_report_fn report);
-
 /* Reports what is wrong inside the certificates and keys of @config. */
 typedef void (*config_judge_fn)(const struct config *config,
 				config_report_fn report);
 
 /*
- * The same, but if --check finds errors and yet could read all key material,
- * @judge gets to add to them.
+ * Reads a command line, without the program's name, and the files it names.
+ * Returns NULL once every problem has been reported. If --check finds errors and
+ * yet could read all key material, @judge, unless NULL, gets to add to them.
  */
-struct config *config_parse_thoroughly(int argc, char *const *argv,
-				       config_report_fn report,
-				       config_judge_fn judge);
+struct config *config_parse(int argc, char *const *argv, config_report_fn report,
+			    config_judge_fn judge);
 
 /*
  * The same for a running daemon, in any thread. It leaves out "cd", and what

@@ -13,9 +13,6 @@
 
 #include "dataplane/data_key.h"
 
-/* The most that a record adds to a packet, framing included. */
-#define RECORD_MAX_OVERHEAD (12 + AEAD_TAG_LEN + 1)
-
 /* How a peer wants its records. */
 struct record_format {
 	uint32_t peer_id;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Reading and writing whole files without holding up the loop. */
+/* Reading whole files without holding up the loop. */
 #ifndef OPENVPND_HOST_FILE_H
 #define OPENVPND_HOST_FILE_H
 
@@ -12,7 +12,7 @@ struct file_content {
 	size_t len;
 	char *text;		/* as from textfile_read(), or NULL */
 	const char *problem;	/* why one of them is NULL */
-	bool missing;		/* the problem is that there is no such file */
+	bool missing;		/* its folder is there, but has no such file */
 };
 
 typedef void (*file_read_fn)(void *arg, const struct file_content *content);
@@ -27,20 +27,5 @@ struct file_read *file_read_start(uv_loop_t *loop, const char *path,
 				  file_read_fn fn, void *arg);
 /* Accepts NULL. */
 void file_read_cancel(struct file_read *read);
-
-struct file_writer;
-
-/*
- * A file that is replaced again and again, atomically. One that is made during
- * start-up goes on working after "user" and "chroot". NULL means no memory.
- */
-struct file_writer *file_writer_new(uv_loop_t *loop, const char *path, mode_t mode);
-/*
- * Takes over @text, which is from malloc(). If a write is under way, only the
- * latest text follows it. The first of a run of failures is logged.
- */
-void file_writer_put(struct file_writer *writer, char *text);
-/* What was put is still written before the process ends. Accepts NULL. */
-void file_writer_free(struct file_writer *writer);
 
 #endif

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/file.h"
+#include "host/file_writer.h"
 #include "host/log.h"
 #include "manage/console.h"
 #include "manage/directory.h"

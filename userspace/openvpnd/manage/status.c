@@ -38,7 +38,8 @@ struct ovpn_peer_info status_peer(const struct daemon *daemon, struct peer *peer
 	return (struct ovpn_peer_info){};
 }
 
-struct traffic status_own_traffic(const struct daemon *daemon)
+/* Of a client's present connection. */
+static struct traffic own_traffic(const struct daemon *daemon)
 {
 	struct peer *peer = daemon->connection ? daemon->connection->peer : NULL;
 	struct ovpn_peer_info info = status_peer(daemon, peer);
@@ -219,7 +220,7 @@ static void put_tagged_server(struct sheet *sheet)
 /* What is read from the tun device is what the tunnel sends. */
 static void put_statistics(struct sheet *sheet)
 {
-	struct traffic traffic = status_own_traffic(sheet->daemon);
+	struct traffic traffic = own_traffic(sheet->daemon);
 
 	put_line(sheet, "OpenVPN STATISTICS");
 	put_updated(sheet, "Updated");

@@ -15,7 +15,5 @@ char *status_text(const struct daemon *daemon, unsigned int version,
 /* These are all zeroes where there is nothing to count. */
 struct ovpn_counters status_device_counters(const struct daemon *daemon);
 struct ovpn_peer_info status_peer(const struct daemon *daemon, struct peer *peer);
-/* Of a client's present connection. */
-struct traffic status_own_traffic(const struct daemon *daemon);
 
 #endif

@@ -74,7 +74,6 @@ static void parse_restart(struct proto_message *message)
 	const char *flags = message->text;
 	size_t len = skip_flags(message);
 
-	message->keep_login = find_word(flags, len, "P");
 	if (find_word(flags, len, "N"))
 		message->advance = PROTO_ADVANCE_REMOTE;
 }
@@ -93,12 +92,6 @@ struct proto_message proto_message_parse(const char *text)
 	}
 
 	switch (message.kind) {
-	case PROTO_MESSAGE_AUTH_FAILED:
-		if (text_after(message.text, "SESSION"))
-			message.kind = PROTO_MESSAGE_AUTH_SESSION;
-		else if (text_after(message.text, "CRV1:"))
-			message.kind = PROTO_MESSAGE_AUTH_CHALLENGE;
-		break;
 	case PROTO_MESSAGE_AUTH_TEMPORARY:
 		parse_temporary(&message);
 		break;

@@ -14,8 +14,6 @@ enum proto_message_kind {
 	PROTO_MESSAGE_PUSH_REPLY,	/* see proto_pull_add() */
 	PROTO_MESSAGE_AUTH_FAILED,	/* the reason */
 	PROTO_MESSAGE_AUTH_TEMPORARY,	/* AUTH_FAILED,TEMP: the reason */
-	PROTO_MESSAGE_AUTH_SESSION,	/* AUTH_FAILED: "SESSION..." */
-	PROTO_MESSAGE_AUTH_CHALLENGE,	/* AUTH_FAILED: "CRV1:..." */
 	PROTO_MESSAGE_AUTH_PENDING,	/* the session waits longer by itself */
 	PROTO_MESSAGE_INFO_PRE,		/* for the user */
 	PROTO_MESSAGE_INFO,		/* likewise */
@@ -38,7 +36,6 @@ struct proto_message {
 	enum proto_advance advance;	/* AUTH_TEMPORARY and RESTART */
 	unsigned int backoff;		/* AUTH_TEMPORARY: seconds, or 0 */
 	unsigned int timeout;		/* AUTH_PENDING: seconds, or 0 */
-	bool keep_login;		/* RESTART: do not ask the user again */
 };
 
 struct proto_message proto_message_parse(const char *text);

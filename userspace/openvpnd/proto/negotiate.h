@@ -127,6 +127,9 @@ struct proto_mssfix proto_mssfix_default(unsigned int tun_mtu);
 uint16_t proto_mss(struct proto_mssfix mssfix, const struct proto_terms *terms,
 		   bool outer_ipv6, bool outer_tcp);
 
+/* NULL if @offer does not list it. */
+const struct proto_cipher *offered_cipher(const struct proto_offer *offer, const char *name);
+
 /* The peer-info that states @offer, and then the lines of @extra. */
 void offer_peer_info(const struct proto_offer *offer, const char *extra,
 		     char *text, size_t size);

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "config/textfile.h"
-#include "host/file.h"
+#include "host/file_writer.h"
 #include "host/log.h"
 #include "server/pool_file.h"
 #include "util/event.h"
