@@ -74,6 +74,7 @@ def crl(
     signer: str = "",
     days: int = 1,
     form: serialization.Encoding = PEM,
+    scope: x509.IssuingDistributionPoint | None = None,
 ) -> bytes:
     builder = (
         x509.CertificateRevocationListBuilder()
@@ -81,6 +82,8 @@ def crl(
         .last_update(days_from_now(-2))
         .next_update(days_from_now(days))
     )
+    if scope:
+        builder = builder.add_extension(scope, True)
     for identity in revoked:
         builder = builder.add_revoked_certificate(
             x509.RevokedCertificateBuilder()

@@ -14,6 +14,7 @@ from authority import (
     script,
 )
 from cases import cases
+from cryptography import x509
 from programs import OURS, PKI, SETUP, STOCK, STOCK_2_7
 from tunnel import (
     AS_CLIENT,
@@ -196,6 +197,15 @@ async def crl_must_itself_be_valid(lab, fault):
     (lab.folder / "crl.pem").write_bytes(crl(**how))
     option = f"crl-verify {lab.folder}/crl.pem"
     await refused(await prepare(lab, AS_SERVER, ours=option), complaint)
+
+
+@cases()
+async def crl_for_some_reasons_only_still_revokes(lab):
+    reasons = frozenset([x509.ReasonFlags.key_compromise])
+    scope = x509.IssuingDistributionPoint(None, None, *[False] * 2, reasons, False, False)
+    (lab.folder / "crl.pem").write_bytes(crl("client1", scope=scope))
+    option = f"crl-verify {lab.folder}/crl.pem"
+    await refused(await prepare(lab, AS_SERVER, ours=option), "has been revoked")
 
 
 @cases()

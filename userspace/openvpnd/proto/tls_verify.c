@@ -152,18 +152,7 @@ static const char *explain(const struct proto_tls *tls, int error)
 	}
 }
 
-/* As in OpenVPN, a CA need not have a CRL. */
-static int excuse_missing_crl(int good, X509_STORE_CTX *store)
-{
-	if (good || X509_STORE_CTX_get_error(store) != X509_V_ERR_UNABLE_TO_GET_CRL)
-		return good;
-	if (!X509_STORE_CTX_get_error_depth(store))
-		*(bool *)X509_STORE_CTX_get_app_data(store) = true;
-	X509_STORE_CTX_set_error(store, X509_V_OK);
-	return 1;
-}
-
-/* With no CA there is no key to check a CRL by, so it is taken at its word. */
+/* Takes the lists at their word, which can only keep a peer out. */
 static bool is_revoked(X509 *cert, STACK_OF(X509_CRL) *crls)
 {
 	X509_REVOKED *entry;
@@ -174,11 +163,35 @@ static bool is_revoked(X509 *cert, STACK_OF(X509_CRL) *crls)
 	return false;
 }
 
+struct revocation {
+	STACK_OF(X509_CRL) *crls;
+	bool uncovered;
+};
+
+/*
+ * As in OpenVPN, a CA need not have a CRL. OpenSSL also reports none where it
+ * cannot use the scope of the one that there is.
+ */
+static int excuse_missing_crl(int good, X509_STORE_CTX *store)
+{
+	struct revocation *revocation = X509_STORE_CTX_get_app_data(store);
+
+	if (good || X509_STORE_CTX_get_error(store) != X509_V_ERR_UNABLE_TO_GET_CRL)
+		return good;
+	if (is_revoked(X509_STORE_CTX_get_current_cert(store), revocation->crls)) {
+		X509_STORE_CTX_set_error(store, X509_V_ERR_CERT_REVOKED);
+		return 0;
+	}
+	revocation->uncovered |= !X509_STORE_CTX_get_error_depth(store);
+	X509_STORE_CTX_set_error(store, X509_V_OK);
+	return 1;
+}
+
 static int verify(const struct proto_tls *tls, X509_STORE_CTX *store,
 		  STACK_OF(X509_CRL) *crls, struct proto_cause *cause)
 {
 	X509 *leaf = X509_STORE_CTX_get0_cert(store);
-	bool uncovered = false;
+	struct revocation revocation = { .crls = crls };
 
 	if (crls || tls->has_capath)
 		X509_STORE_CTX_set_flags(store, X509_V_FLAG_CRL_CHECK |
@@ -186,16 +199,17 @@ static int verify(const struct proto_tls *tls, X509_STORE_CTX *store,
 	X509_STORE_CTX_set0_crls(store, crls);
 	X509_STORE_CTX_set_verify_cb(store, excuse_missing_crl);
 
+	/* With no CA there is no key to check a CRL by. */
 	if (!tls->has_ca && is_revoked(leaf, crls))
 		return proto_cert_refuse(cause, leaf, NULL, REVOKED);
-	if (tls->has_ca && (!X509_STORE_CTX_set_app_data(store, &uncovered) ||
+	if (tls->has_ca && (!X509_STORE_CTX_set_app_data(store, &revocation) ||
 			    X509_verify_cert(store) != 1))
 		return proto_cert_refuse(cause, leaf,
 					 X509_STORE_CTX_get_current_cert(store),
 					 explain(tls, X509_STORE_CTX_get_error(store)));
 	if (check_leaf(&tls->peer, leaf, cause))
 		return -1;
-	return uncovered && crls;
+	return revocation.uncovered && crls;
 }
 
 int tls_verify_handshake(X509_STORE_CTX *store, void *tls)
