@@ -216,20 +216,44 @@ async def token_expires(lab):
     await server.process.expect("client2.*refused: the token .* is not valid")
 
 
-@cases(own=["1", "0 600 external-auth"])
-async def token_meets_the_clients_own_limits_on_return(lab, own):
+OWN_LIMITS = {
+    "lifetime": ("", "1"),
+    "renewal": ("", "0 1"),
+    "external": ("", "0 600 external-auth"),
+    "lifetime-while-external": ("0 600 external-auth", "1 600 external-auth"),
+}
+
+
+@cases(stricter=OWN_LIMITS)
+async def token_meets_the_clients_own_limits_on_return(lab, stricter):
+    common, own = OWN_LIMITS[stricter]
     office = Office(lab)
-    office.script("check", RIGHT_PASSWORD)
+    office.script("check")
     office.write("ccd/client1", f"auth-gen-token {own}")
     server = await office.start(
-        f"{BY_ENV}; auth-gen-token; client-config-dir @/ccd; explicit-exit-notify"
+        f"{BY_ENV}; auth-gen-token {common}; client-config-dir @/ccd; proto tcp"
     )
-    end = await office.admit("client1", office.login("alice", "secret"))
-    await asyncio.sleep(2)
+    login = office.login("alice", "secret")
+    end = await office.admit("client1", f"{login}; proto tcp; connect-retry 3")
     line = len(server.process.lines)
     end.process.send(signal.SIGUSR1)
     await server.process.expect(": connected", line)
-    assert len(office.calls("check")) == 2
+    passwords = [call.env["password"] for call in office.calls("check")]
+    assert passwords.count("secret") == 2
+
+
+@cases()
+async def own_token_limits_leave_external_auth_on(lab):
+    office = Office(lab)
+    office.script("check", "[ ! -e @/locked ]")
+    office.write("ccd/client1", "auth-gen-token 600")
+    server = await office.start(
+        f"{BY_ENV}; auth-gen-token 0 600 external-auth; client-config-dir @/ccd;"
+        "reneg-sec 2"
+    )
+    await office.admit("client1", office.login("alice", "x"))
+    office.write("locked", "")
+    await server.process.expect("disconnected: the login")
 
 
 @cases()

@@ -138,12 +138,11 @@ static void set_auth_gen_token(struct parser *p, char *const *args)
 
 	config->auth_gen_token = true;
 	config->auth_token_lifetime = 0;
-	config->auth_token_external = false;
 	for (size_t i = 0; args[i]; i++) {
 		if (i < ARRAY_SIZE(times) && strcmp(args[i], "external-auth") != 0)
 			arg_uint(p, args[i], 0, INT_MAX, times[i]);
 		else
-			config->auth_token_external = !arg_choice(p, args[i], "external-auth");
+			config->auth_token_external |= !arg_choice(p, args[i], "external-auth");
 	}
 }
 

@@ -86,12 +86,14 @@ static bool is_signed(const struct proto_token_key *key, const char *username,
 	       !CRYPTO_memcmp(mac, bytes + CLAIMS_LEN, MAC_LEN);
 }
 
-static bool has_expired(struct proto_token_limits limits, uint64_t started,
-			uint64_t issued, uint64_t now)
+bool proto_token_has_expired(const struct proto_token *token,
+			     struct proto_token_limits limits, time_t now)
 {
-	return issued < started || issued > now + CLOCK_SKEW ||
-	       (limits.renewal && now >= issued + 2ULL * limits.renewal) ||
-	       (limits.lifetime && now > started + limits.lifetime);
+	uint64_t started = token->started, issued = token->issued, at = now;
+
+	return issued < started || issued > at + CLOCK_SKEW ||
+	       (limits.renewal && at >= issued + 2ULL * limits.renewal) ||
+	       (limits.lifetime && at > started + limits.lifetime);
 }
 
 enum proto_token_state proto_token_check(struct proto_token *token,
@@ -115,7 +117,8 @@ enum proto_token_state proto_token_check(struct proto_token *token,
 
 	memcpy(token->id, bytes, sizeof(token->id));
 	token->started = (time_t)read_number(&r, 8);
-	if (has_expired(limits, token->started, read_number(&r, 8), now))
+	token->issued = (time_t)read_number(&r, 8);
+	if (proto_token_has_expired(token, limits, now))
 		return named ? PROTO_TOKEN_EXPIRED : PROTO_TOKEN_EXPIRED_EMPTY_USER;
 	return named ? PROTO_TOKEN_VALID : PROTO_TOKEN_VALID_EMPTY_USER;
 }

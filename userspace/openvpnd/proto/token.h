@@ -20,10 +20,11 @@ struct proto_token_key {
 	uint8_t bytes[32];
 };
 
-/* What all the tokens of one login have in common. */
+/* All the tokens of one login have the first two in common. */
 struct proto_token {
 	uint8_t id[12];
 	time_t started;
+	time_t issued;		/* of the one that was checked */
 };
 
 enum proto_token_state {
@@ -62,6 +63,10 @@ enum proto_token_state proto_token_check(struct proto_token *token,
 					 struct proto_token_limits limits,
 					 const char *username,
 					 const char *password, time_t now);
+
+/* Of a token that has been checked, by other limits. */
+bool proto_token_has_expired(const struct proto_token *token,
+			     struct proto_token_limits limits, time_t now);
 
 /* For external-auth: $session_state and $session_id. */
 const char *proto_token_state_name(enum proto_token_state state);

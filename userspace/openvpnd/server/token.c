@@ -9,24 +9,32 @@ static const struct proto_token_key *key_of(const struct visitor *visitor)
 	return &visitor->server->daemon->credentials.token_key;
 }
 
-static enum proto_token_state check(struct visitor *visitor)
+static struct proto_token_limits limits_of(const struct visitor *visitor)
 {
 	const struct config *config = visitor_config(visitor);
-	const struct proto_token_limits limits = {
+
+	return (struct proto_token_limits){
 		config->auth_token_lifetime, config->auth_token_renewal
 	};
+}
+
+static enum proto_token_state check(struct visitor *visitor)
+{
 	enum proto_token_state state;
 	struct proto_token shown;
 
-	state = proto_token_check(&shown, key_of(visitor), limits, visitor->login.username,
-				  visitor->login.password, time(NULL));
+	state = proto_token_check(&shown, key_of(visitor), limits_of(visitor),
+				  visitor->login.username, visitor->login.password, time(NULL));
 	if (state == PROTO_TOKEN_INITIAL || state == PROTO_TOKEN_INVALID)
 		return state;
 	if (visitor->has_token && memcmp(shown.id, visitor->token.id, sizeof(shown.id)) != 0)
 		return PROTO_TOKEN_INVALID;
-	/* Nobody has vouched for the name that it came with. */
-	if (state == PROTO_TOKEN_VALID_EMPTY_USER || state == PROTO_TOKEN_EXPIRED_EMPTY_USER)
+	if (state == PROTO_TOKEN_VALID_EMPTY_USER || state == PROTO_TOKEN_EXPIRED_EMPTY_USER) {
+		if (visitor->username && *visitor->username)
+			return PROTO_TOKEN_INVALID;
+		/* Nobody has vouched for the name that it came with. */
 		*visitor->login.username = '\0';
+	}
 	visitor->token = shown;
 	visitor->has_token = true;
 	return state;
@@ -62,14 +70,13 @@ enum token_verdict token_judge(struct visitor *visitor)
 /* Its token was judged before its own options were known. */
 bool token_apply_own_limits(struct visitor *visitor)
 {
-	const struct config *config = visitor->config;
-	time_t age = time(NULL) - visitor->token.started;
+	bool judge_was_skipped = visitor->config->auth_token_external &&
+				 !visitor->server->daemon->config->auth_token_external;
 
-	if (visitor->token_state != PROTO_TOKEN_VALID ||
-	    visitor->server->daemon->config->auth_token_external)
+	if (visitor->token_state != PROTO_TOKEN_VALID)
 		return true;
-	if (config->auth_token_external ||
-	    (config->auth_token_lifetime && age > config->auth_token_lifetime))
+	if (judge_was_skipped ||
+	    proto_token_has_expired(&visitor->token, limits_of(visitor), time(NULL)))
 		visitor_dismiss(visitor, PROTO_TOKEN_EXPIRED_WORDS,
 				"the token of user '%s' is not enough for its own auth-gen-token",
 				visitor->username);
