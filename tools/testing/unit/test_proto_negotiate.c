@@ -163,6 +163,23 @@ static void pull_joins_parts_up_to_a_limit(void **state)
 	proto_pull_clear(&pull);
 }
 
+static void pull_of_long_options_is_bounded(void **state)
+{
+	char part[8192] = "PUSH_REPLY,push-continuation 2,";
+	size_t header = strlen(part), len = sizeof(part) - 1 - header;
+	struct proto_pull pull = {};
+	struct proto_cause cause;
+
+	(void)state;
+	memset(part + header, 'x', len);
+	while (!proto_pull_add(&pull, part, &cause))
+		assert_true(pull.count * len <= PROTO_MAX_PUSH_BYTES);
+	assert_contains(cause.text, "more than 4 MiB");
+	proto_pull_clear(&pull);
+	assert_int_equal(proto_pull_add(&pull, part, &cause), 0);
+	proto_pull_clear(&pull);
+}
+
 static void option_that_would_split_cannot_be_pushed(void **state)
 {
 	char longest[PROTO_MAX_PUSH_OPTION + 2] = "";
@@ -185,6 +202,7 @@ int main(void)
 		cmocka_unit_test(client_refuses_what_it_cannot_do),
 		cmocka_unit_test(mss_is_that_of_openvpn),
 		cmocka_unit_test(pull_joins_parts_up_to_a_limit),
+		cmocka_unit_test(pull_of_long_options_is_bounded),
 		cmocka_unit_test(option_that_would_split_cannot_be_pushed),
 	};
 

@@ -280,6 +280,26 @@ static void key_method_is_read_in_any_pieces(void **state)
 	assert_contains(cause.text, "key method 2");
 }
 
+static void peer_info_is_bounded(void **state)
+{
+	static uint8_t message[4096] = { [4] = 2 };
+	/* The header, a client's secrets and three empty strings. */
+	uint8_t *info = message + 5 + 48 + 64 + 3 * 2;
+	struct proto_hello hello;
+	struct proto_cause cause;
+	struct key_source source;
+
+	(void)state;
+	for (size_t len = 2048; len <= 2049; len++) {
+		info[0] = (len + 1) >> 8;
+		info[1] = len + 1;
+		memset(info + 2, 'x', len);
+		assert_int_equal(key_method_read(message, sizeof(message), true, &source,
+						 &hello, &cause) > 0, len == 2048);
+	}
+	assert_contains(cause.text, "peer-info is longer than 2048 bytes");
+}
+
 struct doorway {
 	struct proto_wrap *client, *server;
 	struct proto_gate *gate;
@@ -407,6 +427,7 @@ int main(void)
 		cmocka_unit_test(retransmission_backs_off),
 		cmocka_unit_test(receive_window_orders_and_acks_duplicates),
 		cmocka_unit_test(key_method_is_read_in_any_pieces),
+		cmocka_unit_test(peer_info_is_bounded),
 		gate_test(cookie_is_good_for_one_client_and_a_while),
 		gate_test(only_unproven_replies_are_limited),
 		gate_test(wrapping_on_one_side_only_is_explained),

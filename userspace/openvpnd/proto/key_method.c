@@ -13,6 +13,7 @@
 
 #define KEY_METHOD		2
 #define KEY_METHOD_MASK		0x0f
+#define MAX_PEER_INFO		2048	/* it is kept, and given to every hook */
 #define AEAD_LINK_OVERHEAD	49	/* as OpenVPN counts it in link-mtu */
 
 /* A peer only warns of differences, except that it acts on comp-lzo and cipher. */
@@ -136,5 +137,7 @@ ssize_t key_method_read(const uint8_t *data, size_t len, bool from_client,
 	}
 	if (malformed)
 		return proto_fail(cause, "the peer's key exchange is malformed");
+	if (strlen(hello->peer_info) > MAX_PEER_INFO)
+		return proto_fail(cause, "its peer-info is longer than %d bytes", MAX_PEER_INFO);
 	return r.overrun ? 0 : (ssize_t)(len - r.left);
 }

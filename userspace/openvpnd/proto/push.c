@@ -67,6 +67,9 @@ static int pull_append(struct proto_pull *pull, const char *option, size_t len,
 	if (pull->count == PROTO_MAX_PUSH_OPTIONS)
 		return proto_fail(cause, "the server pushed more than %d options",
 				  PROTO_MAX_PUSH_OPTIONS);
+	if (pull->bytes + len > PROTO_MAX_PUSH_BYTES)
+		return proto_fail(cause, "the server pushed more than %d MiB of options",
+				  PROTO_MAX_PUSH_BYTES >> 20);
 
 	options = reallocarray(pull->options, pull->count + 1, sizeof(char *));
 	if (!options)
@@ -76,6 +79,7 @@ static int pull_append(struct proto_pull *pull, const char *option, size_t len,
 	if (!options[pull->count])
 		return proto_fail(cause, "out of memory");
 	pull->count++;
+	pull->bytes += len;
 	return 0;
 }
 
@@ -99,8 +103,11 @@ int proto_pull_add(struct proto_pull *pull, const char *message,
 
 void proto_pull_clear(struct proto_pull *pull)
 {
-	for (size_t i = 0; i < pull->count; i++)
+	for (size_t i = 0; i < pull->count; i++) {
+		/* One may be a token. */
+		explicit_bzero(pull->options[i], strlen(pull->options[i]));
 		free(pull->options[i]);
+	}
 	free((void *)pull->options);
 	*pull = (struct proto_pull){};
 }

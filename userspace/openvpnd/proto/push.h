@@ -7,6 +7,7 @@
 
 #define PROTO_MAX_PUSH_OPTION	255	/* characters that we send in one */
 #define PROTO_MAX_PUSH_OPTIONS	16384	/* that we send or take */
+#define PROTO_MAX_PUSH_BYTES	(4 << 20)	/* that we take, in all */
 
 /* NULL if @option can be pushed, else what is wrong with it. */
 const char *proto_push_check(const char *option);
@@ -19,6 +20,7 @@ int proto_push_send(struct proto_session *session, const char *const *options,
 struct proto_pull {
 	char **options;		/* each a line in the syntax of a config file */
 	size_t count;
+	size_t bytes;
 };
 
 /*
