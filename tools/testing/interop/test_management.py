@@ -131,24 +131,24 @@ async def management_password(lab, program):
     assert not server.process.count("sesam")
 
 
-async def log_in(session, password, need=""):
+async def log_in(session, password, need="", name="bob"):
     await session.notice(f">PASSWORD:Need 'Auth' username/password{need}")
     await session.expect(
         "username Other x",
         "ERROR: username of type 'Other' entered, but we need one of type 'Auth'",
     )
-    for part, text in ("username", "bob"), ("password", password):
+    for part, text in ("username", name), ("password", password):
         await session.expect(
             f'{part} "Auth" "{text}"',
             f"SUCCESS: 'Auth' {part} entered, but not yet verified",
         )
 
 
-async def managed_login(lab, pair, client):
+async def managed_login(lab, pair, client, server=""):
     tunnel = await prepare(
         lab,
         pair,
-        server=f"{managed(lab)}; management-client-auth",
+        server=f"{managed(lab)}; management-client-auth; {server}",
         client=f"{managed(lab, 'client')}; management-query-passwords; auth-user-pass;"
         f"auth-retry interact; connect-retry 1; {client}",
     )
@@ -205,6 +205,23 @@ async def management_decides_who_gets_in(lab, pair):
     await user.ask("signal SIGTERM")
     await judge.notice(f">CLIENT:DISCONNECT,{cid}")
     assert int((await judge.environment())["bytes_received"]) > 0
+
+
+@cases(first=["login", "rekey"], plane="tun")
+async def user_name_is_fixed_once_given(lab, first):
+    tunnel, judge, user = await managed_login(
+        lab, ITSELF, "reneg-sec 2", "auth-user-pass-optional"
+    )
+    for name in ["alice"] if first == "login" else ["", "alice"]:
+        await log_in(user, "pw", name=name)
+        login = await judge.notice(r">CLIENT:(?:CONNECT|REAUTH),(\d+),(\d+)")
+        assert (await judge.environment())["username"] == name
+        await user.ask("forget-passwords")
+        await judge.ask(f"client-auth-nt {login[1]} {login[2]}")
+
+    await log_in(user, "pw", name="bob")
+    await tunnel.server.process.expect("disconnected: .* changed its user name")
+    assert (await judge.notice(r">CLIENT:(REAUTH|DISCONNECT),.*"))[1] == "DISCONNECT"
 
 
 @cases(plane="tun")

@@ -92,7 +92,8 @@ static void update_watch(struct stream *stream)
 	watch_set(stream->watch, (busy ? UV_WRITABLE : 0) | (reading ? UV_READABLE : 0));
 }
 
-static void send_some(struct stream *stream)
+/* Returns whether the socket took any. */
+static bool send_some(struct stream *stream)
 {
 	struct iovec parts[CHUNKS_PER_SEND];
 	struct msghdr message = { .msg_iov = parts };
@@ -100,7 +101,7 @@ static void send_some(struct stream *stream)
 	ssize_t sent;
 
 	if (!chunk || stream->aborted)
-		return;
+		return false;
 	for (; chunk && message.msg_iovlen < CHUNKS_PER_SEND; chunk = chunk->next)
 		parts[message.msg_iovlen++] = (struct iovec){
 			chunk->data + chunk->sent, chunk->len - chunk->sent
@@ -108,6 +109,8 @@ static void send_some(struct stream *stream)
 	sent = sendmsg(stream->fd, &message, MSG_NOSIGNAL);
 	if (sent < 0 && errno != EAGAIN && errno != EINTR)
 		stream_abort(stream);
+	if (sent <= 0)
+		return false;
 
 	while (sent > 0 && stream->output) {
 		size_t part = MIN((size_t)sent, stream->output->len - stream->output->sent);
@@ -118,6 +121,7 @@ static void send_some(struct stream *stream)
 		if (stream->output->sent == stream->output->len)
 			drop_chunk(stream);
 	}
+	return true;
 }
 
 static void receive_some(struct stream *stream)
@@ -170,7 +174,9 @@ static void on_ready(void *arg)
 	if (takes_lines(stream))
 		receive_some(stream);
 	take_lines(stream);
-	send_some(stream);
+	/* One turn of the loop can add many more chunks than one send takes. */
+	while (send_some(stream))
+		;
 	if (stream->aborted || (stream->finishing && !stream->backlog))
 		destroy(stream);
 	else
