@@ -13,12 +13,13 @@ from pathlib import Path
 import traffic
 from cases import cases
 from lab import Host, until, waiting_for
-from office import Office
+from office import Office, start_crowd
 from programs import SETUP
 from tunnel import PORT, End
 
 MAX_WAITING = 1024
 MAX_ANSWERS = 100
+STRANGERS_HOOKS = 48
 FLOOD = 3 * MAX_WAITING
 CLIENT_RESET, CONTROL = 7 << 3, 4 << 3
 # The start of a ClientHello that is never finished.
@@ -105,6 +106,34 @@ async def flood_is_bounded_and_keeps_nobody_out(lab, proto):
     descriptors = list(Path(f"/proc/{server.process.pid}/fd").iterdir())
     assert len(descriptors) < MAX_WAITING + 100
     assert server.process.count("refused") < FLOOD / 10
+
+
+@cases()
+async def flood_of_slow_logins_holds_up_no_rekey(lab):
+    office = Office(lab)
+    office.write(
+        "check",
+        '#!/bin/sh;[ "$common_name" = client1 ] && exit 0;echo >>@/stuck;'
+        "exec >&- 2>&-;while [ -e @/stuck ];do sleep 1;done",
+    ).chmod(0o755)
+    stuck = office.folder / "stuck"
+    stuck.touch()
+    lab.resources.callback(stuck.unlink)
+    server = await office.start(
+        "auth-user-pass-verify @/check via-env; auth-user-pass-optional;"
+        "script-timeout 600; hand-window 600"
+    )
+    connected = await office.admit("client1", "reneg-sec 2")
+    for _ in range(5):
+        start_crowd(server, "client2").write("connect 16\n")
+
+    async def hooks_are_taken() -> bool:
+        return stuck.stat().st_size >= STRANGERS_HOOKS
+
+    await until("the logins to take their share of hooks", hooks_are_taken)
+    await server.await_rekeys(3)
+    assert stuck.stat().st_size == STRANGERS_HOOKS
+    await traffic.reach(connected.host, office.host, server.address)
 
 
 @cases()

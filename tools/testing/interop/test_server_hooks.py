@@ -191,6 +191,24 @@ async def one_who_leaves_during_its_connect_hook_is_seen_off(lab):
 
 
 @cases()
+async def clients_that_left_do_not_pile_up_behind_their_hooks(lab):
+    office = Office(lab)
+    office.script("disconnect", "while [ -d @/ ] && [ ! -e @/go ]; do sleep 0.1; done")
+    server = await office.start(
+        "proto tcp; duplicate-cn; max-clients 1; client-disconnect @/disconnect"
+    )
+    for number in 1, 2:
+        client = await office.admit("client1", "proto tcp")
+        await client.process.stop(signal.SIGKILL)
+        await office.await_calls("disconnect", number)
+
+    client = await office.call("client1", "proto tcp")
+    await server.process.expect("refused: too many clients that left")
+    office.write("go", "")
+    await join(server, client)
+
+
+@cases()
 async def learn_address_may_refuse(lab):
     office = Office(lab)
     office.write(

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#include <utlist.h>
 
 #include "client/client.h"
 #include "config/textfile.h"
@@ -422,6 +423,30 @@ static void idle_streams_are_bounded_and_keep_nobody_out(void **state __always_u
 		close(idle[i]);
 }
 
+static void a_certificate_protects_only_a_share_of_one_host(void **state __always_unused)
+{
+	static struct connection connections[SERVER_HOST_SHARE + 2];
+	static struct visitor visitors[COUNT_OF(connections)];
+	const struct path flooder = { .remote.v4 = { AF_INET, 0, { htonl(0xc0000201) } } };
+	struct visitor *waiting = NULL;
+
+	for (size_t i = 0; i < COUNT_OF(visitors); i++) {
+		/* The first is a stranger from elsewhere. */
+		if (i)
+			assert_ptr_equal(room_choose_victim(waiting, &flooder), &visitors[0]);
+		connections[i] = (struct connection){
+			.state = CONNECTION_OPEN,
+			.path = flooder,
+			.authenticated = i,
+			.identity.subject = "CN=a",
+		};
+		connections[0].path.remote.v4.sin_addr.s_addr = htonl(0xc0000202);
+		visitors[i].connection = &connections[i];
+		DL_APPEND(waiting, &visitors[i]);
+	}
+	assert_ptr_equal(room_choose_victim(waiting, &flooder), &visitors[1]);
+}
+
 static void a_stream_is_taken_a_whole_record_at_a_time(void **state __always_unused)
 {
 	struct transport *stream;
@@ -479,6 +504,27 @@ static void no_token_is_made_for_a_name_that_is_only_claimed(void **state __alwa
 	}
 }
 
+static void a_token_of_the_empty_name_does_not_shed_a_name(void **state __always_unused)
+{
+	struct proto_hello hello = { .username = "bob", .password = "secret" };
+	struct token_option nameless;
+	struct visitor *visitor;
+
+	start_server(MANAGED "auth-gen-token 0 600 external-auth");
+	visitor = await_login();
+	assert_true(roster_allow(&server->roster, visitor->id, 1, NULL));
+	run_until(visitor->pushed);
+	assert_true(token_issue(visitor, &nameless));
+	login_check(visitor, &hello, true);
+	assert_true(roster_allow(&server->roster, visitor->id, 2, NULL));
+
+	hello.password = nameless.text + strlen("auth-token ");
+	login_check(visitor, &hello, true);
+	assert_int_equal(visitor->token_state, PROTO_TOKEN_INVALID);
+	assert_true(roster_allow(&server->roster, visitor->id, 3, NULL));
+	assert_string_equal(visitor->username, "bob");
+}
+
 static void count_responses(void *count, const struct roster_notice *notice)
 {
 	*(unsigned int *)count += notice->event == ROSTER_CR_RESPONSE;
@@ -516,8 +562,10 @@ int main(void)
 		ROLE_TEST(a_client_comes_back_by_itself),
 		ROLE_TEST(a_client_moves_on_from_a_silent_remote),
 		ROLE_TEST(idle_streams_are_bounded_and_keep_nobody_out),
+		cmocka_unit_test(a_certificate_protects_only_a_share_of_one_host),
 		ROLE_TEST(a_stream_is_taken_a_whole_record_at_a_time),
 		ROLE_TEST(no_token_is_made_for_a_name_that_is_only_claimed),
+		ROLE_TEST(a_token_of_the_empty_name_does_not_shed_a_name),
 		ROLE_TEST(each_challenge_takes_one_response),
 	};
 

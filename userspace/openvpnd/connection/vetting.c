@@ -63,6 +63,7 @@ void vet_metadata(void *owner, const struct proto_metadata *metadata)
 	struct hook_spec spec = {
 		.type = "tls-crypt-v2-verify",
 		.command = &config->tls_crypt_v2_verify,
+		.for_stranger = true,
 		.done = metadata_judged,
 		.arg = connection,
 	};
@@ -115,6 +116,7 @@ static struct hook *start_tls_verify(struct connection *connection, const X509 *
 		.command = &config->tls_verify,
 		.args = { depth, subject },
 		.env = env,
+		.for_stranger = !connection->authenticated,
 		.done = certificate_judged,
 		.arg = connection,
 	};

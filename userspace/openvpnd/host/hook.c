@@ -19,6 +19,7 @@ enum hook_state {
 
 struct hook {
 	struct hook *prev, *next;
+	struct hook **queue;
 	enum hook_state state;
 	uv_loop_t *loop;
 	uv_process_t process;
@@ -34,7 +35,7 @@ struct hook {
 };
 
 /* The limit on children is the whole process's. */
-static struct hook *queue;
+static struct hook *queue, *strangers_queue;
 static unsigned int running, security, default_seconds;
 
 void hooks_configure(const struct config *config)
@@ -45,7 +46,7 @@ void hooks_configure(const struct config *config)
 
 bool hooks_pending(void)
 {
-	return running || queue;
+	return running || queue || strangers_queue;
 }
 
 static void free_closed(uv_handle_t *handle)
@@ -148,12 +149,19 @@ static const char *spawn(struct hook *hook)
 	return err ? uv_strerror(err) : NULL;
 }
 
+static struct hook *next_to_start(void)
+{
+	if (queue)
+		return running < HOOK_MAX_RUNNING ? queue : NULL;
+	return running < HOOK_MAX_FOR_STRANGERS ? strangers_queue : NULL;
+}
+
 static void start_queued(void)
 {
-	while (queue && running < HOOK_MAX_RUNNING) {
-		struct hook *hook = queue;
+	struct hook *hook;
 
-		DL_DELETE(queue, hook);
+	while ((hook = next_to_start())) {
+		DL_DELETE(*hook->queue, hook);
 		running++;
 		hook->problem = spawn(hook);
 		hook->state = hook->problem ? HOOK_UNSTARTED : HOOK_RUNNING;
@@ -207,7 +215,8 @@ struct hook *hook_start(uv_loop_t *loop, const struct hook_spec *spec)
 	if (security < SECURITY_PASSWORDS)
 		env_unset(hook->env, "password");
 
-	DL_APPEND(queue, hook);
+	hook->queue = spec->for_stranger ? &strangers_queue : &queue;
+	DL_APPEND(*hook->queue, hook);
 	start_queued();
 	return hook;
 }
@@ -223,7 +232,7 @@ void hook_cancel(struct hook *hook)
 		return;
 	hook->done = ignore_outcome;
 	if (hook->state == HOOK_QUEUED) {
-		DL_DELETE(queue, hook);
+		DL_DELETE(*hook->queue, hook);
 		hook_free(hook);
 	}
 }

@@ -2,7 +2,8 @@
 /*
  * Runs the administrator's programs, without a shell and without waiting. Each
  * gets a process group, which is killed if the program outlasts its time limit.
- * Beyond HOOK_MAX_RUNNING they queue, and start in the order they came.
+ * Beyond HOOK_MAX_RUNNING they queue, and start in the order they came. Those
+ * that a stranger can cause queue sooner, and so hold up no connected client.
  */
 #ifndef OPENVPND_HOST_HOOK_H
 #define OPENVPND_HOST_HOOK_H
@@ -14,6 +15,7 @@
 #include "host/tempfile.h"
 
 #define HOOK_MAX_RUNNING	64
+#define HOOK_MAX_FOR_STRANGERS	48
 #define HOOK_MAX_ARGS		8
 #define HOOK_MAX_FILES		4
 
@@ -31,6 +33,7 @@ struct hook_spec {
 	const struct env *env;
 	struct tempfile *files[HOOK_MAX_FILES];	/* held until it has ended */
 	unsigned int seconds;			/* 0 means script-timeout */
+	bool for_stranger;			/* of a peer that is not in yet */
 	hook_fn done;				/* if NULL, a failure is logged */
 	void *arg;
 };

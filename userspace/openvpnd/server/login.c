@@ -119,6 +119,7 @@ static bool run_hook(struct visitor *visitor)
 	struct hook_spec spec = {
 		.type = "user-pass-verify",
 		.command = &config->auth_user_pass_verify,
+		.for_stranger = !login->rekey,
 		.done = hook_done,
 	};
 	struct env *env;
@@ -323,6 +324,7 @@ static void run_responder(struct visitor *visitor, const char *response)
 		.type = "client-crresponse",
 		.command = &daemon->config->client_crresponse,
 		.files = { file },
+		.for_stranger = !visitor->login.rekey,
 		.done = responder_done,
 		.arg = visitor,
 	};

@@ -12,6 +12,8 @@
 
 /* Connections that have not been admitted yet, or not any more. */
 #define SERVER_MAX_WAITING 1024
+/* How many of them from one host a certificate protects. */
+#define SERVER_HOST_SHARE 128
 
 /* Over UDP, a control packet belongs to the visitor with both of these. */
 struct visitor_key {
@@ -119,6 +121,7 @@ struct server {
 	/* Each visitor is on one list, oldest first. */
 	struct visitor *waiting, *admitted;
 	struct visitor *leaving;	/* without a connection */
+	unsigned int leaving_count;
 	struct timer *sweeper;		/* frees those */
 	unsigned int visitors;
 	unsigned int most_visitors;	/* since memory was last given back */
@@ -157,6 +160,9 @@ void visitor_unclaim(struct visitor *visitor, enum claim_kind kind);
 bool visitor_poll(struct visitor *visitor, struct sequence *sequence);
 /* From the end of its login until it is freed. */
 const char *visitor_name(const struct visitor *visitor);
+
+/* room.c. NULL if all are about to go anyway. */
+struct visitor *room_choose_victim(struct visitor *waiting, const struct path *newcomer);
 
 /* login.c */
 bool login_is_required(const struct config *config);

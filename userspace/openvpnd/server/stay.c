@@ -86,6 +86,10 @@ static bool take_seat(struct visitor *visitor)
 		stay_turn_away(visitor, "the server is full (max-clients)");
 		return true;
 	}
+	if (server->leaving_count > visitor->config->max_clients) {
+		stay_turn_away(visitor, "too many clients that left still wait for their hooks");
+		return true;
+	}
 	server->seats_taken++;
 	visitor->seated = true;
 	visitor->peer_id = take_peer_id(server);

@@ -211,6 +211,7 @@ void visitors_sweep(void *arg)
 	DL_FOREACH_SAFE(server->leaving, visitor, next) {
 		if (visitor->departed) {
 			DL_DELETE(server->leaving, visitor);
+			server->leaving_count--;
 			visitor_free(visitor);
 		}
 	}
@@ -226,10 +227,12 @@ static void visitor_released(void *owner)
 	stop_waiting(visitor);
 	transport_close(visitor->stream);
 	visitor->connection = NULL;
-	if (visitor->departed)
+	if (visitor->departed) {
 		visitor_free(visitor);
-	else
+	} else {
 		DL_APPEND(server->leaving, visitor);
+		server->leaving_count++;
+	}
 	server_stop_if_done(server);
 }
 
@@ -279,43 +282,10 @@ static const struct transport_events stream_events = {
 	.failed = stream_failed,
 };
 
-/* Who gives way when too many wait, the most dispensable first. */
-enum standing {
-	STANDING_CLOSED,
-	STANDING_SAME_HOST,	/* a host that has some waiting pays with its own */
-	STANDING_UNKNOWN,
-	STANDING_AUTHENTICATED,
-	STANDING_NONE,
-};
-
-static enum standing standing_of(const struct connection *connection,
-				 const struct path *newcomer)
-{
-	if (connection->state == CONNECTION_FINISHED)
-		return STANDING_NONE;
-	if (connection->state == CONNECTION_LINGERING)
-		return STANDING_CLOSED;
-	if (connection->authenticated && *connection->identity.subject)
-		return STANDING_AUTHENTICATED;
-	if (!endpoint_compare_hosts(&connection->path.remote, &newcomer->remote))
-		return STANDING_SAME_HOST;
-	return STANDING_UNKNOWN;
-}
-
-/* Among equals the oldest, since a handshake that is going anywhere is soon over. */
 static void make_room(struct server *server, const struct path *newcomer)
 {
-	struct visitor *visitor, *victim = NULL;
-	enum standing lowest = STANDING_NONE;
+	struct visitor *victim = room_choose_victim(server->waiting, newcomer);
 
-	DL_FOREACH(server->waiting, visitor) {
-		enum standing standing = standing_of(visitor->connection, newcomer);
-
-		if (standing < lowest) {
-			lowest = standing;
-			victim = visitor;
-		}
-	}
 	if (victim) {
 		victim->failure = ROSTER_FAILURE_OVERLOAD;
 		connection_abort(victim->connection, "too many handshakes are unfinished");
