@@ -11,9 +11,9 @@ import traffic
 from cases import cases
 from lab import LIBC, SLOWDOWN, Process, until, waiting_for
 from management import managed, session_of
-from office import Office
-from programs import BUILD, OURS, PKI, SETUP
-from tunnel import AS_CLIENT, DEVICE, PORT, READY, End, join, prepare
+from office import Office, start_crowd
+from programs import OURS, SETUP
+from tunnel import AS_CLIENT, DEVICE, READY, join, prepare
 
 SYS_PIDFD_GETFD = 438
 COUNTING = "duplicate-cn; client-disconnect @/bye"
@@ -29,13 +29,6 @@ async def start_counting(lab, options=""):
 
 def gone(office: Office) -> list[str]:
     return (office.folder / "gone").read_text().split()
-
-
-def start_crowd(server: End) -> Process:
-    """Its clients send no keepalives."""
-    files = "ca.crt", "client1.crt", "client1.key"
-    crowd = str(BUILD / "ovpn-crowd"), "127.0.0.1", str(PORT), *files
-    return server.host.spawn(*crowd, name="crowd", cwd=PKI)
 
 
 async def command(crowd: Process, line: str) -> None:

@@ -142,8 +142,8 @@ async def teardown_under_load(lab, pair, proto, how):
 
 
 @cases(pair=BOTH_ROLES, how=WAYS_DOWN, long=True)
-async def teardown_ten_times(lab, pair, how):
-    for turn in range(10):
+async def teardown_again_and_again(lab, pair, how):
+    for turn in range(25):
         proto = "tcp4" if turn % 2 else "udp4"
         await tear_down(await connect(lab, pair, proto=proto), how)
 
