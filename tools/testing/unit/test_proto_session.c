@@ -2,6 +2,7 @@
 #include <openssl/ssl.h>
 #include <stdlib.h>
 
+#include "proto/session_private.h"
 #include "proto_rig.h"
 
 static void connects_with_each_wrapping_version_and_transport(void **state)
@@ -197,6 +198,26 @@ static void unfit_messages_are_not_passed_on(void **state)
 	proto_session_send(rig->server.session, "INFO,a\nforged line", rig->now);
 	rig_run(rig, SECOND);
 	assert_int_equal(rig->client.messages, before);
+}
+
+static void message_past_the_limit_ends_the_session(void **state)
+{
+	static char text[16384 + 2];
+	struct rig *rig = *state;
+	struct proto_cause cause;
+
+	rig_connect(rig);
+	for (size_t len = 16384; len <= 16385; len++) {
+		unsigned int before = rig->client.messages;
+
+		memset(text, 'x', len);
+		assert_int_equal(channel_write(rig->server.session->channel, text, len + 1,
+					       &cause), 0);
+		assert_int_equal(proto_session_send(rig->server.session, "INFO,a", rig->now), 0);
+		rig_run(rig, SECOND);
+		assert_int_equal(rig->client.messages - before, len == 16384 ? 2 : 0);
+	}
+	assert_contains(rig->client.end_cause.text, "more than 16384 bytes");
 }
 
 static void assert_refused(struct rig *rig, struct rig_end *judge,
@@ -547,6 +568,7 @@ int main(void)
 		rig_test(wear_of_a_replaced_key_starts_no_rekey),
 		rig_test(message_outlives_a_rekey),
 		rig_test(unfit_messages_are_not_passed_on),
+		rig_test(message_past_the_limit_ends_the_session),
 		rig_test(bad_certificates_are_refused),
 		rig_test(tls_version_below_the_minimum_is_refused),
 		rig_test(common_name_is_text_without_control_characters),

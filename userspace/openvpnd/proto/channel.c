@@ -5,6 +5,8 @@
 #include <openssl/ssl.h>
 #include <string.h>
 
+#include "util/macros.h"
+
 /* Of a message that has not ended yet, and of output that cannot leave. */
 #define MAX_PLAINTEXT	16384
 #define MAX_BACKLOG	(256 * 1024)
@@ -123,7 +125,7 @@ int channel_read(struct channel *channel, struct proto_cause *cause)
 		return proto_fail(cause, "the peer sends, but acknowledges nothing");
 
 	ERR_clear_error();
-	if (!SSL_read_ex(channel->ssl, record, sizeof(record), &len))
+	if (!SSL_read_ex(channel->ssl, record, MIN(sizeof(record), MAX_PLAINTEXT + 1 - had), &len))
 		return explain_pause(channel, 0, cause);
 
 	grown = BUF_MEM_grow_clean(plaintext, had + len);
