@@ -199,11 +199,23 @@ async def crl_must_itself_be_valid(lab, fault):
     await refused(await prepare(lab, AS_SERVER, ours=option), complaint)
 
 
-@cases()
-async def crl_for_some_reasons_only_still_revokes(lab):
-    reasons = frozenset([x509.ReasonFlags.key_compromise])
-    scope = x509.IssuingDistributionPoint(None, None, *[False] * 2, reasons, False, False)
-    (lab.folder / "crl.pem").write_bytes(crl("client1", scope=scope))
+def crl_for_stolen_keys(*revoked):
+    scope = x509.IssuingDistributionPoint(
+        full_name=None,
+        relative_name=None,
+        only_contains_user_certs=False,
+        only_contains_ca_certs=False,
+        only_some_reasons=frozenset([x509.ReasonFlags.key_compromise]),
+        indirect_crl=False,
+        only_contains_attribute_certs=False,
+    )
+    return crl(*revoked, scope=scope)
+
+
+@cases(beside=["nothing", "a-full-one"])
+async def crl_for_some_reasons_only_still_revokes(lab, beside):
+    full = b"" if beside == "nothing" else crl()
+    (lab.folder / "crl.pem").write_bytes(full + crl_for_stolen_keys("client1"))
     option = f"crl-verify {lab.folder}/crl.pem"
     await refused(await prepare(lab, AS_SERVER, ours=option), "has been revoked")
 
@@ -241,12 +253,13 @@ async def chain_through_extra_certs(lab, middle):
         await refused(tunnel, "for its issuer 'CN=middle': it has been revoked")
 
 
-@cases()
-async def capath_with_a_crl(lab):
+@cases(scope=["full", "some-reasons"])
+async def capath_with_a_crl(lab, scope):
     folder = lab.folder / "trusted"
     folder.mkdir()
     (folder / "ca.pem").write_bytes((PKI / "ca.crt").read_bytes())
-    (folder / "ca.crl").write_bytes(crl("client2"))
+    make_crl = crl if scope == "full" else crl_for_stolen_keys
+    (folder / "ca.crl").write_bytes(make_crl("client2"))
     tunnel = await prepare(lab, AS_SERVER, ours=f"capath {folder}")
     await tunnel.server.host.run("openssl", "rehash", str(folder))
     leave_out(tunnel.server, "ca")

@@ -153,36 +153,50 @@ static const char *explain(const struct proto_tls *tls, int error)
 }
 
 /* Takes the lists at their word, which can only keep a peer out. */
-static bool is_revoked(X509 *cert, STACK_OF(X509_CRL) *crls)
+static bool is_revoked(X509 *cert, STACK_OF(X509_CRL) *crls, bool only_scoped)
 {
 	X509_REVOKED *entry;
 
-	for (int i = 0; i < sk_X509_CRL_num(crls); i++)
-		if (X509_CRL_get0_by_cert(sk_X509_CRL_value(crls, i), &entry, cert) == 1)
+	for (int i = 0; i < sk_X509_CRL_num(crls); i++) {
+		X509_CRL *crl = sk_X509_CRL_value(crls, i);
+
+		if (only_scoped &&
+		    X509_CRL_get_ext_by_NID(crl, NID_issuing_distribution_point, -1) < 0)
+			continue;
+		if (X509_CRL_get0_by_cert(crl, &entry, cert) == 1)
 			return true;
+	}
 	return false;
 }
 
-struct revocation {
-	STACK_OF(X509_CRL) *crls;
-	bool uncovered;
-};
+/* OpenSSL passes over a CRL whose scope it cannot use. */
+static X509 *find_revoked_in_scope(X509_STORE_CTX *store, STACK_OF(X509_CRL) *crls,
+				   bool has_capath)
+{
+	STACK_OF(X509) *chain = X509_STORE_CTX_get0_chain(store);
 
-/*
- * As in OpenVPN, a CA need not have a CRL. OpenSSL also reports none where it
- * cannot use the scope of the one that there is.
- */
+	for (int i = 0; i < sk_X509_num(chain); i++) {
+		X509 *cert = sk_X509_value(chain, i);
+		STACK_OF(X509_CRL) *filed = NULL;
+		bool revoked;
+
+		if (has_capath)
+			filed = X509_STORE_CTX_get1_crls(store, X509_get_issuer_name(cert));
+		revoked = is_revoked(cert, crls, true) || is_revoked(cert, filed, true);
+		sk_X509_CRL_pop_free(filed, X509_CRL_free);
+		if (revoked)
+			return cert;
+	}
+	return NULL;
+}
+
+/* As in OpenVPN, a CA need not have a CRL. */
 static int excuse_missing_crl(int good, X509_STORE_CTX *store)
 {
-	struct revocation *revocation = X509_STORE_CTX_get_app_data(store);
-
 	if (good || X509_STORE_CTX_get_error(store) != X509_V_ERR_UNABLE_TO_GET_CRL)
 		return good;
-	if (is_revoked(X509_STORE_CTX_get_current_cert(store), revocation->crls)) {
-		X509_STORE_CTX_set_error(store, X509_V_ERR_CERT_REVOKED);
-		return 0;
-	}
-	revocation->uncovered |= !X509_STORE_CTX_get_error_depth(store);
+	if (!X509_STORE_CTX_get_error_depth(store))
+		*(bool *)X509_STORE_CTX_get_app_data(store) = true;
 	X509_STORE_CTX_set_error(store, X509_V_OK);
 	return 1;
 }
@@ -191,7 +205,8 @@ static int verify(const struct proto_tls *tls, X509_STORE_CTX *store,
 		  STACK_OF(X509_CRL) *crls, struct proto_cause *cause)
 {
 	X509 *leaf = X509_STORE_CTX_get0_cert(store);
-	struct revocation revocation = { .crls = crls };
+	bool uncovered = false;
+	X509 *revoked;
 
 	if (crls || tls->has_capath)
 		X509_STORE_CTX_set_flags(store, X509_V_FLAG_CRL_CHECK |
@@ -200,16 +215,19 @@ static int verify(const struct proto_tls *tls, X509_STORE_CTX *store,
 	X509_STORE_CTX_set_verify_cb(store, excuse_missing_crl);
 
 	/* With no CA there is no key to check a CRL by. */
-	if (!tls->has_ca && is_revoked(leaf, crls))
+	if (!tls->has_ca && is_revoked(leaf, crls, false))
 		return proto_cert_refuse(cause, leaf, NULL, REVOKED);
-	if (tls->has_ca && (!X509_STORE_CTX_set_app_data(store, &revocation) ||
+	if (tls->has_ca && (!X509_STORE_CTX_set_app_data(store, &uncovered) ||
 			    X509_verify_cert(store) != 1))
 		return proto_cert_refuse(cause, leaf,
 					 X509_STORE_CTX_get_current_cert(store),
 					 explain(tls, X509_STORE_CTX_get_error(store)));
+	revoked = find_revoked_in_scope(store, crls, tls->has_capath);
+	if (revoked)
+		return proto_cert_refuse(cause, leaf, revoked, REVOKED);
 	if (check_leaf(&tls->peer, leaf, cause))
 		return -1;
-	return revocation.uncovered && crls;
+	return uncovered && crls;
 }
 
 int tls_verify_handshake(X509_STORE_CTX *store, void *tls)
