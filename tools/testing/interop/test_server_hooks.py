@@ -209,6 +209,25 @@ async def clients_that_left_do_not_pile_up_behind_their_hooks(lab):
 
 
 @cases()
+async def one_who_is_refused_for_waiting_hooks_displaces_nobody(lab):
+    office = Office(lab)
+    office.script("disconnect", "while [ -d @/ ] && [ ! -e @/go ]; do sleep 0.1; done")
+    server = await office.start(
+        "proto tcp; max-clients 2; client-disconnect @/disconnect"
+    )
+    first = await office.admit("client1", "proto tcp")
+    for number in 1, 2, 3:
+        client = await office.admit(f"client{number + 1}", "proto tcp")
+        await client.process.stop(signal.SIGKILL)
+        await office.await_calls("disconnect", number)
+
+    await office.call("client1", "proto tcp")
+    await server.process.expect("refused: too many clients that left")
+    await traffic.reach(first.host, office.host, "10.8.0.1")
+    office.write("go", "")
+
+
+@cases()
 async def learn_address_may_refuse(lab):
     office = Office(lab)
     office.write(

@@ -423,28 +423,35 @@ static void idle_streams_are_bounded_and_keep_nobody_out(void **state __always_u
 		close(idle[i]);
 }
 
+static struct path path_from(uint32_t host)
+{
+	return (struct path){ .remote.v4 = { .sin_family = AF_INET, .sin_addr.s_addr = host } };
+}
+
 static void a_certificate_protects_only_a_share_of_one_host(void **state __always_unused)
 {
-	static struct connection connections[SERVER_HOST_SHARE + 2];
-	static struct visitor visitors[COUNT_OF(connections)];
-	const struct path flooder = { .remote.v4 = { AF_INET, 0, { htonl(0xc0000201) } } };
+	const struct path stranger = path_from(1), hoarder = path_from(2), third = path_from(3);
+	struct connection *connections = calloc(SERVER_HOST_SHARE + 2, sizeof(*connections));
+	struct visitor *visitors = calloc(SERVER_HOST_SHARE + 2, sizeof(*visitors));
 	struct visitor *waiting = NULL;
 
-	for (size_t i = 0; i < COUNT_OF(visitors); i++) {
-		/* The first is a stranger from elsewhere. */
-		if (i)
-			assert_ptr_equal(room_choose_victim(waiting, &flooder), &visitors[0]);
+	assert_true(connections && visitors);
+	for (size_t i = 0; i < SERVER_HOST_SHARE + 2; i++) {
+		struct visitor *victim = &visitors[i > SERVER_HOST_SHARE ? i : 0];
+
 		connections[i] = (struct connection){
 			.state = CONNECTION_OPEN,
-			.path = flooder,
+			.path = i ? hoarder : stranger,
 			.authenticated = i,
 			.identity.subject = "CN=a",
 		};
-		connections[0].path.remote.v4.sin_addr.s_addr = htonl(0xc0000202);
 		visitors[i].connection = &connections[i];
 		DL_APPEND(waiting, &visitors[i]);
+		assert_ptr_equal(room_choose_victim(waiting, &hoarder), victim);
+		assert_ptr_equal(room_choose_victim(waiting, &third), victim);
 	}
-	assert_ptr_equal(room_choose_victim(waiting, &flooder), &visitors[1]);
+	free(connections);
+	free(visitors);
 }
 
 static void a_stream_is_taken_a_whole_record_at_a_time(void **state __always_unused)
@@ -525,6 +532,29 @@ static void a_token_of_the_empty_name_does_not_shed_a_name(void **state __always
 	assert_string_equal(visitor->username, "bob");
 }
 
+static void a_token_of_the_empty_name_meets_own_limits(void **state __always_unused)
+{
+	struct proto_hello hello = { .username = "bob" };
+	struct token_option nameless;
+	struct visitor *visitor;
+
+	start_server(MANAGED "auth-gen-token 0 600 external-auth");
+	visitor = await_login();
+	assert_true(roster_allow(&server->roster, visitor->id, 1, NULL));
+	run_until(visitor->pushed);
+	assert_true(token_issue(visitor, &nameless));
+	hello.password = nameless.text + strlen("auth-token ");
+	login_check(visitor, &hello, true);
+	assert_int_equal(visitor->token_state, PROTO_TOKEN_VALID_EMPTY_USER);
+
+	visitor->token.started -= 100;
+	for (int expired = 0; expired <= 1; expired++) {
+		visitor->config->auth_token_lifetime = expired ? 50 : 500;
+		token_apply_own_limits(visitor);
+		assert_int_equal(visitor->gone, expired);
+	}
+}
+
 static void count_responses(void *count, const struct roster_notice *notice)
 {
 	*(unsigned int *)count += notice->event == ROSTER_CR_RESPONSE;
@@ -566,6 +596,7 @@ int main(void)
 		ROLE_TEST(a_stream_is_taken_a_whole_record_at_a_time),
 		ROLE_TEST(no_token_is_made_for_a_name_that_is_only_claimed),
 		ROLE_TEST(a_token_of_the_empty_name_does_not_shed_a_name),
+		ROLE_TEST(a_token_of_the_empty_name_meets_own_limits),
 		ROLE_TEST(each_challenge_takes_one_response),
 	};
 

@@ -39,6 +39,13 @@ static bool try_terms(struct visitor *visitor)
 	return true;
 }
 
+static bool check_departures(struct visitor *visitor)
+{
+	if (visitor->server->leaving_count > visitor->config->max_clients)
+		stay_turn_away(visitor, "too many clients that left still wait for their hooks");
+	return true;
+}
+
 /* Told nothing: two clients with one certificate would take turns at once. */
 static bool replace_predecessors(struct visitor *visitor)
 {
@@ -84,10 +91,6 @@ static bool take_seat(struct visitor *visitor)
 
 	if (server->seats_taken >= MIN(visitor->config->max_clients, OVPN_MAX_PEERS)) {
 		stay_turn_away(visitor, "the server is full (max-clients)");
-		return true;
-	}
-	if (server->leaving_count > visitor->config->max_clients) {
-		stay_turn_away(visitor, "too many clients that left still wait for their hooks");
 		return true;
 	}
 	server->seats_taken++;
@@ -159,6 +162,7 @@ static const step_fn arrival[] = {
 	profile_read,
 	token_apply_own_limits,
 	try_terms,
+	check_departures,
 	replace_predecessors,
 	take_seat,
 	address_choose,		/* for the hook to see */

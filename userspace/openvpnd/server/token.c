@@ -73,7 +73,8 @@ bool token_apply_own_limits(struct visitor *visitor)
 	bool judge_was_skipped = visitor->config->auth_token_external &&
 				 !visitor->server->daemon->config->auth_token_external;
 
-	if (visitor->token_state != PROTO_TOKEN_VALID)
+	if (visitor->token_state != PROTO_TOKEN_VALID &&
+	    visitor->token_state != PROTO_TOKEN_VALID_EMPTY_USER)
 		return true;
 	if (judge_was_skipped ||
 	    proto_token_has_expired(&visitor->token, limits_of(visitor), time(NULL)))
