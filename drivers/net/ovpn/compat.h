@@ -78,9 +78,9 @@
 #endif
 
 #ifdef OVPN_HAVE_RECVMSG_ADDR_LEN
-#define OVPN_RECVMSG_LAST_ARGS	int flags, int *addr_len
+#define OVPN_RECVMSG_FLAGS	flags, int *addr_len
 #else
-#define OVPN_RECVMSG_LAST_ARGS	int flags
+#define OVPN_RECVMSG_FLAGS	flags
 #endif
 
 #ifdef OVPN_HAVE_TUNNEL_CB_FLAGS

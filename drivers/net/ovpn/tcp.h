@@ -83,7 +83,7 @@ void ovpn_tcp_detach(struct ovpn_peer *peer);
 
 /* tcp_user.c: the socket, as its owner sees it. */
 __poll_t ovpn_tcp_poll(struct file *file, struct socket *sock, poll_table *wait);
-int ovpn_tcp_recvmsg(struct sock *sk, struct msghdr *msg, size_t len, OVPN_RECVMSG_LAST_ARGS);
+int ovpn_tcp_recvmsg(struct sock *sk, struct msghdr *msg, size_t len, int OVPN_RECVMSG_FLAGS);
 int ovpn_tcp_sendmsg(struct sock *sk, struct msghdr *msg, size_t len);
 
 /* tcp.c: the connection. */

@@ -75,7 +75,7 @@ static int ovpn_tcp_copy_record(struct ovpn_tcp *tcp, struct msghdr *msg,
 }
 
 /* Reads like a stream, but stops at the end of each record. */
-int ovpn_tcp_recvmsg(struct sock *sk, struct msghdr *msg, size_t len, OVPN_RECVMSG_LAST_ARGS)
+int ovpn_tcp_recvmsg(struct sock *sk, struct msghdr *msg, size_t len, int OVPN_RECVMSG_FLAGS)
 {
 	long timeout = sock_rcvtimeo(sk, flags & MSG_DONTWAIT);
 	struct ovpn_tcp *tcp = ovpn_tcp_of(sk);

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Each allocation of a request or a new link fails in turn, on kernels that can do that."""
+"""Each allocation of a request or a new link fails in turn, where a kernel can."""
 
 import errno
 import itertools
