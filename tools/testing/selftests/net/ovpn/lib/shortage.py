@@ -47,6 +47,17 @@ def within_module(folder: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def outside(folder: Path, function: str) -> Iterator[None]:
+    """Spares the allocations that have this function of the kernel on their stack."""
+    symbols = Path("/proc/kallsyms").read_text()
+    found = re.search(rf"(?m)^(\w+) T {function}\n(\w+) ", symbols)
+    assert found
+    span = {"reject-start": f"0x{found[1]}", "reject-end": f"0x{found[2]}"}
+    with settings(folder, {**span}):
+        yield
+
+
+@contextlib.contextmanager
 def at_random() -> Iterator[None]:
     """The module's objects and pages, in any context. It asks for few pages."""
     with contextlib.ExitStack() as stack:
@@ -54,6 +65,8 @@ def at_random() -> Iterator[None]:
         for folder, percent in (SLAB, 5), (PAGES, 30):
             stack.enter_context(counted(folder))
             stack.enter_context(within_module(folder))
+            # TCP does not try a FIN again, so that socket would pin its namespace.
+            stack.enter_context(outside(folder, "tcp_send_fin"))
             stack.enter_context(settings(folder, {"probability": percent}))
         yield
 
