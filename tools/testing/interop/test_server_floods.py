@@ -114,11 +114,11 @@ async def flood_of_slow_logins_holds_up_no_rekey(lab):
     office.write(
         "check",
         '#!/bin/sh;[ "$common_name" = client1 ] && exit 0;echo >>@/stuck;'
-        "exec >&- 2>&-;while [ -e @/stuck ];do sleep 1;done",
+        "exec >&- 2>&-;while [ -e @/hold ];do sleep 1;done",
     ).chmod(0o755)
-    stuck = office.folder / "stuck"
+    stuck, hold = office.folder / "stuck", office.write("hold", "")
     stuck.touch()
-    lab.resources.callback(stuck.unlink)
+    lab.resources.callback(hold.unlink, missing_ok=True)
     server = await office.start(
         "auth-user-pass-verify @/check via-env; auth-user-pass-optional;"
         "script-timeout 600; hand-window 600"
@@ -134,6 +134,8 @@ async def flood_of_slow_logins_holds_up_no_rekey(lab):
     await server.await_rekeys(3)
     assert stuck.stat().st_size == STRANGERS_HOOKS
     await traffic.reach(connected.host, office.host, server.address)
+    # The server does not exit before its hooks do.
+    hold.unlink()
 
 
 @cases()

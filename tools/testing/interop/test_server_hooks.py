@@ -12,6 +12,7 @@ from office import Call, Office
 from programs import OURS, STOCK, Program
 from tunnel import join
 
+UNTIL_GO = "while [ -d @/ ] && [ ! -e @/go ]; do sleep 0.1; done"
 NOTIFY = "explicit-exit-notify 1"
 HOOKS = {
     "tls-verify": "",
@@ -193,7 +194,7 @@ async def one_who_leaves_during_its_connect_hook_is_seen_off(lab):
 @cases()
 async def clients_that_left_do_not_pile_up_behind_their_hooks(lab):
     office = Office(lab)
-    office.script("disconnect", "while [ -d @/ ] && [ ! -e @/go ]; do sleep 0.1; done")
+    office.script("disconnect", UNTIL_GO)
     server = await office.start(
         "proto tcp; duplicate-cn; max-clients 1; client-disconnect @/disconnect"
     )
@@ -211,7 +212,7 @@ async def clients_that_left_do_not_pile_up_behind_their_hooks(lab):
 @cases()
 async def one_who_is_refused_for_waiting_hooks_displaces_nobody(lab):
     office = Office(lab)
-    office.script("disconnect", "while [ -d @/ ] && [ ! -e @/go ]; do sleep 0.1; done")
+    office.script("disconnect", UNTIL_GO)
     server = await office.start(
         "proto tcp; max-clients 2; client-disconnect @/disconnect"
     )

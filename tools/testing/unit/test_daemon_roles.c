@@ -511,17 +511,24 @@ static void no_token_is_made_for_a_name_that_is_only_claimed(void **state __alwa
 	}
 }
 
-static void a_token_of_the_empty_name_does_not_shed_a_name(void **state __always_unused)
+static struct visitor *admit_without_a_name(struct token_option *token)
 {
-	struct proto_hello hello = { .username = "bob", .password = "secret" };
-	struct token_option nameless;
 	struct visitor *visitor;
 
 	start_server(MANAGED "auth-gen-token 0 600 external-auth");
 	visitor = await_login();
 	assert_true(roster_allow(&server->roster, visitor->id, 1, NULL));
 	run_until(visitor->pushed);
-	assert_true(token_issue(visitor, &nameless));
+	assert_true(token_issue(visitor, token));
+	return visitor;
+}
+
+static void a_token_of_the_empty_name_does_not_shed_a_name(void **state __always_unused)
+{
+	struct proto_hello hello = { .username = "bob", .password = "secret" };
+	struct token_option nameless;
+	struct visitor *visitor = admit_without_a_name(&nameless);
+
 	login_check(visitor, &hello, true);
 	assert_true(roster_allow(&server->roster, visitor->id, 2, NULL));
 
@@ -536,13 +543,8 @@ static void a_token_of_the_empty_name_meets_own_limits(void **state __always_unu
 {
 	struct proto_hello hello = { .username = "bob" };
 	struct token_option nameless;
-	struct visitor *visitor;
+	struct visitor *visitor = admit_without_a_name(&nameless);
 
-	start_server(MANAGED "auth-gen-token 0 600 external-auth");
-	visitor = await_login();
-	assert_true(roster_allow(&server->roster, visitor->id, 1, NULL));
-	run_until(visitor->pushed);
-	assert_true(token_issue(visitor, &nameless));
 	hello.password = nameless.text + strlen("auth-token ");
 	login_check(visitor, &hello, true);
 	assert_int_equal(visitor->token_state, PROTO_TOKEN_VALID_EMPTY_USER);
