@@ -4,7 +4,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 SLAB = Path("/sys/kernel/debug/failslab")
@@ -78,12 +78,12 @@ def paused() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def at_nth(nth: int) -> Iterator[None]:
-    """Of this thread's allocations."""
+def at_nth(nth: int) -> Iterator[Callable[[], bool]]:
+    """Of this thread's allocations. Yields what says whether there were so many."""
     fd = os.open("/proc/thread-self/fail-nth", os.O_RDWR)
     try:
         os.write(fd, b"%d" % nth)
-        yield
+        yield lambda: int(os.pread(fd, 32, 0)) == 0
     finally:
         os.write(fd, b"0")
         os.close(fd)

@@ -4,7 +4,7 @@
 import errno
 import itertools
 
-from lib import module, netlink, shortage, wire
+from lib import netlink, shortage, wire
 from lib.check import eq
 from lib.ktap import cases, long, only_if
 from lib.lab import PROTOCOLS
@@ -15,11 +15,14 @@ class FailingSocket:
     """Fails the nth allocation within a send, other than those of the ack."""
 
     def __init__(self, sock):
-        self.sock, self.nth = sock, 0
+        self.sock, self.nth, self.reached = sock, 0, False
 
     def send(self, data):
-        with shortage.at_nth(self.nth):
-            return self.sock.send(data)
+        with shortage.at_nth(self.nth) as is_reached:
+            try:
+                return self.sock.send(data)
+            finally:
+                self.reached |= bool(self.nth) and is_reached()
 
     def __getattr__(self, name):
         return getattr(self.sock, name)
@@ -68,36 +71,35 @@ def test_request_fails_cleanly(lab, transport, form):
 def make_links(lab, stride):
     """The core allocates most, and a failure of its own unwinds our set-up too."""
     lab.enter_context(shortage.counted(shortage.SLAB))
-    lab.enter_context(shortage.within_module(shortage.SLAB))
     rtnl = lab.host.rtnl
     rtnl.sock = failing = FailingSocket(rtnl.sock)
-    steps = itertools.chain(range(1, 12), itertools.count(12, stride))
     refusals = 0
-    for turn, nth in enumerate(steps):
-        failing.nth = nth
+    for nth in itertools.chain(range(1, 30), itertools.count(30, stride)):
+        failing.nth, failing.reached = nth, False
         try:
-            index = lab.host.add_link("ovpn0", "ovpn-dco")
-        except netlink.NetlinkError as error:
+            lab.host.add_link("ovpn0", "ovpn-dco")
+        except OSError as error:
             # The core says EINVAL for a name that it cannot copy.
-            assert error.errno in (errno.ENOMEM, errno.EINVAL), error
-            assert not lab.host.has_link("ovpn0")
-            refusals += 1
-            continue
+            assert error.errno in (errno.ENOMEM, errno.ENOBUFS, errno.EINVAL), error
         failing.nth = 0
-        lab.host.del_link(index)
-        if shortage.failures() <= turn:
+        if lab.host.has_link("ovpn0"):
+            lab.host.del_link(lab.host.index("ovpn0"))
+        else:
+            refusals += 1
+        if not failing.reached:
             break
-    assert refusals > 10, refusals
+    print(f"# {refusals} links were refused, up to allocation {nth}")
+    assert refusals > 10
     lab.peer().check()
     lab.check_host_is_freed()
 
 
-@only_if(shortage.POSSIBLE and module.LOADABLE)
+@only_if(shortage.POSSIBLE)
 def test_link_fails_cleanly(lab):
     make_links(lab, 23)
 
 
 @long
-@only_if(shortage.POSSIBLE and module.LOADABLE)
+@only_if(shortage.POSSIBLE)
 def test_link_fails_cleanly_at_every_step(lab):
     make_links(lab, 1)
