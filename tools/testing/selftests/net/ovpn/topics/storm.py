@@ -280,7 +280,8 @@ def test_20000_races_short_of_memory(lab, part):
 def unload_amid_races(lab, seed):
     lab.callback(module.reload)
     bystander = lab.tunnel("udp4")
-    arena = Arena(lab, RACES)
+    # Netlink's answer to a dump while the family's module is leaving.
+    arena = Arena(lab, RACES | {errno.EPROTONOSUPPORT})
     actors = [Lingerer(arena, family, seed) for family in DIALECTS]
     done = threading.Event()
     with traffic.load(*bystander[:2]), ThreadPoolExecutor(len(actors)) as pool:
