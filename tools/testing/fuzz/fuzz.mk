@@ -29,9 +29,9 @@ fuzz-%: $(BUILD)/fuzz/fuzzer
 	@mkdir -p $(BUILD)/fuzz/corpus/$*
 	@OVPN_FUZZ=$* $< -max_total_time=$(FUZZ_SECONDS) -timeout=30 -max_len=8192 \
 		-artifact_prefix=$(OVPN_BUILD)/fuzz/$*- $(BUILD)/fuzz/corpus/$* \
-		tools/testing/fuzz/corpus/$* 2>$(BUILD)/fuzz/$*.log || \
+		tools/testing/fuzz/corpus/$* >$(BUILD)/fuzz/$*.log 2>&1 || \
 		{ tail -n 60 $(BUILD)/fuzz/$*.log; exit 1; }
-	@echo "$*: no finding. $$(tail -n 1 $(BUILD)/fuzz/$*.log)"
+	@echo "$*: no finding. $$(grep -a ^Done $(BUILD)/fuzz/$*.log)"
 
 -include $(FUZZ_SRC:%.c=$(BUILD)/fuzz/obj/%.d)
 .PHONY: fuzz
