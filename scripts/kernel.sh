@@ -156,7 +156,7 @@ fetch_tree() {
 }
 
 configure_debug() {
-	say "Building the debug kernel; the first time takes 25 CPU-minutes"
+	say "Building the debug kernel; the first time takes 20 CPU-minutes"
 	make -s -C "$1" tinyconfig >/dev/null
 	configure "$1" "$DEBUG_CONFIG"
 }
