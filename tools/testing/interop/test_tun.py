@@ -63,8 +63,7 @@ async def bulk_moves_in_batches(lab, proto, inner):
     for end in (tunnel.server, tunnel.client):
         for device in (DEVICE, tunnel.link.device):
             ratios = await packets_per_call(end, device)
-            # TCP sizes its batches by its rate, down to two packets.
-            assert min(ratios) > 1.5, (device, ratios)
+            assert min(ratios) > 3, (device, ratios)
 
 
 @cases(pair=[Pair(OLD, OURS), Pair(STOCK, OLD)], proto=["udp4", "tcp4"], plane="tun")
