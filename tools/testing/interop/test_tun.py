@@ -59,6 +59,9 @@ async def move_bulk(tunnel, ipv6=False):
 )
 async def bulk_moves_in_batches(lab, proto, inner):
     tunnel = await connect(lab, ITSELF, proto=proto, server="server-ipv6 fd00:8::/64")
+    for end in (tunnel.server, tunnel.client):
+        # TCP sizes its batches by its rate, down to two packets on a slow machine.
+        end.host.sysctl("ipv4/tcp_min_tso_segs", 16)
     await move_bulk(tunnel, inner == "ipv6")
     for end in (tunnel.server, tunnel.client):
         for device in (DEVICE, tunnel.link.device):
