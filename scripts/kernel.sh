@@ -1,15 +1,15 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# Usage: scripts/kernel.sh 6.1|6.12|newest|debug|builtin|source
+# Usage: scripts/kernel.sh 6.1|6.12|rt|newest|debug|builtin|source
 #
 # Puts a kernel into the cache, unless it is there, and prints its folder:
 #   image         what QEMU boots
 #   release       its 'uname -r'
 #   build/        what KDIR should name
 #   modules/      its modules
-# 'newest' is that of trixie-backports. 'builtin' is the debug kernel with our
-# driver linked in. 'source' is only the scripts and the kselftest framework of
-# the 6.12 source.
+# 'rt' is 6.12 with PREEMPT_RT. 'newest' is that of trixie-backports. 'builtin'
+# is the debug kernel with our driver linked in. 'source' is only the scripts and
+# the kselftest framework of the 6.12 source.
 
 # shellcheck source=scripts/lib.sh
 . "$(dirname "$0")/lib.sh"
@@ -177,9 +177,9 @@ unset MAKEFLAGS MFLAGS MAKELEVEL KDIR
 
 name=${1:-}
 case $name in
-6.1 | 6.12)
-	flavour=amd64
-	[[ $name == 6.1 ]] || flavour=$name-amd64
+6.1 | 6.12 | rt)
+	declare -A flavours=([6.1]=amd64 [6.12]=6.12-amd64 [rt]=6.12-rt-amd64)
+	flavour=${flavours[$name]}
 	cached "kernels/$name" debian_version fetch_debian
 	;;
 newest)
@@ -203,6 +203,6 @@ source)
 	usage
 	;;
 *)
-	die "no kernel is called '$name'; there are 6.1, 6.12, newest, debug and builtin"
+	die "no kernel is called '$name'; there are 6.1, 6.12, rt, newest, debug and builtin"
 	;;
 esac
