@@ -23,6 +23,7 @@ POLL_INTERVAL = 0.25 * SLOWDOWN
 
 CLONE_NEWNET = 0x40000000
 IFA_F_TENTATIVE = 0x40
+SYS_PIDFD_GETFD = 438
 LIBC = ctypes.CDLL(None, use_errno=True)
 HOME_NETNS = os.open("/proc/self/ns/net", os.O_RDONLY)
 
@@ -125,6 +126,16 @@ class Process:
     def send(self, how: signal.Signals) -> None:
         self._child.send_signal(how)
 
+    def sockets(self) -> Iterator[socket.socket]:
+        """Lends each of its sockets in turn."""
+        with open(os.pidfd_open(self.pid)) as handle:
+            for entry in Path(f"/proc/{self.pid}/fd").iterdir():
+                if entry.is_socket():
+                    number = int(entry.name)
+                    fd = LIBC.syscall(SYS_PIDFD_GETFD, handle.fileno(), number, 0)
+                    with socket.socket(fileno=fd) as sock:
+                        yield sock
+
 
 class Host:
     """A network namespace. It has no name, and goes with its last user."""
@@ -132,6 +143,7 @@ class Host:
     def __init__(self, lab: "Lab", name: str):
         self.lab = lab
         self.name = name
+        self._sockets: list[socket.socket] = []
         checked(LIBC.unshare(CLONE_NEWNET))
         self.fd = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
         checked(LIBC.setns(HOME_NETNS, CLONE_NEWNET))
@@ -148,6 +160,13 @@ class Host:
             yield
         finally:
             checked(LIBC.setns(HOME_NETNS, CLONE_NEWNET))
+
+    def abandon(self) -> None:
+        """Leaves the namespace to its processes."""
+        for sock in self._sockets:
+            sock.close()
+        with open(os.devnull) as nothing:
+            os.dup2(nothing.fileno(), self.fd, inheritable=False)
 
     def sysctl(self, name: str, value: int) -> None:
         with self.entered():
@@ -166,6 +185,7 @@ class Host:
     def socket(self, family: int, kind: int, protocol: int = 0) -> socket.socket:
         with self.entered():
             made = socket.socket(family, kind | socket.SOCK_NONBLOCK, protocol)
+        self._sockets.append(made)
         return self.lab.resources.enter_context(made)
 
     def spawn(self, *command: str, name: str = "", cwd: Path | None = None) -> Process:

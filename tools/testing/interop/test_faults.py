@@ -2,20 +2,19 @@
 """The daemon's list of clients stays true, whatever the data plane does."""
 
 import asyncio
-import os
 import signal
 import socket
+from functools import partial
 from pathlib import Path
 
 import traffic
 from cases import cases
-from lab import LIBC, SLOWDOWN, Process, until, waiting_for
+from lab import SLOWDOWN, Process, until, waiting_for
 from management import managed, session_of
 from office import Office, start_crowd
 from programs import OURS, SETUP
 from tunnel import AS_CLIENT, DEVICE, READY, join, prepare
 
-SYS_PIDFD_GETFD = 438
 COUNTING = "duplicate-cn; client-disconnect @/bye"
 
 
@@ -82,15 +81,10 @@ async def memory_of_clients_that_left_is_given_back(lab):
 
 def shrink_notice_queues(process: Process) -> None:
     """They hold thousands of notices, which would take minutes to cause."""
-    with open(os.pidfd_open(process.pid)) as handle:
-        for entry in Path(f"/proc/{process.pid}/fd").iterdir():
-            if not entry.is_socket():
-                continue
-            fd = LIBC.syscall(SYS_PIDFD_GETFD, handle.fileno(), int(entry.name), 0)
-            with socket.socket(fileno=fd) as sock:
-                size = sock.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF)
-                if sock.family == socket.AF_NETLINK and size > 1 << 20:
-                    sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
+    for sock in process.sockets():
+        size = sock.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF)
+        if sock.family == socket.AF_NETLINK and size > 1 << 20:
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
 
 
 @cases(plane="dco")
@@ -113,6 +107,34 @@ async def lost_notices_are_made_up_for(lab):
 
     await until("eight disconnect hooks", hooks_have_run)
     assert [client["Peer ID"] for client in await session.clients()] == ids[8:]
+
+
+@cases(plane="dco", long=True, alone=True)
+async def crowd_expires_while_the_server_is_stopped(lab):
+    office = await start_counting(lab, "server 10.8.0.0 255.255.0.0; max-clients 2000")
+    server, crowd = office.server, start_crowd(office.server)
+    for _ in range(20):
+        await command(crowd, "connect 100")
+    session = await session_of(server)
+    ids = [client["Peer ID"] for client in await session.clients()]
+    assert len(ids) == 2000
+
+    shrink_notice_queues(server.process)
+    server.process.send(signal.SIGSTOP)
+    timers = "".join(f"peer set {DEVICE} {each} keepalive-timeout 1\n" for each in ids)
+    await server.host.run("ovpnctl", "--batch", str(office.write("batch", timers)))
+    await server.await_peers(0)
+    server.process.send(signal.SIGCONT)
+    await server.process.expect("resynchronising")
+
+    async def hooks_have_run(count):
+        return len(gone(office)) >= count
+
+    for count in range(200, 2001, 200):
+        await until(f"{count} disconnect hooks", partial(hooks_have_run, count))
+    assert not await session.clients()
+    await command(crowd, "connect 1")
+    assert len(gone(office)) == len(set(gone(office))) == 2000
 
 
 @cases(plane="dco", long=True)

@@ -4,6 +4,8 @@
 import contextlib
 import os
 import signal
+import socket
+import struct
 
 from cases import cases
 from lab import SLOWDOWN, until
@@ -21,6 +23,7 @@ from tunnel import (
 )
 
 KERN_WARNING = 4
+RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 # Where a test gives no keepalive, only a notice can end a connection in time.
 NOTIFY = "explicit-exit-notify 1"
 
@@ -114,9 +117,28 @@ async def load_with_iperf3(tunnel):
     return source, sink
 
 
+async def delete_namespace(tunnel, iperf3):
+    """It takes the device along, and the link to the other end."""
+    # Or iperf3's connections would linger, and hold it for minutes.
+    for process in iperf3:
+        for sock in process.sockets():
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, RESET_ON_CLOSE)
+    tunnel.ours.host.abandon()
+    for process in (tunnel.ours.process, *iperf3, tunnel.theirs.process):
+        await process.stop(signal.SIGKILL)
+
+    async def gone():
+        return not tunnel.theirs.host.has_device(tunnel.link.device)
+
+    await until("the namespace to go", gone)
+
+
 async def tear_down(tunnel, how):
     ours = tunnel.ours
     iperf3 = await load_with_iperf3(tunnel)
+    if how == "netns-del":
+        await delete_namespace(tunnel, iperf3)
+        return
     if how == "sigterm":
         assert await ours.process.stop() == 0
     elif how == "sigkill":
@@ -133,7 +155,7 @@ async def tear_down(tunnel, how):
         await process.stop(signal.SIGKILL)
 
 
-WAYS_DOWN = ["sigterm", "sigkill", "link-del"]
+WAYS_DOWN = ["sigterm", "sigkill", "link-del", "netns-del"]
 
 
 @cases(pair=BOTH_ROLES, proto=["udp4", "tcp4"], how=WAYS_DOWN, cross="*pnd/tcp4/*")
