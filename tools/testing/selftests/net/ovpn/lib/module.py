@@ -19,7 +19,11 @@ def unloaded() -> bool:
     return True
 
 
+def load_command() -> list[str]:
+    path = os.environ.get("OVPN_KO")
+    return ["insmod", path] if path else ["modprobe", "ovpn"]
+
+
 def reload() -> None:
     if not SYS_MODULE.exists():
-        path = os.environ.get("OVPN_KO")
-        subprocess.run(["insmod", path] if path else ["modprobe", "ovpn"], check=True)
+        subprocess.run(load_command(), check=True)

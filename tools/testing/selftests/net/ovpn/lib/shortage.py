@@ -46,15 +46,21 @@ def within_module(folder: Path) -> Iterator[None]:
         yield
 
 
-@contextlib.contextmanager
-def outside(folder: Path, function: str) -> Iterator[None]:
-    """Spares the allocations that have this function of the kernel on their stack."""
+def span_of(function: str, prefix: str) -> dict[str, object]:
     symbols = Path("/proc/kallsyms").read_text()
     found = re.search(rf"(?m)^(\w+) T {function}\n(\w+) ", symbols)
-    assert found
-    span = {"reject-start": f"0x{found[1]}", "reject-end": f"0x{found[2]}"}
-    with settings(folder, {**span}):
-        yield
+    assert found, f"the kernel has no {function}()"
+    return {f"{prefix}-start": f"0x{found[1]}", f"{prefix}-end": f"0x{found[2]}"}
+
+
+def inside(folder: Path, function: str) -> contextlib.AbstractContextManager[None]:
+    """Spares the allocations that lack this function of the kernel on their stack."""
+    return settings(folder, span_of(function, "require"))
+
+
+def outside(folder: Path, function: str) -> contextlib.AbstractContextManager[None]:
+    """Spares the allocations that have it there."""
+    return settings(folder, span_of(function, "reject"))
 
 
 @contextlib.contextmanager

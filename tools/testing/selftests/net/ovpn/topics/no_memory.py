@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Each allocation of a request or a new link fails in turn, where a kernel can."""
+"""Each allocation of a request, a new link or a load fails in turn."""
 
 import errno
 import itertools
+import subprocess
 
-from lib import netlink, shortage, wire
-from lib.check import eq
+from lib import module, netlink, shortage, wire
+from lib.check import eq, wait_for
+from lib.dialects import DIALECTS
 from lib.ktap import cases, long, only_if
 from lib.lab import PROTOCOLS
 from lib.wire import FORMATS, Key
@@ -103,3 +105,38 @@ def test_link_fails_cleanly(lab):
 @only_if(shortage.POSSIBLE)
 def test_link_fails_cleanly_at_every_step(lab):
     make_links(lab, 1)
+
+
+def load_failing_at(nth):
+    script = f'echo {nth} >/proc/self/fail-nth && exec "$@"'
+    command = ["sh", "-c", script, "sh", *module.load_command()]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+@long
+@only_if(module.LOADABLE and shortage.POSSIBLE)
+def test_load_fails_cleanly(lab):
+    """What a failed load left registered would crash or refuse the next."""
+    lab.callback(module.reload)
+    refusals = 0
+    with (
+        shortage.counted(shortage.SLAB),
+        # Pages for new slabs would count too.
+        shortage.settings(shortage.PAGES, {"min-order": 99}),
+        shortage.inside(shortage.SLAB, "do_one_initcall"),
+        # The slab allocator dumps its stack when it cannot make a cache.
+        shortage.outside(shortage.SLAB, "__kmem_cache_create_args"),
+    ):
+        for nth in itertools.count(1):
+            if module.SYS_MODULE.exists():
+                wait_for(module.unloaded)
+            if (load := load_failing_at(nth)).returncode:
+                assert "Cannot allocate memory" in load.stderr, load.stderr
+                refusals += 1
+            if shortage.failures() < nth:
+                break
+    print(f"# {refusals} loads were refused, up to allocation {nth}")
+    assert refusals > 3
+    for dialect in DIALECTS.values():
+        dialect.open(lab.host)
+    lab.peer().check()

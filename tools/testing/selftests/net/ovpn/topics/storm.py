@@ -15,7 +15,7 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from lib import module, netlink, netns, shortage, traffic, wire
+from lib import cpus, module, netlink, netns, shortage, traffic, wire
 from lib.check import eq, scaled, wait_eq, wait_for
 from lib.device import Device
 from lib.dialects import DIALECTS
@@ -262,6 +262,15 @@ def test_races(lab):
 @only_if(module.LOADABLE and shortage.POSSIBLE)
 def test_races_short_of_memory(lab):
     storm(lab, 300, SEED, True)
+
+
+@long
+@only_if(cpus.REMOVABLE)
+def test_races_while_a_cpu_comes_and_goes(lab):
+    with cpus.Flapping() as flapping:
+        storm(lab, scaled(2000, 600), SEED, False)
+    print(f"# the CPU left {flapping.count} times")
+    assert flapping.count > 3
 
 
 @long
