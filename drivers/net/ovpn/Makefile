@@ -26,7 +26,8 @@ ovpn-$(CONFIG_OVPN_DCO_V2) += netlink_v2.o
 ovpn-$(CONFIG_OVPN_MAINLINE) += netlink_mainline.o netlink_mainline_get.o
 
 ovpn-$(CONFIG_OVPN_KUNIT_TEST) += tests/packet.o tests/epoch_test.o tests/mss_test.o
-ovpn-$(CONFIG_OVPN_KUNIT_TEST) += tests/replay_test.o tests/segment_test.o tests/tcp_stream_test.o
+ovpn-$(CONFIG_OVPN_KUNIT_TEST) += tests/napi_test.o tests/replay_test.o tests/segment_test.o
+ovpn-$(CONFIG_OVPN_KUNIT_TEST) += tests/tcp_stream_test.o
 
 # For compat.h. Distributions backport, so ask the headers, not the version.
 # $(call ovpn-probe,FEATURE,header,pattern)
