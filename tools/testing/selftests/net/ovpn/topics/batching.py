@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """The fast path: rings, segmentation, GSO and GRO."""
 
+import contextlib
 import os
 import socket
 import struct
 import sys
+from pathlib import Path
 
 from lib import inet, traffic, wire
 from lib.check import eq, has, scaled, wait_eq
@@ -189,3 +191,13 @@ def test_bulk_goes_through_the_rings_in_batches(lab, transport):
         assert packets >= traffic.BULK // 1428, packets
         assert packets >= 2 * dev.event(f"{way}_ring_batches"), dev.info()["events"]
     eq(bool(near.event("tx_gso_batches")), transport in UDP)
+
+
+def test_workers_need_no_new_thread(lab):
+    """Reclaim may write through a tunnel, when no memory is left to start one."""
+    names = []
+    for path in Path("/proc").glob("[0-9]*/comm"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            names.append(path.read_text())
+    # A workqueue's rescuer bears its name, which some kernels prefix and cut.
+    assert any(name.removeprefix("kworker/R-").startswith("ovpn-") for name in names)
