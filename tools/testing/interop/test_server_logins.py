@@ -9,6 +9,7 @@ from pathlib import Path
 
 import traffic
 from cases import cases
+from lab import until
 from office import Office
 from programs import OURS, STOCK, STOCK_2_7
 from tunnel import PORT, READY, End, join, make_client
@@ -87,7 +88,12 @@ async def deferred_password_that_never_comes(lab):
     await office.call("client1", office.login("alice", "x"))
     await office.server.process.expect("client1/.*refused")
     assert not office.server.process.count(": connected")
-    assert not Path(office.calls("check")[0].env["auth_control_file"]).exists()
+
+    async def gone():
+        return not Path(office.calls("check")[0].env["auth_control_file"]).exists()
+
+    # The server logs the refusal first.
+    await until("the verdict's file to go", gone)
 
 
 @cases(client=CLIENTS)
