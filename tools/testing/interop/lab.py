@@ -24,6 +24,7 @@ POLL_INTERVAL = 0.25 * SLOWDOWN
 CLONE_NEWNET = 0x40000000
 IFA_F_TENTATIVE = 0x40
 SYS_PIDFD_GETFD = 438
+PIPE_CAPACITY = 16 * os.sysconf("SC_PAGESIZE")
 LIBC = ctypes.CDLL(None, use_errno=True)
 HOME_NETNS = os.open("/proc/self/ns/net", os.O_RDONLY)
 
@@ -57,7 +58,7 @@ class Process:
 
     def __init__(self, name: str, command: list[str], cwd: Path | None = None):
         self.name = name
-        self.lines: list[str] = []
+        self._lines: list[str] = []
         self._partial = b""
         self._ended = False
         self._news = asyncio.Event()
@@ -66,12 +67,23 @@ class Process:
             command, cwd=cwd, stdin=subprocess.PIPE, stdout=writer, stderr=writer
         )
         os.close(writer)
+        os.set_blocking(self._output, False)
         asyncio.get_running_loop().add_reader(self._output, self._read)
 
+    @property
+    def lines(self) -> list[str]:
+        """All that it has said so far, though the loop may not have looked yet."""
+        if not self._ended:
+            self._read()
+        return self._lines
+
     def _read(self) -> None:
-        data = os.read(self._output, 1 << 16)
+        try:
+            data = os.read(self._output, PIPE_CAPACITY)
+        except BlockingIOError:
+            return
         *lines, self._partial = (self._partial + data).split(b"\n")
-        self.lines += [line.decode(errors="replace") for line in lines]
+        self._lines += [line.decode(errors="replace") for line in lines]
         if not data:
             asyncio.get_running_loop().remove_reader(self._output)
             os.close(self._output)
@@ -95,11 +107,12 @@ class Process:
         """Wait for a matching line from number `start` on; return its number."""
         async with waiting_for(f"{self.name} to say '{pattern}'"):
             while True:
-                for number in range(start, len(self.lines)):
-                    if re.search(pattern, self.lines[number]):
+                lines = self.lines
+                for number in range(start, len(lines)):
+                    if re.search(pattern, lines[number]):
                         return number
                 assert not self._ended, f"{self.name} ended before '{pattern}'"
-                start = max(start, len(self.lines))
+                start = max(start, len(lines))
                 await self._news.wait()
 
     async def wait(self) -> int:
