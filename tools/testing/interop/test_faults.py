@@ -2,6 +2,7 @@
 """The daemon's list of clients stays true, whatever the data plane does."""
 
 import asyncio
+import re
 import signal
 import socket
 from functools import partial
@@ -9,12 +10,13 @@ from pathlib import Path
 
 import traffic
 from cases import cases
-from lab import SLOWDOWN, Process, until, waiting_for
-from management import managed, session_of
+from lab import POLL_INTERVAL, SLOWDOWN, Process, until, waiting_for
+from management import Session, managed, session_of
 from office import Office, start_crowd
 from programs import OURS, SETUP
-from tunnel import AS_CLIENT, DEVICE, READY, join, prepare
+from tunnel import AS_CLIENT, DEVICE, READY, End, join, prepare
 
+MEGABYTE = 1_000_000
 COUNTING = "duplicate-cn; client-disconnect @/bye"
 
 
@@ -57,6 +59,51 @@ async def status_reads_swallow_no_expiry(lab):
     assert most and not await session.clients()
     assert await office.server.process.stop() == 0
     assert len(gone(office)) == len(set(gone(office))) == 200
+
+
+async def transfer_across_a_rekey(office: Office, client: End, megabytes: int) -> None:
+    server = office.server
+    sockets = await traffic.connect(client.host, server.host, server.address)
+    for sent in range(megabytes):
+        if sent == megabytes * 4 // 5:
+            await server.process.expect("installed key id 1")
+        await traffic.transfer(*sockets, MEGABYTE // 2)
+    for sock in sockets:
+        traffic.reset_on_close(sock)
+        sock.close()
+
+
+async def last_counts(session: Session) -> set[tuple[str, ...]]:
+    """What status and bytecount say of the only client just before it goes."""
+    await session.ask("bytecount 1")
+    while rows := await session.clients():
+        [last] = rows
+        await asyncio.sleep(POLL_INTERVAL)
+    notices = re.findall(r">BYTECOUNT_CLI:0,(\d+),(\d+)", "\n".join(session.notices))
+    return {(last["Bytes Received"], last["Bytes Sent"]), notices[-1]}
+
+
+# Asking refreshes the daemon's counts, which could hide that the last are lost.
+@cases(megabytes=[100], how=["watched"], long=True, alone=True, cross="*")
+@cases(megabytes=[5], how=["watched", "unwatched"], cross="*")
+async def counts_outlast_a_rekey_and_a_timeout(lab, megabytes, how):
+    office = Office(lab)
+    office.script("bye")
+    timeout = f"ping-restart {10 * SLOWDOWN}"
+    await office.start(f"client-disconnect @/bye; {timeout}; {managed(lab)}")
+    one_rekey = f"reneg-bytes {megabytes * MEGABYTE * 3 // 5}"
+    client = await office.admit("client1", f"ping 1; {one_rekey}")
+    await transfer_across_a_rekey(office, client, megabytes)
+    await client.process.stop(signal.SIGKILL)
+
+    reported = set()
+    if how == "watched":
+        async with waiting_for("the client to time out"):
+            reported = await last_counts(await session_of(office.server))
+    [bye] = await office.await_calls("bye")
+    final = bye.env["bytes_received"], bye.env["bytes_sent"]
+    assert reported <= {final}, (reported, final)
+    assert min(map(int, final)) > megabytes * MEGABYTE // 2, final
 
 
 def resident_kib(process: Process) -> int:

@@ -4,9 +4,8 @@
 import contextlib
 import os
 import signal
-import socket
-import struct
 
+import traffic
 from cases import cases
 from lab import SLOWDOWN, until
 from programs import LIKE_2_2, LIKE_2_5, OURS, SETUP
@@ -23,7 +22,6 @@ from tunnel import (
 )
 
 KERN_WARNING = 4
-RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 # Where a test gives no keepalive, only a notice can end a connection in time.
 NOTIFY = "explicit-exit-notify 1"
 
@@ -122,7 +120,7 @@ async def delete_namespace(tunnel, iperf3):
     # Or iperf3's connections would linger, and hold it for minutes.
     for process in iperf3:
         for sock in process.sockets():
-            sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, RESET_ON_CLOSE)
+            traffic.reset_on_close(sock)
     tunnel.ours.host.abandon()
     for process in (tunnel.ours.process, *iperf3, tunnel.theirs.process):
         await process.stop(signal.SIGKILL)

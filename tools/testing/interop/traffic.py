@@ -84,6 +84,11 @@ async def connect(
     return near, target.lab.resources.enter_context(far)
 
 
+def reset_on_close(sock: socket.socket) -> None:
+    """So that the connection neither lingers nor sends anything again."""
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+
 async def transfer(near: socket.socket, far: socket.socket, size: int) -> None:
     """Send `size` bytes each way at once, and compare what arrives."""
     loop = asyncio.get_running_loop()
