@@ -86,8 +86,7 @@ async def prepare_far(
         proto="udp6" if ipv6 else "udp4",
         remote=FAR_SERVER[ipv6],
     )
-    far = [*FAR_SERVER.values(), *FAR_SITE.values()]
-    await tunnel.server.host.ip(*(f"address add {ip} dev lo" for ip in far))
+    await tunnel.server.host.add_addresses(*FAR_SERVER.values(), *FAR_SITE.values())
     gateways = [tunnel.link.address(1, six) for six in (False, True)]
     await tunnel.client.host.ip(*(f"route add default via {ip}" for ip in gateways))
     return tunnel

@@ -53,6 +53,12 @@ async def until(what: str, probe: Callable[[], Awaitable[T]]) -> T:
     return result
 
 
+def address_add(address: str, device: str) -> str:
+    """The command for Host.ip() after which the address can be bound at once."""
+    # Even with accept_dad off, an IPv6 one is tentative until a kernel worker has run.
+    return f"address add {address} dev {device}" + (" nodad" if ":" in address else "")
+
+
 class Process:
     """A child whose output, both kinds, is collected as lines."""
 
@@ -161,7 +167,7 @@ class Host:
         self.fd = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
         checked(LIBC.setns(HOME_NETNS, CLONE_NEWNET))
         self.path = f"/proc/{os.getpid()}/fd/{self.fd}"
-        # Addresses work at once, and no link-local chatter disturbs counters.
+        # No address waits for probes, and no link-local chatter disturbs counters.
         self.sysctl("ipv6/conf/default/accept_dad", 0)
         self.sysctl("ipv6/conf/default/addr_gen_mode", 1)
 
@@ -218,6 +224,9 @@ class Host:
     async def ip(self, *commands: str) -> list[str]:
         return await self.run("ip", "-batch", "-", text="\n".join(commands) + "\n")
 
+    async def add_addresses(self, *addresses: str, device: str = "lo") -> None:
+        await self.ip(*(address_add(address, device) for address in addresses))
+
 
 @dataclass
 class Link:
@@ -237,10 +246,10 @@ class Link:
     def setup(self, end: int) -> list[str]:
         return [
             "link set lo up",
-            f"address add {self.address(end)}/24 dev {self.device}",
-            f"address add {self.address(end, ipv6=True)}/64 dev {self.device}",
+            address_add(f"{self.address(end)}/24", self.device),
+            address_add(f"{self.address(end, ipv6=True)}/64", self.device),
             # The kernel cannot probe a neighbour without one.
-            f"address add fe80::{end}/64 dev {self.device}",
+            address_add(f"fe80::{end}/64", self.device),
             f"link set {self.device} up",
         ]
 

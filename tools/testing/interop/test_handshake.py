@@ -184,7 +184,7 @@ async def pushed_addresses_and_routes(lab, pair):
     assert {f"{n}/24" for n in networks} <= {route.split()[0] for route in routes}
     assert (client.address, client.address6) == ("10.8.0.2", "fd00:8::1000")
     for address in ("10.100.79.1", "fd00:100::1"):
-        await server.host.ip(f"address add {address} dev lo")
+        await server.host.add_addresses(address)
         await traffic.reach(client.host, server.host, address)
     await tunnel.carry(ipv6=True)
 

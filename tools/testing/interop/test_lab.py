@@ -2,6 +2,7 @@
 """What the other tests take for granted about the lab."""
 
 import os
+import socket
 
 from cases import cases
 
@@ -15,3 +16,14 @@ async def output_is_seen_without_a_turn_of_the_loop(lab):
     assert child.lines == ["first", "second"]
     assert await child.expect("second") == 1
     assert await child.wait() == 0
+
+
+@cases()
+async def an_address_can_be_bound_at_once(lab):
+    """Probes that cannot be sent stand for a kernel worker that has yet to run."""
+    host = lab.host("alone")
+    await host.ip("link add idle type veth peer name other")
+    host.sysctl("ipv6/conf/idle/accept_dad", 1)
+    await host.add_addresses("fd00::1/64", device="idle")
+    assert not host.has_tentative_address("idle")
+    host.socket(socket.AF_INET6, socket.SOCK_DGRAM).bind(("fd00::1", 0))

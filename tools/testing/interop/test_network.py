@@ -140,7 +140,7 @@ async def multihome(lab, proto):
     tunnel = await prepare(
         lab, AS_SERVER, proto=proto, server="multihome", remote=dialled
     )
-    await tunnel.server.host.ip(f"address add {dialled}/24 dev {tunnel.link.device}")
+    await tunnel.server.host.add_addresses(f"{dialled}/24", device=tunnel.link.device)
     capture = Capture(tunnel.server.host, tunnel.link.device)
     await tunnel.launch()
     await tunnel.client.ready()

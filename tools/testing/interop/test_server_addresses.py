@@ -152,10 +152,6 @@ async def max_clients_counts_duplicates(lab):
     await join(server, second, third)
 
 
-async def give_address(end: End, *addresses: str) -> None:
-    await end.host.ip(*(f"address add {address} dev lo" for address in addresses))
-
-
 async def await_route(host: Host, prefix: str, via: str) -> None:
     """Wait until the routes to the prefix have this gateway, or with "" none."""
 
@@ -193,8 +189,8 @@ async def site_to_site(lab, topology):
     )
     north = await office.admit("client1", NOTIFY)
     south = await office.admit("client2", NOTIFY)
-    await give_address(north, "192.168.2.1", "fd02::1")
-    await give_address(south, "192.168.3.1")
+    await north.host.add_addresses("192.168.2.1", "fd02::1")
+    await south.host.add_addresses("192.168.3.1")
 
     assert not north.process.count("PUSH_REPLY.*(192.168.2.0|fd02::)")
     await traffic.reach(office.host, north.host, "192.168.2.1")
@@ -220,7 +216,7 @@ async def subnet_of_an_absent_owner_is_nobodys(lab):
     )
     other = await office.admit("client1")
     assert other.address == "10.8.0.2"
-    await give_address(other, "192.168.2.1", "fd02::1", "192.168.9.1", "fd09::1")
+    await other.host.add_addresses("192.168.2.1", "fd02::1", "192.168.9.1", "fd09::1")
 
     async def check_others_reach() -> None:
         for foreign, own in [("192.168.2.1", "192.168.9.1"), ("fd02::1", "fd09::1")]:
@@ -250,12 +246,12 @@ async def route_belongs_to_its_connection(lab):
 
     await older.process.stop()
     await server.process.expect("disconnected")
-    await give_address(newest, "192.168.2.1")
+    await newest.host.add_addresses("192.168.2.1")
     await traffic.reach(office.host, newest.host, "192.168.2.1")
 
     await newest.process.stop()
     await await_route(office.host, subnet, oldest.address)
-    await give_address(oldest, "192.168.2.1")
+    await oldest.host.add_addresses("192.168.2.1")
     await traffic.reach(office.host, oldest.host, "192.168.2.1")
 
 
@@ -284,7 +280,7 @@ async def two_sites_need_no_pool(lab, branch):
         End(branch, hosts[1], "client1", options[1]),
     ]
     for number, end in enumerate(ends, 1):
-        await give_address(end, f"192.168.{number}.1")
+        await end.host.add_addresses(f"192.168.{number}.1")
         end.start()
     await asyncio.gather(*(end.process.expect(READY) for end in ends))
     await traffic.reach(hosts[0], hosts[1], "192.168.2.1")
