@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Taking a CPU away and giving it back, as a suspend or a resized VM does."""
+"""Taking a CPU away and giving it back, as a suspend or a resized VM does.
+
+A test that does so begins with Lab.allow_hotplug().
+"""
 
 import contextlib
 import os

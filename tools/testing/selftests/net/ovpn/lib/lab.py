@@ -79,6 +79,14 @@ class Lab(contextlib.ExitStack):
         self.far.set_mtu(self.far_wan, mtu)
         self.host.set_mtu(self.wan, mtu)
 
+    def allow_hotplug(self) -> None:
+        """Stop steering packets to the last CPU, before there are any.
+
+        Linux drops an RPS interrupt that falls due while its CPU is offline, and
+        never polls that CPU's backlog again. It takes no tunnel to do that.
+        """
+        self.far.steer("wan", None)
+
     def check_host_is_freed(self) -> None:
         """Let go of the host: a leaked socket or device would keep it alive."""
         self.host.close()

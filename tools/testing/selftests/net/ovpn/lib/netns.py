@@ -227,13 +227,13 @@ class Netns:
         # veth receives on the sender's CPU, so it reorders a sender that moves.
         # A container cannot have sysfs, and must do without.
         with contextlib.suppress(PermissionError):
-            self._steer(name, min(os.sched_getaffinity(0)))
-            other._steer(name, max(os.sched_getaffinity(0)))
+            self.steer(name, min(os.sched_getaffinity(0)))
+            other.steer(name, max(os.sched_getaffinity(0)))
         return here, there
 
-    def _steer(self, name: str, cpu: int) -> None:
-        """Receive a device's packets on one CPU."""
-        mask = f"{1 << cpu % 32:x}" + ",00000000" * (cpu // 32)
+    def steer(self, name: str, cpu: int | None) -> None:
+        """Receive a device's packets on one CPU, or with None on the sender's."""
+        mask = "0" if cpu is None else f"{1 << cpu % 32:x}" + ",00000000" * (cpu // 32)
         with contextlib.ExitStack() as stack, self.entered():
             context = libc("syscall", SYS_FSOPEN, b"sysfs", 0)
             stack.callback(os.close, context)

@@ -10,6 +10,7 @@ from lib.lab import PROTOCOLS
 @only_if(cpus.REMOVABLE)
 @cases(transport=PROTOCOLS)
 def test_device_is_older_than_a_cpu(lab, transport):
+    lab.allow_hotplug()
     with cpus.last_offline():
         near, far, *_ = lab.tunnel(transport)
     with cpus.only_on_last():
@@ -20,6 +21,7 @@ def test_device_is_older_than_a_cpu(lab, transport):
 @only_if(cpus.REMOVABLE)
 @cases(transport=PROTOCOLS)
 def test_device_outlasts_a_cpu(lab, transport):
+    lab.allow_hotplug()
     with cpus.only_on_last():
         near, far, *_ = lab.tunnel(transport)
         traffic.transfer(near, far)
@@ -33,6 +35,7 @@ def test_device_outlasts_a_cpu(lab, transport):
 @only_if(cpus.REMOVABLE)
 @cases(transport=PROTOCOLS)
 def test_traffic_goes_on_meanwhile(lab, transport):
+    lab.allow_hotplug()
     near, far, *_ = lab.tunnel(transport)
     ends = traffic.connect(near, far)
     with cpus.Flapping() as flapping:

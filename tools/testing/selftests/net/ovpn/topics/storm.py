@@ -267,6 +267,7 @@ def test_races_short_of_memory(lab):
 @long
 @only_if(cpus.REMOVABLE)
 def test_races_while_a_cpu_comes_and_goes(lab):
+    lab.allow_hotplug()
     with cpus.Flapping() as flapping:
         storm(lab, scaled(2000, 600), SEED, False)
     print(f"# the CPU left {flapping.count} times")
