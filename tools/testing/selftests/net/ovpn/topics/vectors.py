@@ -6,7 +6,7 @@ key id 0 and peer id 5. The derivation vectors are from OpenVPN's unit tests.
 """
 
 from lib import wire
-from lib.check import eq, has, wait_eq
+from lib.check import eq, wait_eq
 from lib.ktap import cases
 from lib.lab import PROTOCOLS
 from lib.wire import Key
@@ -67,7 +67,8 @@ def test_module_opens(lab, transport):
         peer.install(client_key(vector))
         peer.put(bytes.fromhex(record))
         wait_eq(lambda: peer.dev.event("rx_keepalives"), count)
-    has(peer.keys()["primary"], rx_epoch=2)
+    # A worker makes the new epoch the current one, some time after its record.
+    wait_eq(lambda: peer.keys()["primary"]["rx_epoch"], 2)
     eq(peer.dev.drops(), {})
 
 
