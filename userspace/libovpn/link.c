@@ -12,6 +12,7 @@
 #include "libovpn/rtnl_private.h"
 
 #define MAX_LINK_NUMBER	1023
+#define LOOPBACK_IFINDEX 1
 
 int ovpn_rtnl_open(struct ovpn_rtnl **out)
 {
@@ -322,6 +323,15 @@ int ovpn_link_set_up(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
 	header->ifi_change = IFF_UP;
 	header->ifi_flags = up ? IFF_UP : 0;
 	return ovpn_conn_call(&rtnl->conn, NULL, NULL);
+}
+
+/* A change of nothing: unlike a query, it has to take the mover's lock. */
+void ovpn_link_await_moves(struct ovpn_rtnl *rtnl)
+{
+	const struct ovpn_dev loopback = { .ifindex = LOOPBACK_IFINDEX };
+
+	begin_link(rtnl, RTM_SETLINK, 0, &loopback);
+	ovpn_conn_call(&rtnl->conn, NULL, NULL);
 }
 
 int ovpn_link_del(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev)

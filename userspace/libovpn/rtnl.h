@@ -109,6 +109,12 @@ int ovpn_link_set_mtu(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
 int ovpn_link_set_up(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
 		     bool up);
 int ovpn_link_del(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev);
+/*
+ * A link that is changing namespaces is in neither, both before and after its
+ * OVPN_LINK_MOVED is sent. Given CAP_NET_ADMIN, this waits until any that is
+ * leaving or entering ours has arrived.
+ */
+void ovpn_link_await_moves(struct ovpn_rtnl *rtnl);
 
 /* This namespace's id for the namespace @fd, assigned now if it had none. */
 int ovpn_netns_id(struct ovpn_rtnl *rtnl, int fd, int32_t *netnsid);

@@ -37,6 +37,7 @@ struct dco {
 
 	struct ovpn_dev dev;
 	char name[IF_NAMESIZE];
+	unsigned int moves;		/* it may be back where it was */
 	bool owns_link;
 	bool missed_notices;
 
@@ -58,8 +59,8 @@ void dco_link_release(struct dco *dco);
 bool dco_link_bring_up(struct dataplane *plane, unsigned int mtu);
 void dco_link_event(const struct ovpn_link_event *event, void *arg);
 void dco_link_ready(void *arg);
-/* Takes in any move that we have not heard of yet. True if there was one. */
-bool dco_link_catch_up(struct dco *dco);
+/* For when the device was not found: follows a move, even one under way. */
+bool dco_link_has_moved(struct dco *dco);
 bool dco_link_exists(struct dco *dco);
 
 /* dco_peer.c */
@@ -88,7 +89,7 @@ void dco_close(struct dataplane *plane);
 										\
 	do									\
 		err_ = ovpn_##call((dco)->requests, &(dco)->dev, __VA_ARGS__);	\
-	while ((err_ == -ENODEV || err_ == -EINVAL) && dco_link_catch_up(dco));	\
+	while ((err_ == -ENODEV || err_ == -EINVAL) && dco_link_has_moved(dco));	\
 	err_;									\
 })
 

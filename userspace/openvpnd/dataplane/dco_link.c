@@ -156,14 +156,6 @@ void dco_link_release(struct dco *dco)
 			 ovpn_rtnl_error(dco->link_requests));
 }
 
-bool dco_link_bring_up(struct dataplane *plane, unsigned int mtu)
-{
-	struct dco *dco = to_dco(plane);
-
-	dco_link_catch_up(dco);
-	return link_bring_up(plane, dco->link_requests, dco->name, mtu);
-}
-
 static bool same_dev(const struct ovpn_dev *a, const struct ovpn_dev *b)
 {
 	return a->ifindex == b->ifindex && a->foreign == b->foreign &&
@@ -183,7 +175,9 @@ void dco_link_event(const struct ovpn_link_event *event, void *arg)
 	}
 	if (event->change == OVPN_LINK_MOVED) {
 		log_event("following %s to another network namespace", dco->name);
+		ovpn_link_await_moves(dco->link_requests);
 		dco->dev = event->moved_to;
+		dco->moves++;
 		dco->plane.moved_away = true;
 	} else {
 		dco->dev.ifindex = 0;
@@ -199,14 +193,29 @@ void dco_link_ready(void *arg)
 		timer_start(dco->checkup, 0);
 }
 
-bool dco_link_catch_up(struct dco *dco)
+/* Takes in any move that has been announced. True if there was one. */
+static bool catch_up(struct dco *dco)
 {
 	struct pollfd events = { ovpn_rtnl_fd(dco->link_events), POLLIN, 0 };
-	struct ovpn_dev before = dco->dev;
+	unsigned int before = dco->moves;
 
 	while (poll(&events, 1, 0) > 0)
 		dco_link_ready(dco);
-	return dco->dev.ifindex && !same_dev(&before, &dco->dev);
+	return dco->dev.ifindex && dco->moves != before;
+}
+
+bool dco_link_bring_up(struct dataplane *plane, unsigned int mtu)
+{
+	struct dco *dco = to_dco(plane);
+
+	catch_up(dco);
+	return link_bring_up(plane, dco->link_requests, dco->name, mtu);
+}
+
+bool dco_link_has_moved(struct dco *dco)
+{
+	ovpn_link_await_moves(dco->link_requests);
+	return catch_up(dco);
 }
 
 bool dco_link_exists(struct dco *dco)
@@ -214,12 +223,12 @@ bool dco_link_exists(struct dco *dco)
 	struct ovpn_link link;
 	int err;
 
-	dco_link_catch_up(dco);
+	catch_up(dco);
 	do {
 		if (!dco->dev.ifindex)
 			return false;
 		err = ovpn_link_get(dco->link_requests, &dco->dev, &link);
-	} while (err && dco_link_catch_up(dco));
+	} while (err && dco_link_has_moved(dco));
 
 	/* EINVAL: its namespace has gone. A shortage of ours proves nothing. */
 	if (err)
