@@ -33,10 +33,12 @@ struct holder {
 	struct lease lease;
 	uint16_t port;
 	struct ovpn_dev dev;	/* a socket serves one device at a time */
+	bool moved;		/* since we last asked about a peer */
+	bool in_doubt;		/* deleted, or news of it was lost */
 	struct peer *peers;
 	struct ovpn_genl *requests;
 	struct ovpn_genl *notices;
-	struct ovpn_rtnl *links;
+	struct ovpn_rtnl *links, *link_requests;
 	struct netns_watch netns;
 };
 
@@ -64,13 +66,38 @@ static int remember(struct holder *holder, const struct held_peer *held)
 	return 0;
 }
 
+static void read_link_events(struct holder *holder)
+{
+	struct pollfd events = { ovpn_rtnl_fd(holder->links), POLLIN, 0 };
+
+	while (poll(&events, 1, 0) > 0)
+		if (ovpn_rtnl_dispatch(holder->links))
+			holder->in_doubt = true;
+}
+
+/* A device that is not found may be on its way to another namespace. */
+static int get_peer(struct holder *holder, uint32_t id,
+		    struct ovpn_peer_info *info)
+{
+	int err;
+
+	do {
+		holder->moved = false;
+		err = ovpn_peer_get(holder->requests, &holder->dev, id, info);
+		if (err != -ENODEV && err != -EINVAL)
+			break;
+		ovpn_link_await_moves(holder->link_requests);
+		read_link_events(holder);
+	} while (holder->moved);
+	return err;
+}
+
 /* Forgets @peer, and returns false, if the module no longer has it. */
 static bool check_peer(struct holder *holder, struct peer *peer)
 {
 	struct ovpn_peer_info info;
-	int err;
+	int err = get_peer(holder, peer->id, &info);
 
-	err = ovpn_peer_get(holder->requests, &holder->dev, peer->id, &info);
 	/* A shortage says nothing about the peer, so must not end it. */
 	if (err == -ENOMEM || err == -ENOBUFS)
 		return true;
@@ -115,10 +142,13 @@ static void on_link_event(const struct ovpn_link_event *event, void *arg)
 	    dev->netnsid != holder->dev.netnsid)
 		return;
 
-	if (event->change == OVPN_LINK_MOVED)
+	if (event->change == OVPN_LINK_MOVED) {
+		ovpn_link_await_moves(holder->link_requests);
 		holder->dev = event->moved_to;
-	else if (event->change == OVPN_LINK_DELETED)
-		any_peer_left(holder);
+		holder->moved = true;
+	} else if (event->change == OVPN_LINK_DELETED) {
+		holder->in_doubt = true;
+	}
 }
 
 /* Nobody reads control packets here. False once a connection has ended. */
@@ -149,14 +179,19 @@ static void hold(struct holder *holder)
 	struct held_peer held;
 
 	/* The peer may have gone before we subscribed. */
-	any_peer_left(holder);
+	holder->in_doubt = true;
 
 	while (holder->peers) {
+		if (holder->in_doubt) {
+			holder->in_doubt = false;
+			any_peer_left(holder);
+			continue;
+		}
 		if (poll(fds, WATCHED, NETNS_CHECK_MS) < 0)
 			continue;
 
-		if (fds[LINKS].revents && ovpn_rtnl_dispatch(holder->links))
-			any_peer_left(holder);
+		if (fds[LINKS].revents)
+			read_link_events(holder);
 		if (fds[NOTICES].revents && ovpn_genl_dispatch(holder->notices))
 			any_peer_left(holder);
 		if (fds[SOCKET].revents && !discard_input(fds[SOCKET].fd))
@@ -216,6 +251,7 @@ static int prepare(struct holder *holder, const struct held_peer *peer)
 	err = ovpn_genl_open(&holder->requests) ?:
 	      ovpn_genl_open(&holder->notices) ?:
 	      ovpn_rtnl_open(&holder->links) ?:
+	      ovpn_rtnl_open(&holder->link_requests) ?:
 	      ovpn_genl_subscribe(holder->notices, on_notice, holder) ?:
 	      ovpn_rtnl_subscribe(holder->links, on_link_event, holder);
 	if (err)

@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 """The process that holds a manual tunnel's socket: it stays, and it goes."""
 
+import contextlib
 import os
 import signal
+import socket
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from lib.check import PATIENCE, eq, has, wait_eq, wait_for
@@ -166,6 +169,39 @@ def test_follows_a_moved_device(lab):
     eq(len(cli.run(f"-n {path_of(other)} peer list tun0")["peers"]), 1)
     other.close()
     wait_eq(lambda: holders(lab.host), [])
+
+
+def wake_amid_move(pid, source, target):
+    """Move tun0, and let the process go on as soon as the source has lost it."""
+    index = source.index("tun0")
+    with ThreadPoolExecutor(1) as pool, source.entered():
+        moving = pool.submit(source.set_link, index, u32(IFLA_NET_NS_FD, target.fd))
+        # Asked by name, the kernel would outlast the move looking for a module.
+        with contextlib.suppress(OSError):
+            while socket.if_indextoname(index) and not moving.done():
+                pass
+        os.kill(pid, signal.SIGCONT)
+        moving.result()
+
+
+def test_waits_for_a_device_on_its_way(lab):
+    """A notice makes it ask about a device that no namespace lists just then."""
+    cli, other = with_peer(lab), lab.namespace()
+    (pid,) = holders(lab.host)
+    os.sched_setscheduler(pid, os.SCHED_FIFO, os.sched_param(1))
+    for _ in range(10):
+        cli.run(f"peer add tun0 2 {UDP} vpn4 10.8.0.3")
+        check_still_held(cli)
+        cli.run("device del visitor")
+        os.kill(pid, signal.SIGSTOP)
+        try:
+            cli.run("peer del tun0 2")
+            wake_amid_move(pid, lab.host, other)
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGCONT)
+        other.set_link(other.index("tun0"), u32(IFLA_NET_NS_FD, lab.host.fd))
+        eq((holders(lab.host), ids(cli)), ([pid], [1]))
 
 
 @cases(deleted=("device_ns", "socket_ns"))
