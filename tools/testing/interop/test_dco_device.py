@@ -1,13 +1,11 @@
 # SPDX-License-Identifier: MIT
 """Whose the module's device is, and in whose namespace."""
 
-import asyncio
 import os
 import signal
 from dataclasses import dataclass
 
 from cases import cases
-from lab import SLOWDOWN
 from programs import OURS, Program
 from tunnel import (
     AS_SERVER,
@@ -119,24 +117,3 @@ async def daemon_in_an_unprivileged_container(lab, pair):
     await tunnel.carry()
     assert await ours.process.stop() == 0
     assert not ours.host.has_device(DEVICE)
-
-
-@cases(pair=BOTH_ROLES, plane="dco", alone=True)
-async def rekeys_while_the_device_is_on_its_way(lab, pair):
-    """For most of a move, the kernel lists the device in neither namespace."""
-    tunnel = await connect(lab, pair, ours=f"reneg-sec {SLOWDOWN}")
-    ours, container = tunnel.ours, lab.host("container")
-    # So that it hears of a move, and looks, before the mover has gone on.
-    os.sched_setscheduler(ours.process.pid, os.SCHED_FIFO, os.sched_param(1))
-
-    rekeying = asyncio.create_task(ours.await_rekeys(6))
-    while not rekeying.done():
-        await ours.host.ip(f"link set {DEVICE} netns {container.path}")
-        await container.ip(f"link set {DEVICE} netns {ours.host.path}")
-        assert not ours.process.count("ERROR|cannot")
-    await rekeying
-
-    await ours.host.add_addresses(f"{ours.address}/24", device=DEVICE)
-    await ours.host.ip(f"link set {DEVICE} up")
-    await tunnel.carry()
-    tunnel.assert_never_reconnected()

@@ -55,6 +55,8 @@ struct dataplane_ops {
 	/* Every peer has been deleted by now. */
 	void (*close)(struct dataplane *plane);
 	bool (*bring_up)(struct dataplane *plane, unsigned int mtu);
+	/* Brings @plane->moved_away up to date, even for a move under way. */
+	void (*follow_moves)(struct dataplane *plane);
 	/*
 	 * Takes in a server's new config: client-to-client, and its own subnets
 	 * and routes, which a wider network behind a client does not cover.

@@ -57,6 +57,7 @@ bool dco_link_claim(struct dco *dco);
 void dco_link_mark(struct dco *dco);
 void dco_link_release(struct dco *dco);
 bool dco_link_bring_up(struct dataplane *plane, unsigned int mtu);
+void dco_link_follow_moves(struct dataplane *plane);
 void dco_link_event(const struct ovpn_link_event *event, void *arg);
 void dco_link_ready(void *arg);
 /* For when the device was not found: follows a move, even one under way. */

@@ -150,10 +150,14 @@ void dco_link_mark(struct dco *dco)
 
 void dco_link_release(struct dco *dco)
 {
-	if (dco->owns_link && dco_link_exists(dco) &&
-	    ovpn_link_del(dco->link_requests, &dco->dev))
-		log_warn("cannot delete the device %s: %s", dco->name,
-			 ovpn_rtnl_error(dco->link_requests));
+	if (!dco->owns_link || !dco_link_exists(dco))
+		return;
+	do {
+		if (!ovpn_link_del(dco->link_requests, &dco->dev))
+			return;
+	} while (dco_link_has_moved(dco));
+	log_warn("cannot delete the device %s: %s", dco->name,
+		 ovpn_rtnl_error(dco->link_requests));
 }
 
 static bool same_dev(const struct ovpn_dev *a, const struct ovpn_dev *b)
@@ -214,8 +218,15 @@ bool dco_link_bring_up(struct dataplane *plane, unsigned int mtu)
 
 bool dco_link_has_moved(struct dco *dco)
 {
+	if (!dco->dev.ifindex)
+		return false;
 	ovpn_link_await_moves(dco->link_requests);
 	return catch_up(dco);
+}
+
+void dco_link_follow_moves(struct dataplane *plane)
+{
+	dco_link_has_moved(to_dco(plane));
 }
 
 bool dco_link_exists(struct dco *dco)

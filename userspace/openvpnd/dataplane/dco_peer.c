@@ -216,6 +216,7 @@ static bool device_info(struct dataplane *plane, struct ovpn_device_info *info)
 const struct dataplane_ops dco_ops = {
 	.close = dco_close,
 	.bring_up = dco_link_bring_up,
+	.follow_moves = dco_link_follow_moves,
 	.reload = dco_reload,
 	.add_peer = add_peer,
 	.delete_peer = delete_peer,

@@ -140,6 +140,7 @@ void tun_flush(struct tun *tun);
 bool tun_link_open(struct tun *tun);
 void tun_link_close(struct tun *tun);
 bool tun_link_bring_up(struct dataplane *plane, unsigned int mtu);
+void tun_link_follow_moves(struct dataplane *plane);
 void tun_link_lost(struct tun *tun);
 
 /* tun_peer.c */

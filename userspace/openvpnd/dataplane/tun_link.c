@@ -121,14 +121,28 @@ void tun_link_close(struct tun *tun)
 		close(tun->fd);
 }
 
+static void catch_up(struct tun *tun)
+{
+	struct pollfd events = { ovpn_rtnl_fd(tun->link_events), POLLIN, 0 };
+
+	while (poll(&events, 1, 0) > 0)
+		link_ready(tun);
+}
+
+void tun_link_follow_moves(struct dataplane *plane)
+{
+	struct tun *tun = to_tun(plane);
+
+	ovpn_link_await_moves(tun->link_requests);
+	catch_up(tun);
+}
+
 bool tun_link_bring_up(struct dataplane *plane, unsigned int mtu)
 {
 	struct tun *tun = to_tun(plane);
-	struct pollfd events = { ovpn_rtnl_fd(tun->link_events), POLLIN, 0 };
 
 	/* A hook may just have moved it. */
-	while (poll(&events, 1, 0) > 0)
-		link_ready(tun);
+	catch_up(tun);
 	tun->mtu = mtu;
 	return link_bring_up(plane, tun->link_requests, tun->name, mtu);
 }

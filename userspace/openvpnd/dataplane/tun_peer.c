@@ -196,6 +196,7 @@ static bool device_info(struct dataplane *plane, struct ovpn_device_info *info)
 const struct dataplane_ops tun_ops = {
 	.close = tun_close,
 	.bring_up = tun_link_bring_up,
+	.follow_moves = tun_link_follow_moves,
 	.reload = tun_reload,
 	.add_peer = add_peer,
 	.delete_peer = delete_peer,

@@ -19,6 +19,21 @@ static bool device_is_here(struct tunnel *tunnel)
 	return !daemon_of(tunnel)->dataplane->moved_away;
 }
 
+static void notice_move(struct tunnel *tunnel)
+{
+	struct dataplane *plane = daemon_of(tunnel)->dataplane;
+
+	if (device_is_here(tunnel))
+		plane->ops->follow_moves(plane);
+}
+
+/* That excuses a failure to set it up, which is the mover's job from then on. */
+static bool device_has_just_left(struct tunnel *tunnel)
+{
+	notice_move(tunnel);
+	return !device_is_here(tunnel);
+}
+
 static void fail_unless(struct tunnel *tunnel, bool ok)
 {
 	if (!ok)
@@ -76,12 +91,12 @@ static void look_up_names(struct tunnel *tunnel)
 	fail_unless(tunnel, tunnel->lookup);
 }
 
-/* This is also how the data plane notices that a script has moved the device. */
 static void bring_up(struct tunnel *tunnel)
 {
 	struct dataplane *plane = daemon_of(tunnel)->dataplane;
 
-	if (plane->ops->bring_up(plane, tunnel->terms.config->tun_mtu))
+	if (plane->ops->bring_up(plane, tunnel->terms.config->tun_mtu) ||
+	    device_has_just_left(tunnel))
 		return;
 	log_error("%s", plane->cause.text);
 	tunnel->result = TUNNEL_FAILED;
@@ -102,7 +117,8 @@ static void add_addresses(struct tunnel *tunnel)
 			.ipv4 = config->ifconfig_local,
 			.ipv6 = config->ifconfig_ipv6.ip,
 		});
-		fail_unless(tunnel, network_add_addresses(daemon->network, config));
+		fail_unless(tunnel, network_add_addresses(daemon->network, config) ||
+				    device_has_just_left(tunnel));
 	}
 }
 
@@ -110,16 +126,6 @@ static void delete_addresses(struct tunnel *tunnel)
 {
 	if (daemon_of(tunnel)->network)
 		network_delete_addresses(daemon_of(tunnel)->network);
-}
-
-static void notice_move(struct tunnel *tunnel)
-{
-	struct dataplane *plane = daemon_of(tunnel)->dataplane;
-	char name[IF_NAMESIZE];
-
-	/* Not otherwise, or it would undo an MTU that the script has set. */
-	if (device_is_here(tunnel) && !if_indextoname(plane->ifindex, name))
-		bring_up(tunnel);
 }
 
 static void on_delay_over(void *arg)
@@ -162,7 +168,8 @@ static void add_routes(struct tunnel *tunnel)
 		if (!tunnel->routed && (config->routes || config->redirect))
 			daemon_set_state(daemon_of(tunnel),
 					 &(struct state_change){ .name = "ADD_ROUTES" });
-		fail_unless(tunnel, route_plan_apply(&tunnel->wishes));
+		fail_unless(tunnel, route_plan_apply(&tunnel->wishes) ||
+				    device_has_just_left(tunnel));
 		if (!config->is_server)
 			network_watch(tunnel->wishes.network, daemon_of(tunnel)->loop,
 				      on_routes_changed, tunnel);
