@@ -108,8 +108,9 @@ def test_match_a_capture_beside_a_mirror(lab, transport):
                 seen["packets"] += segments
                 seen["bytes"] += size + segments * (len(data) - size)
         counters = near.do("get_peer", peer_id=1)["traffic"]
-        return [seen[unit] - counters[f"vpn_tx_{unit}"] for unit in seen]
+        unsent = [seen[unit] - counters[f"vpn_tx_{unit}"] for unit in seen]
+        return [*unsent, seen["bytes"] - far.info()["traffic"]["vpn_rx_bytes"]]
 
-    wait_eq(uncounted, [0, 0])
-    wait_eq(lambda: far.info()["traffic"]["vpn_rx_bytes"], seen["bytes"])
+    # In one probe, since TCP may yet send its last segment again.
+    wait_eq(uncounted, [0, 0, 0])
     assert seen["bytes"] > traffic.BULK // 2
