@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Running ovpnctl."""
 
+import contextlib
 import json
 import os
 import shlex
@@ -9,6 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from . import procfs
 from .lab import Lab
 from .netns import Netns
 
@@ -48,14 +50,10 @@ def holders(ns: Netns | int) -> list[int]:
     """The live holders of a namespace, or of the one with this inode number."""
     inode = ns if isinstance(ns, int) else os.fstat(ns.fd).st_ino
     found = []
-    for comm in Path("/proc").glob("[0-9]*/comm"):
-        try:
-            if comm.read_text().strip() != HOLDER:
-                continue
-            if (comm.parent / "ns/net").stat().st_ino == inode:
-                found.append(int(comm.parent.name))
-        except (FileNotFoundError, ProcessLookupError):
-            continue
+    for process, name in procfs.read_each("comm"):
+        with contextlib.suppress(*procfs.GONE):
+            if name.strip() == HOLDER and (process / "ns/net").stat().st_ino == inode:
+                found.append(int(process.name))
     return found
 
 

@@ -1,14 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """The fast path: rings, segmentation, GSO and GRO."""
 
-import contextlib
 import os
 import socket
 import struct
 import sys
-from pathlib import Path
 
-from lib import inet, traffic, wire
+from lib import inet, procfs, traffic, wire
 from lib.check import eq, has, scaled, wait_eq
 from lib.inet import TCP_ACK, TCP_CWR, TCP_FIN, TCP_PSH
 from lib.ktap import cases
@@ -195,9 +193,6 @@ def test_bulk_goes_through_the_rings_in_batches(lab, transport):
 
 def test_workers_need_no_new_thread(lab):
     """Reclaim may write through a tunnel, when no memory is left to start one."""
-    names = []
-    for path in Path("/proc").glob("[0-9]*/comm"):
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            names.append(path.read_text())
+    names = [name for _, name in procfs.read_each("comm")]
     # A workqueue's rescuer bears its name, which some kernels prefix and cut.
     assert any(name.removeprefix("kworker/R-").startswith("ovpn-") for name in names)

@@ -12,9 +12,8 @@ import struct
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from errno import EBUSY
-from pathlib import Path
 
-from lib import netns
+from lib import netns, procfs
 from lib.check import eq, wait_for
 from lib.dialects import DIALECTS
 from lib.family import refused
@@ -48,11 +47,7 @@ def locked(sock):
 
 
 def sleeps_in(function, task="[0-9]*"):
-    for stack in Path("/proc").glob(f"{task}/stack"):
-        with contextlib.suppress(OSError):
-            if function in stack.read_text():
-                return True
-    return False
+    return any(function in stack for _, stack in procfs.read_each("stack", task))
 
 
 def test_no_worker_waits_for_it(lab):
