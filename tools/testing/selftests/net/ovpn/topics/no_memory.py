@@ -75,8 +75,9 @@ def make_links(lab, stride):
     lab.enter_context(shortage.counted(shortage.SLAB))
     rtnl = lab.host.rtnl
     rtnl.sock = failing = FailingSocket(rtnl.sock)
-    refusals = 0
-    for nth in itertools.chain(range(1, 30), itertools.count(30, stride)):
+    refusals, nth, failing.reached = 0, 0, True
+    while failing.reached:
+        nth += 1
         failing.nth, failing.reached = nth, False
         try:
             lab.host.add_link("ovpn0", "ovpn-dco")
@@ -88,8 +89,10 @@ def make_links(lab, stride):
             lab.host.del_link(lab.host.index("ovpn0"))
         else:
             refusals += 1
-        if not failing.reached:
-            break
+            # Skip only from a refusal: a link survives most failures, and which
+            # allocation is the nth varies.
+            if nth >= 30:
+                nth += stride - 1
     print(f"# {refusals} links were refused, up to allocation {nth}")
     assert refusals > 10
     lab.peer().check()
@@ -98,7 +101,7 @@ def make_links(lab, stride):
 
 @only_if(shortage.POSSIBLE)
 def test_link_fails_cleanly(lab):
-    make_links(lab, 23)
+    make_links(lab, 15)
 
 
 @long
