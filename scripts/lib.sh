@@ -77,11 +77,13 @@ apt_version() {
 		die "apt does not know $1; try 'apt-get update'"
 }
 
-# Makes the apt commands of this shell see Debian 13 and its backports, on the
-# machine's own mirror, with nothing installed.
-use_trixie_apt() {
-	local dir=$CACHE/trixie-apt mirror suite
+# use_apt NAME deb|deb-src SUITE...: makes the apt commands of this shell see only
+# those suites of Debian, on the machine's own mirror, with nothing installed. The
+# last suite is preferred. The lists are kept in the cache, as NAME-apt.
+use_apt() {
+	local dir=$CACHE/$1-apt type=$2 mirror suite
 	local keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+	shift 2
 
 	[[ ${APT_CONFIG:-} != "$dir/apt.conf" ]] || return 0
 	# shellcheck disable=SC2016 # apt's own syntax
@@ -90,8 +92,8 @@ use_trixie_apt() {
 	[[ $mirror ]] || die "apt has no Debian mirror; try 'apt-get update'"
 	mkdir -p "$dir"/{lists,archives}/partial "$dir/none"
 	: >"$dir/status"
-	for suite in trixie trixie-backports; do
-		echo "deb [arch=amd64 signed-by=$keyring] $mirror $suite main"
+	for suite; do
+		echo "$type [arch=amd64 signed-by=$keyring] $mirror $suite main"
 	done >"$dir/sources.list"
 	cat >"$dir/apt.conf" <<-END
 		Dir::State "$dir";
@@ -100,12 +102,16 @@ use_trixie_apt() {
 		Dir::Etc::sourcelist "$dir/sources.list";
 		Dir::Etc::sourceparts "$dir/none";
 		Dir::Etc::preferencesparts "$dir/none";
-		APT::Default-Release "trixie-backports";
+		APT::Default-Release "$suite";
 		APT::Sandbox::User "$(id -un)";
 		Acquire::Languages "none";
 	END
 	export APT_CONFIG=$dir/apt.conf
 	apt-get -qq update --error-on=any >&2
+}
+
+use_trixie_apt() {
+	use_apt trixie deb trixie trixie-backports
 }
 
 # Prints packages and everything that they depend on.

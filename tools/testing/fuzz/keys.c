@@ -34,17 +34,20 @@ bool fuzz_key_method(const uint8_t *data, size_t len)
 	struct key_source source;
 	struct proto_hello hello;
 	struct proto_cause cause;
-	ssize_t used;
+	uint8_t *message;
+	bool understood;
 
 	if (!len)
 		return false;
-	used = key_method_read(data + 1, len - 1, data[0] & 1, &source, &hello, &cause);
-	if (used <= 0)
-		return false;
-	fuzz_check((size_t)used < len);
-	fuzz_check(proto_token_check(&token, &key, limits, hello.username,
-				     hello.password, 0) <= PROTO_TOKEN_INVALID);
-	return negotiate(&hello);
+	message = fuzz_copy(data + 1, len - 1);
+	understood = key_method_read(message, len - 1, data[0] & 1, &source, &hello, &cause) > 0;
+	if (understood) {
+		fuzz_check(proto_token_check(&token, &key, limits, hello.username,
+					     hello.password, 0) <= PROTO_TOKEN_INVALID);
+		understood = negotiate(&hello);
+	}
+	free(message);
+	return understood;
 }
 
 bool fuzz_key_file(const uint8_t *data, size_t len)

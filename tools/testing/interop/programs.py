@@ -21,6 +21,9 @@ BUILD = Path(os.environ.get("OVPN_BUILD", TOP / "build"))
 PKI = Path(os.environ.get("OVPN_PKI", BUILD / "pki"))
 SCRATCH = tempfile.TemporaryDirectory()
 
+READY = "Initialization Sequence Completed"
+FILE_OPTIONS = ["ca", "cert", "key", "tls-auth", "tls-crypt", "tls-crypt-v2"]
+
 Json = dict[str, Any]
 
 
@@ -47,13 +50,41 @@ class Program:
     name: str
     locate: Callable[[], str]
     ours: bool = False
+    knows_dco: bool = True
+    # What it logs when its tunnel is up.
+    ready: str = READY
+    needs_default_route: bool = False
 
     def __str__(self) -> str:
         return self.name
 
     def command(self, config: Path) -> list[str]:
         offload = "--dco" if self.ours and SETUP.dco else "--disable-dco"
-        return [self.locate(), offload, "--config", str(config)]
+        return [self.locate(), *[offload] * self.knows_dco, "--config", str(config)]
+
+
+class OpenVPN3(Program):
+    """The command-line client of the OpenVPN 3 core."""
+
+    def command(self, config: Path) -> list[str]:
+        """It takes its login as arguments, and finds files beside the config."""
+        arguments, lines = [], []
+        for line in config.read_text().splitlines():
+            match line.split():
+                case ["auth-user-pass", path]:
+                    user, password = Path(path).read_text().splitlines()
+                    arguments += ["--username", user, "--password", password]
+                    lines.append("auth-user-pass")
+                case ["setenv", "IV_SSO", methods]:
+                    arguments += ["--sso-methods", methods]
+                case [option, name, *rest] if option in FILE_OPTIONS:
+                    lines += [f"<{option}>", (PKI / name).read_text(), f"</{option}>"]
+                    lines += [f"key-direction {direction}" for direction in rest]
+                case _:
+                    lines.append(line)
+        profile = config.with_suffix(".inline.ovpn")
+        profile.write_text("\n".join(lines) + "\n")
+        return [self.locate(), *arguments, str(profile)]
 
 
 def debian_openvpn() -> str:
@@ -63,10 +94,12 @@ def debian_openvpn() -> str:
 
 
 @functools.cache
-def openvpn_2_7() -> str:
+def cached_openvpn(version: str) -> str:
+    """A VM cannot fill the cache, so it is told the path, as in OPENVPN_2_7."""
+    script = TOP / f"scripts/openvpn-{version}.sh"
     return (
-        os.environ.get("OPENVPN_2_7")
-        or subprocess.check_output(TOP / "scripts/openvpn-2.7.sh", text=True).strip()
+        os.environ.get(f"OPENVPN_{version.replace('.', '_')}")
+        or subprocess.check_output(script, text=True).strip()
     )
 
 
@@ -74,8 +107,8 @@ def openvpn_2_7() -> str:
 def reworded_openvpn(old: bytes, new: bytes) -> str:
     """A copy of Debian's program with one string changed.
 
-    OpenVPN 2.6 still has the code for PRF keys, OCC exit and DATA_V1, but no
-    option keeps it from negotiating their successors. IV_PROTO decides that.
+    No release that Debian still has can be kept from negotiating DATA_V2 by an
+    option. IV_PROTO decides that.
     """
     original = Path(debian_openvpn()).read_bytes()
     assert old in original and len(old) == len(new)
@@ -87,9 +120,11 @@ def reworded_openvpn(old: bytes, new: bytes) -> str:
 
 OURS = Program("openvpnd", SETUP.daemon, ours=True)
 STOCK = Program("2.6", debian_openvpn)
-STOCK_2_7 = Program("2.7", openvpn_2_7)
-# A client that announces what 2.5 does: DATA_V2 and an early push.
-LIKE_2_5 = Program("like2.5", lambda: reworded_openvpn(b"IV_PROTO=%d", b"IV_PROTO=6\n"))
+STOCK_2_5 = Program("2.5", lambda: cached_openvpn("2.5"), knows_dco=False)
+STOCK_2_7 = Program("2.7", lambda: cached_openvpn("2.7"))
+OPENVPN_3 = OpenVPN3(
+    "3", lambda: cached_openvpn("3"), ready="EVENT: CONNECTED", needs_default_route=True
+)
 # In either role, it neither announces nor sees any protocol feature.
 LIKE_2_2 = Program("like2.2", lambda: reworded_openvpn(b"IV_PROTO=", b"NO_PROTO="))
 

@@ -96,7 +96,9 @@ async def compression_stub(lab, pair, stub):
     option, framing = FRAMINGS[stub]
     tunnel = await connect(lab, pair, option, server="keepalive 1 600")
     await tunnel.carry()
-    assert (await tunnel.ours.peer())["framing"] == framing
+    # Our server moves every client that knows stub-v2 to that.
+    expected = "stub-v2" if pair.server.ours else framing
+    assert (await tunnel.ours.peer())["framing"] == expected
     await tunnel.ours.await_counter("events", "rx_keepalives", 1)
 
 

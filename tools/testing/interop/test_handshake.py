@@ -6,7 +6,7 @@ import subprocess
 
 import traffic
 from cases import cases
-from programs import LIKE_2_2, LIKE_2_5, OURS, STOCK, STOCK_2_7
+from programs import LIKE_2_2, STOCK_2_5, OURS, STOCK, STOCK_2_7
 from tunnel import (
     AS_CLIENT,
     AS_SERVER,
@@ -108,7 +108,7 @@ async def dh_parameters(lab, pair, exchange):
     assert tunnel.theirs.process.count(f"Control Channel: .* {exchange}-RSA")
 
 
-@cases(pair=[Pair(OURS, LIKE_2_5), Pair(LIKE_2_2, OURS)])
+@cases(pair=[Pair(OURS, STOCK_2_5), Pair(LIKE_2_2, OURS)])
 async def prf_keys(lab, pair):
     tunnel = await connect(lab, pair, ours="reneg-sec 2")
     await tunnel.ours.await_rekeys(2)

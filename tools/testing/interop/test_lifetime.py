@@ -8,7 +8,7 @@ import signal
 import traffic
 from cases import cases
 from lab import SLOWDOWN, until
-from programs import LIKE_2_2, LIKE_2_5, OURS, SETUP
+from programs import LIKE_2_2, STOCK_2_5, OURS, SETUP
 from tunnel import (
     AS_CLIENT,
     AS_SERVER,
@@ -45,7 +45,7 @@ async def keepalive(lab, pair):
     assert tunnel.ours.process.running
 
 
-@cases(pair=[AS_SERVER, Pair(OURS, LIKE_2_5), ITSELF], cross="*/like2.5-*")
+@cases(pair=[AS_SERVER, Pair(OURS, STOCK_2_5), ITSELF], cross="*/2.5-*")
 async def exit_notice_from_client(lab, pair):
     tunnel = await connect(lab, pair, client=NOTIFY)
     if SETUP.dco:
@@ -56,7 +56,7 @@ async def exit_notice_from_client(lab, pair):
     await tunnel.server.process.expect("disconnected: .*exit")
     if SETUP.dco:
         # Without cc-exit the notice is a data packet, which the module acts on.
-        reason = "exit" if pair.client is LIKE_2_5 else "userspace"
+        reason = "exit" if pair.client is STOCK_2_5 else "userspace"
         await monitor.expect(f'"reason": ?"{reason}"')
     await tunnel.server.await_peers(0)
 
@@ -71,7 +71,7 @@ async def exit_notice_to_server(lab, pair, cause):
     await tunnel.server.process.expect(f"{kind} exit message received")
 
 
-@cases(pair=[*BOTH_ROLES, Pair(OURS, LIKE_2_5), Pair(LIKE_2_2, OURS), ITSELF])
+@cases(pair=[*BOTH_ROLES, Pair(OURS, STOCK_2_5), Pair(LIKE_2_2, OURS), ITSELF])
 async def server_restart_brings_client_back(lab, pair):
     tunnel = await connect(lab, pair, server=NOTIFY)
     seen = len(tunnel.client.process.lines)

@@ -15,7 +15,7 @@ from pathlib import Path
 import traffic
 from cases import cases
 from lab import SLOWDOWN, until, waiting_for
-from programs import LIKE_2_5, OURS, STOCK, STOCK_2_7, Program
+from programs import STOCK_2_5, OURS, STOCK, STOCK_2_7, Program
 from tunnel import (
     BULK_BYTES,
     DEVICE,
@@ -226,8 +226,8 @@ async def stock_key_wears_out(lab, pair, proto, role):
     await check_offload(tunnel)
 
 
-@on_dco(pair=[Pair(DCO_2_6, LIKE_2_5)])
-@on_dco(pair=[Pair(DCO_2_7, LIKE_2_5)], long=True)
+@on_dco(pair=[Pair(DCO_2_6, STOCK_2_5)])
+@on_dco(pair=[Pair(DCO_2_7, STOCK_2_5)], long=True)
 async def stock_server_hears_occ_exit(lab, pair):
     tunnel = await connect(lab, pair, client="explicit-exit-notify 1")
     await check_offload(tunnel)

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 
 import traffic
 from lab import PATIENCE, Host, Lab, Link, Process, until
-from programs import OURS, PKI, SETUP, STOCK, Json, Program, ovpnctl, tun_devices
+from programs import OURS, PKI, READY, SETUP, STOCK, Json, Program, ovpnctl, tun_devices
 
 DEVICE = "tun0"
 PORT = 1194
-READY = "Initialization Sequence Completed"
 CIPHERS = ["AES-128-GCM", "AES-192-GCM", "AES-256-GCM", "CHACHA20-POLY1305"]
 BULK_BYTES = 500_000
 # Drops that mean that the two ends disagree about the wire format.
@@ -64,7 +63,7 @@ class End:
         async def settled() -> bool:
             return not self.inside.has_tentative_address(DEVICE)
 
-        await self.process.expect(READY)
+        await self.process.expect(self.program.ready)
         # Stock OpenVPN does not wait for the kernel to take up its IPv6 address.
         await until(f"the addresses of {self.host.name}", settled)
         self.address = traffic.source_address(self.inside, "10.8.0.1")
@@ -134,6 +133,11 @@ def make_client(
     return End(program, host, identity, f"{common}; {bind}; {options}")
 
 
+async def add_default_route_for(program: Program, host: Host, link: Link) -> None:
+    if program.needs_default_route:
+        await host.ip(f"route add default via {link.address(1)}")
+
+
 async def start_server(lab: Lab, program: Program, options: str = "") -> End:
     server = make_server(program, lab.host("server"), options)
     await server.host.ip("link set lo up")
@@ -149,6 +153,7 @@ async def start_client(
     lab = server.host.lab
     host = lab.host(name)
     link = await lab.link(server.host, host)
+    await add_default_route_for(program, host, link)
     client = make_client(program, host, link.address(1), options, identity or name)
     client.start()
     return client
@@ -201,7 +206,7 @@ class Tunnel:
                 assert not growth(old, new, "drops", reason), reason
 
     def assert_never_reconnected(self) -> None:
-        assert self.client.process.count(READY) == 1
+        assert self.client.process.count(self.client.program.ready) == 1
 
 
 def growth(old: Json, new: Json, group: str, name: str) -> int:
@@ -238,6 +243,7 @@ async def prepare(
     """Make two linked hosts and their configurations, but start nothing."""
     hosts = lab.host("server"), lab.host("client")
     link = await lab.link(*hosts)
+    await add_default_route_for(pair.client, hosts[1], link)
     remote = remote or link.address(1, ipv6=proto.endswith("6"))
     both = f"proto {proto}; {both}"
     server = f"{both}; {server}; {ours if pair.server.ours else theirs}"

@@ -191,8 +191,10 @@ static void on_install_key(void *owner, enum ovpn_key_slot slot,
 
 	assert_int_equal(slot, primary->cipher ? OVPN_KEY_SLOT_SECONDARY :
 						 OVPN_KEY_SLOT_PRIMARY);
-	assert_int_equal(key->key_id,
-			 primary->cipher ? primary->key_id % 7 + 1 : 0);
+	if (end->failed_rekeys || end->peer->failed_rekeys)
+		assert_int_not_equal(key->key_id, primary->key_id);
+	else
+		assert_int_equal(key->key_id, primary->cipher ? primary->key_id % 7 + 1 : 0);
 	assert_memory_not_equal(&key->encrypt, &primary->encrypt,
 				sizeof(key->encrypt));
 	end->slots[slot] = *key;
@@ -221,6 +223,14 @@ static void on_retire_key(void *owner)
 	end->slots[OVPN_KEY_SLOT_SECONDARY] = (struct proto_data_key){};
 }
 
+static void on_rekey_failed(void *owner, const char *cause)
+{
+	struct rig_end *end = owner;
+
+	assert_true(*cause);
+	end->failed_rekeys++;
+}
+
 static void on_ended(void *owner, const char *cause)
 {
 	struct rig_end *end = owner;
@@ -241,6 +251,7 @@ static const struct proto_session_ops ops = {
 	.install_key = on_install_key,
 	.swap_keys = on_swap_keys,
 	.retire_key = on_retire_key,
+	.rekey_failed = on_rekey_failed,
 	.ended = on_ended,
 };
 
@@ -360,6 +371,8 @@ static void pass_gate(struct rig *rig, const struct rig_flight *flight)
 		on_send(end, result.reply, result.reply_len);
 		break;
 	case PROTO_GATE_ADMIT:
+		assert_null(end->session);
+		rig->client_session_id = result.admission.client_session_id;
 		end->session = proto_session_admit(&end->config, &ops, end,
 						   &result.admission, rig->now,
 						   RIG_WALL_CLOCK);
@@ -372,16 +385,26 @@ static void pass_gate(struct rig *rig, const struct rig_flight *flight)
 	}
 }
 
+static bool is_new_client(const struct rig *rig, const struct rig_flight *flight)
+{
+	uint64_t session_id = 0;
+
+	proto_packet_peek(flight->data, flight->len, &session_id);
+	return !rig->server.session || session_id != rig->client_session_id;
+}
+
 static void land(struct rig *rig, size_t index)
 {
 	struct rig_flight flight = rig->flights[index];
+	bool is_stranger;
 
 	rig->flight_count--;
 	memmove(&rig->flights[index], &rig->flights[index + 1],
 		(rig->flight_count - index) * sizeof(flight));
-	if (!flight.to->session)
+	is_stranger = flight.to == &rig->server && rig->gate && is_new_client(rig, &flight);
+	if (is_stranger)
 		pass_gate(rig, &flight);
-	if (flight.to->session)
+	if (!is_stranger || !is_new_client(rig, &flight))
 		proto_session_receive(flight.to->session, flight.data, flight.len,
 				      rig->now, &flight.to->last_drop);
 }

@@ -40,7 +40,7 @@ struct rig_end {
 	bool authenticated;
 
 	bool mute;		/* what it sends is lost */
-	unsigned int sent, swaps, messages;
+	unsigned int sent, swaps, messages, failed_rekeys;
 	char last_message[PROTO_MAX_MESSAGE + 1];
 	struct proto_cause last_drop;
 	bool ended;
@@ -73,6 +73,7 @@ struct rig {
 
 	uint64_t now;
 	struct proto_gate *gate;
+	uint64_t client_session_id;	/* that the gate has admitted */
 	struct rig_flight flights[RIG_MAX_FLIGHTS];
 	size_t flight_count;
 	struct rig_flight last_sent;

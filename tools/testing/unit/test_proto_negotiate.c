@@ -37,6 +37,10 @@ static void server_pushes_only_what_the_client_announced(void **state)
 		  ",cipher AES-128-GCM,comp-lzo no" },
 		{ "", "IV_NCP=2\nIV_COMP_STUB=1\n", OVPN_FRAMING_STUB, false,
 		  ",cipher AES-128-GCM,compress stub" },
+		{ "V4,comp-lzo", "IV_NCP=2\nIV_LZO_STUB=1\nIV_COMP_STUBv2=1\n",
+		  OVPN_FRAMING_LZO_STUB, false, ",cipher AES-128-GCM,compress stub-v2" },
+		{ "V4,comp-lzo", "IV_NCP=2\n", OVPN_FRAMING_STUB_V2, false,
+		  ",cipher AES-128-GCM,comp-lzo no" },
 		{ "", "IV_NCP=2\n", OVPN_FRAMING_STUB, false, ",cipher AES-128-GCM" },
 	};
 

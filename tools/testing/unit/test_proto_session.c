@@ -382,35 +382,6 @@ static void client_asks_for_a_push_until_hand_window(void **state)
 	assert_contains(rig->client.end_cause.text, "pushed no configuration");
 }
 
-static void unanswered_rekey_ends_at_hand_window(void **state)
-{
-	struct rig *rig = *state;
-
-	rig->client.config.tran_window = 1;
-	rig_connect(rig);
-	rig_run(rig, 60 * SECOND);
-	rig->server.mute = true;
-	proto_session_rekey(rig->client.session, 0, rig->now);
-	rig_run(rig, 59 * SECOND);
-	rig_assert_up(rig);
-	rig_run(rig, SECOND);
-	assert_contains(rig->client.end_cause.text, "rekey did not finish");
-}
-
-static void peer_may_ignore_an_early_rekey_for_a_minute(void **state)
-{
-	struct rig *rig = *state;
-
-	rig_connect(rig);
-	rig->client.mute = true;
-	proto_session_rekey(rig->client.session, 0, rig->now);
-	rig_run(rig, 59 * SECOND);
-	rig->client.mute = false;
-	rig_run(rig, 10 * SECOND);
-	rig_assert_up(rig);
-	assert_int_equal(rig->client.swaps, 1);
-}
-
 static void last_words_are_repeated_until_acked(void **state)
 {
 	struct rig *rig = *state;
@@ -577,8 +548,6 @@ int main(void)
 		rig_test(wrong_static_key_gets_no_answer),
 		rig_test(no_shared_cipher_is_explained_to_the_client),
 		rig_test(client_asks_for_a_push_until_hand_window),
-		rig_test(unanswered_rekey_ends_at_hand_window),
-		rig_test(peer_may_ignore_an_early_rekey_for_a_minute),
 		rig_test(last_words_are_repeated_until_acked),
 		rig_test(peer_cannot_put_off_a_close),
 		rig_test(damaged_and_replayed_packets_do_no_harm),

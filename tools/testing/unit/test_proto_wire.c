@@ -253,7 +253,7 @@ static void receive_window_orders_and_acks_duplicates(void **state)
 	assert_null(reliable_take(&rel));
 }
 
-static void key_method_is_read_in_any_pieces(void **state)
+static void key_method_is_read_as_openvpn_reads_it(void **state)
 {
 	uint8_t message[256] = { [4] = 2 };
 	size_t fixed = 5 + 48 + 64;
@@ -264,16 +264,23 @@ static void key_method_is_read_in_any_pieces(void **state)
 	struct proto_hello hello;
 
 	(void)state;
-	for (size_t part = 0; part <= len + 1; part++)
-		assert_int_equal(key_method_read(message, part, true, &source,
-						 &hello, &cause),
-				 part < len ? 0 : len);
-	assert_string_equal(hello.options, "V4");
-	assert_string_equal(hello.peer_info, "A=1");
+	for (size_t part = 0; part <= len + 1; part++) {
+		/* It may end after the options, the user name or the password. */
+		bool whole = part >= len || part == fixed + 5 || part == fixed + 7 ||
+			     part == fixed + 9;
 
+		assert_int_equal(key_method_read(message, part, true, &source, &hello, &cause),
+				 whole);
+		if (whole)
+			assert_string_equal(hello.peer_info, part < len ? "" : "A=1");
+	}
+	assert_string_equal(hello.options, "V4");
+
+	/* OpenVPN looks neither at the first four bytes nor at a string's last. */
+	message[0] = 1;
 	message[len - 1] = 'x';
-	assert_int_equal(key_method_read(message, len, true, &source, &hello,
-					 &cause), -1);
+	assert_int_equal(key_method_read(message, len, true, &source, &hello, &cause), 1);
+	assert_string_equal(hello.peer_info, "A=1");
 	message[4] = 1;
 	assert_int_equal(key_method_read(message, 5, true, &source, &hello,
 					 &cause), -1);
@@ -426,7 +433,7 @@ int main(void)
 		cmocka_unit_test(send_window_spans_from_the_oldest_unacked),
 		cmocka_unit_test(retransmission_backs_off),
 		cmocka_unit_test(receive_window_orders_and_acks_duplicates),
-		cmocka_unit_test(key_method_is_read_in_any_pieces),
+		cmocka_unit_test(key_method_is_read_as_openvpn_reads_it),
 		cmocka_unit_test(peer_info_is_bounded),
 		gate_test(cookie_is_good_for_one_client_and_a_while),
 		gate_test(only_unproven_replies_are_limited),

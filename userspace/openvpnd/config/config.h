@@ -138,6 +138,7 @@ struct config {
 	const char *tls_groups;		/* also from "ecdh-curve" */
 	unsigned int tls_security_level;	/* tls-cert-profile, or CONFIG_UNSET */
 	unsigned int tls_timeout;
+	unsigned int max_packet_size;		/* 0 if it is not given */
 	bool tls_exit, push_peer_info;
 	unsigned int hand_window, tran_window, reneg_sec, reneg_sec_min;
 	uint64_t reneg_bytes, reneg_pkts;

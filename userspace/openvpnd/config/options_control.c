@@ -94,6 +94,16 @@ static void set_reneg_sec(struct parser *p, char *const *args)
 		arg_uint(p, args[1], 0, config->reneg_sec, &config->reneg_sec_min);
 }
 
+static void set_max_packet_size(struct parser *p, char *const *args)
+{
+	struct config *config = p->config;
+
+	if (!arg_uint(p, args[0], 100, UINT16_MAX, &config->max_packet_size))
+		return;
+	config->has_mssfix = true;
+	config->mssfix = (struct proto_mssfix){ config->max_packet_size, PROTO_MSSFIX_MTU };
+}
+
 const struct option_spec control_options[] = {
 	OPTION("tls-server", "", 0,
 	       "Be the TLS server of a point-to-point tunnel. 'server' implies it.",
@@ -139,6 +149,9 @@ const struct option_spec control_options[] = {
 	OPTION("tls-timeout", "SECONDS", 0,
 	       "Wait this long before sending a control packet again (1).",
 	       UINT(tls_timeout, 1, 86400)),
+	OPTION("max-packet-size", "BYTES", OPT_CONNECTION,
+	       "The largest control packet to send, with its IP and UDP headers (1250). It also acts as 'mssfix BYTES mtu'. Give it at both ends.",
+	       set_max_packet_size),
 	OPTION("hand-window", "SECONDS", 0,
 	       "The time that a handshake may take (60).",
 	       UINT(hand_window, 1, 86400)),
@@ -156,7 +169,7 @@ const struct option_spec control_options[] = {
 	OPTION("reneg-pkts", "PACKETS", 0,
 	       "Change keys after this many packets.", VOLUME(reneg_pkts)),
 	OPTION("tran-window", "SECONDS", 0,
-	       "How long an old key is still accepted (3600).",
+	       "How long an old key still serves once a renegotiation has begun, even if that fails (3600).",
 	       UINT(tran_window, 0, INT_MAX)),
 	{}
 };

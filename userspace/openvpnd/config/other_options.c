@@ -31,8 +31,6 @@ const struct other_options other_options[] = {
 	  "addresses and routes are set through netlink" },
 	{ VERDICT_IGNORED, "machine-readable-output",
 	  "the log has one format" },
-	{ VERDICT_IGNORED, "max-packet-size",
-	  "control packets have a fixed limit; use 'mssfix' for data packets" },
 	{ VERDICT_IGNORED, "mtu-test",
 	  "measure the path with tracepath(8)" },
 	{ VERDICT_IGNORED, "replay-persist",

@@ -196,6 +196,14 @@ static void session_message(void *owner, const char *text)
 	connection->events->message(connection->owner, text);
 }
 
+static void session_rekey_failed(void *owner, const char *cause)
+{
+	const struct connection *connection = owner;
+
+	log_warn("%s: a rekey failed, so the old key stays in use while we try again: %s",
+		 connection->label, cause);
+}
+
 static void session_ended(void *owner, const char *cause)
 {
 	struct connection *connection = owner;
@@ -204,8 +212,12 @@ static void session_ended(void *owner, const char *cause)
 	connection->state = CONNECTION_FINISHED;
 	if (!was_open)
 		return;
-	connection->end = proto_session_refused_peer(connection->session) ?
-				  CONNECTION_END_CERTIFICATE : CONNECTION_END_TLS;
+	if (proto_session_refused_peer(connection->session))
+		connection->end = CONNECTION_END_CERTIFICATE;
+	else if (proto_session_was_abandoned(connection->session))
+		connection->end = CONNECTION_END_ABANDONED;
+	else
+		connection->end = CONNECTION_END_TLS;
 	go_down(connection, cause, false);
 }
 
@@ -220,6 +232,8 @@ static const struct proto_session_ops session_ops = {
 	.install_key = data_install_key,
 	.swap_keys = data_swap_keys,
 	.retire_key = data_retire_key,
+	.peer_uses_key = data_peer_uses_key,
+	.rekey_failed = session_rekey_failed,
 	.ended = session_ended,
 };
 

@@ -63,6 +63,7 @@ enum connection_end {
 	CONNECTION_END_CLOSED,		/* by its owner, or a local failure */
 	CONNECTION_END_TLS,		/* a handshake or a rekey failed */
 	CONNECTION_END_CERTIFICATE,	/* the same, because we refused the peer's */
+	CONNECTION_END_ABANDONED,	/* the server gave up a rekey, and would take us anew */
 	CONNECTION_END_INACTIVE,
 	CONNECTION_END_EXPIRED,		/* ping-restart or ping-exit */
 	CONNECTION_END_EXIT,		/* the peer's exit notice, as data */

@@ -47,6 +47,16 @@ void data_retire_key(void *owner)
 	abort_unless(connection, plane->ops->retire_key(plane, connection->peer));
 }
 
+bool data_peer_uses_key(void *owner)
+{
+	struct connection *connection = owner;
+	struct dataplane *plane = connection->daemon->dataplane;
+	struct ovpn_peer_info info;
+
+	return plane->ops->peer_info(plane, connection->peer, &info) &&
+	       info.keys[OVPN_KEY_SLOT_PRIMARY].rx_packet_id;
+}
+
 static uint16_t mss_for(const struct connection *connection)
 {
 	return proto_mss(connection->mssfix, &connection->terms,

@@ -20,11 +20,12 @@ void connection_end(struct connection *connection, enum connection_end end,
 		    const char *reason, const char *last_words,
 		    unsigned int linger_ms);
 
-/* data.c. The first three are the session's callbacks. */
+/* data.c. The first four are the session's callbacks. */
 void data_install_key(void *owner, enum ovpn_key_slot slot,
 		      const struct proto_data_key *key);
 void data_swap_keys(void *owner);
 void data_retire_key(void *owner);
+bool data_peer_uses_key(void *owner);
 /*
  * Ends the traffic, and returns whether connection->traffic is known. With
  * @keep_stream the peer stays, without keys, until data_release().

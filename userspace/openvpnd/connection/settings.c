@@ -2,6 +2,8 @@
 /* From the options to what a session needs of them. */
 #include <ifaddrs.h>
 #include <net/if.h>
+#include <netinet/ip6.h>
+#include <netinet/udp.h>
 #include <netpacket/packet.h>
 #include <sys/utsname.h>
 #include <utlist.h>
@@ -117,6 +119,15 @@ static unsigned int reneg_jitter(const struct config *config)
 	return config->is_server ? config->reneg_sec / 10 : 0;
 }
 
+/* The option counts the IP and UDP headers, and a peer may float to IPv6. */
+static unsigned int max_packet_size(const struct connection *connection,
+				    const struct config *config)
+{
+	if (!config->max_packet_size || connection->transport->tcp)
+		return 0;
+	return config->max_packet_size - sizeof(struct ip6_hdr) - sizeof(struct udphdr);
+}
+
 bool settings_make(struct proto_session_config *session,
 		   const struct connection *connection, const struct config *config)
 {
@@ -128,6 +139,7 @@ bool settings_make(struct proto_session_config *session,
 		.offer = make_offer(daemon, config),
 		.peer_info = config->is_server ? NULL : make_peer_info(config),
 		.tcp = connection->transport->tcp,
+		.max_packet_size = max_packet_size(connection, config),
 		.tls_timeout = config->tls_timeout,
 		.hand_window = config->hand_window,
 		.tran_window = config->tran_window,

@@ -19,6 +19,7 @@ struct channel *channel_new(const struct proto_tls *tls, uint8_t key_id)
 		return NULL;
 	channel->key_id = key_id;
 	channel->step = STEP_TLS;
+	channel->max_payload = CONTROL_MAX_PAYLOAD;
 	channel->tls = proto_tls_hold(tls);
 	channel->ssl = proto_tls_open(tls, &channel->refusal);
 	channel->plaintext = BUF_MEM_new();
@@ -45,6 +46,7 @@ static int explain_failure(struct channel *channel, int error,
 {
 	int alert = ERR_GET_REASON(ERR_peek_error()) - SSL_AD_REASON_OFFSET;
 
+	channel->tls_failed = !*channel->refusal.text && error != SSL_ERROR_ZERO_RETURN;
 	if (*channel->refusal.text)
 		*cause = channel->refusal;
 	else if (error == SSL_ERROR_ZERO_RETURN)
@@ -66,8 +68,7 @@ static int feed_tls(struct channel *channel, struct proto_cause *cause)
 	struct reliable_message *message;
 
 	while ((message = reliable_take(&channel->reliable))) {
-		/* What a reset carries is not TLS. */
-		bool lost = message->id && message->len &&
+		bool lost = message->len &&
 			    BIO_write(SSL_get_rbio(channel->ssl), message->data,
 				      (int)message->len) <= 0;
 
@@ -78,12 +79,17 @@ static int feed_tls(struct channel *channel, struct proto_cause *cause)
 	return 0;
 }
 
-/* Until then the peer may have no state for this key id, and would drop it. */
+/*
+ * Until it has acked our reset or sent TLS data, the peer may have no state for
+ * this key id, and would drop our data. Only a hard reset must be answered by one.
+ */
 static bool may_start_tls(const struct channel *channel)
 {
-	return channel->reliable.next_receive_id > 1 ||
-	       (channel->reliable.next_receive_id &&
-		reliable_all_acked(&channel->reliable));
+	const struct reliable *reliable = &channel->reliable;
+
+	if (BIO_pending(SSL_get_rbio(channel->ssl)))
+		return true;
+	return (channel->key_id || reliable->next_receive_id) && reliable_all_acked(reliable);
 }
 
 static int explain_pause(struct channel *channel, int result,
@@ -156,19 +162,37 @@ int channel_write(struct channel *channel, const void *data, size_t len,
 
 static size_t payload_room(const struct channel *channel)
 {
-	if (channel->reliable.next_send_id == 1)
-		return CONTROL_MAX_PAYLOAD - channel->wrapped_key_len;
-	return CONTROL_MAX_PAYLOAD;
+	size_t taken = channel->reliable.next_send_id == 1 ? channel->wrapped_key_len : 0;
+
+	/* A wrapped key cannot be split, even if max-packet-size has no room for it. */
+	return channel->max_payload > taken ? channel->max_payload - taken : 1;
+}
+
+/*
+ * The message is the first byte of our next TLS record: its type, which is known
+ * in advance. The peer's TLS library keeps that and waits for the rest. An empty
+ * message would not do, since OpenVPN 3 takes it for the end of the connection.
+ */
+int channel_send_probe(struct channel *channel, struct proto_cause *cause)
+{
+	const uint8_t type = SSL3_RT_APPLICATION_DATA;
+
+	if (!reliable_queue(&channel->reliable, &type, sizeof(type)))
+		return proto_fail(cause, "out of memory");
+	channel->sent_record_type = true;
+	return 0;
 }
 
 int channel_flush(struct channel *channel, struct proto_cause *cause)
 {
 	uint8_t payload[CONTROL_MAX_PAYLOAD];
+	BIO *output = SSL_get_wbio(channel->ssl);
 	size_t len;
 
+	if (channel->sent_record_type && BIO_read_ex(output, payload, 1, &len))
+		channel->sent_record_type = false;
 	while (reliable_has_room(&channel->reliable) &&
-	       BIO_read_ex(SSL_get_wbio(channel->ssl), payload,
-			   payload_room(channel), &len))
+	       BIO_read_ex(output, payload, payload_room(channel), &len))
 		if (!reliable_queue(&channel->reliable, payload, len))
 			return proto_fail(cause, "out of memory");
 	return 0;

@@ -25,11 +25,14 @@ struct channel {
 	enum channel_step step;
 	struct proto_tls *tls;		/* held */
 	struct reliable reliable;
+	size_t max_payload;		/* of one message */
 	/* How much of message 1 our wrapped key takes, if the server wants it. */
 	size_t wrapped_key_len;
 	SSL *ssl;
 	struct proto_cause refusal;	/* of the peer's certificate */
+	bool tls_failed;		/* and neither end has refused or closed */
 	BUF_MEM *plaintext;		/* received and not yet consumed */
+	bool sent_record_type;		/* see channel_send_probe() */
 
 	struct key_source source;
 	bool sent_key_method;
@@ -55,6 +58,12 @@ int channel_write(struct channel *channel, const void *data, size_t len,
 
 /* Moves what TLS has written into the send window, as far as it fits. */
 int channel_flush(struct channel *channel, struct proto_cause *cause);
+
+/*
+ * Queues a message that the peer must ack and that means nothing to it. The
+ * handshake must be over, and the channel idle.
+ */
+int channel_send_probe(struct channel *channel, struct proto_cause *cause);
 
 bool channel_is_flushed(const struct channel *channel);
 bool channel_is_idle(const struct channel *channel);	/* flushed and acked */

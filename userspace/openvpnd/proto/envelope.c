@@ -2,6 +2,7 @@
 #include "proto/envelope.h"
 
 #include <openssl/crypto.h>
+#include <openssl/rand.h>
 
 #include "proto/keys.h"
 
@@ -23,6 +24,14 @@ void envelope_destroy(struct envelope *envelope)
 	proto_wrap_free(envelope->first.wrap);
 }
 
+bool envelope_draw_local_id(struct envelope *envelope)
+{
+	while (!envelope->local_id)
+		if (RAND_bytes((uint8_t *)&envelope->local_id, sizeof(envelope->local_id)) != 1)
+			return false;
+	return true;
+}
+
 bool envelope_go_dynamic(struct envelope *envelope, SSL *ssl)
 {
 	uint8_t block[PROTO_KEY_BLOCK_LEN];
@@ -39,8 +48,14 @@ bool envelope_go_dynamic(struct envelope *envelope, SSL *ssl)
 
 static struct envelope_lane *lane_of(struct envelope *envelope, uint8_t key_id)
 {
-	return key_id && envelope->dynamic.wrap ? &envelope->dynamic :
-						  &envelope->first;
+	if (envelope->dynamic.wrap && (key_id || envelope->dynamic_for_all))
+		return &envelope->dynamic;
+	return &envelope->first;
+}
+
+size_t envelope_overhead(struct envelope *envelope, uint8_t key_id)
+{
+	return wrap_overhead(lane_of(envelope, key_id)->wrap);
 }
 
 size_t envelope_seal(struct envelope *envelope, struct control_packet *packet,
@@ -102,6 +117,12 @@ int envelope_open(struct envelope *envelope, const uint8_t *wire, size_t len,
 	kind = proto_packet_peek(wire, len, &sender);
 	if (kind == PROTO_PACKET_INVALID || kind == PROTO_PACKET_DATA)
 		return proto_fail(cause, "not an OpenVPN control packet");
+
+	if (envelope->dynamic.wrap && !control_key_id(wire) && !envelope->dynamic_for_all &&
+	    !open_in_lane(envelope, &envelope->dynamic, wire, len, opened, cause)) {
+		envelope->dynamic_for_all = true;
+		return 0;
+	}
 
 	/* Only the first packet chooses the key; a later wrapped one is skipped. */
 	if (envelope->heard || !trial.wrap->v2_server || !control_has_wrapped_key(wire))

@@ -20,14 +20,21 @@ struct envelope {
 
 	/* With dynamic tls-crypt, every key id but 0 uses this lane. */
 	struct envelope_lane dynamic;
+	/* From its first rekey on, OpenVPN 3 uses it for key id 0 as well. */
+	bool dynamic_for_all;
 };
 
 void envelope_init(struct envelope *envelope, const struct proto_wrap *wrap,
 		   bool server, time_t wall_clock);
 void envelope_destroy(struct envelope *envelope);
 
+/* False if OpenSSL has no random bytes. */
+bool envelope_draw_local_id(struct envelope *envelope);
+
 /* @ssl is the connection of key id 0. */
 bool envelope_go_dynamic(struct envelope *envelope, SSL *ssl);
+
+size_t envelope_overhead(struct envelope *envelope, uint8_t key_id);
 
 /* Fills in the session ids. Returns the length of @wire, or 0. */
 size_t envelope_seal(struct envelope *envelope, struct control_packet *packet,

@@ -118,7 +118,14 @@ static int check_same_peer(const struct proto_session *s,
 			  peer->subject);
 }
 
-static int check_certificate(struct proto_session *s, struct proto_cause *cause)
+/* Loss may have used up the hand-window of a rekey, which is no fault of a check. */
+static void allow_time_for_verdict(struct proto_session *s, uint64_t now)
+{
+	s->verdict_at = s->channel->key_id ? seconds_after(now, s->config.hand_window) :
+					     s->give_up_at;
+}
+
+static int check_certificate(struct proto_session *s, uint64_t now, struct proto_cause *cause)
 {
 	STACK_OF(X509) *chain = peer_chain(s->channel->ssl);
 	struct proto_identity peer;
@@ -133,6 +140,7 @@ static int check_certificate(struct proto_session *s, struct proto_cause *cause)
 	}
 	sk_X509_pop_free(s->chain, X509_free);
 	s->chain = chain;
+	allow_time_for_verdict(s, now);
 	if (wait_at(s, STEP_CERTIFICATE, s->ops->check_certificate))
 		s->ops->check_certificate(s->owner, &peer);
 	return 0;
@@ -204,22 +212,25 @@ static int check_login(struct proto_session *s, const struct proto_hello *receiv
 	return err;
 }
 
-static int read_key_method(struct proto_session *s, struct proto_cause *cause)
+static int read_key_method(struct proto_session *s, uint64_t now, struct proto_cause *cause)
 {
 	struct channel *channel = s->channel;
 	struct proto_hello hello;
-	ssize_t len;
 	int got;
 
 	got = channel_read(channel, cause);
 	if (got <= 0)
 		return got;
-	len = key_method_read((const uint8_t *)channel->plaintext->data,
-			      channel->plaintext->length, s->envelope.server,
-			      &channel->source, &hello, cause);
-	if (len < 0 || (len && check_login(s, &hello, cause)))
+	got = key_method_read((uint8_t *)channel->plaintext->data, channel->plaintext->length,
+			      s->envelope.server, &channel->source, &hello, cause);
+	if (got <= 0)
+		return got ?: 1;
+
+	allow_time_for_verdict(s, now);
+	if (check_login(s, &hello, cause))
 		return -1;
-	channel_consume(channel, len);
+	/* As OpenVPN does, skip whatever follows peer-info in its record. */
+	channel_consume(channel, channel->plaintext->length);
 	return 1;
 }
 
@@ -231,6 +242,7 @@ static void extend_wait(struct proto_session *s, unsigned int seconds, uint64_t 
 	if (s->stage == KEY_IN_USE)
 		return;
 	s->give_up_at = until;
+	s->verdict_at = until;
 	s->swap_at = until;
 }
 
@@ -244,10 +256,10 @@ static void take_message(struct proto_session *s, const char *text, uint64_t now
 }
 
 /* Returns 1 if there may be more. */
-static int read_messages(struct proto_session *s, uint64_t now,
+static int read_messages(struct proto_session *s, struct channel *channel, uint64_t now,
 			 struct proto_cause *cause)
 {
-	BUF_MEM *plaintext = s->channel->plaintext;
+	BUF_MEM *plaintext = channel->plaintext;
 	char *text = plaintext->data, *end = text + plaintext->length, *nul;
 
 	for (; (nul = memchr(text, '\0', end - text)); text = nul + 1) {
@@ -259,8 +271,27 @@ static int read_messages(struct proto_session *s, uint64_t now,
 		if (len && !has_control_char(text, len) && !session_is_closing(s))
 			take_message(s, text, now);
 	}
-	channel_consume(s->channel, text - plaintext->data);
-	return channel_read(s->channel, cause);
+	channel_consume(channel, text - plaintext->data);
+	return channel_read(channel, cause);
+}
+
+int handshake_read_previous(struct proto_session *s, uint64_t now, struct proto_cause *cause)
+{
+	struct proto_cause error;
+	int got = !!s->previous;
+
+	while (got > 0)
+		got = read_messages(s, s->previous, now, &error);
+	if (!got)
+		return 0;
+
+	/* After a failed handshake it means that the peer has dropped the old key too. */
+	if (s->stage == KEY_FAILED)
+		return proto_fail(cause, "the peer refused our rekey, and closed the connection");
+	if (!channel_is_idle(s->previous))
+		outbox_rewind(&s->outbox);
+	session_free_previous(s);
+	return 0;
 }
 
 /* Returns 1 if it got further, 0 if it must wait, or -1. */
@@ -276,7 +307,7 @@ static int take_step(struct proto_session *s, uint64_t now, struct proto_cause *
 		return s->cleared;
 	case STEP_TLS:
 		done = channel_shake_hands(channel, cause);
-		return done > 0 && check_certificate(s, cause) ? -1 : done;
+		return done > 0 && check_certificate(s, now, cause) ? -1 : done;
 	case STEP_CERTIFICATE:
 		if (!is_cleared(s))
 			return 0;
@@ -291,13 +322,13 @@ static int take_step(struct proto_session *s, uint64_t now, struct proto_cause *
 		channel->step = STEP_KEY_METHOD;
 		return send_key_method(s, "", "", cause) ?: 1;
 	case STEP_KEY_METHOD:
-		return read_key_method(s, cause);
+		return read_key_method(s, now, cause);
 	case STEP_PEER_LOGIN:
 		if (is_cleared(s))
 			return finish(s, now, cause) ?: 1;
-		return read_messages(s, now, cause);
+		return read_messages(s, channel, now, cause);
 	default:
-		return read_messages(s, now, cause);
+		return read_messages(s, channel, now, cause);
 	}
 }
 
@@ -307,13 +338,19 @@ int handshake_advance(struct proto_session *s, uint64_t now, struct proto_cause 
 
 	while (got > 0 && !s->refused)
 		got = take_step(s, now, cause);
-	if (!s->refused)
+	if (s->refused)
+		*cause = s->channel->refusal;
+	else if (!got || s->channel->tls_failed)
 		return got;
 
-	/* It is too late for an alert, but the peer need not wait in vain. */
+	/*
+	 * The session ends, and the peer need not wait in vain. After a TLS alert
+	 * alone, it would go on with the old key.
+	 */
 	if (SSL_is_init_finished(s->channel->ssl))
 		SSL_shutdown(s->channel->ssl);
-	*cause = s->channel->refusal;
+	else if (s->previous)
+		SSL_shutdown(s->previous->ssl);
 	return -1;
 }
 
@@ -346,7 +383,7 @@ void proto_session_refuse(struct proto_session *s, const char *why, uint64_t now
 void proto_session_login(struct proto_session *s, const char *username,
 			 const char *password, uint64_t now)
 {
-	if (s->channel->step != STEP_OWN_LOGIN || s->ended)
+	if (s->channel->step != STEP_OWN_LOGIN || s->stage == KEY_FAILED || s->ended)
 		return;
 	if (send_key_method(s, username, password, &s->channel->refusal))
 		s->refused = true;

@@ -92,16 +92,22 @@ int key_method_write(struct writer *w, struct key_source *source,
 	return 0;
 }
 
-static const char *read_string(struct reader *r, bool *malformed)
+/* As in OpenVPN, the last byte ends the string, whatever the peer put there. */
+static const char *read_string(struct reader *r)
 {
 	size_t len = read_number(r, 2);
-	const uint8_t *text = read_bytes(r, len);
+	char *text = (char *)read_bytes(r, len);
 
 	if (!text || !len)
 		return "";
-	if (text[len - 1])
-		*malformed = true;
-	return (const char *)text;
+	text[len - 1] = '\0';
+	return text;
+}
+
+/* OpenVPN lets the message end after any string. */
+static const char *read_optional_string(struct reader *r)
+{
+	return r->left ? read_string(r) : "";
 }
 
 static void read_into(struct reader *r, void *field, size_t len)
@@ -112,14 +118,14 @@ static void read_into(struct reader *r, void *field, size_t len)
 		memcpy(field, bytes, len);
 }
 
-ssize_t key_method_read(const uint8_t *data, size_t len, bool from_client,
-			struct key_source *source, struct proto_hello *hello,
-			struct proto_cause *cause)
+int key_method_read(uint8_t *data, size_t len, bool from_client, struct key_source *source,
+		    struct proto_hello *hello, struct proto_cause *cause)
 {
 	struct reader r = { .at = data, .left = len };
-	bool malformed = read_number(&r, 4);
-	unsigned int method = read_number(&r, 1) & KEY_METHOD_MASK;
+	unsigned int method;
 
+	read_bytes(&r, 4);
+	method = read_number(&r, 1) & KEY_METHOD_MASK;
 	if (!r.overrun && method != KEY_METHOD)
 		return proto_fail(cause, "the peer does not use key method 2");
 
@@ -127,17 +133,11 @@ ssize_t key_method_read(const uint8_t *data, size_t len, bool from_client,
 		read_into(&r, source->pre_master, sizeof(source->pre_master));
 	read_into(&r, from_client ? &source->client : &source->server,
 		  sizeof(struct key_randoms));
-	*hello = (struct proto_hello){ read_string(&r, &malformed), "", "", "" };
-
-	/* A server has nothing to say in the rest, so it may stop here. */
-	if (from_client || r.left) {
-		hello->username = read_string(&r, &malformed);
-		hello->password = read_string(&r, &malformed);
-		hello->peer_info = read_string(&r, &malformed);
-	}
-	if (malformed)
-		return proto_fail(cause, "the peer's key exchange is malformed");
+	hello->options = read_string(&r);
+	hello->username = read_optional_string(&r);
+	hello->password = read_optional_string(&r);
+	hello->peer_info = read_optional_string(&r);
 	if (strlen(hello->peer_info) > MAX_PEER_INFO)
 		return proto_fail(cause, "its peer-info is longer than %d bytes", MAX_PEER_INFO);
-	return r.overrun ? 0 : (ssize_t)(len - r.left);
+	return !r.overrun;
 }

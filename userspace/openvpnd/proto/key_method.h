@@ -3,8 +3,6 @@
 #ifndef OPENVPND_PROTO_KEY_METHOD_H
 #define OPENVPND_PROTO_KEY_METHOD_H
 
-#include <sys/types.h>
-
 #include "proto/bytes.h"
 #include "proto/session.h"
 
@@ -18,11 +16,10 @@ int key_method_write(struct writer *w, struct key_source *source,
 		     struct proto_cause *cause);
 
 /*
- * Fills in the peer's part of @source, and points @hello into @data. Returns
- * the length of the message, 0 if it is not whole yet, or -1.
+ * Fills in the peer's part of @source, and points @hello into @data, which ends
+ * where a TLS record does. Returns 1, 0 if the message is not whole yet, or -1.
  */
-ssize_t key_method_read(const uint8_t *data, size_t len, bool from_client,
-			struct key_source *source, struct proto_hello *hello,
-			struct proto_cause *cause);
+int key_method_read(uint8_t *data, size_t len, bool from_client, struct key_source *source,
+		    struct proto_hello *hello, struct proto_cause *cause);
 
 #endif

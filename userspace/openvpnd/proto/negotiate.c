@@ -217,7 +217,10 @@ static bool knows_stub(const struct proto_hello *client,
 	return proto_peer_info_number(client->peer_info, stubs[framing].announced_by);
 }
 
-/* Pushing a stub also stops a client that would really compress. */
+/*
+ * Pushing a stub also stops a client that would really compress. stub-v2 adds no
+ * byte to a packet, and is the only one that OpenVPN 3 takes by default.
+ */
 static void choose_framing(struct proto_terms *terms,
 			   struct proto_terms_push *push,
 			   const struct proto_offer *offer,
@@ -226,12 +229,12 @@ static void choose_framing(struct proto_terms *terms,
 	bool client_frames = options_get(client->options, "comp-lzo", NULL, 0);
 	enum ovpn_framing framing = offer->framing;
 
-	if (framing == OVPN_FRAMING_NONE) {
-		if (!client_frames)
-			return;
-		framing = knows_stub(client, OVPN_FRAMING_STUB_V2) ?
-				  OVPN_FRAMING_STUB_V2 : OVPN_FRAMING_LZO_STUB;
-	}
+	if (framing == OVPN_FRAMING_NONE && !client_frames)
+		return;
+	if (knows_stub(client, OVPN_FRAMING_STUB_V2))
+		framing = OVPN_FRAMING_STUB_V2;
+	else if (framing == OVPN_FRAMING_NONE || framing == OVPN_FRAMING_STUB_V2)
+		framing = OVPN_FRAMING_LZO_STUB;
 	if (client_frames || knows_stub(client, framing)) {
 		terms->framing = framing;
 		push_option(push, "%s", stubs[framing].option);

@@ -78,12 +78,15 @@ bool control_decode(struct control_packet *packet, const uint8_t *plain,
 	if (r.overrun)
 		return false;
 
-	/* Message 0 of every key is its reset, and no other message is. */
+	/*
+	 * A reset is message 0 of its key. OpenVPN 3 answers a soft reset with
+	 * no reset of its own, so its TLS data starts at message 0.
+	 */
 	switch (packet->opcode) {
 	case OPCODE_ACK:
 		return true;
 	case OPCODE_CONTROL:
-		return packet->message_id;
+		return packet->message_id || packet->key_id;
 	case OPCODE_CONTROL_WITH_KEY:
 		return packet->message_id && !packet->key_id;
 	case OPCODE_SOFT_RESET:

@@ -29,6 +29,8 @@ enum proto_packet_kind proto_packet_peek(const uint8_t *packet, size_t len,
 #define CONTROL_HEADER_LEN	9	/* opcode, key id and session id */
 #define CONTROL_MAX_ACKS	8
 #define CONTROL_MESSAGE_ACKS	4	/* that we send beside a message id */
+/* The header, the acks with their count and session id, and the message id */
+#define CONTROL_OVERHEAD	(CONTROL_HEADER_LEN + 1 + 4 * CONTROL_MESSAGE_ACKS + 8 + 4)
 #define CONTROL_MAX_PAYLOAD	1092	/* leaves room for tls-auth with SHA-512 */
 
 enum control_opcode {
@@ -58,6 +60,11 @@ struct control_packet {
 static inline uint8_t control_key_id(const uint8_t *packet)
 {
 	return packet[0] & 7;
+}
+
+static inline bool control_carries_tls(const struct control_packet *packet)
+{
+	return packet->opcode == OPCODE_CONTROL || packet->opcode == OPCODE_CONTROL_WITH_KEY;
 }
 
 static inline bool control_has_wrapped_key(const uint8_t *packet)

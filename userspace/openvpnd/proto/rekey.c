@@ -8,12 +8,20 @@
 /* OpenVPN 2.7 ignores a rekey until the key before is about this old. */
 #define YOUNG_KEY_MS	60000
 
+/* A peer whose tries at a rekey have all been lost has used up their key ids. */
+#define MAX_KEY_ID_STEP	3
+
+#define SWAP_POLL_MS	500
+
 #define P2P_PEER_ID	0x76706e	/* without the exporter */
 
-/* 0 is only ever the first. */
-static uint8_t next_key_id(const struct proto_session *s)
+/* Key id 0 is only ever the first. Failed tries may have come round to the one in use. */
+static uint8_t key_id_after(const struct proto_session *s, uint8_t key_id)
 {
-	return s->channel->key_id % OVPN_MAX_KEY_ID + 1;
+	do
+		key_id = key_id % OVPN_MAX_KEY_ID + 1;
+	while (key_id == s->primary_key_id);
+	return key_id;
 }
 
 static uint64_t next_rekey(const struct proto_session_config *config,
@@ -58,6 +66,7 @@ int key_install(struct proto_session *s, uint64_t now, struct proto_cause *cause
 	OPENSSL_cleanse(&s->channel->source, sizeof(s->channel->source));
 
 	s->installed_at = now;
+	s->has_old_key = false;
 	s->rekey_at = next_rekey(&s->config, now);
 	if (!session_is_closing(s))
 		s->ops->install_key(s->owner,
@@ -68,12 +77,34 @@ int key_install(struct proto_session *s, uint64_t now, struct proto_cause *cause
 }
 
 /* The peer is known to have the newest key. */
-static void use_key(struct proto_session *s)
+static void use_key(struct proto_session *s, uint64_t now)
 {
 	s->stage = KEY_IN_USE;
+	s->primary_key_id = s->channel->key_id;
 	s->give_up_at = PROTO_NEVER;
-	if (s->channel->key_id && !session_is_closing(s))
-		s->ops->swap_keys(s->owner);
+	rekey_retry_reset(s);
+	if (!s->channel->key_id || session_is_closing(s))
+		return;
+
+	/* A peer swaps within its own hand-window, which may be longer than ours. */
+	s->free_previous_at = seconds_after(now + YOUNG_KEY_MS, s->config.hand_window);
+	s->has_old_key = true;
+	s->ops->swap_keys(s->owner);
+}
+
+void key_retire_old(struct proto_session *s)
+{
+	if (!s->has_old_key)
+		return;
+	s->has_old_key = false;
+	s->ops->retire_key(s->owner);
+}
+
+void session_free_previous(struct proto_session *s)
+{
+	channel_free(s->previous);
+	s->previous = NULL;
+	s->free_previous_at = PROTO_NEVER;
 }
 
 int session_open_channel(struct proto_session *s, uint8_t key_id,
@@ -84,7 +115,13 @@ int session_open_channel(struct proto_session *s, uint8_t key_id,
 	if (!channel)
 		return proto_fail(cause, "out of memory");
 	channel->reliable.first_timeout_ms = s->config.tls_timeout * MSEC_PER_SEC;
-	channel_free(s->channel);
+	if (s->stage == KEY_IN_USE) {
+		session_free_previous(s);
+		s->previous = s->channel;
+	} else {
+		outbox_rewind(&s->outbox);
+		channel_free(s->channel);
+	}
 	s->channel = channel;
 	return 0;
 }
@@ -100,21 +137,23 @@ static unsigned int ripening_seconds(const struct proto_session *s)
 	return config->reneg_sec ? MIN(seconds, config->reneg_sec / 2) : seconds;
 }
 
-static int start_rekey(struct proto_session *s, uint64_t now,
-		       struct proto_cause *cause)
+/* hand-window counts from @answer_from, before which the peer may ignore us. */
+static int start_rekey(struct proto_session *s, uint8_t key_id, uint64_t now,
+		       uint64_t answer_from, struct proto_cause *cause)
 {
-	if (session_open_channel(s, next_key_id(s), cause))
+	if (session_open_channel(s, key_id, cause))
 		return -1;
-	outbox_rewind(&s->outbox);
 
+	/* Further tries do not prolong the life of the old key. */
+	if (s->stage == KEY_IN_USE) {
+		s->give_up_at = seconds_after(answer_from, s->config.hand_window);
+		s->retire_at = seconds_after(now, s->config.tran_window);
+	}
 	s->stage = KEY_EXCHANGING;
-	s->give_up_at = seconds_after(MAX(now, s->installed_at + YOUNG_KEY_MS),
-				      s->config.hand_window);
 	s->swap_at = seconds_after(now, ripening_seconds(s));
 	s->key_worn = false;
-	s->retire_at = seconds_after(now, s->config.tran_window);
 	s->rekey_at = PROTO_NEVER;
-	return session_queue_empty(s, cause);
+	return session_queue_reset(s, cause);
 }
 
 int key_advance(struct proto_session *s, uint64_t now, struct proto_cause *cause)
@@ -126,58 +165,95 @@ int key_advance(struct proto_session *s, uint64_t now, struct proto_cause *cause
 		if (s->stage == KEY_EXCHANGING && s->channel->key_id) {
 			s->stage = KEY_PROBING;
 			/* The probe itself has room for only half of the acks. */
-			session_send_acks(s);
-			return session_queue_empty(s, cause);
+			session_send_acks(s, s->channel);
+			return channel_send_probe(s->channel, cause);
 		}
 		if (s->stage == KEY_EXCHANGING)
 			s->stage = KEY_UNPROVEN;
 		if (s->stage == KEY_PROBING)
 			s->stage = KEY_RIPENING;
 		if (s->stage == KEY_UNPROVEN && s->terms.cipher && !s->outbox.unwritten)
-			use_key(s);
+			use_key(s, now);
 	}
 	if (s->stage == KEY_RIPENING && (!s->sent_login || now >= s->swap_at))
-		use_key(s);
+		use_key(s, now);
 	return 0;
+}
+
+/*
+ * A peer that answers a soft reset with its own leaves the key before last at that
+ * moment. One that does not, such as OpenVPN 3, changes keys only by a timer, which
+ * each rekey starts again. The next key would displace the one that it sends with.
+ */
+static bool peer_needs_old_key(const struct proto_session *s)
+{
+	return s->peer_swaps_late && s->stage == KEY_IN_USE && s->has_old_key && s->previous &&
+	       s->ops->peer_uses_key && !s->ops->peer_uses_key(s->owner);
 }
 
 int key_run_timers(struct proto_session *s, uint64_t now, struct proto_cause *cause)
 {
-	/* Until then the old key is the only one that we can send with. */
-	if (s->stage != KEY_IN_USE)
-		return 0;
-	if (now >= s->retire_at) {
+	/* During a rekey the old key is the only one that we can send with. */
+	if (s->stage == KEY_IN_USE && now >= s->retire_at) {
 		s->retire_at = PROTO_NEVER;
-		s->ops->retire_key(s->owner);
+		key_retire_old(s);
 	}
-	if (now >= s->rekey_at && !session_is_closing(s))
-		return start_rekey(s, now, cause);
-	return 0;
+	if (s->stage == KEY_IN_USE && now >= s->free_previous_at)
+		session_free_previous(s);
+	if ((s->stage != KEY_IN_USE && s->stage != KEY_FAILED) || now < s->rekey_at ||
+	    session_is_closing(s))
+		return 0;
+	if (peer_needs_old_key(s)) {
+		s->rekey_at = now + SWAP_POLL_MS;
+		return 0;
+	}
+	return start_rekey(s, key_id_after(s, s->channel->key_id), now,
+			   MAX(now, s->installed_at + YOUNG_KEY_MS), cause);
 }
 
-/* The peer may rekey as soon as it has the newest key, whatever we know. */
+/*
+ * The peer may rekey as soon as it has the newest key, whatever we know, and may
+ * give up a try and begin another. A reset for an earlier key id is a late repeat.
+ */
 static bool starts_rekey(const struct proto_session *s,
 			 const struct control_packet *packet)
 {
-	return packet->opcode == OPCODE_SOFT_RESET &&
-	       packet->key_id == next_key_id(s) && s->terms.cipher &&
-	       s->channel->step == STEP_DONE;
+	uint8_t key_id = s->channel->key_id;
+
+	if (packet->opcode != OPCODE_SOFT_RESET || !s->terms.cipher || session_awaits_verdict(s))
+		return false;
+	if (s->previous && packet->key_id == s->previous->key_id)
+		return false;
+	for (int step = 0; step < MAX_KEY_ID_STEP; step++) {
+		key_id = key_id_after(s, key_id);
+		if (key_id == packet->key_id)
+			return true;
+	}
+	return false;
+}
+
+/* A peer that acked nothing for a whole hand-window is trying again, not moving on. */
+static bool peer_has_newest_key(const struct proto_session *s)
+{
+	return s->channel->step == STEP_DONE && !(s->retry.overdue && s->stage == KEY_EXCHANGING);
 }
 
 int key_answer_reset(struct proto_session *s, const struct control_packet *packet,
 		     uint64_t now, struct proto_cause *cause)
 {
 	if (!s->channel->reliable.next_send_id)
-		return session_queue_empty(s, cause);
+		return session_queue_reset(s, cause);
+	if (control_carries_tls(packet) && !packet->message_id)
+		s->peer_swaps_late = true;
 	if (!starts_rekey(s, packet))
 		return 0;
 
-	if (s->stage != KEY_IN_USE) {
+	if (s->stage != KEY_IN_USE && peer_has_newest_key(s)) {
 		s->running = true;
-		use_key(s);
+		use_key(s, now);
 		s->running = false;
 	}
-	return start_rekey(s, now, cause);
+	return start_rekey(s, packet->key_id, now, now, cause);
 }
 
 int proto_session_start_data(struct proto_session *s,

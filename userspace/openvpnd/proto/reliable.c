@@ -6,7 +6,6 @@
 #include <sys/param.h>
 
 #define FIRST_TIMEOUT_MS	1000
-#define MAX_TIMEOUT_MS		8000
 #define FAST_RESEND_ACKS	3
 
 static struct reliable_message *message_new(uint32_t id, const uint8_t *data,
@@ -23,10 +22,17 @@ static struct reliable_message *message_new(uint32_t id, const uint8_t *data,
 	return message;
 }
 
+void reliable_stop_sending(struct reliable *rel)
+{
+	for (size_t i = 0; i < RELIABLE_SEND_WINDOW; i++) {
+		free(rel->unacked[i]);
+		rel->unacked[i] = NULL;
+	}
+}
+
 void reliable_destroy(struct reliable *rel)
 {
-	for (size_t i = 0; i < RELIABLE_SEND_WINDOW; i++)
-		free(rel->unacked[i]);
+	reliable_stop_sending(rel);
 	for (size_t i = 0; i < RELIABLE_RECEIVE_WINDOW; i++)
 		free(rel->received[i]);
 }
@@ -68,7 +74,7 @@ const struct reliable_message *reliable_next_due(struct reliable *rel,
 
 		if (!message || message->due > now)
 			continue;
-		message->timeout_ms = MAX(MIN(message->timeout_ms * 2, MAX_TIMEOUT_MS),
+		message->timeout_ms = MAX(MIN(message->timeout_ms * 2, RELIABLE_MAX_TIMEOUT_MS),
 					  rel->first_timeout_ms ?: FIRST_TIMEOUT_MS);
 		message->due = now + message->timeout_ms;
 		message->overtaken = 0;
@@ -155,7 +161,7 @@ void reliable_receive(struct reliable *rel, const struct control_packet *packet)
 		slot = &rel->received[id % RELIABLE_RECEIVE_WINDOW];
 		if (!*slot)
 			*slot = message_new(id, packet->payload,
-					    packet->payload_len);
+					    control_carries_tls(packet) ? packet->payload_len : 0);
 		if (!*slot)
 			return;
 	}

@@ -9,6 +9,9 @@
 #define RELIABLE_SEND_WINDOW	6
 #define RELIABLE_RECEIVE_WINDOW	12
 
+/* The longest pause before a message is sent again, unless tls-timeout is longer. */
+#define RELIABLE_MAX_TIMEOUT_MS	8000
+
 struct reliable_message {
 	uint32_t id;
 	uint64_t due;			/* when to send it, or send it again */
@@ -34,6 +37,9 @@ struct reliable {
 
 void reliable_destroy(struct reliable *rel);
 
+/* Gives up the messages that have not been acked. */
+void reliable_stop_sending(struct reliable *rel);
+
 /* Resumes after resets that were exchanged without keeping state. */
 void reliable_skip_resets(struct reliable *rel);
 
@@ -50,7 +56,7 @@ uint64_t reliable_deadline(const struct reliable *rel);
 void reliable_add_acks(struct reliable *rel, struct control_packet *packet,
 		       size_t limit);
 
-/* Takes in the acks and the message of an authentic packet. */
+/* Takes in the acks and the message of an authentic packet. A reset counts as empty. */
 void reliable_receive(struct reliable *rel, const struct control_packet *packet);
 
 /* The next message in order, or NULL. The caller frees it. */

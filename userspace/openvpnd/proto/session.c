@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* A session's life: its start, packets in, timers, and its end. */
-#include <openssl/rand.h>
 #include <openssl/ssl.h>
 
 #include "proto/session_private.h"
@@ -28,8 +27,16 @@ static int explain_timeout(const struct proto_session *s,
 static int run_timers(struct proto_session *s, uint64_t now,
 		      struct proto_cause *cause)
 {
-	if (now >= s->give_up_at && s->stage != KEY_RIPENING)
-		return explain_timeout(s, cause);
+	if (session_awaits_verdict(s)) {
+		/* A check of the peer that gives no verdict has failed. */
+		if (now >= s->verdict_at)
+			return explain_timeout(s, cause);
+	} else if (now >= s->give_up_at && s->stage != KEY_RIPENING) {
+		if (!s->channel->key_id)
+			return explain_timeout(s, cause);
+		if (rekey_retry_run_timers(s, now, cause))
+			return -1;
+	}
 
 	if (now >= s->request_push_at) {
 		s->request_push_at = now + PUSH_REQUEST_MS;
@@ -40,21 +47,39 @@ static int run_timers(struct proto_session *s, uint64_t now,
 }
 
 /* OpenVPN reads no message until our key method has been acked. */
+static bool peer_reads_messages(const struct proto_session *s)
+{
+	const struct channel *channel = s->channel;
+
+	if (s->stage != KEY_EXCHANGING)
+		return s->stage != KEY_FAILED;
+	return channel->step == STEP_PEER_LOGIN && channel->sent_key_method &&
+	       channel_is_idle(channel);
+}
+
 static int write_messages(struct proto_session *s, struct proto_cause *cause)
 {
 	struct channel *channel = s->channel;
 
-	if (s->stage != KEY_EXCHANGING ||
-	    (channel->step == STEP_PEER_LOGIN && channel->sent_key_method &&
-	     channel_is_idle(channel)))
+	if (!channel->takes_messages && peer_reads_messages(s)) {
 		channel->takes_messages = true;
+		/* OpenVPN 2 drops what comes for the key before, so say that again. */
+		if (s->previous && !channel_is_idle(s->previous)) {
+			outbox_rewind(&s->outbox);
+			reliable_stop_sending(&s->previous->reliable);
+			BIO_reset(SSL_get_wbio(s->previous->ssl));
+		}
+	}
 	return channel->takes_messages ? outbox_write(&s->outbox, channel, cause) : 0;
 }
 
 static int step(struct proto_session *s, uint64_t now,
 		struct proto_cause *cause)
 {
-	if (handshake_advance(s, now, cause) || channel_flush(s->channel, cause) ||
+	if (s->stage != KEY_FAILED && handshake_advance(s, now, cause) &&
+	    !rekey_retry_after_error(s, now, cause))
+		return -1;
+	if (handshake_read_previous(s, now, cause) || session_flush(s, cause) ||
 	    key_advance(s, now, cause))
 		return -1;
 	if (!session_is_closing(s) && run_timers(s, now, cause))
@@ -84,7 +109,7 @@ void session_run(struct proto_session *s, uint64_t now)
 		err = step(s, now, &cause);
 		/* A TLS alert gets one chance to tell the peer why. */
 		if (err)
-			channel_flush(s->channel, &unused);
+			session_flush(s, &unused);
 		session_transmit(s, now);
 
 		if (err)
@@ -111,12 +136,15 @@ session_alloc(const struct proto_session_config *config,
 		.ops = ops,
 		.owner = owner,
 		.give_up_at = seconds_after(now, config->hand_window),
+		.verdict_at = PROTO_NEVER,
 		.request_push_at = PROTO_NEVER,
 		.rekey_at = PROTO_NEVER,
 		.swap_at = PROTO_NEVER,
 		.retire_at = PROTO_NEVER,
+		.free_previous_at = PROTO_NEVER,
 		.close_at = PROTO_NEVER,
 	};
+	rekey_retry_reset(s);
 	s->config.tls = proto_tls_hold(config->tls);
 	envelope_init(&s->envelope, config->wrap, config->tls->server, wall_clock);
 	s->config.wrap = proto_wrap_hold(config->wrap);
@@ -133,20 +161,13 @@ proto_session_new(const struct proto_session_config *config,
 		  const struct proto_session_ops *ops, void *owner,
 		  uint64_t now, time_t wall_clock)
 {
-	struct proto_session *s;
+	struct proto_session *s = session_alloc(config, ops, owner, now, wall_clock);
 	struct proto_cause unused;
-	uint64_t id = 0;
 
-	while (!id)
-		if (RAND_bytes((uint8_t *)&id, sizeof(id)) != 1)
-			return NULL;
-
-	s = session_alloc(config, ops, owner, now, wall_clock);
 	if (!s)
 		return NULL;
-	s->envelope.local_id = id;
-	if ((!s->envelope.server || config->speaks_first) &&
-	    session_queue_empty(s, &unused)) {
+	if (!envelope_draw_local_id(&s->envelope) ||
+	    ((!s->envelope.server || config->speaks_first) && session_queue_reset(s, &unused))) {
 		proto_session_free(s);
 		return NULL;
 	}
@@ -178,6 +199,8 @@ void proto_session_free(struct proto_session *s)
 	if (!s)
 		return;
 	outbox_destroy(&s->outbox);
+	rekey_retry_reset(s);
+	channel_free(s->previous);
 	channel_free(s->channel);
 	envelope_destroy(&s->envelope);
 	handshake_forget(s);
@@ -191,10 +214,13 @@ int proto_session_receive(struct proto_session *s, const uint8_t *packet,
 {
 	struct proto_metadata metadata;
 	struct opened_packet opened;
+	struct channel *channel;
 	int has_metadata;
 
 	if (s->ended)
 		return proto_fail(cause, "the session has ended");
+	if (rekey_retry_take_answer(s, packet, len, now))
+		return 0;
 	has_metadata = envelope_open(&s->envelope, packet, len, &opened, &metadata,
 				     cause);
 	if (has_metadata < 0)
@@ -208,12 +234,14 @@ int proto_session_receive(struct proto_session *s, const uint8_t *packet,
 		end(s, cause->text);
 		return -1;
 	}
-	if (opened.packet.key_id != s->channel->key_id)
+	channel = opened.packet.key_id == s->channel->key_id ? s->channel : s->previous;
+	if (!channel || opened.packet.key_id != channel->key_id)
 		return proto_fail(cause, "control packet for key id %u, not %u",
 				  opened.packet.key_id, s->channel->key_id);
 
+	s->retry.abandon_at = PROTO_NEVER;
 	session_negotiate_early(s, &opened.packet);
-	reliable_receive(&s->channel->reliable, &opened.packet);
+	reliable_receive(&channel->reliable, &opened.packet);
 	session_run(s, now);
 	return 0;
 }
@@ -224,12 +252,18 @@ uint64_t proto_session_deadline(const struct proto_session *s)
 
 	if (s->ended)
 		return PROTO_NEVER;
+	if (s->previous)
+		deadline = MIN(deadline, reliable_deadline(&s->previous->reliable));
 	if (session_is_closing(s))
 		return MIN(deadline, s->close_at);
 	if (s->stage == KEY_IN_USE)
-		return MIN(deadline, MIN(s->retire_at, s->rekey_at));
+		return MIN(MIN(deadline, s->free_previous_at), MIN(s->retire_at, s->rekey_at));
 	if (s->stage == KEY_RIPENING)
 		return MIN(deadline, s->swap_at);
+	if (session_awaits_verdict(s))
+		return MIN(deadline, s->verdict_at);
+	if (s->retry.overdue)
+		return MIN(deadline, rekey_retry_deadline(s));
 	return MIN(deadline, MIN(s->give_up_at, s->request_push_at));
 }
 
@@ -275,6 +309,16 @@ STACK_OF(X509) *proto_session_chain(const struct proto_session *s)
 bool proto_session_refused_peer(const struct proto_session *s)
 {
 	return *s->channel->refusal.text && s->channel->step <= STEP_CERTIFICATE;
+}
+
+bool proto_session_is_rekeying(const struct proto_session *s)
+{
+	return s->channel->key_id && s->stage != KEY_RIPENING && s->stage != KEY_IN_USE;
+}
+
+bool proto_session_was_abandoned(const struct proto_session *s)
+{
+	return s->retry.abandoned;
 }
 
 void proto_session_set_tls(struct proto_session *s, const struct proto_tls *tls)

@@ -26,7 +26,8 @@
  *
  * Then, at each rekey: the checks of certificate and login again,
  * ->install_key(secondary), ->swap_keys() once the peer has the key too, and
- * ->retire_key() unless another rekey comes first.
+ * ->retire_key() unless another rekey comes first. A rekey ends the session only
+ * if we refuse the peer, or it has not succeeded by the end of tran-window.
  */
 #ifndef OPENVPND_PROTO_SESSION_H
 #define OPENVPND_PROTO_SESSION_H
@@ -46,6 +47,7 @@ struct proto_session_config {
 	const char *peer_info;		/* more KEY=value lines, or NULL */
 	bool tcp;
 	bool speaks_first;		/* a TLS server that has dialled its peer */
+	unsigned int max_packet_size;	/* without IP and UDP headers; 0 is the default */
 	unsigned int tls_timeout;	/* seconds, as are the rest; 0 is 1 */
 	unsigned int hand_window;
 	unsigned int tran_window;
@@ -95,6 +97,11 @@ struct proto_session_ops {
 			    const struct proto_data_key *key);
 	void (*swap_keys)(void *owner);
 	void (*retire_key)(void *owner);	/* empty the secondary slot */
+
+	/* Optional. Whether any data has come under the primary key. */
+	bool (*peer_uses_key)(void *owner);
+	/* Optional. The old key stays in use, and the rekey is tried again. */
+	void (*rekey_failed)(void *owner, const char *cause);
 
 	/*
 	 * The last callback. @cause is NULL after proto_session_close(). Free
@@ -191,6 +198,11 @@ const struct proto_hello *proto_session_hello(const struct proto_session *sessio
 STACK_OF(X509) *proto_session_chain(const struct proto_session *session);
 /* In ->ended(): whether we refused the peer's certificate or tls-crypt-v2 key. */
 bool proto_session_refused_peer(const struct proto_session *session);
+
+/* Whether a rekey has begun, and the peer is not known to have finished it. */
+bool proto_session_is_rekeying(const struct proto_session *session);
+/* In ->ended(): whether the server has given up a rekey, and waits for a new session. */
+bool proto_session_was_abandoned(const struct proto_session *session);
 
 /* For the log: "TLSv1.3". Valid from ->authenticated() on. */
 const char *proto_session_tls_version(const struct proto_session *session);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What session.c, handshake.c, rekey.c and transmit.c share. */
+/* What the files that implement a session share. */
 #ifndef OPENVPND_PROTO_SESSION_PRIVATE_H
 #define OPENVPND_PROTO_SESSION_PRIVATE_H
 
@@ -13,18 +13,29 @@
  *
  * A peer installs a key once it has our key-method message and our acks for
  * everything it sent. Nothing tells us when that is, and OpenVPN waits a
- * minute before it sends with a new key. We ask instead: an empty message
- * carries our acks once more, and its own ack proves that they arrived.
+ * minute before it sends with a new key. We ask instead: a probe carries our
+ * acks once more, and its own ack proves that they arrived.
  *
  * That proves nothing of a password, which a server may still be checking. So
  * a client that has sent one waits as OpenVPN does.
  */
 enum key_stage {
 	KEY_EXCHANGING,	/* resets, TLS and key method, until all is acked */
-	KEY_PROBING,	/* the empty message is out; not for the first key */
+	KEY_FAILED,	/* TLS failed; the next try begins at rekey_at */
+	KEY_PROBING,	/* the probe is out; not for the first key */
 	KEY_RIPENING,	/* until swap_at; not for the first key */
 	KEY_UNPROVEN,	/* first key only: the terms or a push are to come */
 	KEY_IN_USE,
+};
+
+/* A rekey that has outlasted hand-window, or whose TLS handshake has failed. */
+struct rekey_retry {
+	bool overdue;
+	/* A client asks whether the server would take a new session instead. */
+	struct envelope *hard_reset;
+	uint64_t hard_reset_at;
+	uint64_t abandon_at;	/* set once the server has answered that */
+	bool abandoned;
 };
 
 struct kept_hello;
@@ -35,9 +46,15 @@ struct proto_session {
 	void *owner;
 
 	struct envelope envelope;
-	struct channel *channel;
+	struct channel *channel;	/* of the newest key id */
+	/* Of the key before. OpenVPN 3 sends its messages there until it swaps keys. */
+	struct channel *previous;
 	enum key_stage stage;
+	uint8_t primary_key_id;
+	bool has_old_key;		/* in the secondary slot */
+	bool peer_swaps_late;		/* see peer_needs_old_key() */
 	uint64_t installed_at;
+	struct rekey_retry retry;
 	struct outbox outbox;
 
 	STACK_OF(X509) *chain;		/* the peer's; NULL before TLS is up */
@@ -48,10 +65,12 @@ struct proto_session {
 
 	/* Deadlines, each PROTO_NEVER when it does not apply. */
 	uint64_t give_up_at;
+	uint64_t verdict_at;		/* replaces give_up_at while a verdict is due */
 	uint64_t request_push_at;
 	uint64_t rekey_at;
 	uint64_t swap_at;
 	uint64_t retire_at;
+	uint64_t free_previous_at;
 	uint64_t close_at;
 	bool close_when_acked;
 	bool key_worn;
@@ -71,6 +90,12 @@ static inline bool session_is_closing(const struct proto_session *s)
 	return s->close_at != PROTO_NEVER;
 }
 
+/* Whether a verdict of the owner's is due, which must not go to another key. */
+static inline bool session_awaits_verdict(const struct proto_session *s)
+{
+	return s->channel->step == STEP_CERTIFICATE || s->channel->step == STEP_PEER_LOGIN;
+}
+
 /* session.c. Does whatever can be done. Called from a callback, it leaves a note. */
 void session_run(struct proto_session *s, uint64_t now);
 
@@ -80,6 +105,7 @@ void handshake_check_metadata(struct proto_session *s,
 			      const struct proto_metadata *metadata);
 /* A server that holds back its key method must send it before any message. */
 void handshake_allow_messages(struct proto_session *s);
+int handshake_read_previous(struct proto_session *s, uint64_t now, struct proto_cause *cause);
 void handshake_forget(struct proto_session *s);
 
 /* rekey.c */
@@ -88,14 +114,31 @@ int session_open_channel(struct proto_session *s, uint8_t key_id,
 int key_install(struct proto_session *s, uint64_t now, struct proto_cause *cause);
 int key_advance(struct proto_session *s, uint64_t now, struct proto_cause *cause);
 int key_run_timers(struct proto_session *s, uint64_t now, struct proto_cause *cause);
+void session_free_previous(struct proto_session *s);
+void key_retire_old(struct proto_session *s);
 /* Makes ready for @packet, if it is the reset of a key that has no state yet. */
 int key_answer_reset(struct proto_session *s, const struct control_packet *packet,
 		     uint64_t now, struct proto_cause *cause);
 
+/* rekey_retry.c */
+void rekey_retry_reset(struct proto_session *s);
+/* After an error in the handshake: whether the old key can serve in spite of it. */
+bool rekey_retry_after_error(struct proto_session *s, uint64_t now,
+			     const struct proto_cause *cause);
+/* For the time after give_up_at. Fails once the old key cannot serve any more. */
+int rekey_retry_run_timers(struct proto_session *s, uint64_t now, struct proto_cause *cause);
+uint64_t rekey_retry_deadline(const struct proto_session *s);
+/* Whether @wire is the server's answer to the hard reset. */
+bool rekey_retry_take_answer(struct proto_session *s, const uint8_t *wire, size_t len,
+			     uint64_t now);
+
 /* transmit.c */
+/* Moves what TLS has written into the send windows. */
+int session_flush(struct proto_session *s, struct proto_cause *cause);
 void session_transmit(struct proto_session *s, uint64_t now);
-void session_send_acks(struct proto_session *s);
-int session_queue_empty(struct proto_session *s, struct proto_cause *cause);
+void session_send_acks(struct proto_session *s, struct channel *channel);
+enum control_opcode session_hard_reset_opcode(const struct proto_session *s);
+int session_queue_reset(struct proto_session *s, struct proto_cause *cause);
 void session_negotiate_early(struct proto_session *s,
 			     const struct control_packet *packet);
 

@@ -3,64 +3,90 @@
 #include "proto/bytes.h"
 #include "proto/session_private.h"
 
-static void send_packet(struct proto_session *s, struct control_packet *packet,
-			size_t ack_limit)
+/* With less, a handshake would take hundreds of round trips. */
+#define MIN_PAYLOAD 32
+
+static void send_packet(struct proto_session *s, struct channel *channel,
+			struct control_packet *packet, size_t ack_limit)
 {
 	uint8_t wire[PROTO_MAX_SENT_PACKET];
 	size_t len;
 
-	packet->key_id = s->channel->key_id;
-	reliable_add_acks(&s->channel->reliable, packet, ack_limit);
+	packet->key_id = channel->key_id;
+	reliable_add_acks(&channel->reliable, packet, ack_limit);
 	len = envelope_seal(&s->envelope, packet, wire);
 	if (len)
 		s->ops->send(s->owner, wire, len);
 }
 
-void session_send_acks(struct proto_session *s)
+void session_send_acks(struct proto_session *s, struct channel *channel)
 {
 	struct control_packet packet = { .opcode = OPCODE_ACK };
 	/* SoftEther servers, which have no wrapping, take no more than four. */
 	bool sparing = !s->envelope.server &&
 		       s->envelope.first.wrap->mode == PROTO_WRAP_NONE;
 
-	send_packet(s, &packet,
-		    sparing ? CONTROL_MESSAGE_ACKS : CONTROL_MAX_ACKS);
+	send_packet(s, channel, &packet, sparing ? CONTROL_MESSAGE_ACKS : CONTROL_MAX_ACKS);
 }
 
-static enum control_opcode opcode_of(const struct proto_session *s, uint32_t id)
+enum control_opcode session_hard_reset_opcode(const struct proto_session *s)
 {
-	if (id == 1 && s->channel->wrapped_key_len)
-		return OPCODE_CONTROL_WITH_KEY;
-	if (id)
-		return OPCODE_CONTROL;
-	if (s->channel->key_id)
-		return OPCODE_SOFT_RESET;
 	if (s->envelope.server)
 		return OPCODE_SERVER_RESET;
 	return wrap_is_v2_client(s->envelope.first.wrap) ? OPCODE_CLIENT_RESET_V3 :
 							   OPCODE_CLIENT_RESET;
 }
 
-void session_transmit(struct proto_session *s, uint64_t now)
+static enum control_opcode opcode_of(const struct proto_session *s,
+				     const struct channel *channel, uint32_t id)
 {
-	struct reliable *reliable = &s->channel->reliable;
+	if (id == 1 && channel->wrapped_key_len)
+		return OPCODE_CONTROL_WITH_KEY;
+	if (id)
+		return OPCODE_CONTROL;
+	return channel->key_id ? OPCODE_SOFT_RESET : session_hard_reset_opcode(s);
+}
+
+static void transmit_channel(struct proto_session *s, struct channel *channel, uint64_t now)
+{
 	const struct reliable_message *message;
 
-	while ((message = reliable_next_due(reliable, now))) {
+	while ((message = reliable_next_due(&channel->reliable, now))) {
 		struct control_packet packet = {
-			.opcode = opcode_of(s, message->id),
+			.opcode = opcode_of(s, channel, message->id),
 			.message_id = message->id,
 			.payload = message->data,
 			.payload_len = message->len,
 		};
 
-		send_packet(s, &packet, CONTROL_MESSAGE_ACKS);
+		send_packet(s, channel, &packet, CONTROL_MESSAGE_ACKS);
 	}
-	if (reliable->ack_owed)
-		session_send_acks(s);
+	if (channel->reliable.ack_owed)
+		session_send_acks(s, channel);
 }
 
-int session_queue_empty(struct proto_session *s, struct proto_cause *cause)
+void session_transmit(struct proto_session *s, uint64_t now)
+{
+	transmit_channel(s, s->channel, now);
+	if (s->previous)
+		transmit_channel(s, s->previous, now);
+}
+
+int session_flush(struct proto_session *s, struct proto_cause *cause)
+{
+	size_t overhead = CONTROL_OVERHEAD + envelope_overhead(&s->envelope, s->channel->key_id);
+	size_t limit = s->config.max_packet_size;
+
+	/* Not known earlier: a tls-crypt-v2 client's first packet chooses the wrapping. */
+	if (limit)
+		s->channel->max_payload = MIN(MAX(limit, overhead + MIN_PAYLOAD) - overhead,
+					      CONTROL_MAX_PAYLOAD);
+	if (s->previous && channel_flush(s->previous, cause))
+		return -1;
+	return channel_flush(s->channel, cause);
+}
+
+int session_queue_reset(struct proto_session *s, struct proto_cause *cause)
 {
 	if (!reliable_queue(&s->channel->reliable, NULL, 0))
 		return proto_fail(cause, "out of memory");

@@ -53,6 +53,11 @@ static bool authenticate(const struct proto_wrap *wrap, const uint8_t *half,
 		    EVP_MD_get_size(wrap->digest), input, w.len, mac, NULL);
 }
 
+size_t wrap_overhead(const struct proto_wrap *wrap)
+{
+	return wrap->mode == PROTO_WRAP_NONE ? 0 : REPLAY_ID_LEN + EVP_MD_get_size(wrap->digest);
+}
+
 size_t wrap_seal(const struct proto_wrap *wrap,
 		 const struct control_packet *packet, struct replay_id id,
 		 uint8_t wire[PROTO_MAX_SENT_PACKET])

@@ -114,6 +114,9 @@ struct proto_wrap *wrap_new_for_client(const struct proto_wrap *server,
 				       struct proto_metadata *metadata,
 				       struct proto_cause *cause);
 
+/* What wrap_seal() adds to a packet that has no wrapped key. */
+size_t wrap_overhead(const struct proto_wrap *wrap);
+
 /* Returns the length of @wire, or 0 if OpenSSL failed. */
 size_t wrap_seal(const struct proto_wrap *wrap,
 		 const struct control_packet *packet, struct replay_id id,

@@ -1,0 +1,133 @@
+# SPDX-License-Identifier: MIT
+"""Renegotiations that fail, and paths that drop large packets."""
+
+import asyncio
+
+from cases import cases
+from lab import SLOWDOWN, until
+from programs import OPENVPN_3, OURS, STOCK, STOCK_2_5, STOCK_2_7
+from test_control import v2_keys
+from traffic import OPCODE_DATA_V2, Capture, lossless_ping
+from tunnel import BOTH_ROLES, ITSELF, Pair, connect, prepare
+
+FAILED = "a rekey failed, so the old key stays in use"
+
+
+async def drop(end, match):
+    """Drop the UDP packets that come to `end` by its uplink and match."""
+    chain = "type filter hook prerouting priority -500"
+    rule = f'iifname "eth*" meta l4proto udp {match} drop'
+    await end.host.run("nft", f"table inet path {{ chain c {{ {chain}; {rule}; }}; }}")
+
+
+async def drop_control_packets(end):
+    await drop(end, f"@th,64,5 != {OPCODE_DATA_V2}")
+
+
+async def mend_path(end):
+    await end.host.run("nft", "delete table inet path")
+
+
+async def stall_rekey(lab, pair, both=""):
+    """One end starts a rekey and hears no answer. Returns it, and then our end."""
+    both = f"tls-crypt tc.key; hand-window {10 * SLOWDOWN}; {both}"
+    tunnel = await prepare(lab, pair, both)
+    deaf, ours = tunnel.client, tunnel.server
+    if pair.client.ours:
+        deaf, ours = ours, deaf
+    deaf.options += f"; reneg-sec {10 * SLOWDOWN}"
+    await tunnel.start()
+    await drop_control_packets(deaf)
+    return tunnel, deaf, ours
+
+
+async def await_new_key(end):
+    async def in_use():
+        keys = [peer["keys"]["primary"] for peer in await end.peers()]
+        return any(key and key["key_id"] and key["rx_packet_id"] for key in keys)
+
+    await until("traffic under a new key", in_use)
+
+
+@cases(cross="*")
+async def rekey_goes_on_when_control_packets_return(lab):
+    tunnel, deaf, other = await stall_rekey(lab, ITSELF)
+    async with lossless_ping(tunnel.client.host, tunnel.server.address):
+        await other.process.expect(FAILED)
+        # The server answers the client's hard resets, which must not mislead it.
+        await asyncio.sleep(12 * SLOWDOWN)
+        await mend_path(deaf)
+        await await_new_key(tunnel.client)
+    tunnel.assert_never_reconnected()
+    assert not tunnel.server.process.count("disconnected")
+
+
+@cases(server=[STOCK, STOCK_2_5, STOCK_2_7])
+async def client_outlasts_a_rekey_that_the_server_gives_up(lab, server):
+    tunnel, deaf, ours = await stall_rekey(lab, Pair(server, OURS))
+    async with lossless_ping(tunnel.client.host, tunnel.server.address):
+        await ours.process.expect(FAILED)
+        await deaf.process.expect("TLS key negotiation failed")
+        await mend_path(deaf)
+        await asyncio.sleep(5)
+    line = await ours.process.expect("the server has given up the rekey")
+    await ours.process.expect(OURS.ready, line)
+    await tunnel.reach()
+    await ours.await_rekeys(1)
+    await tunnel.carry()
+
+
+@cases(client=[STOCK, STOCK_2_5, STOCK_2_7])
+async def server_outlasts_a_rekey_that_the_client_gives_up(lab, client):
+    tunnel, deaf, ours = await stall_rekey(lab, Pair(OURS, client))
+    async with lossless_ping(tunnel.client.host, tunnel.server.address):
+        await ours.process.expect(FAILED)
+        await asyncio.sleep(2)
+    await mend_path(deaf)
+    ping = tunnel.client.host.spawn("ping", "-i", "0.2", tunnel.server.address)
+    await await_new_key(ours)
+    await ping.stop()
+    await tunnel.carry()
+
+
+@cases()
+async def openvpn_3_returns_after_a_failed_rekey(lab):
+    """It keeps no old key, and connects anew."""
+    tunnel, deaf, _ = await stall_rekey(lab, Pair(OURS, OPENVPN_3))
+    line = await deaf.process.expect("EVENT: RECONNECTING")
+    await mend_path(deaf)
+    await deaf.process.expect(OPENVPN_3.ready, line)
+    await tunnel.carry()
+
+
+@cases()
+async def failed_rekey_ends_the_connection_after_tran_window(lab):
+    tunnel, _, ours = await stall_rekey(lab, ITSELF, f"tran-window {14 * SLOWDOWN}")
+    await ours.process.expect(FAILED)
+    await tunnel.reach()
+    await ours.process.expect(r"disconnected: .*old key has expired \(tran-window\)")
+
+
+@cases(pair=[*BOTH_ROLES, ITSELF], wrapping=["none", "tls-auth", "tls-crypt-v2"])
+async def max_packet_size_gets_through_a_narrow_path(lab, pair, wrapping):
+    server, client = {
+        "none": ("", ""),
+        "tls-auth": ("tls-auth ta.key; auth SHA512",) * 2,
+    }.get(wrapping) or await v2_keys(lab)
+    tunnel = await prepare(
+        lab,
+        pair,
+        "max-packet-size 900",
+        server=server,
+        client=client,
+        ours="reneg-sec 2",
+        identities=("server-rsa", "client-rsa"),
+    )
+    for end in (tunnel.server, tunnel.client):
+        await end.host.ip(f"link set {tunnel.link.device} gso_max_segs 1")
+        await drop(end, "meta length > 1000")
+    capture = Capture(tunnel.ours.host, tunnel.link.device)
+    await tunnel.start()
+    await tunnel.ours.await_rekeys(1)
+    assert 800 < max(20 + len(packet.transport) for packet in capture.sent()) <= 900
+    await tunnel.carry()

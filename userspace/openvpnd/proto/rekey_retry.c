@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A rekey that does not finish. The old key serves until tran-window ends, and
+ * meanwhile the rekey goes on: its packets are sent again for as long as it takes,
+ * and a TLS handshake that has failed is followed by one for the next key id.
+ *
+ * OpenVPN 2 keeps the old key too, but after hand-window it answers nothing more in
+ * that session. To a client this looks like more loss. So a client also sends hard
+ * resets: if the server answers those and still not the rekey, only a new
+ * connection can bring a new key.
+ */
+#include <stdlib.h>
+
+#include "proto/session_private.h"
+
+#define HARD_RESET_INTERVAL_MS	4000
+
+static void forget_hard_reset(struct rekey_retry *retry)
+{
+	if (retry->hard_reset)
+		envelope_destroy(retry->hard_reset);
+	free(retry->hard_reset);
+	retry->hard_reset = NULL;
+}
+
+void rekey_retry_reset(struct proto_session *s)
+{
+	forget_hard_reset(&s->retry);
+	s->retry = (struct rekey_retry){
+		.hard_reset_at = PROTO_NEVER,
+		.abandon_at = PROTO_NEVER,
+	};
+}
+
+static void mark_overdue(struct proto_session *s, const char *cause)
+{
+	s->retry.overdue = true;
+	key_retire_old(s);
+	if (s->ops->rekey_failed && !session_is_closing(s))
+		s->ops->rekey_failed(s->owner, cause);
+}
+
+bool rekey_retry_after_error(struct proto_session *s, uint64_t now,
+			     const struct proto_cause *cause)
+{
+	const struct channel *channel = s->channel;
+
+	if (!channel->key_id || !channel->tls_failed || channel->step == STEP_DONE ||
+	    session_awaits_verdict(s) || session_is_closing(s))
+		return false;
+
+	s->stage = KEY_FAILED;
+	s->give_up_at = now;
+	s->rekey_at = seconds_after(now, s->config.hand_window);
+	/* A new connection would fail in the same way, and cost us the old key. */
+	s->retry.hard_reset_at = PROTO_NEVER;
+	s->retry.abandon_at = PROTO_NEVER;
+	mark_overdue(s, cause->text);
+	return true;
+}
+
+/* Each has a session id of its own, as a new client's has. A failure counts as a loss. */
+static void send_hard_reset(struct proto_session *s)
+{
+	struct control_packet packet = { .opcode = session_hard_reset_opcode(s) };
+	struct rekey_retry *retry = &s->retry;
+	uint8_t wire[PROTO_MAX_SENT_PACKET];
+	size_t len = 0;
+
+	forget_hard_reset(retry);
+	retry->hard_reset = malloc(sizeof(*retry->hard_reset));
+	if (!retry->hard_reset)
+		return;
+	envelope_init(retry->hard_reset, s->config.wrap, false, s->envelope.first.last_sent.time);
+	if (envelope_draw_local_id(retry->hard_reset))
+		len = envelope_seal(retry->hard_reset, &packet, wire);
+	if (len)
+		s->ops->send(s->owner, wire, len);
+}
+
+bool rekey_retry_take_answer(struct proto_session *s, const uint8_t *wire, size_t len,
+			     uint64_t now)
+{
+	struct rekey_retry *retry = &s->retry;
+	struct proto_metadata unused;
+	struct opened_packet opened;
+	struct proto_cause cause;
+	uint64_t sender;
+
+	if (!retry->hard_reset || proto_packet_peek(wire, len, &sender) != PROTO_PACKET_CONTROL ||
+	    sender == s->envelope.remote_id ||
+	    envelope_open(retry->hard_reset, wire, len, &opened, &unused, &cause))
+		return false;
+
+	/* A server that is still in the rekey sends or acks something within this time. */
+	forget_hard_reset(retry);
+	retry->abandon_at = MIN(retry->abandon_at,
+				seconds_after(now + RELIABLE_MAX_TIMEOUT_MS,
+					      s->config.tls_timeout + 1));
+	return true;
+}
+
+/* A point-to-point peer that gives up calls us itself, and over TCP it hangs up. */
+static bool sends_hard_resets(const struct proto_session *s)
+{
+	return !s->envelope.server && !s->config.offer.p2p && !s->config.tcp;
+}
+
+int rekey_retry_run_timers(struct proto_session *s, uint64_t now, struct proto_cause *cause)
+{
+	struct rekey_retry *retry = &s->retry;
+
+	if (now >= s->retire_at)
+		return proto_fail(cause, "the rekey did not finish, and the old key has expired (tran-window)");
+	if (now >= retry->abandon_at) {
+		retry->abandoned = true;
+		return proto_fail(cause, "the server has given up the rekey, and waits for a new connection");
+	}
+	if (!retry->overdue) {
+		proto_fail(cause, "it did not finish within %u s (hand-window)",
+			   s->config.hand_window);
+		mark_overdue(s, cause->text);
+		if (sends_hard_resets(s))
+			retry->hard_reset_at = now;
+	}
+	if (now >= retry->hard_reset_at) {
+		retry->hard_reset_at = now + HARD_RESET_INTERVAL_MS;
+		/* While our user is asked for a password, the server has nothing to say. */
+		if (retry->abandon_at == PROTO_NEVER && s->channel->step != STEP_OWN_LOGIN)
+			send_hard_reset(s);
+	}
+	return 0;
+}
+
+uint64_t rekey_retry_deadline(const struct proto_session *s)
+{
+	uint64_t deadline = MIN(s->retire_at, MIN(s->retry.hard_reset_at, s->retry.abandon_at));
+
+	if (s->stage == KEY_FAILED)
+		deadline = MIN(deadline, s->rekey_at);
+	/* AUTH_PENDING may have put give_up_at off again. */
+	return MAX(deadline, s->give_up_at);
+}
