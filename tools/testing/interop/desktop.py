@@ -100,13 +100,13 @@ async def assert_tunnelled(tunnel: Tunnel, ipv6: bool = False) -> None:
 
 
 class NameServer:
-    """On the host's loopback. It gives every name the same IPv4 `addresses`."""
+    """It gives every name the same IPv4 `addresses`."""
 
-    def __init__(self, host: Host, *addresses: str):
+    def __init__(self, host: Host, *addresses: str, at: str = "127.0.0.1"):
         self.addresses = list(addresses)
         self.asked: list[str] = []
         self._socket = host.socket(socket.AF_INET, socket.SOCK_DGRAM)
-        self._socket.bind(("127.0.0.1", 53))
+        self._socket.bind((at, 53))
         loop = asyncio.get_running_loop()
         loop.add_reader(self._socket, self._answer)
         host.lab.resources.callback(loop.remove_reader, self._socket)
@@ -134,7 +134,14 @@ class Desktop:
         self.root = root = lab.folder / f"{end.host.name}-desktop"
         for folder in ("run", "bin"):
             (root / folder).mkdir(parents=True)
-        (root / "resolv.conf").write_text("nameserver 127.0.0.1\n")
+        stub = "127.0.0.53" if resolved else "127.0.0.1"
+        (root / "resolv.conf").write_text(f"nameserver {stub}\n")
+        if resolved:
+            path = root / "run/systemd/resolve/io.systemd.Resolve"
+            path.parent.mkdir(parents=True)
+            listener = end.host.socket(socket.AF_UNIX, socket.SOCK_STREAM)
+            listener.bind(str(path))
+            listener.listen()
         (root / "nsswitch.conf").write_text("hosts: dns\npasswd: files\ngroup: files\n")
         self.resolved_calls = root / "resolvectl.log"
         self.resolved_calls.touch()

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Tells systemd-resolved, or else resolvconf, of the tunnel's name servers. */
+/* Tells systemd-resolved or resolvconf, whichever the host asks, of the tunnel's name servers. */
 #ifndef OPENVPND_HOST_DNS_H
 #define OPENVPND_HOST_DNS_H
 
@@ -20,8 +20,13 @@ enum dns_result {
 	DNS_NONE,		/* nothing of ours is in force */
 	DNS_BY_RESOLVED,
 	DNS_BY_RESOLVCONF,
+	/* These three are in force too, but /etc/resolv.conf does not show it. */
+	DNS_RESOLVED_UNUSED,
+	DNS_RESOLVCONF_UNUSED,
+	DNS_RESOLVCONF_LOCAL,	/* it names a local server, which may heed resolvconf */
 	DNS_NO_PROGRAM,
-	DNS_ELSEWHERE,		/* systemd-resolved serves another namespace */
+	DNS_ELSEWHERE,		/* systemd-resolved is not known to serve our namespace */
+	DNS_RESOLVCONF_ELSEWHERE,
 	DNS_FAILED,
 };
 
@@ -36,5 +41,8 @@ bool dns_has_leftover(const char *device);
  * @settings, logs nothing, and blocks for a limited time. One call at a time.
  */
 enum dns_result dns_set(const char *device, const struct dns_settings *settings);
+
+/* Logs what dns_set() has returned. Returns whether there is anything to restore. */
+bool dns_report(enum dns_result result, bool restoring);
 
 #endif

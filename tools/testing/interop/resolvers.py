@@ -1,0 +1,123 @@
+# SPDX-License-Identifier: MIT
+"""Debian's systemd-resolved, resolvconf and openresolv, in a mount namespace."""
+
+import asyncio
+import functools
+import subprocess
+from pathlib import Path
+
+from desktop import script
+from lab import Host, until
+from programs import TOP, Program
+from tunnel import End
+
+STUB = "/run/systemd/resolve/stub-resolv.conf"
+UNIT = TOP / "userspace/openvpnd/systemd/common.service"
+
+# Whatever is written to /etc or /run stays in memory, and in the namespace.
+SETUP = """
+mount -t tmpfs -o mode=755 run /run
+mkdir /run/etc /run/work /run/dbus /run/systemd
+lay() {
+    target=$1 lower= ; shift
+    for package in $PACKAGES; do for part; do
+        [ ! -d $package/$part ] || lower=$lower$package/$part:
+    done; done
+    [ -z "$lower" ] || mount -t overlay -o lowerdir=$lower$target$more overlay $target
+}
+more=
+lay /usr/lib lib usr/lib
+lay /usr/bin usr/bin
+lay /usr/sbin sbin
+more=,upperdir=/run/etc,workdir=/run/work
+lay /etc etc
+[ "$(stat -f -c %T /etc)" = overlayfs ] && touch /etc/own && [ -e /run/etc/own ] || exit
+
+rm -f /etc/resolv.conf /etc/nsswitch.conf /etc/machine-id
+printf 'hosts: dns\\npasswd: files\\ngroup: files\\n' >/etc/nsswitch.conf
+tr -d - </proc/sys/kernel/random/uuid >/etc/machine-id
+echo systemd-resolve:x:64000:64000::/:/bin/false >>/etc/passwd
+echo resolv_conf=/etc/resolv.conf >/etc/resolvconf.conf
+mkdir -p /etc/systemd
+printf '[Resolve]\\nFallbackDNS=\\nLLMNR=no\\nMulticastDNS=no\\nDNSSEC=no\\n' \\
+    >/etc/systemd/resolved.conf
+echo ready
+exec cat
+"""
+BUS = """<busconfig><type>system</type><auth>EXTERNAL</auth>
+<listen>unix:path=/run/dbus/system_bus_socket</listen>
+<policy context="default"><allow user="*"/><allow own="*"/>
+<allow send_destination="*"/><allow receive_sender="*"/></policy></busconfig>
+"""
+
+
+@functools.cache
+def unpacked() -> Path:
+    folder = subprocess.check_output(TOP / "scripts/resolvers.sh", text=True)
+    return Path(folder.strip())
+
+
+def with_unit_capabilities() -> str:
+    """The start of a command that runs with what the systemd units leave."""
+    names = [
+        f"+{name.removeprefix('CAP_').lower()}"
+        for line in UNIT.read_text().splitlines()
+        if line.startswith("CapabilityBoundingSet=")
+        for name in line.partition("=")[2].split()
+    ]
+    return f"setpriv --no-new-privs --bounding-set -all,{','.join(names)}"
+
+
+class System:
+    """The files of a host that has some packages. Of two, the first one's count."""
+
+    def __init__(self, host: Host):
+        self.host = host
+        self._enter: list[str] = []
+
+    async def install(self, *packages: str, own_init: bool = False) -> None:
+        """With `own_init` its programs see a process 1 that is on `host`."""
+        cache = await asyncio.to_thread(unpacked)
+        folders = " ".join(str(cache / package) for package in packages)
+        private = ["unshare", "--mount", "--propagation", "private"]
+        if own_init:
+            private += ["--pid", "--kill-child", "--mount-proc"]
+        holder = self.host.spawn(
+            "env", f"PACKAGES={folders}", *private, "sh", "-ec", SETUP, name="mounts"
+        )
+        await holder.expect("^ready$")
+        self._enter = ["nsenter", f"--mount=/proc/{holder.pid}/ns/mnt"]
+        if own_init:
+            self._enter.append(f"--pid=/proc/{holder.pid}/ns/pid_for_children")
+
+    async def run(self, line: str) -> list[str]:
+        return await self.host.run(*self._enter, "sh", "-ec", line)
+
+    async def start_resolved(self) -> None:
+        config = self.host.lab.folder / "bus.conf"
+        config.write_text(BUS)
+        options = f"--config-file={config}", "--nosyslog", "--print-address"
+        bus = self.host.spawn(*self._enter, "dbus-daemon", *options, name="dbus")
+        await bus.expect("^unix:")
+        self.host.spawn(*self._enter, "/lib/systemd/systemd-resolved", name="resolved")
+
+        async def answers() -> bool:
+            return "yes" in await self.run("! resolvectl dns || echo yes")
+
+        await until("systemd-resolved to answer", answers)
+
+    async def look_up(self, name: str) -> str:
+        return (await self.run(f"getent ahostsv4 {name}"))[0].split()[0]
+
+    async def name_servers(self) -> list[str]:
+        return await self.run("sed -n 's/^nameserver //p' /etc/resolv.conf")
+
+    def adopt(self, end: End) -> None:
+        """Makes it start among these files, with the capabilities of its unit."""
+        program = end.program
+        command = f'{" ".join(self._enter)} --wd="$PWD" {with_unit_capabilities()}'
+        launcher = script(
+            end.host.lab.folder / f"{end.host.name}-launch",
+            f'exec {command} {program.locate()} "$@"',
+        )
+        end.program = Program(program.name, lambda: str(launcher), program.ours)
