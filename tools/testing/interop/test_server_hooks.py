@@ -2,13 +2,15 @@
 """Our server's hooks: what they are given, in which order, and what they decide."""
 
 import asyncio
+import fcntl
 import signal
+from collections.abc import Callable
 from pathlib import Path
 
 import traffic
 from cases import cases
-from lab import Lab
-from office import Call, Office
+from lab import Lab, until
+from office import Call, Office, start_crowd
 from programs import OURS, STOCK, Program
 from tunnel import join
 
@@ -252,3 +254,70 @@ async def tls_verify_decides(lab):
     await office.call("client2")
     await office.server.process.expect("refused: .*tls-verify")
     assert not office.server.process.count("client2.*connected")
+
+
+def hanging_hook(office: Office, first: str) -> tuple[Path, Callable[[], None]]:
+    """Makes @/hang. Returns a file with a byte for each call, and what ends them."""
+    calls = office.folder / "hung"
+    calls.touch()
+    lock = office.lab.resources.enter_context(office.write("lock", "").open())
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    body = f"#!/bin/sh;{first};echo >>@/hung;exec flock -s @/lock true >&- 2>&-"
+    office.write("hang", body).chmod(0o755)
+    return calls, lock.close
+
+
+async def await_hung(calls: Path, count: int) -> None:
+    async def enough() -> bool:
+        return calls.stat().st_size >= count
+
+    await until(f"{count} hooks to hang", enough)
+
+
+@cases(hook=["client-disconnect", "learn-address"])
+async def hanging_hooks_of_those_who_left_hold_up_nobody(lab, hook):
+    office = Office(lab)
+    hung, release = hanging_hook(office, '[ "$1" = add -o "$1" = update ] && exit')
+    server = await office.start(
+        f"{hook} @/hang; tls-verify /bin/true; duplicate-cn; script-timeout 600"
+    )
+    connected = await office.admit("client1", "reneg-sec 2")
+    crowd = start_crowd(server, "client2")
+    crowd.write("connect 80\nleave\n")
+    await await_hung(hung, 64)
+
+    await server.await_rekeys(2)
+    await traffic.reach(connected.host, office.host, server.address)
+    await office.admit("client3")
+    assert connected.process.count("Initialization Sequence Completed") == 1
+    release()
+
+
+@cases(hook=["client-connect", "tls-verify"])
+async def hanging_hooks_of_newcomers_hold_up_no_other(lab, hook):
+    office = Office(lab)
+    hung, release = hanging_hook(office, '[ "$common_name" = client2 ] || exit 0')
+    server = await office.start(
+        f"{hook} @/hang; duplicate-cn; script-timeout 600; hand-window 600"
+    )
+    for _ in range(5):
+        start_crowd(server, "client2").write("connect 16\n")
+    await await_hung(hung, 48)
+    await office.admit("client1")
+    await await_hung(hung, 80)
+    release()
+
+
+@cases(path=["default", "setenv"])
+async def hooks_find_programs_by_name(lab, path):
+    office = Office(lab)
+    # Unlike a shell, env has no PATH of its own that includes sbin.
+    office.script("connect", "/usr/bin/env sysctl --version")
+    own = "/usr/sbin:/usr/bin:/opt/bin"
+    setenv = f"setenv PATH {own}" if path == "setenv" else ""
+    await office.start(f"client-connect @/connect; {setenv}")
+    await office.call()
+    [call] = await office.await_calls("connect")
+    default = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+    assert call.env.get("PATH") == (own if setenv else default), call.env
+    await office.server.process.expect("client1/.*: connected")

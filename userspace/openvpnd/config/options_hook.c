@@ -101,7 +101,7 @@ const struct option_spec hook_options[] = {
 	       "Kill a hook that runs for longer (60). It then counts as failed.",
 	       UINT(script_timeout, 1, 86400)),
 	OPTION("setenv", "NAME [VALUE...]", OPT_CCD,
-	       "Set a variable for hooks; 'push-peer-info' sends those that begin with 'UV_'. 'setenv opt OPTION' and 'setenv FORWARD_COMPATIBLE 1' make unknown options a warning.",
+	       "Set a variable for hooks, such as a PATH other than the system's folders; 'push-peer-info' sends those that begin with 'UV_'. 'setenv opt OPTION' and 'setenv FORWARD_COMPATIBLE 1' make unknown options a warning.",
 	       set_setenv),
 	OPTION("setenv-safe", "NAME [VALUE]", OPT_PUSHED | OPT_CCD,
 	       "Set OPENVPN_NAME for hooks.", set_setenv_safe),

@@ -69,20 +69,25 @@ void env_free(struct env *env)
 	free(env);
 }
 
-void env_unset(struct env *env, const char *name)
+static char **find(const struct env *env, const char *name)
 {
 	size_t len = strlen(name);
 
-	for (size_t i = 0; env && i < env->count; i++) {
-		char *string = env->strings[i];
+	for (size_t i = 0; env && i < env->count; i++)
+		if (!strncmp(env->strings[i], name, len) && env->strings[i][len] == '=')
+			return &env->strings[i];
+	return NULL;
+}
 
-		if (strncmp(string, name, len) != 0 || string[len] != '=')
-			continue;
-		discard(string);
-		env->strings[i] = env->strings[--env->count];
-		env->strings[env->count] = NULL;
+void env_unset(struct env *env, const char *name)
+{
+	char **string = find(env, name);
+
+	if (!string)
 		return;
-	}
+	discard(*string);
+	*string = env->strings[--env->count];
+	env->strings[env->count] = NULL;
 }
 
 static void __printf(3, 0) set(struct env *env, char *name, const char *format,
@@ -117,6 +122,12 @@ void env_set(struct env *env, const char *name, const char *format, ...)
 	va_start(args, format);
 	set(env, copy, format, args);
 	va_end(args);
+}
+
+void env_set_default(struct env *env, const char *name, const char *value)
+{
+	if (!find(env, name))
+		env_set(env, name, "%s", value);
 }
 
 void env_set_nth(struct env *env, const char *name, unsigned int number,

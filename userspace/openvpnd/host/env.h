@@ -24,6 +24,8 @@ void env_free(struct env *env);
 /* Replaces an earlier value. */
 void env_set(struct env *env, const char *name, const char *format, ...)
 	__printf(3, 4);
+/* Leaves an earlier value. */
+void env_set_default(struct env *env, const char *name, const char *value);
 /* Sets NAME_NUMBER. */
 void env_set_nth(struct env *env, const char *name, unsigned int number,
 		 const char *format, ...) __printf(4, 5);

@@ -9,22 +9,32 @@
 #include "util/event.h"
 
 #define SECURITY_PASSWORDS	3
+#define DEFAULT_PATH		"/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 enum hook_state {
 	HOOK_QUEUED,
-	HOOK_RUNNING,
+	HOOK_RECENT,
+	HOOK_SLOW,
 	HOOK_OVERDUE,
 	HOOK_UNSTARTED,		/* its timer will say so */
 };
 
+/* They last as long as the process. */
+struct hook_queue {
+	struct hook_queue *next;
+	char type[32];
+	bool for_stranger, for_departed;
+	struct hook *waiting;
+	unsigned int running, recent;
+};
+
 struct hook {
 	struct hook *prev, *next;
-	struct hook **queue;
+	struct hook_queue *queue;
 	enum hook_state state;
 	uv_loop_t *loop;
 	uv_process_t process;
 	struct timer *timer;
-	char type[32];
 	char **argv;
 	struct env *env;
 	struct tempfile *files[HOOK_MAX_FILES];
@@ -34,9 +44,8 @@ struct hook {
 	void *arg;
 };
 
-/* The limit on children is the whole process's. */
-static struct hook *queue, *strangers_queue;
-static unsigned int running, security, default_seconds;
+static struct hook_queue *queues;
+static unsigned int security, default_seconds;
 
 void hooks_configure(const struct config *config)
 {
@@ -46,7 +55,31 @@ void hooks_configure(const struct config *config)
 
 bool hooks_pending(void)
 {
-	return running || queue || strangers_queue;
+	const struct hook_queue *queue;
+
+	LL_FOREACH(queues, queue)
+		if (queue->running || queue->waiting)
+			return true;
+	return false;
+}
+
+static struct hook_queue *queue_for(const struct hook_spec *spec)
+{
+	struct hook_queue *queue;
+
+	LL_FOREACH(queues, queue)
+		if (!strcmp(queue->type, spec->type) && queue->for_stranger == spec->for_stranger &&
+		    queue->for_departed == spec->for_departed)
+			return queue;
+
+	queue = calloc(1, sizeof(*queue));
+	if (!queue)
+		return NULL;
+	snprintf(queue->type, sizeof(queue->type), "%s", spec->type);
+	queue->for_stranger = spec->for_stranger;
+	queue->for_departed = spec->for_departed;
+	LL_PREPEND(queues, queue);
+	return queue;
 }
 
 static void free_closed(uv_handle_t *handle)
@@ -69,21 +102,24 @@ static void hook_free(struct hook *hook)
 		free(hook);
 }
 
-static void start_queued(void);
+static void start_queued(struct hook_queue *queue);
 
 static void finish(struct hook *hook, int status, const char *what)
 {
+	struct hook_queue *queue = hook->queue;
 	char outcome[512];
 
-	snprintf(outcome, sizeof(outcome), "the %s script %.256s %s", hook->type,
+	snprintf(outcome, sizeof(outcome), "the %s script %.256s %s", queue->type,
 		 hook->argv[0], what);
-	running--;
+	queue->running--;
+	queue->recent -= hook->state == HOOK_RECENT;
+	log_read_hooks();
 	if (hook->done)
 		hook->done(hook->arg, status, outcome);
 	else if (status)
 		log_warn("%s", outcome);
 	hook_free(hook);
-	start_queued();
+	start_queued(queue);
 }
 
 static void on_exit_status(uv_process_t *process, int64_t status, int signal)
@@ -109,7 +145,12 @@ static void on_timer(void *arg)
 	if (hook->state == HOOK_UNSTARTED) {
 		snprintf(what, sizeof(what), "cannot be run: %s", hook->problem);
 		finish(hook, HOOK_FAILED, what);
-	} else if (hook->state == HOOK_RUNNING) {
+	} else if (hook->state == HOOK_RECENT) {
+		hook->state = HOOK_SLOW;
+		timer_start(hook->timer, hook->seconds * MSEC_PER_SEC - HOOK_SLOW_MS);
+		hook->queue->recent--;
+		start_queued(hook->queue);
+	} else if (hook->state == HOOK_SLOW) {
 		hook->state = HOOK_OVERDUE;
 		kill(-hook->process.pid, SIGKILL);
 		timer_start(hook->timer, MSEC_PER_SEC);
@@ -123,8 +164,8 @@ static const char *spawn(struct hook *hook)
 {
 	uv_stdio_container_t stdio[] = {
 		{ .flags = UV_IGNORE },
-		{ .flags = UV_INHERIT_FD, .data.fd = STDOUT_FILENO },
-		{ .flags = UV_INHERIT_FD, .data.fd = STDERR_FILENO },
+		{ .flags = UV_INHERIT_FD, .data.fd = log_hook_fd(STDOUT_FILENO) },
+		{ .flags = UV_INHERIT_FD, .data.fd = log_hook_fd(STDERR_FILENO) },
 	};
 	char path[PATH_MAX + 2];
 	const uv_process_options_t options = {
@@ -149,24 +190,18 @@ static const char *spawn(struct hook *hook)
 	return err ? uv_strerror(err) : NULL;
 }
 
-static struct hook *next_to_start(void)
+static void start_queued(struct hook_queue *queue)
 {
-	if (queue)
-		return running < HOOK_MAX_RUNNING ? queue : NULL;
-	return running < HOOK_MAX_FOR_STRANGERS ? strangers_queue : NULL;
-}
+	while (queue->waiting && queue->recent < HOOK_MAX_RECENT &&
+	       queue->running < HOOK_MAX_RUNNING) {
+		struct hook *hook = queue->waiting;
 
-static void start_queued(void)
-{
-	struct hook *hook;
-
-	while ((hook = next_to_start())) {
-		DL_DELETE(*hook->queue, hook);
-		running++;
+		DL_DELETE(queue->waiting, hook);
 		hook->problem = spawn(hook);
-		hook->state = hook->problem ? HOOK_UNSTARTED : HOOK_RUNNING;
-		timer_start(hook->timer,
-			    hook->problem ? 0 : hook->seconds * MSEC_PER_SEC);
+		hook->state = hook->problem ? HOOK_UNSTARTED : HOOK_RECENT;
+		queue->running++;
+		queue->recent += !hook->problem;
+		timer_start(hook->timer, hook->problem ? 0 : HOOK_SLOW_MS);
 	}
 }
 
@@ -198,7 +233,8 @@ struct hook *hook_start(uv_loop_t *loop, const struct hook_spec *spec)
 	if (!hook)
 		return NULL;
 	hook->timer = timer_new(loop, on_timer, hook);
-	if (!hook->timer || !copy_arguments(hook, spec)) {
+	hook->queue = queue_for(spec);
+	if (!hook->timer || !hook->queue || !copy_arguments(hook, spec)) {
 		hook_free(hook);
 		return NULL;
 	}
@@ -206,18 +242,17 @@ struct hook *hook_start(uv_loop_t *loop, const struct hook_spec *spec)
 	hook->seconds = spec->seconds ?: default_seconds;
 	hook->done = spec->done;
 	hook->arg = spec->arg;
-	snprintf(hook->type, sizeof(hook->type), "%s", spec->type);
 	for (size_t i = 0; i < HOOK_MAX_FILES; i++)
 		hook->files[i] = tempfile_hold(spec->files[i]);
 
 	hook->env = env_copy(spec->env);
 	env_set(hook->env, "script_type", "%s", spec->type);
+	env_set_default(hook->env, "PATH", DEFAULT_PATH);
 	if (security < SECURITY_PASSWORDS)
 		env_unset(hook->env, "password");
 
-	hook->queue = spec->for_stranger ? &strangers_queue : &queue;
-	DL_APPEND(*hook->queue, hook);
-	start_queued();
+	DL_APPEND(hook->queue->waiting, hook);
+	start_queued(hook->queue);
 	return hook;
 }
 
@@ -232,7 +267,7 @@ void hook_cancel(struct hook *hook)
 		return;
 	hook->done = ignore_outcome;
 	if (hook->state == HOOK_QUEUED) {
-		DL_DELETE(*hook->queue, hook);
+		DL_DELETE(hook->queue->waiting, hook);
 		hook_free(hook);
 	}
 }

@@ -2,8 +2,11 @@
 /*
  * Runs the administrator's programs, without a shell and without waiting. Each
  * gets a process group, which is killed if the program outlasts its time limit.
- * Beyond HOOK_MAX_RUNNING they queue, and start in the order they came. Those
- * that a stranger can cause queue sooner, and so hold up no connected client.
+ *
+ * Each type of hook has a queue for peers that are not in yet, one for those that
+ * are, and one for those that have left, and no queue waits for another. A queue
+ * runs HOOK_MAX_RECENT at once, in the order they came. One that has run for
+ * HOOK_SLOW_MS lets the next start beside it, up to HOOK_MAX_RUNNING in all.
  */
 #ifndef OPENVPND_HOST_HOOK_H
 #define OPENVPND_HOST_HOOK_H
@@ -14,8 +17,9 @@
 #include "host/env.h"
 #include "host/tempfile.h"
 
-#define HOOK_MAX_RUNNING	64
-#define HOOK_MAX_FOR_STRANGERS	48
+#define HOOK_MAX_RECENT		48
+#define HOOK_MAX_RUNNING	256
+#define HOOK_SLOW_MS		500
 #define HOOK_MAX_ARGS		8
 #define HOOK_MAX_FILES		4
 
@@ -34,6 +38,7 @@ struct hook_spec {
 	struct tempfile *files[HOOK_MAX_FILES];	/* held until it has ended */
 	unsigned int seconds;			/* 0 means script-timeout */
 	bool for_stranger;			/* of a peer that is not in yet */
+	bool for_departed;			/* of a client that has left */
 	hook_fn done;				/* if NULL, a failure is logged */
 	void *arg;
 };

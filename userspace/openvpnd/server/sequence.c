@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "server/sequence.h"
+#include "server/server.h"
 
 static bool is_waiting(const struct sequence *sequence)
 {
@@ -70,6 +71,7 @@ void sequence_run_hook(struct sequence *sequence, struct hook_spec spec)
 	sequence->hook_done = spec.done;
 	spec.done = hook_ended;
 	spec.arg = sequence;
+	spec.for_departed = sequence->visitor->gone;
 	sequence->hook = hook_start(sequence->loop, &spec);
 	if (!sequence->hook)
 		hook_ended(sequence, HOOK_FAILED, "there is no memory to start a script");

@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: MIT
+/* How many hooks run at once, and which wait for which. */
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "daemon_fixtures.h"
+#include "host/hook.h"
+
+#define HANG "echo >> started; exec flock -s lock true"
+
+static unsigned int finished;
+
+static void count(void *arg __always_unused, int status, const char *outcome __always_unused)
+{
+	assert_int_equal(status, 0);
+	finished++;
+}
+
+static void start(char *script, struct hook_spec spec)
+{
+	char *argv[] = { "/bin/sh", "-c", script, NULL };
+	const struct command command = { .argv = argv };
+	struct env *env = env_new();
+
+	spec.command = &command;
+	spec.env = env;
+	spec.done = count;
+	assert_non_null(hook_start(uv_default_loop(), &spec));
+	env_free(env);
+}
+
+static off_t started(void)
+{
+	struct stat status;
+
+	return stat("started", &status) ? 0 : status.st_size;
+}
+
+static void a_full_queue_is_bounded_and_holds_up_no_other(void **state __always_unused)
+{
+	const struct hook_spec stranger = { .type = "tls-verify", .for_stranger = true };
+	int lock = open("lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	uv_loop_t *loop = uv_default_loop();
+
+	assert_int_equal(flock(lock, LOCK_EX), 0);
+	hooks_configure(&(struct config){ .script_timeout = 600 });
+	for (int i = 0; i < HOOK_MAX_RUNNING; i++)
+		start(HANG, stranger);
+	start(": > one-too-many", stranger);
+	while (started() < HOOK_MAX_RUNNING) {
+		uv_run(loop, UV_RUN_NOWAIT);
+		usleep(10000);
+	}
+
+	start("sleep 1", (struct hook_spec){ .type = "tls-verify" });
+	start("true", (struct hook_spec){ .type = "user-pass-verify", .for_stranger = true });
+	while (finished < 2)
+		uv_run(loop, UV_RUN_ONCE);
+	assert_int_equal(access("one-too-many", F_OK), -1);
+
+	close(lock);
+	while (hooks_pending())
+		uv_run(loop, UV_RUN_ONCE);
+	uv_run(loop, UV_RUN_NOWAIT);
+	assert_int_equal(finished, HOOK_MAX_RUNNING + 3);
+	assert_int_equal(access("one-too-many", F_OK), 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_full_queue_is_bounded_and_holds_up_no_other),
+	};
+
+	return cmocka_run_group_tests(tests, enter_scratch_dir, leave_scratch_dir);
+}
