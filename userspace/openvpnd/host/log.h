@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* Every line is sanitised, so text from a peer may be passed as it came. */
+/*
+ * Every line is sanitised, so text from a peer may be passed as it came. Nothing
+ * here waits for a reader of the log; see output.h.
+ */
 #ifndef OPENVPND_HOST_LOG_H
 #define OPENVPND_HOST_LOG_H
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <uv.h>
 
 #include "util/macros.h"
 
@@ -19,6 +23,16 @@ enum log_level {
 int log_open(unsigned int verb, const char *path, bool append);
 /* Makes the log file, if there is one, standard output and error for hooks. */
 void log_capture_output(void);
+/* Makes @fd standard output and error. */
+void log_redirect_output(int fd);
+/* Lets @loop write what a slow reader has not yet taken, and what hooks print. */
+void log_attach(uv_loop_t *loop);
+/* At exit. Gives a slow reader a short time. */
+void log_detach(void);
+/* What a hook gets as @fd, which is standard output or error. */
+int log_hook_fd(int fd);
+/* Passes on what hooks have printed, so that it comes before the next line. */
+void log_read_hooks(void);
 /* Instead of standard output, but not of a file. */
 void log_use_syslog(const char *name);
 /* After @mute lines of one kind in a row, the rest are only counted. */
