@@ -7,6 +7,7 @@
 #include "host/job.h"
 #include "host/keeper.h"
 #include "host/log.h"
+#include "host/path.h"
 
 struct file_writer {
 	uv_loop_t *loop;
@@ -45,7 +46,7 @@ static void write_done(void *arg)
 	struct file_writer *writer = arg;
 
 	if (writer->err && !writer->failing)
-		log_warn("cannot write '%s': %s", writer->path, strerror(-writer->err));
+		log_warn("cannot write '%s': %s", writer->path, path_strerror(writer->err));
 	writer->failing = writer->err;
 	free(writer->writing);
 	writer->writing = NULL;

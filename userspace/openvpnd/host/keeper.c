@@ -2,6 +2,7 @@
 /* The daemon's side of the keeper. */
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,11 +14,17 @@
 #include "host/keeper_jobs.h"
 #include "host/log.h"
 
-/* It covers these three, and keeps a request together with its reply. */
+/* Longer than all the programs of one change of DNS may take. */
+#define ANSWER_LIMIT_MS (90 * 1000)
+
+/* It covers these four, and keeps a request together with its reply. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct keeper_charge charge;
 static int keeper_socket = -1;
 static pid_t keeper_pid;
+static bool unanswered;
+/* Held by a write that began without the keeper, and needs root until it ends. */
+static pthread_rwlock_t writing = PTHREAD_RWLOCK_INITIALIZER;
 
 static struct kept_file *find(const char *name, bool output)
 {
@@ -43,7 +50,9 @@ static char *absolute(const char *name)
 /* Short of memory the file is left out, and the daemon tries by itself. */
 static void add_file(const char *name, bool output, mode_t mode)
 {
-	struct kept_file file = { strdup(name), absolute(name), output, mode, -1 };
+	struct kept_file file = {
+		.name = strdup(name), .path = absolute(name), .output = output, .mode = mode,
+	};
 	struct kept_file *files = NULL;
 
 	if (file.name && file.path)
@@ -80,6 +89,23 @@ void keeper_entrust_device(const char *name)
 	snprintf(charge.device, sizeof(charge.device), "%s", name);
 }
 
+/* The keeper's later refusal would say no more than "Permission denied". */
+static void warn_if_changeable(const struct kept_file *file)
+{
+	struct path_target target;
+	int fd;
+
+	if (file->output || path_resolve(file->path, &target))
+		return;
+	fd = target.changeable ? path_open_as_user(&target, O_RDONLY | O_NONBLOCK | O_NOCTTY) : -1;
+	if (fd == -EACCES)
+		log_warn("'user' can write to a folder on the path of '%s', so a file that replaces it is read only if 'user' may read it; make the folders root's",
+			 file->name);
+	if (fd >= 0)
+		close(fd);
+	close(target.folder);
+}
+
 bool keeper_start(void)
 {
 	struct keeper_message ready;
@@ -91,7 +117,10 @@ bool keeper_start(void)
 		return false;
 	}
 
+	pthread_rwlock_wrlock(&writing);
 	pthread_mutex_lock(&lock);
+	for (size_t i = 0; i < charge.file_count; i++)
+		warn_if_changeable(&charge.files[i]);
 	pid = fork();
 	if (!pid) {
 		keeper_serve(ends[1], &charge);
@@ -106,7 +135,13 @@ bool keeper_start(void)
 		close(ends[0]);
 	}
 	pthread_mutex_unlock(&lock);
+	pthread_rwlock_unlock(&writing);
 	return keeper_pid;
+}
+
+int keeper_descriptor(void)
+{
+	return keeper_socket;
 }
 
 void keeper_stop(void)
@@ -114,7 +149,7 @@ void keeper_stop(void)
 	if (!keeper_pid)
 		return;
 	shutdown(keeper_socket, SHUT_RDWR);
-	TEMP_FAILURE_RETRY(waitpid(keeper_pid, NULL, 0));
+	TEMP_FAILURE_RETRY(waitpid(keeper_pid, NULL, unanswered ? WNOHANG : 0));
 }
 
 /* How to get at a file: through the keeper by @number, or else by @path. */
@@ -137,6 +172,18 @@ static struct access access_to(const char *name, bool output)
 	return access;
 }
 
+static bool await_answer(void)
+{
+	struct pollfd answer = { .fd = keeper_socket, .events = POLLIN };
+
+	if (TEMP_FAILURE_RETRY(poll(&answer, 1, ANSWER_LIMIT_MS)) > 0)
+		return true;
+	/* A late answer would be taken for that of the next call. */
+	shutdown(keeper_socket, SHUT_RDWR);
+	unanswered = true;
+	return false;
+}
+
 /* Returns the descriptor that came with the reply, or else its result. */
 static int call(enum keeper_job job, uint32_t file, int data)
 {
@@ -145,7 +192,7 @@ static int call(enum keeper_job job, uint32_t file, int data)
 	int fd;
 
 	pthread_mutex_lock(&lock);
-	answered = keeper_send(keeper_socket, &message, data) &&
+	answered = keeper_send(keeper_socket, &message, data) && await_answer() &&
 		   keeper_receive(keeper_socket, &message, &fd);
 	pthread_mutex_unlock(&lock);
 	if (!answered)
@@ -170,30 +217,49 @@ static int call_with(enum keeper_job job, uint32_t file, const void *data, size_
 int keeper_open(const char *path)
 {
 	struct access access = access_to(path, false);
+	int flags = O_RDONLY | O_CLOEXEC;
 	int fd;
 
-	if (access.by_keeper)
-		return call(KEEPER_OPEN, access.number, -1);
-	fd = open(access.path, O_RDONLY | O_CLOEXEC);
+	if (access.by_keeper) {
+		fd = call(KEEPER_OPEN, access.number, -1);
+		/* The keeper follows no link of 'user', but 'user' may. */
+		if (fd != -ELOOP)
+			return fd;
+		flags |= O_NONBLOCK | O_NOCTTY;
+	}
+	fd = open(access.path, flags);
 	return fd < 0 ? -errno : fd;
 }
 
 int keeper_replace(const char *path, mode_t mode, const void *data, size_t len)
 {
-	struct access access = access_to(path, true);
+	struct access access;
+	int err;
 
+	pthread_rwlock_rdlock(&writing);
+	access = access_to(path, true);
 	if (access.by_keeper)
-		return call_with(KEEPER_REPLACE, access.number, data, len);
-	return io_replace_file(access.path, mode, data, len);
+		err = call_with(KEEPER_REPLACE, access.number, data, len);
+	else
+		err = path_replace_file(access.path, mode, data, len);
+	pthread_rwlock_unlock(&writing);
+	return err;
 }
 
 int keeper_remove(const char *path)
 {
 	struct access access = access_to(path, true);
+	struct path_target target;
+	int err;
 
 	if (access.by_keeper)
 		return call(KEEPER_REMOVE, access.number, -1);
-	return unlink(access.path) ? -errno : 0;
+	err = path_resolve(access.path, &target);
+	if (err)
+		return err;
+	err = unlinkat(target.folder, target.name, 0) ? -errno : 0;
+	close(target.folder);
+	return err;
 }
 
 enum dns_result keeper_set_dns(const struct dns_settings *settings)

@@ -26,12 +26,17 @@ void keeper_entrust_device(const char *name);
 
 /* Logs why it fails. If the daemon dies, the keeper restores DNS and ends. */
 bool keeper_start(void);
+/*
+ * -1 without a keeper. Its socket, which hangs up (UV_DISCONNECT) once the keeper
+ * has died, or has left a call unanswered for too long.
+ */
+int keeper_descriptor(void);
 /* Waits for it to end. */
 void keeper_stop(void);
 
 /* Opens for reading. Returns a descriptor or -errno. */
 int keeper_open(const char *path);
-/* As io_replace_file(). */
+/* As path_replace_file(). */
 int keeper_replace(const char *path, mode_t mode, const void *data, size_t len);
 /* Unlinks an output. Returns 0 or -errno. */
 int keeper_remove(const char *path);

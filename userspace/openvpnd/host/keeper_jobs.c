@@ -2,6 +2,7 @@
 /* The keeper's side. It runs as root, and trusts nothing that it is sent. */
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,7 +62,7 @@ static int replace(const struct kept_file *file, int data)
 	char *bytes;
 	int err;
 
-	if (fstat(data, &status) || fchdir(file->directory))
+	if (fstat(data, &status))
 		return -errno;
 	if (status.st_size > MAX_DATA)
 		return -EFBIG;
@@ -69,10 +70,31 @@ static int replace(const struct kept_file *file, int data)
 	if (!bytes)
 		return -ENOMEM;
 	err = pread(data, bytes, status.st_size, 0) != status.st_size ? -EIO :
-	      io_replace_no_link(basename(file->path), file->mode, bytes,
-				 status.st_size);
+	      io_replace_at(file->target.folder, file->target.name, file->target.proc_link,
+			    file->mode, bytes, status.st_size);
 	free(bytes);
 	return err;
+}
+
+/*
+ * Where 'user' can change the path, any of root's files may have been linked or
+ * renamed to it. Root's rights then serve only for the file that it began with.
+ */
+static int open_input(const struct kept_file *file)
+{
+	const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY;
+	struct path_target target;
+	int fd = path_resolve(file->path, &target);
+
+	if (fd)
+		return fd;
+	fd = path_open(&target, flags, 0);
+	if (fd >= 0 && target.changeable && !io_is_same_file(fd, file->original)) {
+		close(fd);
+		fd = path_open_as_user(&target, flags);
+	}
+	close(target.folder);
+	return fd;
 }
 
 static int set_dns(const struct keeper_charge *charge, int data)
@@ -96,28 +118,43 @@ static int perform(const struct keeper_charge *charge,
 
 	file = &charge->files[request->file];
 	if (request->job == KEEPER_OPEN && !file->output) {
-		*opened = open(file->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-		return *opened < 0 ? -errno : 0;
+		*opened = open_input(file);
+		return *opened < 0 ? *opened : 0;
 	}
+	if (file->error)
+		return file->error;
 	if (request->job == KEEPER_REPLACE && file->output)
 		return replace(file, data);
 	if (request->job == KEEPER_REMOVE && file->output)
-		return unlinkat(file->directory, basename(file->path), 0) ? -errno : 0;
+		return unlinkat(file->target.folder, file->target.name, 0) ? -errno : 0;
 	return -EINVAL;
 }
 
-/* Now, so that no link that is planted on the path later can lead elsewhere. */
-static void pin_directory(struct kept_file *file)
+/* It is held open, so that no other file can come to have its inode number. */
+static int open_original(const char *path)
 {
-	char *real = realpath(file->path, NULL);
-	char *slash;
+	struct path_target target;
+	struct stat status;
+	int fd;
 
-	file->path = real ?: file->path;
-	slash = strrchr(file->path, '/');
-	*slash = '\0';
-	file->directory = open(*file->path ? file->path : "/",
-			       O_PATH | O_DIRECTORY | O_CLOEXEC);
-	*slash = '/';
+	if (path_resolve(path, &target))
+		return -1;
+	fd = target.changeable ? path_open(&target, O_PATH, 0) : -1;
+	close(target.folder);
+	if (fd >= 0 && !fstat(fd, &status) && status.st_nlink == 1)
+		return fd;
+	if (fd >= 0)
+		close(fd);
+	return -1;
+}
+
+/* Now, so that no later change of a path can lead elsewhere. */
+static void pin(struct kept_file *file)
+{
+	if (file->output)
+		file->error = path_resolve(file->path, &file->target);
+	else
+		file->original = open_original(file->path);
 }
 
 static void leave_daemon_behind(int socket)
@@ -129,6 +166,9 @@ static void leave_daemon_behind(int socket)
 		signal(ignored[i], SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
 	prctl(PR_SET_NAME, "ovpn-keeper");
+	/* They would count among the rights of 'user', who has none. */
+	if (!geteuid())
+		setgroups(0, NULL);
 
 	/* The device and the sockets must end with the daemon. */
 	close_range(STDERR_FILENO + 1, socket - 1, 0);
@@ -143,8 +183,7 @@ void keeper_serve(int socket, struct keeper_charge *charge)
 
 	leave_daemon_behind(socket);
 	for (size_t i = 0; i < charge->file_count; i++)
-		if (charge->files[i].output)
-			pin_directory(&charge->files[i]);
+		pin(&charge->files[i]);
 
 	/* The first message says that we are ready. */
 	keeper_send(socket, &(struct keeper_message){}, -1);

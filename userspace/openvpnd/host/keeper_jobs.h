@@ -4,13 +4,18 @@
 #define OPENVPND_HOST_KEEPER_JOBS_H
 
 #include "host/keeper.h"
+#include "host/path.h"
 
 struct kept_file {
 	char *name;		/* as the options have it */
 	char *path;		/* absolute */
 	bool output;
 	mode_t mode;
-	int directory;		/* an output's, in the keeper */
+
+	/* In the keeper: what the path led to when it started. */
+	struct path_target target;	/* an output's */
+	int error;			/* why it has none */
+	int original;			/* an input, if 'user' can change its path; or -1 */
 };
 
 struct keeper_charge {

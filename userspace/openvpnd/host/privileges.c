@@ -6,6 +6,7 @@
 
 #include "host/keeper.h"
 #include "host/log.h"
+#include "host/path.h"
 #include "host/privileges.h"
 
 bool privileges_prepare(struct privileges *privileges, const struct config *config)
@@ -31,6 +32,8 @@ bool privileges_prepare(struct privileges *privileges, const struct config *conf
 	}
 	if (group)
 		privileges->gid = group->gr_gid;
+	if (user)
+		path_distrust(privileges->uid, privileges->gid);
 	return true;
 }
 

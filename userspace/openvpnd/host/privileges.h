@@ -14,7 +14,7 @@ struct privileges {
 	bool dropped;
 };
 
-/* At start-up, so that a wrong name shows at once. @config must last. */
+/* At start-up, before any file is written, the log included. @config must last. */
 bool privileges_prepare(struct privileges *privileges, const struct config *config);
 /* Starts the keeper, and keeps only CAP_NET_ADMIN. Later calls do nothing. */
 bool privileges_drop(struct privileges *privileges);

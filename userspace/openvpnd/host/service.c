@@ -11,6 +11,7 @@
 #include "host/io.h"
 #include "host/keeper.h"
 #include "host/log.h"
+#include "host/path.h"
 #include "host/service.h"
 
 #define PID_FILE_MODE	0644
@@ -49,10 +50,10 @@ static bool write_pid(const char *path)
 {
 	char text[16];
 	int len = snprintf(text, sizeof(text), "%d\n", getpid());
-	int err = io_replace_file(path, PID_FILE_MODE, text, len);
+	int err = path_replace_file(path, PID_FILE_MODE, text, len);
 
 	if (err) {
-		log_error("cannot write the pid to '%s': %s", path, strerror(-err));
+		log_error("cannot write the pid to '%s': %s", path, path_strerror(err));
 		return false;
 	}
 	keeper_entrust_output(path, PID_FILE_MODE);
@@ -89,10 +90,8 @@ static void leave_terminal(void)
 	if (null < 0)
 		return;
 	dup2(null, STDIN_FILENO);
-	if (!options->log_path) {
-		dup2(null, STDOUT_FILENO);
-		dup2(null, STDERR_FILENO);
-	}
+	if (!options->log_path)
+		log_redirect_output(null);
 	close(null);
 }
 
