@@ -5,6 +5,7 @@
 #include <utlist.h>
 
 #include "daemon.h"
+#include "host/keeper.h"
 #include "host/log.h"
 #include "host/service.h"
 
@@ -37,10 +38,21 @@ void daemon_notify(struct daemon *daemon, const char *type, const char *format, 
 	explicit_bzero(text, sizeof(text));
 }
 
+static bool watch_keeper(struct daemon *daemon)
+{
+	if (daemon->keeper_watch || keeper_descriptor() < 0)
+		return true;
+	daemon->keeper_watch = watch_new(daemon->loop, keeper_descriptor(), UV_DISCONNECT,
+					 daemon->keeper_lost, daemon);
+	if (!daemon->keeper_watch)
+		log_error("out of memory");
+	return daemon->keeper_watch;
+}
+
 bool daemon_settle(struct daemon *daemon)
 {
 	service_detach();
-	if (privileges_drop(&daemon->privileges))
+	if (privileges_drop(&daemon->privileges) && watch_keeper(daemon))
 		return true;
 	daemon->failed = true;
 	return false;
@@ -57,6 +69,7 @@ bool daemon_completed(struct daemon *daemon, const struct config *config,
 	};
 	socklen_t len = sizeof(change.local);
 
+	daemon->refused = false;
 	service_status("Initialization Sequence Completed");
 	if (!daemon_settle(daemon))
 		return false;

@@ -28,6 +28,9 @@ struct daemon {
 	struct privileges privileges;
 	time_t started;
 	bool failed;		/* exit with status 1 */
+	bool refused;		/* by AUTH_FAILED or HALT, and not let in since */
+	struct watch *keeper_watch;
+	event_fn keeper_lost;	/* is given the daemon */
 	/* OpenVPN's word for what last ended things: "SIGTERM", "ping-restart"... */
 	const char *why;
 

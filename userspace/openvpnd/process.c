@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -250,6 +251,18 @@ static void on_device_lost(void *arg)
 	begin_exit(process, "tun-abort");
 }
 
+/* Without root no other can be started, and revocations would go unseen. */
+static void on_keeper_lost(void *arg)
+{
+	struct process *process = container_of(arg, struct process, daemon);
+
+	watch_set(process->daemon.keeper_watch, 0);
+	log_error("the root helper ovpn-keeper has died or does not answer; exiting, since only a restart brings it back");
+	process->daemon.failed = true;
+	if (!process->exiting)
+		begin_exit(process, "keeper-lost");
+}
+
 static void serve_on_device(struct process *process)
 {
 	struct daemon *daemon = &process->daemon;
@@ -301,9 +314,11 @@ bool process_run(struct process *process)
 		return false;
 	}
 
+	log_attach(daemon->loop);
 	apply_process_options(daemon->config);
 	log_event("openvpnd " OPENVPND_VERSION " starting");
 	daemon->started = time(NULL);
+	daemon->keeper_lost = on_keeper_lost;
 	process->reload.done = on_reloaded;
 	process->reload.arg = process;
 	raise_descriptor_limit();
@@ -318,11 +333,22 @@ bool process_run(struct process *process)
 		uv_run(daemon->loop, UV_RUN_ONCE);
 	reload_discard(&process->reload);
 	service_end();
+	watch_free(daemon->keeper_watch);
 	keeper_stop();
+	log_detach();
 
 	/* One more turn frees the handles that have been closed. */
 	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++)
 		uv_close((uv_handle_t *)&process->signals[i], NULL);
 	uv_run(daemon->loop, UV_RUN_NOWAIT);
 	return !daemon->failed;
+}
+
+int process_failure_status(const struct process *process)
+{
+	const struct daemon *daemon = &process->daemon;
+
+	if (daemon->refused && daemon->config->refused_exit_status)
+		return (int)daemon->config->refused_exit_status;
+	return EXIT_FAILURE;
 }

@@ -24,5 +24,7 @@ struct process {
  * has to be asked for, its credentials. Returns whether all went well.
  */
 bool process_run(struct process *process);
+/* The exit status if not all went well. */
+int process_failure_status(const struct process *process);
 
 #endif
