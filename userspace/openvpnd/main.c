@@ -7,6 +7,7 @@
 #include "config/textfile.h"
 #include "host/keeper.h"
 #include "host/log.h"
+#include "host/path.h"
 #include "host/service.h"
 #include "process.h"
 
@@ -36,7 +37,7 @@ static bool open_log(const struct config *config)
 
 	if (err) {
 		log_error("cannot open the log '%s': %s", config->log_path,
-			  strerror(-err));
+			  path_strerror(err));
 		return false;
 	}
 	if (config->syslog)
@@ -50,7 +51,7 @@ static bool run(struct process *process)
 	const struct config *config = process->first_config;
 	enum service_start start;
 
-	if (!open_log(config) || !privileges_prepare(&process->daemon.privileges, config))
+	if (!privileges_prepare(&process->daemon.privileges, config) || !open_log(config))
 		return false;
 
 	start = service_begin(config);
@@ -91,6 +92,7 @@ static bool act_on(struct process *process, struct config *config)
 int main(int argc, char **argv)
 {
 	struct process process = { .reload = { .argc = argc - 1, .argv = argv + 1 } };
+	int status;
 	bool ok;
 
 	if (argc < 2) {
@@ -101,6 +103,7 @@ int main(int argc, char **argv)
 	process.first_config = config_parse(argc - 1, argv + 1, report_to_stderr, judge_keys);
 	textfile_set_opener(NULL);
 	ok = process.first_config && act_on(&process, process.first_config);
+	status = ok ? EXIT_SUCCESS : process_failure_status(&process);
 
 	credentials_free(&process.daemon.credentials);
 	textfile_free(process.reload.key_password);
@@ -109,6 +112,6 @@ int main(int argc, char **argv)
 
 	/* exit() would wait for a name look-up that is stuck in a thread. */
 	if (process.daemon.loop && uv_loop_close(process.daemon.loop))
-		_exit(ok ? EXIT_SUCCESS : EXIT_FAILURE);
-	return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+		_exit(status);
+	return status;
 }

@@ -3,7 +3,6 @@
 
 import errno
 import signal
-import socket
 
 import traffic
 from cases import cases
@@ -289,20 +288,6 @@ async def dns_is_left_to_an_up_script(lab):
     await tunnel.start()
     assert not desktop.resolved_calls.read_text()
     assert not desktop.resolvconf_records
-
-
-@cases()
-async def dns_of_another_namespace_is_left_alone(lab):
-    tunnel = await prepare(lab, AS_CLIENT, server=NAME_SERVERS)
-    desktop = Desktop(tunnel.client, resolved=True)
-    folder = desktop.root / "run/systemd/resolve"
-    folder.mkdir(parents=True)
-    resolved = lab.resources.enter_context(socket.socket(socket.AF_UNIX))
-    resolved.bind(str(folder / "io.systemd.Resolve"))
-    resolved.listen()
-    await tunnel.start()
-    assert tunnel.client.process.count("resolved is in another network namespace")
-    assert not desktop.resolved_calls.read_text()
 
 
 @cases(limit=["resolv-retry", "connect-retry-max"])

@@ -19,7 +19,7 @@ from tunnel import PORT, End
 
 MAX_WAITING = 1024
 MAX_ANSWERS = 100
-STRANGERS_HOOKS = 48
+STRANGERS_HOOKS = 80
 FLOOD = 3 * MAX_WAITING
 CLIENT_RESET, CONTROL = 7 << 3, 4 << 3
 # The start of a ClientHello that is never finished.

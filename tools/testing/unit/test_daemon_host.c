@@ -99,12 +99,12 @@ static void hooks_queue_and_a_cancelled_one_never_starts(void **state __always_u
 {
 	struct env *env = env_new();
 
-	for (int i = 0; i < HOOK_MAX_RUNNING + 1; i++)
+	for (int i = 0; i < HOOK_MAX_RECENT + 1; i++)
 		start_script("true", NULL, env);
 	hook_cancel(start_script(": > started", NULL, env));
 	env_free(env);
 	settle();
-	assert_int_equal(finished, HOOK_MAX_RUNNING + 1);
+	assert_int_equal(finished, HOOK_MAX_RECENT + 1);
 	assert_int_equal(access("started", F_OK), -1);
 }
 

@@ -140,6 +140,7 @@ static void on_auth_failed(struct attempt *attempt, const char *text, const char
 	bool had_token = login->token;
 	bool again = login_refused(login, reason);
 
+	attempt->client->daemon->refused |= !had_token || !again;
 	/* What we send next is for the same server. */
 	attempt->redirected = had_token || login->challenge;
 	hang_up(attempt, text, had_token ? "auth-failure (auth-token)" : "auth-failure",
@@ -187,6 +188,7 @@ void attempt_message(void *owner, const char *text)
 		hang_up(attempt, text, "server-pushed-connection-reset", false);
 		break;
 	case PROTO_MESSAGE_HALT:
+		attempt->client->daemon->refused = true;
 		hang_up(attempt, text, "server-pushed-halt", true);
 		break;
 	case PROTO_MESSAGE_EXIT:

@@ -43,6 +43,7 @@ struct config {
 	bool daemon;
 	const char *user, *group, *chroot, *writepid;
 	int nice;
+	unsigned int refused_exit_status;	/* or 0 */
 
 	/* The log */
 	unsigned int verb, mute;

@@ -204,19 +204,8 @@ static void on_dns_set(void *arg)
 {
 	struct dns_job *job = arg;
 	struct tunnel *tunnel = job->tunnel;
-	bool restoring = tunnel->has_dns;
 
-	tunnel->has_dns = job->result == DNS_BY_RESOLVED || job->result == DNS_BY_RESOLVCONF;
-	if (tunnel->has_dns)
-		log_event("DNS is set through %s",
-			  job->result == DNS_BY_RESOLVED ? "systemd-resolved" : "resolvconf");
-	else if (job->result == DNS_NO_PROGRAM)
-		log_warn("the tunnel's DNS settings are not applied; install systemd-resolved or resolvconf, or set an 'up' script");
-	else if (job->result == DNS_ELSEWHERE)
-		log_warn("the tunnel's DNS settings are not applied: systemd-resolved is in another network namespace; set an 'up' script");
-	else if (job->result == DNS_FAILED)
-		log_warn("cannot %s the DNS settings: resolvectl or resolvconf failed",
-			 restoring ? "restore" : "apply");
+	tunnel->has_dns = dns_report(job->result, tunnel->has_dns);
 	free(job);
 	tunnel_go_on(tunnel);
 }
