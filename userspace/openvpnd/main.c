@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "config/textfile.h"
+#include "connection/expiry.h"
 #include "host/keeper.h"
 #include "host/log.h"
 #include "host/path.h"
@@ -57,6 +58,7 @@ static bool run(struct process *process)
 	start = service_begin(config);
 	if (start == SERVICE_RUN) {
 		log_capture_output();
+		expiry_warn_all(&process->daemon.credentials, log_report);
 		return process_run(process);
 	}
 	if (start == SERVICE_FAILED && (config->log_path || config->syslog))
@@ -85,6 +87,7 @@ static bool act_on(struct process *process, struct config *config)
 		return false;
 	if (!config->check)
 		return run(process);
+	expiry_warn_all(&process->daemon.credentials, report_to_stderr);
 	puts("The configuration is valid.");
 	return true;
 }

@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #include "config/textfile.h"
+#include "connection/expiry.h"
 #include "host/job.h"
 #include "host/keeper.h"
 #include "host/log.h"
@@ -47,11 +48,13 @@ static void read_in_thread(void *arg)
 	textfile_set_opener(NULL);
 	if (!reload->config)
 		return;
-	if (credentials_unlock(&reload->credentials, reload->config,
-			       reload->key_password, note_problem))
-		config_wipe_material(reload->config);
-	else
+	if (!credentials_unlock(&reload->credentials, reload->config,
+				reload->key_password, note_problem)) {
 		reload_discard(reload);
+		return;
+	}
+	config_wipe_material(reload->config);
+	expiry_warn_all(&reload->credentials, note_problem);
 }
 
 static void on_read(void *arg)

@@ -19,7 +19,7 @@ ROLES = {
 }
 
 
-def days_from_now(days: int) -> datetime.datetime:
+def days_from_now(days: float) -> datetime.datetime:
     return datetime.datetime.now(datetime.UTC) + datetime.timedelta(days)
 
 
@@ -37,8 +37,14 @@ def fingerprint(identity: str) -> str:
     return certificate(identity).fingerprint(hashes.SHA256()).hex(":")
 
 
-def issue(path: Path, subject: str, role: str, issuer: str | None = "ca") -> str:
-    """Write PATH.crt and PATH.key. The role is "client", "server" or "ca"."""
+def issue(
+    path: Path,
+    subject: str,
+    role: str,
+    issuer: str | None = "ca",
+    days: tuple[float, float] = (-1, 1),
+) -> str:
+    """Write PATH.crt and PATH.key. The role is "client", "server", "ca" or "none"."""
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name.from_rfc4514_string(subject)
     is_ca = role == "ca"
@@ -49,12 +55,12 @@ def issue(path: Path, subject: str, role: str, issuer: str | None = "ca") -> str
         .issuer_name(certificate(issuer).subject if issuer else name)
         .public_key(key.public_key())
         .serial_number(x509.random_serial_number())
-        .not_valid_before(days_from_now(-1))
-        .not_valid_after(days_from_now(1))
+        .not_valid_before(days_from_now(days[0]))
+        .not_valid_after(days_from_now(days[1]))
         .add_extension(x509.BasicConstraints(is_ca, None), True)
         .add_extension(usage, False)
     )
-    if not is_ca:
+    if role in ROLES:
         emails = [x509.RFC822Name(f"{path.name}@vpn.test")]
         builder = builder.add_extension(x509.SubjectAlternativeName(emails), False)
         builder = builder.add_extension(x509.ExtendedKeyUsage([ROLES[role]]), False)
@@ -72,14 +78,15 @@ def crl(
     *revoked: str,
     issuer: str = "ca",
     signer: str = "",
-    days: int = 1,
+    days: float = 1,
+    since: float = -2,
     form: serialization.Encoding = PEM,
     scope: x509.IssuingDistributionPoint | None = None,
 ) -> bytes:
     builder = (
         x509.CertificateRevocationListBuilder()
         .issuer_name(certificate(issuer).subject)
-        .last_update(days_from_now(-2))
+        .last_update(days_from_now(since))
         .next_update(days_from_now(days))
     )
     if scope:

@@ -380,3 +380,51 @@ async def failover_without_the_secret_asks_again(lab):
     second = await fail_over(lab, [OURS, OURS], STOCK, "ab", signal.SIGTERM)
     assert second.server.process.count("refused: the token")
     assert [call.env["password"] for call in second.calls("check")] == ["secret"]
+
+
+@cases()
+async def expired_token_that_external_auth_accepts_is_replaced(lab):
+    office = Office(lab)
+    office.script("check")
+    await office.start(f"{BY_ENV}; auth-gen-token 6 600 external-auth; reneg-sec 1")
+    await office.admit("client1", office.login("alice", "x"))
+
+    async def recovered():
+        states = " ".join(call.env["session_state"] for call in office.calls("check"))
+        return "Expired Authenticated" in states
+
+    await until("a valid token after an expired one", recovered)
+    assert len({call.env["session_id"] for call in office.calls("check")}) == 1
+
+
+@cases()
+async def token_is_bound_to_the_certificate(lab):
+    office = Office(lab)
+    office.script("check")
+    server = await office.start(
+        f"{BY_ENV}; auth-gen-token 0 600 external-auth; verify-client-cert optional"
+    )
+    first = await office.admit("client1", f"{office.login('alice', 'x')}; reneg-sec 2")
+    token = (await office.await_calls("check", 2))[1].env["password"]
+    await first.process.stop()
+    server.options = server.options.replace("external-auth", "")
+    await office.reload()
+
+    login = office.login("alice", token)
+    await office.refuse("token .* is not valid", "client2", login)
+    line = len(server.process.lines)
+    await call_without_certificate(office, "bare", login)
+    await server.process.expect("refused: the token .* is not valid", line)
+    await office.admit("client1", login)
+
+
+@cases()
+async def token_of_a_client_that_is_in_outlasts_a_new_secret(lab):
+    office = Office(lab)
+    office.script("check", "mkdir @/used")
+    server = await office.start(f"{BY_ENV}; auth-gen-token 0 600; reneg-sec 2")
+    end = await office.admit("client1", office.login("alice", "x"))
+    await office.host.run(OURS.locate(), "--genkey", "auth-token", f"{lab.folder}/key")
+    await office.reload(f"auth-gen-token-secret {lab.folder}/key")
+    await server.await_rekeys(2)
+    assert end.process.count(READY) == 1 and not server.process.count("disconnected")

@@ -2,7 +2,6 @@
 """Which certificates pass, and where our own come from."""
 
 import re
-from typing import Any
 
 from authority import (
     DER,
@@ -169,34 +168,26 @@ async def crl_after_privileges_are_dropped(lab, form):
 
 
 @cases()
-async def unusable_crl_lets_nobody_new_in(lab):
-    path = lab.folder / "crl.pem"
-    path.write_bytes(crl())
-    server = await start_server(lab, OURS, f"crl-verify {path}")
-    first = await start_client(server, STOCK, "client1")
-    await join(server, first)
-
-    path.write_bytes(crl()[:100])
-    await turned_away(server, "cut", "client2", "crl-verify: cannot use .*cut short")
-    path.unlink()
-    await turned_away(server, "gone", "client2", "crl-verify: cannot use .*No such")
-    path.write_bytes(crl())
-    await join(server, first, await start_client(server, STOCK, "client2"))
-    assert first.process.count(READY) == 1
-
-
-BAD_LISTS: dict[str, tuple[dict[str, Any], str]] = {
-    "expired": ({"days": -1}, "the CRL has expired"),
-    "forged": ({"signer": "other-ca"}, "CRL signature failure"),
-}
-
-
-@cases(fault=BAD_LISTS)
-async def crl_must_itself_be_valid(lab, fault):
-    how, complaint = BAD_LISTS[fault]
-    (lab.folder / "crl.pem").write_bytes(crl(**how))
+async def expired_crl_lets_nobody_new_in(lab):
+    (lab.folder / "crl.pem").write_bytes(crl(days=-1))
     option = f"crl-verify {lab.folder}/crl.pem"
-    await refused(await prepare(lab, AS_SERVER, ours=option), complaint)
+    await refused(await prepare(lab, AS_SERVER, ours=option), "the CRL has expired")
+
+
+@cases(server=[OURS, STOCK], role=["none", "server"])
+async def ns_cert_type_passes_a_certificate_with_no_role(lab, server, role):
+    """The two servers agree on that, and on refusing the other role."""
+    identities = "server", issue(lab.folder / "peer", "CN=peer", role)
+    pair = Pair(server, STOCK)
+    tunnel = await prepare(
+        lab, pair, server="ns-cert-type client", identities=identities
+    )
+    leave_out(tunnel.server, "remote-cert-tls")
+    if role == "server":
+        await tunnel.launch()
+        await tunnel.server.process.expect("not a client certificate|VERIFY.*ERROR")
+    else:
+        await tunnel.start()
 
 
 def crl_for_stolen_keys(*revoked):

@@ -183,9 +183,9 @@ static bool load_crl(struct credentials *credentials, const struct config *confi
 {
 	struct proto_cause cause;
 
-	if (!config->crl.path && !config->crl.text)
+	if (!config->crl.path && !config->crl.text && !config->capath)
 		return true;
-	credentials->crl = crl_open(config, &cause);
+	credentials->crl = crl_open(config, credentials->tls, &cause);
 	if (!credentials->crl)
 		config_report_cause(config, report, cause.text);
 	return credentials->crl;

@@ -16,7 +16,7 @@ struct credentials {
 	struct proto_tls *tls;
 	struct proto_wrap *wrap;
 	struct remote_wrap *remote_wraps;	/* of <connection> blocks */
-	struct crl *crl;			/* NULL without crl-verify */
+	struct crl *crl;			/* NULL without crl-verify or capath */
 	/* Without auth-gen-token-secret it is random, and outlasts reloads. */
 	struct proto_token_key token_key;
 };

@@ -2,97 +2,25 @@
 #include "connection/crl.h"
 
 #include <fcntl.h>
-#include <openssl/err.h>
 #include <pthread.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "host/keeper.h"
-#include "proto/key_file.h"
 
-#define PEM_NAME	"X509 CRL"
-#define MAX_FILE_MIB	64
-#define NSEC_PER_SEC	1000000000ULL
+/* Of the serial numbers that ovpnctl draws, in bytes. */
+#define OVPNCTL_SERIAL_LEN	16
 
 struct crl {
 	unsigned int references;
-	char *path;		/* NULL if it is inline */
+	char *path;		/* of crl-verify; NULL if it is inline or absent */
 	bool is_dir;
+	char *capath;
+	_Atomic time_t expiry;
 
 	pthread_mutex_t lock;	/* over the rest */
-	struct crl_stamp stamp;
-	STACK_OF(X509_CRL) *lists;
+	struct crl_lists named, in_capath;
 };
-
-static int add_list(STACK_OF(X509_CRL) *lists, const uint8_t *der, size_t len,
-		    struct proto_cause *cause)
-{
-	X509_CRL *list = d2i_X509_CRL(NULL, &der, (long)len);
-
-	ERR_clear_error();
-	if (!list)
-		return proto_fail(cause, "it is damaged, or not a CRL in PEM or DER form");
-	if (sk_X509_CRL_push(lists, list))
-		return 0;
-	X509_CRL_free(list);
-	return proto_fail(cause, "out of memory");
-}
-
-/* Not by OpenSSL's reader, which would skip a list that follows a stray byte. */
-static int add_pem_lists(STACK_OF(X509_CRL) *lists, const char *text, size_t size,
-			 struct proto_cause *cause)
-{
-	uint8_t *der = malloc(size + 1);
-	int err = der ? 0 : proto_fail(cause, "out of memory");
-
-	for (; !err && (text = key_file_find(text, PEM_NAME)); text++) {
-		ssize_t len = key_file_read(text, PEM_NAME, der, 1, size, cause);
-
-		err = len < 0 ? -1 : add_list(lists, der, len, cause);
-	}
-	free(der);
-	return err;
-}
-
-/* A NUL follows the @len bytes. */
-static int parse(struct crl *crl, const char *bytes, size_t len,
-		 struct proto_cause *cause)
-{
-	STACK_OF(X509_CRL) *lists = sk_X509_CRL_new_null();
-	int err;
-
-	if (!lists)
-		return proto_fail(cause, "out of memory");
-	if (key_file_find(bytes, PEM_NAME))
-		err = add_pem_lists(lists, bytes, len, cause);
-	else
-		err = add_list(lists, (const uint8_t *)bytes, len, cause);
-
-	sk_X509_CRL_pop_free(err ? lists : crl->lists, X509_CRL_free);
-	if (!err)
-		crl->lists = lists;
-	return err;
-}
-
-static int read_lists(struct crl *crl, int fd, size_t size, struct proto_cause *cause)
-{
-	size_t len = 0;
-	ssize_t got = 1;
-	char *bytes;
-	int err;
-
-	if (size > (size_t)MAX_FILE_MIB << 20)
-		return proto_fail(cause, "it is larger than the limit of %d MiB",
-				  MAX_FILE_MIB);
-	bytes = calloc(1, size + 1);
-	if (!bytes)
-		return proto_fail(cause, "out of memory");
-	while (len < size && (got = read(fd, bytes + len, size - len)) > 0)
-		len += got;
-	err = got < 0 ? proto_fail(cause, "%m") : parse(crl, bytes, len, cause);
-	free(bytes);
-	return err;
-}
 
 /* The keeper is not asked for a directory: that would lead out of the chroot. */
 static int open_path(const struct crl *crl)
@@ -105,54 +33,65 @@ static int open_path(const struct crl *crl)
 	return fd < 0 ? -errno : fd;
 }
 
-static struct crl_stamp stamp_of(int fd)
-{
-	struct stat status;
-
-	if (fd < 0 || fstat(fd, &status))
-		return (struct crl_stamp){};
-	return (struct crl_stamp){
-		.inode = status.st_ino,
-		.size = status.st_size,
-		.modified = status.st_mtim.tv_sec * NSEC_PER_SEC + status.st_mtim.tv_nsec,
-		.changed = status.st_ctim.tv_sec * NSEC_PER_SEC + status.st_ctim.tv_nsec,
-	};
-}
-
-struct crl_stamp crl_stamp(const struct crl *crl)
-{
-	int fd = crl->path ? open_path(crl) : -1;
-	struct crl_stamp stamp = stamp_of(fd);
-
-	if (fd >= 0)
-		close(fd);
-	return stamp;
-}
-
-static int refresh(struct crl *crl, struct proto_cause *cause)
-{
-	struct crl_stamp stamp;
-	int fd, err = 0;
-
-	if (!crl->path)
-		return 0;
-	fd = open_path(crl);
-	if (fd < 0)
-		return proto_fail(cause, "%s", strerror(-fd));
-	stamp = stamp_of(fd);
-	if (!crl->is_dir &&
-	    (!crl->lists || memcmp(&stamp, &crl->stamp, sizeof(stamp)) != 0))
-		err = read_lists(crl, fd, stamp.size, cause);
-	if (!err)
-		crl->stamp = stamp;
-	close(fd);
-	return err;
-}
-
 static int explain(const struct crl *crl, const char *detail, struct proto_cause *cause)
 {
 	return proto_fail(cause, "crl-verify: cannot use '%s': %s",
 			  crl->path ?: "<crl-verify>", detail);
+}
+
+/* The caller holds the lock, or the only reference. */
+static struct crl_stamp refresh(struct crl *crl, const struct proto_tls *tls,
+				struct proto_cause *warning)
+{
+	int fd = crl->path ? open_path(crl) : -1;
+	struct crl_stamp stamp = crl_stamp_of(fd);
+
+	if (crl->path && !crl->is_dir)
+		crl_lists_read_file(&crl->named, fd, tls);
+	if (fd >= 0)
+		close(fd);
+	if (crl->capath)
+		crl_lists_read_capath(&crl->in_capath, crl->capath);
+	crl_stamp_add(&stamp, crl->in_capath.stamp);
+	crl->expiry = proto_earlier(crl_lists_expiry(&crl->named),
+				    crl_lists_expiry(&crl->in_capath));
+
+	*warning->text = '\0';
+	if (*crl->named.problem.text)
+		proto_fail(warning, "crl-verify: cannot use '%s': %s; the last good CRL stays in force",
+			   crl->path, crl->named.problem.text);
+	else if (*crl->in_capath.problem.text)
+		proto_fail(warning, "capath: cannot use the CRLs in '%s': %s%s", crl->capath,
+			   crl->in_capath.problem.text,
+			   crl->in_capath.in_force ? "; those read before stay in force" : "");
+	else if (crl->is_dir && fd < 0)
+		explain(crl, strerror(-fd), warning);
+	return stamp;
+}
+
+struct crl_stamp crl_refresh(struct crl *crl, const struct proto_tls *tls,
+			     struct proto_cause *warning)
+{
+	struct crl_stamp stamp;
+
+	pthread_mutex_lock(&crl->lock);
+	stamp = refresh(crl, tls, warning);
+	pthread_mutex_unlock(&crl->lock);
+	return stamp;
+}
+
+/* A file is tried when it is read. */
+static int try_directory(const struct crl *crl, struct proto_cause *cause)
+{
+	int fd;
+
+	if (!crl->is_dir)
+		return 0;
+	fd = open_path(crl);
+	if (fd < 0)
+		return proto_fail(cause, "%s", strerror(-fd));
+	close(fd);
+	return 0;
 }
 
 /*
@@ -166,7 +105,7 @@ static int find_path(struct crl *crl, const struct config *config,
 	int fd;
 
 	if (!config->chroot)
-		return refresh(crl, cause);
+		return try_directory(crl, cause);
 	if (asprintf(&outside, "%s/%s", config->chroot, crl->path) < 0)
 		return proto_fail(cause, "out of memory");
 
@@ -177,37 +116,47 @@ static int find_path(struct crl *crl, const struct config *config,
 	if (fd >= 0 && !crl->is_dir) {
 		free(crl->path);
 		crl->path = outside;
-		return refresh(crl, cause);
+		return 0;
 	}
 	free(outside);
 	if (fd < 0 && crl->is_dir && !access(config->chroot, F_OK))
 		return proto_fail(cause, "there is no such directory inside the chroot");
-	return fd < 0 ? refresh(crl, cause) : 0;
+	return fd < 0 ? try_directory(crl, cause) : 0;
 }
 
-struct crl *crl_open(const struct config *config, struct proto_cause *cause)
+static int read_first(struct crl *crl, const struct config *config,
+		      const struct proto_tls *tls, struct proto_cause *cause)
+{
+	const struct material *given = &config->crl;
+
+	crl->path = given->path ? strdup(given->path) : NULL;
+	crl->capath = config->capath ? strdup(config->capath) : NULL;
+	if ((given->path && !crl->path) || (config->capath && !crl->capath))
+		return proto_fail(cause, "out of memory");
+	if (crl->path && find_path(crl, config, cause))
+		return -1;
+	if (!crl->path && given->text)
+		crl_lists_parse(&crl->named, given->text, tls);
+	refresh(crl, tls, cause);
+	*cause = crl->named.problem;
+	return *cause->text ? -1 : 0;
+}
+
+struct crl *crl_open(const struct config *config, const struct proto_tls *tls,
+		     struct proto_cause *cause)
 {
 	struct crl *crl = calloc(1, sizeof(*crl));
-	const struct material *given = &config->crl;
 	struct proto_cause detail;
-	int err;
 
 	if (!crl) {
 		proto_fail(cause, "out of memory");
 		return NULL;
 	}
 	crl->references = 1;
-	crl->is_dir = config->crl_is_dir;
-	crl->path = given->path ? strdup(given->path) : NULL;
+	crl->is_dir = config->crl_is_dir && config->crl.path;
 	pthread_mutex_init(&crl->lock, NULL);
 
-	if (crl->path)
-		err = find_path(crl, config, &detail);
-	else if (given->text)
-		err = parse(crl, given->text, strlen(given->text), &detail);
-	else
-		err = proto_fail(&detail, "out of memory");
-	if (err) {
+	if (read_first(crl, config, tls, &detail)) {
 		explain(crl, detail.text, cause);
 		crl_put(crl);
 		return NULL;
@@ -228,10 +177,17 @@ void crl_put(struct crl *crl)
 {
 	if (!crl || --crl->references)
 		return;
-	sk_X509_CRL_pop_free(crl->lists, X509_CRL_free);
+	crl_lists_free(&crl->named);
+	crl_lists_free(&crl->in_capath);
 	pthread_mutex_destroy(&crl->lock);
+	free(crl->capath);
 	free(crl->path);
 	free(crl);
+}
+
+time_t crl_expiry(const struct crl *crl)
+{
+	return crl ? crl->expiry : 0;
 }
 
 /* Returns 1 if a file is named after its serial number, 0 or -errno. */
@@ -249,8 +205,9 @@ static int is_in_directory(int directory, const X509 *cert)
 	return found;
 }
 
-static enum crl_verdict search_directory(const struct crl *crl, STACK_OF(X509) *chain,
-					 struct proto_cause *cause)
+/* Returns as proto_tls_verify() does. */
+static int search_directory(const struct crl *crl, STACK_OF(X509) *chain, bool connected,
+			    struct proto_cause *cause)
 {
 	int fd = open_path(crl), found = MIN(fd, 0);
 	const X509 *cert = NULL;
@@ -264,44 +221,82 @@ static enum crl_verdict search_directory(const struct crl *crl, STACK_OF(X509) *
 
 	if (found < 0) {
 		explain(crl, strerror(-found), cause);
-		return CRL_UNREADABLE;
+		return connected ? 1 : -1;
 	}
-	if (found)
-		proto_cert_refuse(cause, sk_X509_value(chain, 0), cert,
-				  "it has been revoked");
-	return found ? CRL_REFUSED : CRL_PASSED;
+	return found ? proto_cert_refuse(cause, sk_X509_value(chain, 0), cert, PROTO_REVOKED) : 0;
 }
 
-static enum crl_verdict verify(const struct proto_tls *tls, STACK_OF(X509) *chain,
-			       STACK_OF(X509_CRL) *lists, struct proto_cause *cause)
+/*
+ * "ovpnctl client revoke" also leaves revoked/SERIAL.crt beside the CRL. That
+ * file is still there after a backup has put an older CRL in place.
+ */
+static bool ovpnctl_has_revoked(const char *crl_path, const X509 *cert)
 {
-	int result = proto_tls_verify(tls, chain, lists, cause);
+	const ASN1_INTEGER *serial = X509_get0_serialNumber(cert);
+	char hex[2 * OVPNCTL_SERIAL_LEN + 1], path[PATH_MAX];
+	const char *slash = strrchr(crl_path, '/');
 
-	if (result < 0)
-		return CRL_REFUSED;
-	return result ? CRL_UNCOVERED : CRL_PASSED;
+	if (ASN1_STRING_length(serial) != OVPNCTL_SERIAL_LEN ||
+	    !OPENSSL_buf2hexstr_ex(hex, sizeof(hex), NULL, ASN1_STRING_get0_data(serial),
+				   OVPNCTL_SERIAL_LEN, '\0'))
+		return false;
+	snprintf(path, sizeof(path), "%.*srevoked/%s.crt",
+		 slash ? (int)(slash + 1 - crl_path) : 0, crl_path, hex);
+	return !faccessat(AT_FDCWD, path, F_OK, AT_EACCESS);
+}
+
+static int consult_lists(struct crl *crl, const struct proto_tls *tls,
+			 STACK_OF(X509) *chain, bool connected, struct proto_cause *cause)
+{
+	STACK_OF(X509_CRL) *all = sk_X509_CRL_dup(crl->named.in_force);
+	STACK_OF(X509_CRL) *more = crl->in_capath.in_force;
+	bool complete = all;
+	int result;
+
+	for (int i = 0; complete && i < sk_X509_CRL_num(more); i++)
+		complete = sk_X509_CRL_push(all, sk_X509_CRL_value(more, i)) > 0;
+	result = complete ? proto_tls_verify(tls, chain, all, connected, cause) :
+			    proto_fail(cause, "out of memory");
+	sk_X509_CRL_free(all);
+	/* Only crl-verify promises a list for each CA. */
+	return crl->named.in_force ? result : MIN(result, 0);
+}
+
+static int judge(struct crl *crl, const struct proto_tls *tls, STACK_OF(X509) *chain,
+		 bool connected, struct proto_cause *cause)
+{
+	const X509 *leaf = sk_X509_value(chain, 0);
+	struct proto_cause warning;
+	bool unseen;
+	int result;
+
+	if (!crl || !leaf)
+		return proto_tls_verify(tls, chain, NULL, connected, cause);
+
+	pthread_mutex_lock(&crl->lock);
+	refresh(crl, tls, &warning);
+	result = consult_lists(crl, tls, chain, connected, cause);
+	unseen = crl->capath && !crl->in_capath.in_force;
+	pthread_mutex_unlock(&crl->lock);
+
+	if (result >= 0 && crl->is_dir)
+		result = search_directory(crl, chain, connected, cause);
+	if (result >= 0 && crl->path && !crl->is_dir && ovpnctl_has_revoked(crl->path, leaf))
+		result = proto_cert_refuse(cause, leaf, NULL, PROTO_REVOKED);
+	if (result < 0 || !*warning.text)
+		return result;
+	*cause = warning;
+	/* A capath that we have never been able to list may hold any revocation. */
+	return unseen && !connected ? -1 : 1;
 }
 
 enum crl_verdict crl_judge(struct crl *crl, const struct proto_tls *tls,
-			   STACK_OF(X509) *chain, struct proto_cause *cause)
+			   STACK_OF(X509) *chain, bool connected,
+			   struct proto_cause *cause)
 {
-	struct proto_cause detail;
-	enum crl_verdict verdict;
-	int err;
+	int result = judge(crl, tls, chain, connected, cause);
 
-	if (!crl || crl->is_dir || !sk_X509_num(chain)) {
-		verdict = verify(tls, chain, NULL, cause);
-		if (verdict == CRL_PASSED && crl && sk_X509_num(chain))
-			return search_directory(crl, chain, cause);
-		return verdict;
-	}
-
-	pthread_mutex_lock(&crl->lock);
-	err = refresh(crl, &detail);
-	verdict = verify(tls, chain, crl->lists, cause);
-	pthread_mutex_unlock(&crl->lock);
-	if (!err || verdict == CRL_REFUSED)
-		return verdict;
-	explain(crl, detail.text, cause);
-	return CRL_UNREADABLE;
+	if (result < 0)
+		return CRL_REFUSED;
+	return result ? CRL_WARNING : CRL_PASSED;
 }

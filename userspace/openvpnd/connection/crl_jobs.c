@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The work of crl.c, kept off the loop. */
 #include "connection/crl.h"
+#include "connection/expiry.h"
 #include "host/job.h"
+#include "host/log.h"
 
 #define POLL_MS 1000
 
@@ -9,6 +11,7 @@ struct crl_check {
 	struct crl *crl;
 	struct proto_tls *tls;
 	STACK_OF(X509) *chain;
+	bool connected;
 	enum crl_verdict verdict;
 	struct proto_cause cause;
 	crl_check_fn fn;	/* NULL once it has been cancelled */
@@ -27,7 +30,8 @@ static void judge(void *arg)
 {
 	struct crl_check *check = arg;
 
-	check->verdict = crl_judge(check->crl, check->tls, check->chain, &check->cause);
+	check->verdict = crl_judge(check->crl, check->tls, check->chain, check->connected,
+				   &check->cause);
 }
 
 static void deliver(void *arg)
@@ -40,7 +44,7 @@ static void deliver(void *arg)
 }
 
 struct crl_check *crl_check_start(struct daemon *daemon, STACK_OF(X509) *chain,
-				  crl_check_fn fn, void *arg)
+				  bool connected, crl_check_fn fn, void *arg)
 {
 	struct crl_check *check = malloc(sizeof(*check));
 
@@ -50,6 +54,7 @@ struct crl_check *crl_check_start(struct daemon *daemon, STACK_OF(X509) *chain,
 		.crl = crl_hold(daemon->credentials.crl),
 		.tls = proto_tls_hold(daemon->credentials.tls),
 		.chain = X509_chain_up_ref(chain),
+		.connected = connected,
 		.verdict = CRL_REFUSED,
 		.fn = fn,
 		.arg = arg,
@@ -71,43 +76,61 @@ struct crl_watch {
 	struct timer *timer;	/* NULL once it has been freed */
 	event_fn changed;
 	void *arg;
-	struct crl *looking_at;	/* while a job runs */
+	struct crl *looking_at;	/* while a job runs, as is the next */
+	struct proto_tls *tls;
 	struct crl_stamp known, found;
+	bool has_looked;
+	struct proto_cause warning;
 };
 
 static void look(void *arg)
 {
 	struct crl_watch *watch = arg;
 
-	watch->found = crl_stamp(watch->looking_at);
+	watch->found = crl_refresh(watch->looking_at, watch->tls, &watch->warning);
+}
+
+static void stop_looking(struct crl_watch *watch)
+{
+	crl_put(watch->looking_at);
+	proto_tls_free(watch->tls);
+	watch->looking_at = NULL;
+	watch->tls = NULL;
 }
 
 static void compare(void *arg)
 {
 	struct crl_watch *watch = arg;
+	bool first = !watch->has_looked;
 
-	crl_put(watch->looking_at);
-	watch->looking_at = NULL;
+	stop_looking(watch);
 	if (!watch->timer) {
 		free(watch);
 		return;
 	}
 	timer_start(watch->timer, POLL_MS);
-	if (!memcmp(&watch->known, &watch->found, sizeof(watch->known)))
+	if (!first && !memcmp(&watch->known, &watch->found, sizeof(watch->known)))
 		return;
 	watch->known = watch->found;
+	watch->has_looked = true;
+
+	if (*watch->warning.text)
+		log_warn("%s", watch->warning.text);
+	else if (!first)
+		expiry_warn(&watch->daemon->credentials, EXPIRY_CRL, log_report);
 	watch->changed(watch->arg);
 }
 
 static void poll_crl(void *arg)
 {
 	struct crl_watch *watch = arg;
+	const struct credentials *credentials = &watch->daemon->credentials;
 
-	watch->looking_at = crl_hold(watch->daemon->credentials.crl);
+	watch->looking_at = crl_hold(credentials->crl);
+	watch->tls = proto_tls_hold(credentials->tls);
 	if (watch->looking_at && job_start(watch->daemon->loop, look, compare, watch))
 		return;
-	crl_put(watch->looking_at);
-	watch->looking_at = NULL;
+	stop_looking(watch);
 	timer_start(watch->timer, POLL_MS);
 }
 

@@ -171,9 +171,9 @@ static void crl_consulted(void *arg, enum crl_verdict verdict, const char *why)
 	struct connection *connection = arg;
 
 	connection->vetting.check = NULL;
-	if (verdict == CRL_UNCOVERED)
-		log_warn("%s: crl-verify: %s", connection->label, why);
-	if (verdict == CRL_PASSED || verdict == CRL_UNCOVERED)
+	if (verdict == CRL_WARNING)
+		log_warn("%s: %s", connection->label, why);
+	if (verdict != CRL_REFUSED)
 		verify_next(connection);
 	else
 		conclude(connection, why);
@@ -196,12 +196,12 @@ void vet_certificate(void *owner, const struct proto_identity *peer)
 		verify_next(connection);
 		return;
 	}
-	vetting->check = crl_check_start(daemon, chain, crl_consulted, connection);
+	vetting->check = crl_check_start(daemon, chain, connection->authenticated,
+					 crl_consulted, connection);
 	if (!vetting->check)
 		conclude(connection, "out of memory");
 }
 
-/* A CRL that is half written must not turn out those who are in. */
 static void rechecked(void *arg, enum crl_verdict verdict, const char *why)
 {
 	struct connection *connection = arg;
@@ -225,8 +225,8 @@ void connection_recheck(struct connection *connection)
 		return;
 
 	crl_check_cancel(vetting->recheck);
-	vetting->recheck = crl_check_start(connection->daemon, chain, rechecked,
-					   connection);
+	vetting->recheck = crl_check_start(connection->daemon, chain,
+					   connection->authenticated, rechecked, connection);
 	if (!vetting->recheck)
 		connection_abort(connection, "out of memory");
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "connection/connection.h"
+#include "connection/expiry.h"
 #include "libovpn/names.h"
 #include "manage/listen.h"
 #include "manage/memory_file.h"
@@ -78,6 +79,25 @@ static void put_roster(FILE *out, const struct roster_counts *counts)
 			     counts->failures[cause]);
 }
 
+static void put_expiry(FILE *out, const struct credentials *credentials)
+{
+	time_t times[EXPIRY_KINDS];
+
+	put_family(out, "expiry_time_seconds",
+		   "When our certificate, a CA or a CRL expires, in Unix time.");
+	for (unsigned int kind = 0; kind < EXPIRY_KINDS; kind++) {
+		times[kind] = expiry_time(credentials, kind);
+		if (times[kind])
+			put_labelled(out, "expiry_time_seconds", "of", expiry_name(kind),
+				     MAX(times[kind], 0));
+	}
+	put_family(out, "expiry_warning", "1 if that is past, or less than 30 days away.");
+	for (unsigned int kind = 0; kind < EXPIRY_KINDS; kind++)
+		if (times[kind])
+			put_labelled(out, "expiry_warning", "of", expiry_name(kind),
+				     expiry_is_near(times[kind]));
+}
+
 static char *metrics_text(const struct daemon *daemon)
 {
 	struct ovpn_counters counters = status_device_counters(daemon);
@@ -92,6 +112,7 @@ static char *metrics_text(const struct daemon *daemon)
 		daemon->dataplane ? daemon->dataplane->name : "none");
 	put_single(out, "start_time_seconds", "When the daemon started, in Unix time.",
 		   daemon->started);
+	put_expiry(out, &daemon->credentials);
 	if (daemon->roster)
 		put_roster(out, roster_counts(daemon->roster));
 	else if (!daemon->config->is_server)

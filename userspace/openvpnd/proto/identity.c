@@ -51,6 +51,13 @@ char *proto_cert_serial(const X509 *cert, bool hex)
 	return text;
 }
 
+time_t proto_seconds_of(const ASN1_TIME *date)
+{
+	struct tm parts;
+
+	return date && ASN1_TIME_to_tm(date, &parts) ? timegm(&parts) : 0;
+}
+
 int proto_cert_refuse(struct proto_cause *cause, const X509 *leaf,
 		      const X509 *culprit, const char *why)
 {

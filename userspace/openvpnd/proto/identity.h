@@ -6,8 +6,14 @@
 #include <openssl/x509.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 #include "proto/cause.h"
+
+/* Seconds by which the clock of a CA, or of another server, may be ahead of ours. */
+#define PROTO_CLOCK_SKEW	300
+
+#define PROTO_REVOKED		"it has been revoked"
 
 /* A verified peer. The strings are UTF-8 without control characters. */
 struct proto_identity {
@@ -25,6 +31,14 @@ int proto_check_name_fields(const char *fields, struct proto_cause *cause);
 char *proto_cert_subject(const X509 *cert);
 char *proto_cert_serial(const X509 *cert, bool hex);
 char *proto_hex_text(const uint8_t *bytes, size_t len);
+
+/* Unix time, in which 0 stands for no date, as NULL does in @date. */
+time_t proto_seconds_of(const ASN1_TIME *date);
+
+static inline time_t proto_earlier(time_t a, time_t b)
+{
+	return !a || (b && b < a) ? b : a;
+}
 
 /* "certificate 'SUBJECT' refused: @why". Returns -1. */
 int proto_cert_refuse(struct proto_cause *cause, const X509 *leaf,

@@ -69,26 +69,41 @@ void proto_tls_free(struct proto_tls *tls);
 bool proto_tls_is_locked(const struct proto_tls_config *config);
 
 /*
- * Judges @chain as a handshake would, and by @crls if there are any. Returns 0,
- * -1, or 1 with a cause if it passes but its issuer has none of the @crls. Any
- * thread may call it.
+ * Judges @chain as a handshake would, and by @crls unless that is NULL. A peer
+ * that is @connected fails by no date, and by no defect of a CRL. Returns 0, -1,
+ * or 1 with a cause if it passes but its issuer has none of the @crls. Any thread
+ * may call this and the next.
  */
 int proto_tls_verify(const struct proto_tls *tls, STACK_OF(X509) *chain,
-		     STACK_OF(X509_CRL) *crls, struct proto_cause *cause);
+		     STACK_OF(X509_CRL) *crls, bool connected, struct proto_cause *cause);
+/* Fails if @crls name a CA that we trust, and it has signed none of them. */
+int proto_tls_check_crls(const struct proto_tls *tls, STACK_OF(X509_CRL) *crls,
+			 struct proto_cause *cause);
+bool proto_crl_has_expired(const X509_CRL *crl);
 
-/* The rest serves the other files of this directory. */
+/* Other directories may read the dates. The rest serves this one. */
 struct proto_tls {
 	unsigned int references;
 	SSL_CTX *ctx;
 	bool server;
-	bool has_ca, has_capath, cert_required;
+	bool has_ca, cert_required;
+	/* Of our chain, and of the first CA to expire; 0 where there is none. */
+	time_t cert_begins, cert_expires, ca_expires;
 	struct proto_peer_rules peer;	/* with copies of its own */
 };
 
 /* A refused certificate is explained in @refusal, which must outlive it. */
 SSL *proto_tls_open(const struct proto_tls *tls, struct proto_cause *refusal);
+/*
+ * *@chain is the peer's from an earlier handshake of the session, or NULL, and
+ * must outlive @ssl. That certificate passes again whatever its dates. Another
+ * one of a server fails by its dates with no refusal, so that the old key stays.
+ */
+void proto_tls_recall_peer(SSL *ssl, STACK_OF(X509) **chain);
 
-/* tls_material.c, tls_suites.c and tls_verify.c */
+/* tls_crl.c, tls_material.c, tls_suites.c and tls_verify.c */
+int tls_consult_crls(const struct proto_tls *tls, STACK_OF(X509) *chain,
+		     STACK_OF(X509_CRL) *crls, bool connected, struct proto_cause *cause);
 int tls_load_material(struct proto_tls *tls, const struct proto_tls_config *config,
 		      struct proto_cause *cause);
 int tls_set_algorithms(SSL_CTX *ctx, const struct proto_tls_config *config,

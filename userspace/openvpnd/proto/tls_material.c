@@ -220,7 +220,6 @@ static int load_capath(struct proto_tls *tls, const char *path,
 		       struct proto_cause *cause)
 {
 	tls->has_ca = true;
-	tls->has_capath = true;
 	if (!SSL_CTX_load_verify_dir(tls->ctx, path))
 		return proto_fail_openssl(cause, "capath: unusable directory");
 	return 0;
@@ -255,6 +254,45 @@ static void settle_chain(SSL_CTX *ctx)
 		SSL_CTX_set_mode(ctx, SSL_MODE_NO_AUTO_CHAIN);
 }
 
+static time_t expiry_of(const X509 *cert)
+{
+	return proto_seconds_of(X509_get0_notAfter(cert));
+}
+
+/* A CA that was renewed is often listed beside its old certificate. */
+static bool is_renewed(const X509 *ca, STACK_OF(X509) *trusted)
+{
+	for (int i = 0; i < sk_X509_num(trusted); i++) {
+		const X509 *other = sk_X509_value(trusted, i);
+
+		if (!X509_subject_name_cmp(ca, other) && expiry_of(other) > expiry_of(ca))
+			return true;
+	}
+	return false;
+}
+
+static void note_dates(struct proto_tls *tls)
+{
+	STACK_OF(X509) *trusted = X509_STORE_get1_all_certs(SSL_CTX_get_cert_store(tls->ctx));
+	const X509 *own = SSL_CTX_get0_certificate(tls->ctx);
+	STACK_OF(X509) *sent = NULL;
+
+	if (own) {
+		tls->cert_begins = proto_seconds_of(X509_get0_notBefore(own));
+		tls->cert_expires = expiry_of(own);
+		SSL_CTX_get0_chain_certs(tls->ctx, &sent);
+	}
+	for (int i = 0; i < sk_X509_num(sent); i++)
+		tls->ca_expires = proto_earlier(tls->ca_expires, expiry_of(sk_X509_value(sent, i)));
+	for (int i = 0; i < sk_X509_num(trusted); i++) {
+		const X509 *ca = sk_X509_value(trusted, i);
+
+		if (!is_renewed(ca, trusted))
+			tls->ca_expires = proto_earlier(tls->ca_expires, expiry_of(ca));
+	}
+	sk_X509_pop_free(trusted, X509_free);
+}
+
 int tls_load_material(struct proto_tls *tls, const struct proto_tls_config *config,
 		      struct proto_cause *cause)
 {
@@ -276,6 +314,7 @@ int tls_load_material(struct proto_tls *tls, const struct proto_tls_config *conf
 		return proto_fail(cause, "%s: there is no CA to trust; give ca, capath or peer-fingerprint",
 				  config->pkcs12 ? "pkcs12" : "ca");
 	settle_chain(tls->ctx);
+	note_dates(tls);
 	return 0;
 }
 

@@ -6,7 +6,11 @@
 
 #include "proto/tls.h"
 
-#define REVOKED "it has been revoked"
+/* The first certificate of a chain that is out of date, if any. */
+struct date_fault {
+	int error;
+	X509 *cert;
+};
 
 /* OpenSSL checks these extensions only where they are present. */
 static bool has_role(X509 *cert, enum proto_remote_cert role)
@@ -143,107 +147,102 @@ static const char *explain(const struct proto_tls *tls, int error)
 	case X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN:
 	case X509_V_ERR_CERT_SIGNATURE_FAILURE:
 		return "it is not signed by a CA that we trust";
-	case X509_V_ERR_CERT_REVOKED:
-		return REVOKED;
-	case X509_V_ERR_CRL_HAS_EXPIRED:
-		return "the CRL has expired; issue a new one";
 	default:
 		return X509_verify_cert_error_string(error);
 	}
 }
 
-/* Takes the lists at their word, which can only keep a peer out. */
-static bool is_revoked(X509 *cert, STACK_OF(X509_CRL) *crls, bool only_scoped)
+/* A CA whose clock is a little ahead of ours has just issued it. */
+static bool begins_soon(const X509 *cert)
 {
-	X509_REVOKED *entry;
-
-	for (int i = 0; i < sk_X509_CRL_num(crls); i++) {
-		X509_CRL *crl = sk_X509_CRL_value(crls, i);
-
-		if (only_scoped &&
-		    X509_CRL_get_ext_by_NID(crl, NID_issuing_distribution_point, -1) < 0)
-			continue;
-		if (X509_CRL_get0_by_cert(crl, &entry, cert) == 1)
-			return true;
-	}
-	return false;
+	return X509_cmp_time(X509_get0_notBefore(cert),
+			     &(time_t){ time(NULL) + PROTO_CLOCK_SKEW }) < 0;
 }
 
-/* OpenSSL passes over a CRL whose scope it cannot use. */
-static X509 *find_revoked_in_scope(X509_STORE_CTX *store, STACK_OF(X509_CRL) *crls,
-				   bool has_capath)
+static int set_dates_aside(int good, X509_STORE_CTX *store)
 {
-	STACK_OF(X509) *chain = X509_STORE_CTX_get0_chain(store);
+	struct date_fault *fault = X509_STORE_CTX_get_app_data(store);
+	X509 *cert = X509_STORE_CTX_get_current_cert(store);
+	int error = X509_STORE_CTX_get_error(store);
 
-	for (int i = 0; i < sk_X509_num(chain); i++) {
-		X509 *cert = sk_X509_value(chain, i);
-		STACK_OF(X509_CRL) *filed = NULL;
-		bool revoked;
-
-		if (has_capath)
-			filed = X509_STORE_CTX_get1_crls(store, X509_get_issuer_name(cert));
-		revoked = is_revoked(cert, crls, true) || is_revoked(cert, filed, true);
-		sk_X509_CRL_pop_free(filed, X509_CRL_free);
-		if (revoked)
-			return cert;
-	}
-	return NULL;
-}
-
-/* As in OpenVPN, a CA need not have a CRL. */
-static int excuse_missing_crl(int good, X509_STORE_CTX *store)
-{
-	if (good || X509_STORE_CTX_get_error(store) != X509_V_ERR_UNABLE_TO_GET_CRL)
+	if (good || (error != X509_V_ERR_CERT_HAS_EXPIRED &&
+		     error != X509_V_ERR_CERT_NOT_YET_VALID))
 		return good;
-	if (!X509_STORE_CTX_get_error_depth(store))
-		*(bool *)X509_STORE_CTX_get_app_data(store) = true;
+	if (!fault->error && (error == X509_V_ERR_CERT_HAS_EXPIRED || !begins_soon(cert)))
+		*fault = (struct date_fault){ error, cert };
 	X509_STORE_CTX_set_error(store, X509_V_OK);
 	return 1;
 }
 
+/* By all but the dates, which it leaves in @dates, and the CRLs. */
 static int verify(const struct proto_tls *tls, X509_STORE_CTX *store,
-		  STACK_OF(X509_CRL) *crls, struct proto_cause *cause)
+		  struct date_fault *dates, struct proto_cause *cause)
 {
 	X509 *leaf = X509_STORE_CTX_get0_cert(store);
-	bool uncovered = false;
-	X509 *revoked;
 
-	if (crls || tls->has_capath)
-		X509_STORE_CTX_set_flags(store, X509_V_FLAG_CRL_CHECK |
-						X509_V_FLAG_CRL_CHECK_ALL);
-	X509_STORE_CTX_set0_crls(store, crls);
-	X509_STORE_CTX_set_verify_cb(store, excuse_missing_crl);
-
-	/* With no CA there is no key to check a CRL by. */
-	if (!tls->has_ca && is_revoked(leaf, crls, false))
-		return proto_cert_refuse(cause, leaf, NULL, REVOKED);
-	if (tls->has_ca && (!X509_STORE_CTX_set_app_data(store, &uncovered) ||
+	X509_STORE_CTX_set_verify_cb(store, set_dates_aside);
+	if (tls->has_ca && (!X509_STORE_CTX_set_app_data(store, dates) ||
 			    X509_verify_cert(store) != 1))
 		return proto_cert_refuse(cause, leaf,
 					 X509_STORE_CTX_get_current_cert(store),
 					 explain(tls, X509_STORE_CTX_get_error(store)));
-	revoked = find_revoked_in_scope(store, crls, tls->has_capath);
-	if (revoked)
-		return proto_cert_refuse(cause, leaf, revoked, REVOKED);
-	if (check_leaf(&tls->peer, leaf, cause))
-		return -1;
-	return uncovered && crls;
+	return check_leaf(&tls->peer, leaf, cause);
 }
 
-int tls_verify_handshake(X509_STORE_CTX *store, void *tls)
+static int refuse_for_date(const X509 *leaf, const struct date_fault *dates,
+			   struct proto_cause *cause)
+{
+	return proto_cert_refuse(cause, leaf, dates->cert,
+				 X509_verify_cert_error_string(dates->error));
+}
+
+/* The application data of @ssl itself is taken by the refusal. */
+void proto_tls_recall_peer(SSL *ssl, STACK_OF(X509) **chain)
+{
+	BIO_set_app_data(SSL_get_rbio(ssl), chain);
+}
+
+int tls_verify_handshake(X509_STORE_CTX *store, void *arg)
 {
 	SSL *ssl = X509_STORE_CTX_get_ex_data(store,
 					      SSL_get_ex_data_X509_STORE_CTX_idx());
+	STACK_OF(X509) **earlier = BIO_get_app_data(SSL_get_rbio(ssl));
+	const X509 *known = earlier ? sk_X509_value(*earlier, 0) : NULL;
+	const X509 *leaf = X509_STORE_CTX_get0_cert(store);
+	struct proto_cause *refusal = SSL_get_app_data(ssl);
+	const struct proto_tls *tls = arg;
+	struct date_fault dates = {};
 
-	if (verify(tls, store, NULL, SSL_get_app_data(ssl)) >= 0)
+	if (verify(tls, store, &dates, refusal)) {
+		if (X509_STORE_CTX_get_error(store) == X509_V_OK)
+			X509_STORE_CTX_set_error(store, X509_V_ERR_CERT_REJECTED);
+		return 0;
+	}
+	if (!dates.error || (known && !X509_cmp(known, leaf)))
 		return 1;
-	if (X509_STORE_CTX_get_error(store) == X509_V_OK)
-		X509_STORE_CTX_set_error(store, X509_V_ERR_CERT_REJECTED);
+	if (!known || tls->server)
+		refuse_for_date(leaf, &dates, refusal);
+	X509_STORE_CTX_set_error(store, dates.error);
 	return 0;
 }
 
+static int judge(const struct proto_tls *tls, X509_STORE_CTX *store, STACK_OF(X509) *shown,
+		 STACK_OF(X509_CRL) *crls, bool connected, struct proto_cause *cause)
+{
+	struct date_fault dates = {};
+
+	X509_VERIFY_PARAM_set_auth_level(X509_STORE_CTX_get0_param(store),
+					 SSL_CTX_get_security_level(tls->ctx));
+	if (verify(tls, store, &dates, cause))
+		return -1;
+	if (dates.error && !connected)
+		return refuse_for_date(sk_X509_value(shown, 0), &dates, cause);
+	return tls_consult_crls(tls, X509_STORE_CTX_get0_chain(store) ?: shown, crls,
+				connected, cause);
+}
+
 int proto_tls_verify(const struct proto_tls *tls, STACK_OF(X509) *chain,
-		     STACK_OF(X509_CRL) *crls, struct proto_cause *cause)
+		     STACK_OF(X509_CRL) *crls, bool connected, struct proto_cause *cause)
 {
 	X509 *leaf = sk_X509_value(chain, 0);
 	X509_STORE_CTX *store;
@@ -257,15 +256,10 @@ int proto_tls_verify(const struct proto_tls *tls, STACK_OF(X509) *chain,
 	store = X509_STORE_CTX_new();
 	if (store &&
 	    X509_STORE_CTX_init(store, SSL_CTX_get_cert_store(tls->ctx), leaf, chain) &&
-	    X509_STORE_CTX_set_default(store, tls->server ? "ssl_client" : "ssl_server")) {
-		X509_VERIFY_PARAM_set_auth_level(X509_STORE_CTX_get0_param(store),
-						 SSL_CTX_get_security_level(tls->ctx));
-		result = verify(tls, store, crls, cause);
-	} else {
+	    X509_STORE_CTX_set_default(store, tls->server ? "ssl_client" : "ssl_server"))
+		result = judge(tls, store, chain, crls, connected, cause);
+	else
 		result = proto_fail(cause, "out of memory");
-	}
-	if (result > 0)
-		proto_fail(cause, "there is no CRL from the CA of this certificate, so it cannot be revoked");
 	X509_STORE_CTX_free(store);
 	ERR_clear_error();
 	return result;

@@ -2,11 +2,18 @@
 /*
  *   "SESS_ID_AT_" base64(id | started (8) | issued (8) | MAC)
  *   MAC = HMAC-SHA256(user name | id | started | issued)
+ *
+ * To OpenVPN the id is 12 random bytes, which it keeps when it renews a token.
+ * So that is where we name the client's certificate:
+ *
+ *   id = BOUND_MARK (3) | random (5) | tag (4)
+ *   tag = HMAC-SHA256(BOUND_MARK | random | the certificate's fingerprint)
  */
 #include "proto/token.h"
 
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
+#include <openssl/hmac.h>
 #include <openssl/rand.h>
 
 #include "proto/bytes.h"
@@ -17,8 +24,9 @@
 #define MAC_LEN		32
 #define TOKEN_LEN	(CLAIMS_LEN + MAC_LEN)
 
-/* Servers that share a secret do not share a clock. */
-#define CLOCK_SKEW	60
+#define BOUND_MARK	"\x72\xbb\x7f"
+#define MARK_LEN	(sizeof(BOUND_MARK) - 1)
+#define TAG_OFFSET	8
 
 int proto_token_key_parse(struct proto_token_key *key, const char *text,
 			  struct proto_cause *cause)
@@ -37,6 +45,30 @@ bool proto_token_start(struct proto_token *token, time_t now)
 {
 	token->started = now;
 	return RAND_bytes(token->id, sizeof(token->id)) == 1;
+}
+
+bool proto_token_bind(struct proto_token *token, const struct proto_token_key *key,
+		      const struct proto_identity *peer)
+{
+	uint8_t named[TAG_OFFSET + sizeof(peer->fingerprint)], mac[MAC_LEN];
+
+	memcpy(token->id, BOUND_MARK, MARK_LEN);
+	memcpy(named, token->id, TAG_OFFSET);
+	memcpy(named + TAG_OFFSET, peer->fingerprint, sizeof(peer->fingerprint));
+	if (!HMAC(EVP_sha256(), key->bytes, sizeof(key->bytes), named, sizeof(named), mac, NULL))
+		return false;
+	memcpy(token->id + TAG_OFFSET, mac, sizeof(token->id) - TAG_OFFSET);
+	return true;
+}
+
+bool proto_token_fits(const struct proto_token *token, const struct proto_token_key *key,
+		      const struct proto_identity *peer)
+{
+	struct proto_token expected = *token;
+
+	return memcmp(token->id, BOUND_MARK, MARK_LEN) != 0 ||
+	       (proto_token_bind(&expected, key, peer) &&
+		!CRYPTO_memcmp(expected.id, token->id, sizeof(token->id)));
 }
 
 static bool sign(const struct proto_token_key *key, const char *username,
@@ -90,8 +122,10 @@ bool proto_token_has_expired(const struct proto_token *token,
 			     struct proto_token_limits limits, time_t now)
 {
 	uint64_t started = token->started, issued = token->issued, at = now;
+	/* Servers that share a secret do not share a clock. */
+	uint64_t skew = limits.renewal > PROTO_CLOCK_SKEW ? limits.renewal : PROTO_CLOCK_SKEW;
 
-	return issued < started || issued > at + CLOCK_SKEW ||
+	return issued < started || issued > at + skew ||
 	       (limits.renewal && at >= issued + 2ULL * limits.renewal) ||
 	       (limits.lifetime && at > started + limits.lifetime);
 }

@@ -244,6 +244,7 @@ static bool approve(struct visitor *visitor)
 		visitor->login.username = NULL;
 	}
 	login_end(visitor);
+	token_approved(visitor);
 	if (!rekey && config->username_as_common_name && username && *username)
 		connection_rename(visitor->connection, username);
 	connection_approve(visitor->connection);

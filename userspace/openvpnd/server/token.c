@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* auth-gen-token: what a client shows instead of its password, once it is in. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "server/server.h"
+
+/* Less than this many seconds may be rounding. */
+#define CLOCK_STEP 3
 
 static const struct proto_token_key *key_of(const struct visitor *visitor)
 {
@@ -18,26 +22,107 @@ static struct proto_token_limits limits_of(const struct visitor *visitor)
 	};
 }
 
+/*
+ * Returns the time, after moving the dates of the client's token by any step
+ * that the wall clock has taken. A token thus ages by the time that has passed.
+ */
+static time_t follow_clock(struct visitor *visitor)
+{
+	struct proto_token *token = &visitor->token;
+	time_t now = time(NULL), step;
+	struct timespec uptime;
+
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+	step = now - uptime.tv_sec - visitor->token_boot_time;
+	if (!visitor->has_token || llabs(step) >= CLOCK_STEP) {
+		visitor->token_boot_time += step;
+		visitor->token_clock_stepped = visitor->has_token;
+		token->started = MAX(token->started + step, 0);
+		token->issued = MAX(token->issued + step, 0);
+	}
+	/* It may come from a server whose clock is ahead. */
+	token->started = MIN(token->started, now);
+	return now;
+}
+
+static bool is_valid(enum proto_token_state state)
+{
+	return state == PROTO_TOKEN_VALID || state == PROTO_TOKEN_VALID_EMPTY_USER;
+}
+
+static void start(struct visitor *visitor)
+{
+	const struct proto_identity *peer = &visitor->connection->identity;
+
+	if (visitor->has_token)
+		return;
+	visitor->token_key = *key_of(visitor);
+	visitor->has_token = proto_token_start(&visitor->token, follow_clock(visitor)) &&
+			     (!*peer->common_name ||
+			      proto_token_bind(&visitor->token, key_of(visitor), peer));
+}
+
+static enum proto_token_state read_token(const struct visitor *visitor,
+					 struct proto_token *shown, time_t now)
+{
+	const struct visitor_login *login = &visitor->login;
+	enum proto_token_state state;
+
+	state = proto_token_check(shown, key_of(visitor), limits_of(visitor),
+				  login->username, login->password, now);
+	/* A reload may have changed the secret. */
+	if (state == PROTO_TOKEN_INVALID && visitor->has_token)
+		state = proto_token_check(shown, &visitor->token_key, limits_of(visitor),
+					  login->username, login->password, now);
+	return state;
+}
+
+static bool is_its_own(const struct visitor *visitor, const struct proto_token *shown)
+{
+	if (visitor->has_token)
+		return !memcmp(shown->id, visitor->token.id, sizeof(shown->id));
+	return proto_token_fits(shown, key_of(visitor), &visitor->connection->identity);
+}
+
+/* The dates in a token of this connection may be from before a step of the clock. */
+static bool has_expired_here(struct visitor *visitor, const struct proto_token *shown,
+			     time_t now)
+{
+	struct proto_token *token = &visitor->token;
+
+	token->issued = visitor->token_clock_stepped ? now : MIN(shown->issued, now);
+	token->issued = MAX(token->issued, token->started);
+	return proto_token_has_expired(token, limits_of(visitor), now);
+}
+
 static enum proto_token_state check(struct visitor *visitor)
 {
+	time_t now = follow_clock(visitor);
 	enum proto_token_state state;
 	struct proto_token shown;
+	bool nameless;
 
-	state = proto_token_check(&shown, key_of(visitor), limits_of(visitor),
-				  visitor->login.username, visitor->login.password, time(NULL));
+	state = read_token(visitor, &shown, now);
 	if (state == PROTO_TOKEN_INITIAL || state == PROTO_TOKEN_INVALID)
 		return state;
-	if (visitor->has_token && memcmp(shown.id, visitor->token.id, sizeof(shown.id)) != 0)
+	if (!is_its_own(visitor, &shown))
 		return PROTO_TOKEN_INVALID;
-	if (state == PROTO_TOKEN_VALID_EMPTY_USER || state == PROTO_TOKEN_EXPIRED_EMPTY_USER) {
+	nameless = state == PROTO_TOKEN_VALID_EMPTY_USER || state == PROTO_TOKEN_EXPIRED_EMPTY_USER;
+	if (nameless) {
 		if (visitor->username && *visitor->username)
 			return PROTO_TOKEN_INVALID;
 		/* Nobody has vouched for the name that it came with. */
 		*visitor->login.username = '\0';
 	}
-	visitor->token = shown;
-	visitor->has_token = true;
-	return state;
+	if (!visitor->has_token) {
+		visitor->token = shown;
+		visitor->token_key = *key_of(visitor);
+		visitor->has_token = true;
+		return state;
+	}
+	if (has_expired_here(visitor, &shown, now))
+		return nameless ? PROTO_TOKEN_EXPIRED_EMPTY_USER : PROTO_TOKEN_EXPIRED;
+	return nameless ? PROTO_TOKEN_VALID_EMPTY_USER : PROTO_TOKEN_VALID;
 }
 
 enum token_verdict token_judge(struct visitor *visitor)
@@ -52,8 +137,7 @@ enum token_verdict token_judge(struct visitor *visitor)
 	visitor->token_state = state;
 
 	if (state == PROTO_TOKEN_INITIAL || config->auth_token_external) {
-		if (!visitor->has_token)
-			visitor->has_token = proto_token_start(&visitor->token, time(NULL));
+		start(visitor);
 		return TOKEN_UNDECIDED;
 	}
 	if (state == PROTO_TOKEN_VALID)
@@ -67,17 +151,23 @@ enum token_verdict token_judge(struct visitor *visitor)
 	return TOKEN_REFUSED;
 }
 
+/* A login that did not rest on a valid token begins the lifetime anew. */
+void token_approved(struct visitor *visitor)
+{
+	if (visitor->has_token && !is_valid(visitor->token_state))
+		visitor->token.started = follow_clock(visitor);
+}
+
 /* Its token was judged before its own options were known. */
 bool token_apply_own_limits(struct visitor *visitor)
 {
 	bool judge_was_skipped = visitor->config->auth_token_external &&
 				 !visitor->server->daemon->config->auth_token_external;
 
-	if (visitor->token_state != PROTO_TOKEN_VALID &&
-	    visitor->token_state != PROTO_TOKEN_VALID_EMPTY_USER)
+	if (!is_valid(visitor->token_state))
 		return true;
 	if (judge_was_skipped ||
-	    proto_token_has_expired(&visitor->token, limits_of(visitor), time(NULL)))
+	    proto_token_has_expired(&visitor->token, limits_of(visitor), follow_clock(visitor)))
 		visitor_dismiss(visitor, PROTO_TOKEN_EXPIRED_WORDS,
 				"the token of user '%s' is not enough for its own auth-gen-token",
 				visitor->username);
@@ -103,12 +193,12 @@ bool token_issue(struct visitor *visitor, struct token_option *option)
 	if (!config->auth_gen_token || !visitor->username)
 		return false;
 	/* Its own config may be the first to ask for tokens. */
-	if (!visitor->has_token)
-		visitor->has_token = proto_token_start(&visitor->token, time(NULL));
+	start(visitor);
 	if (!visitor->has_token ||
 	    !proto_token_format(&visitor->token, key_of(visitor), visitor->username,
-				time(NULL), text))
+				follow_clock(visitor), text))
 		return false;
+	visitor->token_key = *key_of(visitor);
 	snprintf(option->text, sizeof(option->text), "auth-token %s", text);
 	explicit_bzero(text, sizeof(text));
 

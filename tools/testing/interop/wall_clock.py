@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: MIT
+"""A wall clock that a test can step, for the programs that it starts through it."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lab import Lab
+from programs import OURS, Program
+
+DAY = 24 * 60 * 60
+
+
+class WallClock:
+    def __init__(self, lab: Lab):
+        self._file = lab.folder / "wall-clock"
+        self.set(0)
+
+    def set(self, seconds_ahead: int) -> None:
+        draft = self._file.with_suffix(".new")
+        draft.write_text(f"{seconds_ahead:+d}\n")
+        draft.replace(self._file)
+
+    def prefix(self) -> list[str]:
+        """What to put before a command."""
+        libraries = list(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
+        assert libraries, "libfaketime is not installed"
+        return [
+            "env",
+            f"LD_PRELOAD={libraries[0]}",
+            f"FAKETIME_TIMESTAMP_FILE={self._file}",
+            "FAKETIME_NO_CACHE=1",
+            "FAKETIME_DONT_FAKE_MONOTONIC=1",
+            "NO_FAKE_STAT=1",
+            f"ASAN_OPTIONS={os.environ.get('ASAN_OPTIONS', '')}:verify_asan_link_order=0",
+        ]
+
+    def openvpnd(self) -> Program:
+        return OnClock(OURS.name, OURS.locate, True, self.prefix())
+
+
+@dataclass(frozen=True)
+class OnClock(Program):
+    prefix: list[str] = field(default_factory=list)
+
+    def command(self, config: Path) -> list[str]:
+        return [*self.prefix, *super().command(config)]
