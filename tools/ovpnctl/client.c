@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* client add and revoke */
+/* client add, revoke and repair */
 #include <errno.h>
 #include <openssl/pem.h>
 #include <string.h>
@@ -10,12 +10,7 @@
 
 #include "commands.h"
 #include "jsonout.h"
-#include "site.h"
-
-static struct path record_path(const struct site *site, const char *name)
-{
-	return site_path(site, SITE_CLIENTS "/%s.crt", name);
-}
+#include "records.h"
 
 static int print_wrap_key(struct ctl *ctl, const struct site *site, BIO *profile)
 {
@@ -62,10 +57,10 @@ static int print_profile(struct ctl *ctl, const struct site *site,
  * The record comes first, since a profile without one could not be revoked. It
  * stays if part of the profile may have left through standard output.
  */
-static int hand_over(struct ctl *ctl, const char *record, const X509 *cert,
-		     const char *file, BIO *profile)
+static int hand_over(struct ctl *ctl, const struct site *site, const char *name,
+		     const X509 *cert, const char *file, BIO *profile)
 {
-	int err = site_write_cert(ctl, record, cert);
+	int err = records_add(ctl, site, name, cert);
 	char *bytes = NULL;
 	long len = BIO_get_mem_data(profile, &bytes);
 
@@ -79,7 +74,7 @@ static int hand_over(struct ctl *ctl, const char *record, const X509 *cert,
 	}
 	err = newfile_write(ctl, file, MODE_SECRET, bytes, len);
 	if (err)
-		unlink(record);
+		records_withdraw(site, name, cert);
 	return err;
 }
 
@@ -97,18 +92,34 @@ static void report_added(struct ctl *ctl, const X509 *cert, const char *file)
 	jsonout_print_line(ctl, outcome);
 }
 
-static int add(struct ctl *ctl, const struct args *args, const struct site *site,
+static int refuse_if_valid(struct ctl *ctl, struct site *site, const char *path, X509 *cert,
+			   void *arg)
+{
+	(void)path, (void)arg;
+	if (records_revoked_at(site, cert))
+		return 0;
+	return ctl_fail(ctl, -EEXIST, "it has a profile already; revoke that first");
+}
+
+/* If this is cut short after the list has changed, running it again ends it. */
+static int save_revocations(struct ctl *ctl, struct site *site, const char *name)
+{
+	return site_save_crl(ctl, site) ?: records_each_of(ctl, site, name, records_retire, NULL);
+}
+
+static int add(struct ctl *ctl, const struct args *args, struct site *site,
 	       const char *file)
 {
 	const char *name = args->of[P_NEW_CLIENT].text;
-	struct path record = record_path(site, name);
 	struct identity client = { 0 };
 	sigset_t signals;
 	BIO *profile;
 	int err;
 
-	if (!access(record.s, F_OK))
-		return ctl_fail(ctl, -EEXIST, "it has a profile already; revoke that first");
+	err = records_each_of(ctl, site, name, refuse_if_valid, NULL) ?:
+	      records_complete_crl(ctl, site);
+	if (err)
+		return err;
 	if (pki_summarize(site->authority.cert).expires <= time(NULL))
 		return ctl_fail(ctl, -EKEYEXPIRED, "%s has expired",
 				site_path(site, SITE_CA_CERT).s);
@@ -118,7 +129,8 @@ static int add(struct ctl *ctl, const struct args *args, const struct site *site
 	err = pki_issue(ctl, &site->authority, PKI_CLIENT, name,
 			args->of[P_DAYS].number ?: PKI_CLIENT_DAYS, &client) ?:
 	      print_profile(ctl, site, &client, profile) ?:
-	      hand_over(ctl, record.s, client.cert, file, profile);
+	      save_revocations(ctl, site, name) ?:
+	      hand_over(ctl, site, name, client.cert, file, profile);
 	sigprocmask(SIG_SETMASK, &signals, NULL);
 
 	if (!err && !is_stdio(file))
@@ -141,33 +153,39 @@ int cmd_client_add(struct ctl *ctl, const struct args *args)
 	if (is_stdio(file) && isatty(STDOUT_FILENO))
 		return ctl_fail(ctl, -ENOTTY, "keys are not shown on a terminal; name a file");
 
-	err = site_open(ctl, args, true, &site) ?: add(ctl, args, &site, file);
+	err = site_open(ctl, args, SITE_CHANGE, &site) ?: add(ctl, args, &site, file);
 	site_close(&site);
 	return err;
 }
 
-/* If this is cut short after the list has changed, running it again ends it. */
-static int revoke_record(struct ctl *ctl, struct site *site, const char *record)
+static int list_as_revoked(struct ctl *ctl, struct site *site, const char *path, X509 *cert,
+			   void *found)
 {
-	X509 *cert = NULL;
+	*(bool *)found = true;
+	if (records_revoked_at(site, cert))
+		return 0;
+	if (!pki_has_issued(&site->authority, cert))
+		return ctl_fail(ctl, -EINVAL, "%s is from another authority; revoke it there, append that list to " SITE_CRL " and try again",
+				path);
+	return site_revoke(ctl, site, cert, time(NULL));
+}
+
+static int revoke_client(struct ctl *ctl, struct site *site, const char *name)
+{
+	bool found = false;
 	sigset_t signals;
 	int err;
 
-	if (access(record, F_OK) && errno == ENOENT)
-		return ctl_fail(ctl, -ENOENT, "it is unknown or revoked already; see 'ovpnctl client list'");
-	err = site_read_cert(ctl, record, &cert);
+	err = records_complete_crl(ctl, site) ?:
+	      records_each_of(ctl, site, name, list_as_revoked, &found);
 	if (err)
 		return err;
 
 	signals = block_signals();
-	if (!pki_revoked_at(site->crl, cert))
-		err = site_update_crl(ctl, site, cert);
-	if (!err)
-		err = newfile_rename(ctl, record,
-				     site_path(site, SITE_REVOKED "/%s.crt",
-					       pki_summarize(cert).serial).s);
+	err = save_revocations(ctl, site, name);
 	sigprocmask(SIG_SETMASK, &signals, NULL);
-	X509_free(cert);
+	if (!err && !found)
+		return ctl_fail(ctl, -ENOENT, "it is unknown or revoked already; see 'ovpnctl client list'");
 	return err;
 }
 
@@ -178,8 +196,22 @@ int cmd_client_revoke(struct ctl *ctl, const struct args *args)
 	int err;
 
 	ctl_doing(ctl, "revoke client %s", name);
-	err = site_open(ctl, args, true, &site) ?:
-	      revoke_record(ctl, &site, record_path(&site, name).s);
+	err = site_open(ctl, args, SITE_CHANGE, &site) ?: revoke_client(ctl, &site, name);
+	site_close(&site);
+	return err;
+}
+
+int cmd_client_repair(struct ctl *ctl, const struct args *args)
+{
+	struct site site;
+	int err;
+
+	ctl_doing(ctl, "repair the revocation list");
+	err = site_open(ctl, args, SITE_REPAIR, &site) ?:
+	      records_complete_crl(ctl, &site) ?:
+	      site_save_crl(ctl, &site) ?:
+	      records_each(ctl, &site, SITE_CLIENTS, records_retire, NULL) ?:
+	      records_each(ctl, &site, SITE_ISSUED, records_retire, NULL);
 	site_close(&site);
 	return err;
 }

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* client list */
-#include <dirent.h>
-#include <errno.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,7 +7,7 @@
 
 #include "commands.h"
 #include "jsonout.h"
-#include "site.h"
+#include "records.h"
 #include "text.h"
 
 struct client {
@@ -21,51 +18,60 @@ struct client {
 struct roster {
 	struct client *clients;
 	size_t count;
+	bool crl_is_behind;	/* it lacks some of revoked/ */
 };
 
-static int is_record(const struct dirent *entry)
-{
-	return !fnmatch("*.crt", entry->d_name, FNM_PERIOD);
-}
-
-static int read_record(struct ctl *ctl, const struct site *site, const char *path,
-		       struct roster *roster)
+static int enter(struct ctl *ctl, struct roster *roster, const X509 *cert, time_t revoked)
 {
 	struct client *grown = reallocarray(roster->clients, roster->count + 1,
 					    sizeof(*grown));
-	X509 *cert = NULL;
-	int err;
 
 	if (!grown)
-		return ctl_fail_errno(ctl, path);
+		return ctl_fail_errno(ctl, "the list");
 	roster->clients = grown;
-	err = site_read_cert(ctl, path, &cert);
-	if (err)
-		return err;
-
 	grown += roster->count++;
-	*grown = (struct client){ pki_summarize(cert), pki_revoked_at(site->crl, cert) };
+	*grown = (struct client){ pki_summarize(cert), revoked };
 	text_sanitize(grown->cert.name);
-	X509_free(cert);
 	return 0;
 }
 
-static int read_folder(struct ctl *ctl, const struct site *site, const char *folder,
-		       struct roster *roster)
+static int enter_issued(struct ctl *ctl, struct site *site, const char *path, X509 *cert,
+			void *roster)
 {
-	struct path path = site_path(site, "%s", folder);
-	struct dirent **entries;
-	int count = scandir(path.s, &entries, is_record, NULL), err = 0;
+	(void)path;
+	return enter(ctl, roster, cert, records_revoked_at(site, cert));
+}
 
-	if (count < 0)
-		return ctl_fail_errno(ctl, path.s);
-	for (int i = 0; i < count; i++) {
-		path = site_path(site, "%s/%s", folder, entries[i]->d_name);
-		err = err ?: read_record(ctl, site, path.s, roster);
-		free(entries[i]);
-	}
-	free(entries);
-	return err;
+static int enter_revoked(struct ctl *ctl, struct site *site, const char *path, X509 *cert,
+			 void *arg)
+{
+	time_t listed = site_listed_at(site, cert);
+	struct roster *roster = arg;
+
+	roster->crl_is_behind |= !listed && pki_has_issued(&site->authority, cert);
+	return enter(ctl, roster, cert, listed ?: records_filed_at(path));
+}
+
+/* The files of one certificate side by side, and first one that says it is revoked. */
+static int compare_serials(const void *first, const void *second)
+{
+	const struct client *a = first, *b = second;
+
+	return strcmp(a->cert.serial, b->cert.serial) ?: strcmp(a->cert.name, b->cert.name) ?:
+	       !a->revoked - !b->revoked;
+}
+
+static void drop_duplicates(struct roster *roster)
+{
+	struct client *clients = roster->clients;
+	size_t kept = 1;
+
+	qsort(clients, roster->count, sizeof(*clients), compare_serials);
+	for (size_t i = 1; i < roster->count; i++)
+		if (strcmp(clients[i].cert.serial, clients[kept - 1].cert.serial) != 0 ||
+		    strcmp(clients[i].cert.name, clients[kept - 1].cert.name) != 0)
+			clients[kept++] = clients[i];
+	roster->count = kept;
 }
 
 /* By name, and a name's present profile after its revoked ones. */
@@ -139,17 +145,25 @@ int cmd_client_list(struct ctl *ctl, const struct args *args)
 	int err;
 
 	ctl_doing(ctl, "list clients");
-	err = site_open(ctl, args, false, &site) ?:
-	      read_folder(ctl, &site, SITE_CLIENTS, &roster) ?:
-	      read_folder(ctl, &site, SITE_REVOKED, &roster);
+	err = site_open(ctl, args, SITE_READ, &site) ?:
+	      records_each(ctl, &site, SITE_CLIENTS, enter_issued, &roster) ?:
+	      records_each(ctl, &site, SITE_ISSUED, enter_issued, &roster) ?:
+	      records_each(ctl, &site, SITE_REVOKED, enter_revoked, &roster);
 	site_close(&site);
 
-	if (roster.count)
+	if (roster.count) {
+		drop_duplicates(&roster);
 		qsort(roster.clients, roster.count, sizeof(*roster.clients), compare_clients);
+	}
 	if (!err && ctl->json)
 		print_json(ctl, &roster);
 	else if (!err)
 		print_table(ctl, &roster);
+	if (!err && roster.crl_is_behind) {
+		fflush(stdout);
+		fputs("ovpnctl: warning: " SITE_CRL " lacks revocations that " SITE_REVOKED
+		      "/ has; run 'ovpnctl client repair'\n", stderr);
+	}
 	free(roster.clients);
 	return err;
 }

@@ -223,6 +223,11 @@ const struct command ctl_commands[] = {
 		.summary = "Shut a client out",
 		.details = "A running server disconnects it. The name is then free for a new profile.",
 	}, {
+		.group = "client", .verb = "repair", .run = cmd_client_repair,
+		.keywords = WHICH_SITE, .check = site_check_names,
+		.summary = "Mend the revocation list after restoring a backup",
+		.details = "Adds to it whoever is in the folder revoked, and makes it anew if it is missing.",
+	}, {
 		.group = "device", .verb = "add", .run = cmd_device_add,
 		.positionals = { P_NEW_DEV },
 		.keywords = PARAM(P_MODE) | DEVICE_SETTINGS,

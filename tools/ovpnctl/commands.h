@@ -14,6 +14,7 @@ int cmd_init(struct ctl *ctl, const struct args *args);
 int cmd_client_add(struct ctl *ctl, const struct args *args);
 int cmd_client_list(struct ctl *ctl, const struct args *args);
 int cmd_client_revoke(struct ctl *ctl, const struct args *args);
+int cmd_client_repair(struct ctl *ctl, const struct args *args);
 
 int cmd_device_add(struct ctl *ctl, const struct args *args);
 int cmd_device_set(struct ctl *ctl, const struct args *args);

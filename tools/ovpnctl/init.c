@@ -129,10 +129,6 @@ static int write_credentials(struct ctl *ctl, struct site *site)
 	char name[PKI_MAX_NAME + 1];
 	int err;
 
-	site->crl = X509_CRL_new();
-	if (!site->crl)
-		return pki_fail(ctl, SITE_CRL);
-
 	snprintf(name, sizeof(name), "%s CA", site->name);
 	err = pki_issue(ctl, ca, PKI_AUTHORITY, name, PKI_AUTHORITY_DAYS, ca) ?:
 	      pki_issue(ctl, ca, PKI_SERVER, site->name, PKI_AUTHORITY_DAYS, &server) ?:
@@ -140,33 +136,18 @@ static int write_credentials(struct ctl *ctl, struct site *site)
 	      site_write_key(ctl, site_path(site, SITE_CA_KEY).s, ca->key) ?:
 	      site_write_cert(ctl, site_path(site, SITE_SERVER_CERT).s, server.cert) ?:
 	      site_write_key(ctl, site_path(site, SITE_SERVER_KEY).s, server.key) ?:
-	      site_update_crl(ctl, site, NULL) ?:
+	      site_start_crl(ctl, site) ?: site_save_crl(ctl, site) ?:
 	      write_wrap_key(ctl, site);
 	identity_release(&server);
-	return err;
-}
-
-/* Like mkdir -p, for what comes before the last slash. */
-static int make_parents(struct ctl *ctl, struct path path)
-{
-	mode_t mask = umask(0);
-	int err = 0;
-
-	for (char *slash = path.s; !err && (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		if (access(path.s, F_OK) && mkdir(path.s, MODE_FOLDER) && errno != EEXIST)
-			err = ctl_fail_errno(ctl, path.s);
-		*slash = '/';
-	}
-	umask(mask);
 	return err;
 }
 
 static int fill_folder(struct ctl *ctl, const struct args *args, struct site *draft)
 {
 	int err = write_credentials(ctl, draft) ?:
-		  make_parents(ctl, site_path(draft, SITE_CLIENTS "/")) ?:
-		  make_parents(ctl, site_path(draft, SITE_REVOKED "/"));
+		  site_make_parents(ctl, site_path(draft, SITE_CLIENTS "/")) ?:
+		  site_make_parents(ctl, site_path(draft, SITE_ISSUED "/")) ?:
+		  site_make_parents(ctl, site_path(draft, SITE_REVOKED "/"));
 	BIO *text;
 
 	if (err)
@@ -220,7 +201,7 @@ static int make_site(struct ctl *ctl, const struct args *args,
 
 	if (!lstat(config.s, &existing))
 		return newfile_exists(ctl, config.s);
-	err = make_parents(ctl, config) ?: make_folder(ctl, args, site);
+	err = site_make_parents(ctl, config) ?: make_folder(ctl, args, site);
 	if (err)
 		return err;
 

@@ -129,18 +129,47 @@ struct cert_summary pki_summarize(const X509 *cert)
 	return summary;
 }
 
-static bool add_revocation(X509_CRL *crl, X509 *cert)
+bool pki_has_issued(const struct identity *authority, X509 *cert)
 {
-	ASN1_TIME *now = X509_gmtime_adj(NULL, 0);
+	return X509_verify(cert, X509_get0_pubkey(authority->cert)) == 1;
+}
+
+bool pki_has_signed(const struct identity *authority, X509_CRL *crl)
+{
+	return X509_CRL_verify(crl, X509_get0_pubkey(authority->cert)) == 1;
+}
+
+int pki_add_revocation(struct ctl *ctl, X509_CRL *crl, X509 *cert, time_t when)
+{
+	ASN1_TIME *date = ASN1_TIME_set(NULL, when);
 	X509_REVOKED *entry = X509_REVOKED_new();
-	bool ok = now && entry && X509_REVOKED_set_revocationDate(entry, now) &&
+	bool ok = date && entry && X509_REVOKED_set_revocationDate(entry, date) &&
 		  X509_REVOKED_set_serialNumber(entry, X509_get_serialNumber(cert)) &&
 		  X509_CRL_add0_revoked(crl, entry);
 
 	if (!ok)
 		X509_REVOKED_free(entry);
-	ASN1_TIME_free(now);
-	return ok;
+	ASN1_TIME_free(date);
+	return ok ? 0 : pki_fail(ctl, "making the revocation list");
+}
+
+int pki_merge_crl(struct ctl *ctl, X509_CRL *crl, X509_CRL *more)
+{
+	const STACK_OF(X509_REVOKED) *entries = X509_CRL_get_REVOKED(more);
+
+	for (int i = 0; i < sk_X509_REVOKED_num(entries); i++) {
+		const X509_REVOKED *entry = sk_X509_REVOKED_value(entries, i);
+		X509_REVOKED *copy;
+
+		if (X509_CRL_get0_by_serial(crl, &copy, X509_REVOKED_get0_serialNumber(entry)))
+			continue;
+		copy = X509_REVOKED_dup(entry);
+		if (!copy || !X509_CRL_add0_revoked(crl, copy)) {
+			X509_REVOKED_free(copy);
+			return pki_fail(ctl, "making the revocation list");
+		}
+	}
+	return 0;
 }
 
 /* Entries are never dropped, so their count numbers the lists. */
@@ -157,13 +186,11 @@ static bool set_crl_number(X509_CRL *crl)
 	return ok;
 }
 
-int pki_update_crl(struct ctl *ctl, const struct identity *authority,
-		   X509_CRL *crl, X509 *revoked)
+int pki_sign_crl(struct ctl *ctl, const struct identity *authority, X509_CRL *crl)
 {
 	ASN1_TIME *start = X509_gmtime_adj(NULL, -BACKDATE_SECONDS);
 	/* An expired list shuts everyone out, so it lasts as long as its signer. */
-	bool ok = start && (!revoked || add_revocation(crl, revoked)) &&
-		  X509_CRL_set_version(crl, X509_CRL_VERSION_2) &&
+	bool ok = start && X509_CRL_set_version(crl, X509_CRL_VERSION_2) &&
 		  X509_CRL_set_issuer_name(crl, X509_get_subject_name(authority->cert)) &&
 		  X509_CRL_set1_lastUpdate(crl, start) &&
 		  X509_CRL_set1_nextUpdate(crl, X509_get0_notAfter(authority->cert)) &&

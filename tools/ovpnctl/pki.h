@@ -38,9 +38,13 @@ int pki_issue(struct ctl *ctl, const struct identity *issuer, enum pki_role role
 void identity_release(struct identity *identity);
 struct cert_summary pki_summarize(const X509 *cert);
 
-/* Signs @crl anew, after adding @revoked unless that is NULL. */
-int pki_update_crl(struct ctl *ctl, const struct identity *authority,
-		   X509_CRL *crl, X509 *revoked);
+bool pki_has_issued(const struct identity *authority, X509 *cert);
+bool pki_has_signed(const struct identity *authority, X509_CRL *crl);
+
+/* These two leave @crl to be signed anew. */
+int pki_add_revocation(struct ctl *ctl, X509_CRL *crl, X509 *cert, time_t when);
+int pki_merge_crl(struct ctl *ctl, X509_CRL *crl, X509_CRL *more);
+int pki_sign_crl(struct ctl *ctl, const struct identity *authority, X509_CRL *crl);
 /* When @cert was revoked, or 0. */
 time_t pki_revoked_at(X509_CRL *crl, X509 *cert);
 

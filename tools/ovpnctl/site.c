@@ -5,9 +5,9 @@
 #include <stdarg.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "host/io.h"
 #include "util/ip.h"
 
 #include "site.h"
@@ -96,6 +96,21 @@ struct path site_path(const struct site *site, const char *format, ...)
 	return path;
 }
 
+int site_make_parents(struct ctl *ctl, struct path path)
+{
+	mode_t mask = umask(0);
+	int err = 0;
+
+	for (char *slash = path.s; !err && (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		if (access(path.s, F_OK) && mkdir(path.s, MODE_FOLDER) && errno != EEXIST)
+			err = ctl_fail_errno(ctl, path.s);
+		*slash = '/';
+	}
+	umask(mask);
+	return err;
+}
+
 BIO *site_text_new(void)
 {
 	return BIO_new(BIO_s_secmem());
@@ -124,26 +139,10 @@ static int read_authority_key(struct ctl *ctl, struct site *site)
 		err = ctl_fail(ctl, -EINVAL, "%s is not a key, or the pass phrase is wrong",
 			       path.s);
 	if (!err && !X509_check_private_key(ca->cert, ca->key))
-		err = ctl_fail(ctl, -EINVAL, "%s is not the key of " SITE_CA_CERT, path.s);
+		err = ctl_fail(ctl, -EINVAL, "%s is not the key of the first certificate in " SITE_CA_CERT,
+			       path.s);
 	BIO_free(text);
 	return err;
-}
-
-/* Signing a list that is not ours would bring revoked clients back. */
-static int read_crl(struct ctl *ctl, struct site *site)
-{
-	struct path path = site_path(site, SITE_CRL);
-	FILE *file = fopen(path.s, "re");
-
-	if (!file)
-		return ctl_fail_errno(ctl, path.s);
-	site->crl = PEM_read_X509_CRL(file, NULL, NULL, NULL);
-	fclose(file);
-	if (!site->crl)
-		return ctl_fail(ctl, -EINVAL, "%s is not a revocation list", path.s);
-	if (X509_CRL_verify(site->crl, X509_get0_pubkey(site->authority.cert)) != 1)
-		return ctl_fail(ctl, -EINVAL, "%s is not signed by " SITE_CA_CERT, path.s);
-	return 0;
 }
 
 /* The lock is on the key, which other users cannot open and so cannot hold. */
@@ -157,7 +156,7 @@ static int lock_for_change(struct ctl *ctl, struct site *site)
 	return read_authority_key(ctl, site);
 }
 
-int site_open(struct ctl *ctl, const struct args *args, bool for_change,
+int site_open(struct ctl *ctl, const struct args *args, enum site_purpose purpose,
 	      struct site *site)
 {
 	int err = site_locate(ctl, args, site);
@@ -169,15 +168,16 @@ int site_open(struct ctl *ctl, const struct args *args, bool for_change,
 				site->folder);
 
 	err = site_read_cert(ctl, site_path(site, SITE_CA_CERT).s, &site->authority.cert);
-	if (!err && for_change)
+	if (!err && purpose != SITE_READ)
 		err = lock_for_change(ctl, site);
-	return err ?: read_crl(ctl, site);
+	return err ?: site_read_crl(ctl, site, purpose == SITE_REPAIR);
 }
 
 void site_close(struct site *site)
 {
 	identity_release(&site->authority);
 	X509_CRL_free(site->crl);
+	sk_X509_CRL_pop_free(site->other_crls, X509_CRL_free);
 	if (site->lock >= 0)
 		close(site->lock);
 }
@@ -232,28 +232,4 @@ int site_write_key(struct ctl *ctl, const char *path, const EVP_PKEY *key)
 
 	return site_write_text(ctl, path, MODE_SECRET, text,
 			       PEM_write_bio_PrivateKey(text, key, NULL, NULL, 0, NULL, NULL));
-}
-
-static int replace_crl(struct ctl *ctl, const char *path, const X509_CRL *crl)
-{
-	BIO *text = site_text_new();
-	char *bytes;
-	long len;
-	int err;
-
-	if (PEM_write_bio_X509_CRL(text, crl)) {
-		len = BIO_get_mem_data(text, &bytes);
-		errno = -io_replace_file(path, MODE_PUBLIC, bytes, len);
-		err = errno ? ctl_fail_errno(ctl, path) : 0;
-	} else {
-		err = pki_fail(ctl, path);
-	}
-	BIO_free(text);
-	return err;
-}
-
-int site_update_crl(struct ctl *ctl, struct site *site, X509 *revoked)
-{
-	return pki_update_crl(ctl, &site->authority, site->crl, revoked) ?:
-	       replace_crl(ctl, site_path(site, SITE_CRL).s, site->crl);
 }
