@@ -122,7 +122,8 @@ int site_read_cert(struct ctl *ctl, const char *path, X509 **cert)
 	int err = site_read_text(ctl, path, text);
 
 	if (!err && !PEM_read_bio_X509(text, cert, NULL, NULL))
-		err = ctl_fail(ctl, -EINVAL, "%s is not a certificate", path);
+		err = ctl_fail(ctl, -EINVAL, "%s is not a certificate; restore it from a backup",
+			       path);
 	BIO_free(text);
 	return err;
 }
