@@ -2,8 +2,9 @@
 """Dates, clocks and bad CRLs: they may keep a new peer out, but end no connection."""
 
 import signal
+from datetime import UTC
 
-from authority import certificate, crl, days_from_now, issue
+from authority import certificate, crl, issue
 from cases import cases
 from cryptography import x509
 from management import METRICS, metrics
@@ -98,6 +99,9 @@ async def date_of_a_new_server_certificate_still_counts(lab):
     old = issue(lab.folder / "old", "CN=server", "server", days=(-2, -1))
     await office.reload(f"cert {old}.crt; key {old}.key")
     await office.server.process.expect("TLS alert 'certificate expired'")
+    # The renegotiation fails, but as no refusal, which would end the connection.
+    line = await client.process.expect("certificate verify failed|has expired")
+    assert "refused" not in client.process.lines[line]
     assert client.process.count(READY) == 1
 
 
@@ -192,6 +196,7 @@ async def crl_in_capath_needs_no_reload(lab):
     await server.process.expect("client1/.*disconnected: .*revoked")
     put(folder / "ca.crl", b"damaged")
     await server.process.expect("capath: cannot use")
+    await office.reload(outcome="old configuration stays")
     await office.admit("client2")
     await kept_out(office, "client1", "revoked")
 
@@ -223,7 +228,9 @@ async def expiry_is_warned_of(lab, what, days):
         "certificate": certificate(own).not_valid_after,
         "ca": certificate(ca).not_valid_after,
         "crl": x509.load_pem_x509_crl(pem).next_update,
-    }[what].replace(tzinfo=days_from_now(0).tzinfo)
+    }[what]
+    assert end
+    end = end.replace(tzinfo=UTC)
     subject = {"certificate": "our certificate", "ca": "of a CA", "crl": "the CRL"}
     warning = f"{subject[what]} expire{'d' if days < 0 else 's'} on {end:%F %T} UTC"
 

@@ -25,6 +25,7 @@ class WallClock:
         """What to put before a command."""
         libraries = list(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
         assert libraries, "libfaketime is not installed"
+        asan = os.environ.get("ASAN_OPTIONS", "")
         return [
             "env",
             f"LD_PRELOAD={libraries[0]}",
@@ -32,7 +33,7 @@ class WallClock:
             "FAKETIME_NO_CACHE=1",
             "FAKETIME_DONT_FAKE_MONOTONIC=1",
             "NO_FAKE_STAT=1",
-            f"ASAN_OPTIONS={os.environ.get('ASAN_OPTIONS', '')}:verify_asan_link_order=0",
+            f"ASAN_OPTIONS={asan}:verify_asan_link_order=0",
         ]
 
     def openvpnd(self) -> Program:

@@ -161,6 +161,12 @@ struct crl *crl_open(const struct config *config, const struct proto_tls *tls,
 		crl_put(crl);
 		return NULL;
 	}
+	/* Or a reload would forget whom the damaged list had revoked. */
+	if (crl->in_capath.in_force && *crl->in_capath.problem.text) {
+		proto_fail(cause, "capath: cannot use the CRL %s", crl->in_capath.problem.text);
+		crl_put(crl);
+		return NULL;
+	}
 	if (crl->path && !crl->is_dir)
 		keeper_entrust_input(crl->path);
 	return crl;

@@ -109,6 +109,6 @@ int tls_load_material(struct proto_tls *tls, const struct proto_tls_config *conf
 int tls_set_algorithms(SSL_CTX *ctx, const struct proto_tls_config *config,
 		       struct proto_cause *cause);
 int tls_check_rules(const struct proto_peer_rules *rules, struct proto_cause *cause);
-int tls_verify_handshake(X509_STORE_CTX *store, void *tls);
+int tls_verify_handshake(X509_STORE_CTX *store, void *arg);
 
 #endif
