@@ -15,7 +15,8 @@ declare -A PACKAGES=(
 		zstd procps sysvinit-utils debian-archive-keyring iproute2
 		iputils-ping iperf3 ethtool openssl openvpn python3
 		python3-cryptography"
-	[test]="libcmocka-dev python3-yaml python3-venv netbase nftables tcpdump"
+	[test]="libcmocka-dev python3-yaml python3-venv netbase nftables tcpdump
+		libfaketime"
 	[openvpn3]="g++ dpkg-dev libasio-dev liblz4-dev libssl-dev libxxhash-dev"
 	[mainline]="libmbedtls-dev jq psmisc python3-yaml nftables tcpdump"
 	[bench]="linux-perf wireguard-tools"

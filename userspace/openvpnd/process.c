@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "config/textfile.h"
+#include "connection/expiry.h"
 #include "host/hook.h"
 #include "host/job.h"
 #include "host/keeper.h"
@@ -173,8 +174,10 @@ static bool unlock_key(struct process *process)
 		if (!wait_unless_exiting(process))
 			return false;
 		if (credentials_unlock(&daemon->credentials, daemon->config,
-				       process->reload.key_password, log_report))
+				       process->reload.key_password, log_report)) {
+			expiry_warn_all(&daemon->credentials, log_report);
 			break;
+		}
 
 		daemon_notify(daemon, "PASSWORD", "Verification Failed: 'Private Key'");
 		credentials_free(&daemon->credentials);

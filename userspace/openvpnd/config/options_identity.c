@@ -153,7 +153,7 @@ const struct option_spec identity_options[] = {
 	OPTION("ca", "FILE", OPT_INLINE | OPT_GUARD,
 	       "The authorities that sign the peer's certificate.", MATERIAL(ca)),
 	OPTION("capath", "DIR", OPT_GUARD,
-	       "A directory of authorities and their CRLs, as 'openssl rehash' leaves it. A CRL that is replaced there counts from the next reload.",
+	       "A directory of authorities and their CRLs, as 'openssl rehash' leaves it. Its CRLs are watched like that of 'crl-verify'.",
 	       STRING(set_string, capath)),
 	OPTION("peer-fingerprint", "SHA256", OPT_INLINE | OPT_GUARD,
 	       "Admit only certificates with one of these fingerprints, which needs no 'ca'. An inline block has one on each line.",

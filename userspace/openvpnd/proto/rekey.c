@@ -114,6 +114,7 @@ int session_open_channel(struct proto_session *s, uint8_t key_id,
 
 	if (!channel)
 		return proto_fail(cause, "out of memory");
+	proto_tls_recall_peer(channel->ssl, &s->chain);
 	channel->reliable.first_timeout_ms = s->config.tls_timeout * MSEC_PER_SEC;
 	if (s->stage == KEY_IN_USE) {
 		session_free_previous(s);

@@ -70,7 +70,9 @@ struct visitor {
 	char *username;			/* of its last approved login, or NULL */
 	struct proto_token token;
 	enum proto_token_state token_state;	/* of its last login */
-	bool has_token;
+	struct proto_token_key token_key;	/* that signed its last token */
+	time_t token_boot_time;		/* by the wall clock that dates its token */
+	bool has_token, token_clock_stepped;
 	struct timer *token_timer;
 
 	/* Its arrival, any reviews, and its departure. */
@@ -186,6 +188,7 @@ struct token_option {
 
 /* Of the login that is being checked. */
 enum token_verdict token_judge(struct visitor *visitor);
+void token_approved(struct visitor *visitor);
 bool token_apply_own_limits(struct visitor *visitor);
 void token_fill_env(const struct visitor *visitor, struct env *env);
 /* Makes a fresh one and plans its renewal. False if there is to be none. */

@@ -199,6 +199,7 @@ static void visitor_free(struct visitor *visitor)
 	textfile_free(visitor->hook_lines);
 	free(visitor->managed_lines);
 	free(visitor->username);
+	explicit_bzero(&visitor->token_key, sizeof(visitor->token_key));
 	free(visitor);
 	return_memory(server);
 }
