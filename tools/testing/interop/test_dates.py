@@ -101,7 +101,8 @@ async def date_of_a_new_server_certificate_still_counts(lab):
     await office.server.process.expect("TLS alert 'certificate expired'")
     # The renegotiation fails, but as no refusal, which would end the connection.
     line = await client.process.expect("certificate verify failed|has expired")
-    assert "refused" not in client.process.lines[line]
+    assert "the old key stays in use" in client.process.lines[line]
+    await join(office.server, client)
     assert client.process.count(READY) == 1
 
 

@@ -7,6 +7,7 @@ from cases import cases
 from lab import SLOWDOWN, until
 from programs import OPENVPN_3, OURS, STOCK, STOCK_2_5, STOCK_2_7
 from test_control import v2_keys
+from test_point_to_point import point_to_point
 from traffic import OPCODE_DATA_V2, Capture, lossless_ping
 from tunnel import BOTH_ROLES, ITSELF, Pair, connect, prepare
 
@@ -97,6 +98,21 @@ async def openvpn_3_returns_after_a_failed_rekey(lab):
     line = await deaf.process.expect("EVENT: RECONNECTING")
     await mend_path(deaf)
     await deaf.process.expect(OPENVPN_3.ready, line)
+    await tunnel.carry()
+
+
+@cases(pair=[*BOTH_ROLES, ITSELF])
+async def p2p_outlasts_a_failed_rekey(lab, pair):
+    both = f"tls-crypt tc.key; hand-window {6 * SLOWDOWN}"
+    theirs = f"reneg-sec {10 * SLOWDOWN}"
+    tunnel = await point_to_point(lab, pair, both=both, theirs=theirs)
+    await drop_control_packets(tunnel.theirs)
+    async with lossless_ping(tunnel.client.host, tunnel.server.address):
+        await tunnel.ours.process.expect(FAILED)
+    await mend_path(tunnel.theirs)
+    ping = tunnel.client.host.spawn("ping", "-i", "0.2", tunnel.server.address)
+    await await_new_key(tunnel.ours)
+    await ping.stop()
     await tunnel.carry()
 
 

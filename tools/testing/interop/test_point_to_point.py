@@ -10,7 +10,7 @@ from programs import OURS, STOCK, STOCK_2_7
 from tunnel import BOTH_ROLES, ITSELF, PORT, READY, End, Pair, Tunnel, both_roles
 
 
-async def point_to_point(lab, pair, shape="udp", both="", port=PORT):
+async def point_to_point(lab, pair, shape="udp", both="", port=PORT, theirs=""):
     """Who dials whom is the `shape`; the TLS client does, unless it is reversed."""
     hosts = lab.host("server"), lab.host("client")
     link = await lab.link(*hosts)
@@ -32,6 +32,7 @@ async def point_to_point(lab, pair, shape="udp", both="", port=PORT):
         End(pair.client, hosts[1], "client1", client),
         link,
     )
+    tunnel.theirs.options += f"; {theirs}"
     tunnel.server.start()
     tunnel.client.start()
     await tunnel.server.process.expect(READY)
