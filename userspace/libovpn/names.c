@@ -41,6 +41,7 @@ static const char *const drop_names[] = {
 	[OVPN_DROP_TX_NO_ROUTE] = "tx_no_route",
 	[OVPN_DROP_TX_LOOP] = "tx_loop",
 	[OVPN_DROP_TX_TRANSPORT] = "tx_transport",
+	[OVPN_DROP_RX_LINK_LOCAL] = "rx_link_local",
 };
 
 static const char *const event_names[] = {

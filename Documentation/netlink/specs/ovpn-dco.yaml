@@ -810,6 +810,13 @@ attribute-sets:
         name: tx-transport
         type: u64
         doc: The socket failed or has gone.
+      -
+        name: rx-link-local
+        type: u64
+        doc: >-
+          The inner source is link-local or unspecified, and does not lead back
+          to the peer. Healthy hosts send such packets, as router solicitations
+          and multicast reports, so they do not count as rx-bad-source.
   -
     name: events
     name-prefix: ovpn-event-

@@ -31,6 +31,17 @@ static inline bool ovpn_addr_is_unicast(const struct in6_addr *addr)
 	return !ipv6_addr_any(addr) && !ipv6_addr_is_multicast(addr);
 }
 
+/* Whether @addr is link-local or unspecified, and so is valid on one link only. */
+static inline bool ovpn_addr_is_link_scoped(const struct in6_addr *addr)
+{
+	__be32 ipv4 = ovpn_addr_ipv4(addr);
+
+	if (ovpn_addr_is_ipv4(addr))
+		return !ipv4 || ipv4_is_linklocal_169(ipv4);
+	return ipv6_addr_any(addr) ||
+	       (addr->s6_addr32[0] & htonl(0xffc00000)) == htonl(0xfe800000);
+}
+
 /* Reads a whole IP header. An IPv6 packet may not pose as IPv4. */
 static inline bool ovpn_flow_read(struct ovpn_flow *flow, const void *header)
 {

@@ -104,6 +104,18 @@ static bool ovpn_deliver_route(struct ovpn_delivery *delivery,
 	return true;
 }
 
+/* Every host sends router solicitations, multicast reports and the like from
+ * addresses that no server assigns. They must not look like a missing route.
+ */
+static noinline enum ovpn_drop ovpn_bad_source_reason(const struct sk_buff *skb)
+{
+	struct ovpn_flow flow;
+
+	if (ovpn_flow_read(&flow, skb->data) && ovpn_addr_is_link_scoped(&flow.src))
+		return OVPN_DROP_RX_LINK_LOCAL;
+	return OVPN_DROP_RX_BAD_SOURCE;
+}
+
 static enum ovpn_drop ovpn_deliver_packet(struct ovpn_delivery *delivery,
 					  struct sk_buff *skb)
 {
@@ -118,7 +130,7 @@ static enum ovpn_drop ovpn_deliver_packet(struct ovpn_delivery *delivery,
 	if (unlikely(!netif_running(ovpn->dev)))
 		return OVPN_DROP_RX_DEVICE_DOWN;
 	if (ovpn->mode == OVPN_MODE_MP && !ovpn_deliver_route(delivery, skb))
-		return OVPN_DROP_RX_BAD_SOURCE;
+		return ovpn_bad_source_reason(skb);
 	if (!INET_ECN_is_not_ect(outer_dsfield) &&
 	    INET_ECN_decapsulate(skb, outer_dsfield, ovpn_dsfield(skb->data)) > 1)
 		return OVPN_DROP_RX_BAD_ECN;

@@ -6,6 +6,8 @@ import contextlib
 import os
 import signal
 import socket
+import struct
+from ipaddress import ip_address
 
 import traffic
 from cases import cases
@@ -74,6 +76,29 @@ async def source_must_be_the_clients_own(lab, source):
     path.send(b"not mine")
     await server.await_counter("drops", "rx_bad_source", 1)
     assert not path.arrived()
+
+
+@cases(source=["fe80::7", "::", "169.254.7.7", "0.0.0.0"])
+async def link_local_source_is_not_a_bad_source(lab, source):
+    """Router solicitations and their like must not look like a missing iroute."""
+    server = await start_server(lab, OURS)
+    client = await start_client(server, STOCK, "client1")
+    await join(server, client)
+
+    if ":" in source:
+        header = struct.pack("!IHBB", 6 << 28, 8, socket.IPPROTO_ICMPV6, 255)
+        ethertype, group = 0x86DD, "ff02::2"
+    else:
+        header = struct.pack("!BxH4xBBxx", 0x45, 28, 1, socket.IPPROTO_IGMP)
+        ethertype, group = 0x0800, "224.0.0.22"
+    packet = header + ip_address(source).packed + ip_address(group).packed + bytes(8)
+    # More than the client's own kernel sends meanwhile.
+    count = 20
+    sender = client.host.socket(socket.AF_PACKET, socket.SOCK_DGRAM)
+    for _ in range(count):
+        sender.sendto(packet, (DEVICE, ethertype))
+    await server.await_counter("drops", "rx_link_local", count)
+    assert (await server.device())["drops"]["rx_bad_source"] == 0
 
 
 @cases()

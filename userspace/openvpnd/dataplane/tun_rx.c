@@ -46,6 +46,26 @@ static void write_to_device(struct peer *peer, const struct inet_packet *packet)
 		tun_rx_flush(tun);
 }
 
+/*
+ * Every host sends router solicitations, multicast reports and the like from a
+ * link-local or unspecified address. They must not look like a missing iroute.
+ */
+static enum ovpn_drop bad_source_reason(const struct inet_packet *packet)
+{
+	struct in6_addr ipv6;
+	uint32_t ipv4;
+	bool link_scoped;
+
+	if (packet->ipv6) {
+		memcpy(&ipv6, packet->data + IPV6_AT(ip6_src), sizeof(ipv6));
+		link_scoped = IN6_IS_ADDR_UNSPECIFIED(&ipv6) || IN6_IS_ADDR_LINKLOCAL(&ipv6);
+	} else {
+		ipv4 = get_be32(packet->data + IPV4_AT(saddr));
+		link_scoped = ipv4 == INADDR_ANY || ipv4 >> 16 == (169 << 8 | 254);
+	}
+	return link_scoped ? OVPN_DROP_RX_LINK_LOCAL : OVPN_DROP_RX_BAD_SOURCE;
+}
+
 static enum ovpn_drop deliver_packet(struct peer *peer, struct inet_packet *packet,
 				     uint8_t outer_dsfield)
 {
@@ -56,7 +76,7 @@ static enum ovpn_drop deliver_packet(struct peer *peer, struct inet_packet *pack
 	if (tun->multipeer) {
 		ip = inet_source(packet);
 		if (tun_peer_by_address(tun, &ip) != peer)
-			return OVPN_DROP_RX_BAD_SOURCE;
+			return bad_source_reason(packet);
 	}
 	if (outer_dsfield && !inet_take_outer_ecn(packet, outer_dsfield))
 		return OVPN_DROP_RX_BAD_ECN;

@@ -52,6 +52,27 @@ def test_by_vpn_address(lab, ipv):
     has(one.info(), drops={"rx_bad_source": 2})
 
 
+def test_link_local_sources_are_counted_apart(lab):
+    """Healthy hosts use them, so they must not look like a missing route."""
+    link_scoped = ["0.0.0.0", "169.254.0.1", "169.254.255.9", "::", "fe80::1", "febf::1"]
+    others = ["0.0.0.1", "169.253.0.1", "169.255.0.1", "fe7f::1", "fec0::1"]
+    others.append("::ffff:169.254.0.1")
+    peer = lab.peer()
+    for source in link_scoped + others:
+        send_from(peer, source, b"not delivered")
+    peer.check()
+    peer.wait_drops(rx_link_local=len(link_scoped), rx_bad_source=len(others))
+
+
+@cases(ipv=VERSIONS)
+def test_routed_link_local_source_is_delivered(lab, ipv):
+    peer = lab.peer()
+    source = {4: "169.254.7.7", 6: "fe80::7"}[ipv]
+    lab.host.route(source + WHOLE[ipv], peer.dev.index, peer.vpn[ipv])
+    send_from(peer, source, b"routed")
+    peer.delivered(b"routed")
+
+
 @cases(ipv=VERSIONS)
 def test_p2p_carries_everything(lab, ipv):
     peer = lab.peer(dev=lab.device("p2p"))
