@@ -1,18 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
 obj-$(CONFIG_OVPN) += ovpn.o
 
-ovpn-y := main.o device.o stats.o
-ovpn-y += peer.o upkeep.o route.o fib.o
-ovpn-y += key.o epoch.o cipher.o replay.o
-ovpn-y += queue.o aead.o buffer.o mss.o
-ovpn-y += tx.o segment.o seal.o
-ovpn-y += rx.o open.o merge.o deliver.o napi.o
-ovpn-y += udp.o udp_input.o udp_output.o endpoint.o
-ovpn-y += tcp.o tcp_socket.o tcp_stream.o tcp_user.o
+ovpn-y := main.o device.o stats.o peer.o peer_work.o route.o endpoint.o
+ovpn-y += queue.o buffer.o mss.o ctrl_sock.o
+ovpn-y += tx.o tx_gso.o tx_encrypt.o
+ovpn-y += rx.o rx_decrypt.o rx_merge.o rx_deliver.o rx_napi.o
+ovpn-y += udp.o udp_rx.o udp_tx.o tcp.o tcp_socket.o tcp_stream.o
+ovpn-y += crypto_key.o crypto_epoch.o crypto_cipher.o crypto_aead.o crypto_replay.o
 ifeq ($(words $(CONFIG_CRYPTO_LIB_CHACHA) $(CONFIG_CRYPTO_LIB_POLY1305)),2)
-ovpn-y += chacha.o
+ovpn-y += crypto_chacha.o
 endif
-ovpn-y += request.o message.o listener.o
+ovpn-y += netlink_common.o
 ovpn-y += netlink.o netlink_set.o netlink_key.o netlink_get.o netlink_notify.o
 
 # Outside a kernel tree no Kconfig has run: both are on unless set to n.
@@ -23,7 +21,7 @@ ccflags-$(CONFIG_OVPN_DCO_V2) += -DCONFIG_OVPN_DCO_V2=1
 ccflags-$(CONFIG_OVPN_MAINLINE) += -DCONFIG_OVPN_MAINLINE=1
 endif
 ovpn-$(CONFIG_OVPN_DCO_V2) += netlink_v2.o
-ovpn-$(CONFIG_OVPN_MAINLINE) += netlink_mainline.o netlink_mainline_get.o
+ovpn-$(CONFIG_OVPN_MAINLINE) += netlink_mainline.o
 
 ovpn-$(CONFIG_OVPN_KUNIT_TEST) += tests/packet.o tests/epoch_test.o tests/mss_test.o
 ovpn-$(CONFIG_OVPN_KUNIT_TEST) += tests/napi_test.o tests/replay_test.o tests/segment_test.o

@@ -7,14 +7,12 @@
 #include <net/ip_tunnels.h>
 #include <net/rtnetlink.h>
 
+#include "ctrl_sock.h"
 #include "device.h"
-#include "listener.h"
-#include "napi.h"
 #include "netlink_mainline.h"
 #include "peer.h"
 #include "route.h"
 #include "rx.h"
-#include "segment.h"
 #include "tx.h"
 
 /* Fits a 1,500-byte path, with IPv6 and UDP outside. */

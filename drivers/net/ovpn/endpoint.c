@@ -9,8 +9,8 @@
 #include <linux/rhashtable.h>
 
 #include "device.h"
+#include "peer.h"
 #include "udp.h"
-#include "upkeep.h"
 
 /* Each move waits for RCU and costs the daemon a notice. */
 #define OVPN_MOVE_BURST	16

@@ -7,10 +7,10 @@
 #include <net/genetlink.h>
 #include <net/rtnetlink.h>
 
-#include "aead.h"
 #include "buffer.h"
+#include "crypto.h"
+#include "ctrl_sock.h"
 #include "device.h"
-#include "listener.h"
 #include "netlink.h"
 #include "netlink_mainline.h"
 #include "netlink_v2.h"

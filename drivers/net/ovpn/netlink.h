@@ -3,8 +3,8 @@
 #ifndef _NET_OVPN_NETLINK_H
 #define _NET_OVPN_NETLINK_H
 
-#include "listener.h"
-#include "request.h"
+#include "ctrl_sock.h"
+#include "netlink_common.h"
 
 #define OVPN_POLICY_PEER_ID	NLA_POLICY_FULL_RANGE(NLA_U32, &ovpn_peer_id_range)
 #define OVPN_POLICY_KEEPALIVE	NLA_POLICY_FULL_RANGE(NLA_U32, &ovpn_keepalive_range)

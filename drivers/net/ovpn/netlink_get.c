@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The "ovpn-dco" commands that read. */
 
+#include "crypto_key.h"
 #include "device.h"
-#include "key.h"
 #include "netlink.h"
 
 int ovpn_nl_put_path(struct sk_buff *msg, const struct ovpn_path *path,

@@ -5,7 +5,7 @@
 
 #include <crypto/algapi.h>
 
-#include "key.h"
+#include "crypto_key.h"
 #include "netlink.h"
 
 /* The family's policy has checked the width, and that the value is small. */

@@ -5,7 +5,7 @@
 #ifndef _NET_OVPN_NETLINK_MAINLINE_H
 #define _NET_OVPN_NETLINK_MAINLINE_H
 
-#include "request.h"
+#include "netlink_common.h"
 
 #define OVPN_ML_NAME		"ovpn"
 #define OVPN_ML_DEFAULT_MTU	1416
@@ -54,11 +54,5 @@ enum {
 
 /* netlink_mainline.c: requests. */
 extern struct genl_family ovpn_ml_family;
-
-/* netlink_mainline_get.c: replies and notices. */
-extern const struct ovpn_frontend ovpn_ml_frontend;
-int ovpn_ml_get_peer(struct ovpn_request *req);
-int ovpn_ml_dump_peers(struct sk_buff *msg, struct netlink_callback *cb);
-int ovpn_ml_get_key(struct ovpn_request *req);
 
 #endif /* _NET_OVPN_NETLINK_MAINLINE_H */

@@ -4,8 +4,8 @@
 #include "device.h"
 #include "netlink.h"
 #include "netlink_v2.h"
+#include "peer.h"
 #include "tx.h"
-#include "upkeep.h"
 
 /* With no packet commands before it, GET_PEER moved down. */
 enum {

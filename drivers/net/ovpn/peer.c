@@ -14,13 +14,12 @@
 #include <linux/random.h>
 #include <linux/slab.h>
 
+#include "crypto_key.h"
 #include "device.h"
-#include "key.h"
 #include "peer.h"
 #include "route.h"
 #include "tcp.h"
 #include "udp.h"
-#include "upkeep.h"
 
 static void ovpn_peer_release(struct work_struct *work)
 {

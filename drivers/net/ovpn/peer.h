@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* A peer: the other end of a tunnel. */
 #ifndef _NET_OVPN_PEER_H
 #define _NET_OVPN_PEER_H
 
 #include <net/dst_cache.h>
 
-#include "allowance.h"
 #include "endpoint.h"
 #include "queue.h"
+#include "ratelimit.h"
 #include "stats.h"
 
 enum ovpn_family {
@@ -151,5 +152,16 @@ static inline bool ovpn_peer_is_removed(const struct ovpn_peer *peer)
 {
 	return READ_ONCE(peer->rx.closed);
 }
+
+/* peer_work.c: keepalive, and what the data path defers */
+
+void ovpn_upkeep_work(struct work_struct *work);
+void ovpn_upkeep_set_timers(struct ovpn_peer *peer, u32 interval, u32 timeout);
+bool ovpn_upkeep_can_report_exit(const struct ovpn_peer *peer);
+
+/* From any context that has the peer under RCU or by reference. */
+void ovpn_upkeep_kick(struct ovpn_peer *peer);
+void ovpn_upkeep_report_float(struct ovpn_peer *peer);
+void ovpn_upkeep_remove(struct ovpn_peer *peer, enum ovpn_del_peer_reason reason);
 
 #endif /* _NET_OVPN_PEER_H */

@@ -4,7 +4,7 @@
 #include <asm/simd.h>
 #include <linux/sizes.h>
 
-#include "aead.h"
+#include "crypto.h"
 #include "device.h"
 #include "peer.h"
 #include "queue.h"

@@ -1,13 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
-/* VPN addresses, and the choice of a peer: by address first, then by the FIB. */
+/* Which peer an address inside the tunnel belongs to.
+ *
+ * A peer's own VPN addresses are in a hash table. Any other address is looked up
+ * in the system's FIB, and belongs to the peer whose VPN address is the route's
+ * gateway. Nothing is cached, so a new route holds from the next packet on.
+ */
 
 #include <linux/rhashtable.h>
 #include <net/dst_metadata.h>
 #include <net/ip6_fib.h>
+#include <net/ip6_route.h>
+#include <net/ip_fib.h>
+#include <net/l3mdev.h>
+#include <net/nexthop.h>
 #include <net/route.h>
 
 #include "device.h"
-#include "fib.h"
 #include "route.h"
 
 static const struct rhashtable_params ovpn_address_params = {
@@ -115,6 +123,231 @@ struct ovpn_peer *ovpn_route_owner(struct ovpn_dev *ovpn,
 
 	address = rhashtable_lookup(&ovpn->addresses, addr, ovpn_address_params);
 	return address ? address->peer : NULL;
+}
+
+/**
+ * struct ovpn_fib_query - a lookup and its answer
+ * @ovpn: the device
+ * @src: of the packet that would be routed
+ * @dst: likewise
+ * @iif: where it would come from
+ * @oif: if not 0, routes through other devices are passed over
+ * @wanted: the answer to prefer, where a route has several next hops
+ * @routed: the route leads to the device
+ * @peer: and on to this peer
+ */
+struct ovpn_fib_query {
+	struct ovpn_dev *ovpn;
+	const struct in6_addr *src;
+	const struct in6_addr *dst;
+	int iif;
+	int oif;
+	struct ovpn_peer *wanted;
+	bool routed;
+	struct ovpn_peer *peer;
+};
+
+static struct ovpn_peer *ovpn_fib_gateway(struct ovpn_dev *ovpn, int family,
+					  const void *gateway)
+{
+	struct in6_addr addr;
+
+	if (family == AF_INET6)
+		return ovpn_route_owner(ovpn, gateway);
+	if (family != AF_INET)
+		return NULL;
+
+	ipv6_addr_set_v4mapped(*(const __be32 *)gateway, &addr);
+	return ovpn_route_owner(ovpn, &addr);
+}
+
+static void ovpn_fib_visit(struct ovpn_fib_query *query,
+			   const struct fib_nh_common *nhc)
+{
+	struct ovpn_peer *peer;
+
+	if (!nhc || nhc->nhc_dev != query->ovpn->dev)
+		return;
+
+	query->routed = true;
+	peer = ovpn_fib_gateway(query->ovpn, nhc->nhc_gw_family, &nhc->nhc_gw);
+	if (!query->peer || (peer && peer == query->wanted))
+		query->peer = peer;
+}
+
+/* Looks in @table, or if that is NULL, where the policy rules say. */
+static void ovpn_fib4_lookup(struct ovpn_fib_query *query, struct fib_table *table)
+{
+	struct net_device *dev = query->ovpn->dev;
+	struct flowi4 fl4 = {
+		.flowi4_iif = query->iif,
+		.flowi4_oif = query->oif,
+		.flowi4_l3mdev = l3mdev_master_ifindex_rcu(dev),
+		.saddr = ovpn_addr_ipv4(query->src),
+		.daddr = ovpn_addr_ipv4(query->dst),
+	};
+	struct fib_result res = {};
+	unsigned int i;
+	int err;
+
+	err = table ? fib_table_lookup(table, &fl4, &res, FIB_LOOKUP_NOREF) :
+		      fib_lookup(dev_net(dev), &fl4, &res, 0);
+	if (err)
+		return;
+
+	for (i = 0; i < fib_info_num_path(res.fi); i++)
+		ovpn_fib_visit(query, fib_info_nhc(res.fi, i));
+}
+
+static void ovpn_fib4_search_tables(struct ovpn_fib_query *query, struct net *net)
+{
+	struct fib_table *table;
+	int i;
+
+	for (i = 0; i < FIB_TABLE_HASHSZ; i++) {
+		hlist_for_each_entry_rcu(table, &net->ipv4.fib_table_hash[i], tb_hlist)
+			ovpn_fib4_lookup(query, table);
+	}
+}
+
+#if IS_ENABLED(CONFIG_IPV6)
+static int ovpn_fib6_visit(struct fib6_nh *nh, void *query)
+{
+	ovpn_fib_visit(query, &nh->nh_common);
+	return 0;
+}
+
+static struct flowi6 ovpn_fib6_flow(const struct ovpn_fib_query *query)
+{
+	return (struct flowi6){
+		.flowi6_iif = query->iif,
+		.flowi6_oif = query->oif,
+		.flowi6_l3mdev = l3mdev_master_ifindex_rcu(query->ovpn->dev),
+		.saddr = *query->src,
+		.daddr = *query->dst,
+	};
+}
+
+static void ovpn_fib6_lookup(struct ovpn_fib_query *query)
+{
+	int flags = RT6_LOOKUP_F_HAS_SADDR | (query->oif ? RT6_LOOKUP_F_IFACE : 0);
+	struct net *net = dev_net(query->ovpn->dev);
+	struct flowi6 fl6 = ovpn_fib6_flow(query);
+	struct fib6_result res = {};
+	struct fib6_info *route;
+
+	if (!ipv6_mod_enabled() || ovpn_fib6_rules_lookup(net, query->oif, &fl6, &res, flags) ||
+	    !res.f6i || res.f6i == net->ipv6.fib6_null_entry)
+		return;
+
+	/* The paths of a multipath route follow each other, with one metric. */
+	for (route = res.f6i; route && route->fib6_metric == res.f6i->fib6_metric;
+	     route = rcu_dereference(route->fib6_next)) {
+		if (route->nh)
+			nexthop_for_each_fib6_nh(route->nh, ovpn_fib6_visit, query);
+		else
+			ovpn_fib6_visit(route->fib6_nh, query);
+	}
+}
+
+/* For a single table, only the lookup of a whole route is exported. */
+static void ovpn_fib6_lookup_table(struct ovpn_fib_query *query, struct net *net,
+				   struct fib6_table *table)
+{
+	struct flowi6 fl6 = ovpn_fib6_flow(query);
+	struct rt6_info *rt;
+
+	rt = ip6_pol_route(net, table, query->oif, &fl6, NULL,
+			   RT6_LOOKUP_F_HAS_SADDR | RT6_LOOKUP_F_IFACE);
+	if (READ_ONCE(rt->dst.dev) == query->ovpn->dev && rt->rt6i_flags & RTF_GATEWAY &&
+	    ovpn_route_owner(query->ovpn, &rt->rt6i_gateway) == query->wanted)
+		query->peer = query->wanted;
+	dst_release(&rt->dst);
+}
+
+static void ovpn_fib6_search_tables(struct ovpn_fib_query *query, struct net *net)
+{
+	struct fib6_table *table;
+	int i;
+
+	for (i = 0; ipv6_mod_enabled() && i < FIB6_TABLE_HASHSZ; i++) {
+		hlist_for_each_entry_rcu(table, &net->ipv6.fib_table_hash[i], tb6_hlist)
+			ovpn_fib6_lookup_table(query, net, table);
+	}
+}
+#else
+static void ovpn_fib6_lookup(struct ovpn_fib_query *query)
+{
+}
+
+static void ovpn_fib6_search_tables(struct ovpn_fib_query *query, struct net *net)
+{
+}
+#endif
+
+static struct ovpn_peer *ovpn_fib_ask(struct ovpn_fib_query *query)
+{
+	if (ovpn_addr_is_ipv4(query->dst))
+		ovpn_fib4_lookup(query, NULL);
+	else
+		ovpn_fib6_lookup(query);
+	return query->peer;
+}
+
+/* The peer for a packet that was put on the device without a route. */
+static struct ovpn_peer *ovpn_fib_output(struct ovpn_dev *ovpn,
+					 const struct ovpn_flow *flow)
+{
+	struct ovpn_fib_query query = {
+		.ovpn = ovpn,
+		.src = &flow->src,
+		.dst = &flow->dst,
+		.iif = LOOPBACK_IFINDEX,
+		.oif = ovpn->dev->ifindex,
+	};
+
+	return ovpn_fib_ask(&query);
+}
+
+/* The peer for a received packet, if its best route leads to one. */
+static struct ovpn_peer *ovpn_fib_forward(struct ovpn_dev *ovpn,
+					  const struct ovpn_flow *flow)
+{
+	struct ovpn_fib_query query = {
+		.ovpn = ovpn,
+		.src = &flow->src,
+		.dst = &flow->dst,
+		.iif = ovpn->dev->ifindex,
+	};
+
+	return ovpn_fib_ask(&query);
+}
+
+/* Whether an answer that left through the device would go to @peer. */
+static bool ovpn_fib_leads_back(struct ovpn_peer *peer, const struct ovpn_flow *flow)
+{
+	struct net_device *dev = peer->ovpn->dev;
+	struct ovpn_fib_query query = {
+		.ovpn = peer->ovpn,
+		.src = &flow->dst,
+		.dst = &flow->src,
+		.iif = LOOPBACK_IFINDEX,
+		.oif = dev->ifindex,
+		.wanted = peer,
+	};
+
+	ovpn_fib_ask(&query);
+	if (query.routed)
+		return query.peer == peer;
+
+	/* The rules may go by what we cannot know, such as the answer's mark.
+	 * Since they name no other owner, take the word of any table.
+	 */
+	if (ovpn_addr_is_ipv4(&flow->src))
+		ovpn_fib4_search_tables(&query, dev_net(dev));
+	else
+		ovpn_fib6_search_tables(&query, dev_net(dev));
+	return query.peer == peer;
 }
 
 static struct ovpn_peer *ovpn_route_gateway(struct ovpn_dev *ovpn,

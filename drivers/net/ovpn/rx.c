@@ -6,9 +6,8 @@
 
 #include <linux/sizes.h>
 
+#include "crypto_key.h"
 #include "device.h"
-#include "epoch.h"
-#include "key.h"
 #include "rx.h"
 
 #define OVPN_MAX_RECORD_LEN \

@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* The receive path, from the transport to GRO. */
 #ifndef _NET_OVPN_RX_H
 #define _NET_OVPN_RX_H
 
-#include "open.h"
+#include "compat.h"
 #include "peer.h"
+#include "queue.h"
+
+/* rx.c and rx_deliver.c: before and after decryption */
 
 extern const struct ovpn_queue_ops ovpn_rx_ops;
 
@@ -11,5 +15,88 @@ extern const struct ovpn_queue_ops ovpn_rx_ops;
 bool ovpn_rx_queue(struct ovpn_peer *peer, struct sk_buff *skb, const u8 *header,
 		   const struct ovpn_path *path);
 void ovpn_deliver_batch(struct ovpn_batch *batch);
+
+/* rx_decrypt.c: decryption */
+
+/* The control block of a record that waits to be opened. */
+struct ovpn_record {
+	u64 id;
+	u8 outer_dsfield;
+};
+
+static inline struct ovpn_record *ovpn_record(struct sk_buff *skb)
+{
+	BUILD_BUG_ON(sizeof(struct ovpn_record) > sizeof(skb->cb));
+	return (struct ovpn_record *)skb->cb;
+}
+
+/**
+ * struct ovpn_run - the control block of an skb of authenticated plaintext
+ * @id: of its first record; the others have the next ids
+ * @count: its records. If there are several, they are merged TCP segments.
+ * @packet_len: of each packet but the last
+ * @header_len: of each, or 0 if they cannot be merged
+ * @framing_len: what has been taken off each
+ * @outer_dsfield: of each
+ * @fault: why its framing has the record dropped, or 0
+ */
+struct ovpn_run {
+	u64 id;
+	u16 count;
+	u16 packet_len;
+	u8 header_len;
+	u8 framing_len;
+	u8 outer_dsfield;
+	enum ovpn_drop fault;
+};
+
+static inline struct ovpn_run *ovpn_run(struct sk_buff *skb)
+{
+	BUILD_BUG_ON(sizeof(struct ovpn_run) > sizeof(skb->cb));
+	return (struct ovpn_run *)skb->cb;
+}
+
+/* The length of its packets, as they were sent. */
+static inline unsigned int ovpn_run_bytes(struct sk_buff *skb)
+{
+	return skb->len + (ovpn_run(skb)->count - 1) * ovpn_run(skb)->header_len;
+}
+
+bool ovpn_open_batch(struct ovpn_batch *batch);
+void ovpn_open_record_done(struct ovpn_batch *batch, int err);
+
+/* rx_merge.c: merging TCP segments */
+
+/* IPv6, and TCP with all the options that it can have. */
+#define OVPN_MERGE_MAX_HEADER_LEN (40 + 60)
+
+unsigned int ovpn_merge_header_len(const u8 *packet, unsigned int len);
+bool ovpn_merge_follows(const struct sk_buff *skb, unsigned int header_len,
+			unsigned int count, const u8 *packet);
+void ovpn_merge_flags(struct sk_buff *skb, const u8 *packet);
+void ovpn_merge_complete(struct sk_buff *skb, unsigned int count, unsigned int mss);
+
+/* The device's settings for GRO hold here too. Lists of skbs are left to it. */
+static inline unsigned int ovpn_merge_limit(const struct net_device *dev, const u8 *packet)
+{
+	if (netif_elide_gro(dev) || dev->features & NETIF_F_GRO_FRAGLIST)
+		return 0;
+
+	return min(packet[0] >> 4 == 4 ? ovpn_gro_ipv4_max_size(dev) :
+					 READ_ONCE(dev->gro_max_size), GRO_LEGACY_MAX_SIZE);
+}
+
+/* rx_napi.c: the hand-over to the stack */
+
+int ovpn_napi_init(struct ovpn_dev *ovpn);
+void ovpn_napi_destroy(struct ovpn_dev *ovpn);
+void ovpn_napi_enable(struct ovpn_dev *ovpn);
+void ovpn_napi_disable(struct ovpn_dev *ovpn);
+
+/* Bottom halves off. Takes all of @packets, or if it has no room, none.
+ * They stand for @count records of @bytes in all.
+ */
+bool ovpn_napi_receive(struct ovpn_peer *peer, struct sk_buff_head *packets,
+		       unsigned int count, unsigned int bytes);
 
 #endif /* _NET_OVPN_RX_H */

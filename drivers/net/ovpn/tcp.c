@@ -8,11 +8,11 @@
 
 #include <net/tcp.h>
 
-#include "listener.h"
+#include "ctrl_sock.h"
+#include "peer.h"
 #include "rx.h"
-#include "seal.h"
 #include "tcp.h"
-#include "upkeep.h"
+#include "tx.h"
 
 struct ovpn_tcp_reader {
 	struct ovpn_tcp *tcp;

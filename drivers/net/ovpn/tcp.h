@@ -1,12 +1,32 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* The TCP transport. */
 #ifndef _NET_OVPN_TCP_H
 #define _NET_OVPN_TCP_H
 
 #include <linux/sizes.h>
+#include <linux/skbuff.h>
 #include <net/inet_connection_sock.h>
 
 #include "peer.h"
-#include "tcp_stream.h"
+#include "wire.h"
+
+/**
+ * struct ovpn_tcp_parser - cuts a stream into records; starts as all zeroes
+ * @prefix: the record's length
+ * @prefix_len: how much of it has come
+ * @missing: how much of the record has not
+ * @record: being filled, or NULL if it is being skipped for want of memory
+ */
+struct ovpn_tcp_parser {
+	u8 prefix[OVPN_TCP_PREFIX_LEN];
+	u8 prefix_len;
+	u16 missing;
+	struct sk_buff *record;
+};
+
+int ovpn_tcp_parse(struct ovpn_tcp_parser *parser, const u8 *data, unsigned int len,
+		   struct sk_buff **record);
+bool ovpn_tcp_is_whole_records(const u8 *data, size_t len);
 
 /* Control records that may wait, in each direction. */
 #define OVPN_TCP_CONTROL_BACKLOG	64
@@ -80,11 +100,6 @@ struct ovpn_tcp {
 /* tcp_socket.c: the hand-over. */
 int ovpn_tcp_attach(struct ovpn_peer *peer, struct socket *sock);
 void ovpn_tcp_detach(struct ovpn_peer *peer);
-
-/* tcp_user.c: the socket, as its owner sees it. */
-__poll_t ovpn_tcp_poll(struct file *file, struct socket *sock, poll_table *wait);
-int ovpn_tcp_recvmsg(struct sock *sk, struct msghdr *msg, size_t len, int OVPN_RECVMSG_FLAGS);
-int ovpn_tcp_sendmsg(struct sock *sk, struct msghdr *msg, size_t len);
 
 /* tcp.c: the connection. */
 struct ovpn_tcp *ovpn_tcp_new(struct sock *sk);

@@ -3,7 +3,7 @@
 
 #include "buffer.h"
 #include "main.h"
-#include "tcp_stream.h"
+#include "tcp.h"
 
 /**
  * ovpn_tcp_parse - read on, at most to the end of a record

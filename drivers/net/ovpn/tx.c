@@ -3,14 +3,13 @@
 
 #include <linux/sizes.h>
 
+#include "crypto_key.h"
 #include "device.h"
-#include "key.h"
+#include "peer.h"
 #include "route.h"
-#include "seal.h"
 #include "tcp.h"
 #include "tx.h"
 #include "udp.h"
-#include "upkeep.h"
 
 /* The rings hide a loop over several devices from the core's recursion limit,
  * so each batch carries a count of its own.

@@ -1,8 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* The transmit path, from ndo_start_xmit to the transport. */
 #ifndef _NET_OVPN_TX_H
 #define _NET_OVPN_TX_H
 
+#include <linux/skbuff.h>
+
 #include "peer.h"
+#include "queue.h"
+#include "stats.h"
+
+/* tx.c: choosing the peer and queueing */
 
 extern const struct ovpn_queue_ops ovpn_tx_ops;
 
@@ -13,5 +20,75 @@ int ovpn_tx_queue(struct ovpn_peer *peer, struct sk_buff *skb);
 /* Process context. */
 void ovpn_tx_ping(struct ovpn_peer *peer);
 int ovpn_tx_exit(struct ovpn_peer *peer);
+
+/* tx_gso.c: segmentation */
+
+/**
+ * struct ovpn_segmenter - writes out the packets that an skb stands for
+ * @count: how many; 1 for an skb that is not GSO
+ * @index: the next to write
+ * @header_len: IP and transport headers, repeated in each packet
+ * @payload_len: what follows them in every packet but the last
+ * @last_payload_len: and in the last
+ */
+struct ovpn_segmenter {
+	u16 count;
+	u16 index;
+	u16 header_len;
+	u16 payload_len;
+	u16 last_payload_len;
+};
+
+bool ovpn_segmenter_init(struct ovpn_segmenter *seg, const struct sk_buff *skb);
+void ovpn_segmenter_write(const struct ovpn_segmenter *seg,
+			  const struct sk_buff *skb, u8 *to);
+
+/* The length of packet @index. */
+static inline unsigned int ovpn_segment_len(const struct ovpn_segmenter *seg,
+					    unsigned int index)
+{
+	return seg->header_len + (index + 1 < seg->count ?
+				  seg->payload_len : seg->last_payload_len);
+}
+
+/* tx_encrypt.c: encryption */
+
+/**
+ * struct ovpn_output - the control block of an skb of sealed records
+ * @tally: what it holds
+ * @record_len: of its first record. On UDP only the last may be shorter.
+ * @dsfield: inside all of them, on UDP
+ */
+struct ovpn_output {
+	struct ovpn_tally tally;
+	u16 record_len;
+	u8 dsfield;
+};
+
+static inline struct ovpn_output *ovpn_output(struct sk_buff *skb)
+{
+	BUILD_BUG_ON(sizeof(struct ovpn_output) > sizeof(skb->cb));
+	return (struct ovpn_output *)skb->cb;
+}
+
+/* The control block of an skb that waits to be sealed. Its ids were reserved
+ * for this many packets, whatever happens to shared GSO fields later.
+ */
+static inline struct ovpn_segmenter *ovpn_input_segmenter(struct sk_buff *skb)
+{
+	BUILD_BUG_ON(sizeof(struct ovpn_segmenter) > sizeof(skb->cb));
+	return (struct ovpn_segmenter *)skb->cb;
+}
+
+/* Version 2 escapes only a first byte that none of our plaintexts has. */
+static inline unsigned int ovpn_framing_len(enum ovpn_framing framing)
+{
+	return framing == OVPN_FRAMING_LZO_STUB || framing == OVPN_FRAMING_STUB;
+}
+
+bool ovpn_seal_batch(struct ovpn_batch *batch);
+void ovpn_seal_record_done(struct ovpn_batch *batch, int err);
+void ovpn_output_drop_all(struct ovpn_peer *peer, struct sk_buff_head *outputs,
+			  enum ovpn_drop why);
 
 #endif /* _NET_OVPN_TX_H */

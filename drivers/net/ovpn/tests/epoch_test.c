@@ -2,7 +2,7 @@
 
 #include <kunit/test.h>
 
-#include "../epoch.h"
+#include "../crypto_key.h"
 
 static void epoch_test_expect(struct kunit *test, const u8 *got, unsigned int len,
 			      const char *hex)

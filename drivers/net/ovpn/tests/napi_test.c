@@ -6,7 +6,7 @@
 #include <linux/sizes.h>
 
 #include "../device.h"
-#include "../napi.h"
+#include "../rx.h"
 
 static int napi_test_init(struct kunit *test)
 {

@@ -4,7 +4,7 @@
 #include <linux/bitmap.h>
 #include <linux/prandom.h>
 
-#include "../replay.h"
+#include "../crypto.h"
 
 static void replay_test_edges(struct kunit *test)
 {

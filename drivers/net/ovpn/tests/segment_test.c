@@ -4,7 +4,7 @@
 
 #include "../main.h"
 #include "../queue.h"
-#include "../segment.h"
+#include "../tx.h"
 #include "packet.h"
 
 #define SEGMENT_TEST_MSS 501

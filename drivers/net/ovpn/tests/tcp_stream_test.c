@@ -2,7 +2,7 @@
 
 #include <kunit/test.h>
 
-#include "../tcp_stream.h"
+#include "../tcp.h"
 
 static const char tcp_test_stream[] = "\0\4abcd\0\11efghijklm\0\5nopqr";
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The netlink socket that takes a device's control packets. */
-#ifndef _NET_OVPN_LISTENER_H
-#define _NET_OVPN_LISTENER_H
+#ifndef _NET_OVPN_CTRL_SOCK_H
+#define _NET_OVPN_CTRL_SOCK_H
 
 #include "peer.h"
 
@@ -24,4 +24,4 @@ void ovpn_listener_clear(struct ovpn_dev *ovpn);
 bool ovpn_listener_receive(struct ovpn_peer *peer, const struct sk_buff *skb,
 			   unsigned int offset, const struct ovpn_path *path);
 
-#endif /* _NET_OVPN_LISTENER_H */
+#endif /* _NET_OVPN_CTRL_SOCK_H */

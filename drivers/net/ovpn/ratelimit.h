@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* A token bucket. ___ratelimit() has a lock and a log line that we do not want. */
-#ifndef _NET_OVPN_ALLOWANCE_H
-#define _NET_OVPN_ALLOWANCE_H
+#ifndef _NET_OVPN_RATELIMIT_H
+#define _NET_OVPN_RATELIMIT_H
 
 #include <linux/minmax.h>
 #include <linux/timekeeping.h>
@@ -26,4 +26,4 @@ static inline bool ovpn_allowance_take(struct ovpn_allowance *allowance,
 	return true;
 }
 
-#endif /* _NET_OVPN_ALLOWANCE_H */
+#endif /* _NET_OVPN_RATELIMIT_H */

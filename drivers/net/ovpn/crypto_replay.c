@@ -3,7 +3,7 @@
 
 #include <linux/minmax.h>
 
-#include "replay.h"
+#include "crypto.h"
 
 static unsigned long *ovpn_replay_word(struct ovpn_replay *replay, u64 id)
 {

@@ -9,8 +9,8 @@
 #include <crypto/algapi.h>
 #include <crypto/poly1305.h>
 
-#include "chacha.h"
 #include "compat.h"
+#include "crypto.h"
 #include "wire.h"
 
 /* As much as the widest SIMD code makes at once. Block 0 is the MAC's key. */

@@ -5,7 +5,7 @@
 #include <crypto/sha2.h>
 #include <linux/slab.h>
 
-#include "epoch.h"
+#include "crypto_key.h"
 
 /* For the one context that may change the pointer. */
 #define ovpn_epoch_owned(p) rcu_dereference_protected(p, true)

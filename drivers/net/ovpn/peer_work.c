@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A peer's slow work: keepalive, and all that the data path has to put off. */
 
+#include "crypto_key.h"
 #include "device.h"
-#include "key.h"
+#include "peer.h"
 #include "tcp.h"
 #include "tx.h"
-#include "upkeep.h"
 
 /* The bits of ->requests. Below this one, each asks for removal for a reason. */
 #define OVPN_REQUEST_FLOAT 16

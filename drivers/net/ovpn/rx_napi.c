@@ -6,7 +6,7 @@
 #include <linux/sizes.h>
 
 #include "device.h"
-#include "napi.h"
+#include "rx.h"
 
 #define OVPN_NAPI_BACKLOG	SZ_8M
 /* What a packet counts for, however short it is. */

@@ -10,7 +10,7 @@
 #include <linux/dma-mapping.h>
 #include <linux/slab.h>
 
-#include "aead.h"
+#include "crypto.h"
 
 /* A shorter record is copied sooner than it is mapped. */
 #define OVPN_AEAD_MIN_MAPPED_LEN 256

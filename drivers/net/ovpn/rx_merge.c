@@ -9,7 +9,7 @@
 #include <net/ip6_checksum.h>
 #include <net/tcp.h>
 
-#include "merge.h"
+#include "rx.h"
 
 #define OVPN_TCP_ENDS_MERGING \
 	(TCP_FLAG_CWR | TCP_FLAG_URG | TCP_FLAG_RST | TCP_FLAG_SYN | TCP_FLAG_FIN)

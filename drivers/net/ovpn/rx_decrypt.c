@@ -12,13 +12,11 @@
  * None of a batch's packets is visible to anybody before all are opened.
  */
 
-#include "aead.h"
 #include "buffer.h"
+#include "crypto.h"
 #include "device.h"
-#include "merge.h"
-#include "open.h"
 #include "peer.h"
-#include "upkeep.h"
+#include "rx.h"
 
 /* Up to here a packet goes into the head of its skb. */
 #define OVPN_COPYBREAK 256

@@ -8,7 +8,7 @@
 #include <net/udp_tunnel.h>
 
 #include "device.h"
-#include "seal.h"
+#include "tx.h"
 #include "udp.h"
 
 /* The way to a peer. @dst is held. */

@@ -3,7 +3,7 @@
 
 #include <linux/slab.h>
 
-#include "cipher.h"
+#include "crypto.h"
 
 #define OVPN_GCM_MAX_BLOCKS (BIT_ULL(36) - 1)
 

@@ -4,11 +4,11 @@
  */
 
 #include "address.h"
-#include "aead.h"
 #include "buffer.h"
+#include "crypto.h"
 #include "mss.h"
 #include "peer.h"
-#include "seal.h"
+#include "tx.h"
 
 /* With all outer headers, still less than 64 KiB. */
 #define OVPN_MAX_OUTPUT_LEN (GSO_LEGACY_MAX_SIZE - 256)

@@ -5,8 +5,8 @@
 #include <linux/notifier.h>
 #include <linux/user_namespace.h>
 
+#include "ctrl_sock.h"
 #include "device.h"
-#include "listener.h"
 #include "netlink.h"
 
 /* What one peer may send: this many at once, and then this many a second. */

@@ -4,11 +4,9 @@
 #include <crypto/aes.h>
 #include <linux/slab.h>
 
+#include "crypto_key.h"
 #include "device.h"
-#include "epoch.h"
-#include "key.h"
 #include "peer.h"
-#include "upkeep.h"
 
 bool ovpn_key_len_is_valid(enum ovpn_cipher_alg alg, unsigned int len)
 {

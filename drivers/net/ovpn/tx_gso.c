@@ -13,7 +13,7 @@
 #include <net/checksum.h>
 
 #include "device.h"
-#include "segment.h"
+#include "tx.h"
 
 #define OVPN_MAX_GSO_HEADER_LEN	256
 #define OVPN_GSO_TCP		(SKB_GSO_TCPV4 | SKB_GSO_TCPV6)

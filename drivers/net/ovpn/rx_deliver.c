@@ -6,17 +6,14 @@
 #include <net/inet_ecn.h>
 
 #include "buffer.h"
-#include "cipher.h"
+#include "crypto.h"
 #include "device.h"
-#include "merge.h"
 #include "mss.h"
-#include "napi.h"
+#include "peer.h"
 #include "route.h"
 #include "rx.h"
-#include "segment.h"
 #include "tcp.h"
 #include "tx.h"
-#include "upkeep.h"
 
 /**
  * struct ovpn_delivery - one batch on its way in

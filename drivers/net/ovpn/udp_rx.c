@@ -3,8 +3,8 @@
 
 #include <net/udp.h>
 
+#include "ctrl_sock.h"
 #include "device.h"
-#include "listener.h"
 #include "rx.h"
 #include "udp.h"
 
