@@ -17,7 +17,12 @@ lint:
 	@$(SUBMAKE) -k -Otarget lint-module lint-user lint-shell lint-python lint-docs
 	@echo "Lint is clean."
 
-lint-module: $(MODULE_FILES:%=$(LINT)/checkpatch/%.ok) $(LINT_KERNELS:%=lint-module-%)
+lint-module: lint-module-layers $(MODULE_FILES:%=$(LINT)/checkpatch/%.ok) $(LINT_KERNELS:%=lint-module-%)
+
+lint-module-layers:
+	@! grep -H '^#include "netlink' $(filter-out %/main.c drivers/net/ovpn/netlink%, \
+		$(wildcard drivers/net/ovpn/*.[ch])) || \
+		{ echo "The driver's core must reach netlink through struct ovpn_frontend."; exit 1; }
 
 # Its proto_ops are a copy that is made at run time, and so cannot be const.
 $(LINT)/checkpatch/drivers/net/ovpn/tcp_socket.c.ok: CHECKPATCH_FLAGS := --ignore CONST_STRUCT
@@ -51,4 +56,5 @@ lint-python:
 
 lint-docs: html man
 
-.PHONY: lint lint-module $(LINT_KERNELS:%=lint-module-%) lint-user lint-shell lint-python lint-docs
+.PHONY: lint lint-module lint-module-layers
+.PHONY: $(LINT_KERNELS:%=lint-module-%) lint-user lint-shell lint-python lint-docs

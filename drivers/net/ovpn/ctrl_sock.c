@@ -7,7 +7,6 @@
 
 #include "ctrl_sock.h"
 #include "device.h"
-#include "netlink.h"
 
 /* What one peer may send: this many at once, and then this many a second. */
 #define OVPN_CONTROL_BURST	64
@@ -138,7 +137,7 @@ bool ovpn_listener_receive(struct ovpn_peer *peer, const struct sk_buff *skb,
 		return false;
 
 	if (!admitted || skb->len - offset > OVPN_MAX_CONTROL_LEN ||
-	    ovpn_nl_send_packet(listener, peer, skb, offset, path))
+	    peer->frontend->control_packet(listener, peer, skb, offset, path))
 		ovpn_count_drop(peer, OVPN_DROP_RX_CONTROL_OVERFLOW, 1);
 	else
 		ovpn_count_event(peer->ovpn, OVPN_EVENT_RX_CONTROL_PACKETS, 1);

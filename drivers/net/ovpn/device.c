@@ -9,7 +9,6 @@
 
 #include "ctrl_sock.h"
 #include "device.h"
-#include "netlink_mainline.h"
 #include "peer.h"
 #include "route.h"
 #include "rx.h"
@@ -181,7 +180,7 @@ static const struct device_type ovpn_device_type = {
 	.name = KBUILD_MODNAME,
 };
 
-static void ovpn_setup(struct net_device *dev)
+void ovpn_setup(struct net_device *dev)
 {
 	struct ovpn_dev *ovpn = netdev_priv(dev);
 
@@ -211,7 +210,7 @@ static void ovpn_setup(struct net_device *dev)
 	netif_keep_dst(dev);
 }
 
-static int ovpn_newlink(OVPN_NEWLINK_ARGS, struct netlink_ext_ack *extack)
+int ovpn_newlink(OVPN_NEWLINK_ARGS, struct netlink_ext_ack *extack)
 {
 	struct ovpn_dev *ovpn = netdev_priv(dev);
 	struct nlattr **data = OVPN_NEWLINK_DATA;
@@ -224,8 +223,8 @@ static int ovpn_newlink(OVPN_NEWLINK_ARGS, struct netlink_ext_ack *extack)
 	return register_netdevice(dev);
 }
 
-static int ovpn_changelink(struct net_device *dev, struct nlattr *tb[],
-			   struct nlattr *data[], struct netlink_ext_ack *extack)
+int ovpn_changelink(struct net_device *dev, struct nlattr *tb[],
+		    struct nlattr *data[], struct netlink_ext_ack *extack)
 {
 	struct nlattr *mode = data ? data[IFLA_OVPN_MODE] : NULL;
 	struct ovpn_dev *ovpn = netdev_priv(dev);
@@ -237,47 +236,20 @@ static int ovpn_changelink(struct net_device *dev, struct nlattr *tb[],
 	return 0;
 }
 
-static size_t ovpn_link_size(const struct net_device *dev)
+size_t ovpn_link_size(const struct net_device *dev)
 {
 	return nla_total_size(sizeof(u8));
 }
 
-static int ovpn_link_fill(struct sk_buff *skb, const struct net_device *dev)
+int ovpn_link_fill(struct sk_buff *skb, const struct net_device *dev)
 {
 	const struct ovpn_dev *ovpn = netdev_priv(dev);
 
 	return nla_put_u8(skb, IFLA_OVPN_MODE, ovpn->mode);
 }
 
-static const struct nla_policy ovpn_link_policy[IFLA_OVPN_MAX + 1] = {
+const struct nla_policy ovpn_link_policy[IFLA_OVPN_MAX + 1] = {
 	[IFLA_OVPN_MODE] = NLA_POLICY_MAX(NLA_U8, OVPN_MODE_MP),
 };
 
-#define OVPN_LINK_OPS(name, setup_function) {		\
-	.kind		= name,				\
-	.priv_size	= sizeof(struct ovpn_dev),	\
-	.setup		= setup_function,		\
-	.policy		= ovpn_link_policy,		\
-	.maxtype	= IFLA_OVPN_MAX,		\
-	.newlink	= ovpn_newlink,			\
-	.changelink	= ovpn_changelink,		\
-	.get_size	= ovpn_link_size,		\
-	.fill_info	= ovpn_link_fill,		\
-}
-
 struct rtnl_link_ops ovpn_link_ops __read_mostly = OVPN_LINK_OPS(OVPN_LINK_KIND, ovpn_setup);
-
-#ifdef CONFIG_OVPN_MAINLINE
-/* The same device, with the defaults that Linux gave this kind. */
-static void ovpn_ml_setup(struct net_device *dev)
-{
-	struct ovpn_dev *ovpn = netdev_priv(dev);
-
-	ovpn_setup(dev);
-	dev->mtu = OVPN_ML_DEFAULT_MTU;
-	dev->flags &= ~IFF_MULTICAST;
-	ovpn->carrier_needs_peer = true;
-}
-
-struct rtnl_link_ops ovpn_ml_link_ops __read_mostly = OVPN_LINK_OPS(OVPN_ML_NAME, ovpn_ml_setup);
-#endif

@@ -54,8 +54,28 @@ struct ovpn_dev {
 #define ovpn_dereference(ovpn, p) \
 	rcu_dereference_check(p, lockdep_is_held(&(ovpn)->lock))
 
+/* A link kind for our device. @setup_function is, or calls, ovpn_setup(). */
+#define OVPN_LINK_OPS(name, setup_function) {		\
+	.kind		= name,				\
+	.priv_size	= sizeof(struct ovpn_dev),	\
+	.setup		= setup_function,		\
+	.policy		= ovpn_link_policy,		\
+	.maxtype	= IFLA_OVPN_MAX,		\
+	.newlink	= ovpn_newlink,			\
+	.changelink	= ovpn_changelink,		\
+	.get_size	= ovpn_link_size,		\
+	.fill_info	= ovpn_link_fill,		\
+}
+
 extern struct rtnl_link_ops ovpn_link_ops;
-extern struct rtnl_link_ops ovpn_ml_link_ops;
+extern const struct nla_policy ovpn_link_policy[IFLA_OVPN_MAX + 1];
+
+void ovpn_setup(struct net_device *dev);
+int ovpn_newlink(OVPN_NEWLINK_ARGS, struct netlink_ext_ack *extack);
+int ovpn_changelink(struct net_device *dev, struct nlattr *tb[],
+		    struct nlattr *data[], struct netlink_ext_ack *extack);
+size_t ovpn_link_size(const struct net_device *dev);
+int ovpn_link_fill(struct sk_buff *skb, const struct net_device *dev);
 
 bool ovpn_dev_is_ours(const struct net_device *dev);
 struct net *ovpn_dev_get_net(struct ovpn_dev *ovpn);

@@ -12,8 +12,6 @@
 #include "ctrl_sock.h"
 #include "device.h"
 #include "netlink.h"
-#include "netlink_mainline.h"
-#include "netlink_v2.h"
 #include "queue.h"
 
 /* Upkeep mostly waits for a device's lock: more threads would gain nothing. */

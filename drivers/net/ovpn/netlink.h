@@ -22,6 +22,11 @@
 	.nest = OVPN_ATTR_##name, .nest_missing = #name " is missing",	\
 	.peer_id = OVPN_##name##_ATTR_PEER_ID
 
+/* netlink_v2.c and netlink_mainline.c: the front ends for OpenVPN 2.6 and 2.7. */
+extern struct genl_family ovpn_v2_family;
+extern struct genl_family ovpn_ml_family;
+extern struct rtnl_link_ops ovpn_ml_link_ops;
+
 /* netlink.c: policies and dispatch. */
 extern struct genl_family ovpn_nl_family;
 extern struct netlink_range_validation ovpn_peer_id_range, ovpn_keepalive_range;
@@ -58,9 +63,6 @@ int ovpn_nl_put_counters(struct sk_buff *msg, const struct ovpn_counters *counte
 
 /* netlink_notify.c: what the kernel says unasked. */
 extern const struct ovpn_frontend ovpn_nl_frontend;
-int ovpn_nl_send_packet(const struct ovpn_listener *listener, struct ovpn_peer *peer,
-			const struct sk_buff *skb, unsigned int offset,
-			const struct ovpn_path *path);
 
 /* Stock daemons know no exit notice, but do the right thing on an expiry. */
 static inline u8 ovpn_stock_reason(enum ovpn_del_peer_reason reason)

@@ -9,7 +9,64 @@
 #include "crypto_key.h"
 #include "device.h"
 #include "netlink.h"
-#include "netlink_mainline.h"
+
+#define OVPN_ML_NAME		"ovpn"
+#define OVPN_ML_DEFAULT_MTU	1416
+
+enum {
+	OVPN_ML_CMD_PEER_NEW = 1,
+	OVPN_ML_CMD_PEER_SET,
+	OVPN_ML_CMD_PEER_GET,
+	OVPN_ML_CMD_PEER_DEL,
+	OVPN_ML_CMD_PEER_DEL_NTF,
+	OVPN_ML_CMD_KEY_NEW,
+	OVPN_ML_CMD_KEY_GET,
+	OVPN_ML_CMD_KEY_SWAP,
+	OVPN_ML_CMD_KEY_SWAP_NTF,
+	OVPN_ML_CMD_KEY_DEL,
+	OVPN_ML_CMD_PEER_FLOAT_NTF,
+};
+
+/* KEYCONF holds the first six attributes of our NEW_KEY, all integers as u32. */
+enum {
+	OVPN_ML_ATTR_PEER = 2,
+	OVPN_ML_ATTR_KEYCONF,
+};
+
+enum {
+	OVPN_ML_PEER_ID = 1,
+	OVPN_ML_PEER_REMOTE_IPV4,
+	OVPN_ML_PEER_REMOTE_IPV6,
+	OVPN_ML_PEER_REMOTE_IPV6_SCOPE_ID,
+	OVPN_ML_PEER_REMOTE_PORT,
+	OVPN_ML_PEER_SOCKET,
+	OVPN_ML_PEER_SOCKET_NETNSID,
+	OVPN_ML_PEER_VPN_IPV4,
+	OVPN_ML_PEER_VPN_IPV6,
+	OVPN_ML_PEER_LOCAL_IPV4,
+	OVPN_ML_PEER_LOCAL_IPV6,
+	OVPN_ML_PEER_LOCAL_PORT,
+	OVPN_ML_PEER_KEEPALIVE_INTERVAL,
+	OVPN_ML_PEER_KEEPALIVE_TIMEOUT,
+	OVPN_ML_PEER_DEL_REASON,
+	/* Eight counters, in the order of enum ovpn_nl_traffic_attrs. */
+	OVPN_ML_PEER_VPN_RX_BYTES,
+	OVPN_ML_PEER_LINK_TX_PACKETS = 23,
+	OVPN_ML_PEER_TX_ID,
+};
+
+/* The same device, with the defaults that Linux gave this kind. */
+static void ovpn_ml_setup(struct net_device *dev)
+{
+	struct ovpn_dev *ovpn = netdev_priv(dev);
+
+	ovpn_setup(dev);
+	dev->mtu = OVPN_ML_DEFAULT_MTU;
+	dev->flags &= ~IFF_MULTICAST;
+	ovpn->carrier_needs_peer = true;
+}
+
+struct rtnl_link_ops ovpn_ml_link_ops __read_mostly = OVPN_LINK_OPS(OVPN_ML_NAME, ovpn_ml_setup);
 
 /* Puts the attribute for the address's family; nothing if it is all zeroes. */
 static int ovpn_ml_put_address(struct sk_buff *msg, int ipv4_type, int ipv6_type,

@@ -73,15 +73,6 @@ static void ovpn_nl_key_worn(struct ovpn_peer *peer, u8 key_id)
 	ovpn_message_notify(peer, sock_net(peer->sk), &kind, &event);
 }
 
-const struct ovpn_frontend ovpn_nl_frontend = {
-	.name		= OVPN_NL_NAME,
-	.uses_listener	= true,
-	.has_netnsid	= true,
-	.peer_removed	= ovpn_nl_peer_removed,
-	.peer_floated	= ovpn_nl_peer_floated,
-	.key_worn	= ovpn_nl_key_worn,
-};
-
 static int ovpn_nl_put_packet(struct sk_buff *msg, void *object)
 {
 	const struct ovpn_control_packet *control = object;
@@ -99,10 +90,9 @@ static int ovpn_nl_put_packet(struct sk_buff *msg, void *object)
 				OVPN_PACKET_ATTR_LOCAL_IP);
 }
 
-/* Does not sleep. */
-int ovpn_nl_send_packet(const struct ovpn_listener *listener, struct ovpn_peer *peer,
-			const struct sk_buff *skb, unsigned int offset,
-			const struct ovpn_path *path)
+static int ovpn_nl_send_packet(const struct ovpn_listener *listener, struct ovpn_peer *peer,
+			       const struct sk_buff *skb, unsigned int offset,
+			       const struct ovpn_path *path)
 {
 	static const struct ovpn_message kind = {
 		&ovpn_nl_family, OVPN_CMD_PACKET, OVPN_ATTR_PACKET, ovpn_nl_put_packet
@@ -114,3 +104,13 @@ int ovpn_nl_send_packet(const struct ovpn_listener *listener, struct ovpn_peer *
 				 skb->len - offset + SZ_128, GFP_ATOMIC | __GFP_NOWARN);
 	return msg ? genlmsg_unicast(listener->net, msg, listener->portid) : -ENOMEM;
 }
+
+const struct ovpn_frontend ovpn_nl_frontend = {
+	.name		= OVPN_NL_NAME,
+	.uses_listener	= true,
+	.has_netnsid	= true,
+	.peer_removed	= ovpn_nl_peer_removed,
+	.peer_floated	= ovpn_nl_peer_floated,
+	.key_worn	= ovpn_nl_key_worn,
+	.control_packet	= ovpn_nl_send_packet,
+};

@@ -3,9 +3,10 @@
 
 #include "device.h"
 #include "netlink.h"
-#include "netlink_v2.h"
 #include "peer.h"
 #include "tx.h"
+
+#define OVPN_V2_NAME "ovpn-dco-v2"
 
 /* With no packet commands before it, GET_PEER moved down. */
 enum {

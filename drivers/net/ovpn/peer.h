@@ -10,6 +10,8 @@
 #include "ratelimit.h"
 #include "stats.h"
 
+struct ovpn_listener;
+
 enum ovpn_family {
 	OVPN_IPV4,
 	OVPN_IPV6,
@@ -26,6 +28,7 @@ enum ovpn_family {
  * @peer_removed: this and the next two are called under the device's lock
  * @peer_floated: may be NULL
  * @key_worn: see above
+ * @control_packet: sends a control packet to user space; must not sleep
  */
 struct ovpn_frontend {
 	const char *name;
@@ -36,6 +39,9 @@ struct ovpn_frontend {
 			     enum ovpn_del_peer_reason reason);
 	void (*peer_floated)(struct ovpn_peer *peer);
 	void (*key_worn)(struct ovpn_peer *peer, u8 key_id);
+	int (*control_packet)(const struct ovpn_listener *listener,
+			      struct ovpn_peer *peer, const struct sk_buff *skb,
+			      unsigned int offset, const struct ovpn_path *path);
 };
 
 /* The data path reads each field on its own. Times are in seconds. */
