@@ -44,10 +44,10 @@ struct ovpn_chacha_key {
 void ovpn_chacha_set_key(struct ovpn_chacha_key *key, const u8 *bytes);
 
 /* In place, on associated data | text | tag. @aad_len is at most 16. */
-void ovpn_chacha_seal(const struct ovpn_chacha_key *key, const u8 *nonce,
-		      u8 *text, unsigned int aad_len, unsigned int len);
-int ovpn_chacha_open(const struct ovpn_chacha_key *key, const u8 *nonce,
-		     u8 *text, unsigned int aad_len, unsigned int len);
+void ovpn_chacha_encrypt(const struct ovpn_chacha_key *key, const u8 *nonce,
+			 u8 *text, unsigned int aad_len, unsigned int len);
+int ovpn_chacha_decrypt(const struct ovpn_chacha_key *key, const u8 *nonce,
+			u8 *text, unsigned int aad_len, unsigned int len);
 
 /* crypto_cipher.c: a keyed cipher and its usage limits */
 
@@ -72,9 +72,9 @@ struct ovpn_suite {
  * @iv: XORed with a packet id to give the nonce
  * @key_id: as on the wire
  * @epoch: 0 for a classic key
- * @heard: a record has authenticated
- * @worn: @used has passed @wear, or too many tags have failed
- * @wear: when to ask for the next key or epoch
+ * @rx_confirmed: a record has authenticated
+ * @needs_rekey: @used has passed @soft_limit, or too many tags have failed
+ * @soft_limit: when to ask for the next key or epoch
  * @used: sending: reserved under the lock of the peer's transmit lane, and
  *	@used.packets is the last id. Receiving: the highest id and the blocks
  *	accepted, written like @replay.
@@ -89,9 +89,9 @@ struct ovpn_cipher {
 	u8 iv[OVPN_NONCE_LEN];
 	u8 key_id;
 	u16 epoch;
-	bool heard;
-	bool worn;
-	struct ovpn_usage wear;
+	bool rx_confirmed;
+	bool needs_rekey;
+	struct ovpn_usage soft_limit;
 	struct ovpn_usage used;
 	atomic64_t failures;
 	refcount_t refs;
@@ -100,7 +100,7 @@ struct ovpn_cipher {
 };
 
 /* OpenVPN's bounds on forgery attempts against one key. */
-#define OVPN_FAILURES_WORN	BIT_ULL(35)
+#define OVPN_FAILURES_REKEY	BIT_ULL(35)
 #define OVPN_FAILURES_MAX	BIT_ULL(36)
 
 struct crypto_aead *ovpn_cipher_alloc_tfm(enum ovpn_cipher_alg alg);
@@ -141,12 +141,12 @@ static inline bool ovpn_cipher_use(struct ovpn_cipher *cipher,
 	WRITE_ONCE(cipher->used.packets, cipher->used.packets + more->packets);
 	WRITE_ONCE(cipher->used.blocks, cipher->used.blocks + more->blocks);
 
-	if (likely(cipher->used.packets < cipher->wear.packets &&
-		   cipher->used.blocks < cipher->wear.blocks) ||
-	    READ_ONCE(cipher->worn))
+	if (likely(cipher->used.packets < cipher->soft_limit.packets &&
+		   cipher->used.blocks < cipher->soft_limit.blocks) ||
+	    READ_ONCE(cipher->needs_rekey))
 		return false;
 
-	WRITE_ONCE(cipher->worn, true);
+	WRITE_ONCE(cipher->needs_rekey, true);
 	return true;
 }
 
@@ -156,7 +156,7 @@ static inline bool ovpn_cipher_use(struct ovpn_cipher *cipher,
 #define OVPN_AEAD_HEADROOM	(8 + OVPN_TAG_LEN)
 #define OVPN_AEAD_TAILROOM	OVPN_CHACHA_TAILROOM
 
-#define OVPN_AEAD_COVERED_LEN	128
+#define OVPN_AEAD_SAVED_LEN	128
 
 /**
  * struct ovpn_aead - a cipher request, used for record after record
@@ -169,7 +169,7 @@ static inline bool ovpn_cipher_use(struct ovpn_cipher *cipher,
  * @size: of the whole allocation
  * @records: where to put the results. It goes with the request because a driver
  *	may still be writing there while this CPU starts another batch.
- * @covered: what the record that is being opened may overwrite in @records
+ * @saved: what the record that is being opened may overwrite in @records
  * @source: the associated data, text and tag of a record that stays where it is
  * @target: the result
  * @nonce: of the record
@@ -183,7 +183,7 @@ struct ovpn_aead {
 	int result;
 	unsigned int size;
 	struct page_frag records;
-	u8 covered[OVPN_AEAD_COVERED_LEN];
+	u8 saved[OVPN_AEAD_SAVED_LEN];
 	struct scatterlist source[3];
 	struct scatterlist target;
 
@@ -200,10 +200,10 @@ void ovpn_aead_exit(void);
 /* After -EINPROGRESS, the arguments of these two belong to ->resume().
  * A record is sealed in place, and has its header and text there.
  */
-int ovpn_aead_seal(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
-		   u8 *record, unsigned int text_len);
-int ovpn_aead_open(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
-		   const struct sk_buff *record, u8 *text);
+int ovpn_aead_encrypt(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
+		      u8 *record, unsigned int text_len);
+int ovpn_aead_decrypt(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
+		      const struct sk_buff *record, u8 *text);
 
 static inline u8 *ovpn_aead_cursor(const struct ovpn_aead *aead)
 {

@@ -134,8 +134,8 @@ static int ovpn_aead_status(int err)
 	return err == -EBUSY ? -EINPROGRESS : err;
 }
 
-int ovpn_aead_seal(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
-		   u8 *record, unsigned int text_len)
+int ovpn_aead_encrypt(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
+		      u8 *record, unsigned int text_len)
 {
 	u8 *text = record + layout.text_offset;
 	struct aead_request *req;
@@ -143,8 +143,8 @@ int ovpn_aead_seal(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
 	ovpn_aead_set_nonce(aead, id);
 	ovpn_aead_place_aad(layout, record);
 	if (ovpn_cipher_uses_library(aead->cipher)) {
-		ovpn_chacha_seal(&aead->cipher->chacha, aead->nonce, text, layout.aad_len,
-				 text_len);
+		ovpn_chacha_encrypt(&aead->cipher->chacha, aead->nonce, text, layout.aad_len,
+				    text_len);
 		return 0;
 	}
 
@@ -199,8 +199,8 @@ static int ovpn_aead_copy(struct ovpn_layout layout, const struct sk_buff *skb,
 	return 0;
 }
 
-int ovpn_aead_open(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
-		   const struct sk_buff *record, u8 *text)
+int ovpn_aead_decrypt(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
+		      const struct sk_buff *record, u8 *text)
 {
 	unsigned int text_len = record->len - ovpn_layout_overhead(layout);
 	bool library = ovpn_cipher_uses_library(aead->cipher);
@@ -214,8 +214,8 @@ int ovpn_aead_open(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
 		source = &aead->target;
 	}
 	if (library)
-		return ovpn_chacha_open(&aead->cipher->chacha, aead->nonce, text,
-					layout.aad_len, text_len);
+		return ovpn_chacha_decrypt(&aead->cipher->chacha, aead->nonce, text,
+					   layout.aad_len, text_len);
 
 	req = ovpn_aead_request(aead, source, text, layout.aad_len, text_len,
 				text_len + OVPN_TAG_LEN);

@@ -83,8 +83,8 @@ static noinline_for_stack void ovpn_chacha_mac(const u8 *mac_key, u8 *text,
 	poly1305_final(&mac, tag);
 }
 
-void ovpn_chacha_seal(const struct ovpn_chacha_key *key, const u8 *nonce,
-		      u8 *text, unsigned int aad_len, unsigned int len)
+void ovpn_chacha_encrypt(const struct ovpn_chacha_key *key, const u8 *nonce,
+			 u8 *text, unsigned int aad_len, unsigned int len)
 {
 	struct ovpn_chacha_stream stream;
 
@@ -94,17 +94,17 @@ void ovpn_chacha_seal(const struct ovpn_chacha_key *key, const u8 *nonce,
 	ovpn_chacha_end(&stream);
 }
 
-int ovpn_chacha_open(const struct ovpn_chacha_key *key, const u8 *nonce,
-		     u8 *text, unsigned int aad_len, unsigned int len)
+int ovpn_chacha_decrypt(const struct ovpn_chacha_key *key, const u8 *nonce,
+			u8 *text, unsigned int aad_len, unsigned int len)
 {
-	u8 claimed[OVPN_TAG_LEN], computed[OVPN_TAG_LEN];
+	u8 received[OVPN_TAG_LEN], computed[OVPN_TAG_LEN];
 	struct ovpn_chacha_stream stream;
 	int err = -EBADMSG;
 
-	memcpy(claimed, text + len, OVPN_TAG_LEN);
+	memcpy(received, text + len, OVPN_TAG_LEN);
 	ovpn_chacha_begin(&stream, key, nonce, len);
 	ovpn_chacha_mac(stream.first, text, aad_len, len, computed);
-	if (!crypto_memneq(claimed, computed, OVPN_TAG_LEN)) {
+	if (!crypto_memneq(received, computed, OVPN_TAG_LEN)) {
 		ovpn_chacha_crypt(&stream, text, len);
 		err = 0;
 	}

@@ -88,11 +88,11 @@ struct ovpn_cipher *ovpn_cipher_new(const struct ovpn_suite *suite, u16 epoch,
 	memcpy(cipher->iv, iv, OVPN_NONCE_LEN);
 	cipher->key_id = suite->key_id;
 	cipher->epoch = epoch;
-	cipher->wear = suite->limit;
+	cipher->soft_limit = suite->limit;
 	/* The next epoch is at hand, but a handshake takes time. */
 	if (!epoch) {
-		cipher->wear.packets -= cipher->wear.packets / 8;
-		cipher->wear.blocks -= cipher->wear.blocks / 8;
+		cipher->soft_limit.packets -= cipher->soft_limit.packets / 8;
+		cipher->soft_limit.blocks -= cipher->soft_limit.blocks / 8;
 	}
 	refcount_set(&cipher->refs, 1);
 	INIT_RCU_WORK(&cipher->free_work, ovpn_cipher_free_work);
@@ -102,5 +102,5 @@ struct ovpn_cipher *ovpn_cipher_new(const struct ovpn_suite *suite, u16 epoch,
 void ovpn_cipher_put(struct ovpn_cipher *cipher)
 {
 	if (cipher && refcount_dec_and_test(&cipher->refs))
-		queue_rcu_work(ovpn_upkeep_wq, &cipher->free_work);
+		queue_rcu_work(ovpn_mgmt_wq, &cipher->free_work);
 }

@@ -171,7 +171,7 @@ static void ovpn_epoch_follow_rx(struct ovpn_key *key)
 
 	for (epoch = first; epoch < epochs->rx_chain.epoch; epoch++) {
 		slot = &epochs->rx_ahead[epoch % OVPN_EPOCHS_AHEAD];
-		if (READ_ONCE(ovpn_epoch_owned(*slot)->heard))
+		if (READ_ONCE(ovpn_epoch_owned(*slot)->rx_confirmed))
 			latest = epoch;
 	}
 
@@ -179,7 +179,7 @@ static void ovpn_epoch_follow_rx(struct ovpn_key *key)
 		slot = &epochs->rx_ahead[epoch % OVPN_EPOCHS_AHEAD];
 		cipher = ovpn_epoch_owned(*slot);
 		old = cipher;
-		if (READ_ONCE(cipher->heard)) {
+		if (READ_ONCE(cipher->rx_confirmed)) {
 			old = rcu_replace_pointer(epochs->rx_previous,
 						  ovpn_epoch_owned(key->rx), true);
 			rcu_assign_pointer(key->rx, cipher);
@@ -218,7 +218,7 @@ static int ovpn_epoch_raise_tx(struct ovpn_key *key, u32 target,
 }
 
 /* Under the device's lock. May be called again after it fails. */
-int ovpn_epoch_upkeep(struct ovpn_key *key, spinlock_t *tx_lock)
+int ovpn_epoch_update(struct ovpn_key *key, spinlock_t *tx_lock)
 {
 	struct ovpn_cipher *rx;
 
@@ -227,5 +227,5 @@ int ovpn_epoch_upkeep(struct ovpn_key *key, spinlock_t *tx_lock)
 
 	/* Keep up with the peer, or go one ahead to make it leave a worn epoch. */
 	return ovpn_epoch_fill_rx(key) ?:
-	       ovpn_epoch_raise_tx(key, rx->epoch + READ_ONCE(rx->worn), tx_lock);
+	       ovpn_epoch_raise_tx(key, rx->epoch + READ_ONCE(rx->needs_rekey), tx_lock);
 }

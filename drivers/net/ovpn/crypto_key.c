@@ -148,15 +148,15 @@ struct ovpn_cipher *ovpn_key_tx_cipher(struct ovpn_peer *peer,
 	*why = OVPN_DROP_TX_KEY_EXHAUSTED;
 	if (!key->epochs) {
 		/* One large packet may skip the whole last eighth. */
-		if (!READ_ONCE(cipher->worn)) {
-			WRITE_ONCE(cipher->worn, true);
-			ovpn_upkeep_kick(peer);
+		if (!READ_ONCE(cipher->needs_rekey)) {
+			WRITE_ONCE(cipher->needs_rekey, true);
+			ovpn_peer_schedule_work(peer);
 		}
 		return NULL;
 	}
 
 	if (ovpn_epoch_advance_tx(key)) {
-		ovpn_upkeep_kick(peer);
+		ovpn_peer_schedule_work(peer);
 		return rcu_dereference(key->tx);
 	}
 
@@ -165,30 +165,30 @@ struct ovpn_cipher *ovpn_key_tx_cipher(struct ovpn_peer *peer,
 	return ovpn_usage_exceeds(&cipher->used, need, &max) ? NULL : cipher;
 }
 
-static bool ovpn_key_is_worn(struct ovpn_key *key)
+static bool ovpn_key_needs_rekey(struct ovpn_key *key)
 {
 	struct ovpn_cipher *tx, *rx;
-	bool worn;
+	bool needs_rekey;
 
 	rcu_read_lock();
 	tx = rcu_dereference(key->tx);
 	rx = rcu_dereference(key->rx);
 	if (key->epochs)
-		worn = max(tx->epoch, rx->epoch) >= OVPN_EPOCH_WORN;
+		needs_rekey = max(tx->epoch, rx->epoch) >= OVPN_EPOCH_REKEY;
 	else
-		worn = READ_ONCE(tx->worn) || READ_ONCE(rx->worn);
+		needs_rekey = READ_ONCE(tx->needs_rekey) || READ_ONCE(rx->needs_rekey);
 	rcu_read_unlock();
-	return worn;
+	return needs_rekey;
 }
 
 /* Does what the data path has asked for but may not do, because it sleeps. */
-int ovpn_key_upkeep(struct ovpn_peer *peer, struct ovpn_key *key)
+int ovpn_key_update(struct ovpn_peer *peer, struct ovpn_key *key)
 {
-	int err = key->epochs ? ovpn_epoch_upkeep(key, &peer->tx.lock) : 0;
+	int err = key->epochs ? ovpn_epoch_update(key, &peer->tx.lock) : 0;
 
-	if (!key->wear_reported && ovpn_key_is_worn(key)) {
-		key->wear_reported = true;
-		peer->frontend->key_worn(peer, key->suite.key_id);
+	if (!key->rekey_notified && ovpn_key_needs_rekey(key)) {
+		key->rekey_notified = true;
+		peer->frontend->rekey_needed(peer, key->suite.key_id);
 	}
 	return err;
 }

@@ -33,7 +33,7 @@ struct ovpn_key_config {
  * @rx: changes, with epochs, under the device's lock
  * @epochs: NULL for a classic key
  * @suite: the cipher and its limits
- * @wear_reported: under the device's lock
+ * @rekey_notified: under the device's lock
  * @rcu: frees it
  */
 struct ovpn_key {
@@ -41,7 +41,7 @@ struct ovpn_key {
 	struct ovpn_cipher __rcu *rx;
 	struct ovpn_epochs *epochs;
 	struct ovpn_suite suite;
-	bool wear_reported;
+	bool rekey_notified;
 	struct rcu_head rcu;
 };
 
@@ -53,7 +53,7 @@ void ovpn_key_free(struct ovpn_key *key);
 void ovpn_key_install(struct ovpn_peer *peer, enum ovpn_key_slot slot,
 		      struct ovpn_key *key);
 void ovpn_key_swap(struct ovpn_peer *peer);
-int ovpn_key_upkeep(struct ovpn_peer *peer, struct ovpn_key *key);
+int ovpn_key_update(struct ovpn_peer *peer, struct ovpn_key *key);
 
 /* Under RCU or the device's lock. */
 struct ovpn_key *ovpn_key_in_slot(struct ovpn_peer *peer,
@@ -70,7 +70,7 @@ struct ovpn_cipher *ovpn_key_tx_cipher(struct ovpn_peer *peer,
 /* A sender never jumps further than this. */
 #define OVPN_EPOCHS_AHEAD	4
 /* Where OpenVPN renegotiates. */
-#define OVPN_EPOCH_WORN		0xf000
+#define OVPN_EPOCH_REKEY		0xf000
 
 /* The secret of the next epoch to derive. Past U16_MAX there is none. */
 struct ovpn_epoch_chain {
@@ -102,6 +102,6 @@ int ovpn_epoch_init(struct ovpn_key *key, const u8 *tx_secret,
 void ovpn_epoch_put_ciphers(struct ovpn_epochs *epochs);
 struct ovpn_cipher *ovpn_epoch_rx_cipher(struct ovpn_key *key, u16 epoch);
 bool ovpn_epoch_advance_tx(struct ovpn_key *key);
-int ovpn_epoch_upkeep(struct ovpn_key *key, spinlock_t *tx_lock);
+int ovpn_epoch_update(struct ovpn_key *key, spinlock_t *tx_lock);
 
 #endif /* _NET_OVPN_CRYPTO_KEY_H */

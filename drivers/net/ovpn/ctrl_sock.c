@@ -13,106 +13,107 @@
 #define OVPN_CONTROL_RATE	256
 
 /* Covers the list and each device's pointer. */
-static DEFINE_SPINLOCK(ovpn_listener_lock);
-static LIST_HEAD(ovpn_listeners);
+static DEFINE_SPINLOCK(ovpn_ctrl_sock_lock);
+static LIST_HEAD(ovpn_ctrl_socks);
 
-int ovpn_listener_set(struct ovpn_dev *ovpn, struct net *net, u32 portid)
+int ovpn_ctrl_sock_set(struct ovpn_dev *ovpn, struct net *net, u32 portid)
 {
-	struct ovpn_listener *listener;
+	struct ovpn_ctrl_sock *ctrl_sock;
 
 	/* Only a holder of the device's lock sets it. */
-	if (rcu_access_pointer(ovpn->listener))
+	if (rcu_access_pointer(ovpn->ctrl_sock))
 		return -EBUSY;
 
-	listener = kzalloc(sizeof(*listener), GFP_KERNEL_ACCOUNT);
-	if (!listener)
+	ctrl_sock = kzalloc(sizeof(*ctrl_sock), GFP_KERNEL_ACCOUNT);
+	if (!ctrl_sock)
 		return -ENOMEM;
 
-	listener->net = net;
-	listener->portid = portid;
-	listener->ovpn = ovpn;
+	ctrl_sock->net = net;
+	ctrl_sock->portid = portid;
+	ctrl_sock->ovpn = ovpn;
 
-	spin_lock(&ovpn_listener_lock);
-	list_add(&listener->list, &ovpn_listeners);
-	rcu_assign_pointer(ovpn->listener, listener);
-	spin_unlock(&ovpn_listener_lock);
+	spin_lock(&ovpn_ctrl_sock_lock);
+	list_add(&ctrl_sock->list, &ovpn_ctrl_socks);
+	rcu_assign_pointer(ovpn->ctrl_sock, ctrl_sock);
+	spin_unlock(&ovpn_ctrl_sock_lock);
 	return 0;
 }
 
-static void ovpn_listener_delete(struct ovpn_listener *listener)
+static void ovpn_ctrl_sock_delete(struct ovpn_ctrl_sock *ctrl_sock)
 {
-	RCU_INIT_POINTER(listener->ovpn->listener, NULL);
-	list_del(&listener->list);
-	kfree_rcu(listener, rcu);
+	RCU_INIT_POINTER(ctrl_sock->ovpn->ctrl_sock, NULL);
+	list_del(&ctrl_sock->list);
+	kfree_rcu(ctrl_sock, rcu);
 }
 
-void ovpn_listener_clear(struct ovpn_dev *ovpn)
+void ovpn_ctrl_sock_clear(struct ovpn_dev *ovpn)
 {
-	struct ovpn_listener *listener;
+	struct ovpn_ctrl_sock *ctrl_sock;
 
-	spin_lock(&ovpn_listener_lock);
-	listener = rcu_dereference_protected(ovpn->listener,
-					     lockdep_is_held(&ovpn_listener_lock));
-	if (listener)
-		ovpn_listener_delete(listener);
-	spin_unlock(&ovpn_listener_lock);
+	spin_lock(&ovpn_ctrl_sock_lock);
+	ctrl_sock = rcu_dereference_protected(ovpn->ctrl_sock,
+					      lockdep_is_held(&ovpn_ctrl_sock_lock));
+	if (ctrl_sock)
+		ovpn_ctrl_sock_delete(ctrl_sock);
+	spin_unlock(&ovpn_ctrl_sock_lock);
 }
 
-static int ovpn_listener_notify(struct notifier_block *block, unsigned long event,
-				void *data)
+static int ovpn_ctrl_sock_notify(struct notifier_block *block, unsigned long event,
+				 void *data)
 {
 	const struct netlink_notify *closed = data;
-	struct ovpn_listener *listener, *next;
+	struct ovpn_ctrl_sock *ctrl_sock, *next;
 
 	if (event != NETLINK_URELEASE || closed->protocol != NETLINK_GENERIC)
 		return NOTIFY_DONE;
 
-	spin_lock(&ovpn_listener_lock);
-	list_for_each_entry_safe(listener, next, &ovpn_listeners, list) {
-		if (listener->portid == closed->portid && net_eq(listener->net, closed->net))
-			ovpn_listener_delete(listener);
+	spin_lock(&ovpn_ctrl_sock_lock);
+	list_for_each_entry_safe(ctrl_sock, next, &ovpn_ctrl_socks, list) {
+		if (ctrl_sock->portid == closed->portid && net_eq(ctrl_sock->net, closed->net))
+			ovpn_ctrl_sock_delete(ctrl_sock);
 	}
-	spin_unlock(&ovpn_listener_lock);
+	spin_unlock(&ovpn_ctrl_sock_lock);
 	return NOTIFY_DONE;
 }
 
-static struct notifier_block ovpn_listener_notifier = {
-	.notifier_call = ovpn_listener_notify,
+static struct notifier_block ovpn_ctrl_sock_notifier = {
+	.notifier_call = ovpn_ctrl_sock_notify,
 };
 
-int ovpn_listener_init(void)
+int ovpn_ctrl_sock_init(void)
 {
-	return netlink_register_notifier(&ovpn_listener_notifier);
+	return netlink_register_notifier(&ovpn_ctrl_sock_notifier);
 }
 
-void ovpn_listener_exit(void)
+void ovpn_ctrl_sock_exit(void)
 {
-	netlink_unregister_notifier(&ovpn_listener_notifier);
+	netlink_unregister_notifier(&ovpn_ctrl_sock_notifier);
 }
 
 /* A container that was given the device has no right to the host's sockets. */
-static bool ovpn_listener_may_hear(const struct ovpn_listener *listener,
-				   const struct sock *sk)
+static bool ovpn_ctrl_sock_may_receive(const struct ovpn_ctrl_sock *ctrl_sock,
+				       const struct sock *sk)
 {
 	const struct user_namespace *ns = sock_net(sk)->user_ns;
 
-	while (ns && ns != listener->net->user_ns)
+	while (ns && ns != ctrl_sock->net->user_ns)
 		ns = ns->parent;
 	return ns;
 }
 
-static bool ovpn_listener_admits(struct ovpn_peer *peer)
+static bool ovpn_ctrl_sock_within_rate(struct ovpn_peer *peer)
 {
-	bool admits;
+	bool allowed;
 
 	spin_lock(&peer->rx.lock);
-	admits = ovpn_allowance_take(&peer->controls, OVPN_CONTROL_BURST, OVPN_CONTROL_RATE);
+	allowed = ovpn_ratelimit_allow(&peer->ctrl_ratelimit, OVPN_CONTROL_BURST,
+				       OVPN_CONTROL_RATE);
 	spin_unlock(&peer->rx.lock);
-	return admits;
+	return allowed;
 }
 
 /**
- * ovpn_listener_receive - offer a control packet to the listener
+ * ovpn_ctrl_sock_receive - offer a control packet to the listener
  * @peer: who seems to have sent it
  * @skb: stays with the caller
  * @offset: where the packet starts
@@ -121,23 +122,23 @@ static bool ovpn_listener_admits(struct ovpn_peer *peer)
  * Context: bottom halves off, under RCU.
  * Return: false if it belongs on the socket.
  */
-bool ovpn_listener_receive(struct ovpn_peer *peer, const struct sk_buff *skb,
-			   unsigned int offset, const struct ovpn_path *path)
+bool ovpn_ctrl_sock_receive(struct ovpn_peer *peer, const struct sk_buff *skb,
+			    unsigned int offset, const struct ovpn_path *path)
 {
-	const struct ovpn_listener *listener = rcu_dereference(peer->ovpn->listener);
-	bool admitted;
+	const struct ovpn_ctrl_sock *ctrl_sock = rcu_dereference(peer->ovpn->ctrl_sock);
+	bool within_rate;
 
-	if (!listener || !peer->frontend->uses_listener ||
-	    !ovpn_listener_may_hear(listener, peer->sk))
+	if (!ctrl_sock || !peer->frontend->uses_ctrl_sock ||
+	    !ovpn_ctrl_sock_may_receive(ctrl_sock, peer->sk))
 		return false;
 
 	/* Anybody can forge a UDP source, and must not silence the peer by that. */
-	admitted = ovpn_listener_admits(peer);
-	if (!admitted && peer->udp)
+	within_rate = ovpn_ctrl_sock_within_rate(peer);
+	if (!within_rate && peer->udp)
 		return false;
 
-	if (!admitted || skb->len - offset > OVPN_MAX_CONTROL_LEN ||
-	    peer->frontend->control_packet(listener, peer, skb, offset, path))
+	if (!within_rate || skb->len - offset > OVPN_MAX_CONTROL_LEN ||
+	    peer->frontend->control_packet(ctrl_sock, peer, skb, offset, path))
 		ovpn_count_drop(peer, OVPN_DROP_RX_CONTROL_OVERFLOW, 1);
 	else
 		ovpn_count_event(peer->ovpn, OVPN_EVENT_RX_CONTROL_PACKETS, 1);

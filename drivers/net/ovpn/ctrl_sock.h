@@ -6,7 +6,7 @@
 #include "peer.h"
 
 /* Holds no reference: it goes when its socket, which holds @net, closes. */
-struct ovpn_listener {
+struct ovpn_ctrl_sock {
 	struct net *net;
 	u32 portid;
 	struct ovpn_dev *ovpn;
@@ -14,14 +14,14 @@ struct ovpn_listener {
 	struct rcu_head rcu;
 };
 
-int ovpn_listener_init(void);
-void ovpn_listener_exit(void);
+int ovpn_ctrl_sock_init(void);
+void ovpn_ctrl_sock_exit(void);
 
 /* Under the device's lock. */
-int ovpn_listener_set(struct ovpn_dev *ovpn, struct net *net, u32 portid);
-void ovpn_listener_clear(struct ovpn_dev *ovpn);
+int ovpn_ctrl_sock_set(struct ovpn_dev *ovpn, struct net *net, u32 portid);
+void ovpn_ctrl_sock_clear(struct ovpn_dev *ovpn);
 
-bool ovpn_listener_receive(struct ovpn_peer *peer, const struct sk_buff *skb,
-			   unsigned int offset, const struct ovpn_path *path);
+bool ovpn_ctrl_sock_receive(struct ovpn_peer *peer, const struct sk_buff *skb,
+			    unsigned int offset, const struct ovpn_path *path);
 
 #endif /* _NET_OVPN_CTRL_SOCK_H */

@@ -34,11 +34,11 @@ static int ovpn_dev_init(struct net_device *dev)
 	if (err)
 		goto err_stats;
 
-	err = ovpn_queue_init(&ovpn->tx, &ovpn_tx_ops);
+	err = ovpn_crypt_queue_init(&ovpn->tx, &ovpn_tx_ops);
 	if (err)
 		goto err_route;
 
-	err = ovpn_queue_init(&ovpn->rx, &ovpn_rx_ops);
+	err = ovpn_crypt_queue_init(&ovpn->rx, &ovpn_rx_ops);
 	if (err)
 		goto err_tx;
 
@@ -49,9 +49,9 @@ static int ovpn_dev_init(struct net_device *dev)
 	return 0;
 
 err_rx:
-	ovpn_queue_destroy(&ovpn->rx);
+	ovpn_crypt_queue_destroy(&ovpn->rx);
 err_tx:
-	ovpn_queue_destroy(&ovpn->tx);
+	ovpn_crypt_queue_destroy(&ovpn->tx);
 err_route:
 	ovpn_route_destroy(ovpn);
 err_stats:
@@ -74,7 +74,7 @@ static void ovpn_dev_uninit(struct net_device *dev)
 		ovpn_peer_remove(peer, OVPN_DEL_PEER_REASON_TEARDOWN);
 		cond_resched();
 	}
-	ovpn_listener_clear(ovpn);
+	ovpn_ctrl_sock_clear(ovpn);
 	mutex_unlock(&ovpn->lock);
 }
 
@@ -82,8 +82,8 @@ static void ovpn_dev_destroy(struct net_device *dev)
 {
 	struct ovpn_dev *ovpn = netdev_priv(dev);
 
-	ovpn_queue_destroy(&ovpn->rx);
-	ovpn_queue_destroy(&ovpn->tx);
+	ovpn_crypt_queue_destroy(&ovpn->rx);
+	ovpn_crypt_queue_destroy(&ovpn->tx);
 	ovpn_napi_destroy(ovpn);
 	ovpn_route_destroy(ovpn);
 	xa_destroy(&ovpn->peers);

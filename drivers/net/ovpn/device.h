@@ -22,7 +22,7 @@
  * @stats: counters
  * @napis: where received packets meet GRO
  * @sole_peer: the peer of a P2P device
- * @listener: the netlink socket that takes control packets
+ * @ctrl_sock: the netlink socket that takes control packets
  * @peers: by id
  * @addresses: the VPN addresses of an MP device's peers
  * @tx: batches to seal
@@ -40,11 +40,11 @@ struct ovpn_dev {
 	struct ovpn_dev_stats __percpu *stats;
 	struct ovpn_napi __percpu *napis;
 	struct ovpn_peer __rcu *sole_peer;
-	struct ovpn_listener __rcu *listener;
+	struct ovpn_ctrl_sock __rcu *ctrl_sock;
 	struct xarray peers;
 	struct rhashtable addresses;
-	struct ovpn_queue tx;
-	struct ovpn_queue rx;
+	struct ovpn_crypt_queue tx;
+	struct ovpn_crypt_queue rx;
 	struct mutex lock; /* see above */
 	unsigned int peer_count;
 	bool dying;

@@ -13,8 +13,8 @@
 #include "udp.h"
 
 /* Each move waits for RCU and costs the daemon a notice. */
-#define OVPN_MOVE_BURST	16
-#define OVPN_MOVE_RATE	16
+#define OVPN_FLOAT_BURST	16
+#define OVPN_FLOAT_RATE	16
 
 static const struct rhashtable_params ovpn_endpoint_params = {
 	.key_offset = offsetof(struct ovpn_endpoint, path),
@@ -134,7 +134,7 @@ static noinline void ovpn_endpoint_move(struct ovpn_peer *peer,
 	bool floats, moved = false;
 
 	if ((holder && holder != peer) ||
-	    !ovpn_allowance_take(&peer->moves, OVPN_MOVE_BURST, OVPN_MOVE_RATE))
+	    !ovpn_ratelimit_allow(&peer->float_ratelimit, OVPN_FLOAT_BURST, OVPN_FLOAT_RATE))
 		return;
 
 	endpoint = kzalloc(sizeof(*endpoint), GFP_ATOMIC | __GFP_NOWARN);
@@ -157,7 +157,7 @@ static noinline void ovpn_endpoint_move(struct ovpn_peer *peer,
 		kfree(endpoint);
 	} else if (floats) {
 		ovpn_count_event(peer->ovpn, OVPN_EVENT_FLOATS, 1);
-		ovpn_upkeep_report_float(peer);
+		ovpn_peer_request_float_ntf(peer);
 	}
 }
 

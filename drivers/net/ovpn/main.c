@@ -15,10 +15,10 @@
 #include "queue.h"
 
 /* Upkeep mostly waits for a device's lock: more threads would gain nothing. */
-#define OVPN_UPKEEP_THREADS 16
+#define OVPN_MGMT_THREADS 16
 
 struct workqueue_struct *ovpn_data_wq __read_mostly;
-struct workqueue_struct *ovpn_upkeep_wq __read_mostly;
+struct workqueue_struct *ovpn_mgmt_wq __read_mostly;
 
 /* A link kind and its families. A daemon that found a family of ours would
  * offer it another driver's links, so they register together or not at all.
@@ -49,16 +49,16 @@ static int __init ovpn_core_init(void)
 	if (!ovpn_data_wq)
 		return err;
 
-	ovpn_upkeep_wq = alloc_workqueue("ovpn-upkeep", WQ_UNBOUND,
-					 OVPN_UPKEEP_THREADS);
-	if (!ovpn_upkeep_wq)
+	ovpn_mgmt_wq = alloc_workqueue("ovpn-mgmt", WQ_UNBOUND,
+				       OVPN_MGMT_THREADS);
+	if (!ovpn_mgmt_wq)
 		goto err_data_wq;
 
 	err = ovpn_batch_cache_init();
 	if (err)
-		goto err_upkeep_wq;
+		goto err_mgmt_wq;
 
-	err = ovpn_listener_init();
+	err = ovpn_ctrl_sock_init();
 	if (err)
 		goto err_batch_cache;
 
@@ -66,8 +66,8 @@ static int __init ovpn_core_init(void)
 
 err_batch_cache:
 	ovpn_batch_cache_exit();
-err_upkeep_wq:
-	destroy_workqueue(ovpn_upkeep_wq);
+err_mgmt_wq:
+	destroy_workqueue(ovpn_mgmt_wq);
 err_data_wq:
 	destroy_workqueue(ovpn_data_wq);
 	return err;
@@ -76,14 +76,14 @@ err_data_wq:
 /* Devices have gone, and they outlive their peers, batches and UDP sockets. */
 static void ovpn_core_exit(void)
 {
-	ovpn_listener_exit();
+	ovpn_ctrl_sock_exit();
 	destroy_workqueue(ovpn_data_wq);
 	/* Outlast socket and cipher callbacks that are still returning. */
 	synchronize_rcu();
 	synchronize_rcu_tasks();
 	/* Ciphers reach the workqueue after a grace period. */
 	rcu_barrier();
-	destroy_workqueue(ovpn_upkeep_wq);
+	destroy_workqueue(ovpn_mgmt_wq);
 	ovpn_batch_cache_exit();
 	ovpn_aead_exit();
 	ovpn_buffer_exit();

@@ -16,6 +16,6 @@
 /* Moves packets. Its work never takes a device's lock. */
 extern struct workqueue_struct *ovpn_data_wq;
 /* Timers, notices and frees. */
-extern struct workqueue_struct *ovpn_upkeep_wq;
+extern struct workqueue_struct *ovpn_mgmt_wq;
 
 #endif /* _NET_OVPN_MAIN_H */

@@ -66,9 +66,9 @@ static int ovpn_message_put_device(struct sk_buff *msg, struct ovpn_peer *peer,
 }
 
 /* A message that answers nothing, with room for @size bytes; NULL on failure. */
-struct sk_buff *ovpn_message_about(struct ovpn_peer *peer, struct net *to,
-				   const struct ovpn_message *kind, void *object,
-				   size_t size, gfp_t gfp)
+struct sk_buff *ovpn_message_new_ntf(struct ovpn_peer *peer, struct net *to,
+				     const struct ovpn_message *kind, void *object,
+				     size_t size, gfp_t gfp)
 {
 	struct sk_buff *msg = genlmsg_new(size, gfp);
 	void *header;
@@ -94,7 +94,7 @@ void ovpn_message_notify(struct ovpn_peer *peer, struct net *net,
 	if (!genl_has_listeners(kind->family, net, 0))
 		return;
 
-	msg = ovpn_message_about(peer, net, kind, object, SZ_1K, GFP_KERNEL);
+	msg = ovpn_message_new_ntf(peer, net, kind, object, SZ_1K, GFP_KERNEL);
 	if (msg)
 		genlmsg_multicast_netns(kind->family, net, msg, 0, 0, GFP_KERNEL);
 	else /* Like an overrun, this makes listeners read a dump. */

@@ -17,7 +17,7 @@ struct ovpn_message {
 };
 
 /* For a message about a peer and one number: a reason, a key id or a slot. */
-struct ovpn_event_about {
+struct ovpn_peer_event {
 	struct ovpn_peer *peer;
 	u8 value;
 };
@@ -26,9 +26,9 @@ int ovpn_message_dump(struct sk_buff *msg, struct netlink_callback *cb,
 		      const struct ovpn_message *kind, void *object);
 int ovpn_message_reply(struct genl_info *info, const struct ovpn_message *kind,
 		       void *object);
-struct sk_buff *ovpn_message_about(struct ovpn_peer *peer, struct net *to,
-				   const struct ovpn_message *kind, void *object,
-				   size_t size, gfp_t gfp);
+struct sk_buff *ovpn_message_new_ntf(struct ovpn_peer *peer, struct net *to,
+				     const struct ovpn_message *kind, void *object,
+				     size_t size, gfp_t gfp);
 void ovpn_message_notify(struct ovpn_peer *peer, struct net *net,
 			 const struct ovpn_message *kind, void *object);
 

@@ -104,7 +104,7 @@ static int ovpn_nl_put_key(struct sk_buff *msg, struct ovpn_peer *peer,
 	    nla_put_u8(msg, OVPN_KEY_ATTR_KEY_ID, key->suite.key_id) ||
 	    nla_put_u16(msg, OVPN_KEY_ATTR_CIPHER_ALG, key->suite.alg) ||
 	    nla_put_u32(msg, OVPN_KEY_ATTR_KEY_LEN, key->suite.key_len) ||
-	    nla_put_u8(msg, OVPN_KEY_ATTR_WORN, key->wear_reported))
+	    nla_put_u8(msg, OVPN_KEY_ATTR_WORN, key->rekey_notified))
 		return -EMSGSIZE;
 
 	rcu_read_lock();
@@ -164,8 +164,9 @@ static int ovpn_nl_put_peer(struct sk_buff *msg, void *object)
 				 OVPN_GET_PEER_ATTR_DROPS) ||
 	    ovpn_nl_put_key(msg, peer, OVPN_KEY_SLOT_PRIMARY) ||
 	    ovpn_nl_put_key(msg, peer, OVPN_KEY_SLOT_SECONDARY) ||
-	    (READ_ONCE(peer->heard) && ovpn_nl_put_u64(msg, OVPN_GET_PEER_ATTR_LAST_RX_MS,
-						       jiffies64_to_msecs(jiffies - last_rx))) ||
+	    (READ_ONCE(peer->rx_confirmed) &&
+	     ovpn_nl_put_u64(msg, OVPN_GET_PEER_ATTR_LAST_RX_MS,
+			     jiffies64_to_msecs(jiffies - last_rx))) ||
 	    nla_put_string(msg, OVPN_GET_PEER_ATTR_FAMILY, peer->frontend->name))
 		return -EMSGSIZE;
 	return 0;
@@ -189,15 +190,15 @@ int ovpn_nl_dump_peers(struct sk_buff *msg, struct netlink_callback *cb)
 /* Needs RCU or a reference, but not the device's lock. */
 static int ovpn_nl_put_device(struct sk_buff *msg, void *object)
 {
-	const struct ovpn_listener *listener;
+	const struct ovpn_ctrl_sock *ctrl_sock;
 	struct ovpn_dev *ovpn = object;
 	struct ovpn_counters counters;
 	char name[IFNAMSIZ];
 	u32 portid;
 
 	rcu_read_lock();
-	listener = rcu_dereference(ovpn->listener);
-	portid = listener ? listener->portid : 0;
+	ctrl_sock = rcu_dereference(ovpn->ctrl_sock);
+	portid = ctrl_sock ? ctrl_sock->portid : 0;
 	rcu_read_unlock();
 	strscpy(name, ovpn->dev->name, sizeof(name));
 	ovpn_dev_read_counters(ovpn, &counters);

@@ -164,7 +164,7 @@ static int ovpn_ml_dump_peers(struct sk_buff *msg, struct netlink_callback *cb)
 
 static int ovpn_ml_put_key(struct sk_buff *msg, void *object)
 {
-	const struct ovpn_event_about *slot = object;
+	const struct ovpn_peer_event *slot = object;
 	const struct ovpn_key *key = ovpn_key_in_slot(slot->peer, slot->value);
 
 	return nla_put_u32(msg, OVPN_NEW_KEY_ATTR_PEER_ID, slot->peer->id) ?:
@@ -179,7 +179,7 @@ static int ovpn_ml_get_key(struct ovpn_request *req)
 		&ovpn_ml_family, OVPN_ML_CMD_KEY_GET, OVPN_ML_ATTR_KEYCONF, ovpn_ml_put_key
 	};
 	const struct nlattr *attr = req->attrs[OVPN_NEW_KEY_ATTR_KEY_SLOT];
-	struct ovpn_event_about slot = { req->peer };
+	struct ovpn_peer_event slot = { req->peer };
 
 	if (ovpn_require(req, OVPN_NEW_KEY_ATTR, KEY_SLOT))
 		return -EINVAL;
@@ -192,7 +192,7 @@ static int ovpn_ml_get_key(struct ovpn_request *req)
 
 static int ovpn_ml_put_removal(struct sk_buff *msg, void *object)
 {
-	const struct ovpn_event_about *event = object;
+	const struct ovpn_peer_event *event = object;
 
 	return nla_put_u32(msg, OVPN_ML_PEER_DEL_REASON, event->value) ?:
 	       nla_put_u32(msg, OVPN_ML_PEER_ID, event->peer->id);
@@ -203,7 +203,7 @@ static void ovpn_ml_peer_removed(struct ovpn_peer *peer, enum ovpn_del_peer_reas
 	static const struct ovpn_message kind = {
 		&ovpn_ml_family, OVPN_ML_CMD_PEER_DEL_NTF, OVPN_ML_ATTR_PEER, ovpn_ml_put_removal
 	};
-	struct ovpn_event_about event = { peer, ovpn_stock_reason(reason) };
+	struct ovpn_peer_event event = { peer, ovpn_stock_reason(reason) };
 
 	ovpn_message_notify(peer, sock_net(peer->sk), &kind, &event);
 }
@@ -227,20 +227,20 @@ static void ovpn_ml_peer_floated(struct ovpn_peer *peer)
 }
 
 /* Here alone the key id is a u16, and OpenVPN reads it so. */
-static int ovpn_ml_put_wear(struct sk_buff *msg, void *object)
+static int ovpn_ml_put_rekey(struct sk_buff *msg, void *object)
 {
-	const struct ovpn_event_about *event = object;
+	const struct ovpn_peer_event *event = object;
 
 	return nla_put_u32(msg, OVPN_NEW_KEY_ATTR_PEER_ID, event->peer->id) ?:
 	       nla_put_u16(msg, OVPN_NEW_KEY_ATTR_KEY_ID, event->value);
 }
 
-static void ovpn_ml_key_worn(struct ovpn_peer *peer, u8 key_id)
+static void ovpn_ml_rekey_needed(struct ovpn_peer *peer, u8 key_id)
 {
 	static const struct ovpn_message kind = {
-		&ovpn_ml_family, OVPN_ML_CMD_KEY_SWAP_NTF, OVPN_ML_ATTR_KEYCONF, ovpn_ml_put_wear
+		&ovpn_ml_family, OVPN_ML_CMD_KEY_SWAP_NTF, OVPN_ML_ATTR_KEYCONF, ovpn_ml_put_rekey
 	};
-	struct ovpn_event_about event = { peer, key_id };
+	struct ovpn_peer_event event = { peer, key_id };
 
 	ovpn_message_notify(peer, sock_net(peer->sk), &kind, &event);
 }
@@ -250,7 +250,7 @@ static const struct ovpn_frontend ovpn_ml_frontend = {
 	.link_ops	= &ovpn_ml_link_ops,
 	.peer_removed	= ovpn_ml_peer_removed,
 	.peer_floated	= ovpn_ml_peer_floated,
-	.key_worn	= ovpn_ml_key_worn,
+	.rekey_needed	= ovpn_ml_rekey_needed,
 };
 
 /* User space finds out what we can do from these, so they are exact. */

@@ -12,7 +12,7 @@ struct ovpn_control_packet {
 
 static int ovpn_nl_put_removal(struct sk_buff *msg, void *object)
 {
-	const struct ovpn_event_about *event = object;
+	const struct ovpn_peer_event *event = object;
 	struct ovpn_counters counters;
 
 	ovpn_peer_read_counters(event->peer, &counters);
@@ -28,7 +28,7 @@ static void ovpn_nl_peer_removed(struct ovpn_peer *peer, enum ovpn_del_peer_reas
 	static const struct ovpn_message kind = {
 		&ovpn_nl_family, OVPN_CMD_DEL_PEER, OVPN_ATTR_DEL_PEER, ovpn_nl_put_removal
 	};
-	struct ovpn_event_about event = { peer, reason };
+	struct ovpn_peer_event event = { peer, reason };
 
 	ovpn_message_notify(peer, sock_net(peer->sk), &kind, &event);
 }
@@ -54,21 +54,21 @@ static void ovpn_nl_peer_floated(struct ovpn_peer *peer)
 	ovpn_message_notify(peer, sock_net(peer->sk), &kind, peer);
 }
 
-static int ovpn_nl_put_wear(struct sk_buff *msg, void *object)
+static int ovpn_nl_put_rekey(struct sk_buff *msg, void *object)
 {
-	const struct ovpn_event_about *event = object;
+	const struct ovpn_peer_event *event = object;
 
 	return nla_put_u32(msg, OVPN_KEY_WEAR_ATTR_PEER_ID, event->peer->id) ?:
 	       ovpn_nl_put_u64(msg, OVPN_KEY_WEAR_ATTR_COOKIE, event->peer->cookie) ?:
 	       nla_put_u8(msg, OVPN_KEY_WEAR_ATTR_KEY_ID, event->value);
 }
 
-static void ovpn_nl_key_worn(struct ovpn_peer *peer, u8 key_id)
+static void ovpn_nl_rekey_needed(struct ovpn_peer *peer, u8 key_id)
 {
 	static const struct ovpn_message kind = {
-		&ovpn_nl_family, OVPN_CMD_KEY_WEAR, OVPN_ATTR_KEY_WEAR, ovpn_nl_put_wear
+		&ovpn_nl_family, OVPN_CMD_KEY_WEAR, OVPN_ATTR_KEY_WEAR, ovpn_nl_put_rekey
 	};
-	struct ovpn_event_about event = { peer, key_id };
+	struct ovpn_peer_event event = { peer, key_id };
 
 	ovpn_message_notify(peer, sock_net(peer->sk), &kind, &event);
 }
@@ -90,7 +90,7 @@ static int ovpn_nl_put_packet(struct sk_buff *msg, void *object)
 				OVPN_PACKET_ATTR_LOCAL_IP);
 }
 
-static int ovpn_nl_send_packet(const struct ovpn_listener *listener, struct ovpn_peer *peer,
+static int ovpn_nl_send_packet(const struct ovpn_ctrl_sock *ctrl_sock, struct ovpn_peer *peer,
 			       const struct sk_buff *skb, unsigned int offset,
 			       const struct ovpn_path *path)
 {
@@ -100,17 +100,17 @@ static int ovpn_nl_send_packet(const struct ovpn_listener *listener, struct ovpn
 	struct ovpn_control_packet control = { peer, path, skb, offset };
 	struct sk_buff *msg;
 
-	msg = ovpn_message_about(peer, listener->net, &kind, &control,
-				 skb->len - offset + SZ_128, GFP_ATOMIC | __GFP_NOWARN);
-	return msg ? genlmsg_unicast(listener->net, msg, listener->portid) : -ENOMEM;
+	msg = ovpn_message_new_ntf(peer, ctrl_sock->net, &kind, &control,
+				   skb->len - offset + SZ_128, GFP_ATOMIC | __GFP_NOWARN);
+	return msg ? genlmsg_unicast(ctrl_sock->net, msg, ctrl_sock->portid) : -ENOMEM;
 }
 
 const struct ovpn_frontend ovpn_nl_frontend = {
 	.name		= OVPN_NL_NAME,
-	.uses_listener	= true,
+	.uses_ctrl_sock	= true,
 	.has_netnsid	= true,
 	.peer_removed	= ovpn_nl_peer_removed,
 	.peer_floated	= ovpn_nl_peer_floated,
-	.key_worn	= ovpn_nl_key_worn,
+	.rekey_needed	= ovpn_nl_rekey_needed,
 	.control_packet	= ovpn_nl_send_packet,
 };

@@ -233,8 +233,8 @@ int ovpn_nl_del_peer(struct ovpn_request *req)
 
 int ovpn_nl_register_packet(struct ovpn_request *req)
 {
-	int err = ovpn_listener_set(req->ovpn, genl_info_net(req->info),
-				    req->info->snd_portid);
+	int err = ovpn_ctrl_sock_set(req->ovpn, genl_info_net(req->info),
+				     req->info->snd_portid);
 
 	if (err == -EBUSY)
 		return ovpn_refuse(req, req->info->attrs[OVPN_ATTR_IFINDEX], err,

@@ -72,7 +72,7 @@ static const struct nla_policy ovpn_v2_policy[] = {
 
 static int ovpn_v2_put_removal(struct sk_buff *msg, void *object)
 {
-	const struct ovpn_event_about *event = object;
+	const struct ovpn_peer_event *event = object;
 
 	return nla_put_u8(msg, OVPN_DEL_PEER_ATTR_REASON, event->value) ?:
 	       nla_put_u32(msg, OVPN_DEL_PEER_ATTR_PEER_ID, event->peer->id);
@@ -83,7 +83,7 @@ static void ovpn_v2_peer_removed(struct ovpn_peer *peer, enum ovpn_del_peer_reas
 	static const struct ovpn_message kind = {
 		&ovpn_v2_family, OVPN_CMD_DEL_PEER, OVPN_ATTR_DEL_PEER, ovpn_v2_put_removal
 	};
-	struct ovpn_event_about event = { peer, ovpn_stock_reason(reason) };
+	struct ovpn_peer_event event = { peer, ovpn_stock_reason(reason) };
 	struct net *net = ovpn_dev_get_net(peer->ovpn);
 
 	if (!net)
@@ -96,20 +96,20 @@ static void ovpn_v2_peer_removed(struct ovpn_peer *peer, enum ovpn_del_peer_reas
 /* There is no way to ask this daemon for a new key, but it reconnects when a
  * peer expires. The exit notice spares the other end its own timeout.
  */
-static void ovpn_v2_key_worn(struct ovpn_peer *peer, u8 key_id)
+static void ovpn_v2_rekey_needed(struct ovpn_peer *peer, u8 key_id)
 {
-	if (!peer->tcp && !ovpn_upkeep_can_report_exit(peer))
+	if (!peer->tcp && !ovpn_peer_can_report_exit(peer))
 		return;
 
 	ovpn_tx_exit(peer);
-	ovpn_upkeep_remove(peer, OVPN_DEL_PEER_REASON_EXIT);
+	ovpn_peer_request_removal(peer, OVPN_DEL_PEER_REASON_EXIT);
 }
 
 static const struct ovpn_frontend ovpn_v2_frontend = {
 	.name		= OVPN_V2_NAME,
 	.link_ops	= &ovpn_link_ops,
 	.peer_removed	= ovpn_v2_peer_removed,
-	.key_worn	= ovpn_v2_key_worn,
+	.rekey_needed	= ovpn_v2_rekey_needed,
 };
 
 static int ovpn_v2_set_peer(struct ovpn_request *req)

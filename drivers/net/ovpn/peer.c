@@ -26,7 +26,7 @@ static void ovpn_peer_release(struct work_struct *work)
 	struct ovpn_peer *peer = container_of(to_rcu_work(work), struct ovpn_peer,
 					      release);
 
-	cancel_delayed_work_sync(&peer->upkeep);
+	cancel_delayed_work_sync(&peer->work);
 	/* Before the socket: it keeps the cached route's namespace alive. */
 	dst_cache_destroy(&peer->route);
 	if (peer->udp)
@@ -42,7 +42,7 @@ static void ovpn_peer_release(struct work_struct *work)
 void ovpn_peer_put(struct ovpn_peer *peer)
 {
 	if (refcount_dec_and_test(&peer->refs))
-		queue_rcu_work(ovpn_upkeep_wq, &peer->release);
+		queue_rcu_work(ovpn_mgmt_wq, &peer->release);
 }
 
 static unsigned int ovpn_peer_choose_cpu(u32 id)
@@ -78,10 +78,10 @@ static struct ovpn_peer *ovpn_peer_alloc(struct ovpn_dev *ovpn, u32 id,
 	peer->flow_hash = get_random_u32() ?: 1;
 	peer->last_rx = jiffies;
 	peer->last_tx = jiffies;
-	ovpn_lane_init(&peer->tx, peer, &ovpn->tx);
-	ovpn_lane_init(&peer->rx, peer, &ovpn->rx);
+	ovpn_peer_queue_init(&peer->tx, peer, &ovpn->tx);
+	ovpn_peer_queue_init(&peer->rx, peer, &ovpn->rx);
 	refcount_set(&peer->refs, 1);
-	INIT_DELAYED_WORK(&peer->upkeep, ovpn_upkeep_work);
+	INIT_DELAYED_WORK(&peer->work, ovpn_peer_work);
 	INIT_RCU_WORK(&peer->release, ovpn_peer_release);
 	return peer;
 }
@@ -125,7 +125,7 @@ static void ovpn_peer_set_options(struct ovpn_peer *peer,
 	WRITE_ONCE(options->data_v1, new->data_v1);
 	WRITE_ONCE(options->passtos, new->passtos);
 	WRITE_ONCE(options->no_float, new->no_float);
-	ovpn_upkeep_set_timers(peer, new->keepalive_interval, new->keepalive_timeout);
+	ovpn_peer_set_keepalive(peer, new->keepalive_interval, new->keepalive_timeout);
 }
 
 static int ovpn_peer_attach(struct ovpn_peer *peer, struct socket *sock,
@@ -191,14 +191,14 @@ int ovpn_peer_add(struct ovpn_dev *ovpn, const struct ovpn_frontend *frontend,
 		goto err_put;
 
 	/* Packets can find it from here on, but without a key begin no batch. */
-	err = ovpn_route_claim(peer, config->addresses, addresses);
+	err = ovpn_route_reserve(peer, config->addresses, addresses);
 	if (err)
 		goto err_release_id;
 
 	/* Last, because a TCP stream cannot be given back. */
 	err = ovpn_peer_attach(peer, sock, &config->path);
 	if (err)
-		goto err_unclaim;
+		goto err_abort_addresses;
 
 	ovpn_route_commit(peer, addresses);
 	ovpn_peer_set_options(peer, &config->options);
@@ -211,7 +211,7 @@ int ovpn_peer_add(struct ovpn_dev *ovpn, const struct ovpn_frontend *frontend,
 	ovpn_dev_update_carrier(ovpn);
 	return 0;
 
-err_unclaim:
+err_abort_addresses:
 	ovpn_route_abort(peer, addresses);
 err_release_id:
 	xa_release(&ovpn->peers, id);
@@ -246,7 +246,7 @@ int ovpn_peer_change(struct ovpn_peer *peer, const struct ovpn_peer_config *conf
 		return -EISCONN;
 
 	err = ovpn_peer_check_addresses(peer->ovpn, config) ?:
-	      ovpn_route_claim(peer, config->addresses, addresses);
+	      ovpn_route_reserve(peer, config->addresses, addresses);
 	if (err)
 		return err;
 
@@ -282,8 +282,8 @@ void ovpn_peer_remove(struct ovpn_peer *peer, enum ovpn_del_peer_reason reason)
 	ovpn_dev_update_carrier(ovpn);
 	ovpn_route_commit(peer, no_addresses);
 
-	ovpn_lane_close(&peer->tx);
-	ovpn_lane_close(&peer->rx);
+	ovpn_peer_queue_close(&peer->tx);
+	ovpn_peer_queue_close(&peer->rx);
 	ovpn_key_install(peer, OVPN_KEY_SLOT_PRIMARY, NULL);
 	ovpn_key_install(peer, OVPN_KEY_SLOT_SECONDARY, NULL);
 	if (peer->udp)

@@ -10,7 +10,7 @@
 #include "ratelimit.h"
 #include "stats.h"
 
-struct ovpn_listener;
+struct ovpn_ctrl_sock;
 
 enum ovpn_family {
 	OVPN_IPV4,
@@ -22,24 +22,24 @@ enum ovpn_family {
  * struct ovpn_frontend - the netlink family that made a peer
  * @name: of the family
  * @link_ops: the one link kind that it may use, or NULL for any
- * @uses_listener: its peers' control packets go to the device's listener. Its
+ * @uses_ctrl_sock: its peers' control packets go to the device's listener. Its
  *	daemon then has no use for a TCP connection that has lost its peer.
  * @has_netnsid: its requests may name the device's namespace
  * @peer_removed: this and the next two are called under the device's lock
  * @peer_floated: may be NULL
- * @key_worn: see above
+ * @rekey_needed: see above
  * @control_packet: sends a control packet to user space; must not sleep
  */
 struct ovpn_frontend {
 	const char *name;
 	const struct rtnl_link_ops *link_ops;
-	bool uses_listener;
+	bool uses_ctrl_sock;
 	bool has_netnsid;
 	void (*peer_removed)(struct ovpn_peer *peer,
 			     enum ovpn_del_peer_reason reason);
 	void (*peer_floated)(struct ovpn_peer *peer);
-	void (*key_worn)(struct ovpn_peer *peer, u8 key_id);
-	int (*control_packet)(const struct ovpn_listener *listener,
+	void (*rekey_needed)(struct ovpn_peer *peer, u8 key_id);
+	int (*control_packet)(const struct ovpn_ctrl_sock *ctrl_sock,
 			      struct ovpn_peer *peer, const struct sk_buff *skb,
 			      unsigned int offset, const struct ovpn_path *path);
 };
@@ -87,17 +87,17 @@ struct ovpn_peer_config {
  * @tx: the order of what it sends
  * @last_tx: jiffies
  * @route: used only while finishing @tx
- * @route_for: the circumstances that @route was looked up in
+ * @route_key: the circumstances that @route was looked up in
  * @rx: the order of what it receives
  * @last_rx: jiffies
- * @heard: a record has authenticated
- * @controls: its packets to the listener; under the lock of @rx
- * @moves: its changes of address; used only while finishing @rx
+ * @rx_confirmed: a record has authenticated
+ * @ctrl_ratelimit: its packets to the listener; under the lock of @rx
+ * @float_ratelimit: its changes of address; used only while finishing @rx
  * @stats: counters
  * @refs: one while it is on the device, one for each batch, and passing ones
  * @timeout_set: jiffies; under the device's lock
- * @requests: what the data path wants of @upkeep
- * @upkeep: holds no reference; cancelled before the peer is freed
+ * @requests: what the data path wants of @work
+ * @work: holds no reference; cancelled before the peer is freed
  * @tracker: for @ovpn
  * @release: frees it after a grace period
  */
@@ -117,22 +117,22 @@ struct ovpn_peer {
 	const struct ovpn_frontend *frontend;
 	u64 cookie;
 
-	struct ovpn_lane tx ____cacheline_aligned_in_smp;
+	struct ovpn_peer_queue tx ____cacheline_aligned_in_smp;
 	unsigned long last_tx;
 	struct dst_cache route;
-	struct ovpn_route_key route_for;
+	struct ovpn_route_key route_key;
 
-	struct ovpn_lane rx ____cacheline_aligned_in_smp;
+	struct ovpn_peer_queue rx ____cacheline_aligned_in_smp;
 	unsigned long last_rx;
-	bool heard;
-	struct ovpn_allowance controls;
-	struct ovpn_allowance moves;
+	bool rx_confirmed;
+	struct ovpn_ratelimit ctrl_ratelimit;
+	struct ovpn_ratelimit float_ratelimit;
 
 	struct ovpn_peer_stats stats ____cacheline_aligned_in_smp;
 	refcount_t refs;
 	unsigned long timeout_set;
 	unsigned long requests;
-	struct delayed_work upkeep;
+	struct delayed_work work;
 	netdevice_tracker tracker;
 	struct rcu_work release;
 };
@@ -161,13 +161,13 @@ static inline bool ovpn_peer_is_removed(const struct ovpn_peer *peer)
 
 /* peer_work.c: keepalive, and what the data path defers */
 
-void ovpn_upkeep_work(struct work_struct *work);
-void ovpn_upkeep_set_timers(struct ovpn_peer *peer, u32 interval, u32 timeout);
-bool ovpn_upkeep_can_report_exit(const struct ovpn_peer *peer);
+void ovpn_peer_work(struct work_struct *work);
+void ovpn_peer_set_keepalive(struct ovpn_peer *peer, u32 interval, u32 timeout);
+bool ovpn_peer_can_report_exit(const struct ovpn_peer *peer);
 
 /* From any context that has the peer under RCU or by reference. */
-void ovpn_upkeep_kick(struct ovpn_peer *peer);
-void ovpn_upkeep_report_float(struct ovpn_peer *peer);
-void ovpn_upkeep_remove(struct ovpn_peer *peer, enum ovpn_del_peer_reason reason);
+void ovpn_peer_schedule_work(struct ovpn_peer *peer);
+void ovpn_peer_request_float_ntf(struct ovpn_peer *peer);
+void ovpn_peer_request_removal(struct ovpn_peer *peer, enum ovpn_del_peer_reason reason);
 
 #endif /* _NET_OVPN_PEER_H */

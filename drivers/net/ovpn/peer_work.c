@@ -10,29 +10,29 @@
 /* The bits of ->requests. Below this one, each asks for removal for a reason. */
 #define OVPN_REQUEST_FLOAT 16
 
-void ovpn_upkeep_kick(struct ovpn_peer *peer)
+void ovpn_peer_schedule_work(struct ovpn_peer *peer)
 {
-	mod_delayed_work(ovpn_upkeep_wq, &peer->upkeep, 0);
+	mod_delayed_work(ovpn_mgmt_wq, &peer->work, 0);
 }
 
-static void ovpn_upkeep_request(struct ovpn_peer *peer, int bit)
+static void ovpn_peer_request(struct ovpn_peer *peer, int bit)
 {
 	if (!test_and_set_bit(bit, &peer->requests))
-		ovpn_upkeep_kick(peer);
+		ovpn_peer_schedule_work(peer);
 }
 
-void ovpn_upkeep_report_float(struct ovpn_peer *peer)
+void ovpn_peer_request_float_ntf(struct ovpn_peer *peer)
 {
-	ovpn_upkeep_request(peer, OVPN_REQUEST_FLOAT);
+	ovpn_peer_request(peer, OVPN_REQUEST_FLOAT);
 }
 
-void ovpn_upkeep_remove(struct ovpn_peer *peer, enum ovpn_del_peer_reason reason)
+void ovpn_peer_request_removal(struct ovpn_peer *peer, enum ovpn_del_peer_reason reason)
 {
-	ovpn_upkeep_request(peer, reason);
+	ovpn_peer_request(peer, reason);
 }
 
 /* Under the device's lock. A timeout that changes starts anew. */
-void ovpn_upkeep_set_timers(struct ovpn_peer *peer, u32 interval, u32 timeout)
+void ovpn_peer_set_keepalive(struct ovpn_peer *peer, u32 interval, u32 timeout)
 {
 	struct ovpn_peer_options *options = &peer->options;
 
@@ -47,7 +47,7 @@ void ovpn_upkeep_set_timers(struct ovpn_peer *peer, u32 interval, u32 timeout)
 		peer->timeout_set = jiffies;
 	options->keepalive_interval = interval;
 	options->keepalive_timeout = timeout;
-	ovpn_upkeep_kick(peer);
+	ovpn_peer_schedule_work(peer);
 }
 
 /* How much is left of @seconds from @since. */
@@ -59,7 +59,7 @@ static unsigned long ovpn_time_left(unsigned long since, u32 seconds)
 }
 
 /* These give the time until they next need to run, if they ever do. */
-static unsigned long ovpn_upkeep_timeout(struct ovpn_peer *peer)
+static unsigned long ovpn_keepalive_time_left(struct ovpn_peer *peer)
 {
 	u32 timeout = peer->options.keepalive_timeout;
 
@@ -69,7 +69,7 @@ static unsigned long ovpn_upkeep_timeout(struct ovpn_peer *peer)
 		   ovpn_time_left(peer->timeout_set, timeout));
 }
 
-static unsigned long ovpn_upkeep_ping(struct ovpn_peer *peer)
+static unsigned long ovpn_keepalive_send(struct ovpn_peer *peer)
 {
 	u32 interval = peer->options.keepalive_interval;
 	unsigned long left;
@@ -86,7 +86,7 @@ static unsigned long ovpn_upkeep_ping(struct ovpn_peer *peer)
 	return interval * HZ;
 }
 
-static unsigned long ovpn_upkeep_keys(struct ovpn_peer *peer)
+static unsigned long ovpn_peer_update_keys(struct ovpn_peer *peer)
 {
 	unsigned long delay = ULONG_MAX;
 	struct ovpn_key *key;
@@ -94,7 +94,7 @@ static unsigned long ovpn_upkeep_keys(struct ovpn_peer *peer)
 
 	for (slot = 0; slot < ARRAY_SIZE(peer->keys); slot++) {
 		key = ovpn_key_in_slot(peer, slot);
-		if (key && ovpn_key_upkeep(peer, key))
+		if (key && ovpn_key_update(peer, key))
 			delay = HZ / 10;
 	}
 	return delay;
@@ -103,18 +103,18 @@ static unsigned long ovpn_upkeep_keys(struct ovpn_peer *peer)
 /* Stock daemons hear of an exit as an expiry, and one that has a single peer
  * aborts on that unless it has set a timeout.
  */
-bool ovpn_upkeep_can_report_exit(const struct ovpn_peer *peer)
+bool ovpn_peer_can_report_exit(const struct ovpn_peer *peer)
 {
-	return peer->frontend->uses_listener || peer->ovpn->mode == OVPN_MODE_MP ||
+	return peer->frontend->uses_ctrl_sock || peer->ovpn->mode == OVPN_MODE_MP ||
 	       peer->options.keepalive_timeout;
 }
 
 /* Returns whether the peer is gone. */
-static bool ovpn_upkeep_removal(struct ovpn_peer *peer)
+static bool ovpn_peer_remove_if_requested(struct ovpn_peer *peer)
 {
 	unsigned long reasons = READ_ONCE(peer->requests) & (BIT(OVPN_REQUEST_FLOAT) - 1);
 
-	if (reasons & BIT(OVPN_DEL_PEER_REASON_EXIT) && !ovpn_upkeep_can_report_exit(peer)) {
+	if (reasons & BIT(OVPN_DEL_PEER_REASON_EXIT) && !ovpn_peer_can_report_exit(peer)) {
 		clear_bit(OVPN_DEL_PEER_REASON_EXIT, &peer->requests);
 		reasons &= ~BIT(OVPN_DEL_PEER_REASON_EXIT);
 		/* The end of its stream is news that any daemon acts on. */
@@ -130,7 +130,7 @@ static bool ovpn_upkeep_removal(struct ovpn_peer *peer)
 	return reasons;
 }
 
-static void ovpn_upkeep(struct ovpn_peer *peer)
+static void ovpn_peer_work_locked(struct ovpn_peer *peer)
 {
 	unsigned long delay;
 
@@ -138,29 +138,29 @@ static void ovpn_upkeep(struct ovpn_peer *peer)
 	    peer->frontend->peer_floated)
 		peer->frontend->peer_floated(peer);
 
-	if (ovpn_upkeep_removal(peer))
+	if (ovpn_peer_remove_if_requested(peer))
 		return;
 
-	delay = ovpn_upkeep_timeout(peer);
+	delay = ovpn_keepalive_time_left(peer);
 	if (!delay) {
 		ovpn_peer_remove(peer, OVPN_DEL_PEER_REASON_EXPIRED);
 		return;
 	}
 
-	delay = min(delay, ovpn_upkeep_keys(peer));
-	delay = min(delay, ovpn_upkeep_ping(peer));
+	delay = min(delay, ovpn_peer_update_keys(peer));
+	delay = min(delay, ovpn_keepalive_send(peer));
 	/* Leaves a kick that has come meanwhile in place. */
 	if (delay != ULONG_MAX)
-		queue_delayed_work(ovpn_upkeep_wq, &peer->upkeep, delay);
+		queue_delayed_work(ovpn_mgmt_wq, &peer->work, delay);
 }
 
-void ovpn_upkeep_work(struct work_struct *work)
+void ovpn_peer_work(struct work_struct *work)
 {
 	struct ovpn_peer *peer = container_of(to_delayed_work(work),
-					      struct ovpn_peer, upkeep);
+					      struct ovpn_peer, work);
 
 	mutex_lock(&peer->ovpn->lock);
 	if (!ovpn_peer_is_removed(peer))
-		ovpn_upkeep(peer);
+		ovpn_peer_work_locked(peer);
 	mutex_unlock(&peer->ovpn->lock);
 }

@@ -10,8 +10,8 @@
 #include "queue.h"
 
 #define OVPN_RING_SLOTS		1024
-#define OVPN_LANE_SLOTS		(OVPN_RING_SLOTS / 4)
-#define OVPN_QUEUE_LIMIT	SZ_32M
+#define OVPN_PEER_QUEUE_SLOTS		(OVPN_RING_SLOTS / 4)
+#define OVPN_CRYPT_QUEUE_LIMIT	SZ_32M
 /* All CPUs share the queue's charge, so it is not raised for every record. */
 #define OVPN_CHARGE_STEP	SZ_16K
 /* Room for the records of a full GSO packet, so that it is delivered as one. */
@@ -21,7 +21,7 @@
 
 struct ovpn_worker {
 	struct work_struct work;
-	struct ovpn_queue *queue;
+	struct ovpn_crypt_queue *crypt_queue;
 };
 
 static struct kmem_cache *ovpn_batch_cache __read_mostly;
@@ -40,76 +40,76 @@ void ovpn_batch_cache_exit(void)
 /* May drop the last reference to the peer, which RCU keeps for the caller. */
 static void ovpn_batch_free(struct ovpn_batch *batch)
 {
-	struct ovpn_lane *lane = batch->lane;
+	struct ovpn_peer_queue *queue = batch->queue;
 
 	if (batch->charged)
-		atomic_sub(batch->charged, &lane->queue->charged);
+		atomic_sub(batch->charged, &queue->crypt_queue->charged);
 	ovpn_cipher_put(batch->cipher);
 	kmem_cache_free(ovpn_batch_cache, batch);
-	ovpn_peer_put(lane->peer);
+	ovpn_peer_put(queue->peer);
 }
 
 /* Finishes the oldest batches while they are done. Drops the lane's lock. */
-static void ovpn_lane_finish(struct ovpn_lane *lane)
-	__releases(&lane->lock)
+static void ovpn_peer_queue_finish(struct ovpn_peer_queue *queue)
+	__releases(&queue->lock)
 {
 	int budget = OVPN_FINISH_BUDGET;
 	struct ovpn_batch *batch;
 
-	lane->finishing = true;
+	queue->finishing = true;
 	for (;;) {
-		batch = list_first_entry_or_null(&lane->batches,
+		batch = list_first_entry_or_null(&queue->batches,
 						 struct ovpn_batch, list);
 		if (!batch || !batch->done) {
-			lane->finishing = false;
+			queue->finishing = false;
 			break;
 		}
 		if (!budget--) {
 			/* The waiting batch holds the peer until then. */
-			queue_work(ovpn_data_wq, &lane->finish_work);
+			queue_work(ovpn_data_wq, &queue->finish_work);
 			break;
 		}
 
 		list_del(&batch->list);
-		lane->count--;
-		lane->bytes -= batch->bytes;
-		spin_unlock(&lane->lock);
+		queue->count--;
+		queue->bytes -= batch->bytes;
+		spin_unlock(&queue->lock);
 
-		lane->queue->ops->finish(batch);
+		queue->crypt_queue->ops->finish(batch);
 		ovpn_batch_free(batch);
 
-		spin_lock(&lane->lock);
+		spin_lock(&queue->lock);
 	}
-	spin_unlock(&lane->lock);
+	spin_unlock(&queue->lock);
 }
 
-static void ovpn_lane_finish_work(struct work_struct *work)
+static void ovpn_peer_queue_finish_work(struct work_struct *work)
 {
-	struct ovpn_lane *lane = container_of(work, struct ovpn_lane, finish_work);
+	struct ovpn_peer_queue *queue = container_of(work, struct ovpn_peer_queue, finish_work);
 
 	local_bh_disable();
 	rcu_read_lock();
-	spin_lock(&lane->lock);
-	ovpn_lane_finish(lane);
+	spin_lock(&queue->lock);
+	ovpn_peer_queue_finish(queue);
 	rcu_read_unlock();
 	local_bh_enable();
 }
 
 static void ovpn_batch_done(struct ovpn_batch *batch)
 {
-	struct ovpn_lane *lane = batch->lane;
+	struct ovpn_peer_queue *queue = batch->queue;
 
-	spin_lock(&lane->lock);
+	spin_lock(&queue->lock);
 	batch->done = true;
-	if (lane->finishing)
-		spin_unlock(&lane->lock);
+	if (queue->finishing)
+		 spin_unlock(&queue->lock);
 	else
-		ovpn_lane_finish(lane);
+		ovpn_peer_queue_finish(queue);
 }
 
 static void ovpn_batch_crypt(struct ovpn_batch *batch)
 {
-	if (!batch->lane->queue->ops->crypt(batch))
+	if (!batch->queue->crypt_queue->ops->crypt(batch))
 		return;
 
 	ovpn_aead_put(batch->aead);
@@ -120,14 +120,14 @@ static void ovpn_batch_resume(void *context, int err)
 {
 	struct ovpn_batch *batch = context;
 
-	ovpn_count_event(batch->lane->peer->ovpn, OVPN_EVENT_ASYNC_CRYPTO, 1);
-	batch->lane->queue->ops->crypted(batch, err);
+	ovpn_count_event(batch->queue->peer->ovpn, OVPN_EVENT_ASYNC_CRYPTO, 1);
+	batch->queue->crypt_queue->ops->crypt_done(batch, err);
 	ovpn_batch_crypt(batch);
 }
 
 static void ovpn_batch_run(struct ovpn_batch *batch)
 {
-	struct ovpn_lane *lane = batch->lane;
+	struct ovpn_peer_queue *queue = batch->queue;
 
 	batch->aead = ovpn_aead_get(batch->cipher, ovpn_batch_resume, batch);
 	if (likely(batch->aead)) {
@@ -135,33 +135,34 @@ static void ovpn_batch_run(struct ovpn_batch *batch)
 		return;
 	}
 
-	ovpn_count_drop(lane->peer, lane->queue->ops->no_memory, batch->records);
+	ovpn_count_drop(queue->peer, queue->crypt_queue->ops->no_memory, batch->records);
 	__skb_queue_purge(&batch->in);
 	ovpn_batch_done(batch);
 }
 
 static void ovpn_worker_take(struct ovpn_batch *batch)
 {
-	const struct ovpn_queue_ops *ops = batch->lane->queue->ops;
-	struct ovpn_lane *lane = batch->lane;
+	const struct ovpn_crypt_ops *ops = batch->queue->crypt_queue->ops;
+	struct ovpn_peer_queue *queue = batch->queue;
 
 	/* Also waits for the CPU that is still setting the batch up. */
-	spin_lock(&lane->lock);
-	if (lane->open == batch)
-		lane->open = NULL;
-	spin_unlock(&lane->lock);
+	spin_lock(&queue->lock);
+	if (queue->joinable == batch)
+		 queue->joinable = NULL;
+	spin_unlock(&queue->lock);
 
-	ovpn_count_event(lane->peer->ovpn, ops->ring_batches, 1);
-	ovpn_count_event(lane->peer->ovpn, ops->ring_packets, batch->records);
+	ovpn_count_event(queue->peer->ovpn, ops->ring_batches, 1);
+	ovpn_count_event(queue->peer->ovpn, ops->ring_packets, batch->records);
 	ovpn_batch_run(batch);
 }
 
 static void ovpn_worker_work(struct work_struct *work)
 {
-	struct ovpn_queue *queue = container_of(work, struct ovpn_worker, work)->queue;
+	struct ovpn_worker *worker = container_of(work, struct ovpn_worker, work);
+	struct ovpn_crypt_queue *crypt_queue = worker->crypt_queue;
 	struct ovpn_batch *batch;
 
-	while ((batch = ptr_ring_consume_bh(&queue->ring))) {
+	while ((batch = ptr_ring_consume_bh(&crypt_queue->ring))) {
 		local_bh_disable();
 		rcu_read_lock();
 		ovpn_worker_take(batch);
@@ -172,29 +173,29 @@ static void ovpn_worker_work(struct work_struct *work)
 }
 
 /* Takes the other CPUs in turn. A race only makes the turns uneven. */
-static int ovpn_queue_next_helper(struct ovpn_queue *queue)
+static int ovpn_crypt_queue_next_cpu(struct ovpn_crypt_queue *crypt_queue)
 {
-	int cpu = cpumask_next(READ_ONCE(queue->last_helper), cpu_online_mask);
+	int cpu = cpumask_next(READ_ONCE(crypt_queue->last_cpu), cpu_online_mask);
 
 	if (cpu >= nr_cpu_ids)
 		cpu = cpumask_first(cpu_online_mask);
-	WRITE_ONCE(queue->last_helper, cpu);
+	WRITE_ONCE(crypt_queue->last_cpu, cpu);
 	return cpu;
 }
 
-static void ovpn_queue_wake(struct ovpn_queue *queue, int cpu)
+static void ovpn_crypt_queue_wake(struct ovpn_crypt_queue *crypt_queue, int cpu)
 {
-	queue_work_on(cpu, ovpn_data_wq, &per_cpu_ptr(queue->workers, cpu)->work);
+	queue_work_on(cpu, ovpn_data_wq, &per_cpu_ptr(crypt_queue->workers, cpu)->work);
 }
 
 static bool ovpn_batch_charge(struct ovpn_batch *batch, unsigned int bytes)
 {
-	atomic_t *charged = &batch->lane->queue->charged;
+	atomic_t *charged = &batch->queue->crypt_queue->charged;
 	unsigned int more;
 
 	if (batch->bytes + bytes <= batch->charged)
 		return true;
-	if (atomic_read(charged) >= OVPN_QUEUE_LIMIT)
+	if (atomic_read(charged) >= OVPN_CRYPT_QUEUE_LIMIT)
 		return false;
 
 	more = round_up(batch->bytes + bytes - batch->charged, OVPN_CHARGE_STEP);
@@ -203,25 +204,25 @@ static bool ovpn_batch_charge(struct ovpn_batch *batch, unsigned int bytes)
 	return true;
 }
 
-static bool ovpn_lane_may_run_inline(const struct ovpn_lane *lane,
-				     const struct sk_buff *skb,
-				     unsigned int records)
+static bool ovpn_may_run_inline(const struct ovpn_peer_queue *queue,
+				const struct sk_buff *skb,
+				unsigned int records)
 {
 	return records == 1 && skb->len < OVPN_INLINE_LEN &&
-	       !lane->count && !lane->finishing && may_use_simd();
+	       !queue->count && !queue->finishing && may_use_simd();
 }
 
-static struct ovpn_batch *ovpn_lane_begin_batch(struct ovpn_lane *lane,
-						const struct sk_buff *skb,
-						unsigned int records,
-						struct ovpn_cipher *cipher,
-						enum ovpn_next_step *step)
+static struct ovpn_batch *ovpn_batch_new(struct ovpn_peer_queue *queue,
+					 const struct sk_buff *skb,
+					 unsigned int records,
+					 struct ovpn_cipher *cipher,
+					 enum ovpn_next_step *step)
 {
-	struct ptr_ring *ring = &lane->queue->ring;
+	struct ptr_ring *ring = &queue->crypt_queue->ring;
 	struct ovpn_batch *batch;
 
-	if (lane->count >= OVPN_LANE_SLOTS)
-		return ERR_PTR(-ENOBUFS);
+	if (queue->count >= OVPN_PEER_QUEUE_SLOTS)
+		 return ERR_PTR(-ENOBUFS);
 
 	batch = kmem_cache_zalloc(ovpn_batch_cache, GFP_ATOMIC | __GFP_NOWARN);
 	if (unlikely(!batch))
@@ -231,57 +232,57 @@ static struct ovpn_batch *ovpn_lane_begin_batch(struct ovpn_lane *lane,
 		kmem_cache_free(ovpn_batch_cache, batch);
 		return ERR_PTR(-ENOKEY);
 	}
-	ovpn_peer_hold(lane->peer);
-	batch->lane = lane;
+	ovpn_peer_hold(queue->peer);
+	batch->queue = queue;
 	batch->cipher = cipher;
 	__skb_queue_head_init(&batch->in);
 	__skb_queue_head_init(&batch->out);
 
-	if (ovpn_lane_may_run_inline(lane, skb, records)) {
+	if (ovpn_may_run_inline(queue, skb, records)) {
 		*step = OVPN_STEP_RUN_INLINE;
 	} else {
 		/* Another CPU is worth waking only when there is a backlog. */
-		*step = __ptr_ring_empty(ring) ? OVPN_STEP_WAKE_WORKER :
-						 OVPN_STEP_WAKE_HELPER;
+		*step = __ptr_ring_empty(ring) ? OVPN_STEP_WAKE_THIS_CPU :
+						 OVPN_STEP_WAKE_NEXT_CPU;
 		if (!ovpn_batch_charge(batch, skb->truesize) ||
 		    ptr_ring_produce(ring, batch)) {
 			*step = OVPN_STEP_NONE;
 			ovpn_batch_free(batch);
 			return ERR_PTR(-ENOBUFS);
 		}
-		lane->open = batch;
+		queue->joinable = batch;
 	}
 
-	list_add_tail(&batch->list, &lane->batches);
-	lane->count++;
+	list_add_tail(&batch->list, &queue->batches);
+	queue->count++;
 	return batch;
 }
 
 /**
- * ovpn_lane_add - give an skb its place in a peer's order
- * @lane: locked
+ * ovpn_peer_queue_add - give an skb its place in a peer's order
+ * @queue: locked
  * @skb: taken over on success
  * @records: how many it stands for
  * @cipher: to use on it
- * @may_join: it agrees with @lane->open in all that its direction cares about
- * @step: for ovpn_lane_proceed(). OVPN_STEP_NONE unless the batch is new,
+ * @may_join: it agrees with @queue->joinable in all that its direction cares about
+ * @step: for ovpn_peer_queue_proceed(). OVPN_STEP_NONE unless the batch is new,
  *	in which case the caller sets up its own part before it unlocks.
  *
  * Return: the batch, or -ENOBUFS, -ENOMEM, -ENOKEY, or -ESHUTDOWN if the lane
  * is closed.
  */
-struct ovpn_batch *ovpn_lane_add(struct ovpn_lane *lane, struct sk_buff *skb,
-				 unsigned int records, struct ovpn_cipher *cipher,
-				 bool may_join, enum ovpn_next_step *step)
+struct ovpn_batch *ovpn_peer_queue_add(struct ovpn_peer_queue *queue, struct sk_buff *skb,
+				       unsigned int records, struct ovpn_cipher *cipher,
+				       bool may_join, enum ovpn_next_step *step)
 {
-	struct ovpn_batch *batch = lane->open;
+	struct ovpn_batch *batch = queue->joinable;
 
-	lockdep_assert_held(&lane->lock);
+	lockdep_assert_held(&queue->lock);
 
 	*step = OVPN_STEP_NONE;
-	if (unlikely(lane->closed))
+	if (unlikely(queue->closed))
 		return ERR_PTR(-ESHUTDOWN);
-	if (unlikely(lane->bytes >= lane->queue->ops->lane_limit))
+	if (unlikely(queue->bytes >= queue->crypt_queue->ops->peer_limit))
 		return ERR_PTR(-ENOBUFS);
 
 	if (may_join && batch->cipher == cipher &&
@@ -290,7 +291,7 @@ struct ovpn_batch *ovpn_lane_add(struct ovpn_lane *lane, struct sk_buff *skb,
 		if (unlikely(!ovpn_batch_charge(batch, skb->truesize)))
 			return ERR_PTR(-ENOBUFS);
 	} else {
-		batch = ovpn_lane_begin_batch(lane, skb, records, cipher, step);
+		batch = ovpn_batch_new(queue, skb, records, cipher, step);
 		if (IS_ERR(batch))
 			return batch;
 	}
@@ -299,87 +300,87 @@ struct ovpn_batch *ovpn_lane_add(struct ovpn_lane *lane, struct sk_buff *skb,
 	batch->records += records;
 	batch->len += skb->len;
 	batch->bytes += skb->truesize;
-	lane->bytes += skb->truesize;
+	queue->bytes += skb->truesize;
 	return batch;
 }
 
-void ovpn_lane_proceed(struct ovpn_lane *lane, struct ovpn_batch *batch,
-		       enum ovpn_next_step step)
+void ovpn_peer_queue_proceed(struct ovpn_peer_queue *queue, struct ovpn_batch *batch,
+			     enum ovpn_next_step step)
 {
-	struct ovpn_queue *queue = lane->queue;
+	struct ovpn_crypt_queue *crypt_queue = queue->crypt_queue;
 
 	switch (step) {
 	case OVPN_STEP_NONE:
 		break;
 	case OVPN_STEP_RUN_INLINE:
-		ovpn_count_event(lane->peer->ovpn, queue->ops->inline_packets, 1);
+		ovpn_count_event(queue->peer->ovpn, crypt_queue->ops->inline_packets, 1);
 		ovpn_batch_run(batch);
 		break;
-	case OVPN_STEP_WAKE_WORKER:
-		ovpn_queue_wake(queue, smp_processor_id());
+	case OVPN_STEP_WAKE_THIS_CPU:
+		ovpn_crypt_queue_wake(crypt_queue, smp_processor_id());
 		break;
-	case OVPN_STEP_WAKE_HELPER:
-		ovpn_queue_wake(queue, ovpn_queue_next_helper(queue));
+	case OVPN_STEP_WAKE_NEXT_CPU:
+		ovpn_crypt_queue_wake(crypt_queue, ovpn_crypt_queue_next_cpu(crypt_queue));
 		break;
 	}
 }
 
-void ovpn_lane_init(struct ovpn_lane *lane, struct ovpn_peer *peer,
-		    struct ovpn_queue *queue)
+void ovpn_peer_queue_init(struct ovpn_peer_queue *queue, struct ovpn_peer *peer,
+			  struct ovpn_crypt_queue *crypt_queue)
 {
-	spin_lock_init(&lane->lock);
-	INIT_LIST_HEAD(&lane->batches);
-	INIT_WORK(&lane->finish_work, ovpn_lane_finish_work);
-	lane->peer = peer;
-	lane->queue = queue;
+	spin_lock_init(&queue->lock);
+	INIT_LIST_HEAD(&queue->batches);
+	INIT_WORK(&queue->finish_work, ovpn_peer_queue_finish_work);
+	queue->peer = peer;
+	queue->crypt_queue = crypt_queue;
 }
 
-void ovpn_lane_close(struct ovpn_lane *lane)
+void ovpn_peer_queue_close(struct ovpn_peer_queue *queue)
 {
-	spin_lock_bh(&lane->lock);
-	WRITE_ONCE(lane->closed, true);
-	spin_unlock_bh(&lane->lock);
+	spin_lock_bh(&queue->lock);
+	WRITE_ONCE(queue->closed, true);
+	spin_unlock_bh(&queue->lock);
 }
 
-bool ovpn_lane_is_idle(struct ovpn_lane *lane)
+bool ovpn_peer_queue_is_idle(struct ovpn_peer_queue *queue)
 {
 	bool idle;
 
-	spin_lock_bh(&lane->lock);
-	idle = !lane->count && !lane->finishing;
-	spin_unlock_bh(&lane->lock);
+	spin_lock_bh(&queue->lock);
+	idle = !queue->count && !queue->finishing;
+	spin_unlock_bh(&queue->lock);
 	return idle;
 }
 
-int ovpn_queue_init(struct ovpn_queue *queue, const struct ovpn_queue_ops *ops)
+int ovpn_crypt_queue_init(struct ovpn_crypt_queue *crypt_queue, const struct ovpn_crypt_ops *ops)
 {
 	int cpu, err;
 
-	queue->ops = ops;
-	queue->workers = alloc_percpu_gfp(struct ovpn_worker, GFP_KERNEL_ACCOUNT);
-	if (!queue->workers)
+	crypt_queue->ops = ops;
+	crypt_queue->workers = alloc_percpu_gfp(struct ovpn_worker, GFP_KERNEL_ACCOUNT);
+	if (!crypt_queue->workers)
 		return -ENOMEM;
 
 	for_each_possible_cpu(cpu) {
-		struct ovpn_worker *worker = per_cpu_ptr(queue->workers, cpu);
+		struct ovpn_worker *worker = per_cpu_ptr(crypt_queue->workers, cpu);
 
 		INIT_WORK(&worker->work, ovpn_worker_work);
-		worker->queue = queue;
+		worker->crypt_queue = crypt_queue;
 	}
 
-	err = ptr_ring_init(&queue->ring, OVPN_RING_SLOTS, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	err = ptr_ring_init(&crypt_queue->ring, OVPN_RING_SLOTS, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (err)
-		free_percpu(queue->workers);
+		free_percpu(crypt_queue->workers);
 	return err;
 }
 
 /* No peer is left, so the ring is empty; a worker may be about to see that. */
-void ovpn_queue_destroy(struct ovpn_queue *queue)
+void ovpn_crypt_queue_destroy(struct ovpn_crypt_queue *crypt_queue)
 {
 	int cpu;
 
 	for_each_possible_cpu(cpu)
-		cancel_work_sync(&per_cpu_ptr(queue->workers, cpu)->work);
-	ptr_ring_cleanup(&queue->ring, NULL);
-	free_percpu(queue->workers);
+		cancel_work_sync(&per_cpu_ptr(crypt_queue->workers, cpu)->work);
+	ptr_ring_cleanup(&crypt_queue->ring, NULL);
+	free_percpu(crypt_queue->workers);
 }

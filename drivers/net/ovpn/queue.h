@@ -20,22 +20,22 @@
 struct ovpn_batch;
 
 /**
- * struct ovpn_queue_ops - one direction
+ * struct ovpn_crypt_ops - one direction
  * @crypt: seals or opens, on any CPU, from ->in to ->out. Returns false if a
  *	cipher call is still in progress.
- * @crypted: takes the result of that call, before @crypt is called again
+ * @crypt_done: takes the result of that call, before @crypt is called again
  * @finish: consumes ->out. A peer's batches come here one at a time, in order.
- * @lane_limit: the memory that one peer may have in flight
+ * @peer_limit: the memory that one peer may have in flight
  * @no_memory: how to count a batch that gets no cipher request
  * @ring_batches: this and the next two count which way records went
  * @ring_packets: see above
  * @inline_packets: see above
  */
-struct ovpn_queue_ops {
+struct ovpn_crypt_ops {
 	bool (*crypt)(struct ovpn_batch *batch);
-	void (*crypted)(struct ovpn_batch *batch, int err);
+	void (*crypt_done)(struct ovpn_batch *batch, int err);
 	void (*finish)(struct ovpn_batch *batch);
-	unsigned int lane_limit;
+	unsigned int peer_limit;
 	enum ovpn_drop no_memory;
 	enum ovpn_event ring_batches;
 	enum ovpn_event ring_packets;
@@ -43,44 +43,44 @@ struct ovpn_queue_ops {
 };
 
 /* One direction of a device: batches of all peers wait in @ring for a worker. */
-struct ovpn_queue {
+struct ovpn_crypt_queue {
 	struct ptr_ring ring;
-	const struct ovpn_queue_ops *ops;
+	const struct ovpn_crypt_ops *ops;
 	struct ovpn_worker __percpu *workers;
 	atomic_t charged;
-	int last_helper;
+	int last_cpu;
 };
 
 /**
- * struct ovpn_lane - one direction of a peer
- * @lock: covers the fields below, and a batch for as long as it is @open
+ * struct ovpn_peer_queue - one direction of a peer
+ * @lock: covers the fields below, and a batch for as long as it is @joinable
  * @batches: those in flight, oldest first
- * @open: the newest, if no worker has taken it yet: records may still join it
+ * @joinable: the newest, if no worker has taken it yet: records may still join it
  * @bytes: the memory that @batches hold
  * @count: how many they are
  * @finishing: some CPU is passing batches to ->finish()
  * @closed: the peer has left its device, and may have no reference left
  * @peer: the owner
- * @queue: of the peer's device
+ * @crypt_queue: of the peer's device
  * @finish_work: goes on when a CPU has done its share of @finishing
  */
-struct ovpn_lane {
+struct ovpn_peer_queue {
 	spinlock_t lock; /* see above */
 	struct list_head batches;
-	struct ovpn_batch *open;
+	struct ovpn_batch *joinable;
 	unsigned int bytes;
 	unsigned int count;
 	bool finishing;
 	bool closed;
 	struct ovpn_peer *peer;
-	struct ovpn_queue *queue;
+	struct ovpn_crypt_queue *crypt_queue;
 	struct work_struct finish_work;
 };
 
 /**
  * struct ovpn_batch - consecutive records of one peer, under one cipher
  * @list: in the lane
- * @lane: whose peer it holds
+ * @queue: whose peer it holds
  * @cipher: held
  * @aead: while ->crypt() is at work
  * @in: skbs still to seal or open
@@ -102,7 +102,7 @@ struct ovpn_lane {
  */
 struct ovpn_batch {
 	struct list_head list;
-	struct ovpn_lane *lane;
+	struct ovpn_peer_queue *queue;
 	struct ovpn_cipher *cipher;
 	struct ovpn_aead *aead;
 	struct sk_buff_head in;
@@ -130,25 +130,25 @@ struct ovpn_batch {
 /* Process context. */
 int ovpn_batch_cache_init(void);
 void ovpn_batch_cache_exit(void);
-int ovpn_queue_init(struct ovpn_queue *queue, const struct ovpn_queue_ops *ops);
-void ovpn_queue_destroy(struct ovpn_queue *queue);
-void ovpn_lane_init(struct ovpn_lane *lane, struct ovpn_peer *peer,
-		    struct ovpn_queue *queue);
-void ovpn_lane_close(struct ovpn_lane *lane);
-bool ovpn_lane_is_idle(struct ovpn_lane *lane);
+int ovpn_crypt_queue_init(struct ovpn_crypt_queue *crypt_queue, const struct ovpn_crypt_ops *ops);
+void ovpn_crypt_queue_destroy(struct ovpn_crypt_queue *crypt_queue);
+void ovpn_peer_queue_init(struct ovpn_peer_queue *queue, struct ovpn_peer *peer,
+			  struct ovpn_crypt_queue *crypt_queue);
+void ovpn_peer_queue_close(struct ovpn_peer_queue *queue);
+bool ovpn_peer_queue_is_idle(struct ovpn_peer_queue *queue);
 
-/* What a caller of ovpn_lane_add() must do once it has dropped the lock. */
+/* What a caller of ovpn_peer_queue_add() must do once it has dropped the lock. */
 enum ovpn_next_step {
 	OVPN_STEP_NONE,
 	OVPN_STEP_RUN_INLINE,
-	OVPN_STEP_WAKE_WORKER,
-	OVPN_STEP_WAKE_HELPER,
+	OVPN_STEP_WAKE_THIS_CPU,
+	OVPN_STEP_WAKE_NEXT_CPU,
 };
 
-struct ovpn_batch *ovpn_lane_add(struct ovpn_lane *lane, struct sk_buff *skb,
-				 unsigned int records, struct ovpn_cipher *cipher,
-				 bool may_join, enum ovpn_next_step *step);
-void ovpn_lane_proceed(struct ovpn_lane *lane, struct ovpn_batch *batch,
-		       enum ovpn_next_step step);
+struct ovpn_batch *ovpn_peer_queue_add(struct ovpn_peer_queue *queue, struct sk_buff *skb,
+				       unsigned int records, struct ovpn_cipher *cipher,
+				       bool may_join, enum ovpn_next_step *step);
+void ovpn_peer_queue_proceed(struct ovpn_peer_queue *queue, struct ovpn_batch *batch,
+			     enum ovpn_next_step step);
 
 #endif /* _NET_OVPN_QUEUE_H */

@@ -7,22 +7,22 @@
 #include <linux/timekeeping.h>
 
 /* All zeroes is full. Its users serialize themselves. */
-struct ovpn_allowance {
+struct ovpn_ratelimit {
 	u64 full_at;
 };
 
 /* Allows @burst at once, and then @rate a second. */
-static inline bool ovpn_allowance_take(struct ovpn_allowance *allowance,
-				       unsigned int burst, unsigned int rate)
+static inline bool ovpn_ratelimit_allow(struct ovpn_ratelimit *limit,
+					unsigned int burst, unsigned int rate)
 {
 	const u64 cost = NSEC_PER_SEC / rate;
 	u64 now = ktime_get_coarse_ns();
-	u64 full_at = max(allowance->full_at, now) + cost;
+	u64 full_at = max(limit->full_at, now) + cost;
 
 	if (full_at - now > burst * cost)
 		return false;
 
-	allowance->full_at = full_at;
+	limit->full_at = full_at;
 	return true;
 }
 

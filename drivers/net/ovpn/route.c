@@ -70,13 +70,13 @@ static void ovpn_address_delete(struct ovpn_dev *ovpn, struct ovpn_address *addr
 	kfree_rcu(address, rcu);
 }
 
-int ovpn_route_claim(struct ovpn_peer *peer, const struct in6_addr *wanted,
-		     struct ovpn_address **claimed)
+int ovpn_route_reserve(struct ovpn_peer *peer, const struct in6_addr *wanted,
+		       struct ovpn_address **reserved)
 {
 	struct ovpn_address *address;
 	int i;
 
-	memset(claimed, 0, OVPN_FAMILIES * sizeof(*claimed));
+	memset(reserved, 0, OVPN_FAMILIES * sizeof(*reserved));
 	for (i = 0; i < OVPN_FAMILIES; i++) {
 		if (ipv6_addr_any(&wanted[i]))
 			continue;
@@ -85,34 +85,34 @@ int ovpn_route_claim(struct ovpn_peer *peer, const struct in6_addr *wanted,
 		if (!address || !ipv6_addr_equal(&address->addr, &wanted[i]))
 			address = ovpn_address_new(peer, &wanted[i]);
 		if (IS_ERR(address)) {
-			ovpn_route_abort(peer, claimed);
+			ovpn_route_abort(peer, reserved);
 			return PTR_ERR(address);
 		}
-		claimed[i] = address;
+		reserved[i] = address;
 	}
 	return 0;
 }
 
-void ovpn_route_commit(struct ovpn_peer *peer, struct ovpn_address **claimed)
+void ovpn_route_commit(struct ovpn_peer *peer, struct ovpn_address **reserved)
 {
 	struct ovpn_address *old;
 	int i;
 
 	for (i = 0; i < OVPN_FAMILIES; i++) {
-		old = rcu_replace_pointer(peer->addresses[i], claimed[i],
+		old = rcu_replace_pointer(peer->addresses[i], reserved[i],
 					  lockdep_is_held(&peer->ovpn->lock));
-		if (old != claimed[i])
+		if (old != reserved[i])
 			ovpn_address_delete(peer->ovpn, old);
 	}
 }
 
-void ovpn_route_abort(struct ovpn_peer *peer, struct ovpn_address **claimed)
+void ovpn_route_abort(struct ovpn_peer *peer, struct ovpn_address **reserved)
 {
 	int i;
 
 	for (i = 0; i < OVPN_FAMILIES; i++) {
-		if (claimed[i] != rcu_access_pointer(peer->addresses[i]))
-			ovpn_address_delete(peer->ovpn, claimed[i]);
+		if (reserved[i] != rcu_access_pointer(peer->addresses[i]))
+			ovpn_address_delete(peer->ovpn, reserved[i]);
 	}
 }
 
@@ -285,7 +285,7 @@ static void ovpn_fib6_search_tables(struct ovpn_fib_query *query, struct net *ne
 }
 #endif
 
-static struct ovpn_peer *ovpn_fib_ask(struct ovpn_fib_query *query)
+static struct ovpn_peer *ovpn_fib_lookup(struct ovpn_fib_query *query)
 {
 	if (ovpn_addr_is_ipv4(query->dst))
 		ovpn_fib4_lookup(query, NULL);
@@ -306,7 +306,7 @@ static struct ovpn_peer *ovpn_fib_output(struct ovpn_dev *ovpn,
 		.oif = ovpn->dev->ifindex,
 	};
 
-	return ovpn_fib_ask(&query);
+	return ovpn_fib_lookup(&query);
 }
 
 /* The peer for a received packet, if its best route leads to one. */
@@ -320,11 +320,11 @@ static struct ovpn_peer *ovpn_fib_forward(struct ovpn_dev *ovpn,
 		.iif = ovpn->dev->ifindex,
 	};
 
-	return ovpn_fib_ask(&query);
+	return ovpn_fib_lookup(&query);
 }
 
 /* Whether an answer that left through the device would go to @peer. */
-static bool ovpn_fib_leads_back(struct ovpn_peer *peer, const struct ovpn_flow *flow)
+static bool ovpn_fib_check_reverse_path(struct ovpn_peer *peer, const struct ovpn_flow *flow)
 {
 	struct net_device *dev = peer->ovpn->dev;
 	struct ovpn_fib_query query = {
@@ -336,7 +336,7 @@ static bool ovpn_fib_leads_back(struct ovpn_peer *peer, const struct ovpn_flow *
 		.wanted = peer,
 	};
 
-	ovpn_fib_ask(&query);
+	ovpn_fib_lookup(&query);
 	if (query.routed)
 		return query.peer == peer;
 
@@ -397,5 +397,5 @@ bool ovpn_route_source_is_valid(struct ovpn_peer *peer,
 
 	/* No route, however wide, covers another peer's own address. */
 	return !ovpn_route_owner(peer->ovpn, &flow->src) &&
-	       ovpn_fib_leads_back(peer, flow);
+	       ovpn_fib_check_reverse_path(peer, flow);
 }

@@ -20,10 +20,10 @@ void ovpn_route_destroy(struct ovpn_dev *ovpn);
 /* Under the device's lock. Each array has an entry for each family. A claim,
  * which may fail, ends with a commit or an abort, which cannot.
  */
-int ovpn_route_claim(struct ovpn_peer *peer, const struct in6_addr *wanted,
-		     struct ovpn_address **claimed);
-void ovpn_route_commit(struct ovpn_peer *peer, struct ovpn_address **claimed);
-void ovpn_route_abort(struct ovpn_peer *peer, struct ovpn_address **claimed);
+int ovpn_route_reserve(struct ovpn_peer *peer, const struct in6_addr *wanted,
+		       struct ovpn_address **reserved);
+void ovpn_route_commit(struct ovpn_peer *peer, struct ovpn_address **reserved);
+void ovpn_route_abort(struct ovpn_peer *peer, struct ovpn_address **reserved);
 
 /* Under RCU, for an MP device. */
 struct ovpn_peer *ovpn_route_owner(struct ovpn_dev *ovpn,

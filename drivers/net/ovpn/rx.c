@@ -39,7 +39,7 @@ static struct ovpn_cipher *ovpn_rx_cipher(struct ovpn_peer *peer,
 
 	id = header + layout->header_len - layout->id_len;
 	if (!key->epochs) {
-		ovpn_record(skb)->id = get_unaligned_be32(id);
+		ovpn_rx_cb(skb)->id = get_unaligned_be32(id);
 		return rcu_dereference(key->rx);
 	}
 
@@ -48,7 +48,7 @@ static struct ovpn_cipher *ovpn_rx_cipher(struct ovpn_peer *peer,
 		*why = OVPN_DROP_RX_TRUNCATED;
 		return NULL;
 	}
-	ovpn_record(skb)->id = get_unaligned_be64(id) & OVPN_MAX_EPOCH_ID;
+	ovpn_rx_cb(skb)->id = get_unaligned_be64(id) & OVPN_MAX_EPOCH_ID;
 	return ovpn_epoch_rx_cipher(key, get_unaligned_be16(id));
 }
 
@@ -64,7 +64,7 @@ static struct ovpn_cipher *ovpn_rx_cipher(struct ovpn_peer *peer,
 bool ovpn_rx_queue(struct ovpn_peer *peer, struct sk_buff *skb, const u8 *header,
 		   const struct ovpn_path *path)
 {
-	struct ovpn_lane *lane = &peer->rx;
+	struct ovpn_peer_queue *queue = &peer->rx;
 	struct ovpn_cipher *cipher;
 	struct ovpn_layout layout;
 	enum ovpn_next_step step;
@@ -76,18 +76,18 @@ bool ovpn_rx_queue(struct ovpn_peer *peer, struct sk_buff *skb, const u8 *header
 	if (unlikely(!cipher))
 		goto drop;
 
-	spin_lock(&lane->lock);
-	batch = lane->open;
+	spin_lock(&queue->lock);
+	batch = queue->joinable;
 	may_join = batch && batch->layout.header_len == layout.header_len &&
 		   (!path || ovpn_path_equal(path, &batch->rx.path));
-	batch = ovpn_lane_add(lane, skb, 1, cipher, may_join, &step);
+	batch = ovpn_peer_queue_add(queue, skb, 1, cipher, may_join, &step);
 	if (step != OVPN_STEP_NONE) {
 		batch->layout = layout;
 		if (path)
 			batch->rx.path = *path;
 	}
-	spin_unlock(&lane->lock);
-	ovpn_lane_proceed(lane, batch, step);
+	spin_unlock(&queue->lock);
+	ovpn_peer_queue_proceed(queue, batch, step);
 
 	switch (PTR_ERR_OR_ZERO(batch)) {
 	case 0:
@@ -109,11 +109,11 @@ drop:
 	return true;
 }
 
-const struct ovpn_queue_ops ovpn_rx_ops = {
-	.crypt		= ovpn_open_batch,
-	.crypted	= ovpn_open_record_done,
+const struct ovpn_crypt_ops ovpn_rx_ops = {
+	.crypt		= ovpn_decrypt_batch,
+	.crypt_done	= ovpn_decrypt_record_done,
 	.finish		= ovpn_deliver_batch,
-	.lane_limit	= SZ_4M,
+	.peer_limit	= SZ_4M,
 	.no_memory	= OVPN_DROP_RX_NO_MEMORY,
 	.ring_batches	= OVPN_EVENT_RX_RING_BATCHES,
 	.ring_packets	= OVPN_EVENT_RX_RING_PACKETS,

@@ -9,7 +9,7 @@
 
 /* rx.c and rx_deliver.c: before and after decryption */
 
-extern const struct ovpn_queue_ops ovpn_rx_ops;
+extern const struct ovpn_crypt_ops ovpn_rx_ops;
 
 /* Bottom halves off, under RCU. */
 bool ovpn_rx_queue(struct ovpn_peer *peer, struct sk_buff *skb, const u8 *header,
@@ -19,51 +19,51 @@ void ovpn_deliver_batch(struct ovpn_batch *batch);
 /* rx_decrypt.c: decryption */
 
 /* The control block of a record that waits to be opened. */
-struct ovpn_record {
+struct ovpn_rx_cb {
 	u64 id;
 	u8 outer_dsfield;
 };
 
-static inline struct ovpn_record *ovpn_record(struct sk_buff *skb)
+static inline struct ovpn_rx_cb *ovpn_rx_cb(struct sk_buff *skb)
 {
-	BUILD_BUG_ON(sizeof(struct ovpn_record) > sizeof(skb->cb));
-	return (struct ovpn_record *)skb->cb;
+	BUILD_BUG_ON(sizeof(struct ovpn_rx_cb) > sizeof(skb->cb));
+	return (struct ovpn_rx_cb *)skb->cb;
 }
 
 /**
- * struct ovpn_run - the control block of an skb of authenticated plaintext
+ * struct ovpn_rx_plain_cb - the control block of an skb of authenticated plaintext
  * @id: of its first record; the others have the next ids
  * @count: its records. If there are several, they are merged TCP segments.
  * @packet_len: of each packet but the last
  * @header_len: of each, or 0 if they cannot be merged
  * @framing_len: what has been taken off each
  * @outer_dsfield: of each
- * @fault: why its framing has the record dropped, or 0
+ * @drop_reason: why its framing has the record dropped, or 0
  */
-struct ovpn_run {
+struct ovpn_rx_plain_cb {
 	u64 id;
 	u16 count;
 	u16 packet_len;
 	u8 header_len;
 	u8 framing_len;
 	u8 outer_dsfield;
-	enum ovpn_drop fault;
+	enum ovpn_drop drop_reason;
 };
 
-static inline struct ovpn_run *ovpn_run(struct sk_buff *skb)
+static inline struct ovpn_rx_plain_cb *ovpn_rx_plain_cb(struct sk_buff *skb)
 {
-	BUILD_BUG_ON(sizeof(struct ovpn_run) > sizeof(skb->cb));
-	return (struct ovpn_run *)skb->cb;
+	BUILD_BUG_ON(sizeof(struct ovpn_rx_plain_cb) > sizeof(skb->cb));
+	return (struct ovpn_rx_plain_cb *)skb->cb;
 }
 
 /* The length of its packets, as they were sent. */
-static inline unsigned int ovpn_run_bytes(struct sk_buff *skb)
+static inline unsigned int ovpn_rx_plain_bytes(struct sk_buff *skb)
 {
-	return skb->len + (ovpn_run(skb)->count - 1) * ovpn_run(skb)->header_len;
+	return skb->len + (ovpn_rx_plain_cb(skb)->count - 1) * ovpn_rx_plain_cb(skb)->header_len;
 }
 
-bool ovpn_open_batch(struct ovpn_batch *batch);
-void ovpn_open_record_done(struct ovpn_batch *batch, int err);
+bool ovpn_decrypt_batch(struct ovpn_batch *batch);
+void ovpn_decrypt_record_done(struct ovpn_batch *batch, int err);
 
 /* rx_merge.c: merging TCP segments */
 

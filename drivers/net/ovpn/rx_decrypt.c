@@ -21,34 +21,34 @@
 /* Up to here a packet goes into the head of its skb. */
 #define OVPN_COPYBREAK 256
 
-static_assert(OVPN_AEAD_COVERED_LEN <= OVPN_COPYBREAK);
-static_assert(OVPN_AEAD_COVERED_LEN >=
+static_assert(OVPN_AEAD_SAVED_LEN <= OVPN_COPYBREAK);
+static_assert(OVPN_AEAD_SAVED_LEN >=
 	      OVPN_AEAD_HEADROOM + OVPN_MAX_FRAMING_LEN + OVPN_MERGE_MAX_HEADER_LEN);
 
 /* Where the text of the record that is being opened goes. */
-static u8 *ovpn_open_text(const struct ovpn_batch *batch)
+static u8 *ovpn_decrypt_text(const struct ovpn_batch *batch)
 {
 	u8 *cursor = ovpn_aead_cursor(batch->aead);
 
 	return batch->rx.overlap ? cursor - batch->rx.overlap : cursor + OVPN_AEAD_HEADROOM;
 }
 
-static int ovpn_open_record(struct ovpn_batch *batch, struct sk_buff *skb)
+static int ovpn_decrypt_record(struct ovpn_batch *batch, struct sk_buff *skb)
 {
 	unsigned int text_len = skb->len - ovpn_layout_overhead(batch->layout);
 	struct ovpn_aead *aead = batch->aead;
 	struct page_frag *frag = &aead->records;
 
 	if (batch->rx.overlap && frag->offset + text_len + OVPN_AEAD_TAILROOM <= frag->size) {
-		memcpy(aead->covered, ovpn_aead_cursor(aead) - sizeof(aead->covered),
-		       sizeof(aead->covered));
+		memcpy(aead->saved, ovpn_aead_cursor(aead) - sizeof(aead->saved),
+		       sizeof(aead->saved));
 	} else {
 		batch->rx.overlap = 0;
 		if (!ovpn_buffer_reserve(frag, OVPN_AEAD_HEADROOM + text_len + OVPN_AEAD_TAILROOM))
 			return -ENOMEM;
 	}
-	return ovpn_aead_open(aead, batch->layout, ovpn_record(skb)->id, skb,
-			      ovpn_open_text(batch));
+	return ovpn_aead_decrypt(aead, batch->layout, ovpn_rx_cb(skb)->id, skb,
+				 ovpn_decrypt_text(batch));
 }
 
 /* Narrows a plaintext to its packet. Returns 0, or why it must be dropped. */
@@ -83,8 +83,8 @@ static enum ovpn_drop ovpn_unframe(enum ovpn_framing framing, u8 **text, unsigne
 }
 
 /* Gives @skb the bytes from @start to @end, and moves the cursor past them. */
-static void ovpn_open_append(struct ovpn_aead *aead, struct sk_buff *skb,
-			     const u8 *start, const u8 *end)
+static void ovpn_decrypt_append(struct ovpn_aead *aead, struct sk_buff *skb,
+				const u8 *start, const u8 *end)
 {
 	struct page_frag *frag = &aead->records;
 	unsigned int used = end - ovpn_aead_cursor(aead);
@@ -94,81 +94,82 @@ static void ovpn_open_append(struct ovpn_aead *aead, struct sk_buff *skb,
 	skb->truesize += used;
 }
 
-static bool ovpn_run_takes(const struct ovpn_batch *batch, struct sk_buff *skb,
-			   const struct ovpn_run *next, const u8 *packet)
+static bool ovpn_decrypt_can_merge(const struct ovpn_batch *batch, struct sk_buff *skb,
+				   const struct ovpn_rx_plain_cb *next, const u8 *packet)
 {
-	const struct net_device *dev = batch->lane->peer->ovpn->dev;
-	const struct ovpn_run *run = ovpn_run(skb);
+	const struct net_device *dev = batch->queue->peer->ovpn->dev;
+	const struct ovpn_rx_plain_cb *cb = ovpn_rx_plain_cb(skb);
 
-	return next->header_len == run->header_len && next->id == run->id + run->count &&
-	       next->framing_len == run->framing_len &&
-	       next->outer_dsfield == run->outer_dsfield &&
-	       next->packet_len <= run->packet_len &&
-	       ovpn_run_bytes(skb) == run->count * run->packet_len &&
+	return next->header_len == cb->header_len && next->id == cb->id + cb->count &&
+	       next->framing_len == cb->framing_len &&
+	       next->outer_dsfield == cb->outer_dsfield &&
+	       next->packet_len <= cb->packet_len &&
+	       ovpn_rx_plain_bytes(skb) == cb->count * cb->packet_len &&
 	       skb_shinfo(skb)->nr_frags < MAX_SKB_FRAGS &&
 	       skb->len + next->packet_len < ovpn_merge_limit(dev, packet) &&
-	       ovpn_merge_follows(skb, run->header_len, run->count, packet);
+	       ovpn_merge_follows(skb, cb->header_len, cb->count, packet);
 }
 
-static bool ovpn_open_begin_run(struct ovpn_batch *batch, const struct ovpn_run *run,
-				const u8 *packet)
+static bool ovpn_decrypt_new_skb(struct ovpn_batch *batch, const struct ovpn_rx_plain_cb *cb,
+				 const u8 *packet)
 {
-	const u8 *cursor = ovpn_aead_cursor(batch->aead), *end = packet + run->packet_len;
-	const u8 *rest = packet + (run->header_len ?: OVPN_COPYBREAK);
+	const u8 *cursor = ovpn_aead_cursor(batch->aead), *end = packet + cb->packet_len;
+	const u8 *rest = packet + (cb->header_len ?: OVPN_COPYBREAK);
 	struct sk_buff *skb;
 
 	/* What lies before the cursor is about to be put back. */
-	rest = run->packet_len <= OVPN_COPYBREAK ? end : max(rest, cursor);
+	rest = cb->packet_len <= OVPN_COPYBREAK ? end : max(rest, cursor);
 	skb = ovpn_buffer_alloc_skb(rest - packet);
 	if (unlikely(!skb))
 		return false;
 
 	memcpy(skb->data, packet, rest - packet);
 	if (rest < end)
-		ovpn_open_append(batch->aead, skb, rest, end);
-	*ovpn_run(skb) = *run;
+		ovpn_decrypt_append(batch->aead, skb, rest, end);
+	*ovpn_rx_plain_cb(skb) = *cb;
 	__skb_queue_tail(&batch->out, skb);
 	return true;
 }
 
-static bool ovpn_open_commit(struct ovpn_batch *batch, struct sk_buff *record)
+static bool ovpn_decrypt_commit(struct ovpn_batch *batch, struct sk_buff *record)
 {
 	unsigned int text_len = record->len - ovpn_layout_overhead(batch->layout);
 	struct sk_buff *last = skb_peek_tail(&batch->out);
 	const u8 *cursor = ovpn_aead_cursor(batch->aead);
-	u8 *text = ovpn_open_text(batch);
-	struct ovpn_run run = {
-		.id = ovpn_record(record)->id,
+	u8 *text = ovpn_decrypt_text(batch);
+	struct ovpn_rx_plain_cb cb = {
+		.id = ovpn_rx_cb(record)->id,
 		.count = 1,
-		.outer_dsfield = ovpn_record(record)->outer_dsfield,
+		.outer_dsfield = ovpn_rx_cb(record)->outer_dsfield,
 	};
 	unsigned int len = text_len;
 	u8 *payload, *packet = text;
 
-	run.fault = ovpn_unframe(READ_ONCE(batch->lane->peer->options.framing), &packet, &len);
-	run.packet_len = len;
-	run.framing_len = text_len - len;
-	run.header_len = run.fault ? 0 : ovpn_merge_header_len(packet, len);
-	payload = packet + run.header_len;
+	cb.drop_reason = ovpn_unframe(READ_ONCE(batch->queue->peer->options.framing),
+				      &packet, &len);
+	cb.packet_len = len;
+	cb.framing_len = text_len - len;
+	cb.header_len = cb.drop_reason ? 0 : ovpn_merge_header_len(packet, len);
+	payload = packet + cb.header_len;
 
-	if (run.header_len && last && payload >= cursor &&
-	    ovpn_run_takes(batch, last, &run, packet)) {
+	if (cb.header_len && last && payload >= cursor &&
+	    ovpn_decrypt_can_merge(batch, last, &cb, packet)) {
 		ovpn_merge_flags(last, packet);
-		ovpn_open_append(batch->aead, last, payload, packet + len);
-		ovpn_run(last)->count++;
-	} else if (unlikely(!ovpn_open_begin_run(batch, &run, packet))) {
+		ovpn_decrypt_append(batch->aead, last, payload, packet + len);
+		ovpn_rx_plain_cb(last)->count++;
+	} else if (unlikely(!ovpn_decrypt_new_skb(batch, &cb, packet))) {
 		return false;
 	}
 
 	/* A shorter one may have been copied, or be less than will be saved. */
-	batch->rx.overlap = run.header_len && len > OVPN_COPYBREAK ? payload - text : 0;
+	batch->rx.overlap = cb.header_len && len > OVPN_COPYBREAK ? payload - text : 0;
 	return true;
 }
 
-static void ovpn_open_count_failure(struct ovpn_batch *batch, int err)
+static void ovpn_decrypt_count_failure(struct ovpn_batch *batch, int err)
 {
 	struct ovpn_cipher *cipher = batch->cipher;
-	struct ovpn_peer *peer = batch->lane->peer;
+	struct ovpn_peer *peer = batch->queue->peer;
 
 	if (err == -ENOMEM) {
 		ovpn_count_drop(peer, OVPN_DROP_RX_NO_MEMORY, 1);
@@ -176,44 +177,44 @@ static void ovpn_open_count_failure(struct ovpn_batch *batch, int err)
 	}
 
 	ovpn_count_drop(peer, OVPN_DROP_RX_AUTH_FAILED, 1);
-	if (atomic64_inc_return(&cipher->failures) == OVPN_FAILURES_WORN) {
-		WRITE_ONCE(cipher->worn, true);
-		ovpn_upkeep_kick(peer);
+	if (atomic64_inc_return(&cipher->failures) == OVPN_FAILURES_REKEY) {
+		WRITE_ONCE(cipher->needs_rekey, true);
+		ovpn_peer_schedule_work(peer);
 	}
 }
 
 /* The text of a record that failed stays behind the cursor. */
-void ovpn_open_record_done(struct ovpn_batch *batch, int err)
+void ovpn_decrypt_record_done(struct ovpn_batch *batch, int err)
 {
 	struct sk_buff *record = __skb_dequeue(&batch->in);
 	struct ovpn_aead *aead = batch->aead;
-	u8 *covered = batch->rx.overlap ? ovpn_aead_cursor(aead) - sizeof(aead->covered) : NULL;
+	u8 *saved = batch->rx.overlap ? ovpn_aead_cursor(aead) - sizeof(aead->saved) : NULL;
 
-	if (likely(!err) && unlikely(!ovpn_open_commit(batch, record)))
+	if (likely(!err) && unlikely(!ovpn_decrypt_commit(batch, record)))
 		err = -ENOMEM;
 	if (unlikely(err))
-		ovpn_open_count_failure(batch, err);
+		ovpn_decrypt_count_failure(batch, err);
 
-	if (covered)
-		memcpy(covered, aead->covered, sizeof(aead->covered));
+	if (saved)
+		memcpy(saved, aead->saved, sizeof(aead->saved));
 	napi_consume_skb(record, 1);
 }
 
-bool ovpn_open_batch(struct ovpn_batch *batch)
+bool ovpn_decrypt_batch(struct ovpn_batch *batch)
 {
 	struct sk_buff *skb;
 	int err;
 
 	if (unlikely(atomic64_read(&batch->cipher->failures) > OVPN_FAILURES_MAX)) {
-		ovpn_count_drop(batch->lane->peer, OVPN_DROP_RX_NO_KEY, skb_queue_len(&batch->in));
+		ovpn_count_drop(batch->queue->peer, OVPN_DROP_RX_NO_KEY, skb_queue_len(&batch->in));
 		__skb_queue_purge(&batch->in);
 	}
 
 	while ((skb = skb_peek(&batch->in))) {
-		err = ovpn_open_record(batch, skb);
+		err = ovpn_decrypt_record(batch, skb);
 		if (unlikely(err == -EINPROGRESS))
 			return false;
-		ovpn_open_record_done(batch, err);
+		ovpn_decrypt_record_done(batch, err);
 	}
 	return true;
 }

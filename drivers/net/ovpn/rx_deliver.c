@@ -18,7 +18,7 @@
 /**
  * struct ovpn_delivery - one batch on its way in
  * @peer: the sender
- * @tally: what has been accepted
+ * @stats: what has been accepted
  * @usage: likewise, for the cipher
  * @packets: for the stack
  * @packet_count: how many they were when they were sent
@@ -29,7 +29,7 @@
  */
 struct ovpn_delivery {
 	struct ovpn_peer *peer;
-	struct ovpn_tally tally;
+	struct ovpn_batch_stats stats;
 	struct ovpn_usage usage;
 	struct sk_buff_head packets;
 	unsigned int packet_count;
@@ -47,7 +47,7 @@ static enum ovpn_drop ovpn_deliver_message(struct ovpn_peer *peer,
 		ovpn_count_event(peer->ovpn, OVPN_EVENT_RX_KEEPALIVES, 1);
 	else if (skb_headlen(skb) >= sizeof(OVPN_OCC_EXIT) - 1 &&
 		 !memcmp(skb->data, OVPN_OCC_EXIT, sizeof(OVPN_OCC_EXIT) - 1))
-		ovpn_upkeep_remove(peer, OVPN_DEL_PEER_REASON_EXIT);
+		ovpn_peer_request_removal(peer, OVPN_DEL_PEER_REASON_EXIT);
 	else
 		return OVPN_DROP_RX_MALFORMED;
 
@@ -116,8 +116,8 @@ static noinline enum ovpn_drop ovpn_bad_source_reason(const struct sk_buff *skb)
 static enum ovpn_drop ovpn_deliver_packet(struct ovpn_delivery *delivery,
 					  struct sk_buff *skb)
 {
-	u8 outer_dsfield = ovpn_run(skb)->outer_dsfield;
-	unsigned int count = ovpn_run(skb)->count;
+	u8 outer_dsfield = ovpn_rx_plain_cb(skb)->outer_dsfield;
+	unsigned int count = ovpn_rx_plain_cb(skb)->count;
 	struct ovpn_peer *peer = delivery->peer;
 	u16 mssfix = READ_ONCE(peer->options.mssfix);
 	struct ovpn_dev *ovpn = peer->ovpn;
@@ -135,12 +135,12 @@ static enum ovpn_drop ovpn_deliver_packet(struct ovpn_delivery *delivery,
 		ovpn_mss_clamp(skb->data, skb_headlen(skb), mssfix);
 
 	if (delivery->relay && delivery->relay != peer) {
-		delivery->tally.vpn_bytes += ovpn_run_bytes(skb);
-		delivery->tally.vpn_packets += count;
+		delivery->stats.vpn_bytes += ovpn_rx_plain_bytes(skb);
+		delivery->stats.vpn_packets += count;
 		ovpn_count_event(ovpn, OVPN_EVENT_CLIENT_TO_CLIENT, count);
 		ovpn_tx_queue(delivery->relay, skb);
 	} else {
-		delivery->packet_bytes += ovpn_run_bytes(skb);
+		delivery->packet_bytes += ovpn_rx_plain_bytes(skb);
 		delivery->packet_count += count;
 		__skb_queue_tail(&delivery->packets, skb);
 	}
@@ -161,13 +161,13 @@ static enum ovpn_drop ovpn_deliver_split(struct ovpn_batch *batch, struct sk_buf
 	while (seg.index--) {
 		single = ovpn_buffer_alloc_skb(ovpn_segment_len(&seg, seg.index));
 		if (!single) {
-			ovpn_count_drop(batch->lane->peer, OVPN_DROP_RX_NO_MEMORY, 1);
+			ovpn_count_drop(batch->queue->peer, OVPN_DROP_RX_NO_MEMORY, 1);
 			continue;
 		}
 		ovpn_segmenter_write(&seg, skb, single->data);
-		*ovpn_run(single) = *ovpn_run(skb);
-		ovpn_run(single)->id += seg.index;
-		ovpn_run(single)->count = 1;
+		*ovpn_rx_plain_cb(single) = *ovpn_rx_plain_cb(skb);
+		ovpn_rx_plain_cb(single)->id += seg.index;
+		ovpn_rx_plain_cb(single)->count = 1;
 		__skb_queue_head(&batch->out, single);
 	}
 	consume_skb(skb);
@@ -177,36 +177,36 @@ static enum ovpn_drop ovpn_deliver_split(struct ovpn_batch *batch, struct sk_buf
 static void ovpn_deliver_count(struct ovpn_delivery *delivery, struct ovpn_layout layout,
 			       struct sk_buff *skb)
 {
-	const struct ovpn_run *run = ovpn_run(skb);
-	unsigned int text_bytes = ovpn_run_bytes(skb) + run->count * run->framing_len;
-	unsigned int full = run->count - 1, full_len = run->packet_len + run->framing_len;
+	const struct ovpn_rx_plain_cb *cb = ovpn_rx_plain_cb(skb);
+	unsigned int text_bytes = ovpn_rx_plain_bytes(skb) + cb->count * cb->framing_len;
+	unsigned int full = cb->count - 1, full_len = cb->packet_len + cb->framing_len;
 
-	delivery->tally.link_bytes += text_bytes + run->count * ovpn_layout_overhead(layout);
-	delivery->tally.link_packets += run->count;
+	delivery->stats.link_bytes += text_bytes + cb->count * ovpn_layout_overhead(layout);
+	delivery->stats.link_packets += cb->count;
 	delivery->usage.blocks += full * ovpn_blocks(full_len) +
 				  ovpn_blocks(text_bytes - full * full_len);
 }
 
-static enum ovpn_drop ovpn_deliver_run(struct ovpn_delivery *delivery,
+static enum ovpn_drop ovpn_deliver_skb(struct ovpn_delivery *delivery,
 				       struct ovpn_batch *batch, struct sk_buff *skb)
 {
 	struct ovpn_replay *replay = &batch->cipher->replay;
-	const struct ovpn_run *run = ovpn_run(skb);
+	const struct ovpn_rx_plain_cb *cb = ovpn_rx_plain_cb(skb);
 
-	if (run->count > 1) {
-		ovpn_merge_complete(skb, run->count, run->packet_len - run->header_len);
+	if (cb->count > 1) {
+		ovpn_merge_complete(skb, cb->count, cb->packet_len - cb->header_len);
 		/* Some of it may have come before. */
-		if (unlikely(run->id <= replay->highest))
+		if (unlikely(cb->id <= replay->highest))
 			return ovpn_deliver_split(batch, skb);
-		ovpn_replay_accept_new(replay, run->id, run->count);
-		ovpn_count_event(delivery->peer->ovpn, OVPN_EVENT_RX_MERGED_PACKETS, run->count);
-	} else if (unlikely(!ovpn_replay_accept(replay, run->id))) {
+		ovpn_replay_accept_new(replay, cb->id, cb->count);
+		ovpn_count_event(delivery->peer->ovpn, OVPN_EVENT_RX_MERGED_PACKETS, cb->count);
+	} else if (unlikely(!ovpn_replay_accept(replay, cb->id))) {
 		return OVPN_DROP_RX_REPLAY;
 	}
 
 	ovpn_deliver_count(delivery, batch->layout, skb);
-	if (unlikely(run->fault))
-		return run->fault;
+	if (unlikely(cb->drop_reason))
+		return cb->drop_reason;
 
 	skb->protocol = ovpn_pull_ip_header(skb);
 	return skb->protocol ? ovpn_deliver_packet(delivery, skb) :
@@ -214,21 +214,21 @@ static enum ovpn_drop ovpn_deliver_run(struct ovpn_delivery *delivery,
 }
 
 /* What follows from having heard something fresh from the peer. */
-static void ovpn_deliver_note_peer(struct ovpn_delivery *delivery,
-				   struct ovpn_batch *batch)
+static void ovpn_deliver_update_peer(struct ovpn_delivery *delivery,
+				     struct ovpn_batch *batch)
 {
 	struct ovpn_cipher *cipher = batch->cipher;
 	struct ovpn_peer *peer = delivery->peer;
-	bool new_epoch = cipher->epoch && !cipher->heard;
+	bool new_epoch = cipher->epoch && !cipher->rx_confirmed;
 
 	WRITE_ONCE(peer->last_rx, jiffies);
-	WRITE_ONCE(peer->heard, true);
+	WRITE_ONCE(peer->rx_confirmed, true);
 	if (unlikely(new_epoch))
-		WRITE_ONCE(cipher->heard, true);
+		WRITE_ONCE(cipher->rx_confirmed, true);
 
 	delivery->usage.packets = cipher->replay.highest - cipher->used.packets;
 	if (unlikely(ovpn_cipher_use(cipher, &delivery->usage) || new_epoch))
-		ovpn_upkeep_kick(peer);
+		ovpn_peer_schedule_work(peer);
 
 	/* A straggler from the old address must not move the peer back. */
 	if (peer->udp && delivery->usage.packets)
@@ -240,8 +240,8 @@ static void ovpn_deliver_to_stack(struct ovpn_delivery *delivery)
 	unsigned int count = delivery->packet_count, bytes = delivery->packet_bytes;
 
 	if (likely(ovpn_napi_receive(delivery->peer, &delivery->packets, count, bytes))) {
-		delivery->tally.vpn_bytes += bytes;
-		delivery->tally.vpn_packets += count;
+		delivery->stats.vpn_bytes += bytes;
+		delivery->stats.vpn_packets += count;
 	} else {
 		ovpn_count_drop(delivery->peer, OVPN_DROP_RX_QUEUE_FULL, count);
 		__skb_queue_purge(&delivery->packets);
@@ -250,7 +250,7 @@ static void ovpn_deliver_to_stack(struct ovpn_delivery *delivery)
 
 void ovpn_deliver_batch(struct ovpn_batch *batch)
 {
-	struct ovpn_peer *peer = batch->lane->peer;
+	struct ovpn_peer *peer = batch->queue->peer;
 	struct ovpn_delivery delivery = { .peer = peer };
 	enum ovpn_drop why;
 	struct sk_buff *skb;
@@ -258,18 +258,18 @@ void ovpn_deliver_batch(struct ovpn_batch *batch)
 	__skb_queue_head_init(&delivery.packets);
 	while ((skb = __skb_dequeue(&batch->out))) {
 		why = ovpn_peer_is_removed(peer) ? OVPN_DROP_RX_NO_PEER :
-		      ovpn_deliver_run(&delivery, batch, skb);
+		      ovpn_deliver_skb(&delivery, batch, skb);
 		if (unlikely(why)) {
-			ovpn_count_drop(peer, why, ovpn_run(skb)->count);
+			ovpn_count_drop(peer, why, ovpn_rx_plain_cb(skb)->count);
 			kfree_skb(skb);
 		}
 	}
 
 	if (!skb_queue_empty(&delivery.packets))
 		ovpn_deliver_to_stack(&delivery);
-	if (delivery.tally.link_packets) {
-		ovpn_count_rx(peer, &delivery.tally);
-		ovpn_deliver_note_peer(&delivery, batch);
+	if (delivery.stats.link_packets) {
+		ovpn_count_rx(peer, &delivery.stats);
+		ovpn_deliver_update_peer(&delivery, batch);
 	}
 	if (peer->tcp)
 		ovpn_tcp_resume_reading(peer->tcp);

@@ -12,14 +12,14 @@
 /* What a packet counts for, however short it is. */
 #define OVPN_NAPI_MIN_COST	SZ_2K
 
-/* Producers add to @backlog, and the poll takes it all into @current_run.
+/* Producers add to @backlog, and the poll takes it all into @process_queue.
  * An skb may stand for many records, so @backlog is bounded by @bytes.
  */
 struct ovpn_napi {
 	struct napi_struct napi;
 	struct sk_buff_head backlog;
 	unsigned int bytes;
-	struct sk_buff_head current_run;
+	struct sk_buff_head process_queue;
 };
 
 static int ovpn_napi_poll(struct napi_struct *napi, int budget)
@@ -29,14 +29,14 @@ static int ovpn_napi_poll(struct napi_struct *napi, int budget)
 	int done;
 
 	for (done = 0; done < budget; done++) {
-		if (skb_queue_empty(&cell->current_run)) {
+		if (skb_queue_empty(&cell->process_queue)) {
 			spin_lock(&cell->backlog.lock);
-			skb_queue_splice_init(&cell->backlog, &cell->current_run);
+			skb_queue_splice_init(&cell->backlog, &cell->process_queue);
 			cell->bytes = 0;
 			spin_unlock(&cell->backlog.lock);
 		}
 
-		skb = __skb_dequeue(&cell->current_run);
+		skb = __skb_dequeue(&cell->process_queue);
 		if (!skb) {
 			napi_complete_done(napi, done);
 			break;
@@ -75,7 +75,7 @@ int ovpn_napi_init(struct ovpn_dev *ovpn)
 		struct ovpn_napi *cell = per_cpu_ptr(ovpn->napis, cpu);
 
 		skb_queue_head_init(&cell->backlog);
-		__skb_queue_head_init(&cell->current_run);
+		__skb_queue_head_init(&cell->process_queue);
 		set_bit(NAPI_STATE_NO_BUSY_POLL, &cell->napi.state);
 		netif_napi_add(ovpn->dev, &cell->napi, ovpn_napi_poll);
 	}
@@ -113,7 +113,7 @@ void ovpn_napi_disable(struct ovpn_dev *ovpn)
 		struct ovpn_napi *cell = per_cpu_ptr(ovpn->napis, cpu);
 
 		napi_disable(&cell->napi);
-		__skb_queue_purge(&cell->current_run);
+		__skb_queue_purge(&cell->process_queue);
 		skb_queue_purge(&cell->backlog);
 		spin_lock_bh(&cell->backlog.lock);
 		cell->bytes = 0;

@@ -75,20 +75,20 @@ static void ovpn_count_traffic(struct ovpn_peer *peer,
 	u64_stats_update_end(&stats->syncp);
 }
 
-void ovpn_count_rx(struct ovpn_peer *peer, const struct ovpn_tally *tally)
+void ovpn_count_rx(struct ovpn_peer *peer, const struct ovpn_batch_stats *stats)
 {
-	ovpn_count_traffic(peer, OVPN_TRAFFIC_VPN_RX_BYTES, tally->vpn_bytes);
-	ovpn_count_traffic(peer, OVPN_TRAFFIC_VPN_RX_PACKETS, tally->vpn_packets);
-	ovpn_count_traffic(peer, OVPN_TRAFFIC_LINK_RX_BYTES, tally->link_bytes);
-	ovpn_count_traffic(peer, OVPN_TRAFFIC_LINK_RX_PACKETS, tally->link_packets);
+	ovpn_count_traffic(peer, OVPN_TRAFFIC_VPN_RX_BYTES, stats->vpn_bytes);
+	ovpn_count_traffic(peer, OVPN_TRAFFIC_VPN_RX_PACKETS, stats->vpn_packets);
+	ovpn_count_traffic(peer, OVPN_TRAFFIC_LINK_RX_BYTES, stats->link_bytes);
+	ovpn_count_traffic(peer, OVPN_TRAFFIC_LINK_RX_PACKETS, stats->link_packets);
 }
 
-void ovpn_count_tx(struct ovpn_peer *peer, const struct ovpn_tally *tally)
+void ovpn_count_tx(struct ovpn_peer *peer, const struct ovpn_batch_stats *stats)
 {
-	ovpn_count_traffic(peer, OVPN_TRAFFIC_VPN_TX_BYTES, tally->vpn_bytes);
-	ovpn_count_traffic(peer, OVPN_TRAFFIC_VPN_TX_PACKETS, tally->vpn_packets);
-	ovpn_count_traffic(peer, OVPN_TRAFFIC_LINK_TX_BYTES, tally->link_bytes);
-	ovpn_count_traffic(peer, OVPN_TRAFFIC_LINK_TX_PACKETS, tally->link_packets);
+	ovpn_count_traffic(peer, OVPN_TRAFFIC_VPN_TX_BYTES, stats->vpn_bytes);
+	ovpn_count_traffic(peer, OVPN_TRAFFIC_VPN_TX_PACKETS, stats->vpn_packets);
+	ovpn_count_traffic(peer, OVPN_TRAFFIC_LINK_TX_BYTES, stats->link_bytes);
+	ovpn_count_traffic(peer, OVPN_TRAFFIC_LINK_TX_PACKETS, stats->link_packets);
 }
 
 void ovpn_count_event(struct ovpn_dev *ovpn, enum ovpn_event event, u32 n)

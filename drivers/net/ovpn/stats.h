@@ -33,15 +33,15 @@ struct ovpn_counters {
 };
 
 /* One direction's traffic, summed up over a batch. */
-struct ovpn_tally {
+struct ovpn_batch_stats {
 	u32 vpn_bytes;
 	u32 vpn_packets;
 	u32 link_bytes;
 	u32 link_packets;
 };
 
-void ovpn_count_rx(struct ovpn_peer *peer, const struct ovpn_tally *tally);
-void ovpn_count_tx(struct ovpn_peer *peer, const struct ovpn_tally *tally);
+void ovpn_count_rx(struct ovpn_peer *peer, const struct ovpn_batch_stats *stats);
+void ovpn_count_tx(struct ovpn_peer *peer, const struct ovpn_batch_stats *stats);
 void ovpn_count_event(struct ovpn_dev *ovpn, enum ovpn_event event, u32 n);
 
 /* These two may also be called with bottom halves on. */

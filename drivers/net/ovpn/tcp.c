@@ -29,7 +29,7 @@ static void ovpn_tcp_drop(struct ovpn_peer *peer, struct sk_buff *skb, enum ovpn
 static void ovpn_tcp_receive_control(struct ovpn_tcp *tcp, struct ovpn_peer *peer,
 				     struct sk_buff *skb)
 {
-	if (peer && ovpn_listener_receive(peer, skb, 0, NULL)) {
+	if (peer && ovpn_ctrl_sock_receive(peer, skb, 0, NULL)) {
 		consume_skb(skb);
 		return;
 	}
@@ -149,16 +149,16 @@ static struct sk_buff *ovpn_tcp_next_to_send(struct ovpn_tcp *tcp)
 
 static void ovpn_tcp_sent(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
 {
-	const struct ovpn_tally *tally = &ovpn_output(tcp->sending)->tally;
+	const struct ovpn_batch_stats *stats = &ovpn_tx_cb(tcp->sending)->stats;
 
-	if (!tally->link_packets) {
+	if (!stats->link_packets) {
 		/* A writer may be waiting for room among the control records. */
 		wake_up_interruptible_poll(sk_sleep(tcp->sk), EPOLLOUT | EPOLLWRNORM);
 	} else {
 		atomic_sub(SKB_TRUESIZE(tcp->sending->len), &tcp->data_bytes);
 		if (peer) {
 			local_bh_disable();
-			ovpn_count_tx(peer, tally);
+			ovpn_count_tx(peer, stats);
 			local_bh_enable();
 		}
 	}
@@ -237,12 +237,12 @@ static void ovpn_tcp_check_end(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
 		return;
 
 	/* Wait for room, or for what came before the end to be delivered. */
-	if (tcp->held || !ovpn_lane_is_idle(&peer->rx))
+	if (tcp->held || !ovpn_peer_queue_is_idle(&peer->rx))
 		queue_delayed_work(ovpn_data_wq, &tcp->retry, 1);
 	else if (tcp->failed || (hang_up && reset))
-		ovpn_upkeep_remove(peer, OVPN_DEL_PEER_REASON_TRANSPORT_ERROR);
+		ovpn_peer_request_removal(peer, OVPN_DEL_PEER_REASON_TRANSPORT_ERROR);
 	else if (hang_up)
-		ovpn_upkeep_remove(peer, OVPN_DEL_PEER_REASON_TRANSPORT_DISCONNECT);
+		ovpn_peer_request_removal(peer, OVPN_DEL_PEER_REASON_TRANSPORT_DISCONNECT);
 	else
 		ovpn_tcp_finish(tcp);
 }
@@ -314,18 +314,18 @@ static void ovpn_tcp_retry_work(struct work_struct *work)
 }
 
 /* Bottom halves off. */
-void ovpn_tcp_send(struct ovpn_peer *peer, struct sk_buff_head *outputs)
+void ovpn_tcp_send(struct ovpn_peer *peer, struct sk_buff_head *skbs)
 {
 	struct ovpn_tcp *tcp = peer->tcp;
 	unsigned int bytes = 0;
 	struct sk_buff *skb;
 
 	if (unlikely(READ_ONCE(tcp->finished))) {
-		ovpn_output_drop_all(peer, outputs, OVPN_DROP_TX_TRANSPORT);
+		ovpn_tx_drop_all(peer, skbs, OVPN_DROP_TX_TRANSPORT);
 		return;
 	}
 
-	skb_queue_walk(outputs, skb) {
+	skb_queue_walk(skbs, skb) {
 		/* It may wait long, and must not pin a large shared page. */
 		if (skb->len < PAGE_SIZE)
 			skb_linearize(skb);
@@ -334,7 +334,7 @@ void ovpn_tcp_send(struct ovpn_peer *peer, struct sk_buff_head *outputs)
 	atomic_add(bytes, &tcp->data_bytes);
 
 	spin_lock(&tcp->data_out.lock);
-	skb_queue_splice_tail_init(outputs, &tcp->data_out);
+	skb_queue_splice_tail_init(skbs, &tcp->data_out);
 	spin_unlock(&tcp->data_out.lock);
 	ovpn_tcp_kick(tcp);
 }
@@ -353,7 +353,7 @@ int ovpn_tcp_send_control(struct ovpn_tcp *tcp, struct sk_buff *skb)
 {
 	u16 len = skb->len;
 
-	if (!ovpn_tcp_takes_control(tcp)) {
+	if (!ovpn_tcp_has_control_room(tcp)) {
 		kfree_skb(skb);
 		return -ENOBUFS;
 	}

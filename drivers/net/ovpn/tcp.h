@@ -106,7 +106,7 @@ struct ovpn_tcp *ovpn_tcp_new(struct sock *sk);
 void ovpn_tcp_put(struct ovpn_tcp *tcp);
 struct ovpn_peer *ovpn_tcp_hold_peer(struct ovpn_tcp *tcp);
 void ovpn_tcp_run(struct ovpn_tcp *tcp);
-void ovpn_tcp_send(struct ovpn_peer *peer, struct sk_buff_head *outputs);
+void ovpn_tcp_send(struct ovpn_peer *peer, struct sk_buff_head *skbs);
 int ovpn_tcp_send_control(struct ovpn_tcp *tcp, struct sk_buff *skb);
 void ovpn_tcp_queue_control(struct ovpn_tcp *tcp, struct sk_buff *skb);
 
@@ -134,7 +134,7 @@ static inline bool ovpn_tcp_is_congested(const struct ovpn_tcp *tcp)
 	return atomic_read(&tcp->data_bytes) >= OVPN_TCP_DATA_BACKLOG;
 }
 
-static inline bool ovpn_tcp_takes_control(const struct ovpn_tcp *tcp)
+static inline bool ovpn_tcp_has_control_room(const struct ovpn_tcp *tcp)
 {
 	return skb_queue_len_lockless(&tcp->control_out) < OVPN_TCP_CONTROL_BACKLOG;
 }

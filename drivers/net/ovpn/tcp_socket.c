@@ -21,7 +21,7 @@ static bool ovpn_tcp_is_readable(const struct ovpn_tcp *tcp)
 
 static bool ovpn_tcp_is_writable(const struct ovpn_tcp *tcp)
 {
-	return ovpn_tcp_takes_control(tcp) || READ_ONCE(tcp->finished);
+	return ovpn_tcp_has_control_room(tcp) || READ_ONCE(tcp->finished);
 }
 
 /* tcp_poll() would speak of the data, and starve a writer under load. */
@@ -333,7 +333,7 @@ static int ovpn_tcp_try_attach(struct ovpn_peer *peer, struct socket *sock,
 		ovpn_tcp_read_path(path, sk);
 		refcount_inc(&tcp->refs);
 		peer->tcp = tcp;
-		tcp->hang_up = peer->frontend->uses_listener;
+		tcp->hang_up = peer->frontend->uses_ctrl_sock;
 		rcu_assign_pointer(tcp->peer, peer);
 		/* Bytes may be waiting already. */
 		ovpn_tcp_kick(tcp);

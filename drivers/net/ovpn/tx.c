@@ -39,14 +39,14 @@ static enum ovpn_drop ovpn_tx_drop_reason(long err)
 /* Ids are reserved under the lock that fixes the order, so they leave in order
  * and none is used twice. Returns 0, or why the caller must drop @skb.
  */
-static enum ovpn_drop ovpn_tx_admit(struct ovpn_peer *peer, struct sk_buff *skb)
+static enum ovpn_drop ovpn_tx_enqueue(struct ovpn_peer *peer, struct sk_buff *skb)
 {
-	const struct ovpn_segmenter *seg = ovpn_input_segmenter(skb);
+	const struct ovpn_segmenter *seg = ovpn_tx_plain_cb(skb);
 	u8 framing = READ_ONCE(peer->options.framing);
 	struct ovpn_usage need = ovpn_tx_usage(seg, framing);
 	enum ovpn_next_step step = OVPN_STEP_NONE;
 	int depth = max(this_cpu_read(ovpn_tx_depth), 0);
-	struct ovpn_lane *lane = &peer->tx;
+	struct ovpn_peer_queue *queue = &peer->tx;
 	struct ovpn_batch *batch = NULL;
 	struct ovpn_cipher *cipher;
 	enum ovpn_drop why;
@@ -56,14 +56,14 @@ static enum ovpn_drop ovpn_tx_admit(struct ovpn_peer *peer, struct sk_buff *skb)
 	if (peer->tcp && ovpn_tcp_is_congested(peer->tcp))
 		return OVPN_DROP_TX_QUEUE_FULL;
 
-	spin_lock(&lane->lock);
+	spin_lock(&queue->lock);
 	cipher = ovpn_key_tx_cipher(peer, &need, &why);
 	if (unlikely(!cipher))
 		goto unlock;
 
-	batch = ovpn_lane_add(lane, skb, seg->count, cipher,
-			      lane->open && lane->open->tx.framing == framing &&
-			      lane->open->tx.depth == depth, &step);
+	batch = ovpn_peer_queue_add(queue, skb, seg->count, cipher,
+				    queue->joinable && queue->joinable->tx.framing == framing &&
+				    queue->joinable->tx.depth == depth, &step);
 	if (IS_ERR(batch)) {
 		why = ovpn_tx_drop_reason(PTR_ERR(batch));
 		goto unlock;
@@ -77,23 +77,23 @@ static enum ovpn_drop ovpn_tx_admit(struct ovpn_peer *peer, struct sk_buff *skb)
 		batch->tx.depth = depth;
 	}
 	if (unlikely(ovpn_cipher_use(cipher, &need)))
-		ovpn_upkeep_kick(peer);
+		ovpn_peer_schedule_work(peer);
 	WRITE_ONCE(peer->last_tx, jiffies);
 	why = 0;
 unlock:
-	spin_unlock(&lane->lock);
-	ovpn_lane_proceed(lane, batch, step);
+	spin_unlock(&queue->lock);
+	ovpn_peer_queue_proceed(queue, batch, step);
 	return why;
 }
 
 int ovpn_tx_queue(struct ovpn_peer *peer, struct sk_buff *skb)
 {
-	struct ovpn_segmenter *seg = ovpn_input_segmenter(skb);
+	struct ovpn_segmenter *seg = ovpn_tx_plain_cb(skb);
 	enum ovpn_drop why = OVPN_DROP_TX_MALFORMED;
 
 	seg->count = 1;
 	if (likely(ovpn_segmenter_init(seg, skb)))
-		why = ovpn_tx_admit(peer, skb);
+		why = ovpn_tx_enqueue(peer, skb);
 	if (likely(!why))
 		return 0;
 
@@ -181,7 +181,7 @@ int ovpn_tx_exit(struct ovpn_peer *peer)
 static void ovpn_tx_finish(struct ovpn_batch *batch)
 {
 	int rise = batch->tx.depth + 1 - this_cpu_read(ovpn_tx_depth);
-	struct ovpn_peer *peer = batch->lane->peer;
+	struct ovpn_peer *peer = batch->queue->peer;
 
 	if (peer->tcp) {
 		ovpn_tcp_send(peer, &batch->out);
@@ -194,11 +194,11 @@ static void ovpn_tx_finish(struct ovpn_batch *batch)
 	this_cpu_sub(ovpn_tx_depth, rise);
 }
 
-const struct ovpn_queue_ops ovpn_tx_ops = {
-	.crypt		= ovpn_seal_batch,
-	.crypted	= ovpn_seal_record_done,
+const struct ovpn_crypt_ops ovpn_tx_ops = {
+	.crypt		= ovpn_encrypt_batch,
+	.crypt_done	= ovpn_encrypt_record_done,
 	.finish		= ovpn_tx_finish,
-	.lane_limit	= SZ_2M,
+	.peer_limit	= SZ_2M,
 	.no_memory	= OVPN_DROP_TX_NO_MEMORY,
 	.ring_batches	= OVPN_EVENT_TX_RING_BATCHES,
 	.ring_packets	= OVPN_EVENT_TX_RING_PACKETS,

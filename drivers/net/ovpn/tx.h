@@ -11,7 +11,7 @@
 
 /* tx.c: choosing the peer and queueing */
 
-extern const struct ovpn_queue_ops ovpn_tx_ops;
+extern const struct ovpn_crypt_ops ovpn_tx_ops;
 
 netdev_tx_t ovpn_xmit(struct sk_buff *skb, struct net_device *dev);
 /* Takes an IP packet with its protocol set. Bottom halves off, under RCU. */
@@ -54,27 +54,27 @@ static inline unsigned int ovpn_segment_len(const struct ovpn_segmenter *seg,
 /* tx_encrypt.c: encryption */
 
 /**
- * struct ovpn_output - the control block of an skb of sealed records
- * @tally: what it holds
+ * struct ovpn_tx_cb - the control block of an skb of sealed records
+ * @stats: what it holds
  * @record_len: of its first record. On UDP only the last may be shorter.
  * @dsfield: inside all of them, on UDP
  */
-struct ovpn_output {
-	struct ovpn_tally tally;
+struct ovpn_tx_cb {
+	struct ovpn_batch_stats stats;
 	u16 record_len;
 	u8 dsfield;
 };
 
-static inline struct ovpn_output *ovpn_output(struct sk_buff *skb)
+static inline struct ovpn_tx_cb *ovpn_tx_cb(struct sk_buff *skb)
 {
-	BUILD_BUG_ON(sizeof(struct ovpn_output) > sizeof(skb->cb));
-	return (struct ovpn_output *)skb->cb;
+	BUILD_BUG_ON(sizeof(struct ovpn_tx_cb) > sizeof(skb->cb));
+	return (struct ovpn_tx_cb *)skb->cb;
 }
 
 /* The control block of an skb that waits to be sealed. Its ids were reserved
  * for this many packets, whatever happens to shared GSO fields later.
  */
-static inline struct ovpn_segmenter *ovpn_input_segmenter(struct sk_buff *skb)
+static inline struct ovpn_segmenter *ovpn_tx_plain_cb(struct sk_buff *skb)
 {
 	BUILD_BUG_ON(sizeof(struct ovpn_segmenter) > sizeof(skb->cb));
 	return (struct ovpn_segmenter *)skb->cb;
@@ -86,9 +86,9 @@ static inline unsigned int ovpn_framing_len(enum ovpn_framing framing)
 	return framing == OVPN_FRAMING_LZO_STUB || framing == OVPN_FRAMING_STUB;
 }
 
-bool ovpn_seal_batch(struct ovpn_batch *batch);
-void ovpn_seal_record_done(struct ovpn_batch *batch, int err);
-void ovpn_output_drop_all(struct ovpn_peer *peer, struct sk_buff_head *outputs,
-			  enum ovpn_drop why);
+bool ovpn_encrypt_batch(struct ovpn_batch *batch);
+void ovpn_encrypt_record_done(struct ovpn_batch *batch, int err);
+void ovpn_tx_drop_all(struct ovpn_peer *peer, struct sk_buff_head *skbs,
+		      enum ovpn_drop why);
 
 #endif /* _NET_OVPN_TX_H */

@@ -15,19 +15,19 @@
 
 static unsigned int ovpn_prefix_len(const struct ovpn_batch *batch)
 {
-	return batch->lane->peer->tcp ? OVPN_TCP_PREFIX_LEN : 0;
+	return batch->queue->peer->tcp ? OVPN_TCP_PREFIX_LEN : 0;
 }
 
 /* Where the next record goes, behind its length prefix if it has one. */
-static u8 *ovpn_seal_cursor(const struct ovpn_batch *batch)
+static u8 *ovpn_encrypt_cursor(const struct ovpn_batch *batch)
 {
 	return ovpn_aead_cursor(batch->aead) + ovpn_prefix_len(batch);
 }
 
-static void ovpn_seal_write_header(const struct ovpn_batch *batch, u8 *record)
+static void ovpn_encrypt_write_header(const struct ovpn_batch *batch, u8 *record)
 {
 	const struct ovpn_cipher *cipher = batch->cipher;
-	u32 peer_id = READ_ONCE(batch->lane->peer->options.tx_id);
+	u32 peer_id = READ_ONCE(batch->queue->peer->options.tx_id);
 	u64 id = batch->tx.next_id;
 
 	if (batch->layout.aad_len != batch->layout.header_len) {
@@ -45,16 +45,16 @@ static void ovpn_seal_write_header(const struct ovpn_batch *batch, u8 *record)
 		put_unaligned_be32(id, record + OVPN_OP_AND_PEER_ID_LEN);
 }
 
-static void ovpn_seal_write_text(struct ovpn_batch *batch, struct sk_buff *skb,
-				 u8 *text, unsigned int len)
+static void ovpn_encrypt_write_text(struct ovpn_batch *batch, struct sk_buff *skb,
+				    u8 *text, unsigned int len)
 {
-	u16 mssfix = READ_ONCE(batch->lane->peer->options.mssfix);
+	u16 mssfix = READ_ONCE(batch->queue->peer->options.mssfix);
 	u8 *packet = text;
 
 	if (batch->tx.framing == OVPN_FRAMING_LZO_STUB)
 		*packet++ = OVPN_MARKER_PLAIN;
 
-	ovpn_segmenter_write(ovpn_input_segmenter(skb), skb, packet);
+	ovpn_segmenter_write(ovpn_tx_plain_cb(skb), skb, packet);
 	batch->tx.dsfield = skb->protocol ? ovpn_dsfield(packet) : 0;
 	if (mssfix)
 		ovpn_mss_clamp(packet, len, mssfix);
@@ -65,9 +65,9 @@ static void ovpn_seal_write_text(struct ovpn_batch *batch, struct sk_buff *skb,
 	}
 }
 
-static int ovpn_seal_record(struct ovpn_batch *batch, struct sk_buff *skb)
+static int ovpn_encrypt_record(struct ovpn_batch *batch, struct sk_buff *skb)
 {
-	const struct ovpn_segmenter *seg = ovpn_input_segmenter(skb);
+	const struct ovpn_segmenter *seg = ovpn_tx_plain_cb(skb);
 	unsigned int len = ovpn_segment_len(seg, seg->index);
 	unsigned int text_len = len + ovpn_framing_len(batch->tx.framing);
 	struct ovpn_layout layout = batch->layout;
@@ -77,28 +77,28 @@ static int ovpn_seal_record(struct ovpn_batch *batch, struct sk_buff *skb)
 				 layout.text_offset + text_len + OVPN_AEAD_TAILROOM))
 		return -ENOMEM;
 
-	record = ovpn_seal_cursor(batch);
-	ovpn_seal_write_header(batch, record);
-	ovpn_seal_write_text(batch, skb, record + layout.text_offset, len);
-	return ovpn_aead_seal(batch->aead, layout, batch->tx.next_id, record, text_len);
+	record = ovpn_encrypt_cursor(batch);
+	ovpn_encrypt_write_header(batch, record);
+	ovpn_encrypt_write_text(batch, skb, record + layout.text_offset, len);
+	return ovpn_aead_encrypt(batch->aead, layout, batch->tx.next_id, record, text_len);
 }
 
-static bool ovpn_output_takes(const struct ovpn_batch *batch, struct sk_buff *out,
-			      unsigned int size)
+static bool ovpn_tx_skb_has_room(const struct ovpn_batch *batch, struct sk_buff *out,
+				 unsigned int size)
 {
-	const struct ovpn_output *output = ovpn_output(out);
+	const struct ovpn_tx_cb *cb = ovpn_tx_cb(out);
 
 	if (out->len + size > OVPN_MAX_OUTPUT_LEN ||
 	    skb_shinfo(out)->nr_frags == MAX_SKB_FRAGS)
 		return false;
 
-	return batch->lane->peer->tcp ||
-	       (size <= output->record_len && output->dsfield == batch->tx.dsfield &&
-		out->len == output->tally.link_packets * output->record_len);
+	return batch->queue->peer->tcp ||
+	       (size <= cb->record_len && cb->dsfield == batch->tx.dsfield &&
+		out->len == cb->stats.link_packets * cb->record_len);
 }
 
 /* TCP needs no headroom, and may wait too long to pin a recycled page for it. */
-static struct sk_buff *ovpn_output_alloc(const struct ovpn_peer *peer)
+static struct sk_buff *ovpn_tx_skb_alloc(const struct ovpn_peer *peer)
 {
 	struct sk_buff *out;
 
@@ -112,16 +112,16 @@ static struct sk_buff *ovpn_output_alloc(const struct ovpn_peer *peer)
 }
 
 /* Adds the @size bytes at the cursor to the batch's output. */
-static struct sk_buff *ovpn_output_add(struct ovpn_batch *batch, unsigned int size)
+static struct sk_buff *ovpn_tx_skb_append(struct ovpn_batch *batch, unsigned int size)
 {
 	struct sk_buff *out = skb_peek_tail(&batch->out);
 
-	if (!out || !ovpn_output_takes(batch, out, size)) {
-		out = ovpn_output_alloc(batch->lane->peer);
+	if (!out || !ovpn_tx_skb_has_room(batch, out, size)) {
+		out = ovpn_tx_skb_alloc(batch->queue->peer);
 		if (unlikely(!out))
 			return NULL;
-		ovpn_output(out)->record_len = size;
-		ovpn_output(out)->dsfield = batch->tx.dsfield;
+		ovpn_tx_cb(out)->record_len = size;
+		ovpn_tx_cb(out)->dsfield = batch->tx.dsfield;
 		__skb_queue_tail(&batch->out, out);
 	}
 
@@ -139,7 +139,7 @@ static struct sk_buff *ovpn_output_add(struct ovpn_batch *batch, unsigned int si
  * A TCP peer can make its records wait for ever, so it may hold back only its
  * own flows: one datagram socket may be serving every other client too.
  */
-static void ovpn_output_inherit_owner(const struct ovpn_peer *peer,
+static void ovpn_tx_skb_inherit_owner(const struct ovpn_peer *peer,
 				      struct sk_buff *out, struct sk_buff *in)
 {
 	struct sock *sk = in->sk;
@@ -166,45 +166,45 @@ static void ovpn_output_inherit_owner(const struct ovpn_peer *peer,
 	in->destructor = NULL;
 }
 
-static struct sk_buff *ovpn_seal_commit(struct ovpn_batch *batch,
-					struct sk_buff *skb, unsigned int len)
+static struct sk_buff *ovpn_encrypt_commit(struct ovpn_batch *batch,
+					   struct sk_buff *skb, unsigned int len)
 {
 	unsigned int text_len = len + ovpn_framing_len(batch->tx.framing);
 	unsigned int record_len = text_len + ovpn_layout_overhead(batch->layout);
 	unsigned int prefix_len = ovpn_prefix_len(batch);
-	u8 *record = ovpn_seal_cursor(batch);
-	struct ovpn_tally *tally;
+	u8 *record = ovpn_encrypt_cursor(batch);
+	struct ovpn_batch_stats *stats;
 	struct sk_buff *out;
 
 	ovpn_aead_place_tag(batch->layout, record, text_len);
 	if (prefix_len)
 		put_unaligned_be16(record_len, record - prefix_len);
 
-	out = ovpn_output_add(batch, prefix_len + record_len);
+	out = ovpn_tx_skb_append(batch, prefix_len + record_len);
 	if (unlikely(!out))
 		return NULL;
 
-	tally = &ovpn_output(out)->tally;
-	tally->link_bytes += record_len;
-	tally->link_packets++;
+	stats = &ovpn_tx_cb(out)->stats;
+	stats->link_bytes += record_len;
+	stats->link_packets++;
 	if (skb->protocol) {
-		tally->vpn_bytes += len;
-		tally->vpn_packets++;
+		stats->vpn_bytes += len;
+		stats->vpn_packets++;
 	}
 	return out;
 }
 
 /* A record that failed stays behind the cursor, and its id is spent. */
-void ovpn_seal_record_done(struct ovpn_batch *batch, int err)
+void ovpn_encrypt_record_done(struct ovpn_batch *batch, int err)
 {
 	struct sk_buff *skb = __skb_peek(&batch->in);
-	struct ovpn_segmenter *seg = ovpn_input_segmenter(skb);
+	struct ovpn_segmenter *seg = ovpn_tx_plain_cb(skb);
 	struct sk_buff *out = NULL;
 
 	if (likely(!err))
-		out = ovpn_seal_commit(batch, skb, ovpn_segment_len(seg, seg->index));
+		out = ovpn_encrypt_commit(batch, skb, ovpn_segment_len(seg, seg->index));
 	if (unlikely(!out))
-		ovpn_count_drop(batch->lane->peer, err && err != -ENOMEM ?
+		ovpn_count_drop(batch->queue->peer, err && err != -ENOMEM ?
 				OVPN_DROP_TX_CRYPTO_FAILED : OVPN_DROP_TX_NO_MEMORY, 1);
 
 	batch->tx.next_id++;
@@ -213,31 +213,31 @@ void ovpn_seal_record_done(struct ovpn_batch *batch, int err)
 
 	__skb_unlink(skb, &batch->in);
 	if (likely(out))
-		ovpn_output_inherit_owner(batch->lane->peer, out, skb);
+		ovpn_tx_skb_inherit_owner(batch->queue->peer, out, skb);
 	consume_skb(skb);
 }
 
-bool ovpn_seal_batch(struct ovpn_batch *batch)
+bool ovpn_encrypt_batch(struct ovpn_batch *batch)
 {
 	struct sk_buff *skb;
 	int err;
 
 	while ((skb = skb_peek(&batch->in))) {
-		err = ovpn_seal_record(batch, skb);
+		err = ovpn_encrypt_record(batch, skb);
 		if (unlikely(err == -EINPROGRESS))
 			return false;
-		ovpn_seal_record_done(batch, err);
+		ovpn_encrypt_record_done(batch, err);
 	}
 	return true;
 }
 
-void ovpn_output_drop_all(struct ovpn_peer *peer, struct sk_buff_head *outputs,
-			  enum ovpn_drop why)
+void ovpn_tx_drop_all(struct ovpn_peer *peer, struct sk_buff_head *skbs,
+		      enum ovpn_drop why)
 {
 	struct sk_buff *skb;
 
-	while ((skb = __skb_dequeue(outputs))) {
-		ovpn_count_drop(peer, why, ovpn_output(skb)->tally.link_packets);
+	while ((skb = __skb_dequeue(skbs))) {
+		ovpn_count_drop(peer, why, ovpn_tx_cb(skb)->stats.link_packets);
 		kfree_skb(skb);
 	}
 }

@@ -51,7 +51,7 @@ static void ovpn_udp_watch(struct work_struct *work)
 	if (sock_flag(udp->sk, SOCK_DEAD))
 		ovpn_udp_destroy(udp->sk);
 	else
-		queue_delayed_work(ovpn_upkeep_wq, &udp->watch, OVPN_UDP_WATCH_INTERVAL);
+		queue_delayed_work(ovpn_mgmt_wq, &udp->watch, OVPN_UDP_WATCH_INTERVAL);
 }
 
 static void ovpn_udp_release(struct work_struct *work)
@@ -76,7 +76,7 @@ static void ovpn_udp_release(struct work_struct *work)
 void ovpn_udp_put(struct ovpn_udp *udp)
 {
 	if (refcount_dec_and_test(&udp->refs))
-		queue_rcu_work(ovpn_upkeep_wq, &udp->release);
+		queue_rcu_work(ovpn_mgmt_wq, &udp->release);
 }
 
 static struct ovpn_udp *ovpn_udp_new(struct ovpn_dev *ovpn, struct sock *sk)
@@ -126,7 +126,7 @@ static int ovpn_udp_take_socket(struct ovpn_udp *udp, struct socket *sock)
 	/* With conversion on, splitting a GRO packet would sum every byte. */
 	inet_dec_convert_csum(sk);
 	udp->had_gro = udp_test_and_set_bit(GRO_ENABLED, sk);
-	queue_delayed_work(ovpn_upkeep_wq, &udp->watch, OVPN_UDP_WATCH_INTERVAL);
+	queue_delayed_work(ovpn_mgmt_wq, &udp->watch, OVPN_UDP_WATCH_INTERVAL);
 	return 0;
 }
 

@@ -56,7 +56,7 @@ void ovpn_udp_put(struct ovpn_udp *udp);
 bool ovpn_udp_can_reach(const struct sock *sk, const struct in6_addr *remote);
 
 /* Bottom halves off, under RCU. The first two take the skbs. */
-void ovpn_udp_send(struct ovpn_peer *peer, struct sk_buff_head *outputs);
+void ovpn_udp_send(struct ovpn_peer *peer, struct sk_buff_head *skbs);
 int ovpn_udp_send_control(struct ovpn_peer *peer, struct sk_buff *skb);
 bool ovpn_udp_source_is_default(struct ovpn_peer *peer,
 				const struct ovpn_path *path);

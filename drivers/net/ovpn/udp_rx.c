@@ -57,7 +57,7 @@ static void ovpn_udp_receive_data(struct ovpn_udp *udp, struct sk_buff *skb,
 
 	if (!READ_ONCE(peer->options.no_float) ||
 	    ovpn_path_same_remote(path, &rcu_dereference(peer->endpoint)->path)) {
-		ovpn_record(skb)->outer_dsfield = ovpn_dsfield(skb_network_header(skb));
+		ovpn_rx_cb(skb)->outer_dsfield = ovpn_dsfield(skb_network_header(skb));
 		__skb_pull(skb, sizeof(struct udphdr));
 		/* It is about to outlive this RCU section. */
 		skb_dst_drop(skb);
@@ -115,7 +115,7 @@ int ovpn_udp_receive(struct sock *sk, struct sk_buff *skb)
 
 	/* A hard reset begins a new connection, wherever it comes from. */
 	peer = ovpn_op_is_hard_reset(header[0]) ? NULL : ovpn_endpoint_owner(udp, &path);
-	if (!peer || !ovpn_listener_receive(peer, skb, sizeof(struct udphdr), &path))
+	if (!peer || !ovpn_ctrl_sock_receive(peer, skb, sizeof(struct udphdr), &path))
 		return 1;
 
 	consume_skb(skb);

@@ -12,141 +12,142 @@
 #include "udp.h"
 
 /* The way to a peer. @dst is held. */
-struct ovpn_way {
+struct ovpn_udp_route {
 	const struct ovpn_path *path;
 	struct ovpn_route_key key;
 	struct dst_entry *dst;
 	struct in6_addr source;
 };
 
-static void ovpn_way_init(struct ovpn_way *way, const struct sock *sk,
-			  const struct ovpn_path *path, u32 serial)
+static void ovpn_udp_route_init(struct ovpn_udp_route *route, const struct sock *sk,
+				const struct ovpn_path *path, u32 serial)
 {
-	way->path = path;
-	way->key.serial = serial;
-	way->key.mark = READ_ONCE(sk->sk_mark);
-	way->key.oif = path->scope_id ?: READ_ONCE(sk->sk_bound_dev_if);
+	route->path = path;
+	route->key.serial = serial;
+	route->key.mark = READ_ONCE(sk->sk_mark);
+	route->key.oif = path->scope_id ?: READ_ONCE(sk->sk_bound_dev_if);
 }
 
-static int ovpn_way_find4(struct ovpn_way *way, struct sock *sk, bool pinned)
+static int ovpn_udp_route_lookup4(struct ovpn_udp_route *route, struct sock *sk, bool pinned)
 {
 	__be32 bound = READ_ONCE(inet_sk(sk)->inet_saddr);
 	struct net *net = sock_net(sk);
 	struct flowi4 fl4;
 	struct rtable *rt;
 
-	flowi4_init_output(&fl4, way->key.oif, way->key.mark, 0, RT_SCOPE_UNIVERSE,
+	flowi4_init_output(&fl4, route->key.oif, route->key.mark, 0, RT_SCOPE_UNIVERSE,
 			   IPPROTO_UDP, inet_sk_flowi_flags(sk),
-			   ovpn_addr_ipv4(&way->path->remote),
-			   pinned ? ovpn_addr_ipv4(&way->path->local) : bound,
-			   way->path->port, inet_sk(sk)->inet_sport, sk->sk_uid);
+			   ovpn_addr_ipv4(&route->path->remote),
+			   pinned ? ovpn_addr_ipv4(&route->path->local) : bound,
+			   route->path->port, inet_sk(sk)->inet_sport, sk->sk_uid);
 	security_sk_classify_flow(sk, flowi4_to_flowi_common(&fl4));
 	rt = ip_route_output_flow(net, &fl4, sk);
 	if (IS_ERR(rt))
 		return PTR_ERR(rt);
 
-	way->dst = &rt->dst;
-	ipv6_addr_set_v4mapped(fl4.saddr, &way->source);
+	route->dst = &rt->dst;
+	ipv6_addr_set_v4mapped(fl4.saddr, &route->source);
 	return 0;
 }
 
-static int ovpn_way_find6(struct ovpn_way *way, struct sock *sk, bool pinned)
+static int ovpn_udp_route_lookup6(struct ovpn_udp_route *route, struct sock *sk, bool pinned)
 {
 #if IS_ENABLED(CONFIG_IPV6)
 	struct net *net = sock_net(sk);
 	struct flowi6 fl6 = {
-		.flowi6_oif = way->key.oif,
-		.flowi6_mark = way->key.mark,
+		.flowi6_oif = route->key.oif,
+		.flowi6_mark = route->key.mark,
 		.flowi6_proto = IPPROTO_UDP,
 		.flowi6_uid = sk->sk_uid,
-		.daddr = way->path->remote,
-		.saddr = pinned ? way->path->local : sk->sk_v6_rcv_saddr,
-		.fl6_dport = way->path->port,
+		.daddr = route->path->remote,
+		.saddr = pinned ? route->path->local : sk->sk_v6_rcv_saddr,
+		.fl6_dport = route->path->port,
 		.fl6_sport = inet_sk(sk)->inet_sport,
 	};
 
 	if (pinned && !ipv6_chk_addr(net, &fl6.saddr,
-				     dev_get_by_index_rcu(net, way->key.oif), 0))
+				     dev_get_by_index_rcu(net, route->key.oif), 0))
 		return -EADDRNOTAVAIL;
 
 	security_sk_classify_flow(sk, flowi6_to_flowi_common(&fl6));
-	way->dst = ovpn_ip6_dst_lookup_flow(net, sk, &fl6, NULL);
-	way->source = fl6.saddr;
-	return PTR_ERR_OR_ZERO(way->dst);
+	route->dst = ovpn_ip6_dst_lookup_flow(net, sk, &fl6, NULL);
+	route->source = fl6.saddr;
+	return PTR_ERR_OR_ZERO(route->dst);
 #else
 	return -EAFNOSUPPORT;
 #endif
 }
 
-static int ovpn_way_find(struct ovpn_way *way, struct sock *sk, bool pinned)
+static int ovpn_udp_route_lookup(struct ovpn_udp_route *route, struct sock *sk, bool pinned)
 {
-	return ovpn_addr_is_ipv4(&way->path->remote) ?
-	       ovpn_way_find4(way, sk, pinned) : ovpn_way_find6(way, sk, pinned);
+	return ovpn_addr_is_ipv4(&route->path->remote) ?
+	       ovpn_udp_route_lookup4(route, sk, pinned) :
+	       ovpn_udp_route_lookup6(route, sk, pinned);
 }
 
 /* Returns 0, or why nothing can be sent. */
-static enum ovpn_drop ovpn_way_route(struct ovpn_way *way, struct ovpn_peer *peer,
-				     bool pinned)
+static enum ovpn_drop ovpn_udp_route_get(struct ovpn_udp_route *route, struct ovpn_peer *peer,
+					 bool pinned)
 {
 	/* A pinned address may have gone from the host. */
-	if ((!pinned || ovpn_way_find(way, peer->sk, true)) &&
-	    ovpn_way_find(way, peer->sk, false))
+	if ((!pinned || ovpn_udp_route_lookup(route, peer->sk, true)) &&
+	    ovpn_udp_route_lookup(route, peer->sk, false))
 		return OVPN_DROP_TX_NO_ROUTE;
 
-	if (READ_ONCE(way->dst->dev) == peer->ovpn->dev) {
-		dst_release(way->dst);
+	if (READ_ONCE(route->dst->dev) == peer->ovpn->dev) {
+		dst_release(route->dst);
 		return OVPN_DROP_TX_LOOP;
 	}
 	return 0;
 }
 
-static bool ovpn_way_recall(struct ovpn_way *way, struct ovpn_peer *peer)
+static bool ovpn_udp_route_cache_get(struct ovpn_udp_route *route, struct ovpn_peer *peer)
 {
 	struct rtable *rt;
 	__be32 source;
 
-	if (unlikely(memcmp(&way->key, &peer->route_for, sizeof(way->key)))) {
-		peer->route_for = way->key;
+	if (unlikely(memcmp(&route->key, &peer->route_key, sizeof(route->key)))) {
+		peer->route_key = route->key;
 		dst_cache_reset(&peer->route);
 		return false;
 	}
 
 #if IS_ENABLED(CONFIG_IPV6)
-	if (!ovpn_addr_is_ipv4(&way->path->remote)) {
-		way->dst = dst_cache_get_ip6(&peer->route, &way->source);
-		return way->dst;
+	if (!ovpn_addr_is_ipv4(&route->path->remote)) {
+		route->dst = dst_cache_get_ip6(&peer->route, &route->source);
+		return route->dst;
 	}
 #endif
 	rt = dst_cache_get_ip4(&peer->route, &source);
 	if (!rt)
 		return false;
 
-	way->dst = &rt->dst;
-	ipv6_addr_set_v4mapped(source, &way->source);
+	route->dst = &rt->dst;
+	ipv6_addr_set_v4mapped(source, &route->source);
 	return true;
 }
 
-static void ovpn_way_remember(struct ovpn_way *way, struct ovpn_peer *peer)
+static void ovpn_udp_route_cache_set(struct ovpn_udp_route *route, struct ovpn_peer *peer)
 {
-	if (ovpn_addr_is_ipv4(&way->source))
-		dst_cache_set_ip4(&peer->route, way->dst, ovpn_addr_ipv4(&way->source));
+	if (ovpn_addr_is_ipv4(&route->source))
+		dst_cache_set_ip4(&peer->route, route->dst, ovpn_addr_ipv4(&route->source));
 #if IS_ENABLED(CONFIG_IPV6)
 	else
-		dst_cache_set_ip6(&peer->route, way->dst, &way->source);
+		dst_cache_set_ip6(&peer->route, route->dst, &route->source);
 #endif
 }
 
 /* Whether the routes would have us send from @path->local anyway. */
 bool ovpn_udp_source_is_default(struct ovpn_peer *peer, const struct ovpn_path *path)
 {
-	struct ovpn_way way;
+	struct ovpn_udp_route route;
 
-	ovpn_way_init(&way, peer->sk, path, 0);
-	if (ovpn_way_find(&way, peer->sk, false))
+	ovpn_udp_route_init(&route, peer->sk, path, 0);
+	if (ovpn_udp_route_lookup(&route, peer->sk, false))
 		return false;
 
-	dst_release(way.dst);
-	return ipv6_addr_equal(&way.source, &path->local);
+	dst_release(route.dst);
+	return ipv6_addr_equal(&route.source, &path->local);
 }
 
 static u8 ovpn_outer_dsfield(const struct ovpn_peer *peer, u8 of_socket, u8 inner)
@@ -170,11 +171,11 @@ static __be16 ovpn_outer_df(const struct sock *sk, const struct dst_entry *dst,
 	return htons(IP_DF);
 }
 
-static void ovpn_udp_xmit(struct ovpn_peer *peer, const struct ovpn_way *way,
+static void ovpn_udp_xmit(struct ovpn_peer *peer, const struct ovpn_udp_route *route,
 			  struct sk_buff *skb, u8 inner_dsfield)
 {
-	struct dst_entry *dst = dst_clone(way->dst);
-	const struct ovpn_path *path = way->path;
+	struct dst_entry *dst = dst_clone(route->dst);
+	const struct ovpn_path *path = route->path;
 	struct sock *sk = peer->sk;
 	struct inet_sock *inet = inet_sk(sk);
 	int ttl;
@@ -182,7 +183,7 @@ static void ovpn_udp_xmit(struct ovpn_peer *peer, const struct ovpn_way *way,
 
 	/* Without a device, the tunnel helpers leave the counting to us. */
 	skb->dev = NULL;
-	skb->mark = way->key.mark;
+	skb->mark = route->key.mark;
 	skb->priority = READ_ONCE(sk->sk_priority);
 	skb->ignore_df = 1;
 	/* One flow hash and one transmit queue, whichever CPU sends: a stock
@@ -199,7 +200,7 @@ static void ovpn_udp_xmit(struct ovpn_peer *peer, const struct ovpn_way *way,
 		skb->protocol = htons(ETH_P_IP);
 		tos = ovpn_outer_dsfield(peer, READ_ONCE(inet->tos), inner_dsfield);
 		ovpn_udp_tunnel_xmit_skb(container_of(dst, struct rtable, dst), sk, skb,
-					 ovpn_addr_ipv4(&way->source),
+					 ovpn_addr_ipv4(&route->source),
 					 ovpn_addr_ipv4(&path->remote), tos,
 					 ttl < 0 ? ip4_dst_hoplimit(dst) : ttl,
 					 ovpn_outer_df(sk, dst, skb),
@@ -212,7 +213,7 @@ static void ovpn_udp_xmit(struct ovpn_peer *peer, const struct ovpn_way *way,
 	ttl = inet->pinet6->hop_limit;
 	skb->protocol = htons(ETH_P_IPV6);
 	tos = ovpn_outer_dsfield(peer, inet->pinet6->tclass, inner_dsfield);
-	ovpn_udp_tunnel6_xmit_skb(dst, sk, skb, NULL, (struct in6_addr *)&way->source,
+	ovpn_udp_tunnel6_xmit_skb(dst, sk, skb, NULL, (struct in6_addr *)&route->source,
 				  (struct in6_addr *)&path->remote, tos,
 				  ttl < 0 ? ip6_dst_hoplimit(dst) : ttl, 0,
 				  inet->inet_sport, path->port, false);
@@ -220,25 +221,25 @@ static void ovpn_udp_xmit(struct ovpn_peer *peer, const struct ovpn_way *way,
 }
 
 /* For a GSO packet the tunnel helpers only seed the checksum. */
-static void ovpn_udp_make_gso(struct sk_buff *skb, const struct ovpn_output *output)
+static void ovpn_udp_make_gso(struct sk_buff *skb, const struct ovpn_tx_cb *cb)
 {
 	skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
-	skb_shinfo(skb)->gso_size = output->record_len;
-	skb_shinfo(skb)->gso_segs = output->tally.link_packets;
+	skb_shinfo(skb)->gso_size = cb->record_len;
+	skb_shinfo(skb)->gso_segs = cb->stats.link_packets;
 	skb->ip_summed = CHECKSUM_PARTIAL;
 	skb->csum_start = skb_headroom(skb) - sizeof(struct udphdr);
 	skb->csum_offset = offsetof(struct udphdr, check);
 }
 
 /* IPsec does not take UDP GSO on every kernel. */
-static void ovpn_udp_xmit_singly(struct ovpn_peer *peer, const struct ovpn_way *way,
-				 struct sk_buff *skb, const struct ovpn_output *output)
+static void ovpn_udp_xmit_singly(struct ovpn_peer *peer, const struct ovpn_udp_route *route,
+				 struct sk_buff *skb, const struct ovpn_tx_cb *cb)
 {
 	struct sk_buff *single;
 	unsigned int offset, len;
 
 	for (offset = 0; offset < skb->len; offset += len) {
-		len = min_t(unsigned int, output->record_len, skb->len - offset);
+		len = min_t(unsigned int, cb->record_len, skb->len - offset);
 		single = alloc_skb(OVPN_HEADROOM + len, GFP_ATOMIC | __GFP_NOWARN);
 		if (!single) {
 			ovpn_count_drop(peer, OVPN_DROP_TX_NO_MEMORY, 1);
@@ -246,66 +247,66 @@ static void ovpn_udp_xmit_singly(struct ovpn_peer *peer, const struct ovpn_way *
 		}
 		skb_reserve(single, OVPN_HEADROOM);
 		skb_copy_bits(skb, offset, skb_put(single, len), len);
-		ovpn_udp_xmit(peer, way, single, output->dsfield);
+		ovpn_udp_xmit(peer, route, single, cb->dsfield);
 	}
 	consume_skb(skb);
 }
 
-static void ovpn_udp_send_output(struct ovpn_peer *peer, const struct ovpn_way *way,
-				 struct sk_buff *skb)
+static void ovpn_udp_send_skb(struct ovpn_peer *peer, const struct ovpn_udp_route *route,
+			      struct sk_buff *skb)
 {
-	struct ovpn_output output = *ovpn_output(skb);
+	struct ovpn_tx_cb cb = *ovpn_tx_cb(skb);
 
-	ovpn_count_tx(peer, &output.tally);
-	if (output.tally.link_packets > 1) {
-		if (unlikely(dst_xfrm(way->dst))) {
-			ovpn_udp_xmit_singly(peer, way, skb, &output);
+	ovpn_count_tx(peer, &cb.stats);
+	if (cb.stats.link_packets > 1) {
+		if (unlikely(dst_xfrm(route->dst))) {
+			ovpn_udp_xmit_singly(peer, route, skb, &cb);
 			return;
 		}
-		ovpn_udp_make_gso(skb, &output);
+		ovpn_udp_make_gso(skb, &cb);
 		ovpn_count_event(peer->ovpn, OVPN_EVENT_TX_GSO_BATCHES, 1);
 	}
-	ovpn_udp_xmit(peer, way, skb, output.dsfield);
+	ovpn_udp_xmit(peer, route, skb, cb.dsfield);
 }
 
 /* Only from the CPU that is finishing the peer's transmit lane. */
-void ovpn_udp_send(struct ovpn_peer *peer, struct sk_buff_head *outputs)
+void ovpn_udp_send(struct ovpn_peer *peer, struct sk_buff_head *skbs)
 {
 	const struct ovpn_endpoint *endpoint = rcu_dereference(peer->endpoint);
 	enum ovpn_drop why;
-	struct ovpn_way way;
+	struct ovpn_udp_route route;
 	struct sk_buff *skb;
 
-	ovpn_way_init(&way, peer->sk, &endpoint->path, endpoint->serial);
-	if (!ovpn_way_recall(&way, peer)) {
-		why = ovpn_way_route(&way, peer, endpoint->pinned);
+	ovpn_udp_route_init(&route, peer->sk, &endpoint->path, endpoint->serial);
+	if (!ovpn_udp_route_cache_get(&route, peer)) {
+		why = ovpn_udp_route_get(&route, peer, endpoint->pinned);
 		if (unlikely(why)) {
-			ovpn_output_drop_all(peer, outputs, why);
+			ovpn_tx_drop_all(peer, skbs, why);
 			return;
 		}
-		ovpn_way_remember(&way, peer);
+		ovpn_udp_route_cache_set(&route, peer);
 	}
 
-	while ((skb = __skb_dequeue(outputs)))
-		ovpn_udp_send_output(peer, &way, skb);
-	dst_release(way.dst);
+	while ((skb = __skb_dequeue(skbs)))
+		ovpn_udp_send_skb(peer, &route, skb);
+	dst_release(route.dst);
 }
 
 int ovpn_udp_send_control(struct ovpn_peer *peer, struct sk_buff *skb)
 {
 	const struct ovpn_endpoint *endpoint = rcu_dereference(peer->endpoint);
-	struct ovpn_way way;
+	struct ovpn_udp_route route;
 	enum ovpn_drop why;
 
-	ovpn_way_init(&way, peer->sk, &endpoint->path, endpoint->serial);
-	why = ovpn_way_route(&way, peer, endpoint->pinned);
+	ovpn_udp_route_init(&route, peer->sk, &endpoint->path, endpoint->serial);
+	why = ovpn_udp_route_get(&route, peer, endpoint->pinned);
 	if (why) {
 		ovpn_count_drop(peer, why, 1);
 		kfree_skb(skb);
 		return -ENETUNREACH;
 	}
 
-	ovpn_udp_xmit(peer, &way, skb, 0);
-	dst_release(way.dst);
+	ovpn_udp_xmit(peer, &route, skb, 0);
+	dst_release(route.dst);
 	return 0;
 }

@@ -56,8 +56,8 @@ static void epoch_test_chain(struct kunit *test)
 	epoch_test_expect(test, second->iv, OVPN_NONCE_LEN, "9caaa619cb6277bbb0e90c48");
 
 	/* Hearing an epoch moves both directions on, and keeps the one before. */
-	second->heard = true;
-	KUNIT_EXPECT_EQ(test, ovpn_epoch_upkeep(key, &tx_lock), 0);
+	second->rx_confirmed = true;
+	KUNIT_EXPECT_EQ(test, ovpn_epoch_update(key, &tx_lock), 0);
 	rcu_read_lock();
 	KUNIT_EXPECT_EQ(test, rcu_dereference(key->tx)->epoch, 2);
 	KUNIT_EXPECT_PTR_EQ(test, ovpn_epoch_rx_cipher(key, 1), first);
