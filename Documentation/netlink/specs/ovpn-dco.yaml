@@ -135,7 +135,7 @@ definitions:
         doc: A TCP FIN, or the last descriptor of the socket was closed.
       -
         name: exit
-        doc: The peer sent an exit notice in the data channel.
+        doc: The peer sent an exit notification in the data channel.
   -
     name: framing
     type: enum
@@ -272,7 +272,7 @@ attribute-sets:
         name: cookie
         type: u64
         doc: |
-          Chosen in new-peer and echoed ever after, so that a late notice
+          Chosen in new-peer and echoed ever after, so that a late notification
           cannot be taken for one about the next holder of the peer id.
       - &options
         name: options
@@ -751,7 +751,7 @@ attribute-sets:
       -
         name: rx-malformed
         type: u64
-        doc: A record is too long, or holds no IP packet, ping or exit notice.
+        doc: A record is too long, or holds no IP packet, ping or exit notification.
       -
         name: rx-bad-source
         type: u64
@@ -829,11 +829,11 @@ attribute-sets:
       -
         name: rx-ring-packets
         type: u64
-        doc: Opened by a worker.
+        doc: Decrypted by a worker.
       -
         name: rx-inline-packets
         type: u64
-        doc: Opened on arrival.
+        doc: Decrypted on arrival.
       -
         name: rx-keepalives
         type: u64
@@ -847,11 +847,11 @@ attribute-sets:
       -
         name: tx-ring-packets
         type: u64
-        doc: Sealed by a worker.
+        doc: Encrypted by a worker.
       -
         name: tx-inline-packets
         type: u64
-        doc: Sealed in the sender's context.
+        doc: Encrypted in the sender's context.
       -
         name: tx-keepalives
         type: u64
@@ -878,7 +878,7 @@ attribute-sets:
       -
         name: rx-merged-packets
         type: u64
-        doc: TCP segments that were opened straight into GSO packets.
+        doc: TCP segments that were decrypted straight into GSO packets.
 
 operations:
   name-prefix: ovpn-cmd-
@@ -1026,7 +1026,7 @@ operations:
     -
       name: send-exit
       doc: |
-        Send an exit notice in the data channel. Fails with ENOKEY if the
+        Send an exit notification in the data channel. Fails with ENOKEY if the
         primary slot is empty.
       attribute-set: ovpn
       flags: [uns-admin-perm]
@@ -1064,6 +1064,6 @@ operations:
 
 mcast-groups:
   list:
-    # Notices go to the namespace of the peer's socket.
+    # Notifications go to the namespace of the peer's socket.
     -
       name: peers

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Addresses of both families are struct in6_addr, with IPv4 mapped. */
+/* IP addresses and headers. The driver keeps an address of either family in a
+ * struct in6_addr, with IPv4 in its mapped form (::ffff:a.b.c.d).
+ */
 #ifndef _NET_OVPN_ADDRESS_H
 #define _NET_OVPN_ADDRESS_H
 
 #include <linux/ip.h>
 #include <net/ipv6.h>
 
-/* The addresses of a packet inside the tunnel. */
+/* The source and destination address of an IP packet. */
 struct ovpn_flow {
 	struct in6_addr src;
 	struct in6_addr dst;
@@ -42,7 +44,9 @@ static inline bool ovpn_addr_is_link_scoped(const struct in6_addr *addr)
 	       (addr->s6_addr32[0] & htonl(0xffc00000)) == htonl(0xfe800000);
 }
 
-/* Reads a whole IP header. An IPv6 packet may not pose as IPv4. */
+/* Reads the addresses from a complete IP header. Returns false for an IPv6
+ * packet with a mapped address, which would be mistaken for IPv4.
+ */
 static inline bool ovpn_flow_read(struct ovpn_flow *flow, const void *header)
 {
 	const struct ipv6hdr *ip6h = header;

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Recycled pages for records.
  *
- * With init_on_alloc, as distributions set it, a fresh page costs one more pass
- * over the data. So each CPU remembers its last pages and takes one again when
- * nobody else refers to it. A page_pool would lose ours: segmentation and TCP
- * take references of their own.
+ * With init_on_alloc, which distributions enable, each fresh page costs one
+ * more pass over the data. So each CPU keeps a reference to its last pages, and
+ * reuses one when it holds the only reference. A page_pool would lose its
+ * pages, because segmentation and TCP take references of their own.
  */
 
 #include <linux/percpu.h>
@@ -64,7 +64,7 @@ static struct sk_buff *ovpn_buffer_build_skb(struct page_frag *frag, unsigned in
 {
 	struct sk_buff *skb;
 
-	/* Ciphers stop and start again at each page boundary. */
+	/* Avoid crossing a page boundary, where ciphers stop and start again. */
 	if (offset_in_page(frag->offset) + size > PAGE_SIZE)
 		frag->offset = PAGE_ALIGN(frag->offset);
 	if (!ovpn_buffer_reserve(frag, size))

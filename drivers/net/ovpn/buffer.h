@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Memory for records. All of it is taken with bottom halves off. */
+/* Memory for records. Allocate it only with bottom halves off. */
 #ifndef _NET_OVPN_BUFFER_H
 #define _NET_OVPN_BUFFER_H
 
@@ -16,8 +16,8 @@ static inline bool ovpn_buffer_reserve(struct page_frag *frag, unsigned int size
 	       ovpn_buffer_refill(frag, size);
 }
 
-/* Moves @size bytes at the offset of @frag to @skb, which has a fragment to spare.
- * The caller sees to truesize.
+/* Appends the @size bytes at the offset of @frag to @skb, by reference. @skb
+ * must have a free fragment slot, and the caller updates its truesize.
  */
 static inline void ovpn_buffer_append(struct page_frag *frag, struct sk_buff *skb,
 				      unsigned int size)

@@ -40,7 +40,9 @@
 #define ovpn_chacha_state_arg(state)	(state)
 #endif
 
-/* Notices tell where clients are, so not everybody may hear them. */
+/* Notifications reveal the addresses of clients, so joining the multicast group
+ * needs CAP_NET_ADMIN.
+ */
 #ifdef GENL_MCAST_CAP_NET_ADMIN
 #define OVPN_GROUP_NEEDS_ADMIN		.flags = GENL_MCAST_CAP_NET_ADMIN
 #else
@@ -56,7 +58,9 @@
 #define ovpn_ip6_dst_lookup_flow	ip6_dst_lookup_flow
 #endif
 
-/* Without these, turning bottom halves off is a lock even on PREEMPT_RT. */
+/* On kernels without local_lock_nested_bh(), disabling bottom halves excludes
+ * other users of per-CPU data even on PREEMPT_RT.
+ */
 #ifndef local_lock_nested_bh
 #define local_lock_nested_bh(lock)	((void)(lock))
 #define local_unlock_nested_bh(lock)	((void)(lock))

@@ -16,7 +16,7 @@
 /* crypto_replay.c: the replay window */
 
 #define OVPN_REPLAY_WINDOW	2048
-/* A power of two with at least a word to spare. */
+/* A power of two, and at least one word more than the window needs. */
 #define OVPN_REPLAY_WORDS	(2 * OVPN_REPLAY_WINDOW / BITS_PER_LONG)
 
 /* All zeroes is an empty window. The caller serialises. */
@@ -30,11 +30,13 @@ void ovpn_replay_accept_new(struct ovpn_replay *replay, u64 first, unsigned int 
 
 /* crypto_chacha.c: ChaCha20-Poly1305 from the crypto library */
 
-/* Outside a kernel tree, nothing has selected the library for us. */
+/* In an out-of-tree build, no Kconfig has selected the library for us. */
 #define OVPN_CHACHA_AVAILABLE \
 	(IS_ENABLED(CONFIG_CRYPTO_LIB_CHACHA) && IS_ENABLED(CONFIG_CRYPTO_LIB_POLY1305))
 
-/* What is written behind the text: the tag, and before that the MAC's trailer. */
+/* Scratch space after the text: it holds Poly1305's padding and lengths while
+ * the MAC is computed, and then the tag.
+ */
 #define OVPN_CHACHA_TAILROOM 32
 
 struct ovpn_chacha_key {
@@ -43,7 +45,9 @@ struct ovpn_chacha_key {
 
 void ovpn_chacha_set_key(struct ovpn_chacha_key *key, const u8 *bytes);
 
-/* In place, on associated data | text | tag. @aad_len is at most 16. */
+/* Both functions work in place, on associated data, text and tag in that order.
+ * @aad_len is at most 16.
+ */
 void ovpn_chacha_encrypt(const struct ovpn_chacha_key *key, const u8 *nonce,
 			 u8 *text, unsigned int aad_len, unsigned int len);
 int ovpn_chacha_decrypt(const struct ovpn_chacha_key *key, const u8 *nonce,
@@ -51,13 +55,15 @@ int ovpn_chacha_decrypt(const struct ovpn_chacha_key *key, const u8 *nonce,
 
 /* crypto_cipher.c: a keyed cipher and its usage limits */
 
-/* How much one cipher key may protect. */
+/* An amount of traffic under one cipher: what it has protected, or may protect. */
 struct ovpn_usage {
 	u64 packets;
 	u64 blocks;
 };
 
-/* What all the ciphers of a key have in common. */
+/* The parameters that all ciphers of one key share, in every direction and
+ * epoch.
+ */
 struct ovpn_suite {
 	enum ovpn_cipher_alg alg;
 	u8 key_len;
@@ -67,21 +73,22 @@ struct ovpn_suite {
 
 /**
  * struct ovpn_cipher - one direction of a key, in one epoch
- * @tfm: the keyed transform, or NULL
+ * @tfm: the keyed transform, or NULL if crypto_chacha.c does the work
  * @chacha: the key, if there is no transform
  * @iv: XORed with a packet id to give the nonce
- * @key_id: as on the wire
+ * @key_id: the key id in the first byte of its records
  * @epoch: 0 for a classic key
- * @rx_confirmed: a record has authenticated
- * @needs_rekey: @used has passed @soft_limit, or too many tags have failed
- * @soft_limit: when to ask for the next key or epoch
- * @used: sending: reserved under the lock of the peer's transmit lane, and
- *	@used.packets is the last id. Receiving: the highest id and the blocks
- *	accepted, written like @replay.
+ * @rx_confirmed: a received record has authenticated with this cipher
+ * @needs_rekey: @used has reached @soft_limit, or too many tags have failed
+ * @soft_limit: the usage at which to ask for the next key or epoch
+ * @used: when sending, the last packet id and the blocks reserved, under the
+ *	lock of the peer's transmit queue. When receiving, the highest id and
+ *	the blocks accepted, written only by ovpn_deliver_batch().
  * @failures: tags that did not verify
  * @refs: one for the key and one for each batch
- * @free_work: lets readers leave, and frees @tfm where that may sleep
- * @replay: written only while finishing the peer's receive lane
+ * @free_work: frees the cipher after a grace period, in process context because
+ *	freeing @tfm may sleep
+ * @replay: the replay window; written only by ovpn_deliver_batch()
  */
 struct ovpn_cipher {
 	struct crypto_aead *tfm;
@@ -119,7 +126,9 @@ static inline bool ovpn_cipher_uses_library(const struct ovpn_cipher *cipher)
 	return OVPN_CHACHA_AVAILABLE && !cipher->tfm;
 }
 
-/* What a plaintext costs of the AES-GCM limit: its blocks and one for the tag. */
+/* How much a plaintext counts towards the AES-GCM limit: its 16-byte blocks,
+ * and one for the tag.
+ */
 static inline u32 ovpn_blocks(unsigned int text_len)
 {
 	return DIV_ROUND_UP(text_len, 16) + 1;
@@ -134,7 +143,9 @@ static inline bool ovpn_usage_exceeds(const struct ovpn_usage *used,
 	       used->blocks + more->blocks > limit->blocks;
 }
 
-/* Returns true when this use is the one that wears the cipher out. */
+/* Adds @more to the cipher's usage. Returns true once, when that reaches the
+ * soft limit.
+ */
 static inline bool ovpn_cipher_use(struct ovpn_cipher *cipher,
 				   const struct ovpn_usage *more)
 {
@@ -152,7 +163,7 @@ static inline bool ovpn_cipher_use(struct ovpn_cipher *cipher,
 
 /* crypto_aead.c: one record at a time, with bottom halves off */
 
-/* What a call may write to, before and behind the text. */
+/* Scratch space that encryption and decryption need before and after the text. */
 #define OVPN_AEAD_HEADROOM	(8 + OVPN_TAG_LEN)
 #define OVPN_AEAD_TAILROOM	OVPN_CHACHA_TAILROOM
 
@@ -163,17 +174,20 @@ static inline bool ovpn_cipher_use(struct ovpn_cipher *cipher,
  * @cipher: the key in use
  * @resume: called from a worker, with bottom halves off, when a call that
  *	returned -EINPROGRESS has ended
- * @context: for @resume
- * @resume_work: takes the result out of the crypto driver's context
- * @result: on its way to @resume
- * @size: of the whole allocation
- * @records: where to put the results. It goes with the request because a driver
- *	may still be writing there while this CPU starts another batch.
- * @saved: what the record that is being opened may overwrite in @records
- * @source: the associated data, text and tag of a record that stays where it is
- * @target: the result
- * @nonce: of the record
- * @req: followed by the driver's context
+ * @context: the argument of @resume
+ * @resume_work: calls @resume outside the crypto driver's completion context
+ * @result: the crypto driver's status, for @resume
+ * @size: the size of the whole allocation
+ * @records: the page that takes the output; its offset is called the cursor. It
+ *	belongs to the request, not to the CPU, because an asynchronous driver
+ *	may still be writing there while the CPU starts another batch.
+ * @saved: the bytes before the cursor, which the record that is being decrypted
+ *	overwrites for a moment; see rx_decrypt.c
+ * @source: the associated data, text and tag of a record that is decrypted
+ *	straight from its skb
+ * @target: the output, in @records
+ * @nonce: the nonce of the current record
+ * @req: must be last, since the crypto driver's context follows it
  */
 struct ovpn_aead {
 	struct ovpn_cipher *cipher;
@@ -197,8 +211,9 @@ struct ovpn_aead *ovpn_aead_get(struct ovpn_cipher *cipher,
 void ovpn_aead_put(struct ovpn_aead *aead);
 void ovpn_aead_exit(void);
 
-/* After -EINPROGRESS, the arguments of these two belong to ->resume().
- * A record is sealed in place, and has its header and text there.
+/* If ovpn_aead_encrypt() or ovpn_aead_decrypt() returns -EINPROGRESS, its
+ * arguments must stay valid until ->resume() is called. Encryption is in place:
+ * @record already holds the header and the plaintext.
  */
 int ovpn_aead_encrypt(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
 		      u8 *record, unsigned int text_len);
@@ -210,7 +225,7 @@ static inline u8 *ovpn_aead_cursor(const struct ovpn_aead *aead)
 	return page_address(aead->records.page) + aead->records.offset;
 }
 
-/* Completes a record that has been sealed. */
+/* After encryption, moves the tag to where the record's format has it. */
 static inline void ovpn_aead_place_tag(struct ovpn_layout layout, u8 *record,
 				       unsigned int text_len)
 {

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Calls into the crypto API.
+/* Encrypts and decrypts one record through the crypto API.
  *
- * The API wants associated data | text | tag, but a classic record has its tag
- * before the text. Moving those few bytes around the text is cheaper than having
- * the driver walk three scatterlist entries, unless that saves copying the text.
+ * The API wants associated data, text and tag in that order, but a record of a
+ * classic key has its tag before the text. Moving the header and the tag around
+ * the text is cheaper than having the crypto driver walk three scatterlist
+ * entries. The exception is decryption of a long record, where three entries
+ * save copying the ciphertext.
  */
 
 #include <crypto/algapi.h>
@@ -12,10 +14,12 @@
 
 #include "crypto.h"
 
-/* A shorter record is copied sooner than it is mapped. */
+/* Below this length, copying a record is faster than a scatterlist. */
 #define OVPN_AEAD_MIN_MAPPED_LEN 256
 
-/* Empty while in use, so only asynchronous drivers cause allocations. */
+/* One cached request for each CPU. The slot is empty while the request is in
+ * use, so only asynchronous crypto drivers cause allocations.
+ */
 static DEFINE_PER_CPU(struct ovpn_aead *, ovpn_spare_aead);
 
 static void ovpn_aead_free(struct ovpn_aead *aead)
@@ -40,7 +44,7 @@ static void ovpn_aead_done(ovpn_crypto_done_arg *arg, int err)
 {
 	struct ovpn_aead *aead = ovpn_crypto_done_data(arg);
 
-	/* It has only left the driver's backlog. */
+	/* The request has only left the driver's backlog; it completes later. */
 	if (err == -EINPROGRESS)
 		return;
 
@@ -69,7 +73,9 @@ struct ovpn_aead *ovpn_aead_get(struct ovpn_cipher *cipher,
 		sg_init_table(&aead->target, 1);
 	}
 
-	/* An engine must not write a cache line that holds earlier packets. */
+	/* A DMA engine must not write to a cache line that holds earlier
+	 * packets.
+	 */
 	aead->records.offset = ALIGN(aead->records.offset, dma_get_cache_alignment());
 	aead->cipher = cipher;
 	aead->resume = resume;
@@ -113,7 +119,7 @@ static void ovpn_aead_place_aad(struct ovpn_layout layout, u8 *record)
 		memcpy(text - sizeof(u32), header_end - sizeof(u32), sizeof(u32));
 }
 
-/* Drivers may change any field of a request, so none carries over. */
+/* Crypto drivers may change any field of a request, so set them all each time. */
 static __always_inline struct aead_request *
 ovpn_aead_request(struct ovpn_aead *aead, struct scatterlist *source, u8 *text,
 		  unsigned int aad_len, unsigned int text_len, unsigned int crypt_len)
@@ -152,9 +158,9 @@ int ovpn_aead_encrypt(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
 	return ovpn_aead_status(crypto_aead_encrypt(req));
 }
 
-/* Points ->source at a record that is in one piece. A driver may read the text
- * twice, so it must not be in pages that somebody can still write to. Like ESP,
- * we rely on the stack to flag those.
+/* Points ->source at the record in @skb, if that is contiguous. A crypto driver
+ * may read the ciphertext twice, so it must not be in pages that somebody can
+ * still write to. Like ESP, we rely on the stack to flag such pages.
  */
 static bool ovpn_aead_map(struct ovpn_aead *aead, struct ovpn_layout layout,
 			  const struct sk_buff *skb, unsigned int text_len)

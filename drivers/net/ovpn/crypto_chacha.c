@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The AEAD of RFC 8439, from the crypto library's ChaCha20 and Poly1305.
  *
- * The library's own takes only 64 bits of nonce. The rfc7539 template computes
- * the MAC key apart, in scalar code that costs as much as eight blocks of SIMD,
- * and then makes a call for each field that it authenticates.
+ * The library's own AEAD takes only 64 bits of nonce, and OpenVPN needs 96. The
+ * rfc7539 template is slow: it computes the Poly1305 key separately, in scalar
+ * code that costs as much as eight blocks of SIMD, and then makes a call for
+ * each field that it authenticates.
  */
 
 #include <crypto/algapi.h>
@@ -13,7 +14,9 @@
 #include "crypto.h"
 #include "wire.h"
 
-/* As much as the widest SIMD code makes at once. Block 0 is the MAC's key. */
+/* The key stream that the widest SIMD code makes in one pass. Its block 0 is
+ * the Poly1305 key.
+ */
 #define OVPN_CHACHA_STRIDE (8 * CHACHA_BLOCK_SIZE)
 
 struct ovpn_chacha_stream {
@@ -56,14 +59,18 @@ static void ovpn_chacha_crypt(struct ovpn_chacha_stream *stream, u8 *text,
 			       text + first_len, len - first_len);
 }
 
-/* The rest of the key stream tells no more than the plaintext does. */
+/* Wipes the state and the Poly1305 key. The rest of the key stream reveals no
+ * more than the plaintext does.
+ */
 static void ovpn_chacha_end(struct ovpn_chacha_stream *stream)
 {
 	memzero_explicit(&stream->state, sizeof(stream->state));
 	memzero_explicit(stream->first, POLY1305_KEY_SIZE);
 }
 
-/* The padding and lengths go behind the text, so that one call takes all. */
+/* The padding and lengths are written after the text, so that one
+ * poly1305_update() covers all three.
+ */
 static noinline_for_stack void ovpn_chacha_mac(const u8 *mac_key, u8 *text,
 					       unsigned int aad_len, unsigned int len,
 					       u8 *tag)

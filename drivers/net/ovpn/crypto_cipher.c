@@ -7,11 +7,12 @@
 
 #define OVPN_GCM_MAX_BLOCKS (BIT_ULL(36) - 1)
 
-/* Asynchronous drivers are welcome. Masking them out would also lose x86's
- * AES-NI, which older kernels flag as such.
+/* Asynchronous drivers are allowed. Masking them out would also exclude x86's
+ * AES-NI, which older kernels flag as asynchronous.
  *
- * Returns NULL for chacha.c, which is faster unless there is an accelerator.
- * Asking the API first also leaves it the last word on what is allowed.
+ * Returns NULL if crypto_chacha.c should be used, which is faster unless there
+ * is an accelerator. The crypto API is asked even then, so that its policy
+ * (such as FIPS mode) decides whether the algorithm is allowed.
  */
 struct crypto_aead *ovpn_cipher_alloc_tfm(enum ovpn_cipher_alg alg)
 {
@@ -89,7 +90,9 @@ struct ovpn_cipher *ovpn_cipher_new(const struct ovpn_suite *suite, u16 epoch,
 	cipher->key_id = suite->key_id;
 	cipher->epoch = epoch;
 	cipher->soft_limit = suite->limit;
-	/* The next epoch is at hand, but a handshake takes time. */
+	/* A classic key needs a TLS renegotiation, so ask for that early. The
+	 * next epoch of an epoch key is ready at once.
+	 */
 	if (!epoch) {
 		cipher->soft_limit.packets -= cipher->soft_limit.packets / 8;
 		cipher->soft_limit.blocks -= cipher->soft_limit.blocks / 8;

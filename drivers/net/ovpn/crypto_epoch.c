@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Epoch keys: each direction walks a chain of secrets, with no handshake. */
+/* Epoch keys. Each direction derives a chain of secrets, one for each epoch,
+ * and so changes its cipher key without a TLS renegotiation.
+ */
 
 #include <crypto/hash.h>
 #include <crypto/sha2.h>
@@ -7,7 +9,7 @@
 
 #include "crypto_key.h"
 
-/* For the one context that may change the pointer. */
+/* For the only context that may change the pointer, which needs no RCU. */
 #define ovpn_epoch_owned(p) rcu_dereference_protected(p, true)
 
 /* HKDF-Expand-SHA256 with OpenVPN's label, for at most one block of output. */
@@ -126,7 +128,9 @@ void ovpn_epoch_put_ciphers(struct ovpn_epochs *epochs)
 	ovpn_cipher_put(epochs->tx_next);
 }
 
-/* Under RCU. Looks in the order that ciphers move, so as to miss none. */
+/* Under RCU. A cipher moves from ->rx_ahead to ->rx to ->rx_previous. Searching
+ * in that order finds it even while ovpn_epoch_follow_rx() moves it.
+ */
 struct ovpn_cipher *ovpn_epoch_rx_cipher(struct ovpn_key *key, u16 epoch)
 {
 	struct ovpn_cipher __rcu **places[] = {
@@ -147,7 +151,9 @@ struct ovpn_cipher *ovpn_epoch_rx_cipher(struct ovpn_key *key, u16 epoch)
 	return NULL;
 }
 
-/* Under the lock of the transmit lane. Fails if the next is not derived yet. */
+/* Under the lock of the peer's transmit queue. Returns false if the next
+ * epoch's cipher has not been derived yet.
+ */
 bool ovpn_epoch_advance_tx(struct ovpn_key *key)
 {
 	struct ovpn_cipher *next = key->epochs->tx_next;
@@ -184,7 +190,9 @@ static void ovpn_epoch_follow_rx(struct ovpn_key *key)
 						  ovpn_epoch_owned(key->rx), true);
 			rcu_assign_pointer(key->rx, cipher);
 		}
-		/* The cipher is in its new place before it leaves this one. */
+		/* Publish the cipher in ->rx before it leaves ->rx_ahead. Pairs
+		 * with smp_rmb() in ovpn_epoch_rx_cipher().
+		 */
 		smp_wmb();
 		RCU_INIT_POINTER(*slot, NULL);
 		ovpn_cipher_put(old);
@@ -225,7 +233,10 @@ int ovpn_epoch_update(struct ovpn_key *key, spinlock_t *tx_lock)
 	ovpn_epoch_follow_rx(key);
 	rx = ovpn_epoch_owned(key->rx);
 
-	/* Keep up with the peer, or go one ahead to make it leave a worn epoch. */
+	/* Send in the epoch that the peer sends in. If the receiving cipher has
+	 * reached its soft limit, go one epoch further, which makes the peer
+	 * follow.
+	 */
 	return ovpn_epoch_fill_rx(key) ?:
 	       ovpn_epoch_raise_tx(key, rx->epoch + READ_ONCE(rx->needs_rekey), tx_lock);
 }

@@ -71,7 +71,7 @@ static void ovpn_key_free_rcu(struct rcu_head *rcu)
 	kfree(key);
 }
 
-/* @key is in no slot. Batches that have begun finish with their cipher. */
+/* @key must be in no slot. Batches in flight hold their own cipher references. */
 void ovpn_key_free(struct ovpn_key *key)
 {
 	if (!key)
@@ -91,7 +91,9 @@ struct ovpn_key *ovpn_key_in_slot(struct ovpn_peer *peer,
 				peer->keys[slot ^ READ_ONCE(peer->primary_key)]);
 }
 
-/* A swap moves no key, so that it cannot hide one from this search. */
+/* ovpn_key_swap() only flips ->primary_key and moves no key, so a concurrent
+ * swap cannot hide a key from this search.
+ */
 struct ovpn_key *ovpn_key_by_id(struct ovpn_peer *peer, u8 key_id)
 {
 	int primary = READ_ONCE(peer->primary_key);
@@ -126,7 +128,9 @@ void ovpn_key_swap(struct ovpn_peer *peer)
 	spin_unlock_bh(&peer->tx.lock);
 }
 
-/* The cipher that can still protect @need, or NULL and the reason. */
+/* The sending cipher, if its limits leave room for @need. Otherwise returns
+ * NULL and sets @why.
+ */
 struct ovpn_cipher *ovpn_key_tx_cipher(struct ovpn_peer *peer,
 				       const struct ovpn_usage *need,
 				       enum ovpn_drop *why)
@@ -147,7 +151,9 @@ struct ovpn_cipher *ovpn_key_tx_cipher(struct ovpn_peer *peer,
 
 	*why = OVPN_DROP_TX_KEY_EXHAUSTED;
 	if (!key->epochs) {
-		/* One large packet may skip the whole last eighth. */
+		/* One large GSO packet can go from below the soft limit to past
+		 * the hard one, so the rekey may not have been requested yet.
+		 */
 		if (!READ_ONCE(cipher->needs_rekey)) {
 			WRITE_ONCE(cipher->needs_rekey, true);
 			ovpn_peer_schedule_work(peer);
@@ -181,7 +187,9 @@ static bool ovpn_key_needs_rekey(struct ovpn_key *key)
 	return needs_rekey;
 }
 
-/* Does what the data path has asked for but may not do, because it sleeps. */
+/* Does the key's work that may sleep, for the peer's work item: derives the
+ * coming epochs, and asks user space to renegotiate when that is due.
+ */
 int ovpn_key_update(struct ovpn_peer *peer, struct ovpn_key *key)
 {
 	int err = key->epochs ? ovpn_epoch_update(key, &peer->tx.lock) : 0;

@@ -28,12 +28,15 @@ struct ovpn_key_config {
 };
 
 /**
- * struct ovpn_key - what one negotiation gave, in one of a peer's two slots
- * @tx: changes, with epochs, under the lock of the peer's transmit lane
- * @rx: changes, with epochs, under the device's lock
- * @epochs: NULL for a classic key
+ * struct ovpn_key - the keys from one TLS negotiation, in a peer's key slot
+ * @tx: the sending cipher. An epoch key replaces it under the lock of the
+ *	peer's transmit queue.
+ * @rx: the receiving cipher. An epoch key replaces it under the device's lock.
+ * @epochs: NULL for a classic key, which keeps one cipher in each direction for
+ *	its whole life
  * @suite: the cipher and its limits
- * @rekey_notified: under the device's lock
+ * @rekey_notified: user space has been asked to renegotiate; under the device's
+ *	lock
  * @rcu: frees it
  */
 struct ovpn_key {
@@ -60,31 +63,31 @@ struct ovpn_key *ovpn_key_in_slot(struct ovpn_peer *peer,
 				  enum ovpn_key_slot slot);
 struct ovpn_key *ovpn_key_by_id(struct ovpn_peer *peer, u8 key_id);
 
-/* Under RCU and the lock of the peer's transmit lane. */
+/* Under RCU and the lock of the peer's transmit queue. */
 struct ovpn_cipher *ovpn_key_tx_cipher(struct ovpn_peer *peer,
 				       const struct ovpn_usage *need,
 				       enum ovpn_drop *why);
 
 /* crypto_epoch.c: epoch keys */
 
-/* A sender never jumps further than this. */
+/* How many epochs after the current one are accepted. A sender never skips more. */
 #define OVPN_EPOCHS_AHEAD	4
-/* Where OpenVPN renegotiates. */
+/* The epoch at which OpenVPN renegotiates, before the 16-bit counter runs out. */
 #define OVPN_EPOCH_REKEY		0xf000
 
-/* The secret of the next epoch to derive. Past U16_MAX there is none. */
+/* The next epoch to derive, and its secret. The chain ends after epoch U16_MAX. */
 struct ovpn_epoch_chain {
 	u8 secret[OVPN_EPOCH_SECRET_LEN];
 	u32 epoch;
 };
 
 /**
- * struct ovpn_epochs - the ciphers around a key's current ones
+ * struct ovpn_epochs - an epoch key's ciphers, other than the current two
  * @rx_ahead: the coming epochs, indexed modulo the size
- * @rx_previous: for records that were overtaken
- * @tx_next: under the lock of the peer's transmit lane
- * @tx_chain: under the device's lock
- * @rx_chain: likewise
+ * @rx_previous: the epoch before the current one, for reordered records
+ * @tx_next: the next sending epoch; under the lock of the peer's transmit queue
+ * @tx_chain: derives sending ciphers; under the device's lock
+ * @rx_chain: derives receiving ciphers; under the device's lock
  *
  * Keying a transform may sleep, so ciphers are derived before they are needed.
  */

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Control packets on their way to user space over netlink. */
+/* Delivers control channel packets to the netlink socket that registered for
+ * them with OVPN_CMD_REGISTER_PACKET.
+ */
 
 #include <linux/netlink.h>
 #include <linux/notifier.h>
@@ -8,11 +10,11 @@
 #include "ctrl_sock.h"
 #include "device.h"
 
-/* What one peer may send: this many at once, and then this many a second. */
+/* The control packets that one peer may send: a burst, and a rate per second. */
 #define OVPN_CONTROL_BURST	64
 #define OVPN_CONTROL_RATE	256
 
-/* Covers the list and each device's pointer. */
+/* Protects ovpn_ctrl_socks and each device's ->ctrl_sock. */
 static DEFINE_SPINLOCK(ovpn_ctrl_sock_lock);
 static LIST_HEAD(ovpn_ctrl_socks);
 
@@ -20,7 +22,9 @@ int ovpn_ctrl_sock_set(struct ovpn_dev *ovpn, struct net *net, u32 portid)
 {
 	struct ovpn_ctrl_sock *ctrl_sock;
 
-	/* Only a holder of the device's lock sets it. */
+	/* The caller holds the device's lock, so nobody else can set it
+	 * meanwhile.
+	 */
 	if (rcu_access_pointer(ovpn->ctrl_sock))
 		return -EBUSY;
 
@@ -90,7 +94,9 @@ void ovpn_ctrl_sock_exit(void)
 	netlink_unregister_notifier(&ovpn_ctrl_sock_notifier);
 }
 
-/* A container that was given the device has no right to the host's sockets. */
+/* The device may have been moved into a container. That container must not read
+ * packets from a socket outside its own user namespace and those below it.
+ */
 static bool ovpn_ctrl_sock_may_receive(const struct ovpn_ctrl_sock *ctrl_sock,
 				       const struct sock *sk)
 {
@@ -113,14 +119,14 @@ static bool ovpn_ctrl_sock_within_rate(struct ovpn_peer *peer)
 }
 
 /**
- * ovpn_ctrl_sock_receive - offer a control packet to the listener
- * @peer: who seems to have sent it
- * @skb: stays with the caller
+ * ovpn_ctrl_sock_receive - send a control packet to user space over netlink
+ * @peer: the apparent sender; control packets are not authenticated here
+ * @skb: the packet, which the caller still owns afterwards
  * @offset: where the packet starts
  * @path: the addresses that it came with, or NULL on TCP
  *
  * Context: bottom halves off, under RCU.
- * Return: false if it belongs on the socket.
+ * Return: false if the caller must leave the packet on the transport socket.
  */
 bool ovpn_ctrl_sock_receive(struct ovpn_peer *peer, const struct sk_buff *skb,
 			    unsigned int offset, const struct ovpn_path *path)
@@ -132,7 +138,10 @@ bool ovpn_ctrl_sock_receive(struct ovpn_peer *peer, const struct sk_buff *skb,
 	    !ovpn_ctrl_sock_may_receive(ctrl_sock, peer->sk))
 		return false;
 
-	/* Anybody can forge a UDP source, and must not silence the peer by that. */
+	/* Anybody can forge the peer's UDP source and use up its rate. Leave
+	 * the excess on the socket, so that the peer's real packets are not
+	 * lost.
+	 */
 	within_rate = ovpn_ctrl_sock_within_rate(peer);
 	if (!within_rate && peer->udp)
 		return false;

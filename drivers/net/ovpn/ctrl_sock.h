@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The netlink socket that takes a device's control packets. */
+/* The netlink socket that receives a device's control channel packets. The uapi
+ * calls it the device's listener.
+ */
 #ifndef _NET_OVPN_CTRL_SOCK_H
 #define _NET_OVPN_CTRL_SOCK_H
 
 #include "peer.h"
 
-/* Holds no reference: it goes when its socket, which holds @net, closes. */
+/* Holds no reference to @net. The netlink socket does, and this is deleted when
+ * that socket closes.
+ */
 struct ovpn_ctrl_sock {
 	struct net *net;
 	u32 portid;

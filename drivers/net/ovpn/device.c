@@ -59,8 +59,9 @@ err_stats:
 	return err;
 }
 
-/* Waits for nothing. Batches hold their peer and peers hold the device, so the
- * core calls ovpn_dev_destroy() only when the last of them has gone.
+/* Does not wait for traffic to drain. Each batch holds its peer and each peer
+ * holds the device, so the networking core calls ovpn_dev_destroy() only after
+ * the last batch has been freed.
  */
 static void ovpn_dev_uninit(struct net_device *dev)
 {
@@ -95,8 +96,9 @@ static int ovpn_dev_open(struct net_device *dev)
 	struct in_device *in_dev = __in_dev_get_rtnl(dev);
 	struct ovpn_dev *ovpn = netdev_priv(dev);
 
-	/* Clients share the subnet but not a link, so a redirect is always
-	 * wrong. Either setting turns them on; other devices keep their own.
+	/* Clients share the subnet but not a link, so an ICMP redirect is
+	 * always wrong. Redirects are sent if either the device's setting or
+	 * "all" is on, so clear both. Other devices keep their own setting.
 	 */
 	if (ovpn->mode == OVPN_MODE_MP && in_dev) {
 		IN_DEV_CONF_SET(in_dev, SEND_REDIRECTS, false);
@@ -113,7 +115,7 @@ static int ovpn_dev_stop(struct net_device *dev)
 	return 0;
 }
 
-/* The core splits the GSO packets that our segmenter does not know. */
+/* Makes the networking core segment the GSO packets that tx_gso.c cannot. */
 static netdev_features_t ovpn_dev_features_check(struct sk_buff *skb,
 						 struct net_device *dev,
 						 netdev_features_t features)
@@ -206,7 +208,7 @@ void ovpn_setup(struct net_device *dev)
 	dev->hw_features |= OVPN_FEATURES;
 	ovpn_netdev_set_lltx(dev);
 	netif_set_tso_max_segs(dev, OVPN_BATCH_RECORDS);
-	/* The route's gateway picks the peer. */
+	/* ovpn_xmit() needs the skb's route, whose gateway selects the peer. */
 	netif_keep_dst(dev);
 }
 

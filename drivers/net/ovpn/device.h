@@ -10,7 +10,7 @@
 #include "main.h"
 #include "queue.h"
 
-/* A record of this much text fits one buffer page. */
+/* A record with this much plaintext still fits one 32 KiB page of buffer.c. */
 #define OVPN_MAX_MTU 32000
 
 /**
@@ -18,19 +18,20 @@
  * @dev: the network device
  * @mode: fixed when the link is made
  * @client_to_client: relay between peers without the IP stack
- * @carrier_needs_peer: what users of link kind "ovpn" expect of a P2P device
+ * @carrier_needs_peer: the carrier is off while there is no peer, as users of
+ *	link kind "ovpn" expect of a P2P device
  * @stats: counters
- * @napis: where received packets meet GRO
+ * @napis: one NAPI for each CPU, through which received packets reach GRO
  * @sole_peer: the peer of a P2P device
  * @ctrl_sock: the netlink socket that takes control packets
- * @peers: by id
+ * @peers: all peers, by peer id
  * @addresses: the VPN addresses of an MP device's peers
- * @tx: batches to seal
- * @rx: batches to open
+ * @tx: batches that wait to be encrypted
+ * @rx: batches that wait to be decrypted
  * @lock: serialises changes to the device, its peers and their keys; the data
  *	path reads them under RCU and never takes it
- * @peer_count: how many there are
- * @dying: takes no more peers and no listener
+ * @peer_count: the number of @peers
+ * @dying: the device is being deleted, and refuses all requests
  */
 struct ovpn_dev {
 	struct net_device *dev;
@@ -45,7 +46,7 @@ struct ovpn_dev {
 	struct rhashtable addresses;
 	struct ovpn_crypt_queue tx;
 	struct ovpn_crypt_queue rx;
-	struct mutex lock; /* see above */
+	struct mutex lock; /* protects the configuration */
 	unsigned int peer_count;
 	bool dying;
 };

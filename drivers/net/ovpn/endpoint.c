@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The remote addresses on a UDP socket, and roaming.
+/* The remote addresses of a UDP socket's peers, and floating between them.
  *
- * One peer at a time holds an address. User space may give it to another, as
- * when a client restarts; a packet cannot, or one client could capture the
- * control channel of another by forging its source.
+ * An address belongs to one peer at a time. User space may give it to another
+ * peer, as when a client restarts. A received packet may not, or one client
+ * could capture the control channel of another by forging its source address.
  */
 
 #include <linux/rhashtable.h>
@@ -12,7 +12,9 @@
 #include "peer.h"
 #include "udp.h"
 
-/* Each move waits for RCU and costs the daemon a notice. */
+/* Each float frees an endpoint through RCU and notifies the daemon, so limit
+ * how often a peer can cause one.
+ */
 #define OVPN_FLOAT_BURST	16
 #define OVPN_FLOAT_RATE	16
 
@@ -118,7 +120,9 @@ int ovpn_endpoint_set(struct ovpn_peer *peer, const struct ovpn_path *path)
 	return err;
 }
 
-/* The peer is marked as removed. It keeps the endpoint, for its last sends. */
+/* Frees the address of a removed peer for others. The peer keeps its endpoint,
+ * to send the batches that are still in flight.
+ */
 void ovpn_endpoint_release(struct ovpn_peer *peer)
 {
 	spin_lock_bh(&peer->udp->lock);
@@ -142,7 +146,10 @@ static noinline void ovpn_endpoint_move(struct ovpn_peer *peer,
 		return;
 
 	endpoint->path = *path;
-	/* A client must stay free to follow its routes to another uplink. */
+	/* A server answers from the address that the peer sent to. A client
+	 * does so only if that is not the routes' choice, so that it can follow
+	 * its routes to another uplink.
+	 */
 	endpoint->pinned = peer->ovpn->mode == OVPN_MODE_MP ||
 			   !ovpn_udp_source_is_default(peer, path);
 
@@ -161,7 +168,9 @@ static noinline void ovpn_endpoint_move(struct ovpn_peer *peer,
 	}
 }
 
-/* @path brought the peer's newest record, and that has authenticated. */
+/* Floats the peer if @path has changed. The caller has authenticated a record
+ * from @path, with the highest packet id so far.
+ */
 void ovpn_endpoint_follow(struct ovpn_peer *peer, const struct ovpn_path *path)
 {
 	const struct ovpn_endpoint *endpoint = rcu_dereference(peer->endpoint);

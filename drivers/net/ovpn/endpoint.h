@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Where a peer is, outside the tunnel. */
+/* A peer's addresses outside the tunnel. */
 #ifndef _NET_OVPN_ENDPOINT_H
 #define _NET_OVPN_ENDPOINT_H
 
@@ -14,8 +14,8 @@ struct ovpn_udp;
 /**
  * struct ovpn_path - the outer addresses
  * @remote: the peer's address
- * @port: and its port
- * @zero: hashed with the two above
+ * @port: the peer's port
+ * @zero: padding that must be zero: the hash key is @remote, @port and @zero
  * @scope_id: the device, if @remote is link-local
  * @local: our address; all zeroes if not known
  */
@@ -31,8 +31,10 @@ struct ovpn_path {
  * struct ovpn_endpoint - a peer's path; a change makes a new one
  * @path: the addresses
  * @pinned: send from @path.local, whatever source the route prefers
- * @hashed: it holds its remote address on the socket; under the socket's lock
- * @serial: tells it from the peer's earlier ones
+ * @hashed: it is in the socket's table, and so owns its remote address; under
+ *	&ovpn_udp.lock
+ * @serial: differs from that of the peer's earlier endpoints, which invalidates
+ *	the cached route
  * @node: in the socket's table
  * @peer: the owner
  * @rcu: frees it

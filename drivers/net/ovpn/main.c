@@ -14,14 +14,14 @@
 #include "netlink.h"
 #include "queue.h"
 
-/* Upkeep mostly waits for a device's lock: more threads would gain nothing. */
+/* Peers' work items mostly wait for a device's lock, so more would not help. */
 #define OVPN_MGMT_THREADS 16
 
 struct workqueue_struct *ovpn_data_wq __read_mostly;
 struct workqueue_struct *ovpn_mgmt_wq __read_mostly;
 
-/* A link kind and its families. A daemon that found a family of ours would
- * offer it another driver's links, so they register together or not at all.
+/* A link kind and its netlink families, which register together or not at all.
+ * Otherwise a daemon could find our family but make another driver's link.
  */
 static struct ovpn_interface {
 	struct rtnl_link_ops *link_ops;
@@ -43,7 +43,7 @@ static int __init ovpn_core_init(void)
 {
 	int err = -ENOMEM;
 
-	/* Writing dirty pages back may take a network file system through a tunnel. */
+	/* WQ_MEM_RECLAIM: writeback to a network file system may use a tunnel. */
 	ovpn_data_wq = alloc_workqueue("ovpn-data",
 				       OVPN_WQ_PERCPU | WQ_CPU_INTENSIVE | WQ_MEM_RECLAIM, 0);
 	if (!ovpn_data_wq)
@@ -73,15 +73,15 @@ err_data_wq:
 	return err;
 }
 
-/* Devices have gone, and they outlive their peers, batches and UDP sockets. */
+/* All devices have been freed, and with them all peers, batches and UDP sockets. */
 static void ovpn_core_exit(void)
 {
 	ovpn_ctrl_sock_exit();
 	destroy_workqueue(ovpn_data_wq);
-	/* Outlast socket and cipher callbacks that are still returning. */
+	/* Wait for socket and cipher callbacks that are still in module code. */
 	synchronize_rcu();
 	synchronize_rcu_tasks();
-	/* Ciphers reach the workqueue after a grace period. */
+	/* Ciphers are queued on ovpn_mgmt_wq by an RCU callback. */
 	rcu_barrier();
 	destroy_workqueue(ovpn_mgmt_wq);
 	ovpn_batch_cache_exit();
@@ -124,7 +124,9 @@ static void ovpn_exit(void)
 {
 	int i;
 
-	/* All devices first: their peers' last notices need the families. */
+	/* Delete the devices first: notifying their peers' removal needs the
+	 * families.
+	 */
 	for (i = 0; i < ARRAY_SIZE(ovpn_interfaces); i++) {
 		if (ovpn_interfaces[i].registered)
 			rtnl_link_unregister(ovpn_interfaces[i].link_ops);

@@ -10,12 +10,12 @@
 #include "../../../include/uapi/linux/ovpn.h"
 #include "compat.h"
 
-/* For the outer headers. The IP layer makes more if it has to. */
+/* Room for the outer headers. The IP layer reallocates if it needs more. */
 #define OVPN_HEADROOM (LL_MAX_HEADER + sizeof(struct ipv6hdr) + sizeof(struct udphdr))
 
-/* Moves packets. Its work never takes a device's lock. */
+/* Encrypts, decrypts and runs TCP streams. Its work never takes a device's lock. */
 extern struct workqueue_struct *ovpn_data_wq;
-/* Timers, notices and frees. */
+/* Keepalive timers, netlink notifications and deferred frees. */
 extern struct workqueue_struct *ovpn_mgmt_wq;
 
 #endif /* _NET_OVPN_MAIN_H */

@@ -13,7 +13,7 @@
 #define OVPN_TCP_DOFF_BYTE	12
 #define OVPN_TCP_FLAGS_BYTE	13
 
-/* These two give the offset of the TCP header, or 0 if the packet has none. */
+/* The offset of the TCP header, or 0 if the packet has none. */
 static unsigned int ovpn_ipv4_tcp_offset(const u8 *packet)
 {
 	unsigned int offset = (packet[0] & 0x0f) * 4;

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The "ovpn-dco" generic netlink family, and what the other two borrow from it. */
+/* The "ovpn-dco" generic netlink family, and the policies and handlers that the
+ * front ends for OpenVPN 2.6 and 2.7 share with it.
+ */
 #ifndef _NET_OVPN_NETLINK_H
 #define _NET_OVPN_NETLINK_H
 
@@ -12,10 +14,10 @@
 #define OVPN_POLICY_CIPHER_ALG(type) NLA_POLICY_MAX(type, OVPN_CIPHER_ALG_CHACHA20_POLY1305)
 #define OVPN_POLICY_BOOL	NLA_POLICY_MAX(NLA_U8, 1)
 #define OVPN_POLICY_IPV6	NLA_POLICY_EXACT_LEN(sizeof(struct in6_addr))
-/* The handler checks these, so that it can say which lengths would do. */
+/* The handler checks the length, so that its error can name the valid ones. */
 #define OVPN_POLICY_BYTES	{ .type = NLA_BINARY }
 
-/* The rest of a struct ovpn_command. */
+/* Initialisers for the members of struct ovpn_command that describe the nest. */
 #define OVPN_NEST(name)							\
 	.nest = OVPN_ATTR_##name, .nest_missing = #name " is missing"
 #define OVPN_PEER_NEST(name)						\
@@ -42,7 +44,7 @@ int ovpn_nl_packet(struct ovpn_request *req);
 int ovpn_nl_set_device(struct ovpn_request *req);
 int ovpn_nl_send_exit(struct ovpn_request *req);
 
-/* netlink_key.c: likewise, for keys. */
+/* netlink_key.c: the commands that change keys. */
 int ovpn_nl_new_key(struct ovpn_request *req);
 int ovpn_nl_new_stock_key(struct ovpn_request *req);
 int ovpn_nl_swap_keys(struct ovpn_request *req);
@@ -61,10 +63,10 @@ int ovpn_nl_put_peer_basics(struct sk_buff *msg, struct ovpn_peer *peer,
 int ovpn_nl_put_counters(struct sk_buff *msg, const struct ovpn_counters *counters,
 			 int traffic_type, int drops_type);
 
-/* netlink_notify.c: what the kernel says unasked. */
+/* netlink_notify.c: notifications. */
 extern const struct ovpn_frontend ovpn_nl_frontend;
 
-/* Stock daemons know no exit notice, but do the right thing on an expiry. */
+/* OpenVPN 2.6 and 2.7 do not know the reason EXIT, but handle EXPIRED suitably. */
 static inline u8 ovpn_stock_reason(enum ovpn_del_peer_reason reason)
 {
 	return reason == OVPN_DEL_PEER_REASON_EXIT ? OVPN_DEL_PEER_REASON_EXPIRED : reason;

@@ -9,7 +9,7 @@
 #include "device.h"
 #include "netlink_common.h"
 
-/* Ends the message that @header began, or else leaves @msg as it was before. */
+/* Fills in and ends the message that @header began. Cancels it on failure. */
 static int ovpn_message_complete(struct sk_buff *msg, void *header,
 				 const struct ovpn_message *kind, void *object)
 {
@@ -65,7 +65,9 @@ static int ovpn_message_put_device(struct sk_buff *msg, struct ovpn_peer *peer,
 	return err;
 }
 
-/* A message that answers nothing, with room for @size bytes; NULL on failure. */
+/* Builds a notification about @peer for namespace @to, with room for @size
+ * bytes. Returns NULL on failure.
+ */
 struct sk_buff *ovpn_message_new_ntf(struct ovpn_peer *peer, struct net *to,
 				     const struct ovpn_message *kind, void *object,
 				     size_t size, gfp_t gfp)
@@ -85,7 +87,7 @@ struct sk_buff *ovpn_message_new_ntf(struct ovpn_peer *peer, struct net *to,
 	return msg;
 }
 
-/* Tells the family's one group. */
+/* Sends a notification to the family's only multicast group. */
 void ovpn_message_notify(struct ovpn_peer *peer, struct net *net,
 			 const struct ovpn_message *kind, void *object)
 {
@@ -97,7 +99,7 @@ void ovpn_message_notify(struct ovpn_peer *peer, struct net *net,
 	msg = ovpn_message_new_ntf(peer, net, kind, object, SZ_1K, GFP_KERNEL);
 	if (msg)
 		genlmsg_multicast_netns(kind->family, net, msg, 0, 0, GFP_KERNEL);
-	else /* Like an overrun, this makes listeners read a dump. */
+	else /* Report an overrun, so that subscribers resync. */
 		genl_set_err(kind->family, net, 0, 0, -ENOBUFS);
 }
 
@@ -124,7 +126,9 @@ static bool ovpn_request_may_admin(struct ovpn_request *req, const struct net *n
 	return netlink_ns_capable(req->skb, net->user_ns, CAP_NET_ADMIN);
 }
 
-/* The device may have been moved into a container; the socket has not. */
+/* Checks the namespace of the peer's socket, which stays behind when the device
+ * is moved into a container.
+ */
 static bool ovpn_request_may_see(struct ovpn_request *req, const struct ovpn_peer *peer)
 {
 	return ovpn_request_may_admin(req, sock_net(peer->sk));
@@ -251,7 +255,9 @@ int ovpn_request_serve(struct sk_buff *skb, struct genl_info *info,
 	};
 	int err;
 
-	/* Waits for a socket's owner only with the device unlocked. */
+	/* -ENOLCK: a TCP socket is locked by its owner. Wait with the device
+	 * unlocked.
+	 */
 	while ((err = ovpn_request_try(&req, command)) == -ENOLCK) {
 		if (time_after(jiffies, deadline))
 			return ovpn_refuse(&req, NULL, -EBUSY, "SOCKET stays locked");
@@ -263,8 +269,9 @@ int ovpn_request_serve(struct sk_buff *skb, struct genl_info *info,
 	return err;
 }
 
-/* Goes by id, so that a peer that stays is listed exactly once whatever else
- * comes and goes. Holds nothing between calls: the reader may never come back.
+/* Dumps in the order of peer ids, so a peer that exists throughout is listed
+ * exactly once. Holds nothing between calls, since the reader may never
+ * continue.
  */
 int ovpn_request_dump_peers(struct sk_buff *msg, struct netlink_callback *cb,
 			    const struct ovpn_frontend *frontend,
@@ -315,7 +322,9 @@ struct socket *ovpn_request_socket(struct ovpn_request *req, const struct nlattr
 					   "SOCKET needs CAP_NET_ADMIN in its namespace"));
 	}
 
-	/* Notices name the device's namespace by its id in the socket's. */
+	/* Notifications name the device's namespace by its id in the socket's
+	 * namespace, so make sure that it has one.
+	 */
 	net = req->frontend->has_netnsid ? ovpn_dev_get_net(req->ovpn) : NULL;
 	if (net) {
 		if (!net_eq(net, sock_net(sock->sk)))

@@ -8,7 +8,9 @@
 
 #include "peer.h"
 
-/* A kind of message. @fill puts what the nest holds. */
+/* One kind of reply or notification. In every family a message has one nest,
+ * whose attributes @fill adds.
+ */
 struct ovpn_message {
 	const struct genl_family *family;
 	u8 cmd;
@@ -38,12 +40,12 @@ void ovpn_message_notify(struct ovpn_peer *peer, struct net *net,
  * struct ovpn_request - a request, with its device locked
  * @skb: the message
  * @info: from generic netlink; NULL in a dump
- * @extack: for the reason of a refusal
+ * @extack: takes the reason for a refusal
  * @frontend: the family that it came through
- * @ovpn: held and locked
- * @peer: the one that it names, if that must exist
+ * @ovpn: the device, held and locked
+ * @peer: the peer that it names, if the command needs an existing one
  * @nest: the command's own nest
- * @attrs: what that holds
+ * @attrs: the attributes in @nest, by type
  */
 struct ovpn_request {
 	struct sk_buff *skb;
@@ -60,9 +62,10 @@ struct ovpn_request {
  * struct ovpn_command - how to serve a command
  * @handle: does the work
  * @nest: the type of the command's nest, or 0 if it has none
- * @nest_missing: what to say without it
- * @peer_id: the type, in the nest, of the id of a peer that must exist, or 0
- * @no_peer: the errno if it does not, where that is not ENOENT
+ * @nest_missing: the extended ack for a request without that nest
+ * @peer_id: the type of the attribute in the nest that must name an existing
+ *	peer, or 0
+ * @no_peer: the errno if there is no such peer; 0 means ENOENT
  */
 struct ovpn_command {
 	int (*handle)(struct ovpn_request *req);
@@ -81,7 +84,7 @@ int ovpn_request_dump_peers(struct sk_buff *msg, struct netlink_callback *cb,
 struct net *ovpn_request_get_net(struct ovpn_request *req, const struct nlattr *nsid);
 struct socket *ovpn_request_socket(struct ovpn_request *req, const struct nlattr *fd);
 
-/* Returns @err. @why must outlive the request. */
+/* Sets the extended ack and returns @err. @why must outlive the request. */
 int ovpn_refuse(struct ovpn_request *req, const struct nlattr *attr, int err,
 		const char *why);
 int ovpn_require_attr(struct ovpn_request *req, const struct nlattr *nest,

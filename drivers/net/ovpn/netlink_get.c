@@ -114,7 +114,7 @@ static int ovpn_nl_put_key(struct sk_buff *msg, struct ovpn_peer *peer,
 	return err;
 }
 
-/* The attributes that the family had from the start. */
+/* The peer attributes that "ovpn-dco" and "ovpn-dco-v2" have in common. */
 int ovpn_nl_put_peer_basics(struct sk_buff *msg, struct ovpn_peer *peer,
 			    const u64 *traffic, bool with_path)
 {
@@ -228,7 +228,9 @@ int ovpn_nl_get_device(struct ovpn_request *req)
 	return ovpn_message_reply(req->info, &ovpn_nl_device_message, req->ovpn);
 }
 
-/* The list of devices is in no order that a dump could resume from. */
+/* Our device with the lowest ifindex above @ifindex. The namespace's list is
+ * not sorted, so a dump cannot resume from a position in it.
+ */
 static struct net_device *ovpn_nl_device_after(struct net *net, int ifindex)
 {
 	struct net_device *dev, *next = NULL;

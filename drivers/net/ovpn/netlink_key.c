@@ -124,7 +124,9 @@ static int ovpn_nl_parse_key(struct ovpn_request *req, struct ovpn_key_config *c
 				ovpn_nl_parse_classic(req, config);
 }
 
-/* Mistakes that would repeat nonces, or hide one key behind the other. */
+/* Refuses keys that would repeat nonces, or that share a key id with the key in
+ * the other slot.
+ */
 static int ovpn_nl_check_key(struct ovpn_request *req, enum ovpn_key_slot slot,
 			     const struct ovpn_key_config *config)
 {
@@ -177,7 +179,9 @@ static int ovpn_nl_install_key(struct ovpn_request *req, bool check)
 		return PTR_ERR(key);
 
 	ovpn_key_install(req->peer, slot, key);
-	/* Only now: a refusal echoes the request, for its sender to read. */
+	/* Wipe the keys only on success: an error reply echoes the request, and
+	 * its sender may read the bad attribute from that.
+	 */
 	memzero_explicit(nla_data(req->nest), nla_len(req->nest));
 	return 0;
 }
@@ -187,7 +191,9 @@ int ovpn_nl_new_key(struct ovpn_request *req)
 	return ovpn_nl_install_key(req, true);
 }
 
-/* Stock OpenVPN exits on any refusal, so it gets none that it does not know. */
+/* OpenVPN 2.6 and 2.7 exit on any refusal, so skip ovpn_nl_check_key(), whose
+ * errors they do not expect.
+ */
 int ovpn_nl_new_stock_key(struct ovpn_request *req)
 {
 	return ovpn_nl_install_key(req, false);

@@ -27,7 +27,9 @@ enum {
 	OVPN_ML_CMD_PEER_FLOAT_NTF,
 };
 
-/* KEYCONF holds the first six attributes of our NEW_KEY, all integers as u32. */
+/* KEYCONF uses the numbers of OVPN_NEW_KEY_ATTR_PEER_ID to
+ * OVPN_NEW_KEY_ATTR_DECRYPT_KEY, but every integer is a u32.
+ */
 enum {
 	OVPN_ML_ATTR_PEER = 2,
 	OVPN_ML_ATTR_KEYCONF,
@@ -55,7 +57,7 @@ enum {
 	OVPN_ML_PEER_TX_ID,
 };
 
-/* The same device, with the defaults that Linux gave this kind. */
+/* Our device, with the defaults that Linux gives to link kind "ovpn". */
 static void ovpn_ml_setup(struct net_device *dev)
 {
 	struct ovpn_dev *ovpn = netdev_priv(dev);
@@ -110,7 +112,7 @@ static int ovpn_ml_put_transport(struct sk_buff *msg, struct ovpn_peer *peer)
 				   &path.local);
 }
 
-/* Each is four bytes for as long as it fits. */
+/* Each counter is a u32 while its value fits, and a u64 after that. */
 static int ovpn_ml_put_counters(struct sk_buff *msg, struct ovpn_peer *peer)
 {
 	struct ovpn_counters counters;
@@ -226,7 +228,7 @@ static void ovpn_ml_peer_floated(struct ovpn_peer *peer)
 	ovpn_message_notify(peer, sock_net(peer->sk), &kind, peer);
 }
 
-/* Here alone the key id is a u16, and OpenVPN reads it so. */
+/* Only in this notification is the key id a u16, and OpenVPN reads it as one. */
 static int ovpn_ml_put_rekey(struct sk_buff *msg, void *object)
 {
 	const struct ovpn_peer_event *event = object;
@@ -253,7 +255,9 @@ static const struct ovpn_frontend ovpn_ml_frontend = {
 	.rekey_needed	= ovpn_ml_rekey_needed,
 };
 
-/* User space finds out what we can do from these, so they are exact. */
+/* User space dumps these policies to detect features, so they list exactly what
+ * is supported.
+ */
 #define OVPN_ML_PEER_SET_POLICY						\
 	[OVPN_ML_PEER_ID] = OVPN_POLICY_PEER_ID,			\
 	[OVPN_ML_PEER_REMOTE_IPV4] = { .type = NLA_BE32 },		\
@@ -370,7 +374,9 @@ static int ovpn_ml_parse_peer(struct ovpn_request *req, struct ovpn_peer_config 
 	return 0;
 }
 
-/* Puts the core's answer into this family's words. */
+/* Turns an error of ovpn_peer_add() or ovpn_peer_change() into the errno and
+ * extended ack of this family.
+ */
 static int ovpn_ml_explain_peer(struct ovpn_request *req, int err)
 {
 	switch (err) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What the "ovpn-dco" family says unasked. */
+/* The notifications of the "ovpn-dco" family. */
 
 #include "netlink.h"
 

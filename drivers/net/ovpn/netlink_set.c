@@ -121,7 +121,9 @@ static int ovpn_nl_parse_peer(struct ovpn_request *req,
 	return err;
 }
 
-/* Puts the core's answer into this family's words. */
+/* Turns an error of ovpn_peer_add() or ovpn_peer_change() into the errno and
+ * extended ack of this family.
+ */
 static int ovpn_nl_explain_peer(struct ovpn_request *req,
 				const struct ovpn_peer_attrs *attrs, int err)
 {
@@ -185,7 +187,7 @@ int ovpn_nl_new_peer(struct ovpn_request *req)
 	if (IS_ERR(sock))
 		return PTR_ERR(sock);
 
-	/* A stream knows its own addresses. */
+	/* A TCP peer's addresses come from its socket. */
 	if (sock->type == SOCK_STREAM) {
 		attrs.remote = NULL;
 		attrs.local = NULL;

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The front end for OpenVPN 2.6. Only what differs from our family is here. */
+/* The front end for OpenVPN 2.6: family "ovpn-dco-v2". It shares its link kind
+ * and most of its numbers with "ovpn-dco", so only the differences are here.
+ */
 
 #include "device.h"
 #include "netlink.h"
@@ -8,7 +10,7 @@
 
 #define OVPN_V2_NAME "ovpn-dco-v2"
 
-/* With no packet commands before it, GET_PEER moved down. */
+/* This family has no REGISTER_PACKET or PACKET, so GET_PEER has lower numbers. */
 enum {
 	OVPN_V2_CMD_GET_PEER = 7,
 	OVPN_V2_ATTR_GET_PEER = 8,
@@ -93,8 +95,9 @@ static void ovpn_v2_peer_removed(struct ovpn_peer *peer, enum ovpn_del_peer_reas
 	put_net(net);
 }
 
-/* There is no way to ask this daemon for a new key, but it reconnects when a
- * peer expires. The exit notice spares the other end its own timeout.
+/* This family cannot ask OpenVPN 2.6 to renegotiate, but the daemon reconnects
+ * when its peer expires. Send an exit notification first, so that the other end
+ * need not wait for its own timeout.
  */
 static void ovpn_v2_rekey_needed(struct ovpn_peer *peer, u8 key_id)
 {

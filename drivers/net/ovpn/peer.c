@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A peer's life.
+/* Adding, changing and removing peers.
  *
- * ovpn_peer_remove() takes it out of every table and closes its lanes. Then:
- *  - batches in flight still hold it. They drain by themselves: what was being
- *    sent goes out, and what was received is dropped;
- *  - the data path may still see it under RCU, but can begin no batch;
- *  - after the last reference and a grace period nothing can schedule its
- *    upkeep again, so ovpn_peer_release() cancels that and frees the rest.
- * The peer holds its device, so the device's rings and counters outlast it.
+ * ovpn_peer_remove() takes a peer out of every table and closes its two queues.
+ * It need not wait for anything, because:
+ *  - each batch in flight holds a reference. The batches drain by themselves:
+ *    those being sent go out, and those received are dropped;
+ *  - the data path may still find the peer under RCU, but a closed queue
+ *    accepts no new batch;
+ *  - after the last reference and a grace period, nothing can schedule the
+ *    peer's work item again. ovpn_peer_release() then cancels it and frees the
+ *    peer.
+ * The peer holds its device, so the device's queues and counters outlast it.
  */
 
 #include <linux/cpu.h>
@@ -27,7 +30,9 @@ static void ovpn_peer_release(struct work_struct *work)
 					      release);
 
 	cancel_delayed_work_sync(&peer->work);
-	/* Before the socket: it keeps the cached route's namespace alive. */
+	/* Before sock_put(): the socket keeps the cached route's namespace
+	 * alive.
+	 */
 	dst_cache_destroy(&peer->route);
 	if (peer->udp)
 		ovpn_udp_put(peer->udp);
@@ -49,7 +54,9 @@ static unsigned int ovpn_peer_choose_cpu(u32 id)
 {
 	unsigned int cpu;
 
-	/* It counts the CPUs before it walks them, and is a BUG() if one has gone. */
+	/* cpumask_local_spread() counts the online CPUs before it walks them,
+	 * and hits a BUG() if one goes offline in between.
+	 */
 	cpus_read_lock();
 	cpu = cpumask_local_spread(id, NUMA_NO_NODE);
 	cpus_read_unlock();
@@ -145,17 +152,25 @@ static int ovpn_peer_attach(struct ovpn_peer *peer, struct socket *sock,
 /**
  * ovpn_peer_add - put a peer on a device, replacing that of a P2P device
  * @ovpn: the device
- * @frontend: who asks
+ * @frontend: the netlink family that makes the peer
  * @id: the peer's id
- * @cookie: to echo
+ * @cookie: user space's own value, echoed in notifications
  * @sock: the transport, kept open by the caller meanwhile
- * @config: the rest; a TCP socket ignores the path
+ * @config: addresses and options; a TCP socket ignores the path
  *
- * Return: 0, or an error that tells the front end what was wrong:
- * -EEXIST or -ERANGE the id, -ENOSPC the count; -ENODATA, -EADDRNOTAVAIL or
- * -EADDRINUSE the VPN addresses; -EOPNOTSUPP, -EBUSY or -ENOTCONN the socket;
- * -EDESTADDRREQ or -EAFNOSUPPORT the path. -ENOLCK asks for another try, once
- * the socket's owner has unlocked it.
+ * Return: 0, or an error from which the front end makes its extended ack:
+ * * -EEXIST		- @id is in use
+ * * -ERANGE		- @id is OVPN_PEER_ID_NONE on an MP device
+ * * -ENOSPC		- the device has OVPN_MAX_PEERS already
+ * * -ENODATA		- a peer of an MP device has no VPN address
+ * * -EADDRNOTAVAIL	- a VPN address is not a usable unicast address
+ * * -EADDRINUSE	- a VPN address belongs to another peer
+ * * -EOPNOTSUPP	- @sock is neither UDP nor TCP
+ * * -EBUSY		- @sock is in use
+ * * -ENOTCONN		- @sock is not bound (UDP) or established (TCP)
+ * * -EDESTADDRREQ	- a UDP peer has no remote address
+ * * -EAFNOSUPPORT	- @sock cannot reach the family of the remote address
+ * * -ENOLCK		- @sock is locked by its owner; try again
  */
 int ovpn_peer_add(struct ovpn_dev *ovpn, const struct ovpn_frontend *frontend,
 		  u32 id, u64 cookie, struct socket *sock,
@@ -190,7 +205,9 @@ int ovpn_peer_add(struct ovpn_dev *ovpn, const struct ovpn_frontend *frontend,
 	if (err)
 		goto err_put;
 
-	/* Packets can find it from here on, but without a key begin no batch. */
+	/* Packets can find the peer from here on, but start no batch without a
+	 * key.
+	 */
 	err = ovpn_route_reserve(peer, config->addresses, addresses);
 	if (err)
 		goto err_release_id;
@@ -220,7 +237,9 @@ err_put:
 	return err;
 }
 
-/* Gives the configuration that would change nothing. */
+/* Reads the peer's current configuration, for a request to modify. The path is
+ * left empty, which means "unchanged".
+ */
 void ovpn_peer_get_config(struct ovpn_peer *peer, struct ovpn_peer_config *config)
 {
 	const struct ovpn_address *address;
@@ -263,7 +282,9 @@ int ovpn_peer_change(struct ovpn_peer *peer, const struct ovpn_peer_config *conf
 	return 0;
 }
 
-/* Does nothing the second time. The caller may be left with no reference. */
+/* Does nothing for a peer that is already removed. Drops the device's
+ * reference, which may be the last.
+ */
 void ovpn_peer_remove(struct ovpn_peer *peer, enum ovpn_del_peer_reason reason)
 {
 	struct ovpn_address *no_addresses[OVPN_FAMILIES] = {};
@@ -274,7 +295,7 @@ void ovpn_peer_remove(struct ovpn_peer *peer, enum ovpn_del_peer_reason reason)
 	if (ovpn_peer_is_removed(peer))
 		return;
 
-	/* A replacement may already stand in both places. */
+	/* A P2P peer's replacement may already be in ->peers and ->sole_peer. */
 	xa_cmpxchg(&ovpn->peers, peer->id, peer, NULL, 0);
 	if (rcu_access_pointer(ovpn->sole_peer) == peer)
 		RCU_INIT_POINTER(ovpn->sole_peer, NULL);
@@ -295,7 +316,7 @@ void ovpn_peer_remove(struct ovpn_peer *peer, enum ovpn_del_peer_reason reason)
 	ovpn_peer_put(peer);
 }
 
-/* Sends a packet as it is, ahead of any data that is waiting. */
+/* Sends a control channel packet unchanged, ahead of any data that is waiting. */
 int ovpn_peer_send_control(struct ovpn_peer *peer, const u8 *packet,
 			   unsigned int len)
 {

@@ -20,15 +20,20 @@ enum ovpn_family {
 
 /**
  * struct ovpn_frontend - the netlink family that made a peer
- * @name: of the family
+ * @name: the family's name
  * @link_ops: the one link kind that it may use, or NULL for any
- * @uses_ctrl_sock: its peers' control packets go to the device's listener. Its
- *	daemon then has no use for a TCP connection that has lost its peer.
+ * @uses_ctrl_sock: its peers' control packets go to the device's
+ *	&ovpn_ctrl_sock. Its daemon then does not read a TCP socket, so the
+ *	connection is shut down when its peer is removed.
  * @has_netnsid: its requests may name the device's namespace
- * @peer_removed: this and the next two are called under the device's lock
- * @peer_floated: may be NULL
- * @rekey_needed: see above
- * @control_packet: sends a control packet to user space; must not sleep
+ * @peer_removed: tells user space that the peer is gone; under the device's
+ *	lock
+ * @peer_floated: tells user space of the peer's new address; under the device's
+ *	lock. May be NULL.
+ * @rekey_needed: asks user space to replace a key that is near its limit; under
+ *	the device's lock
+ * @control_packet: sends a control packet to user space; must not sleep.
+ *	Required if @uses_ctrl_sock is set.
  */
 struct ovpn_frontend {
 	const char *name;
@@ -60,7 +65,7 @@ struct ovpn_peer_options {
  * struct ovpn_peer_config - what a request wants a peer to be
  * @addresses: inside the tunnel; all zeroes for none
  * @path: the UDP endpoint. Port 0 leaves it as it is.
- * @options: all of them
+ * @options: every option, changed or not
  */
 struct ovpn_peer_config {
 	struct in6_addr addresses[OVPN_FAMILIES];
@@ -72,33 +77,36 @@ struct ovpn_peer_config {
  * struct ovpn_peer - the other end of a tunnel
  * @ovpn: the device, held
  * @sk: the transport socket, held
- * @udp: what we keep for @sk, held; this or @tcp
- * @tcp: likewise
- * @endpoint: changes under the lock of @udp
- * @addresses: inside the tunnel
- * @keys: change under the device's lock and that of @tx
- * @primary_key: the index of the one that sends; changes like @keys
+ * @udp: the state of @sk if it is UDP, held; otherwise NULL
+ * @tcp: the state of @sk if it is TCP, held; otherwise NULL
+ * @endpoint: the outer addresses; changes under &ovpn_udp.lock
+ * @addresses: its VPN addresses, by family
+ * @keys: the two key slots; change under both the device's lock and @tx.lock
+ * @primary_key: the index in @keys of the key that sends; locked like @keys
  * @options: change under the device's lock
- * @id: the peer's name in requests and in the records that it sends
- * @home_cpu: picks its NAPI and its transmit queue
- * @flow_hash: keeps all that it sends in one flow
- * @frontend: who hears about it
- * @cookie: the front end's, echoed to user space
- * @tx: the order of what it sends
- * @last_tx: jiffies
- * @route: used only while finishing @tx
- * @route_key: the circumstances that @route was looked up in
- * @rx: the order of what it receives
- * @last_rx: jiffies
- * @rx_confirmed: a record has authenticated
- * @ctrl_ratelimit: its packets to the listener; under the lock of @rx
- * @float_ratelimit: its changes of address; used only while finishing @rx
+ * @id: the peer id, in netlink requests and in the records that the peer sends
+ * @home_cpu: selects its NAPI, and its transmit queue on the outer device
+ * @flow_hash: the skb hash of all datagrams to the peer, to keep them in order
+ * @frontend: the netlink family that made it, and gets its notifications
+ * @cookie: user space's own value, echoed in notifications
+ * @tx: the batches on their way to the peer, in order
+ * @last_tx: when a packet was last queued for the peer, in jiffies
+ * @route: the cached outer route; used only by ovpn_udp_send()
+ * @route_key: what @route was looked up with
+ * @rx: the batches received from the peer, in order
+ * @last_rx: when a record from the peer was last accepted, in jiffies
+ * @rx_confirmed: at least one record from the peer has authenticated
+ * @ctrl_ratelimit: limits its control packets over netlink; under @rx.lock
+ * @float_ratelimit: limits its changes of address; used only by
+ *	ovpn_deliver_batch()
  * @stats: counters
- * @refs: one while it is on the device, one for each batch, and passing ones
- * @timeout_set: jiffies; under the device's lock
- * @requests: what the data path wants of @work
- * @work: holds no reference; cancelled before the peer is freed
- * @tracker: for @ovpn
+ * @refs: one while it is on the device, one for each batch, and temporary ones
+ * @timeout_set: when the keepalive timeout last changed, in jiffies; under the
+ *	device's lock
+ * @requests: bits for what the data path has deferred to @work
+ * @work: runs ovpn_peer_work(). It holds no reference, and is cancelled before
+ *	the peer is freed.
+ * @tracker: for the reference to @ovpn
  * @release: frees it after a grace period
  */
 struct ovpn_peer {
@@ -165,7 +173,9 @@ void ovpn_peer_work(struct work_struct *work);
 void ovpn_peer_set_keepalive(struct ovpn_peer *peer, u32 interval, u32 timeout);
 bool ovpn_peer_can_report_exit(const struct ovpn_peer *peer);
 
-/* From any context that has the peer under RCU or by reference. */
+/* These defer to the peer's work item. Call them from any context, under RCU or
+ * with a reference to the peer.
+ */
 void ovpn_peer_schedule_work(struct ovpn_peer *peer);
 void ovpn_peer_request_float_ntf(struct ovpn_peer *peer);
 void ovpn_peer_request_removal(struct ovpn_peer *peer, enum ovpn_del_peer_reason reason);

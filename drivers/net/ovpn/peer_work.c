@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A peer's slow work: keepalive, and all that the data path has to put off. */
+/* A peer's work item. It runs the keepalive timers, and does what the data path
+ * may not because it needs the device's lock or sleeps: removing the peer,
+ * sending notifications and deriving epoch keys.
+ */
 
 #include "crypto_key.h"
 #include "device.h"
@@ -7,7 +10,9 @@
 #include "tcp.h"
 #include "tx.h"
 
-/* The bits of ->requests. Below this one, each asks for removal for a reason. */
+/* The bit of ->requests that asks for a float notification. Each lower bit asks
+ * for removal, and its number is the enum ovpn_del_peer_reason.
+ */
 #define OVPN_REQUEST_FLOAT 16
 
 void ovpn_peer_schedule_work(struct ovpn_peer *peer)
@@ -31,12 +36,12 @@ void ovpn_peer_request_removal(struct ovpn_peer *peer, enum ovpn_del_peer_reason
 	ovpn_peer_request(peer, reason);
 }
 
-/* Under the device's lock. A timeout that changes starts anew. */
+/* Under the device's lock. Changing the timeout restarts it. */
 void ovpn_peer_set_keepalive(struct ovpn_peer *peer, u32 interval, u32 timeout)
 {
 	struct ovpn_peer_options *options = &peer->options;
 
-	/* Not every family has a limit, and jiffies do. */
+	/* "ovpn-dco-v2" accepts any u32, which would overflow as jiffies. */
 	interval = min_t(u32, interval, INT_MAX / HZ / 2);
 	timeout = min_t(u32, timeout, INT_MAX / HZ / 2);
 	if (interval == options->keepalive_interval &&
@@ -50,7 +55,7 @@ void ovpn_peer_set_keepalive(struct ovpn_peer *peer, u32 interval, u32 timeout)
 	ovpn_peer_schedule_work(peer);
 }
 
-/* How much is left of @seconds from @since. */
+/* The jiffies that are left of a period of @seconds that began at @since. */
 static unsigned long ovpn_time_left(unsigned long since, u32 seconds)
 {
 	unsigned long passed = jiffies - since;
@@ -58,7 +63,7 @@ static unsigned long ovpn_time_left(unsigned long since, u32 seconds)
 	return passed < seconds * HZ ? seconds * HZ - passed : 0;
 }
 
-/* These give the time until they next need to run, if they ever do. */
+/* The jiffies until the peer expires, or ULONG_MAX if it has no timeout. */
 static unsigned long ovpn_keepalive_time_left(struct ovpn_peer *peer)
 {
 	u32 timeout = peer->options.keepalive_timeout;
@@ -69,6 +74,7 @@ static unsigned long ovpn_keepalive_time_left(struct ovpn_peer *peer)
 		   ovpn_time_left(peer->timeout_set, timeout));
 }
 
+/* Sends a ping if one is due. Returns the jiffies until the next, or ULONG_MAX. */
 static unsigned long ovpn_keepalive_send(struct ovpn_peer *peer)
 {
 	u32 interval = peer->options.keepalive_interval;
@@ -86,6 +92,7 @@ static unsigned long ovpn_keepalive_send(struct ovpn_peer *peer)
 	return interval * HZ;
 }
 
+/* Returns the jiffies until a failed update is tried again, or ULONG_MAX. */
 static unsigned long ovpn_peer_update_keys(struct ovpn_peer *peer)
 {
 	unsigned long delay = ULONG_MAX;
@@ -100,8 +107,8 @@ static unsigned long ovpn_peer_update_keys(struct ovpn_peer *peer)
 	return delay;
 }
 
-/* Stock daemons hear of an exit as an expiry, and one that has a single peer
- * aborts on that unless it has set a timeout.
+/* OpenVPN 2.6 and 2.7 are told of an exit as an expiry. With a single peer,
+ * they abort on an expiry unless they have set a timeout.
  */
 bool ovpn_peer_can_report_exit(const struct ovpn_peer *peer)
 {
@@ -117,14 +124,16 @@ static bool ovpn_peer_remove_if_requested(struct ovpn_peer *peer)
 	if (reasons & BIT(OVPN_DEL_PEER_REASON_EXIT) && !ovpn_peer_can_report_exit(peer)) {
 		clear_bit(OVPN_DEL_PEER_REASON_EXIT, &peer->requests);
 		reasons &= ~BIT(OVPN_DEL_PEER_REASON_EXIT);
-		/* The end of its stream is news that any daemon acts on. */
+		/* Close a TCP connection instead, which every daemon acts on. */
 		if (peer->tcp) {
 			WRITE_ONCE(peer->tcp->hang_up, true);
 			reasons |= BIT(OVPN_DEL_PEER_REASON_TRANSPORT_DISCONNECT);
 		}
 	}
 
-	/* An exit notice, the highest, explains the disconnect that follows it. */
+	/* Report the highest reason. That is EXIT, if set, which explains the
+	 * TCP disconnect that follows it.
+	 */
 	if (reasons)
 		ovpn_peer_remove(peer, __fls(reasons));
 	return reasons;
@@ -149,7 +158,9 @@ static void ovpn_peer_work_locked(struct ovpn_peer *peer)
 
 	delay = min(delay, ovpn_peer_update_keys(peer));
 	delay = min(delay, ovpn_keepalive_send(peer));
-	/* Leaves a kick that has come meanwhile in place. */
+	/* Does not delay a run that ovpn_peer_schedule_work() has queued
+	 * meanwhile.
+	 */
 	if (delay != ULONG_MAX)
 		queue_delayed_work(ovpn_mgmt_wq, &peer->work, delay);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Batches: a ring and workers spread them, and a lane restores their order. */
+/* Spreads batches over CPUs, and restores each peer's order. See queue.h. */
 
 #include <asm/simd.h>
 #include <linux/sizes.h>
@@ -12,11 +12,15 @@
 #define OVPN_RING_SLOTS		1024
 #define OVPN_PEER_QUEUE_SLOTS		(OVPN_RING_SLOTS / 4)
 #define OVPN_CRYPT_QUEUE_LIMIT	SZ_32M
-/* All CPUs share the queue's charge, so it is not raised for every record. */
+/* All CPUs share &ovpn_crypt_queue.charged, so raise it in steps and not for
+ * every record.
+ */
 #define OVPN_CHARGE_STEP	SZ_16K
 /* Room for the records of a full GSO packet, so that it is delivered as one. */
 #define OVPN_BATCH_LEN		(SZ_64K + SZ_4K)
-/* Other CPUs could keep one finishing their batches for ever. */
+/* The most batches that a CPU finishes in one go. Without a limit, other CPUs
+ * could keep it busy for ever.
+ */
 #define OVPN_FINISH_BUDGET	8
 
 struct ovpn_worker {
@@ -37,7 +41,9 @@ void ovpn_batch_cache_exit(void)
 	kmem_cache_destroy(ovpn_batch_cache);
 }
 
-/* May drop the last reference to the peer, which RCU keeps for the caller. */
+/* May drop the last reference to the peer. The caller's RCU section keeps the
+ * peer's memory valid.
+ */
 static void ovpn_batch_free(struct ovpn_batch *batch)
 {
 	struct ovpn_peer_queue *queue = batch->queue;
@@ -49,7 +55,9 @@ static void ovpn_batch_free(struct ovpn_batch *batch)
 	ovpn_peer_put(queue->peer);
 }
 
-/* Finishes the oldest batches while they are done. Drops the lane's lock. */
+/* Passes batches to ->finish(), oldest first, until one is not done yet.
+ * Releases @queue->lock.
+ */
 static void ovpn_peer_queue_finish(struct ovpn_peer_queue *queue)
 	__releases(&queue->lock)
 {
@@ -65,7 +73,9 @@ static void ovpn_peer_queue_finish(struct ovpn_peer_queue *queue)
 			break;
 		}
 		if (!budget--) {
-			/* The waiting batch holds the peer until then. */
+			/* The batch left in the queue holds the peer until the
+			 * work runs.
+			 */
 			queue_work(ovpn_data_wq, &queue->finish_work);
 			break;
 		}
@@ -145,7 +155,9 @@ static void ovpn_worker_take(struct ovpn_batch *batch)
 	const struct ovpn_crypt_ops *ops = batch->queue->crypt_queue->ops;
 	struct ovpn_peer_queue *queue = batch->queue;
 
-	/* Also waits for the CPU that is still setting the batch up. */
+	/* Taking the lock also waits for the producer to finish setting the
+	 * batch up.
+	 */
 	spin_lock(&queue->lock);
 	if (queue->joinable == batch)
 		 queue->joinable = NULL;
@@ -172,7 +184,7 @@ static void ovpn_worker_work(struct work_struct *work)
 	}
 }
 
-/* Takes the other CPUs in turn. A race only makes the turns uneven. */
+/* Picks online CPUs round robin. A race only makes the distribution uneven. */
 static int ovpn_crypt_queue_next_cpu(struct ovpn_crypt_queue *crypt_queue)
 {
 	int cpu = cpumask_next(READ_ONCE(crypt_queue->last_cpu), cpu_online_mask);
@@ -259,16 +271,17 @@ static struct ovpn_batch *ovpn_batch_new(struct ovpn_peer_queue *queue,
 }
 
 /**
- * ovpn_peer_queue_add - give an skb its place in a peer's order
- * @queue: locked
+ * ovpn_peer_queue_add - add an skb to a batch at the end of a peer's queue
+ * @queue: the peer's queue, locked
  * @skb: taken over on success
- * @records: how many it stands for
- * @cipher: to use on it
- * @may_join: it agrees with @queue->joinable in all that its direction cares about
- * @step: for ovpn_peer_queue_proceed(). OVPN_STEP_NONE unless the batch is new,
- *	in which case the caller sets up its own part before it unlocks.
+ * @records: the number of records in @skb; more than one for a GSO packet
+ * @cipher: the cipher to encrypt or decrypt it with
+ * @may_join: @queue->joinable exists, and its direction's own fields suit @skb
+ * @step: set for ovpn_peer_queue_proceed(). It is OVPN_STEP_NONE unless the
+ *	batch is new, in which case the caller sets the batch's layout and its
+ *	tx or rx fields before it unlocks.
  *
- * Return: the batch, or -ENOBUFS, -ENOMEM, -ENOKEY, or -ESHUTDOWN if the lane
+ * Return: the batch, or -ENOBUFS, -ENOMEM, -ENOKEY, or -ESHUTDOWN if the queue
  * is closed.
  */
 struct ovpn_batch *ovpn_peer_queue_add(struct ovpn_peer_queue *queue, struct sk_buff *skb,
@@ -374,7 +387,7 @@ int ovpn_crypt_queue_init(struct ovpn_crypt_queue *crypt_queue, const struct ovp
 	return err;
 }
 
-/* No peer is left, so the ring is empty; a worker may be about to see that. */
+/* No peer is left, so the ring is empty, but a worker may still be running. */
 void ovpn_crypt_queue_destroy(struct ovpn_crypt_queue *crypt_queue)
 {
 	int cpu;

@@ -1,7 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* How records get to a CPU and back into order, in either direction.
+/* Parallel encryption and decryption that keeps each peer's packets in order.
+ * Both directions work this way.
  *
- * Everything here runs with bottom halves off and under RCU, the callbacks too.
+ * Consecutive records of one peer form a batch. A batch is in two queues at
+ * once: the device's crypt queue, from which a worker on any CPU takes it, and
+ * the peer's queue, which remembers the order. The CPU that completes a peer's
+ * oldest batch then finishes it, and every completed batch after it: it sends
+ * them, or delivers them to the stack. Only one CPU at a time finishes a peer's
+ * batches.
+ *
+ * Unless stated, everything here runs with bottom halves off and under RCU,
+ * including the callbacks.
  */
 #ifndef _NET_OVPN_QUEUE_H
 #define _NET_OVPN_QUEUE_H
@@ -12,24 +21,25 @@
 #include "endpoint.h"
 #include "wire.h"
 
-/* UDP GRO joins no more than this. */
+/* The most records in a batch. It equals the most datagrams that UDP GRO merges. */
 #define OVPN_BATCH_RECORDS	64
-/* A record this short may skip the ring. */
+/* A shorter record is processed on the spot if its peer's queue is empty. */
 #define OVPN_INLINE_LEN		256
 
 struct ovpn_batch;
 
 /**
- * struct ovpn_crypt_ops - one direction
- * @crypt: seals or opens, on any CPU, from ->in to ->out. Returns false if a
- *	cipher call is still in progress.
- * @crypt_done: takes the result of that call, before @crypt is called again
+ * struct ovpn_crypt_ops - what differs between transmitting and receiving
+ * @crypt: encrypts or decrypts from ->in to ->out, on any CPU. Returns false if
+ *	an asynchronous cipher call is still in progress.
+ * @crypt_done: takes the result of that asynchronous call, before @crypt is
+ *	called again
  * @finish: consumes ->out. A peer's batches come here one at a time, in order.
  * @peer_limit: the memory that one peer may have in flight
- * @no_memory: how to count a batch that gets no cipher request
- * @ring_batches: this and the next two count which way records went
- * @ring_packets: see above
- * @inline_packets: see above
+ * @no_memory: the drop reason for a batch that gets no cipher request
+ * @ring_batches: the counter of batches that a worker took from the ring
+ * @ring_packets: the counter of records in those batches
+ * @inline_packets: the counter of records that bypassed the ring
  */
 struct ovpn_crypt_ops {
 	bool (*crypt)(struct ovpn_batch *batch);
@@ -42,7 +52,10 @@ struct ovpn_crypt_ops {
 	enum ovpn_event inline_packets;
 };
 
-/* One direction of a device: batches of all peers wait in @ring for a worker. */
+/* One direction of a device. Batches of all peers wait in @ring for one of the
+ * per-CPU @workers. @charged is their memory, and @last_cpu the CPU whose
+ * worker was last woken to help with a backlog.
+ */
 struct ovpn_crypt_queue {
 	struct ptr_ring ring;
 	const struct ovpn_crypt_ops *ops;
@@ -52,20 +65,23 @@ struct ovpn_crypt_queue {
 };
 
 /**
- * struct ovpn_peer_queue - one direction of a peer
- * @lock: covers the fields below, and a batch for as long as it is @joinable
- * @batches: those in flight, oldest first
- * @joinable: the newest, if no worker has taken it yet: records may still join it
+ * struct ovpn_peer_queue - a peer's batches in one direction, in order
+ * @lock: protects @batches, @joinable, @bytes, @count, @finishing and @closed,
+ *	and the contents of the batch that is @joinable
+ * @batches: the batches in flight, oldest first
+ * @joinable: the newest batch, if no worker has taken it yet; records may still
+ *	be added to it
  * @bytes: the memory that @batches hold
- * @count: how many they are
+ * @count: the number of @batches
  * @finishing: some CPU is passing batches to ->finish()
- * @closed: the peer has left its device, and may have no reference left
+ * @closed: the peer has been removed and may have no reference left, so no
+ *	batch may be added
  * @peer: the owner
- * @crypt_queue: of the peer's device
- * @finish_work: goes on when a CPU has done its share of @finishing
+ * @crypt_queue: the device's queue for this direction
+ * @finish_work: continues @finishing when a CPU has used up its budget
  */
 struct ovpn_peer_queue {
-	spinlock_t lock; /* see above */
+	spinlock_t lock; /* protects the queue */
 	struct list_head batches;
 	struct ovpn_batch *joinable;
 	unsigned int bytes;
@@ -79,26 +95,27 @@ struct ovpn_peer_queue {
 
 /**
  * struct ovpn_batch - consecutive records of one peer, under one cipher
- * @list: in the lane
- * @queue: whose peer it holds
+ * @list: in &ovpn_peer_queue.batches
+ * @queue: the peer's queue; the batch holds a reference to that peer
  * @cipher: held
- * @aead: while ->crypt() is at work
- * @in: skbs still to seal or open
+ * @aead: the cipher request, while ->crypt() is at work
+ * @in: skbs still to encrypt or decrypt
  * @out: the results
- * @records: how many @in held at first
- * @len: their length
- * @bytes: their memory
+ * @records: the number of records added to @in
+ * @len: the total length of the skbs added to @in
+ * @bytes: their total truesize
  * @charged: what the device's queue has been charged for it
- * @layout: of the records
- * @done: ready for ->finish(); under the lane's lock
+ * @layout: the wire format of the records
+ * @done: ready for ->finish(); under @queue->lock
  * @tx: sending only
  * @tx.next_id: the packet id of the next record
- * @tx.framing: the peer's, when the batch began
- * @tx.dsfield: inside the record that is being sealed
+ * @tx.framing: the peer's compression framing when the batch began
+ * @tx.dsfield: the DSCP and ECN bits of the packet that is being encrypted
  * @tx.depth: how many ovpn devices these packets have already come through
  * @rx: receiving only
  * @rx.path: the outer addresses, on UDP
- * @rx.overlap: how far before the cursor the next text starts, or 0
+ * @rx.overlap: how far before the cursor the next plaintext starts, or 0; see
+ *	rx_decrypt.c
  */
 struct ovpn_batch {
 	struct list_head list;

@@ -6,12 +6,14 @@
 #include <linux/minmax.h>
 #include <linux/timekeeping.h>
 
-/* All zeroes is full. Its users serialize themselves. */
+/* A zeroed bucket is full. The caller serialises access. */
 struct ovpn_ratelimit {
 	u64 full_at;
 };
 
-/* Allows @burst at once, and then @rate a second. */
+/* Takes a token, if there is one. Allows @burst calls at once, and then @rate
+ * calls a second.
+ */
 static inline bool ovpn_ratelimit_allow(struct ovpn_ratelimit *limit,
 					unsigned int burst, unsigned int rate)
 {

@@ -128,13 +128,13 @@ struct ovpn_peer *ovpn_route_owner(struct ovpn_dev *ovpn,
 /**
  * struct ovpn_fib_query - a lookup and its answer
  * @ovpn: the device
- * @src: of the packet that would be routed
- * @dst: likewise
- * @iif: where it would come from
+ * @src: the source address to look up
+ * @dst: the destination address to look up
+ * @iif: the input device to look up with
  * @oif: if not 0, routes through other devices are passed over
- * @wanted: the answer to prefer, where a route has several next hops
- * @routed: the route leads to the device
- * @peer: and on to this peer
+ * @wanted: the peer to prefer, where a route has several next hops
+ * @routed: result: the route leads to the device
+ * @peer: result: the peer that is the route's gateway, if any
  */
 struct ovpn_fib_query {
 	struct ovpn_dev *ovpn;
@@ -250,7 +250,7 @@ static void ovpn_fib6_lookup(struct ovpn_fib_query *query)
 	}
 }
 
-/* For a single table, only the lookup of a whole route is exported. */
+/* For a single table, IPv6 exports only the lookup that builds a dst. */
 static void ovpn_fib6_lookup_table(struct ovpn_fib_query *query, struct net *net,
 				   struct fib6_table *table)
 {
@@ -323,7 +323,7 @@ static struct ovpn_peer *ovpn_fib_forward(struct ovpn_dev *ovpn,
 	return ovpn_fib_lookup(&query);
 }
 
-/* Whether an answer that left through the device would go to @peer. */
+/* Whether a reply to @flow, sent through the device, would go to @peer. */
 static bool ovpn_fib_check_reverse_path(struct ovpn_peer *peer, const struct ovpn_flow *flow)
 {
 	struct net_device *dev = peer->ovpn->dev;
@@ -340,8 +340,10 @@ static bool ovpn_fib_check_reverse_path(struct ovpn_peer *peer, const struct ovp
 	if (query.routed)
 		return query.peer == peer;
 
-	/* The rules may go by what we cannot know, such as the answer's mark.
-	 * Since they name no other owner, take the word of any table.
+	/* The policy rules found no route through the device, but they may
+	 * depend on something that we cannot know, such as the reply's mark.
+	 * They name no other peer, so accept any table that routes the source
+	 * to @peer.
 	 */
 	if (ovpn_addr_is_ipv4(&flow->src))
 		ovpn_fib4_search_tables(&query, dev_net(dev));
@@ -373,7 +375,9 @@ struct ovpn_peer *ovpn_route_output(struct ovpn_dev *ovpn,
 	if (peer)
 		return peer;
 
-	/* The stack has applied its rules already, unless tc sent this here. */
+	/* Use the route that the stack chose. A packet redirected by tc has
+	 * none.
+	 */
 	if (skb_valid_dst(skb) && READ_ONCE(skb_dst(skb)->dev) == ovpn->dev)
 		return ovpn_route_gateway(ovpn, skb_dst(skb));
 	return ovpn_fib_output(ovpn, flow);
@@ -395,7 +399,7 @@ bool ovpn_route_source_is_valid(struct ovpn_peer *peer,
 	if (likely(own && ipv6_addr_equal(&own->addr, &flow->src)))
 		return true;
 
-	/* No route, however wide, covers another peer's own address. */
+	/* Another peer's VPN address is never valid, whatever route covers it. */
 	return !ovpn_route_owner(peer->ovpn, &flow->src) &&
 	       ovpn_fib_check_reverse_path(peer, flow);
 }

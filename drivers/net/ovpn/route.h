@@ -17,8 +17,9 @@ struct ovpn_address {
 int ovpn_route_init(struct ovpn_dev *ovpn);
 void ovpn_route_destroy(struct ovpn_dev *ovpn);
 
-/* Under the device's lock. Each array has an entry for each family. A claim,
- * which may fail, ends with a commit or an abort, which cannot.
+/* Changing a peer's VPN addresses, under the device's lock. Each array has an
+ * entry for each family. ovpn_route_reserve() may fail. After it succeeds, call
+ * ovpn_route_commit() or ovpn_route_abort(), which cannot fail.
  */
 int ovpn_route_reserve(struct ovpn_peer *peer, const struct in6_addr *wanted,
 		       struct ovpn_address **reserved);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Receive, before the tag: find the key and queue the record.
+/* The first stage of receiving: find the record's key, and queue it for
+ * decryption.
  *
- * Nothing here is authenticated, so nothing here may change the peer.
+ * The record is not authenticated yet, so nothing here may change the peer.
  */
 
 #include <linux/sizes.h>
@@ -13,7 +14,9 @@
 #define OVPN_MAX_RECORD_LEN \
 	(OVPN_MAX_HEADER_LEN + OVPN_TAG_LEN + OVPN_MAX_FRAMING_LEN + OVPN_MAX_MTU)
 
-/* Sets the record's id and @layout. Returns NULL and @why if it cannot. */
+/* Finds the record's cipher, and sets @layout and the packet id in the skb's
+ * control block. On failure, returns NULL and sets @why.
+ */
 static struct ovpn_cipher *ovpn_rx_cipher(struct ovpn_peer *peer,
 					  struct sk_buff *skb, const u8 *header,
 					  struct ovpn_layout *layout,
@@ -54,7 +57,7 @@ static struct ovpn_cipher *ovpn_rx_cipher(struct ovpn_peer *peer,
 
 /**
  * ovpn_rx_queue - take a data record
- * @peer: who it claims to be from
+ * @peer: the apparent sender
  * @skb: the record alone
  * @header: its first OVPN_MAX_HEADER_LEN bytes, or all if it is shorter
  * @path: the addresses that it came with, or NULL on TCP

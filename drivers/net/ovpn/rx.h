@@ -18,7 +18,7 @@ void ovpn_deliver_batch(struct ovpn_batch *batch);
 
 /* rx_decrypt.c: decryption */
 
-/* The control block of a record that waits to be opened. */
+/* The control block of a received record, until it is decrypted. */
 struct ovpn_rx_cb {
 	u64 id;
 	u8 outer_dsfield;
@@ -32,13 +32,15 @@ static inline struct ovpn_rx_cb *ovpn_rx_cb(struct sk_buff *skb)
 
 /**
  * struct ovpn_rx_plain_cb - the control block of an skb of authenticated plaintext
- * @id: of its first record; the others have the next ids
+ * @id: the packet id of its first record; the others follow consecutively
  * @count: its records. If there are several, they are merged TCP segments.
- * @packet_len: of each packet but the last
- * @header_len: of each, or 0 if they cannot be merged
- * @framing_len: what has been taken off each
- * @outer_dsfield: of each
- * @drop_reason: why its framing has the record dropped, or 0
+ * @packet_len: the length of each IP packet; the last may be shorter
+ * @header_len: the IP and TCP headers of each packet, or 0 if it cannot be
+ *	merged
+ * @framing_len: the compression framing that was removed from each packet
+ * @outer_dsfield: the DSCP and ECN bits of each record's outer header
+ * @drop_reason: set if the compression framing is bad. The record is dropped
+ *	only after the replay check.
  */
 struct ovpn_rx_plain_cb {
 	u64 id;
@@ -56,7 +58,7 @@ static inline struct ovpn_rx_plain_cb *ovpn_rx_plain_cb(struct sk_buff *skb)
 	return (struct ovpn_rx_plain_cb *)skb->cb;
 }
 
-/* The length of its packets, as they were sent. */
+/* The total length of the packets in @skb, before they were merged. */
 static inline unsigned int ovpn_rx_plain_bytes(struct sk_buff *skb)
 {
 	return skb->len + (ovpn_rx_plain_cb(skb)->count - 1) * ovpn_rx_plain_cb(skb)->header_len;
@@ -76,7 +78,9 @@ bool ovpn_merge_follows(const struct sk_buff *skb, unsigned int header_len,
 void ovpn_merge_flags(struct sk_buff *skb, const u8 *packet);
 void ovpn_merge_complete(struct sk_buff *skb, unsigned int count, unsigned int mss);
 
-/* The device's settings for GRO hold here too. Lists of skbs are left to it. */
+/* The largest packet that merging may build. It follows the device's GRO
+ * settings, and leaves fraglist GRO to the stack.
+ */
 static inline unsigned int ovpn_merge_limit(const struct net_device *dev, const u8 *packet)
 {
 	if (netif_elide_gro(dev) || dev->features & NETIF_F_GRO_FRAGLIST)
@@ -93,8 +97,8 @@ void ovpn_napi_destroy(struct ovpn_dev *ovpn);
 void ovpn_napi_enable(struct ovpn_dev *ovpn);
 void ovpn_napi_disable(struct ovpn_dev *ovpn);
 
-/* Bottom halves off. Takes all of @packets, or if it has no room, none.
- * They stand for @count records of @bytes in all.
+/* Bottom halves off. Takes all of @packets, or none if the backlog is full.
+ * Before merging, they were @count packets of @bytes in total.
  */
 bool ovpn_napi_receive(struct ovpn_peer *peer, struct sk_buff_head *packets,
 		       unsigned int count, unsigned int bytes);

@@ -1,15 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Turns a batch's records into packets. A datagram may share its pages with a
- * capture or with its sender, so the plaintext goes into pages of our own.
+/* Decrypts a batch's records into packets. A datagram may share its pages with a
+ * packet capture or with its sender, so the plaintext goes into our own pages.
  *
- * After a TCP segment, the next record is opened so that its headers cover the
- * end of that segment, which is put back once they have been read. If it is the
- * next of the same flow, its payload then already is where it belongs:
+ * Consecutive TCP segments are merged without copying their payload. After a
+ * segment, the next record is decrypted so that its headers overwrite the end of
+ * that segment's payload. Those bytes are saved first, and restored once the
+ * headers have been read. If the new packet continues the same flow, its payload
+ * is then already in the right place:
  *
  *   | headers | payload 1       |
  *                     | headers | payload 2       |
  *
- * None of a batch's packets is visible to anybody before all are opened.
+ * This is safe because nobody sees a batch's packets until all are decrypted.
  */
 
 #include "buffer.h"
@@ -18,14 +20,14 @@
 #include "peer.h"
 #include "rx.h"
 
-/* Up to here a packet goes into the head of its skb. */
+/* A packet of up to this length is copied into the head of its skb. */
 #define OVPN_COPYBREAK 256
 
 static_assert(OVPN_AEAD_SAVED_LEN <= OVPN_COPYBREAK);
 static_assert(OVPN_AEAD_SAVED_LEN >=
 	      OVPN_AEAD_HEADROOM + OVPN_MAX_FRAMING_LEN + OVPN_MERGE_MAX_HEADER_LEN);
 
-/* Where the text of the record that is being opened goes. */
+/* Where the plaintext of the record that is being decrypted goes. */
 static u8 *ovpn_decrypt_text(const struct ovpn_batch *batch)
 {
 	u8 *cursor = ovpn_aead_cursor(batch->aead);
@@ -51,7 +53,7 @@ static int ovpn_decrypt_record(struct ovpn_batch *batch, struct sk_buff *skb)
 				 ovpn_decrypt_text(batch));
 }
 
-/* Narrows a plaintext to its packet. Returns 0, or why it must be dropped. */
+/* Removes the compression framing. Returns 0, or the reason to drop the record. */
 static enum ovpn_drop ovpn_unframe(enum ovpn_framing framing, u8 **text, unsigned int *len)
 {
 	u8 *marker = *text;
@@ -117,7 +119,9 @@ static bool ovpn_decrypt_new_skb(struct ovpn_batch *batch, const struct ovpn_rx_
 	const u8 *rest = packet + (cb->header_len ?: OVPN_COPYBREAK);
 	struct sk_buff *skb;
 
-	/* What lies before the cursor is about to be put back. */
+	/* The bytes before the cursor are about to be restored from ->saved, so
+	 * that part of the packet must be copied into the skb's head.
+	 */
 	rest = cb->packet_len <= OVPN_COPYBREAK ? end : max(rest, cursor);
 	skb = ovpn_buffer_alloc_skb(rest - packet);
 	if (unlikely(!skb))
@@ -161,7 +165,9 @@ static bool ovpn_decrypt_commit(struct ovpn_batch *batch, struct sk_buff *record
 		return false;
 	}
 
-	/* A shorter one may have been copied, or be less than will be saved. */
+	/* Overlap the next record only with a long TCP segment. A short one may
+	 * have been copied into its skb, or be shorter than ->saved.
+	 */
 	batch->rx.overlap = cb.header_len && len > OVPN_COPYBREAK ? payload - text : 0;
 	return true;
 }
@@ -183,7 +189,9 @@ static void ovpn_decrypt_count_failure(struct ovpn_batch *batch, int err)
 	}
 }
 
-/* The text of a record that failed stays behind the cursor. */
+/* Completes the record at the head of ->in. If it failed, the cursor does not
+ * move, so its text reaches no skb and the next record overwrites it.
+ */
 void ovpn_decrypt_record_done(struct ovpn_batch *batch, int err)
 {
 	struct sk_buff *record = __skb_dequeue(&batch->in);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Receive, after the tag: replay, the source check, and on to the stack.
- * A peer's batches come here one at a time and in order.
+/* The last stage of receiving, after decryption: the replay check, the source
+ * check and the hand-over to the stack. A peer's batches come here one at a
+ * time and in order.
  */
 
 #include <net/inet_ecn.h>
@@ -16,13 +17,13 @@
 #include "tx.h"
 
 /**
- * struct ovpn_delivery - one batch on its way in
+ * struct ovpn_delivery - the state of delivering one batch
  * @peer: the sender
- * @stats: what has been accepted
- * @usage: likewise, for the cipher
- * @packets: for the stack
- * @packet_count: how many they were when they were sent
- * @packet_bytes: and their length
+ * @stats: the traffic that has been accepted
+ * @usage: what the accepted records add to the cipher's usage
+ * @packets: the skbs that go to the stack
+ * @packet_count: the IP packets in @packets, counted before merging
+ * @packet_bytes: their total length, before merging
  * @checked: @flow has passed the source check
  * @flow: the addresses of the last packet
  * @relay: the other client that @flow goes to, if any
@@ -39,7 +40,9 @@ struct ovpn_delivery {
 	struct ovpn_peer *relay;
 };
 
-/* These return 0, or why the plaintext must be dropped. */
+/* Handles a plaintext that is not an IP packet: a keepalive ping or an exit
+ * notification. Returns 0, or the reason to drop it.
+ */
 static enum ovpn_drop ovpn_deliver_message(struct ovpn_peer *peer,
 					   struct sk_buff *skb)
 {
@@ -73,13 +76,15 @@ static bool ovpn_prepare_packet(struct sk_buff *skb, struct net_device *dev)
 		return false;
 
 	skb->dev = dev;
-	/* The tag has vouched for every byte. */
+	/* The AEAD tag has verified every byte, so skip the checksums. */
 	if (!skb_is_gso(skb))
 		skb->ip_summed = CHECKSUM_UNNECESSARY;
 	return true;
 }
 
-/* Looks up once for a run of packets between the same addresses. */
+/* Checks the source address and finds the client-to-client target. Consecutive
+ * packets with the same addresses share one lookup.
+ */
 static bool ovpn_deliver_route(struct ovpn_delivery *delivery,
 			       const struct sk_buff *skb)
 {
@@ -147,7 +152,9 @@ static enum ovpn_drop ovpn_deliver_packet(struct ovpn_delivery *delivery,
 	return 0;
 }
 
-/* Puts the packets of a run back at the head of the batch, each on its own. */
+/* Splits a merged skb into its packets and puts them back at the head of the
+ * batch, so that each gets its own replay check.
+ */
 static enum ovpn_drop ovpn_deliver_split(struct ovpn_batch *batch, struct sk_buff *skb)
 {
 	struct ovpn_segmenter seg;
@@ -195,7 +202,7 @@ static enum ovpn_drop ovpn_deliver_skb(struct ovpn_delivery *delivery,
 
 	if (cb->count > 1) {
 		ovpn_merge_complete(skb, cb->count, cb->packet_len - cb->header_len);
-		/* Some of it may have come before. */
+		/* Some of its packet ids may be replays. */
 		if (unlikely(cb->id <= replay->highest))
 			return ovpn_deliver_split(batch, skb);
 		ovpn_replay_accept_new(replay, cb->id, cb->count);
@@ -213,7 +220,7 @@ static enum ovpn_drop ovpn_deliver_skb(struct ovpn_delivery *delivery,
 			       ovpn_deliver_message(delivery->peer, skb);
 }
 
-/* What follows from having heard something fresh from the peer. */
+/* Updates the peer after a record that was authentic and not a replay. */
 static void ovpn_deliver_update_peer(struct ovpn_delivery *delivery,
 				     struct ovpn_batch *batch)
 {
@@ -230,7 +237,9 @@ static void ovpn_deliver_update_peer(struct ovpn_delivery *delivery,
 	if (unlikely(ovpn_cipher_use(cipher, &delivery->usage) || new_epoch))
 		ovpn_peer_schedule_work(peer);
 
-	/* A straggler from the old address must not move the peer back. */
+	/* Float only on the highest packet id so far: a delayed record from the
+	 * old address must not move the peer back.
+	 */
 	if (peer->udp && delivery->usage.packets)
 		ovpn_endpoint_follow(peer, &batch->rx.path);
 }

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The reverse of segment.c: which TCP segments make up one GSO packet.
+/* Decides which received TCP segments can be merged into one GSO packet.
  *
- * GRO needs an skb for each segment, and runs on one CPU for a peer. This takes
- * only the plainest case from it, where segmenting gives the same bytes back.
+ * GRO could do this, but it needs an skb for each segment and runs on one CPU
+ * for each peer. Only the simplest case is merged here: that in which
+ * segmenting the result gives the same bytes back.
  */
 
 #include <net/ip.h>
@@ -32,7 +33,7 @@ unsigned int ovpn_merge_header_len(const u8 *packet, unsigned int len)
 	const struct tcphdr *th;
 	unsigned int header_len;
 
-	/* A packet starts wherever the payload before it has ended. */
+	/* Packets are decrypted back to back, so their headers are not aligned. */
 	if (!IS_ENABLED(CONFIG_HAVE_EFFICIENT_UNALIGNED_ACCESS) ||
 	    len <= sizeof(*ip6h) + sizeof(*th))
 		return 0;
@@ -84,8 +85,8 @@ static bool ovpn_ipv6_follows(const struct ipv6hdr *first, const struct ipv6hdr 
 /**
  * ovpn_merge_follows - whether a segment is the next of a GSO packet
  * @skb: the packet so far, with the headers of its first segment
- * @header_len: what ovpn_merge_header_len() gave for both
- * @count: how many segments it has
+ * @header_len: ovpn_merge_header_len() of @skb, which equals that of @packet
+ * @count: the number of segments in @skb
  * @packet: the segment
  *
  * Return: true if so. The caller checks the lengths.
@@ -109,7 +110,9 @@ bool ovpn_merge_follows(const struct sk_buff *skb, unsigned int header_len,
 	       ovpn_words_equal(first + 1, next + 1, __tcp_hdrlen(first) - sizeof(*first));
 }
 
-/* Carries PSH over from a segment that has joined. Nothing follows after that. */
+/* Copies the TCP flags of a segment that has been merged into @skb. If they
+ * include PSH, ovpn_merge_follows() accepts no further segment.
+ */
 void ovpn_merge_flags(struct sk_buff *skb, const u8 *packet)
 {
 	unsigned int offset = ovpn_tcp_offset(packet);

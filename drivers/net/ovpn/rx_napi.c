@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Hands packets to GRO. gro_cells would pick the NAPI by the current CPU, and
- * so reorder a peer whose batches finish on several.
+/* Hands packets to GRO, through one fixed NAPI for each peer. gro_cells would
+ * pick the NAPI by the current CPU, and so reorder the packets of a peer whose
+ * batches finish on different CPUs.
  */
 
 #include <linux/sizes.h>
@@ -9,11 +10,12 @@
 #include "rx.h"
 
 #define OVPN_NAPI_BACKLOG	SZ_8M
-/* What a packet counts for, however short it is. */
+/* The least that a packet is charged against the backlog. */
 #define OVPN_NAPI_MIN_COST	SZ_2K
 
-/* Producers add to @backlog, and the poll takes it all into @process_queue.
- * An skb may stand for many records, so @backlog is bounded by @bytes.
+/* ovpn_napi_receive() adds to @backlog, and the poll moves all of that to
+ * @process_queue. One skb may hold many merged packets, so the backlog is
+ * limited by @bytes and not by its length.
  */
 struct ovpn_napi {
 	struct napi_struct napi;

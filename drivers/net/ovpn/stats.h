@@ -25,7 +25,7 @@ struct ovpn_peer_stats {
 	atomic64_t drops[OVPN_DROP_MAX + 1];
 };
 
-/* A reading of either kind. A peer has no events. */
+/* A snapshot of a device's or a peer's counters. A peer has no events. */
 struct ovpn_counters {
 	u64 traffic[OVPN_TRAFFIC_MAX + 1];
 	u64 events[OVPN_EVENT_MAX + 1];
@@ -44,7 +44,7 @@ void ovpn_count_rx(struct ovpn_peer *peer, const struct ovpn_batch_stats *stats)
 void ovpn_count_tx(struct ovpn_peer *peer, const struct ovpn_batch_stats *stats);
 void ovpn_count_event(struct ovpn_dev *ovpn, enum ovpn_event event, u32 n);
 
-/* These two may also be called with bottom halves on. */
+/* Drops may also be counted with bottom halves on. */
 void ovpn_count_dev_drop(struct ovpn_dev *ovpn, enum ovpn_drop why, u32 n);
 void ovpn_count_drop(struct ovpn_peer *peer, enum ovpn_drop why, u32 n);
 

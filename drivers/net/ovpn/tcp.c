@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The TCP transport: one work item reads and writes a connection's stream.
  *
- * When the receive lane is full it stops reading, so the TCP window closes.
- * When the socket is full, sealed records wait, still charged to their local
- * TCP senders; past a limit, packets are dropped before they are sealed.
+ * When the peer's receive queue is full it stops reading, so the TCP window
+ * closes. When the socket is full, encrypted records wait, still charged to
+ * their local TCP senders. Past OVPN_TCP_DATA_BACKLOG, packets are dropped
+ * before they are encrypted.
  */
 
 #include <net/tcp.h>
@@ -54,7 +55,9 @@ static bool ovpn_tcp_names_other_peer(const struct ovpn_peer *peer, const u8 *he
 	       id != OVPN_PEER_ID_NONE;
 }
 
-/* Passes the held record on, if there is room. Bottom halves off. */
+/* Passes ->held on. It stays held if the peer's receive queue is full. Bottom
+ * halves off.
+ */
 static void ovpn_tcp_dispatch(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
 {
 	struct sk_buff *skb = tcp->held;
@@ -90,7 +93,9 @@ static unsigned int ovpn_tcp_take(struct ovpn_tcp *tcp, struct ovpn_peer *peer,
 	return used;
 }
 
-/* Takes about a batch at a time. It is called again for the rest. */
+/* Reads about one batch with bottom halves off. tcp_read_sock() calls again for
+ * the rest.
+ */
 static int ovpn_tcp_read_some(read_descriptor_t *desc, struct sk_buff *skb,
 			      unsigned int offset, size_t len)
 {
@@ -101,7 +106,9 @@ static int ovpn_tcp_read_some(read_descriptor_t *desc, struct sk_buff *skb,
 	struct skb_seq_state seq;
 	const u8 *data;
 
-	/* Unread bytes would turn the close into a reset, and lose our last. */
+	/* Discard input. Unread bytes would turn the close into a reset, and
+	 * the last records that we sent could be lost.
+	 */
 	if (tcp->finished)
 		return len;
 
@@ -131,7 +138,7 @@ static void ovpn_tcp_read(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
 	}
 
 	tcp_read_sock(tcp->sk, &desc, ovpn_tcp_read_some);
-	/* It would stop at the urgent byte for ever. */
+	/* tcp_read_sock() would never get past an urgent byte. */
 	if (tcp_sk(tcp->sk)->urg_data)
 		tcp->failed = true;
 	WRITE_ONCE(tcp->stalled, !!tcp->held);
@@ -209,7 +216,9 @@ static void ovpn_tcp_purge(struct ovpn_tcp *tcp)
 	tcp->parser.record = NULL;
 }
 
-/* What fitted into the socket is all that will leave. */
+/* Ends the connection. Records that have not been written to the socket are
+ * dropped.
+ */
 static void ovpn_tcp_finish(struct ovpn_tcp *tcp)
 {
 	struct sock *sk = tcp->sk;
@@ -224,8 +233,9 @@ static void ovpn_tcp_finish(struct ovpn_tcp *tcp)
 	tcp->saved.state_change(sk);
 }
 
-/* A daemon that reads the socket learns of a FIN or RST there, and still wants
- * the peer's counters before it closes. Otherwise the peer goes with the stream.
+/* Acts on a FIN, a reset or a broken stream. With ->hang_up, or if the stream
+ * is broken, the peer is removed. Otherwise the daemon reads the end from the
+ * socket, and the peer stays because the daemon still wants its counters.
  */
 static void ovpn_tcp_check_end(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
 {
@@ -236,7 +246,7 @@ static void ovpn_tcp_check_end(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
 	if (!tcp->held && !tcp->failed && !sk->sk_shutdown)
 		return;
 
-	/* Wait for room, or for what came before the end to be delivered. */
+	/* Wait until every record that came before the end has been delivered. */
 	if (tcp->held || !ovpn_peer_queue_is_idle(&peer->rx))
 		queue_delayed_work(ovpn_data_wq, &tcp->retry, 1);
 	else if (tcp->failed || (hang_up && reset))
@@ -274,8 +284,9 @@ void ovpn_tcp_run(struct ovpn_tcp *tcp)
 	}
 }
 
-/* The owner can keep lock_sock() waiting for ever, by a page fault in
- * setsockopt(). Enough such sockets would use up every device's workers.
+/* The socket's owner can keep lock_sock() waiting for ever, through a page
+ * fault in setsockopt(). Enough such sockets would block the workers that all
+ * devices share, so only try the lock.
  */
 static bool ovpn_tcp_trylock_sock(struct sock *sk)
 {
@@ -382,8 +393,9 @@ struct ovpn_tcp *ovpn_tcp_new(struct sock *sk)
 	return tcp;
 }
 
-/* Process context. Whoever else can schedule the works holds a reference, and
- * once the socket has closed they themselves schedule only the retry.
+/* Process context. Anything else that can schedule ->work or ->retry holds a
+ * reference. After the socket has closed, the two work items themselves
+ * schedule only ->retry, so that is cancelled last.
  */
 void ovpn_tcp_put(struct ovpn_tcp *tcp)
 {

@@ -12,9 +12,9 @@
 
 /**
  * struct ovpn_tcp_parser - cuts a stream into records; starts as all zeroes
- * @prefix: the record's length
- * @prefix_len: how much of it has come
- * @missing: how much of the record has not
+ * @prefix: the record's length field
+ * @prefix_len: how many bytes of @prefix have arrived
+ * @missing: how many bytes of the record have yet to arrive
  * @record: being filled, or NULL if it is being skipped for want of memory
  */
 struct ovpn_tcp_parser {
@@ -30,7 +30,7 @@ bool ovpn_tcp_is_whole_records(const u8 *data, size_t len);
 
 /* Control records that may wait, in each direction. */
 #define OVPN_TCP_CONTROL_BACKLOG	64
-/* Sealed bytes that may wait for the socket. */
+/* Encrypted bytes that may wait for the socket. */
 #define OVPN_TCP_DATA_BACKLOG		SZ_1M
 
 /**
@@ -39,31 +39,35 @@ bool ovpn_tcp_is_whole_records(const u8 *data, size_t len);
  * @peer: NULL once it has been removed
  * @refs: one for the peer until it is freed, and one until the socket closes
  * @work: does all reading and writing, under the socket's lock
- * @retry: runs the same a little later
- * @parser: under the socket's lock, like all up to @finished
- * @held: a record for which the receive lane had no room
- * @sending: what is partly written; nothing else may go before its end
- * @sent: how much of it
+ * @retry: does what @work does, one jiffy later
+ * @parser: cuts the received stream into records
+ * @held: a received record for which the peer's queue had no room
+ * @sending: the skb that is partly written; nothing else may go before its end
+ * @sent: how many bytes of @sending have been written
  * @failed: the stream is broken
  * @closed: the socket has its own callbacks back
- * @stalled: reading waits for the receive lane
+ * @stalled: reading waits for room in the peer's receive queue
  * @hang_up: shut the connection down once it has no peer. Otherwise control
- *	records still pass, and it can be given another.
- * @finished: it carries nothing more
- * @control_out: prefixed records, which go first; under the lock of @data_out
- * @data_out: skbs of sealed records
- * @data_bytes: their memory
+ *	records still pass, and the socket can be given to a new peer.
+ * @finished: the connection has been shut down, and carries nothing more
+ * @control_out: control records with their length prefix, sent before
+ *	@data_out; under @data_out.lock
+ * @data_out: skbs of encrypted records
+ * @data_bytes: the memory that @data_out holds
  * @control_in: prefixed records for recv()
  * @recv_lock: one recv() at a time
  * @saved: what the socket had before
  * @saved.prot: its protocol
  * @saved.ops: its operations
- * @saved.data_ready: this and the next two are its callbacks
- * @saved.write_space: see above
- * @saved.state_change: see above
+ * @saved.data_ready: its sk_data_ready callback
+ * @saved.write_space: its sk_write_space callback
+ * @saved.state_change: its sk_state_change callback
  *
- * A stream cannot be given back, so this stays on the socket until that closes,
- * and holds the module meanwhile: a process may be asleep in our recv().
+ * The socket's lock protects @parser, @held, @sending, @sent, @failed and
+ * @closed, and writes to @stalled and @finished.
+ *
+ * A stream cannot be given back, so this stays on the socket until that closes.
+ * It holds the module meanwhile, since a process may be asleep in our recv().
  */
 struct ovpn_tcp {
 	struct sock *sk;
@@ -86,7 +90,7 @@ struct ovpn_tcp {
 	struct sk_buff_head data_out;
 	atomic_t data_bytes;
 	struct sk_buff_head control_in;
-	struct mutex recv_lock; /* see above */
+	struct mutex recv_lock; /* serialises recv() */
 
 	struct {
 		struct proto *prot;
@@ -97,7 +101,7 @@ struct ovpn_tcp {
 	} saved;
 };
 
-/* tcp_socket.c: the hand-over. */
+/* tcp_socket.c: taking over the socket. */
 int ovpn_tcp_attach(struct ovpn_peer *peer, struct socket *sock);
 void ovpn_tcp_detach(struct ovpn_peer *peer);
 

@@ -24,7 +24,9 @@ static bool ovpn_tcp_is_writable(const struct ovpn_tcp *tcp)
 	return ovpn_tcp_has_control_room(tcp) || READ_ONCE(tcp->finished);
 }
 
-/* tcp_poll() would speak of the data, and starve a writer under load. */
+/* Reports on control records only. tcp_poll() would report on the data that
+ * shares the stream, and under load the socket would never look writable.
+ */
 static __poll_t ovpn_tcp_poll(struct file *file, struct socket *sock, poll_table *wait)
 {
 	const struct ovpn_tcp *tcp = ovpn_tcp_of(sock->sk);
@@ -103,7 +105,9 @@ static int ovpn_tcp_recvmsg(struct sock *sk, struct msghdr *msg, size_t len,
 	return ret;
 }
 
-/* Takes all or nothing. */
+/* Queues whole control records with their length prefixes: all of @msg, or
+ * nothing.
+ */
 static int ovpn_tcp_sendmsg(struct sock *sk, struct msghdr *msg, size_t len)
 {
 	long timeout = sock_sndtimeo(sk, msg->msg_flags & MSG_DONTWAIT);
@@ -138,10 +142,12 @@ static int ovpn_tcp_sendmsg(struct sock *sk, struct msghdr *msg, size_t len)
 	return len;
 }
 
-/* How much may lie in the socket unsent, where control cannot overtake it. */
+/* Limits unsent data in the socket, which control records cannot overtake. */
 #define OVPN_TCP_UNSENT_LIMIT	SZ_256K
 
-/* Copies of TCP's own, with our few functions in them. */
+/* Copies of TCP's proto and proto_ops for each family, with our functions in
+ * them.
+ */
 static struct ovpn_tcp_overlay {
 	struct proto prot;
 	struct proto_ops ops;
@@ -149,7 +155,9 @@ static struct ovpn_tcp_overlay {
 } ovpn_tcp_overlays[OVPN_FAMILIES];
 static DEFINE_MUTEX(ovpn_tcp_overlay_lock);
 
-/* Never registered. It keeps TLS and BPF maps off the socket, and shows in ss. */
+/* A ULP that is never registered. Setting it keeps kernel TLS and BPF sockmaps
+ * off the socket, and ss shows its name.
+ */
 static const struct tcp_ulp_ops ovpn_tcp_ulp = {
 	.name = "ovpn-dco",
 };
@@ -206,7 +214,7 @@ static void ovpn_tcp_close(struct sock *sk, long timeout)
 	}
 
 	lock_sock(sk);
-	/* One more run sends the last words. */
+	/* Write out what is still queued, such as an exit notification. */
 	ovpn_tcp_run(tcp);
 	ovpn_tcp_restore_socket(tcp);
 	release_sock(sk);
@@ -309,8 +317,9 @@ static int ovpn_tcp_check_reuse(struct ovpn_tcp *tcp)
 	return READ_ONCE(tcp->hang_up) || tcp->finished ? -ENOTCONN : 0;
 }
 
-/* lock_sock() could wait for as long as the socket's owner likes, and we hold
- * the device's lock, which RTNL may be waiting for. So this returns -ENOLCK.
+/* Returns -ENOLCK if the socket is locked. lock_sock() could wait for as long
+ * as the socket's owner likes, while we hold the device's lock, which a holder
+ * of RTNL may be waiting for.
  */
 static int ovpn_tcp_try_attach(struct ovpn_peer *peer, struct socket *sock,
 			       struct ovpn_tcp *tcp, struct ovpn_path *path)

@@ -6,8 +6,8 @@
 #include "tcp.h"
 
 /**
- * ovpn_tcp_parse - read on, at most to the end of a record
- * @parser: where the stream stands
+ * ovpn_tcp_parse - consume stream bytes, up to the end of one record
+ * @parser: the position in the stream
  * @data: more of the stream
  * @len: how much there is
  * @record: set to a record that is now complete, to ERR_PTR(-ENOMEM) for one

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Transmit: choose the peer, reserve packet ids, and send what is sealed. */
+/* The first and last stages of transmitting: choose the peer and reserve packet
+ * ids, and after encryption pass the records to UDP or TCP.
+ */
 
 #include <linux/sizes.h>
 
@@ -11,8 +13,8 @@
 #include "tx.h"
 #include "udp.h"
 
-/* The rings hide a loop over several devices from the core's recursion limit,
- * so each batch carries a count of its own.
+/* Workers hide a loop through several ovpn devices from the networking core's
+ * recursion limit, so each batch counts the devices that it has been through.
  */
 #define OVPN_MAX_DEPTH 4
 static DEFINE_PER_CPU(int, ovpn_tx_depth);
@@ -36,8 +38,9 @@ static enum ovpn_drop ovpn_tx_drop_reason(long err)
 	return err == -ENOMEM ? OVPN_DROP_TX_NO_MEMORY : OVPN_DROP_TX_QUEUE_FULL;
 }
 
-/* Ids are reserved under the lock that fixes the order, so they leave in order
- * and none is used twice. Returns 0, or why the caller must drop @skb.
+/* Adds @skb to the peer's queue. Packet ids are reserved under the queue's
+ * lock, so they leave in order and none is used twice. Returns 0, or the reason
+ * for which the caller must drop @skb.
  */
 static enum ovpn_drop ovpn_tx_enqueue(struct ovpn_peer *peer, struct sk_buff *skb)
 {
@@ -138,7 +141,9 @@ drop:
 	return NETDEV_TX_OK;
 }
 
-/* A message of the data channel's own is an skb with no protocol. */
+/* Sends a keepalive ping or an exit notification. An skb->protocol of 0 tells
+ * it from an IP packet.
+ */
 static int ovpn_tx_message(struct ovpn_peer *peer, const char *text,
 			   unsigned int len)
 {
@@ -169,7 +174,7 @@ void ovpn_tx_ping(struct ovpn_peer *peer)
 	local_bh_enable();
 }
 
-/* Under the device's lock. A refusal is not a drop. */
+/* Under the device's lock. Without a key this fails, and counts no drop. */
 int ovpn_tx_exit(struct ovpn_peer *peer)
 {
 	if (!ovpn_key_in_slot(peer, OVPN_KEY_SLOT_PRIMARY))
@@ -188,7 +193,9 @@ static void ovpn_tx_finish(struct ovpn_batch *batch)
 		return;
 	}
 
-	/* Not saved and restored: on PREEMPT_RT, one CPU's senders may interleave. */
+	/* Add and subtract, rather than save and restore: on PREEMPT_RT,
+	 * senders on one CPU may interleave.
+	 */
 	this_cpu_add(ovpn_tx_depth, rise);
 	ovpn_udp_send(peer, &batch->out);
 	this_cpu_sub(ovpn_tx_depth, rise);

@@ -24,12 +24,12 @@ int ovpn_tx_exit(struct ovpn_peer *peer);
 /* tx_gso.c: segmentation */
 
 /**
- * struct ovpn_segmenter - writes out the packets that an skb stands for
- * @count: how many; 1 for an skb that is not GSO
- * @index: the next to write
+ * struct ovpn_segmenter - the state of splitting an skb into packets
+ * @count: the number of packets; 1 for an skb that is not GSO
+ * @index: the packet to write next
  * @header_len: IP and transport headers, repeated in each packet
- * @payload_len: what follows them in every packet but the last
- * @last_payload_len: and in the last
+ * @payload_len: the payload of every packet but the last
+ * @last_payload_len: the payload of the last packet
  */
 struct ovpn_segmenter {
 	u16 count;
@@ -54,10 +54,11 @@ static inline unsigned int ovpn_segment_len(const struct ovpn_segmenter *seg,
 /* tx_encrypt.c: encryption */
 
 /**
- * struct ovpn_tx_cb - the control block of an skb of sealed records
- * @stats: what it holds
- * @record_len: of its first record. On UDP only the last may be shorter.
- * @dsfield: inside all of them, on UDP
+ * struct ovpn_tx_cb - the control block of an skb of encrypted records
+ * @stats: the traffic in the skb, counted when it is sent
+ * @record_len: the length of its first record. On UDP, all have this length but
+ *	the last, which may be shorter.
+ * @dsfield: on UDP, the inner DSCP and ECN bits, which all its records share
  */
 struct ovpn_tx_cb {
 	struct ovpn_batch_stats stats;
@@ -71,8 +72,9 @@ static inline struct ovpn_tx_cb *ovpn_tx_cb(struct sk_buff *skb)
 	return (struct ovpn_tx_cb *)skb->cb;
 }
 
-/* The control block of an skb that waits to be sealed. Its ids were reserved
- * for this many packets, whatever happens to shared GSO fields later.
+/* The control block of an skb that waits to be encrypted. Packet ids were
+ * reserved for ->count packets, which holds even if the skb's shared GSO fields
+ * change later.
  */
 static inline struct ovpn_segmenter *ovpn_tx_plain_cb(struct sk_buff *skb)
 {
@@ -80,7 +82,9 @@ static inline struct ovpn_segmenter *ovpn_tx_plain_cb(struct sk_buff *skb)
 	return (struct ovpn_segmenter *)skb->cb;
 }
 
-/* Version 2 escapes only a first byte that none of our plaintexts has. */
+/* The bytes that compression framing adds to a packet. stub-v2 adds none: it
+ * escapes only a first byte of 0x50, which no plaintext of ours starts with.
+ */
 static inline unsigned int ovpn_framing_len(enum ovpn_framing framing)
 {
 	return framing == OVPN_FRAMING_LZO_STUB || framing == OVPN_FRAMING_STUB;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Turns a batch's packets into records. They are built back to back in shared
- * pages, so that many leave as one UDP GSO packet or in one TCP send.
+/* Encrypts a batch's packets into records. The records are built back to back
+ * in shared pages, so that many leave as one UDP GSO packet or in one TCP send.
  */
 
 #include "address.h"
@@ -97,7 +97,9 @@ static bool ovpn_tx_skb_has_room(const struct ovpn_batch *batch, struct sk_buff 
 		out->len == cb->stats.link_packets * cb->record_len);
 }
 
-/* TCP needs no headroom, and may wait too long to pin a recycled page for it. */
+/* An skb for TCP needs no headroom. It may also wait long for the socket, so
+ * its head must not pin a recycled page.
+ */
 static struct sk_buff *ovpn_tx_skb_alloc(const struct ovpn_peer *peer)
 {
 	struct sk_buff *out;
@@ -132,12 +134,13 @@ static struct sk_buff *ovpn_tx_skb_append(struct ovpn_batch *batch, unsigned int
 	return out;
 }
 
-/* Keeps the sender's socket charged until its data has really left, or nothing
- * would hold a local sender back. Other kinds of socket keep state in the skb
- * for their destructor.
+/* Moves the sending socket's memory charge from @in to @out, so that it lasts
+ * until the encrypted data has left. Otherwise nothing would slow a local
+ * sender down. Only inet sockets qualify: others keep state in the skb for
+ * their destructor.
  *
- * A TCP peer can make its records wait for ever, so it may hold back only its
- * own flows: one datagram socket may be serving every other client too.
+ * A peer on TCP can make its records wait for ever, so there only TCP senders
+ * stay charged. One datagram socket may be serving every other client too.
  */
 static void ovpn_tx_skb_inherit_owner(const struct ovpn_peer *peer,
 				      struct sk_buff *out, struct sk_buff *in)
@@ -149,7 +152,7 @@ static void ovpn_tx_skb_inherit_owner(const struct ovpn_peer *peer,
 	    (peer->tcp && !sk_is_tcp(sk)))
 		return;
 
-	/* A bare ACK is charged too little to stand for any skb. */
+	/* A pure ACK has a token truesize, too small to account for @out. */
 	if (!out->sk && (in->destructor == sock_wfree || sk_is_tcp(sk)) &&
 	    in->truesize >= SKB_TRUESIZE(skb_end_offset(out))) {
 		out->sk = sk;
@@ -194,7 +197,10 @@ static struct sk_buff *ovpn_encrypt_commit(struct ovpn_batch *batch,
 	return out;
 }
 
-/* A record that failed stays behind the cursor, and its id is spent. */
+/* Completes the current packet of the skb at the head of ->in. If it failed,
+ * the cursor does not move, so nothing of it is sent, and its packet id is not
+ * reused.
+ */
 void ovpn_encrypt_record_done(struct ovpn_batch *batch, int err)
 {
 	struct sk_buff *skb = __skb_peek(&batch->in);

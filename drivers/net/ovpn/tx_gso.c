@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Segmentation and checksums, straight into the memory that is then sealed.
+/* Segments and checksums packets straight into the memory where they are then
+ * encrypted.
  *
  * skb_gso_segment() would make an skb for each packet. We need only its bytes,
- * and the checksum comes with the copy. The source is never written: TCP
- * retransmits from it, and captures share it.
+ * and the checksum is computed during the copy. The source skb is never written
+ * to: TCP retransmits from it, and packet captures share it.
  */
 
 #include <linux/ip.h>
@@ -167,7 +168,9 @@ static void ovpn_write_segment(const struct ovpn_segmenter *seg,
 	sum = skb_copy_and_csum_bits(skb,
 				     seg->header_len + seg->index * seg->payload_len,
 				     to + seg->header_len, len - seg->header_len);
-	/* The field holds the pseudo-header's sum, for the length of the whole. */
+	/* The checksum field holds the pseudo-header's sum for the length of
+	 * the whole GSO packet. Correct it to this segment's length.
+	 */
 	sum = csum_sub(sum, (__force __wsum)htonl(skb->len - len));
 	check = (__sum16 *)(header + start + skb->csum_offset);
 	*check = csum_fold(csum_partial(header + start, seg->header_len - start, sum));

@@ -9,7 +9,7 @@
 #include "device.h"
 #include "udp.h"
 
-/* Any value turns encapsulation on. No other driver takes this one for its own. */
+/* Any non-zero type turns encapsulation on. No other driver uses this value. */
 #define OVPN_UDP_ENCAP_TYPE 101
 
 #define OVPN_UDP_WATCH_INTERVAL (5 * HZ)
@@ -41,8 +41,9 @@ void ovpn_udp_destroy(struct sock *sk)
 	ovpn_udp_put(udp);
 }
 
-/* setsockopt(UDP_ENCAP, 0) hides the close from us. The peers would then keep
- * the socket, and that its namespace and our device, for ever.
+/* Polls for a closed socket. After setsockopt(UDP_ENCAP, 0), UDP does not call
+ * ->encap_destroy. The peers would then hold the socket, and the socket its
+ * namespace and our device, for ever.
  */
 static void ovpn_udp_watch(struct work_struct *work)
 {
@@ -61,8 +62,9 @@ static void ovpn_udp_release(struct work_struct *work)
 
 	cancel_delayed_work_sync(&udp->watch);
 
-	/* A close that had begun when we left may have read ->encap_destroy.
-	 * Keep the device, and so the module, until it is past the call.
+	/* A close() that raced with ovpn_udp_give_socket_back() may already
+	 * have read ->encap_destroy. Hold the device, and so the module, until
+	 * it has made that call.
 	 */
 	while (sock_flag(sk, SOCK_DEAD) && READ_ONCE(sk->sk_socket))
 		fsleep(USEC_PER_MSEC);
@@ -123,7 +125,9 @@ static int ovpn_udp_take_socket(struct ovpn_udp *udp, struct socket *sock)
 		return -EBUSY;
 
 	ovpn_udp_tunnel_setup(sock, &cfg);
-	/* With conversion on, splitting a GRO packet would sum every byte. */
+	/* With checksum conversion on, splitting a GRO packet would sum every
+	 * byte.
+	 */
 	inet_dec_convert_csum(sk);
 	udp->had_gro = udp_test_and_set_bit(GRO_ENABLED, sk);
 	queue_delayed_work(ovpn_mgmt_wq, &udp->watch, OVPN_UDP_WATCH_INTERVAL);
@@ -162,7 +166,7 @@ int ovpn_udp_attach(struct ovpn_peer *peer, struct socket *sock,
 		udp = NULL;
 	read_unlock_bh(&sk->sk_callback_lock);
 
-	/* The peer releases what it is given. */
+	/* ovpn_peer_release() drops this reference, even if attaching fails. */
 	if (udp) {
 		refcount_inc(&udp->refs);
 	} else {

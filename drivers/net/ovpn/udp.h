@@ -10,20 +10,21 @@
  * struct ovpn_udp - a UDP socket that serves peers of one device
  * @sk: held
  * @ovpn: held
- * @endpoints: by remote address
+ * @endpoints: the endpoints of its peers, by remote address
  * @lock: covers changes to @endpoints, and to its peers' endpoints
- * @peer_count: under the device's lock. The last peer gives the socket back.
- * @had_gro: the socket's own setting
+ * @peer_count: the peers that use it; under the device's lock. Removing the
+ *	last restores the socket.
+ * @had_gro: the socket's own UDP_GRO setting, to restore
  * @refs: one for each peer until it is freed, and one while the socket closes
- * @tracker: for @ovpn
- * @watch: looks for a close that we were not told of
+ * @tracker: for the reference to @ovpn
+ * @watch: runs ovpn_udp_watch(), which notices a close that UDP did not report
  * @release: frees it after a grace period
  */
 struct ovpn_udp {
 	struct sock *sk;
 	struct ovpn_dev *ovpn;
 	struct rhashtable endpoints;
-	spinlock_t lock; /* see above */
+	spinlock_t lock; /* protects endpoints */
 	unsigned int peer_count;
 	bool had_gro;
 	refcount_t refs;
@@ -36,7 +37,10 @@ struct ovpn_udp {
 int ovpn_udp_receive(struct sock *sk, struct sk_buff *skb);
 void ovpn_udp_destroy(struct sock *sk);
 
-/* Under RCU or the callback lock. UDP_ENCAP can change all but this callback. */
+/* Our state for @sk, or NULL. Call it under RCU or sk_callback_lock. The socket
+ * is recognised by ->encap_destroy, since setsockopt(UDP_ENCAP) can change the
+ * other encapsulation fields.
+ */
 static inline struct ovpn_udp *ovpn_udp_of(struct sock *sk)
 {
 	struct ovpn_udp *udp;
@@ -55,7 +59,9 @@ void ovpn_udp_detach(struct ovpn_peer *peer);
 void ovpn_udp_put(struct ovpn_udp *udp);
 bool ovpn_udp_can_reach(const struct sock *sk, const struct in6_addr *remote);
 
-/* Bottom halves off, under RCU. The first two take the skbs. */
+/* Bottom halves off, under RCU. ovpn_udp_send() and ovpn_udp_send_control()
+ * consume the skbs.
+ */
 void ovpn_udp_send(struct ovpn_peer *peer, struct sk_buff_head *skbs);
 int ovpn_udp_send_control(struct ovpn_peer *peer, struct sk_buff *skb);
 bool ovpn_udp_source_is_default(struct ovpn_peer *peer,

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What arrives on a UDP socket: whose it is, and where it goes. */
+/* Receiving on UDP: find the peer of each datagram, and separate data records
+ * from control packets.
+ */
 
 #include <net/udp.h>
 
@@ -59,7 +61,9 @@ static void ovpn_udp_receive_data(struct ovpn_udp *udp, struct sk_buff *skb,
 	    ovpn_path_same_remote(path, &rcu_dereference(peer->endpoint)->path)) {
 		ovpn_rx_cb(skb)->outer_dsfield = ovpn_dsfield(skb_network_header(skb));
 		__skb_pull(skb, sizeof(struct udphdr));
-		/* It is about to outlive this RCU section. */
+		/* The skb outlives this RCU section, and holds neither its dst
+		 * nor its device.
+		 */
 		skb_dst_drop(skb);
 		skb->dev = NULL;
 		if (likely(ovpn_rx_queue(peer, skb, header, path)))

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Sends datagrams as the socket itself would: by its mark, device and address. */
+/* Sending on UDP. Datagrams are routed as the socket's own would be: by its
+ * mark, bound device and address.
+ */
 
 #include <net/addrconf.h>
 #include <net/inet_ecn.h>
@@ -11,7 +13,7 @@
 #include "tx.h"
 #include "udp.h"
 
-/* The way to a peer. @dst is held. */
+/* The outer route to a peer, and the source address to use. @dst is held. */
 struct ovpn_udp_route {
 	const struct ovpn_path *path;
 	struct ovpn_route_key key;
@@ -157,8 +159,8 @@ static u8 ovpn_outer_dsfield(const struct ovpn_peer *peer, u8 of_socket, u8 inne
 	return INET_ECN_encapsulate(passtos ? inner : of_socket, inner);
 }
 
-/* DF only on demand, and only if the path is not known to be too narrow: such a
- * record is fragmented rather than lost.
+/* Sets DF only if the socket has IP_PMTUDISC_DO and the record fits the known
+ * path MTU. A larger record is fragmented rather than lost.
  */
 static __be16 ovpn_outer_df(const struct sock *sk, const struct dst_entry *dst,
 			    const struct sk_buff *skb)
@@ -186,8 +188,8 @@ static void ovpn_udp_xmit(struct ovpn_peer *peer, const struct ovpn_udp_route *r
 	skb->mark = route->key.mark;
 	skb->priority = READ_ONCE(sk->sk_priority);
 	skb->ignore_df = 1;
-	/* One flow hash and one transmit queue, whichever CPU sends: a stock
-	 * peer forgives only 64 packets of reordering.
+	/* Use one flow hash and one transmit queue, whichever CPU sends:
+	 * OpenVPN's default replay window allows only 64 packets of reordering.
 	 */
 	skb_set_hash(skb, peer->flow_hash, PKT_HASH_TYPE_L4);
 	skb->ooo_okay = 1;
@@ -269,7 +271,9 @@ static void ovpn_udp_send_skb(struct ovpn_peer *peer, const struct ovpn_udp_rout
 	ovpn_udp_xmit(peer, route, skb, cb.dsfield);
 }
 
-/* Only from the CPU that is finishing the peer's transmit lane. */
+/* Only for the CPU that is finishing the peer's transmit queue, which is why
+ * the route cache needs no lock.
+ */
 void ovpn_udp_send(struct ovpn_peer *peer, struct sk_buff_head *skbs)
 {
 	const struct ovpn_endpoint *endpoint = rcu_dereference(peer->endpoint);

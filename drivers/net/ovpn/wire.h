@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The data channel's wire format. A record is one of:
+/* The data channel's wire format.
+ *
+ * The driver calls a packet of the OpenVPN protocol a record, to tell it from
+ * the IP packet that it carries. A data record is one of:
  *
  *   DATA_V1   op | packet id(4) | tag | ciphertext
  *   DATA_V2   op | peer id(3) | packet id(4) | tag | ciphertext
  *   epoch     op | peer id(3) | epoch(2) | packet id(6) | ciphertext | tag
  *
- * Only the key says whether a DATA_V2 opcode starts an epoch record.
+ * Classic keys use DATA_V1 or DATA_V2, and epoch keys the epoch format. That has
+ * the DATA_V2 opcode too, so only the key tells the two apart.
  */
 #ifndef _NET_OVPN_WIRE_H
 #define _NET_OVPN_WIRE_H
@@ -51,8 +55,8 @@ enum ovpn_compression_marker {
 /**
  * struct ovpn_layout - where the parts of a record are
  * @header_len: all that comes before the tag and the ciphertext
- * @aad_len: how much of the header's end is authenticated
- * @id_len: how much of the header's end goes into the nonce
+ * @aad_len: how many bytes at the end of the header are authenticated
+ * @id_len: how many bytes at the end of the header go into the nonce
  * @text_offset: where the ciphertext starts
  */
 struct ovpn_layout {

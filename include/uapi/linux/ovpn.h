@@ -19,7 +19,7 @@
 #define OVPN_NL_VERSION			1
 #define OVPN_NL_MULTICAST_GROUP_PEERS	"peers"
 
-/* On the wire this id means "find me by my address". */
+/* A data packet with this peer id is matched to a peer by its source address. */
 #define OVPN_PEER_ID_NONE		0xffffff
 #define OVPN_MAX_PEERS			65536
 #define OVPN_MAX_KEY_ID			7
@@ -46,12 +46,15 @@ enum {
 #define IFLA_OVPN_MAX (__IFLA_OVPN_MAX - 1)
 #endif
 
-/* Notices go to group "peers" in the namespace of the peer's socket. */
+/*
+ * Notifications go to group "peers" in the namespace of the peer's socket.
+ * PACKET goes to the listener: the socket that sent REGISTER_PACKET.
+ */
 enum ovpn_nl_commands {
 	OVPN_CMD_UNSPEC,
 	OVPN_CMD_NEW_PEER,
 	OVPN_CMD_SET_PEER,
-	OVPN_CMD_DEL_PEER,		/* request and notice */
+	OVPN_CMD_DEL_PEER,		/* request and notification */
 	OVPN_CMD_NEW_KEY,
 	OVPN_CMD_SWAP_KEYS,
 	OVPN_CMD_DEL_KEY,
@@ -60,8 +63,8 @@ enum ovpn_nl_commands {
 	OVPN_CMD_GET_PEER,		/* request and dump */
 	OVPN_CMD_GET_DEVICE,		/* request, and dump of a namespace */
 	OVPN_CMD_SET_DEVICE,
-	OVPN_CMD_FLOAT_PEER,		/* notice */
-	OVPN_CMD_KEY_WEAR,		/* notice */
+	OVPN_CMD_FLOAT_PEER,		/* notification */
+	OVPN_CMD_KEY_WEAR,		/* notification */
 	OVPN_CMD_SEND_EXIT,
 	OVPN_CMD_GET_CIPHER,		/* dump; names no device */
 	__OVPN_CMD_AFTER_LAST,
@@ -85,10 +88,10 @@ enum ovpn_del_peer_reason {
 	OVPN_DEL_PEER_REASON_EXPIRED,
 	OVPN_DEL_PEER_REASON_TRANSPORT_ERROR,	/* TCP reset or bad length */
 	OVPN_DEL_PEER_REASON_TRANSPORT_DISCONNECT, /* FIN, or socket closed */
-	OVPN_DEL_PEER_REASON_EXIT,	/* the peer sent an exit notice */
+	OVPN_DEL_PEER_REASON_EXIT,	/* the peer sent an exit notification */
 };
 
-/* What a peer that is set up for compression expects around a plaintext. */
+/* The "not compressed" marker that a peer with compression enabled expects. */
 enum ovpn_framing {
 	OVPN_FRAMING_NONE,
 	OVPN_FRAMING_LZO_STUB,		/* comp-lzo no */
@@ -132,7 +135,7 @@ enum ovpn_nl_new_peer_attrs {
 	OVPN_NEW_PEER_ATTR_MAX = __OVPN_NEW_PEER_ATTR_AFTER_LAST - 1,
 };
 
-/* What is absent stays as it is. */
+/* An attribute that is left out keeps its value. */
 enum ovpn_nl_set_peer_attrs {
 	OVPN_SET_PEER_ATTR_UNSPEC,
 	OVPN_SET_PEER_ATTR_PEER_ID,		/* u32, required */
@@ -147,7 +150,7 @@ enum ovpn_nl_set_peer_attrs {
 	OVPN_SET_PEER_ATTR_MAX = __OVPN_SET_PEER_ATTR_AFTER_LAST - 1,
 };
 
-/* All are 0 on a new peer. */
+/* Every option is 0 on a new peer. */
 enum ovpn_nl_option_attrs {
 	OVPN_OPTION_ATTR_UNSPEC,
 	OVPN_OPTION_ATTR_MSSFIX,	/* u16 MSS for IPv4; IPv6 gets 20 less */
@@ -163,19 +166,20 @@ enum ovpn_nl_del_peer_attrs {
 	OVPN_DEL_PEER_ATTR_UNSPEC,
 	OVPN_DEL_PEER_ATTR_REASON,	/* u8; ignored in a request */
 	OVPN_DEL_PEER_ATTR_PEER_ID,	/* u32, required */
-	OVPN_DEL_PEER_ATTR_COOKIE,	/* u64, notice only */
-	OVPN_DEL_PEER_ATTR_TRAFFIC,	/* final values, notice only */
-	OVPN_DEL_PEER_ATTR_DROPS,	/* final values, notice only */
+	OVPN_DEL_PEER_ATTR_COOKIE,	/* u64, notification only */
+	OVPN_DEL_PEER_ATTR_TRAFFIC,	/* final values, notification only */
+	OVPN_DEL_PEER_ATTR_DROPS,	/* final values, notification only */
 	__OVPN_DEL_PEER_ATTR_AFTER_LAST,
 	OVPN_DEL_PEER_ATTR_MAX = __OVPN_DEL_PEER_ATTR_AFTER_LAST - 1,
 };
 
 /*
- * Give ENCRYPT_KEY and DECRYPT_KEY, or ENCRYPT_EPOCH and DECRYPT_EPOCH.
+ * Give ENCRYPT_KEY and DECRYPT_KEY for a classic key, or ENCRYPT_EPOCH and
+ * DECRYPT_EPOCH for one that uses the epoch data format.
  *
- * The limits can only lower the protocol's own. A classic key is reported worn
- * at 7/8 of a limit and stops sending at the limit; an epoch key moves to its
- * next epoch there.
+ * PACKET_LIMIT and BLOCK_LIMIT can only lower the protocol's own limits. A
+ * classic key raises KEY_WEAR at 7/8 of a limit, and stops sending at the limit.
+ * An epoch key moves to its next epoch at the limit.
  */
 enum ovpn_nl_new_key_attrs {
 	OVPN_NEW_KEY_ATTR_UNSPEC,
@@ -193,7 +197,10 @@ enum ovpn_nl_new_key_attrs {
 	OVPN_NEW_KEY_ATTR_MAX = __OVPN_NEW_KEY_ATTR_AFTER_LAST - 1,
 };
 
-/* The largest batch fits. A packet counts as its 16-byte blocks plus one. */
+/*
+ * The lowest limits that the largest GSO packet still fits under. A packet counts
+ * as its 16-byte blocks plus one.
+ */
 #define OVPN_MIN_PACKET_LIMIT		64
 #define OVPN_MIN_BLOCK_LIMIT		8192
 
@@ -263,9 +270,9 @@ enum ovpn_nl_get_peer_attrs {
 	OVPN_GET_PEER_ATTR_OPTIONS,		/* enum ovpn_nl_option_attrs */
 	OVPN_GET_PEER_ATTR_TRAFFIC,		/* enum ovpn_nl_traffic_attrs */
 	OVPN_GET_PEER_ATTR_DROPS,		/* enum ovpn_drop */
-	OVPN_GET_PEER_ATTR_KEY,			/* one for each full slot */
-	OVPN_GET_PEER_ATTR_LAST_RX_MS,		/* u64 ago, if ever heard */
-	OVPN_GET_PEER_ATTR_FAMILY,		/* string: the family that made it */
+	OVPN_GET_PEER_ATTR_KEY,			/* one for each slot in use */
+	OVPN_GET_PEER_ATTR_LAST_RX_MS,		/* u64 ms since data arrived, if any has */
+	OVPN_GET_PEER_ATTR_FAMILY,		/* string: family that made the peer */
 	__OVPN_GET_PEER_ATTR_AFTER_LAST,
 	OVPN_GET_PEER_ATTR_MAX = __OVPN_GET_PEER_ATTR_AFTER_LAST - 1,
 };
@@ -322,7 +329,7 @@ enum ovpn_nl_float_peer_attrs {
 	OVPN_FLOAT_PEER_ATTR_MAX = __OVPN_FLOAT_PEER_ATTR_AFTER_LAST - 1,
 };
 
-/* Sent once for a key: renegotiate now. */
+/* Sent once when a key nears its usage limit: renegotiate now. */
 enum ovpn_nl_key_wear_attrs {
 	OVPN_KEY_WEAR_ATTR_UNSPEC,
 	OVPN_KEY_WEAR_ATTR_PEER_ID,	/* u32 */
@@ -374,10 +381,10 @@ enum ovpn_drop {
 	OVPN_DROP_RX_NO_KEY,		/* unknown key id or epoch */
 	OVPN_DROP_RX_AUTH_FAILED,
 	OVPN_DROP_RX_REPLAY,		/* seen before, too old, or id 0 */
-	OVPN_DROP_RX_WRONG_ENDPOINT,	/* from elsewhere, with NO_FLOAT */
+	OVPN_DROP_RX_WRONG_ENDPOINT,	/* from another address, with NO_FLOAT */
 	OVPN_DROP_RX_COMPRESSED,
 	OVPN_DROP_RX_MALFORMED,		/* too long, or no IP packet, ping or exit */
-	OVPN_DROP_RX_BAD_SOURCE,	/* source does not lead back to the peer */
+	OVPN_DROP_RX_BAD_SOURCE,	/* source is not routed to the peer */
 	OVPN_DROP_RX_BAD_ECN,		/* CE outside, Not-ECT inside */
 	OVPN_DROP_RX_QUEUE_FULL,
 	OVPN_DROP_RX_NO_MEMORY,
@@ -398,7 +405,7 @@ enum ovpn_drop {
 	OVPN_DROP_MAX = __OVPN_DROP_AFTER_LAST - 1,
 };
 
-/* Attribute types of u64 counts that show which way packets went. */
+/* Attribute types of u64 counts of the paths that packets took. */
 enum ovpn_event {
 	OVPN_EVENT_UNSPEC,
 	OVPN_EVENT_RX_RING_BATCHES,
@@ -415,7 +422,7 @@ enum ovpn_event {
 	OVPN_EVENT_ASYNC_CRYPTO,	/* cipher calls that completed later */
 	OVPN_EVENT_CLIENT_TO_CLIENT,
 	OVPN_EVENT_FLOATS,
-	OVPN_EVENT_RX_MERGED_PACKETS,	/* opened straight into GSO packets */
+	OVPN_EVENT_RX_MERGED_PACKETS,	/* decrypted straight into GSO packets */
 	__OVPN_EVENT_AFTER_LAST,
 	OVPN_EVENT_MAX = __OVPN_EVENT_AFTER_LAST - 1,
 };

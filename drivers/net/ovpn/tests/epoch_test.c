@@ -36,7 +36,7 @@ static void epoch_test_chain(struct kunit *test)
 	};
 	struct ovpn_cipher *first, *second;
 	struct ovpn_key *key;
-	spinlock_t tx_lock; /* stands for the lane's */
+	spinlock_t tx_lock; /* stands for the lock of the peer's transmit queue */
 	int i;
 
 	for (i = 0; i < sizeof(theirs); i++)
@@ -55,7 +55,9 @@ static void epoch_test_chain(struct kunit *test)
 	epoch_test_expect(test, first->iv, OVPN_NONCE_LEN, "568de14f8f744bfb0b721f66");
 	epoch_test_expect(test, second->iv, OVPN_NONCE_LEN, "9caaa619cb6277bbb0e90c48");
 
-	/* Hearing an epoch moves both directions on, and keeps the one before. */
+	/* Receiving in a new epoch advances both directions, and keeps the
+	 * previous receiving cipher.
+	 */
 	second->rx_confirmed = true;
 	KUNIT_EXPECT_EQ(test, ovpn_epoch_update(key, &tx_lock), 0);
 	rcu_read_lock();

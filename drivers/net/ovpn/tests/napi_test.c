@@ -38,7 +38,9 @@ static void napi_test_exit(struct kunit *test)
 	free_netdev(peer->ovpn->dev);
 }
 
-/* Returns how many skbs it took, each standing for @count records of @len. */
+/* Fills the backlog with skbs that each count as @count records of @len bytes.
+ * Returns how many it accepted.
+ */
 static unsigned int napi_test_fill(struct kunit *test, unsigned int count, unsigned int len)
 {
 	struct sk_buff_head packets;

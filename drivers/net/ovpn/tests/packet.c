@@ -56,7 +56,9 @@ static void ovpn_test_put_ip(struct sk_buff *skb, const struct ovpn_test_packet 
 	ip_send_check(iph);
 }
 
-/* As the stack gives it to a device with checksum offload. Counters soon wrap. */
+/* Builds a packet as the stack gives it to a device with checksum offload. The
+ * IP id and the TCP sequence number are about to wrap.
+ */
 struct sk_buff *ovpn_test_packet(struct kunit *test, const struct ovpn_test_packet *spec)
 {
 	bool tcp = spec->protocol == IPPROTO_TCP;
