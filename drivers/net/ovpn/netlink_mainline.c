@@ -70,6 +70,8 @@ static void ovpn_ml_setup(struct net_device *dev)
 
 struct rtnl_link_ops ovpn_ml_link_ops __read_mostly = OVPN_LINK_OPS(OVPN_ML_NAME, ovpn_ml_setup);
 
+static const struct ovpn_frontend ovpn_ml_frontend;
+
 /* Puts the attribute for the address's family; nothing if it is all zeroes. */
 static int ovpn_ml_put_address(struct sk_buff *msg, int ipv4_type, int ipv6_type,
 			       const struct in6_addr *addr)
