@@ -6,6 +6,7 @@ TEST_PROGS := ovpn.py
 TEST_FILES := lib topics
 TEST_FILES += $(top_srcdir)/Documentation/netlink/specs/ovpn-dco.yaml
 TEST_FILES += $(top_srcdir)/include/uapi/linux/ovpn.h
-TEST_FILES += $(top_srcdir)/tools/ovpnctl/completion.bash
+# For the ovpnctl topics, which a kernel tree does not have.
+TEST_FILES += $(wildcard $(top_srcdir)/tools/ovpnctl/completion.bash)
 
 include ../../lib.mk

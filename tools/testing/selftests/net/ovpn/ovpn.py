@@ -2,8 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """Test the ovpn module, in network namespaces of the test's own.
 
-Needs root, PyYAML and cryptography. OVPNCTL names the ovpnctl to use, and
-OVPN_KO the file to load after an unload if modprobe cannot find it.
+Needs root, PyYAML and cryptography. OVPN_KO names the file to load after an unload
+if modprobe cannot find it. OVPNCTL names the ovpnctl for the topics that test
+it; a kernel tree has none of those.
 KSFT_MACHINE_SLOW=yes lengthens time limits and lowers counts, as a kernel with
 lockdep does by itself.
 """

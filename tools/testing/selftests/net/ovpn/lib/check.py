@@ -11,7 +11,7 @@ T = TypeVar("T")
 SLOW = os.environ.get("KSFT_MACHINE_SLOW") == "yes" or os.path.exists("/proc/lockdep")
 
 # Seconds to wait for what must happen. Only a failing test takes this long.
-PATIENCE = 60 if SLOW else 15
+WAIT_TIMEOUT = 60 if SLOW else 15
 
 
 def scaled(normal: T, slow: T) -> T:
@@ -28,7 +28,7 @@ def has(got: Mapping[str, Any], **want: object) -> None:
 
 
 def wait_eq(probe: Callable[[], object], want: object) -> None:
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + WAIT_TIMEOUT
     while (got := probe()) != want and time.monotonic() < deadline:
         time.sleep(0.01)
     eq(got, want)

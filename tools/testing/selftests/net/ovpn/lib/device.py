@@ -31,9 +31,9 @@ class Device:
         self.name = name
         self.vpn = vpn_addresses(number)
         ns.add_link(name, kind, mode_attr(spec.ENUMS["mode"].index(mode)))
-        self._settle_in(ns)
+        self._set_namespace(ns)
 
-    def _settle_in(self, ns: Netns) -> None:
+    def _set_namespace(self, ns: Netns) -> None:
         self.ns, self.nl, self.index = ns, ns.family(), ns.index(self.name)
         self.bring_up()
 
@@ -44,7 +44,7 @@ class Device:
 
     def move(self, ns: Netns) -> None:
         self.ns.set_link(self.index, netlink.u32(IFLA_NET_NS_FD, ns.fd))
-        self._settle_in(ns)
+        self._set_namespace(ns)
 
     def delete(self) -> None:
         self.ns.del_link(self.index)

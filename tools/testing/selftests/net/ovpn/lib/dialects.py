@@ -61,7 +61,7 @@ def _directions(key: Key) -> Tree:
 
 
 class Dialect(Family):
-    """Family "ovpn-dco". The others change what they have to."""
+    """The messages of family "ovpn-dco". Subclasses override what differs."""
 
     kind = "ovpn-dco"
     GET_PEER = 9, 9
@@ -94,12 +94,12 @@ class Dialect(Family):
     def add(self, peer: Peer) -> Peer:
         self.ask(peer.dev.index, self.new_peer(peer))
         self.ask(peer.dev.index, self.new_key(peer.id, peer.key))
-        # A first peer may turn the carrier on, which takes effect when asked about.
+        # A first peer may turn the carrier on. Reading the link applies that now.
         peer.dev.ns.link(peer.dev.name)
         return peer
 
-    def hears(self, dev: Device, message: Message) -> None:
-        eq(_parse(self.next_unasked()), (dev.index, message))
+    def expect_notification(self, dev: Device, message: Message) -> None:
+        eq(_parse(self.next_notification()), (dev.index, message))
 
     def new_peer(self, peer: Peer) -> Message:
         members = {1: u32(peer.id), 2: spec.sockaddr(*peer.endpoint)}

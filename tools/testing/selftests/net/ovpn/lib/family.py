@@ -83,11 +83,11 @@ class Family(Netlink):
     def dump(self, command: str, /, **values: Any) -> list[Attrs]:
         return self._call(command, "dump", values)
 
-    def notice(self, name: str) -> Attrs:
-        """The next notice, which must be of this kind, with its nest merged in."""
-        message = self.next_unasked()
+    def expect(self, name: str) -> Attrs:
+        """The next notification, which must be of this kind; its nest is merged."""
+        message = self.next_notification()
         values = _decode(message, message[0], EVENTS[message[0]]["event"])
-        assert name in values, f"got {values}, want a {name} notice"
+        assert name in values, f"got {values}, want a {name} notification"
         inner: Attrs = values.pop(name)
         return values | inner
 

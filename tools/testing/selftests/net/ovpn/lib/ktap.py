@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager
 from types import ModuleType
 from typing import Any
 
-from .check import PATIENCE
+from .check import WAIT_TIMEOUT
 
 KSFT_SKIP = 4
 KERNEL_REPORT = re.compile(r"WARNING:|BUG:|UBSAN:|Oops|unregister_netdevice: waiting")
@@ -104,7 +104,7 @@ def _time_is_up(*_: object) -> None:
 
 
 def _faults(test: Test, fixture: Callable[[], AbstractContextManager[Any]]) -> str:
-    signal.alarm(PATIENCE * (60 if test.long else 8))
+    signal.alarm(WAIT_TIMEOUT * (60 if test.long else 8))
     try:
         with fixture() as lab:
             test.function(lab, **test.args)

@@ -88,7 +88,7 @@ class Lab(contextlib.ExitStack):
         self.far.steer("wan", None)
 
     def check_host_is_freed(self) -> None:
-        """Let go of the host: a leaked socket or device would keep it alive."""
+        """Close the host namespace: a leaked socket or device would keep it alive."""
         self.host.close()
         wait_for(lambda: not self.far.has_link("wan"))
 
@@ -107,7 +107,7 @@ class Lab(contextlib.ExitStack):
             client.connect((host, server.getsockname()[1]))
             return self.host.own(server.accept()[0]), client
 
-    def stranger(
+    def unregistered_peer(
         self,
         dev: Device,
         transport: str = "udp4",
@@ -115,7 +115,7 @@ class Lab(contextlib.ExitStack):
         server: socket.socket | None = None,
         dialled: str = "",
     ) -> Peer:
-        """A mock peer that the device has not been told of yet.
+        """A mock peer that has not been added to the device yet.
 
         A device's UDP peers share a socket, unless given another as server.
         """
@@ -141,7 +141,7 @@ class Lab(contextlib.ExitStack):
         **options: Any,
     ) -> Peer:
         """A mock peer with a key, by default on an MP device of its own."""
-        peer = self.stranger(dev or self.device(), transport)
+        peer = self.unregistered_peer(dev or self.device(), transport)
         peer.add(options=options or None)
         peer.install(key or Key())
         return peer

@@ -27,7 +27,7 @@ def read_record(sock: socket.socket) -> bytes:
 
 
 class Peer:
-    """Its own socket is sock; the one given to the kernel is kernel_sock."""
+    """A mock peer. It uses sock itself, and kernel_sock is given to the module."""
 
     def __init__(
         self,
@@ -96,14 +96,14 @@ class Peer:
     def get(self) -> bytes:
         return read_record(self.sock) if self.stream else self.sock.recv(1 << 16)
 
-    def seal(self, plain: bytes, **how: int) -> bytes:
-        return self.key.seal(plain, self.id, **how)
+    def encrypt(self, plain: bytes, **how: int) -> bytes:
+        return self.key.encrypt(plain, self.id, **how)
 
     def send(self, plain: bytes, **how: int) -> None:
-        self.put(self.seal(plain, **how))
+        self.put(self.encrypt(plain, **how))
 
     def recv(self) -> Record:
-        return self.key.open(self.get())
+        return self.key.decrypt(self.get())
 
     def recv_packet(self) -> inet.Packet:
         return inet.parse(self.recv().plain).verified()
@@ -114,10 +114,10 @@ class Peer:
         return inet.udp(self.vpn[version], self.dev.vpn[version], payload, tos)
 
     def record(self, payload: bytes, **how: int) -> bytes:
-        return self.seal(self.packet(payload), **how)
+        return self.encrypt(self.packet(payload), **how)
 
     def delivered(self, *payloads: bytes) -> None:
-        """These, and nothing before them, reach the device's app socket."""
+        """Check that these payloads come next to the device's app socket."""
         for payload in payloads:
             eq(self.dev.app.recv(1 << 16), payload)
 

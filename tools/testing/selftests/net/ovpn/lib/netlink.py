@@ -10,7 +10,7 @@ import struct
 import sys
 from collections.abc import Iterator
 
-from .check import PATIENCE
+from .check import WAIT_TIMEOUT
 
 NLM_F_REQUEST, NLM_F_ACK, NLM_F_DUMP = 0x1, 0x4, 0x300
 NLM_F_REPLACE, NLM_F_EXCL, NLM_F_CREATE = 0x100, 0x200, 0x400
@@ -64,7 +64,7 @@ def readable(sock: socket.socket, timeout: float = 0) -> bool:
     return bool(poller.poll(timeout * 1000))
 
 
-def enlarge(sock: socket.socket) -> None:
+def enlarge_buffers(sock: socket.socket) -> None:
     """Give a socket buffers that no test overflows, unless in a container."""
     with contextlib.suppress(PermissionError):
         sock.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 32 << 20)
@@ -86,9 +86,9 @@ class Netlink:
         self.sock = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, protocol)
         self.sock.setsockopt(SOL_NETLINK, NETLINK_CAP_ACK, 1)
         self.sock.setsockopt(SOL_NETLINK, NETLINK_EXT_ACK, 1)
-        self.sock.settimeout(PATIENCE)
+        self.sock.settimeout(WAIT_TIMEOUT)
         self.sock.bind((0, 0))
-        enlarge(self.sock)
+        enlarge_buffers(self.sock)
         self.sequence = 0
         self.unasked: collections.deque[bytes] = collections.deque()
 
@@ -124,7 +124,7 @@ class Netlink:
     def request(self, kind: int, body: bytes, flags: int = 0) -> list[bytes]:
         return list(self.stream(kind, body, flags))
 
-    def next_unasked(self) -> bytes:
+    def next_notification(self) -> bytes:
         while not self.unasked:
             self.unasked.extend(body for _, _, body in self._read())
         return self.unasked.popleft()

@@ -20,7 +20,7 @@ from pathlib import Path
 from socket import socket as Socket
 
 from . import inet, netlink
-from .check import PATIENCE, wait_for
+from .check import WAIT_TIMEOUT, wait_for
 from .family import Family
 from .netlink import NLM_F_CREATE, NLM_F_EXCL, NLM_F_REPLACE, attr, nest, string, u32
 
@@ -77,7 +77,7 @@ def _open_current() -> int:
 
 
 @contextlib.contextmanager
-def _excursion() -> Iterator[None]:
+def _restoring_netns() -> Iterator[None]:
     home = _open_current()
     try:
         yield
@@ -92,7 +92,7 @@ def _ifinfo(index: int = 0, flags: int = 0, change: int = 0) -> bytes:
 
 class Netns:
     def __init__(self) -> None:
-        with _excursion():
+        with _restoring_netns():
             libc("unshare", CLONE_NEWNET)
             self.fd = _open_current()
             self.rtnl = netlink.Netlink(socket.NETLINK_ROUTE)
@@ -110,12 +110,12 @@ class Netns:
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
-        with _excursion():
+        with _restoring_netns():
             libc("setns", self.fd, CLONE_NEWNET)
             yield
 
     def own(self, sock: Socket) -> Socket:
-        sock.settimeout(PATIENCE)
+        sock.settimeout(WAIT_TIMEOUT)
         self.sockets.append(sock)
         return sock
 
@@ -125,7 +125,7 @@ class Netns:
 
     def udp(self, host: str, port: int = 0) -> Socket:
         sock = self.socket(FAMILY[6 if ":" in host else 4], socket.SOCK_DGRAM)
-        netlink.enlarge(sock)
+        netlink.enlarge_buffers(sock)
         sock.bind((host, port))
         return sock
 
@@ -140,7 +140,7 @@ class Netns:
     def tap(self, name: str, outgoing: bool = False) -> Socket:
         """A capture of the IP packets that a device receives, or sends too."""
         sock = self.socket(socket.AF_PACKET, socket.SOCK_DGRAM)
-        netlink.enlarge(sock)
+        netlink.enlarge_buffers(sock)
         sock.setsockopt(SOL_PACKET, PACKET_IGNORE_OUTGOING, not outgoing)
         sock.bind((name, ETH_P_ALL))
         return sock
@@ -151,7 +151,7 @@ class Netns:
         self.own(family.sock)
         return family
 
-    def notices(self) -> Family:
+    def notifications(self) -> Family:
         family = self.family()
         family.subscribe()
         return family

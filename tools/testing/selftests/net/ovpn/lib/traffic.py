@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from . import inet
-from .check import PATIENCE, scaled, wait_for
+from .check import WAIT_TIMEOUT, scaled, wait_for
 from .device import Device
 from .netlink import readable
 from .netns import Netns, abort
@@ -18,13 +18,13 @@ from .netns import Netns, abort
 BULK = scaled(1 << 20, 1 << 18)
 
 
-class End(Protocol):
+class Endpoint(Protocol):
     ns: Netns
     vpn: dict[int, str]
 
 
 def connect(
-    client: End, server: End, version: int = 4
+    client: Endpoint, server: Endpoint, version: int = 4
 ) -> tuple[socket.socket, socket.socket]:
     """Both ends of a TCP connection through the tunnel."""
     sock = client.ns.tcp(version)
@@ -35,13 +35,15 @@ def connect(
         return sock, server.ns.own(listener.accept()[0])
 
 
-def pour(source: socket.socket, sink: socket.socket, size: int = BULK) -> None:
+def send_and_verify(
+    source: socket.socket, sink: socket.socket, size: int = BULK
+) -> None:
     """Send this much over a connection, and check each byte that arrives."""
     data = memoryview(os.urandom(size))
     sent = received = 0
     while received < size:
         writers = [source] if sent < size else []
-        can_read, can_write, _ = select.select([sink], writers, [], PATIENCE)
+        can_read, can_write, _ = select.select([sink], writers, [], WAIT_TIMEOUT)
         assert can_read or can_write, f"stalled after {received} of {size} bytes"
         if can_write:
             sent += source.send(data[sent:])
@@ -52,11 +54,13 @@ def pour(source: socket.socket, sink: socket.socket, size: int = BULK) -> None:
             received += len(piece)
 
 
-def transfer(one: End, other: End, version: int = 4, size: int = BULK) -> None:
+def transfer(
+    one: Endpoint, other: Endpoint, version: int = 4, size: int = BULK
+) -> None:
     """Bulk TCP one way, then the other."""
     client, server = connect(one, other, version)
-    pour(client, server, size)
-    pour(server, client, size)
+    send_and_verify(client, server, size)
+    send_and_verify(server, client, size)
 
 
 def captured(tap: socket.socket) -> list[bytes]:

@@ -125,7 +125,7 @@ class Key:
                 attrs[f"{name}_key"] = {"cipher_key": way.key, "nonce_tail": way.tail}
         return attrs
 
-    def seal(
+    def encrypt(
         self,
         plain: bytes,
         peer_id: int | None,
@@ -142,12 +142,12 @@ class Key:
             header = covered = bytes([DATA_V2 << 3 | self.id]) + peer_id.to_bytes(3)
         counter = (epoch << 48 | packet_id).to_bytes(8 if epoch else 4)
         aead, iv = self.tx.aead(epoch)
-        sealed: bytes = aead.encrypt(_nonce(counter, iv), plain, covered + counter)
+        ciphertext: bytes = aead.encrypt(_nonce(counter, iv), plain, covered + counter)
         if not epoch:
-            sealed = sealed[-TAG_LEN:] + sealed[:-TAG_LEN]
-        return header + counter + sealed
+            ciphertext = ciphertext[-TAG_LEN:] + ciphertext[:-TAG_LEN]
+        return header + counter + ciphertext
 
-    def open(self, record: bytes) -> Record:
+    def decrypt(self, record: bytes) -> Record:
         opcode, key_id = record[0] >> 3, record[0] & 7
         assert opcode in (DATA_V1, DATA_V2), f"not data: {record[:16].hex()}"
         assert key_id == self.id, f"got key id {key_id}, want {self.id}"
@@ -155,10 +155,10 @@ class Key:
         peer_id = int.from_bytes(covered[1:]) if covered else None
         start = len(covered) or 1
         end = start + (8 if self.epoch else 4)
-        counter, sealed = record[start:end], record[end:]
+        counter, ciphertext = record[start:end], record[end:]
         epoch, packet_id = divmod(int.from_bytes(counter), 1 << 48)
         if not self.epoch:
-            sealed = sealed[TAG_LEN:] + sealed[:TAG_LEN]
+            ciphertext = ciphertext[TAG_LEN:] + ciphertext[:TAG_LEN]
         aead, iv = self.rx.aead(epoch)
-        plain = aead.decrypt(_nonce(counter, iv), sealed, covered + counter)
+        plain = aead.decrypt(_nonce(counter, iv), ciphertext, covered + counter)
         return Record(opcode, key_id, peer_id, epoch, packet_id, plain)

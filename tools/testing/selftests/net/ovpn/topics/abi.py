@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The YAML spec against the header and against the running module.
 
-Every other test adds to this: all replies and notices are decoded by the spec.
+Every other test adds to this: all replies and notifications are decoded by the spec.
 """
 
 import re
@@ -163,11 +163,11 @@ def check_complete(space, message):
 
 def test_replies_and_notices_are_complete(lab):
     """Whatever the spec promises does appear."""
-    peer, notices = lab.peer(key=Key(form="epoch")), lab.host.notices()
+    peer, notifications = lab.peer(key=Key(form="epoch")), lab.host.notifications()
     dev, listener = peer.dev, peer.dev.listen()
     peer.sock = lab.far.udp(FAR[4])
     peer.check()
-    peer.put(wire.flipped(peer.seal(wire.PING)), wire.control())
+    peer.put(wire.flipped(peer.encrypt(wire.PING)), wire.control())
     wait_for(dev.drops)
 
     info = peer.info()
@@ -181,12 +181,12 @@ def test_replies_and_notices_are_complete(lab):
 
     peer.install(Key(), packet_limit=64)
     dev.app_send(bytes(60), peer.vpn[4], segment=1)
-    heard = {name: notices.notice(name) for name in ("float_peer", "key_wear")}
+    notified = {name: notifications.expect(name) for name in ("float_peer", "key_wear")}
     peer.do("del_peer")
-    heard |= {
-        "del_peer": notices.notice("del_peer"),
-        "packet": listener.notice("packet"),
+    notified |= {
+        "del_peer": notifications.expect("del_peer"),
+        "packet": listener.expect("packet"),
     }
     for op in family.EVENTS.values():
         space = op["event"]["attributes"][-1]
-        check_complete(space, heard[snake(space)])
+        check_complete(space, notified[snake(space)])

@@ -30,7 +30,10 @@ DRIVERS = {
 
 
 def force_cryptd(lab, cipher):
-    """Give new keys to a driver, and name it. Call it first, to be undone last."""
+    """Make new keys use an asynchronous driver, and return its name.
+
+    Call this first in a test, so that it is undone last.
+    """
     crypto = lab.enter_context(contextlib.closing(netlink.Netlink(NETLINK_CRYPTO)))
     kind = CRYPTO_ALG_TYPE_AEAD, CRYPTO_ALG_TYPE_MASK
     priority = netlink.u32(CRYPTOCFGA_PRIORITY_VAL, 100000)
@@ -45,7 +48,7 @@ def force_cryptd(lab, cipher):
         raise AssertionError(f"this kernel has none of {DRIVERS[cipher]}")
 
     def removed():
-        """It stays busy until the module has freed every key."""
+        """Try to remove the driver, which is busy until every key is freed."""
         try:
             crypto.request(CRYPTO_MSG_DELALG, algorithm)
         except netlink.NetlinkError as error:

@@ -35,7 +35,7 @@ def test_header_is_authenticated(lab):
     peer = lab.peer()
     twin = lab.peer(key=Key(block=peer.key.block), dev=peer.dev)
     peer.dev.new_key(peer.id, Key(key_id=1, block=peer.key.block), "secondary")
-    record = peer.seal(wire.PING)
+    record = peer.encrypt(wire.PING)
     peer.put(wire.flipped(record, 0), record[:1] + twin.id.to_bytes(3) + record[4:])
     peer.dev.wait_drops(rx_auth_failed=2)
 
@@ -61,7 +61,7 @@ def test_reflected(lab):
 def test_truncated(lab, transport, form):
     peer = lab.peer(transport, Key(form=form))
     record = peer.record(b"cut short")
-    shortest = len(peer.seal(b""))
+    shortest = len(peer.encrypt(b""))
     peer.put(*(record[:size] for size in range(4, shortest)))
     peer.put(*(record[:size] for size in range(shortest + 1, len(record))))
     peer.dev.wait_drops(
@@ -72,7 +72,7 @@ def test_truncated(lab, transport, form):
 
 def test_runt_datagrams(lab):
     peer = lab.peer()
-    peer.put(*(peer.seal(wire.PING)[:size] for size in range(4)))
+    peer.put(*(peer.encrypt(wire.PING)[:size] for size in range(4)))
     peer.dev.wait_drops(rx_truncated=4)
     peer.check()
 
@@ -113,12 +113,12 @@ def test_shuffled_window(lab):
 @cases(mode=MODES)
 def test_unknown_peer_or_key(lab, mode):
     peer = lab.peer(dev=lab.device(mode))
-    peer.put(Key(key_id=5).seal(wire.PING, peer.id))
+    peer.put(Key(key_id=5).encrypt(wire.PING, peer.id))
     peer.wait_drops(rx_no_key=1)
-    peer.put(peer.key.seal(peer.packet(b"wrong id"), peer.id + 1))
+    peer.put(peer.key.encrypt(peer.packet(b"wrong id"), peer.id + 1))
     elsewhere = lab.far.udp(FAR[4])
     for peer_id in (None, wire.PEER_ID_NONE) if mode == "mp" else (7, 8):
-        elsewhere.sendto(peer.key.seal(wire.PING, peer_id), peer.target)
+        elsewhere.sendto(peer.key.encrypt(wire.PING, peer_id), peer.target)
     peer.dev.wait_drops(rx_no_key=1, rx_no_peer=3)
     peer.check()
 
@@ -134,7 +134,7 @@ def test_malformed_plaintext(lab, transport, mode):
         wire.PING[:-1],
         wire.PING + b"\0",
     ]
-    peer.put(*map(peer.seal, plains))
+    peer.put(*map(peer.encrypt, plains))
     peer.wait_drops(rx_malformed=len(plains))
     peer.check()
 
@@ -170,7 +170,7 @@ def test_noise_is_counted_and_not_logged(lab, transport, framing):
     for total in range(30, scaled(300, 90) + 1, 30):
         for _ in range(10):
             peer.send(mangled(wire.framed(framing, syn)))
-            peer.put(mangled(peer.seal(wire.framed(framing, syn))))
+            peer.put(mangled(peer.encrypt(wire.framed(framing, syn))))
             peer.send(rng.randbytes(rng.choice((0, 1, 2, 17, 60, 600))))
         wait_eq(accounted_for, total)
     eq(log.read(), [])

@@ -60,7 +60,9 @@ def test_tso_packet_leaves_as_one_gso_packet(lab, transport, ipv):
     batch, ((_, _, size),), _, _ = peer.sock.recvmsg(1 << 16, 64)
     size = int.from_bytes(size, sys.byteorder)
     eq(size, wire.OVERHEAD + inet.HEADER_LEN[ipv] + 32 + 1300)
-    records = [peer.key.open(batch[n : n + size]) for n in range(0, len(batch), size)]
+    records = [
+        peer.key.decrypt(batch[n : n + size]) for n in range(0, len(batch), size)
+    ]
     eq([record.packet_id for record in records], list(range(1, 32)))
     check_segments(
         peer, ipv, [record.plain for record in records], payload, 1300, flags
@@ -124,7 +126,7 @@ def test_mixed_batch_is_taken_apart(lab, transport):
         [first, control, forged, two.record(b"2" * 500), first, one.record(b"3")]
     )
     eq({one.dev.app.recv(1000)[:1] for _ in range(3)}, {b"1", b"2", b"3"})
-    has(listener.notice("packet"), packet=control)
+    has(listener.expect("packet"), packet=control)
     one.wait_drops(rx_auth_failed=1, rx_replay=1)
 
 
@@ -150,7 +152,9 @@ def test_gro_merges(lab, transport):
             segment = inet.tcp_segment(
                 src, dst, TCP_ACK, b"", payload[seq : seq + 1000], seq
             )
-            records.append(peer.seal(inet.ip(src, dst, 6, segment, ident=len(records))))
+            records.append(
+                peer.encrypt(inet.ip(src, dst, 6, segment, ident=len(records)))
+            )
         if peer.stream:
             peer.put(*records)
         else:
@@ -183,7 +187,7 @@ def test_small_runs_inline_and_large_in_the_rings(lab, transport):
 @cases(transport=PROTOCOLS)
 def test_bulk_goes_through_the_rings_in_batches(lab, transport):
     near, far, *_ = lab.tunnel(transport)
-    traffic.pour(*traffic.connect(near, far))
+    traffic.send_and_verify(*traffic.connect(near, far))
     for dev, way in ((near, "tx"), (far, "rx")):
         packets = dev.event(f"{way}_ring_packets")
         assert packets >= traffic.BULK // 1428, packets

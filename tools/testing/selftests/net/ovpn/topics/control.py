@@ -17,16 +17,21 @@ BURST, RATE = 64, 256
 
 @cases(transport=TRANSPORTS)
 def test_both_ways_whatever_the_mtu(lab, transport):
-    peer = lab.stranger(lab.device(), transport)
+    peer = lab.unregistered_peer(lab.device(), transport)
     peer.add()
     listener = peer.dev.listen()
     origin = (None, None) if peer.stream else (peer.endpoint, peer.target[0])
     for opcode, size in ((3, 4), (4, 1250), (5, 22), (11, 4096)):
         packet = wire.control(os.urandom(size - 1), opcode)
         peer.put(packet)
-        notice = listener.notice("packet")
-        has(notice, packet=packet, ifindex=peer.dev.index, peer_id=peer.id)
-        has(notice, cookie=peer.cookie, sockaddr_remote=origin[0], local_ip=origin[1])
+        notification = listener.expect("packet")
+        has(notification, packet=packet, ifindex=peer.dev.index, peer_id=peer.id)
+        has(
+            notification,
+            cookie=peer.cookie,
+            sockaddr_remote=origin[0],
+            local_ip=origin[1],
+        )
         peer.do("packet", packet=packet)
         eq(peer.get(), packet)
     has(peer.dev.info()["events"], rx_control_packets=4, tx_control_packets=4)
@@ -40,7 +45,7 @@ def test_device_need_not_be_up(lab, transport):
     listener = peer.dev.listen()
     lab.host.set_up(peer.dev.index, False)
     peer.put(wire.control())
-    has(listener.notice("packet"), packet=wire.control())
+    has(listener.expect("packet"), packet=wire.control())
     peer.do("packet", packet=wire.control())
     eq(peer.get(), wire.control())
 
@@ -72,7 +77,7 @@ def test_one_listener_until_it_closes(lab):
     eq(peer.kernel_sock.recv(100), wire.control())
     second = dev.listen()
     peer.put(wire.control())
-    has(second.notice("packet"), peer_id=peer.id)
+    has(second.expect("packet"), peer_id=peer.id)
 
 
 def test_same_port_id_in_another_namespace(lab):
@@ -87,8 +92,13 @@ def test_same_port_id_in_another_namespace(lab):
 @cases(transport=UDP)
 def test_resets_and_strangers_stay_on_the_socket(lab, transport):
     peer = lab.peer(transport)
-    listener, stranger = peer.dev.listen(), lab.stranger(peer.dev, transport)
-    for sender, opcode in [(peer, reset) for reset in HARD_RESETS] + [(stranger, 4)]:
+    listener, unregistered = (
+        peer.dev.listen(),
+        lab.unregistered_peer(peer.dev, transport),
+    )
+    for sender, opcode in [(peer, reset) for reset in HARD_RESETS] + [
+        (unregistered, 4)
+    ]:
         sender.put(wire.control(opcode=opcode))
         packet, origin = peer.kernel_sock.recvfrom(100)
         eq((packet, origin[:2]), (wire.control(opcode=opcode), sender.endpoint))
@@ -121,25 +131,25 @@ def test_sent_just_before_deletion(lab, transport):
 
 def test_newest_peer_holds_an_endpoint(lab):
     old = lab.peer()
-    listener, new = old.dev.listen(), lab.stranger(old.dev)
+    listener, new = old.dev.listen(), lab.unregistered_peer(old.dev)
     new.sock = old.sock
     new.add()
     new.put(wire.control())
-    has(listener.notice("packet"), peer_id=new.id)
+    has(listener.expect("packet"), peer_id=new.id)
     old.check()
     old.do("del_peer")
     new.put(wire.control())
-    has(listener.notice("packet"), peer_id=new.id)
+    has(listener.expect("packet"), peer_id=new.id)
 
 
 @cases(transport=PROTOCOLS)
 def test_one_peer_cannot_flood_the_listener(lab, transport):
-    """Its UDP source can be forged, so there the rest must not be lost."""
+    """A UDP source can be forged, so packets over the rate must stay on the socket."""
     loud = lab.peer(transport)
     dev, quiet, listener = loud.dev, lab.peer(dev=loud.dev), loud.dev.listen()
     start, sent, on_socket = time.monotonic(), 0, 0
 
-    def turned_away():
+    def left_or_dropped():
         nonlocal on_socket
         if loud.stream:
             return dev.drops().get("rx_control_overflow", 0)
@@ -156,16 +166,16 @@ def test_one_peer_cannot_flood_the_listener(lab, transport):
             else:
                 loud.put_batch([wire.control()] * 60)
         sent += 120
-        return turned_away()
+        return left_or_dropped()
 
     wait_for(over_the_rate)
-    wait_eq(lambda: dev.event("rx_control_packets") + turned_away(), sent)
+    wait_eq(lambda: dev.event("rx_control_packets") + left_or_dropped(), sent)
     passed = dev.event("rx_control_packets")
     assert BURST <= passed <= BURST + RATE * (time.monotonic() - start + 0.1), passed
     has(loud.info(), drops=dev.drops())
     quiet.put(wire.control())
-    heard = [listener.notice("packet")["peer_id"] for _ in range(passed + 1)]
-    eq(heard, [loud.id] * passed + [quiet.id])
+    notified = [listener.expect("packet")["peer_id"] for _ in range(passed + 1)]
+    eq(notified, [loud.id] * passed + [quiet.id])
     loud.check()
 
 

@@ -21,7 +21,7 @@ def exchange(peer):
 
     for version, size in ((4, 1), (6, 100), (4, 1300)):
         packet = peer.packet(bytes(size), version)
-        for record in (peer.seal(wire.PING), peer.seal(packet)):
+        for record in (peer.encrypt(wire.PING), peer.encrypt(packet)):
             peer.put(record)
             count("link", "rx", record)
         count("vpn", "rx", packet)
@@ -34,14 +34,14 @@ def exchange(peer):
     for _ in range(13):
         record = peer.get()
         count("link", "tx", record)
-        if (plain := peer.key.open(record).plain) != wire.EXIT:
+        if (plain := peer.key.decrypt(record).plain) != wire.EXIT:
             count("vpn", "tx", plain)
     return want
 
 
 @cases(transport=PROTOCOLS, form=FORMATS)
 def test_exact(lab, transport, form):
-    peer, notices = lab.peer(transport, Key(form=form)), lab.host.notices()
+    peer, notifications = lab.peer(transport, Key(form=form)), lab.host.notifications()
     dev, want = peer.dev, exchange(peer)
     wait_eq(lambda: peer.info()["traffic"], want)
     peer.wait_drops(rx_auth_failed=1)
@@ -55,7 +55,7 @@ def test_exact(lab, transport, form):
 
     peer.install(Key(key_id=1))
     peer.do("del_peer")
-    has(notices.notice("del_peer"), traffic=want, drops={"rx_auth_failed": 1})
+    has(notifications.expect("del_peer"), traffic=want, drops={"rx_auth_failed": 1})
     has(dev.info(), traffic=want, drops={"rx_auth_failed": 1})
 
 
@@ -96,7 +96,7 @@ def test_match_a_capture_beside_a_mirror(lab, transport):
     tap = lab.host.tap("ovpn0", outgoing=True)
     client, server = traffic.connect(near, far)
     mss = client.getsockopt(socket.SOL_TCP, socket.TCP_MAXSEG)
-    traffic.pour(client, server, traffic.BULK // 2)
+    traffic.send_and_verify(client, server, traffic.BULK // 2)
     seen = {"packets": 0, "bytes": 0}
 
     def uncounted():

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Packets through a tunnel: formats, sizes, framing and exit notices."""
+"""Packets through a tunnel: formats, sizes, framing and exit notifications."""
 
 import os
 from errno import ENOKEY
@@ -127,7 +127,7 @@ def test_data_v1(lab, transport):
     peers = [lab.peer(transport, Key(cipher), dev) for cipher in ALGORITHMS]
     for peer in peers:
         for size in (10, 1000):
-            peer.put(peer.key.seal(peer.packet(bytes(size)), None))
+            peer.put(peer.key.encrypt(peer.packet(bytes(size)), None))
             peer.delivered(bytes(size))
         for data_v1, header in (
             (1, (wire.DATA_V1, 0, None)),
@@ -143,12 +143,12 @@ def test_data_v1(lab, transport):
 def test_no_peer_id_finds_peer_by_address(lab, transport):
     dev = lab.device()
     for peer in [lab.peer(transport, dev=dev) for _ in range(2)]:
-        peer.put(peer.key.seal(peer.packet(b"anonymous"), wire.PEER_ID_NONE))
+        peer.put(peer.key.encrypt(peer.packet(b"anonymous"), wire.PEER_ID_NONE))
         peer.delivered(b"anonymous")
 
 
 def test_p2p_peer_without_id(lab):
-    peer = lab.stranger(lab.device("p2p"), peer_id=wire.PEER_ID_NONE)
+    peer = lab.unregistered_peer(lab.device("p2p"), peer_id=wire.PEER_ID_NONE)
     peer.add()
     peer.install(Key())
     peer.check_rx()
@@ -158,12 +158,12 @@ def test_p2p_peer_without_id(lab):
 
 @cases(transport=PROTOCOLS, form=FORMATS)
 def test_exit_received(lab, transport, form):
-    peer, notices = lab.peer(transport, Key(form=form)), lab.host.notices()
-    peer.put(wire.flipped(peer.seal(wire.EXIT)), peer.seal(wire.OCC + b"\0"))
+    peer, notifications = lab.peer(transport, Key(form=form)), lab.host.notifications()
+    peer.put(wire.flipped(peer.encrypt(wire.EXIT)), peer.encrypt(wire.OCC + b"\0"))
     peer.check()
-    peer.put(peer.record(bytes(1000)), peer.seal(wire.EXIT))
+    peer.put(peer.record(bytes(1000)), peer.encrypt(wire.EXIT))
     peer.delivered(bytes(1000))
-    has(notices.notice("del_peer"), peer_id=peer.id, reason="exit")
+    has(notifications.expect("del_peer"), peer_id=peer.id, reason="exit")
     eq(peer.dev.peers(), [])
 
 

@@ -64,7 +64,7 @@ def test_packet_id_has_48_bits(lab):
 
 @cases(limit=("packet_limit", "block_limit"), transport=PROTOCOLS)
 def test_sender_moves_on_at_its_limit(lab, limit, transport):
-    peer, notices = lab.peer(transport), lab.host.notices()
+    peer, notifications = lab.peer(transport), lab.host.notifications()
     value, most = {"packet_limit": (64, 64), "block_limit": (8192, 8192 // 65)}[limit]
     peer.install(Key(form="epoch"), **{limit: value})
     records = []
@@ -77,7 +77,7 @@ def test_sender_moves_on_at_its_limit(lab, limit, transport):
         eq((epoch, ids), (number, list(range(1, len(ids) + 1))))
         assert len(ids) <= most, f"{len(ids)} packets in epoch {epoch}"
     eq(peer.dev.drops(), {})
-    assert not notices.pending()
+    assert not notifications.pending()
 
 
 def test_worn_receive_key_prompts_the_peer(lab):

@@ -28,7 +28,7 @@ REFUSALS = {
 
 
 def damaged(rng, data):
-    """Never the same bytes again."""
+    """A changed copy of the input, never equal to it."""
     at = rng.randrange(len(data))
     how = rng.randrange(4)
     if how == 0:
@@ -71,7 +71,7 @@ def bad_netlink(lab, family, count):
     rng = random.Random(f"{SEED} {family}")
     nl = DIALECTS[family].open(lab.host)
     dev = lab.device(kind=nl.kind)
-    peer = lab.stranger(dev)
+    peer = lab.unregistered_peer(dev)
     messages = valid_messages(nl, peer)
     # Standard input and output are not ours to hand to the module.
     socket_attr = 6 if family == "mainline" else 3
@@ -111,7 +111,9 @@ def bad_netlink(lab, family, count):
                         nl.ask(dev.index, nl.del_peer(peer_id))
     assert count / 100 < accepted < count / 2, accepted
     dev.delete()
-    nl.add(lab.stranger(lab.device(kind=nl.kind), server=lab.host.udp("::"))).check()
+    nl.add(
+        lab.unregistered_peer(lab.device(kind=nl.kind), server=lab.host.udp("::"))
+    ).check()
 
 
 def bad_records(lab, transport, count):
@@ -131,7 +133,7 @@ def bad_records(lab, transport, count):
 
     before, dropped = settings(), 0
     for _ in range(count // 100):
-        peer, stranger = rng.choice([*zip(peers, strangers)])
+        peer, unregistered = rng.choice([*zip(peers, strangers)])
         valid = peer.record(bytes(rng.choice((0, 40, 1000))), packet_id=1 << 20)
         records = [
             damaged(rng, valid)
@@ -148,7 +150,7 @@ def bad_records(lab, transport, count):
                 peer.sock.sendall(stream[start:end])
         else:
             for record in records:
-                rng.choice((peer.sock, stranger)).sendto(record, peer.target)
+                rng.choice((peer.sock, unregistered)).sendto(record, peer.target)
 
         control = [r for r in records if len(r) > 3 and r[0] >> 3 not in (6, 9)]
         dropped += len(records) - len(control)

@@ -66,7 +66,7 @@ def test_mss_clamp(lab, transport, ipv, direction):
 
 @cases(ipv=VERSIONS)
 def test_mss_of_a_local_syn(lab, ipv):
-    """Its checksum is unfinished, and TCP shares its bytes with the tunnel."""
+    """A local SYN has a partial checksum, and TCP keeps a clone of its skb."""
     peer = lab.peer(mssfix=MSSFIX[4])
     sock = lab.host.tcp(ipv)
     sock.setblocking(False)

@@ -40,6 +40,6 @@ def test_traffic_goes_on_meanwhile(lab, transport):
     ends = traffic.connect(near, far)
     with cpus.Flapping() as flapping:
         while flapping.count < scaled(8, 3) and not flapping.running.done():
-            traffic.pour(*ends)
-            traffic.pour(*ends[::-1])
+            traffic.send_and_verify(*ends)
+            traffic.send_and_verify(*ends[::-1])
     eq((near.peer_ids(), far.peer_ids()), ([1], [1]))

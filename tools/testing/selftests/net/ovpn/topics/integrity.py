@@ -25,18 +25,18 @@ HAS_KPROBES = Path("/sys/bus/event_source/devices/kprobe").exists()
 MNT_DETACH = 2
 
 
-class Station(NamedTuple):
+class LanHost(NamedTuple):
     ns: Netns
     vpn: dict[int, str]
 
 
 def check_checksums(*namespaces):
-    """TCP would mend a damaged segment by sending it again."""
+    """Check the error counters, since retransmission would hide a damaged segment."""
     for ns in namespaces:
         has(ns.snmp(), TcpInCsumErrors=0, IpInHdrErrors=0, Ip6InHdrErrors=0)
 
 
-def station_behind(lab, near, far):
+def lan_host_behind(lab, near, far):
     """A machine on a link that computes and verifies every checksum."""
     ns = lab.namespace()
     gateway, lan = near.ns.add_veth("lan", ns)
@@ -50,7 +50,7 @@ def station_behind(lab, near, far):
         ns.address(lan, BEHIND[version] + PREFIX[version])
         ns.route(EVERYWHERE[version], lan, GATEWAY[version])
         far.ns.route(LAN[version], far.index)
-    return Station(ns, BEHIND)
+    return LanHost(ns, BEHIND)
 
 
 @cases(transport=PROTOCOLS)
@@ -66,14 +66,14 @@ def test_bulk_tcp(lab, transport):
 @cases(transport=PROTOCOLS, cipher=ALGORITHMS)
 def test_bulk_tcp_forwarded_without_offloads(lab, transport, cipher):
     near, far, *_ = lab.tunnel(transport, Key(cipher))
-    station = station_behind(lab, near, far)
+    lan_host = lan_host_behind(lab, near, far)
     for version in VERSIONS:
-        traffic.transfer(far, station, version, traffic.BULK // 2)
-    check_checksums(station.ns, near.ns, far.ns)
+        traffic.transfer(far, lan_host, version, traffic.BULK // 2)
+    check_checksums(lan_host.ns, near.ns, far.ns)
 
 
 def send_numbered_bursts(near, far):
-    """From one CPU, whose own worker has to wait until all are queued."""
+    """Send from one CPU, whose own worker cannot run until all bursts are queued."""
     datagrams = [number.to_bytes(4) * 250 for number in range(8 * 60)]
     sink = far.app
     os.sched_setaffinity(0, CPUS[:1])

@@ -72,7 +72,7 @@ def test_traffic_puts_off_both_timers(lab):
 
 
 def test_silence_expires(lab):
-    notices = lab.host.notices()
+    notifications = lab.host.notifications()
     start = time.monotonic()
     peers = both_protocols(lab, keepalive_timeout=2)
     dev = peers[0].dev
@@ -83,25 +83,28 @@ def test_silence_expires(lab):
     shortened.do("set_peer", keepalive_timeout=3600)
     shortened.do("set_peer", keepalive_timeout=3)
 
-    heard = [notices.notice("del_peer")]
+    notified = [notifications.expect("del_peer")]
     assert time.monotonic() - start > 2 - TICK
-    heard += [notices.notice("del_peer") for _ in range(2)]
+    notified += [notifications.expect("del_peer") for _ in range(2)]
     want = {peer.id: "expired" for peer in (*peers, shortened)}
-    eq({notice["peer_id"]: notice["reason"] for notice in heard}, want)
+    eq(
+        {notification["peer_id"]: notification["reason"] for notification in notified},
+        want,
+    )
     eq(dev.peer_ids(), [spared.id])
     assert spared.idle()
 
 
 def test_only_authentic_fresh_data_keeps_a_peer(lab):
-    peer, notices = lab.peer(), lab.host.notices()
+    peer, notifications = lab.peer(), lab.host.notifications()
     peer.dev.listen()
-    ping = peer.seal(wire.PING)
+    ping = peer.encrypt(wire.PING)
     peer.do("set_peer", keepalive_timeout=1)
 
     def expired_despite_noise():
-        peer.put(ping, wire.flipped(peer.seal(wire.PING)), wire.control())
+        peer.put(ping, wire.flipped(peer.encrypt(wire.PING)), wire.control())
         peer.dev.app_send(b"outgoing", peer.vpn[4])
-        return netlink.readable(notices.sock, 0.1)
+        return netlink.readable(notifications.sock, 0.1)
 
     wait_for(expired_despite_noise)
-    has(notices.notice("del_peer"), reason="expired")
+    has(notifications.expect("del_peer"), reason="expired")

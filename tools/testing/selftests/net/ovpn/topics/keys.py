@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The two key slots, and keys wearing out."""
+"""The two key slots, and the usage limits of keys."""
 
 import os
 from errno import EEXIST, EINVAL, ENOENT, ERANGE
@@ -178,17 +178,17 @@ def test_keys_change_under_load(lab, transport):
     traffic.transfer(tunnel.near, tunnel.far, size=50000)
 
 
-def check_worn_once(peer, notices):
-    notice = notices.notice("key_wear")
-    has(notice, ifindex=peer.dev.index, peer_id=peer.id, cookie=peer.cookie)
-    has(notice, key_id=peer.key.id)
+def check_one_key_wear(peer, notifications):
+    notification = notifications.expect("key_wear")
+    has(notification, ifindex=peer.dev.index, peer_id=peer.id, cookie=peer.cookie)
+    has(notification, key_id=peer.key.id)
     has(peer.keys()["primary"], worn=1)
-    assert not notices.pending()
+    assert not notifications.pending()
 
 
 @cases(transport=PROTOCOLS, cipher=ALGORITHMS)
 def test_packet_limit(lab, transport, cipher):
-    peer, notices = lab.peer(transport), lab.host.notices()
+    peer, notifications = lab.peer(transport), lab.host.notifications()
     peer.install(Key(cipher, 3), packet_limit=64)
     sent = 0
     for total, worn in ((55, 0), (57, 1), (64, 1)):
@@ -200,7 +200,7 @@ def test_packet_limit(lab, transport, cipher):
     peer.dev.app_send(b"x", peer.vpn[4])
     peer.dev.app_send(bytes(3000), peer.vpn[4], segment=1000)
     peer.wait_drops(tx_key_exhausted=4)
-    check_worn_once(peer, notices)
+    check_one_key_wear(peer, notifications)
     peer.check_rx()
     peer.install(Key(cipher, 4))
     peer.check()
@@ -224,7 +224,7 @@ def test_batch_does_not_cross_the_limit(lab):
 
 @cases(direction=("tx", "rx"))
 def test_block_limit(lab, direction):
-    peer, notices = lab.peer(), lab.host.notices()
+    peer, notifications = lab.peer(), lab.host.notifications()
     peer.install(Key(), block_limit=8192)
     use = peer.check_tx if direction == "tx" else peer.check_rx
     for _ in range(8192 * 7 // 8 // 65):
@@ -232,7 +232,7 @@ def test_block_limit(lab, direction):
     has(peer.keys()["primary"], worn=0)
     for _ in range(8192 // 65 - 8192 * 7 // 8 // 65):
         use(size=PAYLOAD_OF_64_BLOCKS)
-    check_worn_once(peer, notices)
+    check_one_key_wear(peer, notifications)
     if direction == "tx":
         peer.dev.app_send(bytes(PAYLOAD_OF_64_BLOCKS), peer.vpn[4])
         peer.wait_drops(tx_key_exhausted=1)

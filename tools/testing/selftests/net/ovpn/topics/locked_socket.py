@@ -62,14 +62,14 @@ def test_no_worker_waits_for_it(lab):
 
 
 def test_device_is_free_while_a_request_waits_for_it(lab):
-    stranger = lab.stranger(lab.device(), "tcp4")
+    unregistered = lab.unregistered_peer(lab.device(), "tcp4")
     other = DIALECTS["v2"].open(lab.host)
-    with locked(stranger.kernel_sock), ThreadPoolExecutor(1) as pool:
+    with locked(unregistered.kernel_sock), ThreadPoolExecutor(1) as pool:
         task = f"self/task/{pool.submit(threading.get_native_id).result()}"
-        adding = pool.submit(stranger.add)
+        adding = pool.submit(unregistered.add)
         wait_for(lambda: sleeps_in("ovpn_request_serve", task))
-        eq(other.list_peers(stranger.dev.index), [])
+        eq(other.list_peers(unregistered.dev.index), [])
         wait_for(lambda: sleeps_in("ovpn_request_serve", task))
         with refused(EBUSY, "socket"):
             adding.result()
-    stranger.add()
+    unregistered.add()

@@ -7,13 +7,13 @@ import subprocess
 import tempfile
 
 from lib import traffic
-from lib.check import PATIENCE, eq, has, wait_eq
+from lib.check import WAIT_TIMEOUT, eq, has, wait_eq
 from lib.device import vpn_addresses
 from lib.ktap import cases
 from lib.lab import HOST, TCP, version_of
 
 
-class End:
+class Endpoint:
     """A host with one long-lived ovpnctl, which answers each line in JSON."""
 
     def __init__(self, lab, ns, number):
@@ -57,13 +57,13 @@ class End:
 @cases(transport=("udp4", "tcp6"), cipher=("AES-128-GCM",))
 @cases(transport=("udp6", "tcp4"), cipher=("CHACHA20-POLY1305",))
 def test_set_up_rekey_and_exit(lab, transport, cipher):
-    ends = server, client = End(lab, lab.host, 1), End(lab, lab.far, 2)
+    ends = server, client = Endpoint(lab, lab.host, 1), Endpoint(lab, lab.far, 2)
     folder = lab.enter_context(tempfile.TemporaryDirectory())
     host = HOST[version_of(transport)]
     endpoint = f"[{host}]:1194" if ":" in host else f"{host}:1194"
     if transport in TCP:
         server.start("peer add tun0 1 tcp listen 1194")
-        client.run(f"peer add tun0 1 tcp remote {endpoint} wait {PATIENCE}")
+        client.run(f"peer add tun0 1 tcp remote {endpoint} wait {WAIT_TIMEOUT}")
         server.answer()
     else:
         # The client's real endpoint is learnt from its first packet.

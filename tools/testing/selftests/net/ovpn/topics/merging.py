@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""TCP segments that are opened straight into one GSO packet.
+"""TCP segments that are decrypted straight into one GSO packet.
 
 Client-to-client traffic is segmented again and otherwise left alone, so the
 other client must get the very bytes that were sent.
@@ -102,12 +102,12 @@ def test_a_train_is_merged_and_counted(lab, transport, cipher, form):
     packets = []
     for _ in range(3):
         train = [flow.segment() for _ in range(39)] + [flow.segment(size=100)]
-        flow.put(list(map(flow.sender.seal, train)))
+        flow.put(list(map(flow.sender.encrypt, train)))
         flow.arrive(train)
         packets += train
 
     size = sum(map(len, packets))
-    overhead = len(flow.sender.seal(b""))
+    overhead = len(flow.sender.encrypt(b""))
     names = "vpn_rx_packets", "vpn_rx_bytes", "link_rx_packets", "link_rx_bytes"
     wait_eq(
         lambda: [flow.sender.info()["traffic"][name] for name in names],
@@ -125,7 +125,7 @@ def test_odd_segments_come_out_as_they_went_in(lab, ipv, framing):
         for fields in odd:
             packets += [flow.segment() for _ in range(2 if round_ < 2 else round_ % 3)]
             packets += [flow.segment(**fields) for _ in range(1 + round_ % 2)]
-        flow.put([flow.sender.seal(wire.framed(framing, p)) for p in packets])
+        flow.put([flow.sender.encrypt(wire.framed(framing, p)) for p in packets])
         flow.arrive(packets)
     assert flow.merged()
 
@@ -134,7 +134,7 @@ def test_odd_segments_come_out_as_they_went_in(lab, ipv, framing):
 def test_a_forgery_leaves_its_neighbours_whole(lab, transport, cipher):
     flow = Flow(lab, transport, key=Key(cipher))
     packets = [flow.segment() for _ in range(12)]
-    records = list(map(flow.sender.seal, packets))
+    records = list(map(flow.sender.encrypt, packets))
     flow.put([*records[:6], wire.flipped(records[6], 30), *records[6:]])
     flow.arrive(packets)
     flow.sender.wait_drops(rx_auth_failed=1)
@@ -145,7 +145,7 @@ def test_a_forgery_leaves_its_neighbours_whole(lab, transport, cipher):
 def test_replays_are_taken_out_of_a_train(lab, transport, ipv):
     flow = Flow(lab, transport, ipv)
     packets = [flow.segment() for _ in range(12)]
-    records = list(map(flow.sender.seal, packets))
+    records = list(map(flow.sender.encrypt, packets))
     flow.put(records[4:7])
     flow.arrive(packets[4:7])
     flow.put(records)
@@ -158,6 +158,6 @@ def test_nothing_is_merged_with_gro_off(lab):
     flow = Flow(lab, "udp4")
     lab.host.ethtool(flow.dev.name, ETHTOOL_SGRO, 0)
     packets = [flow.segment() for _ in range(12)]
-    flow.put(list(map(flow.sender.seal, packets)))
+    flow.put(list(map(flow.sender.encrypt, packets)))
     flow.arrive(packets)
     eq(flow.merged(), 0)

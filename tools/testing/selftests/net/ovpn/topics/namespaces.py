@@ -64,9 +64,9 @@ def enter_container():
 
 @cases(transport=PROTOCOLS)
 def test_daemon_follows_a_moved_device(lab, transport):
-    daemon, notices = lab.host.family(), lab.host.notices()
+    daemon, notifications = lab.host.family(), lab.host.notifications()
     peer, inside = moved_peer(lab, transport)
-    inner_notices = inside.notices()
+    inner_notices = inside.notifications()
     where = {"ifindex": peer.dev.index, "netnsid": NSID}
     peer.check(size=1000)
     has(daemon.do("get_device", **where), name="ovpn0", peers=1)
@@ -80,12 +80,12 @@ def test_daemon_follows_a_moved_device(lab, transport):
     peer.check(6)
     daemon.do("register_packet", **where)
     peer.put(wire.control())
-    has(daemon.notice("packet"), **where)
+    has(daemon.expect("packet"), **where)
 
-    second = lab.stranger(peer.dev, transport)
+    second = lab.unregistered_peer(peer.dev, transport)
     daemon.do("new_peer", **where, new_peer=second.attrs())
     daemon.do("del_peer", **where, del_peer={"peer_id": second.id})
-    has(notices.notice("del_peer"), peer_id=second.id, **where)
+    has(notifications.expect("del_peer"), peer_id=second.id, **where)
     assert not inner_notices.pending()
 
 
@@ -94,9 +94,13 @@ def test_listener_survives_a_move(lab):
     listener = peer.dev.listen()
     peer.dev.move(inside)
     peer.put(wire.control())
-    notice = listener.notice("packet")
+    notification = listener.expect("packet")
     has(
-        listener.do("get_device", ifindex=notice["ifindex"], netnsid=notice["netnsid"]),
+        listener.do(
+            "get_device",
+            ifindex=notification["ifindex"],
+            netnsid=notification["netnsid"],
+        ),
         peers=1,
     )
     listener.close()
@@ -105,11 +109,11 @@ def test_listener_survives_a_move(lab):
 
 @cases(transport=PROTOCOLS)
 def test_device_namespace_goes_first(lab, transport):
-    notices = lab.host.notices()
+    notifications = lab.host.notifications()
     peer, inside = moved_peer(lab, transport)
     peer.check(size=1000)
     inside.close()
-    has(notices.notice("del_peer"), peer_id=peer.id, reason="teardown")
+    has(notifications.expect("del_peer"), peer_id=peer.id, reason="teardown")
     netns.abort(peer.sock)
     lab.check_host_is_freed()
 
@@ -137,26 +141,26 @@ def test_unprivileged_container(_lab, transport):
     def run_tunnel():
         enter_container()
         with Lab() as lab:
-            notices = lab.host.notices()
+            notifications = lab.host.notifications()
             tunnel = lab.tunnel(transport)
             tunnel.near.move(lab.namespace())
             tunnel.new_key(Key("chacha20", 1, "epoch"))
             traffic.transfer(tunnel.near, tunnel.far, size=100000)
             tunnel.near.ns.close()
-            has(notices.notice("del_peer"), reason="teardown")
+            has(notifications.expect("del_peer"), reason="teardown")
 
     in_child(run_tunnel)
 
 
 def test_container_has_no_power_over_the_host(lab):
     peer = lab.peer()
-    stranger, before = lab.stranger(peer.dev, "udp6"), peer.dev.state()
+    unregistered, before = lab.unregistered_peer(peer.dev, "udp6"), peer.dev.state()
 
     def try_to():
         enter_container()
         own = netns.Netns()
         dev = Device(own, "mp", "ovpn0", 1)
-        dev.refuses("new_peer", stranger.attrs(), (EPERM, "socket", {}))
+        dev.refuses("new_peer", unregistered.attrs(), (EPERM, "socket", {}))
         own.name_namespace(lab.host, NSID)
         where = {"ifindex": peer.dev.index, "netnsid": NSID}
         with refused(EPERM, "netnsid"):
@@ -174,8 +178,12 @@ def test_container_has_no_power_over_the_host(lab):
 def test_container_cannot_use_what_it_was_handed(lab, family, transport, mode):
     """It inherits the host's sockets, and then a device that has a host's peer."""
     at_host = DIALECTS[family].open(lab.host)
-    peer = at_host.add(lab.stranger(lab.device(mode, kind=at_host.kind), transport))
-    stranger = lab.stranger(peer.dev, transport, server=lab.host.udp("0.0.0.0"))
+    peer = at_host.add(
+        lab.unregistered_peer(lab.device(mode, kind=at_host.kind), transport)
+    )
+    unregistered = lab.unregistered_peer(
+        peer.dev, transport, server=lab.host.udp("0.0.0.0")
+    )
     to_child, to_parent = map(lab.enter_context, socket.socketpair())
     orders = (
         at_host.get_peer(peer.id),
@@ -191,7 +199,9 @@ def test_container_cannot_use_what_it_was_handed(lab, family, transport, mode):
         own = netns.Netns()
         nl = DIALECTS[family].open(own)
         with refused(EPERM, "socket"):
-            nl.ask(Device(own, "mp", "own", 1, nl.kind).index, nl.new_peer(stranger))
+            nl.ask(
+                Device(own, "mp", "own", 1, nl.kind).index, nl.new_peer(unregistered)
+            )
         for order in orders:
             try:
                 at_host.ask(peer.dev.index, order)
@@ -207,9 +217,9 @@ def test_container_cannot_use_what_it_was_handed(lab, family, transport, mode):
                 nl.ask(own.index(peer.dev.name), order)
         eq(nl.list_peers(own.index(peer.dev.name)), [])
         if mode == "p2p":
-            stranger.kernel_sock = own.udp("0.0.0.0")
+            unregistered.kernel_sock = own.udp("0.0.0.0")
             with refused(EPERM, "replace"):
-                nl.ask(own.index(peer.dev.name), nl.new_peer(stranger))
+                nl.ask(own.index(peer.dev.name), nl.new_peer(unregistered))
 
     def hand_over_the_device():
         to_parent.close()

@@ -5,7 +5,7 @@ import errno
 import itertools
 import subprocess
 
-from lib import module, netlink, shortage, wire
+from lib import fault_inject, module, netlink, wire
 from lib.check import eq, wait_for
 from lib.dialects import DIALECTS
 from lib.ktap import cases, long, only_if
@@ -20,7 +20,7 @@ class FailingSocket:
         self.sock, self.nth, self.reached = sock, 0, False
 
     def send(self, data):
-        with shortage.at_nth(self.nth) as is_reached:
+        with fault_inject.at_nth(self.nth) as is_reached:
             try:
                 return self.sock.send(data)
             finally:
@@ -51,11 +51,11 @@ def until_it_succeeds(dev, command, **attrs):
     raise AssertionError(f"{command} never succeeded")
 
 
-@only_if(shortage.POSSIBLE)
+@only_if(fault_inject.POSSIBLE)
 @cases(transport=PROTOCOLS, form=FORMATS)
 def test_request_fails_cleanly(lab, transport, form):
-    lab.enter_context(shortage.counted(shortage.SLAB))
-    peer = lab.stranger(lab.device(), transport)
+    lab.enter_context(fault_inject.counted(fault_inject.SLAB))
+    peer = lab.unregistered_peer(lab.device(), transport)
     peer.key = Key("chacha20", form=form)
     dev, own = peer.dev, {"peer_id": peer.id}
     until_it_succeeds(dev, "new_peer", **peer.attrs())
@@ -67,12 +67,12 @@ def test_request_fails_cleanly(lab, transport, form):
     eq(peer.get(), wire.control())
     until_it_succeeds(dev, "del_peer", **own)
     eq(dev.peers(), [])
-    assert shortage.failures()
+    assert fault_inject.failures()
 
 
 def make_links(lab, stride):
     """The core allocates most, and a failure of its own unwinds our set-up too."""
-    lab.enter_context(shortage.counted(shortage.SLAB))
+    lab.enter_context(fault_inject.counted(fault_inject.SLAB))
     rtnl = lab.host.rtnl
     rtnl.sock = failing = FailingSocket(rtnl.sock)
     refusals, nth, failing.reached = 0, 0, True
@@ -99,13 +99,13 @@ def make_links(lab, stride):
     lab.check_host_is_freed()
 
 
-@only_if(shortage.POSSIBLE)
+@only_if(fault_inject.POSSIBLE)
 def test_link_fails_cleanly(lab):
     make_links(lab, 15)
 
 
 @long
-@only_if(shortage.POSSIBLE)
+@only_if(fault_inject.POSSIBLE)
 def test_link_fails_cleanly_at_every_step(lab):
     make_links(lab, 1)
 
@@ -117,18 +117,18 @@ def load_failing_at(nth):
 
 
 @long
-@only_if(module.LOADABLE and shortage.POSSIBLE)
+@only_if(module.LOADABLE and fault_inject.POSSIBLE)
 def test_load_fails_cleanly(lab):
     """What a failed load left registered would crash or refuse the next."""
     lab.callback(module.reload)
     refusals = 0
     with (
-        shortage.counted(shortage.SLAB),
+        fault_inject.counted(fault_inject.SLAB),
         # Pages for new slabs would count too.
-        shortage.settings(shortage.PAGES, {"min-order": 99}),
-        shortage.inside(shortage.SLAB, "do_one_initcall"),
+        fault_inject.settings(fault_inject.PAGES, {"min-order": 99}),
+        fault_inject.inside(fault_inject.SLAB, "do_one_initcall"),
         # The slab allocator dumps its stack when it cannot make a cache.
-        shortage.outside(shortage.SLAB, "__kmem_cache_create_args"),
+        fault_inject.outside(fault_inject.SLAB, "__kmem_cache_create_args"),
     ):
         for nth in itertools.count(1):
             if module.SYS_MODULE.exists():
@@ -136,7 +136,7 @@ def test_load_fails_cleanly(lab):
             if (load := load_failing_at(nth)).returncode:
                 assert "Cannot allocate memory" in load.stderr, load.stderr
                 refusals += 1
-            if shortage.failures() < nth:
+            if fault_inject.failures() < nth:
                 break
     print(f"# {refusals} loads were refused, up to allocation {nth}")
     assert refusals > 3

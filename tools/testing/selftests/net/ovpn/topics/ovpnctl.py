@@ -6,7 +6,7 @@ import os
 import pty
 import re
 
-from lib.check import PATIENCE, eq, has, wait_for
+from lib.check import WAIT_TIMEOUT, eq, has, wait_for
 from lib.cli import Cli, path_of, run, scratch, spawn
 from lib.ktap import cases
 from lib.lab import FAR, HOST, PROTOCOLS
@@ -149,7 +149,7 @@ def test_tcp_connect_and_listen(lab):
 
     # It is refused at least once more before the server listens.
     failures = lab.host.snmp()["TcpAttemptFails"]
-    cli.start(f"{line} wait {PATIENCE}")
+    cli.start(f"{line} wait {WAIT_TIMEOUT}")
     wait_for(lambda: lab.host.snmp()["TcpAttemptFails"] > failures)
     server.listen()
     cli.answer()
@@ -214,7 +214,7 @@ def test_counters_have_ethtools_names(lab):
     drops = {f"drop_{name}": count for name, count in device["drops"].items()}
     eq(device["traffic"] | drops | device["events"], lab.host.ethtool_stats("ovpn0"))
     has(device["peers"][0], traffic=device["traffic"], drops=device["drops"])
-    assert device["peers"][0]["last_rx_ms"] < PATIENCE * 1000
+    assert device["peers"][0]["last_rx_ms"] < WAIT_TIMEOUT * 1000
 
 
 def test_readable_output(lab):
@@ -311,9 +311,9 @@ def test_monitor(lab):
 
 def test_exit_notice(lab):
     tunnel, cli = lab.tunnel("udp4"), Cli(lab, lab.host)
-    notices = lab.far.notices()
+    notifications = lab.far.notifications()
     cli.run("peer exit ovpn0 1")
-    has(notices.notice("del_peer"), reason="exit")
+    has(notifications.expect("del_peer"), reason="exit")
     eq(tunnel.near.peer_ids(), [1])
 
 

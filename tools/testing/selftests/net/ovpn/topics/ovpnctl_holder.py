@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The process that holds a manual tunnel's socket: it stays, and it goes."""
+"""When the process that holds a manual tunnel's socket stays, and when it exits."""
 
 import contextlib
 import os
@@ -10,7 +10,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from lib.check import PATIENCE, eq, has, wait_eq, wait_for
+from lib.check import WAIT_TIMEOUT, eq, has, wait_eq, wait_for
 from lib.cli import MS_BIND, Cli, holders, path_of, run, scratch
 from lib.ktap import cases
 from lib.lab import FAR, HOST
@@ -36,12 +36,12 @@ def ids(cli, device="tun0"):
 
 
 def check_still_held(cli):
-    """This visit makes the holder ask whether it has a peer left."""
+    """Connecting to the holder makes it check whether it has a peer left."""
     cli.run("device add visitor")
     cli.fails(f"peer add visitor 1 {UDP} mark 1", "EADDRINUSE", "mark 0")
 
 
-def let_go(cli):
+def release(cli):
     cli.process.communicate()
 
 
@@ -72,7 +72,7 @@ def test_goes_with_the_peer(lab, how):
 def test_goes_with_a_tcp_connection(lab):
     cli, client = Cli(lab, lab.host), lab.far.tcp(4)
     cli.run("device add tun0")
-    cli.start(f"peer add tun0 1 tcp listen 1194 wait {PATIENCE}")
+    cli.start(f"peer add tun0 1 tcp listen 1194 wait {WAIT_TIMEOUT}")
     wait_eq(lambda: client.connect_ex((HOST[4], 1194)), 0)
     cli.answer()
     eq(len(holders(lab.host)), 1)
@@ -98,9 +98,9 @@ def test_one_port_has_one_holder_until_its_last_peer(lab):
 
 
 def test_notice_about_a_namesake_is_ignored(lab):
-    cli, notices = with_peer(lab, "p2p"), lab.host.notices()
+    cli, notifications = with_peer(lab, "p2p"), lab.host.notifications()
     cli.run(f"peer add tun0 1 {UDP} cookie 7")
-    has(notices.notice("del_peer"), peer_id=1, cookie=7)
+    has(notifications.expect("del_peer"), peer_id=1, cookie=7)
     check_still_held(cli)
     eq(ids(cli), [1])
 
@@ -147,13 +147,13 @@ def test_goes_after_losing_notices(lab, last_notice):
                     socket=sock.fileno(),
                     sockaddr_remote=(FAR[4], 1),
                 )
-        notices = lab.host.notices()
+        notifications = lab.host.notifications()
         cli.run("peer del tun0 2")
-        while notices.notice("del_peer")["peer_id"] != 2:
+        while notifications.expect("del_peer")["peer_id"] != 2:
             continue
         if last_notice == "lost":
             cli.run("peer del tun0 1")
-            notices.notice("del_peer")
+            notifications.expect("del_peer")
     finally:
         os.kill(pid, signal.SIGCONT)
     if last_notice == "heard":
@@ -176,7 +176,7 @@ def wake_amid_move(pid, source, target):
     index = source.index("tun0")
     with ThreadPoolExecutor(1) as pool, source.entered():
         moving = pool.submit(source.set_link, index, u32(IFLA_NET_NS_FD, target.fd))
-        # Asked by name, the kernel would outlast the move looking for a module.
+        # A lookup by name would try to load a module, and take longer than the move.
         with contextlib.suppress(OSError):
             while socket.if_indextoname(index) and not moving.done():
                 pass
@@ -185,7 +185,7 @@ def wake_amid_move(pid, source, target):
 
 
 def test_waits_for_a_device_on_its_way(lab):
-    """A notice makes it ask about a device that no namespace lists just then."""
+    """A notification makes the holder look for a device that is in mid-move."""
     cli, other = with_peer(lab), lab.namespace()
     (pid,) = holders(lab.host)
     os.sched_setscheduler(pid, os.SCHED_FIFO, os.sched_param(1))
@@ -212,7 +212,7 @@ def test_socket_in_another_namespace(lab, deleted):
     cli.run(f"peer add tun0 1 {UDP} socket-netns {path_of(other)}")
     eq((len(holders(other)), holders(lab.host), ids(cli)), (1, [], [1]))
     if deleted == "device_ns":
-        let_go(cli)
+        release(cli)
         lab.host.close()
     else:
         other.close()
@@ -226,7 +226,7 @@ def test_stays_as_long_as_the_namespace_is_used(lab, last_user):
     # Two holders must not keep each other alive.
     cli.run(f"peer add tun0 2 udp remote {FAR[4]}:1 vpn4 10.8.0.3")
     assert lab.far.has_link("wan")
-    let_go(cli)
+    release(cli)
 
     name = scratch(lab) / "name"
     name.touch()

@@ -59,7 +59,7 @@ BAD_ENDPOINTS = [
 
 @cases(transport=TRANSPORTS)
 def test_new_and_get(lab, transport):
-    peer = lab.stranger(lab.device(), transport)
+    peer = lab.unregistered_peer(lab.device(), transport)
     peer.add()
     info = peer.info()
     has(info, peer_id=peer.id, cookie=peer.cookie, family="ovpn-dco")
@@ -72,14 +72,14 @@ def test_new_and_get(lab, transport):
 
 
 def test_new_with_options_and_local_address(lab):
-    peer = lab.stranger(lab.device(), peer_id=wire.PEER_ID_NONE - 1)
+    peer = lab.unregistered_peer(lab.device(), peer_id=wire.PEER_ID_NONE - 1)
     peer.add(options=OPTIONS, local_ip=HOST[4], ipv4=None)
     has(peer.info(), options=OPTIONS, local_ip=HOST[4], ipv4=None, ipv6=peer.vpn[6])
 
 
 def test_new_refusals(lab):
     first = lab.peer()
-    peer = lab.stranger(first.dev)
+    peer = lab.unregistered_peer(first.dev)
     peer.dev.refuses(
         "new_peer",
         peer.attrs(),
@@ -105,7 +105,7 @@ def test_new_refusals(lab):
 
 def test_new_socket_refusals(lab):
     dev, other = lab.device(), lab.device("p2p", "ovpn1")
-    taken = lab.stranger(other)
+    taken = lab.unregistered_peer(other)
     taken.add()
     stream = lab.peer("tcp4", dev=dev)
     listening = lab.host.tcp(4)
@@ -123,7 +123,7 @@ def test_new_socket_refusals(lab):
     ]
     dev.refuses(
         "new_peer",
-        lab.stranger(dev).attrs(),
+        lab.unregistered_peer(dev).attrs(),
         (ENOTSOCK, "socket", {"socket": lab.host.fd}),
         (ENOTSOCK, "socket", {"socket": 1 << 20}),
         *((code, "socket", {"socket": sock.fileno()}) for code, sock in rows),
@@ -133,17 +133,17 @@ def test_new_socket_refusals(lab):
 @cases(transport=PROTOCOLS)
 def test_refusal_leaves_socket_alone(lab, transport):
     first = lab.peer("udp6")
-    peer = lab.stranger(first.dev, transport)
+    peer = lab.unregistered_peer(first.dev, transport)
     first.dev.refuses(
         "new_peer", peer.attrs(), (EEXIST, "peer_id", {"peer_id": first.id})
     )
-    record = peer.seal(wire.PING)
+    record = peer.encrypt(wire.PING)
     peer.put(record)
     eq(peer.kernel_sock.recv(100), wire.prefixed(record) if peer.stream else record)
 
 
 def test_tcp_ignores_remote(lab):
-    peer = lab.stranger(lab.device(), "tcp4")
+    peer = lab.unregistered_peer(lab.device(), "tcp4")
     peer.add(sockaddr_remote=("192.0.2.99", 1))
     has(peer.info(), sockaddr_remote=peer.endpoint)
     change = {"sockaddr_remote": peer.endpoint}
@@ -154,13 +154,13 @@ def test_tcp_ignores_remote(lab):
 
 @cases(transport=PROTOCOLS)
 def test_p2p_peer_is_replaced(lab, transport):
-    dev, notices = lab.device("p2p"), lab.host.notices()
+    dev, notifications = lab.device("p2p"), lab.host.notifications()
     old = lab.peer(transport, dev=dev)
-    new = lab.stranger(dev, transport, old.id)
+    new = lab.unregistered_peer(dev, transport, old.id)
     dev.refuses("new_peer", new.attrs(), (ERANGE, "mssfix", {"options": {"mssfix": 1}}))
     old.check()
     new.add(ipv4=None, ipv6=None)
-    has(notices.notice("del_peer"), reason="teardown", cookie=old.cookie)
+    has(notifications.expect("del_peer"), reason="teardown", cookie=old.cookie)
     eq([(p["cookie"], p.get("key")) for p in dev.peers()], [(new.cookie, None)])
     new.install(wire.Key())
     new.check()
@@ -194,7 +194,7 @@ def test_set_vpn_addresses(lab):
     peer.do("set_peer", ipv4="0.0.0.0")
     has(peer.info(), ipv4=None, ipv6=peer.vpn[6])
     peer.dev.refuses("set_peer", {"peer_id": peer.id}, (EINVAL, "ipv6", {"ipv6": "::"}))
-    lab.stranger(peer.dev).add(ipv4=peer.vpn[4], ipv6=old[6])
+    lab.unregistered_peer(peer.dev).add(ipv4=peer.vpn[4], ipv6=old[6])
 
 
 @cases(transport=UDP)
@@ -259,29 +259,32 @@ def test_commands_need_their_peer(lab, mode):
 
 @cases(transport=PROTOCOLS, mode=MODES)
 def test_del(lab, transport, mode):
-    peer, notices = lab.peer(transport, dev=lab.device(mode)), lab.host.notices()
+    peer, notifications = (
+        lab.peer(transport, dev=lab.device(mode)),
+        lab.host.notifications(),
+    )
     peer.do("del_peer", reason="expired")
     eq(peer.dev.peers(), [])
-    notice = notices.notice("del_peer")
-    has(notice, reason="userspace", peer_id=peer.id, cookie=peer.cookie)
-    has(notice, ifindex=peer.dev.index, netnsid=None)
+    notification = notifications.expect("del_peer")
+    has(notification, reason="userspace", peer_id=peer.id, cookie=peer.cookie)
+    has(notification, ifindex=peer.dev.index, netnsid=None)
     peer.dev.app_send(b"too late", peer.vpn[4])
     peer.dev.wait_drops(tx_no_peer=1)
-    lab.stranger(peer.dev, transport, peer.id).add(ipv4=peer.vpn[4])
+    lab.unregistered_peer(peer.dev, transport, peer.id).add(ipv4=peer.vpn[4])
 
 
 @cases(transport=TRANSPORTS)
 def test_closing_socket_deletes_its_peers(lab, transport):
-    dev, notices = lab.device(), lab.host.notices()
+    dev, notifications = lab.device(), lab.host.notifications()
     doomed = [lab.peer(transport, dev=dev) for _ in range(3)]
     other = lab.peer("udp6" if transport == "udp4" else "udp4", dev=dev)
     doomed[0].kernel_sock.dup().close()
     doomed[0].check()
     for peer in doomed:
         peer.kernel_sock.close()
-    heard = [notices.notice("del_peer") for _ in doomed]
+    notified = [notifications.expect("del_peer") for _ in doomed]
     eq(
-        {n["peer_id"]: n["reason"] for n in heard},
+        {n["peer_id"]: n["reason"] for n in notified},
         {p.id: "transport_disconnect" for p in doomed},
     )
     wait_eq(dev.peer_ids, [other.id])
@@ -298,7 +301,7 @@ def test_udp_socket_outlives_its_peers(lab):
         first.install(wire.Key())
         first.check()
     first.dev.delete()
-    second = lab.stranger(lab.device(), server=first.kernel_sock)
+    second = lab.unregistered_peer(lab.device(), server=first.kernel_sock)
     second.add()
     second.install(wire.Key())
     second.check()
@@ -307,7 +310,7 @@ def test_udp_socket_outlives_its_peers(lab):
 def test_dual_stack_socket(lab):
     dev = lab.device()
     six = lab.peer("udp6", dev=dev)
-    four = lab.stranger(dev, "udp4", server=six.kernel_sock)
+    four = lab.unregistered_peer(dev, "udp4", server=six.kernel_sock)
     host, port = four.endpoint
     four.add(sockaddr_remote=(f"::ffff:{host}", port), local_ip=f"::ffff:{HOST[4]}")
     has(four.info(), sockaddr_remote=four.endpoint, local_ip=HOST[4])

@@ -28,22 +28,25 @@ def source_of_next_record(peer):
 @cases(transport=UDP, mode=MODES)
 def test_float(lab, transport, mode):
     version = version_of(transport)
-    peer, notices = lab.peer(transport, dev=lab.device(mode)), lab.host.notices()
+    peer, notifications = (
+        lab.peer(transport, dev=lab.device(mode)),
+        lab.host.notifications(),
+    )
     listener, first = peer.dev.listen(), peer.sock
     peer.check()
     moves = (lab.far.udp(FAR[version]), 10), (far_socket_elsewhere(lab, version), 1000)
     for peer.sock, size in moves:
         peer.check(size=size)
-        notice = notices.notice("float_peer")
-        has(notice, ifindex=peer.dev.index, peer_id=peer.id, cookie=peer.cookie)
-        has(notice, sockaddr_remote=peer.endpoint, local_ip=HOST[version])
+        notification = notifications.expect("float_peer")
+        has(notification, ifindex=peer.dev.index, peer_id=peer.id, cookie=peer.cookie)
+        has(notification, sockaddr_remote=peer.endpoint, local_ip=HOST[version])
         has(peer.info(), sockaddr_remote=peer.endpoint)
     peer.put(wire.control())
-    has(listener.notice("packet"), sockaddr_remote=peer.endpoint)
+    has(listener.expect("packet"), sockaddr_remote=peer.endpoint)
     first.sendto(wire.control(), peer.target)
     eq(peer.kernel_sock.recv(100), wire.control())
     eq(peer.dev.event("floats"), 2)
-    assert not notices.pending()
+    assert not notifications.pending()
 
 
 def test_floats_are_rationed(lab):
@@ -53,7 +56,7 @@ def test_floats_are_rationed(lab):
 
     def over_the_rate():
         nonlocal sent
-        for record in [peer.seal(wire.PING) for _ in range(100)]:
+        for record in [peer.encrypt(wire.PING) for _ in range(100)]:
             socks[sent % 2].sendto(record, peer.target)
             sent += 1
         wait_eq(lambda: peer.dev.event("rx_keepalives"), sent)
@@ -70,17 +73,17 @@ def test_floats_are_rationed(lab):
 
 
 def test_float_between_families(lab):
-    peer, notices = lab.peer("udp6"), lab.host.notices()
+    peer, notifications = lab.peer("udp6"), lab.host.notifications()
     for version in VERSIONS:
         peer.sock = lab.far.udp(FAR[version])
         peer.target = HOST[version], peer.target[1]
         peer.check()
-        has(notices.notice("float_peer"), sockaddr_remote=peer.endpoint)
+        has(notifications.expect("float_peer"), sockaddr_remote=peer.endpoint)
 
 
 @cases(transport=UDP)
 def test_forgery_or_replay_does_not_float(lab, transport):
-    peer, notices = lab.peer(transport), lab.host.notices()
+    peer, notifications = lab.peer(transport), lab.host.notifications()
     elsewhere = far_socket_elsewhere(lab, version_of(transport))
     seen = peer.record(b"seen")
     peer.put(seen)
@@ -89,7 +92,7 @@ def test_forgery_or_replay_does_not_float(lab, transport):
         elsewhere.sendto(record, peer.target)
     peer.wait_drops(rx_replay=1, rx_auth_failed=1)
     peer.check_tx()
-    assert not notices.pending()
+    assert not notifications.pending()
 
 
 def test_no_float(lab):
@@ -101,13 +104,13 @@ def test_no_float(lab):
 
 
 def test_no_float_onto_another_peer(lab):
-    peer, notices = lab.peer(), lab.host.notices()
+    peer, notifications = lab.peer(), lab.host.notifications()
     holder = lab.peer(dev=peer.dev)
-    holder.put(peer.seal(wire.PING))
+    holder.put(peer.encrypt(wire.PING))
     wait_eq(lambda: peer.dev.event("rx_keepalives") + sum(peer.dev.drops().values()), 1)
     peer.check_tx()
     holder.check()
-    assert not notices.pending()
+    assert not notifications.pending()
 
 
 @cases(transport=UDP)
@@ -130,8 +133,10 @@ def test_sends_first_from_the_local_address(lab, transport):
     assert lab.far
     lab.host.address(lab.wan, OTHER_HOST[version] + PREFIX[version])
     for host in (OTHER_HOST[version], HOST[version]):
-        bound = lab.stranger(dev, transport, server=lab.host.udp(host), dialled=host)
-        told = lab.stranger(dev, transport, dialled=host)
+        bound = lab.unregistered_peer(
+            dev, transport, server=lab.host.udp(host), dialled=host
+        )
+        told = lab.unregistered_peer(dev, transport, dialled=host)
         for peer, local_ip in ((bound, None), (told, host)):
             peer.add(local_ip=local_ip)
             peer.install(Key())
@@ -154,7 +159,7 @@ def test_local_address_goes_away(lab, transport):
 
 
 def test_link_local_endpoint(lab):
-    peer = lab.stranger(lab.device(), "udp6")
+    peer = lab.unregistered_peer(lab.device(), "udp6")
     lab.host.address(lab.wan, "fe80::1/64")
     lab.far.address(lab.far_wan, "fe80::2/64")
     peer.sock = lab.far.socket(socket.AF_INET6, socket.SOCK_DGRAM)

@@ -54,7 +54,14 @@ def test_by_vpn_address(lab, ipv):
 
 def test_link_local_sources_are_counted_apart(lab):
     """Healthy hosts use them, so they must not look like a missing route."""
-    link_scoped = ["0.0.0.0", "169.254.0.1", "169.254.255.9", "::", "fe80::1", "febf::1"]
+    link_scoped = [
+        "0.0.0.0",
+        "169.254.0.1",
+        "169.254.255.9",
+        "::",
+        "fe80::1",
+        "febf::1",
+    ]
     others = ["0.0.0.1", "169.253.0.1", "169.255.0.1", "fe7f::1", "fec0::1"]
     others.append("::ffff:169.254.0.1")
     peer = lab.peer()
@@ -192,7 +199,7 @@ def test_loop_is_dropped(lab, transport, mode):
 def test_loop_through_two_devices_ends(lab):
     devices = [lab.device("p2p", f"ovpn{n}") for n in range(2)]
     for n, dev in enumerate(devices):
-        peer = lab.stranger(dev)
+        peer = lab.unregistered_peer(dev)
         peer.add(sockaddr_remote=(f"198.51.100.{n}", 1194))
         peer.install(Key())
         lab.host.route(f"198.51.100.{1 - n}/32", dev.index)
@@ -243,7 +250,7 @@ def test_socket_chooses_the_uplink(lab, transport, wish):
     server.bind((ANY[version], 0))
 
     taps = [lab.far.tap(name) for name in ("wan", "wan2")]
-    peer = lab.stranger(dev, transport, server=server)
+    peer = lab.unregistered_peer(dev, transport, server=server)
     peer.add()
     peer.install(Key())
     peer.check_tx(size=10)

@@ -100,23 +100,23 @@ def test_65536_peers(lab):
     last.check()
 
 
-def expire_unheard(lab, count):
-    """A daemon that was stopped learns that it missed notices, and can resync."""
-    survivor, notices = lab.peer(), lab.host.notices()
+def expire_unread(lab, count):
+    """A daemon that was stopped learns that it missed notifications, and can resync."""
+    survivor, notifications = lab.peer(), lab.host.notifications()
     dev = survivor.dev
-    notices.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    notifications.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
     for peer_id in populate(dev, survivor.kernel_sock, count):
         dev.do("set_peer", peer_id=peer_id, keepalive_timeout=1)
     wait_eq(lambda: dev.info()["peers"], 1)
-    eq(notices.sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR), ENOBUFS)
+    eq(notifications.sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR), ENOBUFS)
     eq(dev.peer_ids(), [survivor.id])
     survivor.check()
 
 
 def test_notices_overflow(lab):
-    expire_unheard(lab, 100)
+    expire_unread(lab, 100)
 
 
 @long
 def test_notices_overflow_with_2000_peers(lab):
-    expire_unheard(lab, 2000)
+    expire_unread(lab, 2000)

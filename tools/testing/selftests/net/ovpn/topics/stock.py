@@ -14,13 +14,13 @@ from lib.lab import MODES, PROTOCOLS, TRANSPORTS
 from lib.mock import read_exactly
 from lib.wire import Key
 
-WORN_PACKET_ID = 7 << 29
+REKEY_PACKET_ID = 7 << 29
 
 
 def stock_peer(lab, family, transport="udp4", mode="mp"):
     """Like stock OpenVPN, one socket both asks and listens."""
     nl = DIALECTS[family].open(lab.host, subscribe=True)
-    return nl, nl.add(lab.stranger(lab.device(mode, kind=nl.kind), transport))
+    return nl, nl.add(lab.unregistered_peer(lab.device(mode, kind=nl.kind), transport))
 
 
 def check_refusals(nl, dev, *rows):
@@ -51,7 +51,7 @@ def test_life_of_a_peer(lab, family, transport, mode):
     peer.check(6, 1000)
 
     nl.ask(index, nl.del_peer(peer.id))
-    nl.hears(peer.dev, nl.removal(peer.id, dialects.USERSPACE))
+    nl.expect_notification(peer.dev, nl.removal(peer.id, dialects.USERSPACE))
     eq(peer.dev.peers(), [])
 
 
@@ -68,17 +68,20 @@ def test_what_stock_relies_on(lab, family):
         nl.ask(peer.dev.index, message)
     peer.check()
 
-    # A notice after the ack would make a client forget the new peer.
-    successor = lab.stranger(peer.dev, peer_id=peer.id)
+    # A notification after the ack would make a client forget the new peer.
+    successor = lab.unregistered_peer(peer.dev, peer_id=peer.id)
     nl.ask(peer.dev.index, nl.new_peer(successor))
     eq(len(nl.unasked), 1)
-    nl.hears(peer.dev, nl.removal(peer.id, dialects.TEARDOWN))
+    nl.expect_notification(peer.dev, nl.removal(peer.id, dialects.TEARDOWN))
 
 
 @cases(family=STOCK)
 def test_refusals(lab, family):
     nl, peer = stock_peer(lab, family)
-    twin, other = lab.stranger(peer.dev, peer_id=peer.id), lab.stranger(peer.dev)
+    twin, other = (
+        lab.unregistered_peer(peer.dev, peer_id=peer.id),
+        lab.unregistered_peer(peer.dev),
+    )
     key = nl.new_key(peer.id, Key())
     none = bytes(len(key.members[4]))
     socket_attr = 3 if family == "v2" else 6
@@ -108,29 +111,31 @@ def test_refusals(lab, family):
 
 @cases(family=STOCK, transport=PROTOCOLS)
 def test_endings(lab, family, transport):
-    """These daemons know no exit notice, but act on an expiry."""
+    """OpenVPN 2.6 and 2.7 know no exit reason, so an exit is an expiry to them."""
     nl, peer = stock_peer(lab, family, transport)
-    dev, ours = peer.dev, lab.host.notices()
+    dev, ours = peer.dev, lab.host.notifications()
     peer.send(wire.EXIT)
-    nl.hears(dev, nl.removal(peer.id, dialects.EXPIRED))
+    nl.expect_notification(dev, nl.removal(peer.id, dialects.EXPIRED))
 
-    peer = nl.add(lab.stranger(dev, transport))
+    peer = nl.add(lab.unregistered_peer(dev, transport))
     nl.ask(dev.index, nl.set_timers(peer.id, 1, 1))
-    nl.hears(dev, nl.removal(peer.id, dialects.EXPIRED))
+    nl.expect_notification(dev, nl.removal(peer.id, dialects.EXPIRED))
 
-    peer = nl.add(lab.stranger(dev, transport))
+    peer = nl.add(lab.unregistered_peer(dev, transport))
     peer.kernel_sock.close()
-    nl.hears(dev, nl.removal(peer.id, dialects.TRANSPORT_DISCONNECT))
+    nl.expect_notification(dev, nl.removal(peer.id, dialects.TRANSPORT_DISCONNECT))
     assert not ours.pending()
 
 
 @cases(family=STOCK, transport=PROTOCOLS)
 def test_no_expiry_for_a_client_without_a_timeout(lab, family, transport):
-    """It would abort."""
+    """Such a client aborts when it is told of an expiry."""
     nl, peer = stock_peer(lab, family, transport, "p2p")
     peer.send(wire.EXIT)
     if peer.stream:
-        nl.hears(peer.dev, nl.removal(peer.id, dialects.TRANSPORT_DISCONNECT))
+        nl.expect_notification(
+            peer.dev, nl.removal(peer.id, dialects.TRANSPORT_DISCONNECT)
+        )
         eq((peer.kernel_sock.recv(4096), peer.sock.recv(4096)), (b"", b""))
         return
 
@@ -138,7 +143,7 @@ def test_no_expiry_for_a_client_without_a_timeout(lab, family, transport):
     peer.check()
     nl.ask(peer.dev.index, nl.set_timers(peer.id, 100, 200))
     peer.send(wire.EXIT)
-    nl.hears(peer.dev, nl.removal(peer.id, dialects.EXPIRED))
+    nl.expect_notification(peer.dev, nl.removal(peer.id, dialects.EXPIRED))
 
 
 @cases(family=STOCK, transport=PROTOCOLS)
@@ -166,7 +171,7 @@ def test_tcp_control_among_data(lab, family):
         eq(sock.send(wire.prefixed(packet), socket.MSG_NOSIGNAL), len(packet) + 2)
         records = [peer.get() for _ in range(9)]
         records.remove(packet)
-        assert all(peer.key.open(r).plain.endswith(payload) for r in records)
+        assert all(peer.key.decrypt(r).plain.endswith(payload) for r in records)
 
 
 @cases(family=STOCK)
@@ -183,15 +188,15 @@ def test_tcp_socket_outlives_its_peer(lab, family):
 
 @cases(family=STOCK)
 def test_tcp_end_is_read_from_the_socket(lab, family):
-    """The daemon still wants the peer's counters."""
+    """The peer outlives its connection, since the daemon still wants its counters."""
     nl, peer = stock_peer(lab, family, "tcp4")
     peer.sock.close()
     eq(peer.kernel_sock.recv(4096), b"")
     eq(len(nl.ask(peer.dev.index, nl.get_peer(peer.id))), 1)
 
-    peer = nl.add(lab.stranger(peer.dev, "tcp4"))
+    peer = nl.add(lab.unregistered_peer(peer.dev, "tcp4"))
     peer.sock.send(wire.prefixed(b"\x48\0"))
-    nl.hears(peer.dev, nl.removal(peer.id, dialects.TRANSPORT_ERROR))
+    nl.expect_notification(peer.dev, nl.removal(peer.id, dialects.TRANSPORT_ERROR))
 
 
 @cases(family=STOCK)
@@ -202,7 +207,7 @@ def test_where_notices_go(lab, family):
     peer.check()
     peer.do("del_peer")
     told, other = (at_device, at_socket) if family == "v2" else (at_socket, at_device)
-    told.hears(peer.dev, told.removal(peer.id, dialects.USERSPACE))
+    told.expect_notification(peer.dev, told.removal(peer.id, dialects.USERSPACE))
     assert not other.pending()
 
 
@@ -210,6 +215,6 @@ def test_where_notices_go(lab, family):
 def test_long_dump(lab, family):
     nl, peer = stock_peer(lab, family)
     for _ in range(199):
-        nl.ask(peer.dev.index, nl.new_peer(lab.stranger(peer.dev)))
+        nl.ask(peer.dev.index, nl.new_peer(lab.unregistered_peer(peer.dev)))
     ids = [netlink.number(each.members[1]) for each in nl.list_peers(peer.dev.index)]
     eq(ids, list(range(1, 201)))

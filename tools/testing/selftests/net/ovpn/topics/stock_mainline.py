@@ -12,7 +12,7 @@ from lib.lab import FAR, HOST, MODES, PROTOCOLS, TRANSPORTS, UDP, version_of
 from lib.wire import Key
 
 from topics.namespaces import NSID
-from topics.stock import WORN_PACKET_ID, check_refusals, stock_peer
+from topics.stock import REKEY_PACKET_ID, check_refusals, stock_peer
 
 IFF_MULTICAST = 0x1000
 KEY_SWAP_NTF, PEER_FLOAT_NTF = 9, 11
@@ -40,7 +40,7 @@ def test_link(lab, mode):
     has(dev.info(), mtu=1416, mode=mode)
     assert not flag(IFF_MULTICAST)
     eq(flag(netns.IFF_LOWER_UP), mode == "mp")
-    peer = nl.add(lab.stranger(dev))
+    peer = nl.add(lab.unregistered_peer(dev))
     assert flag(netns.IFF_LOWER_UP)
     nl.ask(dev.index, nl.del_peer(peer.id))
     eq(flag(netns.IFF_LOWER_UP), mode == "mp")
@@ -97,7 +97,7 @@ def test_set_peer(lab):
 
 def test_refusals(lab):
     nl, peer = stock_peer(lab, "mainline", "tcp4")
-    new = nl.new_peer(lab.stranger(peer.dev))
+    new = nl.new_peer(lab.unregistered_peer(peer.dev))
     unix = lab.host.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
     ipv6 = inet.packed(FAR[6])
     check_refusals(
@@ -142,7 +142,7 @@ def test_float_notice(lab, transport):
     peer.sock = lab.far.udp(FAR[version_of(transport)])
     peer.check()
     members = {1: u32(peer.id)} | reported_remote(*peer.endpoint)
-    nl.hears(peer.dev, Message(PEER_FLOAT_NTF, nl.PEER, members))
+    nl.expect_notification(peer.dev, Message(PEER_FLOAT_NTF, nl.PEER, members))
 
 
 @cases(transport=PROTOCOLS)
@@ -150,7 +150,9 @@ def test_worn_key_asks_for_a_swap(lab, transport):
     nl, peer = stock_peer(lab, "mainline", transport)
     peer.key = Key(key_id=3)
     nl.ask(peer.dev.index, nl.new_key(peer.id, peer.key))
-    peer.key.packet_id = WORN_PACKET_ID
+    peer.key.packet_id = REKEY_PACKET_ID
     peer.check_rx()
-    nl.hears(peer.dev, Message(KEY_SWAP_NTF, nl.KEYCONF, {1: u32(peer.id), 3: u16(3)}))
+    nl.expect_notification(
+        peer.dev, Message(KEY_SWAP_NTF, nl.KEYCONF, {1: u32(peer.id), 3: u16(3)})
+    )
     peer.check()

@@ -11,7 +11,7 @@ from lib.dialects import u32
 from lib.ktap import cases
 from lib.lab import HOST, PROTOCOLS, TRANSPORTS, version_of
 
-from topics.stock import WORN_PACKET_ID, check_refusals, stock_peer
+from topics.stock import REKEY_PACKET_ID, check_refusals, stock_peer
 
 u64 = struct.Struct("Q").pack
 
@@ -49,12 +49,12 @@ def test_timers_need_each_other(lab):
     nl.ask(peer.dev.index, nl.set_timers(peer.id, 5, 5).changed({3: None}))
     has(peer.info(), keepalive_interval=100, keepalive_timeout=200)
     nl.ask(peer.dev.index, nl.set_timers(peer.id, 0, 1))
-    nl.hears(peer.dev, nl.removal(peer.id, dialects.EXPIRED))
+    nl.expect_notification(peer.dev, nl.removal(peer.id, dialects.EXPIRED))
 
 
 def test_refusals(lab):
     nl, peer = stock_peer(lab, "v2", "tcp4")
-    new = nl.new_peer(lab.stranger(peer.dev))
+    new = nl.new_peer(lab.unregistered_peer(peer.dev))
     unix = lab.host.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
     check_refusals(
         nl,
@@ -72,7 +72,7 @@ def test_refusals(lab):
 @cases(transport=PROTOCOLS)
 def test_worn_key_makes_both_ends_reconnect(lab, transport):
     nl, peer = stock_peer(lab, "v2", transport)
-    peer.put(peer.record(b"worn", packet_id=WORN_PACKET_ID + 1))
+    peer.put(peer.record(b"worn", packet_id=REKEY_PACKET_ID + 1))
     eq(peer.recv().plain, wire.EXIT)
-    nl.hears(peer.dev, nl.removal(peer.id, dialects.EXPIRED))
+    nl.expect_notification(peer.dev, nl.removal(peer.id, dialects.EXPIRED))
     eq(peer.dev.peers(), [])

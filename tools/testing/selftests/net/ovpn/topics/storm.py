@@ -2,7 +2,7 @@
 """A seeded storm: a thread for each family, all on the same devices and peer ids.
 
 A seed fixes what each thread does, though not how they interleave. OVPN_SEED
-chooses another. The kernel's checkers are the main judge.
+chooses another. Faults are found mainly by KASAN, lockdep and kmemleak.
 """
 
 import collections
@@ -15,7 +15,7 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from lib import cpus, module, netlink, netns, shortage, traffic, wire
+from lib import cpus, fault_inject, module, netlink, netns, traffic, wire
 from lib.check import eq, scaled, wait_eq, wait_for
 from lib.device import Device
 from lib.dialects import DIALECTS
@@ -32,7 +32,7 @@ RACES = {errno.ENOENT, errno.ENODEV, errno.EEXIST, errno.EADDRINUSE}
 SHORTAGES = {errno.ENOMEM, errno.ENOBUFS}
 
 
-class Arena:
+class SharedState:
     """What the threads share. The lock is for the lab, and not for the module."""
 
     def __init__(self, lab, tolerated):
@@ -47,12 +47,12 @@ class Arena:
         }
 
     def new_device(self, kind, mode):
-        """Each has a subnet of its own, beside the bystander's."""
+        """Each device has its own subnet, apart from the untouched tunnel's."""
         subnet = 1 + 2 * KINDS.index(kind) + MODES.index(mode)
         with contextlib.ExitStack() as stack:
-            # The core makes so many allocations for a link that hardly one would rise.
+            # A link takes so many allocations that nearly every attempt would fail.
             if errno.ENOMEM in self.tolerated:
-                stack.enter_context(shortage.paused())
+                stack.enter_context(fault_inject.paused())
             dev = Device(self.lab.host, mode, next(self.names), subnet << 8, kind)
         self.lab.host.route(f"10.8.{subnet}.0/24", dev.index)
         dev.nl.close()
@@ -67,15 +67,15 @@ class Arena:
                 raise
 
 
-class Actor:
-    """One thread. It closes only its own sockets, but commands anyone's peers."""
+class Worker:
+    """One thread. It closes only its own sockets, but changes any thread's peers."""
 
     transports: tuple[str, ...] = TRANSPORTS
 
-    def __init__(self, arena, family, seed):
-        self.arena, self.lab = arena, arena.lab
+    def __init__(self, shared, family, seed):
+        self.shared, self.lab = shared, shared.lab
         self.nl = DIALECTS[family].open(self.lab.host)
-        self.notices = DIALECTS[family].open(self.lab.host, subscribe=True)
+        self.notifications = DIALECTS[family].open(self.lab.host, subscribe=True)
         self.rng = random.Random(f"{seed} {family}")
         self.kinds = KINDS if family == "own" else [self.nl.kind]
         self.peers: collections.deque[Peer] = collections.deque()
@@ -86,9 +86,9 @@ class Actor:
 
     def add_peer(self):
         transport = self.rng.choice(self.transports)
-        with self.arena.lock:
+        with self.shared.lock:
             server = self.lab.host.udp(ANY[version_of(transport)])
-            peer = self.lab.stranger(self.dev, transport, self.peer_id, server)
+            peer = self.lab.unregistered_peer(self.dev, transport, self.peer_id, server)
         if peer.stream:
             server.close()
         subnet = self.dev.vpn[4].removesuffix("0")
@@ -99,7 +99,7 @@ class Actor:
             self.close_socket()
         self.ask(self.nl.new_peer(peer))
         self.done["peers"] += 1
-        self.ask(self.nl.new_key(peer.id, self.arena.keys[0]))
+        self.ask(self.nl.new_key(peer.id, self.shared.keys[0]))
 
     def delete_peer(self):
         self.ask(self.nl.del_peer(self.peer_id))
@@ -108,7 +108,7 @@ class Actor:
         self.ask(self.nl.set_timers(self.peer_id, 1, 1))
 
     def new_key(self):
-        key = self.rng.choice(self.arena.keys)
+        key = self.rng.choice(self.shared.keys)
         self.ask(self.nl.new_key(self.peer_id, key, self.rng.randrange(2)))
 
     def swap_keys(self):
@@ -133,16 +133,16 @@ class Actor:
         peer = self.rng.choice(self.peers)
         if not peer.stream and ":" not in peer.endpoint[0]:
             peer.sock.close()
-            with self.arena.lock:
+            with self.shared.lock:
                 peer.sock = self.lab.far.udp(FAR[4])
         else:
             with contextlib.suppress(OSError):
-                peer.put(self.arena.keys[0].seal(wire.EXIT, peer.id))
+                peer.put(self.shared.keys[0].encrypt(wire.EXIT, peer.id))
 
     def replace_device(self, remove):
-        with self.arena.lock:
-            remove(self.arena.devices[self.place])
-            self.arena.devices[self.place] = self.arena.new_device(*self.place)
+        with self.shared.lock:
+            remove(self.shared.devices[self.place])
+            self.shared.devices[self.place] = self.shared.new_device(*self.place)
 
     def delete_link(self):
         self.replace_device(Device.delete)
@@ -156,13 +156,13 @@ class Actor:
 
         self.replace_device(remove)
 
-    def stir(self):
-        """Leaves batches in flight both ways for the next operation to meet."""
-        peer, key = self.rng.choice(self.peers), self.rng.choice(self.arena.keys)
+    def send_traffic(self):
+        """Leave batches in flight both ways, to race with the next operation."""
+        peer, key = self.rng.choice(self.peers), self.rng.choice(self.shared.keys)
         packet = peer.packet(bytes(300))
         with contextlib.suppress(OSError):
             peer.dev.app_send(bytes(2400), peer.vpn[4], 300)
-            peer.put(*(key.seal(packet, peer.id) for _ in range(2)), wire.control())
+            peer.put(*(key.encrypt(packet, peer.id) for _ in range(2)), wire.control())
 
     WEIGHTS = {
         add_peer: 50,
@@ -184,26 +184,28 @@ class Actor:
         )
         for operation in operations:
             self.place = self.rng.choice(self.kinds), self.rng.choice(MODES)
-            self.dev = self.arena.devices[self.place]
+            self.dev = self.shared.devices[self.place]
             self.peer_id = self.rng.choice(PEER_IDS) if self.place[1] == "mp" else 1
             if self.peers:
-                self.stir()
-            with self.arena.tolerating():
+                self.send_traffic()
+            with self.shared.tolerating():
                 operation(self)
                 self.done["accepted"] += 1
 
     def removals(self):
         command = self.nl.removal(0, 0).command
-        while self.notices.pending():
-            self.done["removals"] += self.notices.next_unasked()[0] == command
+        while self.notifications.pending():
+            self.done["removals"] += (
+                self.notifications.next_notification()[0] == command
+            )
         return self.done["removals"]
 
 
-class Lingerer(Actor):
-    """Goes on while the module leaves: TCP would pin it, and a new link load it."""
+class UnloadWorker(Worker):
+    """For an unload: no TCP, which pins the module, or new links, which load it."""
 
     transports = UDP
-    WEIGHTS = Actor.WEIGHTS | {Actor.delete_link: 0, Actor.delete_namespace: 0}
+    WEIGHTS = Worker.WEIGHTS | {Worker.delete_link: 0, Worker.delete_namespace: 0}
 
     def run_until(self, done):
         while not done.is_set():
@@ -211,9 +213,9 @@ class Lingerer(Actor):
         self.run(20)
 
 
-def run_all(actors, share):
-    with ThreadPoolExecutor(len(actors)) as pool:
-        for running in [pool.submit(actor.run, share) for actor in actors]:
+def run_all(workers, share):
+    with ThreadPoolExecutor(len(workers)) as pool:
+        for running in [pool.submit(worker.run, share) for worker in workers]:
             running.result()
 
 
@@ -222,28 +224,30 @@ def storm(lab, operations, seed, short_of_memory):
     bystander = lab.tunnel("udp4")
     # The crypto API hides why it could not make a transform.
     shortages = SHORTAGES | {errno.EOPNOTSUPP} if short_of_memory else set()
-    arena = Arena(lab, RACES | shortages)
-    actors = [Actor(arena, family, seed) for family in DIALECTS]
+    shared = SharedState(lab, RACES | shortages)
+    workers = [Worker(shared, family, seed) for family in DIALECTS]
     app = lab.host.app
-    share = -(-operations // len(actors))
+    share = -(-operations // len(workers))
     if short_of_memory:
-        with shortage.at_random():
-            run_all(actors, share)
-            objects, pages = map(shortage.failures, (shortage.SLAB, shortage.PAGES))
+        with fault_inject.at_random():
+            run_all(workers, share)
+            objects, pages = map(
+                fault_inject.failures, (fault_inject.SLAB, fault_inject.PAGES)
+            )
         print(f"# {objects} objects and {pages} pages were denied")
         assert objects > operations / 20
     else:
-        run_all(actors, share)
+        run_all(workers, share)
 
-    print(f"# seed {seed}:", *(f"{a.nl.name} {dict(a.done)}" for a in actors))
+    print(f"# seed {seed}:", *(f"{a.nl.name} {dict(a.done)}" for a in workers))
     assert netlink.readable(app), "no packet came through"
-    for dev in arena.devices.values():
+    for dev in shared.devices.values():
         dev.delete()
-    for actor in actors:
-        assert actor.done["peers"] and actor.done["accepted"] > share / 4
-        # That family's notices go to the device's namespace, which may be gone.
-        if actor.nl.name != "ovpn-dco-v2" and not short_of_memory:
-            wait_eq(actor.removals, actor.done["peers"])
+    for worker in workers:
+        assert worker.done["peers"] and worker.done["accepted"] > share / 4
+        # That family's notifications go to the device's namespace, which may be gone.
+        if worker.nl.name != "ovpn-dco-v2" and not short_of_memory:
+            wait_eq(worker.removals, worker.done["peers"])
     traffic.transfer(bystander.near, bystander.far, size=50000)
     eq(bystander.near.peer_ids(), [1])
 
@@ -259,7 +263,7 @@ def test_races(lab):
     storm(lab, scaled(900, 300), SEED, False)
 
 
-@only_if(module.LOADABLE and shortage.POSSIBLE)
+@only_if(module.LOADABLE and fault_inject.POSSIBLE)
 def test_races_short_of_memory(lab):
     storm(lab, 300, SEED, True)
 
@@ -281,7 +285,7 @@ def test_20000_races(lab, part):
 
 
 @long
-@only_if(module.LOADABLE and shortage.POSSIBLE)
+@only_if(module.LOADABLE and fault_inject.POSSIBLE)
 @cases(part=range(1, 11))
 def test_20000_races_short_of_memory(lab, part):
     storm(lab, 2000, SEED + part, True)
@@ -291,19 +295,19 @@ def unload_amid_races(lab, seed):
     lab.callback(module.reload)
     bystander = lab.tunnel("udp4")
     # Netlink's answer to a dump while the family's module is leaving.
-    arena = Arena(lab, RACES | {errno.EPROTONOSUPPORT})
-    actors = [Lingerer(arena, family, seed) for family in DIALECTS]
+    shared = SharedState(lab, RACES | {errno.EPROTONOSUPPORT})
+    workers = [UnloadWorker(shared, family, seed) for family in DIALECTS]
     done = threading.Event()
-    with traffic.load(*bystander[:2]), ThreadPoolExecutor(len(actors)) as pool:
-        threads = [pool.submit(actor.run_until, done) for actor in actors]
+    with traffic.load(*bystander[:2]), ThreadPoolExecutor(len(workers)) as pool:
+        threads = [pool.submit(worker.run_until, done) for worker in workers]
         try:
-            wait_for(lambda: all(actor.done["peers"] > 4 for actor in actors))
+            wait_for(lambda: all(worker.done["peers"] > 4 for worker in workers))
             wait_for(module.unloaded)
         finally:
             done.set()
         for running in threads:
             running.result()
-    assert not any(lab.host.has_link(dev.name) for dev in arena.devices.values())
+    assert not any(lab.host.has_link(dev.name) for dev in shared.devices.values())
     lab.check_host_is_freed()
 
 

@@ -50,7 +50,7 @@ def test_one_byte_at_a_time(lab, transport):
         for byte in prefixed(record):
             peer.sock.send(bytes([byte]))
     peer.delivered(b"one", bytes(301))
-    has(listener.notice("packet"), packet=wire.control())
+    has(listener.expect("packet"), packet=wire.control())
 
 
 def test_split_at_every_byte(lab):
@@ -66,7 +66,7 @@ def test_split_at_every_byte(lab):
 
 @cases(transport=TCP)
 def test_hand_over_with_bytes_queued(lab, transport):
-    peer = lab.stranger(lab.device(), transport)
+    peer = lab.unregistered_peer(lab.device(), transport)
     listener = peer.dev.listen()
     early, halved = prefixed(peer.record(b"early")), prefixed(peer.record(b"halved"))
     read_by_daemon, queued = wire.control(b"first"), wire.control(b"second")
@@ -74,7 +74,7 @@ def test_hand_over_with_bytes_queued(lab, transport):
     eq(read_record(peer.kernel_sock), read_by_daemon)
     peer.kernel_sock.sendall(prefixed(read_by_daemon))
     peer.add()
-    has(listener.notice("packet"), packet=queued)
+    has(listener.expect("packet"), packet=queued)
     peer.wait_drops(rx_no_key=1)
     peer.install(peer.key)
     peer.sock.sendall(halved[9:])
@@ -86,7 +86,7 @@ def test_hand_over_with_bytes_queued(lab, transport):
 @cases(how=("fin", "rst"))
 def test_closed_before_hand_over(lab, how):
     other = lab.peer("tcp4")
-    peer = lab.stranger(other.dev, "tcp4")
+    peer = lab.unregistered_peer(other.dev, "tcp4")
     if how == "rst":
         abort(peer.sock)
     peer.sock.close()
@@ -97,41 +97,43 @@ def test_closed_before_hand_over(lab, how):
 
 @cases(transport=TCP)
 def test_fin(lab, transport):
-    peer, notices = lab.peer(transport), lab.host.notices()
+    peer, notifications = lab.peer(transport), lab.host.notifications()
     listener = peer.dev.listen()
     peer.put(peer.record(bytes(1000)), wire.control(b"goodbye"))
     peer.sock.sendall(prefixed(peer.record(b"unfinished"))[:-1])
     peer.sock.shutdown(socket.SHUT_WR)
-    has(notices.notice("del_peer"), peer_id=peer.id, reason="transport_disconnect")
-    has(listener.notice("packet"), packet=wire.control(b"goodbye"))
+    has(
+        notifications.expect("del_peer"), peer_id=peer.id, reason="transport_disconnect"
+    )
+    has(listener.expect("packet"), packet=wire.control(b"goodbye"))
     peer.delivered(bytes(1000))
     eq((peer.sock.recv(1), peer.kernel_sock.recv(1)), (b"", b""))
 
 
 @cases(transport=TCP)
 def test_reset(lab, transport):
-    peer, notices = lab.peer(transport), lab.host.notices()
+    peer, notifications = lab.peer(transport), lab.host.notifications()
     abort(peer.sock)
-    has(notices.notice("del_peer"), peer_id=peer.id, reason="transport_error")
+    has(notifications.expect("del_peer"), peer_id=peer.id, reason="transport_error")
     eq(peer.dev.peers(), [])
 
 
 def test_bad_length(lab):
-    dev, notices = lab.device(), lab.host.notices()
+    dev, notifications = lab.device(), lab.host.notifications()
     for length in range(4):
         peer = lab.peer("tcp4", dev=dev)
         peer.put(peer.record(b"good"), b"\x48\0\0"[:length])
         peer.delivered(b"good")
-        has(notices.notice("del_peer"), peer_id=peer.id, reason="transport_error")
+        has(notifications.expect("del_peer"), peer_id=peer.id, reason="transport_error")
     eq(dev.peers(), [])
 
 
 def test_oversized_records_keep_the_stream_in_step(lab):
     peer = lab.peer("tcp4")
     listener = peer.dev.listen()
-    peer.put(peer.seal(wire.PING).ljust(65535, b"\0"), wire.control(bytes(65534)))
+    peer.put(peer.encrypt(wire.PING).ljust(65535, b"\0"), wire.control(bytes(65534)))
     peer.put(wire.control())
-    has(listener.notice("packet"), packet=wire.control())
+    has(listener.expect("packet"), packet=wire.control())
     peer.check()
 
 
@@ -164,7 +166,7 @@ def test_socket_reads_are_a_stream_of_control_records(lab):
     packets = [wire.control(os.urandom(size)) for size in (3, 1000, 20)]
     assert not netlink.readable(peer.kernel_sock)
     for packet in packets:
-        peer.put(packet, peer.seal(wire.PING))
+        peer.put(packet, peer.encrypt(wire.PING))
     eq(peer.kernel_sock.recv(1), b"\0")
     stream = b"".join(map(prefixed, packets))
     eq(read_exactly(peer.kernel_sock, len(stream) - 1), stream[1:])
@@ -202,16 +204,16 @@ def test_stalled_reader(lab, way):
             peer.do("packet", packet=packet)
         else:
             peer.kernel_sock.sendall(prefixed(packet))
-    ids, heard = [], []
+    ids, notified = [], []
 
     def drained():
         while not peer.idle():
             record = peer.get()
             if record[0] >> 3 == wire.DATA_V2:
-                ids.append(peer.key.open(record).packet_id)
+                ids.append(peer.key.decrypt(record).packet_id)
             else:
-                heard.append(record)
-        return len(ids) + peer.dev.drops()["tx_queue_full"], heard
+                notified.append(record)
+        return len(ids) + peer.dev.drops()["tx_queue_full"], notified
 
     wait_eq(drained, (sent, controls))
     eq(ids, sorted(set(ids)))
@@ -220,7 +222,7 @@ def test_stalled_reader(lab, way):
 
 @cases(how=("peer", "device", "socket", "reset"))
 def test_teardown_with_full_queues(lab, how):
-    peer, notices = lab.peer("tcp4"), lab.host.notices()
+    peer, notifications = lab.peer("tcp4"), lab.host.notifications()
     stall(peer)
     peer.put(*[wire.control(bytes(1000))] * 20)
     {
@@ -229,7 +231,7 @@ def test_teardown_with_full_queues(lab, how):
         "socket": peer.kernel_sock.close,
         "reset": lambda: abort(peer.sock),
     }[how]()
-    has(notices.notice("del_peer"), peer_id=peer.id)
+    has(notifications.expect("del_peer"), peer_id=peer.id)
     abort(peer.sock)
     lab.check_host_is_freed()
 
@@ -256,16 +258,16 @@ def test_unread_control_is_bounded_and_stops_no_data(lab):
 
 
 def test_urgent_byte_does_not_wedge_the_stream(lab):
-    peer, notices = lab.peer("tcp4"), lab.host.notices()
+    peer, notifications = lab.peer("tcp4"), lab.host.notifications()
     peer.sock.send(b"!", socket.MSG_OOB)
     peer.send(wire.PING)
-    has(notices.notice("del_peer"), peer_id=peer.id, reason="transport_error")
+    has(notifications.expect("del_peer"), peer_id=peer.id, reason="transport_error")
 
 
 def test_fast_sender_loses_nothing(lab):
     peer = lab.peer("tcp4")
     count = scaled(3000, 1000)
     packet = inet.udp(peer.vpn[4], "10.8.9.9", bytes(1300))
-    peer.put(*(peer.seal(packet) for _ in range(count)))
+    peer.put(*(peer.encrypt(packet) for _ in range(count)))
     wait_eq(lambda: peer.info()["traffic"]["vpn_rx_packets"], count)
     eq(peer.dev.drops(), {})

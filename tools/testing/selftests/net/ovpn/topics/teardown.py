@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Things going away at the worst moment. A debug kernel sees the most here."""
+"""Removing peers, sockets and devices under load. Best run on a debug kernel."""
 
 import contextlib
 import errno
@@ -31,7 +31,7 @@ def hand_to_daemon(lab, *sockets):
 
 
 def end_under_load(lab, way, transport, mode):
-    tunnel, notices = lab.tunnel(transport, mode=mode), lab.host.notices()
+    tunnel, notifications = lab.tunnel(transport, mode=mode), lab.host.notifications()
     near, far = tunnel.near, tunnel.far
     if way == "namespace":
         near.move(lab.namespace())
@@ -47,10 +47,10 @@ def end_under_load(lab, way, transport, mode):
             daemon.wait()
             wait_eq(lambda: (near.peers(), near.info().get("listener")), ([], None))
         reason = "transport_disconnect" if way.startswith("sig") else "teardown"
-        has(notices.notice("del_peer"), peer_id=1, reason=reason)
+        has(notifications.expect("del_peer"), peer_id=1, reason=reason)
         if way.startswith("sig"):
             near.delete()
-    assert not notices.pending()
+    assert not notifications.pending()
     netns.abort(tunnel.far_sock)
     lab.check_host_is_freed()
 
@@ -93,22 +93,22 @@ def test_unload(lab, transport):
 @cases(encap=(0, UDP_ENCAP_L2TPINUDP), transport=("udp4",))
 @cases(encap=(UDP_ENCAP_ESPINUDP,), transport=UDP)
 def test_udp_encap_then_close(lab, encap, transport):
-    """The owner can overwrite what makes UDP call us, even at the close."""
-    peer, notices = lab.peer(transport), lab.host.notices()
+    """UDP_ENCAP lets the owner turn off the callback that reports the close."""
+    peer, notifications = lab.peer(transport), lab.host.notifications()
     peer.check()
     peer.kernel_sock.setsockopt(socket.SOL_UDP, UDP_ENCAP, encap)
     peer.put(peer.record(b"to whom it may concern"))
     peer.check_tx()
     peer.kernel_sock.close()
-    has(notices.notice("del_peer"), reason="transport_disconnect")
+    has(notifications.expect("del_peer"), reason="transport_disconnect")
     eq(peer.dev.peers(), [])
     lab.check_host_is_freed()
 
 
-def check_one_notice_each(notices, cookies):
-    heard = [notices.notice("del_peer")["cookie"] for _ in cookies]
-    eq(sorted(heard), sorted(cookies))
-    assert not notices.pending()
+def check_one_notification_each(notifications, cookies):
+    notified = [notifications.expect("del_peer")["cookie"] for _ in cookies]
+    eq(sorted(notified), sorted(cookies))
+    assert not notifications.pending()
 
 
 def delete_if_there(peer):
@@ -120,8 +120,8 @@ def delete_if_there(peer):
 
 @cases(transport=PROTOCOLS)
 def test_endings_coincide_with_expiry(lab, transport):
-    """Each peer meets another end, at an offset swept across its timeout."""
-    dev, notices = lab.device(), lab.host.notices()
+    """Each peer is also ended another way, at times spread around its timeout."""
+    dev, notifications = lab.device(), lab.host.notifications()
     endings = (
         lambda peer: peer.kernel_sock.close(),
         delete_if_there,
@@ -130,7 +130,9 @@ def test_endings_coincide_with_expiry(lab, transport):
     )
     peers = []
     for _ in range(scaled(40, 16)):
-        peers.append(lab.stranger(dev, transport, server=lab.host.udp("0.0.0.0")))
+        peers.append(
+            lab.unregistered_peer(dev, transport, server=lab.host.udp("0.0.0.0"))
+        )
         peers[-1].add()
         peers[-1].install(Key())
     due = []
@@ -141,19 +143,19 @@ def test_endings_coincide_with_expiry(lab, transport):
         time.sleep(max(0, when - time.monotonic()))
         with contextlib.suppress(ConnectionError):
             endings[n % len(endings)](peer)
-    check_one_notice_each(notices, [peer.cookie for peer in peers])
+    check_one_notification_each(notifications, [peer.cookie for peer in peers])
     eq(dev.peers(), [])
 
 
 def test_p2p_restart_right_after_expiry(lab):
-    notices, peers = lab.host.notices(), {}
+    notifications, peers = lab.host.notifications(), {}
     for n in range(4):
         peer = lab.peer(PROTOCOLS[n % 2], dev=lab.device("p2p", f"ovpn{n}"))
         peers[peer.cookie] = peer
     for peer in peers.values():
         peer.do("set_peer", keepalive_timeout=1)
     while peers:
-        peer = peers.pop(notices.notice("del_peer")["cookie"])
+        peer = peers.pop(notifications.expect("del_peer")["cookie"])
         peer.kernel_sock.close()
         peer.dev.delete()
     lab.peer(dev=lab.device("p2p")).check()

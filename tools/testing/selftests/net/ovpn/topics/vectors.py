@@ -41,7 +41,7 @@ def client_key(vector):
 
 
 def peer_five(lab, transport, key):
-    peer = lab.stranger(lab.device(), transport, 5)
+    peer = lab.unregistered_peer(lab.device(), transport, 5)
     peer.add()
     peer.install(key)
     return peer
@@ -49,8 +49,11 @@ def peer_five(lab, transport, key):
 
 def test_mock(_lab):
     for vector, record in RECORDS.items():
-        eq(client_key(vector).seal(wire.PING, 5), bytes.fromhex(record))
-        eq(client_key(vector).other_end().open(bytes.fromhex(record)).plain, wire.PING)
+        eq(client_key(vector).encrypt(wire.PING, 5), bytes.fromhex(record))
+        eq(
+            client_key(vector).other_end().decrypt(bytes.fromhex(record)).plain,
+            wire.PING,
+        )
     given = "077709362c2e32df0ddc3f0dc47bba6390b6c73bb50f9c3122ec844ad7c2b3e5"
     derived = wire.expand(bytes.fromhex(given), b"unit test", 16)
     eq(derived.hex(), "185eaa1c7f228ab8eb29773214d92046")

@@ -26,7 +26,7 @@ def settings(folder: Path, values: dict[str, object]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def counted(folder: Path) -> Iterator[None]:
-    """Even allocations that may sleep can fail, and quietly."""
+    """Count failures, log none, and include allocations that may sleep."""
     with settings(folder, {"verbose": 0, "ignore-gfp-wait": "N", "times": BUDGET}):
         yield
 
@@ -37,7 +37,7 @@ def failures(folder: Path = SLAB) -> int:
 
 @contextlib.contextmanager
 def within_module(folder: Path) -> Iterator[None]:
-    """Spares the allocations that do not have the module on their stack."""
+    """Fail only allocations that have the module on their stack."""
     ours = re.search(r"(?m)^ovpn (\d+) .* (0x\w+)", Path("/proc/modules").read_text())
     assert ours
     start = int(ours[2], 16)
@@ -54,18 +54,18 @@ def span_of(function: str, prefix: str) -> dict[str, object]:
 
 
 def inside(folder: Path, function: str) -> contextlib.AbstractContextManager[None]:
-    """Spares the allocations that lack this function of the kernel on their stack."""
+    """Fail only allocations that have this kernel function on their stack."""
     return settings(folder, span_of(function, "require"))
 
 
 def outside(folder: Path, function: str) -> contextlib.AbstractContextManager[None]:
-    """Spares the allocations that have it there."""
+    """Fail only allocations that do not have this kernel function on their stack."""
     return settings(folder, span_of(function, "reject"))
 
 
 @contextlib.contextmanager
 def at_random() -> Iterator[None]:
-    """The module's objects and pages, in any context. It asks for few pages."""
+    """Fail some of the module's allocations: more of the pages, as they are rarer."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(settings(PAGES, {"min-order": 0}))
         for folder, percent in (SLAB, 5), (PAGES, 30):
@@ -85,7 +85,7 @@ def paused() -> Iterator[None]:
 
 @contextlib.contextmanager
 def at_nth(nth: int) -> Iterator[Callable[[], bool]]:
-    """Of this thread's allocations. Yields what says whether there were so many."""
+    """Fail this thread's nth allocation. Yields a probe of whether that happened."""
     fd = os.open("/proc/thread-self/fail-nth", os.O_RDWR)
     try:
         os.write(fd, b"%d" % nth)
