@@ -11,6 +11,14 @@
 ksrc=${1:-}
 header=include/uapi/linux/ovpn.h
 
+# The selftests of ovpnctl stay here, since a kernel tree has no ovpnctl.
+belongs_in_kernel() {
+	case $1 in
+	*.pyc | */topics/ovpnctl*.py | */topics/manual_tunnel.py | */lib/cli.py) return 1 ;;
+	esac
+	[[ -e $TOP/$1 ]]
+}
+
 # add_line FILE LINE AFTER: adds LINE below the last match of AFTER.
 add_line() {
 	local number
@@ -26,14 +34,14 @@ copy() {
 	local file
 
 	[[ -e $TOP/$1 ]] || return 0
-	(cd "$TOP" && find "$1" -type f ! -name '*.pyc') | while read -r file; do
-		if ! cmp -s "$TOP/$file" "$ksrc/$file"; then
+	(cd "$TOP" && find "$1" -type f) | while read -r file; do
+		if belongs_in_kernel "$file" && ! cmp -s "$TOP/$file" "$ksrc/$file"; then
 			mkdir -p "$(dirname "$ksrc/$file")"
 			cp "$TOP/$file" "$ksrc/$file"
 		fi
 	done
 	(cd "$ksrc" && find "$1" -name '*.[ch]' -o -name '*.py') | while read -r file; do
-		[[ -e $TOP/$file || $file == *.mod.c ]] || rm "$ksrc/$file"
+		belongs_in_kernel "$file" || [[ $file == *.mod.c ]] || rm "$ksrc/$file"
 	done
 }
 
