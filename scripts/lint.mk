@@ -24,6 +24,9 @@ lint-module-layers:
 		$(wildcard drivers/net/ovpn/*.[ch])) || \
 		{ echo "The driver's core must reach netlink through struct ovpn_frontend."; exit 1; }
 
+# OVPN_NEWLINK_ARGS is a list of parameters, and not one without a name.
+$(LINT)/checkpatch/drivers/net/ovpn/device.h.ok: CHECKPATCH_FLAGS := --ignore FUNCTION_ARGUMENTS
+
 # Its proto_ops are a copy that is made at run time, and so cannot be const.
 $(LINT)/checkpatch/drivers/net/ovpn/tcp_socket.c.ok: CHECKPATCH_FLAGS := --ignore CONST_STRUCT
 

@@ -112,7 +112,7 @@ static void ovpn_batch_done(struct ovpn_batch *batch)
 	spin_lock(&queue->lock);
 	batch->done = true;
 	if (queue->finishing)
-		 spin_unlock(&queue->lock);
+		spin_unlock(&queue->lock);
 	else
 		ovpn_peer_queue_finish(queue);
 }
@@ -160,7 +160,7 @@ static void ovpn_worker_take(struct ovpn_batch *batch)
 	 */
 	spin_lock(&queue->lock);
 	if (queue->joinable == batch)
-		 queue->joinable = NULL;
+		queue->joinable = NULL;
 	spin_unlock(&queue->lock);
 
 	ovpn_count_event(queue->peer->ovpn, ops->ring_batches, 1);
@@ -234,7 +234,7 @@ static struct ovpn_batch *ovpn_batch_new(struct ovpn_peer_queue *queue,
 	struct ovpn_batch *batch;
 
 	if (queue->count >= OVPN_PEER_QUEUE_SLOTS)
-		 return ERR_PTR(-ENOBUFS);
+		return ERR_PTR(-ENOBUFS);
 
 	batch = kmem_cache_zalloc(ovpn_batch_cache, GFP_ATOMIC | __GFP_NOWARN);
 	if (unlikely(!batch))
