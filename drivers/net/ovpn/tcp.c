@@ -273,13 +273,17 @@ struct ovpn_peer *ovpn_tcp_hold_peer(struct ovpn_tcp *tcp)
 void ovpn_tcp_run(struct ovpn_tcp *tcp)
 {
 	struct ovpn_peer *peer = ovpn_tcp_hold_peer(tcp);
+	/* A removed peer's last batches, with its exit notification, may still
+	 * be on other CPUs. Pairs with the release in ovpn_tcp_send().
+	 */
+	bool drained = !atomic_read_acquire(&tcp->tx_batches);
 
 	ovpn_tcp_read(tcp, peer);
 	ovpn_tcp_write(tcp, peer);
 	if (peer) {
 		ovpn_tcp_check_end(tcp, peer);
 		ovpn_peer_put(peer);
-	} else if (READ_ONCE(tcp->hang_up) || tcp->failed || tcp->sk->sk_shutdown) {
+	} else if ((READ_ONCE(tcp->hang_up) && drained) || tcp->failed || tcp->sk->sk_shutdown) {
 		ovpn_tcp_finish(tcp);
 	}
 }
@@ -324,7 +328,7 @@ static void ovpn_tcp_retry_work(struct work_struct *work)
 	ovpn_tcp_try_run(container_of(to_delayed_work(work), struct ovpn_tcp, retry));
 }
 
-/* Bottom halves off. */
+/* Takes the records of one batch. Bottom halves off. */
 void ovpn_tcp_send(struct ovpn_peer *peer, struct sk_buff_head *skbs)
 {
 	struct ovpn_tcp *tcp = peer->tcp;
@@ -333,6 +337,7 @@ void ovpn_tcp_send(struct ovpn_peer *peer, struct sk_buff_head *skbs)
 
 	if (unlikely(READ_ONCE(tcp->finished))) {
 		ovpn_tx_drop_all(peer, skbs, OVPN_DROP_TX_TRANSPORT);
+		atomic_dec(&tcp->tx_batches);
 		return;
 	}
 
@@ -347,6 +352,7 @@ void ovpn_tcp_send(struct ovpn_peer *peer, struct sk_buff_head *skbs)
 	spin_lock(&tcp->data_out.lock);
 	skb_queue_splice_tail_init(skbs, &tcp->data_out);
 	spin_unlock(&tcp->data_out.lock);
+	atomic_dec_return_release(&tcp->tx_batches);
 	ovpn_tcp_kick(tcp);
 }
 

@@ -54,6 +54,7 @@ bool ovpn_tcp_is_whole_records(const u8 *data, size_t len);
  *	@data_out; under @data_out.lock
  * @data_out: skbs of encrypted records
  * @data_bytes: the memory that @data_out holds
+ * @tx_batches: the batches that have not reached @data_out yet
  * @control_in: prefixed records for recv()
  * @recv_lock: one recv() at a time
  * @saved: what the socket had before
@@ -89,6 +90,7 @@ struct ovpn_tcp {
 	struct sk_buff_head control_out;
 	struct sk_buff_head data_out;
 	atomic_t data_bytes;
+	atomic_t tx_batches;
 	struct sk_buff_head control_in;
 	struct mutex recv_lock; /* serialises recv() */
 

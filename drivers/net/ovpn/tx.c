@@ -78,6 +78,8 @@ static enum ovpn_drop ovpn_tx_enqueue(struct ovpn_peer *peer, struct sk_buff *sk
 		batch->tx.next_id = cipher->used.packets + 1;
 		batch->tx.framing = framing;
 		batch->tx.depth = depth;
+		if (peer->tcp)
+			atomic_inc(&peer->tcp->tx_batches);
 	}
 	if (unlikely(ovpn_cipher_use(cipher, &need)))
 		ovpn_peer_schedule_work(peer);

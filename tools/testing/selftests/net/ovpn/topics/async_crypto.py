@@ -97,3 +97,18 @@ def test_bulk_then_teardown_in_flight(lab, transport):
         tunnel.new_key(Key("chacha20", 1, "epoch"), packet_limit=64)
         tunnel.near.delete()
     lab.check_host_is_freed()
+
+
+def test_tcp_is_shut_down_after_the_last_batch(lab):
+    """Records that are still being encrypted when the peer is deleted go out."""
+    force_cryptd(lab, "chacha20")
+    dev, bursts, segments = lab.device(), 8, 60
+    for _ in range(3):
+        peer = lab.peer("tcp4", Key("chacha20"), dev=dev)
+        for _ in range(bursts):
+            dev.app_send(bytes(100 * segments), peer.vpn[4], segment=100)
+        peer.do("send_exit")
+        peer.do("del_peer")
+        plains = [peer.recv().plain for _ in range(bursts * segments + 1)]
+        eq(plains[-1], wire.EXIT)
+        eq(peer.sock.recv(1), b"")
