@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Options for one connection: from a server's push, or from a client's file. */
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <utlist.h>
 
@@ -170,9 +171,15 @@ static void a_bad_client_file_refuses_the_client(void **state __always_unused)
 {
 	static const char *const cases[][2] = {
 		{ "\ndisbale", "E ccd/alice:2: disbale: unknown option; did you mean 'disable'?" },
-		{ "iroute 10.2.0.0/16", "give an IPv4 address" },
+		{ "Disable", "did you mean 'disable'?" },
+		{ "\u201cdisable\u201d", "unknown option" },
+		{ "disable \"for now", "never closed" },
+		{ "setenv opt disable now", "wrong number of arguments" },
+		{ "ifconfig-push 10.8.0.9", "wrong number of arguments" },
+		{ "auth-gen-token 1h", "give a whole number" },
+		{ "session-timeout 60", "not supported" },
+		{ "<note>\ndisable", "never closed" },
 		{ "verify-x509-name alice name", "cannot be set for one client" },
-		{ "push \"compress lz4\"", "compression is not supported" },
 		{ "config .", "not a regular file" },
 		{ "config missing", "cannot read 'missing'" },
 	};
@@ -190,19 +197,66 @@ static void a_bad_client_file_refuses_the_client(void **state __always_unused)
 	config_free(config);
 }
 
+static void a_bad_line_that_decides_nothing_is_skipped(void **state __always_unused)
+{
+	static const char *const lines[] = {
+		"iroute 10.2.0.0/16", "iroute", "irotue 10.2.0.0", "Welcome, alice!",
+		"push \"a,b\"", "push \"route 10.2.0.0", "push \"echo C:\\temp\"",
+		"push \"compress lz4\"", "comp-lzo yes", "shaper 1000", "</note>",
+		"data-ciphers BF-CBC:nonsense", "data-ciphers-fallback nonsense",
+		"inactive 60 lots", "keepalive 10 10", "push \"auth-token %0600d\"",
+		"push \"auth-token %05000d\"",
+	};
+	char line[6000], text[6100];
+
+	for (size_t i = 0; i < COUNT_OF(lines); i++) {
+		struct config *config = derive(SUBNET_SERVER "data-ciphers-fallback AES-256-GCM\n");
+		const char *mark = strchr(lines[i], '%');
+
+		if (mark)
+			snprintf(line, sizeof(line), "push \"auth-token %0*ld\"",
+				 (int)strtol(mark + 1, NULL, 10), 0L);
+		snprintf(text, sizeof(text), "setenv A 2\n%s\niroute 10.3.0.1", mark ? line : lines[i]);
+		assert_true(apply(config, text));
+		assert_contains(reported, "W ccd/alice:2: ");
+		assert_contains(reported, "(the line is skipped)");
+
+		assert_ip(&config->iroutes->prefix.ip, "10.3.0.1");
+		assert_string_equal(joined(config->push),
+			"route 10.1.0.0,route-gateway 10.8.0.1,topology subnet,ping 10,ping-restart 60,");
+		assert_memory_equal(config->ciphers, config->base->ciphers, sizeof(config->ciphers));
+		assert_true(config->fallback_cipher && !config->inactive && !config->framing);
+		config_free(config);
+	}
+}
+
+static void no_number_of_bad_lines_hides_disable(void **state __always_unused)
+{
+	struct config *config = derive(SUBNET_SERVER);
+	char text[2048], *end = text;
+
+	for (int i = 0; i < 2 * CONFIG_MAX_ERRORS; i++)
+		end = stpcpy(end, "iroute\n");
+	stpcpy(end, "disable\n");
+	assert_true(apply(config, text));
+	assert_true(config->disable);
+	assert_contains(reported, "any more are not shown");
+	config_free(config);
+}
+
 static void check_reads_the_client_files(void **state __always_unused)
 {
 	struct config *config;
 
 	assert_int_equal(mkdir("ccd", 0700), 0);
-	write_file("ccd/bob", "iroute nonsense\n");
+	write_file("ccd/bob", "ifconfig-push nonsense\n");
 	config_free(valid_config(SERVER "client-config-dir ccd"));
 	assert_string_equal(reported, "");
 
 	config = config_parse(3, (char *[]){ "--config", "test.conf", "--check" },
 			      collect_report, NULL);
 	assert_non_null(config);
-	assert_contains(reported, "W ccd/bob:1: iroute: ");
+	assert_contains(reported, "W ccd/bob:1: ifconfig-push: ");
 	assert_contains(reported, "this client would be refused");
 	config_free(config);
 }
@@ -218,6 +272,8 @@ int main(void)
 		cmocka_unit_test(session_options_are_taken),
 		cmocka_unit_test(a_client_file_changes_that_client_only),
 		cmocka_unit_test(a_bad_client_file_refuses_the_client),
+		cmocka_unit_test(a_bad_line_that_decides_nothing_is_skipped),
+		cmocka_unit_test(no_number_of_bad_lines_hides_disable),
 		cmocka_unit_test(check_reads_the_client_files),
 	};
 

@@ -43,7 +43,7 @@ static void mistakes_come_with_a_remedy(void **state __always_unused)
 		{ SERVER "ifconfig-pool 10.8.0.9 10.8.0.20", "cannot be used with 'server'" },
 		{ SERVER "ifconfig-pool 10.8.0.9 10.8.0.1", "the lower address first" },
 		{ SERVER "management-hold", "needs 'management'" },
-		{ SERVER "management ::1 7505\nmanagement-client-user root", "needs 'management PATH unix'" },
+		{ SERVER "management ::1 7505\nmanagement-client-group root", "needs 'management PATH unix'" },
 		{ SERVER "management sock unix nowhere", "cannot read 'nowhere'" },
 		{ SERVER "status-version 4", "from 1 to 3" },
 		{ SERVER "<peer-fingerprint>\n# nobody\n</peer-fingerprint>", "the block is empty" },

@@ -1,11 +1,60 @@
 // SPDX-License-Identifier: MIT
 /* Options for one client of a server. */
+#include <ctype.h>
 #include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "config/parser.h"
 #include "config/textfile.h"
+#include "util/text.h"
+
+/*
+ * Besides those with OPT_GUARD. "config" may lead to any of them, and a firewall
+ * gives a client its rights by its fixed address.
+ */
+#define ACCESS_OPTIONS \
+	"auth-gen-token config disable ifconfig-ipv6-push ifconfig-push " \
+	"ifconfig-push-constraint opt-verify plugin session-timeout verify-hash"
+
+static bool is_access_option(const char *name)
+{
+	return text_index(ACCESS_OPTIONS, ' ', name) >= 0;
+}
+
+/* Takes the next run of an option's letters, whatever stands around it. */
+static struct option_name next_name(const char **rest)
+{
+	struct option_name name = {};
+	size_t len = 0;
+
+	while (**rest && !isalnum((unsigned char)**rest))
+		++*rest;
+	for (; isalnum((unsigned char)**rest) || **rest == '-' || **rest == '_'; ++*rest)
+		if (len < sizeof(name.s) - 1)
+			name.s[len++] = **rest;
+	return name;
+}
+
+/* Not through the lexer, since the line may be one that it cannot split. */
+bool line_decides_access(const char *line)
+{
+	const struct option_spec *option;
+	struct option_name name;
+
+	if (strchr("#;", *line))
+		return false;
+	name = next_name(&line);
+	if (!strcmp(name.s, "setenv") && !strcmp(next_name(&line).s, "opt"))
+		name = next_name(&line);
+	option = option_find(name.s);
+	if (is_access_option(name.s) || (option && (option->flags & OPT_GUARD)))
+		return true;
+	/* A misspelt "disable" must not let the client in. */
+	return !option && is_access_option(option_nearest(name.s).s);
+}
 
 bool config_apply_client(struct config *config, const char *source,
 			 const char *bytes, size_t len, config_report_fn report)
@@ -25,6 +74,7 @@ bool config_apply_client(struct config *config, const char *source,
 	}
 	parser_read_text(&p, text, p.at);
 	textfile_free(text);
+	check_pushes(&p);
 
 	if (p.pushes_framing)
 		config->framing = p.pushed_framing;
@@ -54,6 +104,15 @@ static void report_as_warning(bool fatal, const char *text)
 	outer_report(false, line.s);
 }
 
+/* Spares user_is_denied() its process for most of a large directory. */
+static bool is_public(const char *path)
+{
+	struct stat status;
+
+	return !lstat(path, &status) && S_ISREG(status.st_mode) &&
+	       (status.st_mode & 0444) == 0444;
+}
+
 static void check_client_file(struct parser *p, const char *path)
 {
 	struct config *config = config_derive(p->config);
@@ -62,7 +121,8 @@ static void check_client_file(struct parser *p, const char *path)
 	char *bytes = textfile_read_raw(path, &len, &problem);
 
 	if (!bytes)
-		parser_warn(p, "cannot read '%s': %s", path, problem);
+		parser_warn(p, "cannot read '%s': %s (this client would be refused)", path,
+			    problem);
 	else if (config)
 		config_apply_client(config, path, bytes, len, report_as_warning);
 	textfile_free(bytes);
@@ -71,9 +131,7 @@ static void check_client_file(struct parser *p, const char *path)
 
 static int is_client_file(const struct dirent *entry)
 {
-	return entry->d_name[0] != '.' &&
-	       (entry->d_type == DT_REG || entry->d_type == DT_LNK ||
-		entry->d_type == DT_UNKNOWN);
+	return entry->d_name[0] != '.' && entry->d_type != DT_DIR;
 }
 
 void check_client_files(struct parser *p, const char *directory)
@@ -83,11 +141,17 @@ void check_client_files(struct parser *p, const char *directory)
 
 	outer_report = p->report;
 	for (int i = 0; i < count; i++) {
-		struct line path;
+		struct line path, inside;
 
 		snprintf(path.s, sizeof(path.s), "%s/%s", directory,
 			 entries[i]->d_name);
 		check_client_file(p, path.s);
+
+		snprintf(inside.s, sizeof(inside.s), "%s/%s", p->config->client_config_dir,
+			 entries[i]->d_name);
+		if (!is_public(path.s) && user_is_denied(p->config, inside.s, R_OK))
+			parser_warn(p, "user '%.40s' may not read '%s' (this client would be refused)",
+				    p->config->user, path.s);
 		free(entries[i]);
 	}
 	free(entries);

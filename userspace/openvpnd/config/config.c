@@ -78,6 +78,11 @@ static struct config *config_copy(const struct config *original)
 	return config;
 }
 
+struct config *config_new(void)
+{
+	return config_copy(&defaults);
+}
+
 /* What the items of every list begin with. */
 struct __attribute__((may_alias)) link {
 	struct link *prev, *next;
@@ -134,7 +139,7 @@ struct config *config_derive(const struct config *base)
 static struct config *parse(struct parser *p, int argc, char *const *argv,
 			    config_judge_fn judge)
 {
-	struct config *config = config_copy(&defaults);
+	struct config *config = config_new();
 
 	if (!config) {
 		p->report(true, "out of memory");

@@ -18,6 +18,8 @@
 #define CONFIG_MAX_LOCALS	16
 #define CONFIG_MAX_DNS		64
 #define CONFIG_MAX_VARIABLES	1024
+/* Of ifconfig-pool-persist: well over 65,536 lines with the longest names. */
+#define CONFIG_MAX_POOL_FILE	(32UL << 20)
 
 #define CONFIG_RENEG_SEC	3600
 
@@ -294,8 +296,9 @@ bool config_apply_pushed(struct config *config, const char *option,
  *
  * They may change push, disable, ifconfig_push*, ifconfig_ipv6_push*, iroutes,
  * push_remove, setenv, ping*, keepalive_timeout, inactive*, framing, ciphers
- * and auth_gen_token with its times. Returns false, and the client must be
- * refused, if there was an error.
+ * and auth_gen_token with its times. As in OpenVPN, a bad line is skipped with a
+ * warning. If it may have been meant to limit the client's access, this returns
+ * false instead, and the client must be refused.
  */
 bool config_apply_client(struct config *config, const char *source,
 			 const char *bytes, size_t len, config_report_fn report);

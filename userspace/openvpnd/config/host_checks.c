@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Whether the programs, folders and accounts that the options name exist. */
+/* Whether the programs, folders and accounts that the options name can be used. */
 #include <grp.h>
 #include <libgen.h>
 #include <pwd.h>
@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "config/parser.h"
+#include "config/textfile.h"
 #include "util/text.h"
 
 static bool sees_host(const struct parser *p)
@@ -41,15 +42,58 @@ static bool check_directory(struct parser *p, const char *path)
 	return false;
 }
 
-static void check_directory_of(struct parser *p, const char *option,
-			       const char *path)
+/* For a file that the daemon makes or replaces. Returns whether it is there. */
+static bool check_output(struct parser *p, const char *option, const char *path,
+			 struct stat *status)
 {
 	struct line copy;
 
 	if (!path || !parser_given(p, option))
-		return;
+		return false;
 	snprintf(copy.s, sizeof(copy.s), "%s", path);
-	check_directory(p, dirname(copy.s));
+	if (!check_directory(p, dirname(copy.s)) || stat(path, status))
+		return false;
+	if (S_ISDIR(status->st_mode))
+		parser_fail_check(p, "'%s' is a directory; name a file", path);
+	return !S_ISDIR(status->st_mode);
+}
+
+static void check_pool_file(struct parser *p)
+{
+	const char *path = p->config->pool_persist, *problem;
+	char *text = textfile_read_up_to(path, CONFIG_MAX_POOL_FILE, &problem);
+
+	if (!text)
+		parser_error(p, "cannot read '%s': %s", path, problem);
+	textfile_free(text);
+}
+
+static void check_outputs(struct parser *p)
+{
+	const struct config *config = p->config;
+	struct stat status;
+
+	check_output(p, config->log_append ? "log-append" : "log", config->log_path, &status);
+	check_output(p, "writepid", config->writepid, &status);
+	check_output(p, "status", config->status_path, &status);
+	if (check_output(p, "ifconfig-pool-persist", config->pool_persist, &status) &&
+	    config->check)
+		check_pool_file(p);
+	if (config->management_unix &&
+	    check_output(p, "management", config->management, &status) &&
+	    !S_ISSOCK(status.st_mode))
+		parser_fail_check(p, "'%s' is there and is not a socket; name another path",
+				  config->management);
+}
+
+/* Returns whether 'user' has @mode to @path, for which @verb is the word. */
+static bool check_user_may(struct parser *p, const char *verb, const char *path, int mode)
+{
+	if (!user_is_denied(p->config, path, mode))
+		return true;
+	parser_fail_check(p, "user '%.40s' may not %s '%s'; change its permissions, or those of the directories above it",
+			  p->config->user, verb, path);
+	return false;
 }
 
 static void check_hook(struct parser *p, const struct option_spec *option)
@@ -60,6 +104,7 @@ static void check_hook(struct parser *p, const struct option_spec *option)
 	struct line buffer;
 	struct stat status;
 	const char *path;
+	bool is_late;
 
 	if (!command->argv || !parser_given(p, option->name))
 		return;
@@ -70,7 +115,8 @@ static void check_hook(struct parser *p, const struct option_spec *option)
 
 	path = command->argv[0];
 	/* As in OpenVPN, these two first run before the root changes. */
-	if (command != &config->up && command != &config->route_up)
+	is_late = command != &config->up && command != &config->route_up;
+	if (is_late)
 		path = in_chroot(p, path, &buffer);
 	if (stat(path, &status))
 		parser_error(p, "cannot run '%s': %m; give the program's whole path",
@@ -78,41 +124,83 @@ static void check_hook(struct parser *p, const struct option_spec *option)
 	else if (!S_ISREG(status.st_mode) || access(path, X_OK))
 		parser_error(p, "'%s' is not an executable file; try 'chmod +x'",
 			     path);
+	else if (is_late)
+		check_user_may(p, "run", command->argv[0], X_OK);
 }
 
 static void check_accounts(struct parser *p, const char *user_option,
 			   const char *user, const char *group_option,
 			   const char *group)
 {
-	uint64_t id;
-
-	if (user && !text_to_u64(user, &id) && !getpwnam(user) &&
-	    parser_given(p, user_option))
+	if (user && !getpwnam(user) && parser_given(p, user_option))
 		parser_error(p, "there is no user '%.40s'; create it, or name another",
 			     user);
-	if (group && !text_to_u64(group, &id) && !getgrnam(group) &&
-	    parser_given(p, group_option))
+	if (group && !getgrnam(group) && parser_given(p, group_option))
 		parser_error(p, "there is no group '%.40s'; create it, or name another (Debian calls nobody's group nogroup)",
 			     group);
+}
+
+/* For a directory that is used after "chroot" and "user". */
+static bool check_late_directory(struct parser *p, const char *path, int mode)
+{
+	struct line buffer;
+
+	return check_directory(p, in_chroot(p, path, &buffer)) &&
+	       check_user_may(p, mode & W_OK ? "write in" : "enter", path, mode);
+}
+
+/* Without "tmp-dir", the complaint is about a hook that is given files there. */
+static void check_tmp_dir(struct parser *p)
+{
+	const struct config *config = p->config;
+	bool is_used = parser_given(p, "auth-user-pass-verify") ||
+		       parser_given(p, "client-connect") ||
+		       parser_given(p, "client-crresponse") ||
+		       parser_given(p, "tls-crypt-v2-verify");
+	struct line buffer;
+
+	if (!config->tmp_dir)
+		return;
+	if (parser_given(p, "tmp-dir"))
+		check_late_directory(p, config->tmp_dir, is_used ? W_OK | X_OK : F_OK);
+	else if (is_used && access(in_chroot(p, config->tmp_dir, &buffer), F_OK))
+		parser_fail_check(p, "there is no directory '%s' for its files; make it, or add 'tmp-dir'",
+				  in_chroot(p, config->tmp_dir, &buffer));
+	else if (is_used)
+		check_user_may(p, "write in", config->tmp_dir, W_OK | X_OK);
+}
+
+/* What is in it is for the credentials to judge, and so is whether it is there. */
+static void check_crl(struct parser *p)
+{
+	const char *path = p->config->crl.path;
+	struct line buffer;
+	struct stat status;
+
+	if (!path || !parser_given(p, "crl-verify"))
+		return;
+	if (p->config->crl_is_dir)
+		check_user_may(p, "enter", path, X_OK);
+	else if ((!stat(in_chroot(p, path, &buffer), &status) || !stat(path, &status)) &&
+		 !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+		parser_error(p, "'%s' is not a regular file; name one", path);
 }
 
 static void check_late_paths(struct parser *p)
 {
 	const struct config *config = p->config;
 	struct line buffer;
-	const char *path;
 
 	if (config->capath && parser_given(p, "capath"))
-		check_directory(p, in_chroot(p, config->capath, &buffer));
+		check_late_directory(p, config->capath, X_OK);
 	if (config->tls_export_cert && parser_given(p, "tls-export-cert"))
-		check_directory(p, in_chroot(p, config->tls_export_cert, &buffer));
-	if (parser_given(p, "tmp-dir"))
-		check_directory(p, in_chroot(p, config->tmp_dir, &buffer));
-	if (config->client_config_dir && parser_given(p, "client-config-dir")) {
-		path = in_chroot(p, config->client_config_dir, &buffer);
-		if (check_directory(p, path) && config->check)
-			check_client_files(p, path);
-	}
+		check_late_directory(p, config->tls_export_cert,
+				     config->tls_verify.argv ? W_OK | X_OK : F_OK);
+	check_tmp_dir(p);
+	check_crl(p);
+	if (config->client_config_dir && parser_given(p, "client-config-dir") &&
+	    check_late_directory(p, config->client_config_dir, X_OK) && config->check)
+		check_client_files(p, in_chroot(p, config->client_config_dir, &buffer));
 }
 
 void check_host(struct parser *p)
@@ -128,14 +216,7 @@ void check_host(struct parser *p)
 	if (config->chroot && parser_given(p, "chroot") &&
 	    !check_directory(p, config->chroot))
 		return;
-	check_directory_of(p, config->log_append ? "log-append" : "log",
-			   config->log_path);
-	check_directory_of(p, "writepid", config->writepid);
-	check_directory_of(p, "status", config->status_path);
-	check_directory_of(p, "ifconfig-pool-persist", config->pool_persist);
-	if (config->management_unix)
-		check_directory_of(p, "management", config->management);
-
+	check_outputs(p);
 	check_accounts(p, "user", config->user, "group", config->group);
 	check_accounts(p, "management-client-user", config->management_client_user,
 		       "management-client-group", config->management_client_group);

@@ -105,7 +105,7 @@ static void load(struct parser *p, struct config *config,
 	} else if (material->text) {
 		take_bytes(p, source, material, material->text, material->len);
 	} else if (material->path) {
-		bytes = textfile_read_raw(material->path, &len, &problem);
+		bytes = parser_read_bytes(p, material->path, &len, &problem);
 		if (bytes)
 			take_bytes(p, source, material, bytes, len);
 		else

@@ -43,10 +43,11 @@ void add_default_ciphers(struct parser *p)
 
 static void set_data_ciphers(struct parser *p, char *const *args)
 {
+	const struct proto_cipher *before[ARRAY_SIZE(p->config->ciphers)];
+	unsigned int errors = p->errors, skipped = p->skipped;
 	char *rest = parser_strdup(p, args[0]);
-	unsigned int errors = p->errors;
 
-	p->config->has_data_ciphers = true;
+	memcpy(before, p->config->ciphers, sizeof(before));
 	memset(p->config->ciphers, 0, sizeof(p->config->ciphers));
 	while (rest) {
 		const char *name = strsep(&rest, ":");
@@ -56,21 +57,27 @@ static void set_data_ciphers(struct parser *p, char *const *args)
 		else
 			add_cipher(p, name);
 	}
-	if (!p->config->ciphers[0] && p->errors == errors)
+	if (!p->config->ciphers[0] && p->errors == errors && p->skipped == skipped)
 		parser_error(p, "no supported cipher is left; add AES-256-GCM on both ends");
+	if (p->skipped == skipped)
+		p->config->has_data_ciphers = true;
+	else
+		memcpy(p->config->ciphers, before, sizeof(before));
 }
 
 static void set_fallback_cipher(struct parser *p, char *const *args)
 {
-	p->config->fallback_cipher = proto_cipher_find(args[0]);
-	if (p->config->fallback_cipher)
-		return;
-	if (is_other_cipher(args[0]))
-		parser_warn(p, "%s is not supported, so a peer that cannot negotiate AES-GCM or ChaCha20-Poly1305 is turned away",
-			    args[0]);
-	else
+	const struct proto_cipher *cipher = proto_cipher_find(args[0]);
+
+	if (!cipher && !is_other_cipher(args[0])) {
 		parser_error(p, "there is no cipher '%.40s'; give one such as AES-256-GCM",
 			     args[0]);
+		return;
+	}
+	p->config->fallback_cipher = cipher;
+	if (!cipher)
+		parser_warn(p, "%s is not supported, so a peer that cannot negotiate AES-GCM or ChaCha20-Poly1305 is turned away",
+			    args[0]);
 }
 
 static void set_comp_lzo(struct parser *p, char *const *args)
@@ -152,8 +159,11 @@ static void set_ping_restart(struct parser *p, char *const *args)
 
 static void set_inactive(struct parser *p, char *const *args)
 {
-	if (arg_uint(p, args[0], 0, INT_MAX, &p->config->inactive))
-		arg_u64(p, args[1] ?: "0", 0, INT64_MAX, &p->config->inactive_bytes);
+	unsigned int seconds;
+
+	if (arg_uint(p, args[0], 0, INT_MAX, &seconds) &&
+	    arg_u64(p, args[1] ?: "0", 0, INT64_MAX, &p->config->inactive_bytes))
+		p->config->inactive = seconds;
 }
 
 static void set_exit_notify(struct parser *p, char *const *args)

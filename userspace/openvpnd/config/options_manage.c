@@ -31,8 +31,6 @@ static void set_management(struct parser *p, char *const *args)
 		parser_error(p, "the password cannot be asked for; put it in a file");
 	else if (args[2])
 		set_material(p, args + 2);
-	else if (!config->management_unix)
-		parser_warn(p, "anyone who reaches this port controls the daemon; add a password file, or use 'management PATH unix'");
 }
 
 static void set_metrics(struct parser *p, char *const *args)
@@ -48,10 +46,10 @@ const struct option_spec manage_options[] = {
 	OPTION("status-version", "1|2|3", 0,
 	       "The format of that file (1).", UINT(status_version, 1, 3)),
 	OPTION("management", "HOST|PATH PORT|unix [PASSWORD-FILE]", 0,
-	       "Offer OpenVPN's management interface on a TCP port or a Unix socket.",
+	       "Offer OpenVPN's management interface on a TCP port or a Unix socket. A Unix socket, and a loopback port without a password, are only for root and the user who started the daemon.",
 	       MATERIAL_BY(set_management, management_password)),
 	OPTION("management-client-user", "NAME", 0,
-	       "Let only this user connect to the Unix socket.",
+	       "Let only this user of this host connect.",
 	       STRING(set_string, management_client_user)),
 	OPTION("management-client-group", "NAME", 0,
 	       "Let only this group connect to the Unix socket.",

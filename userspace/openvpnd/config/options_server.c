@@ -86,22 +86,27 @@ static void set_connect_freq(struct parser *p, char *const *args)
 }
 
 /* A client frames its packets as it is told to, so we must know how. */
-static void note_pushed_framing(struct parser *p, char *option)
+static bool note_pushed_framing(struct parser *p, struct line option)
 {
 	enum ovpn_framing own = p->config->framing;
+	unsigned int skipped = p->skipped;
 	struct words words;
 
-	if (lexer_split(option, &words) || !words.count ||
+	if (lexer_split(option.s, &words) || !words.count ||
 	    text_index("comp-lzo|compress", '|', words.word[0]) < 0)
-		return;
+		return true;
 	parser_apply(p, words.word, false);
+	if (p->skipped != skipped)
+		return false;
 	p->pushes_framing = true;
 	p->pushed_framing = p->config->framing;
 	p->config->framing = own;
+	return true;
 }
 
 static void set_push(struct parser *p, char *const *args)
 {
+	struct push_line *line;
 	const char *problem;
 	struct line option;
 
@@ -111,13 +116,22 @@ static void set_push(struct parser *p, char *const *args)
 		parser_error(p, "%s", problem);
 		return;
 	}
+	if (!note_pushed_framing(p, option))
+		return;
+
 	parser_append(p, &p->config->push, option.s);
-	note_pushed_framing(p, option.s);
+	line = parser_alloc(p, sizeof(*line));
+	if (p->out_of_memory)
+		return;
+	line->origin = p->at;
+	line->item = p->config->push->prev;
+	DL_APPEND(p->push_lines, line);
 }
 
 static void set_push_reset(struct parser *p, char *const *args __always_unused)
 {
 	p->config->push = NULL;
+	p->push_lines = NULL;
 }
 
 static void set_push_remove(struct parser *p, char *const *args)

@@ -42,6 +42,17 @@ void config_report_cause(const struct config *config, config_report_fn report,
 	report(true, cause);
 }
 
+static void report_skipped(struct parser *p, const char *problem)
+{
+	char text[704];
+
+	if (++p->skipped > CONFIG_MAX_ERRORS)
+		return;
+	snprintf(text, sizeof(text), "%s (the line is skipped%s)", problem,
+		 p->skipped == CONFIG_MAX_ERRORS ? "; any more are not shown" : "");
+	report_at(p->report, false, &p->at, p->name, text);
+}
+
 __printf(3, 0)
 static void complain(struct parser *p, bool fatal, const char *format,
 		     va_list args)
@@ -51,6 +62,10 @@ static void complain(struct parser *p, bool fatal, const char *format,
 	if (p->errors >= CONFIG_MAX_ERRORS)
 		return;
 	vsnprintf(text, sizeof(text), format, args);
+	if (fatal && p->may_skip) {
+		report_skipped(p, text);
+		return;
+	}
 	/* What is wrong with a pushed option costs only that option. */
 	report_at(p->report, fatal && p->scope != SCOPE_PUSHED, &p->at, p->name,
 		  text);
@@ -77,11 +92,21 @@ void parser_warn(struct parser *p, const char *format, ...)
 	va_end(args);
 }
 
+void parser_fail_check(struct parser *p, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	complain(p, p->config->check && p->scope == SCOPE_MAIN, format, args);
+	va_end(args);
+}
+
 static void *allocate(struct parser *p, size_t size, bool transient)
 {
 	void *memory = config_alloc(p->config, size, transient);
 
 	if (!memory) {
+		p->may_skip = false;
 		parser_error(p, "out of memory");
 		p->out_of_memory = true;
 		p->incomplete = true;

@@ -22,6 +22,13 @@ struct given {
 	unsigned int connections_above;
 };
 
+/* A "push", which is judged once the role is known. */
+struct push_line {
+	struct push_line *prev, *next;
+	struct origin origin;
+	const struct text_item *item;
+};
+
 struct parser {
 	struct config *config;
 	config_report_fn report;
@@ -29,6 +36,8 @@ struct parser {
 	bool again;				/* for a running daemon */
 	unsigned int errors;
 	bool out_of_memory;
+	bool may_skip;				/* an error costs only this line */
+	unsigned int skipped;
 
 	struct origin at;
 	const char *name;			/* that messages begin with */
@@ -45,6 +54,7 @@ struct parser {
 	/* Arguments that only matter until parsing ends */
 	bool pushes_framing;
 	enum ovpn_framing pushed_framing;
+	struct push_line *push_lines;
 	bool no_pool, has_tls_groups;
 	struct protocol forced_protocol;
 	size_t fingerprint_room;
@@ -58,10 +68,17 @@ struct parser {
  * is @transient is also wiped by config_wipe_material().
  */
 void *config_alloc(struct config *config, size_t size, bool transient);
+/* One with every default. */
+struct config *config_new(void);
 
 /* parser.c */
 void parser_error(struct parser *p, const char *format, ...) __printf(2, 3);
 void parser_warn(struct parser *p, const char *format, ...) __printf(2, 3);
+/*
+ * For what will fail in use, though the daemon can run: an error for --check, and
+ * otherwise a warning, so that it takes no server down.
+ */
+void parser_fail_check(struct parser *p, const char *format, ...) __printf(2, 3);
 void *parser_alloc(struct parser *p, size_t size);
 /* Copies @size bytes, and puts a NUL behind them. */
 void *parser_copy(struct parser *p, const void *data, size_t size, bool transient);
@@ -77,6 +94,9 @@ void parser_conflict(struct parser *p, const char *one, const char *other);
 /* reader.c */
 void parser_read_argv(struct parser *p, int argc, char *const *argv);
 void parser_read_file(struct parser *p, const char *path);
+/* The bytes of a file that an option names, as from textfile_read_raw(). */
+char *parser_read_bytes(struct parser *p, const char *path, size_t *len,
+			const char **problem);
 /* Takes @text apart. Its lines end with LF, and the first comes after @above. */
 void parser_read_text(struct parser *p, char *text, struct origin above);
 
@@ -88,7 +108,18 @@ void finish_connections(struct parser *p);
 void check_host(struct parser *p);			/* host_checks.c */
 void load_material(struct parser *p);			/* material.c */
 void load_control_keys(struct parser *p, struct config *config);
-void check_client_files(struct parser *p, const char *directory); /* ccd.c */
+void check_pushes(struct parser *p);			/* push_checks.c */
+
+/* ccd.c */
+void check_client_files(struct parser *p, const char *directory);
+/* Whether a client must be refused if this line of its options has an error. */
+bool line_decides_access(const char *line);
+
+/*
+ * user_access.c. Whether 'user' is sure to be denied @mode, as of access(), to
+ * the @path that it will open after "chroot".
+ */
+bool user_is_denied(const struct config *config, const char *path, int mode);
 
 /* server.c */
 void expand_keepalive(struct parser *p);

@@ -59,6 +59,8 @@ static void read_block(struct parser *p, struct cursor *cursor, char *name,
 		end += len;
 		*end++ = '\n';
 	}
+	/* It hides the rest of the file. */
+	p->may_skip = false;
 	parser_error(p, "<%.40s> is never closed; end the block with </%.40s>",
 		     name, name);
 	p->incomplete = true;
@@ -95,6 +97,7 @@ static void read_line(struct parser *p, struct cursor *cursor, char *line)
 	}
 	/* Going on would quote the lines of a secret in error messages. */
 	if (text_after(line + indent, "-----BEGIN")) {
+		p->may_skip = false;
 		parser_error(p, "a key or certificate stands outside an inline block; put it between tags such as <key> and </key>");
 		cursor->rest += strlen(cursor->rest);
 		p->incomplete = true;
@@ -133,8 +136,21 @@ void parser_read_text(struct parser *p, char *text, struct origin above)
 	p->name = NULL;
 	while (p->errors < CONFIG_MAX_ERRORS && (line = next_line(&cursor))) {
 		p->at = (struct origin){ above.source, cursor.line };
+		p->may_skip = p->scope == SCOPE_CCD && !line_decides_access(line);
 		read_line(p, &cursor, line);
 	}
+	p->may_skip = false;
+}
+
+char *parser_read_bytes(struct parser *p, const char *path, size_t *len,
+			const char **problem)
+{
+	enum textfile_wait wait = p->again ? TEXTFILE_WAIT_BRIEFLY : TEXTFILE_WAIT_FOR_CALLER;
+
+	/* A client's options are read on the daemon's loop. */
+	if (p->scope == SCOPE_CCD)
+		wait = TEXTFILE_WAIT_NEVER;
+	return textfile_read_waiting(path, wait, len, problem);
 }
 
 static char *open_file(struct parser *p, const char *path)
@@ -155,7 +171,7 @@ static char *open_file(struct parser *p, const char *path)
 		return NULL;
 	}
 	p->files++;
-	bytes = textfile_read_raw(path, &len, &problem);
+	bytes = parser_read_bytes(p, path, &len, &problem);
 	text = bytes ? textfile_tidy_indented(bytes, len, &problem) : NULL;
 	if (!text)
 		parser_error(p, "cannot read '%s': %s", path, problem);

@@ -190,11 +190,31 @@ static void finish_process(struct parser *p)
 		config->tmp_dir = parser_strdup(p, tmp_dir && *tmp_dir ? tmp_dir : "/tmp");
 
 	if (!parser_given(p, "management"))
-		lacks(p, "management-hold management-query-passwords management-client-auth management-signal management-forget-disconnect management-up-down",
+		lacks(p, "management-client-user management-hold management-query-passwords management-client-auth management-signal management-forget-disconnect management-up-down",
 		      "'management'");
 	if (!config->management_unix)
-		lacks(p, "management-client-user management-client-group",
-		      "'management PATH unix'");
+		lacks(p, "management-client-group", "'management PATH unix'");
+}
+
+/* Once the password has been read. */
+static void check_management(struct parser *p)
+{
+	const struct config *config = p->config;
+	const char *password = config->management_password.text;
+
+	if (!config->management || !parser_given(p, "management"))
+		return;
+	if (password && !strcspn(password, "\n"))
+		parser_error(p, "the management password is empty; put one on its file's first line");
+	if (config->management_unix)
+		return;
+	if (!config->management_password.origin.source && !config->management_client_user &&
+	    !text_after(config->management, "127.") &&
+	    text_index("localhost ::1", ' ', config->management) < 0)
+		parser_warn(p, "anyone who reaches this port controls the daemon; add a password file, or use 'management PATH unix'");
+	if (!strcmp(config->management, "tunnel") &&
+	    (config->management_hold || config->management_query_passwords))
+		parser_error(p, "'management tunnel' cannot be reached to release a hold or to give a password; name an address or a socket");
 }
 
 static void finish_genkey(struct parser *p)
@@ -228,6 +248,8 @@ void parser_finish(struct parser *p)
 			check_peer(p);
 		}
 	}
+	if (config->tls_server)
+		check_pushes(p);
 	check_device(p);
 	check_channels(p);
 	finish_process(p);
@@ -241,4 +263,5 @@ void parser_finish(struct parser *p)
 	/* Last, since each takes a copy of the rest. */
 	finish_connections(p);
 	p->has_material = has_role && p->errors == errors;
+	check_management(p);
 }

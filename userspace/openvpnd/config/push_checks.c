@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: MIT
+/* Whether clients will understand what "push" sends them. */
+#include <string.h>
+#include <utlist.h>
+
+#include "config/lexer.h"
+#include "config/parser.h"
+#include "util/text.h"
+
+/* Every client reads these as we do. For the rest, others may take more. */
+#define COMMON_SYNTAX \
+	"ifconfig ifconfig-ipv6 redirect-gateway redirect-private route route-ipv6 topology"
+
+/* Pushed options of the protocol itself, of OpenVPN 2.7 and of OpenVPN 3. */
+#define OTHER_PUSHES \
+	"block-ipv4 client-ip custom-control key-derivation peer-id protocol-flags " \
+	"push-continuation redirect-dns route-table"
+
+/* A report function has no argument to keep its text in. */
+static _Thread_local char complaint[1024];
+
+static void keep_first_complaint(bool fatal __always_unused, const char *text)
+{
+	if (!*complaint)
+		snprintf(complaint, sizeof(complaint), "%s", text_after(text, ": ") ?: text);
+}
+
+/* Has the parser of our own client read it. */
+static void check_arguments(struct parser *p, char *const *words)
+{
+	struct parser client = {
+		.config = config_new(),
+		.report = keep_first_complaint,
+		.scope = SCOPE_PUSHED,
+		.at.source = "",
+	};
+
+	if (!client.config)
+		return;
+	client.config->allow_pull_fqdn = true;
+	*complaint = '\0';
+	parser_apply(&client, words, false);
+	config_free(client.config);
+
+	if (!client.errors)
+		return;
+	if (text_index(COMMON_SYNTAX, ' ', words[0]) >= 0)
+		parser_fail_check(p, "clients will not understand it: %s", complaint);
+	else
+		parser_warn(p, "openvpnd clients will not understand it: %s", complaint);
+}
+
+/* One that is like none of ours may be for another kind of client. */
+static void check_unknown(struct parser *p, const char *name)
+{
+	struct option_name nearest = option_nearest(name);
+	const struct option_spec *option = option_find(nearest.s);
+
+	if (option && (option->flags & OPT_PUSHED))
+		parser_fail_check(p, "clients know no option '%.40s'; did you mean '%s'?",
+				  name, nearest.s);
+	else
+		parser_warn(p, "'%.40s' is not an option of OpenVPN 2.6; check its spelling",
+			    name);
+}
+
+static void check_push(struct parser *p, const char *text)
+{
+	const struct option_spec *option;
+	const char *problem, *name;
+	struct words words;
+	struct line line;
+
+	snprintf(line.s, sizeof(line.s), "%s", text);
+	problem = lexer_split(line.s, &words);
+	if (problem) {
+		parser_warn(p, "clients may not understand it: %s", problem);
+		return;
+	}
+	if (!words.count)
+		return;
+
+	name = words.word[0];
+	option = option_find(name);
+	if (option && (option->flags & OPT_PUSHED))
+		check_arguments(p, words.word);
+	else if (option && (option->flags & OPT_SERVER))
+		parser_warn(p, "'%s' is for the server, and clients ignore it; write it without 'push'",
+			    name);
+	else if (!option && !other_options_find(name) &&
+		 text_index(OTHER_PUSHES, ' ', name) < 0)
+		check_unknown(p, name);
+}
+
+void check_pushes(struct parser *p)
+{
+	const struct push_line *line;
+
+	p->name = "push";
+	DL_FOREACH(p->push_lines, line) {
+		p->at = line->origin;
+		check_push(p, line->item->text);
+	}
+	p->name = NULL;
+}
