@@ -62,11 +62,22 @@ static void every_form_of_line_is_read(void **state __always_unused)
 			  "Doe, J,10.8.0.9,10.8.0.6,fd00::1004\n");
 }
 
+static void typed_blanks_and_commas_are_borne(void **state __always_unused)
+{
+	struct pool *pool = pool_for(DUAL_STACK);
+
+	assert_null(remember(pool, "a, 10.8.0.2 "));
+	assert_null(remember(pool, "b,\t10.8.0.3 , fd00::1001,"));
+	assert_null(remember(pool, "b ,10.8.0.4, "));
+	assert_gets(pool, "#c", "10.8.0.5");
+	assert_file(pool, "a,10.8.0.2,fd00::1000\nb,10.8.0.3,fd00::1001\nb ,10.8.0.4,fd00::1002\n");
+}
+
 static void bad_lines_are_explained_and_change_nothing(void **state __always_unused)
 {
 	static const char *const cases[][2] = {
 		{ "b", "not NAME" }, { "b,", "not NAME" }, { ",10.8.0.3,", "not NAME" },
-		{ "b,10.8.0", "not NAME" }, { "b,,", "not in the pool" },
+		{ "b,10.8.0", "not NAME" }, { "b,,", "not NAME" },
 		{ "b,10.8.0.1", "not in the pool" }, { "b,10.8.0.255", "not in the pool" },
 		{ "b,,fd01::1001", "not in the pool" },
 		{ "b,10.8.0.2", "earlier" }, { "a,10.8.0.3", "earlier" },
@@ -134,6 +145,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_form_of_line_is_read),
+		cmocka_unit_test(typed_blanks_and_commas_are_borne),
 		cmocka_unit_test(bad_lines_are_explained_and_change_nothing),
 		cmocka_unit_test(net30_is_filed_by_its_block),
 		cmocka_unit_test(a_fixed_address_is_passed_over_while_in_use),

@@ -9,7 +9,8 @@
 #include "util/macros.h"
 #include "util/text.h"
 
-#define UTF8_BOM "\xef\xbb\xbf"
+#define UTF8_BOM	"\xef\xbb\xbf"
+#define BLANKS		" \t"
 
 enum slot_state {
 	SLOT_UNUSED,
@@ -216,12 +217,24 @@ void pool_release(struct pool *pool, const struct lease *lease)
 	release(pool, &pool->slots[lease->id]);
 }
 
+static void cut_trailing(char *text, const char *characters)
+{
+	size_t len = strlen(text);
+
+	while (len && strchr(characters, text[len - 1]))
+		text[--len] = '\0';
+}
+
 /* Cuts the last field off @line if it is empty or an address of @family. */
 static bool cut_address(char *line, int family, struct ovpn_ip *ip)
 {
-	char *comma = strrchr(line, ',');
+	char *comma = strrchr(line, ','), *field;
 
-	if (!comma || (comma[1] && !ip_parse(comma + 1, family, ip)))
+	if (!comma)
+		return false;
+	field = comma + 1 + strspn(comma + 1, BLANKS);
+	cut_trailing(field, BLANKS);
+	if (*field && !ip_parse(field, family, ip))
 		return false;
 	*comma = '\0';
 	return true;
@@ -250,6 +263,8 @@ const char *pool_remember(struct pool *pool, char *line, bool reserved)
 	struct ovpn_ip ipv4 = {}, ipv6 = {};
 	struct slot *slot = NULL;
 
+	/* People type blanks around addresses. In a name, a blank counts. */
+	cut_trailing(line, "," BLANKS);
 	cut_address(line, AF_INET6, &ipv6);
 	if (!cut_address(line, AF_INET, &ipv4) || !*line)
 		return "it is not NAME,IPV4,IPV6";
@@ -281,8 +296,8 @@ char *pool_format(const struct pool *pool)
 		const char *name = pool->slots[id].holder;
 		struct lease block;
 
-		/* A blank or a byte-order mark would be lost, leaving another's name. */
-		if (!name || *name == ' ' || text_after(name, UTF8_BOM))
+		/* These would be read as a comment, or as another's name. */
+		if (!name || strchr("#; ", *name) || text_after(name, UTF8_BOM))
 			continue;
 		block = block_of(pool, id);
 		fprintf(out, "%s,%s,%s\n", name,

@@ -21,7 +21,8 @@ struct pool_file {
 static bool load(const struct config *config, struct pool *pool)
 {
 	const char *path = config->pool_persist, *problem;
-	char *text = textfile_read(path, &problem), *rest = text, *line;
+	char *text = textfile_read_up_to(path, CONFIG_MAX_POOL_FILE, &problem);
+	char *rest = text, *line;
 
 	if (!text && access(path, F_OK) && errno == ENOENT)
 		return true;
