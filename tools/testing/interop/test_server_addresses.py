@@ -74,6 +74,48 @@ async def read_only_pool_file_reserves(lab):
     assert path.read_text() == "client1,10.8.0.2\n"
 
 
+@cases(plane="tun")
+async def largest_pool_file_is_read_back(lab):
+    office = Office(lab)
+    addresses = [f"10.8.{n >> 8}.{n & 255}" for n in range(2, 65535)]
+    # The server's own lines are longer, by their IPv6 addresses.
+    lines = [f"{n:0255},{address}" for n, address in enumerate(addresses)]
+    lines[-1] = f"client1,{addresses[-1]}"
+    path = office.write("ipp", ";".join(lines))
+    server = await office.start(
+        "server 10.8.0.0 255.255.0.0; ifconfig-pool-persist @/ipp;"
+        "server-ipv6 fd00:1111:2222:3333:4444:5555::/96"
+    )
+    await server.process.stop()
+    written = path.read_text()
+    assert written.count(",fd00:") == len(addresses)
+    server.start()
+    await server.ready()
+    assert (await office.admit("client1")).address == addresses[-1]
+    await server.process.stop()
+    assert path.read_text() == written and not server.process.count("ignored")
+
+
+@cases(source=["file", "hook"], plane="tun")
+async def bad_line_that_decides_nothing_keeps_nobody_out(lab, source):
+    office = Office(lab)
+    lines = f'push "auth-token {"x" * 600}";iroute;push "dhcp-option DOMAIN after"'
+    if source == "file":
+        office.write("ccd/client1", lines)
+        server = await office.start(CCD)
+    else:
+        office.write("lines", lines)
+        office.script("connect", 'cat @/lines >"$1"')
+        server = await office.start("client-connect @/connect")
+    client = await office.call()
+    await server.process.expect("client1.*: (connected|refused)")
+    assert server.process.count(":1: push: .*longer than 255.*skipped")
+    assert server.process.count(":2: iroute: .*skipped")
+    await join(server, client)
+    assert client.process.count("PUSH_REPLY.*DOMAIN after")
+    assert not server.process.count("xxxx")
+
+
 @cases(client=[STOCK, STOCK_2_7])
 async def client_files(lab, client):
     office = Office(lab)
@@ -83,7 +125,7 @@ async def client_files(lab, client):
         'push-remove "dhcp-option DOMAIN a";push "dhcp-option DOMAIN own"',
     )
     office.write("ccd/client2", "disable")
-    office.write("ccd/client3", "iroute")
+    office.write("ccd/client3", "disbale")
     office.write("ccd/DEFAULT", 'push "dhcp-option DOMAIN default"')
     await office.start(
         f'{CCD}; {IPV6}; push "dhcp-option DOMAIN a"; push "dhcp-option DOMAIN b"'
@@ -162,6 +204,41 @@ async def await_route(host: Host, prefix: str, via: str) -> None:
         return gateways == ([via] if via else [])
 
     await until(f"the route to {prefix} via '{via}'", reached)
+
+
+@cases(topology=["subnet", "net30"], cross="*/subnet")
+async def fixed_address_outside_the_servers_subnet(lab, topology):
+    """Here inside a network of the server's host, with a subnet behind it."""
+    office = Office(lab)
+    lan = await lab.link(office.host, lab.host("lan"))
+    ipv4, ipv6 = lan.address(77), lan.address(77, ipv6=True)
+    second = "255.255.255.252" if topology == "subnet" else lan.address(78)
+    office.write(
+        "ccd/client1",
+        f"ifconfig-push {ipv4} {second};ifconfig-ipv6-push {ipv6}/124;"
+        f'push "route-gateway {lan.address(78)}";push "route 10.8.0.1";'
+        'push "route-ipv6 fd00:8::/64";iroute-ipv6 fd02::/64',
+    )
+    await office.start(f"{CCD}; {IPV6}; topology {topology}")
+    client = await office.call("client1", NOTIFY)
+    await client.ready()
+    await client.host.add_addresses("fd02::1")
+
+    async def own_routes() -> list[str]:
+        routes = await office.host.ip("route show table all dev tun0 metric 100")
+        return [route.split()[0] for route in routes]
+
+    assert sorted(await own_routes()) == [ipv4, ipv6, "fd02::/64"]
+    await office.reload()
+    for address in ("10.8.0.1", "fd00:8::1"):
+        await traffic.reach(client.host, office.host, address)
+    await traffic.reach(office.host, client.host, ipv4)
+
+    async def routes_are_gone() -> bool:
+        return not await own_routes()
+
+    await client.process.stop()
+    await until("its routes to go", routes_are_gone)
 
 
 async def sends_as(client: End, server: End, address: str) -> bool:

@@ -95,7 +95,10 @@ static int publish(struct routes *routes, const struct route_network *network)
 		return 0;
 
 	route.gateway = gateway_for(network->claims->owner->spec, route.dst.family);
-	route.onlink = true;
+	/* A route to the peer's own address is what makes that usable as a gateway. */
+	if (ip_equal(&route.gateway, &route.dst) && route.prefix_len == 8 * ovpn_ip_len(&route.dst))
+		route.gateway = (struct ovpn_ip){};
+	route.onlink = route.gateway.family;
 	return ovpn_route_add(routes->rtnl, &route);
 }
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A client's own addresses in the VPN: fixed ones, or a lease from the pool. */
+#include <utlist.h>
+
 #include "server/server.h"
 
 static const struct claim *find_claim(const struct server *server,
@@ -101,6 +103,42 @@ bool address_claim(struct visitor *visitor)
 
 		if (ip->family && !visitor_claim(visitor, CLAIM_IPV4 + i, ip_text(ip).s))
 			break;
+	}
+	return true;
+}
+
+/* Whether the server's own addresses and routes already lead @address to the device. */
+static bool is_routed(const struct config *config, const struct visitor_address *address)
+{
+	int mask_len = ip_netmask_len(&config->ifconfig_peer_or_mask);
+	struct ip_prefix subnet = { config->ifconfig_local, mask_len > 0 ? mask_len : 32 };
+	const struct ovpn_ip *ip = &address->ip;
+	const struct route *route;
+
+	if (ip_prefix_covers(&subnet, ip) || ip_prefix_covers(&config->server, ip) ||
+	    ip_prefix_covers(&config->ifconfig_ipv6, ip))
+		return true;
+	/* A fixed one may lie in a local network, whose route is narrower than a "route". */
+	if (!address->fixed)
+		DL_FOREACH(config->routes, route)
+			if (route->via != ROUTE_VIA_NET && ip_prefix_covers(&route->network, ip))
+				return true;
+	return false;
+}
+
+/* The route goes with the peer, as those of its iroutes do. */
+bool address_route(struct visitor *visitor)
+{
+	struct dataplane *plane = visitor->server->daemon->dataplane;
+	const struct connection *connection = visitor->connection;
+
+	for (size_t i = 0; i < VISITOR_FAMILIES; i++) {
+		const struct visitor_address *address = &visitor->addresses[i];
+		struct ip_prefix host = { address->ip, 8 * ovpn_ip_len(&address->ip) };
+
+		if (address->ip.family && !is_routed(visitor->config, address) &&
+		    !plane->ops->add_route(plane, connection->peer, &host))
+			log_warn("%s: %s", connection->label, plane->cause.text);
 	}
 	return true;
 }

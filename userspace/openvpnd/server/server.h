@@ -12,8 +12,9 @@
 
 /* Connections that have not been admitted yet, or not any more. */
 #define SERVER_MAX_WAITING 1024
-/* How many of them from one host a certificate protects. */
+/* How many of them a certificate protects: from one host, and with one subject. */
 #define SERVER_HOST_SHARE 128
+#define SERVER_SUBJECT_SHARE (SERVER_MAX_WAITING / 2)
 
 /* Over UDP, a control packet belongs to the visitor with both of these. */
 struct visitor_key {
@@ -214,6 +215,7 @@ bool profile_run_disconnect_hook(struct visitor *visitor);
 /* address.c: steps */
 bool address_choose(struct visitor *visitor);
 bool address_claim(struct visitor *visitor);
+bool address_route(struct visitor *visitor);
 bool address_learn(struct visitor *visitor);
 bool address_forget(struct visitor *visitor);
 bool address_is_claimed(void *server, const struct lease *lease);

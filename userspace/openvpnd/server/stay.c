@@ -174,6 +174,7 @@ static const step_fn arrival[] = {
 	address_claim,
 	address_learn,
 	admit,
+	address_route,
 	subnets_add,
 	welcome,
 	review_if_due,
@@ -184,6 +185,7 @@ static const step_fn arrival[] = {
 static const step_fn review[] = {
 	profile_read,
 	subnets_drop,
+	address_route,		/* an iroute that was dropped may have been its route */
 	subnets_add,
 	review_if_due,
 	NULL
