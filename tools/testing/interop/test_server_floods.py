@@ -21,7 +21,7 @@ MAX_WAITING = 1024
 MAX_ANSWERS = 100
 STRANGERS_HOOKS = 80
 FLOOD = 3 * MAX_WAITING
-CLIENT_RESET, CONTROL = 7 << 3, 4 << 3
+CLIENT_RESET, CONTROL, ACK = 7 << 3, 4 << 3, 5 << 3
 # The start of a ClientHello that is never finished.
 HALF_A_HELLO = b"\x16\x03\x01\x02\x00\x01\x00\x01\xfc\x03\x03"
 
@@ -108,6 +108,38 @@ async def flood_is_bounded_and_keeps_nobody_out(lab, proto):
     assert server.process.count("refused") < FLOOD / 10
 
 
+@cases(plane="tun")
+async def reading_a_verdict_takes_little_memory(lab):
+    """Under a flood, each large buffer would leave a hole of its size in the heap."""
+    office = Office(lab)
+    office.script("check", 'echo 1 >"$auth_control_file"; exit 2')
+    server = await office.start(
+        "auth-user-pass-verify @/check via-env; auth-user-pass-optional"
+    )
+    before = heap_kib(server)
+    await office.admit()
+    assert SETUP.asan or heap_kib(server) < before + 768, (before, heap_kib(server))
+
+
+@cases(change=["verb 3", "hand-window 45"], plane="tun")
+async def reload_keeps_a_cookie_good(lab, change):
+    office = Office(lab)
+    await office.start()
+    sock = Flood(office.host, "127.0.0.1", "udp").datagrams
+    own = b"a client"
+
+    async def answer() -> bytes:
+        async with waiting_for("the server's answer"):
+            return await asyncio.get_running_loop().sock_recv(sock, 2048)
+
+    sock.send(bytes([CLIENT_RESET]) + own + bytes(5))
+    cookie = (await answer())[1:9]
+    await office.reload(change)
+    ack = b"\x01" + bytes(4) + cookie
+    sock.send(bytes([CONTROL]) + own + ack + struct.pack("!I", 1) + HALF_A_HELLO)
+    assert (await answer())[:9] == bytes([ACK]) + cookie
+
+
 @cases()
 async def flood_of_slow_logins_holds_up_no_rekey(lab):
     office = Office(lab)
@@ -160,7 +192,7 @@ async def flood_of_resets_costs_little_and_keeps_nobody_out(lab):
     start = time.monotonic()
     flooding = asyncio.create_task(flood())
     await until("the flood to rise", past_the_limit)
-    # One network in 256 shares the flood's allowance, so three calls are made.
+    # A network may happen to share the flood's allowance, so three calls are made.
     for number in (1, 2, 3):
         await office.call(f"client{number}")
     await server.process.expect(": connected")

@@ -454,6 +454,47 @@ static void a_certificate_protects_only_a_share_of_one_host(void **state __alway
 	free(visitors);
 }
 
+/* Fills the room behind a stranger. Returns the place of the one who must go. */
+static size_t victim_among_hoard(struct path (*path_of)(uint32_t number))
+{
+	struct connection *connections = calloc(SERVER_MAX_WAITING, sizeof(*connections));
+	struct visitor *visitors = calloc(SERVER_MAX_WAITING, sizeof(*visitors));
+	const struct path newcomer = path_from(UINT32_MAX);
+	struct visitor *waiting = NULL;
+	size_t place;
+
+	assert_true(connections && visitors);
+	for (size_t i = 0; i < SERVER_MAX_WAITING; i++) {
+		connections[i] = (struct connection){
+			.state = CONNECTION_OPEN,
+			.path = i ? path_of(i) : path_from(0),
+			.authenticated = i,
+			.identity.subject = "CN=a",
+		};
+		visitors[i].connection = &connections[i];
+		DL_APPEND(waiting, &visitors[i]);
+	}
+	place = room_choose_victim(waiting, &newcomer) - visitors;
+	free(connections);
+	free(visitors);
+	return place;
+}
+
+static struct path path_in_one_ipv6_network(uint32_t host)
+{
+	struct path path = { .remote.v6.sin6_family = AF_INET6 };
+
+	path.remote.v6.sin6_addr.s6_addr32[0] = htonl(0x20010db8);
+	path.remote.v6.sin6_addr.s6_addr32[3] = host;
+	return path;
+}
+
+static void more_addresses_do_not_let_a_certificate_fill_the_room(void **state __always_unused)
+{
+	assert_int_equal(victim_among_hoard(path_from), SERVER_MAX_WAITING / 2 + 1);
+	assert_int_equal(victim_among_hoard(path_in_one_ipv6_network), SERVER_HOST_SHARE + 1);
+}
+
 static void a_stream_is_taken_a_whole_record_at_a_time(void **state __always_unused)
 {
 	struct transport *stream;
@@ -595,6 +636,7 @@ int main(void)
 		ROLE_TEST(a_client_moves_on_from_a_silent_remote),
 		ROLE_TEST(idle_streams_are_bounded_and_keep_nobody_out),
 		cmocka_unit_test(a_certificate_protects_only_a_share_of_one_host),
+		cmocka_unit_test(more_addresses_do_not_let_a_certificate_fill_the_room),
 		ROLE_TEST(a_stream_is_taken_a_whole_record_at_a_time),
 		ROLE_TEST(no_token_is_made_for_a_name_that_is_only_claimed),
 		ROLE_TEST(a_token_of_the_empty_name_does_not_shed_a_name),

@@ -11,11 +11,15 @@
 #define COOKIE_SLOTS	3	/* the current one and those before it */
 #define REPLY_LIMIT	100
 #define REPLY_PERIOD_MS	10000
-#define SHARE_BITS	8
+/* Forged resets must use up every share to keep all networks out. */
+#define SHARE_BITS	16
+/* Far fewer for the resets that open a session, since each may displace another. */
+#define SESSION_SHARE_BITS 8
 
 struct proto_gate {
 	struct proto_wrap *wrap;
 	uint64_t slot_ms;
+	uint64_t former_slot_ms;	/* from before hand-window changed, or 0 */
 	uint8_t secret[32];
 
 	/*
@@ -25,6 +29,7 @@ struct proto_gate {
 	uint64_t period_end;
 	uint64_t share_key;
 	uint8_t replies[1 << SHARE_BITS];
+	uint8_t sessions[1 << SESSION_SHARE_BITS];
 };
 
 /* A packet at the gate. */
@@ -46,9 +51,21 @@ struct proto_gate *proto_gate_new(const struct proto_wrap *wrap,
 		proto_gate_free(gate);
 		return NULL;
 	}
-	gate->wrap = proto_wrap_hold(wrap);
-	gate->slot_ms = (hand_window ? hand_window : 1) * 1000ULL / 2;
+	proto_gate_configure(gate, wrap, hand_window);
 	return gate;
+}
+
+void proto_gate_configure(struct proto_gate *gate, const struct proto_wrap *wrap,
+			  unsigned int hand_window)
+{
+	uint64_t slot_ms = (hand_window ? hand_window : 1) * 1000ULL / 2;
+	struct proto_wrap *former_wrap = gate->wrap;
+
+	gate->wrap = proto_wrap_hold(wrap);
+	proto_wrap_free(former_wrap);
+	if (slot_ms != gate->slot_ms)
+		gate->former_slot_ms = gate->slot_ms;
+	gate->slot_ms = slot_ms;
 }
 
 void proto_gate_free(struct proto_gate *gate)
@@ -59,13 +76,14 @@ void proto_gate_free(struct proto_gate *gate)
 }
 
 /* 0, which is no session id, if OpenSSL failed. */
-static uint64_t make_cookie(const struct proto_gate *gate, uint64_t slot,
+static uint64_t make_cookie(const struct proto_gate *gate, uint64_t slot_ms, uint64_t slot,
 			    const struct sockaddr *from, uint64_t client_id)
 {
 	uint8_t input[64], mac[EVP_MAX_MD_SIZE];
 	struct writer w = { .data = input, .size = sizeof(input) };
 	struct reader r = { .at = mac, .left = sizeof(mac) };
 
+	write_number(&w, slot_ms, 8);
 	write_number(&w, slot, 8);
 	write_number(&w, client_id, 8);
 	if (from->sa_family == AF_INET6) {
@@ -85,8 +103,9 @@ static uint64_t make_cookie(const struct proto_gate *gate, uint64_t slot,
 	return read_number(&r, 8);
 }
 
-/* The count that its /24 or /48 shares with others, by multiply-shift hashing. */
-static uint8_t *replies_to(struct proto_gate *gate, const struct sockaddr *from)
+/* The share of its /24 or /48, among 2^@bits, by multiply-shift hashing. */
+static size_t share_of(const struct proto_gate *gate, const struct sockaddr *from,
+		       unsigned int bits)
 {
 	uint64_t network = 0;
 
@@ -94,16 +113,19 @@ static uint8_t *replies_to(struct proto_gate *gate, const struct sockaddr *from)
 		memcpy(&network, &((const struct sockaddr_in6 *)from)->sin6_addr, 6);
 	else
 		memcpy(&network, &((const struct sockaddr_in *)from)->sin_addr, 3);
-	return &gate->replies[network * (gate->share_key | 1) >> (64 - SHARE_BITS)];
+	return network * (gate->share_key | 1) >> (64 - bits);
 }
 
-static bool may_reply(struct proto_gate *gate, const struct knock *knock)
+static bool may_reply(struct proto_gate *gate, const struct knock *knock, bool opens_session)
 {
-	uint8_t *replies = replies_to(gate, knock->from);
+	uint8_t *replies = opens_session ?
+			   &gate->sessions[share_of(gate, knock->from, SESSION_SHARE_BITS)] :
+			   &gate->replies[share_of(gate, knock->from, SHARE_BITS)];
 
 	if (knock->now >= gate->period_end) {
 		gate->period_end = knock->now + REPLY_PERIOD_MS;
 		memset(gate->replies, 0, sizeof(gate->replies));
+		memset(gate->sessions, 0, sizeof(gate->sessions));
 	}
 	if (*replies == REPLY_LIMIT)
 		return false;
@@ -134,10 +156,10 @@ static enum proto_gate_verdict answer_reset(struct proto_gate *gate,
 		proto_fail(&result->cause, "tls-crypt-v2: the client is older than OpenVPN 2.6, which force-cookie does not allow");
 		return PROTO_GATE_REFUSE;
 	}
-	if (!may_reply(gate, knock))
+	if (!may_reply(gate, knock, unproven))
 		return PROTO_GATE_IGNORE;
-	reply.sender = make_cookie(gate, knock->now / gate->slot_ms, knock->from,
-				   reply.receiver);
+	reply.sender = make_cookie(gate, gate->slot_ms, knock->now / gate->slot_ms,
+				   knock->from, reply.receiver);
 	if (!reply.sender)
 		return PROTO_GATE_IGNORE;
 
@@ -169,14 +191,14 @@ static bool follows_reset(const struct control_packet *packet)
 	       packet->message_id < RELIABLE_RECEIVE_WINDOW;
 }
 
-static bool has_cookie(const struct proto_gate *gate,
-		       const struct control_packet *packet,
-		       const struct sockaddr *from, uint64_t now)
+static bool has_cookie(const struct proto_gate *gate, uint64_t slot_ms,
+		       const struct knock *knock)
 {
-	for (uint64_t age = 0; age < COOKIE_SLOTS; age++)
-		if (packet->receiver == make_cookie(gate,
-						    now / gate->slot_ms - age,
-						    from, packet->sender))
+	const struct control_packet *packet = &knock->opened.packet;
+
+	for (uint64_t age = 0; slot_ms && age < COOKIE_SLOTS; age++)
+		if (packet->receiver == make_cookie(gate, slot_ms, knock->now / slot_ms - age,
+						    knock->from, packet->sender))
 			return true;
 	return false;
 }
@@ -186,9 +208,11 @@ static enum proto_gate_verdict check_cookie(struct proto_gate *gate,
 					    struct proto_gate_result *result)
 {
 	const struct control_packet *packet = &knock->opened.packet;
-	uint8_t *replies = replies_to(gate, knock->from);
+	uint8_t *replies = &gate->replies[share_of(gate, knock->from, SHARE_BITS)];
 
-	if (!follows_reset(packet) || !has_cookie(gate, packet, knock->from, knock->now))
+	if (!follows_reset(packet) ||
+	    !(has_cookie(gate, gate->slot_ms, knock) ||
+	      has_cookie(gate, gate->former_slot_ms, knock)))
 		return PROTO_GATE_IGNORE;
 	if (*replies)
 		--*replies;

@@ -39,6 +39,9 @@ struct proto_gate;
 /* It holds @wrap. @hand_window is in seconds. */
 struct proto_gate *proto_gate_new(const struct proto_wrap *wrap,
 				  unsigned int hand_window);
+/* For a reload. The cookies that are on their way to clients stay good. */
+void proto_gate_configure(struct proto_gate *gate, const struct proto_wrap *wrap,
+			  unsigned int hand_window);
 void proto_gate_free(struct proto_gate *gate);
 
 /*
