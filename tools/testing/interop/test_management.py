@@ -8,8 +8,11 @@ import re
 import signal
 import socket
 import subprocess
+import sys
+import time
 
 from cases import cases
+from lab import until
 from management import BANNER, Session, dial, managed, session_of, socket_path
 from programs import OURS, PKI, STOCK, TOP
 from tunnel import (
@@ -460,6 +463,75 @@ async def management_socket_file(lab):
     await server.process.expect("not of management-client-user")
     await server.process.stop()
     assert not path.exists()
+
+
+AS_USER = """\
+import os, socket, sys
+user, family, address, *lines = sys.argv[1:]
+os.setgroups([]), os.setgid(int(user)), os.setuid(int(user))
+sock = socket.socket(getattr(socket, family))
+try:
+    sock.connect(address if family == "AF_UNIX" else (address, 7505))
+    sock.sendall("".join(f"{line}\\n" for line in lines).encode())
+    while data := sock.recv(4096):
+        print(data.decode(), end="")
+except (PermissionError, ConnectionError):
+    pass
+print()
+"""
+ROOT, NOBODY = 0, 65534
+
+
+async def talk_as(user, end, address, *lines):
+    """All that the daemon says to a process of this user."""
+    family = {"/": "AF_UNIX", ":": "AF_INET6"}.get(address[0], "AF_INET")
+    command = sys.executable, "-c", AS_USER, str(user), family, address, *lines
+    return "\n".join(await end.host.run(*command))
+
+
+@cases(place=["unix", "127.0.0.1", "::1"], named=[False, True], plane="tun")
+async def management_is_private_unless_a_user_is_named(lab, place, named):
+    lab.folder.chmod(0o755)
+    address = str(socket_path(lab, "server")) if place == "unix" else place
+    options = managed(lab) if place == "unix" else f"management {place} {LOCAL[1]}"
+    options += "; user nobody; group nogroup"
+    if named:
+        options += "; management-client-user nobody"
+    server = await start_server(lab, OURS, options)
+    for user in ROOT, NOBODY:
+        said = await talk_as(user, server, address, "pid", "quit")
+        assert ("SUCCESS: pid=" in said) == (named == (user == NOBODY)), (user, said)
+
+
+@cases(plane="tun")
+async def management_takes_no_closed_socket_for_roots(lab):
+    server = await start_server(lab, OURS, f"management {LOCAL[0]} {LOCAL[1]}")
+    server.process.send(signal.SIGSTOP)
+    script = AS_USER.replace("    while data", "    sys.exit()\n    while data")
+    arguments = str(NOBODY), "AF_INET", LOCAL[0], "verb 9"
+    await server.host.run(sys.executable, "-c", script, *arguments)
+    server.process.send(signal.SIGCONT)
+    await server.process.expect("management client (is refused|has disconnected)")
+    assert "verb=3" in await talk_as(ROOT, server, LOCAL[0], "verb", "quit")
+
+
+@cases(plane="tun")
+async def management_limits_guesses_over_all_connections(lab):
+    (lab.folder / "password").write_text("open sesame\n")
+    options = f"management {LOCAL[0]} {LOCAL[1]} {lab.folder}/password"
+    server = await start_server(lab, OURS, options)
+    start, judged = time.monotonic(), 0
+    for _ in range(10):
+        said = await talk_as(NOBODY, server, LOCAL[0], "a", "b", "c")
+        judged += said.count("ENTER PASSWORD:") - said.count("too many wrong")
+    assert 10 <= judged <= 11 + (time.monotonic() - start) / 2, judged
+
+    async def gets_in(user=NOBODY):
+        said = await talk_as(user, server, LOCAL[0], "open sesame", "quit")
+        return "password is correct" in said
+
+    assert await gets_in(ROOT)
+    await until("the guesses to be forgiven", gets_in)
 
 
 @cases(plane="tun")

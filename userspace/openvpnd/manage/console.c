@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <utlist.h>
 
 #include "host/keeper.h"
@@ -17,6 +18,9 @@
 #define WHAT			"the management interface"
 #define PASSWORD_PROMPT		"ENTER PASSWORD:"
 #define PASSWORD_TRIES		3
+/* Over all connections, this many wrong ones at once, and then one in each interval. */
+#define GUESS_BURST		10
+#define GUESS_INTERVAL_MS	(2 * MSEC_PER_SEC)
 #define MAX_UNREAD_NOTICES	(8 << 20)
 
 static struct log_limit refusals;
@@ -88,13 +92,24 @@ static bool is_password(const struct config *config, const char *line)
 	return len && strlen(line) == len && !CRYPTO_memcmp(line, password, len);
 }
 
+/* The owner's guesses are counted apart, so that nobody else can lock it out. */
 static void check_password(struct session *session, const char *line)
 {
+	uint64_t *expiry = &session->console->guesses_expire[session->is_owners];
+	uint64_t now = uv_now(session->console->daemon->loop);
+
+	if (*expiry > now + (GUESS_BURST - 1) * GUESS_INTERVAL_MS) {
+		log_refusal(session->console, "too many wrong passwords have been tried");
+		reply_error(session, "too many wrong passwords; try again later");
+		stream_finish(session->stream);
+		return;
+	}
 	if (is_password(session->console->daemon->config, line)) {
 		reply_success(session, "password is correct");
 		admit(session);
 		return;
 	}
+	*expiry = MAX(*expiry, now) + GUESS_INTERVAL_MS;
 	log_refusal(session->console, "wrong password");
 	if (++session->wrong_passwords < PASSWORD_TRIES)
 		prompt(session);
@@ -116,25 +131,41 @@ static void on_line(void *arg, char *line)
 		command_run(session, line);
 }
 
-static bool may_connect(const struct console *console, const struct stream *stream)
+static bool is_owner(const struct console *console, uid_t uid)
 {
-	bool any_user = console->client_uid == (uid_t)-1;
-	bool any_group = console->client_gid == (gid_t)-1;
+	return !uid || uid == console->owner;
+}
+
+/* Why it may not connect, or NULL. @uid is -1 if it is not known. */
+static const char *find_objection(const struct console *console,
+				  const struct stream *stream, uid_t uid)
+{
+	bool names_user = console->client_uid != (uid_t)-1;
+	bool names_group = console->client_gid != (gid_t)-1;
 	struct ucred who;
 
-	return (any_user && any_group) ||
-	       (stream_credentials(stream, &who) &&
-		(any_user || who.uid == console->client_uid) &&
-		(any_group || who.gid == console->client_gid));
+	if ((names_user && uid != console->client_uid) ||
+	    (names_group && (!stream_credentials(stream, &who) || who.gid != console->client_gid)))
+		return "it is not of management-client-user or -group";
+
+	/* A loopback port has no mode to keep other users out, as a Unix socket has. */
+	if (names_user || !console->on_loopback || is_owner(console, uid) ||
+	    console->daemon->config->management_password.text)
+		return NULL;
+	if (uid == (uid_t)-1)
+		return "its user cannot be found, as when it has hung up already; give 'management' a password file, or use a Unix socket";
+	return "it is another user's; name that user in 'management-client-user', or give 'management' a password file";
 }
 
 static void *on_opened(void *owner, struct stream *stream)
 {
+	uid_t uid = stream_peer_user(stream);
 	struct console *console = owner;
+	const char *objection = find_objection(console, stream, uid);
 	struct session *session;
 
-	if (!may_connect(console, stream)) {
-		log_refusal(console, "it is not of management-client-user or -group");
+	if (objection) {
+		log_refusal(console, objection);
 		return NULL;
 	}
 	session = calloc(1, sizeof(*session));
@@ -142,6 +173,7 @@ static void *on_opened(void *owner, struct stream *stream)
 		return NULL;
 	session->console = console;
 	session->stream = stream;
+	session->is_owners = is_owner(console, uid);
 	if (console->daemon->config->management_password.text)
 		prompt(session);
 	else
@@ -186,6 +218,41 @@ static bool serve(struct console *console, int fd)
 	return console->server;
 }
 
+static bool is_loopback(int fd)
+{
+	union ovpn_endpoint address = {};
+	socklen_t len = sizeof(address);
+	struct ovpn_ip ip;
+
+	if (getsockname(fd, &address.sa, &len))
+		return true;
+	address = endpoint_from_sockaddr(&address.sa);
+	ip = ip_of_endpoint(&address);
+	if (ip.family == AF_INET6)
+		return IN6_IS_ADDR_LOOPBACK(&ip.v6);
+	return ntohl(ip.v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
+/* Whoever names another address than loopback means other hosts to connect. */
+static bool serve_tcp(struct console *console, const char *host)
+{
+	const struct config *config = console->daemon->config;
+	int fd = listen_tcp(WHAT, host, config->management_port);
+
+	console->on_loopback = is_loopback(fd);
+	return serve(console, fd);
+}
+
+/* If the config names who may connect, find_objection() keeps the others out. */
+static bool serve_path(struct console *console, const char *path)
+{
+	const struct config *config = console->daemon->config;
+	bool names_who = config->management_client_user || config->management_client_group;
+
+	keeper_entrust_output(path, 0600);
+	return serve(console, listen_path(WHAT, path, names_who ? 0777 : 0600));
+}
+
 static bool listens_in_tunnel(const struct config *config)
 {
 	return !config->management_unix && !strcmp(config->management, "tunnel");
@@ -201,7 +268,7 @@ void console_follow_tunnel(struct console *console, const struct ovpn_ip *addres
 		return;
 	stream_server_free(console->server);
 	console->tunnel_address = *address;
-	serve(console, listen_tcp(WHAT, ip_text(address).s, config->management_port));
+	serve_tcp(console, ip_text(address).s);
 }
 
 static bool find_accounts(struct console *console, const char *user, const char *group)
@@ -221,30 +288,17 @@ static bool find_accounts(struct console *console, const char *user, const char 
 bool console_open(struct console *console, struct daemon *daemon)
 {
 	const struct config *config = daemon->config;
-	const char *password = config->management_password.text;
 
 	console->daemon = daemon;
+	console->owner = geteuid();
 	console->holds = config->management_hold;
 	history_add_state(console, &(struct state_change){ .name = "CONNECTING" });
 	if (!find_accounts(console, config->management_client_user,
 			   config->management_client_group))
 		return false;
-	if (password && !strcspn(password, "\r\n")) {
-		log_error("the management password is empty; put one on its file's first line");
-		return false;
-	}
-
-	if (listens_in_tunnel(config)) {
-		if (!config->management_hold && !config->management_query_passwords)
-			return true;
-		log_error("'management tunnel' cannot be reached to release a hold or to give a password; name an address or a socket");
-		return false;
-	}
-	if (!config->management_unix)
-		return serve(console, listen_tcp(WHAT, config->management,
-						 config->management_port));
-	keeper_entrust_output(config->management, 0600);
-	return serve(console, listen_path(WHAT, config->management));
+	if (config->management_unix)
+		return serve_path(console, config->management);
+	return listens_in_tunnel(config) || serve_tcp(console, config->management);
 }
 
 void console_close(struct console *console)

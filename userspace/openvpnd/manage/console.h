@@ -34,6 +34,7 @@ struct session {
 	struct console *console;
 	struct stream *stream;
 	bool admitted;
+	bool is_owners;			/* root's, or of the console's @owner */
 	unsigned int wrong_passwords;
 	size_t unread_notices;		/* bytes, at most */
 	bool follows[TOPICS];
@@ -46,6 +47,10 @@ struct console {
 	struct daemon *daemon;
 	struct stream_server *server;
 	struct ovpn_ip tunnel_address;	/* where "management tunnel" listens */
+	uid_t owner;			/* who started the daemon */
+	bool on_loopback;
+	/* When past wrong passwords will all be forgiven: of others, and of the owner. */
+	uint64_t guesses_expire[2];
 	uid_t client_uid;		/* -1 for any, */
 	gid_t client_gid;		/* and so is this */
 	struct session *sessions;	/* those that are admitted */

@@ -79,7 +79,7 @@ static bool is_dead_socket(const struct sockaddr_un *address)
 	return dead;
 }
 
-int listen_path(const char *what, const char *path)
+int listen_path(const char *what, const char *path, mode_t mode)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	mode_t mask;
@@ -88,7 +88,7 @@ int listen_path(const char *what, const char *path)
 	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
 	if (is_dead_socket(&address))
 		unlink(path);
-	mask = umask(0);
+	mask = umask(~mode & 0777);
 	fd = listen_at((struct sockaddr *)&address, sizeof(address));
 	umask(mask);
 

@@ -8,6 +8,7 @@
 #include <utlist.h>
 
 #include "host/log.h"
+#include "libovpn/socket_owner.h"
 #include "manage/stream.h"
 
 #define MAX_STREAMS		32
@@ -258,6 +259,22 @@ bool stream_credentials(const struct stream *stream, struct ucred *credentials)
 	socklen_t len = sizeof(*credentials);
 
 	return !getsockopt(stream->fd, SOL_SOCKET, SO_PEERCRED, credentials, &len);
+}
+
+uid_t stream_peer_user(const struct stream *stream)
+{
+	union ovpn_endpoint local = {}, remote = {};
+	socklen_t local_len = sizeof(local), remote_len = sizeof(remote);
+	struct ucred who;
+
+	if (getsockname(stream->fd, &local.sa, &local_len))
+		return -1;
+	if (local.sa.sa_family == AF_UNIX)
+		return stream_credentials(stream, &who) ? who.uid : (uid_t)-1;
+	if (getpeername(stream->fd, &remote.sa, &remote_len) ||
+	    ovpn_tcp_socket_owner(&remote, &local, &who.uid))
+		return -1;
+	return who.uid;
 }
 
 static bool make_room(struct stream_server *server)

@@ -37,6 +37,8 @@ void stream_server_free(struct stream_server *server);
 void stream_trust(struct stream *stream);
 /* Who is at the other end of a Unix socket. */
 bool stream_credentials(const struct stream *stream, struct ucred *credentials);
+/* The user alone, but for TCP too. -1 if the other end is not open on this host. */
+uid_t stream_peer_user(const struct stream *stream);
 
 /* Without the memory for it, these end the stream. */
 void stream_write(struct stream *stream, const char *data, size_t len);
