@@ -102,7 +102,7 @@ async def bad_reload_keeps_the_old_config(lab):
         "dhcp-option DOMAIN new"
     )
 
-    office.write("ccd/client1", "iroute")
+    office.write("ccd/client1", "disbale")
     await office.reload(outcome="client1.*keeps its options")
     await server.process.expect("client1.*installed key", len(server.process.lines))
     await join(server, client)

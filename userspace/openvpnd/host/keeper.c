@@ -217,7 +217,6 @@ static int call_with(enum keeper_job job, uint32_t file, const void *data, size_
 int keeper_open(const char *path)
 {
 	struct access access = access_to(path, false);
-	int flags = O_RDONLY | O_CLOEXEC;
 	int fd;
 
 	if (access.by_keeper) {
@@ -225,9 +224,8 @@ int keeper_open(const char *path)
 		/* The keeper follows no link of 'user', but 'user' may. */
 		if (fd != -ELOOP)
 			return fd;
-		flags |= O_NONBLOCK | O_NOCTTY;
 	}
-	fd = open(access.path, flags);
+	fd = open(access.path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	return fd < 0 ? -errno : fd;
 }
 

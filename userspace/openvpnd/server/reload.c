@@ -71,19 +71,12 @@ void server_reloaded(void *state)
 {
 	struct server *server = state;
 	const struct daemon *daemon = server->daemon;
-	struct proto_gate *gate = proto_gate_new(daemon->credentials.wrap,
-						 daemon->config->hand_window);
 	struct dataplane *plane = daemon->dataplane;
 	struct visitor *visitor, *next;
 
 	if (!plane->ops->reload(plane, daemon->config))
 		log_error("%s", plane->cause.text);
-	if (gate) {
-		proto_gate_free(server->gate);
-		server->gate = gate;
-	} else {
-		log_error("out of memory: new clients still need the old control-channel key");
-	}
+	proto_gate_configure(server->gate, daemon->credentials.wrap, daemon->config->hand_window);
 
 	server_recheck(server);
 	DL_FOREACH(server->waiting, visitor) {
