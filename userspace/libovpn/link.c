@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <linux/ipv6.h>
 #include <linux/net_namespace.h>
 #include <linux/rtnetlink.h>
 
@@ -102,6 +103,17 @@ static struct nlattr *link_attr(struct nlmsghdr *msg, int type)
 	return nlmsg_find_attr(msg, sizeof(struct ifinfomsg), type);
 }
 
+static bool has_ipv6(struct nlmsghdr *msg)
+{
+	const struct nlattr *ipv6 = ovpn_nest_find(link_attr(msg, IFLA_AF_SPEC), AF_INET6);
+	const struct nlattr *conf = ovpn_nest_find(ipv6, IFLA_INET6_CONF);
+	int32_t values[DEVCONF_DISABLE_IPV6 + 1] = {};
+
+	if (conf)
+		nla_memcpy(values, conf, sizeof(values));
+	return conf && !values[DEVCONF_DISABLE_IPV6];
+}
+
 static int take_link(struct nlmsghdr *msg, void *arg)
 {
 	const struct ifinfomsg *header = nlmsg_data(msg);
@@ -116,6 +128,7 @@ static int take_link(struct nlmsghdr *msg, void *arg)
 	memset(link, 0, sizeof(*link));
 	link->dev.ifindex = header->ifi_index;
 	link->up = header->ifi_flags & IFF_UP;
+	link->has_ipv6 = has_ipv6(msg);
 	link->mtu = ovpn_attr_uint(link_attr(msg, IFLA_MTU));
 	ovpn_attr_string(link_attr(msg, IFLA_IFNAME), link->name,
 			 sizeof(link->name));

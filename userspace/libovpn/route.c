@@ -99,12 +99,25 @@ static int change_route(struct ovpn_rtnl *rtnl, int type, int flags,
 	return ovpn_conn_call(&rtnl->conn, NULL, NULL);
 }
 
+static int add_route(struct ovpn_rtnl *rtnl, int flags,
+		     const struct ovpn_route *route)
+{
+	/* An unreachable route of link scope would hide the gateways under it. */
+	bool on_link = route->gateway.family == AF_UNSPEC && !route->unreachable;
+
+	return change_route(rtnl, RTM_NEWROUTE, NLM_F_CREATE | flags,
+			    on_link ? RT_SCOPE_LINK : RT_SCOPE_UNIVERSE, route);
+}
+
 int ovpn_route_add(struct ovpn_rtnl *rtnl, const struct ovpn_route *route)
 {
-	bool on_link = route->gateway.family == AF_UNSPEC;
+	return add_route(rtnl, NLM_F_EXCL, route);
+}
 
-	return change_route(rtnl, RTM_NEWROUTE, NLM_F_CREATE | NLM_F_EXCL,
-			    on_link ? RT_SCOPE_LINK : RT_SCOPE_UNIVERSE, route);
+int ovpn_route_prepend(struct ovpn_rtnl *rtnl, const struct ovpn_route *route)
+{
+	return add_route(rtnl, route->dst.family == AF_INET ? 0 : NLM_F_EXCL,
+			 route);
 }
 
 int ovpn_route_del(struct ovpn_rtnl *rtnl, const struct ovpn_route *route)
@@ -189,6 +202,7 @@ struct route_dump {
 	sa_family_t family;
 	ovpn_route_fn fn;
 	void *arg;
+	bool all_tables;
 };
 
 static int take_dumped(struct nlmsghdr *msg, void *arg)
@@ -198,7 +212,7 @@ static int take_dumped(struct nlmsghdr *msg, void *arg)
 	struct ovpn_route route;
 	int err = take_route(msg, &route);
 
-	if (err || route.table ||
+	if (err || (route.table && !dump->all_tables) ||
 	    (header->rtm_type != RTN_UNICAST && !route.unreachable))
 		return err;
 
@@ -209,15 +223,25 @@ static int take_dumped(struct nlmsghdr *msg, void *arg)
 	return 0;
 }
 
-int ovpn_route_dump(struct ovpn_rtnl *rtnl, sa_family_t family,
-		    ovpn_route_fn fn, void *arg)
+static int dump_routes(struct ovpn_rtnl *rtnl, struct route_dump *dump)
 {
-	struct route_dump dump = { family, fn, arg };
-	struct rtmsg header = { .rtm_family = family };
+	struct rtmsg header = { .rtm_family = dump->family };
 
 	ovpn_conn_begin(&rtnl->conn, RTM_GETROUTE, NLM_F_DUMP, &header,
 			sizeof(header));
-	return ovpn_conn_call(&rtnl->conn, take_dumped, &dump);
+	return ovpn_conn_call(&rtnl->conn, take_dumped, dump);
+}
+
+int ovpn_route_dump(struct ovpn_rtnl *rtnl, sa_family_t family,
+		    ovpn_route_fn fn, void *arg)
+{
+	return dump_routes(rtnl, &(struct route_dump){ family, fn, arg, false });
+}
+
+int ovpn_route_dump_tables(struct ovpn_rtnl *rtnl, sa_family_t family,
+			   ovpn_route_fn fn, void *arg)
+{
+	return dump_routes(rtnl, &(struct route_dump){ family, fn, arg, true });
 }
 
 int ovpn_rtnl_follow_routes(struct ovpn_rtnl *rtnl)
@@ -226,5 +250,7 @@ int ovpn_rtnl_follow_routes(struct ovpn_rtnl *rtnl)
 	return ovpn_conn_join(&rtnl->conn, RTNLGRP_LINK) ?:
 	       ovpn_conn_join(&rtnl->conn, RTNLGRP_IPV4_IFADDR) ?:
 	       ovpn_conn_join(&rtnl->conn, RTNLGRP_IPV4_ROUTE) ?:
+	       ovpn_conn_join(&rtnl->conn, RTNLGRP_IPV4_RULE) ?:
+	       ovpn_conn_join(&rtnl->conn, RTNLGRP_IPV6_RULE) ?:
 	       ovpn_conn_join(&rtnl->conn, RTNLGRP_IPV6_ROUTE);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Typed rtnetlink calls: links, addresses and routes. They need no module.
+ * Typed rtnetlink calls: links, addresses, routes and rules. They need no module.
  *
  * Errors, callbacks and dispatch work as in genl.h. Use one socket for
  * requests and another for link events.
@@ -26,6 +26,7 @@ struct ovpn_link {
 	enum ovpn_mode mode;			/* if ovpn_link_is_ovpn() */
 	uint32_t mtu;
 	bool up;
+	bool has_ipv6;		/* not with disable_ipv6, or an MTU below 1280 */
 };
 
 /* The module serves its own link kind, and the one that OpenVPN 2.7 asks for. */
@@ -53,6 +54,27 @@ struct ovpn_route {
 	bool unreachable;		/* then it has no gateway or link */
 };
 
+/* A policy routing rule. A selector that is zero takes any packet. */
+struct ovpn_rule {
+	sa_family_t family;
+	uint32_t priority;
+	uint8_t protocol;		/* who made it */
+
+	struct ovpn_ip dst;
+	uint8_t dst_len;
+	uint32_t mark, mark_mask;
+	uint8_t ip_protocol;
+	uint16_t source_port;
+	bool local_only;		/* "iif lo" */
+	bool selects_more;		/* in a dump: it has other selectors too */
+	bool invert;
+
+	uint8_t action;			/* FR_ACT_* */
+	uint32_t table;			/* 0 for the main table */
+	uint32_t min_prefix_len;	/* one more than "suppress_prefixlength" */
+	uint32_t target;		/* of FR_ACT_GOTO */
+};
+
 enum ovpn_link_change {
 	OVPN_LINK_CHANGED,		/* or is new */
 	OVPN_LINK_DELETED,
@@ -73,6 +95,7 @@ typedef void (*ovpn_link_event_fn)(const struct ovpn_link_event *event,
 				   void *arg);
 
 typedef void (*ovpn_route_fn)(const struct ovpn_route *route, void *arg);
+typedef void (*ovpn_rule_fn)(const struct ovpn_rule *rule, void *arg);
 
 int ovpn_rtnl_open(struct ovpn_rtnl **out);
 /* Accepts NULL. */
@@ -130,6 +153,11 @@ int ovpn_address_del(struct ovpn_rtnl *rtnl, uint32_t ifindex,
 
 /* -EEXIST: the table has a route with this destination and metric. */
 int ovpn_route_add(struct ovpn_rtnl *rtnl, const struct ovpn_route *route);
+/*
+ * The same, but an IPv4 route goes ahead of others with its destination and
+ * metric, and only its very like gives -EEXIST. IPv6 has no such order.
+ */
+int ovpn_route_prepend(struct ovpn_rtnl *rtnl, const struct ovpn_route *route);
 /* -ESRCH: there is no such route. */
 int ovpn_route_del(struct ovpn_rtnl *rtnl, const struct ovpn_route *route);
 /* The way that a packet to @dst would take now, as a host route. */
@@ -141,8 +169,20 @@ int ovpn_route_get(struct ovpn_rtnl *rtnl, const struct ovpn_ip *dst,
  */
 int ovpn_route_dump(struct ovpn_rtnl *rtnl, sa_family_t family,
 		    ovpn_route_fn fn, void *arg);
+/* The same for every table. */
+int ovpn_route_dump_tables(struct ovpn_rtnl *rtnl, sa_family_t family,
+			   ovpn_route_fn fn, void *arg);
+
+/* It goes behind the others of its priority, even if one of them is its like. */
+int ovpn_rule_add(struct ovpn_rtnl *rtnl, const struct ovpn_rule *rule);
+/* Deletes the first that matches. -ENOENT: there is none. */
+int ovpn_rule_del(struct ovpn_rtnl *rtnl, const struct ovpn_rule *rule);
+/* In the order in which they apply. @fn must make no request on @rtnl. */
+int ovpn_rule_dump(struct ovpn_rtnl *rtnl, sa_family_t family, ovpn_rule_fn fn,
+		   void *arg);
+
 /*
- * Makes the socket readable whenever the routes may have changed.
+ * Makes the socket readable whenever routes or rules may have changed.
  * ovpn_rtnl_dispatch() empties it.
  */
 int ovpn_rtnl_follow_routes(struct ovpn_rtnl *rtnl);

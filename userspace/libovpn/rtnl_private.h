@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Private to libovpn: what link.c and route.c share. */
+/* Private to libovpn: what link.c, route.c and rule.c share. */
 #ifndef LIBOVPN_RTNL_PRIVATE_H
 #define LIBOVPN_RTNL_PRIVATE_H
 

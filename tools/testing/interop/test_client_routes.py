@@ -80,10 +80,11 @@ async def block_local_and_block_ipv6(lab):
 async def a_redirect_that_cannot_be_made_is_no_connection(lab):
     tunnel = await prepare_far(lab, AS_CLIENT, server=REDIRECT)
     client = tunnel.client
-    await client.host.ip("route add 128.0.0.0/1 via 198.18.1.1")
+    # No IPv6 route can have a lower metric.
+    await client.host.ip("route add 2000::/4 via 2001:db8:1::1 metric 1")
     before = await routes(client.host)
     await tunnel.launch()
-    await client.process.expect("128.0.0.0/1: .* would bypass the tunnel")
+    await client.process.expect("2000::/4: .* would bypass the tunnel")
     await client.process.stop()
     assert not client.process.count(READY)
     assert await routes(client.host) == before
@@ -181,7 +182,7 @@ async def kept_tunnel_lets_the_next_remote_by(lab, option):
 
 
 @cases()
-async def kept_tunnel_does_not_hide_the_name_servers(lab):
+async def kept_tunnel_outlasts_a_name_that_does_not_resolve(lab):
     server = f"{REDIRECT}; explicit-exit-notify"
     own = "persist-tun; server-poll-timeout 1; connect-retry 0"
     tunnel = await prepare_far(lab, AS_CLIENT, server=server, client=own)
@@ -197,8 +198,10 @@ async def kept_tunnel_does_not_hide_the_name_servers(lab):
     assert client.process.count("cannot resolve vpn.test")
 
     await tunnel.server.process.stop()
-    await client.process.expect("closing the tunnel")
-    assert traffic.source_address(client.host, FAR_SITE[False]) == "198.18.1.2"
+    line = len(client.process.lines)
+    for _ in range(4):
+        line = await client.process.expect("cannot resolve vpn.test", line) + 1
+    assert traffic.source_address(client.host, FAR_SITE[False]) == client.address
 
 
 @cases()

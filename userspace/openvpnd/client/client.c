@@ -115,6 +115,8 @@ static void client_destroy(void *state)
 	line_put(client->listener);
 	if (client->gate)
 		proto_gate_free(client->gate);
+	timer_free(client->wake.timer);
+	timer_free(client->recheck);
 	timer_free(client->patience);
 	timer_free(client->retry);
 	free(client->tunnel_options);
@@ -136,12 +138,17 @@ static void *client_start(struct daemon *daemon)
 	login_configure(&client->login);
 	client->retry = timer_new(daemon->loop, round_begin, client);
 	client->patience = timer_new(daemon->loop, round_patience_over, client);
+	client->recheck = timer_new(daemon->loop, round_recheck, client);
+	client->wake.timer = timer_new(daemon->loop, wake_look, client);
 
-	if (!client->retry || !client->patience || !renew_gate(client)) {
+	if (!client->retry || !client->patience || !client->recheck || !client->wake.timer ||
+	    !renew_gate(client)) {
 		log_error("out of memory");
 		client_destroy(client);
 		return NULL;
 	}
+	tunnel_inherit_blocks(daemon);
+	wake_start(client);
 	timer_start(client->retry, 0);
 	return client;
 }

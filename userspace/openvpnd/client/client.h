@@ -40,11 +40,18 @@ struct attempt {
 	char *tunnel_options;		/* those of its push that shape the tunnel */
 	struct hook *ipchange;		/* the tunnel waits for it */
 	bool established;
+	bool superseded;		/* the next follows at once, to the same remote */
 
 	/* What the server asked of the next attempt */
 	bool redirected;
 	enum proto_advance advance;
 	unsigned int backoff;
+};
+
+/* When wake_look() last ran, by two clocks, in milliseconds */
+struct wake {
+	struct timer *timer;
+	int64_t boottime, monotonic;
 };
 
 struct client {
@@ -54,6 +61,9 @@ struct client {
 	bool afresh;			/* a reload: the tunnel closes, and no pause */
 	struct timer *retry, *patience;
 	unsigned int pause;		/* seconds, before the next attempt */
+	bool unanswered;		/* the last one, so the server asked for no pause */
+	bool may_hurry;			/* such a pause is under way */
+	struct wake wake;
 
 	struct remotes remotes;
 	struct lookup *lookup;
@@ -62,6 +72,8 @@ struct client {
 	union ovpn_endpoint local;	/* these two are the current remote's */
 	struct resolved addresses;
 	size_t next_address;
+	struct timer *recheck;		/* looks the name up again while nobody answers */
+	bool moved;			/* and has found other addresses */
 
 	/* The others are callers, until one has proved who it is. */
 	struct attempt *attempts, *current;
@@ -95,10 +107,17 @@ void client_stop_if_done(struct client *client);
 /* round.c */
 void round_begin(void *arg);
 void round_patience_over(void *arg);
+void round_recheck(void *arg);
+/* Cuts short a pause, or an attempt that nobody has answered. */
+void round_hurry(struct client *client, const char *reason);
 /* The current attempt, which may be NULL, is over and has been taken away. */
 void round_end(struct client *client, const struct attempt *last);
 /* Gives up whatever it waits for, unless that is an attempt. */
 void round_cancel(struct client *client);
+
+/* wake.c */
+void wake_start(struct client *client);
+void wake_look(void *arg);
 
 /* line.c. A line starts with one user. A stream without @remote listens. */
 struct line *line_open(struct client *client, const union ovpn_endpoint *remote,

@@ -10,8 +10,10 @@
 #include "client/client.h"
 #include "host/service.h"
 
-/* After these, a kept tunnel is suspected of swallowing our look-ups. */
-#define UNRESOLVED_ROUNDS 2
+/* Seconds between look-ups of a remote that does not answer */
+#define RECHECK_INTERVAL	10
+/* The longest pause, by default, while the host's traffic waits for the tunnel */
+#define HOLDING_PAUSE		30
 
 static void give_up(struct client *client, const char *option)
 {
@@ -124,6 +126,7 @@ static void dial(struct client *client)
 	}
 
 	start_patience(client, false);
+	timer_start(client->recheck, RECHECK_INTERVAL * MSEC_PER_SEC);
 	if (tcp)
 		daemon_set_state(client->daemon, &(struct state_change){ .name = "TCP_CONNECT" });
 	else
@@ -206,35 +209,104 @@ static void look_up(struct client *client, const char *host, uint16_t port, reso
 {
 	int family = client_protocol(client)->family ?: client->local.sa.sa_family;
 
-	client->lookup = resolve_start(client->daemon->loop, host, port, family, fn, client);
+	client->lookup = tunnel_resolve(client->daemon, host, port, family, fn, client);
 	if (!client->lookup)
 		fn(client, &(struct resolved){}, "the look-up cannot be started");
+}
+
+static bool keeps_address(struct client *client)
+{
+	return client_config(client)->persist_remote_ip && address_that_worked(client)->sa.sa_family;
+}
+
+static void look_up_host(struct client *client, resolve_fn fn)
+{
+	const struct remote *remote = remotes_current(&client->remotes);
+	bool randomize = client_config(client)->remote_random_hostname &&
+			 resolve_is_name(remote->host);
+	char host[320];
+
+	snprintf(host, sizeof(host), "%08" PRIx32 "%04" PRIx32 ".%s", arc4random(),
+		 arc4random() >> 16, remote->host);
+	look_up(client, randomize ? host : remote->host, remote->port, fn);
 }
 
 static void look_up_remote(struct client *client)
 {
 	const struct remote *remote = remotes_current(&client->remotes);
-	const struct config *config = client_config(client);
-	struct ovpn_ip ip;
-	char host[320];
-	bool is_name;
 
 	if (!remote) {
 		try_next_address(client);
 		return;
 	}
-	if (config->persist_remote_ip && address_that_worked(client)->sa.sa_family) {
+	if (keeps_address(client)) {
 		try_address_that_worked(client);
 		return;
 	}
 
-	is_name = !ip_parse(remote->host, AF_INET, &ip) && !strchr(remote->host, ':');
-	if (is_name)
+	if (resolve_is_name(remote->host))
 		daemon_set_state(client->daemon, &(struct state_change){ .name = "RESOLVE" });
-	snprintf(host, sizeof(host), "%08" PRIx32 "%04" PRIx32 ".%s", arc4random(),
-		 arc4random() >> 16, remote->host);
-	look_up(client, is_name && config->remote_random_hostname ? host : remote->host,
-		remote->port, on_resolved);
+	look_up_host(client, on_resolved);
+}
+
+static bool is_unanswered(const struct attempt *attempt)
+{
+	return attempt && !attempt->heard &&
+	       (!attempt->connection || attempt->connection->state == CONNECTION_OPEN);
+}
+
+static void supersede(struct attempt *attempt, const char *reason)
+{
+	attempt->superseded = true;
+	attempt_fail(attempt, reason, "server_poll");
+}
+
+static void on_rechecked(void *arg, const struct resolved *result, const char *problem)
+{
+	struct client *client = arg;
+	struct attempt *attempt = client->current;
+	bool moved = !problem;
+
+	client->lookup = NULL;
+	if (!is_unanswered(attempt))
+		return;
+	for (size_t i = 0; i < result->count; i++)
+		if (!endpoint_compare_hosts(&result->endpoints[i], &attempt->path.remote))
+			moved = false;
+	if (!moved) {
+		timer_start(client->recheck, RECHECK_INTERVAL * MSEC_PER_SEC);
+		return;
+	}
+	client->addresses = *result;
+	client->next_address = 0;
+	client->unresolved_count = 0;
+	client->moved = true;
+	supersede(attempt, "its name now has another address");
+}
+
+/* It follows one move, or a name that always answers anew would hide the next remote. */
+void round_recheck(void *arg)
+{
+	struct client *client = arg;
+
+	if (is_unanswered(client->current) && !client->moved && !keeps_address(client) &&
+	    resolve_is_name(remotes_current(&client->remotes)->host))
+		look_up_host(client, on_rechecked);
+}
+
+void round_hurry(struct client *client, const char *reason)
+{
+	if (only_listens(client))
+		return;
+	if (!client->remotes.config->connect_retry_max)
+		client->remotes.failures = 0;
+	if (is_unanswered(client->current)) {
+		client->next_address = client->addresses.count;
+		supersede(client->current, reason);
+	} else if (client->may_hurry) {
+		log_event("reconnecting now: %s", reason);
+		timer_start(client->retry, 0);
+	}
 }
 
 static void on_local_resolved(void *arg, const struct resolved *result,
@@ -273,6 +345,7 @@ static void on_login(void *arg, bool ok)
 	}
 	client->addresses.count = 0;
 	client->next_address = 0;
+	client->moved = false;
 	client->local = (union ovpn_endpoint){ .v6 = {} };
 	if (config->local)
 		look_up(client, config->local, 0, on_local_resolved);
@@ -284,6 +357,7 @@ void round_begin(void *arg)
 {
 	struct client *client = arg;
 
+	client->may_hurry = false;
 	login_gather(&client->login, on_login, client);
 }
 
@@ -294,6 +368,8 @@ static void choose_next(struct client *client, const struct attempt *last)
 		last->established ? PROTO_ADVANCE_NO : PROTO_ADVANCE_ADDRESS;
 	struct remotes *remotes = &client->remotes;
 
+	if (last->superseded)
+		return;
 	if (last->established) {
 		*address_that_worked(client) = last->path.remote;
 		remotes->failures = 0;
@@ -321,20 +397,21 @@ static void on_tunnel_closed(void *arg, enum tunnel_result result)
 		return;
 	if (!only_listens(client))
 		log_event("reconnecting in %u s", client->pause);
+	client->may_hurry = client->unanswered;
 	timer_start(client->retry, client->pause * MSEC_PER_SEC);
 }
 
-static bool tunnel_hinders(const struct client *client)
+static unsigned int choose_pause(const struct client *client, const struct attempt *last)
 {
-	const struct tunnel *tunnel = &client->daemon->tunnel;
+	const struct config *config = client_config(client);
+	unsigned int pause = remotes_pause(&client->remotes);
 
-	if (tunnel->state == TUNNEL_CLOSED || !client->unresolved_count ||
-	    remotes_failed_rounds(&client->remotes) < UNRESOLVED_ROUNDS ||
-	    !(tunnel->has_dns || tunnel->terms.config->up.argv ||
-	      tunnel->terms.config->redirect))
-		return false;
-	log_warn("closing the tunnel, which may keep us from the name servers; 'persist-remote-ip' prevents this");
-	return true;
+	if (last->superseded)
+		return 0;
+	if (!last->heard && !config->has_connect_retry_cap &&
+	    tunnel_holds_traffic(&client->daemon->tunnel))
+		pause = MIN(pause, MAX(config->connect_retry, HOLDING_PAUSE));
+	return MAX(pause, last->backoff);
 }
 
 /* The option may have been pushed with the terms that it was opened on. */
@@ -358,19 +435,20 @@ void round_end(struct client *client, const struct attempt *last)
 
 	client->pause = 0;
 	client->afresh = false;
+	client->unanswered = !last->heard;
 	if (!afresh && !only_listens(client)) {
 		choose_next(client, last);
 		if (remotes_exhausted(&client->remotes)) {
 			give_up(client, "connect-retry-max");
 			return;
 		}
-		client->pause = MAX(remotes_pause(&client->remotes), last->backoff);
+		client->pause = choose_pause(client, last);
 	} else if (client->unresolved_count) {
 		client->pause = MAX(daemon->config->connect_retry, 1);
 	}
 
 	daemon_set_state(daemon, &(struct state_change){ "RECONNECTING", .detail = daemon->why });
-	if (afresh || tunnel_hinders(client))
+	if (afresh)
 		tunnel_close(daemon, false, on_tunnel_closed, client);
 	else if (daemon->config->is_p2p && !last->established)
 		on_tunnel_closed(client, TUNNEL_DONE);
@@ -382,6 +460,8 @@ void round_cancel(struct client *client)
 {
 	timer_stop(client->retry);
 	timer_stop(client->patience);
+	timer_stop(client->recheck);
+	client->may_hurry = false;
 	resolve_cancel(client->lookup);
 	client->lookup = NULL;
 	login_cancel(&client->login);

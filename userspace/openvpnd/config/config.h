@@ -88,6 +88,7 @@ struct config {
 	struct ovpn_ip route_gateway, route_ipv6_gateway;
 	unsigned int route_metric, route_delay;
 	unsigned int redirect;		/* enum redirect_flags */
+	unsigned int fail_open;		/* enum fail_open_flags */
 	bool route_noexec, block_ipv6;
 
 	/* Name resolution, from "dhcp-option" and "dns" */
@@ -200,6 +201,7 @@ struct config {
 	bool persist_tun, persist_remote_ip, route_nopull, allow_pull_fqdn;
 	unsigned int resolv_retry;		/* CONFIG_UNSET: for ever */
 	unsigned int connect_retry, connect_retry_cap, connect_retry_max;
+	bool has_connect_retry_cap;
 	unsigned int connect_timeout;
 
 	/* A client's login */

@@ -45,7 +45,8 @@ static void set_connect_retry(struct parser *p, char *const *args)
 	struct config *config = p->config;
 
 	if (arg_uint(p, args[0], 0, INT_MAX, &config->connect_retry) && args[1])
-		arg_uint(p, args[1], 1, INT_MAX, &config->connect_retry_cap);
+		config->has_connect_retry_cap = arg_uint(p, args[1], 1, INT_MAX,
+							 &config->connect_retry_cap);
 }
 
 static void set_connect_retry_max(struct parser *p, char *const *args)
@@ -123,7 +124,7 @@ const struct option_spec client_options[] = {
 	       "Exit if no remote resolves for this long (infinite).",
 	       set_resolv_retry),
 	OPTION("connect-retry", "SECONDS [MAX]", OPT_PER_REMOTE,
-	       "The pause between attempts (1), which grows to MAX (300).",
+	       "The pause between attempts (1), which grows to MAX (300, or 30 while traffic waits for a server that does not answer).",
 	       set_connect_retry),
 	OPTION("connect-retry-max", "COUNT|unlimited", OPT_CONNECTION,
 	       "Exit once each remote has failed this often in a row (unlimited).",

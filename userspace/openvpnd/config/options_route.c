@@ -125,6 +125,20 @@ static void set_redirect_gateway(struct parser *p, char *const *args)
 	set_redirect_private(p, args);
 }
 
+static void set_fail_open(struct parser *p, char *const *args)
+{
+	static const unsigned int flags[] = { FAIL_OPEN_RECONNECT, FAIL_OPEN_IPV6 };
+
+	if (!*args)
+		p->config->fail_open = FAIL_OPEN_RECONNECT | FAIL_OPEN_IPV6;
+	for (; *args; args++) {
+		int flag = arg_choice(p, *args, "reconnect|ipv6");
+
+		if (flag >= 0)
+			p->config->fail_open |= flags[flag];
+	}
+}
+
 const struct option_spec route_options[] = {
 	OPTION("route", "NETWORK [NETMASK] [GATEWAY] [METRIC]", OPT_PUSHED_ROUTE,
 	       "Add a route. NETWORK and GATEWAY may be host names, vpn_gateway, net_gateway or remote_host.",
@@ -154,5 +168,8 @@ const struct option_spec route_options[] = {
 	OPTION("block-ipv6", "", OPT_CLIENT | OPT_PUSHED_ROUTE,
 	       "Answer IPv6 traffic for the tunnel with 'no route to host'.",
 	       FLAG(block_ipv6)),
+	OPTION("fail-open", "[FLAG...]", OPT_CLIENT,
+	       "Let traffic leave outside a tunnel that takes the default route: with reconnect between connections, with ipv6 the IPv6 that the tunnel does not carry, and with no flag both.",
+	       set_fail_open),
 	{}
 };

@@ -50,6 +50,11 @@ enum redirect_flags {
 	REDIRECT_BLOCK_LOCAL	= 1 << 6,
 };
 
+enum fail_open_flags {
+	FAIL_OPEN_RECONNECT	= 1 << 0,
+	FAIL_OPEN_IPV6		= 1 << 1,
+};
+
 enum pull_action {
 	PULL_ACCEPT,
 	PULL_IGNORE,

@@ -1,17 +1,32 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <linux/fib_rules.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utlist.h>
 
 #include "host/log.h"
 #include "host/network.h"
 #include "host/route_mark.h"
+#include "host/route_rules.h"
 
-#define LOOPBACK_IFINDEX 1
+#define LOOPBACK_IFINDEX	1
+/* What the kernel gives an IPv6 route that names none */
+#define IPV6_METRIC		1024
 
 struct added_route {
 	struct ovpn_route route;	/* first, for compare_routes() */
+	uint32_t metric;		/* the one that it got */
+	enum route_need need;
 	bool stays;
+};
+
+/* The host's IPv6 routes, sorted, which ours may have to outrank by their metric. */
+struct rivals {
+	struct ovpn_route *routes;
+	size_t count, room;
+	uint32_t own_ifindex;
+	bool listed;
 };
 
 struct network {
@@ -21,6 +36,10 @@ struct network {
 	struct ovpn_address addresses[2];	/* an unused one has no family */
 	struct added_route *routes;		/* sorted */
 	size_t route_count;
+	bool block_is_ahead;			/* of our routes, having been added later */
+	struct network_flow *flows;
+	uint32_t fwmark;
+	char bind_dev[IF_NAMESIZE];
 
 	struct ovpn_rtnl *changes;
 	struct watch *watch;
@@ -40,6 +59,14 @@ struct ovpn_address network_ipv4_address(const struct config *config)
 	return (struct ovpn_address){ config->ifconfig_local, *second, 32 };
 }
 
+bool network_device_has_ipv6(struct network *network)
+{
+	struct ovpn_link link;
+
+	return ovpn_link_get(network->rtnl, &(struct ovpn_dev){ .ifindex = network->ifindex },
+			     &link) || link.has_ipv6;
+}
+
 bool network_add_addresses(struct network *network, const struct config *config)
 {
 	const struct ovpn_address addresses[] = {
@@ -52,6 +79,11 @@ bool network_add_addresses(struct network *network, const struct config *config)
 
 		if (!address->local.family)
 			continue;
+		if (address->local.family == AF_INET6 && config->ifconfig_local.family &&
+		    !config->is_server && !network_device_has_ipv6(network)) {
+			log_warn("the device cannot have IPv6 (disable_ipv6, or an MTU below 1280), so the tunnel carries IPv4 only");
+			continue;
+		}
 		if (ovpn_address_add(network->rtnl, network->ifindex, address)) {
 			log_error("cannot add the address %s/%u: %s",
 				  ip_text(&address->local).s, address->prefix_len,
@@ -109,35 +141,142 @@ static struct added_route *find_added(const struct network *network,
 		       sizeof(*network->routes), compare_routes);
 }
 
-/* The same route into our device was left by a daemon that was killed. */
-static int add_or_take_over(struct network *network, const struct ovpn_route *route)
+static struct ovpn_route as_added(const struct added_route *added)
 {
-	int err = ovpn_route_add(network->rtnl, route);
+	struct ovpn_route route = added->route;
 
-	if (err != -EEXIST || route->ifindex != network->ifindex)
-		return err;
-	ovpn_route_del(network->rtnl, route);
-	return ovpn_route_add(network->rtnl, route);
+	route.metric = added->metric;
+	return route;
 }
 
-static int add_route(struct network *network, struct ovpn_route *route)
+static int compare_places(const void *one, const void *other)
 {
+	const struct ovpn_route *a = one, *b = other;
+
+	return compare_ips(&a->dst, &b->dst) ?: compare_numbers(a->prefix_len, b->prefix_len);
+}
+
+static void collect_rival(const struct ovpn_route *route, void *arg)
+{
+	struct rivals *rivals = arg;
+
+	if (route->ifindex == rivals->own_ifindex)
+		return;
+	if (rivals->count == rivals->room) {
+		size_t room = 2 * rivals->room + 16;
+		struct ovpn_route *routes = reallocarray(rivals->routes, room, sizeof(*routes));
+
+		if (!routes)
+			return;
+		rivals->routes = routes;
+		rivals->room = room;
+	}
+	rivals->routes[rivals->count++] = *route;
+}
+
+/* The lowest of the host's routes to the same place, or UINT32_MAX. */
+static uint32_t rival_metric(struct network *network, struct rivals *rivals,
+			     const struct ovpn_route *route)
+{
+	struct ovpn_route place = *route;
+	const struct ovpn_route *rival;
+	uint32_t metric = UINT32_MAX;
+
+	if (!rivals->listed) {
+		rivals->count = 0;
+		rivals->listed = true;
+		ovpn_route_dump(network->rtnl, AF_INET6, collect_rival, rivals);
+		if (rivals->count)
+			qsort(rivals->routes, rivals->count, sizeof(place), compare_places);
+	}
+	if (!rivals->count)
+		return metric;
+
+	for (unsigned int bit = place.prefix_len; bit < 128; bit++)
+		place.dst.v6.s6_addr[bit / 8] &= ~(0x80 >> (bit % 8));
+	rival = bsearch(&place, rivals->routes, rivals->count, sizeof(place), compare_places);
+	while (rival && rival > rivals->routes && !compare_places(rival - 1, &place))
+		rival--;
+	for (; rival && rival < rivals->routes + rivals->count && !compare_places(rival, &place);
+	     rival++)
+		metric = MIN(metric, rival->metric);
+	return metric;
+}
+
+/*
+ * Of two IPv6 routes alike the older wins, so ours needs a lower metric. One that was
+ * given a metric still yields to lower ones. Where there is no room, adding it fails.
+ */
+static uint32_t choose_metric(struct network *network, struct rivals *rivals,
+			      const struct added_route *added)
+{
+	uint32_t rival, metric = added->route.metric;
+
+	if (added->route.dst.family == AF_INET || added->need == ROUTE_UNLESS_PRESENT)
+		return metric;
+	rival = rival_metric(network, rivals, &added->route);
+	if (added->need == ROUTE_BLOCK)
+		return rival > BLOCK_IPV6_METRIC + 1 ? MIN(rival - 1, IPV6_METRIC + 1) :
+						       IPV6_METRIC + 1;
+	if (metric ? rival != metric : rival > IPV6_METRIC)
+		return metric ?: IPV6_METRIC;
+	return MAX(rival, 2) - 1;
+}
+
+static int put_route(struct network *network, const struct added_route *added)
+{
+	const struct ovpn_route route = as_added(added);
+	int err = added->need == ROUTE_UNLESS_PRESENT ? ovpn_route_add(network->rtnl, &route) :
+							ovpn_route_prepend(network->rtnl, &route);
+
+	network->block_is_ahead |= !err && added->need == ROUTE_BLOCK;
+	return err;
+}
+
+static void delete_route(struct network *network, const struct added_route *added)
+{
+	const struct ovpn_route route = as_added(added);
+
+	ovpn_route_del(network->rtnl, &route);
+}
+
+static int add_route(struct network *network, struct rivals *rivals, struct added_route *added)
+{
+	const struct added_route *known = find_added(network, &added->route);
+	struct ovpn_route *route = &added->route;
+	bool in_device = route->ifindex == network->ifindex;
 	int err;
 
-	if (route->ifindex != network->ifindex) {
+	if (!in_device) {
 		route_mark_take(&network->mark, network->rtnl);
 		route->protocol = network->mark.protocol;
 	}
-	if (find_added(network, route)) {
-		err = ovpn_route_add(network->rtnl, route);
+	if (known && !(network->block_is_ahead && added->need == ROUTE_ESSENTIAL)) {
+		added->metric = known->metric;
+		err = put_route(network, added);
+		rivals->listed &= err || added->need != ROUTE_BLOCK;
 		return err == -EEXIST ? 0 : err;
 	}
 
-	err = add_or_take_over(network, route);
-	if (!err)
-		log_detail("added the route to %s/%u", ip_text(&route->dst).s,
-			   route->prefix_len);
+	if (known)
+		delete_route(network, known);
+	added->metric = choose_metric(network, rivals, added);
+	err = put_route(network, added);
+	/* The same route into our device was left by a daemon that was killed. */
+	if (err == -EEXIST && in_device) {
+		delete_route(network, added);
+		err = put_route(network, added);
+	}
+	rivals->listed &= err || added->need != ROUTE_BLOCK;
+	if (!err && !known)
+		log_detail("added the %s %s/%u", added->need == ROUTE_BLOCK ? "block of" : "route to",
+			   ip_text(&route->dst).s, route->prefix_len);
 	return err;
+}
+
+static bool is_essential(enum route_need need)
+{
+	return need == ROUTE_ESSENTIAL || need == ROUTE_BLOCK;
 }
 
 /* Returns whether the tunnel can do without it. */
@@ -145,11 +284,12 @@ static bool report_failure(const struct network *network,
 			   const struct wanted_route *wanted, int err)
 {
 	const struct ovpn_route *route = &wanted->route;
-	/* Where IPv6 is turned off, none can leak. */
-	bool no_ipv6 = route->dst.family == AF_INET6 &&
-		       (err == -EACCES || err == -EOPNOTSUPP || err == -EAFNOSUPPORT);
-	bool leaks = wanted->need == ROUTE_ESSENTIAL && !no_ipv6;
+	bool leaks = is_essential(wanted->need);
 
+	/* Where the whole host has no IPv6, none can leak. */
+	if (route->dst.family == AF_INET6 && route->unreachable &&
+	    (err == -EACCES || err == -EOPNOTSUPP || err == -EAFNOSUPPORT))
+		return true;
 	if (wanted->need != ROUTE_UNLESS_PRESENT || err != -EEXIST)
 		log_line(leaks ? LOG_LEVEL_ERROR : LOG_LEVEL_WARNING,
 			 "cannot add the route to %s/%u: %s%s", ip_text(&route->dst).s,
@@ -167,19 +307,68 @@ static void delete_routes_but(struct network *network,
 		if (added)
 			added->stays = true;
 	}
-	for (size_t i = 0; i < network->route_count; i++) {
-		const struct ovpn_route *route = &network->routes[i].route;
+	/* A route that was given twice stands twice, side by side. */
+	for (size_t i = 0; i < network->route_count; i++)
+		if (!find_added(network, &network->routes[i].route)->stays)
+			delete_route(network, &network->routes[i]);
+}
 
-		/* A route that was given twice stands twice, side by side. */
-		if (!find_added(network, route)->stays)
-			ovpn_route_del(network->rtnl, route);
+/* By ports, since rp_filter would not see a socket's mark on the answers. */
+static struct ovpn_rule rule_for(const struct network_flow *flow)
+{
+	return (struct ovpn_rule){
+		.dst = flow->dst,
+		.dst_len = flow->route.prefix_len,
+		.ip_protocol = flow->ip_protocol,
+		.source_port = flow->source_port,
+		.local_only = true,
+		.action = FR_ACT_TO_TBL,
+		.table = flow->route.table,
+	};
+}
+
+static int set_rules(struct network *network, sa_family_t family)
+{
+	struct ovpn_rule exceptions[ROUTE_RULES_MAX_EXCEPTIONS];
+	struct rule_wishes wishes = { family, .ifindex = network->ifindex,
+				      .exceptions = exceptions };
+	const struct network_flow *flow;
+
+	for (size_t i = 0; i < network->route_count; i++) {
+		const struct added_route *added = &network->routes[i];
+
+		if (added->route.dst.family != family)
+			continue;
+		wishes.redirect |= is_essential(added->need);
+		wishes.block |= added->need == ROUTE_BLOCK;
 	}
+	DL_FOREACH(network->flows, flow)
+		if (flow->dst.family == family && wishes.exception_count < ARRAY_SIZE(exceptions))
+			exceptions[wishes.exception_count++] = rule_for(flow);
+
+	if (wishes.redirect)
+		route_mark_take(&network->mark, network->rtnl);
+	wishes.protocol = network->mark.protocol;
+	if (!wishes.protocol)
+		return wishes.redirect ? -EUSERS : 0;
+	return route_rules_set(network->rtnl, &wishes);
+}
+
+static bool set_all_rules(struct network *network)
+{
+	int err4 = set_rules(network, AF_INET), err6 = set_rules(network, AF_INET6);
+
+	if (err4 || err6)
+		log_error("cannot set the routing rules: %s; without them traffic may bypass the tunnel",
+			  strerror(-(err4 ?: err6)));
+	return !err4 && !err6;
 }
 
 bool network_set_routes(struct network *network, const struct wanted_route *routes,
 			size_t count)
 {
 	struct added_route *added = count ? calloc(count, sizeof(*added)) : NULL;
+	struct rivals rivals = { .own_ifindex = network->ifindex };
 	size_t added_count = 0;
 	bool ok = true;
 
@@ -190,58 +379,139 @@ bool network_set_routes(struct network *network, const struct wanted_route *rout
 
 	delete_routes_but(network, routes, count);
 	for (size_t i = 0; i < count; i++) {
-		struct ovpn_route route = routes[i].route;
-		int err = add_route(network, &route);
+		int err;
 
+		added[added_count] = (struct added_route){ routes[i].route, .need = routes[i].need };
+		err = add_route(network, &rivals, &added[added_count]);
 		if (err)
 			ok &= report_failure(network, &routes[i], err);
 		else
-			added[added_count++].route = route;
+			added_count++;
 	}
+	free(rivals.routes);
 
 	if (added_count)
 		qsort(added, added_count, sizeof(*added), compare_routes);
 	free(network->routes);
 	network->routes = added;
 	network->route_count = added_count;
-	return ok;
+	network->block_is_ahead = false;
+	return set_all_rules(network) && ok;
 }
 
-struct way_search {
-	const struct network *network;
-	const struct ovpn_ip *dst;
-	unsigned int max_len;
-	struct ovpn_route best;
-};
-
-static bool is_ours(const struct network *network, const struct ovpn_route *route)
+bool network_check(struct network *network)
 {
-	return route->ifindex == network->ifindex ||
-	       (network->mark.protocol && route->protocol == network->mark.protocol);
+	bool lost = false, any = false;
+
+	for (size_t i = 0; i < network->route_count; i++) {
+		if (!is_essential(network->routes[i].need))
+			continue;
+		any = true;
+		lost |= !put_route(network, &network->routes[i]);
+	}
+	if (any) {
+		set_rules(network, AF_INET);
+		set_rules(network, AF_INET6);
+	}
+	return lost;
 }
 
-static void consider_way(const struct ovpn_route *route, void *arg)
+static void inherit_block(const struct ovpn_route *route, void *arg)
 {
-	const struct ip_prefix prefix = { route->dst, route->prefix_len };
-	struct way_search *search = arg;
-	struct ovpn_route *best = &search->best;
+	struct network *network = arg;
+	struct added_route *routes;
 
-	if (route->unreachable || route->prefix_len > search->max_len ||
-	    is_ours(search->network, route) || !ip_prefix_covers(&prefix, search->dst))
+	if (route->protocol != network->mark.protocol)
 		return;
-	if (!best->ifindex || route->prefix_len > best->prefix_len ||
-	    (route->prefix_len == best->prefix_len && route->metric < best->metric))
-		*best = *route;
+	routes = reallocarray(network->routes, network->route_count + 1, sizeof(*routes));
+	if (!routes)
+		return;
+	routes[network->route_count++] = (struct added_route){
+		{ route->dst, route->prefix_len, .protocol = route->protocol, .unreachable = true },
+		route->metric, .need = ROUTE_BLOCK
+	};
+	network->routes = routes;
+}
+
+size_t network_inherit_blocks(struct network *network, struct ip_prefix *blocked, size_t max)
+{
+	route_mark_inherit(&network->mark, network->rtnl);
+	if (network->mark.protocol)
+		ovpn_route_dump(network->rtnl, AF_UNSPEC, inherit_block, network);
+	if (network->route_count)
+		qsort(network->routes, network->route_count, sizeof(*network->routes),
+		      compare_routes);
+
+	max = MIN(max, network->route_count);
+	for (size_t i = 0; i < max; i++)
+		blocked[i] = (struct ip_prefix){ network->routes[i].route.dst,
+						 network->routes[i].route.prefix_len };
+	return max;
+}
+
+void network_configure(struct network *network, const struct config *config)
+{
+	network->fwmark = config->mark;
+	snprintf(network->bind_dev, sizeof(network->bind_dev), "%s", config->bind_dev ?: "");
+}
+
+static bool find_way(struct network *network, struct way_query query, struct ovpn_route *way)
+{
+	query.own_ifindex = network->ifindex;
+	query.own_protocol = network->mark.protocol;
+	return route_rules_find_way(network->rtnl, &query, way);
 }
 
 bool network_find_way(struct network *network, const struct ovpn_ip *dst,
 		      unsigned int max_len, struct ovpn_route *way)
 {
-	struct way_search search = { network, dst, .max_len = max_len };
+	return find_way(network, (struct way_query){ *dst, .max_len = max_len }, way);
+}
 
-	ovpn_route_dump(network->rtnl, dst->family, consider_way, &search);
-	*way = search.best;
-	return way->ifindex;
+bool network_find_transport_way(struct network *network, const struct ovpn_ip *dst,
+				struct ovpn_route *way)
+{
+	return find_way(network, (struct way_query){
+		*dst, UINT_MAX, network->fwmark,
+		.bound_ifindex = *network->bind_dev ? if_nametoindex(network->bind_dev) : 0,
+	}, way);
+}
+
+void network_begin_flow(struct network *network, struct network_flow *flow, int fd)
+{
+	const struct way_query query = { flow->dst, UINT_MAX, .fwmark = network->fwmark };
+	struct ovpn_route *route = &flow->route;
+
+	/* A firewall that lets the transport out by its mark then lets this out too. */
+	if (network->fwmark)
+		setsockopt(fd, SOL_SOCKET, SO_MARK, &network->fwmark, sizeof(network->fwmark));
+	if ((flow->dst.family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&flow->dst.v6)) ||
+	    network_is_own_address(network, &flow->dst) || !find_way(network, query, route))
+		return;
+	route_mark_take(&network->mark, network->rtnl);
+	if (!network->mark.protocol)
+		return;
+
+	route->dst = flow->dst;
+	route->prefix_len = 8 * ovpn_ip_len(&flow->dst);
+	route->protocol = network->mark.protocol;
+	route->table = route_mark_table(route->protocol);
+	/* Another flow to the same place has a route of its own. */
+	route->metric = flow->ip_protocol << 16 | flow->source_port;
+	DL_APPEND(network->flows, flow);
+	if (set_rules(network, flow->dst.family) || ovpn_route_add(network->rtnl, route))
+		log_warn("cannot route our look-up at %s past the tunnel: %s",
+			 ip_text(&flow->dst).s, ovpn_rtnl_error(network->rtnl));
+}
+
+void network_end_flow(struct network *network, struct network_flow *flow)
+{
+	if (!flow->prev)
+		return;
+	DL_DELETE(network->flows, flow);
+	flow->prev = NULL;
+	set_rules(network, flow->dst.family);
+	ovpn_route_del(network->rtnl, &flow->route);
 }
 
 bool network_is_own_address(struct network *network, const struct ovpn_ip *ip)

@@ -11,11 +11,27 @@ enum route_need {
 	ROUTE_WANTED,		/* a warning if it cannot be added */
 	ROUTE_ESSENTIAL,	/* traffic would leak without it */
 	ROUTE_UNLESS_PRESENT,	/* anyone's route to there will do */
+	/*
+	 * Essential too. It is unreachable, and lies behind our route to the same
+	 * place and ahead of the host's. It must come before ours in the list.
+	 */
+	ROUTE_BLOCK,
 };
 
 struct wanted_route {
 	struct ovpn_route route;
 	enum route_need need;
+};
+
+/* The packets of one of our sockets, which are let past the tunnel and the blocks. */
+struct network_flow {
+	struct ovpn_ip dst;
+	uint8_t ip_protocol;
+	uint16_t source_port;
+
+	/* The network's */
+	struct network_flow *prev, *next;
+	struct ovpn_route route;
 };
 
 struct network;
@@ -24,6 +40,14 @@ struct network;
 struct network *network_new(uint32_t ifindex);
 /* Deletes what was added. Accepts NULL. */
 void network_free(struct network *network);
+/*
+ * Makes ours the blocks that a killed client left, and returns how many it has put
+ * into @blocked. It must come before any route is set.
+ */
+size_t network_inherit_blocks(struct network *network, struct ip_prefix *blocked, size_t max);
+/* Takes note of "mark" and "bind-dev", which have a say in our own packets' way. */
+void network_configure(struct network *network, const struct config *config);
+bool network_device_has_ipv6(struct network *network);
 
 /* The IPv4 address of "ifconfig", with either a peer or a subnet. */
 struct ovpn_address network_ipv4_address(const struct config *config);
@@ -34,10 +58,18 @@ void network_delete_addresses(struct network *network);
 /*
  * Makes these the routes, in this order. Those that were there already are not
  * disturbed, and those that have vanished come back. Failures are logged, and
- * false means that one was essential.
+ * false means that one was essential. A family with essential routes also gets
+ * the rules that put them ahead of a default route in another table.
  */
 bool network_set_routes(struct network *network, const struct wanted_route *routes,
 			size_t count);
+/* Mends the rules. True if essential routes had vanished, and all should be set again. */
+bool network_check(struct network *network);
+
+/* For the bound socket @fd, until @flow is ended. It may find no way. */
+void network_begin_flow(struct network *network, struct network_flow *flow, int fd);
+/* Accepts one that has not begun. */
+void network_end_flow(struct network *network, struct network_flow *flow);
 
 /*
  * The route that would carry a packet to @dst if there were no tunnel, among
@@ -45,6 +77,9 @@ bool network_set_routes(struct network *network, const struct wanted_route *rout
  */
 bool network_find_way(struct network *network, const struct ovpn_ip *dst,
 		      unsigned int max_len, struct ovpn_route *way);
+/* The same for a packet of the transport. */
+bool network_find_transport_way(struct network *network, const struct ovpn_ip *dst,
+				struct ovpn_route *way);
 bool network_is_own_address(struct network *network, const struct ovpn_ip *ip);
 /* Whether a packet to @dst would now leave by another link than the tunnel. */
 bool network_leads_past_tunnel(struct network *network, const struct ovpn_ip *dst);

@@ -4,7 +4,8 @@
 
 #include <uv.h>
 
-#include "config/config.h"
+#include "host/name_servers.h"
+#include "host/network.h"
 
 #define RESOLVE_MAX_ADDRESSES 16
 
@@ -17,11 +18,28 @@ struct resolved {
 typedef void (*resolve_fn)(void *arg, const struct resolved *result,
 			   const char *problem);
 
+struct resolve_spec {
+	uv_loop_t *loop;
+	const char *host;
+	uint16_t port;
+	int family;
+
+	/* The rest is for a client, whose tunnel may be in the way. */
+	struct network *network;
+	/* Ask the uplink's name servers ourselves first, past the tunnel. */
+	bool by_uplink;
+	/* The host's name servers as they last were without the tunnel. It is kept so. */
+	struct name_servers *remembered;
+	bool dns_changed;		/* the tunnel may have changed them, */
+	struct name_servers tunnel_servers;	/* to these */
+	int first_family;		/* whose addresses are to come first */
+};
+
 struct lookup;
 
 /* The look-up is gone once @fn runs, which is never before this returns. */
-struct lookup *resolve_start(uv_loop_t *loop, const char *host, uint16_t port,
-			     int family, resolve_fn fn, void *arg);
+struct lookup *resolve_start(const struct resolve_spec *spec, resolve_fn fn, void *arg);
+bool resolve_is_name(const char *host);
 /* Accepts NULL. */
 void resolve_cancel(struct lookup *lookup);
 

@@ -3,14 +3,13 @@
 #include <string.h>
 
 #include "host/log.h"
+#include "host/route_mark.h"
 #include "host/route_plan.h"
 
 /* Two pins, two halves each of IPv4 and of the LAN, and five for IPv6. */
-#define MAX_IMPLIED_ROUTES	11
+#define MAX_IMPLIED_ROUTES	(11 + ROUTE_MAX_BLOCKS)
 /* A server's own routes give way to those of its clients. */
 #define SERVER_METRIC		200
-/* Ahead of the route that the kernel gives an address. */
-#define BLOCKING_METRIC		1
 
 /* OpenVPN's, which outrank a default route and leave it in place. */
 static const struct {
@@ -25,6 +24,7 @@ struct planner {
 	const struct route_wishes *wishes;
 	const struct config *config;
 	struct ovpn_route net_gateway4, net_gateway6;	/* no link if absent */
+	bool no_ipv6;					/* on the device */
 	struct wanted_route *routes;
 	size_t count;
 };
@@ -131,11 +131,15 @@ static const char *work_out(const struct planner *planner, const struct route *g
 
 static void want(struct planner *planner, struct ovpn_route route, enum route_need need)
 {
+	const struct config *config = planner->config;
+
 	/* The kernel then answers as OpenVPN does: no route to the host. */
-	if (planner->config->block_ipv6 && route.dst.family == AF_INET6 &&
+	if ((config->block_ipv6 || planner->no_ipv6) && route.dst.family == AF_INET6 &&
 	    route.ifindex == planner->wishes->ifindex) {
+		if (!config->block_ipv6 && config->fail_open & FAIL_OPEN_IPV6)
+			return;
 		route = (struct ovpn_route){ route.dst, route.prefix_len,
-					     .metric = BLOCKING_METRIC,
+					     .metric = BLOCK_IPV6_METRIC,
 					     .unreachable = true };
 		need = ROUTE_UNLESS_PRESENT;
 	}
@@ -174,23 +178,82 @@ static bool part_of_everything(size_t i, int family, struct ip_prefix *part)
 	return ip_parse(everything[i].network, family, &part->ip);
 }
 
-static void want_everything(struct planner *planner, int family)
+/* Whether a "route" or "route-ipv6" takes all of @part into the tunnel. */
+static bool is_routed(const struct planner *planner, const struct ip_prefix *part,
+		      bool even_with_metric)
+{
+	for (size_t i = 0; i < planner->wishes->route_count; i++) {
+		const struct route *given = &planner->wishes->routes[i];
+		struct ovpn_route route;
+
+		/* A default route with a metric is meant to stand by. */
+		if (given->network.len <= part->len && !work_out(planner, given, &route) &&
+		    route.ifindex == planner->wishes->ifindex &&
+		    (route.prefix_len || !route.metric || even_with_metric) &&
+		    ip_prefix_covers(&(struct ip_prefix){ route.dst, route.prefix_len }, &part->ip))
+			return true;
+	}
+	return false;
+}
+
+/* Routes that cover the whole Internet are a redirect-gateway by another name. */
+static bool redirects(const struct planner *planner, int family)
+{
+	struct ip_prefix part, global = { .len = 3 };
+
+	if (planner->config->is_server)
+		return false;
+	if (planner->config->redirect & (family == AF_INET ? REDIRECT_IPV4 : REDIRECT_IPV6))
+		return true;
+	ip_parse("2000::", AF_INET6, &global.ip);
+	for (size_t i = 0; i < ARRAY_SIZE(everything); i++)
+		if (part_of_everything(i, family, &part) &&
+		    (family == AF_INET || ip_prefix_covers(&global, &part.ip)) &&
+		    !is_routed(planner, &part, false))
+			return false;
+	return true;
+}
+
+static bool is_blocked(const struct planner *planner, const struct ip_prefix *part)
+{
+	const struct route_blocks *blocks = &planner->wishes->blocks;
+
+	for (size_t i = 0; i < blocks->count; i++)
+		if (ip_prefix_equal(&blocks->prefixes[i], part))
+			return true;
+	return false;
+}
+
+/* Without @all, only the parts whose block would hide a given route. */
+static void want_everything(struct planner *planner, int family, bool all)
 {
 	struct ip_prefix part;
 
 	for (size_t i = 0; i < ARRAY_SIZE(everything); i++)
-		if (part_of_everything(i, family, &part))
+		if (part_of_everything(i, family, &part) &&
+		    (all || (is_blocked(planner, &part) && is_routed(planner, &part, true))))
 			want_in_tunnel(planner, part.ip, part.len);
 }
 
-/* Keeps @host on the way that it takes without the tunnel, even if that is none. */
-static void pin(struct planner *planner, const struct ovpn_ip *host)
+static void want_blocks(struct planner *planner)
 {
-	struct ovpn_route way, route = { *host, .prefix_len = 8 * ovpn_ip_len(host) };
+	const struct route_blocks *blocks = &planner->wishes->blocks;
 
-	route.unreachable = !network_find_way(planner->wishes->network, host,
-					      route.prefix_len, &way);
-	go_the_way(&route, &way);
+	for (size_t i = 0; i < blocks->count; i++)
+		planner->routes[planner->count++] = (struct wanted_route){
+			{ blocks->prefixes[i].ip, blocks->prefixes[i].len, .unreachable = true },
+			ROUTE_BLOCK
+		};
+}
+
+/* Keeps @host on @way, which it takes without the tunnel, even if that is none. */
+static void pin(struct planner *planner, const struct ovpn_ip *host,
+		const struct ovpn_route *way)
+{
+	struct ovpn_route route = { *host, .prefix_len = 8 * ovpn_ip_len(host),
+				    .unreachable = !way->ifindex };
+
+	go_the_way(&route, way);
 
 	/* First, so that no packet of the transport ever enters the tunnel. */
 	memmove(planner->routes + 1, planner->routes,
@@ -198,20 +261,56 @@ static void pin(struct planner *planner, const struct ovpn_ip *host)
 	planner->routes[0] = (struct wanted_route){ route, ROUTE_UNLESS_PRESENT };
 }
 
-/* Two halves outrank the LAN's own route. Only its gateway stays. */
-static void block_local(struct planner *planner)
+/* For block-local: the two @halves outrank the route of the @lan. */
+static bool find_lan(const struct planner *planner, struct ovpn_route *lan,
+		     struct ip_prefix *halves)
 {
 	const struct ovpn_ip *gateway = &planner->net_gateway4.gateway;
+
+	if (!(planner->config->redirect & REDIRECT_BLOCK_LOCAL) || gateway->family != AF_INET ||
+	    !network_find_way(planner->wishes->network, gateway, 30, lan) || lan->gateway.family)
+		return false;
+	halves[0] = (struct ip_prefix){ lan->dst, lan->prefix_len + 1 };
+	halves[1] = (struct ip_prefix){ ip_add(lan->dst, 1U << (31 - lan->prefix_len)),
+					lan->prefix_len + 1 };
+	return true;
+}
+
+/* Only the LAN's gateway stays. */
+static void block_local(struct planner *planner)
+{
+	struct ip_prefix halves[2];
 	struct ovpn_route lan;
 
-	if (gateway->family != AF_INET ||
-	    !network_find_way(planner->wishes->network, gateway, 30, &lan) ||
-	    lan.gateway.family)
+	if (!find_lan(planner, &lan, halves))
 		return;
-	pin(planner, gateway);
-	want_in_tunnel(planner, lan.dst, lan.prefix_len + 1);
-	want_in_tunnel(planner, ip_add(lan.dst, 1U << (31 - lan.prefix_len)),
-		       lan.prefix_len + 1);
+	pin(planner, &planner->net_gateway4.gateway, &lan);
+	want_in_tunnel(planner, halves[0].ip, halves[0].len);
+	want_in_tunnel(planner, halves[1].ip, halves[1].len);
+}
+
+struct route_blocks route_plan_blocks(const struct route_wishes *wishes)
+{
+	const struct planner planner = planner_for(wishes);
+	unsigned int fail_open = wishes->config->fail_open;
+	bool full4 = redirects(&planner, AF_INET), full6 = redirects(&planner, AF_INET6);
+	bool block4 = full4 && !(fail_open & FAIL_OPEN_RECONNECT), block6;
+	struct route_blocks blocks = {};
+	struct ip_prefix part;
+	struct ovpn_route lan;
+
+	if (full6 && network_device_has_ipv6(wishes->network))
+		block6 = !(fail_open & FAIL_OPEN_RECONNECT);
+	else
+		block6 = (full4 || full6) && !(fail_open & FAIL_OPEN_IPV6);
+
+	for (size_t i = 0; i < ARRAY_SIZE(everything); i++)
+		if ((block4 && part_of_everything(i, AF_INET, &part)) ||
+		    (block6 && part_of_everything(i, AF_INET6, &part)))
+			blocks.prefixes[blocks.count++] = part;
+	if (block4 && find_lan(&planner, &lan, &blocks.prefixes[blocks.count]))
+		blocks.count += 2;
+	return blocks;
 }
 
 /* The route of the plan that would take packets to @remote off @way, or NULL. */
@@ -236,19 +335,30 @@ static void pin_remote(struct planner *planner)
 {
 	const struct ovpn_ip *remote = &planner->wishes->remote;
 	struct network *network = planner->wishes->network;
-	unsigned int redirect = planner->config->redirect;
+	unsigned int redirect = planner->config ? planner->config->redirect : 0;
 	const struct ovpn_route *route;
 	struct ovpn_route way;
 
 	if (!remote->family || network_is_own_address(network, remote))
 		return;
-	network_find_way(network, remote, UINT_MAX, &way);
+	network_find_transport_way(network, remote, &way);
 
 	/* One that leads elsewhere than into the tunnel is the user's own way. */
 	route = diversion(planner, remote, &way);
 	if (route ? route->unreachable || route->ifindex == planner->wishes->ifindex :
 		    redirect && !(redirect & REDIRECT_LOCAL) && way.gateway.family)
-		pin(planner, remote);
+		pin(planner, remote, &way);
+}
+
+bool route_plan_apply_blocks(const struct route_wishes *wishes)
+{
+	struct wanted_route routes[ROUTE_MAX_BLOCKS + 1];
+	struct planner planner = { .wishes = wishes, .routes = routes };
+
+	want_blocks(&planner);
+	if (planner.count)
+		pin_remote(&planner);
+	return network_set_routes(wishes->network, routes, planner.count);
 }
 
 bool route_plan_apply(const struct route_wishes *wishes)
@@ -265,16 +375,15 @@ bool route_plan_apply(const struct route_wishes *wishes)
 		return false;
 	}
 
+	planner.no_ipv6 = !config->is_server && !network_device_has_ipv6(wishes->network);
+	want_blocks(&planner);
 	want_given_routes(&planner);
-	if (config->redirect & REDIRECT_IPV4)
-		want_everything(&planner, AF_INET);
-	if (config->redirect & REDIRECT_IPV6 ||
-	    (config->redirect & REDIRECT_IPV4 && config->block_ipv6))
-		want_everything(&planner, AF_INET6);
-	if (config->block_ipv6 && ipv6->ip.family)
+	want_everything(&planner, AF_INET, config->redirect & REDIRECT_IPV4);
+	want_everything(&planner, AF_INET6, config->redirect & REDIRECT_IPV6 ||
+			(config->redirect & REDIRECT_IPV4 && config->block_ipv6));
+	if ((config->block_ipv6 || planner.no_ipv6) && ipv6->ip.family)
 		want_in_tunnel(&planner, ipv6->ip, ipv6->len);
-	if (config->redirect & REDIRECT_BLOCK_LOCAL)
-		block_local(&planner);
+	block_local(&planner);
 	pin_remote(&planner);
 
 	ok = network_set_routes(wishes->network, planner.routes, planner.count);

@@ -6,6 +6,15 @@
 #include "host/env.h"
 #include "host/network.h"
 
+/* The halves of IPv4 and of the LAN, and four parts of IPv6 */
+#define ROUTE_MAX_BLOCKS 8
+
+/* Where a client that fails closed lets no packet go, except through its tunnel. */
+struct route_blocks {
+	size_t count;
+	struct ip_prefix prefixes[ROUTE_MAX_BLOCKS];
+};
+
 struct route_wishes {
 	struct network *network;
 	uint32_t ifindex;
@@ -14,13 +23,19 @@ struct route_wishes {
 	struct route *routes;
 	size_t route_count;
 	struct ovpn_ip remote;		/* the other end; a server has none */
+	struct route_blocks blocks;
 };
 
 /* Whether @name, from a route, is a host's and so has to be looked up. */
 bool route_plan_is_host_name(const char *name);
 
-/* Logs what fails. False means that traffic would leak. */
+/* The blocks that the options call for. There are none without a full tunnel. */
+struct route_blocks route_plan_blocks(const struct route_wishes *wishes);
+
+/* These two log what fails. False means that traffic would leak. */
 bool route_plan_apply(const struct route_wishes *wishes);
+/* Only the blocks, and the way through them to the remote. It needs no config. */
+bool route_plan_apply_blocks(const struct route_wishes *wishes);
 /* Sets the route_ variables of OpenVPN. */
 void route_plan_fill_env(const struct route_wishes *wishes, struct env *env);
 

@@ -83,8 +83,7 @@ static void look_up_names(struct tunnel *tunnel)
 
 	if (!name)
 		return;
-	tunnel->lookup = resolve_start(daemon_of(tunnel)->loop, name, 0, AF_INET,
-				       on_resolved, tunnel);
+	tunnel->lookup = tunnel_resolve(daemon_of(tunnel), name, 0, AF_INET, on_resolved, tunnel);
 	tunnel->waiting = tunnel->lookup;
 	if (!tunnel->lookup)
 		log_error("cannot start to resolve %s", name);
@@ -149,39 +148,87 @@ static bool routes_are_ours(struct tunnel *tunnel)
 	return device_is_here(tunnel) && !tunnel->terms.config->route_noexec;
 }
 
+static void set_blocks(struct tunnel *tunnel, struct route_blocks blocks)
+{
+	if (blocks.count && !tunnel->wishes.blocks.count)
+		log_event("traffic that does not go through the tunnel is blocked; see 'fail-open'");
+	else if (!blocks.count && tunnel->wishes.blocks.count)
+		log_event("traffic outside the tunnel is no longer blocked");
+	tunnel->wishes.blocks = blocks;
+}
+
+/* Makes the host's routes what they should be at this point. */
+static bool apply_routes(struct tunnel *tunnel)
+{
+	struct daemon *daemon = daemon_of(tunnel);
+	struct route_wishes *wishes = &tunnel->wishes;
+
+	if (!wishes->network)
+		return true;
+	network_configure(wishes->network, daemon->config);
+	if (tunnel->routed && routes_are_ours(tunnel)) {
+		set_blocks(tunnel, route_plan_blocks(wishes));
+		return route_plan_apply(wishes);
+	}
+	if (!device_is_here(tunnel))
+		set_blocks(tunnel, (struct route_blocks){});
+	return route_plan_apply_blocks(wishes);
+}
+
 /* An uplink that goes takes the route that keeps the transport out of the tunnel. */
 static void on_routes_changed(void *arg)
 {
 	struct tunnel *tunnel = arg;
 	const struct route_wishes *wishes = &tunnel->wishes;
+	bool cut_off;
 
-	if (tunnel->routed && routes_are_ours(tunnel) && wishes->remote.family &&
-	    !network_leads_past_tunnel(wishes->network, &wishes->remote))
-		route_plan_apply(wishes);
+	if (!tunnel_holds_traffic(tunnel))
+		return;
+	if (wishes->blocks.count && device_has_just_left(tunnel))
+		apply_routes(tunnel);
+	if (!device_is_here(tunnel))
+		return;
+
+	cut_off = wishes->remote.family &&
+		  !network_leads_past_tunnel(wishes->network, &wishes->remote);
+	if (network_check(wishes->network) || cut_off)
+		apply_routes(tunnel);
+}
+
+static void watch_routes(struct tunnel *tunnel)
+{
+	if (!daemon_of(tunnel)->config->is_server && tunnel_holds_traffic(tunnel))
+		network_watch(tunnel->wishes.network, daemon_of(tunnel)->loop,
+			      on_routes_changed, tunnel);
+}
+
+/* Before the up script and route-delay, either of which may take a while. */
+static void add_blocks(struct tunnel *tunnel)
+{
+	set_blocks(tunnel, routes_are_ours(tunnel) ? route_plan_blocks(&tunnel->wishes) :
+						     (struct route_blocks){});
+	fail_unless(tunnel, apply_routes(tunnel));
+	watch_routes(tunnel);
 }
 
 static void add_routes(struct tunnel *tunnel)
 {
 	const struct config *config = tunnel->terms.config;
 
-	if (routes_are_ours(tunnel)) {
-		if (!tunnel->routed && (config->routes || config->redirect))
-			daemon_set_state(daemon_of(tunnel),
-					 &(struct state_change){ .name = "ADD_ROUTES" });
-		fail_unless(tunnel, route_plan_apply(&tunnel->wishes) ||
-				    device_has_just_left(tunnel));
-		if (!config->is_server)
-			network_watch(tunnel->wishes.network, daemon_of(tunnel)->loop,
-				      on_routes_changed, tunnel);
-	}
+	if (routes_are_ours(tunnel) && !tunnel->routed && (config->routes || config->redirect))
+		daemon_set_state(daemon_of(tunnel), &(struct state_change){ .name = "ADD_ROUTES" });
 	tunnel->routed = true;
+	fail_unless(tunnel, apply_routes(tunnel) || device_has_just_left(tunnel));
+	watch_routes(tunnel);
 }
 
+/* The blocks stay, until another connection's options or network_free() end them. */
 static void delete_routes(struct tunnel *tunnel)
 {
-	if (daemon_of(tunnel)->network)
-		network_set_routes(daemon_of(tunnel)->network, NULL, 0);
 	tunnel->routed = false;
+	if (daemon_of(tunnel)->config->fail_open & FAIL_OPEN_RECONNECT)
+		set_blocks(tunnel, (struct route_blocks){});
+	apply_routes(tunnel);
 }
 
 void tunnel_make_way(struct daemon *daemon, const union ovpn_endpoint *remote)
@@ -189,8 +236,26 @@ void tunnel_make_way(struct daemon *daemon, const union ovpn_endpoint *remote)
 	struct tunnel *tunnel = &daemon->tunnel;
 
 	tunnel->wishes.remote = ip_of_endpoint(remote);
-	if (tunnel->routed && routes_are_ours(tunnel))
-		route_plan_apply(&tunnel->wishes);
+	if (daemon->config->fail_open & FAIL_OPEN_RECONNECT && tunnel->state == TUNNEL_CLOSED)
+		delete_routes(tunnel);
+	else if (tunnel_holds_traffic(tunnel))
+		apply_routes(tunnel);
+}
+
+void tunnel_inherit_blocks(struct daemon *daemon)
+{
+	struct tunnel *tunnel = &daemon->tunnel;
+	struct route_blocks *blocks = &tunnel->wishes.blocks;
+
+	blocks->count = network_inherit_blocks(daemon->network, blocks->prefixes,
+					       ARRAY_SIZE(blocks->prefixes));
+	if (!blocks->count)
+		return;
+	log_event("took over the blocks of a client that did not exit cleanly");
+	tunnel->wishes.network = daemon->network;
+	tunnel->wishes.ifindex = daemon->dataplane->ifindex;
+	delete_routes(tunnel);
+	watch_routes(tunnel);
 }
 
 static void set_dns_in_thread(void *arg)
@@ -249,13 +314,18 @@ static void forget(struct tunnel *tunnel)
 	tunnel_drop_terms(&tunnel->terms);
 	free(tunnel->wishes.routes);
 	env_free(tunnel->env);
-	tunnel->wishes = (struct route_wishes){};
+	tunnel->wishes = (struct route_wishes){
+		.network = tunnel->wishes.network,
+		.ifindex = tunnel->wishes.ifindex,
+		.remote = tunnel->wishes.remote,
+		.blocks = tunnel->wishes.blocks,
+	};
 	tunnel->env = NULL;
 	tunnel->announced = false;
 }
 
 const tunnel_step tunnel_opening[] = {
-	take_terms, look_up_names, bring_up, add_addresses, scripts_make_env,
+	take_terms, look_up_names, bring_up, add_blocks, add_addresses, scripts_make_env,
 	scripts_run_up, notice_move, delay_routes, add_routes, apply_dns,
 	scripts_run_route_up, NULL
 };

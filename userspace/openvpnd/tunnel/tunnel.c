@@ -44,6 +44,7 @@ bool tunnel_take_terms(struct tunnel *tunnel)
 		.routes = routes,
 		.route_count = count,
 		.remote = tunnel->terms.remote,
+		.blocks = tunnel->wishes.blocks,
 	};
 	tunnel->names_done = 0;
 	return true;
@@ -170,12 +171,45 @@ void tunnel_close(struct daemon *daemon, bool keep, tunnel_fn done, void *arg)
 	    done, arg);
 }
 
+static void list_name_servers(const struct config *config, struct name_servers *servers)
+{
+	const struct prefix_item *item;
+
+	DL_FOREACH(config->dns_servers, item) {
+		struct sockaddr_in6 mapped = { AF_INET6, .sin6_addr = ip_map(&item->prefix.ip) };
+		const union ovpn_endpoint server = endpoint_from_sockaddr((void *)&mapped);
+
+		name_servers_add(servers, &server);
+	}
+}
+
+struct lookup *tunnel_resolve(struct daemon *daemon, const char *host, uint16_t port,
+			      int family, resolve_fn fn, void *arg)
+{
+	struct resolve_spec spec = { daemon->loop, host, port, .family = family };
+	struct tunnel *tunnel = &daemon->tunnel;
+
+	if (!daemon->config->is_server && !daemon->dataplane->moved_away) {
+		network_configure(daemon->network, daemon->config);
+		spec.network = daemon->network;
+		spec.by_uplink = tunnel_holds_traffic(tunnel);
+		spec.remembered = &tunnel->host_servers;
+		spec.dns_changed = tunnel->announced;
+		spec.first_family = tunnel->wishes.remote.family;
+		if (tunnel->announced)
+			list_name_servers(tunnel->terms.config, &spec.tunnel_servers);
+	}
+	return resolve_start(&spec, fn, arg);
+}
+
 void tunnel_reclaim(struct daemon *daemon)
 {
 	static const struct dns_settings none;
 	const struct device_name device = daemon_device(daemon);
 
 	keeper_entrust_device(device.s);
+	if (!daemon->config->is_server)
+		name_servers_entrust();
 	if (dns_has_leftover(device.s) && keeper_set_dns(&none) == DNS_NONE)
 		log_event("reclaimed the DNS settings of a daemon that did not exit cleanly");
 }

@@ -10,6 +10,7 @@
 #ifndef OPENVPND_TUNNEL_TUNNEL_H
 #define OPENVPND_TUNNEL_TUNNEL_H
 
+#include "host/resolve.h"
 #include "host/route_plan.h"
 
 struct daemon;
@@ -38,11 +39,12 @@ struct tunnel_terms {
 	bool same;
 };
 
-/* Part of the daemon. It starts as all zeroes, and holds nothing when closed. */
+/* Part of the daemon. It starts as all zeroes, and holds no memory when closed. */
 struct tunnel {
 	enum tunnel_state state, goal;
 	struct tunnel_terms terms, next_terms;
-	struct route_wishes wishes;
+	struct route_wishes wishes;	/* its blocks and remote outlast a closing */
+	struct name_servers host_servers;	/* as they were without the tunnel */
 	struct env *env;		/* of its scripts */
 	bool announced, routed, has_dns;
 
@@ -81,6 +83,19 @@ static inline void tunnel_forget_caller(struct tunnel *tunnel)
 
 /* Sees to it that the tunnel's routes, if it has any, let packets to @remote by. */
 void tunnel_make_way(struct daemon *daemon, const union ovpn_endpoint *remote);
+
+/* Whether the host's traffic has nowhere to go until there is a connection again. */
+static inline bool tunnel_holds_traffic(const struct tunnel *tunnel)
+{
+	return tunnel->wishes.blocks.count || tunnel->routed;
+}
+
+/* As resolve_start(), but neither the tunnel's routes nor its DNS get in the way. */
+struct lookup *tunnel_resolve(struct daemon *daemon, const char *host, uint16_t port,
+			      int family, resolve_fn fn, void *arg);
+
+/* For a client that starts: if the last one was killed, it stays failed closed. */
+void tunnel_inherit_blocks(struct daemon *daemon);
 
 /* Undoes the DNS settings of a daemon that was killed. It blocks. */
 void tunnel_reclaim(struct daemon *daemon);
