@@ -37,7 +37,7 @@ class WallClock:
         ]
 
     def openvpnd(self) -> Program:
-        return OnClock(OURS.name, OURS.locate, True, self.prefix())
+        return OnClock(OURS.name, OURS.locate, True, prefix=self.prefix())
 
 
 @dataclass(frozen=True)

@@ -343,8 +343,15 @@ static int set_rules(struct network *network, sa_family_t family)
 		wishes.block |= added->need == ROUTE_BLOCK;
 	}
 	DL_FOREACH(network->flows, flow)
-		if (flow->dst.family == family && wishes.exception_count < ARRAY_SIZE(exceptions))
+		if (flow->dst.family == family &&
+		    wishes.exception_count < ARRAY_SIZE(exceptions) - 1)
 			exceptions[wishes.exception_count++] = rule_for(flow);
+	/* The kernel shows rp_filter a packet's ports only if a rule without "iif lo" asks. */
+	if (family == AF_INET && wishes.exception_count)
+		exceptions[wishes.exception_count++] = (struct ovpn_rule){
+			.source_port = exceptions[0].source_port,
+			.action = FR_ACT_NOP,
+		};
 
 	if (wishes.redirect)
 		route_mark_take(&network->mark, network->rtnl);
