@@ -25,6 +25,7 @@ from desktop import (
 from lab import SLOWDOWN, until
 from leaks import Sender
 from programs import OURS, STOCK
+from test_failed_rekey import FAILED, await_new_key, drop_control_packets, mend_path
 from tunnel import AS_CLIENT, READY, make_client, make_server, prepare
 
 IPV4_ONLY = 'push "redirect-gateway def1"'
@@ -38,8 +39,12 @@ async def routing(host):
     return await routes(host), rules
 
 
-async def full_tunnel(lab, server=BOTH, client="", ipv6=False):
-    """Also returns a sender whose connected sockets are older than the tunnel."""
+async def full_tunnel(lab, server=BOTH, client="", ipv6=False, bound=True):
+    """Also returns a sender whose connected sockets are older than the tunnel.
+
+    With `bound` it also has sockets that are bound to the uplink. Those get no
+    default route, but may use any other route that the host has on that link.
+    """
     server += "; explicit-exit-notify"
     tunnel = await prepare_far(lab, AS_CLIENT, ipv6, server, client)
     # As a router, it answers ARP for its address on the link only.
@@ -47,7 +52,8 @@ async def full_tunnel(lab, server=BOTH, client="", ipv6=False):
     sender = Sender(tunnel.client.host, *FAR_SITE.values())
     for six, site in FAR_SITE.items():
         sender.add(site, source=tunnel.link.address(2, six))
-        sender.add(site, device=tunnel.link.device)
+        if bound:
+            sender.add(site, device=tunnel.link.device)
     return tunnel, sender
 
 
@@ -90,9 +96,8 @@ async def no_leak_while_the_server_restarts(lab, tun, address):
     for ipv6 in (False, True):
         await traffic.reach(client.host, tunnel.server.host, tunnel.link.address(1, ipv6))
     if address == "new":
-        tunnel.server.options = tunnel.server.options.replace(
-            "255.255.255.0", "255.255.255.0 nopool; ifconfig-pool 10.8.0.50 10.8.0.60"
-        )
+        (lab.folder / "client1").write_text("ifconfig-push 10.8.0.50 255.255.255.0\n")
+        tunnel.server.options += f"; client-config-dir {lab.folder}"
     await regain_server(tunnel)
     assert client.address == ("10.8.0.50" if address == "new" else "10.8.0.2")
     await assert_tunnelled(tunnel, ipv6=True)
@@ -119,6 +124,23 @@ async def no_leak_while_the_client_restarts(lab, cause, outer):
     await assert_tunnelled(tunnel)
     await sender.assert_no_leak()
     await assert_exits_cleanly(client, before)
+
+
+@cases(server=[OURS, STOCK])
+async def no_leak_while_a_rekey_stalls(lab, server):
+    both = f"hand-window {10 * SLOWDOWN}"
+    tunnel, sender = await full_tunnel(lab, f"{BOTH}; {both}; reneg-sec {10 * SLOWDOWN}", both)
+    tunnel.server.program = server
+    await tunnel.start()
+    sender.start()
+    await drop_control_packets(tunnel.server)
+    await tunnel.client.process.expect(FAILED)
+    await assert_tunnelled(tunnel)
+    await mend_path(tunnel.server)
+    await (await_new_key if server.ours else reconnected)(tunnel.client)
+    await tunnel.client.ready()
+    await assert_tunnelled(tunnel)
+    await sender.assert_no_leak()
 
 
 @cases()
@@ -411,7 +433,7 @@ async def no_leak_from_a_kill_to_the_next_start(lab):
 
 @cases(outer=["ipv4", "ipv6"], cross="*/ipv6")
 async def ipv6_that_the_tunnel_does_not_carry_is_blocked(lab, outer):
-    tunnel, sender = await full_tunnel(lab, IPV4_ONLY, ipv6=outer == "ipv6")
+    tunnel, sender = await full_tunnel(lab, IPV4_ONLY, ipv6=outer == "ipv6", bound=False)
     client, server = tunnel.client, tunnel.server
     await client.host.ip("route add 2000::/3 via 2001:db8:1::1")
     await tunnel.start()
@@ -451,18 +473,18 @@ async def pushed_network_outranks_the_lan(lab):
     push = 'push "route 198.18.1.0 255.255.255.0"; push "route-ipv6 2001:db8:1::/64"'
     tunnel, _ = await full_tunnel(lab, push)
     client = tunnel.client
-    before = await client.host.ip("route show table all")
+    before = await routing(client.host)
     await tunnel.start()
     assert traffic.source_address(client.host, "198.18.1.9") == client.address
     assert traffic.source_address(client.host, "2001:db8:1::9") == client.address6
     await tunnel.carry()
     await client.process.stop()
-    assert await client.host.ip("route show table all") == before
+    assert await routing(client.host) == before
 
 
 @cases()
 async def redirection_outranks_the_hosts_own(lab):
-    tunnel, sender = await full_tunnel(lab)
+    tunnel, sender = await full_tunnel(lab, bound=False)
     client = tunnel.client
     await client.host.ip(
         "route add 128.0.0.0/1 via 198.18.1.1", "route add 2000::/4 via 2001:db8:1::1"

@@ -4,6 +4,7 @@
 import asyncio
 
 from cases import cases
+from desktop import script
 from lab import SLOWDOWN, until
 from programs import OPENVPN_3, OURS, STOCK, STOCK_2_5, STOCK_2_7
 from test_control import v2_keys
@@ -29,10 +30,10 @@ async def mend_path(end):
     await end.host.run("nft", "delete table inet path")
 
 
-async def stall_rekey(lab, pair, both=""):
+async def stall_rekey(lab, pair, both="", server=""):
     """One end starts a rekey and hears no answer. Returns it, and then our end."""
     both = f"tls-crypt tc.key; hand-window {10 * SLOWDOWN}; {both}"
-    tunnel = await prepare(lab, pair, both)
+    tunnel = await prepare(lab, pair, both, server=server)
     deaf, ours = tunnel.client, tunnel.server
     if pair.client.ours:
         deaf, ours = ours, deaf
@@ -66,13 +67,18 @@ async def rekey_goes_on_when_control_packets_return(lab):
 @cases(server=[STOCK, STOCK_2_5, STOCK_2_7])
 async def client_outlasts_a_rekey_that_the_server_gives_up(lab, server):
     tunnel, deaf, ours = await stall_rekey(lab, Pair(server, OURS))
+    address_changes = ours.host.spawn("ip", "-4", "monitor", "address")
     async with lossless_ping(tunnel.client.host, tunnel.server.address):
         await ours.process.expect(FAILED)
         await deaf.process.expect("TLS key negotiation failed")
         await mend_path(deaf)
         await asyncio.sleep(5)
     line = await ours.process.expect("the server has given up the rekey")
+    await ours.process.expect("reconnecting in 0 s", line)
     await ours.process.expect(OURS.ready, line)
+    # The server may not know that the old address was ours, and give another.
+    moved = ours.process.count("added the address") - ours.process.count("added.*10.8.0.2/")
+    assert address_changes.count("Deleted") == moved
     await tunnel.reach()
     await ours.await_rekeys(1)
     await tunnel.carry()
@@ -87,6 +93,24 @@ async def server_outlasts_a_rekey_that_the_client_gives_up(lab, client):
     await mend_path(deaf)
     ping = tunnel.client.host.spawn("ping", "-i", "0.2", tunnel.server.address)
     await await_new_key(ours)
+    await ping.stop()
+    await tunnel.carry()
+
+
+@cases(client=[STOCK, STOCK_2_5, STOCK_2_7], lost=["answers", "requests"])
+async def client_that_gave_up_a_rekey_is_told_to_restart(lab, client, lost):
+    """Else it would go on sending with a key that the server has dropped."""
+    # The hook makes the handshake outlast a few pings, as a real path does.
+    slow = f"script-security 2; tls-verify {script(lab.folder / 'slow', 'sleep 0.3')}"
+    tunnel, deaf, ours = await stall_rekey(lab, Pair(OURS, client), server=slow)
+    if lost == "requests":
+        await mend_path(deaf)
+        await drop_control_packets(ours)
+    ping = deaf.host.spawn("ping", "-i", "0.02", ours.address)
+    line = await deaf.process.expect("TLS key negotiation failed")
+    await mend_path(ours if lost == "requests" else deaf)
+    await ours.process.expect("it gave up a rekey, and is told to restart")
+    await deaf.process.expect(client.ready, line)
     await ping.stop()
     await tunnel.carry()
 

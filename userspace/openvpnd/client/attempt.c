@@ -58,6 +58,10 @@ static void heed_end(struct attempt *attempt)
 		if (config->tls_exit)
 			client_exit(client, true);
 		break;
+	case CONNECTION_END_ABANDONED:
+		*why = "tls-error";
+		attempt->abandoned = true;
+		break;
 	case CONNECTION_END_EXPIRED:
 		*why = config->ping_exit ? "ping-exit" : "ping-restart";
 		if (config->ping_exit)

@@ -40,6 +40,7 @@ struct attempt {
 	char *tunnel_options;		/* those of its push that shape the tunnel */
 	struct hook *ipchange;		/* the tunnel waits for it */
 	bool established;
+	bool abandoned;			/* the server gave up a rekey, and waits for a new one */
 	bool superseded;		/* the next follows at once, to the same remote */
 
 	/* What the server asked of the next attempt */

@@ -406,7 +406,7 @@ static unsigned int choose_pause(const struct client *client, const struct attem
 	const struct config *config = client_config(client);
 	unsigned int pause = remotes_pause(&client->remotes);
 
-	if (last->superseded)
+	if (last->superseded || last->abandoned)
 		return 0;
 	if (!last->heard && !config->has_connect_retry_cap &&
 	    tunnel_holds_traffic(&client->daemon->tunnel))
@@ -453,7 +453,8 @@ void round_end(struct client *client, const struct attempt *last)
 	else if (daemon->config->is_p2p && !last->established)
 		on_tunnel_closed(client, TUNNEL_DONE);
 	else
-		tunnel_close(daemon, tunnel_persists(daemon), on_tunnel_closed, client);
+		tunnel_close(daemon, last->abandoned || tunnel_persists(daemon), on_tunnel_closed,
+			     client);
 }
 
 void round_cancel(struct client *client)

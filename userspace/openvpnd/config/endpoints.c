@@ -145,9 +145,11 @@ static void merge_connection(struct parser *p, struct config *own)
 	own->tun_mtu = block.tun_mtu;
 	own->has_mssfix = block.has_mssfix;
 	own->mssfix = block.mssfix;
+	own->max_packet_size = block.max_packet_size;
 	own->exit_notify = block.exit_notify;
 	own->connect_retry = block.connect_retry;
 	own->connect_retry_cap = block.connect_retry_cap;
+	own->has_connect_retry_cap = block.has_connect_retry_cap;
 	own->connect_timeout = block.connect_timeout;
 	own->key_direction = block.key_direction ?: own->key_direction;
 

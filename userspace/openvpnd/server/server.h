@@ -66,6 +66,8 @@ struct visitor {
 	time_t since;
 	enum roster_failure failure;	/* what a refusal now would count as */
 	bool announced;			/* the observer knows of it */
+	/* What the client that had its address had sent when this handshake began */
+	uint64_t predecessor_rx_bytes;
 
 	struct visitor_login login;
 	char *username;			/* of its last approved login, or NULL */
@@ -198,6 +200,7 @@ bool token_issue(struct visitor *visitor, struct token_option *option);
 void token_renew(void *arg);
 
 /* stay.c */
+void stay_note_predecessor(struct visitor *visitor);
 void stay_begin(void *owner, const struct proto_hello *hello);
 /* Reads its config again, now or once it has been admitted. */
 void stay_review(struct visitor *visitor);

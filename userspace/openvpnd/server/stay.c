@@ -46,18 +46,63 @@ static bool check_departures(struct visitor *visitor)
 	return true;
 }
 
+/* The client that is connected from the address and port of @visitor, or NULL. */
+static struct visitor *find_predecessor(const struct visitor *visitor)
+{
+	struct ip_text remote = endpoint_text(&visitor->connection->path.remote);
+	const struct claim *claim = claim_find(&visitor->server->claims, CLAIM_REMOTE, remote.s);
+
+	return claim && !visitor->stream ? claim->holder : NULL;
+}
+
+static uint64_t received_bytes(const struct visitor *visitor)
+{
+	struct traffic traffic = {};
+
+	connection_traffic(visitor->connection, &traffic);
+	return traffic.link_rx_bytes;
+}
+
+void stay_note_predecessor(struct visitor *visitor)
+{
+	const struct visitor *predecessor = find_predecessor(visitor);
+
+	if (predecessor)
+		visitor->predecessor_rx_bytes = received_bytes(predecessor);
+}
+
+/*
+ * An OpenVPN 2 client that gives up a rekey opens a new session from the same
+ * socket, but goes on sending with its old key and peer id, which a new
+ * connection does not have. It takes up the new ones only if it restarts.
+ */
+static bool continues_session_of(const struct visitor *visitor, const struct visitor *predecessor)
+{
+	return predecessor->admitted && !strcmp(visitor_name(visitor), visitor_name(predecessor)) &&
+	       (proto_session_is_rekeying(predecessor->connection->session) ||
+		(visitor->predecessor_rx_bytes &&
+		 received_bytes(predecessor) > visitor->predecessor_rx_bytes));
+}
+
 /* Told nothing: two clients with one certificate would take turns at once. */
 static bool replace_predecessors(struct visitor *visitor)
 {
-	const struct connection *connection = visitor->connection;
-	const char *name = connection->name;
 	const struct claims *claims = &visitor->server->claims;
-	struct ip_text remote = endpoint_text(&connection->path.remote);
+	const char *name = visitor->connection->name;
+	struct visitor *predecessor;
 	const struct claim *claim;
+	bool must_restart = false;
 
-	while (!visitor->stream && (claim = claim_find(claims, CLAIM_REMOTE, remote.s)))
-		visitor_dismiss(claim->holder, NULL,
+	while ((predecessor = find_predecessor(visitor))) {
+		must_restart |= continues_session_of(visitor, predecessor);
+		visitor_dismiss(predecessor, NULL,
 				"replaced by a new connection from the same address");
+	}
+	if (must_restart) {
+		visitor->failure = ROSTER_FAILURE_HANDSHAKE;
+		visitor_dismiss(visitor, "RESTART,[P]:", "it gave up a rekey, and is told to restart");
+		return true;
+	}
 	if (visitor->config->duplicate_cn || !*name)
 		return true;
 

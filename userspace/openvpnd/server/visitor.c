@@ -327,6 +327,7 @@ struct visitor *visitor_new(struct server *server, struct transport *transport,
 		stream->owner = visitor;
 	} else {
 		visitor->key.session_id = admission->client_session_id;
+		stay_note_predecessor(visitor);
 		reindex(visitor);
 	}
 	return visitor;
