@@ -7,6 +7,7 @@
  * before they are encrypted.
  */
 
+#include <linux/wait_bit.h>
 #include <net/tcp.h>
 
 #include "ctrl_sock.h"
@@ -269,14 +270,31 @@ struct ovpn_peer *ovpn_tcp_hold_peer(struct ovpn_tcp *tcp)
 	return peer;
 }
 
+/* A removed peer's last batches, with its exit notification, may still be on
+ * other CPUs or in a crypto driver.
+ */
+bool ovpn_tcp_is_drained(struct ovpn_tcp *tcp)
+{
+	/* Whoever has seen the peer go must see its batches counted. Pairs with
+	 * the barrier in ovpn_tcp_detach().
+	 */
+	smp_rmb();
+	/* Pairs with the decrement in ovpn_tcp_batch_done(). */
+	return !atomic_read_acquire(&tcp->tx_batches);
+}
+
+static void ovpn_tcp_batch_done(struct ovpn_tcp *tcp)
+{
+	/* ovpn_tcp_close() waits only after the peer has gone. */
+	if (atomic_dec_and_test(&tcp->tx_batches) && !rcu_access_pointer(tcp->peer))
+		wake_up_var(&tcp->tx_batches);
+}
+
 /* Under the socket's lock. */
 void ovpn_tcp_run(struct ovpn_tcp *tcp)
 {
 	struct ovpn_peer *peer = ovpn_tcp_hold_peer(tcp);
-	/* A removed peer's last batches, with its exit notification, may still
-	 * be on other CPUs. Pairs with the release in ovpn_tcp_send().
-	 */
-	bool drained = !atomic_read_acquire(&tcp->tx_batches);
+	bool drained = !peer && ovpn_tcp_is_drained(tcp);
 
 	ovpn_tcp_read(tcp, peer);
 	ovpn_tcp_write(tcp, peer);
@@ -337,7 +355,7 @@ void ovpn_tcp_send(struct ovpn_peer *peer, struct sk_buff_head *skbs)
 
 	if (unlikely(READ_ONCE(tcp->finished))) {
 		ovpn_tx_drop_all(peer, skbs, OVPN_DROP_TX_TRANSPORT);
-		atomic_dec(&tcp->tx_batches);
+		ovpn_tcp_batch_done(tcp);
 		return;
 	}
 
@@ -352,7 +370,7 @@ void ovpn_tcp_send(struct ovpn_peer *peer, struct sk_buff_head *skbs)
 	spin_lock(&tcp->data_out.lock);
 	skb_queue_splice_tail_init(skbs, &tcp->data_out);
 	spin_unlock(&tcp->data_out.lock);
-	atomic_dec_return_release(&tcp->tx_batches);
+	ovpn_tcp_batch_done(tcp);
 	ovpn_tcp_kick(tcp);
 }
 

@@ -111,6 +111,7 @@ void ovpn_tcp_detach(struct ovpn_peer *peer);
 struct ovpn_tcp *ovpn_tcp_new(struct sock *sk);
 void ovpn_tcp_put(struct ovpn_tcp *tcp);
 struct ovpn_peer *ovpn_tcp_hold_peer(struct ovpn_tcp *tcp);
+bool ovpn_tcp_is_drained(struct ovpn_tcp *tcp);
 void ovpn_tcp_run(struct ovpn_tcp *tcp);
 void ovpn_tcp_send(struct ovpn_peer *peer, struct sk_buff_head *skbs);
 int ovpn_tcp_send_control(struct ovpn_tcp *tcp, struct sk_buff *skb);

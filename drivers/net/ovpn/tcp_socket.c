@@ -7,6 +7,7 @@
  */
 
 #include <linux/module.h>
+#include <linux/wait_bit.h>
 #include <net/tcp.h>
 
 #include "device.h"
@@ -213,6 +214,9 @@ static void ovpn_tcp_close(struct sock *sk, long timeout)
 		ovpn_peer_put(peer);
 	}
 
+	/* Bounded, so that a stuck crypto driver cannot make close() hang. */
+	wait_var_event_timeout(&tcp->tx_batches, ovpn_tcp_is_drained(tcp), HZ);
+
 	lock_sock(sk);
 	/* Write out what is still queued, such as an exit notification. */
 	ovpn_tcp_run(tcp);
@@ -374,6 +378,8 @@ int ovpn_tcp_attach(struct ovpn_peer *peer, struct socket *sock)
 
 void ovpn_tcp_detach(struct ovpn_peer *peer)
 {
+	/* Pairs with the barrier in ovpn_tcp_is_drained(). */
+	smp_wmb();
 	RCU_INIT_POINTER(peer->tcp->peer, NULL);
 	ovpn_tcp_kick(peer->tcp);
 }

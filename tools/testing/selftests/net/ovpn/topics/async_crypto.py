@@ -99,8 +99,9 @@ def test_bulk_then_teardown_in_flight(lab, transport):
     lab.check_host_is_freed()
 
 
-def test_tcp_is_shut_down_after_the_last_batch(lab):
-    """Records that are still being encrypted when the peer is deleted go out."""
+@cases(end=("del_peer", "close"))
+def test_tcp_is_shut_down_after_the_last_batch(lab, end):
+    """Records that are still being encrypted when the peer goes are sent."""
     force_cryptd(lab, "chacha20")
     dev, bursts, segments = lab.device(), 8, 60
     for _ in range(3):
@@ -108,7 +109,10 @@ def test_tcp_is_shut_down_after_the_last_batch(lab):
         for _ in range(bursts):
             dev.app_send(bytes(100 * segments), peer.vpn[4], segment=100)
         peer.do("send_exit")
-        peer.do("del_peer")
+        if end == "close":
+            peer.kernel_sock.close()
+        else:
+            peer.do("del_peer")
         plains = [peer.recv().plain for _ in range(bursts * segments + 1)]
         eq(plains[-1], wire.EXIT)
         eq(peer.sock.recv(1), b"")
