@@ -32,6 +32,7 @@ def closed_office(lab):
     (office.folder / "closed/ccd").mkdir(parents=True)
     (office.folder / "closed").chmod(0o700)
     office.write("hook", "#!/bin/sh").chmod(0o700)
+    (office.folder / "unlisted").mkdir(0o711)
     office.write("empty", "")
     (office.folder / "binary").write_bytes(bytes(4))
     return office
@@ -45,6 +46,7 @@ FLAWS = {
     "above-ccd": ("client-config-dir @/closed/ccd", "user 'nobody' may not enter"),
     "chroot": ("client-config-dir closed;chroot @/", "user 'nobody' may not enter"),
     "crl-dir": ("crl-verify @/closed dir", "user 'nobody' may not enter"),
+    "capath": ("capath @/unlisted", "user 'nobody' may not list"),
     "hook": ("client-connect @/hook", "user 'nobody' may not run"),
     "tmp-dir": ("tmp-dir @/ccd;client-connect /bin/true", "may not write in"),
     "pool-file": ("ifconfig-pool-persist @/binary", "cannot read .*binary"),

@@ -143,10 +143,11 @@ static void check_accounts(struct parser *p, const char *user_option,
 /* For a directory that is used after "chroot" and "user". */
 static bool check_late_directory(struct parser *p, const char *path, int mode)
 {
+	const char *verb = mode & W_OK ? "write in" : mode & R_OK ? "list" : "enter";
 	struct line buffer;
 
 	return check_directory(p, in_chroot(p, path, &buffer)) &&
-	       check_user_may(p, mode & W_OK ? "write in" : "enter", path, mode);
+	       check_user_may(p, verb, path, mode);
 }
 
 /* Without "tmp-dir", the complaint is about a hook that is given files there. */
@@ -192,7 +193,7 @@ static void check_late_paths(struct parser *p)
 	struct line buffer;
 
 	if (config->capath && parser_given(p, "capath"))
-		check_late_directory(p, config->capath, X_OK);
+		check_late_directory(p, config->capath, R_OK | X_OK);
 	if (config->tls_export_cert && parser_given(p, "tls-export-cert"))
 		check_late_directory(p, config->tls_export_cert,
 				     config->tls_verify.argv ? W_OK | X_OK : F_OK);
