@@ -23,7 +23,7 @@ umask 022
 rm -rf "$work" "$build"/{openvpnd,ovpn-dco-dkms}_*.deb
 mkdir -p "$work/ovpn"
 tar -C "$TOP" --exclude=__pycache__ -c Documentation LICENSES Kconfig Makefile README.md \
-	debian drivers include scripts tools userspace | tar -C "$work/ovpn" -x
+	CHANGELOG.md debian drivers include scripts tools userspace | tar -C "$work/ovpn" -x
 
 cd "$work/ovpn"
 DEB_BUILD_OPTIONS="noautodbgsym terse ${DEB_BUILD_OPTIONS:-}" \
