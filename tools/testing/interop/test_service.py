@@ -193,7 +193,10 @@ async def keeper_follows_renewed_links(lab, owner):
 OUTPUTS = ["status", "writepid", "log", "log-append", "ifconfig-pool-persist"]
 
 
-@cases(option=OUTPUTS, way=["symlink", "folder-symlink", "hard-link"])
+RENAMED_LINKS = ["roots-symlink", "roots-folder-symlink", "symlink-in-roots-folder"]
+
+
+@cases(option=OUTPUTS, way=["symlink", "folder-symlink", "hard-link", *RENAMED_LINKS])
 async def link_left_for_the_next_start_is_not_written_through(lab, option, way):
     folder = users_folder(lab)
     secret = write_secret(lab.folder / "private/file")
@@ -204,6 +207,11 @@ async def link_left_for_the_next_start_is_not_written_through(lab, option, way):
         named.hardlink_to(secret)
     elif way == "symlink":
         users_link(named, secret)
+    elif way == "roots-folder-symlink":
+        named.parent.symlink_to(secret.parent)
+    elif way in RENAMED_LINKS:
+        named.parent.mkdir(exist_ok=True)
+        named.symlink_to(secret)
     else:
         users_link(named.parent, secret.parent)
     pid = lab.folder / "pid"
@@ -227,9 +235,11 @@ async def link_left_for_the_next_start_is_not_written_through(lab, option, way):
         assert server.process.count("link.* 'user' may have made")
 
 
-@cases()
-async def status_is_written_through_a_link_of_roots(lab):
-    link, real = users_folder(lab) / "status", write_secret(lab.folder / "private/file")
+@cases(folder=["roots", "sticky"])
+async def status_is_written_through_a_link_of_roots(lab, folder):
+    link, real = lab.folder / "links/status", write_secret(lab.folder / "private/file")
+    link.parent.mkdir()
+    link.parent.chmod(0o1777 if folder == "sticky" else 0o755)
     link.symlink_to(real)
     await connect(lab, AS_SERVER, server=f"user nobody; status {link} 1")
 
@@ -238,3 +248,8 @@ async def status_is_written_through_a_link_of_roots(lab):
 
     await until("the client in the status file", listed)
     assert link.is_symlink()
+
+
+@cases()
+async def log_is_written_through_dev_stdout(lab):
+    await connect(lab, AS_SERVER, server="user nobody; log-append /dev/stdout")

@@ -79,6 +79,18 @@ void keeper_entrust_input(const char *path)
 	entrust(path, false, 0);
 }
 
+char *keeper_input_path(const char *name)
+{
+	const struct kept_file *file;
+	char *path;
+
+	pthread_mutex_lock(&lock);
+	file = find(name, false);
+	path = file ? strdup(file->path) : NULL;
+	pthread_mutex_unlock(&lock);
+	return path;
+}
+
 void keeper_entrust_output(const char *path, mode_t mode)
 {
 	entrust(path, true, mode);
@@ -252,7 +264,7 @@ int keeper_remove(const char *path)
 
 	if (access.by_keeper)
 		return call(KEEPER_REMOVE, access.number, -1);
-	err = path_resolve(access.path, &target);
+	err = path_resolve_output(access.path, &target);
 	if (err)
 		return err;
 	err = unlinkat(target.folder, target.name, 0) ? -errno : 0;

@@ -23,6 +23,8 @@ void keeper_entrust_input(const char *path);
 void keeper_entrust_output(const char *path, mode_t mode);
 /* The device whose name servers keeper_set_dns() sets. */
 void keeper_entrust_device(const char *name);
+/* The absolute path that an input had when it was entrusted, or NULL. The caller frees it. */
+char *keeper_input_path(const char *name);
 
 /* Logs why it fails. If the daemon dies, the keeper restores DNS and ends. */
 bool keeper_start(void);

@@ -152,7 +152,7 @@ static int open_original(const char *path)
 static void pin(struct kept_file *file)
 {
 	if (file->output)
-		file->error = path_resolve(file->path, &file->target);
+		file->error = path_resolve_output(file->path, &file->target);
 	else
 		file->original = open_original(file->path);
 }

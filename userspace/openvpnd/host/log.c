@@ -127,7 +127,7 @@ static int open_file(const char *path, bool append)
 {
 	const int flags = O_CREAT | O_APPEND | O_NONBLOCK | O_NOCTTY;
 	struct path_target target;
-	int fd, err = path_resolve(path, &target);
+	int fd, err = path_resolve_output(path, &target);
 
 	if (err)
 		return err;

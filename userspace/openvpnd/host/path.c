@@ -113,6 +113,15 @@ static int take_name(struct path_target *target, char *rest)
 	return 0;
 }
 
+/* As in /tmp, where the user cannot rename a link of root's. */
+static bool is_sticky_link(int folder, const struct stat *link)
+{
+	struct stat status;
+
+	return S_ISLNK(link->st_mode) && !link->st_uid && link->st_nlink == 1 &&
+	       !fstat(folder, &status) && status.st_mode & S_ISVTX && status.st_uid != user;
+}
+
 /* Goes past @entry, which is what the name in @target stood for when it was opened. */
 static int step(struct path_target *target, int entry, char *rest, unsigned int *links)
 {
@@ -121,7 +130,15 @@ static int step(struct path_target *target, int entry, char *rest, unsigned int 
 
 	if (fstat(entry, &status))
 		return -errno;
-	changeable = user_can_name(target->folder, &status);
+	changeable = user_can_name(target->folder, &status) &&
+		     !(target->output && is_sticky_link(target->folder, &status));
+	/*
+	 * The user may have renamed the link or one of its folders, whoever owns them.
+	 * /proc/self/fd only seems writable.
+	 */
+	if (target->output && S_ISLNK(status.st_mode) &&
+	    (target->changeable || (changeable && !is_in_proc(entry))))
+		return -ELOOP;
 	target->changeable |= changeable;
 	if (!S_ISLNK(status.st_mode))
 		return *rest ? enter(target, entry, ".") : 0;
@@ -159,12 +176,12 @@ static int walk(struct path_target *target, char *rest)
 	return err;
 }
 
-int path_resolve(const char *path, struct path_target *target)
+static int resolve(const char *path, struct path_target *target, bool output)
 {
 	char rest[PATH_MAX];
 	int err = -ENAMETOOLONG;
 
-	*target = (struct path_target){ .folder = -1 };
+	*target = (struct path_target){ .folder = -1, .output = output };
 	if (snprintf(rest, sizeof(rest), "%s", path) < PATH_MAX)
 		err = walk(target, rest);
 	if (err && target->folder >= 0) {
@@ -172,6 +189,16 @@ int path_resolve(const char *path, struct path_target *target)
 		target->folder = -1;
 	}
 	return err;
+}
+
+int path_resolve(const char *path, struct path_target *target)
+{
+	return resolve(path, target, false);
+}
+
+int path_resolve_output(const char *path, struct path_target *target)
+{
+	return resolve(path, target, true);
 }
 
 int path_open(const struct path_target *target, int flags, mode_t mode)
@@ -199,7 +226,7 @@ int path_replace_file(const char *path, mode_t mode, const void *data, size_t le
 
 	if (!outranks_user())
 		return io_replace_file(path, mode, data, len);
-	err = path_resolve(path, &target);
+	err = path_resolve_output(path, &target);
 	if (err)
 		return err;
 	err = io_replace_at(target.folder, target.name, target.proc_link, mode, data, len);
@@ -210,7 +237,7 @@ int path_replace_file(const char *path, mode_t mode, const void *data, size_t le
 const char *path_strerror(int err)
 {
 	if (err == -ELOOP)
-		return "its path has a symbolic link that 'user' may have made, or a loop of links";
+		return "its path has a symbolic link that 'user' may have made or renamed, or a loop of links";
 	if (err == -EMLINK)
 		return "it has a second name (a hard link), which 'user' may have made";
 	return strerror(-err);
