@@ -57,14 +57,14 @@ struct ovpn_route {
 /* A policy routing rule. A selector that is zero takes any packet. */
 struct ovpn_rule {
 	sa_family_t family;
-	uint32_t priority;
 	uint8_t protocol;		/* who made it */
+	uint32_t priority;
 
 	struct ovpn_ip dst;
-	uint8_t dst_len;
 	uint32_t mark, mark_mask;
-	uint8_t ip_protocol;
 	uint16_t source_port;
+	uint8_t dst_len;
+	uint8_t ip_protocol;
 	bool local_only;		/* "iif lo" */
 	bool selects_more;		/* in a dump: it has other selectors too */
 	bool invert;

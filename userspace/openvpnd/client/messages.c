@@ -113,6 +113,18 @@ static void on_auth_pending(struct attempt *attempt, const struct proto_message 
 			 &(struct state_change){ "AUTH_PENDING", .detail = detail });
 }
 
+static void on_info(struct attempt *attempt, const char *text)
+{
+	struct daemon *daemon = attempt->client->daemon;
+	bool web_login = !strncmp(text, "WEB_AUTH:", strlen("WEB_AUTH:")) ||
+			 !strncmp(text, "OPEN_URL:", strlen("OPEN_URL:"));
+
+	log_event("%s: the server says: %s", attempt->connection->label, text);
+	if (web_login && !attempt->carrying && daemon->tunnel.wishes.blocks.count)
+		log_warn("the login needs a web page, but traffic outside the tunnel is blocked; add 'route ADDRESS NETMASK net_gateway' for the identity provider and a name server, or 'fail-open reconnect'");
+	daemon_notify(daemon, "INFOMSG", "%s", text);
+}
+
 static void hang_up(struct attempt *attempt, const char *text, const char *why, bool final)
 {
 	struct client *client = attempt->client;
@@ -171,8 +183,7 @@ void attempt_message(void *owner, const char *text)
 		break;
 	case PROTO_MESSAGE_INFO_PRE:
 	case PROTO_MESSAGE_INFO:
-		log_event("%s: the server says: %s", attempt->connection->label, message.text);
-		daemon_notify(attempt->client->daemon, "INFOMSG", "%s", message.text);
+		on_info(attempt, message.text);
 		break;
 	case PROTO_MESSAGE_AUTH_FAILED:
 		on_auth_failed(attempt, text, message.text);

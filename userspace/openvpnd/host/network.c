@@ -37,6 +37,7 @@ struct network {
 	struct added_route *routes;		/* sorted */
 	size_t route_count;
 	bool block_is_ahead;			/* of our routes, having been added later */
+	struct bypasses bypasses;
 	struct network_flow *flows;
 	uint32_t fwmark;
 	char bind_dev[IF_NAMESIZE];
@@ -376,12 +377,19 @@ bool network_set_routes(struct network *network, const struct wanted_route *rout
 {
 	struct added_route *added = count ? calloc(count, sizeof(*added)) : NULL;
 	struct rivals rivals = { .own_ifindex = network->ifindex };
+	bool ok = true, blocks = false;
 	size_t added_count = 0;
-	bool ok = true;
 
 	if (count && !added) {
 		log_error("out of memory");
 		return false;
+	}
+
+	for (size_t i = 0; i < count; i++)
+		blocks |= routes[i].need == ROUTE_BLOCK;
+	if (blocks) {
+		route_mark_take(&network->mark, network->rtnl);
+		route_mark_show_owner(&network->mark, network->rtnl, true);
 	}
 
 	delete_routes_but(network, routes, count);
@@ -396,6 +404,8 @@ bool network_set_routes(struct network *network, const struct wanted_route *rout
 			added_count++;
 	}
 	free(rivals.routes);
+	if (!blocks)
+		route_mark_show_owner(&network->mark, network->rtnl, false);
 
 	if (added_count)
 		qsort(added, added_count, sizeof(*added), compare_routes);
@@ -411,20 +421,41 @@ bool network_check(struct network *network)
 	bool lost = false, any = false;
 
 	for (size_t i = 0; i < network->route_count; i++) {
-		if (!is_essential(network->routes[i].need))
+		if (!is_essential(network->routes[i].need) &&
+		    network->routes[i].need != ROUTE_BYPASS)
 			continue;
 		any = true;
 		lost |= !put_route(network, &network->routes[i]);
 	}
 	if (any) {
+		route_mark_show_owner(&network->mark, network->rtnl, network->mark.has_owner_route);
 		set_rules(network, AF_INET);
 		set_rules(network, AF_INET6);
 	}
 	return lost;
 }
 
-static void inherit_block(const struct ovpn_route *route, void *arg)
+struct bypasses *network_bypasses(struct network *network)
 {
+	return &network->bypasses;
+}
+
+void network_note_bypass(struct network *network, const struct bypass *bypass)
+{
+	struct bypasses *bypasses = &network->bypasses;
+	struct bypass *list = reallocarray(bypasses->list, bypasses->count + 1, sizeof(*list));
+
+	if (!list) {
+		log_error("out of memory");
+		return;
+	}
+	list[bypasses->count++] = *bypass;
+	bypasses->list = list;
+}
+
+static void inherit_route(const struct ovpn_route *route, void *arg)
+{
+	struct added_route added = { *route, route->metric, .need = ROUTE_BYPASS };
 	struct network *network = arg;
 	struct added_route *routes;
 
@@ -433,27 +464,37 @@ static void inherit_block(const struct ovpn_route *route, void *arg)
 	routes = reallocarray(network->routes, network->route_count + 1, sizeof(*routes));
 	if (!routes)
 		return;
-	routes[network->route_count++] = (struct added_route){
-		{ route->dst, route->prefix_len, .protocol = route->protocol, .unreachable = true },
-		route->metric, .need = ROUTE_BLOCK
-	};
+	/* The kernel gives an unreachable IPv6 route the loopback link. */
+	if (route->unreachable)
+		added.route.ifindex = 0;
+	if (route_mark_is_block(route)) {
+		added.route.metric = 0;
+		added.need = ROUTE_BLOCK;
+	} else {
+		network_note_bypass(network, &(struct bypass){ added.route, .inherited = true });
+	}
+	routes[network->route_count++] = added;
 	network->routes = routes;
 }
 
-size_t network_inherit_blocks(struct network *network, struct ip_prefix *blocked, size_t max)
+size_t network_inherit_blocks(struct network *network, uint32_t owner,
+			      struct ip_prefix *blocked, size_t max)
 {
+	size_t count = 0;
+
+	network->mark.owner = owner;
 	route_mark_inherit(&network->mark, network->rtnl);
 	if (network->mark.protocol)
-		ovpn_route_dump(network->rtnl, AF_UNSPEC, inherit_block, network);
+		ovpn_route_dump(network->rtnl, AF_UNSPEC, inherit_route, network);
 	if (network->route_count)
 		qsort(network->routes, network->route_count, sizeof(*network->routes),
 		      compare_routes);
 
-	max = MIN(max, network->route_count);
-	for (size_t i = 0; i < max; i++)
-		blocked[i] = (struct ip_prefix){ network->routes[i].route.dst,
-						 network->routes[i].route.prefix_len };
-	return max;
+	for (size_t i = 0; i < network->route_count && count < max; i++)
+		if (network->routes[i].need == ROUTE_BLOCK)
+			blocked[count++] = (struct ip_prefix){ network->routes[i].route.dst,
+							       network->routes[i].route.prefix_len };
+	return count;
 }
 
 void network_configure(struct network *network, const struct config *config)
@@ -580,6 +621,7 @@ void network_free(struct network *network)
 	network_set_routes(network, NULL, 0);
 	network_delete_addresses(network);
 	route_mark_release(&network->mark);
+	free(network->bypasses.list);
 	watch_free(network->watch);
 	ovpn_rtnl_close(network->changes);
 	ovpn_rtnl_close(network->rtnl);

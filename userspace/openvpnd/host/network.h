@@ -9,6 +9,7 @@
 
 enum route_need {
 	ROUTE_WANTED,		/* a warning if it cannot be added */
+	ROUTE_BYPASS,		/* likewise, but it is put back if it vanishes */
 	ROUTE_ESSENTIAL,	/* traffic would leak without it */
 	ROUTE_UNLESS_PRESENT,	/* anyone's route to there will do */
 	/*
@@ -21,6 +22,22 @@ enum route_need {
 struct wanted_route {
 	struct ovpn_route route;
 	enum route_need need;
+};
+
+/*
+ * A route past the tunnel, which lasts as long as the blocks. An unreachable one is
+ * a hole in a wider bypass, for addresses that belong in the tunnel.
+ */
+struct bypass {
+	struct ovpn_route route;
+	bool by_net_gateway;	/* its gateway and link are worked out each time */
+	bool inherited;
+};
+
+struct bypasses {
+	struct bypass *list;
+	size_t count;
+	struct ovpn_route net_gateway4, net_gateway6;	/* as the routes were last set */
 };
 
 /* The packets of one of our sockets, which are let past the tunnel and the blocks. */
@@ -41,10 +58,16 @@ struct network *network_new(uint32_t ifindex);
 /* Deletes what was added. Accepts NULL. */
 void network_free(struct network *network);
 /*
- * Makes ours the blocks that a killed client left, and returns how many it has put
- * into @blocked. It must come before any route is set.
+ * Makes ours the blocks and bypasses that a killed client with the same @owner left,
+ * and returns how many blocks it has put into @blocked. Our own blocks will have that
+ * owner too, which is not 0. It must come before any route is set.
  */
-size_t network_inherit_blocks(struct network *network, struct ip_prefix *blocked, size_t max);
+size_t network_inherit_blocks(struct network *network, uint32_t owner,
+			      struct ip_prefix *blocked, size_t max);
+/* They outlast the options that they came from, and so are the network's to free. */
+struct bypasses *network_bypasses(struct network *network);
+/* It only adds to the list. Short of memory, it logs that. */
+void network_note_bypass(struct network *network, const struct bypass *bypass);
 /* Takes note of "mark" and "bind-dev", which have a say in our own packets' way. */
 void network_configure(struct network *network, const struct config *config);
 bool network_device_has_ipv6(struct network *network);
@@ -63,7 +86,7 @@ void network_delete_addresses(struct network *network);
  */
 bool network_set_routes(struct network *network, const struct wanted_route *routes,
 			size_t count);
-/* Mends the rules. True if essential routes had vanished, and all should be set again. */
+/* Mends the rules. True if essential routes or bypasses had vanished: set all again. */
 bool network_check(struct network *network);
 
 /* For the bound socket @fd, until @flow is ended. It may find no way. */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/un.h>
@@ -7,34 +8,49 @@
 #include "host/log.h"
 #include "host/route_mark.h"
 #include "host/route_rules.h"
+#include "libovpn/nflog.h"
 #include "util/ip.h"
 
 /* Neither the kernel nor iproute2 gives these to anyone. */
 #define FIRST_PROTOCOL	161
 #define LAST_PROTOCOL	176
+/* Far from the low groups that firewalls log to. */
+#define LOG_GROUP_BASE	61000
 
 struct marked_routes {
 	struct ovpn_route *routes;
 	size_t count;
 	/* By protocol number */
 	bool used[LAST_PROTOCOL + 1], blocks[LAST_PROTOCOL + 1];
+	uint32_t owners[LAST_PROTOCOL + 1];
 };
 
-static bool try_to_hold(struct route_mark *mark, uint8_t protocol)
+/* For a kernel without log groups. Any user could take such a name. */
+static int bind_abstract_name(uint8_t protocol)
 {
 	struct sockaddr_un name = { .sun_family = AF_UNIX };
 	int len = snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1,
 			   "openvpnd/route-protocol/%u", protocol);
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
+	if (fd >= 0 && bind(fd, (struct sockaddr *)&name,
+			    offsetof(struct sockaddr_un, sun_path) + 1 + len)) {
+		close(fd);
+		return -1;
+	}
+	return fd;
+}
+
+static bool try_to_hold(struct route_mark *mark, uint8_t protocol)
+{
+	int fd = ovpn_nflog_bind(LOG_GROUP_BASE + protocol);
+
+	if (fd == -EOPNOTSUPP)
+		fd = bind_abstract_name(protocol);
 	if (fd < 0)
 		return false;
-	if (bind(fd, (struct sockaddr *)&name,
-		 offsetof(struct sockaddr_un, sun_path) + 1 + len)) {
-		close(fd);
-		return false;
-	}
-	*mark = (struct route_mark){ protocol, fd };
+	mark->protocol = protocol;
+	mark->fd = fd;
 	return true;
 }
 
@@ -53,7 +69,14 @@ bool route_mark_is_reserved(uint8_t protocol)
 bool route_mark_is_block(const struct ovpn_route *route)
 {
 	return route->unreachable && route->prefix_len < 8 * ovpn_ip_len(&route->dst) &&
-	       route->metric != BLOCK_IPV6_METRIC;
+	       route->metric != BLOCK_IPV6_METRIC && route->metric != BYPASS_HOLE_METRIC;
+}
+
+/* No packet takes a route to 0.0.0.0/32. Its metric is the owner. */
+static bool is_owner_route(const struct ovpn_route *route)
+{
+	return route->unreachable && route->dst.family == AF_INET && route->prefix_len == 32 &&
+	       !route->dst.v4.s_addr;
 }
 
 static void collect(const struct ovpn_route *route, void *arg)
@@ -66,6 +89,8 @@ static void collect(const struct ovpn_route *route, void *arg)
 		return;
 	marked->used[route->protocol] = true;
 	marked->blocks[route->protocol] |= route_mark_is_block(route);
+	if (is_owner_route(route))
+		marked->owners[route->protocol] = route->metric;
 	routes = reallocarray(marked->routes, marked->count + 1, sizeof(*routes));
 	if (!routes)
 		return;
@@ -91,13 +116,19 @@ static struct marked_routes list_marked(struct ovpn_rtnl *rtnl)
 	return marked;
 }
 
+static bool lasts_with_blocks(const struct ovpn_route *route)
+{
+	return route_mark_is_block(route) || is_owner_route(route) ||
+	       (!route->table && (!route->unreachable || route->metric == BYPASS_HOLE_METRIC));
+}
+
 static void reclaim(struct ovpn_rtnl *rtnl, const struct marked_routes *marked,
 		    uint8_t protocol, bool stay_closed)
 {
 	for (size_t i = 0; i < marked->count; i++) {
 		const struct ovpn_route *route = &marked->routes[i];
 
-		if (route->protocol == protocol && !(stay_closed && route_mark_is_block(route)) &&
+		if (route->protocol == protocol && !(stay_closed && lasts_with_blocks(route)) &&
 		    !ovpn_route_del(rtnl, route))
 			log_event("reclaimed the route to %s/%u from a daemon that did not exit cleanly",
 				  ip_text(&route->dst).s, route->prefix_len);
@@ -108,35 +139,62 @@ static void reclaim(struct ovpn_rtnl *rtnl, const struct marked_routes *marked,
 	route_rules_set(rtnl, &(struct rule_wishes){ AF_INET6, .protocol = protocol });
 }
 
-/* @heir may be NULL. */
-static void reclaim_all(struct ovpn_rtnl *rtnl, struct route_mark *heir)
+void route_mark_delete_orphans(struct ovpn_rtnl *rtnl)
 {
 	struct marked_routes marked = list_marked(rtnl);
 
 	for (int protocol = FIRST_PROTOCOL; protocol <= LAST_PROTOCOL; protocol++) {
-		bool blocks = marked.blocks[protocol];
-		bool inherits = heir && blocks && !heir->protocol;
 		struct route_mark mark;
 
-		if (!marked.used[protocol] || (blocks && !heir) || !try_to_hold(&mark, protocol))
+		if (!marked.used[protocol] || marked.blocks[protocol] ||
+		    !try_to_hold(&mark, protocol))
 			continue;
-		reclaim(rtnl, &marked, protocol, inherits);
-		if (inherits)
-			*heir = mark;
-		else
-			route_mark_release(&mark);
+		reclaim(rtnl, &marked, protocol, false);
+		route_mark_release(&mark);
 	}
 	free(marked.routes);
 }
 
-void route_mark_delete_orphans(struct ovpn_rtnl *rtnl)
-{
-	reclaim_all(rtnl, NULL);
-}
-
 void route_mark_inherit(struct route_mark *mark, struct ovpn_rtnl *rtnl)
 {
-	reclaim_all(rtnl, mark);
+	struct marked_routes marked = list_marked(rtnl);
+
+	for (int protocol = FIRST_PROTOCOL; protocol <= LAST_PROTOCOL; protocol++) {
+		struct route_mark other;
+
+		if (!marked.blocks[protocol])
+			continue;
+		if (!mark->protocol && marked.owners[protocol] == mark->owner &&
+		    try_to_hold(mark, protocol)) {
+			mark->has_owner_route = true;
+			reclaim(rtnl, &marked, protocol, true);
+		} else if (try_to_hold(&other, protocol)) {
+			route_mark_release(&other);
+			log_warn("another client did not exit cleanly, and its blocks still stop traffic; start it again, or clear them with: for f in -4 -6; do ip $f route flush table all proto %d; ip $f rule flush protocol %d; done",
+				 protocol, protocol);
+		}
+	}
+	free(marked.routes);
+}
+
+void route_mark_show_owner(struct route_mark *mark, struct ovpn_rtnl *rtnl, bool show)
+{
+	const struct ovpn_route route = {
+		.dst.family = AF_INET,
+		.prefix_len = 32,
+		.metric = mark->owner,
+		.table = route_mark_table(mark->protocol),
+		.protocol = mark->protocol,
+		.unreachable = true,
+	};
+
+	if (!mark->protocol)
+		return;
+	if (show)
+		ovpn_route_add(rtnl, &route);
+	else if (mark->has_owner_route)
+		ovpn_route_del(rtnl, &route);
+	mark->has_owner_route = show;
 }
 
 void route_mark_take(struct route_mark *mark, struct ovpn_rtnl *rtnl)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
 #include <string.h>
+#include <utlist.h>
 
 #include "host/log.h"
 #include "host/route_mark.h"
@@ -77,6 +78,18 @@ static void go_the_way(struct ovpn_route *route, const struct ovpn_route *way)
 	route->onlink = way->onlink;
 }
 
+static const struct ovpn_route *net_gateway(const struct planner *planner, int family)
+{
+	return family == AF_INET ? &planner->net_gateway4 : &planner->net_gateway6;
+}
+
+static bool same_way(const struct ovpn_route *a, const struct ovpn_route *b)
+{
+	return a->ifindex == b->ifindex && a->gateway.family == b->gateway.family &&
+	       (!a->gateway.family ||
+		!memcmp(&a->gateway.v6, &b->gateway.v6, ovpn_ip_len(&a->gateway)));
+}
+
 static bool is_on_tunnel_link(const struct config *config, const struct ovpn_ip *ip)
 {
 	const struct ovpn_address own = network_ipv4_address(config);
@@ -118,8 +131,7 @@ static const char *work_out(const struct planner *planner, const struct route *g
 		go_through_tunnel(planner, route);
 		return NULL;
 	case ROUTE_VIA_NET:
-		go_the_way(route, route->dst.family == AF_INET ? &planner->net_gateway4 :
-								 &planner->net_gateway6);
+		go_the_way(route, net_gateway(planner, route->dst.family));
 		return route->ifindex ? NULL : "there is no default route";
 	default:
 		route->gateway = address_of(planner, given->gateway_name, &given->gateway);
@@ -155,6 +167,49 @@ static void want_in_tunnel(struct planner *planner, struct ovpn_ip network,
 	want(planner, route, ROUTE_ESSENTIAL);
 }
 
+static struct ip_prefix prefix_of(const struct ovpn_route *route)
+{
+	return (struct ip_prefix){ route->dst, route->prefix_len };
+}
+
+static bool covers(const struct ovpn_route *wide, const struct ovpn_route *narrow)
+{
+	const struct ip_prefix prefix = prefix_of(wide);
+
+	return wide->prefix_len <= narrow->prefix_len && ip_prefix_covers(&prefix, &narrow->dst);
+}
+
+static bool same_place(const struct ovpn_route *a, const struct ovpn_route *b)
+{
+	return a->prefix_len == b->prefix_len && covers(a, b);
+}
+
+/* With ifconfig-noexec, a route by the tunnel's gateway does not name the device. */
+static bool enters_tunnel(const struct planner *planner, const struct ovpn_route *route)
+{
+	const struct ovpn_route by_tunnel = {
+		.gateway = vpn_gateway(planner->config, route->dst.family),
+	};
+
+	return route->ifindex == planner->wishes->ifindex ||
+	       (route->gateway.family && same_way(route, &by_tunnel));
+}
+
+/* The tunnel outranks a default route, and a route to the same place as a block. */
+static bool can_bypass(const struct route_blocks *blocks, const struct ovpn_route *route)
+{
+	for (size_t i = 0; i < blocks->count; i++)
+		if (same_place(route, &(struct ovpn_route){ blocks->prefixes[i].ip,
+							    .prefix_len = blocks->prefixes[i].len }))
+			return false;
+	return blocks->count && route->prefix_len;
+}
+
+static bool is_bypass(const struct planner *planner, const struct ovpn_route *route)
+{
+	return can_bypass(&planner->wishes->blocks, route) && !enters_tunnel(planner, route);
+}
+
 static void want_given_routes(struct planner *planner)
 {
 	for (size_t i = 0; i < planner->wishes->route_count; i++) {
@@ -167,7 +222,8 @@ static void want_given_routes(struct planner *planner)
 				 given->network_name ?: ip_text(&route.dst).s,
 				 route.prefix_len, problem);
 		else
-			want(planner, route, ROUTE_WANTED);
+			want(planner, route,
+			     is_bypass(planner, &route) ? ROUTE_BYPASS : ROUTE_WANTED);
 	}
 }
 
@@ -235,8 +291,137 @@ static void want_everything(struct planner *planner, int family, bool all)
 			want_in_tunnel(planner, part.ip, part.len);
 }
 
+/* Keeps what @route takes into the tunnel out of the first @count bypasses. */
+static void note_hole(struct network *network, size_t count, const struct ovpn_route *route)
+{
+	const struct ovpn_route hole = { route->dst, route->prefix_len,
+					 .metric = BYPASS_HOLE_METRIC, .unreachable = true };
+	struct bypass *list = network_bypasses(network)->list;
+	bool covered = false;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!same_place(&list[i].route, route))
+			covered |= covers(&list[i].route, route);
+		else if (route->metric <= list[i].route.metric)
+			list[i] = (struct bypass){ .route = hole };
+	}
+	if (covered)
+		network_note_bypass(network, &(struct bypass){ .route = hole });
+}
+
+static void note_holes_for_link(const struct route_wishes *wishes, size_t count)
+{
+	const struct ovpn_address own = network_ipv4_address(wishes->config);
+	const struct ip_prefix *ipv6 = &wishes->config->ifconfig_ipv6;
+	const struct ovpn_route networks[] = {
+		{ own.peer.family ? own.peer : own.local, .prefix_len = own.prefix_len },
+		{ ipv6->ip, .prefix_len = ipv6->len },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(networks); i++)
+		if (networks[i].dst.family)
+			note_hole(wishes->network, count, &networks[i]);
+}
+
+void route_plan_note_bypasses(const struct route_wishes *wishes)
+{
+	struct bypasses *bypasses = network_bypasses(wishes->network);
+	struct planner planner;
+	struct ovpn_route route;
+	size_t count;
+
+	bypasses->count = 0;
+	if (!wishes->blocks.count)
+		return;
+	planner = planner_for(wishes);
+	for (size_t i = 0; i < wishes->route_count; i++) {
+		bool by_net_gateway = wishes->routes[i].via == ROUTE_VIA_NET;
+		const char *problem = work_out(&planner, &wishes->routes[i], &route);
+
+		/* A default route may yet come. */
+		if ((!problem || (by_net_gateway && route.dst.family)) && is_bypass(&planner, &route))
+			network_note_bypass(wishes->network,
+					    &(struct bypass){ route, .by_net_gateway = by_net_gateway });
+	}
+
+	count = bypasses->count;
+	note_holes_for_link(wishes, count);
+	for (size_t i = 0; count && i < wishes->route_count; i++)
+		if (!work_out(&planner, &wishes->routes[i], &route) && enters_tunnel(&planner, &route))
+			note_hole(wishes->network, count, &route);
+}
+
+void route_plan_note_own_bypasses(const struct route_wishes *wishes, const struct config *config)
+{
+	const struct route *given;
+
+	if (!wishes->blocks.count || config->route_noexec)
+		return;
+	DL_FOREACH(config->routes, given) {
+		const struct bypasses *bypasses = network_bypasses(wishes->network);
+		const struct ovpn_route route = {
+			given->network.ip, given->network.len,
+			.metric = given->metric == CONFIG_UNSET ? config->route_metric : given->metric,
+		};
+		bool wanted = given->via == ROUTE_VIA_NET && !given->network_name &&
+			      can_bypass(&wishes->blocks, &route);
+
+		for (size_t i = 0; wanted && i < bypasses->count; i++)
+			wanted = !same_place(&bypasses->list[i].route, &route);
+		if (wanted)
+			network_note_bypass(wishes->network,
+					    &(struct bypass){ route, .by_net_gateway = true });
+	}
+}
+
+void route_plan_adopt_bypasses(const struct route_wishes *wishes)
+{
+	struct bypasses *bypasses = network_bypasses(wishes->network);
+	const struct planner planner = planner_for(wishes);
+
+	for (size_t i = 0; i < bypasses->count; i++) {
+		const struct ovpn_route *route = &bypasses->list[i].route;
+
+		bypasses->list[i].by_net_gateway =
+			!route->unreachable && same_way(route, net_gateway(&planner, route->dst.family));
+	}
+}
+
+bool route_plan_bypasses_are_stale(const struct route_wishes *wishes)
+{
+	const struct bypasses *bypasses = network_bypasses(wishes->network);
+	struct planner planner;
+
+	if (!wishes->blocks.count || !bypasses->count)
+		return false;
+	planner = planner_for(wishes);
+	return !same_way(&planner.net_gateway4, &bypasses->net_gateway4) ||
+	       !same_way(&planner.net_gateway6, &bypasses->net_gateway6);
+}
+
+static void want_bypasses(struct planner *planner)
+{
+	const struct bypasses *bypasses = network_bypasses(planner->wishes->network);
+	const struct ovpn_ip *remote = &planner->wishes->remote;
+	const struct ovpn_route to_remote = { *remote, .prefix_len = 8 * ovpn_ip_len(remote) };
+
+	for (size_t i = 0; i < bypasses->count; i++) {
+		const struct bypass *bypass = &bypasses->list[i];
+		struct ovpn_route route = bypass->route;
+
+		if (bypass->by_net_gateway)
+			go_the_way(&route, net_gateway(planner, route.dst.family));
+		/* An inherited route to the remote may be a pin, which is worked out anew. */
+		if ((route.ifindex || route.gateway.family) &&
+		    can_bypass(&planner->wishes->blocks, &route) &&
+		    !(bypass->inherited && same_place(&route, &to_remote)))
+			planner->routes[planner->count++] = (struct wanted_route){ route, ROUTE_BYPASS };
+	}
+}
+
 static void want_blocks(struct planner *planner)
 {
+	const struct bypasses *bypasses = network_bypasses(planner->wishes->network);
 	const struct route_blocks *blocks = &planner->wishes->blocks;
 
 	for (size_t i = 0; i < blocks->count; i++)
@@ -244,6 +429,10 @@ static void want_blocks(struct planner *planner)
 			{ blocks->prefixes[i].ip, blocks->prefixes[i].len, .unreachable = true },
 			ROUTE_BLOCK
 		};
+	for (size_t i = 0; blocks->count && i < bypasses->count; i++)
+		if (bypasses->list[i].route.unreachable)
+			planner->routes[planner->count++] =
+				(struct wanted_route){ bypasses->list[i].route, ROUTE_UNLESS_PRESENT };
 }
 
 /* Keeps @host on @way, which it takes without the tunnel, even if that is none. */
@@ -350,31 +539,50 @@ static void pin_remote(struct planner *planner)
 		pin(planner, remote, &way);
 }
 
+static bool begin_plan(struct planner *planner, const struct route_wishes *wishes)
+{
+	*planner = planner_for(wishes);
+	planner->routes = calloc(wishes->route_count + network_bypasses(wishes->network)->count +
+				 MAX_IMPLIED_ROUTES, sizeof(*planner->routes));
+	if (!planner->routes)
+		log_error("out of memory");
+	return planner->routes;
+}
+
+static bool carry_out(struct planner *planner)
+{
+	struct network *network = planner->wishes->network;
+	bool ok = network_set_routes(network, planner->routes, planner->count);
+
+	network_bypasses(network)->net_gateway4 = planner->net_gateway4;
+	network_bypasses(network)->net_gateway6 = planner->net_gateway6;
+	free(planner->routes);
+	return ok;
+}
+
 bool route_plan_apply_blocks(const struct route_wishes *wishes)
 {
-	struct wanted_route routes[ROUTE_MAX_BLOCKS + 1];
-	struct planner planner = { .wishes = wishes, .routes = routes };
+	struct planner planner;
 
+	if (!wishes->blocks.count)
+		return network_set_routes(wishes->network, NULL, 0);
+	if (!begin_plan(&planner, wishes))
+		return false;
+	planner.config = NULL;
 	want_blocks(&planner);
-	if (planner.count)
-		pin_remote(&planner);
-	return network_set_routes(wishes->network, routes, planner.count);
+	want_bypasses(&planner);
+	pin_remote(&planner);
+	return carry_out(&planner);
 }
 
 bool route_plan_apply(const struct route_wishes *wishes)
 {
 	const struct config *config = wishes->config;
 	const struct ip_prefix *ipv6 = &config->ifconfig_ipv6;
-	struct planner planner = planner_for(wishes);
-	bool ok;
+	struct planner planner;
 
-	planner.routes = calloc(wishes->route_count + MAX_IMPLIED_ROUTES,
-				sizeof(*planner.routes));
-	if (!planner.routes) {
-		log_error("out of memory");
+	if (!begin_plan(&planner, wishes))
 		return false;
-	}
-
 	planner.no_ipv6 = !config->is_server && !network_device_has_ipv6(wishes->network);
 	want_blocks(&planner);
 	want_given_routes(&planner);
@@ -385,10 +593,7 @@ bool route_plan_apply(const struct route_wishes *wishes)
 		want_in_tunnel(&planner, ipv6->ip, ipv6->len);
 	block_local(&planner);
 	pin_remote(&planner);
-
-	ok = network_set_routes(wishes->network, planner.routes, planner.count);
-	free(planner.routes);
-	return ok;
+	return carry_out(&planner);
 }
 
 static void describe(const struct planner *planner, struct env *env,

@@ -32,9 +32,18 @@ bool route_plan_is_host_name(const char *name);
 /* The blocks that the options call for. There are none without a full tunnel. */
 struct route_blocks route_plan_blocks(const struct route_wishes *wishes);
 
+/* Makes the network's bypasses those that the options call for. */
+void route_plan_note_bypasses(const struct route_wishes *wishes);
+/* Adds those of our own @config that are known without a connection or a look-up. */
+void route_plan_note_own_bypasses(const struct route_wishes *wishes, const struct config *config);
+/* Has the inherited bypasses that go by net_gateway follow it from now on. */
+void route_plan_adopt_bypasses(const struct route_wishes *wishes);
+/* Whether there are bypasses, and net_gateway has changed since they were set. */
+bool route_plan_bypasses_are_stale(const struct route_wishes *wishes);
+
 /* These two log what fails. False means that traffic would leak. */
 bool route_plan_apply(const struct route_wishes *wishes);
-/* Only the blocks, and the way through them to the remote. It needs no config. */
+/* Only the blocks, the bypasses and the way to the remote. It needs no config. */
 bool route_plan_apply_blocks(const struct route_wishes *wishes);
 /* Sets the route_ variables of OpenVPN. */
 void route_plan_fill_env(const struct route_wishes *wishes, struct env *env);

@@ -26,7 +26,11 @@ struct rule_wishes {
 	uint32_t ifindex;
 	/* The main table's routes outrank a default route in any table. */
 	bool redirect;
-	/* And no default route is used at all, even by a socket bound to its link. */
+	/*
+	 * And no default route is used at all. An IPv4 socket that is bound to a link
+	 * still sends there, as the kernel then takes any destination to be on that
+	 * link. Its packets leave if the link has no ARP, or a neighbour answers.
+	 */
 	bool block;
 	/* These come first. Their priority and protocol are filled in. */
 	const struct ovpn_rule *exceptions;

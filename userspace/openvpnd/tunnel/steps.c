@@ -6,6 +6,7 @@
 #include "host/keeper.h"
 #include "host/log.h"
 #include "host/resolve.h"
+#include "tunnel/owner.h"
 #include "tunnel/steps.h"
 
 struct dns_job {
@@ -168,10 +169,12 @@ static bool apply_routes(struct tunnel *tunnel)
 	network_configure(wishes->network, daemon->config);
 	if (tunnel->routed && routes_are_ours(tunnel)) {
 		set_blocks(tunnel, route_plan_blocks(wishes));
+		route_plan_note_bypasses(wishes);
 		return route_plan_apply(wishes);
 	}
 	if (!device_is_here(tunnel))
 		set_blocks(tunnel, (struct route_blocks){});
+	route_plan_note_own_bypasses(wishes, daemon->config);
 	return route_plan_apply_blocks(wishes);
 }
 
@@ -191,7 +194,7 @@ static void on_routes_changed(void *arg)
 
 	cut_off = wishes->remote.family &&
 		  !network_leads_past_tunnel(wishes->network, &wishes->remote);
-	if (network_check(wishes->network) || cut_off)
+	if (network_check(wishes->network) || cut_off || route_plan_bypasses_are_stale(wishes))
 		apply_routes(tunnel);
 }
 
@@ -207,6 +210,7 @@ static void add_blocks(struct tunnel *tunnel)
 {
 	set_blocks(tunnel, routes_are_ours(tunnel) ? route_plan_blocks(&tunnel->wishes) :
 						     (struct route_blocks){});
+	route_plan_note_bypasses(&tunnel->wishes);
 	fail_unless(tunnel, apply_routes(tunnel));
 	watch_routes(tunnel);
 }
@@ -222,7 +226,7 @@ static void add_routes(struct tunnel *tunnel)
 	watch_routes(tunnel);
 }
 
-/* The blocks stay, until another connection's options or network_free() end them. */
+/* The blocks and bypasses stay, until another connection's options or network_free() end them. */
 static void delete_routes(struct tunnel *tunnel)
 {
 	tunnel->routed = false;
@@ -247,13 +251,14 @@ void tunnel_inherit_blocks(struct daemon *daemon)
 	struct tunnel *tunnel = &daemon->tunnel;
 	struct route_blocks *blocks = &tunnel->wishes.blocks;
 
-	blocks->count = network_inherit_blocks(daemon->network, blocks->prefixes,
-					       ARRAY_SIZE(blocks->prefixes));
+	blocks->count = network_inherit_blocks(daemon->network, tunnel_owner(daemon->config),
+					       blocks->prefixes, ARRAY_SIZE(blocks->prefixes));
 	if (!blocks->count)
 		return;
 	log_event("took over the blocks of a client that did not exit cleanly");
 	tunnel->wishes.network = daemon->network;
 	tunnel->wishes.ifindex = daemon->dataplane->ifindex;
+	route_plan_adopt_bypasses(&tunnel->wishes);
 	delete_routes(tunnel);
 	watch_routes(tunnel);
 }

@@ -94,7 +94,7 @@ static inline bool tunnel_holds_traffic(const struct tunnel *tunnel)
 struct lookup *tunnel_resolve(struct daemon *daemon, const char *host, uint16_t port,
 			      int family, resolve_fn fn, void *arg);
 
-/* For a client that starts: if the last one was killed, it stays failed closed. */
+/* For a client that starts: if its last run was killed, it stays failed closed. */
 void tunnel_inherit_blocks(struct daemon *daemon);
 
 /* Undoes the DNS settings of a daemon that was killed. It blocks. */
