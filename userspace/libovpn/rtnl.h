@@ -62,7 +62,7 @@ struct ovpn_rule {
 
 	struct ovpn_ip dst;
 	uint32_t mark, mark_mask;
-	uint16_t source_port;
+	uint16_t source_port, dest_port;
 	uint8_t dst_len;
 	uint8_t ip_protocol;
 	bool local_only;		/* "iif lo" */

@@ -6,10 +6,26 @@
 
 #include "libovpn/rtnl_private.h"
 
+static void put_port(struct nl_msg *msg, int type, uint16_t port)
+{
+	const struct fib_rule_port_range range = { port, port };
+
+	if (port)
+		nla_put(msg, type, sizeof(range), &range);
+}
+
+static struct fib_rule_port_range port_range(const struct nlattr *attr)
+{
+	struct fib_rule_port_range range = {};
+
+	if (attr)
+		nla_memcpy(&range, attr, sizeof(range));
+	return range;
+}
+
 static int change_rule(struct ovpn_rtnl *rtnl, int type, int flags,
 		       const struct ovpn_rule *rule)
 {
-	const struct fib_rule_port_range ports = { rule->source_port, rule->source_port };
 	struct fib_rule_hdr header = {
 		.family = rule->family,
 		.dst_len = rule->dst_len,
@@ -36,8 +52,8 @@ static int change_rule(struct ovpn_rtnl *rtnl, int type, int flags,
 		nla_put_string(msg, FRA_IIFNAME, "lo");
 	if (rule->ip_protocol)
 		nla_put_u8(msg, FRA_IP_PROTO, rule->ip_protocol);
-	if (rule->source_port)
-		nla_put(msg, FRA_SPORT_RANGE, sizeof(ports), &ports);
+	put_port(msg, FRA_SPORT_RANGE, rule->source_port);
+	put_port(msg, FRA_DPORT_RANGE, rule->dest_port);
 	return ovpn_conn_call(&rtnl->conn, NULL, NULL);
 }
 
@@ -60,21 +76,21 @@ struct rule_dump {
 static void take_selectors(struct ovpn_rule *rule, const struct fib_rule_hdr *header,
 			   struct nlattr **tb)
 {
-	struct fib_rule_port_range ports = {};
+	const struct fib_rule_port_range source = port_range(tb[FRA_SPORT_RANGE]);
+	const struct fib_rule_port_range dest = port_range(tb[FRA_DPORT_RANGE]);
 
-	if (tb[FRA_SPORT_RANGE])
-		nla_memcpy(&ports, tb[FRA_SPORT_RANGE], sizeof(ports));
 	ovpn_attr_ip(tb[FRA_DST], &rule->dst);
 	rule->dst_len = header->dst_len;
 	rule->mark = ovpn_attr_uint(tb[FRA_FWMARK]);
 	rule->mark_mask = ovpn_attr_uint(tb[FRA_FWMASK]);
 	rule->ip_protocol = ovpn_attr_uint(tb[FRA_IP_PROTO]);
-	rule->source_port = ports.start;
+	rule->source_port = source.start;
+	rule->dest_port = dest.start;
 	rule->local_only = tb[FRA_IIFNAME] && !nla_strcmp(tb[FRA_IIFNAME], "lo");
 	rule->invert = header->flags & FIB_RULE_INVERT;
-	rule->selects_more = header->src_len || header->tos || ports.start != ports.end ||
+	rule->selects_more = header->src_len || header->tos || source.start != source.end ||
 			     (tb[FRA_IIFNAME] && !rule->local_only) || tb[FRA_OIFNAME] ||
-			     tb[FRA_DPORT_RANGE] || tb[FRA_UID_RANGE] || tb[FRA_L3MDEV] ||
+			     dest.start != dest.end || tb[FRA_UID_RANGE] || tb[FRA_L3MDEV] ||
 			     tb[FRA_TUN_ID];
 }
 

@@ -32,10 +32,11 @@ class Sender:
         await sender.assert_no_leak()
     """
 
-    def __init__(self, host: Host, *addresses: str):
+    def __init__(self, host: Host, *addresses: str, port: int = DISCARD_PORT):
         self.tried = 0
         self.leaked: Counter[str] = Counter()
         self._host = host
+        self._port = port
         self._tag = os.urandom(8).hex().encode()
         self._flows: list[tuple[socket.socket, str, bytes]] = []
         self._stopping = threading.Event()
@@ -50,7 +51,7 @@ class Sender:
             sock.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, device.encode())
         if source:
             sock.bind((source, 0))
-            sock.connect((address, DISCARD_PORT))
+            sock.connect((address, self._port))
         name = f"to {address} from {source or device or 'anywhere'}"
         self._flows.append((sock, "" if source else address, self._tag + name.encode()))
 
@@ -85,7 +86,7 @@ class Sender:
         for sock, address, data in itertools.cycle(self._flows):
             with contextlib.suppress(OSError):
                 if address:
-                    sock.sendto(data, (address, DISCARD_PORT))
+                    sock.sendto(data, (address, self._port))
                 else:
                     sock.send(data)
             self.tried += 1

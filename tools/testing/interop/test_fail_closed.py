@@ -301,6 +301,8 @@ class FarNameServer:
 
     def _answer(self):
         query, asker = self._socket.recvfrom(512)
+        if query[4:6] != bytes([0, 1]):
+            return
         end = query.index(0, 12)
         count = query[end + 2] == 1
         reply = query[:2] + bytes([0x81, 0x80, 0, 1, 0, count, 0, 0, 0, 0])
@@ -318,7 +320,8 @@ async def use_name(tunnel, listen=UPLINK_DNS):
     client.host.sysctl("ipv4/conf/all/rp_filter", 1)
     desktop = Desktop(client)
     (desktop.root / "resolv.conf").write_text(f"nameserver {listen}\n")
-    await tunnel.server.host.add_addresses(listen)
+    if listen != tunnel.link.address(1):
+        await tunnel.server.host.add_addresses(listen)
     return desktop, FarNameServer(tunnel.server.host, listen)
 
 
@@ -413,6 +416,35 @@ async def server_that_moves_during_an_attempt_is_followed(lab):
 @cases(long=True, plane="tun", proto=["udp4", "tcp4"], server=["moves", "stays"])
 async def back_soon_after_a_long_outage(lab, proto, server):
     await outage_then_move(lab, 150, proto, server == "moves")
+
+
+@cases(kind=["plain", "up", "fail-open", "no-servers"])
+async def only_our_own_queries_reach_the_lan_between_connections(lab, kind):
+    server = BOTH if kind == "no-servers" else f'{BOTH}; push "dhcp-option DNS 10.8.0.1"'
+    own = {"up": "script-security 2; up /bin/true", "fail-open": "fail-open dns"}
+    own = f"server-poll-timeout {2 * SLOWDOWN}; {own.get(kind, '')}"
+    tunnel, _ = await full_tunnel(lab, server, own)
+    client, routers = tunnel.client, [tunnel.link.address(1, six) for six in (False, True)]
+    _, names = await use_name(tunnel, routers[0])
+
+    async def queries_that_leave():
+        sender = Sender(client.host, *routers, port=53)
+        sender.start()
+        return len(await sender.stop())
+
+    before = await routing(client.host)
+    await tunnel.start()
+    line = len(client.process.lines)
+    await tunnel.server.process.stop()
+    await client.process.expect("connecting to", line)
+    assert await queries_that_leave() == (0 if kind in ("plain", "up") else 2)
+    await traffic.reach(client.host, tunnel.server.host, routers[0])
+
+    await move_server(tunnel)
+    names.address = MOVED_SERVER
+    await regain_server(tunnel)
+    assert await queries_that_leave() == 2
+    await assert_exits_cleanly(client, before)
 
 
 @cases(cross="*")

@@ -127,12 +127,12 @@ static void set_redirect_gateway(struct parser *p, char *const *args)
 
 static void set_fail_open(struct parser *p, char *const *args)
 {
-	static const unsigned int flags[] = { FAIL_OPEN_RECONNECT, FAIL_OPEN_IPV6 };
+	static const unsigned int flags[] = { FAIL_OPEN_RECONNECT, FAIL_OPEN_IPV6, FAIL_OPEN_DNS };
 
 	if (!*args)
-		p->config->fail_open = FAIL_OPEN_RECONNECT | FAIL_OPEN_IPV6;
+		p->config->fail_open = FAIL_OPEN_RECONNECT | FAIL_OPEN_IPV6 | FAIL_OPEN_DNS;
 	for (; *args; args++) {
-		int flag = arg_choice(p, *args, "reconnect|ipv6");
+		int flag = arg_choice(p, *args, "reconnect|ipv6|dns");
 
 		if (flag >= 0)
 			p->config->fail_open |= flags[flag];
@@ -169,7 +169,7 @@ const struct option_spec route_options[] = {
 	       "Answer IPv6 traffic for the tunnel with 'no route to host'.",
 	       FLAG(block_ipv6)),
 	OPTION("fail-open", "[FLAG...]", OPT_CLIENT,
-	       "Let traffic leave outside a tunnel that takes the default route: with reconnect between connections, with ipv6 the IPv6 that the tunnel does not carry, and with no flag both.",
+	       "Let traffic leave outside a tunnel that takes the default route: with reconnect between connections, with ipv6 the IPv6 that the tunnel does not carry, with dns queries to local name servers between connections, and with no flag all three.",
 	       set_fail_open),
 	{}
 };

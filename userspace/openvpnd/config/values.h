@@ -53,6 +53,7 @@ enum redirect_flags {
 enum fail_open_flags {
 	FAIL_OPEN_RECONNECT	= 1 << 0,
 	FAIL_OPEN_IPV6		= 1 << 1,
+	FAIL_OPEN_DNS		= 1 << 2,
 };
 
 enum pull_action {

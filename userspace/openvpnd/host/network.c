@@ -37,6 +37,7 @@ struct network {
 	struct added_route *routes;		/* sorted */
 	size_t route_count;
 	bool block_is_ahead;			/* of our routes, having been added later */
+	bool block_dns;
 	struct bypasses bypasses;
 	struct network_flow *flows;
 	uint32_t fwmark;
@@ -338,6 +339,7 @@ static int set_rules(struct network *network, sa_family_t family)
 	for (size_t i = 0; i < network->route_count; i++) {
 		const struct added_route *added = &network->routes[i];
 
+		wishes.block_dns |= network->block_dns && added->need == ROUTE_BLOCK;
 		if (added->route.dst.family != family)
 			continue;
 		wishes.redirect |= is_essential(added->need);
@@ -370,6 +372,14 @@ static bool set_all_rules(struct network *network)
 		log_error("cannot set the routing rules: %s; without them traffic may bypass the tunnel",
 			  strerror(-(err4 ?: err6)));
 	return !err4 && !err6;
+}
+
+void network_block_dns(struct network *network, bool block)
+{
+	if (network->block_dns == block)
+		return;
+	network->block_dns = block;
+	set_all_rules(network);
 }
 
 bool network_set_routes(struct network *network, const struct wanted_route *routes,
@@ -528,13 +538,14 @@ bool network_find_transport_way(struct network *network, const struct ovpn_ip *d
 void network_begin_flow(struct network *network, struct network_flow *flow, int fd)
 {
 	const struct way_query query = { flow->dst, UINT_MAX, .fwmark = network->fwmark };
+	bool link_local = flow->dst.family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&flow->dst.v6);
 	struct ovpn_route *route = &flow->route;
 
 	/* A firewall that lets the transport out by its mark then lets this out too. */
 	if (network->fwmark)
 		setsockopt(fd, SOL_SOCKET, SO_MARK, &network->fwmark, sizeof(network->fwmark));
-	if ((flow->dst.family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&flow->dst.v6)) ||
-	    network_is_own_address(network, &flow->dst) || !find_way(network, query, route))
+	if (!link_local &&
+	    (network_is_own_address(network, &flow->dst) || !find_way(network, query, route)))
 		return;
 	route_mark_take(&network->mark, network->rtnl);
 	if (!network->mark.protocol)
@@ -543,11 +554,13 @@ void network_begin_flow(struct network *network, struct network_flow *flow, int 
 	route->dst = flow->dst;
 	route->prefix_len = 8 * ovpn_ip_len(&flow->dst);
 	route->protocol = network->mark.protocol;
-	route->table = route_mark_table(route->protocol);
+	/* The main table has the route to a link-local address. */
+	route->table = link_local ? 0 : route_mark_table(route->protocol);
 	/* Another flow to the same place has a route of its own. */
 	route->metric = flow->ip_protocol << 16 | flow->source_port;
 	DL_APPEND(network->flows, flow);
-	if (set_rules(network, flow->dst.family) || ovpn_route_add(network->rtnl, route))
+	if (set_rules(network, flow->dst.family) ||
+	    (route->table && ovpn_route_add(network->rtnl, route)))
 		log_warn("cannot route our look-up at %s past the tunnel: %s",
 			 ip_text(&flow->dst).s, ovpn_rtnl_error(network->rtnl));
 }
@@ -559,7 +572,8 @@ void network_end_flow(struct network *network, struct network_flow *flow)
 	DL_DELETE(network->flows, flow);
 	flow->prev = NULL;
 	set_rules(network, flow->dst.family);
-	ovpn_route_del(network->rtnl, &flow->route);
+	if (flow->route.table)
+		ovpn_route_del(network->rtnl, &flow->route);
 }
 
 bool network_is_own_address(struct network *network, const struct ovpn_ip *ip)

@@ -86,6 +86,8 @@ void network_delete_addresses(struct network *network);
  */
 bool network_set_routes(struct network *network, const struct wanted_route *routes,
 			size_t count);
+/* Whether DNS queries, other than our own flows, are refused for as long as there are blocks. */
+void network_block_dns(struct network *network, bool block);
 /* Mends the rules. True if essential routes or bypasses had vanished: set all again. */
 bool network_check(struct network *network);
 

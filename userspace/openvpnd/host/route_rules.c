@@ -13,7 +13,9 @@
 #define MAX_PREFIX_LEN		128
 /* Longer than any prefix with which redirect-gateway takes a whole family. */
 #define NARROW_PREFIX_LEN	8
-#define MAX_OWN_RULES		(ROUTE_RULES_MAX_EXCEPTIONS + 4)
+#define MAX_OWN_RULES		(ROUTE_RULES_MAX_EXCEPTIONS + 6)
+#define DNS_PORT		53
+#define DNS_OVER_TLS_PORT	853
 
 struct rule_list {
 	struct ovpn_rule *rules;
@@ -98,7 +100,7 @@ static bool applies(const struct ovpn_rule *rule, const struct way_query *query)
 {
 	const struct ip_prefix prefix = { rule->dst, rule->dst_len };
 	bool selected = !rule->selects_more && !rule->ip_protocol && !rule->source_port &&
-			!((rule->mark ^ query->fwmark) & rule->mark_mask) &&
+			!rule->dest_port && !((rule->mark ^ query->fwmark) & rule->mark_mask) &&
 			(!prefix.len || (query->max_len && ip_prefix_covers(&prefix, &query->dst)));
 
 	return selected != rule->invert && !route_mark_is_reserved(rule->protocol) &&
@@ -193,6 +195,13 @@ static size_t plan_rules(struct ovpn_rtnl *rtnl, const struct rule_list *list,
 	for (; count < wishes->exception_count; count++)
 		rules[count] = wishes->exceptions[count];
 
+	/* With FR_ACT_UNREACHABLE, deleting the rule without a port would delete these. */
+	if (wishes->block_dns) {
+		rules[count++] = (struct ovpn_rule){ .action = FR_ACT_PROHIBIT,
+						     .dest_port = DNS_PORT };
+		rules[count++] = (struct ovpn_rule){ .action = FR_ACT_PROHIBIT,
+						     .dest_port = DNS_OVER_TLS_PORT };
+	}
 	/* The local networks may be in the table of the default route. */
 	if (place.table) {
 		rules[count++] = (struct ovpn_rule){ .action = FR_ACT_TO_TBL,
@@ -218,7 +227,7 @@ static bool same_rule(const struct ovpn_rule *a, const struct ovpn_rule *b)
 {
 	return a->priority == b->priority && a->action == b->action && a->table == b->table &&
 	       a->min_prefix_len == b->min_prefix_len && a->ip_protocol == b->ip_protocol &&
-	       a->source_port == b->source_port;
+	       a->source_port == b->source_port && a->dest_port == b->dest_port;
 }
 
 /*

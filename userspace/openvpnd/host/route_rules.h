@@ -32,6 +32,8 @@ struct rule_wishes {
 	 * link. Its packets leave if the link has no ARP, or a neighbour answers.
 	 */
 	bool block;
+	/* No DNS query leaves the host, not even for a local network. */
+	bool block_dns;
 	/* These come first. Their priority and protocol are filled in. */
 	const struct ovpn_rule *exceptions;
 	size_t exception_count;

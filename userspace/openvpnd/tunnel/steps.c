@@ -314,6 +314,28 @@ static void restore_dns(struct tunnel *tunnel)
 		set_dns(tunnel, NULL);
 }
 
+/* Once the tunnel's name servers are gone, programs would tell the LAN's what they look for. */
+static void block_dns(struct tunnel *tunnel)
+{
+	const struct config *config = tunnel->terms.config;
+
+	if (config && config->dns_servers &&
+	    !(config->fail_open & (FAIL_OPEN_RECONNECT | FAIL_OPEN_DNS)))
+		network_block_dns(tunnel->wishes.network, true);
+}
+
+static void unblock_dns(struct tunnel *tunnel)
+{
+	network_block_dns(tunnel->wishes.network, false);
+}
+
+/* An up script takes care of DNS, and may have names of its own to look up. */
+static void unblock_dns_for_up(struct tunnel *tunnel)
+{
+	if (tunnel->terms.config->up.argv)
+		unblock_dns(tunnel);
+}
+
 static void forget(struct tunnel *tunnel)
 {
 	tunnel_drop_terms(&tunnel->terms);
@@ -331,8 +353,8 @@ static void forget(struct tunnel *tunnel)
 
 const tunnel_step tunnel_opening[] = {
 	take_terms, look_up_names, bring_up, add_blocks, add_addresses, scripts_make_env,
-	scripts_run_up, notice_move, delay_routes, add_routes, apply_dns,
-	scripts_run_route_up, NULL
+	unblock_dns_for_up, scripts_run_up, notice_move, delay_routes, add_routes, apply_dns,
+	unblock_dns, scripts_run_route_up, NULL
 };
 
 const tunnel_step tunnel_resuming[] = {
@@ -349,6 +371,6 @@ const tunnel_step tunnel_keeping[] = {
 };
 
 const tunnel_step tunnel_closing[] = {
-	scripts_note_signal, scripts_run_route_pre_down, restore_dns, delete_routes,
+	scripts_note_signal, scripts_run_route_pre_down, block_dns, restore_dns, delete_routes,
 	scripts_run_down_early, delete_addresses, scripts_run_down, forget, NULL
 };
