@@ -162,12 +162,13 @@ static int list_as_revoked(struct ctl *ctl, struct site *site, const char *path,
 			   void *found)
 {
 	*(bool *)found = true;
+	if (pki_has_issued(&site->authority, cert))
+		return pki_revoked_at(site->crl, cert) ? 0 :
+		       site_revoke(ctl, site, cert, time(NULL));
 	if (records_revoked_at(site, cert))
 		return 0;
-	if (!pki_has_issued(&site->authority, cert))
-		return ctl_fail(ctl, -EINVAL, "%s is from another authority; revoke it there, append that list to " SITE_CRL " and try again",
-				path);
-	return site_revoke(ctl, site, cert, time(NULL));
+	return ctl_fail(ctl, -EINVAL, "%s is from another authority; revoke it there, append that list to " SITE_CRL " and try again",
+			path);
 }
 
 static int revoke_client(struct ctl *ctl, struct site *site, const char *name)

@@ -119,10 +119,11 @@ time_t records_revoked_at(const struct site *site, X509 *cert)
 	return site_listed_at(site, cert) ?: records_filed_at(revoked_path(site, cert).s);
 }
 
+/* Only the list that the authority signs counts: another may be ours with a damaged signature. */
 static int relist(struct ctl *ctl, struct site *site, const char *path, X509 *cert, void *arg)
 {
 	(void)arg;
-	if (site_listed_at(site, cert) || !pki_has_issued(&site->authority, cert))
+	if (pki_revoked_at(site->crl, cert) || !pki_has_issued(&site->authority, cert))
 		return 0;
 	return site_revoke(ctl, site, cert, records_filed_at(path));
 }
