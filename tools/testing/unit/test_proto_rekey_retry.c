@@ -217,6 +217,45 @@ static void messages_follow_the_probe_in_each_tls_version(void **state)
 	}
 }
 
+static void overdue_rekey_waits_for_a_slow_verdict(void **state)
+{
+	struct rig *rig = *state;
+
+	connect_and_age(rig);
+	rig->server.holds[RIG_LOGIN] = true;
+	set_muted(rig, true, true);
+	start_rekey(&rig->client);
+	rig_run(rig, 80 * SECOND);
+	set_muted(rig, false, false);
+	rig_run(rig, 30 * SECOND);
+	rig_assert_up(rig);
+	proto_session_approve(rig->server.session, rig->now);
+	rig_run(rig, 70 * SECOND);
+	rig_assert_up(rig);
+	assert_int_equal(rig->client.swaps, 1);
+}
+
+static void rekey_may_have_the_id_of_the_previous_key(void **state)
+{
+	struct rig *rig = *state;
+
+	connect_and_age(rig);
+	start_rekey(&rig->client);
+	rig_run(rig, 200 * SECOND);
+	use_tls_version(&rig->client, TLS1_2_VERSION);
+	use_tls_version(&rig->server, TLS1_3_VERSION);
+	start_rekey(&rig->client);
+	rig_run(rig, 270 * SECOND);
+	use_tls_version(&rig->client, TLS1_3_VERSION);
+	rig_run(rig, 35 * SECOND);
+	assert_int_equal(rig->server.session->primary_key_id, OVPN_MAX_KEY_ID);
+
+	start_rekey(&rig->client);
+	rig_run(rig, 5 * SECOND);
+	rig_assert_up(rig);
+	assert_int_equal(rig->server.swaps, 3);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -225,6 +264,8 @@ int main(void)
 		rig_test(peer_may_ignore_an_early_rekey_for_a_minute),
 		rig_test(client_learns_that_the_server_has_dropped_the_session),
 		rig_test(failed_tls_handshake_is_tried_again),
+		rig_test(overdue_rekey_waits_for_a_slow_verdict),
+		rig_test(rekey_may_have_the_id_of_the_previous_key),
 		rig_test(client_cannot_keep_its_key_by_starting_over),
 		rig_test(verdict_is_not_passed_to_a_later_try),
 		rig_test(client_hears_that_its_certificate_was_refused),

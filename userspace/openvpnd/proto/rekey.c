@@ -88,6 +88,9 @@ static void use_key(struct proto_session *s, uint64_t now)
 
 	/* A peer swaps within its own hand-window, which may be longer than ours. */
 	s->free_previous_at = seconds_after(now + YOUNG_KEY_MS, s->config.hand_window);
+	/* Failed tries may have left the next rekey with the key id of the previous key. */
+	if (s->previous && s->previous->key_id == key_id_after(s, s->channel->key_id))
+		s->free_previous_at = now;
 	s->has_old_key = true;
 	s->ops->swap_keys(s->owner);
 }

@@ -78,6 +78,17 @@ static void send_hard_reset(struct proto_session *s)
 		s->ops->send(s->owner, wire, len);
 }
 
+/*
+ * The server has nothing to say while our user is asked for a password. Once it has
+ * acked all that we sent, its hooks may also take a hand-window over their verdict.
+ */
+static bool silence_is_expected(const struct proto_session *s, uint64_t now)
+{
+	return s->channel->step == STEP_OWN_LOGIN ||
+	       (channel_is_idle(s->channel) &&
+		now < seconds_after(s->retry.heard_at, s->config.hand_window));
+}
+
 bool rekey_retry_take_answer(struct proto_session *s, const uint8_t *wire, size_t len,
 			     uint64_t now)
 {
@@ -92,8 +103,10 @@ bool rekey_retry_take_answer(struct proto_session *s, const uint8_t *wire, size_
 	    envelope_open(retry->hard_reset, wire, len, &opened, &unused, &cause))
 		return false;
 
-	/* A server that is still in the rekey sends or acks something within this time. */
 	forget_hard_reset(retry);
+	if (silence_is_expected(s, now))
+		return true;
+	/* A server that is still in the rekey sends or acks something within this time. */
 	retry->abandon_at = MIN(retry->abandon_at,
 				seconds_after(now + RELIABLE_MAX_TIMEOUT_MS,
 					      s->config.tls_timeout + 1));
@@ -125,8 +138,7 @@ int rekey_retry_run_timers(struct proto_session *s, uint64_t now, struct proto_c
 	}
 	if (now >= retry->hard_reset_at) {
 		retry->hard_reset_at = now + HARD_RESET_INTERVAL_MS;
-		/* While our user is asked for a password, the server has nothing to say. */
-		if (retry->abandon_at == PROTO_NEVER && s->channel->step != STEP_OWN_LOGIN)
+		if (retry->abandon_at == PROTO_NEVER && !silence_is_expected(s, now))
 			send_hard_reset(s);
 	}
 	return 0;

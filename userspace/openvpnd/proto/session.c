@@ -240,6 +240,7 @@ int proto_session_receive(struct proto_session *s, const uint8_t *packet,
 				  opened.packet.key_id, s->channel->key_id);
 
 	s->retry.abandon_at = PROTO_NEVER;
+	s->retry.heard_at = now;
 	session_negotiate_early(s, &opened.packet);
 	reliable_receive(&channel->reliable, &opened.packet);
 	session_run(s, now);

@@ -31,6 +31,7 @@ enum key_stage {
 /* A rekey that has outlasted hand-window, or whose TLS handshake has failed. */
 struct rekey_retry {
 	bool overdue;
+	uint64_t heard_at;	/* of the last control packet from the peer */
 	/* A client asks whether the server would take a new session instead. */
 	struct envelope *hard_reset;
 	uint64_t hard_reset_at;
