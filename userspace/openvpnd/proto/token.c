@@ -7,13 +7,14 @@
  * So that is where we name the client's certificate:
  *
  *   id = BOUND_MARK (3) | random (5) | tag (4)
- *   tag = HMAC-SHA256(BOUND_MARK | random | the certificate's fingerprint)
+ *   tag = SHA256(BOUND_MARK | random | the certificate's fingerprint)
+ *
+ * The MAC covers the tag. The tag has no key, as the id outlasts a change of secret.
  */
 #include "proto/token.h"
 
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
-#include <openssl/hmac.h>
 #include <openssl/rand.h>
 
 #include "proto/bytes.h"
@@ -47,27 +48,25 @@ bool proto_token_start(struct proto_token *token, time_t now)
 	return RAND_bytes(token->id, sizeof(token->id)) == 1;
 }
 
-bool proto_token_bind(struct proto_token *token, const struct proto_token_key *key,
-		      const struct proto_identity *peer)
+bool proto_token_bind(struct proto_token *token, const struct proto_identity *peer)
 {
-	uint8_t named[TAG_OFFSET + sizeof(peer->fingerprint)], mac[MAC_LEN];
+	uint8_t named[TAG_OFFSET + sizeof(peer->fingerprint)], digest[EVP_MAX_MD_SIZE];
 
 	memcpy(token->id, BOUND_MARK, MARK_LEN);
 	memcpy(named, token->id, TAG_OFFSET);
 	memcpy(named + TAG_OFFSET, peer->fingerprint, sizeof(peer->fingerprint));
-	if (!HMAC(EVP_sha256(), key->bytes, sizeof(key->bytes), named, sizeof(named), mac, NULL))
+	if (!EVP_Digest(named, sizeof(named), digest, NULL, EVP_sha256(), NULL))
 		return false;
-	memcpy(token->id + TAG_OFFSET, mac, sizeof(token->id) - TAG_OFFSET);
+	memcpy(token->id + TAG_OFFSET, digest, sizeof(token->id) - TAG_OFFSET);
 	return true;
 }
 
-bool proto_token_fits(const struct proto_token *token, const struct proto_token_key *key,
-		      const struct proto_identity *peer)
+bool proto_token_fits(const struct proto_token *token, const struct proto_identity *peer)
 {
 	struct proto_token expected = *token;
 
 	return memcmp(token->id, BOUND_MARK, MARK_LEN) != 0 ||
-	       (proto_token_bind(&expected, key, peer) &&
+	       (proto_token_bind(&expected, peer) &&
 		!CRYPTO_memcmp(expected.id, token->id, sizeof(token->id)));
 }
 

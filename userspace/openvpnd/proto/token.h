@@ -49,8 +49,7 @@ int proto_token_key_parse(struct proto_token_key *key, const char *text,
 /* For a login by password. This and the next two fail only if OpenSSL does. */
 bool proto_token_start(struct proto_token *token, time_t now);
 /* Makes the id of a token that was just started name the certificate of @peer. */
-bool proto_token_bind(struct proto_token *token, const struct proto_token_key *key,
-		      const struct proto_identity *peer);
+bool proto_token_bind(struct proto_token *token, const struct proto_identity *peer);
 
 /* A token that is fresh at @now. Push it as "auth-token TEXT". */
 bool proto_token_format(const struct proto_token *token,
@@ -68,8 +67,7 @@ enum proto_token_state proto_token_check(struct proto_token *token,
 					 const char *password, time_t now);
 
 /* False if it is bound to a certificate, and @peer has another or none. */
-bool proto_token_fits(const struct proto_token *token, const struct proto_token_key *key,
-		      const struct proto_identity *peer);
+bool proto_token_fits(const struct proto_token *token, const struct proto_identity *peer);
 
 /* Of a token that has been checked, by other limits. */
 bool proto_token_has_expired(const struct proto_token *token,

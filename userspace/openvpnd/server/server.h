@@ -73,9 +73,11 @@ struct visitor {
 	char *username;			/* of its last approved login, or NULL */
 	struct proto_token token;
 	enum proto_token_state token_state;	/* of its last login */
-	struct proto_token_key token_key;	/* that signed its last token */
+	/* Those that signed a token which it may still show, the newest first. */
+	struct proto_token_key token_keys[4];
+	unsigned int token_key_count;
 	time_t token_boot_time;		/* by the wall clock that dates its token */
-	bool has_token, token_clock_stepped;
+	bool has_token;
 	struct timer *token_timer;
 
 	/* Its arrival, any reviews, and its departure. */

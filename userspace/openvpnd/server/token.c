@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "server/server.h"
+#include "util/macros.h"
 
 /* Less than this many seconds may be rounding. */
 #define CLOCK_STEP 3
@@ -36,7 +37,6 @@ static time_t follow_clock(struct visitor *visitor)
 	step = now - uptime.tv_sec - visitor->token_boot_time;
 	if (!visitor->has_token || llabs(step) >= CLOCK_STEP) {
 		visitor->token_boot_time += step;
-		visitor->token_clock_stepped = visitor->has_token;
 		token->started = MAX(token->started + step, 0);
 		token->issued = MAX(token->issued + step, 0);
 	}
@@ -50,49 +50,66 @@ static bool is_valid(enum proto_token_state state)
 	return state == PROTO_TOKEN_VALID || state == PROTO_TOKEN_VALID_EMPTY_USER;
 }
 
+/* A renewed token may not reach the client before its next login, so older keys stay. */
+static void remember_key(struct visitor *visitor)
+{
+	struct proto_token_key *keys = visitor->token_keys;
+
+	if (visitor->token_key_count && !memcmp(keys, key_of(visitor), sizeof(*keys)))
+		return;
+	memmove(keys + 1, keys, sizeof(visitor->token_keys) - sizeof(*keys));
+	keys[0] = *key_of(visitor);
+	if (visitor->token_key_count < ARRAY_SIZE(visitor->token_keys))
+		visitor->token_key_count++;
+}
+
 static void start(struct visitor *visitor)
 {
 	const struct proto_identity *peer = &visitor->connection->identity;
 
 	if (visitor->has_token)
 		return;
-	visitor->token_key = *key_of(visitor);
 	visitor->has_token = proto_token_start(&visitor->token, follow_clock(visitor)) &&
-			     (!*peer->common_name ||
-			      proto_token_bind(&visitor->token, key_of(visitor), peer));
+			     (!*peer->common_name || proto_token_bind(&visitor->token, peer));
 }
 
-static enum proto_token_state read_token(const struct visitor *visitor,
+static enum proto_token_state read_token(struct visitor *visitor,
 					 struct proto_token *shown, time_t now)
 {
 	const struct visitor_login *login = &visitor->login;
-	enum proto_token_state state;
 
-	state = proto_token_check(shown, key_of(visitor), limits_of(visitor),
-				  login->username, login->password, now);
 	/* A reload may have changed the secret. */
-	if (state == PROTO_TOKEN_INVALID && visitor->has_token)
-		state = proto_token_check(shown, &visitor->token_key, limits_of(visitor),
+	for (unsigned int i = 0; i < visitor->token_key_count; i++) {
+		enum proto_token_state state;
+
+		state = proto_token_check(shown, &visitor->token_keys[i], limits_of(visitor),
 					  login->username, login->password, now);
-	return state;
+		if (state == PROTO_TOKEN_INVALID)
+			continue;
+		/* The client has replaced every token under an older key. */
+		if (state != PROTO_TOKEN_INITIAL)
+			visitor->token_key_count = i + 1;
+		return state;
+	}
+	return proto_token_check(shown, key_of(visitor), limits_of(visitor),
+				 login->username, login->password, now);
 }
 
 static bool is_its_own(const struct visitor *visitor, const struct proto_token *shown)
 {
 	if (visitor->has_token)
 		return !memcmp(shown->id, visitor->token.id, sizeof(shown->id));
-	return proto_token_fits(shown, key_of(visitor), &visitor->connection->identity);
+	return proto_token_fits(shown, &visitor->connection->identity);
 }
 
-/* The dates in a token of this connection may be from before a step of the clock. */
-static bool has_expired_here(struct visitor *visitor, const struct proto_token *shown,
-			     time_t now)
+/*
+ * Only the lifetime limits the token of this connection. A stalled rekey holds up
+ * its renewals, and the dates in it may be from before a step of the clock.
+ */
+static bool has_expired_here(struct visitor *visitor, time_t now)
 {
-	struct proto_token *token = &visitor->token;
-
-	token->issued = visitor->token_clock_stepped ? now : MIN(shown->issued, now);
-	token->issued = MAX(token->issued, token->started);
-	return proto_token_has_expired(token, limits_of(visitor), now);
+	visitor->token.issued = now;
+	return proto_token_has_expired(&visitor->token, limits_of(visitor), now);
 }
 
 static enum proto_token_state check(struct visitor *visitor)
@@ -116,11 +133,11 @@ static enum proto_token_state check(struct visitor *visitor)
 	}
 	if (!visitor->has_token) {
 		visitor->token = shown;
-		visitor->token_key = *key_of(visitor);
+		remember_key(visitor);
 		visitor->has_token = true;
 		return state;
 	}
-	if (has_expired_here(visitor, &shown, now))
+	if (has_expired_here(visitor, now))
 		return nameless ? PROTO_TOKEN_EXPIRED_EMPTY_USER : PROTO_TOKEN_EXPIRED;
 	return nameless ? PROTO_TOKEN_VALID_EMPTY_USER : PROTO_TOKEN_VALID;
 }
@@ -198,7 +215,7 @@ bool token_issue(struct visitor *visitor, struct token_option *option)
 	    !proto_token_format(&visitor->token, key_of(visitor), visitor->username,
 				follow_clock(visitor), text))
 		return false;
-	visitor->token_key = *key_of(visitor);
+	remember_key(visitor);
 	snprintf(option->text, sizeof(option->text), "auth-token %s", text);
 	explicit_bzero(text, sizeof(text));
 

@@ -199,7 +199,7 @@ static void visitor_free(struct visitor *visitor)
 	textfile_free(visitor->hook_lines);
 	free(visitor->managed_lines);
 	free(visitor->username);
-	explicit_bzero(&visitor->token_key, sizeof(visitor->token_key));
+	explicit_bzero(visitor->token_keys, sizeof(visitor->token_keys));
 	free(visitor);
 	return_memory(server);
 }
