@@ -261,6 +261,20 @@ static void check_reads_the_client_files(void **state __always_unused)
 	config_free(config);
 }
 
+static void a_connection_block_has_its_own_limits(void **state __always_unused)
+{
+	struct config *config = valid_config(CLIENT "<connection>\nremote a\nmax-packet-size 600\n"
+					     "connect-retry 2 7\n</connection>\n");
+	const struct config *own = config->remotes->prev->config;
+
+	assert_int_equal(own->max_packet_size, 600);
+	assert_int_equal(own->connect_retry_cap, 7);
+	assert_true(own->has_connect_retry_cap);
+	assert_int_equal(config->max_packet_size, 0);
+	assert_false(config->has_connect_retry_cap);
+	config_free(config);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -275,6 +289,7 @@ int main(void)
 		cmocka_unit_test(a_bad_line_that_decides_nothing_is_skipped),
 		cmocka_unit_test(no_number_of_bad_lines_hides_disable),
 		cmocka_unit_test(check_reads_the_client_files),
+		cmocka_unit_test(a_connection_block_has_its_own_limits),
 	};
 
 	return cmocka_run_group_tests(tests, enter_scratch_dir, leave_scratch_dir);
