@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: MIT
 """No revocation in ovpnctl's folder is lost, to another CA's list or to a backup."""
 
+import base64
 import shutil
+import signal
 
 from authority import as_from_windows
 from cases import cases
@@ -185,3 +187,40 @@ async def authority_whose_clock_is_ahead(lab):
     server = await site.start(OURS)
     await is_shut_out(site, server, host, "alice")
     await gets_in(site, host, "bob")
+
+
+@cases(plane="tun")
+async def repair_after_a_damaged_signature_keeps_revocations(lab):
+    site = await new_site(lab)
+    alice = await site.ok("client", "add", "alice")
+    await site.ok("client", "revoke", "alice")
+    path = site.folder / "crl.pem"
+    begin, *body, end = path.read_text().splitlines()
+    der = bytearray(base64.b64decode("".join(body)))
+    der[-3] ^= 1
+    path.write_text(f"{begin}\n{base64.encodebytes(der).decode()}{end}\n")
+    await site.refuses(1, "client repair", "client", "add", "bob")
+    await site.ok("client", "repair")
+    assert await listed_serials(site) == [alice["serial"]]
+
+
+@cases(plane="tun", barrier=["chroot", "mode"])
+async def backup_brings_nobody_back_after_privileges_are_dropped(lab, barrier):
+    site, host = await reachable_site(lab)
+    for name in ("alice", "bob"):
+        await site.ok("client", "add", name)
+    unpack = back_up(site)
+    await site.ok("client", "revoke", "alice")
+    unpack()
+    if barrier == "chroot":
+        (lab.folder / "jail/tmp").mkdir(parents=True)
+        with open(site.config, "a") as config:
+            config.write(f"chroot {lab.folder}/jail\n")
+    else:
+        site.folder.chmod(0o700)
+
+    server = await site.start(OURS)
+    await is_shut_out(site, server, host, "alice")
+    server.send(signal.SIGHUP)
+    await gets_in(site, host, "bob")
+    await is_shut_out(site, server, host, "alice")

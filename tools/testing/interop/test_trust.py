@@ -431,3 +431,17 @@ async def certificate_profile(lab, profile):
         await tunnel.start()
     else:
         await refused(tunnel, "CN=weak.*too weak")
+
+
+@cases(successor=["partial", "namesake"])
+async def crl_is_superseded_only_by_its_own_kind_and_signer(lab, successor):
+    path, cas = lab.folder / "crl.pem", lab.folder / "cas.pem"
+    name = certificate("ca").subject.rfc4514_string()
+    namesake = issue(lab.folder / "namesake", name, "ca", issuer=None)
+    both = PKI / "ca.crt", lab.folder / "namesake.crt"
+    cas.write_text("".join(each.read_text() for each in both))
+    path.write_bytes(crl("client2"))
+    server = await start_server(lab, OURS, f"ca {cas}; crl-verify {path}")
+    fresh = crl_for_stolen_keys() if successor == "partial" else crl(issuer=namesake)
+    path.write_bytes(fresh)
+    await turned_away(server, "client2", "client2", "has been revoked")

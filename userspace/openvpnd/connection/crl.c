@@ -6,14 +6,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "connection/revoked_folder.h"
 #include "host/keeper.h"
-
-/* Of the serial numbers that ovpnctl draws, in bytes. */
-#define OVPNCTL_SERIAL_LEN	16
 
 struct crl {
 	unsigned int references;
 	char *path;		/* of crl-verify; NULL if it is inline or absent */
+	char *given_path;	/* the same, without the chroot before it */
 	bool is_dir;
 	char *capath;
 	_Atomic time_t expiry;
@@ -51,10 +50,10 @@ static struct crl_stamp refresh(struct crl *crl, const struct proto_tls *tls,
 	if (fd >= 0)
 		close(fd);
 	if (crl->capath)
-		crl_lists_read_capath(&crl->in_capath, crl->capath);
+		crl_lists_read_capath(&crl->in_capath, crl->capath, tls);
 	crl_stamp_add(&stamp, crl->in_capath.stamp);
-	crl->expiry = proto_earlier(crl_lists_expiry(&crl->named),
-				    crl_lists_expiry(&crl->in_capath));
+	crl->expiry = proto_earlier(crl_lists_expiry(&crl->named, tls),
+				    crl_lists_expiry(&crl->in_capath, tls));
 
 	*warning->text = '\0';
 	if (*crl->named.problem.text)
@@ -130,8 +129,10 @@ static int read_first(struct crl *crl, const struct config *config,
 	const struct material *given = &config->crl;
 
 	crl->path = given->path ? strdup(given->path) : NULL;
+	crl->given_path = given->path ? strdup(given->path) : NULL;
 	crl->capath = config->capath ? strdup(config->capath) : NULL;
-	if ((given->path && !crl->path) || (config->capath && !crl->capath))
+	if ((given->path && (!crl->path || !crl->given_path)) ||
+	    (config->capath && !crl->capath))
 		return proto_fail(cause, "out of memory");
 	if (crl->path && find_path(crl, config, cause))
 		return -1;
@@ -167,8 +168,10 @@ struct crl *crl_open(const struct config *config, const struct proto_tls *tls,
 		crl_put(crl);
 		return NULL;
 	}
-	if (crl->path && !crl->is_dir)
+	if (crl->path && !crl->is_dir) {
 		keeper_entrust_input(crl->path);
+		revoked_folder_open(crl->given_path, crl->path, config->chroot);
+	}
 	return crl;
 }
 
@@ -187,6 +190,7 @@ void crl_put(struct crl *crl)
 	crl_lists_free(&crl->in_capath);
 	pthread_mutex_destroy(&crl->lock);
 	free(crl->capath);
+	free(crl->given_path);
 	free(crl->path);
 	free(crl);
 }
@@ -232,25 +236,6 @@ static int search_directory(const struct crl *crl, STACK_OF(X509) *chain, bool c
 	return found ? proto_cert_refuse(cause, sk_X509_value(chain, 0), cert, PROTO_REVOKED) : 0;
 }
 
-/*
- * "ovpnctl client revoke" also leaves revoked/SERIAL.crt beside the CRL. That
- * file is still there after a backup has put an older CRL in place.
- */
-static bool ovpnctl_has_revoked(const char *crl_path, const X509 *cert)
-{
-	const ASN1_INTEGER *serial = X509_get0_serialNumber(cert);
-	char hex[2 * OVPNCTL_SERIAL_LEN + 1], path[PATH_MAX];
-	const char *slash = strrchr(crl_path, '/');
-
-	if (ASN1_STRING_length(serial) != OVPNCTL_SERIAL_LEN ||
-	    !OPENSSL_buf2hexstr_ex(hex, sizeof(hex), NULL, ASN1_STRING_get0_data(serial),
-				   OVPNCTL_SERIAL_LEN, '\0'))
-		return false;
-	snprintf(path, sizeof(path), "%.*srevoked/%s.crt",
-		 slash ? (int)(slash + 1 - crl_path) : 0, crl_path, hex);
-	return !faccessat(AT_FDCWD, path, F_OK, AT_EACCESS);
-}
-
 static int consult_lists(struct crl *crl, const struct proto_tls *tls,
 			 STACK_OF(X509) *chain, bool connected, struct proto_cause *cause)
 {
@@ -287,8 +272,15 @@ static int judge(struct crl *crl, const struct proto_tls *tls, STACK_OF(X509) *c
 
 	if (result >= 0 && crl->is_dir)
 		result = search_directory(crl, chain, connected, cause);
-	if (result >= 0 && crl->path && !crl->is_dir && ovpnctl_has_revoked(crl->path, leaf))
-		result = proto_cert_refuse(cause, leaf, NULL, PROTO_REVOKED);
+	if (result >= 0 && crl->path && !crl->is_dir) {
+		int found = revoked_folder_has(crl->given_path, leaf);
+
+		if (found > 0)
+			result = proto_cert_refuse(cause, leaf, NULL, PROTO_REVOKED);
+		else if (found < 0 && !*warning.text)
+			proto_fail(&warning, "crl-verify: cannot search revoked/ beside '%s': %s; only the CRL is in force",
+				   crl->path, strerror(-found));
+	}
 	if (result < 0 || !*warning.text)
 		return result;
 	*cause = warning;

@@ -78,31 +78,46 @@ static int add_file(STACK_OF(X509_CRL) *lists, int fd, struct crl_stamp *stamp,
 	return err;
 }
 
-static bool have_same_issuer(const X509_CRL *a, const X509_CRL *b)
+static const ASN1_OCTET_STRING *extension_of(const X509_CRL *list, int nid)
 {
-	return !X509_NAME_cmp(X509_CRL_get_issuer(a), X509_CRL_get_issuer(b));
+	int index = X509_CRL_get_ext_by_NID(list, nid, -1);
+
+	return index < 0 ? NULL : X509_EXTENSION_get_data(X509_CRL_get_ext(list, index));
 }
 
-static bool is_superseded(const X509_CRL *old, STACK_OF(X509_CRL) *fresh, int count)
+/* Both are delta lists or neither is, and they cover the same certificates and reasons. */
+static bool are_same_kind(const X509_CRL *a, const X509_CRL *b)
+{
+	const ASN1_OCTET_STRING *scope_a = extension_of(a, NID_issuing_distribution_point);
+	const ASN1_OCTET_STRING *scope_b = extension_of(b, NID_issuing_distribution_point);
+
+	if (!extension_of(a, NID_delta_crl) != !extension_of(b, NID_delta_crl))
+		return false;
+	return scope_a && scope_b ? !ASN1_OCTET_STRING_cmp(scope_a, scope_b) : scope_a == scope_b;
+}
+
+static bool is_superseded(X509_CRL *old, STACK_OF(X509_CRL) *fresh, int count,
+			  const struct proto_tls *tls)
 {
 	for (int i = 0; i < count; i++) {
-		const X509_CRL *list = sk_X509_CRL_value(fresh, i);
+		X509_CRL *list = sk_X509_CRL_value(fresh, i);
 
-		if (have_same_issuer(list, old) &&
+		if (are_same_kind(list, old) && proto_crls_have_same_signer(tls, list, old) &&
 		    (!proto_crl_has_expired(list) || proto_crl_has_expired(old)))
 			return true;
 	}
 	return false;
 }
 
-/* A CA keeps its old list if @fresh has none of it, or only one that has expired. */
-static void put_in_force(struct crl_lists *lists, STACK_OF(X509_CRL) *fresh)
+/* A CA keeps its old list if @fresh has none of that kind, or only one that has expired. */
+static void put_in_force(struct crl_lists *lists, STACK_OF(X509_CRL) *fresh,
+			 const struct proto_tls *tls)
 {
 	int count = sk_X509_CRL_num(fresh);
 	X509_CRL *old;
 
 	while ((old = sk_X509_CRL_pop(lists->in_force)))
-		if (is_superseded(old, fresh, count) || sk_X509_CRL_push(fresh, old) <= 0)
+		if (is_superseded(old, fresh, count, tls) || sk_X509_CRL_push(fresh, old) <= 0)
 			X509_CRL_free(old);
 	sk_X509_CRL_free(lists->in_force);
 	lists->in_force = fresh;
@@ -116,7 +131,7 @@ static void take_if_good(struct crl_lists *lists, STACK_OF(X509_CRL) *fresh, int
 		return;
 	}
 	*lists->problem.text = '\0';
-	put_in_force(lists, fresh);
+	put_in_force(lists, fresh, tls);
 }
 
 void crl_lists_parse(struct crl_lists *lists, const char *text, const struct proto_tls *tls)
@@ -181,7 +196,7 @@ static const char *next_link(DIR *dir)
 }
 
 /* One bad file does not keep the lists of other CAs out of force. */
-static void read_links(struct crl_lists *lists, DIR *dir)
+static void read_links(struct crl_lists *lists, DIR *dir, const struct proto_tls *tls)
 {
 	STACK_OF(X509_CRL) *fresh = sk_X509_CRL_new_null();
 	struct proto_cause detail;
@@ -202,10 +217,11 @@ static void read_links(struct crl_lists *lists, DIR *dir)
 		if (fd >= 0)
 			close(fd);
 	}
-	put_in_force(lists, fresh);
+	put_in_force(lists, fresh, tls);
 }
 
-void crl_lists_read_capath(struct crl_lists *lists, const char *path)
+void crl_lists_read_capath(struct crl_lists *lists, const char *path,
+			   const struct proto_tls *tls)
 {
 	DIR *dir = opendir(path);
 	struct crl_stamp stamp;
@@ -222,31 +238,33 @@ void crl_lists_read_capath(struct crl_lists *lists, const char *path)
 		if (!fstatat(dirfd(dir), name, &status, 0))
 			crl_stamp_add(&stamp, stamp_of(&status));
 	if (note_change(lists, stamp))
-		read_links(lists, dir);
+		read_links(lists, dir, tls);
 	closedir(dir);
 }
 
-static bool is_outlasted(const X509_CRL *list, time_t end, STACK_OF(X509_CRL) *others)
+static bool is_outlasted(X509_CRL *list, time_t end, STACK_OF(X509_CRL) *others,
+			 const struct proto_tls *tls)
 {
 	for (int i = 0; i < sk_X509_CRL_num(others); i++) {
-		const X509_CRL *other = sk_X509_CRL_value(others, i);
+		X509_CRL *other = sk_X509_CRL_value(others, i);
 		time_t other_end = proto_seconds_of(X509_CRL_get0_nextUpdate(other));
 
-		if (have_same_issuer(list, other) && (!other_end || other_end > end))
+		if ((!other_end || other_end > end) &&
+		    (other == list || proto_crls_have_same_signer(tls, list, other)))
 			return true;
 	}
 	return false;
 }
 
-time_t crl_lists_expiry(const struct crl_lists *lists)
+time_t crl_lists_expiry(const struct crl_lists *lists, const struct proto_tls *tls)
 {
 	time_t first = 0;
 
 	for (int i = 0; i < sk_X509_CRL_num(lists->in_force); i++) {
-		const X509_CRL *list = sk_X509_CRL_value(lists->in_force, i);
+		X509_CRL *list = sk_X509_CRL_value(lists->in_force, i);
 		time_t end = proto_seconds_of(X509_CRL_get0_nextUpdate(list));
 
-		if (!is_outlasted(list, end, lists->in_force))
+		if (!is_outlasted(list, end, lists->in_force, tls))
 			first = proto_earlier(first, end);
 	}
 	return first;

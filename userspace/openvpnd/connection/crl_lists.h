@@ -24,10 +24,11 @@ void crl_stamp_add(struct crl_stamp *sum, struct crl_stamp stamp);
 void crl_lists_parse(struct crl_lists *lists, const char *text, const struct proto_tls *tls);
 /* These two parse nothing that has not changed. The first takes -errno too. */
 void crl_lists_read_file(struct crl_lists *lists, int fd, const struct proto_tls *tls);
-void crl_lists_read_capath(struct crl_lists *lists, const char *path);
+void crl_lists_read_capath(struct crl_lists *lists, const char *path,
+			   const struct proto_tls *tls);
 
 /* When the first CA is left with no list that is in date, or 0 for never. */
-time_t crl_lists_expiry(const struct crl_lists *lists);
+time_t crl_lists_expiry(const struct crl_lists *lists, const struct proto_tls *tls);
 void crl_lists_free(struct crl_lists *lists);
 
 #endif

@@ -79,6 +79,8 @@ int proto_tls_verify(const struct proto_tls *tls, STACK_OF(X509) *chain,
 /* Fails if @crls name a CA that we trust, and it has signed none of them. */
 int proto_tls_check_crls(const struct proto_tls *tls, STACK_OF(X509_CRL) *crls,
 			 struct proto_cause *cause);
+/* By name and key identifier if we trust the signer of neither, or @tls is NULL. */
+bool proto_crls_have_same_signer(const struct proto_tls *tls, X509_CRL *a, X509_CRL *b);
 bool proto_crl_has_expired(const X509_CRL *crl);
 
 /* Other directories may read the dates. The rest serves this one. */

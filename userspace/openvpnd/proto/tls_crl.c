@@ -6,6 +6,7 @@
  */
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <openssl/x509v3.h>
 
 #include "proto/tls.h"
 
@@ -149,4 +150,47 @@ int proto_tls_check_crls(const struct proto_tls *tls, STACK_OF(X509_CRL) *crls,
 	sk_X509_pop_free(trusted, X509_free);
 	ERR_clear_error();
 	return err;
+}
+
+static bool have_same_key_id(const X509_CRL *a, const X509_CRL *b)
+{
+	AUTHORITY_KEYID *x = X509_CRL_get_ext_d2i(a, NID_authority_key_identifier, NULL, NULL);
+	AUTHORITY_KEYID *y = X509_CRL_get_ext_d2i(b, NID_authority_key_identifier, NULL, NULL);
+	bool same = !x || !y || !x->keyid || !y->keyid ||
+		    !ASN1_OCTET_STRING_cmp(x->keyid, y->keyid);
+
+	AUTHORITY_KEYID_free(x);
+	AUTHORITY_KEYID_free(y);
+	return same;
+}
+
+/* Unlike a listing of the store, this finds the CAs in capath too. */
+static STACK_OF(X509) *trusted_by_name(const struct proto_tls *tls, const X509_NAME *name)
+{
+	X509_STORE_CTX *ctx = tls ? X509_STORE_CTX_new() : NULL;
+	STACK_OF(X509) *found = NULL;
+
+	if (ctx && X509_STORE_CTX_init(ctx, SSL_CTX_get_cert_store(tls->ctx), NULL, NULL))
+		found = X509_STORE_CTX_get1_certs(ctx, name);
+	X509_STORE_CTX_free(ctx);
+	return found;
+}
+
+bool proto_crls_have_same_signer(const struct proto_tls *tls, X509_CRL *a, X509_CRL *b)
+{
+	bool signed_a = false, signed_b = false;
+	STACK_OF(X509) *named;
+
+	if (X509_NAME_cmp(X509_CRL_get_issuer(a), X509_CRL_get_issuer(b)))
+		return false;
+	named = trusted_by_name(tls, X509_CRL_get_issuer(a));
+	for (int i = 0; !signed_a && !signed_b && i < sk_X509_num(named); i++) {
+		EVP_PKEY *key = X509_get0_pubkey(sk_X509_value(named, i));
+
+		signed_a = key && X509_CRL_verify(a, key) > 0;
+		signed_b = key && X509_CRL_verify(b, key) > 0;
+	}
+	sk_X509_pop_free(named, X509_free);
+	ERR_clear_error();
+	return signed_a || signed_b ? signed_a && signed_b : have_same_key_id(a, b);
 }
