@@ -8,7 +8,6 @@ them to figures.jsonl beside the job. A row that fails does not stop the others.
 
 import contextlib
 import json
-import os
 import re
 import shutil
 import sys
@@ -16,9 +15,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "lib"))
+
 import network
 import scale
 from network import AS_IT_IS, BenchError, Host, Network, require
+from ovpntest.env import GUEST
 from plan import PARTS
 from rows import DEVICE, ROWS, Bench, OpenVpn, Row, Settings
 from workloads import CASES
@@ -155,7 +157,7 @@ def measure(job: Any, out: Path, stack: contextlib.ExitStack) -> None:
 
 
 def main() -> None:
-    if os.environ.get("OVPN_GUEST") == "2":
+    if GUEST == 2:
         network.obey_first_guest()
         return
     path = Path(sys.argv[1])

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import IO, Any
 
 import agent
+from ovpntest.env import guest_address
 
 VETH = "lan"
 ETHERNET_FRAME = 1514
-# Where tools/testing/vm/run puts its two guests
-FIRST_GUEST = "198.18.0.1"
-SECOND_GUEST = ("198.18.0.2", 21100)
+FIRST_GUEST = guest_address(1)
+SECOND_GUEST = (guest_address(2), 21100)
 
 # Arguments of 'ethtool -K'. Over veth a batch crosses whole; over a wire
 # every packet crosses alone, and the receiver has to merge them again.
@@ -102,7 +102,8 @@ class Network:
         return iter((self.server, self.client))
 
     def wait_for(self, what: str, condition: Callable[[], object]) -> None:
-        # Counted in tries: a clock that counts instructions leaps over idle time.
+        # Unlike ovpntest.wait, this counts tries and sets no deadline: under
+        # 'vm/run --icount' the clock jumps ahead whenever the guest is idle.
         for _ in range(300):
             if condition():
                 return

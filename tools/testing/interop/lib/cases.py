@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from typing import Any
 
-from lab import Lab
+from ovpntest.netns import Lab
 
 Scenario = Callable[..., Awaitable[None]]
 
@@ -47,7 +47,7 @@ def cases(
             name = "/".join([scenario.__name__, *map(str, values)])
             run = functools.partial(scenario, **dict(zip(axes, values)))
             in_cross = plane == "dco" or fnmatch(name, cross)
-            topic = scenario.__module__
+            topic = scenario.__module__.removeprefix("tests.")
             CASES.append(Case(name, run, long, alone, plane, in_cross, topic))
         return scenario
 

@@ -9,7 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
-from programs import PKI
+from ovpntest.env import PKI
 
 PEM = serialization.Encoding.PEM
 DER = serialization.Encoding.DER
@@ -100,13 +100,3 @@ def crl(
         )
     signed = builder.sign(private_key(signer or issuer), hashes.SHA256())
     return signed.public_bytes(form)
-
-
-def as_from_windows(text: bytes) -> bytes:
-    return b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n")
-
-
-def script(path: Path, body: str) -> Path:
-    path.write_text(f"#!/bin/sh\ncd {path.parent}\n{body}\n")
-    path.chmod(0o755)
-    return path

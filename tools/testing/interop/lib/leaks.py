@@ -10,8 +10,10 @@ import threading
 import time
 from collections import Counter
 
-from lab import Host, until
-from traffic import ETH_P_ALL, SO_RCVBUFFORCE, family_of
+from ovpntest.netns import Host
+from ovpntest.wait import until
+
+from lib.traffic import ETH_P_ALL, SO_RCVBUFFORCE, family_of
 
 RATE = 1000
 # It stops by itself, should a test hang.

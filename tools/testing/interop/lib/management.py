@@ -6,8 +6,10 @@ import re
 import socket
 from pathlib import Path
 
-from lab import Host, Lab, until, waiting_for
-from tunnel import End
+from ovpntest.netns import Host, Lab
+from ovpntest.wait import until, waiting_for
+
+from lib.tunnel import End
 
 BANNER = ">INFO:OpenVPN Management Interface Version 5 -- type 'help' for more info"
 METRICS_PORT = 9176
@@ -35,9 +37,7 @@ async def dial(host: Host, address: Path | tuple[str, int]) -> socket.socket:
             return None
         return sock
 
-    sock = await until(f"a listener at {address}", connected)
-    assert sock
-    return sock
+    return await until(f"a listener at {address}", connected)
 
 
 class Session:
@@ -138,3 +138,19 @@ async def metrics(host: Host) -> dict[str, int]:
             assert match and typed.count(match[1]) == 1, line
             samples[line.split()[0].removeprefix("openvpnd_")] = int(match[3])
     return samples
+
+
+class Management:
+    """The management socket of a stock server."""
+
+    def __init__(self, server: End):
+        self._path = server.host.lab.folder / "management"
+        server.options += f"; management {self._path} unix"
+
+    async def command(self, line: str) -> None:
+        reader, writer = await asyncio.open_unix_connection(self._path)
+        writer.write(f"{line}\n".encode())
+        while (reply := await reader.readline()).startswith(b">"):
+            pass
+        writer.close()
+        assert reply.startswith(b"SUCCESS"), reply

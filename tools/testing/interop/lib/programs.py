@@ -7,18 +7,18 @@ import json
 import os
 import shutil
 import socket
-import subprocess
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lab import Host, Process, waiting_for
+from ovpntest.command import output
+from ovpntest.env import BUILD, PKI, TOP
+from ovpntest.netns import Host
+from ovpntest.process import Process
+from ovpntest.wait import waiting_for
 
-TOP = Path(__file__).resolve().parents[3]
-BUILD = Path(os.environ.get("OVPN_BUILD", TOP / "build"))
-PKI = Path(os.environ.get("OVPN_PKI", BUILD / "pki"))
 SCRATCH = tempfile.TemporaryDirectory()
 
 READY = "Initialization Sequence Completed"
@@ -96,11 +96,8 @@ def debian_openvpn() -> str:
 @functools.cache
 def cached_openvpn(version: str) -> str:
     """A VM cannot fill the cache, so it is told the path, as in OPENVPN_2_7."""
-    script = TOP / f"scripts/openvpn-{version}.sh"
-    return (
-        os.environ.get(f"OPENVPN_{version.replace('.', '_')}")
-        or subprocess.check_output(script, text=True).strip()
-    )
+    variable = f"OPENVPN_{version.replace('.', '_')}"
+    return os.environ.get(variable) or output(TOP / f"scripts/openvpn-{version}.sh")
 
 
 @functools.cache

@@ -3,13 +3,16 @@
 
 import asyncio
 import functools
-import subprocess
 from pathlib import Path
 
-from desktop import script
-from lab import Host, until
-from programs import TOP, Program
-from tunnel import End
+from ovpntest.command import output
+from ovpntest.env import TOP
+from ovpntest.netns import Host
+from ovpntest.wait import until
+
+from lib.files import script
+from lib.programs import Program
+from lib.tunnel import End
 
 STUB = "/run/systemd/resolve/stub-resolv.conf"
 UNIT = TOP / "userspace/openvpnd/systemd/common.service"
@@ -53,8 +56,7 @@ BUS = """<busconfig><type>system</type><auth>EXTERNAL</auth>
 
 @functools.cache
 def unpacked() -> Path:
-    folder = subprocess.check_output(TOP / "scripts/resolvers.sh", text=True)
-    return Path(folder.strip())
+    return Path(output(TOP / "scripts/resolvers.sh"))
 
 
 def with_unit_capabilities() -> str:

@@ -2,9 +2,13 @@
 """A server that ovpnctl sets up."""
 
 import json
+from pathlib import Path
 
-from programs import BUILD
-from tunnel import READY
+from ovpntest.env import BUILD
+from ovpntest.netns import Host, Lab
+from ovpntest.process import Process
+
+from lib.programs import READY, Json, Program
 
 # The longest name that OpenVPN takes: 64 bytes.
 ODD_NAME = "Zoë O'Neil #2 ".ljust(63, "x")
@@ -13,7 +17,7 @@ ODD_NAME = "Zoë O'Neil #2 ".ljust(63, "x")
 class Site:
     """A server's files, under a path that needs quoting."""
 
-    def __init__(self, lab):
+    def __init__(self, lab: Lab):
         self.lab = lab
         self.host = lab.host("server")
         self.dir = lab.folder / 'etc "a\\b" #ü' / "server"
@@ -22,44 +26,45 @@ class Site:
         # The server reads its revocation list as nobody.
         lab.folder.chmod(0o755)
 
-    async def run(self, *words, umask="077"):
+    async def run(self, *words: str, umask: str = "077") -> tuple[int, list[str]]:
         command = [str(BUILD / "ovpnctl"), "dir", str(self.dir)]
         command[1:1] = words
         shell = ["sh", "-c", f'umask {umask} && exec "$@"', "sh"]
         process = self.host.spawn(*shell, *command, name="ovpnctl", cwd=self.lab.folder)
         return await process.wait(), process.lines
 
-    async def ok(self, *words, **options):
+    async def ok(self, *words: str, **options: str) -> Json:
         status, lines = await self.run("--json", *words, **options)
         assert status == 0, lines
         return json.loads(lines[0])
 
-    def snapshot(self):
-        return {p: p.is_file() and p.read_bytes() for p in self.lab.folder.rglob("*")}
+    def snapshot(self) -> dict[Path, bytes]:
+        paths = self.lab.folder.rglob("*")
+        return {p: p.read_bytes() if p.is_file() else b"" for p in paths}
 
-    async def refuses(self, status, reason, *words):
+    async def refuses(self, status: int, reason: str, *words: str) -> None:
         before = self.snapshot()
         got, lines = await self.run(*words)
         assert got == status and reason in lines[0], (words, got, lines)
         assert self.snapshot() == before, words
 
-    async def clients(self):
+    async def clients(self) -> list[Json]:
         return (await self.ok("client", "list"))["clients"]
 
-    async def statuses(self):
+    async def statuses(self) -> list[tuple[str, str]]:
         return [(client["name"], client["status"]) for client in await self.clients()]
 
-    async def start(self, program):
+    async def start(self, program: Program) -> Process:
         process = self.host.spawn(*program.command(self.config), name=program.name)
         await process.expect(READY)
         return process
 
-    def dial(self, host, program, name):
+    def dial(self, host: Host, program: Program, name: str) -> Process:
         profile = self.lab.folder / f"{name}.ovpn"
         return host.spawn(*program.command(profile), name=f"{program.name} as {name}")
 
 
-async def new_site(lab, *settings):
+async def new_site(lab: Lab, *settings: str) -> Site:
     site = Site(lab)
     await site.ok("init", "vpn.example.com", *settings)
     return site

@@ -7,9 +7,13 @@ import signal
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab import Lab, Process, until
-from programs import BUILD, OURS, PKI, STOCK, Program
-from tunnel import PORT, End, join, make_server, start_client
+from ovpntest.env import BUILD, PKI
+from ovpntest.netns import Lab
+from ovpntest.process import Process
+from ovpntest.wait import until
+
+from lib.programs import OURS, STOCK, Program
+from lib.tunnel import PORT, End, join, make_server, start_client
 
 AUTH_FAILED = "AUTH_FAILED"
 

@@ -10,7 +10,8 @@ import struct
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
-from lab import POLL_INTERVAL, Host, waiting_for
+from ovpntest.netns import Host
+from ovpntest.wait import POLL_INTERVAL, waiting_for
 
 ETH_P_ALL = 3
 ETH_P_IP = 0x0800

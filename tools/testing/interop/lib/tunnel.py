@@ -5,11 +5,26 @@ Options are given as in a config file, with ';' between lines.
 """
 
 import asyncio
+import signal
 from dataclasses import dataclass
 
-import traffic
-from lab import PATIENCE, Host, Lab, Link, Process, until
-from programs import OURS, PKI, READY, SETUP, STOCK, Json, Program, ovpnctl, tun_devices
+from ovpntest.env import PKI
+from ovpntest.netns import Host, Lab, Link
+from ovpntest.process import Process
+from ovpntest.wait import PATIENCE, until
+
+from lib import traffic
+from lib.programs import (
+    OURS,
+    READY,
+    SETUP,
+    STOCK,
+    STOCK_2_7,
+    Json,
+    Program,
+    ovpnctl,
+    tun_devices,
+)
 
 DEVICE = "tun0"
 PORT = 1194
@@ -34,6 +49,7 @@ def both_roles(other: Program) -> list[Pair]:
 
 AS_SERVER, AS_CLIENT = BOTH_ROLES = both_roles(STOCK)
 ITSELF = Pair(OURS, OURS)
+STOCK_SERVERS = [Pair(STOCK, OURS), Pair(STOCK_2_7, OURS)]
 
 
 class End:
@@ -225,6 +241,18 @@ async def join(server: End, *clients: End) -> None:
         await reach(client, server)
 
     await asyncio.gather(*map(one, clients))
+
+
+async def reconnected(end: End, times: int = 1) -> None:
+    line = -1
+    for _ in range(times + 1):
+        line = await end.process.expect(READY, line + 1)
+
+
+async def restart(end: End, how: signal.Signals = signal.SIGTERM) -> None:
+    await end.process.stop(how)
+    end.start()
+    await end.process.expect(READY)
 
 
 async def prepare(

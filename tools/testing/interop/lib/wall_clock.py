@@ -5,8 +5,9 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lab import Lab
-from programs import OURS, Program
+from ovpntest.netns import Lab
+
+from lib.programs import OURS, Program
 
 DAY = 24 * 60 * 60
 

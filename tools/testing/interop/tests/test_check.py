@@ -4,10 +4,11 @@
 import os
 import re
 
-from cases import cases
-from office import Office
-from programs import OURS, PKI
-from tunnel import join
+from lib.cases import cases
+from lib.programs import OURS
+from lib.server_fixture import Office
+from lib.tunnel import join
+from ovpntest.env import PKI
 
 BASE = (
     "dev tun;server 10.8.0.0 255.255.255.0;ca ca.crt;cert server.crt;key server.key;"

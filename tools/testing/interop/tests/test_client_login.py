@@ -4,19 +4,13 @@
 import base64
 import signal
 
-from cases import cases
-from desktop import (
-    STOCK_SERVERS,
-    Desktop,
-    Management,
-    lines_of,
-    reconnected,
-    restart,
-    script,
-    shared_file,
-)
-from programs import PKI
-from tunnel import AS_CLIENT, READY, prepare
+from lib.cases import cases
+from lib.files import lines_of, script, shared_file
+from lib.management import Management
+from lib.programs import READY
+from lib.sandbox import Desktop
+from lib.tunnel import AS_CLIENT, STOCK_SERVERS, prepare, reconnected, restart
+from ovpntest.env import PKI
 
 REFUSE = 'echo "{}" > "$auth_failed_reason_file"; exit 1'
 

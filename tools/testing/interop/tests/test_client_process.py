@@ -9,19 +9,13 @@ import signal
 import socket
 from pathlib import Path
 
-from cases import cases
-from desktop import (
-    Desktop,
-    lines_of,
-    prepare_far,
-    reconnected,
-    routes,
-    script,
-    shared_file,
-)
-from lab import until, waiting_for
-from programs import OURS, STOCK
-from tunnel import AS_CLIENT, AS_SERVER, READY, Pair, connect, prepare
+from lib.cases import cases
+from lib.files import lines_of, script, shared_file
+from lib.programs import OURS, READY, STOCK
+from lib.routing import prepare_far, routes
+from lib.sandbox import Desktop
+from lib.tunnel import AS_CLIENT, AS_SERVER, Pair, connect, prepare, reconnected
+from ovpntest.wait import until, waiting_for
 
 SCRIPTS = ["up", "route-up", "route-pre-down", "down"]
 # These differ from run to run. OpenVPN sets dev only from 'up' on.

@@ -4,23 +4,23 @@
 import errno
 import signal
 
-import traffic
-from cases import cases
-from desktop import (
-    FAR_SERVER,
-    FAR_SITE,
+from lib import traffic
+from lib.cases import cases
+from lib.files import script
+from lib.name_server import NameServer
+from lib.programs import READY
+from lib.routing import FAR_SERVER, FAR_SITE, assert_tunnelled, prepare_far, routes
+from lib.sandbox import Desktop
+from lib.tunnel import (
+    AS_CLIENT,
     STOCK_SERVERS,
-    Desktop,
-    NameServer,
-    assert_tunnelled,
-    prepare_far,
+    make_client,
+    prepare,
     reconnected,
     restart,
-    routes,
-    script,
+    start_server,
 )
-from lab import until
-from tunnel import AS_CLIENT, READY, make_client, prepare, start_server
+from ovpntest.wait import until
 
 REDIRECT = 'push "redirect-gateway def1 ipv6"'
 NAME_SERVERS = (

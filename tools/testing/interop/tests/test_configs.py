@@ -18,11 +18,12 @@ import ssl
 import subprocess
 from pathlib import Path
 
-import traffic
-from cases import cases
-from lab import until
-from programs import OURS, PKI, SCRATCH, STOCK, STOCK_2_7
-from tunnel import BULK_BYTES, READY
+from lib import traffic
+from lib.cases import cases
+from lib.programs import OURS, READY, SCRATCH, STOCK, STOCK_2_7
+from lib.tunnel import BULK_BYTES
+from ovpntest.env import PKI
+from ovpntest.wait import until
 
 CONFIGS = Path(__file__).parent / "configs"
 VERDICTS = {

@@ -2,20 +2,17 @@
 """The control channel: its keys, what it tells, and a bad network."""
 
 import asyncio
-import base64
 import contextlib
 import random
 import socket
-import stat
 import time
 from dataclasses import replace
 
-from authority import as_from_windows, script
-from cases import cases
-from lab import SLOWDOWN, until
-from programs import OURS, STOCK, STOCK_2_7
-from traffic import lossless_ping
-from tunnel import (
+from lib.cases import cases
+from lib.files import as_from_windows, script_in_own_folder
+from lib.programs import OURS, STOCK, STOCK_2_7
+from lib.traffic import lossless_ping
+from lib.tunnel import (
     AS_CLIENT,
     AS_SERVER,
     BOTH_ROLES,
@@ -29,24 +26,11 @@ from tunnel import (
     start_client,
     start_server,
 )
+from lib.wrapping import genkey, v2_keys
+from ovpntest.env import SLOWDOWN
+from ovpntest.wait import until
 
 ALL_PAIRS = [*BOTH_ROLES, *both_roles(STOCK_2_7)]
-
-
-async def genkey(lab, program, name, kind, *more):
-    path = lab.folder / name
-    await lab.host("keys").run(program.locate(), "--genkey", kind, str(path), *more)
-    assert stat.S_IMODE(path.stat().st_mode) == 0o600
-    return path
-
-
-async def v2_keys(lab, server_by=STOCK, client_by=STOCK, metadata=None):
-    """Return the options of a server and of its client."""
-    server = await genkey(lab, server_by, "v2-server.key", "tls-crypt-v2-server")
-    more = [base64.b64encode(metadata).decode()] if metadata else []
-    more += ["--tls-crypt-v2", str(server)]
-    client = await genkey(lab, client_by, "v2-client.key", "tls-crypt-v2-client", *more)
-    return f"tls-crypt-v2 {server}", f"tls-crypt-v2 {client}"
 
 
 @cases(pair=ALL_PAIRS, proto=["udp4", "tcp4"], cross="*/2.6-to-openvpnd/udp4")
@@ -91,7 +75,7 @@ async def tls_crypt_v2_verify(lab, kind, status):
     metadata = b"\0id\xff\n" if kind == "user" else None
     server, client = await v2_keys(lab, metadata=metadata)
     body = 'echo "$script_type $metadata_type" >told; cp "$metadata_file" data'
-    hook = script(lab.folder / "hook", f"{body}; exit {status}")
+    hook = script_in_own_folder(lab.folder / "hook", f"{body}; exit {status}")
     server += f"; script-security 2; tls-crypt-v2-verify {hook}"
     tunnel = await prepare(lab, AS_SERVER, server=server, client=client)
     if status:
@@ -122,7 +106,7 @@ async def tls_crypt_v2_max_age(lab, kind):
 
 @cases(pushed=["default", "push-peer-info"])
 async def peer_info_reaches_a_stock_server(lab, pushed):
-    hook = script(lab.folder / "hook", "env >told")
+    hook = script_in_own_folder(lab.folder / "hook", "env >told")
     client = "setenv UV_ID a-b; setenv IV_SSO webauth; setenv OTHER x"
     tunnel = await prepare(
         lab,
@@ -146,7 +130,7 @@ def without_aes(lab):
     body = (
         f"cd $OLDPWD; OPENSSL_ia32cap='~0x200000200000000' exec {OURS.locate()} \"$@\""
     )
-    path = script(lab.folder / "without-aes", body)
+    path = script_in_own_folder(lab.folder / "without-aes", body)
     return replace(OURS, locate=lambda: str(path))
 
 
@@ -174,7 +158,7 @@ async def inactive_counts_only_enough_traffic(lab, pair):
 @cases(pair=BOTH_ROLES)
 async def slow_password_check_at_a_rekey_loses_nothing(lab, pair):
     body = '(sleep 1; echo 1 >"$auth_control_file") >/dev/null 2>&1 &\nexit 2'
-    hook, login = script(lab.folder / "hook", body), lab.folder / "login"
+    hook, login = script_in_own_folder(lab.folder / "hook", body), lab.folder / "login"
     login.write_text("name\npassword\n")
     tunnel = await connect(
         lab,

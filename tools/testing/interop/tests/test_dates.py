@@ -4,14 +4,15 @@
 import signal
 from datetime import UTC
 
-from authority import certificate, crl, issue
-from cases import cases
 from cryptography import x509
-from management import METRICS, metrics
-from office import Office
-from programs import OURS, PKI, SETUP, STOCK
-from tunnel import AS_SERVER, READY, Pair, join, prepare
-from wall_clock import DAY, WallClock
+from lib.cases import cases
+from lib.certificates import certificate, crl, issue
+from lib.management import METRICS, metrics
+from lib.programs import OURS, READY, SETUP, STOCK
+from lib.server_fixture import Office
+from lib.tunnel import AS_SERVER, Pair, join, prepare
+from lib.wall_clock import DAY, WallClock
+from ovpntest.env import PKI
 
 REKEYED = r"installed key id [1-7]"
 REKEY_SOON = "reneg-sec 2"

@@ -5,9 +5,9 @@ import os
 import signal
 from dataclasses import dataclass
 
-from cases import cases
-from programs import OURS, Program
-from tunnel import (
+from lib.cases import cases
+from lib.programs import OURS, Program
+from lib.tunnel import (
     AS_SERVER,
     BOTH_ROLES,
     DEVICE,

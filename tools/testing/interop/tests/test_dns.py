@@ -3,10 +3,11 @@
 
 import signal
 
-from cases import cases
-from desktop import NameServer
-from resolvers import STUB, System
-from tunnel import AS_CLIENT, READY, prepare
+from lib.cases import cases
+from lib.name_server import NameServer
+from lib.programs import READY
+from lib.resolvers import STUB, System
+from lib.tunnel import AS_CLIENT, prepare
 
 # Each name server gives every name an address of its own.
 BY_LAN, BY_TUNNEL = "192.0.2.1", "192.0.2.2"

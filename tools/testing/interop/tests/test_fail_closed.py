@@ -6,27 +6,25 @@ import signal
 import socket
 import time
 
-import traffic
-from cases import cases
-from desktop import (
-    FAR_SERVER,
-    FAR_SITE,
-    Desktop,
-    Management,
-    assert_tunnelled,
-    lines_of,
-    prepare_far,
+from lib import traffic
+from lib.cases import cases
+from lib.failed_rekey import FAILED, await_new_key, drop_control_packets, mend_path
+from lib.files import lines_of, script, shared_file
+from lib.leaks import Sender
+from lib.management import Management
+from lib.programs import OURS, READY, STOCK
+from lib.routing import FAR_SERVER, FAR_SITE, assert_tunnelled, prepare_far, routes
+from lib.sandbox import Desktop
+from lib.tunnel import (
+    AS_CLIENT,
+    make_client,
+    make_server,
+    prepare,
     reconnected,
     restart,
-    routes,
-    script,
-    shared_file,
 )
-from lab import SLOWDOWN, until
-from leaks import Sender
-from programs import OURS, PKI, STOCK
-from test_failed_rekey import FAILED, await_new_key, drop_control_packets, mend_path
-from tunnel import AS_CLIENT, READY, make_client, make_server, prepare
+from ovpntest.env import SLOWDOWN
+from ovpntest.wait import until
 
 IPV4_ONLY = 'push "redirect-gateway def1"'
 BOTH = 'push "redirect-gateway def1 ipv6"'

@@ -3,31 +3,21 @@
 
 import asyncio
 
-from cases import cases
-from desktop import script
-from lab import SLOWDOWN, until
-from programs import OPENVPN_3, OURS, STOCK, STOCK_2_5, STOCK_2_7
-from test_control import v2_keys
-from test_point_to_point import point_to_point
-from traffic import OPCODE_DATA_V2, Capture, lossless_ping
-from tunnel import BOTH_ROLES, ITSELF, Pair, connect, prepare
-
-FAILED = "a rekey failed, so the old key stays in use"
-
-
-async def drop(end, match):
-    """Drop the UDP packets that come to `end` by its uplink and match."""
-    chain = "type filter hook prerouting priority -500"
-    rule = f'iifname "eth*" meta l4proto udp {match} drop'
-    await end.host.run("nft", f"table inet path {{ chain c {{ {chain}; {rule}; }}; }}")
-
-
-async def drop_control_packets(end):
-    await drop(end, f"@th,64,5 != {OPCODE_DATA_V2}")
-
-
-async def mend_path(end):
-    await end.host.run("nft", "delete table inet path")
+from lib.cases import cases
+from lib.failed_rekey import (
+    FAILED,
+    await_new_key,
+    drop,
+    drop_control_packets,
+    mend_path,
+)
+from lib.files import script
+from lib.point_to_point import point_to_point
+from lib.programs import OPENVPN_3, OURS, STOCK, STOCK_2_5, STOCK_2_7
+from lib.traffic import Capture, lossless_ping
+from lib.tunnel import BOTH_ROLES, ITSELF, Pair, prepare
+from lib.wrapping import v2_keys
+from ovpntest.env import SLOWDOWN
 
 
 async def stall_rekey(lab, pair, both="", server=""):
@@ -41,14 +31,6 @@ async def stall_rekey(lab, pair, both="", server=""):
     await tunnel.start()
     await drop_control_packets(deaf)
     return tunnel, deaf, ours
-
-
-async def await_new_key(end):
-    async def in_use():
-        keys = [peer["keys"]["primary"] for peer in await end.peers()]
-        return any(key and key["key_id"] and key["rx_packet_id"] for key in keys)
-
-    await until("traffic under a new key", in_use)
 
 
 @cases(cross="*")
@@ -77,7 +59,9 @@ async def client_outlasts_a_rekey_that_the_server_gives_up(lab, server):
     await ours.process.expect("reconnecting in 0 s", line)
     await ours.process.expect(OURS.ready, line)
     # The server may not know that the old address was ours, and give another.
-    moved = ours.process.count("added the address") - ours.process.count("added.*10.8.0.2/")
+    moved = ours.process.count("added the address") - ours.process.count(
+        "added.*10.8.0.2/"
+    )
     assert address_changes.count("Deleted") == moved
     await tunnel.reach()
     await ours.await_rekeys(1)

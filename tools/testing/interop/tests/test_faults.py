@@ -8,13 +8,15 @@ import socket
 from functools import partial
 from pathlib import Path
 
-import traffic
-from cases import cases
-from lab import POLL_INTERVAL, SLOWDOWN, Process, until, waiting_for
-from management import Session, managed, session_of
-from office import Office, start_crowd
-from programs import OURS, SETUP
-from tunnel import AS_CLIENT, DEVICE, READY, End, join, prepare
+from lib import traffic
+from lib.cases import cases
+from lib.management import Session, managed, session_of
+from lib.programs import OURS, READY, SETUP
+from lib.server_fixture import Office, start_crowd
+from lib.tunnel import AS_CLIENT, DEVICE, End, join, prepare
+from ovpntest.env import SLOWDOWN
+from ovpntest.process import Process
+from ovpntest.wait import POLL_INTERVAL, until, waiting_for
 
 MEGABYTE = 1_000_000
 COUNTING = "duplicate-cn; client-disconnect @/bye"

@@ -6,8 +6,8 @@ import shutil
 import stat
 from datetime import datetime, timedelta
 
-from cases import cases
-from first_run import ODD_NAME, Site, new_site
+from lib.cases import cases
+from lib.server_dir import ODD_NAME, Site, new_site
 
 
 @cases(plane="tun", umask=["000", "077"])

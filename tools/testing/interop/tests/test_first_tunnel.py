@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: MIT
 """The config and the profiles that ovpnctl writes, in use."""
 
-import traffic
-from cases import cases
-from first_run import ODD_NAME, Site
-from programs import OURS, STOCK, STOCK_2_7
-from tunnel import AS_CLIENT, AS_SERVER, READY, Pair
+from lib import traffic
+from lib.cases import cases
+from lib.programs import OURS, READY, STOCK, STOCK_2_7
+from lib.server_dir import ODD_NAME, Site
+from lib.tunnel import AS_CLIENT, AS_SERVER, Pair
 
 SERVER_IP = "10.8.0.1"
 

@@ -3,10 +3,10 @@
 
 import socket
 
-from cases import cases
-from programs import LIKE_2_2, STOCK_2_7
-from traffic import OPCODE_DATA_V1, Capture, Datagrams
-from tunnel import (
+from lib.cases import cases
+from lib.programs import LIKE_2_2, STOCK_2_7
+from lib.traffic import OPCODE_DATA_V1, Capture, Datagrams
+from lib.tunnel import (
     AS_CLIENT,
     AS_SERVER,
     BOTH_ROLES,

@@ -4,17 +4,16 @@
 import asyncio
 import subprocess
 
-import traffic
-from cases import cases
-from programs import LIKE_2_2, STOCK_2_5, OURS, STOCK, STOCK_2_7
-from tunnel import (
+from lib import traffic
+from lib.cases import cases
+from lib.programs import LIKE_2_2, OURS, READY, STOCK, STOCK_2_5, STOCK_2_7
+from lib.tunnel import (
     AS_CLIENT,
     AS_SERVER,
     BOTH_ROLES,
     CIPHERS,
     DEVICE,
     ITSELF,
-    READY,
     End,
     Pair,
     both_roles,
@@ -25,14 +24,7 @@ from tunnel import (
     start_client,
     start_server,
 )
-
-# The options of the server, and of the client.
-WRAPPINGS = {
-    "none": ("", ""),
-    "tls-auth": ("tls-auth ta.key 0", "tls-auth ta.key 1"),
-    "tls-crypt": ("tls-crypt tc.key",) * 2,
-    "tls-auth-sha512": ("tls-auth ta.key; auth SHA512",) * 2,
-}
+from lib.wrapping import WRAPPINGS
 
 
 @cases(pair=both_roles(STOCK_2_7), cipher=CIPHERS[:1], wrapping=["tls-crypt"])

@@ -4,7 +4,7 @@
 import os
 import socket
 
-from cases import cases
+from lib.cases import cases
 
 
 @cases()

@@ -5,21 +5,21 @@ import contextlib
 import os
 import signal
 
-import traffic
-from cases import cases
-from lab import SLOWDOWN, until
-from programs import LIKE_2_2, STOCK_2_5, OURS, SETUP
-from tunnel import (
+from lib import traffic
+from lib.cases import cases
+from lib.programs import LIKE_2_2, OURS, READY, SETUP, STOCK_2_5
+from lib.tunnel import (
     AS_CLIENT,
     AS_SERVER,
     BOTH_ROLES,
     DEVICE,
     ITSELF,
-    READY,
     Pair,
     connect,
     join,
 )
+from ovpntest.env import SLOWDOWN
+from ovpntest.wait import until
 
 KERN_WARNING = 4
 # Where a test gives no keepalive, only a notice can end a connection in time.

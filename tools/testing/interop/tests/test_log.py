@@ -9,11 +9,13 @@ import signal
 import socket
 import tty
 
-from cases import cases
-from desktop import Desktop, reconnected, script
-from lab import until, waiting_for
-from office import Office
-from tunnel import AS_SERVER, READY, join, prepare
+from lib.cases import cases
+from lib.files import script
+from lib.programs import READY
+from lib.sandbox import Desktop
+from lib.server_fixture import Office
+from lib.tunnel import AS_SERVER, join, prepare, reconnected
+from ovpntest.wait import until, waiting_for
 
 # Together far more than the daemon's queue and the kernel's buffer hold.
 LINES, LINE = 3000, "x" * 899

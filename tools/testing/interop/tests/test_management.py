@@ -11,16 +11,14 @@ import subprocess
 import sys
 import time
 
-from cases import cases
-from lab import until
-from management import BANNER, Session, dial, managed, session_of, socket_path
-from programs import OURS, PKI, STOCK, TOP
-from tunnel import (
+from lib.cases import cases
+from lib.management import BANNER, Session, dial, managed, session_of, socket_path
+from lib.programs import OURS, READY, STOCK
+from lib.tunnel import (
     AS_CLIENT,
     AS_SERVER,
     BOTH_ROLES,
     ITSELF,
-    READY,
     connect,
     join,
     make_server,
@@ -28,6 +26,9 @@ from tunnel import (
     start_client,
     start_server,
 )
+from ovpntest.command import output
+from ovpntest.env import PKI, TOP
+from ovpntest.wait import until
 
 LOCAL = ("127.0.0.1", 7505)
 # Commands whose answers do not depend on traffic, and ways to get them wrong
@@ -558,12 +559,10 @@ with vpn.connection():
 
 @cases(pair=BOTH_ROLES, plane="tun")
 async def management_by_openvpn_api(lab, pair):
-    python = await asyncio.to_thread(
-        subprocess.check_output, TOP / "scripts/openvpn-api.sh", text=True
-    )
+    python = await asyncio.to_thread(output, TOP / "scripts/openvpn-api.sh")
     tunnel = await connect(lab, pair, server=managed(lab))
     path = str(socket_path(lab, "server"))
-    output = await tunnel.server.host.run(python.strip(), "-c", THIRD_PARTY, path)
+    lines = await tunnel.server.host.run(python, "-c", THIRD_PARTY, path)
     expected = ["2.6", "CONNECTED", "10.8.0.1", 1, True, True]
-    assert json.loads(output[-1]) == expected, output
+    assert json.loads(lines[-1]) == expected, lines
     assert await tunnel.server.process.wait() == 0

@@ -6,11 +6,11 @@ import os
 import re
 from dataclasses import dataclass
 
-from cases import cases
-from desktop import script
-from lab import SLOWDOWN
-from programs import OURS, TOP, Program
-from tunnel import AS_SERVER, BOTH_ROLES, DEVICE, READY, connect, make_server, prepare
+from lib.cases import cases
+from lib.files import script
+from lib.programs import OURS, READY, Program
+from lib.tunnel import AS_SERVER, BOTH_ROLES, DEVICE, connect, make_server, prepare
+from ovpntest.env import SLOWDOWN, TOP
 
 UNIT = TOP / "userspace/openvpnd/systemd/common.service"
 

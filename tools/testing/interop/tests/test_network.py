@@ -3,11 +3,11 @@
 
 import socket
 
-import traffic
-from cases import cases
-from programs import OURS, STOCK
-from traffic import Capture, Datagrams
-from tunnel import (
+from lib import traffic
+from lib.cases import cases
+from lib.programs import OURS, STOCK
+from lib.traffic import Capture, Datagrams
+from lib.tunnel import (
     AS_SERVER,
     BOTH_ROLES,
     ITSELF,

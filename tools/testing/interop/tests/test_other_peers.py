@@ -3,16 +3,13 @@
 
 import signal
 
-import traffic
-from cases import cases
-from first_run import Site
-from lab import SLOWDOWN, until
-from management import managed, session_of
-from office import AUTH_FAILED, Office
-from programs import OPENVPN_3, OURS, STOCK_2_5
-from test_control import v2_keys
-from test_handshake import WRAPPINGS
-from tunnel import (
+from lib import traffic
+from lib.cases import cases
+from lib.management import managed, session_of
+from lib.programs import OPENVPN_3, OURS, STOCK_2_5
+from lib.server_dir import Site
+from lib.server_fixture import AUTH_FAILED, Office
+from lib.tunnel import (
     CIPHERS,
     DEVICE,
     Pair,
@@ -21,6 +18,9 @@ from tunnel import (
     connect,
     join,
 )
+from lib.wrapping import WRAPPINGS, v2_keys
+from ovpntest.env import SLOWDOWN
+from ovpntest.wait import until
 
 FROM_3 = Pair(OURS, OPENVPN_3)
 PAIRS = [FROM_3, *both_roles(STOCK_2_5)]
@@ -36,9 +36,7 @@ def swap_after(seconds, client):
 
 
 @cases(pair=PAIRS[1:], proto=PROTOS, starter=["openvpnd", "peer"], count=[3])
-@cases(
-    pair=[FROM_3], proto=PROTOS, starter=["openvpnd", "peer"], count=[10], cross="*"
-)
+@cases(pair=[FROM_3], proto=PROTOS, starter=["openvpnd", "peer"], count=[10], cross="*")
 async def other_peer_rekeys_lose_nothing(lab, pair, proto, starter, count):
     options = {
         "openvpnd": {"ours": f"reneg-sec {SLOWDOWN}; {swap_after(1, pair.client)}"},
@@ -51,7 +49,9 @@ async def other_peer_rekeys_lose_nothing(lab, pair, proto, starter, count):
     tunnel.assert_never_reconnected()
 
 
-@cases(pair=PAIRS, proto=PROTOS, wrapping=[*WRAPPINGS, "tls-crypt-v2"], cross="*/3-*-v2")
+@cases(
+    pair=PAIRS, proto=PROTOS, wrapping=[*WRAPPINGS, "tls-crypt-v2"], cross="*/3-*-v2"
+)
 async def other_peer_wrapping(lab, pair, proto, wrapping):
     """With a rekey, at which the wrapping may change to dynamic tls-crypt."""
     server, client = WRAPPINGS.get(wrapping) or await v2_keys(lab)
@@ -106,7 +106,9 @@ STUBS = {
 }
 
 
-@cases(client=CLIENTS, stub=STUBS, pushed=["unpushed", "pushed"], cross="*/3/stub/push*")
+@cases(
+    client=CLIENTS, stub=STUBS, pushed=["unpushed", "pushed"], cross="*/3/stub/push*"
+)
 async def other_peer_compression_stub(lab, client, stub, pushed):
     option = STUBS[stub]
     push = f'push "{option}"' if pushed == "pushed" else ""
@@ -202,7 +204,9 @@ async def other_peer_exit_notice(lab, client, proto, rekeys):
     """Just after a rekey, OpenVPN 3 still speaks under the key before."""
     notify = "explicit-exit-notify 1" if proto == "udp4" else ""
     ours = f"reneg-sec {5 * SLOWDOWN}" if rekeys else ""
-    tunnel = await connect(lab, Pair(OURS, client), ours=ours, client=notify, proto=proto)
+    tunnel = await connect(
+        lab, Pair(OURS, client), ours=ours, client=notify, proto=proto
+    )
     await tunnel.ours.await_rekeys(rekeys)
     await tunnel.carry()
     await tunnel.client.process.stop()

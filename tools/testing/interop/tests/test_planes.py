@@ -9,16 +9,14 @@ import socket
 import struct
 from ipaddress import ip_address
 
-import traffic
-from cases import cases
-from lab import until
-from programs import OURS, SETUP, STOCK, Program
-from traffic import Capture, Datagrams
-from tunnel import (
+from lib import traffic
+from lib.cases import cases
+from lib.programs import OURS, READY, SETUP, STOCK, Program
+from lib.traffic import Capture, Datagrams
+from lib.tunnel import (
     AS_CLIENT,
     AS_SERVER,
     DEVICE,
-    READY,
     connect,
     join,
     make_server,
@@ -26,6 +24,7 @@ from tunnel import (
     start_client,
     start_server,
 )
+from ovpntest.wait import until
 
 ECT0, CE = 2, 3
 DUAL_STACK = "server-ipv6 fd00:8::/64"

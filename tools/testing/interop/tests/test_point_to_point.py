@@ -3,43 +3,19 @@
 
 import signal
 
-import traffic
-from cases import cases
-from desktop import reconnected
-from programs import OURS, STOCK, STOCK_2_7
-from tunnel import BOTH_ROLES, ITSELF, PORT, READY, End, Pair, Tunnel, both_roles
-
-
-async def point_to_point(lab, pair, shape="udp", both="", port=PORT, theirs=""):
-    """Who dials whom is the `shape`; the TLS client does, unless it is reversed."""
-    hosts = lab.host("server"), lab.host("client")
-    link = await lab.link(*hosts)
-    dial = [f"remote {link.address(end)} {port}" for end in (2, 1)]
-    server, client = {
-        "udp": ("", dial[1]),
-        "udp-mutual": dial,
-        "udp-reversed": (dial[0], ""),
-        "pull": ('push "route 10.9.0.0 255.255.0.0"', f"pull; {dial[1]}"),
-        "tcp": ("proto tcp-server", f"proto tcp-client; {dial[1]}"),
-        "tcp-reversed": (f"proto tcp-client; {dial[0]}", "proto tcp-server"),
-    }[shape]
-    both += "; data-ciphers-fallback AES-256-GCM"
-    server += f"; lport {port}" if "tcp-client" not in server else ""
-    server += f"; tls-server; dh none; ifconfig 10.8.0.1 10.8.0.2; {both}"
-    client += f"; tls-client; ifconfig 10.8.0.2 10.8.0.1; {both}"
-    tunnel = Tunnel(
-        End(pair.server, hosts[0], "server", server),
-        End(pair.client, hosts[1], "client1", client),
-        link,
-    )
-    tunnel.theirs.options += f"; {theirs}"
-    tunnel.server.start()
-    tunnel.client.start()
-    await tunnel.server.process.expect(READY)
-    await tunnel.client.ready()
-    await tunnel.reach()
-    return tunnel
-
+from lib import traffic
+from lib.cases import cases
+from lib.point_to_point import point_to_point
+from lib.programs import OURS, READY, STOCK, STOCK_2_7
+from lib.tunnel import (
+    BOTH_ROLES,
+    ITSELF,
+    PORT,
+    End,
+    Pair,
+    both_roles,
+    reconnected,
+)
 
 SHAPES = ["udp", "udp-mutual", "udp-reversed", "tcp", "tcp-reversed"]
 

@@ -3,11 +3,12 @@
 
 import asyncio
 
-from cases import cases
-from lab import SLOWDOWN, until
-from programs import OURS, STOCK_2_7
-from traffic import Datagrams, lossless_ping
-from tunnel import BOTH_ROLES, DEVICE, ITSELF, Pair, both_roles, connect
+from lib.cases import cases
+from lib.programs import OURS, STOCK_2_7
+from lib.traffic import Datagrams, lossless_ping
+from lib.tunnel import BOTH_ROLES, DEVICE, ITSELF, Pair, both_roles, connect
+from ovpntest.env import SLOWDOWN
+from ovpntest.wait import until
 
 OFTEN = f"reneg-sec {SLOWDOWN}"
 # OpenVPN forgets a key when it starts on the next but one, so it has to leave

@@ -5,12 +5,12 @@ import base64
 import shutil
 import signal
 
-from authority import as_from_windows
-from cases import cases
-from first_run import Site, new_site
-from programs import BUILD, OURS, STOCK
-from tunnel import READY
-from wall_clock import WallClock
+from lib.cases import cases
+from lib.files import as_from_windows
+from lib.programs import OURS, READY, STOCK
+from lib.server_dir import Site, new_site
+from lib.wall_clock import WallClock
+from ovpntest.env import BUILD
 
 
 async def reachable_site(lab):

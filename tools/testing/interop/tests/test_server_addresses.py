@@ -3,12 +3,13 @@
 
 import asyncio
 
-import traffic
-from cases import cases
-from lab import Host, until
-from office import Office, stop_all
-from programs import OURS, STOCK, STOCK_2_7
-from tunnel import READY, End, join, make_client, reach
+from lib import traffic
+from lib.cases import cases
+from lib.programs import OURS, READY, STOCK, STOCK_2_7
+from lib.server_fixture import Office, stop_all
+from lib.tunnel import End, join, make_client, reach
+from ovpntest.netns import Host
+from ovpntest.wait import until
 
 CCD = "client-config-dir @/ccd"
 NOTIFY = "explicit-exit-notify 1"

@@ -10,12 +10,13 @@ import struct
 import time
 from pathlib import Path
 
-import traffic
-from cases import cases
-from lab import Host, until, waiting_for
-from office import Office, start_crowd
-from programs import SETUP
-from tunnel import PORT, End
+from lib import traffic
+from lib.cases import cases
+from lib.programs import SETUP
+from lib.server_fixture import Office, start_crowd
+from lib.tunnel import PORT, End
+from ovpntest.netns import Host
+from ovpntest.wait import until, waiting_for
 
 MAX_WAITING = 1024
 MAX_ANSWERS = 100

@@ -7,12 +7,13 @@ import signal
 from collections.abc import Callable
 from pathlib import Path
 
-import traffic
-from cases import cases
-from lab import Lab, until
-from office import Call, Office, start_crowd
-from programs import OURS, STOCK, Program
-from tunnel import join
+from lib import traffic
+from lib.cases import cases
+from lib.programs import OURS, STOCK, Program
+from lib.server_fixture import Call, Office, start_crowd
+from lib.tunnel import join
+from ovpntest.netns import Lab
+from ovpntest.wait import until
 
 UNTIL_GO = "while [ -d @/ ] && [ ! -e @/go ]; do sleep 0.1; done"
 NOTIFY = "explicit-exit-notify 1"

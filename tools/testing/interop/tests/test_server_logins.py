@@ -7,13 +7,12 @@ import signal
 import socket
 from pathlib import Path
 
-import traffic
-from cases import cases
-from lab import until
-from office import Office
-from programs import OURS, STOCK, STOCK_2_7
-from test_failed_rekey import drop_control_packets, mend_path
-from tunnel import PORT, READY, End, join, make_client
+from lib import traffic
+from lib.cases import cases
+from lib.programs import OURS, READY, STOCK, STOCK_2_7
+from lib.server_fixture import Office
+from lib.tunnel import PORT, End, join, make_client
+from ovpntest.wait import until
 
 CLIENTS = [STOCK, STOCK_2_7]
 BY_ENV = "auth-user-pass-verify @/check via-env"

@@ -3,11 +3,12 @@
 
 import shutil
 
-import traffic
-from cases import cases
-from office import Office
-from programs import OURS, PKI, STOCK, STOCK_2_7
-from tunnel import READY, End, join
+from lib import traffic
+from lib.cases import cases
+from lib.programs import OURS, READY, STOCK, STOCK_2_7
+from lib.server_fixture import Office
+from lib.tunnel import End, join
+from ovpntest.env import PKI
 
 CCD = "client-config-dir @/ccd"
 

@@ -7,11 +7,13 @@ import shutil
 import signal
 from pathlib import Path
 
-from cases import cases
-from desktop import Management, reconnected, script
-from lab import PATIENCE, POLL_INTERVAL, until, waiting_for
-from programs import PKI, TOP, Program
-from tunnel import AS_CLIENT, AS_SERVER, READY, connect, prepare
+from lib.cases import cases
+from lib.files import script
+from lib.management import Management
+from lib.programs import READY, Program
+from lib.tunnel import AS_CLIENT, AS_SERVER, connect, prepare, reconnected
+from ovpntest.env import PKI, TOP
+from ovpntest.wait import PATIENCE, POLL_INTERVAL, until, waiting_for
 
 UNITS = TOP / "userspace/openvpnd/systemd"
 NOBODY = 65534

@@ -5,11 +5,10 @@ import re
 import signal
 import time
 
-from cases import cases
-from lab import until
-from management import METRICS, http, managed, metrics, session_of
-from programs import BUILD, SETUP, STOCK
-from tunnel import (
+from lib.cases import cases
+from lib.management import METRICS, http, managed, metrics, session_of
+from lib.programs import SETUP, STOCK
+from lib.tunnel import (
     AS_CLIENT,
     AS_SERVER,
     BULK_BYTES,
@@ -18,6 +17,8 @@ from tunnel import (
     prepare,
     start_client,
 )
+from ovpntest.env import BUILD
+from ovpntest.wait import until
 
 
 def shape(lines):

@@ -12,14 +12,12 @@ import socket
 from dataclasses import dataclass
 from pathlib import Path
 
-import traffic
-from cases import cases
-from lab import SLOWDOWN, until, waiting_for
-from programs import STOCK_2_5, OURS, STOCK, STOCK_2_7, Program
-from tunnel import (
+from lib import traffic
+from lib.cases import cases
+from lib.programs import OURS, READY, STOCK, STOCK_2_5, STOCK_2_7, Program
+from lib.tunnel import (
     BULK_BYTES,
     DEVICE,
-    READY,
     End,
     Pair,
     both_roles,
@@ -30,6 +28,8 @@ from tunnel import (
     make_server,
     prepare,
 )
+from ovpntest.env import SLOWDOWN
+from ovpntest.wait import until, waiting_for
 
 MANAGEMENT = ("127.0.0.1", 7505)
 LAN = "203.0.113"

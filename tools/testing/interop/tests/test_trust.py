@@ -3,23 +3,15 @@
 
 import re
 
-from authority import (
-    DER,
-    as_from_windows,
-    certificate,
-    crl,
-    fingerprint,
-    issue,
-    script,
-)
-from cases import cases
 from cryptography import x509
-from programs import OURS, PKI, SETUP, STOCK, STOCK_2_7
-from tunnel import (
+from lib.cases import cases
+from lib.certificates import DER, certificate, crl, fingerprint, issue
+from lib.files import as_from_windows, script_in_own_folder
+from lib.programs import OURS, READY, SETUP, STOCK, STOCK_2_7
+from lib.tunnel import (
     AS_CLIENT,
     AS_SERVER,
     BOTH_ROLES,
-    READY,
     Pair,
     both_roles,
     connect,
@@ -28,6 +20,7 @@ from tunnel import (
     start_client,
     start_server,
 )
+from ovpntest.env import PKI
 
 
 def leave_out(end, *names):
@@ -276,7 +269,7 @@ async def tls_verify_is_told_what_stock_tells_it(lab, role):
     for program in (OURS, STOCK):
         folder = lab.folder / program.name
         folder.mkdir()
-        hook = script(folder / "hook", RECORD)
+        hook = script_in_own_folder(folder / "hook", RECORD)
         pair = Pair(program, STOCK) if role == "server" else Pair(STOCK, program)
         identities = ("server", peer) if role == "server" else (peer, "client1")
         options = f"script-security 2; tls-verify {hook}; tls-export-cert {folder}"
@@ -302,14 +295,14 @@ HOOK_FAILURES = {
 @cases(pair=[AS_CLIENT], failure=["refuses"])
 @cases(pair=[AS_SERVER], failure=HOOK_FAILURES)
 async def tls_verify_failure_denies(lab, pair, failure):
-    hook = script(lab.folder / "hook", HOOK_FAILURES[failure])
+    hook = script_in_own_folder(lab.folder / "hook", HOOK_FAILURES[failure])
     options = f"script-security 2; script-timeout 1; tls-verify {hook}"
     await refused(await prepare(lab, pair, ours=options), "refused.*: tls-verify: ")
 
 
 @cases(pair=BOTH_ROLES)
 async def tls_verify_runs_at_each_rekey(lab, pair):
-    hook = script(lab.folder / "hook", "[ ! -e closed ]")
+    hook = script_in_own_folder(lab.folder / "hook", "[ ! -e closed ]")
     options = f"script-security 2; tls-verify {hook}; reneg-sec 1"
     tunnel = await connect(lab, pair, ours=options)
     await tunnel.ours.await_rekeys(1)

@@ -3,12 +3,11 @@
 
 import json
 import sys
-from pathlib import Path
 
-import traffic
-from cases import cases
-from programs import OURS, STOCK, Program
-from tunnel import (
+from lib import old_kernel, traffic
+from lib.cases import cases
+from lib.programs import OURS, STOCK, Program
+from lib.tunnel import (
     AS_SERVER,
     DEVICE,
     DISAGREEMENTS,
@@ -25,7 +24,7 @@ VOLUME = 4_000_000
 
 class OnOldKernel(Program):
     def command(self, config):
-        launcher = str(Path(__file__).with_name("old_kernel.py"))
+        launcher = old_kernel.__file__
         return [sys.executable, launcher, *super().command(config)]
 
 

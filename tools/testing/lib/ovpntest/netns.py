@@ -6,29 +6,18 @@ import contextlib
 import ctypes
 import itertools
 import os
-import re
 import signal
 import socket
-import subprocess
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
-SLOWDOWN = int(os.environ.get("OVPN_SLOWDOWN", "1"))
-# Only a failing test waits this long, so it can be generous.
-PATIENCE = 60 * SLOWDOWN
-POLL_INTERVAL = 0.25 * SLOWDOWN
+from .process import LIBC, Process
 
 CLONE_NEWNET = 0x40000000
 IFA_F_TENTATIVE = 0x40
-SYS_PIDFD_GETFD = 438
-PIPE_CAPACITY = 16 * os.sysconf("SC_PAGESIZE")
-LIBC = ctypes.CDLL(None, use_errno=True)
 HOME_NETNS = os.open("/proc/self/ns/net", os.O_RDONLY)
-
-T = TypeVar("T")
 
 
 def checked(result: int) -> None:
@@ -36,124 +25,10 @@ def checked(result: int) -> None:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
-@contextlib.asynccontextmanager
-async def waiting_for(what: str, seconds: float = PATIENCE) -> AsyncIterator[None]:
-    try:
-        async with asyncio.timeout(seconds):
-            yield
-    except TimeoutError:
-        raise AssertionError(f"waited {seconds} s for {what}") from None
-
-
-async def until(what: str, probe: Callable[[], Awaitable[T]]) -> T:
-    """Poll until the probe returns something true."""
-    async with waiting_for(what):
-        while not (result := await probe()):
-            await asyncio.sleep(POLL_INTERVAL)
-    return result
-
-
 def address_add(address: str, device: str) -> str:
     """The command for Host.ip() after which the address can be bound at once."""
     # Even with accept_dad off, an IPv6 one is tentative until a kernel worker has run.
     return f"address add {address} dev {device}" + (" nodad" if ":" in address else "")
-
-
-class Process:
-    """A child whose output, both kinds, is collected as lines."""
-
-    def __init__(self, name: str, command: list[str], cwd: Path | None = None):
-        self.name = name
-        self._lines: list[str] = []
-        self._partial = b""
-        self._ended = False
-        self._news = asyncio.Event()
-        self._output, writer = os.pipe()
-        self._child = subprocess.Popen(
-            command, cwd=cwd, stdin=subprocess.PIPE, stdout=writer, stderr=writer
-        )
-        os.close(writer)
-        os.set_blocking(self._output, False)
-        asyncio.get_running_loop().add_reader(self._output, self._read)
-
-    @property
-    def lines(self) -> list[str]:
-        """All that it has said so far, though the loop may not have looked yet."""
-        if not self._ended:
-            self._read()
-        return self._lines
-
-    def _read(self) -> None:
-        try:
-            data = os.read(self._output, PIPE_CAPACITY)
-        except BlockingIOError:
-            return
-        *lines, self._partial = (self._partial + data).split(b"\n")
-        self._lines += [line.decode(errors="replace") for line in lines]
-        if not data:
-            asyncio.get_running_loop().remove_reader(self._output)
-            os.close(self._output)
-            self._ended = True
-        self._news.set()
-        self._news = asyncio.Event()
-
-    def write(self, text: str) -> None:
-        assert self._child.stdin
-        self._child.stdin.write(text.encode())
-        self._child.stdin.flush()
-
-    def close_input(self) -> None:
-        assert self._child.stdin
-        self._child.stdin.close()
-
-    def count(self, pattern: str) -> int:
-        return sum(1 for line in self.lines if re.search(pattern, line))
-
-    async def expect(self, pattern: str, start: int = 0) -> int:
-        """Wait for a matching line from number `start` on; return its number."""
-        async with waiting_for(f"{self.name} to say '{pattern}'"):
-            while True:
-                lines = self.lines
-                for number in range(start, len(lines)):
-                    if re.search(pattern, lines[number]):
-                        return number
-                assert not self._ended, f"{self.name} ended before '{pattern}'"
-                start = max(start, len(lines))
-                await self._news.wait()
-
-    async def wait(self) -> int:
-        async with waiting_for(f"{self.name} to end"):
-            while not self._ended:
-                await self._news.wait()
-            while (status := self._child.poll()) is None:
-                await asyncio.sleep(0.02)
-        self.close_input()
-        return status
-
-    @property
-    def pid(self) -> int:
-        return self._child.pid
-
-    @property
-    def running(self) -> bool:
-        return self._child.poll() is None
-
-    async def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
-        self.send(how)
-        return await self.wait()
-
-    def send(self, how: signal.Signals) -> None:
-        self._child.send_signal(how)
-
-    def sockets(self) -> Iterator[socket.socket]:
-        """Lends each of its sockets in turn."""
-        with open(os.pidfd_open(self.pid)) as handle:
-            for entry in Path(f"/proc/{self.pid}/fd").iterdir():
-                if entry.is_socket():
-                    number = int(entry.name)
-                    fd = LIBC.syscall(SYS_PIDFD_GETFD, handle.fileno(), number, 0)
-                    with socket.socket(fileno=fd) as sock:
-                        yield sock
 
 
 class Host:

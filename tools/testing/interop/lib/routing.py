@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: MIT
+"""A client whose server is beyond its default gateway, and the client's routes."""
+
+from ovpntest.netns import Host, Lab
+
+from lib import traffic
+from lib.tunnel import Pair, Tunnel, prepare
+
+# Addresses of the server's host that only a default route leads to.
+FAR_SERVER = {False: "203.0.113.1", True: "2001:db8:ff::1"}
+FAR_SITE = {False: "192.0.2.9", True: "2001:db8:ee::9"}
+
+
+async def routes(host: Host) -> list[str]:
+    """Those of both families, less the ones that come with an address."""
+    listed = await host.ip("route show table all")
+    return sorted(line.strip() for line in listed if "proto kernel" not in line)
+
+
+async def prepare_far(
+    lab: Lab, pair: Pair, ipv6: bool = False, server: str = "", client: str = ""
+) -> Tunnel:
+    """A client that reaches its server, and all else, by its default routes."""
+    tunnel = await prepare(
+        lab,
+        pair,
+        server=f"multihome; server-ipv6 fd00:8::/64; {server}",
+        client=client,
+        proto="udp6" if ipv6 else "udp4",
+        remote=FAR_SERVER[ipv6],
+    )
+    await tunnel.server.host.add_addresses(*FAR_SERVER.values(), *FAR_SITE.values())
+    gateways = [tunnel.link.address(1, six) for six in (False, True)]
+    await tunnel.client.host.ip(*(f"route add default via {ip}" for ip in gateways))
+    return tunnel
+
+
+async def assert_tunnelled(tunnel: Tunnel, ipv6: bool = False) -> None:
+    client = tunnel.client
+    own = client.address6 if ipv6 else client.address
+    assert traffic.source_address(client.host, FAR_SITE[ipv6]) == own
+    await traffic.reach(client.host, tunnel.server.host, FAR_SITE[ipv6])

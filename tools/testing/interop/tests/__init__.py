@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+"""The interop tests, one file for each topic."""
