@@ -18,7 +18,7 @@ from typing import IO, Any
 class Agent:
     def __init__(self) -> None:
         self.programs: dict[str, subprocess.Popen[bytes]] = {}
-        self.undoing: list[list[str]] = []
+        self.undo_commands: list[list[str]] = []
 
     def pid(self, name: str = "") -> int:
         """A program's, or else the agent's own."""
@@ -39,11 +39,11 @@ class Agent:
         return done.stdout
 
     def defer(self, command: list[str]) -> None:
-        self.undoing.append(command)
+        self.undo_commands.append(command)
 
     def undo(self) -> None:
-        while self.undoing:
-            subprocess.run(self.undoing.pop(), capture_output=True)
+        while self.undo_commands:
+            subprocess.run(self.undo_commands.pop(), capture_output=True)
 
     def start(self, name: str, command: list[str], piped: bool) -> None:
         with open(f"{name}.log", "w") as log:
@@ -60,7 +60,7 @@ class Agent:
             if program.poll() is not None:
                 raise OSError(f"{name} ended: {self.read(name + '.log')[-400:]}")
 
-    def say(self, name: str, line: str) -> None:
+    def write_line(self, name: str, line: str) -> None:
         pipe = self.programs[name].stdin
         assert pipe
         pipe.write(f"{line}\n".encode())

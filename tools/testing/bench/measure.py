@@ -158,7 +158,7 @@ def measure(job: Any, out: Path, stack: contextlib.ExitStack) -> None:
 
 def main() -> None:
     if GUEST == 2:
-        network.obey_first_guest()
+        network.serve_first_guest()
         return
     path = Path(sys.argv[1])
     try:

@@ -42,9 +42,9 @@ class BenchError(Exception):
     """A figure would not mean what its row says."""
 
 
-def require(condition: object, complaint: str) -> None:
+def require(condition: object, message: str) -> None:
     if not condition:
-        raise BenchError(complaint)
+        raise BenchError(message)
 
 
 @dataclasses.dataclass
@@ -155,20 +155,20 @@ def namespaces(stack: contextlib.ExitStack) -> Network:
 
 
 def guests(stack: contextlib.ExitStack) -> Network:
-    """For the first guest; the second runs obey_first_guest()."""
+    """For the first guest; the second runs serve_first_guest()."""
     server = spawn(stack, "server", FIRST_GUEST, AGENT)
-    with socket.socket() as cable:
+    with socket.socket() as sock:
         # The VM's own time limit bounds this.
-        while cable.connect_ex(SECOND_GUEST):
+        while sock.connect_ex(SECOND_GUEST):
             time.sleep(0.5)
-        ends = [stack.enter_context(cable.makefile(mode)) for mode in ("w", "r")]
+        ends = [stack.enter_context(sock.makefile(mode)) for mode in ("w", "r")]
     return Network(server, Host("client", SECOND_GUEST[0], *ends))
 
 
-def obey_first_guest() -> None:
+def serve_first_guest() -> None:
     with socket.create_server(SECOND_GUEST) as listener:
-        cable, _ = listener.accept()
-    agent.serve(cable.makefile("r"), cable.makefile("w"))
+        sock, _ = listener.accept()
+    agent.serve(sock.makefile("r"), sock.makefile("w"))
 
 
 def real_hosts(
@@ -177,7 +177,7 @@ def real_hosts(
     """Each host is given as its login and its address on the link."""
     remote = shlex.join(["python3", "-c", Path(agent.__file__).read_text()])
 
-    def reach(name: str, login: str, address: str) -> Host:
+    def over_ssh(name: str, login: str, address: str) -> Host:
         return spawn(stack, name, address, [*shlex.split(ssh), login, remote])
 
-    return Network(reach("server", *server), reach("client", *client))
+    return Network(over_ssh("server", *server), over_ssh("client", *client))

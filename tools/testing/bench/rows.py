@@ -161,7 +161,7 @@ class OpenVpn(Row):
     options = "--disable-dco"
 
     @staticmethod
-    def hand_out_identity(bench: Bench, host: Host, name: str) -> list[str]:
+    def copy_credentials(bench: Bench, host: Host, name: str) -> list[str]:
         """Returns the files of the CA, the certificate and the key."""
         files = ["ca.crt", f"{name}.crt", f"{name}.key"]
         for file in files:
@@ -171,7 +171,7 @@ class OpenVpn(Row):
     def daemon(
         self, bench: Bench, host: Host, name: str, role: str
     ) -> contextlib.AbstractContextManager[None]:
-        ca, cert, key = self.hand_out_identity(bench, host, name)
+        ca, cert, key = self.copy_credentials(bench, host, name)
         command = (
             f"{bench.programs.get(self.program, self.program)} {self.options}"
             f" {role} --dev {DEVICE} --dev-type tun --tun-mtu {TUNNEL_MTU} --mssfix 0"

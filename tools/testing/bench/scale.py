@@ -72,13 +72,13 @@ def measure(bench: Bench, row: OpenVpn, clients: int) -> dict[str, float]:
         server = Server(bench, row, stack)
         kind = net.server.link(DEVICE)["linkinfo"]["info_kind"]
         require(kind == row.kind, f"the server used {kind}, not {row.kind}")
-        files = " ".join(row.hand_out_identity(bench, net.client, "client1"))
+        files = " ".join(row.copy_credentials(bench, net.client, "client1"))
         crowd = f"ovpn-crowd {net.server.address} {PORT} {files}"
         stack.enter_context(net.client.running(bench.logs / "crowd.log", crowd, True))
 
         def cost(command: str, then_connected: int) -> float:
             start = server.cpu_seconds()
-            net.client.ask("say", "crowd", command)
+            net.client.ask("write_line", "crowd", command)
             # The crowd gives up by itself, after its hand-window.
             while not net.client.ask("line", "crowd"):
                 net.client.ask("check")

@@ -23,17 +23,17 @@ SMALL_PAYLOAD = 64
 # Any faster and ping polls, and so takes a CPU from the tunnel.
 PING_INTERVAL = 0.02
 MANY_PEERS = 4096
-WEIGHED_PEERS = 512
+MEMORY_PEERS = 512
 FIRST_IDLE_PEER = 1000
 
 
 def reports(bench: Bench, flows: int) -> Iterator[tuple[float, float]]:
     """The seconds and Mbit/s of each interval, as the receiver saw them."""
-    silences = 0
-    while silences < 300:
+    empty_reads = 0
+    while empty_reads < 300:
         line = bench.net.server.ask("line", "iperf3")
         if not line:
-            silences += 1
+            empty_reads += 1
             for host in bench.net:
                 host.ask("check")
         elif (match := REPORT.match(line)) and (flows == 1 or match[1] == "SUM"):
@@ -155,8 +155,8 @@ def kernel_memory(host: Host) -> int:
 
 def idle_peer_memory(bench: Bench, row: Row) -> float:
     before = kernel_memory(bench.net.server)
-    add_idle_peers(bench, WEIGHED_PEERS, keyed=True)
-    return (kernel_memory(bench.net.server) - before) / WEIGHED_PEERS
+    add_idle_peers(bench, MEMORY_PEERS, keyed=True)
+    return (kernel_memory(bench.net.server) - before) / MEMORY_PEERS
 
 
 @dataclasses.dataclass

@@ -20,7 +20,7 @@ class Case:
     long: bool
     alone: bool
     plane: str | None
-    cross: bool
+    smoke: bool
     topic: str
 
 
@@ -32,7 +32,7 @@ def cases(
     long: bool = False,
     alone: bool = False,
     plane: str | None = None,
-    cross: str = "",
+    smoke: str = "",
     **axes: Iterable[Any],
 ) -> Callable[[Scenario], Scenario]:
     """Add a test for each combination of the axes' values.
@@ -46,9 +46,9 @@ def cases(
         for values in itertools.product(*axes.values()):
             name = "/".join([scenario.__name__, *map(str, values)])
             run = functools.partial(scenario, **dict(zip(axes, values)))
-            in_cross = plane == "dco" or fnmatch(name, cross)
+            in_smoke = plane == "dco" or fnmatch(name, smoke)
             topic = scenario.__module__.removeprefix("tests.")
-            CASES.append(Case(name, run, long, alone, plane, in_cross, topic))
+            CASES.append(Case(name, run, long, alone, plane, in_smoke, topic))
         return scenario
 
     return register

@@ -9,7 +9,7 @@ from pathlib import Path
 from ovpntest.netns import Host, Lab
 from ovpntest.wait import until, waiting_for
 
-from lib.tunnel import End
+from lib.tunnel import Endpoint
 
 BANNER = ">INFO:OpenVPN Management Interface Version 5 -- type 'help' for more info"
 METRICS_PORT = 9176
@@ -20,11 +20,11 @@ def socket_path(lab: Lab, host: str) -> Path:
     return lab.folder / f"{host}.sock"
 
 
-def managed(lab: Lab, host: str = "server") -> str:
+def management_option(lab: Lab, host: str = "server") -> str:
     return f"management {socket_path(lab, host)} unix"
 
 
-async def dial(host: Host, address: Path | tuple[str, int]) -> socket.socket:
+async def connect_socket(host: Host, address: Path | tuple[str, int]) -> socket.socket:
     """Waits for the daemon to listen."""
     family = socket.AF_UNIX if isinstance(address, Path) else socket.AF_INET
 
@@ -45,7 +45,7 @@ class Session:
 
     def __init__(self, sock: socket.socket):
         self.sock = sock
-        self.notices: list[str] = []
+        self.notifications: list[str] = []
         self._unread = b""
 
     async def send(self, text: str) -> None:
@@ -77,7 +77,7 @@ class Session:
         lines: list[str] = []
         while not lines or not re.match("SUCCESS: |ERROR: |END$", lines[-1]):
             line = await self.read_to(b"\r\n")
-            (self.notices if line.startswith(">") else lines).append(line)
+            (self.notifications if line.startswith(">") else lines).append(line)
         return lines
 
     async def ask(self, command: str) -> list[str]:
@@ -88,18 +88,18 @@ class Session:
         lines = await self.ask(command)
         assert lines == [answer], (command, lines)
 
-    async def notice(self, pattern: str) -> re.Match[str]:
+    async def notification(self, pattern: str) -> re.Match[str]:
         """The next notice that matches as a whole; earlier ones are dropped."""
         async with waiting_for(f"the notice {pattern}"):
             while True:
-                if not self.notices:
-                    self.notices.append(await self.read_to(b"\r\n"))
-                if match := re.fullmatch(pattern, self.notices.pop(0)):
+                if not self.notifications:
+                    self.notifications.append(await self.read_to(b"\r\n"))
+                if match := re.fullmatch(pattern, self.notifications.pop(0)):
                     return match
 
     async def environment(self, kind: str = "CLIENT") -> dict[str, str]:
         variables: dict[str, str] = {}
-        while (line := (await self.notice(".*"))[0]) != f">{kind}:ENV,END":
+        while (line := (await self.notification(".*"))[0]) != f">{kind}:ENV,END":
             assert line.startswith(f">{kind}:ENV,"), line
             name, _, value = line.partition(",")[2].partition("=")
             variables[name] = value
@@ -112,15 +112,17 @@ class Session:
         return [dict(zip(head, row, strict=True)) for row in listed]
 
 
-async def session_of(end: End) -> Session:
-    session = Session(await dial(end.host, socket_path(end.host.lab, end.host.name)))
+async def open_session(end: Endpoint) -> Session:
+    session = Session(
+        await connect_socket(end.host, socket_path(end.host.lab, end.host.name))
+    )
     assert await session.read_to(b"\r\n") == BANNER
     return session
 
 
 async def http(host: Host, request: str) -> tuple[list[str], str]:
     """The head's lines, and the body."""
-    session = Session(await dial(host, ("127.0.0.1", METRICS_PORT)))
+    session = Session(await connect_socket(host, ("127.0.0.1", METRICS_PORT)))
     await session.send(f"{request}\r\nHost: localhost\r\n\r\n")
     head, _, body = (await session.rest()).partition("\r\n\r\n")
     return head.split("\r\n"), body
@@ -140,10 +142,10 @@ async def metrics(host: Host) -> dict[str, int]:
     return samples
 
 
-class Management:
+class StockManagement:
     """The management socket of a stock server."""
 
-    def __init__(self, server: End):
+    def __init__(self, server: Endpoint):
         self._path = server.host.lab.folder / "management"
         server.options += f"; management {self._path} unix"
 

@@ -21,7 +21,7 @@ class NameServer:
         host.lab.resources.callback(loop.remove_reader, self._socket)
 
     def _answer(self) -> None:
-        query, asker = self._socket.recvfrom(512)
+        query, source = self._socket.recvfrom(512)
         end = query.index(0, 12)
         self.asked.append(re.sub(rb"[\0-\x1f]", b".", query[13:end]).decode())
         addresses = self.addresses if query[end + 2] == 1 else []
@@ -30,4 +30,4 @@ class NameServer:
         for address in addresses:
             reply += bytes.fromhex("c00c00010001000000000004")
             reply += socket.inet_aton(address)
-        self._socket.sendto(reply, asker)
+        self._socket.sendto(reply, source)

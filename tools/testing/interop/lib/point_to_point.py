@@ -4,7 +4,7 @@
 from ovpntest.netns import Lab
 
 from lib.programs import READY
-from lib.tunnel import PORT, End, Pair, Tunnel
+from lib.tunnel import PORT, Endpoint, Pair, Tunnel
 
 
 async def point_to_point(
@@ -18,22 +18,22 @@ async def point_to_point(
     """Who dials whom is the `shape`; the TLS client does, unless it is reversed."""
     hosts = lab.host("server"), lab.host("client")
     link = await lab.link(*hosts)
-    dial = [f"remote {link.address(end)} {port}" for end in (2, 1)]
+    remotes = [f"remote {link.address(end)} {port}" for end in (2, 1)]
     server, client = {
-        "udp": ("", dial[1]),
-        "udp-mutual": dial,
-        "udp-reversed": (dial[0], ""),
-        "pull": ('push "route 10.9.0.0 255.255.0.0"', f"pull; {dial[1]}"),
-        "tcp": ("proto tcp-server", f"proto tcp-client; {dial[1]}"),
-        "tcp-reversed": (f"proto tcp-client; {dial[0]}", "proto tcp-server"),
+        "udp": ("", remotes[1]),
+        "udp-mutual": remotes,
+        "udp-reversed": (remotes[0], ""),
+        "pull": ('push "route 10.9.0.0 255.255.0.0"', f"pull; {remotes[1]}"),
+        "tcp": ("proto tcp-server", f"proto tcp-client; {remotes[1]}"),
+        "tcp-reversed": (f"proto tcp-client; {remotes[0]}", "proto tcp-server"),
     }[shape]
     both += "; data-ciphers-fallback AES-256-GCM"
     server += f"; lport {port}" if "tcp-client" not in server else ""
     server += f"; tls-server; dh none; ifconfig 10.8.0.1 10.8.0.2; {both}"
     client += f"; tls-client; ifconfig 10.8.0.2 10.8.0.1; {both}"
     tunnel = Tunnel(
-        End(pair.server, hosts[0], "server", server),
-        End(pair.client, hosts[1], "client1", client),
+        Endpoint(pair.server, hosts[0], "server", server),
+        Endpoint(pair.client, hosts[1], "client1", client),
         link,
     )
     tunnel.theirs.options += f"; {theirs}"

@@ -101,7 +101,7 @@ def cached_openvpn(version: str) -> str:
 
 
 @functools.cache
-def reworded_openvpn(old: bytes, new: bytes) -> str:
+def patched_openvpn(old: bytes, new: bytes) -> str:
     """A copy of Debian's program with one string changed.
 
     No release that Debian still has can be kept from negotiating DATA_V2 by an
@@ -123,7 +123,7 @@ OPENVPN_3 = OpenVPN3(
     "3", lambda: cached_openvpn("3"), ready="EVENT: CONNECTED", needs_default_route=True
 )
 # In either role, it neither announces nor sees any protocol feature.
-LIKE_2_2 = Program("like2.2", lambda: reworded_openvpn(b"IV_PROTO=", b"NO_PROTO="))
+LIKE_2_2 = Program("like2.2", lambda: patched_openvpn(b"IV_PROTO=", b"NO_PROTO="))
 
 
 class Ovpnctl:
@@ -132,10 +132,10 @@ class Ovpnctl:
     def __init__(self) -> None:
         command = [str(BUILD / "ovpnctl"), "--json", "--force", "--batch", "-"]
         self.process = Process("ovpnctl", command)
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def _ask(self, line: str) -> Json:
-        async with self._turn:
+        async with self._lock:
             self.process.lines.clear()
             self.process.write(line)
             return json.loads(self.process.lines[await self.process.expect("^{")])

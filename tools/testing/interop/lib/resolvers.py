@@ -12,7 +12,7 @@ from ovpntest.wait import until
 
 from lib.files import script
 from lib.programs import Program
-from lib.tunnel import End
+from lib.tunnel import Endpoint
 
 STUB = "/run/systemd/resolve/stub-resolv.conf"
 UNIT = TOP / "userspace/openvpnd/systemd/common.service"
@@ -114,7 +114,7 @@ class System:
     async def name_servers(self) -> list[str]:
         return await self.run("sed -n 's/^nameserver //p' /etc/resolv.conf")
 
-    def adopt(self, end: End) -> None:
+    def wrap(self, end: Endpoint) -> None:
         """Makes it start among these files, with the capabilities of its unit."""
         program = end.program
         command = f'{" ".join(self._enter)} --wd="$PWD" {with_unit_capabilities()}'

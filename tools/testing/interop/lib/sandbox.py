@@ -11,7 +11,7 @@ from ovpntest.wait import until
 
 from lib.files import script
 from lib.programs import Program
-from lib.tunnel import End
+from lib.tunnel import Endpoint
 
 LAUNCHER = """exec unshare --mount sh -ec '
 mount --bind {root}/run /run
@@ -25,11 +25,15 @@ case $1 in -a) cat > "$records/$2";; -d) rm "$records/$2";; esac
 """
 
 
-class Desktop:
+class Sandbox:
     """Makes `end` start among mocks. systemd-resolved answers if `resolved`."""
 
     def __init__(
-        self, end: End, resolved: bool = False, terminal: bool = False, setup: str = ""
+        self,
+        end: Endpoint,
+        resolved: bool = False,
+        terminal: bool = False,
+        setup: str = "",
     ):
         lab = end.host.lab
         self.root = root = lab.folder / f"{end.host.name}-desktop"

@@ -14,7 +14,7 @@ from lib.programs import READY, Json, Program
 ODD_NAME = "Zoë O'Neil #2 ".ljust(63, "x")
 
 
-class Site:
+class ServerDir:
     """A server's files, under a path that needs quoting."""
 
     def __init__(self, lab: Lab):
@@ -33,7 +33,7 @@ class Site:
         process = self.host.spawn(*shell, *command, name="ovpnctl", cwd=self.lab.folder)
         return await process.wait(), process.lines
 
-    async def ok(self, *words: str, **options: str) -> Json:
+    async def run_json(self, *words: str, **options: str) -> Json:
         status, lines = await self.run("--json", *words, **options)
         assert status == 0, lines
         return json.loads(lines[0])
@@ -42,14 +42,14 @@ class Site:
         paths = self.lab.folder.rglob("*")
         return {p: p.read_bytes() if p.is_file() else b"" for p in paths}
 
-    async def refuses(self, status: int, reason: str, *words: str) -> None:
+    async def assert_fails(self, status: int, reason: str, *words: str) -> None:
         before = self.snapshot()
         got, lines = await self.run(*words)
         assert got == status and reason in lines[0], (words, got, lines)
         assert self.snapshot() == before, words
 
     async def clients(self) -> list[Json]:
-        return (await self.ok("client", "list"))["clients"]
+        return (await self.run_json("client", "list"))["clients"]
 
     async def statuses(self) -> list[tuple[str, str]]:
         return [(client["name"], client["status"]) for client in await self.clients()]
@@ -59,12 +59,12 @@ class Site:
         await process.expect(READY)
         return process
 
-    def dial(self, host: Host, program: Program, name: str) -> Process:
+    def start_client(self, host: Host, program: Program, name: str) -> Process:
         profile = self.lab.folder / f"{name}.ovpn"
         return host.spawn(*program.command(profile), name=f"{program.name} as {name}")
 
 
-async def new_site(lab: Lab, *settings: str) -> Site:
-    site = Site(lab)
-    await site.ok("init", "vpn.example.com", *settings)
-    return site
+async def new_server_dir(lab: Lab, *settings: str) -> ServerDir:
+    server_dir = ServerDir(lab)
+    await server_dir.run_json("init", "vpn.example.com", *settings)
+    return server_dir

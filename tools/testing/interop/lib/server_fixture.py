@@ -13,23 +13,23 @@ from ovpntest.process import Process
 from ovpntest.wait import until
 
 from lib.programs import OURS, STOCK, Program
-from lib.tunnel import PORT, End, join, make_server, start_client
+from lib.tunnel import PORT, Endpoint, await_connected, make_server, start_client
 
 AUTH_FAILED = "AUTH_FAILED"
 
 
 @dataclass
-class Call:
+class HookCall:
     """One run of a hook."""
 
     args: list[str]
     env: dict[str, str]
 
 
-class Office:
+class ServerFixture:
     """In options and scripts, @/ stands for its folder."""
 
-    server: End
+    server: Endpoint
 
     def __init__(self, lab: Lab, name: str = "server"):
         self.lab = lab
@@ -57,7 +57,7 @@ class Office:
         path.write_text(self.expand(f"#!/bin/sh\n{note}{body}\n"))
         path.chmod(0o755)
 
-    def history(self) -> list[tuple[str, Call]]:
+    def hook_history(self) -> list[tuple[str, HookCall]]:
         index = self.folder / "calls"
         found = []
         for line in index.read_text().splitlines() if index.exists() else []:
@@ -65,20 +65,20 @@ class Office:
             notes = (self.folder / f"call.{pid}").read_text().splitlines()
             pairs = [note.partition("=")[::2] for note in notes]
             args = [value for key, value in pairs if key == "ARG"]
-            found.append((name, Call(args, {k: v for k, v in pairs if k != "ARG"})))
+            found.append((name, HookCall(args, {k: v for k, v in pairs if k != "ARG"})))
         return found
 
-    def calls(self, name: str) -> list[Call]:
-        return [call for hook, call in self.history() if hook == name]
+    def calls(self, name: str) -> list[HookCall]:
+        return [call for hook, call in self.hook_history() if hook == name]
 
-    async def await_calls(self, name: str, count: int = 1) -> list[Call]:
-        async def enough() -> list[Call]:
+    async def await_calls(self, name: str, count: int = 1) -> list[HookCall]:
+        async def enough() -> list[HookCall]:
             calls = self.calls(name)
             return calls if len(calls) >= count else []
 
         return await until(f"{count} calls of {name}", enough)
 
-    async def start(self, options: str = "", program: Program = OURS) -> End:
+    async def start(self, options: str = "", program: Program = OURS) -> Endpoint:
         options = self.expand(f"script-security 3; tmp-dir @/; {options}")
         self.server = make_server(program, self.host, options)
         await self.host.ip("link set lo up")
@@ -97,37 +97,37 @@ class Office:
         self.server.process.send(signal.SIGHUP)
         await self.server.process.expect(outcome, line)
 
-    def login(self, user: str, password: str) -> str:
+    def login_option(self, user: str, password: str) -> str:
         """The option with which a client gives these."""
         path = self.folder / f"login{next(self._numbers)}"
         path.write_text(f"{user}\n{password}\n")
         return f"auth-user-pass {path}"
 
-    async def call(
+    async def start_client(
         self, identity: str = "client1", options: str = "", program: Program = STOCK
-    ) -> End:
+    ) -> Endpoint:
         """Start a client, without waiting for it."""
         name = f"{self.host.name}-client{next(self._numbers)}"
         options = self.expand(f"connect-retry 1; {options}")
         return await start_client(self.server, program, name, options, identity)
 
-    async def admit(
+    async def connect_client(
         self, identity: str = "client1", options: str = "", program: Program = STOCK
-    ) -> End:
-        client = await self.call(identity, options, program)
-        await join(self.server, client)
+    ) -> Endpoint:
+        client = await self.start_client(identity, options, program)
+        await await_connected(self.server, client)
         return client
 
-    async def refuse(
+    async def expect_refusal(
         self,
         cause: str,
         identity: str = "client1",
         options: str = "",
         program: Program = STOCK,
-    ) -> End:
+    ) -> Endpoint:
         """Start a client that must be refused for good, for this cause."""
         line = len(self.server.process.lines)
-        client = await self.call(identity, options, program)
+        client = await self.start_client(identity, options, program)
         await self.server.process.expect(f"refused: .*{cause}", line)
         await client.process.expect(AUTH_FAILED)
         await client.process.wait()
@@ -149,11 +149,11 @@ class Office:
         (self.folder / "crl.new").replace(self.folder / "crl.pem")
 
 
-async def stop_all(*ends: End) -> None:
+async def stop_all(*ends: Endpoint) -> None:
     await asyncio.gather(*(end.process.stop() for end in ends))
 
 
-def start_crowd(server: End, identity: str = "client1") -> Process:
+def start_crowd(server: Endpoint, identity: str = "client1") -> Process:
     """Its clients send no keepalives."""
     files = "ca.crt", f"{identity}.crt", f"{identity}.key"
     crowd = str(BUILD / "ovpn-crowd"), "127.0.0.1", str(PORT), *files

@@ -34,18 +34,18 @@ class Datagrams:
     """A pair of UDP sockets, the far one at `address`."""
 
     def __init__(self, source: Host, target: Host, address: str):
-        self.near = source.socket(family_of(address), socket.SOCK_DGRAM)
-        self.far = target.socket(family_of(address), socket.SOCK_DGRAM)
-        self.far.bind((address, 0))
+        self.sender = source.socket(family_of(address), socket.SOCK_DGRAM)
+        self.receiver = target.socket(family_of(address), socket.SOCK_DGRAM)
+        self.receiver.bind((address, 0))
 
     def send(self, data: bytes) -> None:
-        self.near.sendto(data, self.far.getsockname())
+        self.sender.sendto(data, self.receiver.getsockname())
 
     def arrived(self) -> list[bytes]:
         found = []
         with contextlib.suppress(BlockingIOError):
             while True:
-                found.append(self.far.recv(1 << 16))
+                found.append(self.receiver.recv(1 << 16))
         return found
 
     async def echo(self, data: bytes, count: int = 1) -> None:
@@ -55,10 +55,10 @@ class Datagrams:
             for _ in range(count):
                 self.send(data)
             for _ in range(count):
-                received, sender = await loop.sock_recvfrom(self.far, 1 << 16)
-                self.far.sendto(received, sender)
+                received, sender = await loop.sock_recvfrom(self.receiver, 1 << 16)
+                self.receiver.sendto(received, sender)
             for _ in range(count):
-                assert await loop.sock_recv(self.near, 1 << 16) == data
+                assert await loop.sock_recv(self.sender, 1 << 16) == data
 
 
 async def reach(source: Host, target: Host, address: str) -> None:
@@ -78,11 +78,11 @@ async def connect(
     listener = target.socket(family_of(address), socket.SOCK_STREAM)
     listener.bind((address, 0))
     listener.listen()
-    near = source.socket(family_of(address), socket.SOCK_STREAM)
+    client = source.socket(family_of(address), socket.SOCK_STREAM)
     async with waiting_for(f"a TCP connection to {address}"):
-        await loop.sock_connect(near, listener.getsockname())
-        far, _ = await loop.sock_accept(listener)
-    return near, target.lab.resources.enter_context(far)
+        await loop.sock_connect(client, listener.getsockname())
+        server, _ = await loop.sock_accept(listener)
+    return client, target.lab.resources.enter_context(server)
 
 
 def reset_on_close(sock: socket.socket) -> None:
@@ -90,7 +90,7 @@ def reset_on_close(sock: socket.socket) -> None:
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
 
-async def transfer(near: socket.socket, far: socket.socket, size: int) -> None:
+async def transfer(client: socket.socket, server: socket.socket, size: int) -> None:
     """Send `size` bytes each way at once, and compare what arrives."""
     loop = asyncio.get_running_loop()
 
@@ -103,10 +103,10 @@ async def transfer(near: socket.socket, far: socket.socket, size: int) -> None:
     out, back = (random.Random(seed).randbytes(size) for seed in (1, 2))
     async with waiting_for("a bulk transfer"):
         await asyncio.gather(
-            loop.sock_sendall(near, out),
-            loop.sock_sendall(far, back),
-            receive(far, out),
-            receive(near, back),
+            loop.sock_sendall(client, out),
+            loop.sock_sendall(server, back),
+            receive(server, out),
+            receive(client, back),
         )
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from ovpntest.env import PKI
 from ovpntest.netns import Host, Lab, Link
 from ovpntest.process import Process
-from ovpntest.wait import PATIENCE, until
+from ovpntest.wait import TIMEOUT, until
 
 from lib import traffic
 from lib.programs import (
@@ -31,7 +31,7 @@ PORT = 1194
 CIPHERS = ["AES-128-GCM", "AES-192-GCM", "AES-256-GCM", "CHACHA20-POLY1305"]
 BULK_BYTES = 500_000
 # Drops that mean that the two ends disagree about the wire format.
-DISAGREEMENTS = ["rx_auth_failed", "rx_truncated", "rx_malformed", "rx_compressed"]
+FORMAT_DROPS = ["rx_auth_failed", "rx_truncated", "rx_malformed", "rx_compressed"]
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ ITSELF = Pair(OURS, OURS)
 STOCK_SERVERS = [Pair(STOCK, OURS), Pair(STOCK_2_7, OURS)]
 
 
-class End:
+class Endpoint:
     """A server or a client."""
 
     process: Process
@@ -61,10 +61,10 @@ class End:
         self.program = program
         self.host = host
         # The host that has the tunnel's device.
-        self.inside = host
+        self.device_host = host
         self.address = "10.8.0.1"
         self.options = (
-            f"dev {DEVICE}; verb 3; hand-window {PATIENCE}; ca ca.crt;"
+            f"dev {DEVICE}; verb 3; hand-window {TIMEOUT}; ca ca.crt;"
             f"cert {identity}.crt; key {identity}.key; {options}"
         )
 
@@ -77,20 +77,20 @@ class End:
 
     async def ready(self) -> None:
         async def settled() -> bool:
-            return not self.inside.has_tentative_address(DEVICE)
+            return not self.device_host.has_tentative_address(DEVICE)
 
         await self.process.expect(self.program.ready)
         # Stock OpenVPN does not wait for the kernel to take up its IPv6 address.
         await until(f"the addresses of {self.host.name}", settled)
-        self.address = traffic.source_address(self.inside, "10.8.0.1")
+        self.address = traffic.source_address(self.device_host, "10.8.0.1")
 
     @property
     def address6(self) -> str:
-        return traffic.source_address(self.inside, "fd00:8::1")
+        return traffic.source_address(self.device_host, "fd00:8::1")
 
     async def devices(self) -> list[Json]:
         if SETUP.dco:
-            return await ovpnctl().devices(self.inside)
+            return await ovpnctl().devices(self.device_host)
         return await tun_devices(self.host, DEVICE)
 
     async def device(self) -> Json:
@@ -131,10 +131,10 @@ class End:
 
 def make_server(
     program: Program, host: Host, options: str = "", identity: str = "server"
-) -> End:
+) -> Endpoint:
     common = "server 10.8.0.0 255.255.255.0; topology subnet; remote-cert-tls client"
     dh = "" if "dh " in options else "dh none"
-    return End(program, host, identity, f"{common}; {dh}; {options}")
+    return Endpoint(program, host, identity, f"{common}; {dh}; {options}")
 
 
 def make_client(
@@ -143,10 +143,10 @@ def make_client(
     remote: str,
     options: str = "",
     identity: str = "client1",
-) -> End:
+) -> Endpoint:
     common = f"client; remote {remote} {PORT}; remote-cert-tls server"
     bind = "lport 0" if "local " in options else "nobind"
-    return End(program, host, identity, f"{common}; {bind}; {options}")
+    return Endpoint(program, host, identity, f"{common}; {bind}; {options}")
 
 
 async def add_default_route_for(program: Program, host: Host, link: Link) -> None:
@@ -154,7 +154,7 @@ async def add_default_route_for(program: Program, host: Host, link: Link) -> Non
         await host.ip(f"route add default via {link.address(1)}")
 
 
-async def start_server(lab: Lab, program: Program, options: str = "") -> End:
+async def start_server(lab: Lab, program: Program, options: str = "") -> Endpoint:
     server = make_server(program, lab.host("server"), options)
     await server.host.ip("link set lo up")
     server.start()
@@ -163,8 +163,8 @@ async def start_server(lab: Lab, program: Program, options: str = "") -> End:
 
 
 async def start_client(
-    server: End, program: Program, name: str, options: str = "", identity: str = ""
-) -> End:
+    server: Endpoint, program: Program, name: str, options: str = "", identity: str = ""
+) -> Endpoint:
     """Start a client on a host of its own, without waiting for it."""
     lab = server.host.lab
     host = lab.host(name)
@@ -177,16 +177,16 @@ async def start_client(
 
 @dataclass
 class Tunnel:
-    server: End
-    client: End
+    server: Endpoint
+    client: Endpoint
     link: Link
 
     @property
-    def ours(self) -> End:
+    def ours(self) -> Endpoint:
         return self.server if self.server.program.ours else self.client
 
     @property
-    def theirs(self) -> End:
+    def theirs(self) -> Endpoint:
         return self.client if self.server.program.ours else self.server
 
     async def launch(self) -> None:
@@ -208,7 +208,9 @@ class Tunnel:
         ends = [end for end in (self.server, self.client) if end.program.ours]
         before = [await end.device() for end in ends]
         address = self.server.address6 if ipv6 else self.server.address
-        sockets = await traffic.connect(self.client.inside, self.server.inside, address)
+        sockets = await traffic.connect(
+            self.client.device_host, self.server.device_host, address
+        )
         await traffic.transfer(*sockets, BULK_BYTES)
 
         for end, old in zip(ends, before):
@@ -218,7 +220,7 @@ class Tunnel:
                 assert moved >= BULK_BYTES, (way, moved)
                 ringed = growth(old, new, "events", f"{way}_ring_packets")
                 assert not SETUP.dco or ringed >= BULK_BYTES // new["mtu"], way
-            for reason in DISAGREEMENTS:
+            for reason in FORMAT_DROPS:
                 assert not growth(old, new, "drops", reason), reason
 
     def assert_never_reconnected(self) -> None:
@@ -229,27 +231,27 @@ def growth(old: Json, new: Json, group: str, name: str) -> int:
     return new[group][name] - old[group][name]
 
 
-async def reach(source: End, target: End) -> None:
-    await traffic.reach(source.inside, target.inside, target.address)
+async def reach(source: Endpoint, target: Endpoint) -> None:
+    await traffic.reach(source.device_host, target.device_host, target.address)
 
 
-async def join(server: End, *clients: End) -> None:
+async def await_connected(server: Endpoint, *clients: Endpoint) -> None:
     """Wait until each client is up and reaches the server."""
 
-    async def one(client: End) -> None:
+    async def one(client: Endpoint) -> None:
         await client.ready()
         await reach(client, server)
 
     await asyncio.gather(*map(one, clients))
 
 
-async def reconnected(end: End, times: int = 1) -> None:
+async def reconnected(end: Endpoint, times: int = 1) -> None:
     line = -1
     for _ in range(times + 1):
         line = await end.process.expect(READY, line + 1)
 
 
-async def restart(end: End, how: signal.Signals = signal.SIGTERM) -> None:
+async def restart(end: Endpoint, how: signal.Signals = signal.SIGTERM) -> None:
     await end.process.stop(how)
     end.start()
     await end.process.expect(READY)

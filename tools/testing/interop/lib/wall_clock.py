@@ -38,11 +38,11 @@ class WallClock:
         ]
 
     def openvpnd(self) -> Program:
-        return OnClock(OURS.name, OURS.locate, True, prefix=self.prefix())
+        return WithFakeClock(OURS.name, OURS.locate, True, prefix=self.prefix())
 
 
 @dataclass(frozen=True)
-class OnClock(Program):
+class WithFakeClock(Program):
     prefix: list[str] = field(default_factory=list)
 
     def command(self, config: Path) -> list[str]:

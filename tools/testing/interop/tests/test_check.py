@@ -6,8 +6,8 @@ import re
 
 from lib.cases import cases
 from lib.programs import OURS
-from lib.server_fixture import Office
-from lib.tunnel import join
+from lib.server_fixture import ServerFixture
+from lib.tunnel import await_connected
 from ovpntest.env import PKI
 
 BASE = (
@@ -16,27 +16,29 @@ BASE = (
 )
 
 
-def spawn_check(office, lines):
-    office.lab.folder.chmod(0o755)
-    config = office.write("test.conf", f"{lines};{BASE}")
-    return office.host.spawn(OURS.locate(), "--config", str(config), "--check", cwd=PKI)
+def spawn_check(fixture, lines):
+    fixture.lab.folder.chmod(0o755)
+    config = fixture.write("test.conf", f"{lines};{BASE}")
+    return fixture.host.spawn(
+        OURS.locate(), "--config", str(config), "--check", cwd=PKI
+    )
 
 
-async def verdict(office, lines):
-    process = spawn_check(office, lines)
+async def run_check(fixture, lines):
+    process = spawn_check(fixture, lines)
     return await process.wait(), "\n".join(process.lines)
 
 
-def closed_office(lab):
+def fixture_with_root_only_files(lab):
     """Only root may enter its @/closed, or run its @/hook."""
-    office = Office(lab)
-    (office.folder / "closed/ccd").mkdir(parents=True)
-    (office.folder / "closed").chmod(0o700)
-    office.write("hook", "#!/bin/sh").chmod(0o700)
-    (office.folder / "unlisted").mkdir(0o711)
-    office.write("empty", "")
-    (office.folder / "binary").write_bytes(bytes(4))
-    return office
+    fixture = ServerFixture(lab)
+    (fixture.folder / "closed/ccd").mkdir(parents=True)
+    (fixture.folder / "closed").chmod(0o700)
+    fixture.write("hook", "#!/bin/sh").chmod(0o700)
+    (fixture.folder / "unlisted").mkdir(0o711)
+    fixture.write("empty", "")
+    (fixture.folder / "binary").write_bytes(bytes(4))
+    return fixture
 
 
 FLAWS = {
@@ -62,22 +64,25 @@ FLAWS = {
 @cases(flaw=FLAWS, plane="tun")
 async def check_names_what_would_fail_in_use(lab, flaw):
     lines, complaint = FLAWS[flaw]
-    status, said = await verdict(closed_office(lab), lines)
+    status, said = await run_check(fixture_with_root_only_files(lab), lines)
     assert status == 1 and re.search(rf"test\.conf:1: .*{complaint}", said), said
 
 
 @cases(plane="tun")
 async def check_passes_what_works(lab):
-    office = closed_office(lab)
+    fixture = fixture_with_root_only_files(lab)
     pushes = ["route files.test", "block-ipv4", "sndbuf 0", "cipher AES-256-GCM"]
     lines = [f'push "{option}"' for option in pushes]
     # 'up' runs before the change of user, and the root of a chroot has no parents.
     lines += ["up @/hook", "chroot @/closed/ccd", "client-config-dir ."]
-    assert await verdict(office, ";".join(lines)) == (0, "The configuration is valid.")
+    assert await run_check(fixture, ";".join(lines)) == (
+        0,
+        "The configuration is valid.",
+    )
 
-    office.write("ccd/bob", 'push "rotue 10.2.0.0"').chmod(0o600)
-    status, said = await verdict(
-        office,
+    fixture.write("ccd/bob", 'push "rotue 10.2.0.0"').chmod(0o600)
+    status, said = await run_check(
+        fixture,
         'push "dns server 1 transport DoH";push "vendor-thing";client-config-dir @/ccd;'
         "management 0.0.0.0 7505",
     )
@@ -89,10 +94,10 @@ async def check_passes_what_works(lab):
 
 @cases(plane="tun")
 async def mistaken_push_stops_no_server(lab):
-    office = Office(lab)
-    server = await office.start(FLAWS["typo"][0])
+    fixture = ServerFixture(lab)
+    server = await fixture.start(FLAWS["typo"][0])
     assert server.process.count("warning: .*did you mean 'route'")
-    await office.admit()
+    await fixture.connect_client()
 
 
 FILE_OPTIONS = [
@@ -103,8 +108,8 @@ FILE_OPTIONS = [
 
 @cases(kind=["fifo", "silent-fifo", "device"], plane="tun")
 async def check_ends_whatever_a_file_is(lab, kind):
-    office = Office(lab)
-    path = office.folder / "odd"
+    fixture = ServerFixture(lab)
+    path = fixture.folder / "odd"
     if kind == "device":
         path.symlink_to("/dev/zero")
     else:
@@ -114,8 +119,8 @@ async def check_ends_whatever_a_file_is(lab, kind):
 
     processes = []
     for number, option in enumerate(FILE_OPTIONS):
-        lines = office.expand(f"{option} {path}")
-        processes.append(spawn_check(Office(lab, f"checker{number}"), lines))
+        lines = fixture.expand(f"{option} {path}")
+        processes.append(spawn_check(ServerFixture(lab, f"checker{number}"), lines))
     for process in processes:
         assert await process.wait() == 1
         assert process.count(r"test\.conf:1: .*/odd"), process.lines
@@ -123,30 +128,30 @@ async def check_ends_whatever_a_file_is(lab, kind):
 
 @cases(plane="tun")
 async def config_may_come_through_a_pipe(lab):
-    office = Office(lab)
-    config = office.write("test.conf", BASE)
-    os.mkfifo(office.folder / "fifo")
+    fixture = ServerFixture(lab)
+    config = fixture.write("test.conf", BASE)
+    os.mkfifo(fixture.folder / "fifo")
     for command in (
         f'"$0" --check --config <(sleep 4; cat {config})',
         f'cat {config} | "$0" --check --config stdin',
         f'cat {config} >@/fifo & "$0" --check --config @/fifo',
     ):
-        command = office.expand(command)
-        process = office.host.spawn("bash", "-c", command, OURS.locate(), cwd=PKI)
+        command = fixture.expand(command)
+        process = fixture.host.spawn("bash", "-c", command, OURS.locate(), cwd=PKI)
         assert await process.wait() == 0, process.lines
 
 
 @cases(plane="tun")
 async def fifo_holds_up_no_running_server(lab):
-    office = Office(lab)
-    os.mkfifo(office.folder / "ccd/client2")
-    office.script(
+    fixture = ServerFixture(lab)
+    os.mkfifo(fixture.folder / "ccd/client2")
+    fixture.script(
         "connect", '[ "$common_name" != client3 ] || { rm "$1"; mkfifo "$1"; }'
     )
-    server = await office.start("client-config-dir @/ccd; client-connect @/connect")
-    client = await office.admit("client1")
-    await office.refuse("client2 cannot be read: it is a FIFO", "client2")
-    await office.refuse("left a file that cannot be read", "client3")
-    await office.reload("tls-crypt @/ccd/client2", "tls-crypt: .*it is a FIFO")
-    await join(server, client)
+    server = await fixture.start("client-config-dir @/ccd; client-connect @/connect")
+    client = await fixture.connect_client("client1")
+    await fixture.expect_refusal("client2 cannot be read: it is a FIFO", "client2")
+    await fixture.expect_refusal("left a file that cannot be read", "client3")
+    await fixture.reload("tls-crypt @/ccd/client2", "tls-crypt: .*it is a FIFO")
+    await await_connected(server, client)
     assert await server.process.stop() == 0

@@ -6,9 +6,9 @@ import signal
 
 from lib.cases import cases
 from lib.files import lines_of, script, shared_file
-from lib.management import Management
+from lib.management import StockManagement
 from lib.programs import READY
-from lib.sandbox import Desktop
+from lib.sandbox import Sandbox
 from lib.tunnel import AS_CLIENT, STOCK_SERVERS, prepare, reconnected, restart
 from ovpntest.env import PKI
 
@@ -37,7 +37,7 @@ def encoded(text):
     return base64.b64encode(text.encode()).decode()
 
 
-@cases(pair=STOCK_SERVERS, cross="*2.7")
+@cases(pair=STOCK_SERVERS, smoke="*2.7")
 async def login_from_a_file_at_every_key(lab, pair):
     file = login_file(lab, "\ufeffalice\r\nsé cret:1\r\n")
     own = f"auth-user-pass {file}; auth-nocache; user nobody"
@@ -55,13 +55,13 @@ async def login_from_a_file_at_every_key(lab, pair):
 async def login_and_static_challenge_by_prompt(lab):
     own = f"auth-user-pass {login_file(lab, 'alice')}; static-challenge PIN? 1"
     tunnel, tried = await with_login(lab, "", own)
-    desktop = Desktop(tunnel.client, terminal=True)
+    sandbox = Sandbox(tunnel.client, terminal=True)
     await tunnel.launch()
-    await desktop.answer("Enter Auth Password:", "secret")
-    await desktop.answer("CHALLENGE: PIN?", "1234")
+    await sandbox.answer("Enter Auth Password:", "secret")
+    await sandbox.answer("CHALLENGE: PIN?", "1234")
     await tunnel.client.ready()
     assert tried.read_text() == f"alice/SCRV1:{encoded('secret')}:{encoded('1234')}\n"
-    assert "secret" not in desktop.screen
+    assert "secret" not in sandbox.screen
     tunnel.client.process.send(signal.SIGHUP)
     await reconnected(tunnel.client)
 
@@ -71,12 +71,12 @@ async def refused_login_is_asked_again_and_challenged(lab):
     challenge = REFUSE.format(f"CRV1:R,E:state7:{encoded('bob')}:Code: please")
     verdict = f"case $password in CRV1*);; right) {challenge};; *) exit 1;; esac"
     tunnel, tried = await with_login(lab, verdict, "auth-user-pass;auth-retry interact")
-    desktop = Desktop(tunnel.client, terminal=True)
+    sandbox = Sandbox(tunnel.client, terminal=True)
     await tunnel.launch()
     for password in ("wrong", "right"):
-        await desktop.answer("Enter Auth Username:", "alice")
-        await desktop.answer("Enter Auth Password:", password)
-    await desktop.answer("CHALLENGE: Code: please", "42")
+        await sandbox.answer("Enter Auth Username:", "alice")
+        await sandbox.answer("Enter Auth Password:", password)
+    await sandbox.answer("CHALLENGE: Code: please", "42")
     await tunnel.client.ready()
     logins = ["alice/wrong", "alice/right", "bob/CRV1::state7::42"]
     assert tried.read_text().splitlines() == logins
@@ -85,7 +85,7 @@ async def refused_login_is_asked_again_and_challenged(lab):
 @cases()
 async def login_without_a_terminal_says_what_to_do(lab):
     tunnel, _ = await with_login(lab, "", "auth-user-pass")
-    Desktop(tunnel.client)
+    Sandbox(tunnel.client)
     tunnel.client.start()
     assert await tunnel.client.process.wait() == 1
     assert tunnel.client.process.count("no terminal; name a file in 'auth-user-pass'")
@@ -94,7 +94,7 @@ async def login_without_a_terminal_says_what_to_do(lab):
 @cases()
 async def login_through_systemd(lab):
     tunnel, tried = await with_login(lab, "", "auth-user-pass")
-    root = Desktop(tunnel.client).root
+    root = Sandbox(tunnel.client).root
     (root / "run/systemd/system").mkdir(parents=True)
     agent = 'case "$*" in *Username*) echo alice;; *masked*) echo secret;; esac'
     script(root / "bin/systemd-ask-password", agent)
@@ -108,10 +108,10 @@ async def private_key_password_by_prompt(lab):
     tunnel = await prepare(lab, AS_CLIENT, client=f"key {key}; auth-retry interact")
     lock = f"pkey -in {PKI}/client1.key -out {key} -aes128 -passout pass:sesame"
     await tunnel.client.host.run("openssl", *lock.split())
-    desktop = Desktop(tunnel.client, terminal=True)
+    sandbox = Sandbox(tunnel.client, terminal=True)
     await tunnel.launch()
     for password in ("barley", "sesame"):
-        await desktop.answer("Enter Private Key Password:", password)
+        await sandbox.answer("Enter Private Key Password:", password)
     await tunnel.client.ready()
     tunnel.client.process.send(signal.SIGHUP)
     await reconnected(tunnel.client)
@@ -177,7 +177,7 @@ async def restart_next_and_halt(lab, pair):
     own = "remote 198.18.1.9; connect-retry 0"
     tunnel = await prepare(lab, pair, server="multihome", client=own)
     await tunnel.server.host.ip("address add 198.18.1.9/24 dev eth1")
-    management = Management(tunnel.server)
+    management = StockManagement(tunnel.server)
     client = tunnel.client
     await tunnel.start()
     await management.command("client-kill 0")

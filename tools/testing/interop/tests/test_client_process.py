@@ -12,8 +12,8 @@ from pathlib import Path
 from lib.cases import cases
 from lib.files import lines_of, script, shared_file
 from lib.programs import OURS, READY, STOCK
-from lib.routing import prepare_far, routes
-from lib.sandbox import Desktop
+from lib.routing import prepare_routed, routes
+from lib.sandbox import Sandbox
 from lib.tunnel import AS_CLIENT, AS_SERVER, Pair, connect, prepare, reconnected
 from ovpntest.wait import until, waiting_for
 
@@ -51,7 +51,7 @@ async def client_scripts_as_in_openvpn(lab, mode):
         'push "route 10.10.0.0 255.255.0.0 net_gateway 7";'
         'push "dhcp-option DNS 10.8.0.1"; push "redirect-gateway def1 ipv6"'
     )
-    tunnel = await prepare_far(lab, Pair(STOCK, STOCK), server=server)
+    tunnel = await prepare_routed(lab, Pair(STOCK, STOCK), server=server)
     client, options = tunnel.client, tunnel.client.options
     tunnel.server.start()
     await tunnel.server.ready()
@@ -150,7 +150,7 @@ async def logged(log, text, times=1):
     await until(f"'{text}' in {log.name}", there)
 
 
-@cases(cross="*")
+@cases(smoke="*")
 async def daemon_in_a_chroot_as_nobody_reloads(lab):
     jail, log, pid_file = (lab.folder / name for name in ("jail", "log", "pid"))
     (jail / "tmp").mkdir(parents=True)
@@ -228,7 +228,7 @@ async def server_tells_systemd_and_reloads_its_routes(lab):
     tunnel = await prepare(lab, AS_SERVER, server=own)
     server = tunnel.server
     systemd = Listener(server.host, lab.folder / "notify")
-    Desktop(server, setup=f"export NOTIFY_SOCKET={lab.folder}/notify")
+    Sandbox(server, setup=f"export NOTIFY_SOCKET={lab.folder}/notify")
     await tunnel.start()
     await systemd.expect("^READY=1")
     assert server.process.running
@@ -258,7 +258,7 @@ async def daemon_with_syslog_mute_and_nice(lab):
         f"touch {dev}/{n}; mount --bind /dev/{n} {dev}/{n};"
         for n in ("null", "net/tun")
     )
-    Desktop(tunnel.server, setup=f"{nodes} mount --rbind {dev} /dev")
+    Sandbox(tunnel.server, setup=f"{nodes} mount --rbind {dev} /dev")
     tunnel.server.start()
     await syslog.expect("3 more of the last kind were left out")
     await syslog.expect(rf"^<29>.* gateway\[\d+\]: {READY}")
@@ -272,7 +272,7 @@ async def daemon_with_syslog_mute_and_nice(lab):
     assert its == min(mine + 3, 19)
 
 
-@cases(cross="*")
+@cases(smoke="*")
 async def up_script_moves_the_device(lab):
     inside = lab.host("inside")
     enter = f"/usr/bin/nsenter --net={inside.path} /sbin/ip"
@@ -283,7 +283,7 @@ async def up_script_moves_the_device(lab):
     )
     own = f"script-security 2; up {up}; persist-tun; redirect-gateway def1"
     tunnel = await prepare(lab, AS_CLIENT, client=own)
-    tunnel.client.inside = inside
+    tunnel.client.device_host = inside
     await tunnel.start()
     tunnel.client.process.send(signal.SIGUSR1)
     await reconnected(tunnel.client)

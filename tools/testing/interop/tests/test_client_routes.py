@@ -9,8 +9,14 @@ from lib.cases import cases
 from lib.files import script
 from lib.name_server import NameServer
 from lib.programs import READY
-from lib.routing import FAR_SERVER, FAR_SITE, assert_tunnelled, prepare_far, routes
-from lib.sandbox import Desktop
+from lib.routing import (
+    INTERNET_HOST,
+    ROUTED_SERVER,
+    assert_tunnelled,
+    prepare_routed,
+    routes,
+)
+from lib.sandbox import Sandbox
 from lib.tunnel import (
     AS_CLIENT,
     STOCK_SERVERS,
@@ -33,9 +39,9 @@ RECORD = {
 }
 
 
-@cases(pair=STOCK_SERVERS, outer=["ipv4", "ipv6"], cross="*2.6/ipv6")
+@cases(pair=STOCK_SERVERS, outer=["ipv4", "ipv6"], smoke="*2.6/ipv6")
 async def redirect_gateway(lab, pair, outer):
-    tunnel = await prepare_far(lab, pair, outer == "ipv6", REDIRECT)
+    tunnel = await prepare_routed(lab, pair, outer == "ipv6", REDIRECT)
     before = await routes(tunnel.client.host)
     await tunnel.start()
     await assert_tunnelled(tunnel)
@@ -48,24 +54,24 @@ async def redirect_gateway(lab, pair, outer):
 @cases()
 async def route_that_covers_the_server_does_not_loop(lab):
     wide = 'push "route 203.0.0.0 255.255.0.0"'
-    tunnel = await prepare_far(lab, AS_CLIENT, server=wide)
+    tunnel = await prepare_routed(lab, AS_CLIENT, server=wide)
     await tunnel.start()
     client = tunnel.client
     assert traffic.source_address(client.host, "203.0.113.2") == client.address
-    assert traffic.source_address(client.host, FAR_SERVER[False]) != client.address
+    assert traffic.source_address(client.host, ROUTED_SERVER[False]) != client.address
 
 
 @cases()
 async def block_local_and_block_ipv6(lab):
     push = 'push "redirect-gateway block-local"; push block-ipv6'
-    tunnel = await prepare_far(lab, AS_CLIENT, server=push)
+    tunnel = await prepare_routed(lab, AS_CLIENT, server=push)
     client = tunnel.client
     before = await routes(client.host)
     await tunnel.start()
     await assert_tunnelled(tunnel)
     assert traffic.source_address(client.host, "198.18.1.200") == client.address
     assert traffic.source_address(client.host, "198.18.1.1") == "198.18.1.2"
-    for address in (FAR_SITE[True], "fd00:8::1"):
+    for address in (INTERNET_HOST[True], "fd00:8::1"):
         try:
             traffic.source_address(client.host, address)
         except OSError as error:
@@ -78,7 +84,7 @@ async def block_local_and_block_ipv6(lab):
 
 @cases()
 async def a_redirect_that_cannot_be_made_is_no_connection(lab):
-    tunnel = await prepare_far(lab, AS_CLIENT, server=REDIRECT)
+    tunnel = await prepare_routed(lab, AS_CLIENT, server=REDIRECT)
     client = tunnel.client
     # No IPv6 route can have a lower metric.
     await client.host.ip("route add 2000::/4 via 2001:db8:1::1 metric 1")
@@ -97,8 +103,8 @@ async def named_gateways_and_hosts_in_routes(lab):
         "route own.test 255.255.255.0; route remote_host default net_gateway 9;"
         "route-ipv6 fd02::/64 net_gateway_ipv6; route-metric 5; route-delay 1"
     )
-    tunnel = await prepare_far(lab, AS_CLIENT, server=server, client=client)
-    Desktop(tunnel.client)
+    tunnel = await prepare_routed(lab, AS_CLIENT, server=server, client=client)
+    Sandbox(tunnel.client)
     names = NameServer(tunnel.client.host, "10.1.2.3")
     await tunnel.start()
     listed = "\n".join(await routes(tunnel.client.host))
@@ -109,31 +115,31 @@ async def named_gateways_and_hosts_in_routes(lab):
     assert names.asked == ["own.test"]
 
 
-@cases(user=["root", "nobody"], cross="*nobody")
+@cases(user=["root", "nobody"], smoke="*nobody")
 async def what_a_killed_client_left_is_reclaimed(lab, user):
     push = f'{REDIRECT}; push block-ipv6; push "route 10.2.0.0 255.255.0.0 net_gateway"'
     own = "user nobody" if user == "nobody" else ""
-    tunnel = await prepare_far(lab, AS_CLIENT, False, f"{push}; {NAME_SERVERS}", own)
+    tunnel = await prepare_routed(lab, AS_CLIENT, False, f"{push}; {NAME_SERVERS}", own)
     client = tunnel.client
-    desktop = Desktop(client)
+    sandbox = Sandbox(client)
     before = await routes(client.host)
     await tunnel.start()
     await client.process.stop(signal.SIGKILL)
     assert await routes(client.host) != before
     # The keeper outlives the daemon for long enough to restore DNS.
-    assert desktop.resolvconf_records == ({} if own else RECORD)
+    assert sandbox.resolvconf_records == ({} if own else RECORD)
 
     client.options += "; route-nopull"
     client.start()
     await client.ready()
     await tunnel.reach()
     assert await routes(client.host) == before
-    assert not desktop.resolvconf_records
+    assert not sandbox.resolvconf_records
 
 
 @cases()
 async def routes_of_a_living_neighbour_are_left_alone(lab):
-    tunnel = await prepare_far(lab, AS_CLIENT, server=REDIRECT)
+    tunnel = await prepare_routed(lab, AS_CLIENT, server=REDIRECT)
     await tunnel.start()
     before = await routes(tunnel.client.host)
     other = make_client(AS_CLIENT.client, tunnel.client.host, "127.0.0.1", "dev tun1")
@@ -146,14 +152,14 @@ async def routes_of_a_living_neighbour_are_left_alone(lab):
 @cases(outer=["ipv4", "ipv6"])
 async def transport_follows_a_change_of_uplink(lab, outer):
     ipv6 = outer == "ipv6"
-    tunnel = await prepare_far(lab, AS_CLIENT, ipv6, REDIRECT)
+    tunnel = await prepare_routed(lab, AS_CLIENT, ipv6, REDIRECT)
     client = tunnel.client
     await tunnel.start()
     await client.host.ip("link del eth1")
 
     async def kept_out_of_the_tunnel():
         listed = "\n".join(await routes(client.host))
-        return f"unreachable {FAR_SERVER[ipv6]} " in listed
+        return f"unreachable {ROUTED_SERVER[ipv6]} " in listed
 
     await until("the server to be unreachable", kept_out_of_the_tunnel)
     second = await lab.link(tunnel.server.host, client.host)
@@ -169,7 +175,7 @@ async def kept_tunnel_lets_the_next_remote_by(lab, option):
         own += "; persist-tun"
     else:
         server += "; push persist-tun"
-    tunnel = await prepare_far(lab, AS_CLIENT, server=server, client=own)
+    tunnel = await prepare_routed(lab, AS_CLIENT, server=server, client=own)
     client = tunnel.client
     await tunnel.server.host.ip("address add 203.0.113.2/32 dev lo")
     await tunnel.start()
@@ -178,18 +184,18 @@ async def kept_tunnel_lets_the_next_remote_by(lab, option):
     await assert_tunnelled(tunnel)
     assert client.process.count("203.0.113.2:1194: connected")
     assert client.process.count("added the route to 0.0.0.0/1") == 1
-    assert FAR_SERVER[False] not in "".join(await routes(client.host))
+    assert ROUTED_SERVER[False] not in "".join(await routes(client.host))
 
 
 @cases()
 async def kept_tunnel_outlasts_a_name_that_does_not_resolve(lab):
     server = f"{REDIRECT}; explicit-exit-notify"
     own = "persist-tun; server-poll-timeout 1; connect-retry 0"
-    tunnel = await prepare_far(lab, AS_CLIENT, server=server, client=own)
+    tunnel = await prepare_routed(lab, AS_CLIENT, server=server, client=own)
     client = tunnel.client
-    client.options = client.options.replace(FAR_SERVER[False], "vpn.test")
-    Desktop(client)
-    names = NameServer(client.host, FAR_SERVER[False])
+    client.options = client.options.replace(ROUTED_SERVER[False], "vpn.test")
+    Sandbox(client)
+    names = NameServer(client.host, ROUTED_SERVER[False])
     await tunnel.start()
 
     names.addresses = []
@@ -201,7 +207,7 @@ async def kept_tunnel_outlasts_a_name_that_does_not_resolve(lab):
     line = len(client.process.lines)
     for _ in range(4):
         line = await client.process.expect("cannot resolve vpn.test", line) + 1
-    assert traffic.source_address(client.host, FAR_SITE[False]) == client.address
+    assert traffic.source_address(client.host, INTERNET_HOST[False]) == client.address
 
 
 @cases()
@@ -217,7 +223,7 @@ async def failover_across_addresses_blocks_and_transports(lab):
         "; <connection>; remote vpn.test 1 tcp; </connection>"
         "; <connection>; remote vpn.test 1194 tcp; tls-crypt tc.key; </connection>"
     )
-    Desktop(client)
+    Sandbox(client)
     names = NameServer(host, "127.0.0.1", link.address(1))
     client.start()
     await client.ready()
@@ -231,7 +237,7 @@ async def failover_across_addresses_blocks_and_transports(lab):
 @cases()
 async def persist_remote_ip_needs_no_second_look_up(lab):
     tunnel = await prepare(lab, AS_CLIENT, client="persist-remote-ip", remote="v.test")
-    Desktop(tunnel.client)
+    Sandbox(tunnel.client)
     names = NameServer(tunnel.client.host, tunnel.link.address(1))
     await tunnel.start()
     tunnel.client.process.send(signal.SIGUSR1)
@@ -257,40 +263,40 @@ async def dns_through_resolvconf_as_nobody(lab, pair):
     hostile = 'push "dhcp-option DOMAIN -d"'
     own = "user nobody; group nogroup"
     tunnel = await prepare(lab, pair, server=f"{NAME_SERVERS}; {hostile}", client=own)
-    desktop = Desktop(tunnel.client)
+    sandbox = Sandbox(tunnel.client)
     await tunnel.start()
-    assert desktop.resolvconf_records == RECORD
+    assert sandbox.resolvconf_records == RECORD
     tunnel.client.process.send(signal.SIGUSR1)
     await reconnected(tunnel.client)
     await tunnel.reach()
     assert tunnel.client.process.count("DNS is set through resolvconf") == 2
     assert await tunnel.client.process.stop() == 0
-    assert not desktop.resolvconf_records
+    assert not sandbox.resolvconf_records
 
 
 @cases(scope=["all", "split"])
 async def dns_through_resolved(lab, scope):
     split = "dhcp-option DOMAIN-ROUTE only.test" if scope == "split" else ""
     tunnel = await prepare(lab, AS_CLIENT, server=NAME_SERVERS, client=split)
-    desktop = Desktop(tunnel.client, resolved=True)
+    sandbox = Sandbox(tunnel.client, resolved=True)
     await tunnel.start()
     await tunnel.client.process.stop()
-    assert desktop.resolved_calls.read_text().splitlines() == [
+    assert sandbox.resolved_calls.read_text().splitlines() == [
         "dns tun0 10.8.0.1 fd00:8::1",
         f"domain tun0 corp.test lab.test {'~only.test' if split else '~.'}",
         "revert tun0",
     ]
-    assert not desktop.resolvconf_records
+    assert not sandbox.resolvconf_records
 
 
 @cases()
 async def dns_is_left_to_an_up_script(lab):
     up = f"script-security 2; up {script(lab.folder / 'up', 'true')}"
     tunnel = await prepare(lab, AS_CLIENT, server=NAME_SERVERS, client=up)
-    desktop = Desktop(tunnel.client, resolved=True)
+    sandbox = Sandbox(tunnel.client, resolved=True)
     await tunnel.start()
-    assert not desktop.resolved_calls.read_text()
-    assert not desktop.resolvconf_records
+    assert not sandbox.resolved_calls.read_text()
+    assert not sandbox.resolvconf_records
 
 
 @cases(limit=["resolv-retry", "connect-retry-max"])
@@ -298,7 +304,7 @@ async def client_gives_up_at_its_limit(lab, limit):
     host = lab.host("client")
     await host.ip("link set lo up")
     client = make_client(AS_CLIENT.client, host, "vpn.test", f"proto tcp; {limit} 1")
-    Desktop(client)
+    Sandbox(client)
     NameServer(host, *([] if limit == "resolv-retry" else ["127.0.0.1"]))
     client.start()
     assert await client.process.wait() == 1

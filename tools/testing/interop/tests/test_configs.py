@@ -52,7 +52,7 @@ ISOLATED = [
 
 
 @functools.cache
-def material():
+def config_files():
     """A folder with every file that the configs name."""
     folder = Path(SCRATCH.name, "material")
     for name in ("ccd", "etc"):
@@ -80,12 +80,12 @@ def material():
 
 
 def stage(lab, name):
-    folder = shutil.copytree(material(), lab.folder / name)
+    folder = shutil.copytree(config_files(), lab.folder / name)
     lab.folder.chmod(0o755)
     return folder
 
 
-def shape(name):
+def config_text(name):
     return (CONFIGS / f"{name}.conf").read_text()
 
 
@@ -105,7 +105,9 @@ async def config_gets_its_verdict(lab, name):
         assert status == 0, lines
         return
     _, option = VERDICTS[name]
-    number = [line.split()[0] for line in shape(name).splitlines()].index(option) + 1
+    number = [line.split()[0] for line in config_text(name).splitlines()].index(
+        option
+    ) + 1
     refusal = rf"{name}\.conf:{number}: {option}: .*not supported.*; \w+"
     assert status == 1 and re.search(refusal, "\n".join(lines)), lines
 
@@ -148,7 +150,7 @@ def rewrite(folder, text, form):
 async def configs_are_valid_however_they_were_saved(lab, form):
     for name in ACCEPTED:
         folder = stage(lab, name)
-        (folder / "test.conf").write_text(rewrite(folder, shape(name), form))
+        (folder / "test.conf").write_text(rewrite(folder, config_text(name), form))
         status, lines = await check(lab, folder, "--config", "test.conf")
         assert status == 0, (name, lines)
 
@@ -244,12 +246,12 @@ async def carry(client, server, address):
 
 @cases(name=CLIENTS, peer=["2.7"], form=["plain"], long=True)
 @cases(name=CLIENTS, peer=["2.6"], form=["inline", "windows"], long=True)
-@cases(name=CLIENTS, peer=["2.6"], form=["plain"], cross="*-lzostub-*")
+@cases(name=CLIENTS, peer=["2.6"], form=["plain"], smoke="*-lzostub-*")
 async def client_config_carries_traffic(lab, name, peer, form):
     server, client = await two_hosts(lab)
     (lab.folder / "login").write_text(LOGIN)
-    await launch(server, PEERS[peer], stock_server_for(shape(name))).expect(READY)
-    await launch(client, OURS, shape(name), form).expect(READY)
+    await launch(server, PEERS[peer], stock_server_for(config_text(name))).expect(READY)
+    await launch(client, OURS, config_text(name), form).expect(READY)
     await carry(client, server, "10.8.0.1")
 
 
@@ -285,9 +287,9 @@ def pinning_our_client(text):
 
 @cases(name=SERVERS, peer=["2.7"], form=["plain"], long=True)
 @cases(name=SERVERS, peer=["2.6"], form=["inline", "windows"], long=True)
-@cases(name=SERVERS, peer=["2.6"], form=["plain"], cross="*-ecdsa-*")
+@cases(name=SERVERS, peer=["2.6"], form=["plain"], smoke="*-ecdsa-*")
 async def server_config_carries_traffic(lab, name, peer, form):
-    text = pinning_our_client(shape(name))
+    text = pinning_our_client(config_text(name))
     server, client = await two_hosts(lab)
     launch(server, OURS, text, form)
     if "management-client-auth" in text:

@@ -19,9 +19,9 @@ from lib.tunnel import (
     ITSELF,
     PORT,
     Pair,
+    await_connected,
     both_roles,
     connect,
-    join,
     prepare,
     start_client,
     start_server,
@@ -33,7 +33,7 @@ from ovpntest.wait import until
 ALL_PAIRS = [*BOTH_ROLES, *both_roles(STOCK_2_7)]
 
 
-@cases(pair=ALL_PAIRS, proto=["udp4", "tcp4"], cross="*/2.6-to-openvpnd/udp4")
+@cases(pair=ALL_PAIRS, proto=["udp4", "tcp4"], smoke="*/2.6-to-openvpnd/udp4")
 async def tls_crypt_v2(lab, pair, proto):
     """Each end's key is made by the other end's program."""
     server, client = await v2_keys(lab, pair.client, pair.server)
@@ -67,7 +67,9 @@ async def tls_crypt_v2_beside_a_generated_shared_key(lab, shared):
     own, newer = await v2_keys(lab)
     server = await start_server(lab, OURS, f"{own}; {older}")
     first = await start_client(server, STOCK, "client1", older)
-    await join(server, first, await start_client(server, STOCK, "client2", newer))
+    await await_connected(
+        server, first, await start_client(server, STOCK, "client2", newer)
+    )
 
 
 @cases(kind=["user", "time"], status=[0, 1])

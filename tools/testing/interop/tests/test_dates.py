@@ -9,8 +9,8 @@ from lib.cases import cases
 from lib.certificates import certificate, crl, issue
 from lib.management import METRICS, metrics
 from lib.programs import OURS, READY, SETUP, STOCK
-from lib.server_fixture import Office
-from lib.tunnel import AS_SERVER, Pair, join, prepare
+from lib.server_fixture import ServerFixture
+from lib.tunnel import AS_SERVER, Pair, await_connected, prepare
 from lib.wall_clock import DAY, WallClock
 from ovpntest.env import PKI
 
@@ -18,26 +18,26 @@ REKEYED = r"installed key id [1-7]"
 REKEY_SOON = "reneg-sec 2"
 
 
-def put(path, content):
+def replace_file(path, content):
     draft = path.with_suffix(".new")
     draft.write_bytes(content)
     draft.replace(path)
 
 
-async def stays_in(office, client):
+async def assert_stays_connected(fixture, client):
     """The second key shows that one renegotiation began and ended after now."""
-    process = office.server.process
+    process = fixture.server.process
     line = await process.expect(REKEYED, len(process.lines))
     await process.expect(REKEYED, line + 1)
-    await join(office.server, client)
+    await await_connected(fixture.server, client)
     assert client.process.count(READY) == 1
     assert not process.count("disconnected")
 
 
-async def kept_out(office, identity, cause):
-    line = len(office.server.process.lines)
-    client = await office.call(identity)
-    await office.server.process.expect(f"refused: .*{cause}", line)
+async def assert_refused(fixture, identity, cause):
+    line = len(fixture.server.process.lines)
+    client = await fixture.start_client(identity)
+    await fixture.server.process.expect(f"refused: .*{cause}", line)
     assert not client.process.count(READY)
     await client.process.stop()
 
@@ -54,31 +54,31 @@ STEPS = {
 @cases(what=STEPS, plane="tun")
 async def date_ends_no_client_that_is_in(lab, what):
     (ca_days, client_days, crl_days), step, cause = STEPS[what]
-    office, clock = Office(lab), WallClock(lab)
+    fixture, clock = ServerFixture(lab), WallClock(lab)
     ca = issue(lab.folder / "ca", "CN=own-ca", "ca", None, (-1, ca_days))
     ann = issue(lab.folder / "ann", "CN=ann", "client", ca, (-1, client_days))
     both = (PKI / "ca.crt").read_bytes() + (lab.folder / "ca.crt").read_bytes()
-    put(office.folder / "cas.pem", both)
-    path = office.folder / "crl.pem"
-    put(path, crl(issuer=ca, days=crl_days))
+    replace_file(fixture.folder / "cas.pem", both)
+    path = fixture.folder / "crl.pem"
+    replace_file(path, crl(issuer=ca, days=crl_days))
     options = f"ca @/cas.pem; crl-verify @/crl.pem; {REKEY_SOON}"
-    server = await office.start(options, clock.openvpnd())
-    client = await office.admit(ann)
+    server = await fixture.start(options, clock.openvpnd())
+    client = await fixture.connect_client(ann)
 
     clock.set(step * DAY)
-    await office.reload()
-    put(path, crl(issuer=ca, days=crl_days))
-    await stays_in(office, client)
-    await kept_out(office, ann, cause)
+    await fixture.reload()
+    replace_file(path, crl(issuer=ca, days=crl_days))
+    await assert_stays_connected(fixture, client)
+    await assert_refused(fixture, ann, cause)
 
-    put(path, crl(ann, issuer=ca, days=crl_days))
+    replace_file(path, crl(ann, issuer=ca, days=crl_days))
     await server.process.expect("ann/.*disconnected: .*revoked")
 
 
 @cases(days=[400, -3], plane="tun")
 async def date_does_not_make_a_client_leave(lab, days):
     clock, path = WallClock(lab), lab.folder / "crl.pem"
-    put(path, crl())
+    replace_file(path, crl())
     tunnel = await prepare(
         lab, Pair(STOCK, clock.openvpnd()), ours=f"crl-verify {path}; {REKEY_SOON}"
     )
@@ -94,30 +94,30 @@ async def date_does_not_make_a_client_leave(lab, days):
 
 @cases(plane="tun")
 async def date_of_a_new_server_certificate_still_counts(lab):
-    office = Office(lab)
-    await office.start(REKEY_SOON)
-    client = await office.admit("client1", program=OURS)
+    fixture = ServerFixture(lab)
+    await fixture.start(REKEY_SOON)
+    client = await fixture.connect_client("client1", program=OURS)
     old = issue(lab.folder / "old", "CN=server", "server", days=(-2, -1))
-    await office.reload(f"cert {old}.crt; key {old}.key")
-    await office.server.process.expect("TLS alert 'certificate expired'")
+    await fixture.reload(f"cert {old}.crt; key {old}.key")
+    await fixture.server.process.expect("TLS alert 'certificate expired'")
     # The renegotiation fails, but as no refusal, which would end the connection.
     line = await client.process.expect("certificate verify failed|has expired")
     assert "the old key stays in use" in client.process.lines[line]
-    await join(office.server, client)
+    await await_connected(fixture.server, client)
     assert client.process.count(READY) == 1
 
 
 @cases()
 async def date_from_a_ca_whose_clock_is_ahead(lab):
-    office, minutes = Office(lab), 1 / 24 / 60
-    put(office.folder / "crl.pem", crl(since=60 * minutes))
-    server = await office.start("crl-verify @/crl.pem")
+    fixture, minutes = ServerFixture(lab), 1 / 24 / 60
+    replace_file(fixture.folder / "crl.pem", crl(since=60 * minutes))
+    server = await fixture.start("crl-verify @/crl.pem")
     ann = issue(lab.folder / "ann", "CN=ann", "client", days=(4 * minutes, 1))
-    await office.admit(ann)
+    await fixture.connect_client(ann)
     bob = issue(lab.folder / "bob", "CN=bob", "client", days=(60 * minutes, 1))
-    await kept_out(office, bob, "not yet valid")
+    await assert_refused(fixture, bob, "not yet valid")
 
-    put(office.folder / "crl.pem", crl() + crl(ann, since=60 * minutes))
+    replace_file(fixture.folder / "crl.pem", crl() + crl(ann, since=60 * minutes))
     await server.process.expect("ann/.*disconnected: .*revoked")
 
 
@@ -131,76 +131,76 @@ BAD_LISTS = {
 }
 
 
-@cases(fault=BAD_LISTS, cross="*/cut")
+@cases(fault=BAD_LISTS, smoke="*/cut")
 async def bad_crl_leaves_the_last_good_one(lab, fault):
     make, complaint = BAD_LISTS[fault]
-    office = Office(lab)
-    path = office.folder / "crl.pem"
-    put(path, crl("client2"))
-    server = await office.start(f"crl-verify {path}; {REKEY_SOON}")
-    first = await office.admit("client1")
+    fixture = ServerFixture(lab)
+    path = fixture.folder / "crl.pem"
+    replace_file(path, crl("client2"))
+    server = await fixture.start(f"crl-verify {path}; {REKEY_SOON}")
+    first = await fixture.connect_client("client1")
 
     if (content := make()) is None:
         path.unlink()
     else:
-        put(path, content)
+        replace_file(path, content)
     if complaint:
         await server.process.expect(f"cannot use .*{complaint}.*last good CRL stays")
-        await office.reload(outcome="old configuration stays")
-    await office.admit("client3")
-    await kept_out(office, "client2", "revoked")
-    await stays_in(office, first)
+        await fixture.reload(outcome="old configuration stays")
+    await fixture.connect_client("client3")
+    await assert_refused(fixture, "client2", "revoked")
+    await assert_stays_connected(fixture, first)
 
-    put(path, crl("client1"))
+    replace_file(path, crl("client1"))
     await server.process.expect("client1/.*disconnected: .*revoked")
 
 
 @cases(plane="tun")
 async def bad_crl_is_read_once(lab):
-    office, size = Office(lab), 4 << 20
-    put(office.folder / "crl.pem", crl())
-    server = await office.start("crl-verify @/crl.pem")
+    fixture, size = ServerFixture(lab), 4 << 20
+    replace_file(fixture.folder / "crl.pem", crl())
+    server = await fixture.start("crl-verify @/crl.pem")
 
     def bytes_read():
         with open(f"/proc/{server.process.pid}/io") as counters:
             return int(counters.readline().split()[1])
 
     before = bytes_read()
-    put(office.folder / "crl.pem", b"x" * size)
+    replace_file(fixture.folder / "crl.pem", b"x" * size)
     for name in ("client1", "client2", "client3"):
-        await office.admit(name)
+        await fixture.connect_client(name)
     assert bytes_read() - before in range(size, 2 * size)
 
 
 @cases()
 async def bad_crl_directory_ends_no_client_that_is_in(lab):
-    office = Office(lab)
-    (office.folder / "revoked").mkdir()
-    await office.start(f"crl-verify @/revoked dir; {REKEY_SOON}")
-    client = await office.admit("client1")
-    (office.folder / "revoked").rmdir()
-    await stays_in(office, client)
-    await kept_out(office, "client2", "cannot use")
+    fixture = ServerFixture(lab)
+    (fixture.folder / "revoked").mkdir()
+    await fixture.start(f"crl-verify @/revoked dir; {REKEY_SOON}")
+    client = await fixture.connect_client("client1")
+    (fixture.folder / "revoked").rmdir()
+    await assert_stays_connected(fixture, client)
+    await assert_refused(fixture, "client2", "cannot use")
 
 
 @cases()
 async def crl_in_capath_needs_no_reload(lab):
-    office = Office(lab)
-    folder = office.folder / "trusted"
+    fixture = ServerFixture(lab)
+    folder = fixture.folder / "trusted"
     folder.mkdir()
-    put(folder / "ca.pem", (PKI / "ca.crt").read_bytes())
-    put(folder / "ca.crl", crl())
-    await office.host.run("openssl", "rehash", str(folder))
-    server = await office.start(f"capath {folder}")
-    await office.admit("client1")
+    replace_file(folder / "ca.pem", (PKI / "ca.crt").read_bytes())
+    replace_file(folder / "ca.crl", crl())
+    await fixture.host.run("openssl", "rehash", str(folder))
+    server = await fixture.start(f"capath {folder}")
+    await fixture.connect_client("client1")
 
-    put(folder / "ca.crl", crl("client1"))
+    replace_file(folder / "ca.crl", crl("client1"))
     await server.process.expect("client1/.*disconnected: .*revoked")
-    put(folder / "ca.crl", b"damaged")
+    replace_file(folder / "ca.crl", b"damaged")
     await server.process.expect("capath: cannot use")
-    await office.reload(outcome="old configuration stays")
-    await office.admit("client2")
-    await kept_out(office, "client1", "revoked")
+    await fixture.reload(outcome="old configuration stays")
+    await fixture.connect_client("client2")
+    await assert_refused(fixture, "client1", "revoked")
 
 
 async def check(tunnel):
@@ -213,7 +213,7 @@ async def check(tunnel):
 
 @cases(plane="tun")
 async def bad_crl_signature_fails_the_check(lab):
-    put(lab.folder / "crl.pem", crl(signer="other-ca"))
+    replace_file(lab.folder / "crl.pem", crl(signer="other-ca"))
     option = f"crl-verify {lab.folder}/crl.pem"
     status, process = await check(await prepare(lab, AS_SERVER, ours=option))
     assert status == 1 and process.count("crl.pem.*not signed by the CA 'CN=ca'")
@@ -225,7 +225,7 @@ async def expiry_is_warned_of(lab, what, days):
     ca = issue(lab.folder / "ca", "CN=own-ca", "ca", None, (-2, lasts["ca"]))
     own = issue(lab.folder / "own", "CN=own", "server", ca, (-2, lasts["certificate"]))
     pem = crl(issuer=ca, days=lasts["crl"])
-    put(lab.folder / "crl.pem", pem)
+    replace_file(lab.folder / "crl.pem", pem)
     end = {
         "certificate": certificate(own).not_valid_after,
         "ca": certificate(ca).not_valid_after,
@@ -258,38 +258,38 @@ async def expiry_is_warned_of(lab, what, days):
 
 @cases(days=[2, -2], plane="tun")
 async def clock_step_spoils_no_token(lab, days):
-    office, clock = Office(lab), WallClock(lab)
-    office.script("check", "mkdir @/used")
+    fixture, clock = ServerFixture(lab), WallClock(lab)
+    fixture.script("check", "mkdir @/used")
     ca = issue(lab.folder / "ca", "CN=own-ca", "ca", None, (-9, 9))
     ann = issue(lab.folder / "ann", "CN=ann", "client", ca, (-9, 9))
-    server = await office.start(
+    server = await fixture.start(
         f"ca {ca}.crt; auth-user-pass-verify @/check via-env; auth-gen-token 3600 600;"
         f"{REKEY_SOON}; explicit-exit-notify",
         clock.openvpnd(),
     )
-    client = await office.admit(ann, office.login("ann", "once"))
+    client = await fixture.connect_client(ann, fixture.login_option("ann", "once"))
     clock.set(days * DAY)
-    await stays_in(office, client)
+    await assert_stays_connected(fixture, client)
 
     line = len(client.process.lines)
     server.process.send(signal.SIGUSR1)
     await client.process.expect(READY, line)
-    assert len(office.calls("check")) == 1
+    assert len(fixture.calls("check")) == 1
 
 
 @cases(plane="tun")
 async def clock_step_and_the_age_of_a_tls_crypt_v2_key(lab):
-    office, clock = Office(lab), WallClock(lab)
+    fixture, clock = ServerFixture(lab), WallClock(lab)
     ours, theirs = f"{lab.folder}/server.key", f"{lab.folder}/client.key"
-    await office.host.run(OURS.locate(), "--genkey", "tls-crypt-v2-server", ours)
+    await fixture.host.run(OURS.locate(), "--genkey", "tls-crypt-v2-server", ours)
     clock.set(DAY)
     genkey = "--tls-crypt-v2", ours, "--genkey", "tls-crypt-v2-client", theirs
-    await office.host.run(*clock.prefix(), OURS.locate(), *genkey)
+    await fixture.host.run(*clock.prefix(), OURS.locate(), *genkey)
     clock.set(0)
     options = f"tls-crypt-v2 {ours}; tls-crypt-v2-max-age 1; {REKEY_SOON}"
-    await office.start(options, clock.openvpnd())
-    client = await office.admit("client1", f"tls-crypt-v2 {theirs}")
+    await fixture.start(options, clock.openvpnd())
+    client = await fixture.connect_client("client1", f"tls-crypt-v2 {theirs}")
     clock.set(3 * DAY)
-    await stays_in(office, client)
-    await office.call("client2", f"tls-crypt-v2 {theirs}")
-    await office.server.process.expect("more than 1 days old")
+    await assert_stays_connected(fixture, client)
+    await fixture.start_client("client2", f"tls-crypt-v2 {theirs}")
+    await fixture.server.process.expect("more than 1 days old")

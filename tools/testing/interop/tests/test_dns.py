@@ -25,7 +25,7 @@ async def prepare_system(lab, *packages, client="", elsewhere=False):
     NameServer(tunnel.server.host, BY_TUNNEL, at=TUNNEL)
     system = System(lab.host("outside") if elsewhere else tunnel.client.host)
     await system.install(*packages, own_init=elsewhere and packages[0] in RESOLVCONFS)
-    system.adopt(tunnel.client)
+    system.wrap(tunnel.client)
     return tunnel.client, system
 
 

@@ -8,13 +8,24 @@ import time
 
 from lib import traffic
 from lib.cases import cases
-from lib.failed_rekey import FAILED, await_new_key, drop_control_packets, mend_path
+from lib.failed_rekey import (
+    REKEY_FAILED,
+    await_new_key,
+    drop_control_packets,
+    stop_dropping,
+)
 from lib.files import lines_of, script, shared_file
 from lib.leaks import Sender
-from lib.management import Management
+from lib.management import StockManagement
 from lib.programs import OURS, READY, STOCK
-from lib.routing import FAR_SERVER, FAR_SITE, assert_tunnelled, prepare_far, routes
-from lib.sandbox import Desktop
+from lib.routing import (
+    INTERNET_HOST,
+    ROUTED_SERVER,
+    assert_tunnelled,
+    prepare_routed,
+    routes,
+)
+from lib.sandbox import Sandbox
 from lib.tunnel import (
     AS_CLIENT,
     make_client,
@@ -44,14 +55,14 @@ async def full_tunnel(lab, server=BOTH, client="", ipv6=False, bound=True):
     default route, but may use any other route that the host has on that link.
     """
     server += "; explicit-exit-notify"
-    tunnel = await prepare_far(lab, AS_CLIENT, ipv6, server, client)
+    tunnel = await prepare_routed(lab, AS_CLIENT, ipv6, server, client)
     # As a router, it answers ARP for its address on the link only.
     tunnel.server.host.sysctl("ipv4/conf/all/arp_ignore", 1)
-    sender = Sender(tunnel.client.host, *FAR_SITE.values())
-    for six, site in FAR_SITE.items():
-        sender.add(site, source=tunnel.link.address(2, six))
+    sender = Sender(tunnel.client.host, *INTERNET_HOST.values())
+    for six, address in INTERNET_HOST.items():
+        sender.add(address, source=tunnel.link.address(2, six))
         if bound:
-            sender.add(site, device=tunnel.link.device)
+            sender.add(address, device=tunnel.link.device)
     return tunnel, sender
 
 
@@ -82,7 +93,7 @@ async def sender_sees_every_kind_of_leak(lab):
     assert len(await sender.stop()) == 6
 
 
-@cases(tun=["closed", "kept"], address=["same", "new"], cross="*/closed/new")
+@cases(tun=["closed", "kept"], address=["same", "new"], smoke="*/closed/new")
 async def no_leak_while_the_server_restarts(lab, tun, address):
     own = "persist-tun" if tun == "kept" else ""
     tunnel, sender = await full_tunnel(lab, client=own)
@@ -111,7 +122,7 @@ async def no_leak_while_the_client_restarts(lab, cause, outer):
     (jail / "tmp").mkdir(parents=True)
     own = f"user nobody; chroot {jail}; route-delay 1"
     tunnel, sender = await full_tunnel(lab, IPV4_ONLY, own, outer == "ipv6")
-    client, management = tunnel.client, Management(tunnel.server)
+    client, management = tunnel.client, StockManagement(tunnel.server)
     before = await routing(client.host)
     await tunnel.start()
     sender.start()
@@ -136,9 +147,9 @@ async def no_leak_while_a_rekey_stalls(lab, server):
     await tunnel.start()
     sender.start()
     await drop_control_packets(tunnel.server)
-    await tunnel.client.process.expect(FAILED)
+    await tunnel.client.process.expect(REKEY_FAILED)
     await assert_tunnelled(tunnel)
-    await mend_path(tunnel.server)
+    await stop_dropping(tunnel.server)
     await (await_new_key if server.ours else reconnected)(tunnel.client)
     await tunnel.client.ready()
     await assert_tunnelled(tunnel)
@@ -169,7 +180,7 @@ async def no_leak_on_the_way_to_another_remote(lab, proto):
     await move_server(tunnel)
     await regain_server(tunnel)
     assert tunnel.client.process.count(f"{MOVED_SERVER}:1194: connected")
-    assert FAR_SERVER[False] not in "".join(await routes(tunnel.client.host))
+    assert ROUTED_SERVER[False] not in "".join(await routes(tunnel.client.host))
     await sender.assert_no_leak()
 
 
@@ -229,7 +240,7 @@ async def no_leak_when_the_uplink_changes_between_connections(lab):
     await sender.assert_no_leak()
 
 
-@cases(cross="*")
+@cases(smoke="*")
 async def no_leak_from_a_deleted_device_until_the_exit(lab):
     calls, go = shared_file(lab, "calls"), lab.folder / "go"
     wait = f"echo down >> {calls}; until [ -e {go} ]; do /bin/sleep 0.1; done"
@@ -260,10 +271,10 @@ async def blocks_and_routes_that_vanish_come_back(lab, what):
     }
     await host.ip(*commands[what])
 
-    async def mended():
+    async def restored():
         return await routing(host) == whole
 
-    await until("the routes and rules to be back", mended)
+    await until("the routes and rules to be back", restored)
     await assert_tunnelled(tunnel)
 
 
@@ -273,7 +284,7 @@ async def fail_open_turns_a_protection_off(lab, flags):
     tunnel, _ = await full_tunnel(lab, f"{IPV4_ONLY}; push fail-open", own)
 
     async def leaking():
-        sender = Sender(tunnel.client.host, *FAR_SITE.values())
+        sender = Sender(tunnel.client.host, *INTERNET_HOST.values())
         sender.start()
         return {"ipv6" if ":" in flow else "ipv4" for flow in await sender.stop()}
 
@@ -286,11 +297,11 @@ async def fail_open_turns_a_protection_off(lab, flags):
     assert await leaking() == ({"ipv4", "ipv6"} if opens else ipv6)
 
 
-class FarNameServer:
+class UplinkNameServer:
     """Beyond the uplink. It gives every name one IPv4 `address`."""
 
     def __init__(self, host, listen):
-        self.address = FAR_SERVER[False]
+        self.address = ROUTED_SERVER[False]
         self._socket = host.socket(traffic.family_of(listen), socket.SOCK_DGRAM)
         self._socket.bind((listen, 53))
         loop = asyncio.get_running_loop()
@@ -298,9 +309,7 @@ class FarNameServer:
         host.lab.resources.callback(loop.remove_reader, self._socket)
 
     def _answer(self):
-        query, asker = self._socket.recvfrom(512)
-        if query[4:6] != bytes([0, 1]):
-            return
+        query, source = self._socket.recvfrom(512)
         end = query.index(0, 12)
         count = query[end + 2] == 1
         reply = query[:2] + bytes([0x81, 0x80, 0, 1, 0, count, 0, 0, 0, 0])
@@ -308,34 +317,33 @@ class FarNameServer:
         if count:
             reply += bytes.fromhex("c00c00010001000000000004")
             reply += socket.inet_aton(self.address)
-        self._socket.sendto(reply, asker)
+        self._socket.sendto(reply, source)
 
 
 async def use_name(tunnel, listen=UPLINK_DNS):
     client = tunnel.client
-    client.options = client.options.replace(FAR_SERVER[False], "vpn.test")
+    client.options = client.options.replace(ROUTED_SERVER[False], "vpn.test")
     # The strict kind drops an answer from where the routes do not lead.
     client.host.sysctl("ipv4/conf/all/rp_filter", 1)
-    desktop = Desktop(client)
-    (desktop.root / "resolv.conf").write_text(f"nameserver {listen}\n")
-    if listen != tunnel.link.address(1):
-        await tunnel.server.host.add_addresses(listen)
-    return desktop, FarNameServer(tunnel.server.host, listen)
+    sandbox = Sandbox(client)
+    (sandbox.root / "resolv.conf").write_text(f"nameserver {listen}\n")
+    await tunnel.server.host.add_addresses(listen)
+    return sandbox, UplinkNameServer(tunnel.server.host, listen)
 
 
 async def move_server(tunnel):
     await tunnel.server.host.ip(
-        f"address del {FAR_SERVER[False]}/32 dev lo",
+        f"address del {ROUTED_SERVER[False]}/32 dev lo",
         f"address add {MOVED_SERVER} dev lo",
     )
 
 
-def run_stub(client, desktop, upstream, listed):
+def run_stub(client, sandbox, upstream, listed):
     """dnsmasq on loopback. If `listed`, the usual file names its upstream."""
-    (desktop.root / "resolv.conf").write_text("nameserver 127.0.0.1\n")
+    (sandbox.root / "resolv.conf").write_text("nameserver 127.0.0.1\n")
     if listed:
-        (desktop.root / "run/dnsmasq").mkdir()
-        (desktop.root / "run/dnsmasq/resolv.conf").write_text(
+        (sandbox.root / "run/dnsmasq").mkdir()
+        (sandbox.root / "run/dnsmasq/resolv.conf").write_text(
             f"nameserver {upstream}\n"
         )
     options = "--no-daemon --conf-file=/dev/null --no-resolv --no-hosts --cache-size=0"
@@ -343,7 +351,7 @@ def run_stub(client, desktop, upstream, listed):
     return stub.expect("using nameserver")
 
 
-@cases(resolver=["replaced", "ipv6", "stub", "opaque-stub", "jailed"], cross="*/stub")
+@cases(resolver=["replaced", "ipv6", "stub", "opaque-stub", "jailed"], smoke="*/stub")
 async def moved_server_is_found_without_a_leak(lab, resolver):
     server = f'{BOTH}; push "dhcp-option DNS 10.8.0.1"'
     own = f"persist-tun; server-poll-timeout {2 * SLOWDOWN}"
@@ -353,16 +361,16 @@ async def moved_server_is_found_without_a_leak(lab, resolver):
     tunnel, sender = await full_tunnel(lab, server, own)
     client = tunnel.client
     upstream = "2001:db8:ee::53" if resolver == "ipv6" else UPLINK_DNS
-    desktop, names = await use_name(tunnel, upstream)
+    sandbox, names = await use_name(tunnel, upstream)
     if resolver.endswith("stub"):
-        await run_stub(client, desktop, upstream, listed=resolver == "stub")
+        await run_stub(client, sandbox, upstream, listed=resolver == "stub")
     if resolver == "opaque-stub":
-        router = FarNameServer(tunnel.server.host, tunnel.link.address(1))
+        router = UplinkNameServer(tunnel.server.host, tunnel.link.address(1))
         router.address = MOVED_SERVER
     before = await routing(client.host)
     await tunnel.start()
     if not resolver.endswith("stub"):
-        (desktop.root / "resolv.conf").write_text("nameserver 10.8.0.1\n")
+        (sandbox.root / "resolv.conf").write_text("nameserver 10.8.0.1\n")
     sender.add(upstream)
     sender.start()
     await lose_server(tunnel, sender)
@@ -380,7 +388,7 @@ async def kept_split_tunnel_does_not_hide_the_name_servers(lab):
     tunnel, _ = await full_tunnel(lab, server, own)
     _, names = await use_name(tunnel)
     await tunnel.start()
-    sender = Sender(tunnel.client.host, FAR_SITE[False], UPLINK_DNS)
+    sender = Sender(tunnel.client.host, INTERNET_HOST[False], UPLINK_DNS)
     sender.start()
     await lose_server(tunnel, sender)
     await move_server(tunnel)
@@ -416,36 +424,7 @@ async def back_soon_after_a_long_outage(lab, proto, server):
     await outage_then_move(lab, 150, proto, server == "moves")
 
 
-@cases(kind=["plain", "up", "fail-open", "no-servers"])
-async def only_our_own_queries_reach_the_lan_between_connections(lab, kind):
-    server = BOTH if kind == "no-servers" else f'{BOTH}; push "dhcp-option DNS 10.8.0.1"'
-    own = {"up": "script-security 2; up /bin/true", "fail-open": "fail-open dns"}
-    own = f"server-poll-timeout {2 * SLOWDOWN}; {own.get(kind, '')}"
-    tunnel, _ = await full_tunnel(lab, server, own)
-    client, routers = tunnel.client, [tunnel.link.address(1, six) for six in (False, True)]
-    _, names = await use_name(tunnel, routers[0])
-
-    async def queries_that_leave():
-        sender = Sender(client.host, *routers, port=53)
-        sender.start()
-        return len(await sender.stop())
-
-    before = await routing(client.host)
-    await tunnel.start()
-    line = len(client.process.lines)
-    await tunnel.server.process.stop()
-    await client.process.expect("connecting to", line)
-    assert await queries_that_leave() == (0 if kind in ("plain", "up") else 2)
-    await traffic.reach(client.host, tunnel.server.host, routers[0])
-
-    await move_server(tunnel)
-    names.address = MOVED_SERVER
-    await regain_server(tunnel)
-    assert await queries_that_leave() == 2
-    await assert_exits_cleanly(client, before)
-
-
-@cases(cross="*")
+@cases(smoke="*")
 async def no_leak_from_a_kill_to_the_next_start(lab):
     tunnel, sender = await full_tunnel(lab)
     client = tunnel.client
@@ -468,224 +447,7 @@ async def no_leak_from_a_kill_to_the_next_start(lab):
     await assert_exits_cleanly(client, before)
 
 
-def start_apart(end, name, file=True):
-    """With a config file of its own, or with none."""
-    config = end.host.lab.folder / name
-    config.write_text(end.options.replace(";", "\n") + "\n")
-    command = end.program.command(config if file else "stdin")
-    end.process = end.host.spawn(*command, name=name, cwd=PKI)
-    end.process.write("" if file else config.read_text())
-    end.process.close_input()
-
-
-@cases(config=["file", "stdin"])
-async def another_client_leaves_a_killed_clients_blocks(lab, config):
-    tunnel, sender = await full_tunnel(lab)
-    client = tunnel.client
-    before = await routing(client.host)
-    tunnel.server.start()
-    await tunnel.server.ready()
-    start_apart(client, "first", config == "file")
-    await client.ready()
-    await client.process.stop(signal.SIGKILL)
-    sender.start()
-    other = make_client(OURS, client.host, "127.0.0.1", "dev tun5", "client2")
-    start_apart(other, "second", config == "file")
-    await other.process.expect("connecting to")
-    await other.process.stop()
-    await sender.assert_no_leak()
-
-    start_apart(client, "first", config == "file")
-    await client.ready()
-    await client.process.stop(signal.SIGKILL)
-    [advice] = [line for line in other.process.lines if "clear them with: " in line]
-    await client.host.run("sh", "-ec", advice.partition("clear them with: ")[2])
-    assert await routing(client.host) == before
-
-
-@cases()
-async def each_of_two_killed_clients_takes_its_own_blocks(lab):
-    tunnel, sender = await full_tunnel(lab, f"{BOTH}; duplicate-cn")
-    first = tunnel.client
-    before = await routing(first.host)
-    await tunnel.start()
-    second = make_client(
-        OURS, first.host, tunnel.link.address(1), "dev tun5", "client2"
-    )
-    start_apart(second, "second")
-    await second.process.expect(READY)
-    for end in (second, first):
-        await end.process.stop(signal.SIGKILL)
-    sender.start()
-    first.start()
-    await first.process.expect("took over the blocks")
-    await first.process.stop()
-    await sender.assert_no_leak()
-    start_apart(second, "second")
-    await second.process.expect("took over the blocks")
-    await assert_exits_cleanly(second, before)
-
-
-# It binds the names and, if the kernel lets it, the log groups of every number.
-TAKE_NUMBERS = """
-import os, socket, struct, time
-os.setuid(65534)
-held = [socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 12)]
-for number in range(161, 177):
-    held.append(socket.socket(socket.AF_UNIX))
-    held[-1].bind(f"\\0openvpnd/route-protocol/{number}")
-    body = struct.pack("!HH", 0, 61000 + number) + struct.pack("HHB3x", 5, 1, 1)
-    held[0].send(struct.pack("IHHII", 28, 0x401, 1, 0, 0) + body)
-print("holding", flush=True)
-time.sleep(600)
-"""
-
-
-@cases()
-async def user_without_privilege_cannot_hold_the_route_numbers(lab):
-    (lab.folder / "jail/tmp").mkdir(parents=True)
-    tunnel, sender = await full_tunnel(
-        lab, client=f"user nobody; chroot {lab.folder}/jail"
-    )
-    client = tunnel.client
-    before = await routing(client.host)
-    await tunnel.start()
-    sender.start()
-    await client.process.stop(signal.SIGKILL)
-    await client.host.spawn("python3", "-c", TAKE_NUMBERS).expect("holding")
-    client.start()
-    await client.ready()
-    assert client.process.count("took over the blocks")
-    await sender.assert_no_leak()
-    await assert_exits_cleanly(client, before)
-
-
-RELAY = f"""
-import asyncio
-
-async def pipe(reader, writer):
-    try:
-        while data := await reader.read(9999):
-            writer.write(data)
-    finally:
-        writer.close()
-
-async def serve(reader, writer):
-    try:
-        far = await asyncio.open_connection("{FAR_SERVER[False]}", 1194)
-        await asyncio.gather(pipe(reader, far[1]), pipe(far[0], writer))
-    except OSError:
-        writer.close()
-
-async def main():
-    await asyncio.start_server(serve, "127.0.0.1", 1194)
-    print("listening", flush=True)
-    await asyncio.sleep(600)
-
-asyncio.run(main())
-"""
-
-
-@cases(route=["own", "pushed"], cause=["SIGUSR1", "SIGKILL"])
-async def client_behind_a_local_relay_reconnects(lab, route, cause):
-    bypass = f"route {FAR_SERVER[False]} 255.255.255.255 net_gateway"
-    push, own = ("", bypass) if route == "own" else (f'push "{bypass}"', "")
-    tunnel, sender = await full_tunnel(lab, f"{BOTH}; proto tcp4; {push}", "proto tcp4")
-    client = tunnel.client
-    client.options = client.options.replace(FAR_SERVER[False], "127.0.0.1") + f"; {own}"
-    await client.host.ip("link set lo up")
-    await client.host.spawn("python3", "-c", RELAY).expect("listening")
-    before = await routing(client.host)
-    await tunnel.start()
-    sender.start()
-    if cause == "SIGKILL":
-        await restart(client, signal.SIGKILL)
-    else:
-        client.process.send(signal.SIGUSR1)
-        await reconnected(client)
-    await client.ready()
-    await assert_tunnelled(tunnel)
-    await sender.assert_no_leak()
-    await assert_exits_cleanly(client, before)
-
-
-ADMIN = {False: "192.0.2.77", True: "2001:db8:ee::77"}
-BYPASSES = (
-    "route 192.0.2.0 255.255.255.0 net_gateway; route 10.0.0.0 255.0.0.0 net_gateway;"
-    "route-ipv6 2001:db8:ee::/64 net_gateway_ipv6"
-)
-
-
-async def await_bypasses(host, link):
-    async def in_place():
-        listed = "\n".join(await routes(host))
-        networks = {False: "192.0.2.0/24", True: "2001:db8:ee::/64"}
-        return all(
-            f"{n} via {link.address(1, six)} " in listed for six, n in networks.items()
-        )
-
-    await until("the routes past the tunnel", in_place)
-    for six, address in ADMIN.items():
-        assert traffic.source_address(host, address) == link.address(2, six)
-
-
-@cases(state=["delayed", "connected", "down", "killed"])
-async def bypass_lasts_with_the_blocks_and_follows_the_uplink(lab, state):
-    # The sender's addresses lie within the bypasses, but belong in the tunnel.
-    push = (
-        f'{BOTH}; push "route {FAR_SITE[False]}"; push "route-ipv6 2001:db8:ee::/124"'
-    )
-    own = f"{BYPASSES}; connect-retry 1000; route-delay {1000 * (state == 'delayed')}"
-    tunnel, _ = await full_tunnel(lab, push, own)
-    client = tunnel.client
-    sender = Sender(client.host, *FAR_SITE.values(), "10.8.0.1")
-    await tunnel.launch()
-    await client.process.expect("is blocked" if state == "delayed" else READY)
-    if state != "delayed":
-        sender.start()
-    if state in ("down", "killed"):
-        await tunnel.server.process.stop()
-        await client.process.expect("reconnecting in")
-    if state == "killed":
-        await client.process.stop(signal.SIGKILL)
-        client.start()
-        await client.process.expect("connecting to")
-    await await_bypasses(client.host, tunnel.link)
-    if state == "delayed":
-        sender.start()
-
-    second = await lab.link(tunnel.server.host, client.host)
-    gateways = [second.address(1, ipv6) for ipv6 in (False, True)]
-    await client.host.ip(*(f"route replace default via {ip}" for ip in gateways))
-    await await_bypasses(client.host, second)
-    await client.host.ip("route del 192.0.2.0/24")
-    await await_bypasses(client.host, second)
-    await sender.assert_no_leak()
-    await client.process.stop()
-    assert " proto 16" not in "".join(await routes(client.host))
-
-
-@cases(method=["WEB_AUTH:", "OPEN_URL"])
-async def web_login_behind_the_blocks_is_warned_of(lab, method):
-    pending = (
-        f"printf '60\\nwebauth\\n{method}:https://sso.test\\n' > $auth_pending_file"
-    )
-    verdict = "(sleep 1; echo 1 > $auth_control_file) & exit 2"
-    check = script(lab.folder / "check", f"{pending}\n{verdict}")
-    server = f"script-security 2; auth-user-pass-verify {check} via-file"
-    (lab.folder / "login").write_text("alice\nsecret\n")
-    own = f"auth-user-pass {lab.folder}/login; setenv IV_SSO webauth"
-    tunnel, _ = await full_tunnel(lab, f"{BOTH}; {server}", own)
-    client = tunnel.client
-    warning = "WARNING.*web page.*net_gateway.*fail-open reconnect"
-    await tunnel.start()
-    assert not client.process.count(warning)
-    client.process.send(signal.SIGUSR1)
-    await reconnected(client)
-    assert client.process.count(warning) == 1
-
-
-@cases(outer=["ipv4", "ipv6"], cross="*/ipv6")
+@cases(outer=["ipv4", "ipv6"], smoke="*/ipv6")
 async def ipv6_that_the_tunnel_does_not_carry_is_blocked(lab, outer):
     tunnel, sender = await full_tunnel(
         lab, IPV4_ONLY, ipv6=outer == "ipv6", bound=False
@@ -700,7 +462,7 @@ async def ipv6_that_the_tunnel_does_not_carry_is_blocked(lab, outer):
     await sender.assert_no_leak()
 
 
-@cases(why=["disable_ipv6", "mtu"], scope=["full", "split"], cross="*6/full")
+@cases(why=["disable_ipv6", "mtu"], scope=["full", "split"], smoke="*6/full")
 async def device_without_ipv6_carries_ipv4(lab, why, scope):
     server = BOTH if scope == "full" else 'push "route-ipv6 2001:db8:ee::/48"'
     tunnel, _ = await full_tunnel(lab, server, "tun-mtu 1200" if why == "mtu" else "")
@@ -711,7 +473,7 @@ async def device_without_ipv6_carries_ipv4(lab, why, scope):
         client.host.sysctl("ipv6/conf/default/disable_ipv6", 1)
     await tunnel.start()
     assert client.process.count("WARNING.*cannot have IPv6")
-    sender = Sender(client.host, FAR_SITE[True])
+    sender = Sender(client.host, INTERNET_HOST[True])
     sender.start()
     await sender.assert_no_leak()
 
@@ -763,7 +525,7 @@ async def newer_tunnel_wins_and_leaves_the_older_intact(lab, older):
     await tunnel.start()
     before = await routing(client.host)
     # Stock OpenVPN lets a socket that is bound to the uplink pass.
-    sender = sender if older.ours else Sender(client.host, *FAR_SITE.values())
+    sender = sender if older.ours else Sender(client.host, *INTERNET_HOST.values())
     sender.start()
 
     await tunnel.server.host.add_addresses(MOVED_SERVER)
@@ -775,16 +537,16 @@ async def newer_tunnel_wins_and_leaves_the_older_intact(lab, older):
     for end in (second, inner):
         end.start()
         await end.process.expect(READY)
-    for site, own in zip(FAR_SITE.values(), ("10.9.0.2", "fd00:9::1000")):
-        assert traffic.source_address(client.host, site) == own
-        await traffic.reach(client.host, tunnel.server.host, site)
+    for address, own in zip(INTERNET_HOST.values(), ("10.9.0.2", "fd00:9::1000")):
+        assert traffic.source_address(client.host, address) == own
+        await traffic.reach(client.host, tunnel.server.host, address)
 
     await assert_exits_cleanly(inner, before)
     await assert_tunnelled(tunnel)
     await sender.assert_no_leak()
 
 
-@cases(rule=["ahead", "behind"], outer=["ipv4", "ipv6"], cross="*/ahead/ipv4")
+@cases(rule=["ahead", "behind"], outer=["ipv4", "ipv6"], smoke="*/ahead/ipv4")
 async def default_route_in_a_policy_table(lab, rule, outer):
     tunnel, sender = await full_tunnel(lab, ipv6=outer == "ipv6")
     client = tunnel.client
@@ -842,7 +604,7 @@ int clock_gettime(clockid_t clock, struct timespec *now)
 """
 
 
-@cases(state=["connected", "pausing"], cross="*/connected")
+@cases(state=["connected", "pausing"], smoke="*/connected")
 async def back_soon_after_sleep(lab, state):
     both = "proto tcp" if state == "pausing" else ""
     own = "connect-retry 1000" if state == "pausing" else ""
@@ -855,7 +617,7 @@ async def back_soon_after_sleep(lab, state):
     gcc = ["gcc", "-shared", "-fPIC", f'-DSLEPT="{slept}"', "-o", str(library)]
     await client.host.run(*gcc, "-xc", "-", text=SUSPEND)
     asan = "ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0"
-    Desktop(client, setup=f"export LD_PRELOAD={library} {asan}")
+    Sandbox(client, setup=f"export LD_PRELOAD={library} {asan}")
     if state == "pausing":
         client.start()
         await client.process.expect("reconnecting in 1000 s")

@@ -5,11 +5,11 @@ import asyncio
 
 from lib.cases import cases
 from lib.failed_rekey import (
-    FAILED,
+    REKEY_FAILED,
     await_new_key,
     drop,
     drop_control_packets,
-    mend_path,
+    stop_dropping,
 )
 from lib.files import script
 from lib.point_to_point import point_to_point
@@ -24,23 +24,23 @@ async def stall_rekey(lab, pair, both="", server=""):
     """One end starts a rekey and hears no answer. Returns it, and then our end."""
     both = f"tls-crypt tc.key; hand-window {10 * SLOWDOWN}; {both}"
     tunnel = await prepare(lab, pair, both, server=server)
-    deaf, ours = tunnel.client, tunnel.server
+    initiator, ours = tunnel.client, tunnel.server
     if pair.client.ours:
-        deaf, ours = ours, deaf
-    deaf.options += f"; reneg-sec {10 * SLOWDOWN}"
+        initiator, ours = ours, initiator
+    initiator.options += f"; reneg-sec {10 * SLOWDOWN}"
     await tunnel.start()
-    await drop_control_packets(deaf)
-    return tunnel, deaf, ours
+    await drop_control_packets(initiator)
+    return tunnel, initiator, ours
 
 
-@cases(cross="*")
+@cases(smoke="*")
 async def rekey_goes_on_when_control_packets_return(lab):
-    tunnel, deaf, other = await stall_rekey(lab, ITSELF)
+    tunnel, initiator, other = await stall_rekey(lab, ITSELF)
     async with lossless_ping(tunnel.client.host, tunnel.server.address):
-        await other.process.expect(FAILED)
+        await other.process.expect(REKEY_FAILED)
         # The server answers the client's hard resets, which must not mislead it.
         await asyncio.sleep(12 * SLOWDOWN)
-        await mend_path(deaf)
+        await stop_dropping(initiator)
         await await_new_key(tunnel.client)
     tunnel.assert_never_reconnected()
     assert not tunnel.server.process.count("disconnected")
@@ -48,12 +48,12 @@ async def rekey_goes_on_when_control_packets_return(lab):
 
 @cases(server=[STOCK, STOCK_2_5, STOCK_2_7])
 async def client_outlasts_a_rekey_that_the_server_gives_up(lab, server):
-    tunnel, deaf, ours = await stall_rekey(lab, Pair(server, OURS))
+    tunnel, initiator, ours = await stall_rekey(lab, Pair(server, OURS))
     address_changes = ours.host.spawn("ip", "-4", "monitor", "address")
     async with lossless_ping(tunnel.client.host, tunnel.server.address):
-        await ours.process.expect(FAILED)
-        await deaf.process.expect("TLS key negotiation failed")
-        await mend_path(deaf)
+        await ours.process.expect(REKEY_FAILED)
+        await initiator.process.expect("TLS key negotiation failed")
+        await stop_dropping(initiator)
         await asyncio.sleep(5)
     line = await ours.process.expect("the server has given up the rekey")
     await ours.process.expect("reconnecting in 0 s", line)
@@ -70,11 +70,11 @@ async def client_outlasts_a_rekey_that_the_server_gives_up(lab, server):
 
 @cases(client=[STOCK, STOCK_2_5, STOCK_2_7])
 async def server_outlasts_a_rekey_that_the_client_gives_up(lab, client):
-    tunnel, deaf, ours = await stall_rekey(lab, Pair(OURS, client))
+    tunnel, initiator, ours = await stall_rekey(lab, Pair(OURS, client))
     async with lossless_ping(tunnel.client.host, tunnel.server.address):
-        await ours.process.expect(FAILED)
+        await ours.process.expect(REKEY_FAILED)
         await asyncio.sleep(2)
-    await mend_path(deaf)
+    await stop_dropping(initiator)
     ping = tunnel.client.host.spawn("ping", "-i", "0.2", tunnel.server.address)
     await await_new_key(ours)
     await ping.stop()
@@ -86,15 +86,15 @@ async def client_that_gave_up_a_rekey_is_told_to_restart(lab, client, lost):
     """Else it would go on sending with a key that the server has dropped."""
     # The hook makes the handshake outlast a few pings, as a real path does.
     slow = f"script-security 2; tls-verify {script(lab.folder / 'slow', 'sleep 0.3')}"
-    tunnel, deaf, ours = await stall_rekey(lab, Pair(OURS, client), server=slow)
+    tunnel, initiator, ours = await stall_rekey(lab, Pair(OURS, client), server=slow)
     if lost == "requests":
-        await mend_path(deaf)
+        await stop_dropping(initiator)
         await drop_control_packets(ours)
-    ping = deaf.host.spawn("ping", "-i", "0.02", ours.address)
-    line = await deaf.process.expect("TLS key negotiation failed")
-    await mend_path(ours if lost == "requests" else deaf)
+    ping = initiator.host.spawn("ping", "-i", "0.02", ours.address)
+    line = await initiator.process.expect("TLS key negotiation failed")
+    await stop_dropping(ours if lost == "requests" else initiator)
     await ours.process.expect("it gave up a rekey, and is told to restart")
-    await deaf.process.expect(client.ready, line)
+    await initiator.process.expect(client.ready, line)
     await ping.stop()
     await tunnel.carry()
 
@@ -102,10 +102,10 @@ async def client_that_gave_up_a_rekey_is_told_to_restart(lab, client, lost):
 @cases()
 async def openvpn_3_returns_after_a_failed_rekey(lab):
     """It keeps no old key, and connects anew."""
-    tunnel, deaf, _ = await stall_rekey(lab, Pair(OURS, OPENVPN_3))
-    line = await deaf.process.expect("EVENT: RECONNECTING")
-    await mend_path(deaf)
-    await deaf.process.expect(OPENVPN_3.ready, line)
+    tunnel, initiator, _ = await stall_rekey(lab, Pair(OURS, OPENVPN_3))
+    line = await initiator.process.expect("EVENT: RECONNECTING")
+    await stop_dropping(initiator)
+    await initiator.process.expect(OPENVPN_3.ready, line)
     await tunnel.carry()
 
 
@@ -116,8 +116,8 @@ async def p2p_outlasts_a_failed_rekey(lab, pair):
     tunnel = await point_to_point(lab, pair, both=both, theirs=theirs)
     await drop_control_packets(tunnel.theirs)
     async with lossless_ping(tunnel.client.host, tunnel.server.address):
-        await tunnel.ours.process.expect(FAILED)
-    await mend_path(tunnel.theirs)
+        await tunnel.ours.process.expect(REKEY_FAILED)
+    await stop_dropping(tunnel.theirs)
     ping = tunnel.client.host.spawn("ping", "-i", "0.2", tunnel.server.address)
     await await_new_key(tunnel.ours)
     await ping.stop()
@@ -127,7 +127,7 @@ async def p2p_outlasts_a_failed_rekey(lab, pair):
 @cases()
 async def failed_rekey_ends_the_connection_after_tran_window(lab):
     tunnel, _, ours = await stall_rekey(lab, ITSELF, f"tran-window {14 * SLOWDOWN}")
-    await ours.process.expect(FAILED)
+    await ours.process.expect(REKEY_FAILED)
     await tunnel.reach()
     await ours.process.expect(r"disconnected: .*old key has expired \(tran-window\)")
 

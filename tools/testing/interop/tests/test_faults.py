@@ -10,10 +10,10 @@ from pathlib import Path
 
 from lib import traffic
 from lib.cases import cases
-from lib.management import Session, managed, session_of
+from lib.management import Session, management_option, open_session
 from lib.programs import OURS, READY, SETUP
-from lib.server_fixture import Office, start_crowd
-from lib.tunnel import AS_CLIENT, DEVICE, End, join, prepare
+from lib.server_fixture import ServerFixture, start_crowd
+from lib.tunnel import AS_CLIENT, DEVICE, Endpoint, await_connected, prepare
 from ovpntest.env import SLOWDOWN
 from ovpntest.process import Process
 from ovpntest.wait import POLL_INTERVAL, until, waiting_for
@@ -23,15 +23,15 @@ COUNTING = "duplicate-cn; client-disconnect @/bye"
 
 
 async def start_counting(lab, options=""):
-    office = Office(lab)
-    office.write("bye", "#!/bin/sh;echo $trusted_port >>@/gone").chmod(0o755)
-    (office.folder / "gone").touch()
-    await office.start(f"{COUNTING}; {managed(lab)}; {options}")
-    return office
+    fixture = ServerFixture(lab)
+    fixture.write("bye", "#!/bin/sh;echo $trusted_port >>@/gone").chmod(0o755)
+    (fixture.folder / "gone").touch()
+    await fixture.start(f"{COUNTING}; {management_option(lab)}; {options}")
+    return fixture
 
 
-def gone(office: Office) -> list[str]:
-    return (office.folder / "gone").read_text().split()
+def disconnected_ports(fixture: ServerFixture) -> list[str]:
+    return (fixture.folder / "gone").read_text().split()
 
 
 async def command(crowd: Process, line: str) -> None:
@@ -43,13 +43,13 @@ async def command(crowd: Process, line: str) -> None:
 @cases()
 async def status_reads_swallow_no_expiry(lab):
     silence = 20 * SLOWDOWN if SETUP.dco else 3
-    office = await start_counting(lab, f"ping 1; ping-restart {silence}")
-    session, crowd = await session_of(office.server), start_crowd(office.server)
+    fixture = await start_counting(lab, f"ping 1; ping-restart {silence}")
+    session, crowd = await open_session(fixture.server), start_crowd(fixture.server)
     most = 0
 
     async def poll():
         nonlocal most
-        while len(gone(office)) < 200:
+        while len(disconnected_ports(fixture)) < 200:
             most = max(most, len(await session.clients()))
             await asyncio.sleep(0.1)
 
@@ -59,12 +59,16 @@ async def status_reads_swallow_no_expiry(lab):
     async with waiting_for("200 disconnect hooks"):
         await polling
     assert most and not await session.clients()
-    assert await office.server.process.stop() == 0
-    assert len(gone(office)) == len(set(gone(office))) == 200
+    assert await fixture.server.process.stop() == 0
+    assert (
+        len(disconnected_ports(fixture)) == len(set(disconnected_ports(fixture))) == 200
+    )
 
 
-async def transfer_across_a_rekey(office: Office, client: End, megabytes: int) -> None:
-    server = office.server
+async def transfer_across_a_rekey(
+    fixture: ServerFixture, client: Endpoint, megabytes: int
+) -> None:
+    server = fixture.server
     sockets = await traffic.connect(client.host, server.host, server.address)
     for sent in range(megabytes):
         if sent == megabytes * 4 // 5:
@@ -81,28 +85,30 @@ async def last_counts(session: Session) -> set[tuple[str, ...]]:
     while rows := await session.clients():
         [last] = rows
         await asyncio.sleep(POLL_INTERVAL)
-    notices = re.findall(r">BYTECOUNT_CLI:0,(\d+),(\d+)", "\n".join(session.notices))
+    notices = re.findall(
+        r">BYTECOUNT_CLI:0,(\d+),(\d+)", "\n".join(session.notifications)
+    )
     return {(last["Bytes Received"], last["Bytes Sent"]), notices[-1]}
 
 
 # Asking refreshes the daemon's counts, which could hide that the last are lost.
-@cases(megabytes=[100], how=["watched"], long=True, alone=True, cross="*")
-@cases(megabytes=[5], how=["watched", "unwatched"], cross="*")
+@cases(megabytes=[100], how=["watched"], long=True, alone=True, smoke="*")
+@cases(megabytes=[5], how=["watched", "unwatched"], smoke="*")
 async def counts_outlast_a_rekey_and_a_timeout(lab, megabytes, how):
-    office = Office(lab)
-    office.script("bye")
+    fixture = ServerFixture(lab)
+    fixture.script("bye")
     timeout = f"ping-restart {10 * SLOWDOWN}"
-    await office.start(f"client-disconnect @/bye; {timeout}; {managed(lab)}")
+    await fixture.start(f"client-disconnect @/bye; {timeout}; {management_option(lab)}")
     one_rekey = f"reneg-bytes {megabytes * MEGABYTE * 3 // 5}"
-    client = await office.admit("client1", f"ping 1; {one_rekey}")
-    await transfer_across_a_rekey(office, client, megabytes)
+    client = await fixture.connect_client("client1", f"ping 1; {one_rekey}")
+    await transfer_across_a_rekey(fixture, client, megabytes)
     await client.process.stop(signal.SIGKILL)
 
     reported = set()
     if how == "watched":
         async with waiting_for("the client to time out"):
-            reported = await last_counts(await session_of(office.server))
-    [bye] = await office.await_calls("bye")
+            reported = await last_counts(await open_session(fixture.server))
+    [bye] = await fixture.await_calls("bye")
     final = bye.env["bytes_received"], bye.env["bytes_sent"]
     assert reported <= {final}, (reported, final)
     assert min(map(int, final)) > megabytes * MEGABYTE // 2, final
@@ -115,7 +121,7 @@ def resident_kib(process: Process) -> int:
 
 @cases(plane="tun")
 async def memory_of_clients_that_left_is_given_back(lab):
-    server = await Office(lab).start("duplicate-cn")
+    server = await ServerFixture(lab).start("duplicate-cn")
     crowd, before = start_crowd(server), resident_kib(server.process)
     await command(crowd, "connect 200")
     growth = resident_kib(server.process) - before
@@ -128,7 +134,7 @@ async def memory_of_clients_that_left_is_given_back(lab):
     assert SETUP.asan or await until("the server to shrink", shrunk)
 
 
-def shrink_notice_queues(process: Process) -> None:
+def shrink_netlink_buffers(process: Process) -> None:
     """They hold thousands of notices, which would take minutes to cause."""
     for sock in process.sockets():
         size = sock.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF)
@@ -138,21 +144,21 @@ def shrink_notice_queues(process: Process) -> None:
 
 @cases(plane="dco")
 async def lost_notices_are_made_up_for(lab):
-    office = await start_counting(lab)
-    server = office.server
+    fixture = await start_counting(lab)
+    server = fixture.server
     await command(start_crowd(server), "connect 10")
-    session = await session_of(server)
+    session = await open_session(server)
     ids = [client["Peer ID"] for client in await session.clients()]
 
-    shrink_notice_queues(server.process)
+    shrink_netlink_buffers(server.process)
     server.process.send(signal.SIGSTOP)
     removals = "".join(f"peer del {DEVICE} {each}\n" for each in ids[:8])
-    await server.host.run("ovpnctl", "--batch", str(office.write("batch", removals)))
+    await server.host.run("ovpnctl", "--batch", str(fixture.write("batch", removals)))
     server.process.send(signal.SIGCONT)
     await server.process.expect("resynchronising")
 
     async def hooks_have_run():
-        return len(gone(office)) == 8
+        return len(disconnected_ports(fixture)) == 8
 
     await until("eight disconnect hooks", hooks_have_run)
     assert [client["Peer ID"] for client in await session.clients()] == ids[8:]
@@ -160,63 +166,71 @@ async def lost_notices_are_made_up_for(lab):
 
 @cases(plane="dco", long=True, alone=True)
 async def crowd_expires_while_the_server_is_stopped(lab):
-    office = await start_counting(lab, "server 10.8.0.0 255.255.0.0; max-clients 2000")
-    server, crowd = office.server, start_crowd(office.server)
+    fixture = await start_counting(lab, "server 10.8.0.0 255.255.0.0; max-clients 2000")
+    server, crowd = fixture.server, start_crowd(fixture.server)
     for _ in range(20):
         await command(crowd, "connect 100")
-    session = await session_of(server)
+    session = await open_session(server)
     ids = [client["Peer ID"] for client in await session.clients()]
     assert len(ids) == 2000
 
-    shrink_notice_queues(server.process)
+    shrink_netlink_buffers(server.process)
     server.process.send(signal.SIGSTOP)
     timers = "".join(f"peer set {DEVICE} {each} keepalive-timeout 1\n" for each in ids)
-    await server.host.run("ovpnctl", "--batch", str(office.write("batch", timers)))
+    await server.host.run("ovpnctl", "--batch", str(fixture.write("batch", timers)))
     await server.await_peers(0)
     server.process.send(signal.SIGCONT)
     await server.process.expect("resynchronising")
 
     async def hooks_have_run(count):
-        return len(gone(office)) >= count
+        return len(disconnected_ports(fixture)) >= count
 
     for count in range(200, 2001, 200):
         await until(f"{count} disconnect hooks", partial(hooks_have_run, count))
     assert not await session.clients()
     await command(crowd, "connect 1")
-    assert len(gone(office)) == len(set(gone(office))) == 2000
+    assert (
+        len(disconnected_ports(fixture))
+        == len(set(disconnected_ports(fixture)))
+        == 2000
+    )
 
 
 @cases(plane="dco", long=True)
 async def peer_removed_before_its_rekey_costs_only_that_client(lab):
-    office = Office(lab)
-    server = await office.start(f"reneg-sec 3 3; ping 1; {managed(lab)}")
-    other = await office.admit("client1", program=OURS)
-    victim = await office.admit("client2", f"ping-restart {10 * SLOWDOWN}", OURS)
-    session = await session_of(server)
+    fixture = ServerFixture(lab)
+    server = await fixture.start(f"reneg-sec 3 3; ping 1; {management_option(lab)}")
+    other = await fixture.connect_client("client1", program=OURS)
+    removed = await fixture.connect_client(
+        "client2", f"ping-restart {10 * SLOWDOWN}", OURS
+    )
+    session = await open_session(server)
 
     async with traffic.lossless_ping(other.host, server.address):
         for pause in 2.5, 3:
-            await victim.await_rekeys(1)
-            seen = len(victim.process.lines)
+            await removed.await_rekeys(1)
+            seen = len(removed.process.lines)
             [own] = [
                 c for c in await session.clients() if c["Common Name"] == "client2"
             ]
             await asyncio.sleep(pause)
             await server.host.run("ovpnctl", "peer", "del", DEVICE, own["Peer ID"])
-            await victim.process.expect(READY, seen)
-    await join(server, victim)
+            await removed.process.expect(READY, seen)
+    await await_connected(server, removed)
     assert other.process.count(READY) == 1
 
 
 @cases(proto=["udp4", "tcp4"])
 async def client_answers_for_its_status_in_every_state(lab, proto):
-    options = f"{managed(lab, 'client')}; connect-retry 1 1; connect-timeout 1"
+    options = (
+        f"{management_option(lab, 'client')}; connect-retry 1 1; connect-timeout 1"
+    )
     tunnel = await prepare(
         lab, AS_CLIENT, "ping 1; ping-restart 5", client=options, proto=proto
     )
     client = tunnel.client
     client.start()
-    session = await session_of(client)
+    session = await open_session(client)
     await session.ask("bytecount 1")
 
     async def ask_until(wanted):

@@ -7,17 +7,17 @@ import stat
 from datetime import datetime, timedelta
 
 from lib.cases import cases
-from lib.server_dir import ODD_NAME, Site, new_site
+from lib.server_dir import ODD_NAME, ServerDir, new_server_dir
 
 
 @cases(plane="tun", umask=["000", "077"])
 async def first_run_modes_ignore_the_umask(lab, umask):
-    site = Site(lab)
-    await site.ok("init", "vpn.example.com", umask=umask)
-    await site.ok("client", "add", "alice", umask=umask)
-    await site.ok("client", "revoke", "alice", umask=umask)
+    server_dir = ServerDir(lab)
+    await server_dir.run_json("init", "vpn.example.com", umask=umask)
+    await server_dir.run_json("client", "add", "alice", umask=umask)
+    await server_dir.run_json("client", "revoke", "alice", umask=umask)
     secrets = []
-    for path, content in site.snapshot().items():
+    for path, content in server_dir.snapshot().items():
         secret = bool(content) and b"key-----" in content.lower()
         expected = 0o600 if secret else 0o644 if content else 0o755
         assert stat.S_IMODE(path.stat().st_mode) == expected, path
@@ -27,85 +27,97 @@ async def first_run_modes_ignore_the_umask(lab, umask):
 
 @cases(plane="tun")
 async def first_run_overwrites_nothing(lab):
-    site = await new_site(lab)
-    await site.ok("client", "add", "alice")
-    await site.refuses(1, "vpn.conf exists", "init", "other.example.com")
-    await site.refuses(1, "a profile already", "client", "add", "alice", "file", "new")
+    server_dir = await new_server_dir(lab)
+    await server_dir.run_json("client", "add", "alice")
+    await server_dir.assert_fails(1, "vpn.conf exists", "init", "other.example.com")
+    await server_dir.assert_fails(
+        1, "a profile already", "client", "add", "alice", "file", "new"
+    )
     add_bob = ["client", "add", "bob", "file"]
-    await site.refuses(1, "alice.ovpn exists", *add_bob, "alice.ovpn")
-    await site.refuses(1, "No such file", *add_bob, "nowhere/bob.ovpn")
+    await server_dir.assert_fails(1, "alice.ovpn exists", *add_bob, "alice.ovpn")
+    await server_dir.assert_fails(1, "No such file", *add_bob, "nowhere/bob.ovpn")
     (lab.folder / "link").symlink_to("target")
-    await site.refuses(1, "link exists", *add_bob, "link")
-    site.config.unlink()
-    await site.refuses(1, "vpn exists", "init", "other.example.com")
+    await server_dir.assert_fails(1, "link exists", *add_bob, "link")
+    server_dir.config.unlink()
+    await server_dir.assert_fails(1, "vpn exists", "init", "other.example.com")
 
 
 @cases(plane="tun")
 async def first_run_refuses_bad_input(lab):
-    site = Site(lab)
-    await site.refuses(1, "run 'ovpnctl init'", "client", "add", "alice")
+    server_dir = ServerDir(lab)
+    await server_dir.assert_fails(1, "run 'ovpnctl init'", "client", "add", "alice")
     for host in ("a b", "host:1194", "10.8.1", "a\nup /bin/true", "[::1]"):
-        await site.refuses(2, "HOST must be", "init", host)
+        await server_dir.assert_fails(2, "HOST must be", "init", host)
     for network in ("10.8.0.1/24", "10.0.0.0/8", "10.8.0.0", "fd00::/64"):
-        await site.refuses(2, "network must be", "init", "h", "network", network)
-    await site.refuses(2, "server must be", "init", "h", "server", "../x")
+        await server_dir.assert_fails(
+            2, "network must be", "init", "h", "network", network
+        )
+    await server_dir.assert_fails(2, "server must be", "init", "h", "server", "../x")
 
-    await site.ok("init", "vpn.example.com")
+    await server_dir.run_json("init", "vpn.example.com")
     for name in ("../ca", "a/b", ".a", "a\nb", "a ", "\udcff", ODD_NAME + "x"):
         for verb in ("add", "revoke"):
-            await site.refuses(2, "NAME must be", "client", verb, name)
-    await site.refuses(1, "unknown or revoked", "client", "revoke", "nobody")
+            await server_dir.assert_fails(2, "NAME must be", "client", verb, name)
+    await server_dir.assert_fails(1, "unknown or revoked", "client", "revoke", "nobody")
 
 
 @cases(plane="tun")
 async def damaged_authority_signs_nothing(lab):
-    site = await new_site(lab)
-    await site.ok("init", "vpn.example.com", "server", "other")
-    await site.ok("client", "add", "alice")
+    server_dir = await new_server_dir(lab)
+    await server_dir.run_json("init", "vpn.example.com", "server", "other")
+    await server_dir.run_json("client", "add", "alice")
     for name in ("crl.pem", "ca.key"):
-        path = site.folder / name
+        path = server_dir.folder / name
         intact = path.read_bytes()
-        for content in ((site.dir / "other" / name).read_bytes(), intact[:99], b""):
+        for content in (
+            (server_dir.dir / "other" / name).read_bytes(),
+            intact[:99],
+            b"",
+        ):
             path.write_bytes(content)
-            await site.refuses(1, name, "client", "revoke", "alice")
+            await server_dir.assert_fails(1, name, "client", "revoke", "alice")
         path.unlink()
-        await site.refuses(1, name, "client", "add", "bob")
+        await server_dir.assert_fails(1, name, "client", "add", "bob")
         path.write_bytes(intact)
 
 
 @cases(plane="tun")
 async def client_list_follows_add_and_revoke(lab):
-    site = await new_site(lab)
-    assert await site.clients() == []
-    added = await site.ok("client", "add", "bob", "days", "30")
-    status, profile = await site.run("client", "add", ODD_NAME, "file", "-")
+    server_dir = await new_server_dir(lab)
+    assert await server_dir.clients() == []
+    added = await server_dir.run_json("client", "add", "bob", "days", "30")
+    status, profile = await server_dir.run("client", "add", ODD_NAME, "file", "-")
     assert (status, profile[0], profile[-1]) == (0, "client", "</tls-crypt-v2>")
-    await site.ok("client", "revoke", "bob")
-    await site.ok("client", "add", "bob", "file", "bob2.ovpn")
+    await server_dir.run_json("client", "revoke", "bob")
+    await server_dir.run_json("client", "add", "bob", "file", "bob2.ovpn")
 
     expected = [(ODD_NAME, "valid"), ("bob", "revoked"), ("bob", "valid")]
-    assert await site.statuses() == expected
-    old = (await site.clients())[1]
+    assert await server_dir.statuses() == expected
+    old = (await server_dir.clients())[1]
     issued, expires = (datetime.fromisoformat(old[k]) for k in ("issued", "expires"))
     assert old["serial"] == added["serial"]
     assert abs(expires - issued - timedelta(days=30)) < timedelta(minutes=1)
-    rows = [line.split(maxsplit=4) for line in (await site.run("client", "list"))[1]]
+    rows = [
+        line.split(maxsplit=4) for line in (await server_dir.run("client", "list"))[1]
+    ]
     assert [(row[4], row[0]) for row in rows[1:]] == expected
 
 
 @cases(plane="tun")
 async def revocations_at_once_all_count(lab):
-    site = await new_site(lab)
+    server_dir = await new_server_dir(lab)
     names = [f"client{number}" for number in range(8)]
     for verb in ("add", "revoke"):
-        await asyncio.gather(*(site.ok("client", verb, name) for name in names))
-    assert await site.statuses() == [(name, "revoked") for name in names]
+        await asyncio.gather(
+            *(server_dir.run_json("client", verb, name) for name in names)
+        )
+    assert await server_dir.statuses() == [(name, "revoked") for name in names]
 
     # One that was cut short after the list was written can be finished.
-    record = next((site.folder / "revoked").iterdir())
-    shutil.move(record, site.folder / "clients/late.crt")
-    await site.ok("client", "revoke", "late")
-    crl = await site.host.run(
-        "openssl", "crl", "-text", "-in", f"{site.folder}/crl.pem"
+    record = next((server_dir.folder / "revoked").iterdir())
+    shutil.move(record, server_dir.folder / "clients/late.crt")
+    await server_dir.run_json("client", "revoke", "late")
+    crl = await server_dir.host.run(
+        "openssl", "crl", "-text", "-in", f"{server_dir.folder}/crl.pem"
     )
     assert record.exists() and "".join(crl).count("Serial Number") == len(names)

@@ -23,7 +23,7 @@ def altered(record, index, mask):
     return bytes(changed)
 
 
-@cases(pair=[*BOTH_ROLES, both_roles(STOCK_2_7)[0]], cross="*/2.7-to-*")
+@cases(pair=[*BOTH_ROLES, both_roles(STOCK_2_7)[0]], smoke="*/2.7-to-*")
 async def bad_data_packets(lab, pair):
     """Variants of a real packet, sent from the real peer's address and port."""
     tunnel = await connect(lab, pair)
@@ -65,7 +65,7 @@ async def bad_data_packets(lab, pair):
 
 
 @cases(
-    pair=[*both_roles(STOCK_2_7), ITSELF], proto=["udp4", "tcp4"], cross="*-2.7/udp4"
+    pair=[*both_roles(STOCK_2_7), ITSELF], proto=["udp4", "tcp4"], smoke="*-2.7/udp4"
 )
 async def epoch_format(lab, pair, proto):
     tunnel = await connect(lab, pair, proto=proto)
@@ -91,7 +91,7 @@ FRAMINGS = {
 }
 
 
-@cases(pair=BOTH_ROLES, stub=FRAMINGS, cross="*-to-2.6/compress")
+@cases(pair=BOTH_ROLES, stub=FRAMINGS, smoke="*-to-2.6/compress")
 async def compression_stub(lab, pair, stub):
     option, framing = FRAMINGS[stub]
     tunnel = await connect(lab, pair, option, server="keepalive 1 600")
@@ -127,7 +127,7 @@ async def compressed_packet_is_dropped_and_counted(lab):
     assert not path.arrived()
 
 
-@cases(pair=both_roles(LIKE_2_2), proto=["udp4", "tcp4"], cross="*-like2.2/tcp4")
+@cases(pair=both_roles(LIKE_2_2), proto=["udp4", "tcp4"], smoke="*-like2.2/tcp4")
 async def data_v1(lab, pair, proto):
     tunnel = await connect(lab, pair, proto=proto)
     capture = Capture(tunnel.ours.host, tunnel.link.device)

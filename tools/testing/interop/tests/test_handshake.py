@@ -14,11 +14,11 @@ from lib.tunnel import (
     CIPHERS,
     DEVICE,
     ITSELF,
-    End,
+    Endpoint,
     Pair,
+    await_connected,
     both_roles,
     connect,
-    join,
     prepare,
     reach,
     start_client,
@@ -33,7 +33,7 @@ from lib.wrapping import WRAPPINGS
     pair=[*BOTH_ROLES, ITSELF],
     cipher=CIPHERS,
     wrapping=["none", "tls-auth", "tls-crypt"],
-    cross="*2.6*/CHACHA20-POLY1305/tls-crypt",
+    smoke="*2.6*/CHACHA20-POLY1305/tls-crypt",
 )
 async def cipher_and_wrapping(lab, pair, cipher, wrapping):
     server, client = WRAPPINGS[wrapping]
@@ -130,7 +130,9 @@ async def bad_client_is_turned_away(lab, fault, proto):
         assert "198.18.2.2" in server.process.lines[line]
 
         options = f"proto {proto}; tls-crypt tc.key"
-        await join(server, await start_client(server, STOCK, "client3", options))
+        await await_connected(
+            server, await start_client(server, STOCK, "client3", options)
+        )
     assert len(await server.peers()) == 2
     assert not bad.process.count(READY)
 
@@ -186,13 +188,13 @@ async def pushed_addresses_and_routes(lab, pair):
 async def many_clients(lab, count):
     server = await start_server(lab, OURS, "duplicate-cn; tls-crypt tc.key")
     options = "tls-crypt tc.key; explicit-exit-notify 1"
-    clients: list[End] = []
+    clients: list[Endpoint] = []
     while len(clients) < count:
         wave = [
             await start_client(server, program, f"c{number}", options, "client1")
             for number, program in enumerate([STOCK, OURS] * 3, len(clients))
         ]
-        await join(server, *wave)
+        await await_connected(server, *wave)
         clients += wave
 
     peers = await server.peers()

@@ -15,8 +15,8 @@ from lib.tunnel import (
     DEVICE,
     ITSELF,
     Pair,
+    await_connected,
     connect,
-    join,
 )
 from ovpntest.env import SLOWDOWN
 from ovpntest.wait import until
@@ -26,7 +26,7 @@ KERN_WARNING = 4
 NOTIFY = "explicit-exit-notify 1"
 
 
-@cases(pair=BOTH_ROLES, cross="*-to-2.6")
+@cases(pair=BOTH_ROLES, smoke="*-to-2.6")
 async def keepalive(lab, pair):
     timeout = (8 if SETUP.dco else 5) * SLOWDOWN
     tunnel = await connect(lab, pair, server=f"keepalive 1 {timeout}")
@@ -45,7 +45,7 @@ async def keepalive(lab, pair):
     assert tunnel.ours.process.running
 
 
-@cases(pair=[AS_SERVER, Pair(OURS, STOCK_2_5), ITSELF], cross="*/2.5-*")
+@cases(pair=[AS_SERVER, Pair(OURS, STOCK_2_5), ITSELF], smoke="*/2.5-*")
 async def exit_notice_from_client(lab, pair):
     tunnel = await connect(lab, pair, client=NOTIFY)
     if SETUP.dco:
@@ -79,7 +79,7 @@ async def server_restart_brings_client_back(lab, pair):
     tunnel.server.start()
     await tunnel.server.ready()
     await tunnel.client.process.expect(READY, seen)
-    await join(tunnel.server, tunnel.client)
+    await await_connected(tunnel.server, tunnel.client)
     await tunnel.carry()
 
 
@@ -89,7 +89,7 @@ async def client_restart_replaces_its_connection(lab, pair):
     old = await tunnel.server.peer()
     await tunnel.client.process.stop(signal.SIGKILL)
     tunnel.client.start()
-    await join(tunnel.server, tunnel.client)
+    await await_connected(tunnel.server, tunnel.client)
     await tunnel.server.await_peers(1)
     assert (await tunnel.server.peer())["cookie"] != old["cookie"]
     await tunnel.carry()
@@ -121,7 +121,7 @@ async def delete_namespace(tunnel, iperf3):
     for process in iperf3:
         for sock in process.sockets():
             traffic.reset_on_close(sock)
-    tunnel.ours.host.abandon()
+    tunnel.ours.host.release()
     for process in (tunnel.ours.process, *iperf3, tunnel.theirs.process):
         await process.stop(signal.SIGKILL)
 
@@ -153,15 +153,15 @@ async def tear_down(tunnel, how):
         await process.stop(signal.SIGKILL)
 
 
-WAYS_DOWN = ["sigterm", "sigkill", "link-del", "netns-del"]
+TEARDOWNS = ["sigterm", "sigkill", "link-del", "netns-del"]
 
 
-@cases(pair=BOTH_ROLES, proto=["udp4", "tcp4"], how=WAYS_DOWN, cross="*pnd/tcp4/*")
+@cases(pair=BOTH_ROLES, proto=["udp4", "tcp4"], how=TEARDOWNS, smoke="*pnd/tcp4/*")
 async def teardown_under_load(lab, pair, proto, how):
     await tear_down(await connect(lab, pair, proto=proto), how)
 
 
-@cases(pair=BOTH_ROLES, how=WAYS_DOWN, long=True)
+@cases(pair=BOTH_ROLES, how=TEARDOWNS, long=True)
 async def teardown_again_and_again(lab, pair, how):
     for turn in range(25):
         proto = "tcp4" if turn % 2 else "udp4"

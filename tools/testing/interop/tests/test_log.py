@@ -12,9 +12,9 @@ import tty
 from lib.cases import cases
 from lib.files import script
 from lib.programs import READY
-from lib.sandbox import Desktop
-from lib.server_fixture import Office
-from lib.tunnel import AS_SERVER, join, prepare, reconnected
+from lib.sandbox import Sandbox
+from lib.server_fixture import ServerFixture
+from lib.tunnel import AS_SERVER, await_connected, prepare, reconnected
 from ovpntest.wait import until, waiting_for
 
 # Together far more than the daemon's queue and the kernel's buffer hold.
@@ -62,7 +62,7 @@ def redirect(lab, server, sink):
         listener.bind(str(path))
         listener.listen()
         wrapper = script(lab.folder / "wrapper", TO_SOCKET.format(path))
-        Desktop(server, setup=f'set -- {wrapper} "$@"')
+        Sandbox(server, setup=f'set -- {wrapper} "$@"')
         return lambda: Reader(
             lab.resources.enter_context(listener.accept()[0]).fileno()
         )
@@ -83,18 +83,18 @@ def redirect(lab, server, sink):
     if sink != "terminal":
         fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     lab.resources.callback(os.close, fd)
-    Desktop(server, setup=f"exec 2>{path}" + ("" if sink == "stderr" else " >&2"))
+    Sandbox(server, setup=f"exec 2>{path}" + ("" if sink == "stderr" else " >&2"))
     return lambda: Reader(fd)
 
 
-async def start_unheard(tunnel):
+async def start_without_reading_log(tunnel):
     async def has_device():
         return tunnel.server.host.has_device("tun0")
 
     tunnel.server.start()
     await until("the server's device", has_device)
     tunnel.client.start()
-    await join(tunnel.server, tunnel.client)
+    await await_connected(tunnel.server, tunnel.client)
 
 
 @cases(sink=["stdout", "stderr", "log-fifo", "socket", "terminal"])
@@ -104,7 +104,7 @@ async def unread_log_stops_nothing(lab, sink):
     lab.folder.chmod(0o755)
     tunnel = await prepare(lab, AS_SERVER, server=own, client="connect-retry 1")
     make_reader = redirect(lab, tunnel.server, sink)
-    await start_unheard(tunnel)
+    await start_without_reading_log(tunnel)
     await tunnel.carry()
 
     reader = make_reader()
@@ -153,8 +153,8 @@ async def unread_syslog_stops_nothing(lab, kind):
         f"touch {dev}/{n}; mount --bind /dev/{n} {dev}/{n};"
         for n in ("null", "net/tun")
     )
-    Desktop(tunnel.server, setup=f"{nodes} mount --rbind {dev} /dev")
-    await start_unheard(tunnel)
+    Sandbox(tunnel.server, setup=f"{nodes} mount --rbind {dev} /dev")
+    await start_without_reading_log(tunnel)
     await tunnel.carry()
 
     syslog, reader = await accept(syslog)
@@ -175,10 +175,10 @@ async def unread_syslog_stops_nothing(lab, kind):
 
 @cases()
 async def what_a_hook_prints_is_logged_in_order(lab):
-    office = Office(lab)
-    office.script("connect", "echo one; echo two >&2; printf three >/dev/stdout")
-    server = await office.start("client-connect @/connect")
-    await office.admit()
+    fixture = ServerFixture(lab)
+    fixture.script("connect", "echo one; echo two >&2; printf three >/dev/stdout")
+    server = await fixture.start("client-connect @/connect")
+    await fixture.connect_client()
     first = await server.process.expect("^one$", await server.process.expect(READY))
     assert server.process.lines[first : first + 3] == ["one", "two", "three"]
     await server.process.expect(": connected", first + 3)

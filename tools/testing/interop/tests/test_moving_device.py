@@ -15,7 +15,7 @@ from ovpntest.env import SLOWDOWN, TOP
 UNIT = TOP / "userspace/openvpnd/systemd/common.service"
 
 
-async def come_home_and_carry(tunnel):
+async def configure_device_and_carry(tunnel):
     ours = tunnel.ours
     await ours.host.add_addresses(f"{ours.address}/24", device=DEVICE)
     await ours.host.ip(f"link set {DEVICE} up")
@@ -37,10 +37,10 @@ async def rekeys_while_the_device_is_on_its_way(lab, pair):
         await container.ip(f"link set {DEVICE} netns {ours.host.path}")
         assert not ours.process.count("ERROR|cannot")
     await rekeying
-    await come_home_and_carry(tunnel)
+    await configure_device_and_carry(tunnel)
 
 
-@cases(cross="*", alone=True)
+@cases(smoke="*", alone=True)
 async def starts_while_the_device_is_on_its_way(lab):
     """The up script ends when its move has begun, and not yet been announced."""
     host, container = lab.host("server"), lab.host("container")
@@ -78,4 +78,4 @@ async def service_follows_its_device_home(lab):
     await ours.process.expect(f"following {DEVICE}")
     await container.ip(f"link set {DEVICE} netns {ours.host.path}")
     await ours.await_rekeys(2)
-    await come_home_and_carry(tunnel)
+    await configure_device_and_carry(tunnel)

@@ -11,8 +11,8 @@ from lib.tunnel import (
     AS_SERVER,
     BOTH_ROLES,
     ITSELF,
+    await_connected,
     connect,
-    join,
     prepare,
     reach,
     start_client,
@@ -22,7 +22,7 @@ from lib.tunnel import (
 DUAL_STACK = "server-ipv6 fd00:8::/64"
 
 
-@cases(pair=[*BOTH_ROLES, ITSELF], proto=["udp6", "tcp4", "tcp6"], cross="*/2.6-to-*6")
+@cases(pair=[*BOTH_ROLES, ITSELF], proto=["udp6", "tcp4", "tcp6"], smoke="*/2.6-to-*6")
 async def transport(lab, pair, proto):
     tunnel = await connect(lab, pair, proto=proto, server=DUAL_STACK)
     await tunnel.carry()
@@ -35,7 +35,9 @@ async def transport(lab, pair, proto):
 @cases(proto=["udp", "tcp"])
 async def ipv6_server_takes_ipv4_clients(lab, proto):
     server = await start_server(lab, OURS, f"proto {proto}6")
-    await join(server, await start_client(server, STOCK, "client1", f"proto {proto}4"))
+    await await_connected(
+        server, await start_client(server, STOCK, "client1", f"proto {proto}4")
+    )
     assert (await server.peer())["remote"]["address"] == "198.18.1.2"
 
 
@@ -60,7 +62,7 @@ async def segment_sizes(tunnel, address):
     return {end.getsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG) for end in ends}
 
 
-@cases(pair=BOTH_ROLES, proto=DEFAULT_MSS, cross="*-to-2.6/udp4")
+@cases(pair=BOTH_ROLES, proto=DEFAULT_MSS, smoke="*-to-2.6/udp4")
 async def default_mssfix(lab, pair, proto):
     tunnel = await connect(lab, pair, proto=proto, server=DUAL_STACK, theirs="mssfix 0")
     mss = DEFAULT_MSS[proto]
@@ -95,7 +97,7 @@ async def passtos(lab, pair, option):
     tunnel = await connect(lab, pair, ours="passtos" if option == "on" else "")
     capture = Capture(tunnel.ours.host, tunnel.link.device)
     path = Datagrams(tunnel.ours.host, tunnel.theirs.host, tunnel.theirs.address)
-    path.near.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, expedited)
+    path.sender.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, expedited)
     await path.echo(bytes(900))
     [tos] = [p.tos for p in capture.records(outgoing=True) if len(p.transport) > 900]
     assert tos == (expedited if option == "on" else 0)
@@ -136,26 +138,28 @@ async def second_uplink(lab, pair, proto, option):
 
 @cases(proto=["udp4", "tcp4"])
 async def multihome(lab, proto):
-    dialled = "198.18.1.9"
+    second_address = "198.18.1.9"
     tunnel = await prepare(
-        lab, AS_SERVER, proto=proto, server="multihome", remote=dialled
+        lab, AS_SERVER, proto=proto, server="multihome", remote=second_address
     )
-    await tunnel.server.host.add_addresses(f"{dialled}/24", device=tunnel.link.device)
+    await tunnel.server.host.add_addresses(
+        f"{second_address}/24", device=tunnel.link.device
+    )
     capture = Capture(tunnel.server.host, tunnel.link.device)
     await tunnel.launch()
     await tunnel.client.ready()
     # The server speaks first, so the data plane has had no packet to learn from.
     await reach(tunnel.server, tunnel.client)
     await tunnel.carry()
-    assert {packet.source for packet in capture.sent()} == {dialled}
+    assert {packet.source for packet in capture.sent()} == {second_address}
 
 
-@cases(option=["on", "off"], cross="*/on")
+@cases(option=["on", "off"], smoke="*/on")
 async def client_to_client(lab, option):
     enabled = option == "on"
     server = await start_server(lab, OURS, "client-to-client" if enabled else "")
     one, two = [await start_client(server, STOCK, f"client{n}") for n in (1, 2)]
-    await join(server, one, two)
+    await await_connected(server, one, two)
 
     for forwarding in (0, 1):
         server.host.sysctl("ipv4/ip_forward", forwarding)

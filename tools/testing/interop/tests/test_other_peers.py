@@ -5,18 +5,18 @@ import signal
 
 from lib import traffic
 from lib.cases import cases
-from lib.management import managed, session_of
+from lib.management import management_option, open_session
 from lib.programs import OPENVPN_3, OURS, STOCK_2_5
-from lib.server_dir import Site
-from lib.server_fixture import AUTH_FAILED, Office
+from lib.server_dir import ServerDir
+from lib.server_fixture import AUTH_FAILED, ServerFixture
 from lib.tunnel import (
     CIPHERS,
     DEVICE,
     Pair,
     add_default_route_for,
+    await_connected,
     both_roles,
     connect,
-    join,
 )
 from lib.wrapping import WRAPPINGS, v2_keys
 from ovpntest.env import SLOWDOWN
@@ -36,7 +36,7 @@ def swap_after(seconds, client):
 
 
 @cases(pair=PAIRS[1:], proto=PROTOS, starter=["openvpnd", "peer"], count=[3])
-@cases(pair=[FROM_3], proto=PROTOS, starter=["openvpnd", "peer"], count=[10], cross="*")
+@cases(pair=[FROM_3], proto=PROTOS, starter=["openvpnd", "peer"], count=[10], smoke="*")
 async def other_peer_rekeys_lose_nothing(lab, pair, proto, starter, count):
     options = {
         "openvpnd": {"ours": f"reneg-sec {SLOWDOWN}; {swap_after(1, pair.client)}"},
@@ -50,7 +50,7 @@ async def other_peer_rekeys_lose_nothing(lab, pair, proto, starter, count):
 
 
 @cases(
-    pair=PAIRS, proto=PROTOS, wrapping=[*WRAPPINGS, "tls-crypt-v2"], cross="*/3-*-v2"
+    pair=PAIRS, proto=PROTOS, wrapping=[*WRAPPINGS, "tls-crypt-v2"], smoke="*/3-*-v2"
 )
 async def other_peer_wrapping(lab, pair, proto, wrapping):
     """With a rekey, at which the wrapping may change to dynamic tls-crypt."""
@@ -67,7 +67,7 @@ async def other_peer_wrapping(lab, pair, proto, wrapping):
     tunnel.assert_never_reconnected()
 
 
-@cases(pair=PAIRS, proto=PROTOS, cipher=CIPHERS, cross="*/3-*/udp4/CHACHA*")
+@cases(pair=PAIRS, proto=PROTOS, cipher=CIPHERS, smoke="*/3-*/udp4/CHACHA*")
 async def other_peer_cipher(lab, pair, proto, cipher):
     theirs = "" if pair is FROM_3 else f"data-ciphers {':'.join(CIPHERS)}"
     ours = f"data-ciphers {cipher}"
@@ -107,7 +107,7 @@ STUBS = {
 
 
 @cases(
-    client=CLIENTS, stub=STUBS, pushed=["unpushed", "pushed"], cross="*/3/stub/push*"
+    client=CLIENTS, stub=STUBS, pushed=["unpushed", "pushed"], smoke="*/3/stub/push*"
 )
 async def other_peer_compression_stub(lab, client, stub, pushed):
     option = STUBS[stub]
@@ -117,7 +117,7 @@ async def other_peer_compression_stub(lab, client, stub, pushed):
     assert (await tunnel.ours.peer())["framing"] == "stub-v2"
 
 
-@cases(pair=PAIRS, proto=PROTOS, cross="*/3-*/udp4")
+@cases(pair=PAIRS, proto=PROTOS, smoke="*/3-*/udp4")
 async def other_peer_push_continuation(lab, pair, proto):
     networks = [f"10.100.{i}.0" for i in range(120)]
     pushes = ";".join(f'push "route {network} 255.255.255.0"' for network in networks)
@@ -127,79 +127,81 @@ async def other_peer_push_continuation(lab, pair, proto):
 
 
 async def start_with_password(lab, proto, check, options=""):
-    office = Office(lab)
-    office.script("check", check)
-    await office.start(f"{BY_ENV}; proto {proto}; {options}")
-    return office, f"proto {proto}; {office.login('alice', 'secret')}"
+    fixture = ServerFixture(lab)
+    fixture.script("check", check)
+    await fixture.start(f"{BY_ENV}; proto {proto}; {options}")
+    return fixture, f"proto {proto}; {fixture.login_option('alice', 'secret')}"
 
 
-@cases(client=CLIENTS, proto=PROTOS, cross="*/3/udp4")
+@cases(client=CLIENTS, proto=PROTOS, smoke="*/3/udp4")
 async def other_peer_token(lab, client, proto):
     """The password is good once. Tokens are renewed, and outlast a RESTART."""
     check = f"{RIGHT_PASSWORD} && mkdir @/used"
     renewal = 3 * SLOWDOWN
-    more = f"auth-gen-token 0 {renewal}; reneg-sec {renewal}; {managed(lab)}"
+    more = f"auth-gen-token 0 {renewal}; reneg-sec {renewal}; {management_option(lab)}"
     more += f"; keepalive 1 600; {swap_after(1, client)}"
-    office, login = await start_with_password(lab, proto, check, more)
-    end = await office.admit("client1", login, client)
-    await office.server.await_rekeys(3)
-    assert not office.server.process.count("disconnected")
+    fixture, login = await start_with_password(lab, proto, check, more)
+    end = await fixture.connect_client("client1", login, client)
+    await fixture.server.await_rekeys(3)
+    assert not fixture.server.process.count("disconnected")
 
     line = len(end.process.lines)
-    session = await session_of(office.server)
+    session = await open_session(fixture.server)
     await session.ask("client-kill 0 RESTART,[P]:")
     await end.process.expect(client.ready, line)
-    await join(office.server, end)
-    assert len(office.calls("check")) == 1
+    await await_connected(fixture.server, end)
+    assert len(fixture.calls("check")) == 1
 
 
 @cases(client=CLIENTS, proto=PROTOS)
 async def other_peer_with_an_expired_token_logs_in_again(lab, client, proto):
     more = f"auth-gen-token {3 * SLOWDOWN}; reneg-sec {4 * SLOWDOWN}"
-    office, login = await start_with_password(lab, proto, RIGHT_PASSWORD, more)
+    fixture, login = await start_with_password(lab, proto, RIGHT_PASSWORD, more)
     # Without this, OpenVPN 2.5.1 exits when its token is refused.
     retry = "auth-retry nointeract" if client is STOCK_2_5 else ""
-    await office.admit("client1", f"{login}; {retry}", client)
-    line = await office.server.process.expect("disconnected: the token .* has expired")
-    await office.server.process.expect(": connected", line)
+    await fixture.connect_client("client1", f"{login}; {retry}", client)
+    line = await fixture.server.process.expect("disconnected: the token .* has expired")
+    await fixture.server.process.expect(": connected", line)
 
 
-@cases(client=CLIENTS, proto=PROTOS, when=["first", "rekey"], cross="*/3/udp4/*")
+@cases(client=CLIENTS, proto=PROTOS, when=["first", "rekey"], smoke="*/3/udp4/*")
 async def other_peer_failed_login(lab, client, proto, when):
     check = "echo 'Out of office' >$auth_failed_reason_file; [ ! -e @/locked ]"
     more = f"reneg-sec 2; {swap_after(1, client)}"
-    office, login = await start_with_password(lab, proto, check, more)
+    fixture, login = await start_with_password(lab, proto, check, more)
     if when == "rekey":
-        end = await office.admit("client1", login, client)
-        office.write("locked", "")
+        end = await fixture.connect_client("client1", login, client)
+        fixture.write("locked", "")
     else:
-        office.write("locked", "")
-        end = await office.call("client1", login, client)
+        fixture.write("locked", "")
+        end = await fixture.start_client("client1", login, client)
     await end.process.expect(f"{AUTH_FAILED}.Out of office")
     await end.process.wait()
-    await office.server.await_peers(0)
+    await fixture.server.await_peers(0)
 
 
-@cases(client=CLIENTS, proto=PROTOS, verdict=["1", "0"], cross="*/3/udp4/1")
+@cases(client=CLIENTS, proto=PROTOS, verdict=["1", "0"], smoke="*/3/udp4/1")
 async def other_peer_pending_login(lab, client, proto, verdict):
     pending = "printf '300\\nwebauth\\nWEB_AUTH::https://sso.example.com/\\n'"
     check = f"{pending} >$auth_pending_file; exit 2"
-    office, login = await start_with_password(lab, proto, check)
-    end = await office.call("client1", f"{login}; setenv IV_SSO webauth", client)
+    fixture, login = await start_with_password(lab, proto, check)
+    end = await fixture.start_client(
+        "client1", f"{login}; setenv IV_SSO webauth", client
+    )
     await end.process.expect("AUTH_PENDING")
     await end.process.expect("https://sso.example.com/")
-    assert not await office.server.peers()
+    assert not await fixture.server.peers()
 
-    [call] = office.calls("check")
+    [call] = fixture.calls("check")
     with open(call.env["auth_control_file"], "w") as control:
         control.write(verdict)
     if verdict == "1":
-        await join(office.server, end)
+        await await_connected(fixture.server, end)
     else:
         await end.process.expect(AUTH_FAILED)
 
 
-@cases(client=CLIENTS, proto=PROTOS, rekeys=[0, 1], cross="*/3/udp4/1")
+@cases(client=CLIENTS, proto=PROTOS, rekeys=[0, 1], smoke="*/3/udp4/1")
 async def other_peer_exit_notice(lab, client, proto, rekeys):
     """Just after a rekey, OpenVPN 3 still speaks under the key before."""
     notify = "explicit-exit-notify 1" if proto == "udp4" else ""
@@ -215,7 +217,7 @@ async def other_peer_exit_notice(lab, client, proto, rekeys):
     await tunnel.server.await_peers(0)
 
 
-@cases(pair=PAIRS, proto=PROTOS, rekeys=[0, 1], cross="*/3-*/udp4/1")
+@cases(pair=PAIRS, proto=PROTOS, rekeys=[0, 1], smoke="*/3-*/udp4/1")
 async def other_peer_restart(lab, pair, proto, rekeys):
     notify = "explicit-exit-notify 1" if proto == "udp4" else ""
     ours = f"reneg-sec {5 * SLOWDOWN}" if rekeys else ""
@@ -227,17 +229,19 @@ async def other_peer_restart(lab, pair, proto, rekeys):
     line = len(tunnel.client.process.lines)
     tunnel.server.process.send(signal.SIGUSR1)
     await tunnel.client.process.expect(pair.client.ready, line)
-    await join(tunnel.server, tunnel.client)
+    await await_connected(tunnel.server, tunnel.client)
 
 
-@cases(client=CLIENTS, proto=["udp", "tcp"], cross="*/3/udp")
+@cases(client=CLIENTS, proto=["udp", "tcp"], smoke="*/3/udp")
 async def other_peer_takes_the_first_profile(lab, client, proto):
-    site, host = Site(lab), lab.host("client")
-    link = await lab.link(site.host, host)
+    server_dir, host = ServerDir(lab), lab.host("client")
+    link = await lab.link(server_dir.host, host)
     await add_default_route_for(client, host, link)
-    await site.ok("init", link.address(1), "proto", proto, "network6", "fd00:9::/64")
-    await site.ok("client", "add", "alice")
-    await site.start(OURS)
-    await site.dial(host, client, "alice").expect(client.ready)
+    await server_dir.run_json(
+        "init", link.address(1), "proto", proto, "network6", "fd00:9::/64"
+    )
+    await server_dir.run_json("client", "add", "alice")
+    await server_dir.start(OURS)
+    await server_dir.start_client(host, client, "alice").expect(client.ready)
     for address in ("10.8.0.1", "fd00:9::1"):
-        await traffic.reach(host, site.host, address)
+        await traffic.reach(host, server_dir.host, address)

@@ -17,8 +17,8 @@ from lib.tunnel import (
     AS_CLIENT,
     AS_SERVER,
     DEVICE,
+    await_connected,
     connect,
-    join,
     make_server,
     prepare,
     start_client,
@@ -30,16 +30,16 @@ ECT0, CE = 2, 3
 DUAL_STACK = "server-ipv6 fd00:8::/64"
 
 
-class Undirected(Program):
+class WithoutPlaneFlag(Program):
     """openvpnd with only its config to say which plane to use."""
 
     def command(self, config):
         return [self.locate(), "--config", str(config)]
 
 
-@cases(option=["dco", "disable-dco", "neither"], cross="*")
+@cases(option=["dco", "disable-dco", "neither"], smoke="*")
 async def choice_of_plane(lab, option):
-    program = Undirected(OURS.name, OURS.locate, ours=True)
+    program = WithoutPlaneFlag(OURS.name, OURS.locate, ours=True)
     options = "" if option == "neither" else option
     server = make_server(program, lab.host("server"), options)
     server.start()
@@ -66,12 +66,12 @@ async def choice_of_plane(lab, option):
 async def source_must_be_the_clients_own(lab, source):
     server = await start_server(lab, OURS)
     one = await start_client(server, STOCK, "client1")
-    await join(server, one)
-    await join(server, await start_client(server, STOCK, "client2"))
+    await await_connected(server, one)
+    await await_connected(server, await start_client(server, STOCK, "client2"))
 
     await one.host.ip(f"address add {source}/32 dev lo")
     path = Datagrams(one.host, server.host, server.address)
-    path.near.bind((source, 0))
+    path.sender.bind((source, 0))
     path.send(b"not mine")
     await server.await_counter("drops", "rx_bad_source", 1)
     assert not path.arrived()
@@ -82,7 +82,7 @@ async def link_local_source_is_not_a_bad_source(lab, source):
     """Router solicitations and their like must not look like a missing iroute."""
     server = await start_server(lab, OURS)
     client = await start_client(server, STOCK, "client1")
-    await join(server, client)
+    await await_connected(server, client)
 
     if ":" in source:
         header = struct.pack("!IHBB", 6 << 28, 8, socket.IPPROTO_ICMPV6, 255)
@@ -131,13 +131,13 @@ async def ecn_crosses_the_tunnel(lab):
     ours, theirs = tunnel.ours, tunnel.theirs
     outer = Capture(ours.host, tunnel.link.device)
     path = Datagrams(ours.host, theirs.host, theirs.address)
-    path.near.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, 0xB8 | ECT0)
+    path.sender.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, 0xB8 | ECT0)
     await path.echo(bytes(900))
     assert [p.tos for p in outer.records(True) if len(p.transport) > 900] == [ECT0]
 
     # It leaves the mark on its socket, for the packet that is not IPv4 next.
     path = Datagrams(theirs.host, ours.host, ours.address)
-    path.near.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, CE)
+    path.sender.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, CE)
     await path.echo(bytes(900))
     Datagrams(theirs.host, ours.host, ours.address6).send(b"knows no ECN")
     await ours.await_counter("drops", "rx_bad_ecn", 1)
@@ -181,20 +181,23 @@ async def stream_is_cut_anywhere(lab):
     listener.bind(("127.0.0.1", 1194))
     listener.listen()
     await tunnel.launch()
-    near, _ = await loop.sock_accept(listener)
-    far = tunnel.client.host.socket(socket.AF_INET, socket.SOCK_STREAM)
-    await loop.sock_connect(far, (tunnel.link.address(1), 1194))
-    lab.resources.enter_context(near)
-    pumps = [asyncio.create_task(chop(*ends)) for ends in ((near, far), (far, near))]
+    accepted, _ = await loop.sock_accept(listener)
+    upstream = tunnel.client.host.socket(socket.AF_INET, socket.SOCK_STREAM)
+    await loop.sock_connect(upstream, (tunnel.link.address(1), 1194))
+    lab.resources.enter_context(accepted)
+    pumps = [
+        asyncio.create_task(chop(*ends))
+        for ends in ((accepted, upstream), (upstream, accepted))
+    ]
     try:
-        await join(tunnel.server, tunnel.client)
+        await await_connected(tunnel.server, tunnel.client)
         await tunnel.carry()
     finally:
         for pump in pumps:
             pump.cancel()
         await asyncio.wait(pumps)
 
-    far.send(bytes(5000))
+    upstream.send(bytes(5000))
     await tunnel.server.process.expect("disconnected: .*corrupt")
 
 
@@ -204,7 +207,7 @@ async def client_that_stops_reading_stalls_nobody(lab):
     # The module would go on reading for a client that is stopped.
     stuck = await start_client(server, STOCK, "client1", "proto tcp4")
     other = await start_client(server, OURS, "client2", "proto tcp4")
-    await join(server, stuck, other)
+    await await_connected(server, stuck, other)
     flood = Datagrams(server.host, stuck.host, stuck.address)
     stuck.process.send(signal.SIGSTOP)
 
@@ -231,7 +234,7 @@ async def client_that_stops_reading_stalls_nobody(lab):
 async def reload_switches_client_to_client(lab):
     server = await start_server(lab, OURS)
     one, two = [await start_client(server, STOCK, f"client{n}") for n in (1, 2)]
-    await join(server, one, two)
+    await await_connected(server, one, two)
     assert not (await server.device())["client_to_client"]
     with (lab.folder / "server.conf").open("a") as config:
         config.write("client-to-client\n")

@@ -11,7 +11,7 @@ from lib.tunnel import (
     BOTH_ROLES,
     ITSELF,
     PORT,
-    End,
+    Endpoint,
     Pair,
     both_roles,
     reconnected,
@@ -20,7 +20,7 @@ from lib.tunnel import (
 SHAPES = ["udp", "udp-mutual", "udp-reversed", "tcp", "tcp-reversed"]
 
 
-@cases(pair=[*BOTH_ROLES, ITSELF], shape=SHAPES, cross="*2.6-to-openvpnd/udp")
+@cases(pair=[*BOTH_ROLES, ITSELF], shape=SHAPES, smoke="*2.6-to-openvpnd/udp")
 async def p2p_carries(lab, pair, shape):
     await (await point_to_point(lab, pair, shape)).carry()
 
@@ -50,7 +50,7 @@ async def p2p_stranger_displaces_nobody(lab, shape):
     proto = "tcp-client" if shape == "tcp" else "udp"
     options = f"tls-client; remote {link.address(1)} {PORT} {proto}"
     async with traffic.lossless_ping(tunnel.client.host, "10.8.0.1"):
-        End(OURS, host, "other-client", options).start()
+        Endpoint(OURS, host, "other-client", options).start()
         await tunnel.server.process.expect("failed: .*certificate")
     assert tunnel.server.process.count(READY) == 1
 
@@ -58,7 +58,7 @@ async def p2p_stranger_displaces_nobody(lab, shape):
 @cases()
 async def p2p_ping_exit_without_a_peer(lab):
     host = lab.host("server")
-    end = End(OURS, host, "server", "tls-server; dh none; ping-exit 1")
+    end = Endpoint(OURS, host, "server", "tls-server; dh none; ping-exit 1")
     end.start()
     assert await end.process.wait() == 0
     assert end.process.count("as 'ping-exit' says")

@@ -19,7 +19,7 @@ OFTEN_FOR_STOCK = f"reneg-sec {4 * SLOWDOWN}"
 @cases(pair=BOTH_ROLES, starter=["openvpnd", "stock"], count=[40], long=True)
 @cases(pair=[ITSELF], starter=["both"], count=[10])
 @cases(pair=BOTH_ROLES, starter=["stock"], count=[4])
-@cases(pair=BOTH_ROLES, starter=["openvpnd"], count=[10], cross="*/2.6-to-*")
+@cases(pair=BOTH_ROLES, starter=["openvpnd"], count=[10], smoke="*/2.6-to-*")
 async def rekeys_lose_nothing(lab, pair, starter, count):
     options = {
         "openvpnd": {"ours": OFTEN},
@@ -37,7 +37,7 @@ async def rekeys_lose_nothing(lab, pair, starter, count):
     assert events["tx_control_packets"] >= 3 * (count - 1), events
 
 
-@cases(pair=BOTH_ROLES, proto=["udp4", "tcp4"], cross="*-to-2.6/tcp4")
+@cases(pair=BOTH_ROLES, proto=["udp4", "tcp4"], smoke="*-to-2.6/tcp4")
 async def rekeys_under_load(lab, pair, proto):
     tunnel = await connect(lab, pair, proto=proto, ours=OFTEN)
     rekeys = asyncio.create_task(tunnel.ours.await_rekeys(3))
@@ -92,7 +92,7 @@ async def old_key_goes_after_tran_window(lab, pair):
     await until("the old key to go", only_a_later_key)
 
 
-@cases(pair=BOTH_ROLES, limit=["packets", "bytes"], cross="*-to-2.6/packets")
+@cases(pair=BOTH_ROLES, limit=["packets", "bytes"], smoke="*-to-2.6/packets")
 async def worn_key_is_replaced(lab, pair, limit):
     options = {"packets": "reneg-pkts 400", "bytes": "reneg-bytes 400000"}[limit]
     tunnel = await connect(lab, pair, "reneg-sec 0", ours=options)
@@ -111,7 +111,7 @@ async def worn_key_is_replaced(lab, pair, limit):
     tunnel.assert_never_reconnected()
 
 
-@cases(pair=[*BOTH_ROLES, ITSELF], cross="*/2.6-to-*")
+@cases(pair=[*BOTH_ROLES, ITSELF], smoke="*/2.6-to-*")
 async def roaming_then_rekey(lab, pair):
     tunnel = await connect(lab, pair, "tls-crypt tc.key", ours=OFTEN)
     link = tunnel.link
@@ -131,20 +131,20 @@ async def roaming_then_rekey(lab, pair):
         assert tunnel.server.process.count(f"client1/{link.address(3)}:")
 
 
-@cases(pair=BOTH_ROLES, cross="*-to-2.6")
+@cases(pair=BOTH_ROLES, smoke="*-to-2.6")
 async def moved_device(lab, pair):
     tunnel = await connect(lab, pair, ours=OFTEN)
     ours = tunnel.ours
-    ours.inside = lab.host("container")
-    await ours.host.ip(f"link set {DEVICE} netns {ours.inside.path}")
-    await ours.inside.ip(
+    ours.device_host = lab.host("container")
+    await ours.host.ip(f"link set {DEVICE} netns {ours.device_host.path}")
+    await ours.device_host.ip(
         f"address add {ours.address}/24 dev {DEVICE}", f"link set {DEVICE} up"
     )
     await tunnel.reach()
-    async with lossless_ping(ours.inside, tunnel.theirs.address):
+    async with lossless_ping(ours.device_host, tunnel.theirs.address):
         await ours.await_rekeys(3)
     await tunnel.carry()
     tunnel.assert_never_reconnected()
 
     assert await ours.process.stop() == 0
-    assert not ours.inside.has_device(DEVICE)
+    assert not ours.device_host.has_device(DEVICE)

@@ -13,27 +13,27 @@ from pathlib import Path
 from lib import traffic
 from lib.cases import cases
 from lib.programs import SETUP
-from lib.server_fixture import Office, start_crowd
-from lib.tunnel import PORT, End
+from lib.server_fixture import ServerFixture, start_crowd
+from lib.tunnel import PORT, Endpoint
 from ovpntest.netns import Host
 from ovpntest.wait import until, waiting_for
 
 MAX_WAITING = 1024
 MAX_ANSWERS = 100
-STRANGERS_HOOKS = 80
+PRE_AUTH_HOOKS = 80
 FLOOD = 3 * MAX_WAITING
 CLIENT_RESET, CONTROL, ACK = 7 << 3, 4 << 3, 5 << 3
 # The start of a ClientHello that is never finished.
-HALF_A_HELLO = b"\x16\x03\x01\x02\x00\x01\x00\x01\xfc\x03\x03"
+PARTIAL_CLIENT_HELLO = b"\x16\x03\x01\x02\x00\x01\x00\x01\xfc\x03\x03"
 
 
-def heap_kib(end: End) -> int:
+def heap_kib(end: Endpoint) -> int:
     """Not the resident part, which rises as half-used buffers change places."""
     status = Path(f"/proc/{end.process.pid}/status").read_text()
     return int(re.findall(r"VmData:\s+(\d+)", status)[0])
 
 
-async def open_half_a_handshake(sock: socket.socket, number: int) -> None:
+async def open_unfinished_handshake(sock: socket.socket, number: int) -> None:
     loop = asyncio.get_running_loop()
     own = struct.pack("!Q", number + 1)
     while True:
@@ -45,7 +45,9 @@ async def open_half_a_handshake(sock: socket.socket, number: int) -> None:
         except TimeoutError:
             continue
         ack = b"\x01" + bytes(4) + reply[1:9]
-        sock.send(bytes([CONTROL]) + own + ack + struct.pack("!I", 1) + HALF_A_HELLO)
+        sock.send(
+            bytes([CONTROL]) + own + ack + struct.pack("!I", 1) + PARTIAL_CLIENT_HELLO
+        )
         return
 
 
@@ -64,7 +66,7 @@ class Flood:
             for _ in range(count):
                 self.count += 1
                 if self.proto == "udp":
-                    await open_half_a_handshake(self.datagrams, self.count)
+                    await open_unfinished_handshake(self.datagrams, self.count)
                 else:
                     stream = self.host.socket(socket.AF_INET, socket.SOCK_STREAM)
                     await loop.sock_connect(stream, self.target)
@@ -74,32 +76,32 @@ class Flood:
 async def flood_is_bounded_and_keeps_nobody_out(lab, proto):
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    office = Office(lab)
-    office.script("check", "exit 2")
-    server = await office.start(
+    fixture = ServerFixture(lab)
+    fixture.script("check", "exit 2")
+    server = await fixture.start(
         f"proto {proto}; hand-window 600; auth-user-pass-verify @/check via-env"
     )
-    options = f"proto {proto}; {office.login('alice', 'x')}"
+    options = f"proto {proto}; {fixture.login_option('alice', 'x')}"
 
-    async def let_in(client: End, number: int) -> None:
-        call = (await office.await_calls("check", number))[-1]
+    async def let_in(client: Endpoint, number: int) -> None:
+        call = (await fixture.await_calls("check", number))[-1]
         Path(call.env["auth_control_file"]).write_text("1")
         await client.ready()
 
-    connected = await office.call("client1", options)
+    connected = await fixture.start_client("client1", options)
     await let_in(connected, 1)
     flooder = lab.host("flooder")
-    flood = Flood(flooder, (await lab.link(office.host, flooder)).address(1), proto)
+    flood = Flood(flooder, (await lab.link(fixture.host, flooder)).address(1), proto)
 
     async with traffic.lossless_ping(connected.host, server.address):
         await flood.add(MAX_WAITING + 100)
         await server.process.expect("too many handshakes are unfinished")
         full = heap_kib(server)
         # It arrives at a full table, and outwaits two more tables' worth.
-        genuine = await office.call("client2", options)
+        genuine = await fixture.start_client("client2", options)
         await flood.add(FLOOD - flood.count)
         await let_in(genuine, 2)
-        await traffic.reach(genuine.host, office.host, server.address)
+        await traffic.reach(genuine.host, fixture.host, server.address)
 
     assert not server.process.count("client2.*refused")
     # The sanitizer holds on to freed memory, and finds leaks by itself.
@@ -112,21 +114,21 @@ async def flood_is_bounded_and_keeps_nobody_out(lab, proto):
 @cases(plane="tun")
 async def reading_a_verdict_takes_little_memory(lab):
     """Under a flood, each large buffer would leave a hole of its size in the heap."""
-    office = Office(lab)
-    office.script("check", 'echo 1 >"$auth_control_file"; exit 2')
-    server = await office.start(
+    fixture = ServerFixture(lab)
+    fixture.script("check", 'echo 1 >"$auth_control_file"; exit 2')
+    server = await fixture.start(
         "auth-user-pass-verify @/check via-env; auth-user-pass-optional"
     )
     before = heap_kib(server)
-    await office.admit()
+    await fixture.connect_client()
     assert SETUP.asan or heap_kib(server) < before + 768, (before, heap_kib(server))
 
 
 @cases(change=["verb 3", "hand-window 45"], plane="tun")
 async def reload_keeps_a_cookie_good(lab, change):
-    office = Office(lab)
-    await office.start()
-    sock = Flood(office.host, "127.0.0.1", "udp").datagrams
+    fixture = ServerFixture(lab)
+    await fixture.start()
+    sock = Flood(fixture.host, "127.0.0.1", "udp").datagrams
     own = b"a client"
 
     async def answer() -> bytes:
@@ -135,48 +137,50 @@ async def reload_keeps_a_cookie_good(lab, change):
 
     sock.send(bytes([CLIENT_RESET]) + own + bytes(5))
     cookie = (await answer())[1:9]
-    await office.reload(change)
+    await fixture.reload(change)
     ack = b"\x01" + bytes(4) + cookie
-    sock.send(bytes([CONTROL]) + own + ack + struct.pack("!I", 1) + HALF_A_HELLO)
+    sock.send(
+        bytes([CONTROL]) + own + ack + struct.pack("!I", 1) + PARTIAL_CLIENT_HELLO
+    )
     assert (await answer())[:9] == bytes([ACK]) + cookie
 
 
 @cases()
 async def flood_of_slow_logins_holds_up_no_rekey(lab):
-    office = Office(lab)
-    office.write(
+    fixture = ServerFixture(lab)
+    fixture.write(
         "check",
         '#!/bin/sh;[ "$common_name" = client1 ] && exit 0;echo >>@/stuck;'
         "exec >&- 2>&-;while [ -e @/hold ];do sleep 1;done",
     ).chmod(0o755)
-    stuck, hold = office.folder / "stuck", office.write("hold", "")
+    stuck, hold = fixture.folder / "stuck", fixture.write("hold", "")
     stuck.touch()
     lab.resources.callback(hold.unlink, missing_ok=True)
-    server = await office.start(
+    server = await fixture.start(
         "auth-user-pass-verify @/check via-env; auth-user-pass-optional;"
         "script-timeout 600; hand-window 600"
     )
-    connected = await office.admit("client1", "reneg-sec 2")
+    connected = await fixture.connect_client("client1", "reneg-sec 2")
     for _ in range(5):
         start_crowd(server, "client2").write("connect 16\n")
 
     async def hooks_are_taken() -> bool:
-        return stuck.stat().st_size >= STRANGERS_HOOKS
+        return stuck.stat().st_size >= PRE_AUTH_HOOKS
 
     await until("the logins to take their share of hooks", hooks_are_taken)
     await server.await_rekeys(3)
-    assert stuck.stat().st_size == STRANGERS_HOOKS
-    await traffic.reach(connected.host, office.host, server.address)
+    assert stuck.stat().st_size == PRE_AUTH_HOOKS
+    await traffic.reach(connected.host, fixture.host, server.address)
     # The server does not exit before its hooks do.
     hold.unlink()
 
 
 @cases()
 async def flood_of_resets_costs_little_and_keeps_nobody_out(lab):
-    office = Office(lab)
-    server = await office.start()
+    fixture = ServerFixture(lab)
+    server = await fixture.start()
     flooder = lab.host("flooder")
-    address = (await lab.link(office.host, flooder)).address(1)
+    address = (await lab.link(fixture.host, flooder)).address(1)
     sock = Flood(flooder, address, "udp").datagrams
     sent = 0
 
@@ -195,7 +199,7 @@ async def flood_of_resets_costs_little_and_keeps_nobody_out(lab):
     await until("the flood to rise", past_the_limit)
     # A network may happen to share the flood's allowance, so three calls are made.
     for number in (1, 2, 3):
-        await office.call(f"client{number}")
+        await fixture.start_client(f"client{number}")
     await server.process.expect(": connected")
     assert not flooding.done()
     flooding.cancel()

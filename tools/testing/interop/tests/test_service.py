@@ -9,11 +9,11 @@ from pathlib import Path
 
 from lib.cases import cases
 from lib.files import script
-from lib.management import Management
+from lib.management import StockManagement
 from lib.programs import READY, Program
 from lib.tunnel import AS_CLIENT, AS_SERVER, connect, prepare, reconnected
 from ovpntest.env import PKI, TOP
-from ovpntest.wait import PATIENCE, POLL_INTERVAL, until, waiting_for
+from ovpntest.wait import POLL_INTERVAL, TIMEOUT, until, waiting_for
 
 UNITS = TOP / "userspace/openvpnd/systemd"
 NOBODY = 65534
@@ -50,7 +50,7 @@ async def refused_client_stays_down(lab, started, refusal):
         own += "; auth-retry nointeract; connect-retry 0; connect-retry-max 2"
     hook = f"script-security 3; auth-user-pass-verify {check} via-env"
     tunnel = await prepare(lab, AS_CLIENT, server=hook, client=own)
-    management = Management(tunnel.server)
+    management = StockManagement(tunnel.server)
     if started == "by-unit":
         start_as_unit(tunnel.client)
     await tunnel.launch()
@@ -74,12 +74,12 @@ async def unit_restarts_a_client_that_failed_otherwise(lab):
     assert unit_restarts_after(await tunnel.client.process.wait())
 
 
-def signal_keeper(end, how):
+def signal_privsep_helper(end, how):
     """By a descriptor, which cannot come to mean another process."""
     pid = end.process.pid
-    [keeper] = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    assert Path(f"/proc/{keeper}/comm").read_text() == "ovpn-keeper\n"
-    handle = os.pidfd_open(int(keeper))
+    [helper] = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    assert Path(f"/proc/{helper}/comm").read_text() == "ovpn-keeper\n"
+    handle = os.pidfd_open(int(helper))
     end.host.lab.resources.callback(os.close, handle)
     signal.pidfd_send_signal(handle, how)
     return handle
@@ -88,7 +88,7 @@ def signal_keeper(end, how):
 @cases(pair=[AS_SERVER, AS_CLIENT])
 async def daemon_exits_when_its_keeper_dies(lab, pair):
     tunnel = await connect(lab, pair, ours="user nobody")
-    signal_keeper(tunnel.ours, signal.SIGKILL)
+    signal_privsep_helper(tunnel.ours, signal.SIGKILL)
     status = await tunnel.ours.process.wait()
     assert unit_restarts_after(status, "server" if pair.server.ours else "client")
     assert tunnel.ours.process.count("ERROR: .*ovpn-keeper") == 1
@@ -99,13 +99,13 @@ async def daemon_exits_when_its_keeper_dies(lab, pair):
 async def daemon_exits_when_its_keeper_hangs(lab):
     tunnel = await connect(lab, AS_SERVER, ours=f"user nobody; status {lab.folder}/s 1")
     server = tunnel.server.process
-    keeper = signal_keeper(tunnel.server, signal.SIGSTOP)
+    helper = signal_privsep_helper(tunnel.server, signal.SIGSTOP)
     try:
-        async with waiting_for("the server to exit", 90 + PATIENCE):
+        async with waiting_for("the server to exit", 90 + TIMEOUT):
             while server.running:
                 await asyncio.sleep(POLL_INTERVAL)
     finally:
-        signal.pidfd_send_signal(keeper, signal.SIGKILL)
+        signal.pidfd_send_signal(helper, signal.SIGKILL)
     assert await server.wait() == 1
     assert server.count("ERROR: .*ovpn-keeper")
 

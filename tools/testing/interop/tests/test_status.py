@@ -6,7 +6,7 @@ import signal
 import time
 
 from lib.cases import cases
-from lib.management import METRICS, http, managed, metrics, session_of
+from lib.management import METRICS, http, management_option, metrics, open_session
 from lib.programs import SETUP, STOCK
 from lib.tunnel import (
     AS_CLIENT,
@@ -21,7 +21,7 @@ from ovpntest.env import BUILD
 from ovpntest.wait import until
 
 
-def shape(lines):
+def normalised(lines):
     """Without what differs between any two runs, or in the order of routes."""
     text = "\n".join(lines)
     for pattern, stand_in in [
@@ -58,18 +58,18 @@ async def status_as_stock(lab, form):
     async def observe(pair):
         files = {end: lab.folder / f"{end}-{pair}" for end in ("server", "client")}
         options = {
-            end: f"{managed(lab, end)}; status {file} 1; status-version {version}"
+            end: f"{management_option(lab, end)}; status {file} 1; status-version {version}"
             for end, file in files.items()
         }
         options["server"] += f";server-ipv6 fd00:8::/64; client-config-dir {lab.folder}"
         tunnel = await connect(lab, pair, proto=proto, **options)
         seen = {}
         for name, file in files.items():
-            session = await session_of(getattr(tunnel, name))
+            session = await open_session(getattr(tunnel, name))
             text = await file_with(file, "10.8.0.2|STATISTICS")
-            seen[name] = [shape(text.split("\n")), file.stat().st_mode]
+            seen[name] = [normalised(text.split("\n")), file.stat().st_mode]
             for command in "status", "status 1", "status 2", "status 3":
-                seen[name].append(shape(await session.ask(command)))
+                seen[name].append(normalised(await session.ask(command)))
         for end in tunnel.client, tunnel.server:
             await end.process.stop()
         return seen
@@ -80,18 +80,21 @@ async def status_as_stock(lab, form):
             assert one == other, (one, other)
 
 
-@cases(cross="*")
+@cases(smoke="*")
 async def counters_agree(lab):
     path = lab.folder / "status"
     tunnel = await connect(
         lab,
         ITSELF,
         METRICS,
-        server=f"{managed(lab)}; status {path} 1; status-version 2",
-        client=managed(lab, "client"),
+        server=f"{management_option(lab)}; status {path} 1; status-version 2",
+        client=management_option(lab, "client"),
     )
     await tunnel.carry()
-    server, client = await session_of(tunnel.server), await session_of(tunnel.client)
+    server, client = (
+        await open_session(tunnel.server),
+        await open_session(tunnel.client),
+    )
 
     async def link_bytes(end):
         traffic = (await end.peer())["traffic"]
@@ -99,7 +102,7 @@ async def counters_agree(lab):
 
     async def reported_by_server():
         [row] = await server.clients()
-        notice = await server.notice(r">BYTECOUNT_CLI:0,(\d+),(\d+)")
+        notice = await server.notification(r">BYTECOUNT_CLI:0,(\d+),(\d+)")
         [load] = await server.ask("load-stats")
         samples = await metrics(tunnel.server.host)
         return [
@@ -113,7 +116,7 @@ async def counters_agree(lab):
     async def reported_by_client():
         status = dict(line.split(",") for line in (await client.ask("status"))[1:-1])
         assert int(status["TUN/TAP read bytes"]) >= BULK_BYTES
-        notice = await client.notice(r">BYTECOUNT:(\d+),(\d+)")
+        notice = await client.notification(r">BYTECOUNT:(\d+),(\d+)")
         pair = status["TCP/UDP read bytes"], status["TCP/UDP write bytes"]
         return [pair, notice.groups()]
 
@@ -171,11 +174,11 @@ async def status_keeps_its_columns(lab):
     tunnel = await prepare(
         lab,
         AS_SERVER,
-        server=f"{managed(lab)}; {check}; status-version 2",
+        server=f"{management_option(lab)}; {check}; status-version 2",
         client=f"auth-user-pass {login}",
     )
     await tunnel.start()
-    session = await session_of(tunnel.server)
+    session = await open_session(tunnel.server)
     assert (await session.clients())[0]["Username"] == "eve,7,7"
     assert ",eve_7_7,0,0,AES" in "".join(await session.ask("status 2"))
     tunnel.server.process.send(signal.SIGUSR2)

@@ -18,12 +18,12 @@ from lib.programs import OURS, READY, STOCK, STOCK_2_5, STOCK_2_7, Program
 from lib.tunnel import (
     BULK_BYTES,
     DEVICE,
-    End,
+    Endpoint,
     Pair,
+    await_connected,
     both_roles,
     connect,
     growth,
-    join,
     make_client,
     make_server,
     prepare,
@@ -33,7 +33,7 @@ from ovpntest.wait import until, waiting_for
 
 MANAGEMENT = ("127.0.0.1", 7505)
 LAN = "203.0.113"
-NO_STATION = "02:00:00:00:00:99"
+UNUSED_MAC = "02:00:00:00:00:99"
 
 on_dco = functools.partial(cases, plane="dco")
 
@@ -131,14 +131,14 @@ async def expire_and_reconnect(tunnel):
     ]
     seen = len(client.process.lines)
     await asyncio.gather(
-        *(h.ip(f"neigh replace {n} lladdr {NO_STATION}") for h, n in neighbours)
+        *(h.ip(f"neigh replace {n} lladdr {UNUSED_MAC}") for h, n in neighbours)
     )
     for end in offloaded(tunnel):
         await end.process.expect("ping expired|Inactivity timeout")
         await end.await_peers(0)
     await asyncio.gather(*(host.ip(f"neigh del {n}") for host, n in neighbours))
     await client.process.expect(READY, seen)
-    await join(tunnel.server, client)
+    await await_connected(tunnel.server, client)
 
 
 STYLES = {
@@ -186,13 +186,13 @@ async def stock_life(lab, pair, proto, style):
         assert not end.host.has_device(DEVICE)
 
 
-async def install_short_lived_keys(tunnel, worn):
+async def install_short_lived_keys(tunnel, limited):
     """No stock daemon can set a limit, so ovpnctl replaces both ends' keys."""
-    files = [str(worn.host.lab.folder / name) for name in ("a.key", "b.key")]
-    await worn.host.run("ovpnctl", "key", "generate", *files)
+    files = [str(limited.host.lab.folder / name) for name in ("a.key", "b.key")]
+    await limited.host.run("ovpnctl", "key", "generate", *files)
     for end, file in zip(offloaded(tunnel), files, strict=True):
         peer = str((await end.peer())["id"])
-        limit = ["packet-limit", "400"] if end is worn else []
+        limit = ["packet-limit", "400"] if end is limited else []
         await end.host.run("ovpnctl", "key", "install", DEVICE, peer, file, *limit)
 
 
@@ -204,10 +204,10 @@ async def stock_key_wears_out(lab, pair, proto, role):
     # OpenVPN 2.7 starts no renegotiation within hand-window of the last.
     both = f"reneg-sec 0; hand-window {15 * SLOWDOWN}"
     tunnel = await connect(lab, pair, both, client="connect-retry 1 1", proto=proto)
-    worn = getattr(tunnel, role)
-    if worn.program is DCO_2_7:
+    limited = getattr(tunnel, role)
+    if limited.program is DCO_2_7:
         await asyncio.sleep(15 * SLOWDOWN)
-    await install_short_lived_keys(tunnel, worn)
+    await install_short_lived_keys(tunnel, limited)
     seen = len(tunnel.client.process.lines)
     path = traffic.Datagrams(tunnel.client.host, tunnel.server.host, "10.8.0.1")
     for _ in range(349):
@@ -217,9 +217,9 @@ async def stock_key_wears_out(lab, pair, proto, role):
         for _ in range(5):
             path.send(b"worn")
 
-    if worn.program is DCO_2_6:
+    if limited.program is DCO_2_6:
         await tunnel.client.process.expect(READY, seen)
-        await join(tunnel.server, tunnel.client)
+        await await_connected(tunnel.server, tunnel.client)
     else:
         await await_key_ids(tunnel, lambda key_id: key_id == 1)
         tunnel.assert_never_reconnected()
@@ -240,7 +240,7 @@ async def stock_server_hears_occ_exit(lab, pair):
 async def stock_and_ours_on_one_host(lab):
     hub = lab.host("hub")
     families = {OURS: "ovpn-dco", DCO_2_6: "ovpn-dco-v2", DCO_2_7: "ovpn"}
-    clients: list[End] = []
+    clients: list[Endpoint] = []
     for n, program in enumerate(families):
         host = lab.host(f"client{n}")
         link = await lab.link(hub, host)

@@ -13,9 +13,9 @@ from lib.tunnel import (
     AS_SERVER,
     BOTH_ROLES,
     Pair,
+    await_connected,
     both_roles,
     connect,
-    join,
     prepare,
     start_client,
     start_server,
@@ -39,7 +39,7 @@ async def refused(tunnel, complaint):
     assert not tunnel.client.process.count(READY)
 
 
-async def turned_away(server, name, identity, complaint):
+async def assert_client_refused(server, name, identity, complaint):
     start = len(server.process.lines)
     client = await start_client(server, STOCK, name, "", identity)
     await server.process.expect(complaint, start)
@@ -107,7 +107,7 @@ async def fingerprint_does_not_excuse_a_foreign_ca(lab):
     await refused(tunnel, "not signed by a CA")
 
 
-@cases(form=["pem", "der", "windows", "directory"], cross="*/pem")
+@cases(form=["pem", "der", "windows", "directory"], smoke="*/pem")
 async def crl_is_read_again_when_it_changes(lab, form):
     path = lab.folder / "crl"
 
@@ -126,10 +126,12 @@ async def crl_is_read_again_when_it_changes(lab, form):
     revoke("client4")
     flag = "dir" if form == "directory" else ""
     server = await start_server(lab, OURS, f"crl-verify {path} {flag}")
-    await join(server, await start_client(server, STOCK, "client1"))
+    await await_connected(server, await start_client(server, STOCK, "client1"))
     revoke("client2")
-    await turned_away(server, "client2", "client2", "CN=client2.*has been revoked")
-    await join(server, await start_client(server, STOCK, "client3"))
+    await assert_client_refused(
+        server, "client2", "client2", "CN=client2.*has been revoked"
+    )
+    await await_connected(server, await start_client(server, STOCK, "client3"))
     assert len(await server.peers()) == 2
 
 
@@ -157,7 +159,7 @@ async def crl_after_privileges_are_dropped(lab, form):
         (root / "new").touch(0o600)
         (root / "new").write_bytes(crl("client2"))
         (root / "new").rename(root / "crl")
-    await turned_away(tunnel.server, "client2", "client2", "has been revoked")
+    await assert_client_refused(tunnel.server, "client2", "client2", "has been revoked")
 
 
 @cases()
@@ -248,7 +250,7 @@ async def capath_with_a_crl(lab, scope):
     await tunnel.server.host.run("openssl", "rehash", str(folder))
     leave_out(tunnel.server, "ca")
     await tunnel.start()
-    await turned_away(tunnel.server, "client2", "client2", "has been revoked")
+    await assert_client_refused(tunnel.server, "client2", "client2", "has been revoked")
 
 
 RECORD = """
@@ -310,7 +312,7 @@ async def tls_verify_runs_at_each_rekey(lab, pair):
     await tunnel.ours.process.expect("disconnected: .*tls-verify: ")
 
 
-async def lock_up(lab, host, identity, form):
+async def encrypt_identity(lab, host, identity, form):
     """Return the options for the identity in this form. The password is 'sésame'."""
     path = lab.folder / "locked"
     key, password = f"{PKI}/{identity}.key", "pass:sésame"
@@ -340,7 +342,7 @@ async def encrypted_identity(lab, pair, form):
     password.write_bytes(as_from_windows("sésame\n".encode()))
     leave_out(end, "ca", "cert", "key")
     identity = "server" if pair.server.ours else "client1"
-    end.options += f"; {await lock_up(lab, end.host, identity, form)}"
+    end.options += f"; {await encrypt_identity(lab, end.host, identity, form)}"
     if form != "pkcs12-open":
         end.options += f"; askpass {password}"
     await tunnel.start()
@@ -350,7 +352,7 @@ async def encrypted_identity(lab, pair, form):
 async def check_with_a_wrong_password_or_none(lab, form):
     host, password = lab.host("client"), lab.folder / "password"
     password.write_text("sesame\n")
-    options = await lock_up(lab, host, "client1", form)
+    options = await encrypt_identity(lab, host, "client1", form)
     for more, status, said in (
         (f"askpass {password}", 1, f"{form}: the password is wrong"),
         ("", 0, "encrypted, so it has not been checked"),

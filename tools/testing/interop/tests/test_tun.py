@@ -10,7 +10,7 @@ from lib.programs import OURS, STOCK, Program
 from lib.tunnel import (
     AS_SERVER,
     DEVICE,
-    DISAGREEMENTS,
+    FORMAT_DROPS,
     ITSELF,
     Pair,
     connect,
@@ -50,11 +50,11 @@ async def move_bulk(tunnel, ipv6=False):
         assert {line.split()[1] for line in snmp[1:]} == {"0"}, snmp
         if end.program.ours:
             drops = (await end.device())["drops"]
-            assert not any(drops[r] for r in [*DISAGREEMENTS, "tx_transport"]), drops
+            assert not any(drops[r] for r in [*FORMAT_DROPS, "tx_transport"]), drops
 
 
 @cases(
-    proto=["udp4", "udp6", "tcp4"], inner=["ipv4", "ipv6"], plane="tun", cross="*/ipv4"
+    proto=["udp4", "udp6", "tcp4"], inner=["ipv4", "ipv6"], plane="tun", smoke="*/ipv4"
 )
 async def bulk_moves_in_batches(lab, proto, inner):
     tunnel = await connect(lab, ITSELF, proto=proto, server="server-ipv6 fd00:8::/64")
@@ -78,7 +78,7 @@ async def works_without_any_offload(lab, pair, proto):
     assert max(await packets_per_call(old, DEVICE)) < 1.1
 
 
-@cases(proto=["udp4", "udp6"], plane="tun", cross="*4")
+@cases(proto=["udp4", "udp6"], plane="tun", smoke="*4")
 async def batch_over_the_path_mtu_goes_in_fragments(lab, proto):
     tunnel = await prepare(lab, AS_SERVER, proto=proto)
     for end in (tunnel.server, tunnel.client):

@@ -55,7 +55,7 @@ class Host:
         finally:
             checked(LIBC.setns(HOME_NETNS, CLONE_NEWNET))
 
-    def abandon(self) -> None:
+    def release(self) -> None:
         """Leaves the namespace to its processes."""
         for sock in self._sockets:
             sock.close()

@@ -26,7 +26,7 @@ class Process:
         self._lines: list[str] = []
         self._partial = b""
         self._ended = False
-        self._news = asyncio.Event()
+        self._changed = asyncio.Event()
         self._output, writer = os.pipe()
         self._child = subprocess.Popen(
             command, cwd=cwd, stdin=subprocess.PIPE, stdout=writer, stderr=writer
@@ -53,8 +53,8 @@ class Process:
             asyncio.get_running_loop().remove_reader(self._output)
             os.close(self._output)
             self._ended = True
-        self._news.set()
-        self._news = asyncio.Event()
+        self._changed.set()
+        self._changed = asyncio.Event()
 
     def write(self, text: str) -> None:
         assert self._child.stdin
@@ -78,12 +78,12 @@ class Process:
                         return number
                 assert not self._ended, f"{self.name} ended before '{pattern}'"
                 start = max(start, len(lines))
-                await self._news.wait()
+                await self._changed.wait()
 
     async def wait(self) -> int:
         async with waiting_for(f"{self.name} to end"):
             while not self._ended:
-                await self._news.wait()
+                await self._changed.wait()
             while (status := self._child.poll()) is None:
                 await asyncio.sleep(0.02)
         self.close_input()

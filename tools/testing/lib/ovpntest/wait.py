@@ -9,14 +9,14 @@ from typing import TypeVar
 from .env import SLOWDOWN
 
 # Only a failing test waits this long, so it can be generous.
-PATIENCE = 60 * SLOWDOWN
+TIMEOUT = 60 * SLOWDOWN
 POLL_INTERVAL = 0.25 * SLOWDOWN
 
 T = TypeVar("T")
 
 
 @contextlib.asynccontextmanager
-async def waiting_for(what: str, seconds: float = PATIENCE) -> AsyncIterator[None]:
+async def waiting_for(what: str, seconds: float = TIMEOUT) -> AsyncIterator[None]:
     try:
         async with asyncio.timeout(seconds):
             yield
@@ -25,7 +25,7 @@ async def waiting_for(what: str, seconds: float = PATIENCE) -> AsyncIterator[Non
 
 
 async def until(
-    what: str, probe: Callable[[], Awaitable[T | None]], seconds: float = PATIENCE
+    what: str, probe: Callable[[], Awaitable[T | None]], seconds: float = TIMEOUT
 ) -> T:
     """Poll until the probe returns something true."""
     async with waiting_for(what, seconds):
