@@ -21,7 +21,7 @@ class Agent:
         self.undo_commands: list[list[str]] = []
 
     def pid(self, name: str = "") -> int:
-        """A program's, or else the agent's own."""
+        """The pid of the named program, or without a name the agent's own."""
         return self.programs[name].pid if name else os.getpid()
 
     def write(self, path: str, text: str) -> None:
@@ -84,7 +84,7 @@ class Agent:
         """Returns the program's log."""
         program = self.programs.pop(name)
         program.terminate()
-        # Counted in tries: a clock that counts instructions leaps over idle time.
+        # No deadline: under 'vm/run --icount' the clock jumps over idle time.
         for _ in range(600):
             try:
                 program.communicate(timeout=0.1)

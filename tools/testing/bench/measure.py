@@ -52,7 +52,7 @@ def succeeds(host: Host, words: str) -> bool:
 
 
 def load_driver(net: Network, command: str) -> None:
-    """In place of the one that is loaded: they claim the same names."""
+    """Unload the current driver first, since both register the same names."""
     for host in [net.server] if net.one_kernel else net:
         for name in re.findall(r"^ovpn\w*", host.ask("read", "/proc/modules"), re.M):
             # Closed sockets hold a module for a moment.
@@ -78,7 +78,7 @@ def tunnel(bench: Bench, row: Row, settings: Settings) -> Iterator[None]:
 
 @contextlib.contextmanager
 def sampling(bench: Bench, out: Path) -> Iterator[None]:
-    """Leaves what flame.py needs."""
+    """Run perf, and save the samples and symbols that flame.py reads."""
     server = bench.net.server
     perf = (
         f"perf record --all-cpus -g --event cpu-clock:I --count {SAMPLE_PERIOD}"
@@ -138,7 +138,8 @@ def measure(job: Any, out: Path, stack: contextlib.ExitStack) -> None:
     machine = describe(net.server)
     loaded = "ours"
     if job["part"] == "counted":
-        # Loading one on demand times out when the clock leaps. Some are built in.
+        # Loading a cipher on demand times out when the clock jumps. Some are built
+        # in, so modprobe may fail.
         succeeds(net.server, "modprobe -qa gcm ctr ghash chacha20poly1305 chacha20")
 
     for name in job["rows"]:

@@ -34,12 +34,12 @@ PROFILES = {
     "veth": {"gro": "off"} | dict.fromkeys(SEGMENTATION, "on"),
     "wire": {"gro": "on"} | dict.fromkeys(SEGMENTATION, "off"),
 }
-# The profile of a link that is not ours to set up
+# The profile of a link whose offloads the benchmark leaves unchanged
 AS_IT_IS = "link"
 
 
 class BenchError(Exception):
-    """A figure would not mean what its row says."""
+    """A measurement failed, or did not use the path that its row names."""
 
 
 def require(condition: object, message: str) -> None:
@@ -49,7 +49,7 @@ def require(condition: object, message: str) -> None:
 
 @dataclasses.dataclass
 class Host:
-    """The near end of an agent."""
+    """Sends requests to the agent.py that runs on one host."""
 
     name: str
     address: str
@@ -114,7 +114,7 @@ class Network:
 
     @contextlib.contextmanager
     def profile(self, name: str) -> Iterator[None]:
-        """Set the link up, and afterwards check that it behaved so."""
+        """Set the link's offloads, and afterwards check the size of its packets."""
         if name == AS_IT_IS:
             yield
             return

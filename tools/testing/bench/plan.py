@@ -20,7 +20,7 @@ class Part:
     # For each kernel, the rows of a default run and their columns
     default: dict[str, dict[str, str]]
     on_this_machine: bool = False
-    # So many connect to a server, which then carries no traffic.
+    # If not 0, the part connects this many clients and measures no traffic.
     clients: int = 0
 
 

@@ -148,10 +148,10 @@ class WireGuard(Row):
 
 
 class OpenVpn(Row):
-    """A server and a client. The rows below give both the same options.
+    """A server and a client. Both get the row's `program` and `options`.
 
-    They have no timeouts, since a clock that counts instructions leaps over the
-    time in which the guest waits for a file.
+    They have no timeouts, because under 'vm/run --icount' the clock jumps ahead
+    while the guest waits for a file.
     """
 
     title = "OpenVPN 2.6 without DCO"

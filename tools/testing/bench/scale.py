@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: MIT
-"""What a server spends on a crowd of clients that connect, renegotiate and leave.
+"""A server's CPU time and memory while many clients connect, rekey and leave.
 
-The clients are those of crowd.c. Server and crowd run on this kernel, whose /proc
-says what the server has used.
+The clients all run in ovpn-crowd (crowd.c). It runs on the same kernel as the
+server and this program, which reads the server's usage from /proc.
 """
 
 import contextlib
@@ -16,7 +16,7 @@ from pathlib import Path
 from network import require
 from rows import DEVICE, PORT, Bench, OpenVpn
 
-# The first and the last so many clients are compared.
+# The CPU time of the first FEW clients is compared with that of the last FEW.
 FEW = 400
 POOL = "198.19.0.0 255.255.0.0"
 
@@ -53,7 +53,7 @@ class Server:
         self.net.wait_for(f"the server to have {count} clients", counted)
 
     def check_kernel(self, key_ids: list[int]) -> None:
-        """The module has one peer for each, which sends with that key."""
+        """Wait until the module has a peer for each key id, with it as primary key."""
 
         def agrees() -> bool:
             shown = self.net.server.run(f"ovpnctl --json show {DEVICE}")
@@ -86,7 +86,7 @@ def measure(bench: Bench, row: OpenVpn, clients: int) -> dict[str, float]:
             return server.cpu_seconds() - start
 
         # What a server sets up for its first client is not a client's cost. The
-        # pauses outlast the seconds for which it still answers one that has left.
+        # pauses outlast the time for which it keeps a client that has left.
         cost("connect 1", 1)
         cost("rekey", 1)
         cost("leave", 0)

@@ -47,7 +47,8 @@ def load(
 ) -> Iterator[Iterator[tuple[float, float]]]:
     """Run iperf3 until the block ends, and yield its reports after warming up.
 
-    Its own time limit counts whole seconds, each a minute of counting.
+    iperf3's own time limit is in whole seconds, and under 'vm/run --icount' each
+    of those takes a minute.
     """
     net, log = bench.net, bench.logs / "iperf3.log"
     common = f"iperf3 --port {IPERF_PORT} --format k"
@@ -122,7 +123,7 @@ def loaded_round_trip(bench: Bench, row: Row) -> float:
 
 
 def add_idle_peers(bench: Bench, count: int, keyed: bool) -> None:
-    """Beside the daemon's one client. Nothing is ever sent to them."""
+    """Add peers beside the daemon's one client. Nothing is ever sent to them."""
     server, lines = bench.net.server, []
     for peer in range(FIRST_IDLE_PEER, FIRST_IDLE_PEER + count):
         lines.append(

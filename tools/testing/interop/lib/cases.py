@@ -37,9 +37,9 @@ def cases(
 ) -> Callable[[Scenario], Scenario]:
     """Add a test for each combination of the axes' values.
 
-    A `long` one runs only with --long; one that is `alone` runs after the rest.
-    Naming a `plane`, "dco" or "tun", keeps it off the other. The cross-section
-    has the tests whose names match the pattern `cross`, and all that are for DCO.
+    A `long` test runs only with --long. An `alone` test runs by itself, at the end.
+    Naming a `plane`, "dco" or "tun", keeps it off the other. The smoke subset has
+    the tests whose names match the pattern `smoke`, and all with plane="dco".
     """
 
     def register(scenario: Scenario) -> Scenario:

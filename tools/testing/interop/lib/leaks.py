@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""A steady sender, and a count of what it gets past the tunnel in clear."""
+"""Sends a steady stream of datagrams, and counts those that bypass the tunnel."""
 
 import contextlib
 import itertools
@@ -16,7 +16,7 @@ from ovpntest.wait import until
 from lib.traffic import ETH_P_ALL, SO_RCVBUFFORCE, family_of
 
 RATE = 1000
-# It stops by itself, should a test hang.
+# The sender stops by itself after this time, in case a test hangs.
 MAX_SECONDS = 600
 DISCARD_PORT = 9
 SOL_PACKET = 263
@@ -26,9 +26,9 @@ PACKET_STATISTICS = 6
 class Sender:
     """Sends RATE datagrams a second from `host`, to each of `addresses` in turn.
 
-    One that leaves readable by an uplink, which is any ethN, has leaked:
+    A datagram has leaked if it leaves unencrypted through a device named ethN:
 
-        sender = Sender(client.host, FAR_SITE[False])
+        sender = Sender(client.host, INTERNET_HOST[False])
         sender.start()
         ...
         await sender.assert_no_leak()
@@ -78,7 +78,7 @@ class Sender:
                     self.leaked[name.decode()] += 1
 
     def _run(self) -> None:
-        # Python names a packet's device in the namespace of the thread.
+        # recvfrom() looks up the device's name in the calling thread's namespace.
         with self._host.entered():
             self._send_all()
             self._count()

@@ -41,7 +41,7 @@ async def connect_socket(host: Host, address: Path | tuple[str, int]) -> socket.
 
 
 class Session:
-    """Keeps notices, which may come at any time, apart from answers."""
+    """A management client. It keeps real-time notifications apart from replies."""
 
     def __init__(self, sock: socket.socket):
         self.sock = sock
@@ -89,8 +89,8 @@ class Session:
         assert lines == [answer], (command, lines)
 
     async def notification(self, pattern: str) -> re.Match[str]:
-        """The next notice that matches as a whole; earlier ones are dropped."""
-        async with waiting_for(f"the notice {pattern}"):
+        """The next notification that matches as a whole; earlier ones are dropped."""
+        async with waiting_for(f"the notification {pattern}"):
             while True:
                 if not self.notifications:
                     self.notifications.append(await self.read_to(b"\r\n"))
@@ -121,7 +121,7 @@ async def open_session(end: Endpoint) -> Session:
 
 
 async def http(host: Host, request: str) -> tuple[list[str], str]:
-    """The head's lines, and the body."""
+    """Send a request to the metrics port. Returns the header lines and the body."""
     session = Session(await connect_socket(host, ("127.0.0.1", METRICS_PORT)))
     await session.send(f"{request}\r\nHost: localhost\r\n\r\n")
     head, _, body = (await session.rest()).partition("\r\n\r\n")
@@ -143,7 +143,7 @@ async def metrics(host: Host) -> dict[str, int]:
 
 
 class StockManagement:
-    """The management socket of a stock server."""
+    """Adds a management socket to a stock server's options, and sends commands."""
 
     def __init__(self, server: Endpoint):
         self._path = server.host.lab.folder / "management"

@@ -9,7 +9,7 @@ from ovpntest.netns import Host
 
 
 class NameServer:
-    """It gives every name the same IPv4 `addresses`."""
+    """Resolves every name to the IPv4 `addresses`, and lists queries in `asked`."""
 
     def __init__(self, host: Host, *addresses: str, at: str = "127.0.0.1"):
         self.addresses = list(addresses)

@@ -15,7 +15,7 @@ async def point_to_point(
     port: int = PORT,
     theirs: str = "",
 ) -> Tunnel:
-    """Who dials whom is the `shape`; the TLS client does, unless it is reversed."""
+    """`shape` says which end has 'remote': the TLS client, unless it is reversed."""
     hosts = lab.host("server"), lab.host("client")
     link = await lab.link(*hosts)
     remotes = [f"remote {link.address(end)} {port}" for end in (2, 1)]

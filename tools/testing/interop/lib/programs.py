@@ -29,7 +29,7 @@ Json = dict[str, Any]
 
 @dataclass
 class Setup:
-    """How this run starts openvpnd. Read it in tests, not while importing."""
+    """How this run starts openvpnd. 'run' may set it after a module is imported."""
 
     plane: str = "tun"
     asan: bool = False
@@ -51,7 +51,7 @@ class Program:
     locate: Callable[[], str]
     ours: bool = False
     knows_dco: bool = True
-    # What it logs when its tunnel is up.
+    # The log line that says that the tunnel is up.
     ready: str = READY
     needs_default_route: bool = False
 
@@ -67,7 +67,7 @@ class OpenVPN3(Program):
     """The command-line client of the OpenVPN 3 core."""
 
     def command(self, config: Path) -> list[str]:
-        """It takes its login as arguments, and finds files beside the config."""
+        """It wants the login as arguments, and certificates and keys inline."""
         arguments, lines = [], []
         for line in config.read_text().splitlines():
             match line.split():
@@ -104,8 +104,8 @@ def cached_openvpn(version: str) -> str:
 def patched_openvpn(old: bytes, new: bytes) -> str:
     """A copy of Debian's program with one string changed.
 
-    No release that Debian still has can be kept from negotiating DATA_V2 by an
-    option. IV_PROTO decides that.
+    IV_PROTO decides whether peers use DATA_V2, and no release that Debian still
+    has offers an option to leave it out.
     """
     original = Path(debian_openvpn()).read_bytes()
     assert old in original and len(old) == len(new)
@@ -122,7 +122,7 @@ STOCK_2_7 = Program("2.7", lambda: cached_openvpn("2.7"))
 OPENVPN_3 = OpenVPN3(
     "3", lambda: cached_openvpn("3"), ready="EVENT: CONNECTED", needs_default_route=True
 )
-# In either role, it neither announces nor sees any protocol feature.
+# It neither sends nor reads IV_PROTO, so it negotiates no protocol feature.
 LIKE_2_2 = Program("like2.2", lambda: patched_openvpn(b"IV_PROTO=", b"NO_PROTO="))
 
 
@@ -141,7 +141,7 @@ class Ovpnctl:
             return json.loads(self.process.lines[await self.process.expect("^{")])
 
     async def devices(self, host: Host) -> list[Json]:
-        # A test that gives up must not leave its answer to the next one.
+        # If the test is cancelled, the reply must still be read, or the next gets it.
         reply = await asyncio.shield(self._ask(f"--netns {host.path} show\n"))
         assert "devices" in reply, reply
         return reply["devices"]

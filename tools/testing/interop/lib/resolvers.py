@@ -60,7 +60,7 @@ def unpacked() -> Path:
 
 
 def with_unit_capabilities() -> str:
-    """The start of a command that runs with what the systemd units leave."""
+    """A command prefix that limits capabilities as the systemd units do."""
     names = [
         f"+{name.removeprefix('CAP_').lower()}"
         for line in UNIT.read_text().splitlines()
@@ -71,14 +71,17 @@ def with_unit_capabilities() -> str:
 
 
 class System:
-    """The files of a host that has some packages. Of two, the first one's count."""
+    """A mount namespace with packages laid over the host's files.
+
+    Where two packages have the same file, the one that is named first wins.
+    """
 
     def __init__(self, host: Host):
         self.host = host
         self._enter: list[str] = []
 
     async def install(self, *packages: str, own_init: bool = False) -> None:
-        """With `own_init` its programs see a process 1 that is on `host`."""
+        """With `own_init`, add a PID namespace whose process 1 runs on `self.host`."""
         cache = await asyncio.to_thread(unpacked)
         folders = " ".join(str(cache / package) for package in packages)
         private = ["unshare", "--mount", "--propagation", "private"]
@@ -115,7 +118,7 @@ class System:
         return await self.run("sed -n 's/^nameserver //p' /etc/resolv.conf")
 
     def wrap(self, end: Endpoint) -> None:
-        """Makes it start among these files, with the capabilities of its unit."""
+        """Make `end` start in this namespace, with its systemd unit's capabilities."""
         program = end.program
         command = f'{" ".join(self._enter)} --wd="$PWD" {with_unit_capabilities()}'
         launcher = script(

@@ -6,13 +6,14 @@ from ovpntest.netns import Host, Lab
 from lib import traffic
 from lib.tunnel import Pair, Tunnel, prepare
 
-# Addresses of the server's host that only a default route leads to.
+# Addresses of the server's host that only a default route leads to. The key says
+# whether the address is IPv6. INTERNET_HOST stands for any host beyond the tunnel.
 ROUTED_SERVER = {False: "203.0.113.1", True: "2001:db8:ff::1"}
 INTERNET_HOST = {False: "192.0.2.9", True: "2001:db8:ee::9"}
 
 
 async def routes(host: Host) -> list[str]:
-    """Those of both families, less the ones that come with an address."""
+    """The IPv4 and IPv6 routes, without those that the kernel adds for an address."""
     listed = await host.ip("route show table all")
     return sorted(line.strip() for line in listed if "proto kernel" not in line)
 

@@ -1,8 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""What surrounds a client: its uplink, resolver, terminal, scripts and /run.
-
-The daemon runs in a mount namespace of its own, where all of these are mocks.
-"""
+"""A mount namespace for a daemon, with a mock resolver, terminal and /run."""
 
 import os
 import socket
@@ -26,7 +23,11 @@ case $1 in -a) cat > "$records/$2";; -d) rm "$records/$2";; esac
 
 
 class Sandbox:
-    """Makes `end` start among mocks. systemd-resolved answers if `resolved`."""
+    """Makes `end` start in the namespace.
+
+    With `resolved`, a mock systemd-resolved is running. With `terminal`, the daemon
+    has one that answer() types on. `setup` is shell code that runs before the daemon.
+    """
 
     def __init__(
         self,
@@ -36,7 +37,7 @@ class Sandbox:
         setup: str = "",
     ):
         lab = end.host.lab
-        self.root = root = lab.folder / f"{end.host.name}-desktop"
+        self.root = root = lab.folder / f"{end.host.name}-sandbox"
         for folder in ("run", "bin"):
             (root / folder).mkdir(parents=True)
         stub = "127.0.0.53" if resolved else "127.0.0.1"

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""A server that ovpnctl sets up."""
+"""A server's directory, as 'ovpnctl init' and 'ovpnctl client' keep it."""
 
 import json
 from pathlib import Path

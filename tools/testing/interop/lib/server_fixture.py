@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""A server with scripts and files of its own, and the clients that call on it."""
+"""A server with its own folder of hooks and files, and ways to connect clients."""
 
 import asyncio
 import itertools
@@ -27,7 +27,7 @@ class HookCall:
 
 
 class ServerFixture:
-    """In options and scripts, @/ stands for its folder."""
+    """In options, files and scripts, @/ stands for the fixture's folder."""
 
     server: Endpoint
 
@@ -42,13 +42,13 @@ class ServerFixture:
         return text.replace("@/", f"{self.folder}/")
 
     def write(self, name: str, text: str) -> Path:
-        """Replace a file at once. ';' separates its lines."""
+        """Replace a file atomically. ';' separates its lines."""
         draft = self.folder / "draft"
         draft.write_text(self.expand(text).replace(";", "\n") + "\n")
         return draft.replace(self.folder / name)
 
     def script(self, name: str, body: str = "") -> None:
-        """Make a hook that notes each call, and then runs the shell's `body`."""
+        """Make a hook that records its arguments and environment, then runs `body`."""
         path = self.folder / name
         note = (
             '{ env; for a; do printf "ARG=%s\\n" "$a"; done; } >@/call.$$\n'
@@ -89,7 +89,7 @@ class ServerFixture:
     async def reload(
         self, more: str = "", outcome: str = "new configuration is in force"
     ) -> None:
-        """Add lines to the config that the server started with."""
+        """Send SIGHUP with `more` added to the first config; wait for `outcome`."""
         options = f"{self.server.options}; {self.expand(more)}"
         config = self.lab.folder / f"{self.host.name}.conf"
         config.write_text(options.replace(";", "\n") + "\n")
@@ -98,7 +98,7 @@ class ServerFixture:
         await self.server.process.expect(outcome, line)
 
     def login_option(self, user: str, password: str) -> str:
-        """The option with which a client gives these."""
+        """The auth-user-pass option for a client with this user name and password."""
         path = self.folder / f"login{next(self._numbers)}"
         path.write_text(f"{user}\n{password}\n")
         return f"auth-user-pass {path}"
@@ -114,6 +114,7 @@ class ServerFixture:
     async def connect_client(
         self, identity: str = "client1", options: str = "", program: Program = STOCK
     ) -> Endpoint:
+        """Start a client, and wait until its tunnel carries traffic."""
         client = await self.start_client(identity, options, program)
         await await_connected(self.server, client)
         return client
@@ -125,7 +126,7 @@ class ServerFixture:
         options: str = "",
         program: Program = STOCK,
     ) -> Endpoint:
-        """Start a client that must be refused for good, for this cause."""
+        """Start a client that must get AUTH_FAILED, with `cause` in the log."""
         line = len(self.server.process.lines)
         client = await self.start_client(identity, options, program)
         await self.server.process.expect(f"refused: .*{cause}", line)
@@ -135,7 +136,7 @@ class ServerFixture:
         return client
 
     async def revoke(self, *identities: str) -> None:
-        """Replace @/crl.pem with a list of just these."""
+        """Replace @/crl.pem with a CRL that revokes exactly these identities."""
         (self.folder / "index").write_text("")
         config = self.write(
             "ca.cnf",
@@ -154,7 +155,7 @@ async def stop_all(*ends: Endpoint) -> None:
 
 
 def start_crowd(server: Endpoint, identity: str = "client1") -> Process:
-    """Its clients send no keepalives."""
+    """Start ovpn-crowd, which runs many clients in one process. They send no pings."""
     files = "ca.crt", f"{identity}.crt", f"{identity}.key"
     crowd = str(BUILD / "ovpn-crowd"), "127.0.0.1", str(PORT), *files
     return server.host.spawn(*crowd, name="crowd", cwd=PKI)

@@ -31,7 +31,7 @@ def source_address(host: Host, destination: str) -> str:
 
 
 class Datagrams:
-    """A pair of UDP sockets, the far one at `address`."""
+    """A pair of UDP sockets. The receiver is bound to `address`."""
 
     def __init__(self, source: Host, target: Host, address: str):
         self.sender = source.socket(family_of(address), socket.SOCK_DGRAM)
@@ -86,7 +86,7 @@ async def connect(
 
 
 def reset_on_close(sock: socket.socket) -> None:
-    """So that the connection neither lingers nor sends anything again."""
+    """Make close() send RST, so that the connection leaves no state behind."""
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
 

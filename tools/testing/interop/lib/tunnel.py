@@ -30,7 +30,7 @@ DEVICE = "tun0"
 PORT = 1194
 CIPHERS = ["AES-128-GCM", "AES-192-GCM", "AES-256-GCM", "CHACHA20-POLY1305"]
 BULK_BYTES = 500_000
-# Drops that mean that the two ends disagree about the wire format.
+# Drop reasons that mean that the two ends disagree about the wire format.
 FORMAT_DROPS = ["rx_auth_failed", "rx_truncated", "rx_malformed", "rx_compressed"]
 
 
@@ -60,7 +60,7 @@ class Endpoint:
     def __init__(self, program: Program, host: Host, identity: str, options: str):
         self.program = program
         self.host = host
-        # The host that has the tunnel's device.
+        # The host that has the tunnel's device; a test may move that elsewhere.
         self.device_host = host
         self.address = "10.8.0.1"
         self.options = (
@@ -80,7 +80,7 @@ class Endpoint:
             return not self.device_host.has_tentative_address(DEVICE)
 
         await self.process.expect(self.program.ready)
-        # Stock OpenVPN does not wait for the kernel to take up its IPv6 address.
+        # Stock OpenVPN reports that it is up while its IPv6 address is tentative.
         await until(f"the addresses of {self.host.name}", settled)
         self.address = traffic.source_address(self.device_host, "10.8.0.1")
 
@@ -190,7 +190,7 @@ class Tunnel:
         return self.client if self.server.program.ours else self.server
 
     async def launch(self) -> None:
-        """Start both ends, without expecting the client to get in."""
+        """Start both ends, without waiting for the client to connect."""
         self.server.start()
         await self.server.ready()
         self.client.start()
@@ -270,7 +270,12 @@ async def prepare(
     remote: str = "",
     identities: tuple[str, str] = ("server", "client1"),
 ) -> Tunnel:
-    """Make two linked hosts and their configurations, but start nothing."""
+    """Make two linked hosts and their configurations, but start nothing.
+
+    The options in `both` go to both ends. The others are chosen by role (`server`,
+    `client`) or by program (`ours` for openvpnd, `theirs` for its peer). When
+    openvpnd is at both ends, `ours` goes to the server.
+    """
     hosts = lab.host("server"), lab.host("client")
     link = await lab.link(*hosts)
     await add_default_route_for(pair.client, hosts[1], link)

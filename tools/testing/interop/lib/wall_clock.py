@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""A wall clock that a test can step, for the programs that it starts through it."""
+"""A wall clock that a test can step, through libfaketime."""
 
 import os
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ class WallClock:
         draft.replace(self._file)
 
     def prefix(self) -> list[str]:
-        """What to put before a command."""
+        """A command prefix that makes the program read this clock."""
         libraries = list(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
         assert libraries, "libfaketime is not installed"
         asan = os.environ.get("ASAN_OPTIONS", "")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""What --check finds before it fails in use, and files that are not regular ones."""
+"""openvpnd --check, and options that name a FIFO or a device."""
 
 import os
 import re
@@ -30,7 +30,7 @@ async def run_check(fixture, lines):
 
 
 def fixture_with_root_only_files(lab):
-    """Only root may enter its @/closed, or run its @/hook."""
+    """Only root may enter the folder @/closed or run the script @/hook."""
     fixture = ServerFixture(lab)
     (fixture.folder / "closed/ccd").mkdir(parents=True)
     (fixture.folder / "closed").chmod(0o700)
@@ -73,7 +73,7 @@ async def check_passes_what_works(lab):
     fixture = fixture_with_root_only_files(lab)
     pushes = ["route files.test", "block-ipv4", "sndbuf 0", "cipher AES-256-GCM"]
     lines = [f'push "{option}"' for option in pushes]
-    # 'up' runs before the change of user, and the root of a chroot has no parents.
+    # 'up' runs as root, and in a chroot the modes of the folders above do not count.
     lines += ["up @/hook", "chroot @/closed/ccd", "client-config-dir ."]
     assert await run_check(fixture, ";".join(lines)) == (
         0,

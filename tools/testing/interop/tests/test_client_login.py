@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""A client's login, and what it does when a stock server says no."""
+"""A client's login, and how it handles AUTH_FAILED, RESTART and HALT."""
 
 import base64
 import signal

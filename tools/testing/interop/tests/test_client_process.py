@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Scripts around the tunnel, and the daemon as a process, in either role."""
+"""The up, down and route scripts, and daemon, user, chroot and SIGHUP."""
 
 import asyncio
 import contextlib
@@ -18,7 +18,7 @@ from lib.tunnel import AS_CLIENT, AS_SERVER, Pair, connect, prepare, reconnected
 from ovpntest.wait import until, waiting_for
 
 SCRIPTS = ["up", "route-up", "route-pre-down", "down"]
-# These differ from run to run. OpenVPN sets dev only from 'up' on.
+# Script variables whose values differ from run to run.
 VOLATILE = re.compile(r"daemon_(pid|start_time)|config=|PWD=")
 CAP_NET_ADMIN = 1 << 12
 
@@ -33,7 +33,7 @@ def recorder(lab, name, kinds):
 
 
 def assert_like_stock(ours, stock):
-    """The same calls, each with at least the variables that OpenVPN sets."""
+    """Our scripts got stock's arguments, in its order, and all of its variables."""
     ours, stock = (
         [line.split("\t") for line in calls.read_text().splitlines()]
         for calls in (ours, stock)
@@ -132,7 +132,7 @@ def status_of(pid):
 
 
 def kill_at_end(lab, pid):
-    """By a descriptor, which cannot come to mean another process."""
+    """Uses a pidfd, because the pid could be reused by then."""
     handle = os.pidfd_open(pid)
 
     def kill():
@@ -264,7 +264,7 @@ async def daemon_with_syslog_mute_and_nice(lab):
     await syslog.expect(rf"^<29>.* gateway\[\d+\]: {READY}")
     pid = int(pid_file.read_text())
     kill_at_end(lab, pid)
-    # This also needs the keeper to have let go of the output.
+    # wait() returns only if ovpn-keeper has closed stdout and stderr too.
     assert await tunnel.server.process.wait() == 0
     assert not tunnel.server.process.lines
     mine = os.getpriority(os.PRIO_PROCESS, 0)

@@ -126,7 +126,7 @@ async def what_a_killed_client_left_is_reclaimed(lab, user):
     await tunnel.start()
     await client.process.stop(signal.SIGKILL)
     assert await routes(client.host) != before
-    # The keeper outlives the daemon for long enough to restore DNS.
+    # ovpn-keeper outlives the daemon for long enough to restore DNS.
     assert sandbox.resolvconf_records == ({} if own else RECORD)
 
     client.options += "; route-nopull"

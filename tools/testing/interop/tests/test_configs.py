@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: MIT
 """Configs in the shapes that installers, appliances and providers write.
 
-The first line of each file in configs/ is its verdict. They run as they are: the
-lab supplies the addresses, names and files that they expect.
+The first line of each file in configs/ says whether openvpnd accepts it, or which
+option it refuses. The files run unchanged: the tests supply the addresses, host
+names and files that they refer to.
 """
 
 import asyncio
@@ -184,7 +185,7 @@ async def two_hosts(lab):
 
 
 def kill_background(pid_file):
-    """The lab cannot end a daemon that has left its parent."""
+    """Lab.close() kills only its own children, and 'daemon' forks."""
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
         os.kill(int(pid_file.read_text()), signal.SIGKILL)
 
@@ -203,7 +204,7 @@ def values(text, option):
 
 
 def matching_options(text):
-    """What the other end of this config must have."""
+    """The options that the peer of this config needs in order to connect."""
     lines = [f"auth {digest}" for digest in values(text, "auth")]
     lines += re.findall(r"(?m)^(?:comp-lzo no|compress|tls-crypt .*|tun-mtu .*)$", text)
     is_client = "client" in text.splitlines()

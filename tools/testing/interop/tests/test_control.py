@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The control channel: its keys, what it tells, and a bad network."""
+"""The control channel: tls-crypt-v2, peer info, 'inactive' and packet loss."""
 
 import asyncio
 import contextlib
@@ -128,7 +128,7 @@ async def peer_info_reaches_a_stock_server(lab, pushed):
 
 
 def without_aes(lab):
-    """openvpnd, with OpenSSL told that the CPU lacks the instructions."""
+    """openvpnd, with OpenSSL told that the CPU has no AES instructions."""
     body = (
         f"cd $OLDPWD; OPENSSL_ia32cap='~0x200000200000000' exec {OURS.locate()} \"$@\""
     )
@@ -212,7 +212,7 @@ async def handshake_and_rekeys_at_20_percent_loss(lab, pair):
         server=f"{server}; port {PORT + 1}",
         client=client,
         ours="reneg-sec 5",
-        # It doubles its pauses without limit, and 2.7 ignores early rekeys.
+        # Stock doubles tls-timeout without limit, and 2.7 ignores early rekeys.
         theirs="tls-timeout 1; reneg-sec 20",
     )
     address = tunnel.link.address(1)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Dates, clocks and bad CRLs: they may keep a new peer out, but end no connection."""
+"""Expiry, clock steps and bad CRLs may refuse a new peer, but disconnect none."""
 
 import signal
 from datetime import UTC
@@ -25,7 +25,7 @@ def replace_file(path, content):
 
 
 async def assert_stays_connected(fixture, client):
-    """The second key shows that one renegotiation began and ended after now."""
+    """Waits for two new keys, since the first rekey may have begun earlier."""
     process = fixture.server.process
     line = await process.expect(REKEYED, len(process.lines))
     await process.expect(REKEYED, line + 1)
@@ -42,7 +42,8 @@ async def assert_refused(fixture, identity, cause):
     await client.process.stop()
 
 
-# The days that the CA, the client and the CRL last; the step; what a newcomer meets.
+# The lifetimes of the CA, the client's certificate and the CRL, in days; the days by
+# which the clock steps; and why a new client is then refused.
 STEPS = {
     "crl": ((9, 9, 1), 2, "the CRL has expired"),
     "client": ((9, 1, 9), 2, "certificate has expired"),
@@ -100,7 +101,7 @@ async def date_of_a_new_server_certificate_still_counts(lab):
     old = issue(lab.folder / "old", "CN=server", "server", days=(-2, -1))
     await fixture.reload(f"cert {old}.crt; key {old}.key")
     await fixture.server.process.expect("TLS alert 'certificate expired'")
-    # The renegotiation fails, but as no refusal, which would end the connection.
+    # The renegotiation fails, but the connection goes on with the old key.
     line = await client.process.expect("certificate verify failed|has expired")
     assert "the old key stays in use" in client.process.lines[line]
     await await_connected(fixture.server, client)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Whose the module's device is, and in whose namespace."""
+"""DCO devices that already exist, and a daemon in a user namespace."""
 
 import os
 import signal
@@ -40,7 +40,7 @@ async def device_made_beforehand_is_used_and_kept(lab, pair):
         assert await indexes(ours) == made
 
 
-# The command that puts it in the way, and what the daemon must say.
+# A command that makes an unsuitable device, and the error that the daemon must log.
 OBSTACLES = {
     "tun": (f"ip tuntap add {DEVICE} mode tun", "of kind 'tun'.*'disable-dco'$"),
     "veth": (f"ip link add {DEVICE} type veth", "of kind 'veth'.*with 'dev'$"),

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Whom a client's host asks for names, with the real resolvers."""
+"""Pushed DNS settings, with the real systemd-resolved, resolvconf and openresolv."""
 
 import signal
 
@@ -9,7 +9,7 @@ from lib.programs import READY
 from lib.resolvers import STUB, System
 from lib.tunnel import AS_CLIENT, prepare
 
-# Each name server gives every name an address of its own.
+# Each name server answers with a different address, which shows who was asked.
 BY_LAN, BY_TUNNEL = "192.0.2.1", "192.0.2.2"
 LAN, TUNNEL = "198.18.1.1", "10.8.0.1"
 RESOLVCONFS = ["resolvconf", "openresolv"]
@@ -92,7 +92,7 @@ async def real_resolvconf_puts_the_tunnel_first(lab, package, device):
     client, system = await prepare_system(lab, package, client=own)
     await use_resolvconf(system, package)
     await start(client)
-    # Only openresolv can leave the others out.
+    # Only openresolv can leave the other interfaces' name servers out.
     others = [LAN] if package == "resolvconf" else []
     assert await system.name_servers() == [TUNNEL, *others]
     assert await system.look_up("a.test") == BY_TUNNEL
@@ -110,7 +110,7 @@ async def records_of_a_killed_client_are_reclaimed(lab, package):
     await start(client)
     await client.process.stop(signal.SIGKILL)
     assert await system.name_servers() == [TUNNEL, LAN]
-    # As an earlier openvpnd named it.
+    # A record under the name that earlier releases of openvpnd used.
     await system.run("echo nameserver 10.8.0.9 | resolvconf -a ovpn0.openvpnd")
     client.options += "; pull-filter ignore dhcp-option"
     await start(client)
@@ -142,7 +142,7 @@ async def resolvconf_of_another_namespace_is_left_alone(lab, package):
     await start(client)
     assert await system.name_servers() == ["10.9.0.1", LAN]
     assert client.process.count("WARNING: .*resolvconf serves another")
-    # A signal would reach only the nsenter that has forked it.
+    # Deleting the device ends the client. A signal would reach only nsenter.
     await client.host.ip("link del tun0")
     await client.process.wait()
     assert await system.name_servers() == ["10.9.0.1", LAN]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Nothing gets past a full tunnel, and the client still finds its way back."""
+"""With redirect-gateway, no packet leaves in clear, and the client reconnects."""
 
 import asyncio
 import signal
@@ -56,7 +56,7 @@ async def full_tunnel(lab, server=BOTH, client="", ipv6=False, bound=True):
     """
     server += "; explicit-exit-notify"
     tunnel = await prepare_routed(lab, AS_CLIENT, ipv6, server, client)
-    # As a router, it answers ARP for its address on the link only.
+    # Like a router, the server's host answers ARP only for its address on the link.
     tunnel.server.host.sysctl("ipv4/conf/all/arp_ignore", 1)
     sender = Sender(tunnel.client.host, *INTERNET_HOST.values())
     for six, address in INTERNET_HOST.items():
@@ -298,7 +298,7 @@ async def fail_open_turns_a_protection_off(lab, flags):
 
 
 class UplinkNameServer:
-    """Beyond the uplink. It gives every name one IPv4 `address`."""
+    """A DNS server beyond the default gateway. Every name resolves to `address`."""
 
     def __init__(self, host, listen):
         self.address = ROUTED_SERVER[False]
@@ -323,7 +323,7 @@ class UplinkNameServer:
 async def use_name(tunnel, listen=UPLINK_DNS):
     client = tunnel.client
     client.options = client.options.replace(ROUTED_SERVER[False], "vpn.test")
-    # The strict kind drops an answer from where the routes do not lead.
+    # Strict rp_filter drops a DNS answer whose source is routed into the tunnel.
     client.host.sysctl("ipv4/conf/all/rp_filter", 1)
     sandbox = Sandbox(client)
     (sandbox.root / "resolv.conf").write_text(f"nameserver {listen}\n")
@@ -339,7 +339,7 @@ async def move_server(tunnel):
 
 
 def run_stub(client, sandbox, upstream, listed):
-    """dnsmasq on loopback. If `listed`, the usual file names its upstream."""
+    """dnsmasq on loopback. If `listed`, /run/dnsmasq/resolv.conf has `upstream`."""
     (sandbox.root / "resolv.conf").write_text("nameserver 127.0.0.1\n")
     if listed:
         (sandbox.root / "run/dnsmasq").mkdir()

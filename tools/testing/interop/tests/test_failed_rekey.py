@@ -21,7 +21,7 @@ from ovpntest.env import SLOWDOWN
 
 
 async def stall_rekey(lab, pair, both="", server=""):
-    """One end starts a rekey and hears no answer. Returns it, and then our end."""
+    """Drop the replies to a rekey. Returns the tunnel, the initiator and our end."""
     both = f"tls-crypt tc.key; hand-window {10 * SLOWDOWN}; {both}"
     tunnel = await prepare(lab, pair, both, server=server)
     initiator, ours = tunnel.client, tunnel.server
@@ -101,7 +101,7 @@ async def client_that_gave_up_a_rekey_is_told_to_restart(lab, client, lost):
 
 @cases()
 async def openvpn_3_returns_after_a_failed_rekey(lab):
-    """It keeps no old key, and connects anew."""
+    """OpenVPN 3 does not keep the old key, and reconnects."""
     tunnel, initiator, _ = await stall_rekey(lab, Pair(OURS, OPENVPN_3))
     line = await initiator.process.expect("EVENT: RECONNECTING")
     await stop_dropping(initiator)

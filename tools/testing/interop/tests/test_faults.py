@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The daemon's list of clients stays true, whatever the data plane does."""
+"""The daemon's client list and counters stay in step with the data plane."""
 
 import asyncio
 import re
@@ -85,13 +85,14 @@ async def last_counts(session: Session) -> set[tuple[str, ...]]:
     while rows := await session.clients():
         [last] = rows
         await asyncio.sleep(POLL_INTERVAL)
-    notices = re.findall(
+    notifications = re.findall(
         r">BYTECOUNT_CLI:0,(\d+),(\d+)", "\n".join(session.notifications)
     )
-    return {(last["Bytes Received"], last["Bytes Sent"]), notices[-1]}
+    return {(last["Bytes Received"], last["Bytes Sent"]), notifications[-1]}
 
 
-# Asking refreshes the daemon's counts, which could hide that the last are lost.
+# A status query refreshes the daemon's counters, which could hide the loss of the
+# final ones. So one case makes no query.
 @cases(megabytes=[100], how=["watched"], long=True, alone=True, smoke="*")
 @cases(megabytes=[5], how=["watched", "unwatched"], smoke="*")
 async def counts_outlast_a_rekey_and_a_timeout(lab, megabytes, how):
@@ -135,7 +136,7 @@ async def memory_of_clients_that_left_is_given_back(lab):
 
 
 def shrink_netlink_buffers(process: Process) -> None:
-    """They hold thousands of notices, which would take minutes to cause."""
+    """At full size they hold thousands of notifications, too many to overflow."""
     for sock in process.sockets():
         size = sock.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF)
         if sock.family == socket.AF_NETLINK and size > 1 << 20:

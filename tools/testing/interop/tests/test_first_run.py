@@ -113,7 +113,7 @@ async def revocations_at_once_all_count(lab):
         )
     assert await server_dir.statuses() == [(name, "revoked") for name in names]
 
-    # One that was cut short after the list was written can be finished.
+    # A revocation that was interrupted after it wrote the CRL can be repeated.
     record = next((server_dir.folder / "revoked").iterdir())
     shutil.move(record, server_dir.folder / "clients/late.crt")
     await server_dir.run_json("client", "revoke", "late")

@@ -75,7 +75,7 @@ async def epoch_format(lab, pair, proto):
 
 @cases(pair=both_roles(STOCK_2_7), cipher=["AES-256-GCM", "CHACHA20-POLY1305"])
 async def epochs_advance(lab, pair, cipher):
-    """We move on at a low limit, and OpenVPN raises its own epoch to match."""
+    """reneg-pkts makes openvpnd advance its epoch, and OpenVPN follows."""
     tunnel = await connect(lab, pair, f"data-ciphers {cipher}", ours="reneg-pkts 64")
     path = Datagrams(tunnel.ours.host, tunnel.theirs.host, tunnel.theirs.address)
     for number in range(25):
@@ -96,7 +96,7 @@ async def compression_stub(lab, pair, stub):
     option, framing = FRAMINGS[stub]
     tunnel = await connect(lab, pair, option, server="keepalive 1 600")
     await tunnel.carry()
-    # Our server moves every client that knows stub-v2 to that.
+    # Our server pushes stub-v2 to every client that supports it.
     expected = "stub-v2" if pair.server.ours else framing
     assert (await tunnel.ours.peer())["framing"] == expected
     await tunnel.ours.await_counter("events", "rx_keepalives", 1)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Who gets in, and on what terms."""
+"""The handshake: ciphers, TLS versions, certificates and pushed options."""
 
 import asyncio
 import subprocess
@@ -167,7 +167,7 @@ async def server_with_another_tls_crypt_key(lab):
 
 @cases(pair=[*BOTH_ROLES, ITSELF])
 async def pushed_addresses_and_routes(lab, pair):
-    """So many that the reply takes several messages."""
+    """So many routes that the PUSH_REPLY takes several messages."""
     networks = [f"10.100.{i}.0" for i in range(80)]
     pushes = [f'push "route {network} 255.255.255.0"' for network in networks]
     pushes += ['push "route-ipv6 fd00:100::/64"', "server-ipv6 fd00:8::/64"]

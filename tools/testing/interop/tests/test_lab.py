@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""What the other tests take for granted about the lab."""
+"""Properties of ovpntest's Process and Host that the other tests rely on."""
 
 import os
 import socket
@@ -20,7 +20,7 @@ async def output_is_seen_without_a_turn_of_the_loop(lab):
 
 @cases()
 async def an_address_can_be_bound_at_once(lab):
-    """Probes that cannot be sent stand for a kernel worker that has yet to run."""
+    """On a link that is down, an address without nodad would stay tentative."""
     host = lab.host("alone")
     await host.ip("link add idle type veth peer name other")
     host.sysctl("ipv6/conf/idle/accept_dad", 1)

@@ -22,7 +22,7 @@ from ovpntest.env import SLOWDOWN
 from ovpntest.wait import until
 
 KERN_WARNING = 4
-# Where a test gives no keepalive, only a notice can end a connection in time.
+# In a test without keepalive, only an exit notification can end the connection.
 NOTIFY = "explicit-exit-notify 1"
 
 
@@ -34,7 +34,7 @@ async def keepalive(lab, pair):
     assert peer["keepalive_interval"] == 1
     assert peer["keepalive_timeout"] == timeout * (2 if pair.server.ours else 1)
 
-    # Pings alone keep both ends content for longer than their time-outs.
+    # Keepalive pings alone keep the connection up for longer than both time-outs.
     await tunnel.ours.await_counter("events", "tx_keepalives", 2 * timeout + 2)
     await tunnel.ours.await_counter("events", "rx_keepalives", timeout)
     tunnel.assert_never_reconnected()
@@ -55,7 +55,7 @@ async def exit_notice_from_client(lab, pair):
 
     await tunnel.server.process.expect("disconnected: .*exit")
     if SETUP.dco:
-        # Without cc-exit the notice is a data packet, which the module acts on.
+        # Without cc-exit, the exit notification is a data packet for the module.
         reason = "exit" if pair.client is STOCK_2_5 else "userspace"
         await monitor.expect(f'"reason": ?"{reason}"')
     await tunnel.server.await_peers(0)
@@ -116,8 +116,8 @@ async def load_with_iperf3(tunnel):
 
 
 async def delete_namespace(tunnel, iperf3):
-    """It takes the device along, and the link to the other end."""
-    # Or iperf3's connections would linger, and hold it for minutes.
+    """That also deletes the tunnel's device and the veth pair."""
+    # Otherwise iperf3's connections would keep the namespace alive for minutes.
     for process in iperf3:
         for sock in process.sockets():
             traffic.reset_on_close(sock)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""A log that nobody reads."""
+"""The daemon keeps running when nothing reads its log."""
 
 import asyncio
 import contextlib
@@ -27,7 +27,7 @@ os.dup2(log.fileno(), 1); os.dup2(1, 2); os.execvp(sys.argv[1], sys.argv[1:])' "
 
 
 class Reader:
-    """It reads only when it is asked to."""
+    """Reads the log only during expect(), so that the log backs up until then."""
 
     def __init__(self, fd, end=b""):
         os.set_blocking(fd, False)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The management interface. What runs in both roles holds stock to it too."""
+"""The management interface. Tests with BOTH_ROLES check stock's replies too."""
 
 import asyncio
 import base64
@@ -160,8 +160,8 @@ async def start_with_management(lab, pair, client, server=""):
         lab,
         pair,
         server=f"{management_option(lab)}; management-client-auth; {server}",
-        client=f"{management_option(lab, 'client')}; management-query-passwords; auth-user-pass;"
-        f"auth-retry interact; connect-retry 1; {client}",
+        client=f"{management_option(lab, 'client')}; management-query-passwords;"
+        f" auth-user-pass; auth-retry interact; connect-retry 1; {client}",
     )
     await tunnel.launch()
     return tunnel, await open_session(tunnel.server), await open_session(tunnel.client)
@@ -480,7 +480,8 @@ async def management_socket_file(lab):
     (lab.folder / "empty").write_text("\n")
     await refused(f"{management_option(lab)} {lab.folder}/empty", "empty")
 
-    options = f"{management_option(lab)}; management-client-user root; user nobody; group nogroup"
+    options = f"{management_option(lab)}; management-client-user root"
+    options += "; user nobody; group nogroup"
     server = await start_server(lab, OURS, options)
     await refused(management_option(lab), "another program listens there")
     await open_session(server)
@@ -572,7 +573,7 @@ async def management_inside_the_tunnel(lab):
     await session.expect("nclients", "SUCCESS: nclients=1")
 
 
-# Its get_status() cannot read the dates of OpenVPN 2.6, whoever writes them.
+# openvpn_api's get_status() is left out: it cannot parse OpenVPN 2.6's dates.
 THIRD_PARTY = """\
 import json, sys, openvpn_api
 vpn = openvpn_api.VPN(socket=sys.argv[1])

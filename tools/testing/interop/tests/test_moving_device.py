@@ -28,7 +28,7 @@ async def rekeys_while_the_device_is_on_its_way(lab, pair):
     """For most of a move, the kernel lists the device in neither namespace."""
     tunnel = await connect(lab, pair, ours=f"reneg-sec {SLOWDOWN}")
     ours, container = tunnel.ours, lab.host("container")
-    # So that it hears of a move, and looks, before the mover has gone on.
+    # Real-time priority lets the daemon look for the device in the middle of a move.
     os.sched_setscheduler(ours.process.pid, os.SCHED_FIFO, os.sched_param(1))
 
     rekeying = asyncio.create_task(ours.await_rekeys(6))
@@ -42,7 +42,7 @@ async def rekeys_while_the_device_is_on_its_way(lab, pair):
 
 @cases(smoke="*", alone=True)
 async def starts_while_the_device_is_on_its_way(lab):
-    """The up script ends when its move has begun, and not yet been announced."""
+    """The up script exits during the move, before the kernel sends RTM_DELLINK."""
     host, container = lab.host("server"), lab.host("container")
     up = script(
         lab.folder / "up",

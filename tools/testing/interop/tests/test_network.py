@@ -55,7 +55,7 @@ DEFAULT_MSS = {"udp4": 1400, "udp6": 1380, "tcp4": 1386}
 
 
 async def segment_sizes(tunnel, address):
-    """What each end learnt from the other's SYN."""
+    """The MSS that each end learnt from the other's SYN."""
     for end in (tunnel.server, tunnel.client):
         end.host.sysctl("ipv4/tcp_timestamps", 0)
     ends = await traffic.connect(tunnel.client.host, tunnel.server.host, address)
@@ -168,7 +168,7 @@ async def client_to_client(lab, option):
             await path.echo(b"hello")
         else:
             path.send(b"hello")
-            # These follow the same way, so by then it would have arrived.
+            # These echoes take the same path, so "hello" would arrive before them.
             await reach(one, server)
             await reach(server, two)
             assert not path.arrived()

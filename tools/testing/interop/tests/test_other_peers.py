@@ -31,7 +31,7 @@ RIGHT_PASSWORD = '[ "$password" = secret ]'
 
 
 def swap_after(seconds, client):
-    """For a server. OpenVPN 3 would not send with a new key for a minute."""
+    """A server option, without which OpenVPN 3 waits a minute to use a new key."""
     return f'push "become-primary {seconds * SLOWDOWN}"' * (client is OPENVPN_3)
 
 
@@ -78,7 +78,7 @@ async def other_peer_cipher(lab, pair, proto, cipher):
 
 @cases(version=["1.2", "1.3"])
 async def next_rekey_waits_until_openvpn_3_has_swapped(lab, version):
-    """It would otherwise go on sending with a key that we no longer have."""
+    """Otherwise OpenVPN 3 would go on sending with a key that we have deleted."""
     ours = f"reneg-sec 1; tls-version-max {version}; {swap_after(5, OPENVPN_3)}"
     tunnel = await connect(lab, FROM_3, ours=ours)
     async with traffic.lossless_ping(tunnel.client.host, tunnel.server.address):
@@ -203,7 +203,7 @@ async def other_peer_pending_login(lab, client, proto, verdict):
 
 @cases(client=CLIENTS, proto=PROTOS, rekeys=[0, 1], smoke="*/3/udp4/1")
 async def other_peer_exit_notice(lab, client, proto, rekeys):
-    """Just after a rekey, OpenVPN 3 still speaks under the key before."""
+    """Just after a rekey, OpenVPN 3 still sends with the previous key."""
     notify = "explicit-exit-notify 1" if proto == "udp4" else ""
     ours = f"reneg-sec {5 * SLOWDOWN}" if rekeys else ""
     tunnel = await connect(

@@ -135,7 +135,7 @@ async def ecn_crosses_the_tunnel(lab):
     await path.echo(bytes(900))
     assert [p.tos for p in outer.records(True) if len(p.transport) > 900] == [ECT0]
 
-    # It leaves the mark on its socket, for the packet that is not IPv4 next.
+    # OpenVPN leaves CE set on its socket, so the IPv6 packet that follows has it too.
     path = Datagrams(theirs.host, ours.host, ours.address)
     path.sender.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, CE)
     await path.echo(bytes(900))
@@ -221,7 +221,7 @@ async def client_that_stops_reading_stalls_nobody(lab):
     async with traffic.lossless_ping(other.host, server.address):
         await other.await_rekeys(1)
 
-    # A control packet has gone in among the records, and spoilt none.
+    # A control packet was queued between data packets, and must not corrupt them.
     stuck.process.send(signal.SIGCONT)
     for _ in range(2):
         await server.process.expect("client1/.*key id", len(server.process.lines))

@@ -45,7 +45,7 @@ async def p2p_peer_that_restarts_gets_back_in(lab, pair, shape):
 @cases(shape=["udp", "tcp"])
 async def p2p_stranger_displaces_nobody(lab, shape):
     tunnel = await point_to_point(lab, Pair(OURS, OURS), shape, "user nobody")
-    host = lab.host("stranger")
+    host = lab.host("untrusted")
     link = await lab.link(tunnel.server.host, host)
     proto = "tcp-client" if shape == "tcp" else "udp"
     options = f"tls-client; remote {link.address(1)} {PORT} {proto}"

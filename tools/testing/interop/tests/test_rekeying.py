@@ -11,8 +11,8 @@ from ovpntest.env import SLOWDOWN
 from ovpntest.wait import until
 
 OFTEN = f"reneg-sec {SLOWDOWN}"
-# OpenVPN forgets a key when it starts on the next but one, so it has to leave
-# us the time to move on. Its clock also counts whole seconds.
+# OpenVPN deletes key N when it starts to negotiate key N+2, so openvpnd needs time
+# to switch to key N+1 first. OpenVPN's clock also counts only whole seconds.
 OFTEN_FOR_STOCK = f"reneg-sec {4 * SLOWDOWN}"
 
 
@@ -31,7 +31,7 @@ async def rekeys_lose_nothing(lab, pair, starter, count):
         await tunnel.ours.await_rekeys(count)
     tunnel.assert_never_reconnected()
 
-    # A rekey takes at least three control packets each way, all by the plane.
+    # A rekey takes at least three control packets each way. The data plane counts them.
     events = (await tunnel.ours.device())["events"]
     assert events["rx_control_packets"] >= 3 * (count - 1), events
     assert events["tx_control_packets"] >= 3 * (count - 1), events

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""No revocation in ovpnctl's folder is lost, to another CA's list or to a backup."""
+"""ovpnctl keeps revocations when crl.pem has two CAs or a backup is restored."""
 
 import base64
 import shutil
@@ -53,7 +53,7 @@ def block(text, tag):
 @cases(plane="tun", program=[OURS, STOCK], older=["last"], named=["old"])
 @cases(plane="tun", program=[OURS], older=["first", "last"], named=["vpn"])
 async def older_authoritys_list_is_kept(lab, program, older, named):
-    """Ours is named vpn. Stock OpenVPN does not start with two CAs of one name."""
+    """The new CA is named vpn. Stock does not start with two CAs of one name."""
     server_dir, host = ServerDir(lab), lab.host("client")
     address = (await lab.link(server_dir.host, host)).address(1)
     await server_dir.run_json("init", address, "server", named)

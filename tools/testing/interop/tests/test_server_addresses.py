@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Our server's listeners, pools, client files and the subnets behind clients."""
+"""Our server's listeners, address pools, client-config-dir files and iroutes."""
 
 import asyncio
 
@@ -40,7 +40,7 @@ async def several_listeners_share_one_pool(lab):
 
 @cases(topology=["subnet", "net30", "p2p"])
 async def pool_file_is_stocks(lab, topology):
-    """Each program gives out the addresses that the other has written down."""
+    """openvpnd and stock read and write the same ifconfig-pool-persist file."""
     options = f"topology {topology}; {IPV6}; ifconfig-pool-persist {lab.folder}/ipp"
     order = ["client1", "client2"]
     texts, addresses = [], []
@@ -211,7 +211,7 @@ async def await_route(host: Host, prefix: str, via: str) -> None:
 
 @cases(topology=["subnet", "net30"], smoke="*/subnet")
 async def fixed_address_outside_the_servers_subnet(lab, topology):
-    """Here inside a network of the server's host, with a subnet behind it."""
+    """ifconfig-push takes an address of the server's LAN, with an iroute too."""
     fixture = ServerFixture(lab)
     lan = await lab.link(fixture.host, lab.host("lan"))
     ipv4, ipv6 = lan.address(77), lan.address(77, ipv6=True)
@@ -285,7 +285,7 @@ async def site_to_site(lab, topology):
 
 @cases(smoke="*")
 async def subnet_of_an_absent_owner_is_nobodys(lab):
-    """Not the first client's, as with stock's gateway, nor a wider subnet's."""
+    """Its traffic goes neither to the first client nor to one with a wider iroute."""
     fixture = ServerFixture(lab)
     fixture.write("ccd/client1", "iroute 192.168.0.0 255.255.0.0;iroute-ipv6 fd00::/8")
     fixture.write(
@@ -349,7 +349,7 @@ async def connect_freq_holds_back_newcomers(lab):
 
 @cases(branch=[STOCK, OURS])
 async def two_sites_need_no_pool(lab, branch):
-    hosts = lab.host("office"), lab.host("branch")
+    hosts = lab.host("main"), lab.host("branch")
     remote = (await lab.link(*hosts)).address(1)
     options = [
         "tls-server; remote-cert-tls client; dh none; ifconfig 10.9.0.1 10.9.0.2;"

@@ -28,7 +28,7 @@ PARTIAL_CLIENT_HELLO = b"\x16\x03\x01\x02\x00\x01\x00\x01\xfc\x03\x03"
 
 
 def heap_kib(end: Endpoint) -> int:
-    """Not the resident part, which rises as half-used buffers change places."""
+    """VmData. RssAnon would rise as malloc reuses partly touched buffers."""
     status = Path(f"/proc/{end.process.pid}/status").read_text()
     return int(re.findall(r"VmData:\s+(\d+)", status)[0])
 
@@ -97,7 +97,8 @@ async def flood_is_bounded_and_keeps_nobody_out(lab, proto):
         await flood.add(MAX_WAITING + 100)
         await server.process.expect("too many handshakes are unfinished")
         full = heap_kib(server)
-        # It arrives at a full table, and outwaits two more tables' worth.
+        # This client arrives when MAX_WAITING handshakes are unfinished, and must not
+        # be evicted by twice as many more.
         genuine = await fixture.start_client("client2", options)
         await flood.add(FLOOD - flood.count)
         await let_in(genuine, 2)
@@ -197,7 +198,7 @@ async def flood_of_resets_costs_little_and_keeps_nobody_out(lab):
     start = time.monotonic()
     flooding = asyncio.create_task(flood())
     await until("the flood to rise", past_the_limit)
-    # A network may happen to share the flood's allowance, so three calls are made.
+    # A client's network may share a rate limit with the flood's, so three are started.
     for number in (1, 2, 3):
         await fixture.start_client(f"client{number}")
     await server.process.expect(": connected")

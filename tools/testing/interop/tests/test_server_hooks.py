@@ -24,13 +24,14 @@ HOOKS = {
     "learn-address": "",
     "client-disconnect": "",
 }
-# Their values differ from one run to the next.
+# Parts of the names of variables whose values differ from run to run.
 VARYING = (
     "_file", "_port", "trusted_ip", "time_", "bytes_", "daemon_pid", "daemon_start",
     "config", "OLDPWD",
 )  # fmt: skip
-# Stock names a gateway that our routes do not have, and files that are gone.
+# Stock sets these to a gateway, which our routes do not have.
 NOT_OURS = {"route_vpn_gateway", "route_gateway_1", "route_ipv6_gateway_1"}
+# Stock also passes these to later hooks, when the files no longer exist.
 LOGIN_FILES = {"auth_control_file", "auth_pending_file", "auth_failed_reason_file"}
 
 
@@ -51,7 +52,7 @@ async def record_hook_calls(
     client = await fixture.connect_client("client1", f"{options}; {NOTIFY}")
     await client.process.stop()
     await fixture.await_calls("client-disconnect")
-    # Stock forgets addresses only much later, or when it exits.
+    # Stock calls 'learn-address delete' only much later, or when it exits.
     await fixture.server.process.stop()
 
     calls = {}
@@ -262,7 +263,10 @@ async def tls_verify_decides(lab):
 
 
 def hanging_hook(fixture: ServerFixture, first: str) -> tuple[Path, Callable[[], None]]:
-    """Makes @/hang. Returns a file with a byte for each call, and what ends them."""
+    """Make the hook @/hang, which runs `first` and then blocks.
+
+    Returns a file that grows by a byte at each call, and a function that unblocks all.
+    """
     calls = fixture.folder / "hung"
     calls.touch()
     lock = fixture.lab.resources.enter_context(fixture.write("lock", "").open())

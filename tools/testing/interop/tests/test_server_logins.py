@@ -345,7 +345,7 @@ async def token_of_the_empty_name_vouches_for_no_other(lab):
 
 
 async def fail_over(lab, programs, client, secrets, how):
-    """Return the second office, once a client has moved there from the first."""
+    """Return the second server's fixture, once a client has failed over to it."""
     fixtures = [ServerFixture(lab, "first"), ServerFixture(lab, "second")]
     host = lab.host("client")
     addresses = []

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Changes to a running server, which cost only those who are no longer allowed."""
+"""SIGHUP and CRL changes disconnect only clients that are no longer allowed."""
 
 import shutil
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The daemon under its units, and its root helper."""
+"""The daemon under its systemd units, and its privileged helper, ovpn-keeper."""
 
 import asyncio
 import os
@@ -75,7 +75,7 @@ async def unit_restarts_a_client_that_failed_otherwise(lab):
 
 
 def signal_privsep_helper(end, how):
-    """By a descriptor, which cannot come to mean another process."""
+    """Returns a pidfd, which stays valid even if the pid is reused."""
     pid = end.process.pid
     [helper] = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
     assert Path(f"/proc/{helper}/comm").read_text() == "ovpn-keeper\n"
@@ -167,7 +167,7 @@ async def keeper_reads_no_other_file(lab, way):
 
 @cases(owner=["root", "user"])
 async def keeper_follows_renewed_links(lab, owner):
-    """As certbot keeps its files. Root's are for root alone to read."""
+    """The layout is certbot's: symlinks in live/ to private files in archive/."""
     top = users_folder(lab) if owner == "user" else lab.folder
     (top / "live").mkdir()
     (top / "archive").mkdir()
@@ -204,7 +204,7 @@ async def link_left_for_the_next_start_is_not_written_through(lab, option, way):
     secret = write_secret(lab.folder / "private/file")
     named = folder / ("sub/file" if "folder" in way else "file")
     if way == "hard-link":
-        # The unit lacks CAP_FOWNER, so another's file is the harder case.
+        # The unit lacks CAP_FOWNER, so a file of a third user is the harder case.
         os.chown(secret, 1, 1)
         named.hardlink_to(secret)
     elif way == "symlink":

@@ -58,7 +58,8 @@ async def status_as_stock(lab, form):
     async def observe(pair):
         files = {end: lab.folder / f"{end}-{pair}" for end in ("server", "client")}
         options = {
-            end: f"{management_option(lab, end)}; status {file} 1; status-version {version}"
+            end: f"{management_option(lab, end)}; status {file} 1;"
+            f" status-version {version}"
             for end, file in files.items()
         }
         options["server"] += f";server-ipv6 fd00:8::/64; client-config-dir {lab.folder}"
@@ -102,12 +103,12 @@ async def counters_agree(lab):
 
     async def reported_by_server():
         [row] = await server.clients()
-        notice = await server.notification(r">BYTECOUNT_CLI:0,(\d+),(\d+)")
+        notification = await server.notification(r">BYTECOUNT_CLI:0,(\d+),(\d+)")
         [load] = await server.ask("load-stats")
         samples = await metrics(tunnel.server.host)
         return [
             (row["Bytes Received"], row["Bytes Sent"]),
-            notice.groups(),
+            notification.groups(),
             re.findall(r"nclients=1,bytesin=(\d+),bytesout=(\d+)$", load)[0],
             [samples[f'link_bytes_total{{direction="{way}"}}'] for way in ("rx", "tx")],
             re.findall(r",(\d+),(\d+),20\d\d-", await file_with(path, "client1"))[0],
@@ -116,9 +117,9 @@ async def counters_agree(lab):
     async def reported_by_client():
         status = dict(line.split(",") for line in (await client.ask("status"))[1:-1])
         assert int(status["TUN/TAP read bytes"]) >= BULK_BYTES
-        notice = await client.notification(r">BYTECOUNT:(\d+),(\d+)")
+        notification = await client.notification(r">BYTECOUNT:(\d+),(\d+)")
         pair = status["TCP/UDP read bytes"], status["TCP/UDP write bytes"]
-        return [pair, notice.groups()]
+        return [pair, notification.groups()]
 
     for end, session, reported in [
         (tunnel.server, server, reported_by_server),
@@ -141,7 +142,7 @@ async def counters_agree(lab):
 async def metrics_count_failures_and_drops(lab):
     tunnel = await connect(lab, AS_SERVER, server=METRICS)
     host = tunnel.server.host
-    await start_client(tunnel.server, STOCK, "stranger", identity="other-client")
+    await start_client(tunnel.server, STOCK, "untrusted", identity="other-client")
     await host.run("sh", "-c", "ping -c1 -W0.1 10.8.0.200; true")
 
     async def counted():

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Unchanged OpenVPN 2.6 and 2.7, offloaded on the module.
 
-They fall back to tun without a word, so every test asks the module too.
+They fall back to tun silently, so every test also checks the module's counters.
 """
 
 import asyncio
@@ -99,7 +99,7 @@ async def status_of(end):
 
 
 async def check_status(tunnel):
-    """The daemon never saw the bulk data, so it has these from the module."""
+    """The daemon never saw the bulk data, so its byte counts come from the module."""
     for end in offloaded(tunnel):
         least = (await end.peer())["traffic"]
         rows = await status_of(end)
@@ -122,7 +122,7 @@ async def await_key_ids(tunnel, wanted):
 
 
 async def expire_and_reconnect(tunnel):
-    """Frames go to a station that is not there, so that nobody gets an error."""
+    """Frames go to an unused MAC address, so that they are lost without an error."""
     link, client = tunnel.link, tunnel.client
     neighbours = [
         (end.host, f"{link.address(other, ipv6)} dev {link.device}")
@@ -166,7 +166,7 @@ async def stock_life(lab, pair, proto, style):
     for end in offloaded(tunnel):
         end.options += ";management {} {}".format(*MANAGEMENT)
     await tunnel.client.host.ip(f"address add {LAN}.1/32 dev lo")
-    # It loads the ciphers, which on a slow machine outlasts the first key.
+    # 'doctor' loads the cipher modules, which can take longer than reneg-sec.
     await tunnel.client.host.run("ovpnctl", "doctor")
     await tunnel.start()
     await check_link_kinds(tunnel)
@@ -200,7 +200,7 @@ async def install_short_lived_keys(tunnel, limited):
 @on_dco(pair=EACH_OTHER, proto=["udp4"], role=["server"], long=True)
 @on_dco(pair=EACH_OTHER, proto=["udp4"], role=["client"])
 async def stock_key_wears_out(lab, pair, proto, role):
-    """With no keepalive and no reneg-sec, only the module can have said so."""
+    """Without keepalive and reneg-sec, only the module can ask for a new key."""
     # OpenVPN 2.7 starts no renegotiation within hand-window of the last.
     both = f"reneg-sec 0; hand-window {15 * SLOWDOWN}"
     tunnel = await connect(lab, pair, both, client="connect-retry 1 1", proto=proto)
@@ -212,7 +212,7 @@ async def stock_key_wears_out(lab, pair, proto, role):
     path = traffic.Datagrams(tunnel.client.host, tunnel.server.host, "10.8.0.1")
     for _ in range(349):
         await path.echo(b"wear")
-    # A client that restarts at the first of these takes its route away.
+    # If the first of these packets makes the client restart, the rest have no route.
     with contextlib.suppress(OSError):
         for _ in range(5):
             path.send(b"worn")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Which certificates pass, and where our own come from."""
+"""Verification of the peer's certificate, and the formats of our own."""
 
 import re
 
@@ -365,7 +365,8 @@ async def check_with_a_wrong_password_or_none(lab, form):
         assert check.count(said)
 
 
-# Our options; stock's that leave nothing in common; what stock reports otherwise.
+# Our options; stock's options that share no algorithm with them; and what stock
+# logs when the handshake succeeds.
 ALGORITHMS = {
     "iana-cipher": (
         "tls-version-max 1.2; tls-cipher tls-ecdhe-ecdsa-with-aes-128-gcm-sha256",

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The tun data plane's own: its batching, the fall-backs, and its device."""
+"""The tun data plane: its batching, kernels without offloads, and its device."""
 
 import json
 import sys
@@ -45,7 +45,7 @@ async def move_bulk(tunnel, ipv6=False):
     sockets = await traffic.connect(client.host, server.host, address)
     await traffic.transfer(*sockets, VOLUME)
     for end in (server, client):
-        # What the kernel refuses, TCP would send again until it got through.
+        # TCP's retransmissions would hide packets that the kernel dropped as corrupt.
         snmp = await end.host.run("nstat", "-asz", "*CsumErrors", "*InHdrErrors")
         assert {line.split()[1] for line in snmp[1:]} == {"0"}, snmp
         if end.program.ours:

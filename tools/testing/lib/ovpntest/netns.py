@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Network namespaces and processes that belong to one test."""
+"""Network namespaces, the veth links between them, and the Lab that owns both."""
 
 import asyncio
 import contextlib
@@ -32,7 +32,7 @@ def address_add(address: str, device: str) -> str:
 
 
 class Host:
-    """A network namespace. It has no name, and goes with its last user."""
+    """A network namespace. It has no name, and ends with its last reference."""
 
     def __init__(self, lab: "Lab", name: str):
         self.lab = lab
@@ -42,13 +42,14 @@ class Host:
         self.fd = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
         checked(LIBC.setns(HOME_NETNS, CLONE_NEWNET))
         self.path = f"/proc/{os.getpid()}/fd/{self.fd}"
-        # No address waits for probes, and no link-local chatter disturbs counters.
+        # No duplicate address detection, and no automatic link-local addresses,
+        # whose traffic would disturb the counters.
         self.sysctl("ipv6/conf/default/accept_dad", 0)
         self.sysctl("ipv6/conf/default/addr_gen_mode", 1)
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
-        """The body must not await, or other tests would run in here."""
+        """The body must not await, or other tests would run in this namespace."""
         checked(LIBC.setns(self.fd, CLONE_NEWNET))
         try:
             yield
@@ -56,7 +57,7 @@ class Host:
             checked(LIBC.setns(HOME_NETNS, CLONE_NEWNET))
 
     def release(self) -> None:
-        """Leaves the namespace to its processes."""
+        """Drop our references, so that the namespace ends with its last process."""
         for sock in self._sockets:
             sock.close()
         with open(os.devnull) as nothing:
@@ -123,14 +124,14 @@ class Link:
             "link set lo up",
             address_add(f"{self.address(end)}/24", self.device),
             address_add(f"{self.address(end, ipv6=True)}/64", self.device),
-            # The kernel cannot probe a neighbour without one.
+            # The kernel cannot probe a neighbour without a link-local address.
             address_add(f"fe80::{end}/64", self.device),
             f"link set {self.device} up",
         ]
 
 
 class Lab:
-    """Owns what a test makes, so that tests can run side by side."""
+    """Owns one test's hosts, processes and files, so that tests can run at once."""
 
     def __init__(self) -> None:
         self.processes: list[Process] = []

@@ -19,7 +19,7 @@ LIBC = ctypes.CDLL(None, use_errno=True)
 
 
 class Process:
-    """A child whose output, both kinds, is collected as lines."""
+    """A child process whose stdout and stderr are collected as one list of lines."""
 
     def __init__(self, name: str, command: list[str], cwd: Path | None = None):
         self.name = name
@@ -37,7 +37,7 @@ class Process:
 
     @property
     def lines(self) -> list[str]:
-        """All that it has said so far, though the loop may not have looked yet."""
+        """The output so far, including what the event loop has not read yet."""
         if not self._ended:
             self._read()
         return self._lines
@@ -105,7 +105,7 @@ class Process:
         self._child.send_signal(how)
 
     def sockets(self) -> Iterator[socket.socket]:
-        """Lends each of its sockets in turn."""
+        """Yield a duplicate of each of its sockets, and close that afterwards."""
         with open(os.pidfd_open(self.pid)) as handle:
             for entry in Path(f"/proc/{self.pid}/fd").iterdir():
                 if entry.is_socket():
