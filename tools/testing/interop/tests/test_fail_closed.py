@@ -34,7 +34,7 @@ from lib.tunnel import (
     reconnected,
     restart,
 )
-from ovpntest.env import SLOWDOWN
+from ovpntest.env import PKI, SLOWDOWN
 from ovpntest.wait import until
 
 IPV4_ONLY = 'push "redirect-gateway def1"'
@@ -310,6 +310,8 @@ class UplinkNameServer:
 
     def _answer(self):
         query, source = self._socket.recvfrom(512)
+        if query[4:6] != bytes([0, 1]):
+            return
         end = query.index(0, 12)
         count = query[end + 2] == 1
         reply = query[:2] + bytes([0x81, 0x80, 0, 1, 0, count, 0, 0, 0, 0])
@@ -327,7 +329,8 @@ async def use_name(tunnel, listen=UPLINK_DNS):
     client.host.sysctl("ipv4/conf/all/rp_filter", 1)
     sandbox = Sandbox(client)
     (sandbox.root / "resolv.conf").write_text(f"nameserver {listen}\n")
-    await tunnel.server.host.add_addresses(listen)
+    if listen != tunnel.link.address(1):
+        await tunnel.server.host.add_addresses(listen)
     return sandbox, UplinkNameServer(tunnel.server.host, listen)
 
 
@@ -424,6 +427,40 @@ async def back_soon_after_a_long_outage(lab, proto, server):
     await outage_then_move(lab, 150, proto, server == "moves")
 
 
+@cases(kind=["plain", "up", "fail-open", "no-servers"])
+async def only_our_own_queries_reach_the_lan_between_connections(lab, kind):
+    server = (
+        BOTH if kind == "no-servers" else f'{BOTH}; push "dhcp-option DNS 10.8.0.1"'
+    )
+    extra = {"up": "script-security 2; up /bin/true", "fail-open": "fail-open dns"}
+    own = f"server-poll-timeout {2 * SLOWDOWN}; {extra.get(kind, '')}"
+    tunnel, _ = await full_tunnel(lab, server, own)
+    client, routers = (
+        tunnel.client,
+        [tunnel.link.address(1, six) for six in (False, True)],
+    )
+    _, names = await use_name(tunnel, routers[0])
+
+    async def queries_that_leave():
+        sender = Sender(client.host, *routers, port=53)
+        sender.start()
+        return len(await sender.stop())
+
+    before = await routing(client.host)
+    await tunnel.start()
+    line = len(client.process.lines)
+    await tunnel.server.process.stop()
+    await client.process.expect("connecting to", line)
+    assert await queries_that_leave() == (0 if kind in ("plain", "up") else 2)
+    await traffic.reach(client.host, tunnel.server.host, routers[0])
+
+    await move_server(tunnel)
+    names.address = MOVED_SERVER
+    await regain_server(tunnel)
+    assert await queries_that_leave() == 2
+    await assert_exits_cleanly(client, before)
+
+
 @cases(smoke="*")
 async def no_leak_from_a_kill_to_the_next_start(lab):
     tunnel, sender = await full_tunnel(lab)
@@ -445,6 +482,224 @@ async def no_leak_from_a_kill_to_the_next_start(lab):
     await assert_tunnelled(tunnel)
     await sender.assert_no_leak()
     await assert_exits_cleanly(client, before)
+
+
+def start_apart(end, name, file=True):
+    """With a config file of its own, or with none."""
+    config = end.host.lab.folder / name
+    config.write_text(end.options.replace(";", "\n") + "\n")
+    command = end.program.command(config if file else "stdin")
+    end.process = end.host.spawn(*command, name=name, cwd=PKI)
+    end.process.write("" if file else config.read_text())
+    end.process.close_input()
+
+
+@cases(config=["file", "stdin"])
+async def another_client_leaves_a_killed_clients_blocks(lab, config):
+    tunnel, sender = await full_tunnel(lab)
+    client = tunnel.client
+    before = await routing(client.host)
+    tunnel.server.start()
+    await tunnel.server.ready()
+    start_apart(client, "first", config == "file")
+    await client.ready()
+    await client.process.stop(signal.SIGKILL)
+    sender.start()
+    other = make_client(OURS, client.host, "127.0.0.1", "dev tun5", "client2")
+    start_apart(other, "second", config == "file")
+    await other.process.expect("connecting to")
+    await other.process.stop()
+    await sender.assert_no_leak()
+
+    start_apart(client, "first", config == "file")
+    await client.ready()
+    await client.process.stop(signal.SIGKILL)
+    [advice] = [line for line in other.process.lines if "clear them with: " in line]
+    await client.host.run("sh", "-ec", advice.partition("clear them with: ")[2])
+    assert await routing(client.host) == before
+
+
+@cases()
+async def each_of_two_killed_clients_takes_its_own_blocks(lab):
+    tunnel, sender = await full_tunnel(lab, f"{BOTH}; duplicate-cn")
+    first = tunnel.client
+    before = await routing(first.host)
+    await tunnel.start()
+    second = make_client(
+        OURS, first.host, tunnel.link.address(1), "dev tun5", "client2"
+    )
+    start_apart(second, "second")
+    await second.process.expect(READY)
+    for end in (second, first):
+        await end.process.stop(signal.SIGKILL)
+    sender.start()
+    first.start()
+    await first.process.expect("took over the blocks")
+    await first.process.stop()
+    await sender.assert_no_leak()
+    start_apart(second, "second")
+    await second.process.expect("took over the blocks")
+    await assert_exits_cleanly(second, before)
+
+
+# It binds the names and, if the kernel lets it, the log groups of every number.
+TAKE_NUMBERS = """
+import os, socket, struct, time
+os.setuid(65534)
+held = [socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 12)]
+for number in range(161, 177):
+    held.append(socket.socket(socket.AF_UNIX))
+    held[-1].bind(f"\\0openvpnd/route-protocol/{number}")
+    body = struct.pack("!HH", 0, 61000 + number) + struct.pack("HHB3x", 5, 1, 1)
+    held[0].send(struct.pack("IHHII", 28, 0x401, 1, 0, 0) + body)
+print("holding", flush=True)
+time.sleep(600)
+"""
+
+
+@cases()
+async def user_without_privilege_cannot_hold_the_route_numbers(lab):
+    (lab.folder / "jail/tmp").mkdir(parents=True)
+    tunnel, sender = await full_tunnel(
+        lab, client=f"user nobody; chroot {lab.folder}/jail"
+    )
+    client = tunnel.client
+    before = await routing(client.host)
+    await tunnel.start()
+    sender.start()
+    await client.process.stop(signal.SIGKILL)
+    await client.host.spawn("python3", "-c", TAKE_NUMBERS).expect("holding")
+    client.start()
+    await client.ready()
+    assert client.process.count("took over the blocks")
+    await sender.assert_no_leak()
+    await assert_exits_cleanly(client, before)
+
+
+RELAY = f"""
+import asyncio
+
+async def pipe(reader, writer):
+    try:
+        while data := await reader.read(9999):
+            writer.write(data)
+    finally:
+        writer.close()
+
+async def serve(reader, writer):
+    try:
+        far = await asyncio.open_connection("{ROUTED_SERVER[False]}", 1194)
+        await asyncio.gather(pipe(reader, far[1]), pipe(far[0], writer))
+    except OSError:
+        writer.close()
+
+async def main():
+    await asyncio.start_server(serve, "127.0.0.1", 1194)
+    print("listening", flush=True)
+    await asyncio.sleep(600)
+
+asyncio.run(main())
+"""
+
+
+@cases(route=["own", "pushed"], cause=["SIGUSR1", "SIGKILL"])
+async def client_behind_a_local_relay_reconnects(lab, route, cause):
+    bypass = f"route {ROUTED_SERVER[False]} 255.255.255.255 net_gateway"
+    push, own = ("", bypass) if route == "own" else (f'push "{bypass}"', "")
+    tunnel, sender = await full_tunnel(lab, f"{BOTH}; proto tcp4; {push}", "proto tcp4")
+    client = tunnel.client
+    client.options = (
+        client.options.replace(ROUTED_SERVER[False], "127.0.0.1") + f"; {own}"
+    )
+    await client.host.ip("link set lo up")
+    await client.host.spawn("python3", "-c", RELAY).expect("listening")
+    before = await routing(client.host)
+    await tunnel.start()
+    sender.start()
+    if cause == "SIGKILL":
+        await restart(client, signal.SIGKILL)
+    else:
+        client.process.send(signal.SIGUSR1)
+        await reconnected(client)
+    await client.ready()
+    await assert_tunnelled(tunnel)
+    await sender.assert_no_leak()
+    await assert_exits_cleanly(client, before)
+
+
+ADMIN = {False: "192.0.2.77", True: "2001:db8:ee::77"}
+BYPASSES = (
+    "route 192.0.2.0 255.255.255.0 net_gateway; route 10.0.0.0 255.0.0.0 net_gateway;"
+    "route-ipv6 2001:db8:ee::/64 net_gateway_ipv6"
+)
+
+
+async def await_bypasses(host, link):
+    async def in_place():
+        listed = "\n".join(await routes(host))
+        networks = {False: "192.0.2.0/24", True: "2001:db8:ee::/64"}
+        return all(
+            f"{n} via {link.address(1, six)} " in listed for six, n in networks.items()
+        )
+
+    await until("the routes past the tunnel", in_place)
+    for six, address in ADMIN.items():
+        assert traffic.source_address(host, address) == link.address(2, six)
+
+
+@cases(state=["delayed", "connected", "down", "killed"])
+async def bypass_lasts_with_the_blocks_and_follows_the_uplink(lab, state):
+    # The sender's addresses lie within the bypasses, but belong in the tunnel.
+    push = f'{BOTH}; push "route {INTERNET_HOST[False]}"'
+    push += '; push "route-ipv6 2001:db8:ee::/124"'
+    own = f"{BYPASSES}; connect-retry 1000; route-delay {1000 * (state == 'delayed')}"
+    tunnel, _ = await full_tunnel(lab, push, own)
+    client = tunnel.client
+    sender = Sender(client.host, *INTERNET_HOST.values(), "10.8.0.1")
+    await tunnel.launch()
+    await client.process.expect("is blocked" if state == "delayed" else READY)
+    if state != "delayed":
+        sender.start()
+    if state in ("down", "killed"):
+        await tunnel.server.process.stop()
+        await client.process.expect("reconnecting in")
+    if state == "killed":
+        await client.process.stop(signal.SIGKILL)
+        client.start()
+        await client.process.expect("connecting to")
+    await await_bypasses(client.host, tunnel.link)
+    if state == "delayed":
+        sender.start()
+
+    second = await lab.link(tunnel.server.host, client.host)
+    gateways = [second.address(1, ipv6) for ipv6 in (False, True)]
+    await client.host.ip(*(f"route replace default via {ip}" for ip in gateways))
+    await await_bypasses(client.host, second)
+    await client.host.ip("route del 192.0.2.0/24")
+    await await_bypasses(client.host, second)
+    await sender.assert_no_leak()
+    await client.process.stop()
+    assert " proto 16" not in "".join(await routes(client.host))
+
+
+@cases(method=["WEB_AUTH:", "OPEN_URL"])
+async def web_login_behind_the_blocks_is_warned_of(lab, method):
+    pending = (
+        f"printf '60\\nwebauth\\n{method}:https://sso.test\\n' > $auth_pending_file"
+    )
+    verdict = "(sleep 1; echo 1 > $auth_control_file) & exit 2"
+    check = script(lab.folder / "check", f"{pending}\n{verdict}")
+    server = f"script-security 2; auth-user-pass-verify {check} via-file"
+    (lab.folder / "login").write_text("alice\nsecret\n")
+    own = f"auth-user-pass {lab.folder}/login; setenv IV_SSO webauth"
+    tunnel, _ = await full_tunnel(lab, f"{BOTH}; {server}", own)
+    client = tunnel.client
+    warning = "WARNING.*web page.*net_gateway.*fail-open reconnect"
+    await tunnel.start()
+    assert not client.process.count(warning)
+    client.process.send(signal.SIGUSR1)
+    await reconnected(client)
+    assert client.process.count(warning) == 1
 
 
 @cases(outer=["ipv4", "ipv6"], smoke="*/ipv6")

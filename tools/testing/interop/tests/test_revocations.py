@@ -202,3 +202,40 @@ async def authority_whose_clock_is_ahead(lab):
     server = await server_dir.start(OURS)
     await assert_revoked(server_dir, server, host, "alice")
     await assert_connects(server_dir, host, "bob")
+
+
+@cases(plane="tun")
+async def repair_after_a_damaged_signature_keeps_revocations(lab):
+    server_dir = await new_server_dir(lab)
+    alice = await server_dir.run_json("client", "add", "alice")
+    await server_dir.run_json("client", "revoke", "alice")
+    path = server_dir.folder / "crl.pem"
+    begin, *body, end = path.read_text().splitlines()
+    der = bytearray(base64.b64decode("".join(body)))
+    der[-3] ^= 1
+    path.write_text(f"{begin}\n{base64.encodebytes(der).decode()}{end}\n")
+    await server_dir.assert_fails(1, "client repair", "client", "add", "bob")
+    await server_dir.run_json("client", "repair")
+    assert await listed_serials(server_dir) == [alice["serial"]]
+
+
+@cases(plane="tun", barrier=["chroot", "mode"])
+async def backup_brings_nobody_back_after_privileges_are_dropped(lab, barrier):
+    server_dir, host = await server_dir_and_client_host(lab)
+    for name in ("alice", "bob"):
+        await server_dir.run_json("client", "add", name)
+    unpack = back_up(server_dir)
+    await server_dir.run_json("client", "revoke", "alice")
+    unpack()
+    if barrier == "chroot":
+        (lab.folder / "jail/tmp").mkdir(parents=True)
+        with open(server_dir.config, "a") as config:
+            config.write(f"chroot {lab.folder}/jail\n")
+    else:
+        server_dir.folder.chmod(0o700)
+
+    server = await server_dir.start(OURS)
+    await assert_revoked(server_dir, server, host, "alice")
+    server.send(signal.SIGHUP)
+    await assert_connects(server_dir, host, "bob")
+    await assert_revoked(server_dir, server, host, "alice")

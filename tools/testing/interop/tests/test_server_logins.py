@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lib import traffic
 from lib.cases import cases
+from lib.failed_rekey import drop_control_packets, stop_dropping
 from lib.programs import OURS, READY, STOCK, STOCK_2_7
 from lib.server_fixture import ServerFixture
 from lib.tunnel import PORT, Endpoint, await_connected, make_client
@@ -454,38 +455,44 @@ async def token_of_a_client_that_is_in_outlasts_a_new_secret(lab):
     assert end.process.count(READY) == 1 and not server.process.count("disconnected")
 
 
-async def change_secret(office):
-    path = f"{office.folder}/key"
-    await office.host.run(OURS.locate(), "--genkey", "auth-token", path)
-    await office.reload(f"auth-gen-token-secret {path}")
+async def change_secret(fixture):
+    path = f"{fixture.folder}/key"
+    await fixture.host.run(OURS.locate(), "--genkey", "auth-token", path)
+    await fixture.reload(f"auth-gen-token-secret {path}")
 
 
 @cases()
 async def token_renewed_under_a_new_secret_serves_a_new_connection(lab):
-    office = Office(lab)
-    office.script("check")
-    await office.start(f"{BY_ENV}; auth-gen-token 0 600 external-auth")
-    first = await office.admit("client1", f"{office.login('alice', 'x')}; reneg-sec 2")
-    await change_secret(office)
-    calls = await office.await_calls("check", len(office.calls("check")) + 3)
+    fixture = ServerFixture(lab)
+    fixture.script("check")
+    await fixture.start(f"{BY_ENV}; auth-gen-token 0 600 external-auth")
+    first = await fixture.connect_client(
+        "client1", f"{fixture.login_option('alice', 'x')}; reneg-sec 2"
+    )
+    await change_secret(fixture)
+    calls = await fixture.await_calls("check", len(fixture.calls("check")) + 3)
     await first.process.stop()
-    await office.admit("client1", office.login("alice", calls[-1].env["password"]))
-    assert office.calls("check")[-1].env["session_state"] == "Authenticated"
+    await fixture.connect_client(
+        "client1", fixture.login_option("alice", calls[-1].env["password"])
+    )
+    assert fixture.calls("check")[-1].env["session_state"] == "Authenticated"
 
 
 @cases(secret=["same", "new"])
 async def token_outlasts_a_stalled_rekey(lab, secret):
-    office = Office(lab)
-    office.script("check")
-    server = await office.start(f"{BY_ENV}; auth-gen-token 0 3; reneg-sec 2")
-    end = await office.admit("client1", office.login("alice", "x"), OURS)
+    fixture = ServerFixture(lab)
+    fixture.script("check")
+    server = await fixture.start(f"{BY_ENV}; auth-gen-token 0 3; reneg-sec 2")
+    end = await fixture.connect_client(
+        "client1", fixture.login_option("alice", "x"), OURS
+    )
     await drop_control_packets(end)
     await asyncio.sleep(3)
     if secret == "new":
-        await change_secret(office)
+        await change_secret(fixture)
     # The token is due for renewal, and then older than twice the renewal time.
     await asyncio.sleep(4)
     line = len(server.process.lines)
-    await mend_path(end)
+    await stop_dropping(end)
     await server.process.expect(f"{REKEYED}|the token of", line)
     assert not server.process.count("the token of")

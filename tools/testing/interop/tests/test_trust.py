@@ -440,4 +440,4 @@ async def crl_is_superseded_only_by_its_own_kind_and_signer(lab, successor):
     server = await start_server(lab, OURS, f"ca {cas}; crl-verify {path}")
     fresh = crl_for_stolen_keys() if successor == "partial" else crl(issuer=namesake)
     path.write_bytes(fresh)
-    await turned_away(server, "client2", "client2", "has been revoked")
+    await assert_client_refused(server, "client2", "client2", "has been revoked")
