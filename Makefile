@@ -57,22 +57,28 @@ PKGS := openssl libnl-genl-3.0 libnl-route-3.0 libuv json-c libcap-ng libsystemd
 pkg-config = $(or $(shell pkg-config $(1) $(PKGS)),$(error Libraries are missing; run 'make deps'))
 
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
-OVPN_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -I. -Iuserspace \
-	-Iuserspace/openvpnd -DOPENSSL_NO_DEPRECATED $(call pkg-config,--cflags)
+# The libraries see neither program's headers, and each program sees only its own.
+includes = -I. -Iuserspace \
+	$(if $(filter userspace/openvpnd/% tools/testing/%,$(1)),-Iuserspace/openvpnd) \
+	$(if $(filter tools/ovpnctl/% tools/testing/%,$(1)),-Itools/ovpnctl)
+OVPN_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra $(call includes,$<) \
+	-DOPENSSL_NO_DEPRECATED $(call pkg-config,--cflags)
 OVPN_LIBS = -Wl,--as-needed $(call pkg-config,--libs)
 SANITIZE := -O1 -U_FORTIFY_SOURCE -fsanitize=address,undefined -fno-sanitize-recover=all
 
-LIB_SRC := $(wildcard userspace/libovpn/*.c)
-DAEMON_SRC := $(wildcard userspace/openvpnd/*.c userspace/openvpnd/*/*.c)
-CTL_SRC := $(wildcard tools/ovpnctl/*.c)
-# What ovpnctl shares with the daemon
-BORROWED_SRC := $(addprefix userspace/openvpnd/,host/io.c util/ip.c util/text.c \
-	proto/cause.c proto/genkey.c proto/key_file.c proto/wrapped_key.c)
-CROWD_SRC := tools/testing/bench/crowd.c $(wildcard userspace/openvpnd/proto/*.c) \
-	$(addprefix userspace/openvpnd/,config/textfile.c util/event.c util/text.c)
+c-files = $(sort $(shell find $(1) -name '*.c'))
+objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
+
+LIBOVPN_SRC := $(call c-files,userspace/libovpn)
+COMMON_SRC := $(call c-files,userspace/common)
+DAEMON_SRC := $(call c-files,userspace/openvpnd)
+CTL_SRC := $(call c-files,tools/ovpnctl)
+CROWD_SRC := tools/testing/bench/crowd.c $(call c-files,userspace/openvpnd/proto) \
+	userspace/openvpnd/util/event.c
 UNIT_SRC := $(wildcard tools/testing/unit/test_*.c)
-UNDER_TEST_SRC := $(filter-out %/main.c $(UNIT_SRC), \
-	$(LIB_SRC) $(DAEMON_SRC) $(CTL_SRC) $(wildcard tools/testing/unit/*.c tools/testing/fuzz/*.c))
+UNDER_TEST_SRC := $(filter-out %/main.c $(UNIT_SRC),$(LIBOVPN_SRC) $(COMMON_SRC) \
+	$(DAEMON_SRC) $(CTL_SRC) $(call c-files,tools/testing/unit tools/testing/fuzz))
+LIBRARIES := $(BUILD)/libcommon.a $(BUILD)/libovpn.a
 
 tools: $(BUILD)/openvpnd $(BUILD)/ovpnctl
 
@@ -86,20 +92,23 @@ $(BUILD)/asan/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(OVPN_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
 
-$(BUILD)/openvpnd: $(patsubst %.c,$(BUILD)/obj/%.o,$(DAEMON_SRC) $(LIB_SRC))
-	$(CC) $(LDFLAGS) -o $@ $^ $(OVPN_LIBS)
-
-$(BUILD)/ovpnctl: $(patsubst %.c,$(BUILD)/obj/%.o,$(CTL_SRC) $(BORROWED_SRC) $(LIB_SRC))
-	$(CC) $(LDFLAGS) -o $@ $^ $(OVPN_LIBS)
-
-$(BUILD)/ovpn-crowd: $(patsubst %.c,$(BUILD)/obj/%.o,$(CROWD_SRC))
-	$(CC) $(LDFLAGS) -o $@ $^ $(OVPN_LIBS)
-
-$(BUILD)/asan/openvpnd: $(patsubst %.c,$(BUILD)/asan/%.o,$(DAEMON_SRC) $(LIB_SRC))
-	$(CC) $(SANITIZE) -o $@ $^ $(OVPN_LIBS)
-
-$(BUILD)/asan/under-test.a: $(patsubst %.c,$(BUILD)/asan/%.o,$(UNDER_TEST_SRC))
+$(BUILD)/libovpn.a: $(call objects,obj,$(LIBOVPN_SRC))
+$(BUILD)/libcommon.a: $(call objects,obj,$(COMMON_SRC))
+$(BUILD)/asan/under-test.a: $(call objects,asan,$(UNDER_TEST_SRC))
+$(LIBRARIES) $(BUILD)/asan/under-test.a:
 	$(RM) $@ && $(AR) qcs $@ $^
+
+$(BUILD)/openvpnd: $(call objects,obj,$(DAEMON_SRC)) $(LIBRARIES)
+	$(CC) $(LDFLAGS) -o $@ $^ $(OVPN_LIBS)
+
+$(BUILD)/ovpnctl: $(call objects,obj,$(CTL_SRC)) $(LIBRARIES)
+	$(CC) $(LDFLAGS) -o $@ $^ $(OVPN_LIBS)
+
+$(BUILD)/ovpn-crowd: $(call objects,obj,$(CROWD_SRC)) $(LIBRARIES)
+	$(CC) $(LDFLAGS) -o $@ $^ $(OVPN_LIBS)
+
+$(BUILD)/asan/openvpnd: $(call objects,asan,$(DAEMON_SRC) $(COMMON_SRC) $(LIBOVPN_SRC))
+	$(CC) $(SANITIZE) -o $@ $^ $(OVPN_LIBS)
 
 $(BUILD)/unit/%: $(BUILD)/asan/tools/testing/unit/%.o $(BUILD)/asan/under-test.a
 	@mkdir -p $(@D)

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/ip.h"
+#include "common/ip.h"
 
 #include "args.h"
 #include "ctl.h"

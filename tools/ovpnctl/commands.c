@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "commands.h"
-#include "site.h"
+#include "pki/server_dir.h"
 
 #define MAX_SECONDS 86400
 

@@ -8,9 +8,9 @@
 #include <string.h>
 
 #include "commands.h"
-#include "inventory.h"
-#include "netns.h"
-#include "site.h"
+#include "device/inventory.h"
+#include "device/netns.h"
+#include "pki/server_dir.h"
 
 #define FILES		"<files>"
 #define MAX_WORDS	128

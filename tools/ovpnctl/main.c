@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "commands.h"
+#include "device/netns.h"
 #include "jsonout.h"
-#include "netns.h"
 #include "text.h"
 
 #define EXIT_USAGE	2

@@ -16,10 +16,10 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "config/textfile.h"
+#include "common/macros.h"
+#include "common/textfile.h"
 #include "proto/push.h"
 #include "util/event.h"
-#include "util/macros.h"
 
 #define MAX_CLIENTS	65536
 /* Enough to keep a server busy, and too few to overflow its socket. */

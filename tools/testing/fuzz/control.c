@@ -7,7 +7,7 @@
 #include <netinet/in.h>
 
 #include "../unit/proto_fixtures.h"
-#include "proto/genkey.h"
+#include "common/genkey.h"
 #include "proto/session_private.h"
 #include "targets.h"
 

@@ -5,7 +5,7 @@
 FUZZ ?= $(notdir $(wildcard tools/testing/fuzz/corpus/*))
 FUZZ_SECONDS ?= 600
 FUZZ_SRC := $(wildcard tools/testing/fuzz/*.c) tools/testing/unit/proto_fixtures.c \
-	$(LIB_SRC) $(filter-out %/main.c,$(DAEMON_SRC))
+	$(LIBOVPN_SRC) $(COMMON_SRC) $(filter-out %/main.c,$(DAEMON_SRC))
 
 # Or the search for a misspelt option's name takes most of the time.
 $(BUILD)/fuzz/obj/userspace/openvpnd/config/options.o: FUZZ_CFLAGS := -fno-sanitize-coverage=trace-cmp

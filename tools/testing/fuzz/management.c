@@ -4,10 +4,10 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "host/log.h"
-#include "manage/console.h"
+#include "manage/mgmt.h"
 #include "server/server.h"
 #include "targets.h"
+#include "util/log.h"
 
 /* Few enough for the socket's buffer. */
 #define MAX_SESSION_BYTES (4 * STREAM_MAX_LINE)

@@ -4,11 +4,11 @@
  * pieces. Each is opened as a record, which must fail; and is then sealed, to be
  * opened and taken apart as a peer's packet.
  */
-#include "dataplane/coalesce.h"
-#include "dataplane/record.h"
-#include "dataplane/segment.h"
+#include "common/macros.h"
+#include "dataplane/tun/coalesce.h"
+#include "dataplane/tun/record.h"
+#include "dataplane/tun/segment.h"
 #include "targets.h"
-#include "util/macros.h"
 
 #define MAX_PIECES	16
 #define MSS		100

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "proto/bytes.h"
+#include "common/bytes.h"
 
 struct fuzz_target {
 	const char *name;

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <utlist.h>
 
+#include "common/macros.h"
 #include "daemon_fixtures.h"
-#include "util/macros.h"
 
 #define SUBNET_SERVER \
 	SERVER "topology subnet\nkeepalive 10 60\npush \"route 10.1.0.0\"\nsetenv A 1\n"

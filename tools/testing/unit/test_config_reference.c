@@ -5,8 +5,8 @@
  */
 #include <stdlib.h>
 
+#include "common/textfile.h"
 #include "config/options.h"
-#include "config/textfile.h"
 #include "daemon_fixtures.h"
 
 #define PAGE	"Documentation/options.rst"

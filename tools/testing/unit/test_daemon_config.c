@@ -3,9 +3,9 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "common/textfile.h"
 #include "config/lexer.h"
 #include "config/parser.h"
-#include "config/textfile.h"
 #include "daemon_fixtures.h"
 
 static const char *split(const char *text)

@@ -5,12 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "config/textfile.h"
+#include "common/textfile.h"
 #include "daemon_fixtures.h"
-#include "host/file_writer.h"
-#include "host/hook.h"
-#include "host/job.h"
-#include "host/keeper.h"
+#include "hooks/hook.h"
+#include "privsep/file_writer.h"
+#include "privsep/privsep.h"
+#include "util/job.h"
 
 static uv_loop_t *loop;
 static unsigned int finished;

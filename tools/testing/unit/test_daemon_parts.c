@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* The address pool, the order of remotes, and small utilities. */
 #include "client/remotes.h"
+#include "common/text.h"
 #include "daemon_fixtures.h"
-#include "host/log.h"
 #include "server/pool.h"
-#include "util/text.h"
+#include "util/log.h"
 
 static void pools_are_laid_out_as_in_openvpn(void **state __always_unused)
 {

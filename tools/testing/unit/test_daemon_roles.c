@@ -10,7 +10,7 @@
 #include <utlist.h>
 
 #include "client/client.h"
-#include "config/textfile.h"
+#include "common/textfile.h"
 #include "daemon_fixtures.h"
 #include "server/server.h"
 

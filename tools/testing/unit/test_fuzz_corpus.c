@@ -3,7 +3,7 @@
 #include <glob.h>
 
 #include "../fuzz/targets.h"
-#include "config/textfile.h"
+#include "common/textfile.h"
 #include "proto_fixtures.h"
 
 #define CUTS 8

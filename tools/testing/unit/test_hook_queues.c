@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "daemon_fixtures.h"
-#include "host/hook.h"
+#include "hooks/hook.h"
 
 #define HANG "echo >> started; exec flock -s lock true"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Handshakes that wait for a verdict, and what the verdicts rest on. */
-#include "proto/genkey.h"
+#include "common/genkey.h"
 #include "proto/message.h"
 #include "proto/token.h"
 #include "proto_rig.h"

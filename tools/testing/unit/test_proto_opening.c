@@ -4,8 +4,8 @@
 #include <openssl/ssl.h>
 #include <stdlib.h>
 
-#include "proto/genkey.h"
-#include "proto/hardware.h"
+#include "common/genkey.h"
+#include "proto/cipher_preference.h"
 #include "proto/session_private.h"
 #include "proto_rig.h"
 

@@ -2,10 +2,10 @@
 /* The pool's file, and claims. */
 #include <stdlib.h>
 
+#include "common/macros.h"
 #include "daemon_fixtures.h"
-#include "server/claim.h"
+#include "server/index.h"
 #include "server/pool.h"
-#include "util/macros.h"
 
 #define DUAL_STACK SERVER "topology subnet\nserver-ipv6 fd00::/64"
 

@@ -4,9 +4,9 @@
 #include <sys/param.h>
 
 #include "daemon_fixtures.h"
-#include "dataplane/coalesce.h"
 #include "dataplane/routes.h"
-#include "dataplane/segment.h"
+#include "dataplane/tun/coalesce.h"
+#include "dataplane/tun/segment.h"
 
 #define IPV4	"45000000 fffe4000 40060000 0a080001 0a080002"
 #define IPV6	"60000000 00000640 fd000008000000000000000000000001 fd000008000000000000000000000002"

@@ -2,7 +2,7 @@
 /* The tun data plane's records and keys, against fixed vectors where there are any. */
 #include <sys/param.h>
 
-#include "dataplane/record.h"
+#include "dataplane/tun/record.h"
 #include "proto_fixtures.h"
 
 #define MAX_RECORD 128

@@ -4,7 +4,7 @@
 #include <utlist.h>
 
 #include "client/client.h"
-#include "host/hook.h"
+#include "hooks/hook.h"
 
 struct attempt *attempt_new(struct line *line, const struct path *path)
 {

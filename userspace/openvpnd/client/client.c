@@ -4,7 +4,7 @@
 #include <utlist.h>
 
 #include "client/client.h"
-#include "util/text.h"
+#include "common/text.h"
 
 void client_stop_if_done(struct client *client)
 {

@@ -7,11 +7,11 @@
 #ifndef OPENVPND_CLIENT_CLIENT_H
 #define OPENVPND_CLIENT_CLIENT_H
 
-#include "client/login.h"
+#include "client/auth.h"
 #include "client/remotes.h"
-#include "host/log.h"
-#include "host/resolve.h"
+#include "netconf/resolve.h"
 #include "proto/push.h"
+#include "util/log.h"
 
 /* A socket. Over UDP, attempts share the one that the client listens on. */
 struct line {

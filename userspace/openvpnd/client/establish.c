@@ -5,7 +5,7 @@
 #include <utlist.h>
 
 #include "client/client.h"
-#include "host/hook.h"
+#include "hooks/hook.h"
 
 static struct env *peer_env(const struct attempt *attempt)
 {

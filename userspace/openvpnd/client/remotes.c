@@ -3,7 +3,7 @@
 #include <utlist.h>
 
 #include "client/remotes.h"
-#include "util/macros.h"
+#include "common/macros.h"
 
 /* As in OpenVPN, the pause doubles only after this many rounds. */
 #define PATIENT_ROUNDS 4

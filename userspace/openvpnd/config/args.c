@@ -5,9 +5,9 @@
 #include <netdb.h>
 #include <string.h>
 
+#include "common/key_file.h"
+#include "common/text.h"
 #include "config/parser.h"
-#include "proto/key_file.h"
-#include "util/text.h"
 
 #define MAX_HOST_NAME 253
 

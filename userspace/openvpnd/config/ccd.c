@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/text.h"
+#include "common/textfile.h"
 #include "config/parser.h"
-#include "config/textfile.h"
-#include "util/text.h"
 
 /*
  * Besides those with OPT_GUARD. "config" may lead to any of them, and a firewall

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "config/values.h"
-#include "proto/negotiate.h"
+#include "proto/ncp.h"
 #include "proto/tls.h"
 #include "proto/wrap.h"
 

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/text.h"
+#include "common/textfile.h"
 #include "config/parser.h"
-#include "config/textfile.h"
-#include "util/text.h"
 
 static bool sees_host(const struct parser *p)
 {

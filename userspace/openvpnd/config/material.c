@@ -2,8 +2,8 @@
 /* Certificates, keys and passwords, from files and from inline blocks. */
 #include <string.h>
 
+#include "common/textfile.h"
 #include "config/parser.h"
-#include "config/textfile.h"
 
 enum form {
 	FORM_TEXT,

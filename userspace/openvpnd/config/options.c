@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "common/text.h"
 #include "config/options.h"
-#include "util/text.h"
 
 #define NAME_SIZE	sizeof(struct option_name)
 #define PAGE_WIDTH	79

@@ -3,8 +3,8 @@
 #ifndef OPENVPND_CONFIG_OPTIONS_H
 #define OPENVPND_CONFIG_OPTIONS_H
 
+#include "common/macros.h"
 #include "config/config.h"
-#include "util/macros.h"
 
 enum option_flags {
 	OPT_SERVER	= 1 << 0,	/* for a server only */

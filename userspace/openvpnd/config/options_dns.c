@@ -3,8 +3,8 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "common/text.h"
 #include "config/parser.h"
-#include "util/text.h"
 
 #define DNS_PORT_SUFFIX ":53"
 

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/text.h"
 #include "config/parser.h"
-#include "util/text.h"
 
 static void set_config(struct parser *p, char *const *args)
 {

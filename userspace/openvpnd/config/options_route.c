@@ -3,8 +3,8 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "common/text.h"
 #include "config/parser.h"
-#include "util/text.h"
 
 /* Takes the next argument; NULL if there is none or it asks for the default. */
 static const char *next_arg(char *const **args)

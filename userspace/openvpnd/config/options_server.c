@@ -3,10 +3,10 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "common/text.h"
 #include "config/lexer.h"
 #include "config/parser.h"
 #include "proto/push.h"
-#include "util/text.h"
 
 #define MAX_POOL_SIZE 65536
 

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "common/text.h"
 #include "config/parser.h"
-#include "util/text.h"
 
 static void report_at(config_report_fn report, bool fatal,
 		      const struct origin *origin, const char *name,

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "common/text.h"
 #include "config/lexer.h"
 #include "config/parser.h"
-#include "util/text.h"
 
 /* Every client reads these as we do. For the rest, others may take more. */
 #define COMMON_SYNTAX \

@@ -3,10 +3,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/text.h"
+#include "common/textfile.h"
 #include "config/lexer.h"
 #include "config/parser.h"
-#include "config/textfile.h"
-#include "util/text.h"
 
 /* The text of a file, whose every line ends with LF, and how far we are. */
 struct cursor {

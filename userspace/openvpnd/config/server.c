@@ -3,9 +3,9 @@
 #include <stdarg.h>
 #include <utlist.h>
 
+#include "common/text.h"
 #include "config/parser.h"
 #include "proto/push.h"
-#include "util/text.h"
 
 /* Leaves room for what a server pushes by itself. */
 #define MAX_PUSH_LINES (PROTO_MAX_PUSH_OPTIONS - 32)

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/text.h"
 #include "config/parser.h"
-#include "util/text.h"
 
 static void missing(struct parser *p, const char *text)
 {

@@ -6,7 +6,7 @@
 #include <limits.h>
 #include <stddef.h>
 
-#include "util/ip.h"
+#include "common/ip.h"
 
 /* For a number whose absence means something else than any value. */
 #define CONFIG_UNSET		UINT_MAX

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "connection/private.h"
-#include "host/log.h"
 #include "proto/push.h"
+#include "util/log.h"
 
 void connection_schedule(struct connection *connection)
 {

@@ -15,9 +15,9 @@
 #ifndef OPENVPND_CONNECTION_CONNECTION_H
 #define OPENVPND_CONNECTION_CONNECTION_H
 
-#include "daemon.h"
 #include "proto/message.h"
 #include "proto/session.h"
+#include "runtime/daemon.h"
 
 /* How long a closed connection stays to repeat its last words, or to ack. */
 #define LINGER_NONE_MS	0

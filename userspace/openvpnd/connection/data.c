@@ -3,7 +3,7 @@
 #include <utlist.h>
 
 #include "connection/private.h"
-#include "host/log.h"
+#include "util/log.h"
 
 /* What OpenVPN's UDP clients assume until they are told otherwise. */
 #define CLIENT_PING_RESTART 120

@@ -2,8 +2,8 @@
 /* What hooks are told of a peer, under OpenVPN's names. */
 #include <openssl/evp.h>
 
+#include "common/text.h"
 #include "connection/private.h"
-#include "util/text.h"
 
 #define PEER_INFO_LINE_SIZE 2048
 

@@ -8,9 +8,9 @@
 #include <sys/utsname.h>
 #include <utlist.h>
 
+#include "common/text.h"
 #include "connection/private.h"
-#include "proto/hardware.h"
-#include "util/text.h"
+#include "proto/cipher_preference.h"
 
 #define ETHERNET_LEN 6
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The choice of a data plane, and what the two have in common. */
 #include "dataplane/common.h"
-#include "host/log.h"
+#include "util/log.h"
 
 struct dataplane *dataplane_open(const struct dataplane_spec *spec)
 {

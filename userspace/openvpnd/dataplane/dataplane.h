@@ -3,9 +3,9 @@
 #ifndef OPENVPND_DATAPLANE_DATAPLANE_H
 #define OPENVPND_DATAPLANE_DATAPLANE_H
 
-#include "dataplane/transport.h"
 #include "libovpn/genl.h"
 #include "proto/keys.h"
+#include "transport/transport.h"
 
 struct dataplane;
 struct peer;

@@ -5,7 +5,7 @@
 #include <utlist.h>
 
 #include "dataplane/routes.h"
-#include "host/log.h"
+#include "util/log.h"
 
 struct route_key {
 	uint8_t address[sizeof(struct in6_addr)];

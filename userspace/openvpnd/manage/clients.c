@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "manage/console.h"
-#include "server/roster.h"
-#include "util/text.h"
+#include "common/text.h"
+#include "manage/mgmt.h"
+#include "server/client_list.h"
 
 #define MAX_VERDICT (1 << 20)
 

@@ -6,13 +6,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/text.h"
 #include "config/lexer.h"
 #include "connection/connection.h"
-#include "host/log.h"
-#include "manage/console.h"
+#include "manage/mgmt.h"
 #include "manage/status.h"
-#include "server/roster.h"
-#include "util/text.h"
+#include "server/client_list.h"
+#include "util/log.h"
 
 #define MAX_VERB 15
 

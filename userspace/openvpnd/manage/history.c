@@ -5,8 +5,8 @@
 #include <string.h>
 #include <utlist.h>
 
-#include "manage/console.h"
-#include "util/text.h"
+#include "common/text.h"
+#include "manage/mgmt.h"
 
 #define KEPT_STATES 100
 

@@ -6,9 +6,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "host/log.h"
+#include "common/ip.h"
 #include "manage/listen.h"
-#include "util/ip.h"
+#include "util/log.h"
 
 int listen_at(const struct sockaddr *address, socklen_t len)
 {

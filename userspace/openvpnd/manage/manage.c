@@ -2,13 +2,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/file_writer.h"
-#include "host/log.h"
-#include "manage/console.h"
-#include "manage/directory.h"
 #include "manage/manage.h"
 #include "manage/metrics.h"
+#include "manage/mgmt.h"
+#include "manage/peer_names.h"
 #include "manage/status.h"
+#include "privsep/file_writer.h"
+#include "util/log.h"
 
 struct manage {
 	struct supervisor supervisor;

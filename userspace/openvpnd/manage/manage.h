@@ -3,7 +3,7 @@
 #ifndef OPENVPND_MANAGE_MANAGE_H
 #define OPENVPND_MANAGE_MANAGE_H
 
-#include "daemon.h"
+#include "runtime/daemon.h"
 
 /* Becomes the daemon's supervisor, or logs why not. It needs its privileges. */
 bool manage_start(struct daemon *daemon);

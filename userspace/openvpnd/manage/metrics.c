@@ -3,13 +3,13 @@
 #include <string.h>
 
 #include "connection/connection.h"
-#include "connection/expiry.h"
+#include "credentials/expiry.h"
 #include "libovpn/names.h"
 #include "manage/listen.h"
 #include "manage/memory_file.h"
 #include "manage/metrics.h"
 #include "manage/status.h"
-#include "server/roster.h"
+#include "server/client_list.h"
 
 struct request {
 	const struct daemon *daemon;

@@ -6,7 +6,7 @@
 #include "connection/connection.h"
 #include "manage/memory_file.h"
 #include "manage/status.h"
-#include "server/roster.h"
+#include "server/client_list.h"
 
 struct sheet {
 	const struct daemon *daemon;

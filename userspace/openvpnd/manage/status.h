@@ -3,7 +3,7 @@
 #ifndef OPENVPND_MANAGE_STATUS_H
 #define OPENVPND_MANAGE_STATUS_H
 
-#include "daemon.h"
+#include "runtime/daemon.h"
 
 /* Tools choose columns and commands by the second word. */
 #define STATUS_RELEASE "OpenVPN 2.6.14 compatible [openvpnd " OPENVPND_VERSION "]"

@@ -7,9 +7,9 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#include "host/log.h"
 #include "libovpn/socket_owner.h"
 #include "manage/stream.h"
+#include "util/log.h"
 
 #define MAX_STREAMS		32
 #define UNTRUSTED_MS		(30 * MSEC_PER_SEC)

@@ -9,8 +9,8 @@
 #include <stdbool.h>
 #include <sys/socket.h>
 
+#include "common/macros.h"
 #include "util/event.h"
-#include "util/macros.h"
 
 #define STREAM_MAX_LINE 8192
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <utlist.h>
 
-#include "manage/console.h"
+#include "manage/mgmt.h"
 
 void waiting_remind(struct session *session)
 {

@@ -5,7 +5,7 @@
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 
-#include "proto/bytes.h"
+#include "common/bytes.h"
 
 #define DEFAULT_FIELD	"CN"
 #define EXTENSION	"ext:"

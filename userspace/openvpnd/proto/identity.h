@@ -8,7 +8,7 @@
 #include <stdint.h>
 #include <time.h>
 
-#include "proto/cause.h"
+#include "common/errmsg.h"
 
 /* Seconds by which the clock of a CA, or of another server, may be ahead of ours. */
 #define PROTO_CLOCK_SKEW	300

@@ -3,7 +3,7 @@
 #ifndef OPENVPND_PROTO_KEY_METHOD_H
 #define OPENVPND_PROTO_KEY_METHOD_H
 
-#include "proto/bytes.h"
+#include "common/bytes.h"
 #include "proto/session.h"
 
 /* OpenVPN 2 reads the message whole, into a buffer of this size. */

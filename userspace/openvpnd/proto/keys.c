@@ -5,7 +5,7 @@
 #include <openssl/kdf.h>
 #include <openssl/ssl.h>
 
-#include "proto/bytes.h"
+#include "common/bytes.h"
 
 #define MASTER_SECRET_LEN 48
 

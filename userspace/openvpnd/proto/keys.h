@@ -4,7 +4,7 @@
 
 #include <openssl/types.h>
 
-#include "proto/negotiate.h"
+#include "proto/ncp.h"
 #include "proto/wrap.h"
 
 struct proto_key_half {

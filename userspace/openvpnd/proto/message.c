@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/macros.h"
-#include "util/text.h"
+#include "common/macros.h"
+#include "common/text.h"
 
 /* The first match counts. The text is what follows the name and a comma. */
 static const struct {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <sys/param.h>
 
-#include "proto/negotiate.h"
+#include "proto/ncp.h"
 
 struct proto_mssfix proto_mssfix_default(unsigned int tun_mtu)
 {

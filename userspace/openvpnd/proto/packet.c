@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "proto/packet.h"
 
-#include "proto/bytes.h"
+#include "common/bytes.h"
 
 enum proto_packet_kind proto_packet_peek(const uint8_t *packet, size_t len,
 					 uint64_t *session_id)

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "proto/bytes.h"
+#include "common/bytes.h"
 
 #define REPLY		"PUSH_REPLY"
 #define CONTINUATION	"push-continuation "

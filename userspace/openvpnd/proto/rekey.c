@@ -2,7 +2,7 @@
 /* Data keys: when each is derived, installed, sent with and replaced. */
 #include <openssl/rand.h>
 
-#include "proto/bytes.h"
+#include "common/bytes.h"
 #include "proto/session_private.h"
 
 /* OpenVPN 2.7 ignores a rekey until the key before is about this old. */

@@ -32,7 +32,7 @@
 #ifndef OPENVPND_PROTO_SESSION_H
 #define OPENVPND_PROTO_SESSION_H
 
-#include "proto/gate.h"
+#include "proto/cookie.h"
 #include "proto/keys.h"
 #include "proto/tls.h"
 

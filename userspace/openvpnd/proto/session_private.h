@@ -3,10 +3,10 @@
 #ifndef OPENVPND_PROTO_SESSION_PRIVATE_H
 #define OPENVPND_PROTO_SESSION_PRIVATE_H
 
-#include "proto/envelope.h"
-#include "proto/outbox.h"
+#include "common/macros.h"
+#include "proto/msg_queue.h"
 #include "proto/session.h"
-#include "util/macros.h"
+#include "proto/tls_wrap_state.h"
 
 /*
  * The life of the newest key.

@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <openssl/ssl.h>
 
-#include "proto/bytes.h"
+#include "common/bytes.h"
+#include "common/macros.h"
 #include "proto/tls.h"
-#include "util/macros.h"
 
 /* For TLS 1.2: certificates and forward secrecy, as OpenVPN demands. */
 #define DEFAULT_CIPHERS	"DEFAULT:!LOW:!MEDIUM:!DSS:!PSK:!SRP:!kRSA"

@@ -17,8 +17,8 @@
 #include <openssl/evp.h>
 #include <openssl/rand.h>
 
-#include "proto/bytes.h"
-#include "proto/wrapped_key.h"
+#include "common/bytes.h"
+#include "common/wrapped_key.h"
 
 #define PREFIX		"SESS_ID_AT_"
 #define CLAIMS_LEN	28

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A session's packets on their way out. */
-#include "proto/bytes.h"
+#include "common/bytes.h"
 #include "proto/session_private.h"
 
 /* With less, a handshake would take hundreds of round trips. */

@@ -12,7 +12,7 @@
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 
-#include "proto/bytes.h"
+#include "common/bytes.h"
 
 #define REPLAY_ID_LEN	8
 #define REPLAY_WINDOW	64

@@ -9,9 +9,9 @@
 #include <stdint.h>
 #include <time.h>
 
-#include "proto/cause.h"
+#include "common/errmsg.h"
+#include "common/wrapped_key.h"
 #include "proto/packet.h"
-#include "proto/wrapped_key.h"
 
 enum proto_wrap_mode {
 	PROTO_WRAP_NONE,

@@ -3,7 +3,7 @@
 #include <openssl/err.h>
 #include <openssl/evp.h>
 
-#include "proto/bytes.h"
+#include "common/bytes.h"
 #include "proto/wrap.h"
 
 #define SECONDS_PER_DAY 86400ULL

@@ -2,7 +2,7 @@
 /* The listening sockets, and what becomes of a stranger's first packets. */
 #include <utlist.h>
 
-#include "host/resolve.h"
+#include "netconf/resolve.h"
 #include "server/server.h"
 
 static void log_junk(struct server *server, const struct path *path, const char *cause)

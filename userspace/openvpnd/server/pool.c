@@ -5,9 +5,9 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "common/macros.h"
+#include "common/text.h"
 #include "server/pool.h"
-#include "util/macros.h"
-#include "util/text.h"
 
 #define UTF8_BOM	"\xef\xbb\xbf"
 #define BLANKS		" \t"

@@ -4,11 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "config/textfile.h"
-#include "host/file_writer.h"
-#include "host/log.h"
+#include "common/textfile.h"
+#include "privsep/file_writer.h"
 #include "server/pool_file.h"
 #include "util/event.h"
+#include "util/log.h"
 
 struct pool_file {
 	const struct pool *pool;

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "common/text.h"
 #include "server/server.h"
-#include "util/text.h"
 
 /* The pushed options that the server makes for each client. */
 struct own_options {

@@ -2,8 +2,8 @@
 /* SIGHUP: a new config under the clients that are there. */
 #include <utlist.h>
 
+#include "common/text.h"
 #include "server/server.h"
-#include "util/text.h"
 
 static bool same_locals(const struct local_address *a, const struct local_address *b)
 {

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "config/textfile.h"
+#include "common/textfile.h"
 #include "server/server.h"
 
 /* The year 2000, which every file system can hold. */

@@ -3,8 +3,8 @@
 #ifndef OPENVPND_SERVER_SEQUENCE_H
 #define OPENVPND_SERVER_SEQUENCE_H
 
-#include "host/file.h"
-#include "host/hook.h"
+#include "hooks/hook.h"
+#include "privsep/file.h"
 #include "util/event.h"
 
 /* How often a step looks again at what gives no notice of a change. */

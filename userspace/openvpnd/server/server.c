@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-#include "connection/crl.h"
+#include "credentials/crl.h"
 #include "server/server.h"
 
 void server_recheck(void *state)

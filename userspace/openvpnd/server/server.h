@@ -4,11 +4,11 @@
 #define OPENVPND_SERVER_SERVER_H
 
 #include "connection/connection.h"
-#include "host/log.h"
-#include "server/claim.h"
+#include "server/client_list.h"
+#include "server/index.h"
 #include "server/pool_file.h"
-#include "server/roster.h"
 #include "server/sequence.h"
+#include "util/log.h"
 
 /* Connections that have not been admitted yet, or not any more. */
 #define SERVER_MAX_WAITING 1024

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
 
+#include "common/macros.h"
 #include "util/event.h"
-#include "util/macros.h"
 
 struct timer {
 	uv_timer_t handle;

@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: MIT
+/* client add, revoke and repair */
+#include <errno.h>
+#include <openssl/pem.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/genkey.h"
+#include "common/io.h"
+
+#include "commands.h"
+#include "jsonout.h"
+#include "pki/records.h"
+
+static int print_wrap_key(struct ctl *ctl, const struct site *site, BIO *profile)
+{
+	struct path path = site_path(site, SITE_WRAP_KEY);
+	BIO *server_key = site_text_new();
+	int err = site_read_text(ctl, path.s, server_key);
+	char key[PROTO_KEY_TEXT_SIZE], *text;
+	struct proto_cause cause;
+
+	if (err)
+		goto out;
+	if (BIO_write(server_key, "", 1) != 1 || !BIO_get_mem_data(server_key, &text))
+		err = pki_fail(ctl, path.s);
+	else if (proto_genkey_v2_client(key, text, NULL, time(NULL), &cause))
+		err = ctl_fail(ctl, -EINVAL, "%s: %s", path.s, cause.text);
+	else if (BIO_puts(profile, "<tls-crypt-v2>\n") <= 0 || BIO_puts(profile, key) <= 0 ||
+		 BIO_puts(profile, "</tls-crypt-v2>\n") <= 0)
+		err = pki_fail(ctl, "making the profile");
+	explicit_bzero(key, sizeof(key));
+out:
+	BIO_free(server_key);
+	return err;
+}
+
+static int print_profile(struct ctl *ctl, const struct site *site,
+			 const struct identity *client, BIO *profile)
+{
+	int err = site_read_text(ctl, site_path(site, SITE_TEMPLATE).s, profile);
+
+	if (err)
+		return err;
+	if (BIO_puts(profile, "<ca>\n") <= 0 ||
+	    !PEM_write_bio_X509(profile, site->authority.cert) ||
+	    BIO_puts(profile, "</ca>\n<cert>\n") <= 0 ||
+	    !PEM_write_bio_X509(profile, client->cert) ||
+	    BIO_puts(profile, "</cert>\n<key>\n") <= 0 ||
+	    !PEM_write_bio_PrivateKey(profile, client->key, NULL, NULL, 0, NULL, NULL) ||
+	    BIO_puts(profile, "</key>\n") <= 0)
+		return pki_fail(ctl, "making the profile");
+	return print_wrap_key(ctl, site, profile);
+}
+
+/*
+ * The record comes first, since a profile without one could not be revoked. It
+ * stays if part of the profile may have left through standard output.
+ */
+static int hand_over(struct ctl *ctl, const struct site *site, const char *name,
+		     const X509 *cert, const char *file, BIO *profile)
+{
+	int err = records_add(ctl, site, name, cert);
+	char *bytes = NULL;
+	long len = BIO_get_mem_data(profile, &bytes);
+
+	if (err)
+		return err;
+	if (is_stdio(file)) {
+		ctl->printed = true;
+		err = io_write_all(STDOUT_FILENO, bytes, len);
+		return err ? ctl_fail(ctl, err, "standard output: %s; revoke the client and add it again",
+				      strerror(-err)) : 0;
+	}
+	err = newfile_write(ctl, file, MODE_SECRET, bytes, len);
+	if (err)
+		records_withdraw(site, name, cert);
+	return err;
+}
+
+static void report_added(struct ctl *ctl, const X509 *cert, const char *file)
+{
+	json_object *outcome;
+
+	if (!ctl->json) {
+		printf("Wrote %s. It holds a private key, so move it by a safe way.\n", file);
+		return;
+	}
+	outcome = jsonout_outcome(true);
+	ovpn_json_string(outcome, "file", file);
+	ovpn_json_string(outcome, "serial", pki_summarize(cert).serial);
+	jsonout_print_line(ctl, outcome);
+}
+
+static int refuse_if_valid(struct ctl *ctl, struct site *site, const char *path, X509 *cert,
+			   void *arg)
+{
+	(void)path, (void)arg;
+	if (records_revoked_at(site, cert))
+		return 0;
+	return ctl_fail(ctl, -EEXIST, "it has a profile already; revoke that first");
+}
+
+/* If this is cut short after the list has changed, running it again ends it. */
+static int save_revocations(struct ctl *ctl, struct site *site, const char *name)
+{
+	return site_save_crl(ctl, site) ?: records_each_of(ctl, site, name, records_retire, NULL);
+}
+
+static int add(struct ctl *ctl, const struct args *args, struct site *site,
+	       const char *file)
+{
+	const char *name = args->of[P_NEW_CLIENT].text;
+	struct identity client = { 0 };
+	sigset_t signals;
+	BIO *profile;
+	int err;
+
+	err = records_each_of(ctl, site, name, refuse_if_valid, NULL) ?:
+	      records_complete_crl(ctl, site);
+	if (err)
+		return err;
+	if (pki_summarize(site->authority.cert).expires <= time(NULL))
+		return ctl_fail(ctl, -EKEYEXPIRED, "%s has expired",
+				site_path(site, SITE_CA_CERT).s);
+
+	profile = site_text_new();
+	signals = block_signals();
+	err = pki_issue(ctl, &site->authority, PKI_CLIENT, name,
+			args->of[P_DAYS].number ?: PKI_CLIENT_DAYS, &client) ?:
+	      print_profile(ctl, site, &client, profile) ?:
+	      save_revocations(ctl, site, name) ?:
+	      hand_over(ctl, site, name, client.cert, file, profile);
+	sigprocmask(SIG_SETMASK, &signals, NULL);
+
+	if (!err && !is_stdio(file))
+		report_added(ctl, client.cert, file);
+	BIO_free(profile);
+	identity_release(&client);
+	return err;
+}
+
+int cmd_client_add(struct ctl *ctl, const struct args *args)
+{
+	const char *name = args->of[P_NEW_CLIENT].text, *file;
+	char default_file[PKI_MAX_NAME + sizeof(".ovpn")];
+	struct site site;
+	int err;
+
+	ctl_doing(ctl, "add client %s", name);
+	snprintf(default_file, sizeof(default_file), "%s.ovpn", name);
+	file = args->of[P_PROFILE].text ?: default_file;
+	if (is_stdio(file) && isatty(STDOUT_FILENO))
+		return ctl_fail(ctl, -ENOTTY, "keys are not shown on a terminal; name a file");
+
+	err = site_open(ctl, args, SITE_CHANGE, &site) ?: add(ctl, args, &site, file);
+	site_close(&site);
+	return err;
+}
+
+static int list_as_revoked(struct ctl *ctl, struct site *site, const char *path, X509 *cert,
+			   void *found)
+{
+	*(bool *)found = true;
+	if (pki_has_issued(&site->authority, cert))
+		return pki_revoked_at(site->crl, cert) ? 0 :
+		       site_revoke(ctl, site, cert, time(NULL));
+	if (records_revoked_at(site, cert))
+		return 0;
+	return ctl_fail(ctl, -EINVAL, "%s is from another authority; revoke it there, append that list to " SITE_CRL " and try again",
+			path);
+}
+
+static int revoke_client(struct ctl *ctl, struct site *site, const char *name)
+{
+	bool found = false;
+	sigset_t signals;
+	int err;
+
+	err = records_complete_crl(ctl, site) ?:
+	      records_each_of(ctl, site, name, list_as_revoked, &found);
+	if (err)
+		return err;
+
+	signals = block_signals();
+	err = save_revocations(ctl, site, name);
+	sigprocmask(SIG_SETMASK, &signals, NULL);
+	if (!err && !found)
+		return ctl_fail(ctl, -ENOENT, "it is unknown or revoked already; see 'ovpnctl client list'");
+	return err;
+}
+
+int cmd_client_revoke(struct ctl *ctl, const struct args *args)
+{
+	const char *name = args->of[P_CLIENT].text;
+	struct site site;
+	int err;
+
+	ctl_doing(ctl, "revoke client %s", name);
+	err = site_open(ctl, args, SITE_CHANGE, &site) ?: revoke_client(ctl, &site, name);
+	site_close(&site);
+	return err;
+}
+
+int cmd_client_repair(struct ctl *ctl, const struct args *args)
+{
+	struct site site;
+	int err;
+
+	ctl_doing(ctl, "repair the revocation list");
+	err = site_open(ctl, args, SITE_REPAIR, &site) ?:
+	      records_complete_crl(ctl, &site) ?:
+	      site_save_crl(ctl, &site) ?:
+	      records_each(ctl, &site, SITE_CLIENTS, records_retire, NULL) ?:
+	      records_each(ctl, &site, SITE_ISSUED, records_retire, NULL);
+	site_close(&site);
+	return err;
+}

@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: MIT
+/* init: a server's authority, keys and config. */
+#include <errno.h>
+#include <ftw.h>
+#include <grp.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/genkey.h"
+#include "common/ip.h"
+
+#include "commands.h"
+#include "jsonout.h"
+#include "pki/server_dir.h"
+
+#define DEFAULT_PORT		1194
+#define DEFAULT_NETWORK		"10.8.0.0 255.255.255.0"
+/* Leaves room for IPv6, UDP and an epoch record's 28 bytes on a PPPoE link. */
+#define TUN_MTU			1400
+#define DAEMON_USER		"nobody"
+
+static bool is_tcp(const struct args *args)
+{
+	return args->of[P_PROTO].number == TRANSPORT_TCP;
+}
+
+static unsigned int port_of(const struct args *args)
+{
+	return args->of[P_PORT].number ?: DEFAULT_PORT;
+}
+
+/* A name may have, or get, an IPv6 address. Such a socket takes IPv4 as well. */
+static bool listens_on_ipv6(const struct args *args)
+{
+	struct ovpn_ip ip;
+	int fd;
+
+	if (ip_parse(args->of[P_HOST].text, AF_INET, &ip))
+		return false;
+	fd = socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	return fd >= 0 && !close(fd);
+}
+
+static bool print_file_option(BIO *text, const char *option,
+			      const struct site *site, const char *file)
+{
+	struct path path = site_path(site, "%s", file);
+	bool ok = BIO_printf(text, "%s \"", option) > 0;
+
+	for (const char *c = path.s; ok && *c; c++)
+		ok = BIO_printf(text, "%s%c", strchr("\"\\", *c) ? "\\" : "", *c) > 0;
+	return ok && BIO_puts(text, "\"\n") > 0;
+}
+
+static bool print_networks(BIO *text, const struct args *args)
+{
+	const struct value *v4 = &args->of[P_NETWORK], *v6 = &args->of[P_NETWORK6];
+	struct ovpn_ip mask = ip_netmask(v4->number);
+	int len = v4->text ?
+		BIO_printf(text, "server %s %s\n", ip_text(&v4->ip).s, ip_text(&mask).s) :
+		BIO_puts(text, "server " DEFAULT_NETWORK "\n");
+
+	return len > 0 &&
+	       (!v6->text || BIO_printf(text, "server-ipv6 %s/%u\n", ip_text(&v6->ip).s,
+					(unsigned int)v6->number) > 0);
+}
+
+/* That user's group is nogroup on Debian, and nobody elsewhere. */
+static bool print_user(BIO *text)
+{
+	const struct passwd *user = getpwnam(DAEMON_USER);
+	const struct group *group = user ? getgrgid(user->pw_gid) : NULL;
+
+	return !group || BIO_printf(text, "\nuser " DAEMON_USER "\ngroup %s\n"
+				    "persist-key\npersist-tun\n", group->gr_name) > 0;
+}
+
+static bool print_config(BIO *text, const struct args *args, const struct site *site)
+{
+	return BIO_printf(text,
+			  "# Made by 'ovpnctl init'; yours to change. New profiles start from\n"
+			  "# %s/" SITE_TEMPLATE ", so keep its port and proto in step.\n"
+			  "dev tun\nproto %s%s\nport %u\ntopology subnet\n",
+			  site->name, is_tcp(args) ? "tcp" : "udp",
+			  listens_on_ipv6(args) ? "6" : "", port_of(args)) > 0 &&
+	       print_networks(text, args) &&
+	       BIO_printf(text, "tun-mtu %d\nkeepalive 10 60\n%s\n", TUN_MTU,
+			  is_tcp(args) ? "" : "explicit-exit-notify 1\n") > 0 &&
+	       print_file_option(text, "ca", site, SITE_CA_CERT) &&
+	       print_file_option(text, "cert", site, SITE_SERVER_CERT) &&
+	       print_file_option(text, "key", site, SITE_SERVER_KEY) &&
+	       print_file_option(text, "crl-verify", site, SITE_CRL) &&
+	       print_file_option(text, "tls-crypt-v2", site, SITE_WRAP_KEY) &&
+	       BIO_puts(text, "dh none\nremote-cert-tls client\n") > 0 &&
+	       print_user(text);
+}
+
+static bool print_template(BIO *text, const struct args *args)
+{
+	return BIO_printf(text,
+			  "client\ndev tun\nproto %s\nremote %s %u\nnobind\n"
+			  "tun-mtu %d\nremote-cert-tls server\n%s",
+			  is_tcp(args) ? "tcp" : "udp", args->of[P_HOST].text,
+			  port_of(args), TUN_MTU,
+			  is_tcp(args) ? "" : "explicit-exit-notify 1\n") > 0;
+}
+
+static int write_wrap_key(struct ctl *ctl, const struct site *site)
+{
+	char text[PROTO_KEY_TEXT_SIZE];
+	struct proto_cause cause;
+	int err;
+
+	if (proto_genkey_v2_server(text, &cause))
+		err = ctl_fail(ctl, -EINVAL, "%s", cause.text);
+	else
+		err = newfile_write(ctl, site_path(site, SITE_WRAP_KEY).s,
+				    MODE_SECRET, text, strlen(text));
+	explicit_bzero(text, sizeof(text));
+	return err;
+}
+
+static int write_credentials(struct ctl *ctl, struct site *site)
+{
+	struct identity *ca = &site->authority, server = { 0 };
+	char name[PKI_MAX_NAME + 1];
+	int err;
+
+	snprintf(name, sizeof(name), "%s CA", site->name);
+	err = pki_issue(ctl, ca, PKI_AUTHORITY, name, PKI_AUTHORITY_DAYS, ca) ?:
+	      pki_issue(ctl, ca, PKI_SERVER, site->name, PKI_AUTHORITY_DAYS, &server) ?:
+	      site_write_cert(ctl, site_path(site, SITE_CA_CERT).s, ca->cert) ?:
+	      site_write_key(ctl, site_path(site, SITE_CA_KEY).s, ca->key) ?:
+	      site_write_cert(ctl, site_path(site, SITE_SERVER_CERT).s, server.cert) ?:
+	      site_write_key(ctl, site_path(site, SITE_SERVER_KEY).s, server.key) ?:
+	      site_start_crl(ctl, site) ?: site_save_crl(ctl, site) ?:
+	      write_wrap_key(ctl, site);
+	identity_release(&server);
+	return err;
+}
+
+static int fill_folder(struct ctl *ctl, const struct args *args, struct site *draft)
+{
+	int err = write_credentials(ctl, draft) ?:
+		  site_make_parents(ctl, site_path(draft, SITE_CLIENTS "/")) ?:
+		  site_make_parents(ctl, site_path(draft, SITE_ISSUED "/")) ?:
+		  site_make_parents(ctl, site_path(draft, SITE_REVOKED "/"));
+	BIO *text;
+
+	if (err)
+		return err;
+	/* The server reads the revocation list after it has given up root. */
+	if (chmod(draft->folder, MODE_FOLDER))
+		return ctl_fail_errno(ctl, draft->folder);
+	text = site_text_new();
+	return site_write_text(ctl, site_path(draft, SITE_TEMPLATE).s, MODE_PUBLIC,
+			       text, print_template(text, args));
+}
+
+static int remove_entry(const char *path, const struct stat *entry, int type,
+			struct FTW *walk)
+{
+	(void)entry, (void)type, (void)walk;
+	return remove(path);
+}
+
+static void remove_folder(const char *path)
+{
+	nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+/* The folder is filled under another name, and so appears whole. */
+static int make_folder(struct ctl *ctl, const struct args *args, const struct site *site)
+{
+	struct site draft = *site;
+	int err;
+
+	if (snprintf(draft.folder, sizeof(draft.folder), "%s.XXXXXX",
+		     site->folder) >= SITE_MAX_PATH)
+		return ctl_fail(ctl, -ENAMETOOLONG, "the path of dir is too long");
+	if (!mkdtemp(draft.folder))
+		return ctl_fail_errno(ctl, site->folder);
+
+	err = fill_folder(ctl, args, &draft) ?:
+	      newfile_rename(ctl, draft.folder, site->folder);
+	if (err)
+		remove_folder(draft.folder);
+	site_close(&draft);
+	return err;
+}
+
+static int make_site(struct ctl *ctl, const struct args *args,
+		     const struct site *site, struct path config)
+{
+	struct stat existing;
+	BIO *text;
+	int err;
+
+	if (!lstat(config.s, &existing))
+		return newfile_exists(ctl, config.s);
+	err = site_make_parents(ctl, config) ?: make_folder(ctl, args, site);
+	if (err)
+		return err;
+
+	text = site_text_new();
+	err = site_write_text(ctl, config.s, MODE_PUBLIC, text,
+			      print_config(text, args, site));
+	if (err)
+		remove_folder(site->folder);
+	return err;
+}
+
+static void report(struct ctl *ctl, const struct args *args,
+		   const struct site *site, const char *config)
+{
+	json_object *outcome;
+
+	if (ctl->json) {
+		outcome = jsonout_outcome(true);
+		ovpn_json_string(outcome, "config", config);
+		ovpn_json_string(outcome, "folder", site->folder);
+		jsonout_print_line(ctl, outcome);
+		return;
+	}
+
+	printf("Wrote %s, and its keys in %s/.\n"
+	       "Let %s port %u through the firewall, and start the server with:\n",
+	       config, site->folder, is_tcp(args) ? "TCP" : "UDP", port_of(args));
+	if (args_has(args, P_DIR))
+		printf("  openvpnd --config %s\n", config);
+	else
+		printf("  systemctl enable --now openvpnd-server@%s\n", site->name);
+}
+
+int cmd_init(struct ctl *ctl, const struct args *args)
+{
+	struct path config;
+	struct site site;
+	sigset_t signals;
+	int err;
+
+	ctl_doing(ctl, "set up a server");
+	err = site_locate(ctl, args, &site);
+	if (err)
+		return err;
+	snprintf(config.s, sizeof(config.s), "%s.conf", site.folder);
+
+	signals = block_signals();
+	err = make_site(ctl, args, &site, config);
+	sigprocmask(SIG_SETMASK, &signals, NULL);
+	if (!err)
+		report(ctl, args, &site, config.s);
+	return err;
+}

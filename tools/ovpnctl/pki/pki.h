@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/* Certificates and revocation lists, in memory. */
+#ifndef OVPNCTL_PKI_PKI_H
+#define OVPNCTL_PKI_PKI_H
+
+#include <openssl/x509.h>
+#include <time.h>
+
+#include "ctl.h"
+
+#define PKI_AUTHORITY_DAYS	7305
+#define PKI_CLIENT_DAYS		3653
+/* In bytes: what OpenVPN takes as a common name. */
+#define PKI_MAX_NAME		64
+
+enum pki_role { PKI_AUTHORITY, PKI_SERVER, PKI_CLIENT };
+
+struct identity {
+	X509 *cert;
+	EVP_PKEY *key;
+};
+
+struct cert_summary {
+	char name[PKI_MAX_NAME + 1];
+	char serial[41];	/* hexadecimal */
+	time_t issued, expires;
+};
+
+/* Fails with the reason that OpenSSL has for @what. */
+int pki_fail(struct ctl *ctl, const char *what);
+
+/*
+ * Makes a key and a certificate that does not outlast the @issuer's. An
+ * authority is its own issuer. Release @made even after a failure.
+ */
+int pki_issue(struct ctl *ctl, const struct identity *issuer, enum pki_role role,
+	      const char *name, int days, struct identity *made);
+void identity_release(struct identity *identity);
+struct cert_summary pki_summarize(const X509 *cert);
+
+bool pki_has_issued(const struct identity *authority, X509 *cert);
+bool pki_has_signed(const struct identity *authority, X509_CRL *crl);
+
+/* These two leave @crl to be signed anew. */
+int pki_add_revocation(struct ctl *ctl, X509_CRL *crl, X509 *cert, time_t when);
+int pki_merge_crl(struct ctl *ctl, X509_CRL *crl, X509_CRL *more);
+int pki_sign_crl(struct ctl *ctl, const struct identity *authority, X509_CRL *crl);
+/* When @cert was revoked, or 0. */
+time_t pki_revoked_at(X509_CRL *crl, X509 *cert);
+
+#endif /* OVPNCTL_PKI_PKI_H */

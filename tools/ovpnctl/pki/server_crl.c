@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: MIT
+/* crl.pem: our authority's revocation list, and any of other authorities. */
+#include <errno.h>
+#include <openssl/pem.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/io.h"
+#include "common/key_file.h"
+
+#include "pki/server_dir.h"
+
+#define PEM_NAME	"X509 CRL"
+#define REPAIR		"run 'ovpnctl client repair' to make a list from " SITE_REVOKED "/"
+
+/* Takes @list over. Several lists of ours become one. */
+static int take_list(struct ctl *ctl, struct site *site, X509_CRL *list)
+{
+	int err;
+
+	if (!pki_has_signed(&site->authority, list)) {
+		if (sk_X509_CRL_push(site->other_crls, list) > 0)
+			return 0;
+		err = pki_fail(ctl, SITE_CRL);
+	} else if (!site->crl) {
+		site->crl = list;
+		return 0;
+	} else {
+		err = pki_merge_crl(ctl, site->crl, list);
+		site->crl_changed = true;
+	}
+	X509_CRL_free(list);
+	return err;
+}
+
+static int damaged(struct ctl *ctl, const char *path)
+{
+	return ctl_fail(ctl, -EINVAL, "%s is damaged, or not a revocation list in PEM form; restore it from a backup, or move it away and " REPAIR,
+			path);
+}
+
+/* As openvpnd reads it. OpenSSL's reader would skip a list that follows a stray byte. */
+static int parse(struct ctl *ctl, struct site *site, const char *path, const char *text,
+		 size_t size)
+{
+	uint8_t *der = malloc(size);
+	int err = der ? 0 : ctl_fail_errno(ctl, path);
+
+	for (; !err && (text = key_file_find(text, PEM_NAME)); text++) {
+		struct proto_cause cause;
+		ssize_t len = key_file_read(text, PEM_NAME, der, 1, size, &cause);
+		X509_CRL *list = len < 0 ? NULL :
+				 d2i_X509_CRL(NULL, &(const uint8_t *){ der }, len);
+
+		err = list ? take_list(ctl, site, list) : damaged(ctl, path);
+	}
+	free(der);
+	return err;
+}
+
+/* The END line of a list whose BEGIN line is spoilt would be all that is left of it. */
+static bool has_whole_lists(const char *text)
+{
+	size_t begins = 0, ends = 0;
+
+	for (const char *at = text; (at = key_file_find(at, PEM_NAME)); at++)
+		begins++;
+	for (const char *at = text; (at = strstr(at, "-----END " PEM_NAME)); at++)
+		ends++;
+	return begins && begins == ends;
+}
+
+static int read_lists(struct ctl *ctl, struct site *site, const char *path, FILE *file)
+{
+	char *text = NULL;
+	size_t room = 0;
+	ssize_t len = getdelim(&text, &room, '\0', file);
+	int err;
+
+	if (ferror(file))
+		err = ctl_fail_errno(ctl, path);
+	else if (len <= 0 || !text[len - 1] || !has_whole_lists(text))
+		err = damaged(ctl, path);
+	else
+		err = parse(ctl, site, path, text, len);
+	free(text);
+	return err;
+}
+
+/* A list made afresh lacks what other tools revoked, so only a repair makes one. */
+int site_read_crl(struct ctl *ctl, struct site *site, bool may_be_lost)
+{
+	struct path path = site_path(site, SITE_CRL);
+	FILE *file;
+	int err = 0;
+
+	site->other_crls = sk_X509_CRL_new_null();
+	file = fopen(path.s, "re");
+	if (!file && errno != ENOENT)
+		return ctl_fail_errno(ctl, path.s);
+	if (file) {
+		err = read_lists(ctl, site, path.s, file);
+		fclose(file);
+	}
+	if (err || site->crl)
+		return err;
+	if (may_be_lost)
+		return site_start_crl(ctl, site);
+	return ctl_fail(ctl, access(path.s, F_OK) ? -ENOENT : -EINVAL,
+			"%s %s; restore it from a backup, or " REPAIR, path.s,
+			access(path.s, F_OK) ? "is missing" : "is not signed by " SITE_CA_CERT);
+}
+
+int site_start_crl(struct ctl *ctl, struct site *site)
+{
+	site->crl = X509_CRL_new();
+	site->crl_changed = true;
+	if (site->crl &&
+	    X509_CRL_set_issuer_name(site->crl, X509_get_subject_name(site->authority.cert)))
+		return 0;
+	return pki_fail(ctl, SITE_CRL);
+}
+
+time_t site_listed_at(const struct site *site, X509 *cert)
+{
+	time_t when = pki_revoked_at(site->crl, cert);
+
+	for (int i = 0; !when && i < sk_X509_CRL_num(site->other_crls); i++)
+		when = pki_revoked_at(sk_X509_CRL_value(site->other_crls, i), cert);
+	return when;
+}
+
+int site_revoke(struct ctl *ctl, struct site *site, X509 *cert, time_t when)
+{
+	site->crl_changed = true;
+	return pki_add_revocation(ctl, site->crl, cert, when);
+}
+
+static int replace_file(struct ctl *ctl, const struct site *site)
+{
+	struct path path = site_path(site, SITE_CRL);
+	BIO *text = BIO_new(BIO_s_mem());
+	bool complete = text && PEM_write_bio_X509_CRL(text, site->crl);
+	char *bytes;
+	long len;
+	int err;
+
+	for (int i = 0; complete && i < sk_X509_CRL_num(site->other_crls); i++)
+		complete = PEM_write_bio_X509_CRL(text, sk_X509_CRL_value(site->other_crls, i));
+	if (complete) {
+		len = BIO_get_mem_data(text, &bytes);
+		errno = -io_replace_file(path.s, MODE_PUBLIC, bytes, len);
+		err = errno ? ctl_fail_errno(ctl, path.s) : 0;
+	} else {
+		err = pki_fail(ctl, path.s);
+	}
+	BIO_free(text);
+	return err;
+}
+
+int site_save_crl(struct ctl *ctl, struct site *site)
+{
+	if (!site->crl_changed)
+		return 0;
+	return pki_sign_crl(ctl, &site->authority, site->crl) ?: replace_file(ctl, site);
+}

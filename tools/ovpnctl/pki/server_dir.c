@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <fcntl.h>
+#include <openssl/pem.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/ip.h"
+
+#include "pki/server_dir.h"
+#include "text.h"
+
+#define MAX_TEXT_FILE	65536
+#define MAX_SERVER_NAME	32
+/* With "remote" and the port, a line that OpenVPN can read. */
+#define MAX_HOST	230
+#define WORD_CHARACTERS \
+	"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+
+static bool is_word(const char *text, size_t max_len)
+{
+	size_t len = strspn(text, WORD_CHARACTERS);
+
+	return !text[len] && len <= max_len && !strchr(".-", text[0]);
+}
+
+static bool is_host(const char *text)
+{
+	struct ovpn_ip ip;
+
+	if (strchr(text, ':'))
+		return ip_parse(text, AF_INET6, &ip);
+	if (!text[strspn(text, "0123456789.")])
+		return ip_parse(text, AF_INET, &ip);
+	return is_word(text, MAX_HOST);
+}
+
+/* It becomes a file's name, here and in a client-config-dir. */
+static bool is_client_name(const char *text)
+{
+	size_t len = strlen(text);
+
+	return len <= PKI_MAX_NAME && text_is_printable(text) && !strchr(text, '/') &&
+	       !strchr(".- ", text[0]) && text[len - 1] != ' ';
+}
+
+const char *site_check_names(const struct args *args)
+{
+	const char *client = args->of[P_CLIENT].text ?: args->of[P_NEW_CLIENT].text;
+	const char *server = args->of[P_SERVER].text, *host = args->of[P_HOST].text;
+
+	if (host && !is_host(host))
+		return "HOST must be a host name or an IP address, without a port";
+	if (server && !is_word(server, MAX_SERVER_NAME))
+		return "server must be up to 32 letters, digits, '.', '_' and '-', and not start with '.' or '-'";
+	if (client && !is_client_name(client))
+		return "NAME must be up to 64 bytes of printable UTF-8, with no '/', no '.' or '-' in front and no space at either end";
+	return NULL;
+}
+
+int site_locate(struct ctl *ctl, const struct args *args, struct site *site)
+{
+	const char *dir = args->of[P_DIR].text ?: SITE_DEFAULT_DIR;
+	int dir_len = strlen(dir);
+	char cwd[PATH_MAX] = "";
+
+	*site = (struct site){
+		.name = args->of[P_SERVER].text ?: SITE_DEFAULT_NAME,
+		.lock = -1,
+	};
+	if (dir[0] != '/' && !getcwd(cwd, sizeof(cwd)))
+		return ctl_fail_errno(ctl, "the current directory");
+	while (dir_len && dir[dir_len - 1] == '/')
+		dir_len--;
+
+	if (snprintf(site->folder, sizeof(site->folder), "%s%s%.*s/%s", cwd,
+		     cwd[0] ? "/" : "", dir_len, dir, site->name) >= SITE_MAX_PATH)
+		return ctl_fail(ctl, -ENAMETOOLONG, "the path of dir is too long");
+	if (!text_is_printable(site->folder))
+		return ctl_fail(ctl, -EINVAL, "the path of dir must be printable UTF-8");
+	return 0;
+}
+
+struct path site_path(const struct site *site, const char *format, ...)
+{
+	struct path path;
+	int len = snprintf(path.s, sizeof(path.s), "%s/", site->folder);
+	va_list ap;
+
+	va_start(ap, format);
+	vsnprintf(path.s + len, sizeof(path.s) - len, format, ap);
+	va_end(ap);
+	return path;
+}
+
+int site_make_parents(struct ctl *ctl, struct path path)
+{
+	mode_t mask = umask(0);
+	int err = 0;
+
+	for (char *slash = path.s; !err && (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		if (access(path.s, F_OK) && mkdir(path.s, MODE_FOLDER) && errno != EEXIST)
+			err = ctl_fail_errno(ctl, path.s);
+		*slash = '/';
+	}
+	umask(mask);
+	return err;
+}
+
+BIO *site_text_new(void)
+{
+	return BIO_new(BIO_s_secmem());
+}
+
+int site_read_cert(struct ctl *ctl, const char *path, X509 **cert)
+{
+	BIO *text = site_text_new();
+	int err = site_read_text(ctl, path, text);
+
+	if (!err && !PEM_read_bio_X509(text, cert, NULL, NULL))
+		err = ctl_fail(ctl, -EINVAL, "%s is not a certificate; restore it from a backup",
+			       path);
+	BIO_free(text);
+	return err;
+}
+
+/* If its owner has encrypted the key, OpenSSL asks for the pass phrase. */
+static int read_authority_key(struct ctl *ctl, struct site *site)
+{
+	struct path path = site_path(site, SITE_CA_KEY);
+	struct identity *ca = &site->authority;
+	BIO *text = site_text_new();
+	int err = site_read_text(ctl, path.s, text);
+
+	if (!err && !PEM_read_bio_PrivateKey(text, &ca->key, NULL, NULL))
+		err = ctl_fail(ctl, -EINVAL, "%s is not a key, or the pass phrase is wrong",
+			       path.s);
+	if (!err && !X509_check_private_key(ca->cert, ca->key))
+		err = ctl_fail(ctl, -EINVAL, "%s is not the key of the first certificate in " SITE_CA_CERT,
+			       path.s);
+	BIO_free(text);
+	return err;
+}
+
+/* The lock is on the key, which other users cannot open and so cannot hold. */
+static int lock_for_change(struct ctl *ctl, struct site *site)
+{
+	struct path key = site_path(site, SITE_CA_KEY);
+
+	site->lock = open(key.s, O_RDONLY | O_CLOEXEC);
+	if (site->lock < 0 || flock(site->lock, LOCK_EX))
+		return ctl_fail_errno(ctl, key.s);
+	return read_authority_key(ctl, site);
+}
+
+int site_open(struct ctl *ctl, const struct args *args, enum site_purpose purpose,
+	      struct site *site)
+{
+	int err = site_locate(ctl, args, site);
+
+	if (err)
+		return err;
+	if (access(site->folder, F_OK) && errno == ENOENT)
+		return ctl_fail(ctl, -ENOENT, "there is no %s; run 'ovpnctl init', or give server or dir",
+				site->folder);
+
+	err = site_read_cert(ctl, site_path(site, SITE_CA_CERT).s, &site->authority.cert);
+	if (!err && purpose != SITE_READ)
+		err = lock_for_change(ctl, site);
+	return err ?: site_read_crl(ctl, site, purpose == SITE_REPAIR);
+}
+
+void site_close(struct site *site)
+{
+	identity_release(&site->authority);
+	X509_CRL_free(site->crl);
+	sk_X509_CRL_pop_free(site->other_crls, X509_CRL_free);
+	if (site->lock >= 0)
+		close(site->lock);
+}
+
+int site_read_text(struct ctl *ctl, const char *path, BIO *text)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC), len, err = 0;
+	char bytes[MAX_TEXT_FILE + 1];
+
+	if (fd < 0)
+		return ctl_fail_errno(ctl, path);
+	len = ctl_read_all(ctl, fd, path, bytes, MAX_TEXT_FILE);
+	close(fd);
+
+	if (len < 0) {
+		err = len;
+	} else if (!len || memchr(bytes, '\0', len)) {
+		err = ctl_fail(ctl, -EINVAL, "%s is %s", path, len ? "not UTF-8 text" : "empty");
+	} else {
+		if (bytes[len - 1] != '\n')
+			bytes[len++] = '\n';
+		if (BIO_write(text, bytes, len) != len)
+			err = pki_fail(ctl, path);
+	}
+	explicit_bzero(bytes, sizeof(bytes));
+	return err;
+}
+
+int site_write_text(struct ctl *ctl, const char *path, mode_t mode, BIO *text,
+		    bool complete)
+{
+	char *bytes = NULL;
+	long len = BIO_get_mem_data(text, &bytes);
+	int err = complete ? newfile_write(ctl, path, mode, bytes, len) :
+			     pki_fail(ctl, path);
+
+	BIO_free(text);
+	return err;
+}
+
+int site_write_cert(struct ctl *ctl, const char *path, const X509 *cert)
+{
+	BIO *text = site_text_new();
+
+	return site_write_text(ctl, path, MODE_PUBLIC, text,
+			       PEM_write_bio_X509(text, cert));
+}
+
+int site_write_key(struct ctl *ctl, const char *path, const EVP_PKEY *key)
+{
+	BIO *text = site_text_new();
+
+	return site_write_text(ctl, path, MODE_SECRET, text,
+			       PEM_write_bio_PrivateKey(text, key, NULL, NULL, 0, NULL, NULL));
+}

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/* Outside the socket calls, an IPv4 address is never in its mapped form. */
+#ifndef COMMON_IP_H
+#define COMMON_IP_H
+
+#include <arpa/inet.h>
+
+#include "libovpn/types.h"
+
+struct ip_prefix {
+	struct ovpn_ip ip;
+	unsigned int len;
+};
+
+/* Returned by value, so that ip_text(ip).s can stand among arguments. */
+struct ip_text {
+	char s[INET6_ADDRSTRLEN + sizeof("[]:65535")];
+};
+
+bool ip_parse(const char *text, int family, struct ovpn_ip *ip);
+struct ip_text ip_text(const struct ovpn_ip *ip);
+bool ip_equal(const struct ovpn_ip *a, const struct ovpn_ip *b);
+bool ip_prefix_equal(const struct ip_prefix *a, const struct ip_prefix *b);
+/* The address @offset after @base. */
+struct ovpn_ip ip_add(struct ovpn_ip base, uint32_t offset);
+struct ovpn_ip ip_unmap(const struct in6_addr *address);
+struct in6_addr ip_map(const struct ovpn_ip *ip);
+
+struct ovpn_ip ip_netmask(unsigned int prefix_len);
+/* -1 if the ones of @netmask are not all at its front. */
+int ip_netmask_len(const struct ovpn_ip *netmask);
+bool ip_prefix_has_host_bits(const struct ip_prefix *prefix);
+bool ip_prefix_covers(const struct ip_prefix *prefix, const struct ovpn_ip *ip);
+
+struct ovpn_ip ip_of_endpoint(const union ovpn_endpoint *endpoint);
+union ovpn_endpoint endpoint_from_sockaddr(const struct sockaddr *address);
+/* @endpoint as a socket of @family wants it. */
+union ovpn_endpoint endpoint_for_family(const union ovpn_endpoint *endpoint,
+					int family);
+void endpoint_set_port(union ovpn_endpoint *endpoint, uint16_t port);
+struct ip_text endpoint_text(const union ovpn_endpoint *endpoint);
+
+/* These two order endpoints as memcmp() would; the first ignores ports. */
+int endpoint_compare_hosts(const union ovpn_endpoint *a,
+			   const union ovpn_endpoint *b);
+int endpoint_compare(const union ovpn_endpoint *a,
+		     const union ovpn_endpoint *b);
+
+#endif

@@ -1,0 +1,471 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The round of a client: gather the login, resolve a remote, try one of its
+ * addresses, close the tunnel, pause, go on. It waits for one thing at a time.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/client.h"
+#include "runtime/service.h"
+
+/* Seconds between look-ups of a remote that does not answer */
+#define RECHECK_INTERVAL	10
+/* The longest pause, by default, while the host's traffic waits for the tunnel */
+#define HOLDING_PAUSE		30
+
+static void give_up(struct client *client, const char *option)
+{
+	log_error("giving up, as '%s' says", option);
+	client_exit(client, true);
+}
+
+static bool only_listens(const struct client *client)
+{
+	return !client->daemon->config->remotes ||
+	       client_protocol(client)->tcp_role == TCP_ROLE_SERVER;
+}
+
+static union ovpn_endpoint *address_that_worked(struct client *client)
+{
+	return &client->remotes.worked[client->remotes.position];
+}
+
+static void start_patience(struct client *client, bool listening)
+{
+	const struct config *config = client_config(client);
+	unsigned int seconds = listening ? UINT_MAX : config->connect_timeout;
+	bool pinged = listening ? config->ping_exit && !config->ping_timer_rem : true;
+
+	if (pinged && config->ping_restart)
+		seconds = MIN(seconds, config->ping_restart);
+	if (seconds != UINT_MAX)
+		timer_start(client->patience, seconds * MSEC_PER_SEC);
+}
+
+void round_patience_over(void *arg)
+{
+	struct client *client = arg;
+	const struct config *config = client_config(client);
+	bool by_ping = config->ping_restart &&
+		       (!client->current || config->ping_restart <= config->connect_timeout);
+
+	if (by_ping && config->ping_exit) {
+		log_event("nobody answers; exiting, as 'ping-exit' says");
+		client->daemon->why = "ping-exit";
+		client_exit(client, false);
+	} else if (client->current && by_ping) {
+		attempt_fail(client->current, "the server does not answer (ping-restart)",
+			     "ping-restart");
+	} else if (client->current) {
+		attempt_fail(client->current,
+			     "the server does not answer (server-poll-timeout)",
+			     "server_poll");
+	}
+}
+
+static void await_callers(struct client *client)
+{
+	struct proto_cause cause;
+
+	if (!client->listener) {
+		client->listener = line_open(client, NULL, &cause);
+		if (!client->listener) {
+			log_error("%s", cause.text);
+			client_exit(client, true);
+			return;
+		}
+		log_event("waiting for the peer on %s port %u",
+			  client_protocol(client)->tcp ? "TCP" : "UDP",
+			  client_config(client)->lport);
+	}
+	start_patience(client, true);
+	daemon_set_state(client->daemon, &(struct state_change){ .name = "WAIT" });
+}
+
+/* A peer that we dial over UDP may also dial us, between attempts too. */
+static struct line *line_to(struct client *client, const union ovpn_endpoint *remote,
+			    struct proto_cause *cause)
+{
+	const struct config *config = client_config(client);
+	bool listens = config->is_p2p && config->bind && !client_protocol(client)->tcp;
+	struct line *line = client->listener;
+
+	if (!line || !listens || config != client->daemon->config ||
+	    line->transport->family != remote->sa.sa_family) {
+		line_put(line);
+		client->listener = NULL;
+		line = line_open(client, remote, cause);
+		if (!line || !listens)
+			return line;
+		client->listener = line;
+	}
+	line->users++;
+	return line;
+}
+
+static void dial(struct client *client)
+{
+	const struct path path = { client->addresses.endpoints[client->next_address++], {} };
+	struct proto_cause cause = { "out of memory" };
+	bool tcp = client_protocol(client)->tcp;
+	struct line *line;
+
+	log_event("connecting to %s over %s", endpoint_text(&path.remote).s,
+		  tcp ? "TCP" : "UDP");
+	tunnel_make_way(client->daemon, &path.remote);
+	line = line_to(client, &path.remote, &cause);
+	client->current = line ? attempt_new(line, &path) : NULL;
+	line_put(line);
+	if (!client->current) {
+		log_event("%s: failed: %s", endpoint_text(&path.remote).s, cause.text);
+		client->daemon->why = "init_instance";
+		round_end(client, NULL);
+		return;
+	}
+
+	start_patience(client, false);
+	timer_start(client->recheck, RECHECK_INTERVAL * MSEC_PER_SEC);
+	if (tcp)
+		daemon_set_state(client->daemon, &(struct state_change){ .name = "TCP_CONNECT" });
+	else
+		attempt_connect(client->current, true, NULL);
+}
+
+/* Point-to-point mode has its tunnel, and no privileges, before it has a peer. */
+static void on_p2p_tunnel(void *arg, enum tunnel_result result)
+{
+	struct client *client = arg;
+
+	if (result != TUNNEL_DONE) {
+		client_exit(client, true);
+		return;
+	}
+
+	if (only_listens(client))
+		await_callers(client);
+	else
+		dial(client);
+	if (!client->stopping && !daemon_settle(client->daemon))
+		client_exit(client, true);
+	if (!client->stopping)
+		service_ready();
+}
+
+static void try_next_address(struct client *client)
+{
+	struct tunnel_spec spec = { client_config(client), .same = true };
+
+	if (!spec.config->is_p2p) {
+		dial(client);
+		return;
+	}
+	if (client->next_address < client->addresses.count)
+		spec.remote = &client->addresses.endpoints[client->next_address];
+	tunnel_open(client->daemon, &spec, on_p2p_tunnel, client);
+}
+
+static void try_address_that_worked(struct client *client)
+{
+	client->addresses = (struct resolved){ 1, { *address_that_worked(client) } };
+	try_next_address(client);
+}
+
+static void on_unresolved(struct client *client, const char *host, const char *problem)
+{
+	const struct config *config = client->daemon->config;
+	uint64_t now = uv_now(client->daemon->loop);
+
+	log_event("cannot resolve %s: %s", host, problem);
+	client->daemon->why = "init_instance";
+	if (!client->unresolved_count++)
+		client->unresolved_since = now;
+	if (config->resolv_retry != CONFIG_UNSET &&
+	    client->unresolved_count >= config->remote_count &&
+	    now - client->unresolved_since >= config->resolv_retry * MSEC_PER_SEC)
+		give_up(client, "resolv-retry");
+	else if (address_that_worked(client)->sa.sa_family)
+		try_address_that_worked(client);
+	else
+		round_end(client, NULL);
+}
+
+static void on_resolved(void *arg, const struct resolved *result, const char *problem)
+{
+	struct client *client = arg;
+
+	client->lookup = NULL;
+	client->addresses = *result;
+	if (problem) {
+		on_unresolved(client, remotes_current(&client->remotes)->host, problem);
+		return;
+	}
+	client->unresolved_count = 0;
+	try_next_address(client);
+}
+
+static void look_up(struct client *client, const char *host, uint16_t port, resolve_fn fn)
+{
+	int family = client_protocol(client)->family ?: client->local.sa.sa_family;
+
+	client->lookup = tunnel_resolve(client->daemon, host, port, family, fn, client);
+	if (!client->lookup)
+		fn(client, &(struct resolved){}, "the look-up cannot be started");
+}
+
+static bool keeps_address(struct client *client)
+{
+	return client_config(client)->persist_remote_ip && address_that_worked(client)->sa.sa_family;
+}
+
+static void look_up_host(struct client *client, resolve_fn fn)
+{
+	const struct remote *remote = remotes_current(&client->remotes);
+	bool randomize = client_config(client)->remote_random_hostname &&
+			 resolve_is_name(remote->host);
+	char host[320];
+
+	snprintf(host, sizeof(host), "%08" PRIx32 "%04" PRIx32 ".%s", arc4random(),
+		 arc4random() >> 16, remote->host);
+	look_up(client, randomize ? host : remote->host, remote->port, fn);
+}
+
+static void look_up_remote(struct client *client)
+{
+	const struct remote *remote = remotes_current(&client->remotes);
+
+	if (!remote) {
+		try_next_address(client);
+		return;
+	}
+	if (keeps_address(client)) {
+		try_address_that_worked(client);
+		return;
+	}
+
+	if (resolve_is_name(remote->host))
+		daemon_set_state(client->daemon, &(struct state_change){ .name = "RESOLVE" });
+	look_up_host(client, on_resolved);
+}
+
+static bool is_unanswered(const struct attempt *attempt)
+{
+	return attempt && !attempt->heard &&
+	       (!attempt->connection || attempt->connection->state == CONNECTION_OPEN);
+}
+
+static void supersede(struct attempt *attempt, const char *reason)
+{
+	attempt->superseded = true;
+	attempt_fail(attempt, reason, "server_poll");
+}
+
+static void on_rechecked(void *arg, const struct resolved *result, const char *problem)
+{
+	struct client *client = arg;
+	struct attempt *attempt = client->current;
+	bool moved = !problem;
+
+	client->lookup = NULL;
+	if (!is_unanswered(attempt))
+		return;
+	for (size_t i = 0; i < result->count; i++)
+		if (!endpoint_compare_hosts(&result->endpoints[i], &attempt->path.remote))
+			moved = false;
+	if (!moved) {
+		timer_start(client->recheck, RECHECK_INTERVAL * MSEC_PER_SEC);
+		return;
+	}
+	client->addresses = *result;
+	client->next_address = 0;
+	client->unresolved_count = 0;
+	client->moved = true;
+	supersede(attempt, "its name now has another address");
+}
+
+/* It follows one move, or a name that always answers anew would hide the next remote. */
+void round_recheck(void *arg)
+{
+	struct client *client = arg;
+
+	if (is_unanswered(client->current) && !client->moved && !keeps_address(client) &&
+	    resolve_is_name(remotes_current(&client->remotes)->host))
+		look_up_host(client, on_rechecked);
+}
+
+void round_hurry(struct client *client, const char *reason)
+{
+	if (only_listens(client))
+		return;
+	if (!client->remotes.config->connect_retry_max)
+		client->remotes.failures = 0;
+	if (is_unanswered(client->current)) {
+		client->next_address = client->addresses.count;
+		supersede(client->current, reason);
+	} else if (client->may_hurry) {
+		log_event("reconnecting now: %s", reason);
+		timer_start(client->retry, 0);
+	}
+}
+
+static void on_local_resolved(void *arg, const struct resolved *result,
+			      const char *problem)
+{
+	struct client *client = arg;
+
+	client->lookup = NULL;
+	client->local = result->endpoints[0];
+	if (!problem) {
+		look_up_remote(client);
+		return;
+	}
+	log_error("cannot resolve 'local %s': %s", client_config(client)->local, problem);
+	if (client->daemon->config->remotes)
+		round_end(client, NULL);
+	else
+		client_exit(client, true);
+}
+
+static void on_login(void *arg, bool ok)
+{
+	struct client *client = arg;
+	const struct config *config = client_config(client);
+
+	if (!ok) {
+		client_exit(client, true);
+		return;
+	}
+	if (config->remotes && !only_listens(client))
+		service_ready();
+
+	if (client->next_address < client->addresses.count && !only_listens(client)) {
+		try_next_address(client);
+		return;
+	}
+	client->addresses.count = 0;
+	client->next_address = 0;
+	client->moved = false;
+	client->local = (union ovpn_endpoint){ .v6 = {} };
+	if (config->local)
+		look_up(client, config->local, 0, on_local_resolved);
+	else
+		look_up_remote(client);
+}
+
+void round_begin(void *arg)
+{
+	struct client *client = arg;
+
+	client->may_hurry = false;
+	login_gather(&client->login, on_login, client);
+}
+
+/* A remote that worked is tried again first, but looked up anew. */
+static void choose_next(struct client *client, const struct attempt *last)
+{
+	enum proto_advance advance = last->redirected ? last->advance :
+		last->established ? PROTO_ADVANCE_NO : PROTO_ADVANCE_ADDRESS;
+	struct remotes *remotes = &client->remotes;
+
+	if (last->superseded)
+		return;
+	if (last->established) {
+		*address_that_worked(client) = last->path.remote;
+		remotes->failures = 0;
+	}
+	if (advance == PROTO_ADVANCE_ADDRESS && client->next_address < client->addresses.count)
+		return;
+
+	remotes->failures += !last->established;
+	if (advance == PROTO_ADVANCE_NO && !last->established && client->next_address)
+		client->next_address--;
+	else
+		client->next_address = client->addresses.count;
+	if (advance != PROTO_ADVANCE_NO)
+		remotes_advance(remotes);
+}
+
+static void on_tunnel_closed(void *arg, enum tunnel_result result)
+{
+	struct client *client = arg;
+
+	if (result == TUNNEL_FATAL)
+		client_exit(client, true);
+	if (client->stopping ||
+	    daemon_hold(client->daemon, client->pause, round_begin, client))
+		return;
+	if (!only_listens(client))
+		log_event("reconnecting in %u s", client->pause);
+	client->may_hurry = client->unanswered;
+	timer_start(client->retry, client->pause * MSEC_PER_SEC);
+}
+
+static unsigned int choose_pause(const struct client *client, const struct attempt *last)
+{
+	const struct config *config = client_config(client);
+	unsigned int pause = remotes_pause(&client->remotes);
+
+	if (last->superseded || last->abandoned)
+		return 0;
+	if (!last->heard && !config->has_connect_retry_cap &&
+	    tunnel_holds_traffic(&client->daemon->tunnel))
+		pause = MIN(pause, MAX(config->connect_retry, HOLDING_PAUSE));
+	return MAX(pause, last->backoff);
+}
+
+/* The option may have been pushed with the terms that it was opened on. */
+static bool tunnel_persists(const struct daemon *daemon)
+{
+	const struct config *opened_on = daemon->tunnel.terms.config;
+
+	return daemon->config->persist_tun || (opened_on && opened_on->persist_tun);
+}
+
+void round_end(struct client *client, const struct attempt *last)
+{
+	static const struct attempt none;
+	struct daemon *daemon = client->daemon;
+	bool afresh = client->afresh;
+
+	last = last ?: &none;
+	round_cancel(client);
+	if (client->stopping)
+		return;
+
+	client->pause = 0;
+	client->afresh = false;
+	client->unanswered = !last->heard;
+	if (!afresh && !only_listens(client)) {
+		choose_next(client, last);
+		if (remotes_exhausted(&client->remotes)) {
+			give_up(client, "connect-retry-max");
+			return;
+		}
+		client->pause = choose_pause(client, last);
+	} else if (client->unresolved_count) {
+		client->pause = MAX(daemon->config->connect_retry, 1);
+	}
+
+	daemon_set_state(daemon, &(struct state_change){ "RECONNECTING", .detail = daemon->why });
+	if (afresh)
+		tunnel_close(daemon, false, on_tunnel_closed, client);
+	else if (daemon->config->is_p2p && !last->established)
+		on_tunnel_closed(client, TUNNEL_DONE);
+	else
+		tunnel_close(daemon, last->abandoned || tunnel_persists(daemon), on_tunnel_closed,
+			     client);
+}
+
+void round_cancel(struct client *client)
+{
+	timer_stop(client->retry);
+	timer_stop(client->patience);
+	timer_stop(client->recheck);
+	client->may_hurry = false;
+	resolve_cancel(client->lookup);
+	client->lookup = NULL;
+	login_cancel(&client->login);
+	client->daemon->resume = NULL;
+	tunnel_forget_caller(&client->daemon->tunnel);
+}

@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: MIT
+/* The checks of a peer that take time: the CRL, and the two verify hooks. */
+#include <fcntl.h>
+#include <openssl/pem.h>
+#include <unistd.h>
+
+#include "common/io.h"
+#include "connection/private.h"
+#include "credentials/crl.h"
+#include "hooks/hook.h"
+#include "util/log.h"
+
+static void conclude(struct connection *connection, const char *refusal)
+{
+	uint64_t now = connection_now(connection);
+
+	if (refusal)
+		proto_session_refuse(connection->session, refusal, now);
+	else
+		proto_session_proceed(connection->session, now);
+	connection_schedule(connection);
+}
+
+static void refuse_certificate(struct connection *connection, const char *why)
+{
+	STACK_OF(X509) *chain = proto_session_chain(connection->session);
+	struct proto_cause cause;
+
+	proto_cert_refuse(&cause, sk_X509_value(chain, 0),
+			  sk_X509_value(chain, connection->vetting.depth), why);
+	conclude(connection, cause.text);
+}
+
+static struct tempfile *write_tempfile(const char *directory, const char *purpose,
+				       const void *data, size_t len)
+{
+	struct tempfile *file = tempfile_new(directory, purpose, NULL);
+	int fd = file ? open(file->path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC) : -1;
+	bool written = fd >= 0 && !io_write_all(fd, data, len);
+
+	if (fd >= 0)
+		close(fd);
+	if (written)
+		return file;
+	tempfile_put(file);
+	return NULL;
+}
+
+static void metadata_judged(void *arg, int status, const char *outcome)
+{
+	struct connection *connection = arg;
+	struct proto_cause cause;
+
+	connection->vetting.hook = NULL;
+	proto_fail(&cause, "tls-crypt-v2-verify refused its key: %s", outcome);
+	conclude(connection, status ? cause.text : NULL);
+}
+
+void vet_metadata(void *owner, const struct proto_metadata *metadata)
+{
+	struct connection *connection = owner;
+	const struct config *config = connection->daemon->config;
+	struct hook_spec spec = {
+		.type = "tls-crypt-v2-verify",
+		.command = &config->tls_crypt_v2_verify,
+		.for_stranger = true,
+		.done = metadata_judged,
+		.arg = connection,
+	};
+	struct env *env;
+
+	if (!spec.command->argv) {
+		conclude(connection, NULL);
+		return;
+	}
+
+	env = env_new();
+	spec.env = env;
+	spec.files[0] = write_tempfile(config->tmp_dir, "metadata", metadata->data,
+				       metadata->len);
+	if (spec.files[0]) {
+		env_set(env, "metadata_type", "%u", metadata->type);
+		env_set(env, "metadata_file", "%s", spec.files[0]->path);
+		connection->vetting.hook = hook_start(connection->daemon->loop, &spec);
+	}
+	tempfile_put(spec.files[0]);
+	env_free(env);
+	if (!connection->vetting.hook)
+		conclude(connection, "tls-crypt-v2-verify cannot be started");
+}
+
+static struct tempfile *export_certificate(const char *directory, const X509 *cert)
+{
+	BIO *pem = BIO_new(BIO_s_mem());
+	struct tempfile *file = NULL;
+	char *text;
+
+	if (pem && PEM_write_bio_X509(pem, cert)) {
+		long len = BIO_get_mem_data(pem, &text);
+
+		file = write_tempfile(directory, "cert", text, len);
+	}
+	BIO_free(pem);
+	return file;
+}
+
+static void certificate_judged(void *arg, int status, const char *outcome);
+
+static struct hook *start_tls_verify(struct connection *connection, const X509 *cert)
+{
+	const struct config *config = connection->daemon->config;
+	struct env *env = daemon_env(connection->daemon, config);
+	char *subject = proto_cert_subject(cert), depth[16];
+	struct hook_spec spec = {
+		.type = "tls-verify",
+		.command = &config->tls_verify,
+		.args = { depth, subject },
+		.env = env,
+		.for_stranger = !connection->authenticated,
+		.done = certificate_judged,
+		.arg = connection,
+	};
+	struct hook *hook = NULL;
+
+	snprintf(depth, sizeof(depth), "%d", connection->vetting.depth);
+	connection_fill_env(connection, env);
+	if (config->tls_export_cert)
+		spec.files[0] = export_certificate(config->tls_export_cert, cert);
+	if (spec.files[0])
+		env_set(env, "peer_cert", "%s", spec.files[0]->path);
+	if (subject && (spec.files[0] || !config->tls_export_cert))
+		hook = hook_start(connection->daemon->loop, &spec);
+
+	tempfile_put(spec.files[0]);
+	OPENSSL_free(subject);
+	env_free(env);
+	return hook;
+}
+
+/* From the root down to the peer's own. */
+static void verify_next(struct connection *connection)
+{
+	STACK_OF(X509) *chain = proto_session_chain(connection->session);
+	struct vetting *vetting = &connection->vetting;
+
+	if (!connection->daemon->config->tls_verify.argv || !vetting->depth--) {
+		conclude(connection, NULL);
+		return;
+	}
+	vetting->hook = start_tls_verify(connection, sk_X509_value(chain, vetting->depth));
+	if (!vetting->hook)
+		refuse_certificate(connection, "tls-verify cannot be started");
+}
+
+static void certificate_judged(void *arg, int status, const char *outcome)
+{
+	struct connection *connection = arg;
+	struct proto_cause why;
+
+	connection->vetting.hook = NULL;
+	if (!status) {
+		verify_next(connection);
+		return;
+	}
+	proto_fail(&why, "tls-verify: %s", outcome);
+	refuse_certificate(connection, why.text);
+}
+
+static void crl_consulted(void *arg, enum crl_verdict verdict, const char *why)
+{
+	struct connection *connection = arg;
+
+	connection->vetting.check = NULL;
+	if (verdict == CRL_WARNING)
+		log_warn("%s: %s", connection->label, why);
+	if (verdict != CRL_REFUSED)
+		verify_next(connection);
+	else
+		conclude(connection, why);
+}
+
+void vet_certificate(void *owner, const struct proto_identity *peer)
+{
+	struct connection *connection = owner;
+	STACK_OF(X509) *chain = proto_session_chain(connection->session);
+	struct daemon *daemon = connection->daemon;
+	struct vetting *vetting = &connection->vetting;
+
+	if (!connection->authenticated)
+		connection->identity = *peer;
+	vetting->depth = sk_X509_num(chain);
+
+	/* TLS has judged by the credentials that it began with. */
+	if (!daemon->credentials.crl &&
+	    proto_session_uses_tls(connection->session, daemon->credentials.tls)) {
+		verify_next(connection);
+		return;
+	}
+	vetting->check = crl_check_start(daemon, chain, connection->authenticated,
+					 crl_consulted, connection);
+	if (!vetting->check)
+		conclude(connection, "out of memory");
+}
+
+static void rechecked(void *arg, enum crl_verdict verdict, const char *why)
+{
+	struct connection *connection = arg;
+
+	connection->vetting.recheck = NULL;
+	if (verdict == CRL_REFUSED)
+		connection_end(connection, CONNECTION_END_CERTIFICATE, why,
+			       connection->daemon->config->is_server ? "RESTART" : NULL,
+			       LINGER_EXIT_MS);
+}
+
+void connection_recheck(struct connection *connection)
+{
+	STACK_OF(X509) *chain = proto_session_chain(connection->session);
+	struct vetting *vetting = &connection->vetting;
+
+	if (connection->state != CONNECTION_OPEN)
+		return;
+	proto_session_set_tls(connection->session, connection->daemon->credentials.tls);
+	if (!chain)
+		return;
+
+	crl_check_cancel(vetting->recheck);
+	vetting->recheck = crl_check_start(connection->daemon, chain,
+					   connection->authenticated, rechecked, connection);
+	if (!vetting->recheck)
+		connection_abort(connection, "out of memory");
+}
+
+void vetting_cancel(struct connection *connection)
+{
+	struct vetting *vetting = &connection->vetting;
+
+	hook_cancel(vetting->hook);
+	crl_check_cancel(vetting->check);
+	crl_check_cancel(vetting->recheck);
+	*vetting = (struct vetting){};
+}

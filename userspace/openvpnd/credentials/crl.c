@@ -1,0 +1,300 @@
+// SPDX-License-Identifier: MIT
+#include "credentials/crl.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "credentials/revoked_folder.h"
+#include "privsep/privsep.h"
+
+struct crl {
+	unsigned int references;
+	char *path;		/* of crl-verify; NULL if it is inline or absent */
+	char *given_path;	/* the same, without the chroot before it */
+	bool is_dir;
+	char *capath;
+	_Atomic time_t expiry;
+
+	pthread_mutex_t lock;	/* over the rest */
+	struct crl_lists named, in_capath;
+};
+
+/* The keeper is not asked for a directory: that would lead out of the chroot. */
+static int open_path(const struct crl *crl)
+{
+	int fd;
+
+	if (!crl->is_dir)
+		return keeper_open(crl->path);
+	fd = open(crl->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+static int explain(const struct crl *crl, const char *detail, struct proto_cause *cause)
+{
+	return proto_fail(cause, "crl-verify: cannot use '%s': %s",
+			  crl->path ?: "<crl-verify>", detail);
+}
+
+/* The caller holds the lock, or the only reference. */
+static struct crl_stamp refresh(struct crl *crl, const struct proto_tls *tls,
+				struct proto_cause *warning)
+{
+	int fd = crl->path ? open_path(crl) : -1;
+	struct crl_stamp stamp = crl_stamp_of(fd);
+
+	if (crl->path && !crl->is_dir)
+		crl_lists_read_file(&crl->named, fd, tls);
+	if (fd >= 0)
+		close(fd);
+	if (crl->capath)
+		crl_lists_read_capath(&crl->in_capath, crl->capath, tls);
+	crl_stamp_add(&stamp, crl->in_capath.stamp);
+	crl->expiry = proto_earlier(crl_lists_expiry(&crl->named, tls),
+				    crl_lists_expiry(&crl->in_capath, tls));
+
+	*warning->text = '\0';
+	if (*crl->named.problem.text)
+		proto_fail(warning, "crl-verify: cannot use '%s': %s; the last good CRL stays in force",
+			   crl->path, crl->named.problem.text);
+	else if (*crl->in_capath.problem.text)
+		proto_fail(warning, "capath: cannot use the CRLs in '%s': %s%s", crl->capath,
+			   crl->in_capath.problem.text,
+			   crl->in_capath.in_force ? "; those read before stay in force" : "");
+	else if (crl->is_dir && fd < 0)
+		explain(crl, strerror(-fd), warning);
+	return stamp;
+}
+
+struct crl_stamp crl_refresh(struct crl *crl, const struct proto_tls *tls,
+			     struct proto_cause *warning)
+{
+	struct crl_stamp stamp;
+
+	pthread_mutex_lock(&crl->lock);
+	stamp = refresh(crl, tls, warning);
+	pthread_mutex_unlock(&crl->lock);
+	return stamp;
+}
+
+/* A file is tried when it is read. */
+static int try_directory(const struct crl *crl, struct proto_cause *cause)
+{
+	int fd;
+
+	if (!crl->is_dir)
+		return 0;
+	fd = open_path(crl);
+	if (fd < 0)
+		return proto_fail(cause, "%s", strerror(-fd));
+	close(fd);
+	return 0;
+}
+
+/*
+ * OpenVPN looks for the path inside its chroot, which we have not entered at
+ * start-up. The keeper goes on finding a file from outside, but not a directory.
+ */
+static int find_path(struct crl *crl, const struct config *config,
+		     struct proto_cause *cause)
+{
+	char *outside;
+	int fd;
+
+	if (!config->chroot)
+		return try_directory(crl, cause);
+	if (asprintf(&outside, "%s/%s", config->chroot, crl->path) < 0)
+		return proto_fail(cause, "out of memory");
+
+	fd = crl->is_dir ? open(outside, O_PATH | O_DIRECTORY | O_CLOEXEC) :
+			   keeper_open(outside);
+	if (fd >= 0)
+		close(fd);
+	if (fd >= 0 && !crl->is_dir) {
+		free(crl->path);
+		crl->path = outside;
+		return 0;
+	}
+	free(outside);
+	if (fd < 0 && crl->is_dir && !access(config->chroot, F_OK))
+		return proto_fail(cause, "there is no such directory inside the chroot");
+	return fd < 0 ? try_directory(crl, cause) : 0;
+}
+
+static int read_first(struct crl *crl, const struct config *config,
+		      const struct proto_tls *tls, struct proto_cause *cause)
+{
+	const struct material *given = &config->crl;
+
+	crl->path = given->path ? strdup(given->path) : NULL;
+	crl->given_path = given->path ? strdup(given->path) : NULL;
+	crl->capath = config->capath ? strdup(config->capath) : NULL;
+	if ((given->path && (!crl->path || !crl->given_path)) ||
+	    (config->capath && !crl->capath))
+		return proto_fail(cause, "out of memory");
+	if (crl->path && find_path(crl, config, cause))
+		return -1;
+	if (!crl->path && given->text)
+		crl_lists_parse(&crl->named, given->text, tls);
+	refresh(crl, tls, cause);
+	*cause = crl->named.problem;
+	return *cause->text ? -1 : 0;
+}
+
+struct crl *crl_open(const struct config *config, const struct proto_tls *tls,
+		     struct proto_cause *cause)
+{
+	struct crl *crl = calloc(1, sizeof(*crl));
+	struct proto_cause detail;
+
+	if (!crl) {
+		proto_fail(cause, "out of memory");
+		return NULL;
+	}
+	crl->references = 1;
+	crl->is_dir = config->crl_is_dir && config->crl.path;
+	pthread_mutex_init(&crl->lock, NULL);
+
+	if (read_first(crl, config, tls, &detail)) {
+		explain(crl, detail.text, cause);
+		crl_put(crl);
+		return NULL;
+	}
+	/* Or a reload would forget whom the damaged list had revoked. */
+	if (crl->in_capath.in_force && *crl->in_capath.problem.text) {
+		proto_fail(cause, "capath: cannot use the CRL %s", crl->in_capath.problem.text);
+		crl_put(crl);
+		return NULL;
+	}
+	if (crl->path && !crl->is_dir) {
+		keeper_entrust_input(crl->path);
+		revoked_folder_open(crl->given_path, crl->path, config->chroot);
+	}
+	return crl;
+}
+
+struct crl *crl_hold(struct crl *crl)
+{
+	if (crl)
+		crl->references++;
+	return crl;
+}
+
+void crl_put(struct crl *crl)
+{
+	if (!crl || --crl->references)
+		return;
+	crl_lists_free(&crl->named);
+	crl_lists_free(&crl->in_capath);
+	pthread_mutex_destroy(&crl->lock);
+	free(crl->capath);
+	free(crl->given_path);
+	free(crl->path);
+	free(crl);
+}
+
+time_t crl_expiry(const struct crl *crl)
+{
+	return crl ? crl->expiry : 0;
+}
+
+/* Returns 1 if a file is named after its serial number, 0 or -errno. */
+static int is_in_directory(int directory, const X509 *cert)
+{
+	char *serial = proto_cert_serial(cert, false);
+	struct stat status;
+	int found = -ENOMEM;
+
+	if (serial && !fstatat(directory, serial, &status, AT_SYMLINK_NOFOLLOW))
+		found = 1;
+	else if (serial)
+		found = errno == ENOENT ? 0 : -errno;
+	OPENSSL_free(serial);
+	return found;
+}
+
+/* Returns as proto_tls_verify() does. */
+static int search_directory(const struct crl *crl, STACK_OF(X509) *chain, bool connected,
+			    struct proto_cause *cause)
+{
+	int fd = open_path(crl), found = MIN(fd, 0);
+	const X509 *cert = NULL;
+
+	for (int i = 0; !found && i < sk_X509_num(chain); i++) {
+		cert = sk_X509_value(chain, i);
+		found = is_in_directory(fd, cert);
+	}
+	if (fd >= 0)
+		close(fd);
+
+	if (found < 0) {
+		explain(crl, strerror(-found), cause);
+		return connected ? 1 : -1;
+	}
+	return found ? proto_cert_refuse(cause, sk_X509_value(chain, 0), cert, PROTO_REVOKED) : 0;
+}
+
+static int consult_lists(struct crl *crl, const struct proto_tls *tls,
+			 STACK_OF(X509) *chain, bool connected, struct proto_cause *cause)
+{
+	STACK_OF(X509_CRL) *all = sk_X509_CRL_dup(crl->named.in_force);
+	STACK_OF(X509_CRL) *more = crl->in_capath.in_force;
+	bool complete = all;
+	int result;
+
+	for (int i = 0; complete && i < sk_X509_CRL_num(more); i++)
+		complete = sk_X509_CRL_push(all, sk_X509_CRL_value(more, i)) > 0;
+	result = complete ? proto_tls_verify(tls, chain, all, connected, cause) :
+			    proto_fail(cause, "out of memory");
+	sk_X509_CRL_free(all);
+	/* Only crl-verify promises a list for each CA. */
+	return crl->named.in_force ? result : MIN(result, 0);
+}
+
+static int judge(struct crl *crl, const struct proto_tls *tls, STACK_OF(X509) *chain,
+		 bool connected, struct proto_cause *cause)
+{
+	const X509 *leaf = sk_X509_value(chain, 0);
+	struct proto_cause warning;
+	bool unseen;
+	int result;
+
+	if (!crl || !leaf)
+		return proto_tls_verify(tls, chain, NULL, connected, cause);
+
+	pthread_mutex_lock(&crl->lock);
+	refresh(crl, tls, &warning);
+	result = consult_lists(crl, tls, chain, connected, cause);
+	unseen = crl->capath && !crl->in_capath.in_force;
+	pthread_mutex_unlock(&crl->lock);
+
+	if (result >= 0 && crl->is_dir)
+		result = search_directory(crl, chain, connected, cause);
+	if (result >= 0 && crl->path && !crl->is_dir) {
+		int found = revoked_folder_has(crl->given_path, leaf);
+
+		if (found > 0)
+			result = proto_cert_refuse(cause, leaf, NULL, PROTO_REVOKED);
+		else if (found < 0 && !*warning.text)
+			proto_fail(&warning, "crl-verify: cannot search revoked/ beside '%s': %s; only the CRL is in force",
+				   crl->path, strerror(-found));
+	}
+	if (result < 0 || !*warning.text)
+		return result;
+	*cause = warning;
+	/* A capath that we have never been able to list may hold any revocation. */
+	return unseen && !connected ? -1 : 1;
+}
+
+enum crl_verdict crl_judge(struct crl *crl, const struct proto_tls *tls,
+			   STACK_OF(X509) *chain, bool connected,
+			   struct proto_cause *cause)
+{
+	int result = judge(crl, tls, chain, connected, cause);
+
+	if (result < 0)
+		return CRL_REFUSED;
+	return result ? CRL_WARNING : CRL_PASSED;
+}

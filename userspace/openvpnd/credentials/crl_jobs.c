@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: MIT
+/* The work of crl.c, kept off the loop. */
+#include "credentials/crl.h"
+#include "credentials/expiry.h"
+#include "util/job.h"
+#include "util/log.h"
+
+#define POLL_MS 1000
+
+struct crl_check {
+	struct crl *crl;
+	struct proto_tls *tls;
+	STACK_OF(X509) *chain;
+	bool connected;
+	enum crl_verdict verdict;
+	struct proto_cause cause;
+	crl_check_fn fn;	/* NULL once it has been cancelled */
+	void *arg;
+};
+
+static void check_free(struct crl_check *check)
+{
+	sk_X509_pop_free(check->chain, X509_free);
+	proto_tls_free(check->tls);
+	crl_put(check->crl);
+	free(check);
+}
+
+static void judge(void *arg)
+{
+	struct crl_check *check = arg;
+
+	check->verdict = crl_judge(check->crl, check->tls, check->chain, check->connected,
+				   &check->cause);
+}
+
+static void deliver(void *arg)
+{
+	struct crl_check *check = arg;
+
+	if (check->fn)
+		check->fn(check->arg, check->verdict, check->cause.text);
+	check_free(check);
+}
+
+struct crl_check *crl_check_start(struct daemon *daemon, STACK_OF(X509) *chain,
+				  bool connected, crl_check_fn fn, void *arg)
+{
+	struct crl_check *check = malloc(sizeof(*check));
+
+	if (!check)
+		return NULL;
+	*check = (struct crl_check){
+		.crl = crl_hold(daemon->credentials.crl),
+		.tls = proto_tls_hold(daemon->credentials.tls),
+		.chain = X509_chain_up_ref(chain),
+		.connected = connected,
+		.verdict = CRL_REFUSED,
+		.fn = fn,
+		.arg = arg,
+	};
+	if (check->chain && job_start(daemon->loop, judge, deliver, check))
+		return check;
+	check_free(check);
+	return NULL;
+}
+
+void crl_check_cancel(struct crl_check *check)
+{
+	if (check)
+		check->fn = NULL;
+}
+
+struct crl_watch {
+	struct daemon *daemon;
+	struct timer *timer;	/* NULL once it has been freed */
+	event_fn changed;
+	void *arg;
+	struct crl *looking_at;	/* while a job runs, as is the next */
+	struct proto_tls *tls;
+	struct crl_stamp known, found;
+	bool has_looked;
+	struct proto_cause warning;
+};
+
+static void look(void *arg)
+{
+	struct crl_watch *watch = arg;
+
+	watch->found = crl_refresh(watch->looking_at, watch->tls, &watch->warning);
+}
+
+static void stop_looking(struct crl_watch *watch)
+{
+	crl_put(watch->looking_at);
+	proto_tls_free(watch->tls);
+	watch->looking_at = NULL;
+	watch->tls = NULL;
+}
+
+static void compare(void *arg)
+{
+	struct crl_watch *watch = arg;
+	bool first = !watch->has_looked;
+
+	stop_looking(watch);
+	if (!watch->timer) {
+		free(watch);
+		return;
+	}
+	timer_start(watch->timer, POLL_MS);
+	if (!first && !memcmp(&watch->known, &watch->found, sizeof(watch->known)))
+		return;
+	watch->known = watch->found;
+	watch->has_looked = true;
+
+	if (*watch->warning.text)
+		log_warn("%s", watch->warning.text);
+	else if (!first)
+		expiry_warn(&watch->daemon->credentials, EXPIRY_CRL, log_report);
+	watch->changed(watch->arg);
+}
+
+static void poll_crl(void *arg)
+{
+	struct crl_watch *watch = arg;
+	const struct credentials *credentials = &watch->daemon->credentials;
+
+	watch->looking_at = crl_hold(credentials->crl);
+	watch->tls = proto_tls_hold(credentials->tls);
+	if (watch->looking_at && job_start(watch->daemon->loop, look, compare, watch))
+		return;
+	stop_looking(watch);
+	timer_start(watch->timer, POLL_MS);
+}
+
+struct crl_watch *crl_watch_new(struct daemon *daemon, event_fn changed, void *arg)
+{
+	struct crl_watch *watch = malloc(sizeof(*watch));
+
+	if (!watch)
+		return NULL;
+	*watch = (struct crl_watch){
+		.daemon = daemon,
+		.timer = timer_new(daemon->loop, poll_crl, watch),
+		.changed = changed,
+		.arg = arg,
+	};
+	if (!watch->timer) {
+		free(watch);
+		return NULL;
+	}
+	timer_start(watch->timer, 0);
+	return watch;
+}
+
+void crl_watch_free(struct crl_watch *watch)
+{
+	if (!watch)
+		return;
+	timer_free(watch->timer);
+	watch->timer = NULL;
+	if (!watch->looking_at)
+		free(watch);
+}

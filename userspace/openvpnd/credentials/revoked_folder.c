@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: MIT
+#include "credentials/revoked_folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/mount.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Of the serial numbers that ovpnctl draws, in bytes. */
+#define SERIAL_LEN	16
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* revoked/ may be made later, and the daemon's user may be shut out of its parent. */
+static struct {
+	bool tried;
+	char crl_path[PATH_MAX];	/* empty unless the folder is ovpnctl's */
+	int parent, revoked;		/* descriptors or -errno */
+} kept;
+
+static const char *beside(char path[PATH_MAX], const char *crl_path, const char *name)
+{
+	const char *slash = strrchr(crl_path, '/');
+
+	snprintf(path, PATH_MAX, "%.*s%s", slash ? (int)(slash + 1 - crl_path) : 0, crl_path, name);
+	return path;
+}
+
+static int find(int directory, const char *path)
+{
+	if (!faccessat(directory, path, F_OK, AT_EACCESS))
+		return 1;
+	return errno == ENOENT ? 0 : -errno;
+}
+
+/* From an ordinary descriptor ".." would lead out of the chroot, but not from a detached mount. */
+static int open_directory(const char *path, bool will_chroot)
+{
+	long fd = will_chroot ? syscall(SYS_open_tree, AT_FDCWD, path,
+					OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC) :
+				open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return fd < 0 ? -errno : (int)fd;
+}
+
+static bool is_of_ovpnctl(const char *crl_path)
+{
+	char path[PATH_MAX];
+
+	return find(AT_FDCWD, beside(path, crl_path, "clients")) > 0 ||
+	       find(AT_FDCWD, beside(path, crl_path, "ca.key")) > 0;
+}
+
+void revoked_folder_open(const char *crl_path, const char *found_at, bool will_chroot)
+{
+	char path[PATH_MAX];
+
+	pthread_mutex_lock(&lock);
+	if (!kept.tried && is_of_ovpnctl(found_at)) {
+		snprintf(kept.crl_path, sizeof(kept.crl_path), "%s", crl_path);
+		kept.parent = open_directory(beside(path, found_at, "."), will_chroot);
+		kept.revoked = open_directory(beside(path, found_at, "revoked"), will_chroot);
+	}
+	kept.tried = true;
+	pthread_mutex_unlock(&lock);
+}
+
+static int find_in_kept(const char *name)
+{
+	int found = kept.parent < 0 ? kept.parent : find(kept.parent, name);
+
+	return found < 0 && kept.revoked >= 0 ? find(kept.revoked, strchr(name, '/') + 1) : found;
+}
+
+int revoked_folder_has(const char *crl_path, const X509 *cert)
+{
+	char hex[2 * SERIAL_LEN + 1], name[sizeof(hex) + sizeof("revoked/.crt")], path[PATH_MAX];
+	const ASN1_INTEGER *serial = X509_get0_serialNumber(cert);
+	int found;
+
+	if (ASN1_STRING_length(serial) != SERIAL_LEN ||
+	    !OPENSSL_buf2hexstr_ex(hex, sizeof(hex), NULL, ASN1_STRING_get0_data(serial),
+				   SERIAL_LEN, '\0'))
+		return 0;
+	snprintf(name, sizeof(name), "revoked/%s.crt", hex);
+	if (find(AT_FDCWD, beside(path, crl_path, name)) > 0)
+		return 1;
+
+	pthread_mutex_lock(&lock);
+	found = strcmp(crl_path, kept.crl_path) ? 0 : find_in_kept(name);
+	pthread_mutex_unlock(&lock);
+	return found;
+}

@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: MIT
+#include <openssl/core_names.h>
+#include <openssl/crypto.h>
+#include <openssl/kdf.h>
+#include <openssl/params.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/bytes.h"
+#include "common/macros.h"
+#include "dataplane/common.h"
+#include "dataplane/tun/data_key.h"
+
+#define GCM_MAX_BLOCKS	((1ULL << 36) - 1)
+#define FAILURES_WORN	(1ULL << 35)
+#define FAILURES_MAX	(1ULL << 36)
+#define EPOCH_WORN	0xf000
+#define LABEL_PREFIX	"ovpn "
+
+bool epoch_expand(const uint8_t secret[OVPN_EPOCH_SECRET_LEN], const char *label,
+		  uint8_t *out, size_t len)
+{
+	EVP_KDF *hkdf = EVP_KDF_fetch(NULL, OSSL_KDF_NAME_HKDF, NULL);
+	EVP_KDF_CTX *context = EVP_KDF_CTX_new(hkdf);
+	int mode = EVP_KDF_HKDF_MODE_EXPAND_ONLY;
+	uint8_t bytes[64];
+	struct writer info = { .data = bytes, .size = sizeof(bytes) };
+	OSSL_PARAM params[5] = {
+		OSSL_PARAM_construct_int(OSSL_KDF_PARAM_MODE, &mode),
+		OSSL_PARAM_construct_utf8_string(OSSL_KDF_PARAM_DIGEST, "SHA256", 0),
+		OSSL_PARAM_construct_octet_string(OSSL_KDF_PARAM_KEY, (void *)secret,
+						  OVPN_EPOCH_SECRET_LEN),
+	};
+	bool ok;
+
+	write_number(&info, len, 2);
+	write_number(&info, strlen(LABEL_PREFIX) + strlen(label), 1);
+	write_bytes(&info, LABEL_PREFIX, strlen(LABEL_PREFIX));
+	write_bytes(&info, label, strlen(label) + 1);	/* NUL: an empty context */
+	params[3] = OSSL_PARAM_construct_octet_string(OSSL_KDF_PARAM_INFO, bytes, info.len);
+
+	ok = context && EVP_KDF_derive(context, out, len, params) > 0;
+	EVP_KDF_CTX_free(context);
+	EVP_KDF_free(hkdf);
+	return ok;
+}
+
+static void cipher_free(struct data_cipher *cipher)
+{
+	if (cipher)
+		aead_free(cipher->aead);
+	OPENSSL_clear_free(cipher, sizeof(*cipher));
+}
+
+/* @iv_len bytes make the end of the IV. */
+static struct data_cipher *cipher_new(const struct data_key *key, bool encrypt,
+				      const uint8_t *secret, const uint8_t *iv,
+				      size_t iv_len)
+{
+	struct data_cipher *cipher = OPENSSL_zalloc(sizeof(*cipher));
+
+	if (cipher)
+		cipher->aead = aead_new(key->algorithm, secret, encrypt);
+	if (!cipher || !cipher->aead) {
+		cipher_free(cipher);
+		return NULL;
+	}
+	memcpy(cipher->iv + AEAD_NONCE_LEN - iv_len, iv, iv_len);
+	return cipher;
+}
+
+/* Takes the next cipher off a chain, which forgets that epoch's secret. */
+static struct data_cipher *next_epoch(struct data_key *key, struct epoch_chain *chain)
+{
+	uint8_t secret[AEAD_MAX_KEY_LEN], iv[AEAD_NONCE_LEN];
+	struct epoch_chain next = { .epoch = chain->epoch + 1 };
+	struct data_cipher *cipher = NULL;
+
+	if (chain->epoch <= UINT16_MAX &&
+	    epoch_expand(chain->secret, "data_key", secret, key->algorithm->key_len) &&
+	    epoch_expand(chain->secret, "data_iv", iv, sizeof(iv)) &&
+	    epoch_expand(chain->secret, "datakey upd", next.secret, sizeof(next.secret)))
+		cipher = cipher_new(key, chain == &key->tx_chain, secret, iv, sizeof(iv));
+	if (cipher) {
+		cipher->epoch = chain->epoch;
+		*chain = next;
+	}
+	OPENSSL_cleanse(secret, sizeof(secret));
+	OPENSSL_cleanse(iv, sizeof(iv));
+	OPENSSL_cleanse(&next, sizeof(next));
+	return cipher;
+}
+
+static struct data_cipher *first_cipher(struct data_key *key, struct epoch_chain *chain,
+					const struct proto_key_half *half)
+{
+	if (!key->epochs)
+		return cipher_new(key, chain == &key->tx_chain, half->key,
+				  half->nonce_tail, sizeof(half->nonce_tail));
+	memcpy(chain->secret, half->key, sizeof(chain->secret));
+	chain->epoch = 1;
+	return next_epoch(key, chain);
+}
+
+/* A classic key leaves an eighth of its life for the handshake that ends it. */
+static uint64_t wear_point(uint64_t wanted, uint64_t lowest, uint64_t limit, bool epochs)
+{
+	uint64_t latest = epochs ? limit : limit - limit / 8;
+
+	return wanted ? MIN(MAX(wanted, lowest), latest) : latest;
+}
+
+struct data_key *data_key_new(const struct proto_data_key *material,
+			      struct key_usage wear)
+{
+	bool gcm = material->cipher->alg == OVPN_CIPHER_ALG_AES_GCM;
+	struct data_key *key = OPENSSL_zalloc(sizeof(*key));
+
+	if (!key)
+		return NULL;
+	key->id = material->key_id;
+	key->algorithm = material->cipher;
+	key->epochs = material->epoch;
+	key->limit.packets = key->epochs ? EPOCH_MAX_ID : UINT32_MAX;
+	key->limit.blocks = gcm ? GCM_MAX_BLOCKS : INT64_MAX;
+	key->wear.packets = wear_point(wear.packets, OVPN_MIN_PACKET_LIMIT,
+				       key->limit.packets, key->epochs);
+	key->wear.blocks = wear_point(wear.blocks, OVPN_MIN_BLOCK_LIMIT,
+				      key->limit.blocks, key->epochs);
+
+	key->tx = first_cipher(key, &key->tx_chain, &material->encrypt);
+	key->rx[0] = first_cipher(key, &key->rx_chain, &material->decrypt);
+	if (key->tx && key->rx[0])
+		return key;
+	data_key_free(key);
+	return NULL;
+}
+
+void data_key_free(struct data_key *key)
+{
+	if (!key)
+		return;
+	cipher_free(key->tx);
+	cipher_free(key->rx_previous);
+	for (size_t i = 0; i < ARRAY_SIZE(key->rx); i++)
+		cipher_free(key->rx[i]);
+	OPENSSL_clear_free(key, sizeof(*key));
+}
+
+void data_key_describe(const struct data_key *key, struct ovpn_key_info *info)
+{
+	*info = (struct ovpn_key_info){
+		.present = true,
+		.key_id = key->id,
+		.cipher = key->algorithm->alg,
+		.key_len = key->algorithm->key_len,
+		.driver = "openssl",
+		.tx_packet_id = key->tx->used.packets,
+		.rx_packet_id = key->rx[0]->used.packets,
+		.tx_blocks = key->tx->used.blocks,
+		.rx_blocks = key->rx[0]->used.blocks,
+		.epoch = key->epochs,
+		.tx_epoch = key->tx->epoch,
+		.rx_epoch = key->rx[0]->epoch,
+		.worn = key->worn,
+	};
+}
+
+/* The tag counts as one. */
+static uint64_t blocks_in(size_t text_len)
+{
+	return howmany(text_len, CIPHER_BLOCK_LEN) + 1;
+}
+
+static bool has_room(const struct data_cipher *cipher, const struct key_usage *limit,
+		     uint64_t blocks)
+{
+	return cipher->used.packets < limit->packets &&
+	       cipher->used.blocks + blocks <= limit->blocks;
+}
+
+/* If that fails, the present epoch serves until its hard limit. */
+static void raise_tx_epoch(struct data_key *key, uint32_t epoch)
+{
+	while (key->tx->epoch < epoch) {
+		struct data_cipher *next = next_epoch(key, &key->tx_chain);
+
+		if (!next)
+			return;
+		cipher_free(key->tx);
+		key->tx = next;
+		key->worn |= next->epoch >= EPOCH_WORN;
+	}
+}
+
+struct data_cipher *data_key_spend(struct data_key *key, size_t text_len)
+{
+	uint64_t blocks = blocks_in(text_len);
+
+	if (!has_room(key->tx, &key->wear, blocks)) {
+		if (key->epochs)
+			raise_tx_epoch(key, key->tx->epoch + 1);
+		else
+			key->worn = true;
+		if (!has_room(key->tx, &key->limit, blocks))
+			return NULL;
+	}
+	key->tx->used.packets++;
+	key->tx->used.blocks += blocks;
+	return key->tx;
+}
+
+static struct data_cipher *find_rx_cipher(struct data_key *key, uint16_t epoch)
+{
+	int ahead = epoch - key->rx[0]->epoch;
+
+	if (key->rx_previous && key->rx_previous->epoch == epoch)
+		return key->rx_previous;
+	if (ahead < 0 || ahead > EPOCHS_AHEAD)
+		return NULL;
+
+	/* They are kept, so forgeries cannot have us derive one twice. */
+	for (int i = 1; i <= ahead && key->rx[i - 1]; i++)
+		if (!key->rx[i])
+			key->rx[i] = next_epoch(key, &key->rx_chain);
+	return key->rx[ahead];
+}
+
+struct data_cipher *data_key_rx_cipher(struct data_key *key, uint16_t epoch)
+{
+	struct data_cipher *cipher = find_rx_cipher(key, epoch);
+
+	return cipher && cipher->failures <= FAILURES_MAX ? cipher : NULL;
+}
+
+static void skip_rx_epochs(struct data_key *key, size_t count)
+{
+	cipher_free(key->rx_previous);
+	key->rx_previous = key->rx[0];
+	for (size_t i = 1; i < count; i++)
+		cipher_free(key->rx[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(key->rx); i++)
+		key->rx[i] = i + count < ARRAY_SIZE(key->rx) ? key->rx[i + count] : NULL;
+	raise_tx_epoch(key, key->rx[0]->epoch);
+}
+
+/* The peer leaves an epoch when it sees that we have. */
+static void retire_rx_cipher(struct data_key *key, const struct data_cipher *cipher)
+{
+	if (!key->epochs)
+		key->worn = true;
+	else if (cipher == key->rx[0])
+		raise_tx_epoch(key, cipher->epoch + 1);
+}
+
+void data_key_accepted(struct data_key *key, struct data_cipher *cipher,
+		       size_t text_len)
+{
+	cipher->used.packets = cipher->replay.highest;
+	cipher->used.blocks += blocks_in(text_len);
+	if (cipher->epoch > key->rx[0]->epoch)
+		skip_rx_epochs(key, cipher->epoch - key->rx[0]->epoch);
+	if (!has_room(cipher, &key->wear, 0))
+		retire_rx_cipher(key, cipher);
+}
+
+void data_key_rejected(struct data_key *key, struct data_cipher *cipher)
+{
+	if (++cipher->failures == FAILURES_WORN)
+		retire_rx_cipher(key, cipher);
+}

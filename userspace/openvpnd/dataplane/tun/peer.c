@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: MIT
+/* Requests about peers and their keys. */
+#include <stdlib.h>
+
+#include "dataplane/tun/tun.h"
+
+static bool fail(struct dataplane *plane, const char *reason)
+{
+	proto_fail(&plane->cause, "%s", reason);
+	return false;
+}
+
+static uint16_t local_port(const struct transport *transport)
+{
+	union ovpn_endpoint local = {};
+	socklen_t len = sizeof(local);
+
+	getsockname(transport->fd, &local.sa, &len);
+	return ntohs(local.v4.sin_port);
+}
+
+static void peer_free(struct peer *peer)
+{
+	for (int slot = 0; slot < OVPN_KEY_SLOTS; slot++)
+		data_key_free(peer->keys[slot]);
+	if (peer->stream)
+		tun_tcp_detach(peer);
+	timer_free(peer->upkeep);
+	free(peer);
+}
+
+static struct peer *peer_new(struct tun *tun, const struct peer_spec *spec)
+{
+	struct peer *peer = calloc(1, sizeof(*peer));
+
+	if (!peer)
+		return NULL;
+	peer->tun = tun;
+	peer->spec = *spec;
+	peer->serial = ++tun->last_serial;
+	peer->local_port = local_port(spec->transport);
+	peer->format = (struct record_format){ spec->id, spec->data_v1, spec->framing };
+	peer->last_rx = tun_now(tun);
+	peer->last_tx = peer->last_rx;
+
+	if (!spec->transport->tcp)
+		tun_udp_attach(tun, spec->transport);
+	peer->upkeep = timer_new(tun->spec.loop, tun_upkeep, peer);
+	if (peer->upkeep && (!spec->transport->tcp || tun_tcp_attach(peer)))
+		return peer;
+	peer_free(peer);
+	return NULL;
+}
+
+static struct peer *add_peer(struct dataplane *plane, const struct peer_spec *spec)
+{
+	struct peer *peer;
+
+	if (!peer_take_transport(plane, spec))
+		return NULL;
+	peer = peer_new(to_tun(plane), spec);
+	if (!peer) {
+		fail(plane, "out of memory");
+		return NULL;
+	}
+	if (!tun_lookup_add(peer)) {
+		peer_free(peer);
+		return NULL;
+	}
+	tun_upkeep_soon(peer);
+	return peer;
+}
+
+static bool delete_peer(struct dataplane *plane __always_unused, struct peer *peer,
+			struct traffic *traffic)
+{
+	*traffic = traffic_from(&peer->counters);
+	tun_lookup_delete(peer);
+	peer_free(peer);
+	return true;
+}
+
+static bool set_mss(struct dataplane *plane __always_unused, struct peer *peer,
+		    uint16_t mss)
+{
+	peer->spec.mss = mss;
+	return true;
+}
+
+static bool send_control(struct dataplane *plane, struct peer *peer,
+			 const uint8_t *packet, size_t len)
+{
+	int err = peer->stream ? tun_tcp_send_control(peer, packet, len) :
+		  udp_send(peer->spec.transport, &peer->spec.path, packet, len);
+
+	if (err)
+		return fail(plane, strerror(-err));
+	peer->tun->events[OVPN_EVENT_TX_CONTROL_PACKETS]++;
+	return true;
+}
+
+static bool send_exit(struct dataplane *plane, struct peer *peer)
+{
+	return tun_tx_message(peer, record_exit, sizeof(record_exit)) ||
+	       fail(plane, "cannot send an exit notice: there is no usable key");
+}
+
+static void replace_key(struct peer *peer, enum ovpn_key_slot slot, struct data_key *key)
+{
+	data_key_free(peer->keys[slot]);
+	peer->keys[slot] = key;
+}
+
+static bool install_key(struct dataplane *plane, struct peer *peer,
+			enum ovpn_key_slot slot, const struct proto_data_key *material)
+{
+	struct key_usage wear = {
+		.packets = peer->spec.wear_packets,
+		.blocks = howmany(peer->spec.wear_bytes, CIPHER_BLOCK_LEN),
+	};
+	struct data_key *key = data_key_new(material, wear);
+
+	if (!key) {
+		proto_fail_openssl(&plane->cause, "cannot set up the data key");
+		return false;
+	}
+	replace_key(peer, slot, key);
+	return true;
+}
+
+static bool swap_keys(struct dataplane *plane __always_unused, struct peer *peer)
+{
+	struct data_key *old = peer->keys[OVPN_KEY_SLOT_PRIMARY];
+
+	peer->keys[OVPN_KEY_SLOT_PRIMARY] = peer->keys[OVPN_KEY_SLOT_SECONDARY];
+	peer->keys[OVPN_KEY_SLOT_SECONDARY] = old;
+	return true;
+}
+
+static bool retire_key(struct dataplane *plane __always_unused, struct peer *peer)
+{
+	replace_key(peer, OVPN_KEY_SLOT_SECONDARY, NULL);
+	return true;
+}
+
+static bool add_route(struct dataplane *plane, struct peer *peer,
+		      const struct ip_prefix *network)
+{
+	return routes_add(&to_tun(plane)->routes, &peer->routes, network);
+}
+
+static void delete_route(struct dataplane *plane, struct peer *peer,
+			 const struct ip_prefix *network)
+{
+	routes_delete(&to_tun(plane)->routes, &peer->routes, network);
+}
+
+static bool peer_info(struct dataplane *plane, struct peer *peer,
+		      struct ovpn_peer_info *info)
+{
+	*info = (struct ovpn_peer_info){
+		.id = peer->spec.id,
+		.cookie = peer->serial,
+		.transport = peer->stream ? IPPROTO_TCP : IPPROTO_UDP,
+		.local_port = peer->local_port,
+		.settings = peer_settings_for(&peer->spec),
+		.counters = peer->counters,
+		.heard = peer->heard,
+		.last_rx_ms = tun_now(to_tun(plane)) - peer->last_rx,
+		.family = "tun",
+	};
+	info->settings.present |= OVPN_SET_REMOTE;
+	for (int slot = 0; slot < OVPN_KEY_SLOTS; slot++)
+		if (peer->keys[slot])
+			data_key_describe(peer->keys[slot], &info->keys[slot]);
+	return true;
+}
+
+static bool device_info(struct dataplane *plane, struct ovpn_device_info *info)
+{
+	struct tun *tun = to_tun(plane);
+
+	*info = (struct ovpn_device_info){
+		.ifindex = plane->ifindex,
+		.mode = tun->multipeer ? OVPN_MODE_MP : OVPN_MODE_P2P,
+		.mtu = tun->mtu,
+		.peers = HASH_COUNT(tun->peers),
+		.client_to_client = tun->client_to_client,
+		.counters = tun->counters,
+	};
+	memcpy(info->name, tun->name, sizeof(info->name));
+	memcpy(info->events, tun->events, sizeof(info->events));
+	return true;
+}
+
+const struct dataplane_ops tun_ops = {
+	.close = tun_close,
+	.bring_up = tun_link_bring_up,
+	.follow_moves = tun_link_follow_moves,
+	.reload = tun_reload,
+	.add_peer = add_peer,
+	.delete_peer = delete_peer,
+	.set_mss = set_mss,
+	.send_control = send_control,
+	.send_exit = send_exit,
+	.install_key = install_key,
+	.swap_keys = swap_keys,
+	.retire_key = retire_key,
+	.add_route = add_route,
+	.delete_route = delete_route,
+	.peer_info = peer_info,
+	.device_info = device_info,
+};

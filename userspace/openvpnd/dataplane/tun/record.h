@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The data channel's wire format. A record is one of:
+ *
+ *   DATA_V1   op | packet id(4) | tag | ciphertext
+ *   DATA_V2   op | peer id(3) | packet id(4) | tag | ciphertext
+ *   epoch     op | peer id(3) | epoch(2) | packet id(6) | ciphertext | tag
+ *
+ * A function that returns an enum ovpn_drop returns 0 if all is well.
+ */
+#ifndef OPENVPND_DATAPLANE_TUN_RECORD_H
+#define OPENVPND_DATAPLANE_TUN_RECORD_H
+
+#include "dataplane/tun/data_key.h"
+
+/* How a peer wants its records. */
+struct record_format {
+	uint32_t peer_id;
+	bool data_v1;
+	enum ovpn_framing framing;
+};
+
+struct plaintext {
+	uint8_t *data;
+	size_t len;
+	bool newest;	/* none with a higher id has been accepted */
+};
+
+/* What a plaintext may be besides an IP packet. */
+extern const uint8_t record_ping[16], record_exit[17];
+
+bool record_is_data(const uint8_t *record, size_t len);
+/* OVPN_PEER_ID_NONE if it names none. */
+uint32_t record_peer_id(const uint8_t *record, size_t len);
+
+size_t record_len(const struct data_key *key, const struct record_format *format,
+		  size_t packet_len);
+/* Writes record_len() bytes. */
+enum ovpn_drop record_seal(struct data_key *key, const struct record_format *format,
+			   const uint8_t *packet, size_t len, uint8_t *record);
+
+/* Decrypts in place, and checks for a replay. @key may be NULL. */
+enum ovpn_drop record_open(struct data_key *key, uint8_t *record, size_t len,
+			   struct plaintext *text);
+enum ovpn_drop record_unframe(enum ovpn_framing framing, struct plaintext *text);
+
+#endif

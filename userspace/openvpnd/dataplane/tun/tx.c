@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: MIT
+/* From the device to a peer: choose it, segment, seal, and gather the records. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "dataplane/tun/segment.h"
+#include "dataplane/tun/tun.h"
+
+/* Packets that one turn of the loop sends, so that the sockets get theirs. */
+#define TX_BUDGET 256
+
+void tun_tx_flush(struct tun *tun)
+{
+	struct tun_output *output = &tun->output;
+	const struct tun_tally *tally = &output->tally;
+	struct peer *peer = output->peer;
+	enum ovpn_drop why;
+
+	if (!peer)
+		return;
+	why = peer->stream ? tun_tcp_send(output) : tun_udp_send(output);
+	if (why) {
+		tun_count_drop(tun, peer, why, tally->link_packets);
+	} else {
+		tun_count(peer, OVPN_TRAFFIC_VPN_TX_BYTES, tally->vpn_bytes);
+		tun_count(peer, OVPN_TRAFFIC_VPN_TX_PACKETS, tally->vpn_packets);
+		tun_count(peer, OVPN_TRAFFIC_LINK_TX_BYTES, tally->link_bytes);
+		tun_count(peer, OVPN_TRAFFIC_LINK_TX_PACKETS, tally->link_packets);
+		peer->last_tx = tun_now(tun);
+	}
+	output->peer = NULL;
+	output->len = 0;
+	output->tally = (struct tun_tally){};
+}
+
+static bool has_room(const struct tun_output *output, const struct peer *peer,
+		     size_t len, uint8_t dsfield)
+{
+	if (output->peer != peer)
+		return false;
+	if (peer->stream)
+		return output->len + TCP_PREFIX_LEN + len <= sizeof(output->data);
+	return tun_udp_has_room(output, len, dsfield);
+}
+
+static enum ovpn_drop seal(struct peer *peer, const uint8_t *text, size_t text_len,
+			   uint8_t dsfield)
+{
+	struct data_key *key = peer->keys[OVPN_KEY_SLOT_PRIMARY];
+	size_t prefix_len = peer->stream ? TCP_PREFIX_LEN : 0, len;
+	struct tun_output *output = &peer->tun->output;
+	enum ovpn_drop why;
+
+	if (!key)
+		return OVPN_DROP_TX_NO_KEY;
+	len = record_len(key, &peer->format, text_len);
+	if (len > UINT16_MAX)
+		return OVPN_DROP_TX_MALFORMED;
+	if (!has_room(output, peer, len, dsfield))
+		tun_tx_flush(peer->tun);
+
+	why = record_seal(key, &peer->format, text, text_len,
+			  output->data + output->len + prefix_len);
+	if (data_key_has_news(key))
+		tun_upkeep_soon(peer);
+	if (why)
+		return why;
+
+	if (prefix_len)
+		put_be16(output->data + output->len, len);
+	if (!output->peer) {
+		output->peer = peer;
+		output->dsfield = dsfield;
+		output->record_len = len;
+	}
+	output->len += prefix_len + len;
+	output->tally.link_bytes += len;
+	output->tally.link_packets++;
+	return 0;
+}
+
+bool tun_tx_message(struct peer *peer, const uint8_t *message, size_t len)
+{
+	enum ovpn_drop why = seal(peer, message, len, 0);
+
+	if (why)
+		tun_count_drop(peer->tun, peer, why, 1);
+	tun_tx_flush(peer->tun);
+	return !why;
+}
+
+void tun_tx_packet(struct peer *peer, const struct inet_packet *packet)
+{
+	uint8_t dsfield = inet_outer_dsfield(inet_dsfield(packet), peer->spec.passtos);
+	struct tun_tally *tally = &peer->tun->output.tally;
+	enum ovpn_drop why;
+
+	if (peer->spec.mss)
+		inet_clamp_mss(packet, peer->spec.mss);
+	if (peer->gone)
+		why = OVPN_DROP_TX_NO_PEER;
+	else if (peer->stream && tun_tcp_is_congested(peer))
+		why = OVPN_DROP_TX_QUEUE_FULL;
+	else
+		why = seal(peer, packet->data, packet->len, dsfield);
+
+	if (why) {
+		tun_count_drop(peer->tun, peer, why, 1);
+		return;
+	}
+	tally->vpn_bytes += packet->len;
+	tally->vpn_packets++;
+}
+
+/* Whether a route has led the peer's own records into the tunnel. */
+static bool is_loop(const struct peer *peer, const struct inet_packet *packet,
+		    const struct ovpn_ip *destination)
+{
+	const union ovpn_endpoint *remote = &peer->spec.path.remote;
+	const uint8_t *ports = packet->data + packet->transport_at;
+
+	if (packet->protocol != (peer->stream ? IPPROTO_TCP : IPPROTO_UDP) ||
+	    !packet->transport_at || packet->transport_at + 4 > packet->len ||
+	    get_be16(ports) != peer->local_port ||
+	    get_be16(ports + 2) != ntohs(remote->v4.sin_port) ||
+	    destination->family != remote->sa.sa_family)
+		return false;
+	return packet->ipv6 ? IN6_ARE_ADDR_EQUAL(&destination->v6, &remote->v6.sin6_addr) :
+			      destination->v4.s_addr == remote->v4.sin_addr.s_addr;
+}
+
+/* Returns how many packets that was. */
+static size_t transmit(struct tun *tun, const struct virtio_net_hdr *offload,
+		       uint8_t *data, size_t len)
+{
+	struct segmenter segmenter;
+	struct ovpn_ip destination;
+	struct inet_packet packet;
+	struct peer *peer;
+
+	if (!inet_parse(&packet, data, len) ||
+	    !segmenter_start(&segmenter, &packet, offload)) {
+		tun_count_drop(tun, NULL, OVPN_DROP_TX_MALFORMED, 1);
+		return 1;
+	}
+
+	destination = inet_destination(&packet);
+	peer = tun->multipeer ? tun_peer_by_address(tun, &destination) : tun->peers;
+	if (!peer)
+		tun_count_drop(tun, NULL, OVPN_DROP_TX_NO_PEER, segmenter.count);
+	else if (is_loop(peer, &packet, &destination))
+		tun_count_drop(tun, peer, OVPN_DROP_TX_LOOP, segmenter.count);
+	else
+		while (segmenter_next(&segmenter, &packet))
+			tun_tx_packet(peer, &packet);
+	return segmenter.count;
+}
+
+void tun_tx_ready(void *arg)
+{
+	struct tun *tun = arg;
+	uint8_t *buffer = tun->buffers[0];
+	struct virtio_net_hdr offload;
+	bool lost = false;
+
+	for (size_t count = 0; count < TX_BUDGET;) {
+		ssize_t len = read(tun->fd, buffer, TUN_BUFFER_LEN);
+
+		if (len < (ssize_t)sizeof(offload)) {
+			lost = len < 0 && errno == EBADFD;
+			break;
+		}
+		memcpy(&offload, buffer, sizeof(offload));
+		count += transmit(tun, &offload, buffer + sizeof(offload),
+				  len - sizeof(offload));
+	}
+	tun_tx_flush(tun);
+	if (lost)
+		tun_link_lost(tun);
+}

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: MIT
+#include <openssl/crypto.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/textfile.h"
+#include "credentials/expiry.h"
+#include "main/process.h"
+#include "privsep/privsep.h"
+#include "runtime/service.h"
+#include "util/log.h"
+#include "util/path.h"
+
+static void report_to_stderr(bool fatal, const char *text)
+{
+	fprintf(stderr, "openvpnd: %s%s\n", fatal ? "" : "warning: ", text);
+}
+
+/* A reload must find it after "cd", "chroot" and "user". */
+static int open_and_entrust(const char *path)
+{
+	keeper_entrust_input(path);
+	return keeper_open(path);
+}
+
+static void judge_keys(const struct config *config, config_report_fn report)
+{
+	struct credentials scratch = {};
+
+	credentials_load(&scratch, config, report);
+	credentials_free(&scratch);
+}
+
+static bool open_log(const struct config *config)
+{
+	int err = log_open(config->verb, config->log_path, config->log_append);
+
+	if (err) {
+		log_error("cannot open the log '%s': %s", config->log_path,
+			  path_strerror(err));
+		return false;
+	}
+	if (config->syslog)
+		log_use_syslog(config->syslog_name ?: "openvpnd");
+	log_set_style(config->verb, config->mute, !config->suppress_timestamps);
+	return true;
+}
+
+static bool run(struct process *process)
+{
+	const struct config *config = process->first_config;
+	enum service_start start;
+
+	if (!privileges_prepare(&process->daemon.privileges, config) || !open_log(config))
+		return false;
+
+	start = service_begin(config);
+	if (start == SERVICE_RUN) {
+		log_capture_output();
+		expiry_warn_all(&process->daemon.credentials, log_report);
+		return process_run(process);
+	}
+	if (start == SERVICE_FAILED && (config->log_path || config->syslog))
+		fprintf(stderr, "openvpnd: failed to start; see %s\n",
+			config->log_path ?: "the system log");
+	return start == SERVICE_STARTED;
+}
+
+static bool act_on(struct process *process, struct config *config)
+{
+	if (config->help) {
+		config_print_help(stdout);
+		return true;
+	}
+	if (config->version) {
+		printf("openvpnd %s\n%s\n", OPENVPND_VERSION,
+		       OpenSSL_version(OPENSSL_VERSION));
+		return true;
+	}
+	if (config->genkey)
+		return credentials_generate(config, report_to_stderr);
+
+	process->daemon.config = config;
+	if ((config->check || !credentials_need_password(config)) &&
+	    !credentials_load(&process->daemon.credentials, config, report_to_stderr))
+		return false;
+	if (!config->check)
+		return run(process);
+	expiry_warn_all(&process->daemon.credentials, report_to_stderr);
+	puts("The configuration is valid.");
+	return true;
+}
+
+int main(int argc, char **argv)
+{
+	struct process process = { .reload = { .argc = argc - 1, .argv = argv + 1 } };
+	int status;
+	bool ok;
+
+	if (argc < 2) {
+		report_to_stderr(true, "no options are given; try 'openvpnd --config FILE' or 'openvpnd --help'");
+		return EXIT_FAILURE;
+	}
+	textfile_set_opener(open_and_entrust);
+	process.first_config = config_parse(argc - 1, argv + 1, report_to_stderr, judge_keys);
+	textfile_set_opener(NULL);
+	ok = process.first_config && act_on(&process, process.first_config);
+	status = ok ? EXIT_SUCCESS : process_failure_status(&process);
+
+	credentials_free(&process.daemon.credentials);
+	textfile_free(process.reload.key_password);
+	config_free(process.later_config);
+	config_free(process.first_config);
+
+	/* exit() would wait for a name look-up that is stuck in a thread. */
+	if (process.daemon.loop && uv_loop_close(process.daemon.loop))
+		_exit(status);
+	return status;
+}

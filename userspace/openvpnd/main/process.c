@@ -1,0 +1,357 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "common/textfile.h"
+#include "credentials/expiry.h"
+#include "hooks/hook.h"
+#include "main/process.h"
+#include "manage/manage.h"
+#include "privsep/privsep.h"
+#include "runtime/service.h"
+#include "util/job.h"
+#include "util/log.h"
+
+static const int handled_signals[PROCESS_SIGNALS] = {
+	SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2
+};
+
+static void stop_waiting(void *arg)
+{
+	((struct process *)arg)->waiting = false;
+}
+
+/* Returns whether start-up goes on. */
+static bool wait_unless_exiting(struct process *process)
+{
+	while (process->waiting && !process->exiting)
+		uv_run(process->daemon.loop, UV_RUN_ONCE);
+	return !process->exiting && !process->daemon.failed;
+}
+
+static void begin_exit(struct process *process, const char *why)
+{
+	struct daemon *daemon = &process->daemon;
+
+	process->exiting = true;
+	daemon->why = why;
+	if (daemon->role_state)
+		daemon->role->stop(daemon->role_state);
+}
+
+static void apply_process_options(const struct config *config)
+{
+	log_set_style(config->verb, config->mute, !config->suppress_timestamps);
+	hooks_configure(config);
+}
+
+/* Whoever still needs the old config holds one that was derived from it. */
+static void adopt_reloaded(struct process *process)
+{
+	struct daemon *daemon = &process->daemon;
+	struct config *old_config = process->later_config;
+	struct credentials old_credentials = daemon->credentials;
+
+	process->later_config = process->reload.config;
+	daemon->config = process->reload.config;
+	daemon->credentials = process->reload.credentials;
+	apply_process_options(daemon->config);
+	daemon->role->reloaded(daemon->role_state);
+	if (daemon->config->is_server)
+		tunnel_open(daemon, &(struct tunnel_spec){ daemon->config, .same = true },
+			    NULL, NULL);
+
+	process->reload.config = old_config;
+	process->reload.credentials = old_credentials;
+	reload_discard(&process->reload);
+	manage_reloaded(daemon);
+	log_event("the new configuration is in force");
+}
+
+static void start_reload(struct process *process)
+{
+	/* The files may have changed since the one that is under way read them. */
+	process->reload_again = process->reload.busy || !process->daemon.role_state;
+	if (process->reload_again)
+		return;
+	service_reloading();
+	reload_start(&process->reload, process->daemon.loop);
+}
+
+static void on_reloaded(void *arg)
+{
+	struct process *process = arg;
+	struct daemon *daemon = &process->daemon;
+	const struct config *fresh = process->reload.config;
+	const struct role *role = daemon->role;
+
+	if (process->exiting || !daemon->role_state) {
+		reload_discard(&process->reload);
+		return;
+	}
+
+	if (!fresh || !reload_is_possible(daemon->config, fresh) ||
+	    !role->reload(daemon->role_state, fresh)) {
+		log_error("the reload failed; the old configuration stays in force");
+		reload_discard(&process->reload);
+	} else {
+		adopt_reloaded(process);
+	}
+	service_reloaded();
+	if (process->reload_again)
+		start_reload(process);
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+	struct process *process = handle->data;
+	struct daemon *daemon = &process->daemon;
+
+	if (number == SIGTERM || number == SIGINT) {
+		log_event("SIG%s received, exiting", sigabbrev_np(number));
+		begin_exit(process, number == SIGTERM ? "SIGTERM" : "SIGINT");
+	} else if (process->exiting) {
+		return;
+	} else if (number == SIGHUP) {
+		log_event("SIGHUP received, reloading");
+		start_reload(process);
+	} else if (number == SIGUSR1 && daemon->role_state) {
+		log_event("SIGUSR1 received, restarting connections");
+		daemon->why = "SIGUSR1";
+		daemon->role->restart(daemon->role_state);
+	} else if (number == SIGUSR2) {
+		manage_log_status(daemon);
+	}
+}
+
+/* From before the link exists: the loop delivers them once we are ready. */
+static void catch_signals(struct process *process)
+{
+	signal(SIGPIPE, SIG_IGN);
+	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++) {
+		uv_signal_t *handle = &process->signals[i];
+
+		uv_signal_init(process->daemon.loop, handle);
+		handle->data = process;
+		uv_signal_start(handle, on_signal, handled_signals[i]);
+	}
+}
+
+/* Each TCP client takes a descriptor. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit))
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static void on_key_password(void *arg, const char *const *parts)
+{
+	struct process *process = arg;
+
+	if (parts)
+		process->reload.key_password = strdup(parts[ANSWER_PASSWORD] ?: "");
+	process->daemon.failed = !process->reload.key_password;
+	process->waiting = false;
+}
+
+static bool unlock_key(struct process *process)
+{
+	struct daemon *daemon = &process->daemon;
+
+	while (!daemon->credentials.tls) {
+		process->waiting = true;
+		question_ask(daemon, &(struct question){
+			.realm = "Private Key",
+			.wants_password = true,
+			.answered = on_key_password,
+			.arg = process,
+		});
+		if (!wait_unless_exiting(process))
+			return false;
+		if (credentials_unlock(&daemon->credentials, daemon->config,
+				       process->reload.key_password, log_report)) {
+			expiry_warn_all(&daemon->credentials, log_report);
+			break;
+		}
+
+		daemon_notify(daemon, "PASSWORD", "Verification Failed: 'Private Key'");
+		credentials_free(&daemon->credentials);
+		daemon->credentials = (struct credentials){};
+		textfile_free(process->reload.key_password);
+		process->reload.key_password = NULL;
+		daemon->failed = daemon->config->auth_retry != AUTH_RETRY_INTERACT;
+		if (daemon->failed)
+			return false;
+	}
+	config_wipe_material(process->first_config);
+	return true;
+}
+
+static void on_tunnel_opened(void *arg, enum tunnel_result result)
+{
+	struct process *process = arg;
+
+	process->daemon.failed |= result != TUNNEL_DONE;
+	process->waiting = false;
+}
+
+static void on_tunnel_closed(void *arg, enum tunnel_result result __always_unused)
+{
+	stop_waiting(arg);
+}
+
+static void run_role(struct process *process)
+{
+	struct daemon *daemon = &process->daemon;
+	void *state;
+
+	daemon->role = daemon->config->is_server ? &server_role : &client_role;
+	state = daemon->role->start(daemon);
+	if (!state) {
+		daemon->failed = true;
+		return;
+	}
+
+	daemon->role_state = state;
+	manage_role_started(daemon);
+	if (daemon->config->is_server && !daemon_completed(daemon, daemon->config, NULL, NULL))
+		begin_exit(process, NULL);
+	else if (process->reload_again)
+		start_reload(process);
+	uv_run(daemon->loop, UV_RUN_DEFAULT);
+	daemon->role_state = NULL;
+	daemon->role->destroy(state);
+}
+
+/* A server's tunnel is up before it listens. */
+static void serve(struct process *process)
+{
+	struct daemon *daemon = &process->daemon;
+
+	process->waiting = daemon->config->is_server;
+	if (daemon->config->is_server)
+		tunnel_open(daemon, &(struct tunnel_spec){ .config = daemon->config },
+			    on_tunnel_opened, process);
+	if (wait_unless_exiting(process))
+		run_role(process);
+
+	process->waiting = true;
+	tunnel_close(daemon, false, on_tunnel_closed, process);
+	while (process->waiting)
+		uv_run(daemon->loop, UV_RUN_ONCE);
+}
+
+static void on_device_lost(void *arg)
+{
+	struct process *process = arg;
+
+	process->daemon.failed = true;
+	begin_exit(process, "tun-abort");
+}
+
+/* Without root no other can be started, and revocations would go unseen. */
+static void on_keeper_lost(void *arg)
+{
+	struct process *process = container_of(arg, struct process, daemon);
+
+	watch_set(process->daemon.keeper_watch, 0);
+	log_error("the root helper ovpn-keeper has died or does not answer; exiting, since only a restart brings it back");
+	process->daemon.failed = true;
+	if (!process->exiting)
+		begin_exit(process, "keeper-lost");
+}
+
+static void serve_on_device(struct process *process)
+{
+	struct daemon *daemon = &process->daemon;
+	const struct dataplane_spec spec = {
+		.loop = daemon->loop,
+		.config = daemon->config,
+		.lost = on_device_lost,
+		.owner = process,
+	};
+
+	daemon->dataplane = dataplane_open(&spec);
+	if (!daemon->dataplane) {
+		daemon->failed = true;
+		return;
+	}
+	daemon->network = network_new(daemon->dataplane->ifindex);
+	if (daemon->network) {
+		tunnel_reclaim(daemon);
+		serve(process);
+	} else {
+		daemon->failed = true;
+	}
+	network_free(daemon->network);
+	daemon->dataplane->ops->close(daemon->dataplane);
+	daemon->network = NULL;
+	daemon->dataplane = NULL;
+}
+
+static void live(struct process *process)
+{
+	struct daemon *daemon = &process->daemon;
+
+	process->waiting = daemon_hold(daemon, 0, stop_waiting, process);
+	if (wait_unless_exiting(process) && unlock_key(process))
+		serve_on_device(process);
+
+	process->exiting = true;
+	question_withdraw(daemon);
+	daemon_set_state(daemon, &(struct state_change){ "EXITING", .detail = daemon->why });
+}
+
+bool process_run(struct process *process)
+{
+	struct daemon *daemon = &process->daemon;
+
+	daemon->loop = uv_default_loop();
+	if (!daemon->loop) {
+		log_error("cannot start the event loop: %m");
+		return false;
+	}
+
+	log_attach(daemon->loop);
+	apply_process_options(daemon->config);
+	log_event("openvpnd " OPENVPND_VERSION " starting");
+	daemon->started = time(NULL);
+	daemon->keeper_lost = on_keeper_lost;
+	process->reload.done = on_reloaded;
+	process->reload.arg = process;
+	raise_descriptor_limit();
+	catch_signals(process);
+
+	if (manage_start(daemon))
+		live(process);
+	else
+		daemon->failed = true;
+	manage_stop(daemon);
+	while (hooks_pending() || jobs_pending())
+		uv_run(daemon->loop, UV_RUN_ONCE);
+	reload_discard(&process->reload);
+	service_end();
+	watch_free(daemon->keeper_watch);
+	keeper_stop();
+	log_detach();
+
+	/* One more turn frees the handles that have been closed. */
+	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++)
+		uv_close((uv_handle_t *)&process->signals[i], NULL);
+	uv_run(daemon->loop, UV_RUN_NOWAIT);
+	return !daemon->failed;
+}
+
+int process_failure_status(const struct process *process)
+{
+	const struct daemon *daemon = &process->daemon;
+
+	if (daemon->refused && daemon->config->refused_exit_status)
+		return (int)daemon->config->refused_exit_status;
+	return EXIT_FAILURE;
+}

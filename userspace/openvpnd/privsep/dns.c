@@ -1,0 +1,377 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "privsep/dns.h"
+#include "privsep/dns_probe.h"
+#include "util/log.h"
+
+#define TIME_LIMIT_SECONDS	10
+#define NOT_FOUND		127
+#define MAX_DOMAIN_LEN		253
+#define RECORD_PREFIX		"tun0."
+#define RECORD_SUFFIX		".openvpnd"
+
+struct record_name {
+	char s[IF_NAMESIZE + sizeof(RECORD_PREFIX RECORD_SUFFIX)];
+};
+
+static bool told_resolved, told_resolvconf;
+
+/* It becomes an argument, and a word of resolv.conf. */
+static bool is_domain(const char *name)
+{
+	size_t len = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.");
+
+	return len && len <= MAX_DOMAIN_LEN && !name[len] && name[0] != '-';
+}
+
+static void take_domains(struct dns_settings *settings, const struct text_item *list,
+			 const char *prefix)
+{
+	const struct text_item *item;
+
+	DL_FOREACH(list, item) {
+		if (!is_domain(item->text))
+			log_warn("left out the DNS domain '%s': it is not a domain name",
+				 item->text);
+		else if (settings->domain_count == DNS_MAX_DOMAINS)
+			log_warn("left out the DNS domain '%s': the limit is %d",
+				 item->text, DNS_MAX_DOMAINS);
+		else
+			snprintf(settings->domains[settings->domain_count++],
+				 sizeof(settings->domains[0]), "%s%s", prefix, item->text);
+	}
+}
+
+bool dns_settings_from(struct dns_settings *settings, const struct config *config)
+{
+	const struct prefix_item *server;
+
+	memset(settings, 0, sizeof(*settings));
+	DL_FOREACH(config->dns_servers, server) {
+		if (settings->server_count < DNS_MAX_SERVERS)
+			settings->servers[settings->server_count++] = server->prefix.ip;
+		else
+			log_warn("left out the DNS server %s: the limit is %d",
+				 ip_text(&server->prefix.ip).s, DNS_MAX_SERVERS);
+	}
+	take_domains(settings, config->dns_domains, "");
+	take_domains(settings, config->dns_route_domains, "~");
+	return settings->server_count || settings->domain_count;
+}
+
+static bool is_sound(const struct dns_settings *settings)
+{
+	if (settings->server_count > DNS_MAX_SERVERS ||
+	    settings->domain_count > DNS_MAX_DOMAINS)
+		return false;
+	for (size_t i = 0; i < settings->domain_count; i++) {
+		const char *domain = settings->domains[i];
+
+		if (!memchr(domain, '\0', sizeof(settings->domains[i])) ||
+		    !is_domain(domain + (*domain == '~')))
+			return false;
+	}
+	return true;
+}
+
+/* Looks in our PATH, and then where a PATH that is not root's does not. */
+static bool find_program(const char *name, char path[PATH_MAX])
+{
+	char folders[PATH_MAX], *rest = folders, *folder;
+
+	snprintf(folders, sizeof(folders), "%.4000s:/usr/sbin:/usr/bin:/sbin:/bin",
+		 getenv("PATH") ?: "");
+	while ((folder = strsep(&rest, ":")))
+		if (*folder == '/' && snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX &&
+		    !access(path, X_OK))
+			return true;
+	return false;
+}
+
+/* systemd's resolvconf is resolvectl, and must not get round the checks made for that. */
+static bool has_own_resolvconf(void)
+{
+	char path[PATH_MAX], real[PATH_MAX];
+
+	return find_program("resolvconf", path) && realpath(path, real) &&
+	       strcmp(basename(real), "resolvectl") != 0;
+}
+
+static void become(const char *path, const char *const *argv, int input, bool exclusive)
+{
+	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	sigset_t none;
+
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	signal(SIGPIPE, SIG_DFL);
+	signal(SIGTERM, SIG_DFL);
+	dup2(input >= 0 ? input : null, STDIN_FILENO);
+	/* A warning must not hold it up on a log that nobody reads. */
+	for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+		struct pollfd room = { .fd = fd, .events = POLLOUT };
+
+		if (poll(&room, 1, 0) != 1 || room.revents != POLLOUT)
+			dup2(null, fd);
+	}
+	/* It is openresolv's -x, an option that Debian's resolvconf would refuse. */
+	if (exclusive)
+		setenv("IF_EXCLUSIVE", "1", true);
+	/* It stays set through exec. */
+	alarm(TIME_LIMIT_SECONDS);
+
+	execv(path, (char *const *)argv);
+	_exit(NOT_FOUND);
+}
+
+/* Returns its exit status, or -1. A negative @input is none. */
+static int run_with(const char *const *argv, int input, bool exclusive)
+{
+	char path[PATH_MAX];
+	pid_t child;
+	int status;
+
+	if (!find_program(argv[0], path))
+		return NOT_FOUND;
+	child = fork();
+	if (!child)
+		become(path, argv, input, exclusive);
+	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+		return -1;
+	return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+}
+
+static int run(const char *const *argv)
+{
+	return run_with(argv, -1, false);
+}
+
+/* Whether the tunnel's servers are for every name. */
+static bool takes_all_queries(const struct dns_settings *settings)
+{
+	bool split = false;
+
+	for (size_t i = 0; i < settings->domain_count; i++) {
+		if (!strcmp(settings->domains[i], "~."))
+			return settings->server_count;
+		split |= settings->domains[i][0] == '~';
+	}
+	return !split && settings->server_count;
+}
+
+static int revert_resolved(const char *device)
+{
+	return run((const char *[]){ "resolvectl", "revert", device, NULL });
+}
+
+static int tell_resolved(const char *device, const struct dns_settings *settings)
+{
+	const char *servers[DNS_MAX_SERVERS + 4] = { "resolvectl", "dns", device };
+	const char *domains[DNS_MAX_DOMAINS + 5] = { "resolvectl", "domain", device };
+	struct ip_text texts[DNS_MAX_SERVERS];
+	int status = 0;
+
+	for (size_t i = 0; i < settings->server_count; i++) {
+		texts[i] = ip_text(&settings->servers[i]);
+		servers[3 + i] = texts[i].s;
+	}
+	for (size_t i = 0; i < settings->domain_count; i++)
+		domains[3 + i] = settings->domains[i];
+	/* Or the other links' servers would be asked as well. */
+	if (takes_all_queries(settings))
+		domains[3 + settings->domain_count] = "~.";
+
+	if (settings->server_count)
+		status = run(servers);
+	if (status)
+		return status;
+	status = run(domains);
+	if (status)
+		revert_resolved(device);
+	return status;
+}
+
+static struct record_name plain_record_name(const char *device)
+{
+	struct record_name name;
+
+	snprintf(name.s, sizeof(name.s), "%.15s" RECORD_SUFFIX, device);
+	return name;
+}
+
+/* Both programs rank records by name, and put "tun" with a digit before the LAN. */
+static struct record_name record_name(const char *device)
+{
+	struct record_name name;
+
+	if (!strncmp(device, "tun", 3) && device[3] >= '0' && device[3] <= '9')
+		return plain_record_name(device);
+	snprintf(name.s, sizeof(name.s), RECORD_PREFIX "%.15s" RECORD_SUFFIX, device);
+	return name;
+}
+
+static int delete_record(struct record_name name)
+{
+	return run((const char *[]){ "resolvconf", "-d", name.s, NULL });
+}
+
+static int tell_resolvconf(const char *device, const struct dns_settings *settings)
+{
+	const struct record_name name = record_name(device);
+	int record = memfd_create("resolv.conf", MFD_CLOEXEC);
+	unsigned int searched = 0;
+	int status;
+
+	if (record < 0)
+		return -1;
+	for (size_t i = 0; i < settings->server_count; i++)
+		dprintf(record, "nameserver %s\n", ip_text(&settings->servers[i]).s);
+	for (size_t i = 0; i < settings->domain_count; i++)
+		if (settings->domains[i][0] != '~')
+			dprintf(record, "%s %s", searched++ ? "" : "search",
+				settings->domains[i]);
+	if (searched)
+		dprintf(record, "\n");
+
+	lseek(record, 0, SEEK_SET);
+	status = run_with((const char *[]){ "resolvconf", "-a", name.s, NULL }, record,
+			  takes_all_queries(settings));
+	close(record);
+	if (status)
+		delete_record(name);
+	return status;
+}
+
+static bool has_record(struct record_name name)
+{
+	/* Those of Debian's resolvconf, and of openresolv before and from 3.17. */
+	static const char *const folders[] = { "interface", "interfaces", "keys" };
+	char path[128];
+
+	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
+		snprintf(path, sizeof(path), "/run/resolvconf/%s/%s", folders[i], name.s);
+		if (!access(path, F_OK))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * systemd-resolved forgets a link's settings with the link. An earlier openvpnd
+ * gave every device's record the plain name.
+ */
+bool dns_has_leftover(const char *device)
+{
+	/* The device of another namespace may have the same name, and be alive. */
+	return (has_record(record_name(device)) || has_record(plain_record_name(device))) &&
+	       !resolvconf_is_elsewhere();
+}
+
+static enum dns_result judge_resolvconf(const struct dns_settings *settings)
+{
+	enum resolv_conf_use use = resolv_conf_use(settings);
+
+	if (!settings->server_count || use == RESOLV_CONF_TUNNEL || use == RESOLV_CONF_FORWARDER)
+		return DNS_BY_RESOLVCONF;
+	return use == RESOLV_CONF_LOCAL ? DNS_RESOLVCONF_LOCAL : DNS_RESOLVCONF_UNUSED;
+}
+
+static enum dns_result apply(const char *device, const struct dns_settings *settings)
+{
+	enum resolved_place place = resolved_place();
+	int resolved = NOT_FOUND, resolvconf = NOT_FOUND;
+
+	if (place == RESOLVED_ELSEWHERE)
+		return DNS_ELSEWHERE;
+	if (place == RESOLVED_HERE)
+		resolved = tell_resolved(device, settings);
+	told_resolved = !resolved;
+	if (told_resolved) {
+		enum resolv_conf_use use = resolv_conf_use(settings);
+
+		if (use == RESOLV_CONF_STUB || use == RESOLV_CONF_TUNNEL)
+			return DNS_BY_RESOLVED;
+	}
+
+	/* systemd-resolved keeps its settings, for programs that ask it by nss-resolve. */
+	if (has_own_resolvconf()) {
+		if (resolvconf_is_elsewhere())
+			return told_resolved ? DNS_RESOLVED_UNUSED : DNS_RESOLVCONF_ELSEWHERE;
+		resolvconf = tell_resolvconf(device, settings);
+	}
+	told_resolvconf = !resolvconf;
+	if (told_resolvconf)
+		return judge_resolvconf(settings);
+	if (told_resolved)
+		return DNS_RESOLVED_UNUSED;
+	return resolved == NOT_FOUND && resolvconf == NOT_FOUND ? DNS_NO_PROGRAM :
+								  DNS_FAILED;
+}
+
+enum dns_result dns_set(const char *device, const struct dns_settings *settings)
+{
+	int status = 0;
+
+	if (!is_sound(settings))
+		return DNS_FAILED;
+
+	if (told_resolved && if_nametoindex(device))
+		status |= revert_resolved(device);
+	if (told_resolvconf || (dns_has_leftover(device) && has_record(record_name(device))))
+		status |= delete_record(record_name(device));
+	if (dns_has_leftover(device))
+		status |= delete_record(plain_record_name(device));
+	told_resolved = false;
+	told_resolvconf = false;
+
+	if (settings->server_count || settings->domain_count)
+		return apply(device, settings);
+	return status ? DNS_FAILED : DNS_NONE;
+}
+
+bool dns_report(enum dns_result result, bool restoring)
+{
+	switch (result) {
+	case DNS_BY_RESOLVED:
+		log_event("DNS is set through systemd-resolved");
+		return true;
+	case DNS_BY_RESOLVCONF:
+		log_event("DNS is set through resolvconf");
+		return true;
+	case DNS_RESOLVED_UNUSED:
+		log_warn("the tunnel's DNS settings are not used: systemd-resolved has them, but /etc/resolv.conf does not lead to it; link that file to /run/systemd/resolve/stub-resolv.conf, or set an 'up' script");
+		return true;
+	case DNS_RESOLVCONF_UNUSED:
+		log_warn("the tunnel's DNS settings are not used: resolvconf has them, but /etc/resolv.conf names another server first; let resolvconf write that file, or set an 'up' script");
+		return true;
+	case DNS_RESOLVCONF_LOCAL:
+		log_warn("DNS is set through resolvconf, but /etc/resolv.conf is not its file and names a local server; queries reach the tunnel's servers only if that one takes them from resolvconf");
+		return true;
+	case DNS_NO_PROGRAM:
+		log_warn("the tunnel's DNS settings are not applied; start systemd-resolved or install resolvconf, or set an 'up' script");
+		break;
+	case DNS_ELSEWHERE:
+		log_warn("the tunnel's DNS settings are not applied: systemd-resolved is in another network namespace, or /proc does not show that it is in ours; set an 'up' script");
+		break;
+	case DNS_RESOLVCONF_ELSEWHERE:
+		log_warn("the tunnel's DNS settings are not applied: resolvconf serves another network namespace; set an 'up' script");
+		break;
+	case DNS_FAILED:
+		log_warn("cannot %s the DNS settings: resolvectl or resolvconf failed",
+			 restoring ? "restore" : "apply");
+		break;
+	case DNS_NONE:
+		break;
+	}
+	return false;
+}

@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: MIT
+/* The keeper's side. It runs as root, and trusts nothing that it is sent. */
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/io.h"
+#include "common/macros.h"
+#include "privsep/helper.h"
+
+#define MAX_DATA (64L * 1024 * 1024)
+
+union one_descriptor {
+	struct cmsghdr header;
+	char bytes[CMSG_SPACE(sizeof(int))];
+};
+
+bool keeper_send(int socket, const struct keeper_message *message, int fd)
+{
+	union one_descriptor control = { .bytes = {} };
+	struct iovec body = { (void *)message, sizeof(*message) };
+	struct msghdr header = { .msg_iov = &body, .msg_iovlen = 1 };
+
+	if (fd >= 0) {
+		control.header.cmsg_len = CMSG_LEN(sizeof(fd));
+		control.header.cmsg_level = SOL_SOCKET;
+		control.header.cmsg_type = SCM_RIGHTS;
+		memcpy(control.bytes + CMSG_LEN(0), &fd, sizeof(fd));
+		header.msg_control = &control;
+		header.msg_controllen = sizeof(control);
+	}
+	return TEMP_FAILURE_RETRY(sendmsg(socket, &header, MSG_NOSIGNAL)) > 0;
+}
+
+bool keeper_receive(int socket, struct keeper_message *message, int *fd)
+{
+	union one_descriptor control = { .bytes = {} };
+	struct iovec body = { message, sizeof(*message) };
+	struct msghdr header = {
+		.msg_iov = &body,
+		.msg_iovlen = 1,
+		.msg_control = &control,
+		.msg_controllen = CMSG_LEN(sizeof(*fd)),
+	};
+	ssize_t len = TEMP_FAILURE_RETRY(recvmsg(socket, &header, MSG_CMSG_CLOEXEC));
+
+	*fd = -1;
+	if (len > 0 && control.header.cmsg_type == SCM_RIGHTS)
+		memcpy(fd, control.bytes + CMSG_LEN(0), sizeof(*fd));
+	return len == sizeof(*message);
+}
+
+static int replace(const struct kept_file *file, int data)
+{
+	struct stat status;
+	char *bytes;
+	int err;
+
+	if (fstat(data, &status))
+		return -errno;
+	if (status.st_size > MAX_DATA)
+		return -EFBIG;
+	bytes = malloc(status.st_size + 1);
+	if (!bytes)
+		return -ENOMEM;
+	err = pread(data, bytes, status.st_size, 0) != status.st_size ? -EIO :
+	      io_replace_at(file->target.folder, file->target.name, file->target.proc_link,
+			    file->mode, bytes, status.st_size);
+	free(bytes);
+	return err;
+}
+
+/*
+ * Where 'user' can change the path, any of root's files may have been linked or
+ * renamed to it. Root's rights then serve only for the file that it began with.
+ */
+static int open_input(const struct kept_file *file)
+{
+	const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY;
+	struct path_target target;
+	int fd = path_resolve(file->path, &target);
+
+	if (fd)
+		return fd;
+	fd = path_open(&target, flags, 0);
+	if (fd >= 0 && target.changeable && !io_is_same_file(fd, file->original)) {
+		close(fd);
+		fd = path_open_as_user(&target, flags);
+	}
+	close(target.folder);
+	return fd;
+}
+
+static int set_dns(const struct keeper_charge *charge, int data)
+{
+	struct dns_settings settings;
+
+	if (pread(data, &settings, sizeof(settings), 0) != sizeof(settings))
+		return DNS_FAILED;
+	return dns_set(charge->device, &settings);
+}
+
+static int perform(const struct keeper_charge *charge,
+		   const struct keeper_message *request, int data, int *opened)
+{
+	const struct kept_file *file;
+
+	if (request->job == KEEPER_SET_DNS)
+		return set_dns(charge, data);
+	if (request->file >= charge->file_count)
+		return -EINVAL;
+
+	file = &charge->files[request->file];
+	if (request->job == KEEPER_OPEN && !file->output) {
+		*opened = open_input(file);
+		return *opened < 0 ? *opened : 0;
+	}
+	if (file->error)
+		return file->error;
+	if (request->job == KEEPER_REPLACE && file->output)
+		return replace(file, data);
+	if (request->job == KEEPER_REMOVE && file->output)
+		return unlinkat(file->target.folder, file->target.name, 0) ? -errno : 0;
+	return -EINVAL;
+}
+
+/* It is held open, so that no other file can come to have its inode number. */
+static int open_original(const char *path)
+{
+	struct path_target target;
+	struct stat status;
+	int fd;
+
+	if (path_resolve(path, &target))
+		return -1;
+	fd = target.changeable ? path_open(&target, O_PATH, 0) : -1;
+	close(target.folder);
+	if (fd >= 0 && !fstat(fd, &status) && status.st_nlink == 1)
+		return fd;
+	if (fd >= 0)
+		close(fd);
+	return -1;
+}
+
+/* Now, so that no later change of a path can lead elsewhere. */
+static void pin(struct kept_file *file)
+{
+	if (file->output)
+		file->error = path_resolve_output(file->path, &file->target);
+	else
+		file->original = open_original(file->path);
+}
+
+static void leave_daemon_behind(int socket)
+{
+	/* A terminal or a service manager sends these to both of us. */
+	static const int ignored[] = { SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(ignored); i++)
+		signal(ignored[i], SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
+	prctl(PR_SET_NAME, "ovpn-keeper");
+	/* They would count among the rights of 'user', who has none. */
+	if (!geteuid())
+		setgroups(0, NULL);
+
+	/* The device and the sockets must end with the daemon. */
+	close_range(STDERR_FILENO + 1, socket - 1, 0);
+	closefrom(socket + 1);
+}
+
+void keeper_serve(int socket, struct keeper_charge *charge)
+{
+	static const struct dns_settings none;
+	struct keeper_message message;
+	int data;
+
+	leave_daemon_behind(socket);
+	for (size_t i = 0; i < charge->file_count; i++)
+		pin(&charge->files[i]);
+
+	/* The first message says that we are ready. */
+	keeper_send(socket, &(struct keeper_message){}, -1);
+	while (keeper_receive(socket, &message, &data)) {
+		int opened = -1;
+
+		message.result = perform(charge, &message, data, &opened);
+		keeper_send(socket, &message, opened);
+		close(opened);
+		close(data);
+	}
+	if (*charge->device)
+		dns_set(charge->device, &none);
+}

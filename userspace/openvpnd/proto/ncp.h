@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: MIT */
+/* How two ends agree on the data channel: the client offers, the server picks. */
+#ifndef OPENVPND_PROTO_NCP_H
+#define OPENVPND_PROTO_NCP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/errmsg.h"
+#include "include/uapi/linux/ovpn.h"
+
+#define PROTO_DEFAULT_CIPHERS	"AES-256-GCM:AES-128-GCM:CHACHA20-POLY1305"
+#define PROTO_MAX_CIPHERS	4
+
+struct proto_cipher {
+	const char *name;
+	enum ovpn_cipher_alg alg;
+	unsigned int key_len;
+};
+
+/* Letter case does not matter. NULL if it is not one of our four AEADs. */
+const struct proto_cipher *proto_cipher_find(const char *name);
+
+/* What this end is set up for. */
+struct proto_offer {
+	/* Best first, each once; a NULL ends the list. */
+	const struct proto_cipher *ciphers[PROTO_MAX_CIPHERS + 1];
+	const struct proto_cipher *fallback;	/* for a peer that names none */
+	/* A client that lists ChaCha20-Poly1305 first gets it: see hardware.h. */
+	bool heeds_client;
+	bool p2p;			/* nothing is pushed */
+	enum ovpn_framing framing;	/* from comp-lzo or compress */
+	bool epoch;			/* the data plane has the epoch format */
+	unsigned int tun_mtu;
+};
+
+/* What the peer said of itself. Untrusted text; absent strings are empty. */
+struct proto_hello {
+	const char *options;
+	const char *peer_info;	/* KEY=value lines */
+	const char *username;
+	const char *password;
+};
+
+/* The bits of IV_PROTO that we honour. */
+enum proto_ability {
+	IV_PROTO_DATA_V2 = 1 << 1,
+	IV_PROTO_EARLY_PUSH = 1 << 2,
+	IV_PROTO_EXPORTER = 1 << 3,
+	IV_PROTO_PENDING_TIMEOUT = 1 << 4,
+	IV_PROTO_P2P = 1 << 5,
+	IV_PROTO_CC_EXIT = 1 << 7,	/* and knows protocol-flags */
+	IV_PROTO_AUTH_FAILED_TEMP = 1 << 8,
+	IV_PROTO_DYNAMIC_TLS_CRYPT = 1 << 9,
+	IV_PROTO_EPOCH = 1 << 10,
+};
+
+bool proto_peer_can(const struct proto_hello *hello, enum proto_ability ability);
+
+/* What was agreed. It holds for every key of a session. */
+struct proto_terms {
+	const struct proto_cipher *cipher;
+	uint32_t peer_id;	/* a client given none has OVPN_PEER_ID_NONE */
+	enum ovpn_framing framing;
+	bool data_v1;		/* send DATA_V1 */
+	bool exporter;		/* keys from the TLS exporter, not the PRF */
+	bool epoch;
+	bool cc_exit;		/* goodbye is "EXIT", not an OCC exit */
+	bool dynamic_tls_crypt;
+	bool early_push;	/* server: push without waiting for a request */
+};
+
+/* The value of @key in peer-info, cut to fit. False if there is none. */
+bool proto_peer_info_get(const char *peer_info, const char *key, char *value,
+			 size_t size);
+/* 0 if there is none. */
+unsigned long proto_peer_info_number(const char *peer_info, const char *key);
+
+/* Options for the end of a PUSH_REPLY, which tell the client the terms. */
+struct proto_terms_push {
+	size_t count;
+	char options[4][64];
+};
+
+/*
+ * The server's choice. On failure send PROTO_NO_SHARED_CIPHER. @terms may name
+ * a framing that @offer does not: a client that is set up for compression is
+ * moved to a stub.
+ */
+int proto_terms_choose(struct proto_terms *terms, struct proto_terms_push *push,
+		       const struct proto_offer *offer,
+		       const struct proto_hello *client, uint32_t peer_id,
+		       struct proto_cause *cause);
+
+#define PROTO_NO_SHARED_CIPHER \
+	"AUTH_FAILED,Data channel cipher negotiation failed (no shared cipher)"
+
+/* A client starts from the terms that hold if nothing is pushed... */
+void proto_terms_init(struct proto_terms *terms,
+		      const struct proto_offer *offer,
+		      const struct proto_hello *server);
+
+/*
+ * ...and passes each pushed option through here. Returns 1 if it was cipher,
+ * peer-id, protocol-flags, key-derivation, comp-lzo or compress, 0 if it is
+ * the caller's to handle, and -1 if the connection cannot go on.
+ */
+int proto_terms_pull(struct proto_terms *terms, const struct proto_offer *offer,
+		     const char *option, struct proto_cause *cause);
+
+enum proto_mssfix_mode {
+	PROTO_MSSFIX_PAYLOAD,	/* mssfix N */
+	PROTO_MSSFIX_MTU,	/* mssfix N mtu */
+	PROTO_MSSFIX_FIXED,	/* mssfix N fixed */
+};
+
+struct proto_mssfix {
+	unsigned int size;	/* 0 is off */
+	enum proto_mssfix_mode mode;
+};
+
+/* What OpenVPN 2.6 uses when mssfix is not given. */
+struct proto_mssfix proto_mssfix_default(unsigned int tun_mtu);
+
+/* The MSS for inner IPv4, at least OVPN_MIN_MSSFIX; 0 if @mssfix is off. */
+uint16_t proto_mss(struct proto_mssfix mssfix, const struct proto_terms *terms,
+		   bool outer_ipv6, bool outer_tcp);
+
+/* NULL if @offer does not list it. */
+const struct proto_cipher *offered_cipher(const struct proto_offer *offer, const char *name);
+
+/* The peer-info that states @offer, and then the lines of @extra. */
+void offer_peer_info(const struct proto_offer *offer, const char *extra,
+		     char *text, size_t size);
+
+/* Point-to-point: what both ends work out for themselves, but for the peer id. */
+int terms_agree(struct proto_terms *terms, const struct proto_offer *offer,
+		const struct proto_hello *peer, bool server,
+		struct proto_cause *cause);
+
+#endif

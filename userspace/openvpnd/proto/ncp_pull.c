@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: MIT
+/* The pushed options by which a client learns the terms. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "proto/ncp.h"
+
+#define BLANKS " \t"
+
+/* Each takes one argument, "" if there is none, and says what is wrong. */
+static const char *pull_cipher(struct proto_terms *terms,
+			       const struct proto_offer *offer, const char *arg)
+{
+	terms->cipher = offered_cipher(offer, arg);
+	return terms->cipher ? NULL : "it is not in our data-ciphers";
+}
+
+static const char *pull_peer_id(struct proto_terms *terms, const char *arg)
+{
+	char *end;
+	unsigned long id = strtoul(arg, &end, 10);
+
+	if (end == arg || *end || id > OVPN_PEER_ID_NONE)
+		return "a peer id is a number of 24 bits";
+	terms->peer_id = id;
+	terms->data_v1 = false;
+	return NULL;
+}
+
+static const char *pull_flag(struct proto_terms *terms,
+			     const struct proto_offer *offer, const char *arg)
+{
+	if (!strcmp(arg, "cc-exit"))
+		terms->cc_exit = true;
+	else if (!strcmp(arg, "tls-ekm"))
+		terms->exporter = true;
+	else if (!strcmp(arg, "dyn-tls-crypt"))
+		terms->dynamic_tls_crypt = true;
+	else if (!strcmp(arg, "aead-epoch") && offer->epoch)
+		terms->epoch = true;
+	else
+		return "it has a feature that we did not offer";
+	return NULL;
+}
+
+static const char *pull_framing(struct proto_terms *terms, bool lzo,
+				const char *arg)
+{
+	if (lzo && !strcmp(arg, "no"))
+		terms->framing = OVPN_FRAMING_LZO_STUB;
+	else if (!lzo && (!*arg || !strcmp(arg, "stub")))
+		terms->framing = OVPN_FRAMING_STUB;
+	else if (!lzo && !strcmp(arg, "stub-v2"))
+		terms->framing = OVPN_FRAMING_STUB_V2;
+	else
+		return "we do not compress; the server needs 'compress migrate' or a stub";
+	return NULL;
+}
+
+/* Moves *@text past the word, which is cut to fit. */
+static void next_word(const char **text, char *word, size_t size)
+{
+	size_t len;
+
+	*text += strspn(*text, BLANKS "\"'");
+	len = strcspn(*text, BLANKS "\"'");
+	snprintf(word, size, "%.*s", (int)len, *text);
+	*text += len;
+}
+
+int proto_terms_pull(struct proto_terms *terms, const struct proto_offer *offer,
+		     const char *option, struct proto_cause *cause)
+{
+	const char *rest = option, *wrong = NULL;
+	char name[32], arg[32];
+
+	next_word(&rest, name, sizeof(name));
+	next_word(&rest, arg, sizeof(arg));
+
+	if (!strcmp(name, "cipher")) {
+		wrong = pull_cipher(terms, offer, arg);
+	} else if (!strcmp(name, "peer-id")) {
+		wrong = pull_peer_id(terms, arg);
+	} else if (!strcmp(name, "protocol-flags") ||
+		   !strcmp(name, "key-derivation")) {
+		for (; *arg && !wrong; next_word(&rest, arg, sizeof(arg)))
+			wrong = pull_flag(terms, offer, arg);
+	} else if (!strcmp(name, "comp-lzo") || !strcmp(name, "compress")) {
+		wrong = pull_framing(terms, !strcmp(name, "comp-lzo"), arg);
+	} else {
+		return 0;
+	}
+	if (wrong)
+		return proto_fail(cause, "the server pushed '%.128s': %s", option,
+				  wrong);
+	return 1;
+}

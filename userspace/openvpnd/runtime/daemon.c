@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: MIT
+#include <stdarg.h>
+#include <string.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "privsep/privsep.h"
+#include "runtime/daemon.h"
+#include "runtime/service.h"
+#include "util/log.h"
+
+struct device_name daemon_device(const struct daemon *daemon)
+{
+	struct device_name name;
+
+	if (!daemon->dataplane || !if_indextoname(daemon->dataplane->ifindex, name.s))
+		snprintf(name.s, sizeof(name.s), "%s", daemon->config->dev);
+	return name;
+}
+
+void daemon_set_state(struct daemon *daemon, const struct state_change *change)
+{
+	if (daemon->supervisor)
+		daemon->supervisor->state(daemon->supervisor, change);
+}
+
+void daemon_notify(struct daemon *daemon, const char *type, const char *format, ...)
+{
+	char text[2048];
+	va_list args;
+
+	if (!daemon->supervisor)
+		return;
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	daemon->supervisor->notify(daemon->supervisor, type, text);
+	explicit_bzero(text, sizeof(text));
+}
+
+static bool watch_keeper(struct daemon *daemon)
+{
+	if (daemon->keeper_watch || keeper_descriptor() < 0)
+		return true;
+	daemon->keeper_watch = watch_new(daemon->loop, keeper_descriptor(), UV_DISCONNECT,
+					 daemon->keeper_lost, daemon);
+	if (!daemon->keeper_watch)
+		log_error("out of memory");
+	return daemon->keeper_watch;
+}
+
+bool daemon_settle(struct daemon *daemon)
+{
+	service_detach();
+	if (privileges_drop(&daemon->privileges) && watch_keeper(daemon))
+		return true;
+	daemon->failed = true;
+	return false;
+}
+
+bool daemon_completed(struct daemon *daemon, const struct config *config,
+		      const struct transport *transport, const struct path *path)
+{
+	struct state_change change = {
+		.name = "CONNECTED",
+		.detail = "SUCCESS",
+		.ipv4 = config->ifconfig_local,
+		.ipv6 = config->ifconfig_ipv6.ip,
+	};
+	socklen_t len = sizeof(change.local);
+
+	daemon->refused = false;
+	service_status("Initialization Sequence Completed");
+	if (!daemon_settle(daemon))
+		return false;
+	log_event("Initialization Sequence Completed");
+	service_ready();
+
+	if (path)
+		change.remote = path->remote;
+	if (transport && transport->tcp)
+		getsockname(transport->fd, &change.local.sa, &len);
+	daemon_set_state(daemon, &change);
+	return true;
+}
+
+bool daemon_hold(struct daemon *daemon, unsigned int seconds, event_fn resume,
+		 void *arg)
+{
+	if (!daemon->supervisor || !daemon->supervisor->hold(daemon->supervisor, seconds))
+		return false;
+	daemon->resume = resume;
+	daemon->resume_arg = arg;
+	/* Whoever will let go may be waiting for us to have started. */
+	service_ready();
+	return true;
+}
+
+void daemon_release(struct daemon *daemon)
+{
+	event_fn resume = daemon->resume;
+
+	daemon->resume = NULL;
+	if (resume)
+		resume(daemon->resume_arg);
+}
+
+static void describe_entry(struct env *env, unsigned int number,
+			   const struct protocol *protocol, const struct config *config)
+{
+	bool listens = config->is_server || protocol->tcp_role == TCP_ROLE_SERVER;
+
+	env_set_nth(env, "proto", number, "%s%s%s", protocol->tcp ? "tcp" : "udp",
+		    protocol->family == AF_INET6 ? "6" : protocol->family ? "4" : "",
+		    !protocol->tcp ? "" : listens ? "-server" : "-client");
+	if (config->local)
+		env_set_nth(env, "local", number, "%s", config->local);
+	if (config->bind || config->is_server)
+		env_set_nth(env, "local_port", number, "%u", config->lport);
+}
+
+static void describe_remotes(struct env *env, const struct config *config)
+{
+	const struct remote *remote;
+	unsigned int number = 0;
+
+	DL_FOREACH(config->remotes, remote) {
+		describe_entry(env, ++number, &remote->protocol, remote->config ?: config);
+		env_set_nth(env, "remote", number, "%s", remote->host);
+		env_set_nth(env, "remote_port", number, "%u", remote->port);
+	}
+	if (!number) {
+		describe_entry(env, 1, &config->protocol, config);
+		env_set(env, "remote_port_1", "%u", config->rport);
+	}
+}
+
+static struct env *with_setenv(struct env *env, const struct config *config)
+{
+	const struct variable *variable;
+
+	DL_FOREACH(config->setenv, variable)
+		env_set(env, variable->name, "%s", variable->value);
+	return env;
+}
+
+struct env *daemon_bare_env(const struct daemon *daemon, const struct config *config)
+{
+	struct env *env = env_new();
+
+	if (config->config_path)
+		env_set(env, "config", "%s", config->config_path);
+	env_set(env, "verb", "%u", config->verb);
+	env_set(env, "daemon", "%d", config->daemon);
+	env_set(env, "daemon_log_redirect", "%d", config->log_path != NULL);
+	env_set(env, "daemon_pid", "%d", getpid());
+	env_set(env, "daemon_start_time", "%lld", (long long)daemon->started);
+	env_set(env, "dev", "%s", daemon_device(daemon).s);
+	describe_remotes(env, daemon->config);
+	return with_setenv(env, config);
+}
+
+struct env *daemon_env(const struct daemon *daemon, const struct config *config)
+{
+	if (config->is_server && daemon->tunnel.env)
+		return with_setenv(env_copy(daemon->tunnel.env), config);
+	return daemon_bare_env(daemon, config);
+}

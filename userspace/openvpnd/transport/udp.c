@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: MIT
+/* Datagrams, each with the local address that it was sent to or is sent from. */
+#include <errno.h>
+#include <netinet/udp.h>
+#include <string.h>
+
+#include "transport/transport.h"
+
+struct msghdr udp_message(struct udp_envelope *envelope, void *buffer, size_t size)
+{
+	envelope->iov = (struct iovec){ buffer, size };
+	return (struct msghdr){
+		.msg_name = &envelope->address,
+		.msg_namelen = sizeof(envelope->address),
+		.msg_iov = &envelope->iov,
+		.msg_iovlen = 1,
+		.msg_control = envelope->control,
+		.msg_controllen = sizeof(envelope->control),
+	};
+}
+
+static bool is(const struct cmsghdr *header, int level, int type)
+{
+	return header->cmsg_level == level && header->cmsg_type == type;
+}
+
+struct udp_meta udp_received(struct msghdr *message)
+{
+	struct udp_meta meta = {
+		.path.remote = endpoint_from_sockaddr(message->msg_name),
+	};
+	struct in6_pktinfo ipv6;
+	struct in_pktinfo ipv4;
+	int number;
+
+	for (struct cmsghdr *c = CMSG_FIRSTHDR(message); c;
+	     c = CMSG_NXTHDR(message, c)) {
+		if (is(c, SOL_IP, IP_PKTINFO)) {
+			memcpy(&ipv4, CMSG_DATA(c), sizeof(ipv4));
+			meta.path.local.family = AF_INET;
+			meta.path.local.v4 = ipv4.ipi_spec_dst;
+		} else if (is(c, SOL_IPV6, IPV6_PKTINFO)) {
+			memcpy(&ipv6, CMSG_DATA(c), sizeof(ipv6));
+			meta.path.local = ip_unmap(&ipv6.ipi6_addr);
+		} else if (is(c, SOL_IP, IP_TOS)) {
+			meta.dsfield = *CMSG_DATA(c);
+		} else if (is(c, SOL_IPV6, IPV6_TCLASS)) {
+			memcpy(&number, CMSG_DATA(c), sizeof(number));
+			meta.dsfield = number;
+		} else if (is(c, SOL_UDP, UDP_GRO)) {
+			memcpy(&number, CMSG_DATA(c), sizeof(number));
+			meta.segment_len = number;
+		}
+	}
+	return meta;
+}
+
+void udp_ready(void *arg)
+{
+	struct transport *transport = arg;
+
+	for (int i = 0; i < TRANSPORT_BUDGET && !transport->reader; i++) {
+		uint8_t packet[PROTO_MAX_PACKET];
+		struct udp_envelope envelope;
+		struct msghdr message = udp_message(&envelope, packet, sizeof(packet));
+		ssize_t len = recvmsg(transport->fd, &message, 0);
+		struct udp_meta meta;
+
+		if (len < 0)
+			return;
+		if (message.msg_flags & MSG_TRUNC)
+			continue;
+		meta = udp_received(&message);
+		transport->events->packet(transport->owner, packet, len, &meta.path);
+	}
+	if (transport->reader)
+		transport->reader(transport);
+}
+
+static void attach(struct msghdr *message, int level, int type,
+		   const void *data, size_t len)
+{
+	struct cmsghdr *header = message->msg_control + message->msg_controllen;
+
+	memset(header, 0, CMSG_SPACE(len));
+	header->cmsg_level = level;
+	header->cmsg_type = type;
+	header->cmsg_len = CMSG_LEN(len);
+	memcpy(CMSG_DATA(header), data, len);
+	message->msg_controllen += CMSG_SPACE(len);
+}
+
+static void attach_source(struct msghdr *message, const struct ovpn_ip *source)
+{
+	const union ovpn_endpoint *to = message->msg_name;
+
+	if (to->sa.sa_family == AF_INET) {
+		struct in_pktinfo info = { .ipi_spec_dst = source->v4 };
+
+		attach(message, SOL_IP, IP_PKTINFO, &info, sizeof(info));
+	} else {
+		struct in6_pktinfo info = {
+			.ipi6_addr = ip_map(source),
+			.ipi6_ifindex = to->v6.sin6_scope_id,
+		};
+
+		attach(message, SOL_IPV6, IPV6_PKTINFO, &info, sizeof(info));
+	}
+}
+
+int udp_send_meta(struct transport *transport, const struct udp_meta *meta,
+		  const uint8_t *data, size_t len)
+{
+	struct udp_envelope envelope;
+	struct msghdr message = udp_message(&envelope, (void *)data, len);
+	int dsfield = meta->dsfield;
+
+	envelope.address = endpoint_for_family(&meta->path.remote, transport->family);
+	message.msg_namelen = ovpn_endpoint_len(&envelope.address);
+	message.msg_controllen = 0;
+
+	if (meta->path.local.family)
+		attach_source(&message, &meta->path.local);
+	if (dsfield && meta->path.remote.sa.sa_family == AF_INET)
+		attach(&message, SOL_IP, IP_TOS, &dsfield, sizeof(dsfield));
+	else if (dsfield)
+		attach(&message, SOL_IPV6, IPV6_TCLASS, &dsfield, sizeof(dsfield));
+	if (meta->segment_len)
+		attach(&message, SOL_UDP, UDP_SEGMENT, &meta->segment_len,
+		       sizeof(meta->segment_len));
+	return sendmsg(transport->fd, &message, 0) < 0 ? -errno : 0;
+}
+
+int udp_send(struct transport *transport, const struct path *path,
+	     const uint8_t *packet, size_t len)
+{
+	return udp_send_meta(transport, &(struct udp_meta){ .path = *path }, packet, len);
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/* Work that may block, done in a thread so that the loop goes on. */
+#ifndef OPENVPND_UTIL_JOB_H
+#define OPENVPND_UTIL_JOB_H
+
+#include <stdbool.h>
+#include <uv.h>
+
+#include "util/event.h"
+
+/*
+ * Calls @work in a thread and then @done in the loop, never before returning.
+ * False means no memory, and that neither will run.
+ */
+bool job_start(uv_loop_t *loop, event_fn work, event_fn done, void *arg);
+bool jobs_pending(void);
+
+#endif
