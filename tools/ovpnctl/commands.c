@@ -111,8 +111,8 @@ const struct param ctl_params[PARAM_COUNT] = {
 	P(P_DAYS, "days", "N", TYPE_NUMBER, "how long it works; ten years by default",
 	  .min = 1, .max = PKI_AUTHORITY_DAYS),
 	P(P_SERVER, "server", "NAME", TYPE_TEXT,
-	  "the server's name; " SITE_DEFAULT_NAME " by default"),
-	P(P_DIR, "dir", "DIR", TYPE_PATH, SITE_DEFAULT_DIR " by default"),
+	  "the server's name; " SERVER_DIR_DEFAULT_NAME " by default"),
+	P(P_DIR, "dir", "DIR", TYPE_PATH, SERVER_DIR_DEFAULT_DIR " by default"),
 #undef P
 };
 
@@ -127,7 +127,7 @@ const struct param ctl_params[PARAM_COUNT] = {
 			 PARAM(P_MARK) | PARAM(P_BIND_DEV) | \
 			 PARAM(P_SOCKET_NETNS))
 #define WATCH_LIMITS (PARAM(P_COUNT) | PARAM(P_TIMEOUT))
-#define WHICH_SITE (PARAM(P_SERVER) | PARAM(P_DIR))
+#define WHICH_SERVER (PARAM(P_SERVER) | PARAM(P_DIR))
 
 static const char *check_settings(const struct args *args)
 {
@@ -197,8 +197,8 @@ const struct command ctl_commands[] = {
 		.group = "init", .run = cmd_init,
 		.positionals = { P_HOST },
 		.keywords = PARAM(P_PORT) | PARAM(P_PROTO) | PARAM(P_NETWORK) |
-			    PARAM(P_NETWORK6) | WHICH_SITE,
-		.check = site_check_names,
+			    PARAM(P_NETWORK6) | WHICH_SERVER,
+		.check = server_dir_check_names,
 		.summary = "Make a server's certificate authority, keys and config",
 		.details =
 		"HOST is the name or address at which clients find the server. The config is\n"
@@ -206,25 +206,25 @@ const struct command ctl_commands[] = {
 	}, {
 		.group = "client", .verb = "add", .run = cmd_client_add,
 		.positionals = { P_NEW_CLIENT },
-		.keywords = PARAM(P_PROFILE) | PARAM(P_DAYS) | WHICH_SITE,
-		.check = site_check_names,
+		.keywords = PARAM(P_PROFILE) | PARAM(P_DAYS) | WHICH_SERVER,
+		.check = server_dir_check_names,
 		.summary = "Write a profile for a new client",
 		.details =
 		"The profile is one file of mode 0600, for openvpnd or any OpenVPN since 2.5.\n"
 		"It holds the only copy of the client's private key.",
 	}, {
 		.group = "client", .verb = "list", .run = cmd_client_list,
-		.keywords = WHICH_SITE, .check = site_check_names,
+		.keywords = WHICH_SERVER, .check = server_dir_check_names,
 		.summary = "List the clients that were given a profile",
 	}, {
 		.group = "client", .verb = "revoke", .run = cmd_client_revoke,
 		.positionals = { P_CLIENT },
-		.keywords = WHICH_SITE, .check = site_check_names,
+		.keywords = WHICH_SERVER, .check = server_dir_check_names,
 		.summary = "Shut a client out",
 		.details = "A running server disconnects it. The name is then free for a new profile.",
 	}, {
 		.group = "client", .verb = "repair", .run = cmd_client_repair,
-		.keywords = WHICH_SITE, .check = site_check_names,
+		.keywords = WHICH_SERVER, .check = server_dir_check_names,
 		.summary = "Mend the revocation list after restoring a backup",
 		.details = "Adds to it whoever is in the folder revoked, and makes it anew if it is missing.",
 	}, {

@@ -40,7 +40,7 @@ static void print_clients(void)
 {
 	glob_t found;
 
-	if (glob(SITE_DEFAULT_DIR "/" SITE_DEFAULT_NAME "/" SITE_CLIENTS "/*.crt", 0,
+	if (glob(SERVER_DIR_DEFAULT_DIR "/" SERVER_DIR_DEFAULT_NAME "/" SERVER_DIR_CLIENTS "/*.crt", 0,
 		 NULL, &found))
 		return;
 	for (size_t i = 0; i < found.gl_pathc; i++) {

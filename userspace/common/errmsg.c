@@ -7,7 +7,7 @@
 
 #include "common/bytes.h"
 
-int proto_fail(struct proto_cause *cause, const char *format, ...)
+int errmsg_set(struct errmsg *cause, const char *format, ...)
 {
 	va_list args;
 
@@ -22,11 +22,11 @@ int proto_fail(struct proto_cause *cause, const char *format, ...)
 	return -1;
 }
 
-int proto_fail_openssl(struct proto_cause *cause, const char *what)
+int errmsg_set_openssl(struct errmsg *cause, const char *what)
 {
 	const char *reason = ERR_reason_error_string(ERR_peek_error());
 
-	proto_fail(cause, "%s: %s", what, reason ? reason : "unknown error");
+	errmsg_set(cause, "%s: %s", what, reason ? reason : "unknown error");
 	ERR_clear_error();
 	return -1;
 }

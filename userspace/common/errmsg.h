@@ -3,13 +3,13 @@
 #define COMMON_ERRMSG_H
 
 /* Why something failed: one printable line for the caller to log. */
-struct proto_cause {
+struct errmsg {
 	char text[384];
 };
 
 /* Both return -1. The second appends OpenSSL's reason and clears its queue. */
-int proto_fail(struct proto_cause *cause, const char *format, ...)
+int errmsg_set(struct errmsg *cause, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
-int proto_fail_openssl(struct proto_cause *cause, const char *what);
+int errmsg_set_openssl(struct errmsg *cause, const char *what);
 
 #endif

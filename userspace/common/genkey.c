@@ -9,14 +9,14 @@
 
 #define BYTES_PER_LINE 16
 
-static int draw(uint8_t *key, int len, struct proto_cause *cause)
+static int draw(uint8_t *key, int len, struct errmsg *cause)
 {
 	if (RAND_priv_bytes(key, len) != 1)
-		return proto_fail_openssl(cause, "cannot get random bytes");
+		return errmsg_set_openssl(cause, "cannot get random bytes");
 	return 0;
 }
 
-int proto_genkey_static(char text[PROTO_KEY_TEXT_SIZE], struct proto_cause *cause)
+int proto_genkey_static(char text[PROTO_KEY_TEXT_SIZE], struct errmsg *cause)
 {
 	uint8_t key[PROTO_KEY_BLOCK_LEN];
 
@@ -31,7 +31,7 @@ int proto_genkey_static(char text[PROTO_KEY_TEXT_SIZE], struct proto_cause *caus
 	return 0;
 }
 
-static int make_server_key(char *text, const char *name, struct proto_cause *cause)
+static int make_server_key(char *text, const char *name, struct errmsg *cause)
 {
 	uint8_t key[KEY_FILE_SERVER_LEN];
 
@@ -43,19 +43,19 @@ static int make_server_key(char *text, const char *name, struct proto_cause *cau
 }
 
 int proto_genkey_auth_token(char text[PROTO_KEY_TEXT_SIZE],
-			    struct proto_cause *cause)
+			    struct errmsg *cause)
 {
 	return make_server_key(text, KEY_FILE_AUTH_TOKEN, cause);
 }
 
 int proto_genkey_v2_server(char text[PROTO_KEY_TEXT_SIZE],
-			   struct proto_cause *cause)
+			   struct errmsg *cause)
 {
 	return make_server_key(text, KEY_FILE_V2_SERVER, cause);
 }
 
 static int make_metadata(struct proto_metadata *metadata, const char *base64,
-			 time_t now, struct proto_cause *cause)
+			 time_t now, struct errmsg *cause)
 {
 	struct writer w = { .data = metadata->data, .size = sizeof(metadata->data) };
 	ssize_t len = sizeof(uint64_t);
@@ -65,7 +65,7 @@ static int make_metadata(struct proto_metadata *metadata, const char *base64,
 	else
 		write_number(&w, now, len);
 	if (len < 0)
-		return proto_fail(cause, "the metadata must be base64 of at most %d bytes",
+		return errmsg_set(cause, "the metadata must be base64 of at most %d bytes",
 				  PROTO_MAX_METADATA);
 	metadata->type = base64 ? PROTO_METADATA_USER : PROTO_METADATA_TIME;
 	metadata->len = len;
@@ -74,7 +74,7 @@ static int make_metadata(struct proto_metadata *metadata, const char *base64,
 
 int proto_genkey_v2_client(char text[PROTO_KEY_TEXT_SIZE], const char *server_key,
 			   const char *metadata, time_t now,
-			   struct proto_cause *cause)
+			   struct errmsg *cause)
 {
 	uint8_t server[KEY_FILE_SERVER_LEN], key[PROTO_KEY_BLOCK_LEN + WRAPPED_KEY_MAX];
 	struct proto_metadata content;
@@ -89,7 +89,7 @@ int proto_genkey_v2_client(char text[PROTO_KEY_TEXT_SIZE], const char *server_ke
 			key_file_write(text, PROTO_KEY_TEXT_SIZE, KEY_FILE_V2_CLIENT,
 				       key, PROTO_KEY_BLOCK_LEN + len);
 		else
-			proto_fail_openssl(cause, "cannot wrap the key");
+			errmsg_set_openssl(cause, "cannot wrap the key");
 	}
 	OPENSSL_cleanse(server, sizeof(server));
 	OPENSSL_cleanse(key, sizeof(key));

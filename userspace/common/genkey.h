@@ -14,15 +14,15 @@
 #define PROTO_KEY_TEXT_SIZE 2048
 
 /* For tls-auth and tls-crypt. */
-int proto_genkey_static(char text[PROTO_KEY_TEXT_SIZE], struct proto_cause *cause);
+int proto_genkey_static(char text[PROTO_KEY_TEXT_SIZE], struct errmsg *cause);
 int proto_genkey_auth_token(char text[PROTO_KEY_TEXT_SIZE],
-			    struct proto_cause *cause);
+			    struct errmsg *cause);
 int proto_genkey_v2_server(char text[PROTO_KEY_TEXT_SIZE],
-			   struct proto_cause *cause);
+			   struct errmsg *cause);
 
 /* @server_key is the text of that file. @metadata is base64, or NULL for @now. */
 int proto_genkey_v2_client(char text[PROTO_KEY_TEXT_SIZE], const char *server_key,
 			   const char *metadata, time_t now,
-			   struct proto_cause *cause);
+			   struct errmsg *cause);
 
 #endif

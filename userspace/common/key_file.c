@@ -48,21 +48,21 @@ const char *key_file_find(const char *text, const char *name)
 }
 
 ssize_t key_file_read(const char *text, const char *name, uint8_t *bytes,
-		      size_t least, size_t most, struct proto_cause *cause)
+		      size_t least, size_t most, struct errmsg *cause)
 {
 	const char *start = key_file_find(text, name), *end;
 	ssize_t len;
 
 	if (!start)
-		return proto_fail(cause, "there is no line -----BEGIN %s-----", name);
+		return errmsg_set(cause, "there is no line -----BEGIN %s-----", name);
 	start += strlen("-----BEGIN -----") + strlen(name);
 	end = find_line(start, "END", name);
 	if (!end)
-		return proto_fail(cause, "it is cut short: there is no line -----END %s-----",
+		return errmsg_set(cause, "it is cut short: there is no line -----END %s-----",
 				  name);
 	len = base64_decode(bytes, most, start, end - start);
 	if (len < (ssize_t)least)
-		return proto_fail(cause, "the %s is damaged: it is not base64 of the right length",
+		return errmsg_set(cause, "the %s is damaged: it is not base64 of the right length",
 				  name);
 	return len;
 }

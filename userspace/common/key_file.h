@@ -27,7 +27,7 @@ const char *key_file_find(const char *text, const char *name);
 
 /* Returns the length of that block, which is from @least to @most, or -1. */
 ssize_t key_file_read(const char *text, const char *name, uint8_t *bytes,
-		      size_t least, size_t most, struct proto_cause *cause);
+		      size_t least, size_t most, struct errmsg *cause);
 void key_file_write(char *text, size_t size, const char *name,
 		    const uint8_t *bytes, size_t len);
 

@@ -15,8 +15,8 @@
 #include <sys/un.h>
 
 /* Returns the length of @address. */
-static inline socklen_t ovpn_directory_address(uint32_t ifindex,
-					       struct sockaddr_un *address)
+static inline socklen_t peer_names_address(uint32_t ifindex,
+					   struct sockaddr_un *address)
 {
 	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
 	return offsetof(struct sockaddr_un, sun_path) + 1 +

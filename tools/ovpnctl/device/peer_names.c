@@ -12,7 +12,7 @@ static FILE *call_daemon(uint32_t ifindex)
 	const struct timeval patience = { .tv_sec = 1 };
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	struct sockaddr_un address;
-	socklen_t address_len = ovpn_directory_address(ifindex, &address);
+	socklen_t address_len = peer_names_address(ifindex, &address);
 	struct ucred who;
 	socklen_t len = sizeof(who);
 	FILE *answer = NULL;

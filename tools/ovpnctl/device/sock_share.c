@@ -150,16 +150,16 @@ int lease_report(struct ctl *ctl, const struct lease *lease,
 
 bool lease_lend(const struct lease *lease, struct held_peer *peer)
 {
-	int visitor = accept4(lease->door, NULL, NULL, SOCK_CLOEXEC);
+	int instance = accept4(lease->door, NULL, NULL, SOCK_CLOEXEC);
 	bool added;
 
-	if (visitor < 0)
+	if (instance < 0)
 		return false;
 
-	added = is_same_user(visitor) && !limit_waits(visitor) &&
-		send_fd(visitor, lease->socket) &&
-		TEMP_FAILURE_RETRY(recv(visitor, peer, sizeof(*peer), 0)) == sizeof(*peer);
-	close(visitor);
+	added = is_same_user(instance) && !limit_waits(instance) &&
+		send_fd(instance, lease->socket) &&
+		TEMP_FAILURE_RETRY(recv(instance, peer, sizeof(*peer), 0)) == sizeof(*peer);
+	close(instance);
 	return added;
 }
 

@@ -12,13 +12,13 @@
 #include "jsonout.h"
 #include "pki/records.h"
 
-static int print_wrap_key(struct ctl *ctl, const struct site *site, BIO *profile)
+static int print_wrap_key(struct ctl *ctl, const struct server_dir *server_dir, BIO *profile)
 {
-	struct path path = site_path(site, SITE_WRAP_KEY);
-	BIO *server_key = site_text_new();
-	int err = site_read_text(ctl, path.s, server_key);
+	struct path path = server_dir_path(server_dir, SERVER_DIR_WRAP_KEY);
+	BIO *server_key = server_dir_text_new();
+	int err = server_dir_read_text(ctl, path.s, server_key);
 	char key[PROTO_KEY_TEXT_SIZE], *text;
-	struct proto_cause cause;
+	struct errmsg cause;
 
 	if (err)
 		goto out;
@@ -35,32 +35,32 @@ out:
 	return err;
 }
 
-static int print_profile(struct ctl *ctl, const struct site *site,
+static int print_profile(struct ctl *ctl, const struct server_dir *server_dir,
 			 const struct identity *client, BIO *profile)
 {
-	int err = site_read_text(ctl, site_path(site, SITE_TEMPLATE).s, profile);
+	int err = server_dir_read_text(ctl, server_dir_path(server_dir, SERVER_DIR_TEMPLATE).s, profile);
 
 	if (err)
 		return err;
 	if (BIO_puts(profile, "<ca>\n") <= 0 ||
-	    !PEM_write_bio_X509(profile, site->authority.cert) ||
+	    !PEM_write_bio_X509(profile, server_dir->authority.cert) ||
 	    BIO_puts(profile, "</ca>\n<cert>\n") <= 0 ||
 	    !PEM_write_bio_X509(profile, client->cert) ||
 	    BIO_puts(profile, "</cert>\n<key>\n") <= 0 ||
 	    !PEM_write_bio_PrivateKey(profile, client->key, NULL, NULL, 0, NULL, NULL) ||
 	    BIO_puts(profile, "</key>\n") <= 0)
 		return pki_fail(ctl, "making the profile");
-	return print_wrap_key(ctl, site, profile);
+	return print_wrap_key(ctl, server_dir, profile);
 }
 
 /*
  * The record comes first, since a profile without one could not be revoked. It
  * stays if part of the profile may have left through standard output.
  */
-static int hand_over(struct ctl *ctl, const struct site *site, const char *name,
+static int hand_over(struct ctl *ctl, const struct server_dir *server_dir, const char *name,
 		     const X509 *cert, const char *file, BIO *profile)
 {
-	int err = records_add(ctl, site, name, cert);
+	int err = records_add(ctl, server_dir, name, cert);
 	char *bytes = NULL;
 	long len = BIO_get_mem_data(profile, &bytes);
 
@@ -74,7 +74,7 @@ static int hand_over(struct ctl *ctl, const struct site *site, const char *name,
 	}
 	err = newfile_write(ctl, file, MODE_SECRET, bytes, len);
 	if (err)
-		records_withdraw(site, name, cert);
+		records_withdraw(server_dir, name, cert);
 	return err;
 }
 
@@ -92,22 +92,22 @@ static void report_added(struct ctl *ctl, const X509 *cert, const char *file)
 	jsonout_print_line(ctl, outcome);
 }
 
-static int refuse_if_valid(struct ctl *ctl, struct site *site, const char *path, X509 *cert,
+static int refuse_if_valid(struct ctl *ctl, struct server_dir *server_dir, const char *path, X509 *cert,
 			   void *arg)
 {
 	(void)path, (void)arg;
-	if (records_revoked_at(site, cert))
+	if (records_revoked_at(server_dir, cert))
 		return 0;
 	return ctl_fail(ctl, -EEXIST, "it has a profile already; revoke that first");
 }
 
 /* If this is cut short after the list has changed, running it again ends it. */
-static int save_revocations(struct ctl *ctl, struct site *site, const char *name)
+static int save_revocations(struct ctl *ctl, struct server_dir *server_dir, const char *name)
 {
-	return site_save_crl(ctl, site) ?: records_each_of(ctl, site, name, records_retire, NULL);
+	return server_dir_save_crl(ctl, server_dir) ?: records_each_of(ctl, server_dir, name, records_retire, NULL);
 }
 
-static int add(struct ctl *ctl, const struct args *args, struct site *site,
+static int add(struct ctl *ctl, const struct args *args, struct server_dir *server_dir,
 	       const char *file)
 {
 	const char *name = args->of[P_NEW_CLIENT].text;
@@ -116,21 +116,21 @@ static int add(struct ctl *ctl, const struct args *args, struct site *site,
 	BIO *profile;
 	int err;
 
-	err = records_each_of(ctl, site, name, refuse_if_valid, NULL) ?:
-	      records_complete_crl(ctl, site);
+	err = records_each_of(ctl, server_dir, name, refuse_if_valid, NULL) ?:
+	      records_complete_crl(ctl, server_dir);
 	if (err)
 		return err;
-	if (pki_summarize(site->authority.cert).expires <= time(NULL))
+	if (pki_summarize(server_dir->authority.cert).expires <= time(NULL))
 		return ctl_fail(ctl, -EKEYEXPIRED, "%s has expired",
-				site_path(site, SITE_CA_CERT).s);
+				server_dir_path(server_dir, SERVER_DIR_CA_CERT).s);
 
-	profile = site_text_new();
+	profile = server_dir_text_new();
 	signals = block_signals();
-	err = pki_issue(ctl, &site->authority, PKI_CLIENT, name,
+	err = pki_issue(ctl, &server_dir->authority, PKI_CLIENT, name,
 			args->of[P_DAYS].number ?: PKI_CLIENT_DAYS, &client) ?:
-	      print_profile(ctl, site, &client, profile) ?:
-	      save_revocations(ctl, site, name) ?:
-	      hand_over(ctl, site, name, client.cert, file, profile);
+	      print_profile(ctl, server_dir, &client, profile) ?:
+	      save_revocations(ctl, server_dir, name) ?:
+	      hand_over(ctl, server_dir, name, client.cert, file, profile);
 	sigprocmask(SIG_SETMASK, &signals, NULL);
 
 	if (!err && !is_stdio(file))
@@ -144,7 +144,7 @@ int cmd_client_add(struct ctl *ctl, const struct args *args)
 {
 	const char *name = args->of[P_NEW_CLIENT].text, *file;
 	char default_file[PKI_MAX_NAME + sizeof(".ovpn")];
-	struct site site;
+	struct server_dir server_dir;
 	int err;
 
 	ctl_doing(ctl, "add client %s", name);
@@ -153,37 +153,37 @@ int cmd_client_add(struct ctl *ctl, const struct args *args)
 	if (is_stdio(file) && isatty(STDOUT_FILENO))
 		return ctl_fail(ctl, -ENOTTY, "keys are not shown on a terminal; name a file");
 
-	err = site_open(ctl, args, SITE_CHANGE, &site) ?: add(ctl, args, &site, file);
-	site_close(&site);
+	err = server_dir_open(ctl, args, SERVER_DIR_CHANGE, &server_dir) ?: add(ctl, args, &server_dir, file);
+	server_dir_close(&server_dir);
 	return err;
 }
 
-static int list_as_revoked(struct ctl *ctl, struct site *site, const char *path, X509 *cert,
+static int list_as_revoked(struct ctl *ctl, struct server_dir *server_dir, const char *path, X509 *cert,
 			   void *found)
 {
 	*(bool *)found = true;
-	if (pki_has_issued(&site->authority, cert))
-		return pki_revoked_at(site->crl, cert) ? 0 :
-		       site_revoke(ctl, site, cert, time(NULL));
-	if (records_revoked_at(site, cert))
+	if (pki_has_issued(&server_dir->authority, cert))
+		return pki_revoked_at(server_dir->crl, cert) ? 0 :
+		       server_dir_revoke(ctl, server_dir, cert, time(NULL));
+	if (records_revoked_at(server_dir, cert))
 		return 0;
-	return ctl_fail(ctl, -EINVAL, "%s is from another authority; revoke it there, append that list to " SITE_CRL " and try again",
+	return ctl_fail(ctl, -EINVAL, "%s is from another authority; revoke it there, append that list to " SERVER_DIR_CRL " and try again",
 			path);
 }
 
-static int revoke_client(struct ctl *ctl, struct site *site, const char *name)
+static int revoke_client(struct ctl *ctl, struct server_dir *server_dir, const char *name)
 {
 	bool found = false;
 	sigset_t signals;
 	int err;
 
-	err = records_complete_crl(ctl, site) ?:
-	      records_each_of(ctl, site, name, list_as_revoked, &found);
+	err = records_complete_crl(ctl, server_dir) ?:
+	      records_each_of(ctl, server_dir, name, list_as_revoked, &found);
 	if (err)
 		return err;
 
 	signals = block_signals();
-	err = save_revocations(ctl, site, name);
+	err = save_revocations(ctl, server_dir, name);
 	sigprocmask(SIG_SETMASK, &signals, NULL);
 	if (!err && !found)
 		return ctl_fail(ctl, -ENOENT, "it is unknown or revoked already; see 'ovpnctl client list'");
@@ -193,26 +193,26 @@ static int revoke_client(struct ctl *ctl, struct site *site, const char *name)
 int cmd_client_revoke(struct ctl *ctl, const struct args *args)
 {
 	const char *name = args->of[P_CLIENT].text;
-	struct site site;
+	struct server_dir server_dir;
 	int err;
 
 	ctl_doing(ctl, "revoke client %s", name);
-	err = site_open(ctl, args, SITE_CHANGE, &site) ?: revoke_client(ctl, &site, name);
-	site_close(&site);
+	err = server_dir_open(ctl, args, SERVER_DIR_CHANGE, &server_dir) ?: revoke_client(ctl, &server_dir, name);
+	server_dir_close(&server_dir);
 	return err;
 }
 
 int cmd_client_repair(struct ctl *ctl, const struct args *args)
 {
-	struct site site;
+	struct server_dir server_dir;
 	int err;
 
 	ctl_doing(ctl, "repair the revocation list");
-	err = site_open(ctl, args, SITE_REPAIR, &site) ?:
-	      records_complete_crl(ctl, &site) ?:
-	      site_save_crl(ctl, &site) ?:
-	      records_each(ctl, &site, SITE_CLIENTS, records_retire, NULL) ?:
-	      records_each(ctl, &site, SITE_ISSUED, records_retire, NULL);
-	site_close(&site);
+	err = server_dir_open(ctl, args, SERVER_DIR_REPAIR, &server_dir) ?:
+	      records_complete_crl(ctl, &server_dir) ?:
+	      server_dir_save_crl(ctl, &server_dir) ?:
+	      records_each(ctl, &server_dir, SERVER_DIR_CLIENTS, records_retire, NULL) ?:
+	      records_each(ctl, &server_dir, SERVER_DIR_ISSUED, records_retire, NULL);
+	server_dir_close(&server_dir);
 	return err;
 }

@@ -15,41 +15,41 @@ struct client {
 	time_t revoked;
 };
 
-struct roster {
+struct client_list {
 	struct client *clients;
 	size_t count;
 	bool crl_is_behind;	/* it lacks some of revoked/ */
 };
 
-static int enter(struct ctl *ctl, struct roster *roster, const X509 *cert, time_t revoked)
+static int enter(struct ctl *ctl, struct client_list *client_list, const X509 *cert, time_t revoked)
 {
-	struct client *grown = reallocarray(roster->clients, roster->count + 1,
+	struct client *grown = reallocarray(client_list->clients, client_list->count + 1,
 					    sizeof(*grown));
 
 	if (!grown)
 		return ctl_fail_errno(ctl, "the list");
-	roster->clients = grown;
-	grown += roster->count++;
+	client_list->clients = grown;
+	grown += client_list->count++;
 	*grown = (struct client){ pki_summarize(cert), revoked };
 	text_sanitize(grown->cert.name);
 	return 0;
 }
 
-static int enter_issued(struct ctl *ctl, struct site *site, const char *path, X509 *cert,
-			void *roster)
+static int enter_issued(struct ctl *ctl, struct server_dir *server_dir, const char *path, X509 *cert,
+			void *client_list)
 {
 	(void)path;
-	return enter(ctl, roster, cert, records_revoked_at(site, cert));
+	return enter(ctl, client_list, cert, records_revoked_at(server_dir, cert));
 }
 
-static int enter_revoked(struct ctl *ctl, struct site *site, const char *path, X509 *cert,
+static int enter_revoked(struct ctl *ctl, struct server_dir *server_dir, const char *path, X509 *cert,
 			 void *arg)
 {
-	time_t listed = site_listed_at(site, cert);
-	struct roster *roster = arg;
+	time_t listed = server_dir_listed_at(server_dir, cert);
+	struct client_list *client_list = arg;
 
-	roster->crl_is_behind |= !listed && pki_has_issued(&site->authority, cert);
-	return enter(ctl, roster, cert, listed ?: records_filed_at(path));
+	client_list->crl_is_behind |= !listed && pki_has_issued(&server_dir->authority, cert);
+	return enter(ctl, client_list, cert, listed ?: records_filed_at(path));
 }
 
 /* The files of one certificate side by side, and first one that says it is revoked. */
@@ -61,17 +61,17 @@ static int compare_serials(const void *first, const void *second)
 	       !a->revoked - !b->revoked;
 }
 
-static void drop_duplicates(struct roster *roster)
+static void drop_duplicates(struct client_list *client_list)
 {
-	struct client *clients = roster->clients;
+	struct client *clients = client_list->clients;
 	size_t kept = 1;
 
-	qsort(clients, roster->count, sizeof(*clients), compare_serials);
-	for (size_t i = 1; i < roster->count; i++)
+	qsort(clients, client_list->count, sizeof(*clients), compare_serials);
+	for (size_t i = 1; i < client_list->count; i++)
 		if (strcmp(clients[i].cert.serial, clients[kept - 1].cert.serial) != 0 ||
 		    strcmp(clients[i].cert.name, clients[kept - 1].cert.name) != 0)
 			clients[kept++] = clients[i];
-	roster->count = kept;
+	client_list->count = kept;
 }
 
 /* By name, and a name's present profile after its revoked ones. */
@@ -102,13 +102,13 @@ static struct text text_time(time_t when, bool date_only)
 }
 
 /* The name comes last, where neither its spaces nor its width matter. */
-static void print_table(const struct ctl *ctl, const struct roster *roster)
+static void print_table(const struct ctl *ctl, const struct client_list *client_list)
 {
 	text_styled(ctl, STYLE_BOLD, "%-8s %-11s %-11s %-11s %s", "STATUS", "ISSUED",
 		    "EXPIRES", "REVOKED", "NAME");
 	putchar('\n');
-	for (size_t i = 0; i < roster->count; i++) {
-		const struct client *client = &roster->clients[i];
+	for (size_t i = 0; i < client_list->count; i++) {
+		const struct client *client = &client_list->clients[i];
 
 		printf("%-8s %-11s %-11s %-11s %s\n", status_of(client),
 		       text_time(client->cert.issued, true).s,
@@ -118,12 +118,12 @@ static void print_table(const struct ctl *ctl, const struct roster *roster)
 	}
 }
 
-static void print_json(struct ctl *ctl, const struct roster *roster)
+static void print_json(struct ctl *ctl, const struct client_list *client_list)
 {
 	json_object *answer = json_object_new_object(), *list = json_object_new_array();
 
-	for (size_t i = 0; i < roster->count; i++) {
-		const struct client *client = &roster->clients[i];
+	for (size_t i = 0; i < client_list->count; i++) {
+		const struct client *client = &client_list->clients[i];
 		json_object *object = json_object_new_object();
 
 		ovpn_json_string(object, "name", client->cert.name);
@@ -140,30 +140,30 @@ static void print_json(struct ctl *ctl, const struct roster *roster)
 
 int cmd_client_list(struct ctl *ctl, const struct args *args)
 {
-	struct roster roster = { 0 };
-	struct site site;
+	struct client_list client_list = { 0 };
+	struct server_dir server_dir;
 	int err;
 
 	ctl_doing(ctl, "list clients");
-	err = site_open(ctl, args, SITE_READ, &site) ?:
-	      records_each(ctl, &site, SITE_CLIENTS, enter_issued, &roster) ?:
-	      records_each(ctl, &site, SITE_ISSUED, enter_issued, &roster) ?:
-	      records_each(ctl, &site, SITE_REVOKED, enter_revoked, &roster);
-	site_close(&site);
+	err = server_dir_open(ctl, args, SERVER_DIR_READ, &server_dir) ?:
+	      records_each(ctl, &server_dir, SERVER_DIR_CLIENTS, enter_issued, &client_list) ?:
+	      records_each(ctl, &server_dir, SERVER_DIR_ISSUED, enter_issued, &client_list) ?:
+	      records_each(ctl, &server_dir, SERVER_DIR_REVOKED, enter_revoked, &client_list);
+	server_dir_close(&server_dir);
 
-	if (roster.count) {
-		drop_duplicates(&roster);
-		qsort(roster.clients, roster.count, sizeof(*roster.clients), compare_clients);
+	if (client_list.count) {
+		drop_duplicates(&client_list);
+		qsort(client_list.clients, client_list.count, sizeof(*client_list.clients), compare_clients);
 	}
 	if (!err && ctl->json)
-		print_json(ctl, &roster);
+		print_json(ctl, &client_list);
 	else if (!err)
-		print_table(ctl, &roster);
-	if (!err && roster.crl_is_behind) {
+		print_table(ctl, &client_list);
+	if (!err && client_list.crl_is_behind) {
 		fflush(stdout);
-		fputs("ovpnctl: warning: " SITE_CRL " lacks revocations that " SITE_REVOKED
+		fputs("ovpnctl: warning: " SERVER_DIR_CRL " lacks revocations that " SERVER_DIR_REVOKED
 		      "/ has; run 'ovpnctl client repair'\n", stderr);
 	}
-	free(roster.clients);
+	free(client_list.clients);
 	return err;
 }

@@ -45,9 +45,9 @@ static bool listens_on_ipv6(const struct args *args)
 }
 
 static bool print_file_option(BIO *text, const char *option,
-			      const struct site *site, const char *file)
+			      const struct server_dir *server_dir, const char *file)
 {
-	struct path path = site_path(site, "%s", file);
+	struct path path = server_dir_path(server_dir, "%s", file);
 	bool ok = BIO_printf(text, "%s \"", option) > 0;
 
 	for (const char *c = path.s; ok && *c; c++)
@@ -78,22 +78,22 @@ static bool print_user(BIO *text)
 				    "persist-key\npersist-tun\n", group->gr_name) > 0;
 }
 
-static bool print_config(BIO *text, const struct args *args, const struct site *site)
+static bool print_config(BIO *text, const struct args *args, const struct server_dir *server_dir)
 {
 	return BIO_printf(text,
 			  "# Made by 'ovpnctl init'; yours to change. New profiles start from\n"
-			  "# %s/" SITE_TEMPLATE ", so keep its port and proto in step.\n"
+			  "# %s/" SERVER_DIR_TEMPLATE ", so keep its port and proto in step.\n"
 			  "dev tun\nproto %s%s\nport %u\ntopology subnet\n",
-			  site->name, is_tcp(args) ? "tcp" : "udp",
+			  server_dir->name, is_tcp(args) ? "tcp" : "udp",
 			  listens_on_ipv6(args) ? "6" : "", port_of(args)) > 0 &&
 	       print_networks(text, args) &&
 	       BIO_printf(text, "tun-mtu %d\nkeepalive 10 60\n%s\n", TUN_MTU,
 			  is_tcp(args) ? "" : "explicit-exit-notify 1\n") > 0 &&
-	       print_file_option(text, "ca", site, SITE_CA_CERT) &&
-	       print_file_option(text, "cert", site, SITE_SERVER_CERT) &&
-	       print_file_option(text, "key", site, SITE_SERVER_KEY) &&
-	       print_file_option(text, "crl-verify", site, SITE_CRL) &&
-	       print_file_option(text, "tls-crypt-v2", site, SITE_WRAP_KEY) &&
+	       print_file_option(text, "ca", server_dir, SERVER_DIR_CA_CERT) &&
+	       print_file_option(text, "cert", server_dir, SERVER_DIR_SERVER_CERT) &&
+	       print_file_option(text, "key", server_dir, SERVER_DIR_SERVER_KEY) &&
+	       print_file_option(text, "crl-verify", server_dir, SERVER_DIR_CRL) &&
+	       print_file_option(text, "tls-crypt-v2", server_dir, SERVER_DIR_WRAP_KEY) &&
 	       BIO_puts(text, "dh none\nremote-cert-tls client\n") > 0 &&
 	       print_user(text);
 }
@@ -108,46 +108,46 @@ static bool print_template(BIO *text, const struct args *args)
 			  is_tcp(args) ? "" : "explicit-exit-notify 1\n") > 0;
 }
 
-static int write_wrap_key(struct ctl *ctl, const struct site *site)
+static int write_wrap_key(struct ctl *ctl, const struct server_dir *server_dir)
 {
 	char text[PROTO_KEY_TEXT_SIZE];
-	struct proto_cause cause;
+	struct errmsg cause;
 	int err;
 
 	if (proto_genkey_v2_server(text, &cause))
 		err = ctl_fail(ctl, -EINVAL, "%s", cause.text);
 	else
-		err = newfile_write(ctl, site_path(site, SITE_WRAP_KEY).s,
+		err = newfile_write(ctl, server_dir_path(server_dir, SERVER_DIR_WRAP_KEY).s,
 				    MODE_SECRET, text, strlen(text));
 	explicit_bzero(text, sizeof(text));
 	return err;
 }
 
-static int write_credentials(struct ctl *ctl, struct site *site)
+static int write_credentials(struct ctl *ctl, struct server_dir *server_dir)
 {
-	struct identity *ca = &site->authority, server = { 0 };
+	struct identity *ca = &server_dir->authority, server = { 0 };
 	char name[PKI_MAX_NAME + 1];
 	int err;
 
-	snprintf(name, sizeof(name), "%s CA", site->name);
+	snprintf(name, sizeof(name), "%s CA", server_dir->name);
 	err = pki_issue(ctl, ca, PKI_AUTHORITY, name, PKI_AUTHORITY_DAYS, ca) ?:
-	      pki_issue(ctl, ca, PKI_SERVER, site->name, PKI_AUTHORITY_DAYS, &server) ?:
-	      site_write_cert(ctl, site_path(site, SITE_CA_CERT).s, ca->cert) ?:
-	      site_write_key(ctl, site_path(site, SITE_CA_KEY).s, ca->key) ?:
-	      site_write_cert(ctl, site_path(site, SITE_SERVER_CERT).s, server.cert) ?:
-	      site_write_key(ctl, site_path(site, SITE_SERVER_KEY).s, server.key) ?:
-	      site_start_crl(ctl, site) ?: site_save_crl(ctl, site) ?:
-	      write_wrap_key(ctl, site);
+	      pki_issue(ctl, ca, PKI_SERVER, server_dir->name, PKI_AUTHORITY_DAYS, &server) ?:
+	      server_dir_write_cert(ctl, server_dir_path(server_dir, SERVER_DIR_CA_CERT).s, ca->cert) ?:
+	      server_dir_write_key(ctl, server_dir_path(server_dir, SERVER_DIR_CA_KEY).s, ca->key) ?:
+	      server_dir_write_cert(ctl, server_dir_path(server_dir, SERVER_DIR_SERVER_CERT).s, server.cert) ?:
+	      server_dir_write_key(ctl, server_dir_path(server_dir, SERVER_DIR_SERVER_KEY).s, server.key) ?:
+	      server_dir_start_crl(ctl, server_dir) ?: server_dir_save_crl(ctl, server_dir) ?:
+	      write_wrap_key(ctl, server_dir);
 	identity_release(&server);
 	return err;
 }
 
-static int fill_folder(struct ctl *ctl, const struct args *args, struct site *draft)
+static int fill_folder(struct ctl *ctl, const struct args *args, struct server_dir *draft)
 {
 	int err = write_credentials(ctl, draft) ?:
-		  site_make_parents(ctl, site_path(draft, SITE_CLIENTS "/")) ?:
-		  site_make_parents(ctl, site_path(draft, SITE_ISSUED "/")) ?:
-		  site_make_parents(ctl, site_path(draft, SITE_REVOKED "/"));
+		  server_dir_make_parents(ctl, server_dir_path(draft, SERVER_DIR_CLIENTS "/")) ?:
+		  server_dir_make_parents(ctl, server_dir_path(draft, SERVER_DIR_ISSUED "/")) ?:
+		  server_dir_make_parents(ctl, server_dir_path(draft, SERVER_DIR_REVOKED "/"));
 	BIO *text;
 
 	if (err)
@@ -155,9 +155,9 @@ static int fill_folder(struct ctl *ctl, const struct args *args, struct site *dr
 	/* The server reads the revocation list after it has given up root. */
 	if (chmod(draft->folder, MODE_FOLDER))
 		return ctl_fail_errno(ctl, draft->folder);
-	text = site_text_new();
-	return site_write_text(ctl, site_path(draft, SITE_TEMPLATE).s, MODE_PUBLIC,
-			       text, print_template(text, args));
+	text = server_dir_text_new();
+	return server_dir_write_text(ctl, server_dir_path(draft, SERVER_DIR_TEMPLATE).s, MODE_PUBLIC,
+				     text, print_template(text, args));
 }
 
 static int remove_entry(const char *path, const struct stat *entry, int type,
@@ -173,27 +173,27 @@ static void remove_folder(const char *path)
 }
 
 /* The folder is filled under another name, and so appears whole. */
-static int make_folder(struct ctl *ctl, const struct args *args, const struct site *site)
+static int make_folder(struct ctl *ctl, const struct args *args, const struct server_dir *server_dir)
 {
-	struct site draft = *site;
+	struct server_dir draft = *server_dir;
 	int err;
 
 	if (snprintf(draft.folder, sizeof(draft.folder), "%s.XXXXXX",
-		     site->folder) >= SITE_MAX_PATH)
+		     server_dir->folder) >= SERVER_DIR_MAX_PATH)
 		return ctl_fail(ctl, -ENAMETOOLONG, "the path of dir is too long");
 	if (!mkdtemp(draft.folder))
-		return ctl_fail_errno(ctl, site->folder);
+		return ctl_fail_errno(ctl, server_dir->folder);
 
 	err = fill_folder(ctl, args, &draft) ?:
-	      newfile_rename(ctl, draft.folder, site->folder);
+	      newfile_rename(ctl, draft.folder, server_dir->folder);
 	if (err)
 		remove_folder(draft.folder);
-	site_close(&draft);
+	server_dir_close(&draft);
 	return err;
 }
 
-static int make_site(struct ctl *ctl, const struct args *args,
-		     const struct site *site, struct path config)
+static int make_server_dir(struct ctl *ctl, const struct args *args,
+			   const struct server_dir *server_dir, struct path config)
 {
 	struct stat existing;
 	BIO *text;
@@ -201,57 +201,57 @@ static int make_site(struct ctl *ctl, const struct args *args,
 
 	if (!lstat(config.s, &existing))
 		return newfile_exists(ctl, config.s);
-	err = site_make_parents(ctl, config) ?: make_folder(ctl, args, site);
+	err = server_dir_make_parents(ctl, config) ?: make_folder(ctl, args, server_dir);
 	if (err)
 		return err;
 
-	text = site_text_new();
-	err = site_write_text(ctl, config.s, MODE_PUBLIC, text,
-			      print_config(text, args, site));
+	text = server_dir_text_new();
+	err = server_dir_write_text(ctl, config.s, MODE_PUBLIC, text,
+				    print_config(text, args, server_dir));
 	if (err)
-		remove_folder(site->folder);
+		remove_folder(server_dir->folder);
 	return err;
 }
 
 static void report(struct ctl *ctl, const struct args *args,
-		   const struct site *site, const char *config)
+		   const struct server_dir *server_dir, const char *config)
 {
 	json_object *outcome;
 
 	if (ctl->json) {
 		outcome = jsonout_outcome(true);
 		ovpn_json_string(outcome, "config", config);
-		ovpn_json_string(outcome, "folder", site->folder);
+		ovpn_json_string(outcome, "folder", server_dir->folder);
 		jsonout_print_line(ctl, outcome);
 		return;
 	}
 
 	printf("Wrote %s, and its keys in %s/.\n"
 	       "Let %s port %u through the firewall, and start the server with:\n",
-	       config, site->folder, is_tcp(args) ? "TCP" : "UDP", port_of(args));
+	       config, server_dir->folder, is_tcp(args) ? "TCP" : "UDP", port_of(args));
 	if (args_has(args, P_DIR))
 		printf("  openvpnd --config %s\n", config);
 	else
-		printf("  systemctl enable --now openvpnd-server@%s\n", site->name);
+		printf("  systemctl enable --now openvpnd-server@%s\n", server_dir->name);
 }
 
 int cmd_init(struct ctl *ctl, const struct args *args)
 {
 	struct path config;
-	struct site site;
+	struct server_dir server_dir;
 	sigset_t signals;
 	int err;
 
 	ctl_doing(ctl, "set up a server");
-	err = site_locate(ctl, args, &site);
+	err = server_dir_locate(ctl, args, &server_dir);
 	if (err)
 		return err;
-	snprintf(config.s, sizeof(config.s), "%s.conf", site.folder);
+	snprintf(config.s, sizeof(config.s), "%s.conf", server_dir.folder);
 
 	signals = block_signals();
-	err = make_site(ctl, args, &site, config);
+	err = make_server_dir(ctl, args, &server_dir, config);
 	sigprocmask(SIG_SETMASK, &signals, NULL);
 	if (!err)
-		report(ctl, args, &site, config.s);
+		report(ctl, args, &server_dir, config.s);
 	return err;
 }

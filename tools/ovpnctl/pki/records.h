@@ -9,28 +9,28 @@
 
 #include "pki/server_dir.h"
 
-typedef int (*record_fn)(struct ctl *ctl, struct site *site, const char *path, X509 *cert,
+typedef int (*record_fn)(struct ctl *ctl, struct server_dir *server_dir, const char *path, X509 *cert,
 			 void *arg);
 
 /* Calls @fn for each certificate in @folder, until one fails. */
-int records_each(struct ctl *ctl, struct site *site, const char *folder, record_fn fn,
+int records_each(struct ctl *ctl, struct server_dir *server_dir, const char *folder, record_fn fn,
 		 void *arg);
 /* The same for every file that clients/ and issued/ have for @name. */
-int records_each_of(struct ctl *ctl, struct site *site, const char *name, record_fn fn,
+int records_each_of(struct ctl *ctl, struct server_dir *server_dir, const char *name, record_fn fn,
 		    void *arg);
 
-int records_add(struct ctl *ctl, const struct site *site, const char *name, const X509 *cert);
+int records_add(struct ctl *ctl, const struct server_dir *server_dir, const char *name, const X509 *cert);
 /* Undoes that, for a profile that nobody has seen. */
-void records_withdraw(const struct site *site, const char *name, const X509 *cert);
+void records_withdraw(const struct server_dir *server_dir, const char *name, const X509 *cert);
 
 /* When @cert was revoked, by a list or by revoked/, or 0. */
-time_t records_revoked_at(const struct site *site, X509 *cert);
+time_t records_revoked_at(const struct server_dir *server_dir, X509 *cert);
 /* When the file at @path was put where it is. */
 time_t records_filed_at(const char *path);
 
 /* Adds to our list, in memory, what revoked/ has and it lacks. */
-int records_complete_crl(struct ctl *ctl, struct site *site);
+int records_complete_crl(struct ctl *ctl, struct server_dir *server_dir);
 /* A record_fn. Moves the file to revoked/ if its certificate is revoked. */
-int records_retire(struct ctl *ctl, struct site *site, const char *path, X509 *cert, void *arg);
+int records_retire(struct ctl *ctl, struct server_dir *server_dir, const char *path, X509 *cert, void *arg);
 
 #endif /* OVPNCTL_PKI_RECORDS_H */

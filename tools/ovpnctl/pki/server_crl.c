@@ -12,23 +12,23 @@
 #include "pki/server_dir.h"
 
 #define PEM_NAME	"X509 CRL"
-#define REPAIR		"run 'ovpnctl client repair' to make a list from " SITE_REVOKED "/"
+#define REPAIR		"run 'ovpnctl client repair' to make a list from " SERVER_DIR_REVOKED "/"
 
 /* Takes @list over. Several lists of ours become one. */
-static int take_list(struct ctl *ctl, struct site *site, X509_CRL *list)
+static int take_list(struct ctl *ctl, struct server_dir *server_dir, X509_CRL *list)
 {
 	int err;
 
-	if (!pki_has_signed(&site->authority, list)) {
-		if (sk_X509_CRL_push(site->other_crls, list) > 0)
+	if (!pki_has_signed(&server_dir->authority, list)) {
+		if (sk_X509_CRL_push(server_dir->other_crls, list) > 0)
 			return 0;
-		err = pki_fail(ctl, SITE_CRL);
-	} else if (!site->crl) {
-		site->crl = list;
+		err = pki_fail(ctl, SERVER_DIR_CRL);
+	} else if (!server_dir->crl) {
+		server_dir->crl = list;
 		return 0;
 	} else {
-		err = pki_merge_crl(ctl, site->crl, list);
-		site->crl_changed = true;
+		err = pki_merge_crl(ctl, server_dir->crl, list);
+		server_dir->crl_changed = true;
 	}
 	X509_CRL_free(list);
 	return err;
@@ -41,19 +41,19 @@ static int damaged(struct ctl *ctl, const char *path)
 }
 
 /* As openvpnd reads it. OpenSSL's reader would skip a list that follows a stray byte. */
-static int parse(struct ctl *ctl, struct site *site, const char *path, const char *text,
+static int parse(struct ctl *ctl, struct server_dir *server_dir, const char *path, const char *text,
 		 size_t size)
 {
 	uint8_t *der = malloc(size);
 	int err = der ? 0 : ctl_fail_errno(ctl, path);
 
 	for (; !err && (text = key_file_find(text, PEM_NAME)); text++) {
-		struct proto_cause cause;
+		struct errmsg cause;
 		ssize_t len = key_file_read(text, PEM_NAME, der, 1, size, &cause);
 		X509_CRL *list = len < 0 ? NULL :
 				 d2i_X509_CRL(NULL, &(const uint8_t *){ der }, len);
 
-		err = list ? take_list(ctl, site, list) : damaged(ctl, path);
+		err = list ? take_list(ctl, server_dir, list) : damaged(ctl, path);
 	}
 	free(der);
 	return err;
@@ -71,7 +71,7 @@ static bool has_whole_lists(const char *text)
 	return begins && begins == ends;
 }
 
-static int read_lists(struct ctl *ctl, struct site *site, const char *path, FILE *file)
+static int read_lists(struct ctl *ctl, struct server_dir *server_dir, const char *path, FILE *file)
 {
 	char *text = NULL;
 	size_t room = 0;
@@ -83,71 +83,71 @@ static int read_lists(struct ctl *ctl, struct site *site, const char *path, FILE
 	else if (len <= 0 || !text[len - 1] || !has_whole_lists(text))
 		err = damaged(ctl, path);
 	else
-		err = parse(ctl, site, path, text, len);
+		err = parse(ctl, server_dir, path, text, len);
 	free(text);
 	return err;
 }
 
 /* A list made afresh lacks what other tools revoked, so only a repair makes one. */
-int site_read_crl(struct ctl *ctl, struct site *site, bool may_be_lost)
+int server_dir_read_crl(struct ctl *ctl, struct server_dir *server_dir, bool may_be_lost)
 {
-	struct path path = site_path(site, SITE_CRL);
+	struct path path = server_dir_path(server_dir, SERVER_DIR_CRL);
 	FILE *file;
 	int err = 0;
 
-	site->other_crls = sk_X509_CRL_new_null();
+	server_dir->other_crls = sk_X509_CRL_new_null();
 	file = fopen(path.s, "re");
 	if (!file && errno != ENOENT)
 		return ctl_fail_errno(ctl, path.s);
 	if (file) {
-		err = read_lists(ctl, site, path.s, file);
+		err = read_lists(ctl, server_dir, path.s, file);
 		fclose(file);
 	}
-	if (err || site->crl)
+	if (err || server_dir->crl)
 		return err;
 	if (may_be_lost)
-		return site_start_crl(ctl, site);
+		return server_dir_start_crl(ctl, server_dir);
 	return ctl_fail(ctl, access(path.s, F_OK) ? -ENOENT : -EINVAL,
 			"%s %s; restore it from a backup, or " REPAIR, path.s,
-			access(path.s, F_OK) ? "is missing" : "is not signed by " SITE_CA_CERT);
+			access(path.s, F_OK) ? "is missing" : "is not signed by " SERVER_DIR_CA_CERT);
 }
 
-int site_start_crl(struct ctl *ctl, struct site *site)
+int server_dir_start_crl(struct ctl *ctl, struct server_dir *server_dir)
 {
-	site->crl = X509_CRL_new();
-	site->crl_changed = true;
-	if (site->crl &&
-	    X509_CRL_set_issuer_name(site->crl, X509_get_subject_name(site->authority.cert)))
-		return 0;
-	return pki_fail(ctl, SITE_CRL);
+	server_dir->crl = X509_CRL_new();
+	server_dir->crl_changed = true;
+	if (server_dir->crl &&
+	    X509_CRL_set_issuer_name(server_dir->crl, X509_get_subject_name(server_dir->authority.cert)))
+		      return 0;
+	return pki_fail(ctl, SERVER_DIR_CRL);
 }
 
-time_t site_listed_at(const struct site *site, X509 *cert)
+time_t server_dir_listed_at(const struct server_dir *server_dir, X509 *cert)
 {
-	time_t when = pki_revoked_at(site->crl, cert);
+	time_t when = pki_revoked_at(server_dir->crl, cert);
 
-	for (int i = 0; !when && i < sk_X509_CRL_num(site->other_crls); i++)
-		when = pki_revoked_at(sk_X509_CRL_value(site->other_crls, i), cert);
+	for (int i = 0; !when && i < sk_X509_CRL_num(server_dir->other_crls); i++)
+		when = pki_revoked_at(sk_X509_CRL_value(server_dir->other_crls, i), cert);
 	return when;
 }
 
-int site_revoke(struct ctl *ctl, struct site *site, X509 *cert, time_t when)
+int server_dir_revoke(struct ctl *ctl, struct server_dir *server_dir, X509 *cert, time_t when)
 {
-	site->crl_changed = true;
-	return pki_add_revocation(ctl, site->crl, cert, when);
+	server_dir->crl_changed = true;
+	return pki_add_revocation(ctl, server_dir->crl, cert, when);
 }
 
-static int replace_file(struct ctl *ctl, const struct site *site)
+static int replace_file(struct ctl *ctl, const struct server_dir *server_dir)
 {
-	struct path path = site_path(site, SITE_CRL);
+	struct path path = server_dir_path(server_dir, SERVER_DIR_CRL);
 	BIO *text = BIO_new(BIO_s_mem());
-	bool complete = text && PEM_write_bio_X509_CRL(text, site->crl);
+	bool complete = text && PEM_write_bio_X509_CRL(text, server_dir->crl);
 	char *bytes;
 	long len;
 	int err;
 
-	for (int i = 0; complete && i < sk_X509_CRL_num(site->other_crls); i++)
-		complete = PEM_write_bio_X509_CRL(text, sk_X509_CRL_value(site->other_crls, i));
+	for (int i = 0; complete && i < sk_X509_CRL_num(server_dir->other_crls); i++)
+		complete = PEM_write_bio_X509_CRL(text, sk_X509_CRL_value(server_dir->other_crls, i));
 	if (complete) {
 		len = BIO_get_mem_data(text, &bytes);
 		errno = -io_replace_file(path.s, MODE_PUBLIC, bytes, len);
@@ -159,9 +159,9 @@ static int replace_file(struct ctl *ctl, const struct site *site)
 	return err;
 }
 
-int site_save_crl(struct ctl *ctl, struct site *site)
+int server_dir_save_crl(struct ctl *ctl, struct server_dir *server_dir)
 {
-	if (!site->crl_changed)
+	if (!server_dir->crl_changed)
 		return 0;
-	return pki_sign_crl(ctl, &site->authority, site->crl) ?: replace_file(ctl, site);
+	return pki_sign_crl(ctl, &server_dir->authority, server_dir->crl) ?: replace_file(ctl, server_dir);
 }

@@ -47,7 +47,7 @@ static bool is_client_name(const char *text)
 	       !strchr(".- ", text[0]) && text[len - 1] != ' ';
 }
 
-const char *site_check_names(const struct args *args)
+const char *server_dir_check_names(const struct args *args)
 {
 	const char *client = args->of[P_CLIENT].text ?: args->of[P_NEW_CLIENT].text;
 	const char *server = args->of[P_SERVER].text, *host = args->of[P_HOST].text;
@@ -61,14 +61,14 @@ const char *site_check_names(const struct args *args)
 	return NULL;
 }
 
-int site_locate(struct ctl *ctl, const struct args *args, struct site *site)
+int server_dir_locate(struct ctl *ctl, const struct args *args, struct server_dir *server_dir)
 {
-	const char *dir = args->of[P_DIR].text ?: SITE_DEFAULT_DIR;
+	const char *dir = args->of[P_DIR].text ?: SERVER_DIR_DEFAULT_DIR;
 	int dir_len = strlen(dir);
 	char cwd[PATH_MAX] = "";
 
-	*site = (struct site){
-		.name = args->of[P_SERVER].text ?: SITE_DEFAULT_NAME,
+	*server_dir = (struct server_dir){
+		.name = args->of[P_SERVER].text ?: SERVER_DIR_DEFAULT_NAME,
 		.lock = -1,
 	};
 	if (dir[0] != '/' && !getcwd(cwd, sizeof(cwd)))
@@ -76,18 +76,18 @@ int site_locate(struct ctl *ctl, const struct args *args, struct site *site)
 	while (dir_len && dir[dir_len - 1] == '/')
 		dir_len--;
 
-	if (snprintf(site->folder, sizeof(site->folder), "%s%s%.*s/%s", cwd,
-		     cwd[0] ? "/" : "", dir_len, dir, site->name) >= SITE_MAX_PATH)
+	if (snprintf(server_dir->folder, sizeof(server_dir->folder), "%s%s%.*s/%s", cwd,
+		     cwd[0] ? "/" : "", dir_len, dir, server_dir->name) >= SERVER_DIR_MAX_PATH)
 		return ctl_fail(ctl, -ENAMETOOLONG, "the path of dir is too long");
-	if (!text_is_printable(site->folder))
+	if (!text_is_printable(server_dir->folder))
 		return ctl_fail(ctl, -EINVAL, "the path of dir must be printable UTF-8");
 	return 0;
 }
 
-struct path site_path(const struct site *site, const char *format, ...)
+struct path server_dir_path(const struct server_dir *server_dir, const char *format, ...)
 {
 	struct path path;
-	int len = snprintf(path.s, sizeof(path.s), "%s/", site->folder);
+	int len = snprintf(path.s, sizeof(path.s), "%s/", server_dir->folder);
 	va_list ap;
 
 	va_start(ap, format);
@@ -96,7 +96,7 @@ struct path site_path(const struct site *site, const char *format, ...)
 	return path;
 }
 
-int site_make_parents(struct ctl *ctl, struct path path)
+int server_dir_make_parents(struct ctl *ctl, struct path path)
 {
 	mode_t mask = umask(0);
 	int err = 0;
@@ -111,15 +111,15 @@ int site_make_parents(struct ctl *ctl, struct path path)
 	return err;
 }
 
-BIO *site_text_new(void)
+BIO *server_dir_text_new(void)
 {
 	return BIO_new(BIO_s_secmem());
 }
 
-int site_read_cert(struct ctl *ctl, const char *path, X509 **cert)
+int server_dir_read_cert(struct ctl *ctl, const char *path, X509 **cert)
 {
-	BIO *text = site_text_new();
-	int err = site_read_text(ctl, path, text);
+	BIO *text = server_dir_text_new();
+	int err = server_dir_read_text(ctl, path, text);
 
 	if (!err && !PEM_read_bio_X509(text, cert, NULL, NULL))
 		err = ctl_fail(ctl, -EINVAL, "%s is not a certificate; restore it from a backup",
@@ -129,61 +129,61 @@ int site_read_cert(struct ctl *ctl, const char *path, X509 **cert)
 }
 
 /* If its owner has encrypted the key, OpenSSL asks for the pass phrase. */
-static int read_authority_key(struct ctl *ctl, struct site *site)
+static int read_authority_key(struct ctl *ctl, struct server_dir *server_dir)
 {
-	struct path path = site_path(site, SITE_CA_KEY);
-	struct identity *ca = &site->authority;
-	BIO *text = site_text_new();
-	int err = site_read_text(ctl, path.s, text);
+	struct path path = server_dir_path(server_dir, SERVER_DIR_CA_KEY);
+	struct identity *ca = &server_dir->authority;
+	BIO *text = server_dir_text_new();
+	int err = server_dir_read_text(ctl, path.s, text);
 
 	if (!err && !PEM_read_bio_PrivateKey(text, &ca->key, NULL, NULL))
 		err = ctl_fail(ctl, -EINVAL, "%s is not a key, or the pass phrase is wrong",
 			       path.s);
 	if (!err && !X509_check_private_key(ca->cert, ca->key))
-		err = ctl_fail(ctl, -EINVAL, "%s is not the key of the first certificate in " SITE_CA_CERT,
+		err = ctl_fail(ctl, -EINVAL, "%s is not the key of the first certificate in " SERVER_DIR_CA_CERT,
 			       path.s);
 	BIO_free(text);
 	return err;
 }
 
 /* The lock is on the key, which other users cannot open and so cannot hold. */
-static int lock_for_change(struct ctl *ctl, struct site *site)
+static int lock_for_change(struct ctl *ctl, struct server_dir *server_dir)
 {
-	struct path key = site_path(site, SITE_CA_KEY);
+	struct path key = server_dir_path(server_dir, SERVER_DIR_CA_KEY);
 
-	site->lock = open(key.s, O_RDONLY | O_CLOEXEC);
-	if (site->lock < 0 || flock(site->lock, LOCK_EX))
-		return ctl_fail_errno(ctl, key.s);
-	return read_authority_key(ctl, site);
+	server_dir->lock = open(key.s, O_RDONLY | O_CLOEXEC);
+	if (server_dir->lock < 0 || flock(server_dir->lock, LOCK_EX))
+		      return ctl_fail_errno(ctl, key.s);
+	return read_authority_key(ctl, server_dir);
 }
 
-int site_open(struct ctl *ctl, const struct args *args, enum site_purpose purpose,
-	      struct site *site)
+int server_dir_open(struct ctl *ctl, const struct args *args, enum server_dir_purpose purpose,
+		    struct server_dir *server_dir)
 {
-	int err = site_locate(ctl, args, site);
+	int err = server_dir_locate(ctl, args, server_dir);
 
 	if (err)
 		return err;
-	if (access(site->folder, F_OK) && errno == ENOENT)
+	if (access(server_dir->folder, F_OK) && errno == ENOENT)
 		return ctl_fail(ctl, -ENOENT, "there is no %s; run 'ovpnctl init', or give server or dir",
-				site->folder);
+				server_dir->folder);
 
-	err = site_read_cert(ctl, site_path(site, SITE_CA_CERT).s, &site->authority.cert);
-	if (!err && purpose != SITE_READ)
-		err = lock_for_change(ctl, site);
-	return err ?: site_read_crl(ctl, site, purpose == SITE_REPAIR);
+	err = server_dir_read_cert(ctl, server_dir_path(server_dir, SERVER_DIR_CA_CERT).s, &server_dir->authority.cert);
+	if (!err && purpose != SERVER_DIR_READ)
+		err = lock_for_change(ctl, server_dir);
+	return err ?: server_dir_read_crl(ctl, server_dir, purpose == SERVER_DIR_REPAIR);
 }
 
-void site_close(struct site *site)
+void server_dir_close(struct server_dir *server_dir)
 {
-	identity_release(&site->authority);
-	X509_CRL_free(site->crl);
-	sk_X509_CRL_pop_free(site->other_crls, X509_CRL_free);
-	if (site->lock >= 0)
-		close(site->lock);
+	identity_release(&server_dir->authority);
+	X509_CRL_free(server_dir->crl);
+	sk_X509_CRL_pop_free(server_dir->other_crls, X509_CRL_free);
+	if (server_dir->lock >= 0)
+		      close(server_dir->lock);
 }
 
-int site_read_text(struct ctl *ctl, const char *path, BIO *text)
+int server_dir_read_text(struct ctl *ctl, const char *path, BIO *text)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC), len, err = 0;
 	char bytes[MAX_TEXT_FILE + 1];
@@ -207,8 +207,8 @@ int site_read_text(struct ctl *ctl, const char *path, BIO *text)
 	return err;
 }
 
-int site_write_text(struct ctl *ctl, const char *path, mode_t mode, BIO *text,
-		    bool complete)
+int server_dir_write_text(struct ctl *ctl, const char *path, mode_t mode, BIO *text,
+			  bool complete)
 {
 	char *bytes = NULL;
 	long len = BIO_get_mem_data(text, &bytes);
@@ -219,18 +219,18 @@ int site_write_text(struct ctl *ctl, const char *path, mode_t mode, BIO *text,
 	return err;
 }
 
-int site_write_cert(struct ctl *ctl, const char *path, const X509 *cert)
+int server_dir_write_cert(struct ctl *ctl, const char *path, const X509 *cert)
 {
-	BIO *text = site_text_new();
+	BIO *text = server_dir_text_new();
 
-	return site_write_text(ctl, path, MODE_PUBLIC, text,
-			       PEM_write_bio_X509(text, cert));
+	return server_dir_write_text(ctl, path, MODE_PUBLIC, text,
+				     PEM_write_bio_X509(text, cert));
 }
 
-int site_write_key(struct ctl *ctl, const char *path, const EVP_PKEY *key)
+int server_dir_write_key(struct ctl *ctl, const char *path, const EVP_PKEY *key)
 {
-	BIO *text = site_text_new();
+	BIO *text = server_dir_text_new();
 
-	return site_write_text(ctl, path, MODE_SECRET, text,
-			       PEM_write_bio_PrivateKey(text, key, NULL, NULL, 0, NULL, NULL));
+	return server_dir_write_text(ctl, path, MODE_SECRET, text,
+				     PEM_write_bio_PrivateKey(text, key, NULL, NULL, 0, NULL, NULL));
 }

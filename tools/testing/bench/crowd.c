@@ -27,7 +27,7 @@
 
 struct client {
 	struct proto_session *session;
-	struct proto_terms terms;
+	struct ncp_result ncp;
 	struct proto_pull pull;
 	struct timer *timer;
 	struct watch *watch;
@@ -80,7 +80,7 @@ static void on_readable(void *owner)
 {
 	struct client *client = owner;
 	uint8_t packet[PROTO_MAX_PACKET];
-	struct proto_cause ignored;
+	struct errmsg ignored;
 	ssize_t len;
 
 	/* The session drops what it has no use for, such as keepalives. */
@@ -99,22 +99,22 @@ static void on_send(void *owner, const uint8_t *packet, size_t len)
 		fail(client, strerror(errno));
 }
 
-static void on_authenticated(void *owner, const struct proto_hello *hello)
+static void on_authenticated(void *owner, const struct key_method_msg *key_msg)
 {
 	struct client *client = owner;
 
-	proto_terms_init(&client->terms, &config.offer, hello);
+	ncp_result_init(&client->ncp, &config.offer, key_msg);
 }
 
 static void on_message(void *owner, const char *text)
 {
 	struct client *client = owner;
-	struct proto_cause cause;
+	struct errmsg cause;
 	int whole;
 
 	if (strncmp(text, "PUSH_REPLY", strlen("PUSH_REPLY")) != 0)
 		fail(client, text);
-	if (client->terms.peer_id != OVPN_PEER_ID_NONE)
+	if (client->ncp.peer_id != OVPN_PEER_ID_NONE)
 		return;
 
 	whole = proto_pull_add(&client->pull, text, &cause);
@@ -123,11 +123,11 @@ static void on_message(void *owner, const char *text)
 	if (!whole)
 		return;
 	for (size_t i = 0; i < client->pull.count; i++)
-		if (proto_terms_pull(&client->terms, &config.offer,
-				     client->pull.options[i], &cause) < 0)
+		if (ncp_pull(&client->ncp, &config.offer,
+			     client->pull.options[i], &cause) < 0)
 			fail(client, cause.text);
 	proto_pull_clear(&client->pull);
-	if (proto_session_start_data(client->session, &client->terms, now(), &cause))
+	if (proto_session_start_data(client->session, &client->ncp, now(), &cause))
 		fail(client, cause.text);
 	busy--;
 }
@@ -251,7 +251,7 @@ int main(int argc, char **argv)
 		/* OpenSSL's own first choice, which a host's settings may reorder. */
 		.groups = "X25519",
 	};
-	struct proto_cause cause;
+	struct errmsg cause;
 	struct rlimit files;
 	char command[64];
 

@@ -26,7 +26,7 @@ struct end {
 	struct end *peer;
 	struct proto_session_config config;
 	struct proto_session *session;
-	struct proto_gate *gate;
+	struct proto_cookie_ctx *cookie_ctx;
 	bool has_key;
 	size_t queued;		/* for its peer */
 	struct reader queue[MAX_QUEUED];
@@ -40,7 +40,7 @@ static void make_credentials(void)
 {
 	char v2_keys[2][PROTO_KEY_TEXT_SIZE];
 	static struct credential own;
-	struct proto_cause cause;
+	struct errmsg cause;
 
 	credential_make(&own, (struct credential_spec){ .name = "both" });
 	fuzz_check(!proto_genkey_v2_server(v2_keys[1], &cause) &&
@@ -69,15 +69,15 @@ static void on_send(void *owner, const uint8_t *packet, size_t len)
 		end->queue[end->queued++] = (struct reader){ fuzz_copy(packet, len), .left = len };
 }
 
-static void on_authenticated(void *owner, const struct proto_hello *hello)
+static void on_authenticated(void *owner, const struct key_method_msg *key_msg)
 {
 	struct end *end = owner;
-	struct proto_terms terms;
-	struct proto_cause cause;
+	struct ncp_result ncp;
+	struct errmsg cause;
 
-	fuzz_check(!*hello->password);
-	if (proto_session_agree(end->session, &terms, &cause) ||
-	    proto_session_start_data(end->session, &terms, now, &cause))
+	fuzz_check(!*key_msg->password);
+	if (proto_session_agree(end->session, &ncp, &cause) ||
+	    proto_session_start_data(end->session, &ncp, now, &cause))
 		proto_session_close(end->session, "AUTH_FAILED", now);
 }
 
@@ -116,31 +116,31 @@ static const struct proto_session_ops ops = {
 	.ended = on_ended,
 };
 
-static void pass_gate(struct end *end, struct reader packet)
+static void check_cookie_handshake(struct end *end, struct reader packet)
 {
 	const struct sockaddr_in from = { .sin_family = AF_INET };
-	struct proto_gate_result result;
-	enum proto_gate_verdict verdict;
+	struct proto_cookie_result result;
+	enum proto_cookie_verdict verdict;
 
-	verdict = proto_gate_receive(end->gate, packet.at, packet.left,
-				     (const struct sockaddr *)&from, now, 1, &result);
-	if (verdict == PROTO_GATE_REPLY)
+	verdict = proto_cookie_receive(end->cookie_ctx, packet.at, packet.left,
+				       (const struct sockaddr *)&from, now, 1, &result);
+	if (verdict == PROTO_COOKIE_REPLY)
 		on_send(end, result.reply, result.reply_len);
-	if (verdict == PROTO_GATE_ADMIT)
-		end->session = proto_session_admit(&end->config, &ops, end,
-						   &result.admission, now, 1);
+	if (verdict == PROTO_COOKIE_ACCEPT)
+		end->session = proto_session_accept(&end->config, &ops, end,
+						    &result.session_ids, now, 1);
 }
 
 static void deliver_queue(struct end *from)
 {
 	struct end *to = from->peer;
-	struct proto_cause cause;
+	struct errmsg cause;
 
 	for (size_t i = 0; i < from->queued; i++) {
 		struct reader packet = from->queue[i];
 
 		if (!to->session)
-			pass_gate(to, packet);
+			check_cookie_handshake(to, packet);
 		if (to->session)
 			proto_session_receive(to->session, packet.at, packet.left, now,
 					      &cause);
@@ -172,22 +172,22 @@ static void send_wrapped(struct end *end, struct reader piece)
 	struct control_packet packet;
 
 	if (piece.left <= CONTROL_MAX_PAYLOAD && control_decode(&packet, piece.at, piece.left))
-		on_send(end, wire, envelope_seal(&session->envelope, &packet, wire));
+		on_send(end, wire, tls_wrap_packet(&session->tls_wrap, &packet, wire));
 }
 
 static void act(struct end *end, enum action action, struct reader piece)
 {
-	struct channel *channel = end->session ? end->session->channel : NULL;
-	struct proto_cause cause;
+	struct key_state *key_state = end->session ? end->session->key_state : NULL;
+	struct errmsg cause;
 
-	if (action == SEND_RAW || !channel)
+	if (action == SEND_RAW || !key_state)
 		on_send(end, piece.at, piece.left);
 	else if (action == SEND_WRAPPED)
 		send_wrapped(end, piece);
 	else if (action == REKEY)
-		proto_session_rekey(end->session, channel->key_id, now);
-	else if (channel->step > STEP_TLS && piece.left)
-		channel_write(channel, piece.at, piece.left, &cause);
+		proto_session_rekey(end->session, key_state->key_id, now);
+	else if (key_state->step > STEP_TLS && piece.left)
+		key_state_write(key_state, piece.at, piece.left, &cause);
 }
 
 static void start(struct end *end, uint8_t setup, bool server)
@@ -201,7 +201,7 @@ static void start(struct end *end, uint8_t setup, bool server)
 		.tran_window = 60,
 	};
 	if (server && !end->config.tcp)
-		end->gate = proto_gate_new(end->config.wrap, end->config.hand_window);
+		end->cookie_ctx = proto_cookie_new(end->config.wrap, end->config.hand_window);
 	else
 		end->session = proto_session_new(&end->config, &ops, end, now, 1);
 }
@@ -211,7 +211,7 @@ static void stop(struct end *end)
 	while (end->queued)
 		free((void *)end->queue[--end->queued].at);
 	proto_session_free(end->session);
-	proto_gate_free(end->gate);
+	proto_cookie_free(end->cookie_ctx);
 }
 
 bool fuzz_control(const uint8_t *data, size_t len)

@@ -4,24 +4,24 @@
 #include "proto/token.h"
 #include "targets.h"
 
-static bool negotiate(const struct proto_hello *hello)
+static bool negotiate(const struct key_method_msg *key_msg)
 {
-	const struct proto_offer offer = {
+	const struct ncp_offer offer = {
 		.ciphers = { proto_cipher_find("AES-256-GCM"),
 			     proto_cipher_find("CHACHA20-POLY1305") },
 		.fallback = proto_cipher_find("AES-128-GCM"),
 		.heeds_client = true,
 		.epoch = true,
 	};
-	struct proto_terms_push push;
-	struct proto_terms terms;
-	struct proto_cause cause;
+	struct ncp_push push;
+	struct ncp_result ncp;
+	struct errmsg cause;
 
-	proto_terms_init(&terms, &offer, hello);
-	fuzz_check(terms_agree(&terms, &offer, hello, false, &cause) || terms.cipher);
-	if (proto_terms_choose(&terms, &push, &offer, hello, 1, &cause))
+	ncp_result_init(&ncp, &offer, key_msg);
+	fuzz_check(ncp_agree_p2p(&ncp, &offer, key_msg, false, &cause) || ncp.cipher);
+	if (ncp_choose(&ncp, &push, &offer, key_msg, 1, &cause))
 		return false;
-	fuzz_check(terms.cipher && !(terms.epoch && terms.data_v1));
+	fuzz_check(ncp.cipher && !(ncp.epoch && ncp.data_v1));
 	return true;
 }
 
@@ -32,19 +32,19 @@ bool fuzz_key_method(const uint8_t *data, size_t len)
 	const struct proto_token_key key = {};
 	struct proto_token token;
 	struct key_source source;
-	struct proto_hello hello;
-	struct proto_cause cause;
+	struct key_method_msg key_msg;
+	struct errmsg cause;
 	uint8_t *message;
 	bool understood;
 
 	if (!len)
 		return false;
 	message = fuzz_copy(data + 1, len - 1);
-	understood = key_method_read(message, len - 1, data[0] & 1, &source, &hello, &cause) > 0;
+	understood = key_method_read(message, len - 1, data[0] & 1, &source, &key_msg, &cause) > 0;
 	if (understood) {
-		fuzz_check(proto_token_check(&token, &key, limits, hello.username,
-					     hello.password, 0) <= PROTO_TOKEN_INVALID);
-		understood = negotiate(&hello);
+		fuzz_check(proto_token_check(&token, &key, limits, key_msg.username,
+					     key_msg.password, 0) <= PROTO_TOKEN_INVALID);
+		understood = negotiate(&key_msg);
 	}
 	free(message);
 	return understood;
@@ -59,7 +59,7 @@ bool fuzz_key_file(const uint8_t *data, size_t len)
 		{ .v2_key = text, .server = true },
 	};
 	struct proto_token_key key;
-	struct proto_cause cause;
+	struct errmsg cause;
 	bool usable = !proto_token_key_parse(&key, text, &cause);
 
 	for (size_t i = 0; i < sizeof(uses) / sizeof(uses[0]); i++) {

@@ -58,14 +58,14 @@ bool fuzz_management(const uint8_t *data, size_t len)
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	char folder[] = "/tmp/ovpn-fuzz.XXXXXX";
 	struct sigaction handlers[NSIG];
-	struct console console = {};
+	struct mgmt mgmt = {};
 	bool succeeded;
 	uv_loop_t loop;
 	struct daemon daemon = {
 		.loop = &loop,
 		.config = &(struct config){ .management = address.sun_path, .management_unix = true },
 		.dataplane = &(struct dataplane){ .ops = &ops, .name = "tun" },
-		.roster = &server.roster,
+		.client_list = &server.client_list,
 		.role = &role,
 		.role_state = &server,
 	};
@@ -75,13 +75,13 @@ bool fuzz_management(const uint8_t *data, size_t len)
 	fuzz_check(mkdtemp(folder) && !uv_loop_init(&loop));
 	snprintf(address.sun_path, sizeof(address.sun_path), "%s/socket", folder);
 	log_set_style(0, 0, false);
-	fuzz_check(console_open(&console, &daemon));
+	fuzz_check(mgmt_open(&mgmt, &daemon));
 
 	swap_handlers(handlers);
 	succeeded = converse(&loop, &address, data, MIN(len, MAX_SESSION_BYTES));
 	swap_handlers(handlers);
 
-	console_close(&console);
+	mgmt_close(&mgmt);
 	uv_run(&loop, UV_RUN_DEFAULT);
 	fuzz_check(!uv_loop_close(&loop) && !rmdir(folder));
 	return succeeded;

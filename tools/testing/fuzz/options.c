@@ -100,14 +100,14 @@ static bool apply_pull(const struct proto_pull *pull)
 	static struct config *client;
 	struct config *config = derive(&client, COMMON
 				       "client\nremote 198.18.0.1\nremote-cert-tls server\npull-filter ignore echo\n");
-	const struct proto_offer offer = { .ciphers = { config->ciphers[0] } };
-	struct proto_terms terms = {};
-	struct proto_cause cause;
+	const struct ncp_offer offer = { .ciphers = { config->ciphers[0] } };
+	struct ncp_result ncp = {};
+	struct errmsg cause;
 	bool usable = true;
 
 	for (size_t i = 0; usable && i < pull->count; i++) {
 		const char *option = pull->options[i];
-		int taken = proto_terms_pull(&terms, &offer, option, &cause);
+		int taken = ncp_pull(&ncp, &offer, option, &cause);
 
 		if (!taken && config_filter_pushed(config, option) == PULL_ACCEPT)
 			usable = config_apply_pushed(config, option, check_report);
@@ -128,7 +128,7 @@ bool fuzz_push(const uint8_t *data, size_t len)
 {
 	char *confined = confine(data, len), *text = fuzz_text((uint8_t *)confined, len);
 	struct proto_pull pull = {};
-	struct proto_cause cause;
+	struct errmsg cause;
 	char *rest = text, *line;
 	int whole = 0;
 	bool usable;

@@ -88,7 +88,7 @@ const char *static_key_text(uint8_t first)
 
 struct proto_wrap *wrap_make_from(struct proto_wrap_config config, uint8_t first)
 {
-	struct proto_cause cause;
+	struct errmsg cause;
 	struct proto_wrap *wrap;
 
 	config.key = static_key_text(first);

@@ -42,27 +42,27 @@ static void on_send(void *owner, const uint8_t *packet, size_t len)
 
 static void start_data(struct rig_end *end)
 {
-	struct proto_cause cause;
+	struct errmsg cause;
 
-	if (proto_session_start_data(end->session, &end->terms, end->rig->now,
+	if (proto_session_start_data(end->session, &end->ncp, end->rig->now,
 				     &cause))
 		fail_msg("%s", cause.text);
 	assert_non_null(end->slots[OVPN_KEY_SLOT_PRIMARY].cipher);
 }
 
-static void serve(struct rig *rig, struct proto_hello hello)
+static void serve(struct rig *rig, struct key_method_msg key_msg)
 {
 	static char routes[MAX_ROUTES][48];
 	struct rig_end *end = &rig->server;
-	struct proto_terms_push push;
+	struct ncp_push push;
 	const char *options[MAX_ROUTES + COUNT_OF(push.options)];
-	struct proto_cause cause;
+	struct errmsg cause;
 	size_t count;
 
 	if (rig->peer_info)
-		hello.peer_info = rig->peer_info;
-	if (proto_terms_choose(&end->terms, &push, &end->config.offer, &hello, 5,
-			       &cause)) {
+		key_msg.peer_info = rig->peer_info;
+	if (ncp_choose(&end->ncp, &push, &end->config.offer, &key_msg, 5,
+		       &cause)) {
 		proto_session_close(end->session, PROTO_NO_SHARED_CIPHER, rig->now);
 		return;
 	}
@@ -83,10 +83,10 @@ static void serve(struct rig *rig, struct proto_hello hello)
 }
 
 /* Returns whether to answer at once. */
-static bool note_question(struct rig_end *end, enum rig_question question)
+static bool note_question(struct rig_end *end, enum rig_question auth_query)
 {
-	end->asked[question]++;
-	return !end->holds[question];
+	end->asked[auth_query]++;
+	return !end->holds[auth_query];
 }
 
 static void on_check_metadata(void *owner, const struct proto_metadata *metadata)
@@ -107,13 +107,13 @@ static void on_check_certificate(void *owner, const struct proto_identity *peer)
 		proto_session_proceed(end->session, end->rig->now);
 }
 
-static void on_check_login(void *owner, const struct proto_hello *hello, bool rekey)
+static void on_check_login(void *owner, const struct key_method_msg *key_msg, bool rekey)
 {
 	struct rig_end *end = owner;
 
 	assert_int_equal(rekey, end->asked[RIG_LOGIN] > 0);
-	snprintf(end->login, sizeof(end->login), "%s:%s", hello->username,
-		 hello->password);
+	snprintf(end->login, sizeof(end->login), "%s:%s", key_msg->username,
+		 key_msg->password);
 	if (note_question(end, RIG_LOGIN))
 		proto_session_approve(end->session, end->rig->now);
 }
@@ -129,30 +129,30 @@ static void on_need_login(void *owner, bool rekey)
 				    rig->password ?: "", rig->now);
 }
 
-static void on_authenticated(void *owner, const struct proto_hello *hello)
+static void on_authenticated(void *owner, const struct key_method_msg *key_msg)
 {
 	struct rig_end *end = owner;
-	struct proto_cause cause;
+	struct errmsg cause;
 
 	assert_false(end->authenticated);
-	assert_string_equal(hello->password, "");
+	assert_string_equal(key_msg->password, "");
 	end->authenticated = true;
 	if (end->config.offer.p2p) {
-		if (proto_session_agree(end->session, &end->terms, &cause))
+		if (proto_session_agree(end->session, &end->ncp, &cause))
 			proto_session_refuse(end->session, cause.text, end->rig->now);
 		else
 			start_data(end);
 	} else if (end->tls.server) {
-		serve(end->rig, *hello);
+		serve(end->rig, *key_msg);
 	} else {
-		proto_terms_init(&end->terms, &end->config.offer, hello);
+		ncp_result_init(&end->ncp, &end->config.offer, key_msg);
 	}
 }
 
 static void on_message(void *owner, const char *text)
 {
 	struct rig_end *end = owner;
-	struct proto_cause cause;
+	struct errmsg cause;
 
 	end->messages++;
 	snprintf(end->last_message, sizeof(end->last_message), "%s", text);
@@ -161,8 +161,8 @@ static void on_message(void *owner, const char *text)
 		return;
 
 	for (size_t i = 0; i < end->pull.count; i++)
-		assert_true(proto_terms_pull(&end->terms, &end->config.offer,
-					     end->pull.options[i], &cause) >= 0);
+		assert_true(ncp_pull(&end->ncp, &end->config.offer,
+				     end->pull.options[i], &cause) >= 0);
 	start_data(end);
 }
 
@@ -237,7 +237,7 @@ static void on_ended(void *owner, const char *cause)
 
 	assert_false(end->ended);
 	end->ended = true;
-	proto_fail(&end->end_cause, "%s", cause ? cause : "");
+	errmsg_set(&end->end_cause, "%s", cause ? cause : "");
 }
 
 static const struct proto_session_ops ops = {
@@ -298,7 +298,7 @@ int rig_setup(void **state)
 static void start_end(struct rig *rig, struct rig_end *end)
 {
 	bool server = end == &rig->server;
-	struct proto_cause cause;
+	struct errmsg cause;
 
 	*end = (struct rig_end){
 		.tls = end->tls,
@@ -317,8 +317,8 @@ static void start_end(struct rig *rig, struct rig_end *end)
 		.max_age_days = rig->max_age_days,
 	}, server ? 0 : rig->client_static_key);
 	if (server && !end->config.tcp)
-		rig->gate = proto_gate_new(end->config.wrap,
-					   end->config.hand_window);
+		rig->cookie_ctx = proto_cookie_new(end->config.wrap,
+						   end->config.hand_window);
 	else
 		end->session = proto_session_new(&end->config, &ops, end,
 						 rig->now, RIG_WALL_CLOCK);
@@ -346,8 +346,8 @@ void rig_stop(struct rig *rig)
 {
 	stop_end(&rig->client);
 	stop_end(&rig->server);
-	proto_gate_free(rig->gate);
-	rig->gate = NULL;
+	proto_cookie_free(rig->cookie_ctx);
+	rig->cookie_ctx = NULL;
 	rig->flight_count = 0;
 }
 
@@ -358,29 +358,29 @@ int rig_teardown(void **state)
 	return 0;
 }
 
-static void pass_gate(struct rig *rig, const struct rig_flight *flight)
+static void check_cookie_handshake(struct rig *rig, const struct rig_flight *flight)
 {
 	const struct sockaddr_in from = { .sin_family = AF_INET };
 	struct rig_end *end = &rig->server;
-	struct proto_gate_result result;
+	struct proto_cookie_result result;
 
-	switch (proto_gate_receive(rig->gate, flight->data, flight->len,
-				   (const struct sockaddr *)&from, rig->now,
-				   RIG_WALL_CLOCK, &result)) {
-	case PROTO_GATE_REPLY:
+	switch (proto_cookie_receive(rig->cookie_ctx, flight->data, flight->len,
+				     (const struct sockaddr *)&from, rig->now,
+				     RIG_WALL_CLOCK, &result)) {
+	case PROTO_COOKIE_REPLY:
 		on_send(end, result.reply, result.reply_len);
 		break;
-	case PROTO_GATE_ADMIT:
+	case PROTO_COOKIE_ACCEPT:
 		assert_null(end->session);
-		rig->client_session_id = result.admission.client_session_id;
-		end->session = proto_session_admit(&end->config, &ops, end,
-						   &result.admission, rig->now,
-						   RIG_WALL_CLOCK);
+		rig->client_session_id = result.session_ids.client_session_id;
+		end->session = proto_session_accept(&end->config, &ops, end,
+						    &result.session_ids, rig->now,
+						    RIG_WALL_CLOCK);
 		break;
-	case PROTO_GATE_REFUSE:
+	case PROTO_COOKIE_REFUSE:
 		end->last_drop = result.cause;
 		break;
-	case PROTO_GATE_IGNORE:
+	case PROTO_COOKIE_IGNORE:
 		break;
 	}
 }
@@ -401,9 +401,9 @@ static void land(struct rig *rig, size_t index)
 	rig->flight_count--;
 	memmove(&rig->flights[index], &rig->flights[index + 1],
 		(rig->flight_count - index) * sizeof(flight));
-	is_stranger = flight.to == &rig->server && rig->gate && is_new_client(rig, &flight);
+	is_stranger = flight.to == &rig->server && rig->cookie_ctx && is_new_client(rig, &flight);
 	if (is_stranger)
-		pass_gate(rig, &flight);
+		check_cookie_handshake(rig, &flight);
 	if (!is_stranger || !is_new_client(rig, &flight))
 		proto_session_receive(flight.to->session, flight.data, flight.len,
 				      rig->now, &flight.to->last_drop);

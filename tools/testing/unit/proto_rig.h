@@ -29,7 +29,7 @@ struct rig_end {
 	struct rig_end *peer;
 	struct proto_session *session;
 	struct proto_identity peer_identity;
-	struct proto_terms terms;
+	struct ncp_result ncp;
 	struct proto_pull pull;
 	struct proto_data_key slots[2];	/* empty without a cipher */
 
@@ -42,9 +42,9 @@ struct rig_end {
 	bool mute;		/* what it sends is lost */
 	unsigned int sent, swaps, messages, failed_rekeys;
 	char last_message[PROTO_MAX_MESSAGE + 1];
-	struct proto_cause last_drop;
+	struct errmsg last_drop;
 	bool ended;
-	struct proto_cause end_cause;	/* empty after a close */
+	struct errmsg end_cause;	/* empty after a close */
 };
 
 struct rig_flight {
@@ -72,7 +72,7 @@ struct rig {
 	unsigned int seed, loss_percent, duplicate_percent, jitter_ms;
 
 	uint64_t now;
-	struct proto_gate *gate;
+	struct proto_cookie_ctx *cookie_ctx;
 	uint64_t client_session_id;	/* that the gate has admitted */
 	struct rig_flight flights[RIG_MAX_FLIGHTS];
 	size_t flight_count;

@@ -340,7 +340,7 @@ static void a_running_daemon_stays_in_its_directory(void **state __always_unused
 	config_free(config);
 }
 
-static void judge_keys(const struct config *config, config_report_fn report)
+static void check_keys(const struct config *config, config_report_fn report)
 {
 	report(true, config->key.text);
 }
@@ -350,11 +350,11 @@ static void check_judges_keys_along_with_other_errors(void **state __always_unus
 	char *argv[] = { "--config", "test.conf", "--check" };
 
 	assert_null(try_config(SERVER "verb x"));
-	assert_null(config_parse(3, argv, collect_report, judge_keys));
+	assert_null(config_parse(3, argv, collect_report, check_keys));
 	assert_contains(reported, "E secret");
 
 	assert_null(try_config(SERVER "ca nowhere"));
-	assert_null(config_parse(3, argv, collect_report, judge_keys));
+	assert_null(config_parse(3, argv, collect_report, check_keys));
 	assert_null(strstr(reported, "E secret"));
 }
 

@@ -124,31 +124,31 @@ static void a_writer_leaves_its_latest_text(void **state __always_unused)
 }
 
 /* Last, as a process has one keeper. */
-static void the_keeper_serves_its_own_files_only(void **state __always_unused)
+static void the_privsep_serves_its_own_files_only(void **state __always_unused)
 {
 	char text[8] = "";
 	int fd;
 
 	write_file("input", "kept");
 	write_file("victim", "intact\n");
-	keeper_entrust_input("input");
-	keeper_entrust_output("output", 0600);
-	assert_true(keeper_start());
-	keeper_entrust_input("victim");
+	privsep_allow_input("input");
+	privsep_allow_output("output", 0600);
+	assert_true(privsep_start());
+	privsep_allow_input("victim");
 	assert_int_equal(mkdir("elsewhere", 0700) | chdir("elsewhere"), 0);
 
-	fd = keeper_open("input");
+	fd = privsep_open("input");
 	assert_int_equal(read(fd, text, sizeof(text)), 4);
 	close(fd);
-	assert_int_equal(keeper_open("victim"), -ENOENT);
-	assert_int_equal(keeper_replace("output", 0600, "new\n", 4), 0);
+	assert_int_equal(privsep_open("victim"), -ENOENT);
+	assert_int_equal(privsep_replace("output", 0600, "new\n", 4), 0);
 	assert_file("../output", "new\n");
-	assert_int_equal(keeper_remove("output"), 0);
+	assert_int_equal(privsep_remove("output"), 0);
 
 	assert_int_equal(symlink("victim", "../output"), 0);
-	assert_int_equal(keeper_replace("output", 0600, "new\n", 4), -ELOOP);
+	assert_int_equal(privsep_replace("output", 0600, "new\n", 4), -ELOOP);
 	assert_file("../victim", "intact\n");
-	keeper_stop();
+	privsep_stop();
 }
 
 #define HOST_TEST(test) cmocka_unit_test_setup(test, set_up)
@@ -160,7 +160,7 @@ int main(void)
 		HOST_TEST(a_hook_that_hangs_or_cannot_start_fails),
 		HOST_TEST(hooks_queue_and_a_cancelled_one_never_starts),
 		HOST_TEST(a_writer_leaves_its_latest_text),
-		HOST_TEST(the_keeper_serves_its_own_files_only),
+		HOST_TEST(the_privsep_serves_its_own_files_only),
 	};
 
 	return cmocka_run_group_tests(tests, enter_scratch_dir, leave_scratch_dir);

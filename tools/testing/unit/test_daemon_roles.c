@@ -23,7 +23,7 @@
 		turn();								\
 	}
 
-struct peer {
+struct dataplane_peer {
 	struct peer_spec spec;
 	uint16_t mss;
 	unsigned int swaps;
@@ -36,7 +36,7 @@ struct node {
 	struct config *config;
 	const struct role *role;
 	void *state;
-	struct peer *newest;
+	struct dataplane_peer *newest;
 	unsigned int peer_count;
 	bool refuses_keys;
 };
@@ -60,10 +60,10 @@ static bool fake_bring_up(struct dataplane *plane __always_unused,
 	return true;
 }
 
-static struct peer *fake_add_peer(struct dataplane *plane,
-				  const struct peer_spec *spec)
+static struct dataplane_peer *fake_add_peer(struct dataplane *plane,
+					    const struct peer_spec *spec)
 {
-	struct peer *peer = calloc(1, sizeof(*peer));
+	struct dataplane_peer *peer = calloc(1, sizeof(*peer));
 
 	peer->spec = *spec;
 	peer->mss = spec->mss;
@@ -72,7 +72,7 @@ static struct peer *fake_add_peer(struct dataplane *plane,
 	return peer;
 }
 
-static bool fake_delete_peer(struct dataplane *plane, struct peer *peer,
+static bool fake_delete_peer(struct dataplane *plane, struct dataplane_peer *peer,
 			     struct traffic *traffic)
 {
 	*traffic = (struct traffic){ 1, 2, 3, 4, 5, 6 };
@@ -82,29 +82,29 @@ static bool fake_delete_peer(struct dataplane *plane, struct peer *peer,
 }
 
 static bool fake_set_mss(struct dataplane *plane __always_unused,
-			 struct peer *peer, uint16_t mss)
+			 struct dataplane_peer *peer, uint16_t mss)
 {
 	peer->mss = mss;
 	return true;
 }
 
 static bool fake_send_control(struct dataplane *plane __always_unused,
-			      struct peer *peer, const uint8_t *packet, size_t len)
+			      struct dataplane_peer *peer, const uint8_t *packet, size_t len)
 {
 	return !transport_send(peer->spec.transport, &peer->spec.path, packet, len);
 }
 
-static bool fake_install_key(struct dataplane *plane, struct peer *peer,
+static bool fake_install_key(struct dataplane *plane, struct dataplane_peer *peer,
 			     enum ovpn_key_slot slot __always_unused,
 			     const struct proto_data_key *key)
 {
 	peer->key = *key;
-	proto_fail(&plane->cause, "scripted failure");
+	errmsg_set(&plane->cause, "scripted failure");
 	return !node_of(plane)->refuses_keys;
 }
 
 static bool fake_swap_keys(struct dataplane *plane __always_unused,
-			   struct peer *peer)
+			   struct dataplane_peer *peer)
 {
 	peer->swaps++;
 	return true;
@@ -249,7 +249,7 @@ static void both_ends_agree_on_what_was_pushed(void **state __always_unused)
 {
 	struct node *host = start_server("keepalive 5 30\ntun-mtu 1400\ncomp-lzo no");
 	struct node *client = connect_client("a", "passtos");
-	const struct peer *theirs = host->newest, *ours = client->newest;
+	const struct dataplane_peer *theirs = host->newest, *ours = client->newest;
 
 	assert_ip(&theirs->spec.vpn_ipv4, "10.8.0.2");
 	assert_ip(&attempt_of(client)->config->ifconfig_local, "10.8.0.2");
@@ -313,7 +313,7 @@ static void a_full_server_admits_the_next_once_one_has_left(void **state __alway
 static void a_failed_key_ends_that_client_alone(void **state __always_unused)
 {
 	struct node *host = start_server("");
-	struct peer *first, *second;
+	struct dataplane_peer *first, *second;
 
 	connect_client("a", "");
 	first = host->newest;
@@ -321,12 +321,12 @@ static void a_failed_key_ends_that_client_alone(void **state __always_unused)
 	second = host->newest;
 
 	host->refuses_keys = true;
-	first->spec.events->key_worn(first->spec.owner, 0);
+	first->spec.events->key_needs_rekey(first->spec.owner, 0);
 	run_until(host->peer_count == 1);
 	assert_true(logged("disconnected: scripted failure"));
 
 	host->refuses_keys = false;
-	second->spec.events->key_worn(second->spec.owner, 0);
+	second->spec.events->key_needs_rekey(second->spec.owner, 0);
 	run_until(second->swaps == 1);
 	assert_int_equal(second->key.key_id, 1);
 }
@@ -336,7 +336,7 @@ static void a_float_moves_the_session_and_its_mss(void **state __always_unused)
 	struct node *host = start_server("");
 	struct path there = { .remote.v6 = { AF_INET6, .sin6_addr = in6addr_loopback } };
 	uint64_t session_id;
-	struct peer *peer;
+	struct dataplane_peer *peer;
 
 	connect_client("a", "");
 	peer = host->newest;
@@ -345,8 +345,8 @@ static void a_float_moves_the_session_and_its_mss(void **state __always_unused)
 
 	peer->spec.events->floated(peer->spec.owner, &there);
 	assert_int_equal(peer->mss, 1380);
-	assert_ptr_equal(visitor_find(server, &there, session_id), server->admitted);
-	assert_null(visitor_find(server, &peer->spec.path, session_id));
+	assert_ptr_equal(instance_find(server, &there, session_id), server->admitted);
+	assert_null(instance_find(server, &peer->spec.path, session_id));
 }
 
 static void a_client_comes_back_by_itself(void **state __always_unused)
@@ -415,7 +415,7 @@ static void idle_streams_are_bounded_and_keep_nobody_out(void **state __always_u
 	}
 	run_until(is_hung_up(idle[49]));
 	assert_false(is_hung_up(idle[50]));
-	assert_int_equal(server->roster.counts.waiting, SERVER_MAX_WAITING);
+	assert_int_equal(server->client_list.counts.waiting, SERVER_MAX_WAITING);
 	assert_true(logged("more lines of the last kind are left out"));
 
 	connect_client("a", "proto tcp");
@@ -432,12 +432,12 @@ static void a_certificate_protects_only_a_share_of_one_host(void **state __alway
 {
 	const struct path stranger = path_from(1), hoarder = path_from(2), third = path_from(3);
 	struct connection *connections = calloc(SERVER_HOST_SHARE + 2, sizeof(*connections));
-	struct visitor *visitors = calloc(SERVER_HOST_SHARE + 2, sizeof(*visitors));
-	struct visitor *waiting = NULL;
+	struct instance *instances = calloc(SERVER_HOST_SHARE + 2, sizeof(*instances));
+	struct instance *waiting = NULL;
 
-	assert_true(connections && visitors);
+	assert_true(connections && instances);
 	for (size_t i = 0; i < SERVER_HOST_SHARE + 2; i++) {
-		struct visitor *victim = &visitors[i > SERVER_HOST_SHARE ? i : 0];
+		struct instance *victim = &instances[i > SERVER_HOST_SHARE ? i : 0];
 
 		connections[i] = (struct connection){
 			.state = CONNECTION_OPEN,
@@ -445,25 +445,25 @@ static void a_certificate_protects_only_a_share_of_one_host(void **state __alway
 			.authenticated = i,
 			.identity.subject = "CN=a",
 		};
-		visitors[i].connection = &connections[i];
-		DL_APPEND(waiting, &visitors[i]);
-		assert_ptr_equal(room_choose_victim(waiting, &hoarder), victim);
-		assert_ptr_equal(room_choose_victim(waiting, &third), victim);
+		instances[i].connection = &connections[i];
+		DL_APPEND(waiting, &instances[i]);
+		assert_ptr_equal(pending_pick_eviction(waiting, &hoarder), victim);
+		assert_ptr_equal(pending_pick_eviction(waiting, &third), victim);
 	}
 	free(connections);
-	free(visitors);
+	free(instances);
 }
 
 /* Fills the room behind a stranger. Returns the place of the one who must go. */
 static size_t victim_among_hoard(struct path (*path_of)(uint32_t number))
 {
 	struct connection *connections = calloc(SERVER_MAX_WAITING, sizeof(*connections));
-	struct visitor *visitors = calloc(SERVER_MAX_WAITING, sizeof(*visitors));
+	struct instance *instances = calloc(SERVER_MAX_WAITING, sizeof(*instances));
 	const struct path newcomer = path_from(UINT32_MAX);
-	struct visitor *waiting = NULL;
+	struct instance *waiting = NULL;
 	size_t place;
 
-	assert_true(connections && visitors);
+	assert_true(connections && instances);
 	for (size_t i = 0; i < SERVER_MAX_WAITING; i++) {
 		connections[i] = (struct connection){
 			.state = CONNECTION_OPEN,
@@ -471,12 +471,12 @@ static size_t victim_among_hoard(struct path (*path_of)(uint32_t number))
 			.authenticated = i,
 			.identity.subject = "CN=a",
 		};
-		visitors[i].connection = &connections[i];
-		DL_APPEND(waiting, &visitors[i]);
+		instances[i].connection = &connections[i];
+		DL_APPEND(waiting, &instances[i]);
 	}
-	place = room_choose_victim(waiting, &newcomer) - visitors;
+	place = pending_pick_eviction(waiting, &newcomer) - instances;
 	free(connections);
-	free(visitors);
+	free(instances);
 	return place;
 }
 
@@ -521,7 +521,7 @@ static void a_stream_is_taken_a_whole_record_at_a_time(void **state __always_unu
 
 #define MANAGED "management unused unix\nmanagement-client-auth\nauth-user-pass-optional\n"
 
-static struct visitor *await_login(void)
+static struct instance *await_login(void)
 {
 	start_client("a", "");
 	run_until(server->waiting && server->waiting->login.sequence.held);
@@ -530,21 +530,21 @@ static struct visitor *await_login(void)
 
 static void no_token_is_made_for_a_name_that_is_only_claimed(void **state __always_unused)
 {
-	const struct proto_hello claim = { .username = "admin", .password = "guess" };
+	const struct key_method_msg claim = { .username = "admin", .password = "guess" };
 	struct node *host = start_server(MANAGED "auth-gen-token");
-	struct visitor *visitor = await_login();
+	struct instance *instance = await_login();
 
-	assert_true(roster_allow(&server->roster, visitor->id, 1, NULL));
-	run_until(visitor->pushed);
-	login_check(visitor, &claim, true);
+	assert_true(client_list_allow(&server->client_list, instance->id, 1, NULL));
+	run_until(instance->pushed);
+	login_check(instance, &claim, true);
 
 	for (int allowed = 0; allowed <= 1; allowed++) {
 		struct token_option option;
 		struct proto_token token;
 
 		if (allowed)
-			assert_true(roster_allow(&server->roster, visitor->id, 2, NULL));
-		assert_true(token_issue(visitor, &option));
+			assert_true(client_list_allow(&server->client_list, instance->id, 2, NULL));
+		assert_true(token_issue(instance, &option));
 		assert_int_equal(proto_token_check(&token, &host->daemon.credentials.token_key,
 						   (struct proto_token_limits){}, "admin",
 						   option.text + strlen("auth-token "), time(NULL)),
@@ -552,71 +552,71 @@ static void no_token_is_made_for_a_name_that_is_only_claimed(void **state __alwa
 	}
 }
 
-static struct visitor *admit_without_a_name(struct token_option *token)
+static struct instance *admit_without_a_name(struct token_option *token)
 {
-	struct visitor *visitor;
+	struct instance *instance;
 
 	start_server(MANAGED "auth-gen-token 0 600 external-auth");
-	visitor = await_login();
-	assert_true(roster_allow(&server->roster, visitor->id, 1, NULL));
-	run_until(visitor->pushed);
-	assert_true(token_issue(visitor, token));
-	return visitor;
+	instance = await_login();
+	assert_true(client_list_allow(&server->client_list, instance->id, 1, NULL));
+	run_until(instance->pushed);
+	assert_true(token_issue(instance, token));
+	return instance;
 }
 
 static void a_token_of_the_empty_name_does_not_shed_a_name(void **state __always_unused)
 {
-	struct proto_hello hello = { .username = "bob", .password = "secret" };
+	struct key_method_msg key_msg = { .username = "bob", .password = "secret" };
 	struct token_option nameless;
-	struct visitor *visitor = admit_without_a_name(&nameless);
+	struct instance *instance = admit_without_a_name(&nameless);
 
-	login_check(visitor, &hello, true);
-	assert_true(roster_allow(&server->roster, visitor->id, 2, NULL));
+	login_check(instance, &key_msg, true);
+	assert_true(client_list_allow(&server->client_list, instance->id, 2, NULL));
 
-	hello.password = nameless.text + strlen("auth-token ");
-	login_check(visitor, &hello, true);
-	assert_int_equal(visitor->token_state, PROTO_TOKEN_INVALID);
-	assert_true(roster_allow(&server->roster, visitor->id, 3, NULL));
-	assert_string_equal(visitor->username, "bob");
+	key_msg.password = nameless.text + strlen("auth-token ");
+	login_check(instance, &key_msg, true);
+	assert_int_equal(instance->token_state, PROTO_TOKEN_INVALID);
+	assert_true(client_list_allow(&server->client_list, instance->id, 3, NULL));
+	assert_string_equal(instance->username, "bob");
 }
 
 static void a_token_of_the_empty_name_meets_own_limits(void **state __always_unused)
 {
-	struct proto_hello hello = { .username = "bob" };
+	struct key_method_msg key_msg = { .username = "bob" };
 	struct token_option nameless;
-	struct visitor *visitor = admit_without_a_name(&nameless);
+	struct instance *instance = admit_without_a_name(&nameless);
 
-	hello.password = nameless.text + strlen("auth-token ");
-	login_check(visitor, &hello, true);
-	assert_int_equal(visitor->token_state, PROTO_TOKEN_VALID_EMPTY_USER);
+	key_msg.password = nameless.text + strlen("auth-token ");
+	login_check(instance, &key_msg, true);
+	assert_int_equal(instance->token_state, PROTO_TOKEN_VALID_EMPTY_USER);
 
-	visitor->token.started -= 100;
+	instance->token.started -= 100;
 	for (int expired = 0; expired <= 1; expired++) {
-		visitor->config->auth_token_lifetime = expired ? 50 : 500;
-		token_apply_own_limits(visitor);
-		assert_int_equal(visitor->gone, expired);
+		instance->config->auth_token_lifetime = expired ? 50 : 500;
+		token_apply_own_limits(instance);
+		assert_int_equal(instance->gone, expired);
 	}
 }
 
-static void count_responses(void *count, const struct roster_notice *notice)
+static void count_responses(void *count, const struct client_event *notice)
 {
-	*(unsigned int *)count += notice->event == ROSTER_CR_RESPONSE;
+	*(unsigned int *)count += notice->event == CLIENT_EVENT_CR_RESPONSE;
 }
 
 static void each_challenge_takes_one_response(void **state __always_unused)
 {
 	static unsigned int responses;
-	struct visitor *visitor;
+	struct instance *instance;
 
 	start_server(MANAGED);
-	roster_observe(&server->roster, count_responses, &responses);
-	visitor = await_login();
+	client_list_observe(&server->client_list, count_responses, &responses);
+	instance = await_login();
 
 	for (unsigned int challenges = 0; challenges < 3; challenges++) {
-		login_take_response(visitor, "MQ==");
-		login_take_response(visitor, "Mg==");
+		login_take_response(instance, "MQ==");
+		login_take_response(instance, "Mg==");
 		assert_int_equal(responses, challenges);
-		assert_true(roster_pend(&server->roster, visitor->id, 1, "CR_TEXT:R:PIN", 60));
+		assert_true(client_list_pend(&server->client_list, instance->id, 1, "CR_TEXT:R:PIN", 60));
 	}
 }
 

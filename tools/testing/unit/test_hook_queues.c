@@ -40,7 +40,7 @@ static off_t started(void)
 
 static void a_full_queue_is_bounded_and_holds_up_no_other(void **state __always_unused)
 {
-	const struct hook_spec stranger = { .type = "tls-verify", .for_stranger = true };
+	const struct hook_spec stranger = { .type = "tls-verify", .pre_auth = true };
 	int lock = open("lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	uv_loop_t *loop = uv_default_loop();
 
@@ -55,7 +55,7 @@ static void a_full_queue_is_bounded_and_holds_up_no_other(void **state __always_
 	}
 
 	start("sleep 1", (struct hook_spec){ .type = "tls-verify" });
-	start("true", (struct hook_spec){ .type = "user-pass-verify", .for_stranger = true });
+	start("true", (struct hook_spec){ .type = "user-pass-verify", .pre_auth = true });
 	while (finished < 2)
 		uv_run(loop, UV_RUN_ONCE);
 	assert_int_equal(access("one-too-many", F_OK), -1);

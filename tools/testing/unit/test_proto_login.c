@@ -12,14 +12,14 @@ static void rekey(struct rig *rig)
 }
 
 static void start_holding(struct rig *rig, struct rig_end *end,
-			  enum rig_question question)
+			  enum rig_question auth_query)
 {
 	rig->username = "zoë";
 	rig->password = "pass word";
 	rig_start(rig);
-	end->holds[question] = true;
+	end->holds[auth_query] = true;
 	rig_run(rig, 10 * SECOND);
-	assert_int_equal(end->asked[question], 1);
+	assert_int_equal(end->asked[auth_query], 1);
 	assert_false(rig->client.authenticated || rig->server.authenticated);
 }
 
@@ -200,7 +200,7 @@ static void login_cannot_hold_a_second_line(void **state)
 static void server_may_renew_its_certificate_but_not_its_name(void **state)
 {
 	struct rig *rig = *state;
-	struct proto_cause cause;
+	struct errmsg cause;
 
 	rig_connect(rig);
 	for (int renamed = 0; renamed <= 1; renamed++) {
@@ -222,7 +222,7 @@ static void optional_certificate_cannot_be_dropped_at_a_rekey(void **state)
 {
 	struct rig *rig = *state;
 	struct proto_tls_config bare = { .ca = rig->ca.cert };
-	struct proto_cause cause;
+	struct errmsg cause;
 	struct proto_tls *tls = proto_tls_new(&bare, &cause);
 
 	rig->server.tls.cert_optional = true;
@@ -264,7 +264,7 @@ static void token_is_bound_to_key_name_and_time(void **state)
 	char text[PROTO_TOKEN_SIZE], secret[PROTO_KEY_TEXT_SIZE];
 	struct proto_token token, read;
 	struct proto_token_key key;
-	struct proto_cause cause;
+	struct errmsg cause;
 
 	(void)state;
 	assert_int_equal(proto_genkey_auth_token(secret, &cause), 0);

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "proto_fixtures.h"
 
-static struct proto_offer make_offer(enum ovpn_framing framing, bool epoch)
+static struct ncp_offer make_offer(enum ovpn_framing framing, bool epoch)
 {
-	return (struct proto_offer){
+	return (struct ncp_offer){
 		.ciphers = { proto_cipher_find("chacha20-poly1305"),
 			     proto_cipher_find("aes-128-gcm") },
 		.framing = framing,
@@ -46,21 +46,21 @@ static void server_pushes_only_what_the_client_announced(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		struct proto_offer offer = make_offer(cases[i].framing, cases[i].epoch);
-		struct proto_offer theirs = make_offer(0, true);
-		struct proto_hello hello = { cases[i].options, cases[i].peer_info, "", "" };
-		struct proto_terms chosen, pulled;
-		struct proto_terms_push push;
-		struct proto_cause cause;
+		struct ncp_offer offer = make_offer(cases[i].framing, cases[i].epoch);
+		struct ncp_offer theirs = make_offer(0, true);
+		struct key_method_msg key_msg = { cases[i].options, cases[i].peer_info, "", "" };
+		struct ncp_result chosen, pulled;
+		struct ncp_push push;
+		struct errmsg cause;
 		char text[512] = "", *at = text;
 
-		assert_int_equal(proto_terms_choose(&chosen, &push, &offer, &hello,
-						    7, &cause), 0);
-		proto_terms_init(&pulled, &theirs, &hello);
+		assert_int_equal(ncp_choose(&chosen, &push, &offer, &key_msg,
+					    7, &cause), 0);
+		ncp_result_init(&pulled, &theirs, &key_msg);
 		for (size_t k = 0; k < push.count; k++) {
 			at = stpcpy(stpcpy(at, ","), push.options[k]);
-			assert_int_equal(proto_terms_pull(&pulled, &theirs,
-							  push.options[k], &cause), 1);
+			assert_int_equal(ncp_pull(&pulled, &theirs,
+						  push.options[k], &cause), 1);
 		}
 		assert_string_equal(text, cases[i].pushed);
 
@@ -77,16 +77,16 @@ static void server_pushes_only_what_the_client_announced(void **state)
 
 static void no_shared_cipher_names_both_lists(void **state)
 {
-	const struct proto_hello hello = {
+	const struct key_method_msg key_msg = {
 		"cipher AES-128-GCM", "IV_NCP=2\nIV_CIPHERS=BF-CBC:AES-128-GCM-X\n", "", "",
 	};
-	struct proto_offer offer = make_offer(0, false);
-	struct proto_terms_push push;
-	struct proto_terms terms;
-	struct proto_cause cause;
+	struct ncp_offer offer = make_offer(0, false);
+	struct ncp_push push;
+	struct ncp_result ncp;
+	struct errmsg cause;
 
 	(void)state;
-	assert_int_equal(proto_terms_choose(&terms, &push, &offer, &hello, 0, &cause), -1);
+	assert_int_equal(ncp_choose(&ncp, &push, &offer, &key_msg, 0, &cause), -1);
 	assert_contains(cause.text, "'BF-CBC:AES-128-GCM-X'");
 	assert_contains(cause.text, "'CHACHA20-POLY1305:AES-128-GCM'");
 }
@@ -97,9 +97,9 @@ static void client_announces_only_what_it_honours(void **state)
 
 	(void)state;
 	for (int epoch = 0; epoch <= 1; epoch++) {
-		struct proto_offer offer = make_offer(0, epoch);
+		struct ncp_offer offer = make_offer(0, epoch);
 
-		offer_peer_info(&offer, "", info, sizeof(info));
+		ncp_offer_peer_info(&offer, "", info, sizeof(info));
 		assert_true(proto_peer_info_get(info, "IV_PROTO", value, sizeof(value)));
 		assert_string_equal(value, epoch ? "1950" : "926");
 		assert_false(proto_peer_info_get(info, "IV_NCP", value, sizeof(value)));
@@ -114,24 +114,24 @@ static void client_refuses_what_it_cannot_do(void **state)
 		"protocol-flags new", "key-derivation other", "comp-lzo",
 		"comp-lzo yes", "compress lz4-v2",
 	};
-	struct proto_offer offer = make_offer(0, false);
-	struct proto_terms terms = {};
-	struct proto_cause cause;
+	struct ncp_offer offer = make_offer(0, false);
+	struct ncp_result ncp = {};
+	struct errmsg cause;
 
 	(void)state;
 	for (size_t i = 0; i < COUNT_OF(options); i++) {
-		assert_int_equal(proto_terms_pull(&terms, &offer, options[i], &cause), -1);
+		assert_int_equal(ncp_pull(&ncp, &offer, options[i], &cause), -1);
 		assert_contains(cause.text, options[i]);
 	}
-	assert_int_equal(proto_terms_pull(&terms, &offer, "ciphers x", &cause), 0);
+	assert_int_equal(ncp_pull(&ncp, &offer, "ciphers x", &cause), 0);
 }
 
 static void mss_is_that_of_openvpn(void **state)
 {
 	const struct proto_mssfix usual = proto_mssfix_default(1500);
 	const struct proto_mssfix plain = { .size = 1450 };
-	const struct proto_terms classic = {}, epoch = { .epoch = true };
-	const struct proto_terms old = {
+	const struct ncp_result classic = {}, epoch = { .epoch = true };
+	const struct ncp_result old = {
 		.data_v1 = true, .framing = OVPN_FRAMING_LZO_STUB,
 	};
 
@@ -151,7 +151,7 @@ static void mss_is_that_of_openvpn(void **state)
 static void pull_joins_parts_up_to_a_limit(void **state)
 {
 	struct proto_pull pull = {};
-	struct proto_cause cause;
+	struct errmsg cause;
 
 	(void)state;
 	assert_int_equal(proto_pull_add(&pull, "PUSH_REPLY", &cause), 1);
@@ -172,7 +172,7 @@ static void pull_of_long_options_is_bounded(void **state)
 	char part[8192] = "PUSH_REPLY,push-continuation 2,";
 	size_t header = strlen(part), len = sizeof(part) - 1 - header;
 	struct proto_pull pull = {};
-	struct proto_cause cause;
+	struct errmsg cause;
 
 	(void)state;
 	memset(part + header, 'x', len);

@@ -15,7 +15,7 @@ static char server_key[PROTO_KEY_TEXT_SIZE], client_key[PROTO_KEY_TEXT_SIZE];
 
 static void use_v2(struct rig *rig, const char *metadata, time_t made)
 {
-	struct proto_cause cause;
+	struct errmsg cause;
 
 	assert_int_equal(proto_genkey_v2_server(server_key, &cause), 0);
 	if (proto_genkey_v2_client(client_key, server_key, metadata, made, &cause))
@@ -35,7 +35,7 @@ static void largest_metadata_arrives_before_tls_starts(void **state)
 {
 	uint8_t data[PROTO_MAX_METADATA + 1], base64[1024];
 	struct rig *rig = *state;
-	struct proto_cause cause;
+	struct errmsg cause;
 
 	for (size_t i = 0; i < sizeof(data); i++)
 		data[i] = i;
@@ -46,7 +46,7 @@ static void largest_metadata_arrives_before_tls_starts(void **state)
 		rig_start(rig);
 		rig->server.holds[RIG_METADATA] = true;
 		rig_run(rig, 5 * SECOND);
-		assert_true(SSL_in_before(rig->server.session->channel->ssl));
+		assert_true(SSL_in_before(rig->server.session->key_state->ssl));
 		assert_int_equal(rig->server.metadata.type, PROTO_METADATA_USER);
 		assert_int_equal(rig->server.metadata.len, PROTO_MAX_METADATA);
 		assert_memory_equal(rig->server.metadata.data, data, PROTO_MAX_METADATA);
@@ -74,7 +74,7 @@ static void only_an_old_client_gets_state_at_its_reset(void **state)
 		rig->force_cookie = i & 2;
 		rig_start(rig);
 		if (old)
-			rig->client.session->envelope.first.last_sent.counter = 0;
+			rig->client.session->tls_wrap.first.last_sent.counter = 0;
 		if (old && rig->force_cookie) {
 			assert_turned_away(rig, "force-cookie");
 			continue;
@@ -90,7 +90,7 @@ static void only_an_old_client_gets_state_at_its_reset(void **state)
 static void client_needs_a_key_that_the_server_takes(void **state)
 {
 	struct rig *rig = *state;
-	struct proto_cause cause;
+	struct errmsg cause;
 
 	for (int tcp = 0; tcp <= 1; tcp++) {
 		rig->server.config.tcp = tcp;
@@ -133,7 +133,7 @@ static void late_wrapped_key_changes_nothing(void **state)
 {
 	struct rig *rig = *state;
 	struct rig_flight packet;
-	struct proto_cause cause;
+	struct errmsg cause;
 
 	use_v2(rig, NULL, 0);
 	rig_start(rig);
@@ -156,7 +156,7 @@ static void key_files_are_read_as_saved_and_damage_is_named(void **state)
 	struct proto_wrap_config config = { .v2_key = server_key };
 	char saved[2 * PROTO_KEY_TEXT_SIZE] = "\xef\xbb\xbf", *at = saved + 3;
 	struct rig *rig = *state;
-	struct proto_cause cause;
+	struct errmsg cause;
 
 	use_v2(rig, NULL, 0);
 	for (const char *c = client_key; c[1]; c++)
@@ -199,10 +199,10 @@ static void point_to_point_ends_agree_without_a_push(void **state)
 		rig_run(rig, 15 * SECOND);
 		assert_int_equal(rig->server.swaps, 1);
 		assert_int_equal(rig->server.messages, 0);
-		assert_string_equal(rig->client.terms.cipher->name, "AES-128-GCM");
-		assert_int_equal(rig->client.terms.epoch, i & 1);
-		assert_int_equal(rig->client.terms.peer_id, rig->server.terms.peer_id);
-		assert_int_not_equal(rig->client.terms.peer_id, OVPN_PEER_ID_NONE);
+		assert_string_equal(rig->client.ncp.cipher->name, "AES-128-GCM");
+		assert_int_equal(rig->client.ncp.epoch, i & 1);
+		assert_int_equal(rig->client.ncp.peer_id, rig->server.ncp.peer_id);
+		assert_int_not_equal(rig->client.ncp.peer_id, OVPN_PEER_ID_NONE);
 	}
 }
 
@@ -225,7 +225,7 @@ static void server_heeds_a_client_only_if_it_lacks_aes(void **state)
 		set_ciphers(&rig->client, cases[i].offered, "AES-256-GCM");
 		rig->server.config.offer.heeds_client = cases[i].heeds;
 		rig_connect(rig);
-		assert_string_equal(rig->client.terms.cipher->name, cases[i].chosen);
+		assert_string_equal(rig->client.ncp.cipher->name, cases[i].chosen);
 	}
 
 	assert_true(proto_cpu_has_aes("OPENSSL_ia32cap=0xfffa3203078bfffd:0x4006"));
@@ -238,7 +238,7 @@ static void server_heeds_a_client_only_if_it_lacks_aes(void **state)
 static void fallback_is_only_for_a_peer_that_cannot_negotiate(void **state)
 {
 	static const struct {
-		struct proto_hello hello;
+		struct key_method_msg key_msg;
 		int result;
 	} cases[] = {
 		{ { "V4", "", "", "" }, 0 },
@@ -246,16 +246,16 @@ static void fallback_is_only_for_a_peer_that_cannot_negotiate(void **state)
 		{ { "V4,cipher BF-CBC", "", "", "" }, -1 },
 		{ { "V4", "IV_CIPHERS=AES-192-GCM\n", "", "" }, -1 },
 	};
-	struct proto_offer offer = ((struct rig *)*state)->server.config.offer;
-	struct proto_terms_push push;
-	struct proto_terms terms;
-	struct proto_cause cause;
+	struct ncp_offer offer = ((struct rig *)*state)->server.config.offer;
+	struct ncp_push push;
+	struct ncp_result ncp;
+	struct errmsg cause;
 
 	offer.fallback = proto_cipher_find("AES-192-GCM");
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		assert_int_equal(proto_terms_choose(&terms, &push, &offer, &cases[i].hello,
-						    0, &cause), cases[i].result);
-		assert_ptr_equal(terms.cipher, cases[i].result ? NULL : offer.fallback);
+		assert_int_equal(ncp_choose(&ncp, &push, &offer, &cases[i].key_msg,
+					    0, &cause), cases[i].result);
+		assert_ptr_equal(ncp.cipher, cases[i].result ? NULL : offer.fallback);
 	}
 }
 

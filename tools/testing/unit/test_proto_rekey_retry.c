@@ -25,7 +25,7 @@ static void set_muted(struct rig *rig, bool client, bool server)
 
 static void use_tls_version(struct rig_end *end, int version)
 {
-	struct proto_cause cause;
+	struct errmsg cause;
 	struct proto_tls *tls;
 
 	end->tls.min_version = version;
@@ -167,7 +167,7 @@ static void verdict_is_not_passed_to_a_later_try(void **state)
 static void client_hears_that_its_certificate_was_refused(void **state)
 {
 	struct rig *rig = *state;
-	struct proto_cause cause;
+	struct errmsg cause;
 	struct proto_tls *tls;
 
 	rig_connect(rig);

@@ -22,8 +22,8 @@ static void connects_with_each_wrapping_version_and_transport(void **state)
 				    old ? "TLSv1.2" : "TLSv1.3");
 		assert_string_equal(rig->server.peer_identity.common_name, "client");
 		assert_string_equal(rig->client.peer_identity.subject, "CN=server");
-		assert_int_equal(rig->client.terms.peer_id, 5);
-		assert_true(rig->client.terms.exporter);
+		assert_int_equal(rig->client.ncp.peer_id, 5);
+		assert_true(rig->client.ncp.exporter);
 		assert_true(proto_session_deadline(rig->client.session) == PROTO_NEVER);
 		assert_true(proto_session_deadline(rig->server.session) == PROTO_NEVER);
 	}
@@ -36,7 +36,7 @@ static void old_client_gets_prf_keys(void **state)
 	rig->peer_info = "IV_PROTO=6\nIV_NCP=2\n";
 	rig->client.config.reneg_sec = 10;
 	rig_connect(rig);
-	assert_false(rig->client.terms.exporter);
+	assert_false(rig->client.ncp.exporter);
 	rig_run(rig, 25 * SECOND);
 	rig_assert_up(rig);
 	assert_int_equal(rig->server.swaps, 2);
@@ -204,15 +204,15 @@ static void message_past_the_limit_ends_the_session(void **state)
 {
 	static char text[16384 + 2];
 	struct rig *rig = *state;
-	struct proto_cause cause;
+	struct errmsg cause;
 
 	rig_connect(rig);
 	for (size_t len = 16384; len <= 16385; len++) {
 		unsigned int before = rig->client.messages;
 
 		memset(text, 'x', len);
-		assert_int_equal(channel_write(rig->server.session->channel, text, len + 1,
-					       &cause), 0);
+		assert_int_equal(key_state_write(rig->server.session->key_state, text, len + 1,
+						 &cause), 0);
 		assert_int_equal(proto_session_send(rig->server.session, "INFO,a", rig->now), 0);
 		rig_run(rig, SECOND);
 		assert_int_equal(rig->client.messages - before, len == 16384 ? 2 : 0);
@@ -324,7 +324,7 @@ static void intermediate_ca_is_sent_with_the_certificate(void **state)
 static void another_certificate_at_a_rekey_ends_the_session(void **state)
 {
 	struct rig *rig = *state;
-	struct proto_cause cause;
+	struct errmsg cause;
 	struct proto_tls *other;
 
 	rig_connect(rig);
@@ -418,7 +418,7 @@ static void peer_cannot_put_off_a_close(void **state)
 static void damaged_and_replayed_packets_do_no_harm(void **state)
 {
 	struct rig *rig = *state;
-	struct proto_cause cause;
+	struct errmsg cause;
 
 	for (int mode = PROTO_WRAP_TLS_AUTH; mode <= PROTO_WRAP_TLS_CRYPT; mode++) {
 		struct proto_session *server;
@@ -456,17 +456,17 @@ static void damaged_and_replayed_packets_do_no_harm(void **state)
 static void rekeys_use_dynamic_tls_crypt_if_agreed(void **state)
 {
 	struct rig *rig = *state;
-	struct opened_packet opened;
-	struct proto_cause cause;
+	struct unwrapped_packet opened;
+	struct errmsg cause;
 
 	rig->wrap_mode = PROTO_WRAP_TLS_CRYPT;
 	for (int agreed = 0; agreed <= 1; agreed++) {
 		rig->peer_info = agreed ? NULL : "IV_PROTO=142\nIV_NCP=2\n";
 		rig_connect(rig);
 		proto_session_rekey(rig->client.session, 0, rig->now);
-		assert_int_equal(wrap_open(rig->server.config.wrap,
-					   rig->last_sent.data, rig->last_sent.len,
-					   &opened, &cause), -agreed);
+		assert_int_equal(unwrap_packet(rig->server.config.wrap,
+					       rig->last_sent.data, rig->last_sent.len,
+					       &opened, &cause), -agreed);
 		rig_run(rig, SECOND);
 		assert_int_equal(rig->client.swaps, 1);
 	}
@@ -495,7 +495,7 @@ static void unusable_pem_names_its_option(void **state)
 			.ca = cases[i].ca, .cert = cases[i].cert,
 			.key = cases[i].key, .dh = cases[i].dh,
 		};
-		struct proto_cause cause;
+		struct errmsg cause;
 
 		assert_null(proto_tls_new(&config, &cause));
 		assert_contains(cause.text, cases[i].why);

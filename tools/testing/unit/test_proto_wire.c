@@ -32,15 +32,15 @@ static void wrapping_matches_the_vectors(void **state)
 		struct proto_wrap *client = wrap_make(mode, false, 0);
 		struct proto_wrap *server = wrap_make(mode, true, 0);
 		uint8_t wire[PROTO_MAX_SENT_PACKET];
-		size_t len = wrap_seal(client, &client_reset, first_id, wire);
-		struct opened_packet opened;
-		struct proto_cause cause;
+		size_t len = wrap_packet(client, &client_reset, first_id, wire);
+		struct unwrapped_packet opened;
+		struct errmsg cause;
 
 		assert_hex(wire, len, vectors[mode]);
-		assert_int_equal(wrap_open(server, wire, len, &opened, &cause), 0);
+		assert_int_equal(unwrap_packet(server, wire, len, &opened, &cause), 0);
 		assert_true(opened.packet.sender == CLIENT_ID);
 		/* A packet that is reflected to its sender is not authentic. */
-		assert_int_equal(wrap_open(client, wire, len, &opened, &cause),
+		assert_int_equal(unwrap_packet(client, wire, len, &opened, &cause),
 				 mode == PROTO_WRAP_NONE ? 0 : -1);
 		proto_wrap_free(server);
 		proto_wrap_free(client);
@@ -63,14 +63,14 @@ static void largest_packet_fits_with_the_largest_digest(void **state)
 		.payload_len = sizeof(payload),
 	};
 	uint8_t wire[PROTO_MAX_SENT_PACKET];
-	struct opened_packet opened;
-	struct proto_cause cause;
+	struct unwrapped_packet opened;
+	struct errmsg cause;
 	struct proto_wrap *wrap = proto_wrap_new(&config, &cause);
 
 	(void)state;
-	assert_int_equal(wrap_seal(wrap, &packet, first_id, wire), sizeof(wire));
+	assert_int_equal(wrap_packet(wrap, &packet, first_id, wire), sizeof(wire));
 	/* With no key-direction, both directions have the same key. */
-	assert_int_equal(wrap_open(wrap, wire, sizeof(wire), &opened, &cause), 0);
+	assert_int_equal(unwrap_packet(wrap, wire, sizeof(wire), &opened, &cause), 0);
 	assert_false(proto_digest_exists("none"));
 	proto_wrap_free(wrap);
 }
@@ -119,7 +119,7 @@ static void static_key_is_read_or_explained(void **state)
 	for (size_t i = 0; i < COUNT_OF(edits); i++) {
 		const char *at = strstr(clean, edits[i].from);
 		uint8_t key[PROTO_KEY_BLOCK_LEN];
-		struct proto_cause cause;
+		struct errmsg cause;
 		char text[1024];
 
 		snprintf(text, sizeof(text), "%.*s%s%s", (int)(at - clean), clean,
@@ -259,9 +259,9 @@ static void key_method_is_read_as_openvpn_reads_it(void **state)
 	size_t fixed = 5 + 48 + 64;
 	size_t len = fixed + from_hex(message + fixed, 64,
 				      "0003 563400 0000 0000 0004 413d3100");
-	struct proto_cause cause;
+	struct errmsg cause;
 	struct key_source source;
-	struct proto_hello hello;
+	struct key_method_msg key_msg;
 
 	(void)state;
 	for (size_t part = 0; part <= len + 1; part++) {
@@ -269,20 +269,20 @@ static void key_method_is_read_as_openvpn_reads_it(void **state)
 		bool whole = part >= len || part == fixed + 5 || part == fixed + 7 ||
 			     part == fixed + 9;
 
-		assert_int_equal(key_method_read(message, part, true, &source, &hello, &cause),
+		assert_int_equal(key_method_read(message, part, true, &source, &key_msg, &cause),
 				 whole);
 		if (whole)
-			assert_string_equal(hello.peer_info, part < len ? "" : "A=1");
+			assert_string_equal(key_msg.peer_info, part < len ? "" : "A=1");
 	}
-	assert_string_equal(hello.options, "V4");
+	assert_string_equal(key_msg.options, "V4");
 
 	/* OpenVPN looks neither at the first four bytes nor at a string's last. */
 	message[0] = 1;
 	message[len - 1] = 'x';
-	assert_int_equal(key_method_read(message, len, true, &source, &hello, &cause), 1);
-	assert_string_equal(hello.peer_info, "A=1");
+	assert_int_equal(key_method_read(message, len, true, &source, &key_msg, &cause), 1);
+	assert_string_equal(key_msg.peer_info, "A=1");
 	message[4] = 1;
-	assert_int_equal(key_method_read(message, 5, true, &source, &hello,
+	assert_int_equal(key_method_read(message, 5, true, &source, &key_msg,
 					 &cause), -1);
 	assert_contains(cause.text, "key method 2");
 }
@@ -292,8 +292,8 @@ static void peer_info_is_bounded(void **state)
 	static uint8_t message[4096] = { [4] = 2 };
 	/* The header, a client's secrets and three empty strings. */
 	uint8_t *info = message + 5 + 48 + 64 + 3 * 2;
-	struct proto_hello hello;
-	struct proto_cause cause;
+	struct key_method_msg key_msg;
+	struct errmsg cause;
 	struct key_source source;
 
 	(void)state;
@@ -302,15 +302,15 @@ static void peer_info_is_bounded(void **state)
 		info[1] = len + 1;
 		memset(info + 2, 'x', len);
 		assert_int_equal(key_method_read(message, sizeof(message), true, &source,
-						 &hello, &cause) > 0, len == 2048);
+						 &key_msg, &cause) > 0, len == 2048);
 	}
 	assert_contains(cause.text, "peer-info is longer than 2048 bytes");
 }
 
 struct doorway {
 	struct proto_wrap *client, *server;
-	struct proto_gate *gate;
-	struct proto_gate_result result;
+	struct proto_cookie_ctx *cookie_ctx;
+	struct proto_cookie_result result;
 	struct sockaddr_in6 from;
 };
 
@@ -323,7 +323,7 @@ static int doorway_setup(void **state)
 		.server = wrap_make(PROTO_WRAP_TLS_CRYPT, true, 0),
 		.from.sin6_family = AF_INET6,
 	};
-	door.gate = proto_gate_new(door.server, 60);
+	door.cookie_ctx = proto_cookie_new(door.server, 60);
 	*state = &door;
 	return 0;
 }
@@ -332,22 +332,22 @@ static int doorway_teardown(void **state)
 {
 	struct doorway *door = *state;
 
-	proto_gate_free(door->gate);
+	proto_cookie_free(door->cookie_ctx);
 	proto_wrap_free(door->server);
 	proto_wrap_free(door->client);
 	return 0;
 }
 
-static enum proto_gate_verdict knock(struct doorway *door,
-				     const struct control_packet *packet,
-				     uint64_t now)
+static enum proto_cookie_verdict initial(struct doorway *door,
+					 const struct control_packet *packet,
+					 uint64_t now)
 {
 	uint8_t wire[PROTO_MAX_SENT_PACKET];
-	size_t len = wrap_seal(door->client, packet, first_id, wire);
+	size_t len = wrap_packet(door->client, packet, first_id, wire);
 
-	return proto_gate_receive(door->gate, wire, len,
-				  (struct sockaddr *)&door->from, now, WALL_CLOCK,
-				  &door->result);
+	return proto_cookie_receive(door->cookie_ctx, wire, len,
+				    (struct sockaddr *)&door->from, now, WALL_CLOCK,
+				    &door->result);
 }
 
 /* Returns the ack with which a client would go on. */
@@ -357,7 +357,7 @@ static struct control_packet fetch_cookie(struct doorway *door)
 		.opcode = OPCODE_ACK, .sender = CLIENT_ID, .ack_count = 1,
 	};
 
-	assert_int_equal(knock(door, &client_reset, 0), PROTO_GATE_REPLY);
+	assert_int_equal(initial(door, &client_reset, 0), PROTO_COOKIE_REPLY);
 	assert_int_equal(proto_packet_peek(door->result.reply,
 					   door->result.reply_len, &ack.receiver),
 			 PROTO_PACKET_CONTROL);
@@ -376,17 +376,17 @@ static void cookie_is_good_for_one_client_and_a_while(void **state)
 	bad[3].acks[0] = 2;
 	bad[4].key_id = 1;
 	for (size_t i = 0; i < COUNT_OF(bad); i++)
-		assert_int_equal(knock(door, &bad[i], 0), PROTO_GATE_IGNORE);
+		assert_int_equal(initial(door, &bad[i], 0), PROTO_COOKIE_IGNORE);
 
-	assert_int_equal(knock(door, &good, 89999), PROTO_GATE_ADMIT);
-	assert_true(door->result.admission.server_session_id == good.receiver);
-	assert_int_equal(knock(door, &good, 90000), PROTO_GATE_IGNORE);
+	assert_int_equal(initial(door, &good, 89999), PROTO_COOKIE_ACCEPT);
+	assert_true(door->result.session_ids.server_session_id == good.receiver);
+	assert_int_equal(initial(door, &good, 90000), PROTO_COOKIE_IGNORE);
 
 	door->from.sin6_port = 1;
-	assert_int_equal(knock(door, &good, 0), PROTO_GATE_IGNORE);
+	assert_int_equal(initial(door, &good, 0), PROTO_COOKIE_IGNORE);
 	door->from.sin6_port = 0;
 	door->from.sin6_addr.s6_addr[15] = 1;
-	assert_int_equal(knock(door, &good, 0), PROTO_GATE_IGNORE);
+	assert_int_equal(initial(door, &good, 0), PROTO_COOKIE_IGNORE);
 }
 
 static void only_unproven_replies_are_limited(void **state)
@@ -396,12 +396,12 @@ static void only_unproven_replies_are_limited(void **state)
 	for (int i = 0; i < 200; i++) {
 		struct control_packet ack = fetch_cookie(door);
 
-		assert_int_equal(knock(door, &ack, 0), PROTO_GATE_ADMIT);
+		assert_int_equal(initial(door, &ack, 0), PROTO_COOKIE_ACCEPT);
 	}
 	for (int i = 0; i < 100; i++)
 		fetch_cookie(door);
-	assert_int_equal(knock(door, &client_reset, 9999), PROTO_GATE_IGNORE);
-	assert_int_equal(knock(door, &client_reset, 10000), PROTO_GATE_REPLY);
+	assert_int_equal(initial(door, &client_reset, 9999), PROTO_COOKIE_IGNORE);
+	assert_int_equal(initial(door, &client_reset, 10000), PROTO_COOKIE_REPLY);
 }
 
 static void wrapping_on_one_side_only_is_explained(void **state)
@@ -409,12 +409,12 @@ static void wrapping_on_one_side_only_is_explained(void **state)
 	struct doorway *door = *state;
 
 	door->server->mode = PROTO_WRAP_NONE;
-	assert_int_equal(knock(door, &client_reset, 0), PROTO_GATE_REFUSE);
+	assert_int_equal(initial(door, &client_reset, 0), PROTO_COOKIE_REFUSE);
 	assert_contains(door->result.cause.text, "may use tls-auth or tls-crypt");
 
 	door->server->mode = PROTO_WRAP_TLS_CRYPT;
 	door->client->mode = PROTO_WRAP_NONE;
-	assert_int_equal(knock(door, &client_reset, 0), PROTO_GATE_REFUSE);
+	assert_int_equal(initial(door, &client_reset, 0), PROTO_COOKIE_REFUSE);
 	assert_contains(door->result.cause.text, "another key, or none");
 }
 

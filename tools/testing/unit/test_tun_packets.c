@@ -292,7 +292,7 @@ static struct ip_prefix prefix(const char *text, unsigned int len)
 	return made;
 }
 
-static struct peer *owner_of(const struct routes *routes, const char *address)
+static struct dataplane_peer *owner_of(const struct routes *routes, const char *address)
 {
 	struct ip_prefix host = prefix(address, 0);
 
@@ -312,8 +312,8 @@ static void longest_prefix_and_latest_claim_win(void **state)
 
 	(void)state;
 	routes_init(&routes, &plane, NULL);
-	route_owner_init(&a, (struct peer *)&a, &ipv4_only);
-	route_owner_init(&b, (struct peer *)&b, &ipv6_only);
+	route_owner_init(&a, (struct dataplane_peer *)&a, &ipv4_only);
+	route_owner_init(&b, (struct dataplane_peer *)&b, &ipv6_only);
 	assert_true(routes_add(&routes, &a, &wide) && routes_add(&routes, &b, &narrow));
 	assert_false(routes_add(&routes, &a, &all_ipv6));
 	assert_contains(plane.cause.text, "no address of that family");
@@ -345,7 +345,7 @@ static void wider_claim_does_not_cover_the_servers_networks(void **state)
 
 	(void)state;
 	routes_init(&routes, &plane, NULL);
-	route_owner_init(&owner, (struct peer *)&owner, &spec);
+	route_owner_init(&owner, (struct dataplane_peer *)&owner, &spec);
 	assert_true(routes_reserve(&routes, config) && routes_add(&routes, &owner, &wide));
 	assert_ptr_equal(owner_of(&routes, "10.8.1.9"), &owner);
 	assert_null(owner_of(&routes, "10.8.0.9"));

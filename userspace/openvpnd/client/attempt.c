@@ -32,10 +32,10 @@ static void on_released(void *owner)
 	struct client *client = attempt->client;
 
 	DL_DELETE(client->attempts, attempt);
-	line_put(attempt->line);
+	client_socket_put(attempt->line);
 	if (attempt == client->current) {
 		client->current = NULL;
-		round_end(client, attempt);
+		reconnect_end(client, attempt);
 	}
 	proto_pull_clear(&attempt->pull);
 	free(attempt->tunnel_options);
@@ -97,7 +97,7 @@ static void on_down(void *owner, const char *reason)
 	if (daemon->connection == connection)
 		daemon->connection = NULL;
 
-	if (is_current || log_limit_allows(&client->stranger_limit, uv_now(daemon->loop)))
+	if (is_current || log_limit_allows(&client->pre_auth_limit, uv_now(daemon->loop)))
 		log_line(daemon->failed ? LOG_LEVEL_ERROR : LOG_LEVEL_EVENT,
 			 "%s: %s: %s%s%s", connection->label,
 			 attempt->established ? "disconnected" : "failed", reason,
@@ -105,7 +105,7 @@ static void on_down(void *owner, const char *reason)
 			 has_clue ? attempt->last_drop.text : "");
 
 	if (is_current)
-		round_cancel(client);
+		reconnect_cancel(client);
 	if (!client->stopping && (is_current || (!client->current && attempt->config->tls_exit)))
 		heed_end(attempt);
 }
@@ -140,7 +140,7 @@ static const struct connection_events connection_events = {
 };
 
 bool attempt_connect(struct attempt *attempt, bool dial,
-		     const struct proto_admission *admission)
+		     const struct proto_session_ids *session_ids)
 {
 	struct transport *transport = attempt->line->transport;
 	struct client *client = attempt->client;
@@ -152,7 +152,7 @@ bool attempt_connect(struct attempt *attempt, bool dial,
 						      attempt);
 	else
 		attempt->connection = connection_new(daemon, transport, &attempt->path,
-						     admission, &connection_events, attempt);
+						     session_ids, &connection_events, attempt);
 	if (!attempt->connection) {
 		attempt_fail(attempt, "out of memory", "init_instance");
 		return false;
@@ -173,7 +173,7 @@ bool attempt_receive(struct attempt *attempt, const uint8_t *packet, size_t len,
 	/* With float, the first answer may come from another of its addresses. */
 	if (endpoint_compare(&path->remote, &connection->path.remote) &&
 	    (attempt->heard || !attempt->config->may_float))
-		return !proto_fail(&attempt->last_drop, "it came from %s; see 'float'",
+		return !errmsg_set(&attempt->last_drop, "it came from %s; see 'float'",
 				   endpoint_text(&path->remote).s);
 	if (!connection_receive(connection, packet, len, &attempt->last_drop))
 		return false;
@@ -183,7 +183,7 @@ bool attempt_receive(struct attempt *attempt, const uint8_t *packet, size_t len,
 	attempt->heard = true;
 	attempt->session_id = session_id;
 	if (attempt == client->current) {
-		timer_stop(client->patience);
+		timer_stop(client->connect_timer);
 		attempt->path.remote = path->remote;
 		connection_set_path(connection, &attempt->path);
 		daemon_set_state(client->daemon, &(struct state_change){ .name = "AUTH" });
@@ -213,10 +213,10 @@ void attempt_say_goodbye(struct attempt *attempt, const char *reason)
 
 	if (connection && connection->state != CONNECTION_OPEN)
 		return;
-	if (!connection || !attempt->carrying || attempt->line->transport->tcp ||
+	if (!connection || !attempt->data_channel_up || attempt->line->transport->tcp ||
 	    !attempt->config->exit_notify)
 		attempt_fail(attempt, reason, NULL);
 	else
-		connection_take_leave(connection, CONNECTION_END_CLOSED, reason,
-				      attempt->config->exit_notify);
+		connection_send_exit(connection, CONNECTION_END_CLOSED, reason,
+				     attempt->config->exit_notify);
 }

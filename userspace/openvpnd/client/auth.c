@@ -180,7 +180,7 @@ static void on_answered(void *arg, const char *const *parts)
 static void ask_for_the_rest(struct login *login)
 {
 	const struct config *config = login->daemon->config;
-	struct question question = {
+	struct auth_query auth_query = {
 		.realm = "Auth",
 		.wants_username = !login->username || login->challenge,
 		.wants_password = !login->password || login->challenge,
@@ -195,11 +195,11 @@ static void ask_for_the_rest(struct login *login)
 	if (login->challenge) {
 		const char *flags = field_of(login->challenge, CRV1_FLAGS, &len);
 
-		question.echo = flags && memchr(flags, 'E', len);
-		question.challenge = field_of(login->challenge, CRV1_TEXT, &len);
+		auth_query.echo = flags && memchr(flags, 'E', len);
+		auth_query.challenge = field_of(login->challenge, CRV1_TEXT, &len);
 	}
-	if (question.wants_username || question.wants_password || question.challenge)
-		question_ask(login->daemon, &question);
+	if (auth_query.wants_username || auth_query.wants_password || auth_query.challenge)
+		auth_query_start(login->daemon, &auth_query);
 	else
 		finish(login, true);
 }
@@ -254,7 +254,7 @@ void login_gather(struct login *login, login_fn fn, void *arg)
 void login_cancel(struct login *login)
 {
 	if (login->fn)
-		question_withdraw(login->daemon);
+		auth_query_cancel(login->daemon);
 	file_read_cancel(login->read);
 	login->read = NULL;
 	login->fn = NULL;

@@ -24,7 +24,7 @@ void client_exit(struct client *client, bool failed)
 {
 	client->daemon->failed |= failed;
 	client->stopping = true;
-	round_cancel(client);
+	reconnect_cancel(client);
 	dismiss_all(client, "the client is exiting");
 	client_stop_if_done(client);
 }
@@ -42,10 +42,10 @@ static void client_restart(void *state)
 	if (client->stopping)
 		return;
 	client->remotes.failures = 0;
-	round_cancel(client);
+	reconnect_cancel(client);
 	dismiss_all(client, "the client is restarting");
 	if (idle)
-		round_end(client, NULL);
+		reconnect_end(client, NULL);
 }
 
 /* What is bound stays bound if it can: a low port could not be had again. */
@@ -62,25 +62,25 @@ static bool client_reload(void *state, const struct config *fresh)
 	    !text_equal(fresh->bind_dev, running->bind_dev) || fresh->mark != running->mark ||
 	    fresh->protocol.family != running->protocol.family ||
 	    fresh->protocol.tcp_role != running->protocol.tcp_role) {
-		line_put(client->listener);
+		client_socket_put(client->listener);
 		client->listener = NULL;
 	}
 	return true;
 }
 
-static bool renew_gate(struct client *client)
+static bool renew_cookie_ctx(struct client *client)
 {
 	const struct daemon *daemon = client->daemon;
-	struct proto_gate *gate;
+	struct proto_cookie_ctx *cookie_ctx;
 
 	if (!daemon->config->tls_server)
 		return true;
-	gate = proto_gate_new(daemon->credentials.wrap, daemon->config->hand_window);
-	if (!gate)
+	cookie_ctx = proto_cookie_new(daemon->credentials.wrap, daemon->config->hand_window);
+	if (!cookie_ctx)
 		return false;
-	if (client->gate)
-		proto_gate_free(client->gate);
-	client->gate = gate;
+	if (client->cookie_ctx)
+		proto_cookie_free(client->cookie_ctx);
+	client->cookie_ctx = cookie_ctx;
 	return true;
 }
 
@@ -89,12 +89,12 @@ static void client_reloaded(void *state)
 	struct client *client = state;
 
 	client->daemon->why = "SIGHUP";
-	client->afresh = true;
+	client->full_restart = true;
 	remotes_init(&client->remotes, client->daemon->config);
 	client->addresses.count = 0;
 	client->unresolved_count = 0;
 	login_configure(&client->login);
-	if (renew_gate(client)) {
+	if (renew_cookie_ctx(client)) {
 		client_restart(client);
 	} else {
 		log_error("out of memory");
@@ -112,12 +112,12 @@ static void client_destroy(void *state)
 	struct client *client = state;
 
 	login_free(&client->login);
-	line_put(client->listener);
-	if (client->gate)
-		proto_gate_free(client->gate);
+	client_socket_put(client->listener);
+	if (client->cookie_ctx)
+		proto_cookie_free(client->cookie_ctx);
 	timer_free(client->wake.timer);
 	timer_free(client->recheck);
-	timer_free(client->patience);
+	timer_free(client->connect_timer);
 	timer_free(client->retry);
 	free(client->tunnel_options);
 	free(client);
@@ -136,13 +136,13 @@ static void *client_start(struct daemon *daemon)
 	remotes_init(&client->remotes, config);
 	client->login.daemon = daemon;
 	login_configure(&client->login);
-	client->retry = timer_new(daemon->loop, round_begin, client);
-	client->patience = timer_new(daemon->loop, round_patience_over, client);
-	client->recheck = timer_new(daemon->loop, round_recheck, client);
+	client->retry = timer_new(daemon->loop, reconnect_begin, client);
+	client->connect_timer = timer_new(daemon->loop, on_connect_timeout, client);
+	client->recheck = timer_new(daemon->loop, reconnect_recheck, client);
 	client->wake.timer = timer_new(daemon->loop, wake_look, client);
 
-	if (!client->retry || !client->patience || !client->recheck || !client->wake.timer ||
-	    !renew_gate(client)) {
+	if (!client->retry || !client->connect_timer || !client->recheck || !client->wake.timer ||
+	    !renew_cookie_ctx(client)) {
 		log_error("out of memory");
 		client_destroy(client);
 		return NULL;

@@ -29,14 +29,14 @@ struct attempt {
 	struct path path;
 	bool heard;			/* the peer has answered, */
 	uint64_t session_id;		/* under this id */
-	struct proto_cause last_drop;
+	struct errmsg last_drop;
 
 	struct config *config;		/* the remote's, with what was pushed */
-	struct proto_terms terms;
+	struct ncp_result ncp;
 	struct proto_pull pull;
-	struct proto_terms_push terms_push;	/* for a peer that pulls */
+	struct ncp_push ncp_push;		/* for a peer that pulls */
 	bool pushed;
-	bool carrying;			/* the data channel is open */
+	bool data_channel_up;		/* the data channel is open */
 	char *tunnel_options;		/* those of its push that shape the tunnel */
 	struct hook *ipchange;		/* the tunnel waits for it */
 	bool established;
@@ -59,8 +59,8 @@ struct client {
 	struct daemon *daemon;
 	struct login login;
 	bool stopping;
-	bool afresh;			/* a reload: the tunnel closes, and no pause */
-	struct timer *retry, *patience;
+	bool full_restart;		/* a reload: the tunnel closes, and no pause */
+	struct timer *retry, *connect_timer;
 	unsigned int pause;		/* seconds, before the next attempt */
 	bool unanswered;		/* the last one, so the server asked for no pause */
 	bool may_hurry;			/* such a pause is under way */
@@ -82,8 +82,8 @@ struct client {
 
 	/* Point-to-point */
 	struct line *listener;
-	struct proto_gate *gate;
-	struct log_limit stranger_limit;
+	struct proto_cookie_ctx *cookie_ctx;
+	struct log_limit pre_auth_limit;
 };
 
 /* The options that hold for the current remote. */
@@ -106,32 +106,32 @@ void client_exit(struct client *client, bool failed);
 void client_stop_if_done(struct client *client);
 
 /* round.c */
-void round_begin(void *arg);
-void round_patience_over(void *arg);
-void round_recheck(void *arg);
+void reconnect_begin(void *arg);
+void on_connect_timeout(void *arg);
+void reconnect_recheck(void *arg);
 /* Cuts short a pause, or an attempt that nobody has answered. */
-void round_hurry(struct client *client, const char *reason);
+void reconnect_now(struct client *client, const char *reason);
 /* The current attempt, which may be NULL, is over and has been taken away. */
-void round_end(struct client *client, const struct attempt *last);
+void reconnect_end(struct client *client, const struct attempt *last);
 /* Gives up whatever it waits for, unless that is an attempt. */
-void round_cancel(struct client *client);
+void reconnect_cancel(struct client *client);
 
 /* wake.c */
 void wake_start(struct client *client);
 void wake_look(void *arg);
 
 /* line.c. A line starts with one user. A stream without @remote listens. */
-struct line *line_open(struct client *client, const union ovpn_endpoint *remote,
-		       struct proto_cause *cause);
-struct line *line_adopt(struct client *client, struct transport *stream);
+struct line *client_socket_open(struct client *client, const union ovpn_endpoint *remote,
+				struct errmsg *cause);
+struct line *client_socket_adopt(struct client *client, struct transport *stream);
 /* Accepts NULL. */
-void line_put(struct line *line);
+void client_socket_put(struct line *line);
 
 /* attempt.c. A new attempt is one more user of @line. */
 struct attempt *attempt_new(struct line *line, const struct path *path);
-/* If it fails, the attempt is gone. Only a caller's has an @admission. */
+/* If it fails, the attempt is gone. Only a caller's has an @session_ids. */
 bool attempt_connect(struct attempt *attempt, bool dial,
-		     const struct proto_admission *admission);
+		     const struct proto_session_ids *session_ids);
 bool attempt_receive(struct attempt *attempt, const uint8_t *packet, size_t len,
 		     const struct path *path, uint64_t session_id);
 /* The attempt may be gone when these return. @why is as in struct daemon. */
@@ -139,7 +139,7 @@ void attempt_fail(struct attempt *attempt, const char *cause, const char *why);
 void attempt_say_goodbye(struct attempt *attempt, const char *reason);
 
 /* establish.c */
-void attempt_authenticated(void *owner, const struct proto_hello *hello);
+void attempt_authenticated(void *owner, const struct key_method_msg *key_msg);
 void attempt_floated(void *owner);
 /* The terms are settled: opens the data channel, and then the tunnel. */
 void attempt_establish(struct attempt *attempt);
@@ -150,8 +150,8 @@ void attempt_push(struct attempt *attempt);
 void attempt_message(void *owner, const char *text);
 
 /* callers.c */
-void callers_packet(struct line *line, const uint8_t *packet, size_t len,
-		    const struct path *path, uint64_t session_id);
-void callers_accepted(void *owner, struct transport *stream);
+void p2p_accept_packet(struct line *line, const uint8_t *packet, size_t len,
+		       const struct path *path, uint64_t session_id);
+void p2p_accept_stream(void *owner, struct transport *stream);
 
 #endif

@@ -35,7 +35,7 @@ static void on_tunnel_open(void *arg, enum tunnel_result result)
 	log_event("%s: connected: IPv4 %s, IPv6 %s, %s", connection->label,
 		  ip_text(&attempt->config->ifconfig_local).s,
 		  ip_text(&attempt->config->ifconfig_ipv6.ip).s,
-		  attempt->terms.cipher->name);
+		  attempt->ncp.cipher->name);
 	if (!daemon_completed(client->daemon, attempt->config, connection->transport,
 			      &connection->path))
 		client_exit(client, true);
@@ -49,11 +49,11 @@ static void open_tunnel(struct attempt *attempt)
 		.config = attempt->config,
 		.remote = &attempt->connection->path.remote,
 		.env = env,
-		.same = !client->afresh &&
+		.same = !client->full_restart &&
 			!strcmp(client->tunnel_options ?: "", attempt->tunnel_options ?: ""),
 	};
 
-	client->afresh = false;
+	client->full_restart = false;
 	free(client->tunnel_options);
 	client->tunnel_options = attempt->tunnel_options;
 	attempt->tunnel_options = NULL;
@@ -68,7 +68,7 @@ static void on_ipchange_done(void *arg, int status, const char *outcome)
 	attempt->ipchange = NULL;
 	if (status)
 		log_warn("%s", outcome);
-	if (attempt->carrying)
+	if (attempt->data_channel_up)
 		open_tunnel(attempt);
 }
 
@@ -107,7 +107,7 @@ void attempt_floated(void *owner)
 	if (!endpoint_compare(&path->remote, &attempt->path.remote))
 		return;
 	attempt->path = *path;
-	tunnel_make_way(attempt->client->daemon, &path->remote);
+	tunnel_add_bypass_route(attempt->client->daemon, &path->remote);
 	run_ipchange(attempt, NULL);
 }
 
@@ -116,9 +116,9 @@ void attempt_establish(struct attempt *attempt)
 	const struct ovpn_ip none = {};
 
 	transport_size_buffers(attempt->line->transport, attempt->config);
-	attempt->carrying = connection_start_data(attempt->connection, attempt->config,
-						  &attempt->terms, &none, &none);
-	if (attempt->carrying && !attempt->ipchange)
+	attempt->data_channel_up = connection_start_data(attempt->connection, attempt->config,
+							 &attempt->ncp, &none, &none);
+	if (attempt->data_channel_up && !attempt->ipchange)
 		open_tunnel(attempt);
 }
 
@@ -128,10 +128,10 @@ void attempt_push(struct attempt *attempt)
 	const char **options;
 	size_t count;
 
-	if (attempt->pushed || !attempt->carrying)
+	if (attempt->pushed || !attempt->data_channel_up)
 		return;
 	DL_COUNT(attempt->config->push, item, count);
-	options = calloc(count + attempt->terms_push.count + 1, sizeof(*options));
+	options = calloc(count + attempt->ncp_push.count + 1, sizeof(*options));
 	if (!options) {
 		attempt_fail(attempt, "out of memory", "init_instance");
 		return;
@@ -140,25 +140,25 @@ void attempt_push(struct attempt *attempt)
 	count = 0;
 	DL_FOREACH(attempt->config->push, item)
 		options[count++] = item->text;
-	for (size_t i = 0; i < attempt->terms_push.count; i++)
-		options[count++] = attempt->terms_push.options[i];
+	for (size_t i = 0; i < attempt->ncp_push.count; i++)
+		options[count++] = attempt->ncp_push.options[i];
 	attempt->pushed = true;
 	connection_push(attempt->connection, options, count);
 	free(options);
 }
 
 /* If this fails, the connection has been closed. */
-static bool agree_with_peer(struct attempt *attempt, const struct proto_hello *hello)
+static bool agree_with_peer(struct attempt *attempt, const struct key_method_msg *key_msg)
 {
 	struct connection *connection = attempt->connection;
-	bool pulls = proto_peer_info_number(hello->peer_info, "IV_PROTO") &
-		     IV_PROTO_EARLY_PUSH;
-	struct proto_cause cause;
+	bool pulls = proto_peer_info_number(key_msg->peer_info, "IV_PROTO") &
+		     IV_PROTO_REQUEST_PUSH;
+	struct errmsg cause;
 
 	if (!pulls || !attempt->config->tls_server)
-		return connection_agree_p2p(connection, &attempt->terms);
-	if (!proto_terms_choose(&attempt->terms, &attempt->terms_push, &connection->offer,
-				hello, 0, &cause))
+		return connection_agree_p2p(connection, &attempt->ncp);
+	if (!ncp_choose(&attempt->ncp, &attempt->ncp_push, &connection->offer,
+			key_msg, 0, &cause))
 		return true;
 	connection_close(connection, cause.text, PROTO_NO_SHARED_CIPHER, LINGER_FULL_MS);
 	return false;
@@ -173,28 +173,28 @@ static void take_over(struct attempt *attempt)
 		return;
 	client->current = attempt;
 	client->daemon->connection = attempt->connection;
-	round_cancel(client);
+	reconnect_cancel(client);
 	if (old)
 		attempt_fail(old, "replaced by a new connection from the peer", NULL);
 }
 
-void attempt_authenticated(void *owner, const struct proto_hello *hello)
+void attempt_authenticated(void *owner, const struct key_method_msg *key_msg)
 {
 	struct attempt *attempt = owner;
 	struct connection *connection = attempt->connection;
 	bool is_p2p = attempt->config->is_p2p;
 
-	if (is_p2p && !agree_with_peer(attempt, hello))
+	if (is_p2p && !agree_with_peer(attempt, key_msg))
 		return;
 	take_over(attempt);
 	attempt->ipchange = run_ipchange(attempt, on_ipchange_done);
 
 	if (is_p2p) {
 		attempt_establish(attempt);
-		if (attempt->terms.early_push)
+		if (attempt->ncp.early_push)
 			attempt_push(attempt);
 	} else {
-		proto_terms_init(&attempt->terms, &connection->offer, hello);
+		ncp_result_init(&attempt->ncp, &connection->offer, key_msg);
 		daemon_set_state(connection->daemon,
 				 &(struct state_change){ .name = "GET_CONFIG" });
 	}

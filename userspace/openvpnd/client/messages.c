@@ -12,7 +12,7 @@ static bool is_about_token(const char *option)
 
 /* Returns 1 for a term of the data channel, 0 for any other, or -1. */
 static int take_option(struct attempt *attempt, const char *option,
-		       struct proto_cause *cause)
+		       struct errmsg *cause)
 {
 	enum pull_action action = config_filter_pushed(attempt->config, option);
 	/* A token is as good as a password. */
@@ -20,28 +20,28 @@ static int take_option(struct attempt *attempt, const char *option,
 	int taken;
 
 	if (action == PULL_REJECT)
-		return proto_fail(cause, "pull-filter rejects the pushed option '%s'",
+		return errmsg_set(cause, "pull-filter rejects the pushed option '%s'",
 				  shown);
 	log_detail("pushed%s: %s", action == PULL_IGNORE ? " and filtered out" : "",
 		   shown);
 	if (action == PULL_IGNORE)
 		return 1;
 
-	taken = proto_terms_pull(&attempt->terms, &attempt->connection->offer,
-				 option, cause);
+	taken = ncp_pull(&attempt->ncp, &attempt->connection->offer,
+			 option, cause);
 	if (!taken && !config_apply_pushed(attempt->config, option, log_report))
-		return proto_fail(cause, "cannot honour the pushed option '%s'", shown);
+		return errmsg_set(cause, "cannot honour the pushed option '%s'", shown);
 	return taken;
 }
 
-static int take_options(struct attempt *attempt, struct proto_cause *cause)
+static int take_options(struct attempt *attempt, struct errmsg *cause)
 {
 	int taken = 0;
 	size_t len;
 	FILE *list = open_memstream(&attempt->tunnel_options, &len);
 
 	if (!list)
-		return proto_fail(cause, "out of memory");
+		return errmsg_set(cause, "out of memory");
 	for (size_t i = 0; i < attempt->pull.count && taken >= 0; i++) {
 		const char *option = attempt->pull.options[i];
 
@@ -50,7 +50,7 @@ static int take_options(struct attempt *attempt, struct proto_cause *cause)
 			fprintf(list, "%s\n", option);
 	}
 	if (fclose(list))
-		return proto_fail(cause, "out of memory");
+		return errmsg_set(cause, "out of memory");
 	return taken < 0 ? -1 : 0;
 }
 
@@ -77,13 +77,13 @@ static void keep_token(struct client *client, const struct config *config)
 static void on_push_reply(struct attempt *attempt, const char *text)
 {
 	struct client *client = attempt->client;
-	struct proto_cause cause;
+	struct errmsg cause;
 	int whole = proto_pull_add(&attempt->pull, text, &cause);
 
 	if (!whole)
 		return;
 
-	if (whole > 0 && attempt->carrying) {
+	if (whole > 0 && attempt->data_channel_up) {
 		struct config *scratch = config_derive(client->daemon->config);
 
 		if (scratch) {
@@ -120,7 +120,7 @@ static void on_info(struct attempt *attempt, const char *text)
 			 !strncmp(text, "OPEN_URL:", strlen("OPEN_URL:"));
 
 	log_event("%s: the server says: %s", attempt->connection->label, text);
-	if (web_login && !attempt->carrying && daemon->tunnel.wishes.blocks.count)
+	if (web_login && !attempt->data_channel_up && daemon->tunnel.route_spec.blocks.count)
 		log_warn("the login needs a web page, but traffic outside the tunnel is blocked; add 'route ADDRESS NETMASK net_gateway' for the identity provider and a name server, or 'fail-open reconnect'");
 	daemon_notify(daemon, "INFOMSG", "%s", text);
 }

@@ -7,11 +7,11 @@
 
 #include "client/client.h"
 
-#define MAX_CALLERS 16
+#define MAX_P2P_PENDING 16
 
 static bool may_log(struct client *client)
 {
-	return log_limit_allows(&client->stranger_limit, uv_now(client->daemon->loop));
+	return log_limit_allows(&client->pre_auth_limit, uv_now(client->daemon->loop));
 }
 
 static bool is_welcome(struct client *client, const struct path *path)
@@ -47,35 +47,35 @@ static void make_room(struct client *client)
 		oldest = oldest ?: attempt;
 		count++;
 	}
-	if (count >= MAX_CALLERS)
+	if (count >= MAX_P2P_PENDING)
 		attempt_fail(oldest, "too many handshakes are unfinished", NULL);
 }
 
 /* It is a TLS client that starts the handshake, whoever has called. */
 static struct attempt *answer(struct line *line, const struct path *path,
-			      const struct proto_admission *admission)
+			      const struct proto_session_ids *session_ids)
 {
 	struct attempt *attempt = attempt_new(line, path);
 
-	if (attempt && attempt_connect(attempt, !line->client->gate, admission))
+	if (attempt && attempt_connect(attempt, !line->client->cookie_ctx, session_ids))
 		return attempt;
 	return NULL;
 }
 
-static struct attempt *pass_gate(struct line *line, const uint8_t *packet, size_t len,
-				 const struct path *path)
+static struct attempt *check_cookie_handshake(struct line *line, const uint8_t *packet, size_t len,
+					      const struct path *path)
 {
 	struct client *client = line->client;
-	struct proto_gate_result result;
+	struct proto_cookie_result result;
 
-	switch (proto_gate_receive(client->gate, packet, len, &path->remote.sa,
-				   uv_now(client->daemon->loop), time(NULL), &result)) {
-	case PROTO_GATE_ADMIT:
-		return answer(line, path, &result.admission);
-	case PROTO_GATE_REPLY:
+	switch (proto_cookie_receive(client->cookie_ctx, packet, len, &path->remote.sa,
+				     uv_now(client->daemon->loop), time(NULL), &result)) {
+	case PROTO_COOKIE_ACCEPT:
+		return answer(line, path, &result.session_ids);
+	case PROTO_COOKIE_REPLY:
 		transport_send(line->transport, path, result.reply, result.reply_len);
 		return NULL;
-	case PROTO_GATE_REFUSE:
+	case PROTO_COOKIE_REFUSE:
 		if (may_log(client))
 			log_event("%s: refused: %s", endpoint_text(&path->remote).s,
 				  result.cause.text);
@@ -85,14 +85,14 @@ static struct attempt *pass_gate(struct line *line, const uint8_t *packet, size_
 	}
 }
 
-void callers_packet(struct line *line, const uint8_t *packet, size_t len,
-		    const struct path *path, uint64_t session_id)
+void p2p_accept_packet(struct line *line, const uint8_t *packet, size_t len,
+		       const struct path *path, uint64_t session_id)
 {
 	struct attempt *attempt;
 
 	if (!is_welcome(line->client, path))
 		return;
-	attempt = line->client->gate ? pass_gate(line, packet, len, path) :
+	attempt = line->client->cookie_ctx ? check_cookie_handshake(line, packet, len, path) :
 				       answer(line, path, NULL);
 	if (!attempt)
 		return;
@@ -102,14 +102,14 @@ void callers_packet(struct line *line, const uint8_t *packet, size_t len,
 		attempt_fail(attempt, "its first packet is no start", NULL);
 }
 
-void callers_accepted(void *owner, struct transport *stream)
+void p2p_accept_stream(void *owner, struct transport *stream)
 {
 	struct client *client = ((struct line *)owner)->client;
-	struct line *line = line_adopt(client, stream);
+	struct line *line = client_socket_adopt(client, stream);
 
 	if (line && is_welcome(client, &stream->path)) {
 		make_room(client);
 		answer(line, &stream->path, NULL);
 	}
-	line_put(line);
+	client_socket_put(line);
 }

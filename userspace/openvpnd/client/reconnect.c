@@ -32,7 +32,7 @@ static union ovpn_endpoint *address_that_worked(struct client *client)
 	return &client->remotes.worked[client->remotes.position];
 }
 
-static void start_patience(struct client *client, bool listening)
+static void start_connect_timer(struct client *client, bool listening)
 {
 	const struct config *config = client_config(client);
 	unsigned int seconds = listening ? UINT_MAX : config->connect_timeout;
@@ -41,10 +41,10 @@ static void start_patience(struct client *client, bool listening)
 	if (pinged && config->ping_restart)
 		seconds = MIN(seconds, config->ping_restart);
 	if (seconds != UINT_MAX)
-		timer_start(client->patience, seconds * MSEC_PER_SEC);
+		timer_start(client->connect_timer, seconds * MSEC_PER_SEC);
 }
 
-void round_patience_over(void *arg)
+void on_connect_timeout(void *arg)
 {
 	struct client *client = arg;
 	const struct config *config = client_config(client);
@@ -67,10 +67,10 @@ void round_patience_over(void *arg)
 
 static void await_callers(struct client *client)
 {
-	struct proto_cause cause;
+	struct errmsg cause;
 
 	if (!client->listener) {
-		client->listener = line_open(client, NULL, &cause);
+		client->listener = client_socket_open(client, NULL, &cause);
 		if (!client->listener) {
 			log_error("%s", cause.text);
 			client_exit(client, true);
@@ -80,13 +80,13 @@ static void await_callers(struct client *client)
 			  client_protocol(client)->tcp ? "TCP" : "UDP",
 			  client_config(client)->lport);
 	}
-	start_patience(client, true);
+	start_connect_timer(client, true);
 	daemon_set_state(client->daemon, &(struct state_change){ .name = "WAIT" });
 }
 
 /* A peer that we dial over UDP may also dial us, between attempts too. */
 static struct line *line_to(struct client *client, const union ovpn_endpoint *remote,
-			    struct proto_cause *cause)
+			    struct errmsg *cause)
 {
 	const struct config *config = client_config(client);
 	bool listens = config->is_p2p && config->bind && !client_protocol(client)->tcp;
@@ -94,9 +94,9 @@ static struct line *line_to(struct client *client, const union ovpn_endpoint *re
 
 	if (!line || !listens || config != client->daemon->config ||
 	    line->transport->family != remote->sa.sa_family) {
-		line_put(line);
+		client_socket_put(line);
 		client->listener = NULL;
-		line = line_open(client, remote, cause);
+		line = client_socket_open(client, remote, cause);
 		if (!line || !listens)
 			return line;
 		client->listener = line;
@@ -108,24 +108,24 @@ static struct line *line_to(struct client *client, const union ovpn_endpoint *re
 static void dial(struct client *client)
 {
 	const struct path path = { client->addresses.endpoints[client->next_address++], {} };
-	struct proto_cause cause = { "out of memory" };
+	struct errmsg cause = { "out of memory" };
 	bool tcp = client_protocol(client)->tcp;
 	struct line *line;
 
 	log_event("connecting to %s over %s", endpoint_text(&path.remote).s,
 		  tcp ? "TCP" : "UDP");
-	tunnel_make_way(client->daemon, &path.remote);
+	tunnel_add_bypass_route(client->daemon, &path.remote);
 	line = line_to(client, &path.remote, &cause);
 	client->current = line ? attempt_new(line, &path) : NULL;
-	line_put(line);
+	client_socket_put(line);
 	if (!client->current) {
 		log_event("%s: failed: %s", endpoint_text(&path.remote).s, cause.text);
 		client->daemon->why = "init_instance";
-		round_end(client, NULL);
+		reconnect_end(client, NULL);
 		return;
 	}
 
-	start_patience(client, false);
+	start_connect_timer(client, false);
 	timer_start(client->recheck, RECHECK_INTERVAL * MSEC_PER_SEC);
 	if (tcp)
 		daemon_set_state(client->daemon, &(struct state_change){ .name = "TCP_CONNECT" });
@@ -147,7 +147,7 @@ static void on_p2p_tunnel(void *arg, enum tunnel_result result)
 		await_callers(client);
 	else
 		dial(client);
-	if (!client->stopping && !daemon_settle(client->daemon))
+	if (!client->stopping && !daemon_drop_privileges(client->daemon))
 		client_exit(client, true);
 	if (!client->stopping)
 		service_ready();
@@ -188,7 +188,7 @@ static void on_unresolved(struct client *client, const char *host, const char *p
 	else if (address_that_worked(client)->sa.sa_family)
 		try_address_that_worked(client);
 	else
-		round_end(client, NULL);
+		reconnect_end(client, NULL);
 }
 
 static void on_resolved(void *arg, const struct resolved *result, const char *problem)
@@ -285,7 +285,7 @@ static void on_rechecked(void *arg, const struct resolved *result, const char *p
 }
 
 /* It follows one move, or a name that always answers anew would hide the next remote. */
-void round_recheck(void *arg)
+void reconnect_recheck(void *arg)
 {
 	struct client *client = arg;
 
@@ -294,7 +294,7 @@ void round_recheck(void *arg)
 		look_up_host(client, on_rechecked);
 }
 
-void round_hurry(struct client *client, const char *reason)
+void reconnect_now(struct client *client, const char *reason)
 {
 	if (only_listens(client))
 		return;
@@ -322,7 +322,7 @@ static void on_local_resolved(void *arg, const struct resolved *result,
 	}
 	log_error("cannot resolve 'local %s': %s", client_config(client)->local, problem);
 	if (client->daemon->config->remotes)
-		round_end(client, NULL);
+		reconnect_end(client, NULL);
 	else
 		client_exit(client, true);
 }
@@ -353,7 +353,7 @@ static void on_login(void *arg, bool ok)
 		look_up_remote(client);
 }
 
-void round_begin(void *arg)
+void reconnect_begin(void *arg)
 {
 	struct client *client = arg;
 
@@ -393,7 +393,7 @@ static void on_tunnel_closed(void *arg, enum tunnel_result result)
 	if (result == TUNNEL_FATAL)
 		client_exit(client, true);
 	if (client->stopping ||
-	    daemon_hold(client->daemon, client->pause, round_begin, client))
+	    daemon_hold(client->daemon, client->pause, reconnect_begin, client))
 		return;
 	if (!only_listens(client))
 		log_event("reconnecting in %u s", client->pause);
@@ -417,26 +417,26 @@ static unsigned int choose_pause(const struct client *client, const struct attem
 /* The option may have been pushed with the terms that it was opened on. */
 static bool tunnel_persists(const struct daemon *daemon)
 {
-	const struct config *opened_on = daemon->tunnel.terms.config;
+	const struct config *opened_on = daemon->tunnel.params.config;
 
 	return daemon->config->persist_tun || (opened_on && opened_on->persist_tun);
 }
 
-void round_end(struct client *client, const struct attempt *last)
+void reconnect_end(struct client *client, const struct attempt *last)
 {
 	static const struct attempt none;
 	struct daemon *daemon = client->daemon;
-	bool afresh = client->afresh;
+	bool full_restart = client->full_restart;
 
 	last = last ?: &none;
-	round_cancel(client);
+	reconnect_cancel(client);
 	if (client->stopping)
 		return;
 
 	client->pause = 0;
-	client->afresh = false;
+	client->full_restart = false;
 	client->unanswered = !last->heard;
-	if (!afresh && !only_listens(client)) {
+	if (!full_restart && !only_listens(client)) {
 		choose_next(client, last);
 		if (remotes_exhausted(&client->remotes)) {
 			give_up(client, "connect-retry-max");
@@ -448,7 +448,7 @@ void round_end(struct client *client, const struct attempt *last)
 	}
 
 	daemon_set_state(daemon, &(struct state_change){ "RECONNECTING", .detail = daemon->why });
-	if (afresh)
+	if (full_restart)
 		tunnel_close(daemon, false, on_tunnel_closed, client);
 	else if (daemon->config->is_p2p && !last->established)
 		on_tunnel_closed(client, TUNNEL_DONE);
@@ -457,10 +457,10 @@ void round_end(struct client *client, const struct attempt *last)
 			     client);
 }
 
-void round_cancel(struct client *client)
+void reconnect_cancel(struct client *client)
 {
 	timer_stop(client->retry);
-	timer_stop(client->patience);
+	timer_stop(client->connect_timer);
 	timer_stop(client->recheck);
 	client->may_hurry = false;
 	resolve_cancel(client->lookup);

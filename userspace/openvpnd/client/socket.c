@@ -45,7 +45,7 @@ static void on_packet(void *owner, const uint8_t *packet, size_t len,
 	if (attempt)
 		attempt_receive(attempt, packet, len, path, session_id);
 	else if (line->client->daemon->config->is_p2p && !line->transport->tcp)
-		callers_packet(line, packet, len, path, session_id);
+		p2p_accept_packet(line, packet, len, path, session_id);
 }
 
 static void on_connected(void *owner)
@@ -63,12 +63,12 @@ static void on_failed(void *owner, const char *cause)
 
 static const struct transport_events transport_events = {
 	.packet = on_packet,
-	.accepted = callers_accepted,
+	.accepted = p2p_accept_stream,
 	.connected = on_connected,
 	.failed = on_failed,
 };
 
-struct line *line_adopt(struct client *client, struct transport *stream)
+struct line *client_socket_adopt(struct client *client, struct transport *stream)
 {
 	struct line *line = malloc(sizeof(*line));
 
@@ -82,8 +82,8 @@ struct line *line_adopt(struct client *client, struct transport *stream)
 	return line;
 }
 
-struct line *line_open(struct client *client, const union ovpn_endpoint *remote,
-		       struct proto_cause *cause)
+struct line *client_socket_open(struct client *client, const union ovpn_endpoint *remote,
+				struct errmsg *cause)
 {
 	const struct config *config = client_config(client);
 	const struct protocol *protocol = client_protocol(client);
@@ -105,11 +105,11 @@ struct line *line_open(struct client *client, const union ovpn_endpoint *remote,
 	transport = transport_open(&spec, cause);
 	if (!transport)
 		return NULL;
-	proto_fail(cause, "out of memory");
-	return line_adopt(client, transport);
+	errmsg_set(cause, "out of memory");
+	return client_socket_adopt(client, transport);
 }
 
-void line_put(struct line *line)
+void client_socket_put(struct line *line)
 {
 	if (!line || --line->users)
 		return;

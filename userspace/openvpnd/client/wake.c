@@ -67,5 +67,5 @@ void wake_look(void *arg)
 	if (client->current && client->current->heard)
 		end_if_forgotten(client->current, away / (int64_t)MSEC_PER_SEC);
 	else
-		round_hurry(client, "the host has woken from sleep");
+		reconnect_now(client, "the host has woken from sleep");
 }

@@ -137,7 +137,7 @@ struct config *config_derive(const struct config *base)
 }
 
 static struct config *parse(struct parser *p, int argc, char *const *argv,
-			    config_judge_fn judge)
+			    config_check_keys_fn judge)
 {
 	struct config *config = config_new();
 
@@ -161,7 +161,7 @@ static struct config *parse(struct parser *p, int argc, char *const *argv,
 }
 
 struct config *config_parse(int argc, char *const *argv, config_report_fn report,
-			    config_judge_fn judge)
+			    config_check_keys_fn judge)
 {
 	return parse(&(struct parser){ .report = report }, argc, argv, judge);
 }

@@ -235,8 +235,8 @@ struct config {
 typedef void (*config_report_fn)(bool fatal, const char *text);
 
 /* Reports what is wrong inside the certificates and keys of @config. */
-typedef void (*config_judge_fn)(const struct config *config,
-				config_report_fn report);
+typedef void (*config_check_keys_fn)(const struct config *config,
+				     config_report_fn report);
 
 /*
  * Reads a command line, without the program's name, and the files it names.
@@ -244,7 +244,7 @@ typedef void (*config_judge_fn)(const struct config *config,
  * yet could read all key material, @judge, unless NULL, gets to add to them.
  */
 struct config *config_parse(int argc, char *const *argv, config_report_fn report,
-			    config_judge_fn judge);
+			    config_check_keys_fn judge);
 
 /*
  * The same for a running daemon, in any thread. It leaves out "cd", and what

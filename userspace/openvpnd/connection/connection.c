@@ -58,7 +58,7 @@ static void go_down(struct connection *connection, const char *reason,
 	/* First, since @reason may be the data plane's own cause. */
 	len = snprintf(text, sizeof(text), "%.480s", reason);
 
-	vetting_cancel(connection);
+	verify_cancel(connection);
 	if (had_peer && data_stop(connection, keep_stream))
 		snprintf(text + len, sizeof(text) - len,
 			 "; received %" PRIu64 " bytes in %" PRIu64 " packets, sent %" PRIu64 " bytes in %" PRIu64 " packets",
@@ -70,7 +70,7 @@ static void go_down(struct connection *connection, const char *reason,
 }
 
 void connection_end(struct connection *connection, enum connection_end end,
-		    const char *reason, const char *last_words,
+		    const char *reason, const char *final_msg,
 		    unsigned int linger_ms)
 {
 	bool handed_over = connection->transport->tcp && !connection->transport->reading;
@@ -80,7 +80,7 @@ void connection_end(struct connection *connection, enum connection_end end,
 		return;
 
 	/* Such a stream ends with its peer, which only last words are worth keeping. */
-	if (handed_over && was_open && !last_words)
+	if (handed_over && was_open && !final_msg)
 		linger_ms = LINGER_NONE_MS;
 	connection->state = linger_ms ? CONNECTION_LINGERING : CONNECTION_FINISHED;
 	connection->linger_end = MIN(connection->linger_end,
@@ -89,25 +89,25 @@ void connection_end(struct connection *connection, enum connection_end end,
 	if (was_open) {
 		connection->end = end;
 		go_down(connection, reason, handed_over && linger_ms);
-		if (handed_over && !connection->parting_peer)
+		if (handed_over && !connection->linger_peer)
 			connection->state = CONNECTION_FINISHED;
-		proto_session_close(connection->session, last_words,
+		proto_session_close(connection->session, final_msg,
 				    connection_now(connection));
 	}
 	connection_schedule(connection);
 }
 
 void connection_close(struct connection *connection, const char *reason,
-		      const char *last_words, unsigned int linger_ms)
+		      const char *final_msg, unsigned int linger_ms)
 {
-	connection_end(connection, CONNECTION_END_CLOSED, reason, last_words, linger_ms);
+	connection_end(connection, CONNECTION_END_CLOSED, reason, final_msg, linger_ms);
 }
 
 static void session_send(void *owner, const uint8_t *packet, size_t len)
 {
 	struct connection *connection = owner;
 	struct dataplane *plane = connection->daemon->dataplane;
-	struct peer *peer = connection->peer ?: connection->parting_peer;
+	struct dataplane_peer *peer = connection->peer ?: connection->linger_peer;
 	const char *problem = NULL;
 
 	if (connection->state == CONNECTION_FINISHED)
@@ -146,12 +146,12 @@ void connection_rename(struct connection *connection, const char *common_name)
 	connection_set_path(connection, &connection->path);
 }
 
-static void note_hello(struct connection *connection)
+static void note_key_msg(struct connection *connection)
 {
 	if (connection->authenticated)
 		return;
 	connection->authenticated = true;
-	connection->hello = proto_session_hello(connection->session);
+	connection->key_msg = proto_session_key_msg(connection->session);
 	connection_rename(connection, connection->identity.common_name);
 	log_detail("%s: authenticated over %s as %s", connection->label,
 		   proto_session_tls_version(connection->session),
@@ -159,14 +159,14 @@ static void note_hello(struct connection *connection)
 						   "one without a certificate");
 }
 
-static void session_check_login(void *owner, const struct proto_hello *hello,
+static void session_check_login(void *owner, const struct key_method_msg *key_msg,
 				bool rekey)
 {
 	struct connection *connection = owner;
 
-	note_hello(connection);
+	note_key_msg(connection);
 	if (connection->events->check_login)
-		connection->events->check_login(connection->owner, hello, rekey);
+		connection->events->check_login(connection->owner, key_msg, rekey);
 	else
 		connection_approve(connection);
 }
@@ -181,12 +181,12 @@ static void session_need_login(void *owner, bool rekey)
 		connection_send_login(connection, NULL, NULL);
 }
 
-static void session_authenticated(void *owner, const struct proto_hello *hello)
+static void session_authenticated(void *owner, const struct key_method_msg *key_msg)
 {
 	struct connection *connection = owner;
 
-	note_hello(connection);
-	connection->events->authenticated(connection->owner, hello);
+	note_key_msg(connection);
+	connection->events->authenticated(connection->owner, key_msg);
 }
 
 static void session_message(void *owner, const char *text)
@@ -223,8 +223,8 @@ static void session_ended(void *owner, const char *cause)
 
 static const struct proto_session_ops session_ops = {
 	.send = session_send,
-	.check_metadata = vet_metadata,
-	.check_certificate = vet_certificate,
+	.check_metadata = verify_metadata,
+	.check_certificate = verify_certificate,
 	.check_login = session_check_login,
 	.need_login = session_need_login,
 	.authenticated = session_authenticated,
@@ -237,8 +237,8 @@ static const struct proto_session_ops session_ops = {
 	.ended = session_ended,
 };
 
-bool connection_settle(struct connection *connection, int err,
-		       const struct proto_cause *cause)
+bool connection_check_result(struct connection *connection, int err,
+			     const struct errmsg *cause)
 {
 	if (err)
 		connection_abort(connection, cause->text);
@@ -280,11 +280,11 @@ void connection_defer_login(struct connection *connection, unsigned int seconds,
 				 "AUTH_FAILED", LINGER_FULL_MS);
 }
 
-bool connection_agree_p2p(struct connection *connection, struct proto_terms *terms)
+bool connection_agree_p2p(struct connection *connection, struct ncp_result *ncp)
 {
-	struct proto_cause cause;
+	struct errmsg cause;
 
-	if (!proto_session_agree(connection->session, terms, &cause))
+	if (!proto_session_agree(connection->session, ncp, &cause))
 		return true;
 	connection_end(connection, CONNECTION_END_TLS, cause.text, NULL, LINGER_BRIEF_MS);
 	return false;
@@ -304,20 +304,20 @@ bool connection_send(struct connection *connection, const char *text)
 bool connection_push(struct connection *connection, const char *const *options,
 		     size_t count)
 {
-	struct proto_cause cause;
+	struct errmsg cause;
 	int err = proto_push_send(connection->session, options, count,
 				  connection_now(connection), &cause);
 
-	return connection_settle(connection, err, &cause);
+	return connection_check_result(connection, err, &cause);
 }
 
 bool connection_receive(struct connection *connection, const uint8_t *packet,
-			size_t len, struct proto_cause *cause)
+			size_t len, struct errmsg *cause)
 {
 	int err;
 
 	if (connection->state == CONNECTION_FINISHED)
-		return !proto_fail(cause, "the connection has ended");
+		return !errmsg_set(cause, "the connection has ended");
 	err = proto_session_receive(connection->session, packet, len,
 				    connection_now(connection), cause);
 	connection_schedule(connection);
@@ -326,7 +326,7 @@ bool connection_receive(struct connection *connection, const uint8_t *packet,
 
 static struct proto_session *open_session(struct connection *connection,
 					  const struct config *config,
-					  const struct proto_admission *admission,
+					  const struct proto_session_ids *session_ids,
 					  bool dialled)
 {
 	uint64_t now = connection_now(connection);
@@ -337,14 +337,14 @@ static struct proto_session *open_session(struct connection *connection,
 	settings.speaks_first = dialled;
 	connection->peer_info = (char *)settings.peer_info;
 	connection->offer = settings.offer;
-	if (admission)
-		return proto_session_admit(&settings, &session_ops, connection,
-					   admission, now, time(NULL));
+	if (session_ids)
+		return proto_session_accept(&settings, &session_ops, connection,
+					    session_ids, now, time(NULL));
 	return proto_session_new(&settings, &session_ops, connection, now, time(NULL));
 }
 
 static struct connection *start(struct connection like, const struct config *config,
-				const struct proto_admission *admission, bool dialled)
+				const struct proto_session_ids *session_ids, bool dialled)
 {
 	struct connection *connection = malloc(sizeof(*connection));
 
@@ -355,7 +355,7 @@ static struct connection *start(struct connection like, const struct config *con
 	connection_set_path(connection, &like.path);
 
 	connection->timer = timer_new(like.daemon->loop, on_timer, connection);
-	connection->session = open_session(connection, config, admission, dialled);
+	connection->session = open_session(connection, config, session_ids, dialled);
 	if (!connection->timer || !connection->session) {
 		connection_free(connection);
 		return NULL;
@@ -367,12 +367,12 @@ static struct connection *start(struct connection like, const struct config *con
 struct connection *connection_new(struct daemon *daemon,
 				  struct transport *transport,
 				  const struct path *path,
-				  const struct proto_admission *admission,
+				  const struct proto_session_ids *session_ids,
 				  const struct connection_events *events,
 				  void *owner)
 {
 	return start((struct connection){ daemon, events, owner, transport, .path = *path },
-		     daemon->config, admission, false);
+		     daemon->config, session_ids, false);
 }
 
 struct connection *connection_dial(struct daemon *daemon,

@@ -30,9 +30,9 @@ struct connection_events {
 	/*
 	 * Optional, for a TLS server; it runs for every key. The key waits for
 	 * connection_approve() or connection_close(), now or later, and
-	 * hand-window ends the wait. @hello lasts until this returns.
+	 * hand-window ends the wait. @key_msg lasts until this returns.
 	 */
-	void (*check_login)(void *owner, const struct proto_hello *hello, bool rekey);
+	void (*check_login)(void *owner, const struct key_method_msg *key_msg, bool rekey);
 	/*
 	 * Optional, for a TLS client; it runs for every key, once the server is
 	 * trusted. The key waits likewise, for connection_send_login().
@@ -40,9 +40,9 @@ struct connection_events {
 	void (*need_login)(void *owner, bool rekey);
 	/*
 	 * Once, after those. connection_start_data() or connection_close() must
-	 * follow, now or within hand-window. @hello is connection->hello.
+	 * follow, now or within hand-window. @key_msg is connection->hello.
 	 */
-	void (*authenticated)(void *owner, const struct proto_hello *hello);
+	void (*authenticated)(void *owner, const struct key_method_msg *key_msg);
 	/* See proto_message_parse(). It may come during ->check_login()'s wait. */
 	void (*message)(void *owner, const char *text);
 	/* Optional. The path has changed. */
@@ -71,7 +71,7 @@ enum connection_end {
 };
 
 /* The checks of the peer that are under way. */
-struct vetting {
+struct verify {
 	struct crl_check *check, *recheck;
 	struct hook *hook;
 	int depth;	/* of the certificate that tls-verify has */
@@ -87,41 +87,41 @@ struct connection {
 
 	enum connection_state state;
 	struct proto_session *session;
-	struct proto_offer offer;
+	struct ncp_offer offer;
 	struct timer *timer;
 	uint64_t linger_end;
 	bool send_failed;
 	char *peer_info;
-	struct vetting vetting;
+	struct verify verify;
 
 	/* From the first ->check_login() or ->authenticated() on. */
 	bool authenticated;
 	struct proto_identity identity;	/* empty without a certificate */
-	const struct proto_hello *hello;	/* the first, less its password */
+	const struct key_method_msg *key_msg;	/* the first, less its password */
 	char name[256];			/* the common name, unless renamed */
 	char label[256 + sizeof(struct ip_text)];	/* for the log */
 
-	struct proto_terms terms;
+	struct ncp_result ncp;
 	struct proto_mssfix mssfix;
 	struct ovpn_ip vpn_ipv4, vpn_ipv6;
-	struct peer *peer;
+	struct dataplane_peer *peer;
 	struct idle_watch *idle;
 
 	/* From ->down() on. */
 	enum connection_end end;
 	struct traffic traffic;
-	struct peer *parting_peer;	/* carries last words over TCP */
-	struct connection *prev_parting, *next_parting;
+	struct dataplane_peer *linger_peer;	/* carries last words over TCP */
+	struct connection *prev_lingering, *next_lingering;
 };
 
 /*
- * For a peer that came to us; @admission is the gate's, over UDP. NULL means no
+ * For a peer that came to us; @session_ids is the gate's, over UDP. NULL means no
  * memory.
  */
 struct connection *connection_new(struct daemon *daemon,
 				  struct transport *transport,
 				  const struct path *path,
-				  const struct proto_admission *admission,
+				  const struct proto_session_ids *session_ids,
 				  const struct connection_events *events,
 				  void *owner);
 
@@ -138,7 +138,7 @@ struct connection *connection_dial(struct daemon *daemon,
 
 /* False if the packet was dropped, which anyone can provoke. */
 bool connection_receive(struct connection *connection, const uint8_t *packet,
-			size_t len, struct proto_cause *cause);
+			size_t len, struct errmsg *cause);
 void connection_set_path(struct connection *connection, const struct path *path);
 
 /* These four do nothing once the connection is down. */
@@ -177,7 +177,7 @@ void connection_set_offer(struct connection *connection,
  * Point-to-point, in ->authenticated(): the terms, which need no push. If this
  * fails, the connection has been closed.
  */
-bool connection_agree_p2p(struct connection *connection, struct proto_terms *terms);
+bool connection_agree_p2p(struct connection *connection, struct ncp_result *ncp);
 
 /*
  * Opens the data channel; the VPN addresses are a server's client's. If this
@@ -185,7 +185,7 @@ bool connection_agree_p2p(struct connection *connection, struct proto_terms *ter
  */
 bool connection_start_data(struct connection *connection,
 			   const struct config *config,
-			   const struct proto_terms *terms,
+			   const struct ncp_result *ncp,
 			   const struct ovpn_ip *vpn_ipv4,
 			   const struct ovpn_ip *vpn_ipv6);
 bool connection_push(struct connection *connection, const char *const *options,
@@ -198,12 +198,12 @@ bool connection_traffic(const struct connection *connection, struct traffic *tra
 bool connection_send(struct connection *connection, const char *text);
 
 /* Closes with EXIT or, if the peer does not know that, @notices in the data channel. */
-void connection_take_leave(struct connection *connection, enum connection_end end,
-			   const char *reason, unsigned int notices);
+void connection_send_exit(struct connection *connection, enum connection_end end,
+			  const char *reason, unsigned int notices);
 
-/* @last_words may be NULL. A second call can only shorten the linger. */
+/* @final_msg may be NULL. A second call can only shorten the linger. */
 void connection_close(struct connection *connection, const char *reason,
-		      const char *last_words, unsigned int linger_ms);
+		      const char *final_msg, unsigned int linger_ms);
 
 static inline void connection_abort(struct connection *connection,
 				    const char *reason)

@@ -9,7 +9,7 @@
 #define CLIENT_PING_RESTART 120
 
 /* Connections that are down, and keep a peer only for its TCP stream. */
-static struct connection *parting;
+static struct connection *lingering;
 
 static void abort_unless(struct connection *connection, bool ok)
 {
@@ -59,7 +59,7 @@ bool data_peer_uses_key(void *owner)
 
 static uint16_t mss_for(const struct connection *connection)
 {
-	return proto_mss(connection->mssfix, &connection->terms,
+	return proto_mss(connection->mssfix, &connection->ncp,
 			 connection->path.remote.sa.sa_family == AF_INET6,
 			 connection->transport->tcp);
 }
@@ -116,7 +116,7 @@ static void peer_floated(void *owner, const struct path *path)
 							     mss_for(connection)));
 }
 
-static void peer_key_worn(void *owner, uint8_t key_id)
+static void peer_key_needs_rekey(void *owner, uint8_t key_id)
 {
 	struct connection *connection = owner;
 
@@ -128,7 +128,7 @@ static void peer_key_worn(void *owner, uint8_t key_id)
 static const struct peer_events peer_events = {
 	.gone = peer_gone,
 	.floated = peer_floated,
-	.key_worn = peer_key_worn,
+	.key_needs_rekey = peer_key_needs_rekey,
 };
 
 static unsigned int ping_timeout(const struct config *config, bool tcp)
@@ -144,14 +144,14 @@ static bool same_ip(const struct ovpn_ip *a, const struct ovpn_ip *b)
 }
 
 /* Their owners have given up the id and the addresses already. */
-static void evict_parting(const struct connection *new)
+static void evict_lingering(const struct connection *new)
 {
 	struct connection *old, *next;
 
-	DL_FOREACH_SAFE2(parting, old, next, next_parting) {
+	DL_FOREACH_SAFE2(lingering, old, next, next_lingering) {
 		if (old->daemon != new->daemon ||
 		    (new->daemon->config->is_server &&
-		     old->terms.peer_id != new->terms.peer_id &&
+		     old->ncp.peer_id != new->ncp.peer_id &&
 		     !same_ip(&old->vpn_ipv4, &new->vpn_ipv4) &&
 		     !same_ip(&old->vpn_ipv6, &new->vpn_ipv6)))
 			continue;
@@ -162,58 +162,58 @@ static void evict_parting(const struct connection *new)
 
 bool connection_start_data(struct connection *connection,
 			   const struct config *config,
-			   const struct proto_terms *terms,
+			   const struct ncp_result *ncp,
 			   const struct ovpn_ip *vpn_ipv4,
 			   const struct ovpn_ip *vpn_ipv6)
 {
 	struct dataplane *plane = connection->daemon->dataplane;
 	struct peer_spec spec = {
-		.id = terms->peer_id,
+		.id = ncp->peer_id,
 		.transport = connection->transport,
 		.path = connection->path,
 		.vpn_ipv4 = *vpn_ipv4,
 		.vpn_ipv6 = *vpn_ipv6,
 		.ping_interval = config->ping,
 		.ping_timeout = ping_timeout(config, connection->transport->tcp),
-		.framing = terms->framing,
-		.data_v1 = terms->data_v1,
+		.framing = ncp->framing,
+		.data_v1 = ncp->data_v1,
 		.passtos = config->passtos,
 		.may_float = config->is_server || config->may_float,
-		.wear_packets = config->reneg_pkts,
-		.wear_bytes = config->reneg_bytes,
+		.soft_limit_packets = config->reneg_pkts,
+		.soft_limit_bytes = config->reneg_bytes,
 		.events = &peer_events,
 		.owner = connection,
 	};
-	struct proto_cause cause;
+	struct errmsg cause;
 	int err;
 
 	if (connection->state != CONNECTION_OPEN)
 		return false;
-	connection->terms = *terms;
+	connection->ncp = *ncp;
 	connection->vpn_ipv4 = *vpn_ipv4;
 	connection->vpn_ipv6 = *vpn_ipv6;
 	connection->mssfix = config->has_mssfix ? config->mssfix :
 			     proto_mssfix_default(config->tun_mtu);
 	spec.mss = mss_for(connection);
 
-	evict_parting(connection);
+	evict_lingering(connection);
 	connection->peer = plane->ops->add_peer(plane, &spec);
 	if (!connection->peer)
-		return connection_settle(connection, -1, &plane->cause);
+		return connection_check_result(connection, -1, &plane->cause);
 	if (idle_watch_start(connection, config))
-		err = proto_session_start_data(connection->session, terms,
+		err = proto_session_start_data(connection->session, ncp,
 					       connection_now(connection), &cause);
 	else
-		err = proto_fail(&cause, "out of memory");
-	return connection_settle(connection, err, &cause);
+		err = errmsg_set(&cause, "out of memory");
+	return connection_check_result(connection, err, &cause);
 }
 
-void connection_take_leave(struct connection *connection, enum connection_end end,
-			   const char *reason, unsigned int notices)
+void connection_send_exit(struct connection *connection, enum connection_end end,
+			  const char *reason, unsigned int notices)
 {
 	struct dataplane *plane = connection->daemon->dataplane;
 
-	if (connection->terms.cc_exit) {
+	if (connection->ncp.cc_exit) {
 		connection_end(connection, end, reason, "EXIT", LINGER_EXIT_MS);
 		return;
 	}
@@ -239,7 +239,7 @@ bool connection_traffic(const struct connection *connection, struct traffic *tra
 	return true;
 }
 
-static bool remove_keys(struct dataplane *plane, struct peer *peer)
+static bool remove_keys(struct dataplane *plane, struct dataplane_peer *peer)
 {
 	return plane->ops->retire_key(plane, peer) &&
 	       plane->ops->swap_keys(plane, peer) &&
@@ -249,7 +249,7 @@ static bool remove_keys(struct dataplane *plane, struct peer *peer)
 bool data_stop(struct connection *connection, bool keep_stream)
 {
 	struct dataplane *plane = connection->daemon->dataplane;
-	struct peer *peer = connection->peer;
+	struct dataplane_peer *peer = connection->peer;
 
 	idle_watch_stop(connection);
 	keep_stream = keep_stream && remove_keys(plane, peer) &&
@@ -258,8 +258,8 @@ bool data_stop(struct connection *connection, bool keep_stream)
 	if (!keep_stream)
 		return plane->ops->delete_peer(plane, peer, &connection->traffic);
 
-	connection->parting_peer = peer;
-	DL_APPEND2(parting, connection, prev_parting, next_parting);
+	connection->linger_peer = peer;
+	DL_APPEND2(lingering, connection, prev_lingering, next_lingering);
 	return true;
 }
 
@@ -268,9 +268,9 @@ void data_release(struct connection *connection)
 	struct dataplane *plane = connection->daemon->dataplane;
 	struct traffic unused;
 
-	if (!connection->parting_peer)
+	if (!connection->linger_peer)
 		return;
-	DL_DELETE2(parting, connection, prev_parting, next_parting);
-	plane->ops->delete_peer(plane, connection->parting_peer, &unused);
-	connection->parting_peer = NULL;
+	DL_DELETE2(lingering, connection, prev_lingering, next_lingering);
+	plane->ops->delete_peer(plane, connection->linger_peer, &unused);
+	connection->linger_peer = NULL;
 }

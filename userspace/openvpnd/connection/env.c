@@ -100,13 +100,13 @@ static void set_peer_info(struct env *env, const char *info)
 void connection_fill_env(const struct connection *connection, struct env *env)
 {
 	STACK_OF(X509) *chain = proto_session_chain(connection->session);
-	const struct proto_hello *hello = connection->hello;
+	const struct key_method_msg *key_msg = connection->key_msg;
 
 	env_set_endpoint(env, "untrusted", &connection->path.remote);
 	if (*connection->identity.common_name)
 		env_set(env, "common_name", "%s", connection->identity.common_name);
 	for (int i = 0; i < sk_X509_num(chain); i++)
 		set_certificate(env, i, sk_X509_value(chain, i));
-	if (hello)
-		set_peer_info(env, hello->peer_info);
+	if (key_msg)
+		set_peer_info(env, key_msg->peer_info);
 }

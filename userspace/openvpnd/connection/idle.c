@@ -37,8 +37,8 @@ static void look(void *arg)
 	if (now - idle->active_at < idle->limit_ms)
 		look_again(idle, now);
 	else if (idle->exit_notices)
-		connection_take_leave(connection, CONNECTION_END_INACTIVE, REASON,
-				      idle->exit_notices);
+		connection_send_exit(connection, CONNECTION_END_INACTIVE, REASON,
+				     idle->exit_notices);
 	else
 		connection_end(connection, CONNECTION_END_INACTIVE, REASON, NULL, LINGER_NONE_MS);
 }

@@ -13,11 +13,11 @@ static inline uint64_t connection_now(const struct connection *connection)
 /* connection.c. The first follows each call into the session from outside it. */
 void connection_schedule(struct connection *connection);
 /* The same, after a call that may have failed. Returns whether it is open. */
-bool connection_settle(struct connection *connection, int err,
-		       const struct proto_cause *cause);
+bool connection_check_result(struct connection *connection, int err,
+			     const struct errmsg *cause);
 /* As connection_close(), and notes @end if this is what closes it. */
 void connection_end(struct connection *connection, enum connection_end end,
-		    const char *reason, const char *last_words,
+		    const char *reason, const char *final_msg,
 		    unsigned int linger_ms);
 
 /* data.c. The first four are the session's callbacks. */
@@ -42,8 +42,8 @@ bool settings_make(struct proto_session_config *session,
 		   const struct connection *connection, const struct config *config);
 
 /* vetting.c. The first two are the session's callbacks. */
-void vet_metadata(void *owner, const struct proto_metadata *metadata);
-void vet_certificate(void *owner, const struct proto_identity *peer);
-void vetting_cancel(struct connection *connection);
+void verify_metadata(void *owner, const struct proto_metadata *metadata);
+void verify_certificate(void *owner, const struct proto_identity *peer);
+void verify_cancel(struct connection *connection);
 
 #endif

@@ -14,10 +14,10 @@
 
 #define ETHERNET_LEN 6
 
-static struct proto_offer make_offer(const struct daemon *daemon,
-				     const struct config *config)
+static struct ncp_offer make_offer(const struct daemon *daemon,
+				   const struct config *config)
 {
-	struct proto_offer offer = {
+	struct ncp_offer offer = {
 		.fallback = config->fallback_cipher,
 		.heeds_client = config->is_server && !config->has_data_ciphers,
 		.p2p = config->is_p2p,
@@ -28,7 +28,7 @@ static struct proto_offer make_offer(const struct daemon *daemon,
 
 	memcpy(offer.ciphers, config->ciphers, sizeof(config->ciphers));
 	if (!config->is_server && !config->has_data_ciphers)
-		proto_offer_order_by_speed(&offer);
+		ncp_offer_order_by_speed(&offer);
 	return offer;
 }
 

@@ -24,10 +24,10 @@ static void conclude(struct connection *connection, const char *refusal)
 static void refuse_certificate(struct connection *connection, const char *why)
 {
 	STACK_OF(X509) *chain = proto_session_chain(connection->session);
-	struct proto_cause cause;
+	struct errmsg cause;
 
 	proto_cert_refuse(&cause, sk_X509_value(chain, 0),
-			  sk_X509_value(chain, connection->vetting.depth), why);
+			  sk_X509_value(chain, connection->verify.depth), why);
 	conclude(connection, cause.text);
 }
 
@@ -49,21 +49,21 @@ static struct tempfile *write_tempfile(const char *directory, const char *purpos
 static void metadata_judged(void *arg, int status, const char *outcome)
 {
 	struct connection *connection = arg;
-	struct proto_cause cause;
+	struct errmsg cause;
 
-	connection->vetting.hook = NULL;
-	proto_fail(&cause, "tls-crypt-v2-verify refused its key: %s", outcome);
+	connection->verify.hook = NULL;
+	errmsg_set(&cause, "tls-crypt-v2-verify refused its key: %s", outcome);
 	conclude(connection, status ? cause.text : NULL);
 }
 
-void vet_metadata(void *owner, const struct proto_metadata *metadata)
+void verify_metadata(void *owner, const struct proto_metadata *metadata)
 {
 	struct connection *connection = owner;
 	const struct config *config = connection->daemon->config;
 	struct hook_spec spec = {
 		.type = "tls-crypt-v2-verify",
 		.command = &config->tls_crypt_v2_verify,
-		.for_stranger = true,
+		.pre_auth = true,
 		.done = metadata_judged,
 		.arg = connection,
 	};
@@ -81,11 +81,11 @@ void vet_metadata(void *owner, const struct proto_metadata *metadata)
 	if (spec.files[0]) {
 		env_set(env, "metadata_type", "%u", metadata->type);
 		env_set(env, "metadata_file", "%s", spec.files[0]->path);
-		connection->vetting.hook = hook_start(connection->daemon->loop, &spec);
+		connection->verify.hook = hook_start(connection->daemon->loop, &spec);
 	}
 	tempfile_put(spec.files[0]);
 	env_free(env);
-	if (!connection->vetting.hook)
+	if (!connection->verify.hook)
 		conclude(connection, "tls-crypt-v2-verify cannot be started");
 }
 
@@ -116,13 +116,13 @@ static struct hook *start_tls_verify(struct connection *connection, const X509 *
 		.command = &config->tls_verify,
 		.args = { depth, subject },
 		.env = env,
-		.for_stranger = !connection->authenticated,
+		.pre_auth = !connection->authenticated,
 		.done = certificate_judged,
 		.arg = connection,
 	};
 	struct hook *hook = NULL;
 
-	snprintf(depth, sizeof(depth), "%d", connection->vetting.depth);
+	snprintf(depth, sizeof(depth), "%d", connection->verify.depth);
 	connection_fill_env(connection, env);
 	if (config->tls_export_cert)
 		spec.files[0] = export_certificate(config->tls_export_cert, cert);
@@ -141,28 +141,28 @@ static struct hook *start_tls_verify(struct connection *connection, const X509 *
 static void verify_next(struct connection *connection)
 {
 	STACK_OF(X509) *chain = proto_session_chain(connection->session);
-	struct vetting *vetting = &connection->vetting;
+	struct verify *verify = &connection->verify;
 
-	if (!connection->daemon->config->tls_verify.argv || !vetting->depth--) {
+	if (!connection->daemon->config->tls_verify.argv || !verify->depth--) {
 		conclude(connection, NULL);
 		return;
 	}
-	vetting->hook = start_tls_verify(connection, sk_X509_value(chain, vetting->depth));
-	if (!vetting->hook)
+	verify->hook = start_tls_verify(connection, sk_X509_value(chain, verify->depth));
+	if (!verify->hook)
 		refuse_certificate(connection, "tls-verify cannot be started");
 }
 
 static void certificate_judged(void *arg, int status, const char *outcome)
 {
 	struct connection *connection = arg;
-	struct proto_cause why;
+	struct errmsg why;
 
-	connection->vetting.hook = NULL;
+	connection->verify.hook = NULL;
 	if (!status) {
 		verify_next(connection);
 		return;
 	}
-	proto_fail(&why, "tls-verify: %s", outcome);
+	errmsg_set(&why, "tls-verify: %s", outcome);
 	refuse_certificate(connection, why.text);
 }
 
@@ -170,7 +170,7 @@ static void crl_consulted(void *arg, enum crl_verdict verdict, const char *why)
 {
 	struct connection *connection = arg;
 
-	connection->vetting.check = NULL;
+	connection->verify.check = NULL;
 	if (verdict == CRL_WARNING)
 		log_warn("%s: %s", connection->label, why);
 	if (verdict != CRL_REFUSED)
@@ -179,16 +179,16 @@ static void crl_consulted(void *arg, enum crl_verdict verdict, const char *why)
 		conclude(connection, why);
 }
 
-void vet_certificate(void *owner, const struct proto_identity *peer)
+void verify_certificate(void *owner, const struct proto_identity *peer)
 {
 	struct connection *connection = owner;
 	STACK_OF(X509) *chain = proto_session_chain(connection->session);
 	struct daemon *daemon = connection->daemon;
-	struct vetting *vetting = &connection->vetting;
+	struct verify *verify = &connection->verify;
 
 	if (!connection->authenticated)
 		connection->identity = *peer;
-	vetting->depth = sk_X509_num(chain);
+	verify->depth = sk_X509_num(chain);
 
 	/* TLS has judged by the credentials that it began with. */
 	if (!daemon->credentials.crl &&
@@ -196,9 +196,9 @@ void vet_certificate(void *owner, const struct proto_identity *peer)
 		verify_next(connection);
 		return;
 	}
-	vetting->check = crl_check_start(daemon, chain, connection->authenticated,
-					 crl_consulted, connection);
-	if (!vetting->check)
+	verify->check = crl_check_start(daemon, chain, connection->authenticated,
+					crl_consulted, connection);
+	if (!verify->check)
 		conclude(connection, "out of memory");
 }
 
@@ -206,7 +206,7 @@ static void rechecked(void *arg, enum crl_verdict verdict, const char *why)
 {
 	struct connection *connection = arg;
 
-	connection->vetting.recheck = NULL;
+	connection->verify.recheck = NULL;
 	if (verdict == CRL_REFUSED)
 		connection_end(connection, CONNECTION_END_CERTIFICATE, why,
 			       connection->daemon->config->is_server ? "RESTART" : NULL,
@@ -216,7 +216,7 @@ static void rechecked(void *arg, enum crl_verdict verdict, const char *why)
 void connection_recheck(struct connection *connection)
 {
 	STACK_OF(X509) *chain = proto_session_chain(connection->session);
-	struct vetting *vetting = &connection->vetting;
+	struct verify *verify = &connection->verify;
 
 	if (connection->state != CONNECTION_OPEN)
 		return;
@@ -224,19 +224,19 @@ void connection_recheck(struct connection *connection)
 	if (!chain)
 		return;
 
-	crl_check_cancel(vetting->recheck);
-	vetting->recheck = crl_check_start(connection->daemon, chain,
-					   connection->authenticated, rechecked, connection);
-	if (!vetting->recheck)
+	crl_check_cancel(verify->recheck);
+	verify->recheck = crl_check_start(connection->daemon, chain,
+					  connection->authenticated, rechecked, connection);
+	if (!verify->recheck)
 		connection_abort(connection, "out of memory");
 }
 
-void vetting_cancel(struct connection *connection)
+void verify_cancel(struct connection *connection)
 {
-	struct vetting *vetting = &connection->vetting;
+	struct verify *verify = &connection->verify;
 
-	hook_cancel(vetting->hook);
-	crl_check_cancel(vetting->check);
-	crl_check_cancel(vetting->recheck);
-	*vetting = (struct vetting){};
+	hook_cancel(verify->hook);
+	crl_check_cancel(verify->check);
+	crl_check_cancel(verify->recheck);
+	*verify = (struct verify){};
 }

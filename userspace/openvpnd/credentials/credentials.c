@@ -85,7 +85,7 @@ static bool load_tls(struct credentials *credentials, const struct config *confi
 {
 	struct proto_tls_config settings = tls_settings(config);
 	const char *file = config->askpass.text;
-	struct proto_cause cause, warning = {};
+	struct errmsg cause, warning = {};
 	char line[MAX_PASSWORD];
 
 	if (config->check && !password && credentials_need_password(config) &&
@@ -122,7 +122,7 @@ static struct proto_wrap *load_wrap(const struct config *config,
 		.force_cookie = config->tls_crypt_v2_force_cookie,
 		.max_age_days = config->tls_crypt_v2_max_age,
 	};
-	struct proto_cause cause;
+	struct errmsg cause;
 	struct proto_wrap *wrap;
 
 	if (config->tls_crypt.text)
@@ -181,7 +181,7 @@ const struct proto_wrap *credentials_wrap(const struct credentials *credentials,
 static bool load_crl(struct credentials *credentials, const struct config *config,
 		     config_report_fn report)
 {
-	struct proto_cause cause;
+	struct errmsg cause;
 
 	if (!config->crl.path && !config->crl.text && !config->capath)
 		return true;
@@ -205,7 +205,7 @@ static bool load_token_key(struct credentials *credentials,
 {
 	static pthread_once_t drawn = PTHREAD_ONCE_INIT;
 	const char *text = config->auth_token_secret.text;
-	struct proto_cause cause, detail;
+	struct errmsg cause, detail;
 
 	if (!text) {
 		pthread_once(&drawn, draw_process_key);
@@ -216,7 +216,7 @@ static bool load_token_key(struct credentials *credentials,
 	}
 	if (!proto_token_key_parse(&credentials->token_key, text, &detail))
 		return true;
-	proto_fail(&cause, "auth-gen-token-secret: %s", detail.text);
+	errmsg_set(&cause, "auth-gen-token-secret: %s", detail.text);
 	config_report_cause(config, report, cause.text);
 	return false;
 }

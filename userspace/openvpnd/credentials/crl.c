@@ -27,20 +27,20 @@ static int open_path(const struct crl *crl)
 	int fd;
 
 	if (!crl->is_dir)
-		return keeper_open(crl->path);
+		return privsep_open(crl->path);
 	fd = open(crl->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	return fd < 0 ? -errno : fd;
 }
 
-static int explain(const struct crl *crl, const char *detail, struct proto_cause *cause)
+static int explain(const struct crl *crl, const char *detail, struct errmsg *cause)
 {
-	return proto_fail(cause, "crl-verify: cannot use '%s': %s",
+	return errmsg_set(cause, "crl-verify: cannot use '%s': %s",
 			  crl->path ?: "<crl-verify>", detail);
 }
 
 /* The caller holds the lock, or the only reference. */
 static struct crl_stamp refresh(struct crl *crl, const struct proto_tls *tls,
-				struct proto_cause *warning)
+				struct errmsg *warning)
 {
 	int fd = crl->path ? open_path(crl) : -1;
 	struct crl_stamp stamp = crl_stamp_of(fd);
@@ -57,10 +57,10 @@ static struct crl_stamp refresh(struct crl *crl, const struct proto_tls *tls,
 
 	*warning->text = '\0';
 	if (*crl->named.problem.text)
-		proto_fail(warning, "crl-verify: cannot use '%s': %s; the last good CRL stays in force",
+		errmsg_set(warning, "crl-verify: cannot use '%s': %s; the last good CRL stays in force",
 			   crl->path, crl->named.problem.text);
 	else if (*crl->in_capath.problem.text)
-		proto_fail(warning, "capath: cannot use the CRLs in '%s': %s%s", crl->capath,
+		errmsg_set(warning, "capath: cannot use the CRLs in '%s': %s%s", crl->capath,
 			   crl->in_capath.problem.text,
 			   crl->in_capath.in_force ? "; those read before stay in force" : "");
 	else if (crl->is_dir && fd < 0)
@@ -69,7 +69,7 @@ static struct crl_stamp refresh(struct crl *crl, const struct proto_tls *tls,
 }
 
 struct crl_stamp crl_refresh(struct crl *crl, const struct proto_tls *tls,
-			     struct proto_cause *warning)
+			     struct errmsg *warning)
 {
 	struct crl_stamp stamp;
 
@@ -80,7 +80,7 @@ struct crl_stamp crl_refresh(struct crl *crl, const struct proto_tls *tls,
 }
 
 /* A file is tried when it is read. */
-static int try_directory(const struct crl *crl, struct proto_cause *cause)
+static int try_directory(const struct crl *crl, struct errmsg *cause)
 {
 	int fd;
 
@@ -88,7 +88,7 @@ static int try_directory(const struct crl *crl, struct proto_cause *cause)
 		return 0;
 	fd = open_path(crl);
 	if (fd < 0)
-		return proto_fail(cause, "%s", strerror(-fd));
+		return errmsg_set(cause, "%s", strerror(-fd));
 	close(fd);
 	return 0;
 }
@@ -98,7 +98,7 @@ static int try_directory(const struct crl *crl, struct proto_cause *cause)
  * start-up. The keeper goes on finding a file from outside, but not a directory.
  */
 static int find_path(struct crl *crl, const struct config *config,
-		     struct proto_cause *cause)
+		     struct errmsg *cause)
 {
 	char *outside;
 	int fd;
@@ -106,10 +106,10 @@ static int find_path(struct crl *crl, const struct config *config,
 	if (!config->chroot)
 		return try_directory(crl, cause);
 	if (asprintf(&outside, "%s/%s", config->chroot, crl->path) < 0)
-		return proto_fail(cause, "out of memory");
+		return errmsg_set(cause, "out of memory");
 
 	fd = crl->is_dir ? open(outside, O_PATH | O_DIRECTORY | O_CLOEXEC) :
-			   keeper_open(outside);
+			   privsep_open(outside);
 	if (fd >= 0)
 		close(fd);
 	if (fd >= 0 && !crl->is_dir) {
@@ -119,12 +119,12 @@ static int find_path(struct crl *crl, const struct config *config,
 	}
 	free(outside);
 	if (fd < 0 && crl->is_dir && !access(config->chroot, F_OK))
-		return proto_fail(cause, "there is no such directory inside the chroot");
+		return errmsg_set(cause, "there is no such directory inside the chroot");
 	return fd < 0 ? try_directory(crl, cause) : 0;
 }
 
 static int read_first(struct crl *crl, const struct config *config,
-		      const struct proto_tls *tls, struct proto_cause *cause)
+		      const struct proto_tls *tls, struct errmsg *cause)
 {
 	const struct material *given = &config->crl;
 
@@ -133,7 +133,7 @@ static int read_first(struct crl *crl, const struct config *config,
 	crl->capath = config->capath ? strdup(config->capath) : NULL;
 	if ((given->path && (!crl->path || !crl->given_path)) ||
 	    (config->capath && !crl->capath))
-		return proto_fail(cause, "out of memory");
+		return errmsg_set(cause, "out of memory");
 	if (crl->path && find_path(crl, config, cause))
 		return -1;
 	if (!crl->path && given->text)
@@ -144,13 +144,13 @@ static int read_first(struct crl *crl, const struct config *config,
 }
 
 struct crl *crl_open(const struct config *config, const struct proto_tls *tls,
-		     struct proto_cause *cause)
+		     struct errmsg *cause)
 {
 	struct crl *crl = calloc(1, sizeof(*crl));
-	struct proto_cause detail;
+	struct errmsg detail;
 
 	if (!crl) {
-		proto_fail(cause, "out of memory");
+		errmsg_set(cause, "out of memory");
 		return NULL;
 	}
 	crl->references = 1;
@@ -164,12 +164,12 @@ struct crl *crl_open(const struct config *config, const struct proto_tls *tls,
 	}
 	/* Or a reload would forget whom the damaged list had revoked. */
 	if (crl->in_capath.in_force && *crl->in_capath.problem.text) {
-		proto_fail(cause, "capath: cannot use the CRL %s", crl->in_capath.problem.text);
+		errmsg_set(cause, "capath: cannot use the CRL %s", crl->in_capath.problem.text);
 		crl_put(crl);
 		return NULL;
 	}
 	if (crl->path && !crl->is_dir) {
-		keeper_entrust_input(crl->path);
+		privsep_allow_input(crl->path);
 		revoked_folder_open(crl->given_path, crl->path, config->chroot);
 	}
 	return crl;
@@ -217,7 +217,7 @@ static int is_in_directory(int directory, const X509 *cert)
 
 /* Returns as proto_tls_verify() does. */
 static int search_directory(const struct crl *crl, STACK_OF(X509) *chain, bool connected,
-			    struct proto_cause *cause)
+			    struct errmsg *cause)
 {
 	int fd = open_path(crl), found = MIN(fd, 0);
 	const X509 *cert = NULL;
@@ -237,7 +237,7 @@ static int search_directory(const struct crl *crl, STACK_OF(X509) *chain, bool c
 }
 
 static int consult_lists(struct crl *crl, const struct proto_tls *tls,
-			 STACK_OF(X509) *chain, bool connected, struct proto_cause *cause)
+			 STACK_OF(X509) *chain, bool connected, struct errmsg *cause)
 {
 	STACK_OF(X509_CRL) *all = sk_X509_CRL_dup(crl->named.in_force);
 	STACK_OF(X509_CRL) *more = crl->in_capath.in_force;
@@ -247,17 +247,17 @@ static int consult_lists(struct crl *crl, const struct proto_tls *tls,
 	for (int i = 0; complete && i < sk_X509_CRL_num(more); i++)
 		complete = sk_X509_CRL_push(all, sk_X509_CRL_value(more, i)) > 0;
 	result = complete ? proto_tls_verify(tls, chain, all, connected, cause) :
-			    proto_fail(cause, "out of memory");
+			    errmsg_set(cause, "out of memory");
 	sk_X509_CRL_free(all);
 	/* Only crl-verify promises a list for each CA. */
 	return crl->named.in_force ? result : MIN(result, 0);
 }
 
 static int judge(struct crl *crl, const struct proto_tls *tls, STACK_OF(X509) *chain,
-		 bool connected, struct proto_cause *cause)
+		 bool connected, struct errmsg *cause)
 {
 	const X509 *leaf = sk_X509_value(chain, 0);
-	struct proto_cause warning;
+	struct errmsg warning;
 	bool unseen;
 	int result;
 
@@ -278,7 +278,7 @@ static int judge(struct crl *crl, const struct proto_tls *tls, STACK_OF(X509) *c
 		if (found > 0)
 			result = proto_cert_refuse(cause, leaf, NULL, PROTO_REVOKED);
 		else if (found < 0 && !*warning.text)
-			proto_fail(&warning, "crl-verify: cannot search revoked/ beside '%s': %s; only the CRL is in force",
+			errmsg_set(&warning, "crl-verify: cannot search revoked/ beside '%s': %s; only the CRL is in force",
 				   crl->path, strerror(-found));
 	}
 	if (result < 0 || !*warning.text)
@@ -288,9 +288,9 @@ static int judge(struct crl *crl, const struct proto_tls *tls, STACK_OF(X509) *c
 	return unseen && !connected ? -1 : 1;
 }
 
-enum crl_verdict crl_judge(struct crl *crl, const struct proto_tls *tls,
-			   STACK_OF(X509) *chain, bool connected,
-			   struct proto_cause *cause)
+enum crl_verdict crl_verify(struct crl *crl, const struct proto_tls *tls,
+			    STACK_OF(X509) *chain, bool connected,
+			    struct errmsg *cause)
 {
 	int result = judge(crl, tls, chain, connected, cause);
 

@@ -24,7 +24,7 @@ void crl_watch_free(struct crl_watch *watch);
 
 /* Reads it once, and may block. @tls may be NULL. */
 struct crl *crl_open(const struct config *config, const struct proto_tls *tls,
-		     struct proto_cause *cause);
+		     struct errmsg *cause);
 /* These three accept NULL. */
 struct crl *crl_hold(struct crl *crl);
 void crl_put(struct crl *crl);
@@ -43,17 +43,17 @@ enum crl_verdict {
  * @crl, and takes @connected as proto_tls_verify() does.
  */
 struct crl_stamp crl_refresh(struct crl *crl, const struct proto_tls *tls,
-			     struct proto_cause *warning);
-enum crl_verdict crl_judge(struct crl *crl, const struct proto_tls *tls,
-			   STACK_OF(X509) *chain, bool connected,
-			   struct proto_cause *cause);
+			     struct errmsg *warning);
+enum crl_verdict crl_verify(struct crl *crl, const struct proto_tls *tls,
+			    STACK_OF(X509) *chain, bool connected,
+			    struct errmsg *cause);
 
 typedef void (*crl_check_fn)(void *arg, enum crl_verdict verdict, const char *why);
 
 struct crl_check;
 
 /*
- * crl_judge() by the daemon's credentials, off the loop. The check is gone once
+ * crl_verify() by the daemon's credentials, off the loop. The check is gone once
  * @fn runs, which is never before this returns. NULL means no memory.
  */
 struct crl_check *crl_check_start(struct daemon *daemon, STACK_OF(X509) *chain,

@@ -13,7 +13,7 @@ struct crl_check {
 	STACK_OF(X509) *chain;
 	bool connected;
 	enum crl_verdict verdict;
-	struct proto_cause cause;
+	struct errmsg cause;
 	crl_check_fn fn;	/* NULL once it has been cancelled */
 	void *arg;
 };
@@ -30,8 +30,8 @@ static void judge(void *arg)
 {
 	struct crl_check *check = arg;
 
-	check->verdict = crl_judge(check->crl, check->tls, check->chain, check->connected,
-				   &check->cause);
+	check->verdict = crl_verify(check->crl, check->tls, check->chain, check->connected,
+				    &check->cause);
 }
 
 static void deliver(void *arg)
@@ -80,7 +80,7 @@ struct crl_watch {
 	struct proto_tls *tls;
 	struct crl_stamp known, found;
 	bool has_looked;
-	struct proto_cause warning;
+	struct errmsg warning;
 };
 
 static void look(void *arg)

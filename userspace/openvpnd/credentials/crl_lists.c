@@ -17,17 +17,17 @@
 #define NSEC_PER_SEC	1000000000ULL
 
 static int add_list(STACK_OF(X509_CRL) *lists, const uint8_t *der, size_t len,
-		    struct proto_cause *cause)
+		    struct errmsg *cause)
 {
 	X509_CRL *list = d2i_X509_CRL(NULL, &der, (long)len);
 
 	ERR_clear_error();
 	if (!list)
-		return proto_fail(cause, "it is damaged, or not a CRL in PEM or DER form");
+		return errmsg_set(cause, "it is damaged, or not a CRL in PEM or DER form");
 	if (sk_X509_CRL_push(lists, list) > 0)
 		return 0;
 	X509_CRL_free(list);
-	return proto_fail(cause, "out of memory");
+	return errmsg_set(cause, "out of memory");
 }
 
 /*
@@ -35,7 +35,7 @@ static int add_list(STACK_OF(X509_CRL) *lists, const uint8_t *der, size_t len,
  * A NUL follows the @size bytes.
  */
 static int add_lists(STACK_OF(X509_CRL) *lists, const char *text, size_t size,
-		     struct proto_cause *cause)
+		     struct errmsg *cause)
 {
 	uint8_t *der;
 	int err;
@@ -43,7 +43,7 @@ static int add_lists(STACK_OF(X509_CRL) *lists, const char *text, size_t size,
 	if (!key_file_find(text, PEM_NAME))
 		return add_list(lists, (const uint8_t *)text, size, cause);
 	der = malloc(size + 1);
-	err = der ? 0 : proto_fail(cause, "out of memory");
+	err = der ? 0 : errmsg_set(cause, "out of memory");
 	for (; !err && (text = key_file_find(text, PEM_NAME)); text++) {
 		ssize_t len = key_file_read(text, PEM_NAME, der, 1, size, cause);
 
@@ -55,7 +55,7 @@ static int add_lists(STACK_OF(X509_CRL) *lists, const char *text, size_t size,
 
 /* Clears *@stamp if the failure may pass while the file stays as it is. */
 static int add_file(STACK_OF(X509_CRL) *lists, int fd, struct crl_stamp *stamp,
-		    struct proto_cause *cause)
+		    struct errmsg *cause)
 {
 	size_t size = crl_stamp_of(fd).size, len = 0;
 	ssize_t got = 1;
@@ -63,7 +63,7 @@ static int add_file(STACK_OF(X509_CRL) *lists, int fd, struct crl_stamp *stamp,
 	int err;
 
 	if (size > (size_t)MAX_FILE_MIB << 20)
-		return proto_fail(cause, "it is larger than the limit of %d MiB",
+		return errmsg_set(cause, "it is larger than the limit of %d MiB",
 				  MAX_FILE_MIB);
 	bytes = fd < 0 ? NULL : calloc(1, size + 1);
 	while (bytes && len < size && (got = read(fd, bytes + len, size - len)) > 0)
@@ -71,7 +71,7 @@ static int add_file(STACK_OF(X509_CRL) *lists, int fd, struct crl_stamp *stamp,
 	if (bytes && got >= 0) {
 		err = add_lists(lists, bytes, len, cause);
 	} else {
-		err = proto_fail(cause, "%s", strerror(fd < 0 ? -fd : errno));
+		err = errmsg_set(cause, "%s", strerror(fd < 0 ? -fd : errno));
 		*stamp = (struct crl_stamp){};
 	}
 	free(bytes);
@@ -199,13 +199,13 @@ static const char *next_link(DIR *dir)
 static void read_links(struct crl_lists *lists, DIR *dir, const struct proto_tls *tls)
 {
 	STACK_OF(X509_CRL) *fresh = sk_X509_CRL_new_null();
-	struct proto_cause detail;
+	struct errmsg detail;
 	const char *name;
 
 	*lists->problem.text = '\0';
 	if (!fresh) {
 		lists->stamp = (struct crl_stamp){};
-		proto_fail(&lists->problem, "out of memory");
+		errmsg_set(&lists->problem, "out of memory");
 		return;
 	}
 	rewinddir(dir);
@@ -213,7 +213,7 @@ static void read_links(struct crl_lists *lists, DIR *dir, const struct proto_tls
 		int fd = openat(dirfd(dir), name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
 		if (add_file(fresh, fd < 0 ? -errno : fd, &lists->stamp, &detail))
-			proto_fail(&lists->problem, "%s: %s", name, detail.text);
+			errmsg_set(&lists->problem, "%s: %s", name, detail.text);
 		if (fd >= 0)
 			close(fd);
 	}
@@ -229,7 +229,7 @@ void crl_lists_read_capath(struct crl_lists *lists, const char *path,
 	const char *name;
 
 	if (!dir) {
-		proto_fail(&lists->problem, "%m");
+		errmsg_set(&lists->problem, "%m");
 		lists->stamp = (struct crl_stamp){};
 		return;
 	}

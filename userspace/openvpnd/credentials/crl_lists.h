@@ -14,7 +14,7 @@ struct crl_stamp {
 struct crl_lists {
 	STACK_OF(X509_CRL) *in_force;	/* or NULL */
 	struct crl_stamp stamp;		/* of what was last parsed, good or bad */
-	struct proto_cause problem;	/* with that; empty if it was good */
+	struct errmsg problem;		/* with that; empty if it was good */
 };
 
 struct crl_stamp crl_stamp_of(int fd);

@@ -69,7 +69,7 @@ bool peer_take_transport(struct dataplane *plane, const struct peer_spec *spec)
 {
 	if (transport_hand_over(spec->transport))
 		return true;
-	proto_fail(&plane->cause, "the TCP stream is not at a record boundary");
+	errmsg_set(&plane->cause, "the TCP stream is not at a record boundary");
 	return false;
 }
 
@@ -81,7 +81,7 @@ bool link_bring_up(struct dataplane *plane, struct ovpn_rtnl *rtnl,
 	if (plane->moved_away || (!ovpn_link_set_mtu(rtnl, &dev, mtu) &&
 				  !ovpn_link_set_up(rtnl, &dev, true)))
 		return true;
-	proto_fail(&plane->cause, "cannot bring up %s with MTU %u: %s", name, mtu,
+	errmsg_set(&plane->cause, "cannot bring up %s with MTU %u: %s", name, mtu,
 		   ovpn_rtnl_error(rtnl));
 	return false;
 }

@@ -8,7 +8,7 @@
 #include "transport/transport.h"
 
 struct dataplane;
-struct peer;
+struct dataplane_peer;
 
 /* Bytes and packets of users, as they enter and leave the tunnel. */
 struct traffic {
@@ -31,7 +31,7 @@ struct peer_events {
 	/* It carries nothing any more, and the owner must delete it. */
 	void (*gone)(void *owner, unsigned int reason);
 	void (*floated)(void *owner, const struct path *path);
-	void (*key_worn)(void *owner, uint8_t key_id);
+	void (*key_needs_rekey)(void *owner, uint8_t key_id);
 };
 
 struct peer_spec {
@@ -45,7 +45,7 @@ struct peer_spec {
 	enum ovpn_framing framing;
 	bool data_v1, passtos, may_float;
 	/* When a key counts as worn; 0 leaves that to the protocol. */
-	uint64_t wear_packets, wear_bytes;
+	uint64_t soft_limit_packets, soft_limit_bytes;
 	const struct peer_events *events;
 	void *owner;
 };
@@ -63,34 +63,34 @@ struct dataplane_ops {
 	 */
 	bool (*reload)(struct dataplane *plane, const struct config *config);
 
-	struct peer *(*add_peer)(struct dataplane *plane,
-				 const struct peer_spec *spec);
+	struct dataplane_peer *(*add_peer)(struct dataplane *plane,
+					   const struct peer_spec *spec);
 	/* Always frees @peer. False only if its final counters are lost. */
-	bool (*delete_peer)(struct dataplane *plane, struct peer *peer,
+	bool (*delete_peer)(struct dataplane *plane, struct dataplane_peer *peer,
 			    struct traffic *traffic);
-	bool (*set_mss)(struct dataplane *plane, struct peer *peer, uint16_t mss);
-	bool (*send_control)(struct dataplane *plane, struct peer *peer,
+	bool (*set_mss)(struct dataplane *plane, struct dataplane_peer *peer, uint16_t mss);
+	bool (*send_control)(struct dataplane *plane, struct dataplane_peer *peer,
 			     const uint8_t *packet, size_t len);
-	bool (*send_exit)(struct dataplane *plane, struct peer *peer);
+	bool (*send_exit)(struct dataplane *plane, struct dataplane_peer *peer);
 
-	bool (*install_key)(struct dataplane *plane, struct peer *peer,
+	bool (*install_key)(struct dataplane *plane, struct dataplane_peer *peer,
 			    enum ovpn_key_slot slot,
 			    const struct proto_data_key *key);
-	bool (*swap_keys)(struct dataplane *plane, struct peer *peer);
-	bool (*retire_key)(struct dataplane *plane, struct peer *peer);
+	bool (*swap_keys)(struct dataplane *plane, struct dataplane_peer *peer);
+	bool (*retire_key)(struct dataplane *plane, struct dataplane_peer *peer);
 
 	/*
 	 * Puts a network behind a peer of a server, and routes it to the device
 	 * with DATAPLANE_ROUTE_METRIC, until this is undone or the peer is
 	 * deleted. Of several peers with the same network, the latest has it.
 	 */
-	bool (*add_route)(struct dataplane *plane, struct peer *peer,
+	bool (*add_route)(struct dataplane *plane, struct dataplane_peer *peer,
 			  const struct ip_prefix *network);
-	void (*delete_route)(struct dataplane *plane, struct peer *peer,
+	void (*delete_route)(struct dataplane *plane, struct dataplane_peer *peer,
 			     const struct ip_prefix *network);
 
 	/* The state and counters of this moment; libovpn/names.h names them. */
-	bool (*peer_info)(struct dataplane *plane, struct peer *peer,
+	bool (*peer_info)(struct dataplane *plane, struct dataplane_peer *peer,
 			  struct ovpn_peer_info *info);
 	bool (*device_info)(struct dataplane *plane, struct ovpn_device_info *info);
 };
@@ -102,7 +102,7 @@ struct dataplane {
 	uint32_t ifindex;
 	/* In another namespace, whose owner sets it up from then on. */
 	bool moved_away;
-	struct proto_cause cause;
+	struct errmsg cause;
 };
 
 struct dataplane_spec {

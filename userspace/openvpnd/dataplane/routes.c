@@ -33,7 +33,7 @@ void routes_init(struct routes *routes, struct dataplane *plane,
 	*routes = (struct routes){ .plane = plane, .rtnl = rtnl };
 }
 
-void route_owner_init(struct route_owner *owner, struct peer *peer,
+void route_owner_init(struct route_owner *owner, struct dataplane_peer *peer,
 		      const struct peer_spec *spec)
 {
 	*owner = (struct route_owner){ .peer = peer, .spec = spec };
@@ -59,7 +59,7 @@ static struct route_network *find(const struct routes *routes,
 	return network;
 }
 
-struct peer *routes_lookup(const struct routes *routes, const struct ovpn_ip *ip)
+struct dataplane_peer *routes_lookup(const struct routes *routes, const struct ovpn_ip *ip)
 {
 	const unsigned int *lengths = routes->lengths[ip->family == AF_INET6];
 
@@ -153,7 +153,7 @@ static struct route_network *network_new(struct routes *routes,
 static bool refuse(struct routes *routes, const struct ip_prefix *prefix,
 		   const char *reason)
 {
-	proto_fail(&routes->plane->cause, "cannot route %s/%u to the client: %s",
+	errmsg_set(&routes->plane->cause, "cannot route %s/%u to the client: %s",
 		   ip_text(&prefix->ip).s, prefix->len, reason);
 	return false;
 }
@@ -169,7 +169,7 @@ static bool stake(struct routes *routes, struct route_owner *owner,
 		network = network_new(routes, prefix);
 	if (!claim || !network) {
 		free(claim);
-		proto_fail(&routes->plane->cause, "out of memory");
+		errmsg_set(&routes->plane->cause, "out of memory");
 		return false;
 	}
 	claim->network = network;

@@ -16,7 +16,7 @@ struct route_network;
 
 /* A peer's part. */
 struct route_owner {
-	struct peer *peer;
+	struct dataplane_peer *peer;
 	const struct peer_spec *spec;
 	struct route_claim *claims;
 };
@@ -32,7 +32,7 @@ struct routes {
 
 void routes_init(struct routes *routes, struct dataplane *plane,
 		 struct ovpn_rtnl *rtnl);
-void route_owner_init(struct route_owner *owner, struct peer *peer,
+void route_owner_init(struct route_owner *owner, struct dataplane_peer *peer,
 		      const struct peer_spec *spec);
 
 /* As ->add_route() and ->delete_route() of a data plane. */
@@ -49,6 +49,6 @@ void routes_delete_all(struct routes *routes, struct route_owner *owner);
 bool routes_reserve(struct routes *routes, const struct config *config);
 
 /* The peer with the longest prefix that covers @ip, or NULL. */
-struct peer *routes_lookup(const struct routes *routes, const struct ovpn_ip *ip);
+struct dataplane_peer *routes_lookup(const struct routes *routes, const struct ovpn_ip *ip);
 
 #endif

@@ -23,7 +23,7 @@ enum hook_state {
 struct hook_queue {
 	struct hook_queue *next;
 	char type[32];
-	bool for_stranger, for_departed;
+	bool pre_auth, for_departed;
 	struct hook *waiting;
 	unsigned int running, recent;
 };
@@ -68,7 +68,7 @@ static struct hook_queue *queue_for(const struct hook_spec *spec)
 	struct hook_queue *queue;
 
 	LL_FOREACH(queues, queue)
-		if (!strcmp(queue->type, spec->type) && queue->for_stranger == spec->for_stranger &&
+		if (!strcmp(queue->type, spec->type) && queue->pre_auth == spec->pre_auth &&
 		    queue->for_departed == spec->for_departed)
 			return queue;
 
@@ -76,7 +76,7 @@ static struct hook_queue *queue_for(const struct hook_spec *spec)
 	if (!queue)
 		return NULL;
 	snprintf(queue->type, sizeof(queue->type), "%s", spec->type);
-	queue->for_stranger = spec->for_stranger;
+	queue->pre_auth = spec->pre_auth;
 	queue->for_departed = spec->for_departed;
 	LL_PREPEND(queues, queue);
 	return queue;

@@ -37,7 +37,7 @@ struct hook_spec {
 	const struct env *env;
 	struct tempfile *files[HOOK_MAX_FILES];	/* held until it has ended */
 	unsigned int seconds;			/* 0 means script-timeout */
-	bool for_stranger;			/* of a peer that is not in yet */
+	bool pre_auth;				/* of a peer that is not in yet */
 	bool for_departed;			/* of a client that has left */
 	hook_fn done;				/* if NULL, a failure is logged */
 	void *arg;

@@ -18,13 +18,13 @@ static void report_to_stderr(bool fatal, const char *text)
 }
 
 /* A reload must find it after "cd", "chroot" and "user". */
-static int open_and_entrust(const char *path)
+static int open_and_allow(const char *path)
 {
-	keeper_entrust_input(path);
-	return keeper_open(path);
+	privsep_allow_input(path);
+	return privsep_open(path);
 }
 
-static void judge_keys(const struct config *config, config_report_fn report)
+static void check_keys(const struct config *config, config_report_fn report)
 {
 	struct credentials scratch = {};
 
@@ -102,8 +102,8 @@ int main(int argc, char **argv)
 		report_to_stderr(true, "no options are given; try 'openvpnd --config FILE' or 'openvpnd --help'");
 		return EXIT_FAILURE;
 	}
-	textfile_set_opener(open_and_entrust);
-	process.first_config = config_parse(argc - 1, argv + 1, report_to_stderr, judge_keys);
+	textfile_set_opener(open_and_allow);
+	process.first_config = config_parse(argc - 1, argv + 1, report_to_stderr, check_keys);
 	textfile_set_opener(NULL);
 	ok = process.first_config && act_on(&process, process.first_config);
 	status = ok ? EXIT_SUCCESS : process_failure_status(&process);

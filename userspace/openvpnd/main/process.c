@@ -165,7 +165,7 @@ static bool unlock_key(struct process *process)
 
 	while (!daemon->credentials.tls) {
 		process->waiting = true;
-		question_ask(daemon, &(struct question){
+		auth_query_start(daemon, &(struct auth_query){
 			.realm = "Private Key",
 			.wants_password = true,
 			.answered = on_key_password,
@@ -255,11 +255,11 @@ static void on_device_lost(void *arg)
 }
 
 /* Without root no other can be started, and revocations would go unseen. */
-static void on_keeper_lost(void *arg)
+static void on_privsep_lost(void *arg)
 {
 	struct process *process = container_of(arg, struct process, daemon);
 
-	watch_set(process->daemon.keeper_watch, 0);
+	watch_set(process->daemon.privsep_watch, 0);
 	log_error("the root helper ovpn-keeper has died or does not answer; exiting, since only a restart brings it back");
 	process->daemon.failed = true;
 	if (!process->exiting)
@@ -303,7 +303,7 @@ static void live(struct process *process)
 		serve_on_device(process);
 
 	process->exiting = true;
-	question_withdraw(daemon);
+	auth_query_cancel(daemon);
 	daemon_set_state(daemon, &(struct state_change){ "EXITING", .detail = daemon->why });
 }
 
@@ -321,7 +321,7 @@ bool process_run(struct process *process)
 	apply_process_options(daemon->config);
 	log_event("openvpnd " OPENVPND_VERSION " starting");
 	daemon->started = time(NULL);
-	daemon->keeper_lost = on_keeper_lost;
+	daemon->privsep_lost = on_privsep_lost;
 	process->reload.done = on_reloaded;
 	process->reload.arg = process;
 	raise_descriptor_limit();
@@ -336,8 +336,8 @@ bool process_run(struct process *process)
 		uv_run(daemon->loop, UV_RUN_ONCE);
 	reload_discard(&process->reload);
 	service_end();
-	watch_free(daemon->keeper_watch);
-	keeper_stop();
+	watch_free(daemon->privsep_watch);
+	privsep_stop();
 	log_detach();
 
 	/* One more turn frees the handles that have been closed. */

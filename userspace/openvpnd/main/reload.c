@@ -43,7 +43,7 @@ static void read_in_thread(void *arg)
 {
 	struct reload *reload = arg;
 
-	textfile_set_opener(keeper_open);
+	textfile_set_opener(privsep_open);
 	reload->config = config_parse_again(reload->argc, reload->argv, note_problem);
 	textfile_set_opener(NULL);
 	if (!reload->config)

@@ -12,7 +12,7 @@
 #define MAX_VERDICT (1 << 20)
 
 /* OpenVPN writes an IPv4 subnet with its netmask. */
-static void notify_address(struct console *console, const struct roster_notice *notice)
+static void notify_address(struct mgmt *mgmt, const struct client_event *notice)
 {
 	const char *slash = strchr(notice->text, ':') ? NULL : strchr(notice->text, '/');
 	int kept = slash ? (int)(slash + 1 - notice->text) : (int)strlen(notice->text);
@@ -24,56 +24,56 @@ static void notify_address(struct console *console, const struct roster_notice *
 
 		suffix = ip_text(&netmask);
 	}
-	console_notify(console, "CLIENT", "ADDRESS,%" PRIu64 ",%.*s%s,%d", notice->id, kept,
-		       notice->text, suffix.s, notice->primary);
+	mgmt_notify(mgmt, "CLIENT", "ADDRESS,%" PRIu64 ",%.*s%s,%d", notice->id, kept,
+		    notice->text, suffix.s, notice->primary);
 }
 
-static void on_notice(void *arg, const struct roster_notice *notice)
+static void on_notice(void *arg, const struct client_event *notice)
 {
-	struct console *console = arg;
-	const struct daemon *daemon = console->daemon;
+	struct mgmt *mgmt = arg;
+	const struct daemon *daemon = mgmt->daemon;
 	uint64_t id = notice->id;
 
 	if (!daemon->config->management_client_auth)
 		return;
 	switch (notice->event) {
-	case ROSTER_CONNECT:
-		console_notify(console, "CLIENT", "CONNECT,%" PRIu64 ",%u", id, notice->key_id);
+	case CLIENT_EVENT_CONNECT:
+		mgmt_notify(mgmt, "CLIENT", "CONNECT,%" PRIu64 ",%u", id, notice->key_id);
 		break;
-	case ROSTER_REAUTH:
-		console_notify(console, "CLIENT", "REAUTH,%" PRIu64 ",%u", id, notice->key_id);
+	case CLIENT_EVENT_REAUTH:
+		mgmt_notify(mgmt, "CLIENT", "REAUTH,%" PRIu64 ",%u", id, notice->key_id);
 		break;
-	case ROSTER_CR_RESPONSE:
-		console_notify(console, "CLIENT", "CR_RESPONSE,%" PRIu64 ",%u,%s", id,
-			       notice->key_id, notice->text);
+	case CLIENT_EVENT_CR_RESPONSE:
+		mgmt_notify(mgmt, "CLIENT", "CR_RESPONSE,%" PRIu64 ",%u,%s", id,
+			    notice->key_id, notice->text);
 		break;
-	case ROSTER_ESTABLISHED:
-		console_notify(console, "CLIENT", "ESTABLISHED,%" PRIu64, id);
+	case CLIENT_EVENT_ESTABLISHED:
+		mgmt_notify(mgmt, "CLIENT", "ESTABLISHED,%" PRIu64, id);
 		break;
-	case ROSTER_DISCONNECT:
-		console_notify(console, "CLIENT", "DISCONNECT,%" PRIu64, id);
+	case CLIENT_EVENT_DISCONNECT:
+		mgmt_notify(mgmt, "CLIENT", "DISCONNECT,%" PRIu64, id);
 		break;
-	case ROSTER_ADDRESS:
-		notify_address(console, notice);
+	case CLIENT_EVENT_ADDRESS:
+		notify_address(mgmt, notice);
 		return;
 	}
-	if (notice->event != ROSTER_DISCONNECT)
-		console_notify(console, "CLIENT", "ENV,n_clients=%u",
-			       roster_counts(daemon->roster)->clients);
-	console_notify_env(console, "CLIENT", notice->env);
+	if (notice->event != CLIENT_EVENT_DISCONNECT)
+		mgmt_notify(mgmt, "CLIENT", "ENV,n_clients=%u",
+			    client_list_counts(daemon->client_list)->clients);
+	mgmt_notify_env(mgmt, "CLIENT", notice->env);
 }
 
-void clients_observe(struct console *console)
+void clients_observe(struct mgmt *mgmt)
 {
-	if (console->daemon->roster)
-		roster_observe(console->daemon->roster, on_notice, console);
+	if (mgmt->daemon->client_list)
+		client_list_observe(mgmt->daemon->client_list, on_notice, mgmt);
 }
 
-static struct roster *roster_for(struct session *session, const char *command)
+static struct client_list *client_list_for(struct session *session, const char *command)
 {
-	struct roster *roster = session->console->daemon->roster;
+	struct client_list *client_list = session->mgmt->daemon->client_list;
 
-	return command_applies(session, command, roster) ? roster : NULL;
+	return command_applies(session, command, client_list) ? client_list : NULL;
 }
 
 static void reply_outcome(struct session *session, const char *command, bool succeeded)
@@ -97,7 +97,7 @@ static bool parse_host(const char *host, union ovpn_endpoint *remote)
 	return inet_pton(AF_INET, host, &remote->v4.sin_addr) == 1;
 }
 
-static void kill_by_address(struct session *session, struct roster *roster, char *host)
+static void kill_by_address(struct session *session, struct client_list *client_list, char *host)
 {
 	char *colon = *host == '[' ? strrchr(host, ':') : strchr(host, ':');
 	union ovpn_endpoint remote = {};
@@ -114,7 +114,7 @@ static void kill_by_address(struct session *session, struct roster *roster, char
 		return;
 	}
 	endpoint_set_port(&remote, port);
-	count = roster_kill_address(roster, &remote);
+	count = client_list_kill_address(client_list, &remote);
 	if (count)
 		reply_success(session, "%u client(s) at address %s killed", count,
 			      endpoint_text(&remote).s);
@@ -125,17 +125,17 @@ static void kill_by_address(struct session *session, struct roster *roster, char
 /* A name comes first, since it may have a colon too. */
 void command_kill(struct session *session, char *const *args)
 {
-	struct roster *roster = roster_for(session, args[0]);
+	struct client_list *client_list = client_list_for(session, args[0]);
 	unsigned int count;
 
-	if (!roster)
+	if (!client_list)
 		return;
-	count = roster_kill_name(roster, args[1]);
+	count = client_list_kill_name(client_list, args[1]);
 	if (count)
 		reply_success(session, "common name '%s' found, %u client(s) killed", args[1],
 			      count);
 	else if (strchr(args[1], ':'))
-		kill_by_address(session, roster, args[1]);
+		kill_by_address(session, client_list, args[1]);
 	else
 		reply_error(session, "common name '%s' not found", args[1]);
 }
@@ -162,30 +162,30 @@ static bool parse_login(struct session *session, char *const *args, struct verdi
 
 void command_client_kill(struct session *session, char *const *args)
 {
-	struct roster *roster;
+	struct client_list *client_list;
 	uint64_t id;
 
 	if (!parse_number(session, args[1], "CID", UINT64_MAX, &id))
 		return;
-	roster = roster_for(session, args[0]);
-	if (roster)
-		reply_outcome(session, args[0], roster_kill_id(roster, id, args[2]));
+	client_list = client_list_for(session, args[0]);
+	if (client_list)
+		reply_outcome(session, args[0], client_list_kill_id(client_list, id, args[2]));
 }
 
 /* Half a config may lack the line that restricts the client. */
 static void allow(struct session *session)
 {
-	struct roster *roster = roster_for(session, "client-auth");
+	struct client_list *client_list = client_list_for(session, "client-auth");
 	struct verdict verdict = session->verdict;
 
 	session->verdict = (struct verdict){};
-	if (roster && verdict.too_long) {
-		roster_deny(roster, verdict.id, verdict.key_id,
-			    "the management client's config for it is too long", NULL);
+	if (client_list && verdict.too_long) {
+		client_list_deny(client_list, verdict.id, verdict.key_id,
+				 "the management client's config for it is too long", NULL);
 		reply_outcome(session, "client-auth", false);
-	} else if (roster) {
+	} else if (client_list) {
 		reply_outcome(session, "client-auth",
-			      roster_allow(roster, verdict.id, verdict.key_id, verdict.config));
+			      client_list_allow(client_list, verdict.id, verdict.key_id, verdict.config));
 	}
 	free(verdict.config);
 }
@@ -222,30 +222,30 @@ void command_client_auth_nt(struct session *session, char *const *args)
 
 void command_client_deny(struct session *session, char *const *args)
 {
-	struct roster *roster;
+	struct client_list *client_list;
 	struct verdict login;
 
 	if (!parse_login(session, args, &login))
 		return;
-	roster = roster_for(session, args[0]);
-	if (roster)
+	client_list = client_list_for(session, args[0]);
+	if (client_list)
 		reply_outcome(session, args[0],
-			      roster_deny(roster, login.id, login.key_id, args[3], args[4]));
+			      client_list_deny(client_list, login.id, login.key_id, args[3], args[4]));
 }
 
 void command_client_pending_auth(struct session *session, char *const *args)
 {
-	struct roster *roster;
+	struct client_list *client_list;
 	struct verdict login;
 	uint64_t seconds;
 
 	if (!parse_login(session, args, &login) ||
 	    !parse_number(session, args[4], "TIMEOUT", UINT_MAX, &seconds))
 		return;
-	roster = roster_for(session, args[0]);
-	if (!roster)
+	client_list = client_list_for(session, args[0]);
+	if (!client_list)
 		return;
-	if (roster_pend(roster, login.id, login.key_id, args[3], seconds))
+	if (client_list_pend(client_list, login.id, login.key_id, args[3], seconds))
 		reply_outcome(session, args[0], true);
 	else
 		reply_error(session, "client-pending-auth command failed. Extra parameter might be too long");

@@ -16,7 +16,7 @@
 
 #define MAX_VERB 15
 
-struct console_command {
+struct mgmt_command {
 	const char *name;
 	command_fn *run;
 	int needs;
@@ -62,13 +62,13 @@ static void command_pid(struct session *session, char *const *args __always_unus
 
 static void command_status(struct session *session, char *const *args)
 {
-	const struct daemon *daemon = session->console->daemon;
+	const struct daemon *daemon = session->mgmt->daemon;
 	unsigned int version = args[1] ? number_or_zero(args[1]) : 0;
 	char *text;
 
 	if (!command_applies(session, args[0], daemon->role_state))
 		return;
-	if (daemon->roster && version > 3) {
+	if (daemon->client_list && version > 3) {
 		reply_error(session, "bad status format version number");
 		return;
 	}
@@ -82,20 +82,20 @@ static void command_status(struct session *session, char *const *args)
 
 static unsigned int client_count(const struct daemon *daemon)
 {
-	return daemon->roster ? roster_counts(daemon->roster)->clients : 0;
+	return daemon->client_list ? client_list_counts(daemon->client_list)->clients : 0;
 }
 
 static void command_nclients(struct session *session, char *const *args)
 {
-	const struct daemon *daemon = session->console->daemon;
+	const struct daemon *daemon = session->mgmt->daemon;
 
-	if (command_applies(session, args[0], daemon->roster))
+	if (command_applies(session, args[0], daemon->client_list))
 		reply_success(session, "nclients=%u", client_count(daemon));
 }
 
 static void command_load_stats(struct session *session, char *const *args __always_unused)
 {
-	const struct daemon *daemon = session->console->daemon;
+	const struct daemon *daemon = session->mgmt->daemon;
 	struct ovpn_counters counters = status_device_counters(daemon);
 
 	reply_success(session, "nclients=%u,bytesin=%" PRIu64 ",bytesout=%" PRIu64,
@@ -103,10 +103,10 @@ static void command_load_stats(struct session *session, char *const *args __alwa
 		      counters.traffic[OVPN_TRAFFIC_LINK_TX_BYTES]);
 }
 
-static void count_client_bytes(void *arg, const struct roster_client *client)
+static void count_client_bytes(void *arg, const struct client_info *client)
 {
 	struct session *session = arg;
-	struct ovpn_peer_info info = status_peer(session->console->daemon, client->peer);
+	struct ovpn_peer_info info = status_peer(session->mgmt->daemon, client->peer);
 
 	stream_line(session->stream, ">BYTECOUNT_CLI:%" PRIu64 ",%" PRIu64 ",%" PRIu64,
 		    client->id, info.counters.traffic[OVPN_TRAFFIC_LINK_RX_BYTES],
@@ -116,14 +116,14 @@ static void count_client_bytes(void *arg, const struct roster_client *client)
 static void count_bytes(void *arg)
 {
 	struct session *session = arg;
-	const struct daemon *daemon = session->console->daemon;
+	const struct daemon *daemon = session->mgmt->daemon;
 
 	timer_start(session->bytecount, session->bytecount_seconds * MSEC_PER_SEC);
 	/* The counts are totals, so a reader that is behind can skip some. */
 	if (stream_backlog(session->stream))
 		return;
-	if (daemon->roster) {
-		roster_walk(daemon->roster, count_client_bytes, session);
+	if (daemon->client_list) {
+		client_list_walk(daemon->client_list, count_client_bytes, session);
 	} else if (daemon->connection) {
 		struct ovpn_counters counters = status_device_counters(daemon);
 
@@ -136,7 +136,7 @@ static void count_bytes(void *arg)
 static void command_bytecount(struct session *session, char *const *args)
 {
 	if (!session->bytecount)
-		session->bytecount = timer_new(session->console->daemon->loop, count_bytes,
+		session->bytecount = timer_new(session->mgmt->daemon->loop, count_bytes,
 					       session);
 	if (!session->bytecount) {
 		reply_error(session, "out of memory");
@@ -167,9 +167,9 @@ static void command_signal(struct session *session, char *const *args)
 
 static void command_log_style(struct session *session, char *const *args)
 {
-	struct console *console = session->console;
+	struct mgmt *mgmt = session->mgmt;
 	bool verb = !strcmp(args[0], "verb");
-	unsigned int *level = verb ? &console->verb : &console->mute;
+	unsigned int *level = verb ? &mgmt->verb : &mgmt->mute;
 	uint64_t wanted;
 
 	if (!args[1]) {
@@ -178,24 +178,24 @@ static void command_log_style(struct session *session, char *const *args)
 		reply_error(session, "%s level is out of range", args[0]);
 	} else {
 		*level = wanted;
-		log_set_style(console->verb, console->mute,
-			      !console->daemon->config->suppress_timestamps);
+		log_set_style(mgmt->verb, mgmt->mute,
+			      !mgmt->daemon->config->suppress_timestamps);
 		reply_success(session, "%s level changed", args[0]);
 	}
 }
 
 static void command_forget(struct session *session, char *const *args __always_unused)
 {
-	waiting_forget_passwords(session->console);
+	waiting_forget_passwords(session->mgmt);
 	reply_success(session, "Passwords were forgotten");
 }
 
 static void command_cr_response(struct session *session, char *const *args)
 {
-	const struct daemon *daemon = session->console->daemon;
+	const struct daemon *daemon = session->mgmt->daemon;
 	char message[STREAM_MAX_LINE + sizeof("CR_RESPONSE,")];
 
-	if (daemon->roster || !daemon->role_state) {
+	if (daemon->client_list || !daemon->role_state) {
 		reply_error(session, "This command is not supported by the current daemon mode");
 		return;
 	}
@@ -209,7 +209,7 @@ static void command_cr_response(struct session *session, char *const *args)
 
 static command_fn command_help;
 
-static const struct console_command commands[] = {
+static const struct mgmt_command commands[] = {
 	{ "bytecount", command_bytecount, 1, false, "n",
 	  "Report the bytes in and out every n seconds; 0 stops that." },
 	{ "client-auth", command_client_auth, 2, false, "CID KID",
@@ -268,7 +268,7 @@ static void refuse_unknown(struct session *session, const struct words *words)
 
 void command_run(struct session *session, char *line)
 {
-	const struct console_command *command = commands;
+	const struct mgmt_command *command = commands;
 	struct words words;
 	const char *problem = lexer_split(line, &words);
 

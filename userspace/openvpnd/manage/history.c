@@ -43,7 +43,7 @@ static void remember(struct history *history, const char *text, unsigned int lim
 		drop_oldest(history);
 }
 
-void history_add(struct console *console, enum topic topic, const char *format, ...)
+void history_add(struct mgmt *mgmt, enum topic topic, const char *format, ...)
 {
 	static const char *const types[TOPICS] = { [TOPIC_STATE] = "STATE", [TOPIC_LOG] = "LOG" };
 	char text[STREAM_MAX_LINE];
@@ -56,10 +56,10 @@ void history_add(struct console *console, enum topic topic, const char *format, 
 	va_end(args);
 	text_sanitize(text);
 
-	remember(&console->history[topic], text,
-		 topic == TOPIC_LOG ? console->daemon->config->management_log_cache :
+	remember(&mgmt->history[topic], text,
+		 topic == TOPIC_LOG ? mgmt->daemon->config->management_log_cache :
 				      KEPT_STATES);
-	DL_FOREACH(console->sessions, session)
+	DL_FOREACH(mgmt->sessions, session)
 		if (session->follows[topic])
 			session_notify(session, types[topic], text);
 }
@@ -78,11 +78,11 @@ static struct ip_text endpoint_fields(const union ovpn_endpoint *endpoint)
 	return fields;
 }
 
-void history_add_state(struct console *console, const struct state_change *change)
+void history_add_state(struct mgmt *mgmt, const struct state_change *change)
 {
 	const struct ovpn_ip *ipv4 = &change->ipv4, *ipv6 = &change->ipv6;
 
-	history_add(console, TOPIC_STATE, "%s,%s,%s,%s,%s%s%s", change->name,
+	history_add(mgmt, TOPIC_STATE, "%s,%s,%s,%s,%s%s%s", change->name,
 		    change->detail ?: "", ipv4->family ? ip_text(ipv4).s : "",
 		    endpoint_fields(&change->remote).s, endpoint_fields(&change->local).s,
 		    ipv6->family ? "," : "", ipv6->family ? ip_text(ipv6).s : "");
@@ -90,7 +90,7 @@ void history_add_state(struct console *console, const struct state_change *chang
 
 static void recite(struct session *session, enum topic topic, uint64_t latest)
 {
-	const struct history *history = &session->console->history[topic];
+	const struct history *history = &session->mgmt->history[topic];
 	unsigned int left = history->count;
 	struct history_entry *entry;
 

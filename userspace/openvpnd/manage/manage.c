@@ -11,22 +11,22 @@
 #include "util/log.h"
 
 struct manage {
-	struct supervisor supervisor;
+	struct mgmt_ops mgmt_ops;
 	struct daemon *daemon;
 	/* Without "management" it has no daemon, never holds and has no sessions. */
-	struct console console;
+	struct mgmt mgmt;
 	struct directory directory;
 	struct stream_server *metrics;
 	struct file_writer *status_file;
 	struct timer *status_timer;
 };
 
-static struct manage *manage_of(struct supervisor *supervisor)
+static struct manage *manage_of(struct mgmt_ops *mgmt_ops)
 {
-	return container_of(supervisor, struct manage, supervisor);
+	return container_of(mgmt_ops, struct manage, mgmt_ops);
 }
 
-static void on_state(struct supervisor *self, const struct state_change *change)
+static void on_state(struct mgmt_ops *self, const struct state_change *change)
 {
 	struct manage *manage = manage_of(self);
 	bool connected = !strcmp(change->name, "CONNECTED");
@@ -35,35 +35,35 @@ static void on_state(struct supervisor *self, const struct state_change *change)
 		manage->directory.connected = time(NULL);
 	else if (!strcmp(change->name, "RECONNECTING"))
 		manage->directory.connected = 0;
-	if (!manage->console.daemon)
+	if (!manage->mgmt.daemon)
 		return;
-	history_add_state(&manage->console, change);
+	history_add_state(&manage->mgmt, change);
 	if (connected)
-		console_follow_tunnel(&manage->console,
-				      change->ipv4.family ? &change->ipv4 : &change->ipv6);
+		mgmt_follow_tunnel(&manage->mgmt,
+				   change->ipv4.family ? &change->ipv4 : &change->ipv6);
 }
 
-static bool on_hold(struct supervisor *self, unsigned int seconds)
+static bool on_hold(struct mgmt_ops *self, unsigned int seconds)
 {
-	return waiting_hold(&manage_of(self)->console, seconds);
+	return waiting_hold(&manage_of(self)->mgmt, seconds);
 }
 
-static void on_ask(struct supervisor *self, const struct question *question)
+static void on_ask(struct mgmt_ops *self, const struct auth_query *auth_query)
 {
-	waiting_ask(&manage_of(self)->console, question);
+	waiting_ask(&manage_of(self)->mgmt, auth_query);
 }
 
-static void on_notify(struct supervisor *self, const char *type, const char *text)
+static void on_notify(struct mgmt_ops *self, const char *type, const char *text)
 {
-	console_notify(&manage_of(self)->console, type, "%s", text);
+	mgmt_notify(&manage_of(self)->mgmt, type, "%s", text);
 }
 
-static void on_up_down(struct supervisor *self, bool up, const struct env *env)
+static void on_up_down(struct mgmt_ops *self, bool up, const struct env *env)
 {
-	struct console *console = &manage_of(self)->console;
+	struct mgmt *mgmt = &manage_of(self)->mgmt;
 
-	console_notify(console, "UPDOWN", up ? "UP" : "DOWN");
-	console_notify_env(console, "UPDOWN", env);
+	mgmt_notify(mgmt, "UPDOWN", up ? "UP" : "DOWN");
+	mgmt_notify_env(mgmt, "UPDOWN", env);
 }
 
 static void on_log(void *arg, enum log_level level, const char *text)
@@ -72,11 +72,11 @@ static void on_log(void *arg, enum log_level level, const char *text)
 		[LOG_LEVEL_ERROR] = "N", [LOG_LEVEL_WARNING] = "W",
 		[LOG_LEVEL_EVENT] = "I", [LOG_LEVEL_DETAIL] = "",
 	};
-	struct console *console = arg;
+	struct mgmt *mgmt = arg;
 
 	if (level == LOG_LEVEL_ERROR)
-		snprintf(console->last_error, sizeof(console->last_error), "%s", text);
-	history_add(console, TOPIC_LOG, "%s,%s", flags[level], text);
+		snprintf(mgmt->last_error, sizeof(mgmt->last_error), "%s", text);
+	history_add(mgmt, TOPIC_LOG, "%s,%s", flags[level], text);
 }
 
 static void write_status(void *arg)
@@ -111,9 +111,9 @@ static bool open_all(struct manage *manage)
 	struct daemon *daemon = manage->daemon;
 
 	if (daemon->config->management) {
-		if (!console_open(&manage->console, daemon))
+		if (!mgmt_open(&manage->mgmt, daemon))
 			return false;
-		log_set_tap(on_log, &manage->console);
+		log_set_tap(on_log, &manage->mgmt);
 	}
 	if (daemon->config->metrics_host) {
 		manage->metrics = metrics_open(daemon);
@@ -132,14 +132,14 @@ bool manage_start(struct daemon *daemon)
 		return false;
 	}
 	manage->daemon = daemon;
-	manage->supervisor = (struct supervisor){
+	manage->mgmt_ops = (struct mgmt_ops){
 		.state = on_state,
 		.hold = on_hold,
 		.ask = on_ask,
 		.notify = on_notify,
 		.up_down = on_up_down,
 	};
-	daemon->supervisor = &manage->supervisor;
+	daemon->mgmt_ops = &manage->mgmt_ops;
 	/* After "chroot" the time zone could not be read. */
 	tzset();
 	manage_reloaded(daemon);
@@ -153,14 +153,14 @@ void manage_stop(struct daemon *daemon)
 {
 	struct manage *manage;
 
-	if (!daemon->supervisor)
+	if (!daemon->mgmt_ops)
 		return;
-	manage = manage_of(daemon->supervisor);
-	daemon->supervisor = NULL;
+	manage = manage_of(daemon->mgmt_ops);
+	daemon->mgmt_ops = NULL;
 	log_set_tap(NULL, NULL);
-	if (manage->console.daemon)
-		console_close(&manage->console);
-	directory_close(&manage->directory);
+	if (manage->mgmt.daemon)
+		mgmt_close(&manage->mgmt);
+	peer_names_close(&manage->directory);
 	stream_server_free(manage->metrics);
 	timer_free(manage->status_timer);
 	file_writer_free(manage->status_file);
@@ -169,21 +169,21 @@ void manage_stop(struct daemon *daemon)
 
 void manage_role_started(struct daemon *daemon)
 {
-	struct manage *manage = manage_of(daemon->supervisor);
+	struct manage *manage = manage_of(daemon->mgmt_ops);
 
-	directory_open(&manage->directory, daemon);
-	if (manage->console.daemon)
-		clients_observe(&manage->console);
+	peer_names_open(&manage->directory, daemon);
+	if (manage->mgmt.daemon)
+		clients_observe(&manage->mgmt);
 	if (manage->status_file)
 		write_status(manage);
 }
 
 void manage_reloaded(struct daemon *daemon)
 {
-	struct manage *manage = manage_of(daemon->supervisor);
+	struct manage *manage = manage_of(daemon->mgmt_ops);
 
-	manage->console.verb = daemon->config->verb;
-	manage->console.mute = daemon->config->mute;
+	manage->mgmt.verb = daemon->config->verb;
+	manage->mgmt.mute = daemon->config->mute;
 	if (manage->status_file)
 		write_status(manage);
 }

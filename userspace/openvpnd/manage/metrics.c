@@ -65,7 +65,7 @@ static void put_data_plane(FILE *out, const struct ovpn_counters *counters)
 			     counters->drops[drop]);
 }
 
-static void put_roster(FILE *out, const struct roster_counts *counts)
+static void put_client_list(FILE *out, const struct client_list_counts *counts)
 {
 	put_single(out, "clients", "Clients that are connected.", counts->clients);
 	put_single(out, "clients_waiting", "Clients that have not been let in yet.",
@@ -74,8 +74,8 @@ static void put_roster(FILE *out, const struct roster_counts *counts)
 		   counts->handshakes);
 	put_single(out, "admissions_total", "Clients that were let in.", counts->admissions);
 	put_family(out, "failures_total", "Clients that were not let in.");
-	for (unsigned int cause = 0; cause < ROSTER_FAILURES; cause++)
-		put_labelled(out, "failures_total", "cause", roster_failure_name(cause),
+	for (unsigned int cause = 0; cause < CLIENT_FAILURES; cause++)
+		put_labelled(out, "failures_total", "cause", client_failure_name(cause),
 			     counts->failures[cause]);
 }
 
@@ -113,8 +113,8 @@ static char *metrics_text(const struct daemon *daemon)
 	put_single(out, "start_time_seconds", "When the daemon started, in Unix time.",
 		   daemon->started);
 	put_expiry(out, &daemon->credentials);
-	if (daemon->roster)
-		put_roster(out, roster_counts(daemon->roster));
+	if (daemon->client_list)
+		put_client_list(out, client_list_counts(daemon->client_list));
 	else if (!daemon->config->is_server)
 		put_single(out, "connected", "1 while there is a data channel.",
 			   daemon->connection && daemon->connection->peer);

@@ -39,7 +39,7 @@ void session_notify(struct session *session, const char *type, const char *text)
 	session->unread_notices += stream_backlog(session->stream) - backlog;
 }
 
-void console_notify(struct console *console, const char *type, const char *format, ...)
+void mgmt_notify(struct mgmt *mgmt, const char *type, const char *format, ...)
 {
 	char text[STREAM_MAX_LINE];
 	struct session *session;
@@ -49,21 +49,21 @@ void console_notify(struct console *console, const char *type, const char *forma
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 	text_sanitize(text);
-	DL_FOREACH(console->sessions, session)
+	DL_FOREACH(mgmt->sessions, session)
 		session_notify(session, type, text);
 	explicit_bzero(text, strlen(text));
 }
 
-void console_notify_env(struct console *console, const char *type, const struct env *env)
+void mgmt_notify_env(struct mgmt *mgmt, const char *type, const struct env *env)
 {
 	for (char **variable = env_strings(env); variable && *variable; variable++)
-		console_notify(console, type, "ENV,%s", *variable);
-	console_notify(console, type, "ENV,END");
+		mgmt_notify(mgmt, type, "ENV,%s", *variable);
+	mgmt_notify(mgmt, type, "ENV,END");
 }
 
-static void log_refusal(const struct console *console, const char *why)
+static void log_refusal(const struct mgmt *mgmt, const char *why)
 {
-	if (log_limit_allows(&refusals, uv_now(console->daemon->loop)))
+	if (log_limit_allows(&refusals, uv_now(mgmt->daemon->loop)))
 		log_warn("a management client is refused: %s", why);
 }
 
@@ -72,7 +72,7 @@ static void admit(struct session *session)
 	log_detail("a management client has connected");
 	session->admitted = true;
 	stream_trust(session->stream);
-	DL_APPEND(session->console->sessions, session);
+	DL_APPEND(session->mgmt->sessions, session);
 	stream_line(session->stream,
 		    ">INFO:OpenVPN Management Interface Version %d -- type 'help' for more info",
 		    MANAGEMENT_VERSION);
@@ -95,22 +95,22 @@ static bool is_password(const struct config *config, const char *line)
 /* The owner's guesses are counted apart, so that nobody else can lock it out. */
 static void check_password(struct session *session, const char *line)
 {
-	uint64_t *expiry = &session->console->guesses_expire[session->is_owners];
-	uint64_t now = uv_now(session->console->daemon->loop);
+	uint64_t *expiry = &session->mgmt->guesses_expire[session->is_owners];
+	uint64_t now = uv_now(session->mgmt->daemon->loop);
 
 	if (*expiry > now + (GUESS_BURST - 1) * GUESS_INTERVAL_MS) {
-		log_refusal(session->console, "too many wrong passwords have been tried");
+		log_refusal(session->mgmt, "too many wrong passwords have been tried");
 		reply_error(session, "too many wrong passwords; try again later");
 		stream_finish(session->stream);
 		return;
 	}
-	if (is_password(session->console->daemon->config, line)) {
+	if (is_password(session->mgmt->daemon->config, line)) {
 		reply_success(session, "password is correct");
 		admit(session);
 		return;
 	}
 	*expiry = MAX(*expiry, now) + GUESS_INTERVAL_MS;
-	log_refusal(session->console, "wrong password");
+	log_refusal(session->mgmt, "wrong password");
 	if (++session->wrong_passwords < PASSWORD_TRIES)
 		prompt(session);
 	else
@@ -131,26 +131,26 @@ static void on_line(void *arg, char *line)
 		command_run(session, line);
 }
 
-static bool is_owner(const struct console *console, uid_t uid)
+static bool is_owner(const struct mgmt *mgmt, uid_t uid)
 {
-	return !uid || uid == console->owner;
+	return !uid || uid == mgmt->owner;
 }
 
 /* Why it may not connect, or NULL. @uid is -1 if it is not known. */
-static const char *find_objection(const struct console *console,
+static const char *find_objection(const struct mgmt *mgmt,
 				  const struct stream *stream, uid_t uid)
 {
-	bool names_user = console->client_uid != (uid_t)-1;
-	bool names_group = console->client_gid != (gid_t)-1;
+	bool names_user = mgmt->client_uid != (uid_t)-1;
+	bool names_group = mgmt->client_gid != (gid_t)-1;
 	struct ucred who;
 
-	if ((names_user && uid != console->client_uid) ||
-	    (names_group && (!stream_credentials(stream, &who) || who.gid != console->client_gid)))
+	if ((names_user && uid != mgmt->client_uid) ||
+	    (names_group && (!stream_credentials(stream, &who) || who.gid != mgmt->client_gid)))
 		return "it is not of management-client-user or -group";
 
 	/* A loopback port has no mode to keep other users out, as a Unix socket has. */
-	if (names_user || !console->on_loopback || is_owner(console, uid) ||
-	    console->daemon->config->management_password.text)
+	if (names_user || !mgmt->on_loopback || is_owner(mgmt, uid) ||
+	    mgmt->daemon->config->management_password.text)
 		return NULL;
 	if (uid == (uid_t)-1)
 		return "its user cannot be found, as when it has hung up already; give 'management' a password file, or use a Unix socket";
@@ -160,33 +160,33 @@ static const char *find_objection(const struct console *console,
 static void *on_opened(void *owner, struct stream *stream)
 {
 	uid_t uid = stream_peer_user(stream);
-	struct console *console = owner;
-	const char *objection = find_objection(console, stream, uid);
+	struct mgmt *mgmt = owner;
+	const char *objection = find_objection(mgmt, stream, uid);
 	struct session *session;
 
 	if (objection) {
-		log_refusal(console, objection);
+		log_refusal(mgmt, objection);
 		return NULL;
 	}
 	session = calloc(1, sizeof(*session));
 	if (!session)
 		return NULL;
-	session->console = console;
+	session->mgmt = mgmt;
 	session->stream = stream;
-	session->is_owners = is_owner(console, uid);
-	if (console->daemon->config->management_password.text)
+	session->is_owners = is_owner(mgmt, uid);
+	if (mgmt->daemon->config->management_password.text)
 		prompt(session);
 	else
 		admit(session);
 	return session;
 }
 
-static void last_session_left(struct console *console)
+static void last_session_left(struct mgmt *mgmt)
 {
-	const struct daemon *daemon = console->daemon;
+	const struct daemon *daemon = mgmt->daemon;
 
 	if (daemon->config->management_forget_disconnect)
-		waiting_forget_passwords(console);
+		waiting_forget_passwords(mgmt);
 	if (daemon->config->management_signal && daemon->role_state)
 		raise(SIGUSR1);
 }
@@ -194,28 +194,28 @@ static void last_session_left(struct console *console)
 static void on_closed(void *arg)
 {
 	struct session *session = arg;
-	struct console *console = session->console;
+	struct mgmt *mgmt = session->mgmt;
 
 	if (session->admitted) {
-		DL_DELETE(console->sessions, session);
+		DL_DELETE(mgmt->sessions, session);
 		if (session->unread_notices > MAX_UNREAD_NOTICES)
 			log_warn("a management client is dropped: it does not read its notices");
 		else
 			log_detail("a management client has disconnected");
-		if (!console->sessions)
-			last_session_left(console);
+		if (!mgmt->sessions)
+			last_session_left(mgmt);
 	}
 	timer_free(session->bytecount);
 	free(session->verdict.config);
 	free(session);
 }
 
-static bool serve(struct console *console, int fd)
+static bool serve(struct mgmt *mgmt, int fd)
 {
 	static const struct stream_events events = { on_opened, on_line, on_closed };
 
-	console->server = stream_server_new(console->daemon->loop, fd, &events, console);
-	return console->server;
+	mgmt->server = stream_server_new(mgmt->daemon->loop, fd, &events, mgmt);
+	return mgmt->server;
 }
 
 static bool is_loopback(int fd)
@@ -234,23 +234,23 @@ static bool is_loopback(int fd)
 }
 
 /* Whoever names another address than loopback means other hosts to connect. */
-static bool serve_tcp(struct console *console, const char *host)
+static bool serve_tcp(struct mgmt *mgmt, const char *host)
 {
-	const struct config *config = console->daemon->config;
+	const struct config *config = mgmt->daemon->config;
 	int fd = listen_tcp(WHAT, host, config->management_port);
 
-	console->on_loopback = is_loopback(fd);
-	return serve(console, fd);
+	mgmt->on_loopback = is_loopback(fd);
+	return serve(mgmt, fd);
 }
 
 /* If the config names who may connect, find_objection() keeps the others out. */
-static bool serve_path(struct console *console, const char *path)
+static bool serve_path(struct mgmt *mgmt, const char *path)
 {
-	const struct config *config = console->daemon->config;
+	const struct config *config = mgmt->daemon->config;
 	bool names_who = config->management_client_user || config->management_client_group;
 
-	keeper_entrust_output(path, 0600);
-	return serve(console, listen_path(WHAT, path, names_who ? 0777 : 0600));
+	privsep_allow_output(path, 0600);
+	return serve(mgmt, listen_path(WHAT, path, names_who ? 0777 : 0600));
 }
 
 static bool listens_in_tunnel(const struct config *config)
@@ -258,20 +258,20 @@ static bool listens_in_tunnel(const struct config *config)
 	return !config->management_unix && !strcmp(config->management, "tunnel");
 }
 
-void console_follow_tunnel(struct console *console, const struct ovpn_ip *address)
+void mgmt_follow_tunnel(struct mgmt *mgmt, const struct ovpn_ip *address)
 {
-	const struct config *config = console->daemon->config;
+	const struct config *config = mgmt->daemon->config;
 
 	if (!listens_in_tunnel(config) || !address->family ||
-	    (console->server &&
-	     !strcmp(ip_text(address).s, ip_text(&console->tunnel_address).s)))
+	    (mgmt->server &&
+	     !strcmp(ip_text(address).s, ip_text(&mgmt->tunnel_address).s)))
 		return;
-	stream_server_free(console->server);
-	console->tunnel_address = *address;
-	serve_tcp(console, ip_text(address).s);
+	stream_server_free(mgmt->server);
+	mgmt->tunnel_address = *address;
+	serve_tcp(mgmt, ip_text(address).s);
 }
 
-static bool find_accounts(struct console *console, const char *user, const char *group)
+static bool find_accounts(struct mgmt *mgmt, const char *user, const char *group)
 {
 	const struct passwd *user_entry = user ? getpwnam(user) : NULL;
 	const struct group *group_entry = group ? getgrnam(group) : NULL;
@@ -280,37 +280,37 @@ static bool find_accounts(struct console *console, const char *user, const char 
 		log_error("the management client's user or group does not exist");
 		return false;
 	}
-	console->client_uid = user ? user_entry->pw_uid : (uid_t)-1;
-	console->client_gid = group ? group_entry->gr_gid : (gid_t)-1;
+	mgmt->client_uid = user ? user_entry->pw_uid : (uid_t)-1;
+	mgmt->client_gid = group ? group_entry->gr_gid : (gid_t)-1;
 	return true;
 }
 
-bool console_open(struct console *console, struct daemon *daemon)
+bool mgmt_open(struct mgmt *mgmt, struct daemon *daemon)
 {
 	const struct config *config = daemon->config;
 
-	console->daemon = daemon;
-	console->owner = geteuid();
-	console->holds = config->management_hold;
-	history_add_state(console, &(struct state_change){ .name = "CONNECTING" });
-	if (!find_accounts(console, config->management_client_user,
+	mgmt->daemon = daemon;
+	mgmt->owner = geteuid();
+	mgmt->holds = config->management_hold;
+	history_add_state(mgmt, &(struct state_change){ .name = "CONNECTING" });
+	if (!find_accounts(mgmt, config->management_client_user,
 			   config->management_client_group))
 		return false;
 	if (config->management_unix)
-		return serve_path(console, config->management);
-	return listens_in_tunnel(config) || serve_tcp(console, config->management);
+		return serve_path(mgmt, config->management);
+	return listens_in_tunnel(config) || serve_tcp(mgmt, config->management);
 }
 
-void console_close(struct console *console)
+void mgmt_close(struct mgmt *mgmt)
 {
-	const struct config *config = console->daemon->config;
+	const struct config *config = mgmt->daemon->config;
 
-	if (console->daemon->failed && *console->last_error)
-		console_notify(console, "FATAL", "%s", console->last_error);
-	if (console->server && config->management_unix)
-		keeper_remove(config->management);
-	stream_server_free(console->server);
-	waiting_ask(console, NULL);
+	if (mgmt->daemon->failed && *mgmt->last_error)
+		mgmt_notify(mgmt, "FATAL", "%s", mgmt->last_error);
+	if (mgmt->server && config->management_unix)
+		privsep_remove(config->management);
+	stream_server_free(mgmt->server);
+	waiting_ask(mgmt, NULL);
 	for (size_t i = 0; i < TOPICS; i++)
-		history_free(&console->history[i]);
+		history_free(&mgmt->history[i]);
 }

@@ -31,7 +31,7 @@ struct verdict {
 
 struct session {
 	struct session *prev, *next;
-	struct console *console;
+	struct mgmt *mgmt;
 	struct stream *stream;
 	bool admitted;
 	bool is_owners;			/* root's, or of the console's @owner */
@@ -43,7 +43,7 @@ struct session {
 	struct verdict verdict;
 };
 
-struct console {
+struct mgmt {
 	struct daemon *daemon;
 	struct stream_server *server;
 	struct ovpn_ip tunnel_address;	/* where "management tunnel" listens */
@@ -60,25 +60,25 @@ struct console {
 
 	bool holds, held;
 	unsigned int hold_seconds;
-	const struct question *question;
+	const struct auth_query *auth_query;
 	char *username;			/* the answer so far */
 };
 
 /* console.c: sessions */
 
-/* Logs why it fails. console_close() must follow either way. */
-bool console_open(struct console *console, struct daemon *daemon);
-void console_close(struct console *console);
+/* Logs why it fails. mgmt_close() must follow either way. */
+bool mgmt_open(struct mgmt *mgmt, struct daemon *daemon);
+void mgmt_close(struct mgmt *mgmt);
 /* The tunnel is up with this address. */
-void console_follow_tunnel(struct console *console, const struct ovpn_ip *address);
+void mgmt_follow_tunnel(struct mgmt *mgmt, const struct ovpn_ip *address);
 
 /* Sends a notice: ">@type:@text". One that has read none for too long is dropped. */
 void session_notify(struct session *session, const char *type, const char *text);
 /* The same for every session, with the text sanitised. */
-void console_notify(struct console *console, const char *type, const char *format, ...)
+void mgmt_notify(struct mgmt *mgmt, const char *type, const char *format, ...)
 	__printf(3, 4);
 /* Ends a notice with the variables of @env. */
-void console_notify_env(struct console *console, const char *type, const struct env *env);
+void mgmt_notify_env(struct mgmt *mgmt, const char *type, const struct env *env);
 
 #define reply_success(session, ...) stream_line((session)->stream, "SUCCESS: " __VA_ARGS__)
 #define reply_error(session, ...)   stream_line((session)->stream, "ERROR: " __VA_ARGS__)
@@ -86,23 +86,23 @@ void console_notify_env(struct console *console, const char *type, const struct 
 /* history.c */
 
 /* It puts the time in front. */
-void history_add(struct console *console, enum topic topic, const char *format, ...)
+void history_add(struct mgmt *mgmt, enum topic topic, const char *format, ...)
 	__printf(3, 4);
-void history_add_state(struct console *console, const struct state_change *change);
+void history_add_state(struct mgmt *mgmt, const struct state_change *change);
 void history_free(struct history *history);
 
 /* waiting.c: the daemon waits for a release or a password */
 
-bool waiting_hold(struct console *console, unsigned int seconds);
-void waiting_ask(struct console *console, const struct question *question);
+bool waiting_hold(struct mgmt *mgmt, unsigned int seconds);
+void waiting_ask(struct mgmt *mgmt, const struct auth_query *auth_query);
 /* Tells a session what is being waited for, if anything. */
 void waiting_remind(struct session *session);
-void waiting_forget_passwords(struct console *console);
+void waiting_forget_passwords(struct mgmt *mgmt);
 
 /* clients.c: a server's clients */
 
 /* Has the roster's notices sent to every session. */
-void clients_observe(struct console *console);
+void clients_observe(struct mgmt *mgmt);
 /* Takes a line of the open verdict. */
 void clients_take_line(struct session *session, const char *line);
 

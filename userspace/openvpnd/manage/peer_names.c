@@ -24,7 +24,7 @@ static void add_name(json_object *entry, const char *key, const char *name)
 	free(copy);
 }
 
-static void send_entry(void *arg, const struct roster_client *client)
+static void send_entry(void *arg, const struct client_info *client)
 {
 	json_object *entry = json_object_new_object();
 
@@ -50,10 +50,10 @@ static void *on_opened(void *owner, struct stream *stream)
 	    !daemon->dataplane || daemon->dataplane->moved_away)
 		return NULL;
 
-	if (daemon->roster)
-		roster_walk(daemon->roster, send_entry, stream);
+	if (daemon->client_list)
+		client_list_walk(daemon->client_list, send_entry, stream);
 	else if (connection && connection->peer && directory->connected)
-		send_entry(stream, &(struct roster_client){
+		send_entry(stream, &(struct client_info){
 			.peer_id = status_peer(daemon, connection->peer).id,
 			.common_name = connection->name,
 			.since = directory->connected,
@@ -62,7 +62,7 @@ static void *on_opened(void *owner, struct stream *stream)
 	return stream;
 }
 
-void directory_open(struct directory *directory, const struct daemon *daemon)
+void peer_names_open(struct directory *directory, const struct daemon *daemon)
 {
 	static const struct stream_events events = { .opened = on_opened };
 	struct sockaddr_un address;
@@ -73,7 +73,7 @@ void directory_open(struct directory *directory, const struct daemon *daemon)
 		return;
 	directory->daemon = daemon;
 	directory->owner = geteuid();
-	len = ovpn_directory_address(daemon->dataplane->ifindex, &address);
+	len = peer_names_address(daemon->dataplane->ifindex, &address);
 	fd = listen_at((struct sockaddr *)&address, len);
 	if (fd < 0)
 		log_warn("ovpnctl will show no names: cannot listen at @%s: %m",
@@ -81,7 +81,7 @@ void directory_open(struct directory *directory, const struct daemon *daemon)
 	directory->server = stream_server_new(daemon->loop, fd, &events, directory);
 }
 
-void directory_close(struct directory *directory)
+void peer_names_close(struct directory *directory)
 {
 	stream_server_free(directory->server);
 }

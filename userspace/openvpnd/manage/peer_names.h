@@ -14,7 +14,7 @@ struct directory {
 };
 
 /* A failure is only a warning. It does nothing the second time. */
-void directory_open(struct directory *directory, const struct daemon *daemon);
-void directory_close(struct directory *directory);
+void peer_names_open(struct directory *directory, const struct daemon *daemon);
+void peer_names_close(struct directory *directory);
 
 #endif

@@ -14,6 +14,6 @@ char *status_text(const struct daemon *daemon, unsigned int version,
 
 /* These are all zeroes where there is nothing to count. */
 struct ovpn_counters status_device_counters(const struct daemon *daemon);
-struct ovpn_peer_info status_peer(const struct daemon *daemon, struct peer *peer);
+struct ovpn_peer_info status_peer(const struct daemon *daemon, struct dataplane_peer *peer);
 
 #endif

@@ -23,7 +23,7 @@ struct query_socket {
 };
 
 struct dns_query {
-	ares_channel channel;
+	ares_channel key_state;
 	uv_loop_t *loop;
 	struct network *network;
 	struct name_servers servers;
@@ -51,7 +51,7 @@ static void schedule(struct dns_query *query)
 	struct timeval wait = {}, longest = { .tv_sec = 1 }, next;
 
 	if (!query->done)
-		wait = *ares_timeout(query->channel, &longest, &next);
+		wait = *ares_timeout(query->key_state, &longest, &next);
 	timer_start(query->timer, wait.tv_sec * MSEC_PER_SEC + wait.tv_usec / 1000 + 1);
 }
 
@@ -65,7 +65,7 @@ static void on_timer(void *arg)
 			  result.count ? NULL : ares_strerror(query->status ?: ARES_ENODATA));
 		return;
 	}
-	ares_process_fd(query->channel, ARES_SOCKET_BAD, ARES_SOCKET_BAD);
+	ares_process_fd(query->key_state, ARES_SOCKET_BAD, ARES_SOCKET_BAD);
 	schedule(query);
 }
 
@@ -74,7 +74,7 @@ static void on_ready(void *arg)
 	const struct query_socket *sock = arg;
 	struct dns_query *query = sock->query;
 
-	ares_process_fd(query->channel, sock->fd, sock->fd);
+	ares_process_fd(query->key_state, sock->fd, sock->fd);
 	schedule(query);
 }
 
@@ -188,13 +188,13 @@ struct dns_query *dns_query_new(void)
 		.sock_state_cb_data = query,
 	};
 
-	if (!query || ares_init_options(&query->channel, &options,
+	if (!query || ares_init_options(&query->key_state, &options,
 					ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_NOROTATE |
 					ARES_OPT_SOCK_STATE_CB)) {
 		free(query);
 		return NULL;
 	}
-	ares_set_socket_functions(query->channel, &socket_functions, query);
+	ares_set_socket_functions(query->key_state, &socket_functions, query);
 	return query;
 }
 
@@ -222,9 +222,9 @@ bool dns_query_start(struct dns_query *query, const struct resolve_spec *spec,
 	query->fn = fn;
 	query->arg = arg;
 	query->timer = timer_new(spec->loop, on_timer, query);
-	if (!len || !query->timer || ares_set_servers_csv(query->channel, list))
+	if (!len || !query->timer || ares_set_servers_csv(query->key_state, list))
 		return false;
-	ares_getaddrinfo(query->channel, spec->host, NULL, &hints, on_answer, query);
+	ares_getaddrinfo(query->key_state, spec->host, NULL, &hints, on_answer, query);
 	schedule(query);
 	return true;
 }
@@ -233,7 +233,7 @@ void dns_query_free(struct dns_query *query)
 {
 	if (!query)
 		return;
-	ares_destroy(query->channel);
+	ares_destroy(query->key_state);
 	timer_free(query->timer);
 	free(query);
 }

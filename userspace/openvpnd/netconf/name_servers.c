@@ -23,7 +23,7 @@ static const char *const files[] = {
 void name_servers_entrust(void)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
-		keeper_entrust_input(files[i]);
+		privsep_allow_input(files[i]);
 }
 
 bool name_servers_have(const struct name_servers *servers, const union ovpn_endpoint *server)
@@ -43,7 +43,7 @@ void name_servers_add(struct name_servers *servers, const union ovpn_endpoint *s
 static void read_file(struct name_servers *servers, const char *path)
 {
 	const struct addrinfo hints = { .ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_DGRAM };
-	int fd = keeper_open(path);
+	int fd = privsep_open(path);
 	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
 	char line[256], text[80];
 

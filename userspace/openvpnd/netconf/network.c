@@ -32,7 +32,7 @@ struct rivals {
 struct network {
 	struct ovpn_rtnl *rtnl;
 	uint32_t ifindex;
-	struct route_mark mark;
+	struct route_proto mark;
 	struct ovpn_address addresses[2];	/* an unused one has no family */
 	struct added_route *routes;		/* sorted */
 	size_t route_count;
@@ -250,7 +250,7 @@ static int add_route(struct network *network, struct rivals *rivals, struct adde
 	int err;
 
 	if (!in_device) {
-		route_mark_take(&network->mark, network->rtnl);
+		route_proto_take(&network->mark, network->rtnl);
 		route->protocol = network->mark.protocol;
 	}
 	if (known && !(network->block_is_ahead && added->need == ROUTE_ESSENTIAL)) {
@@ -332,36 +332,36 @@ static struct ovpn_rule rule_for(const struct network_flow *flow)
 static int set_rules(struct network *network, sa_family_t family)
 {
 	struct ovpn_rule exceptions[ROUTE_RULES_MAX_EXCEPTIONS];
-	struct rule_wishes wishes = { family, .ifindex = network->ifindex,
-				      .exceptions = exceptions };
+	struct rule_spec route_spec = { family, .ifindex = network->ifindex,
+					.exceptions = exceptions };
 	const struct network_flow *flow;
 
 	for (size_t i = 0; i < network->route_count; i++) {
 		const struct added_route *added = &network->routes[i];
 
-		wishes.block_dns |= network->block_dns && added->need == ROUTE_BLOCK;
+		route_spec.block_dns |= network->block_dns && added->need == ROUTE_BLOCK;
 		if (added->route.dst.family != family)
 			continue;
-		wishes.redirect |= is_essential(added->need);
-		wishes.block |= added->need == ROUTE_BLOCK;
+		route_spec.redirect |= is_essential(added->need);
+		route_spec.block |= added->need == ROUTE_BLOCK;
 	}
 	DL_FOREACH(network->flows, flow)
 		if (flow->dst.family == family &&
-		    wishes.exception_count < ARRAY_SIZE(exceptions) - 1)
-			exceptions[wishes.exception_count++] = rule_for(flow);
+		    route_spec.exception_count < ARRAY_SIZE(exceptions) - 1)
+			exceptions[route_spec.exception_count++] = rule_for(flow);
 	/* The kernel shows rp_filter a packet's ports only if a rule without "iif lo" asks. */
-	if (family == AF_INET && wishes.exception_count)
-		exceptions[wishes.exception_count++] = (struct ovpn_rule){
+	if (family == AF_INET && route_spec.exception_count)
+		exceptions[route_spec.exception_count++] = (struct ovpn_rule){
 			.source_port = exceptions[0].source_port,
 			.action = FR_ACT_NOP,
 		};
 
-	if (wishes.redirect)
-		route_mark_take(&network->mark, network->rtnl);
-	wishes.protocol = network->mark.protocol;
-	if (!wishes.protocol)
-		return wishes.redirect ? -EUSERS : 0;
-	return route_rules_set(network->rtnl, &wishes);
+	if (route_spec.redirect)
+		route_proto_take(&network->mark, network->rtnl);
+	route_spec.protocol = network->mark.protocol;
+	if (!route_spec.protocol)
+		return route_spec.redirect ? -EUSERS : 0;
+	return route_rules_set(network->rtnl, &route_spec);
 }
 
 static bool set_all_rules(struct network *network)
@@ -398,7 +398,7 @@ bool network_set_routes(struct network *network, const struct wanted_route *rout
 	for (size_t i = 0; i < count; i++)
 		blocks |= routes[i].need == ROUTE_BLOCK;
 	if (blocks) {
-		route_mark_take(&network->mark, network->rtnl);
+		route_proto_take(&network->mark, network->rtnl);
 		route_mark_show_owner(&network->mark, network->rtnl, true);
 	}
 
@@ -477,7 +477,7 @@ static void inherit_route(const struct ovpn_route *route, void *arg)
 	/* The kernel gives an unreachable IPv6 route the loopback link. */
 	if (route->unreachable)
 		added.route.ifindex = 0;
-	if (route_mark_is_block(route)) {
+	if (route_proto_is_block(route)) {
 		added.route.metric = 0;
 		added.need = ROUTE_BLOCK;
 	} else {
@@ -493,7 +493,7 @@ size_t network_inherit_blocks(struct network *network, uint32_t owner,
 	size_t count = 0;
 
 	network->mark.owner = owner;
-	route_mark_inherit(&network->mark, network->rtnl);
+	route_proto_inherit(&network->mark, network->rtnl);
 	if (network->mark.protocol)
 		ovpn_route_dump(network->rtnl, AF_UNSPEC, inherit_route, network);
 	if (network->route_count)
@@ -547,7 +547,7 @@ void network_begin_flow(struct network *network, struct network_flow *flow, int 
 	if (!link_local &&
 	    (network_is_own_address(network, &flow->dst) || !find_way(network, query, route)))
 		return;
-	route_mark_take(&network->mark, network->rtnl);
+	route_proto_take(&network->mark, network->rtnl);
 	if (!network->mark.protocol)
 		return;
 
@@ -555,7 +555,7 @@ void network_begin_flow(struct network *network, struct network_flow *flow, int 
 	route->prefix_len = 8 * ovpn_ip_len(&flow->dst);
 	route->protocol = network->mark.protocol;
 	/* The main table has the route to a link-local address. */
-	route->table = link_local ? 0 : route_mark_table(route->protocol);
+	route->table = link_local ? 0 : route_proto_table(route->protocol);
 	/* Another flow to the same place has a route of its own. */
 	route->metric = flow->ip_protocol << 16 | flow->source_port;
 	DL_APPEND(network->flows, flow);
@@ -624,7 +624,7 @@ struct network *network_new(uint32_t ifindex)
 		return NULL;
 	}
 	network->ifindex = ifindex;
-	route_mark_delete_orphans(network->rtnl);
+	route_proto_delete_orphans(network->rtnl);
 	return network;
 }
 
@@ -634,7 +634,7 @@ void network_free(struct network *network)
 		return;
 	network_set_routes(network, NULL, 0);
 	network_delete_addresses(network);
-	route_mark_release(&network->mark);
+	route_proto_release(&network->mark);
 	free(network->bypasses.list);
 	watch_free(network->watch);
 	ovpn_rtnl_close(network->changes);

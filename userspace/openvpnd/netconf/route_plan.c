@@ -22,7 +22,7 @@ static const struct {
 };
 
 struct planner {
-	const struct route_wishes *wishes;
+	const struct route_spec *route_spec;
 	const struct config *config;
 	struct ovpn_route net_gateway4, net_gateway6;	/* no link if absent */
 	bool no_ipv6;					/* on the device */
@@ -30,13 +30,13 @@ struct planner {
 	size_t count;
 };
 
-static struct planner planner_for(const struct route_wishes *wishes)
+static struct planner planner_for(const struct route_spec *route_spec)
 {
-	struct planner planner = { .wishes = wishes, .config = wishes->config };
+	struct planner planner = { .route_spec = route_spec, .config = route_spec->config };
 
-	network_find_way(wishes->network, &(struct ovpn_ip){ .family = AF_INET }, 0,
+	network_find_way(route_spec->network, &(struct ovpn_ip){ .family = AF_INET }, 0,
 			 &planner.net_gateway4);
-	network_find_way(wishes->network, &(struct ovpn_ip){ .family = AF_INET6 }, 0,
+	network_find_way(route_spec->network, &(struct ovpn_ip){ .family = AF_INET6 }, 0,
 			 &planner.net_gateway6);
 	return planner;
 }
@@ -60,7 +60,7 @@ bool route_plan_is_host_name(const char *name)
 static struct ovpn_ip address_of(const struct planner *planner, const char *name,
 				 const struct ovpn_ip *given)
 {
-	const struct ovpn_ip *remote = &planner->wishes->remote;
+	const struct ovpn_ip *remote = &planner->route_spec->remote;
 
 	if (!name || route_plan_is_host_name(name))
 		return *given;
@@ -105,7 +105,7 @@ static void go_through_tunnel(const struct planner *planner, struct ovpn_route *
 	const struct config *config = planner->config;
 	const struct ovpn_ip gateway = vpn_gateway(config, AF_INET);
 
-	route->ifindex = planner->wishes->ifindex;
+	route->ifindex = planner->route_spec->ifindex;
 	if (config->is_server)
 		route->metric = route->metric ?: SERVER_METRIC;
 	/* With one peer a route needs no gateway; this is how OpenVPN's look. */
@@ -136,7 +136,7 @@ static const char *work_out(const struct planner *planner, const struct route *g
 	default:
 		route->gateway = address_of(planner, given->gateway_name, &given->gateway);
 		if (is_on_tunnel_link(planner->config, &route->gateway))
-			route->ifindex = planner->wishes->ifindex;
+			route->ifindex = planner->route_spec->ifindex;
 		return route->gateway.family ? NULL : "its gateway has no address";
 	}
 }
@@ -147,7 +147,7 @@ static void want(struct planner *planner, struct ovpn_route route, enum route_ne
 
 	/* The kernel then answers as OpenVPN does: no route to the host. */
 	if ((config->block_ipv6 || planner->no_ipv6) && route.dst.family == AF_INET6 &&
-	    route.ifindex == planner->wishes->ifindex) {
+	    route.ifindex == planner->route_spec->ifindex) {
 		if (!config->block_ipv6 && config->fail_open & FAIL_OPEN_IPV6)
 			return;
 		route = (struct ovpn_route){ route.dst, route.prefix_len,
@@ -191,7 +191,7 @@ static bool enters_tunnel(const struct planner *planner, const struct ovpn_route
 		.gateway = vpn_gateway(planner->config, route->dst.family),
 	};
 
-	return route->ifindex == planner->wishes->ifindex ||
+	return route->ifindex == planner->route_spec->ifindex ||
 	       (route->gateway.family && same_way(route, &by_tunnel));
 }
 
@@ -207,13 +207,13 @@ static bool can_bypass(const struct route_blocks *blocks, const struct ovpn_rout
 
 static bool is_bypass(const struct planner *planner, const struct ovpn_route *route)
 {
-	return can_bypass(&planner->wishes->blocks, route) && !enters_tunnel(planner, route);
+	return can_bypass(&planner->route_spec->blocks, route) && !enters_tunnel(planner, route);
 }
 
 static void want_given_routes(struct planner *planner)
 {
-	for (size_t i = 0; i < planner->wishes->route_count; i++) {
-		const struct route *given = &planner->wishes->routes[i];
+	for (size_t i = 0; i < planner->route_spec->route_count; i++) {
+		const struct route *given = &planner->route_spec->routes[i];
 		struct ovpn_route route;
 		const char *problem = work_out(planner, given, &route);
 
@@ -238,13 +238,13 @@ static bool part_of_everything(size_t i, int family, struct ip_prefix *part)
 static bool is_routed(const struct planner *planner, const struct ip_prefix *part,
 		      bool even_with_metric)
 {
-	for (size_t i = 0; i < planner->wishes->route_count; i++) {
-		const struct route *given = &planner->wishes->routes[i];
+	for (size_t i = 0; i < planner->route_spec->route_count; i++) {
+		const struct route *given = &planner->route_spec->routes[i];
 		struct ovpn_route route;
 
 		/* A default route with a metric is meant to stand by. */
 		if (given->network.len <= part->len && !work_out(planner, given, &route) &&
-		    route.ifindex == planner->wishes->ifindex &&
+		    route.ifindex == planner->route_spec->ifindex &&
 		    (route.prefix_len || !route.metric || even_with_metric) &&
 		    ip_prefix_covers(&(struct ip_prefix){ route.dst, route.prefix_len }, &part->ip))
 			return true;
@@ -272,7 +272,7 @@ static bool redirects(const struct planner *planner, int family)
 
 static bool is_blocked(const struct planner *planner, const struct ip_prefix *part)
 {
-	const struct route_blocks *blocks = &planner->wishes->blocks;
+	const struct route_blocks *blocks = &planner->route_spec->blocks;
 
 	for (size_t i = 0; i < blocks->count; i++)
 		if (ip_prefix_equal(&blocks->prefixes[i], part))
@@ -309,10 +309,10 @@ static void note_hole(struct network *network, size_t count, const struct ovpn_r
 		network_note_bypass(network, &(struct bypass){ .route = hole });
 }
 
-static void note_holes_for_link(const struct route_wishes *wishes, size_t count)
+static void note_holes_for_link(const struct route_spec *route_spec, size_t count)
 {
-	const struct ovpn_address own = network_ipv4_address(wishes->config);
-	const struct ip_prefix *ipv6 = &wishes->config->ifconfig_ipv6;
+	const struct ovpn_address own = network_ipv4_address(route_spec->config);
+	const struct ip_prefix *ipv6 = &route_spec->config->ifconfig_ipv6;
 	const struct ovpn_route networks[] = {
 		{ own.peer.family ? own.peer : own.local, .prefix_len = own.prefix_len },
 		{ ipv6->ip, .prefix_len = ipv6->len },
@@ -320,64 +320,64 @@ static void note_holes_for_link(const struct route_wishes *wishes, size_t count)
 
 	for (size_t i = 0; i < ARRAY_SIZE(networks); i++)
 		if (networks[i].dst.family)
-			note_hole(wishes->network, count, &networks[i]);
+			note_hole(route_spec->network, count, &networks[i]);
 }
 
-void route_plan_note_bypasses(const struct route_wishes *wishes)
+void route_plan_note_bypasses(const struct route_spec *route_spec)
 {
-	struct bypasses *bypasses = network_bypasses(wishes->network);
+	struct bypasses *bypasses = network_bypasses(route_spec->network);
 	struct planner planner;
 	struct ovpn_route route;
 	size_t count;
 
 	bypasses->count = 0;
-	if (!wishes->blocks.count)
+	if (!route_spec->blocks.count)
 		return;
-	planner = planner_for(wishes);
-	for (size_t i = 0; i < wishes->route_count; i++) {
-		bool by_net_gateway = wishes->routes[i].via == ROUTE_VIA_NET;
-		const char *problem = work_out(&planner, &wishes->routes[i], &route);
+	planner = planner_for(route_spec);
+	for (size_t i = 0; i < route_spec->route_count; i++) {
+		bool by_net_gateway = route_spec->routes[i].via == ROUTE_VIA_NET;
+		const char *problem = work_out(&planner, &route_spec->routes[i], &route);
 
 		/* A default route may yet come. */
 		if ((!problem || (by_net_gateway && route.dst.family)) && is_bypass(&planner, &route))
-			network_note_bypass(wishes->network,
+			network_note_bypass(route_spec->network,
 					    &(struct bypass){ route, .by_net_gateway = by_net_gateway });
 	}
 
 	count = bypasses->count;
-	note_holes_for_link(wishes, count);
-	for (size_t i = 0; count && i < wishes->route_count; i++)
-		if (!work_out(&planner, &wishes->routes[i], &route) && enters_tunnel(&planner, &route))
-			note_hole(wishes->network, count, &route);
+	note_holes_for_link(route_spec, count);
+	for (size_t i = 0; count && i < route_spec->route_count; i++)
+		if (!work_out(&planner, &route_spec->routes[i], &route) && enters_tunnel(&planner, &route))
+			note_hole(route_spec->network, count, &route);
 }
 
-void route_plan_note_own_bypasses(const struct route_wishes *wishes, const struct config *config)
+void route_plan_note_own_bypasses(const struct route_spec *route_spec, const struct config *config)
 {
 	const struct route *given;
 
-	if (!wishes->blocks.count || config->route_noexec)
+	if (!route_spec->blocks.count || config->route_noexec)
 		return;
 	DL_FOREACH(config->routes, given) {
-		const struct bypasses *bypasses = network_bypasses(wishes->network);
+		const struct bypasses *bypasses = network_bypasses(route_spec->network);
 		const struct ovpn_route route = {
 			given->network.ip, given->network.len,
 			.metric = given->metric == CONFIG_UNSET ? config->route_metric : given->metric,
 		};
 		bool wanted = given->via == ROUTE_VIA_NET && !given->network_name &&
-			      can_bypass(&wishes->blocks, &route);
+			      can_bypass(&route_spec->blocks, &route);
 
 		for (size_t i = 0; wanted && i < bypasses->count; i++)
 			wanted = !same_place(&bypasses->list[i].route, &route);
 		if (wanted)
-			network_note_bypass(wishes->network,
+			network_note_bypass(route_spec->network,
 					    &(struct bypass){ route, .by_net_gateway = true });
 	}
 }
 
-void route_plan_adopt_bypasses(const struct route_wishes *wishes)
+void route_plan_adopt_bypasses(const struct route_spec *route_spec)
 {
-	struct bypasses *bypasses = network_bypasses(wishes->network);
-	const struct planner planner = planner_for(wishes);
+	struct bypasses *bypasses = network_bypasses(route_spec->network);
+	const struct planner planner = planner_for(route_spec);
 
 	for (size_t i = 0; i < bypasses->count; i++) {
 		const struct ovpn_route *route = &bypasses->list[i].route;
@@ -387,22 +387,22 @@ void route_plan_adopt_bypasses(const struct route_wishes *wishes)
 	}
 }
 
-bool route_plan_bypasses_are_stale(const struct route_wishes *wishes)
+bool route_plan_bypasses_are_stale(const struct route_spec *route_spec)
 {
-	const struct bypasses *bypasses = network_bypasses(wishes->network);
+	const struct bypasses *bypasses = network_bypasses(route_spec->network);
 	struct planner planner;
 
-	if (!wishes->blocks.count || !bypasses->count)
+	if (!route_spec->blocks.count || !bypasses->count)
 		return false;
-	planner = planner_for(wishes);
+	planner = planner_for(route_spec);
 	return !same_way(&planner.net_gateway4, &bypasses->net_gateway4) ||
 	       !same_way(&planner.net_gateway6, &bypasses->net_gateway6);
 }
 
 static void want_bypasses(struct planner *planner)
 {
-	const struct bypasses *bypasses = network_bypasses(planner->wishes->network);
-	const struct ovpn_ip *remote = &planner->wishes->remote;
+	const struct bypasses *bypasses = network_bypasses(planner->route_spec->network);
+	const struct ovpn_ip *remote = &planner->route_spec->remote;
 	const struct ovpn_route to_remote = { *remote, .prefix_len = 8 * ovpn_ip_len(remote) };
 
 	for (size_t i = 0; i < bypasses->count; i++) {
@@ -413,7 +413,7 @@ static void want_bypasses(struct planner *planner)
 			go_the_way(&route, net_gateway(planner, route.dst.family));
 		/* An inherited route to the remote may be a pin, which is worked out anew. */
 		if ((route.ifindex || route.gateway.family) &&
-		    can_bypass(&planner->wishes->blocks, &route) &&
+		    can_bypass(&planner->route_spec->blocks, &route) &&
 		    !(bypass->inherited && same_place(&route, &to_remote)))
 			planner->routes[planner->count++] = (struct wanted_route){ route, ROUTE_BYPASS };
 	}
@@ -421,8 +421,8 @@ static void want_bypasses(struct planner *planner)
 
 static void want_blocks(struct planner *planner)
 {
-	const struct bypasses *bypasses = network_bypasses(planner->wishes->network);
-	const struct route_blocks *blocks = &planner->wishes->blocks;
+	const struct bypasses *bypasses = network_bypasses(planner->route_spec->network);
+	const struct route_blocks *blocks = &planner->route_spec->blocks;
 
 	for (size_t i = 0; i < blocks->count; i++)
 		planner->routes[planner->count++] = (struct wanted_route){
@@ -457,7 +457,7 @@ static bool find_lan(const struct planner *planner, struct ovpn_route *lan,
 	const struct ovpn_ip *gateway = &planner->net_gateway4.gateway;
 
 	if (!(planner->config->redirect & REDIRECT_BLOCK_LOCAL) || gateway->family != AF_INET ||
-	    !network_find_way(planner->wishes->network, gateway, 30, lan) || lan->gateway.family)
+	    !network_find_way(planner->route_spec->network, gateway, 30, lan) || lan->gateway.family)
 		return false;
 	halves[0] = (struct ip_prefix){ lan->dst, lan->prefix_len + 1 };
 	halves[1] = (struct ip_prefix){ ip_add(lan->dst, 1U << (31 - lan->prefix_len)),
@@ -478,17 +478,17 @@ static void block_local(struct planner *planner)
 	want_in_tunnel(planner, halves[1].ip, halves[1].len);
 }
 
-struct route_blocks route_plan_blocks(const struct route_wishes *wishes)
+struct route_blocks route_plan_blocks(const struct route_spec *route_spec)
 {
-	const struct planner planner = planner_for(wishes);
-	unsigned int fail_open = wishes->config->fail_open;
+	const struct planner planner = planner_for(route_spec);
+	unsigned int fail_open = route_spec->config->fail_open;
 	bool full4 = redirects(&planner, AF_INET), full6 = redirects(&planner, AF_INET6);
 	bool block4 = full4 && !(fail_open & FAIL_OPEN_RECONNECT), block6;
 	struct route_blocks blocks = {};
 	struct ip_prefix part;
 	struct ovpn_route lan;
 
-	if (full6 && network_device_has_ipv6(wishes->network))
+	if (full6 && network_device_has_ipv6(route_spec->network))
 		block6 = !(fail_open & FAIL_OPEN_RECONNECT);
 	else
 		block6 = (full4 || full6) && !(fail_open & FAIL_OPEN_IPV6);
@@ -522,8 +522,8 @@ static const struct ovpn_route *diversion(const struct planner *planner,
 
 static void pin_remote(struct planner *planner)
 {
-	const struct ovpn_ip *remote = &planner->wishes->remote;
-	struct network *network = planner->wishes->network;
+	const struct ovpn_ip *remote = &planner->route_spec->remote;
+	struct network *network = planner->route_spec->network;
 	unsigned int redirect = planner->config ? planner->config->redirect : 0;
 	const struct ovpn_route *route;
 	struct ovpn_route way;
@@ -534,15 +534,15 @@ static void pin_remote(struct planner *planner)
 
 	/* One that leads elsewhere than into the tunnel is the user's own way. */
 	route = diversion(planner, remote, &way);
-	if (route ? route->unreachable || route->ifindex == planner->wishes->ifindex :
+	if (route ? route->unreachable || route->ifindex == planner->route_spec->ifindex :
 		    redirect && !(redirect & REDIRECT_LOCAL) && way.gateway.family)
 		pin(planner, remote, &way);
 }
 
-static bool begin_plan(struct planner *planner, const struct route_wishes *wishes)
+static bool begin_plan(struct planner *planner, const struct route_spec *route_spec)
 {
-	*planner = planner_for(wishes);
-	planner->routes = calloc(wishes->route_count + network_bypasses(wishes->network)->count +
+	*planner = planner_for(route_spec);
+	planner->routes = calloc(route_spec->route_count + network_bypasses(route_spec->network)->count +
 				 MAX_IMPLIED_ROUTES, sizeof(*planner->routes));
 	if (!planner->routes)
 		log_error("out of memory");
@@ -551,7 +551,7 @@ static bool begin_plan(struct planner *planner, const struct route_wishes *wishe
 
 static bool carry_out(struct planner *planner)
 {
-	struct network *network = planner->wishes->network;
+	struct network *network = planner->route_spec->network;
 	bool ok = network_set_routes(network, planner->routes, planner->count);
 
 	network_bypasses(network)->net_gateway4 = planner->net_gateway4;
@@ -560,13 +560,13 @@ static bool carry_out(struct planner *planner)
 	return ok;
 }
 
-bool route_plan_apply_blocks(const struct route_wishes *wishes)
+bool route_plan_apply_blocks(const struct route_spec *route_spec)
 {
 	struct planner planner;
 
-	if (!wishes->blocks.count)
-		return network_set_routes(wishes->network, NULL, 0);
-	if (!begin_plan(&planner, wishes))
+	if (!route_spec->blocks.count)
+		return network_set_routes(route_spec->network, NULL, 0);
+	if (!begin_plan(&planner, route_spec))
 		return false;
 	planner.config = NULL;
 	want_blocks(&planner);
@@ -575,15 +575,15 @@ bool route_plan_apply_blocks(const struct route_wishes *wishes)
 	return carry_out(&planner);
 }
 
-bool route_plan_apply(const struct route_wishes *wishes)
+bool route_plan_apply(const struct route_spec *route_spec)
 {
-	const struct config *config = wishes->config;
+	const struct config *config = route_spec->config;
 	const struct ip_prefix *ipv6 = &config->ifconfig_ipv6;
 	struct planner planner;
 
-	if (!begin_plan(&planner, wishes))
+	if (!begin_plan(&planner, route_spec))
 		return false;
-	planner.no_ipv6 = !config->is_server && !network_device_has_ipv6(wishes->network);
+	planner.no_ipv6 = !config->is_server && !network_device_has_ipv6(route_spec->network);
 	want_blocks(&planner);
 	want_given_routes(&planner);
 	want_everything(&planner, AF_INET, config->redirect & REDIRECT_IPV4);
@@ -599,7 +599,7 @@ bool route_plan_apply(const struct route_wishes *wishes)
 static void describe(const struct planner *planner, struct env *env,
 		     const struct ovpn_route *route, unsigned int number)
 {
-	bool implied = !route->gateway.family && route->ifindex == planner->wishes->ifindex;
+	bool implied = !route->gateway.family && route->ifindex == planner->route_spec->ifindex;
 	const struct ovpn_ip gateway = implied ? vpn_gateway(planner->config, route->dst.family) :
 						 route->gateway;
 	bool ipv6 = route->dst.family == AF_INET6;
@@ -617,11 +617,11 @@ static void describe(const struct planner *planner, struct env *env,
 		    gateway.family ? ip_text(&gateway).s : ipv6 ? "::" : "0.0.0.0");
 }
 
-void route_plan_fill_env(const struct route_wishes *wishes, struct env *env)
+void route_plan_fill_env(const struct route_spec *route_spec, struct env *env)
 {
-	const struct config *config = wishes->config;
+	const struct config *config = route_spec->config;
 	const struct ovpn_ip gateway = vpn_gateway(config, AF_INET);
-	const struct planner planner = planner_for(wishes);
+	const struct planner planner = planner_for(route_spec);
 	unsigned int count4 = 0, count6 = 0;
 	struct ovpn_route route;
 	struct ip_prefix part;
@@ -632,8 +632,8 @@ void route_plan_fill_env(const struct route_wishes *wishes, struct env *env)
 	env_set_ip(env, "net_gateway_ipv6", &planner.net_gateway6.gateway);
 	env_set(env, "redirect_gateway", "%d", !!(config->redirect & REDIRECT_IPV4));
 
-	for (size_t i = 0; i < wishes->route_count; i++) {
-		const struct route *given = &wishes->routes[i];
+	for (size_t i = 0; i < route_spec->route_count; i++) {
+		const struct route *given = &route_spec->routes[i];
 		bool ipv6 = given->network.ip.family == AF_INET6;
 		unsigned int number;
 
@@ -650,7 +650,7 @@ void route_plan_fill_env(const struct route_wishes *wishes, struct env *env)
 		if (!(config->redirect & REDIRECT_IPV6) ||
 		    !part_of_everything(i, AF_INET6, &part))
 			continue;
-		route = (struct ovpn_route){ part.ip, part.len, .ifindex = wishes->ifindex };
+		route = (struct ovpn_route){ part.ip, part.len, .ifindex = route_spec->ifindex };
 		describe(&planner, env, &route, ++count6);
 	}
 }

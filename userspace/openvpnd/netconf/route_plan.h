@@ -15,7 +15,7 @@ struct route_blocks {
 	struct ip_prefix prefixes[ROUTE_MAX_BLOCKS];
 };
 
-struct route_wishes {
+struct route_spec {
 	struct network *network;
 	uint32_t ifindex;
 	const struct config *config;
@@ -30,22 +30,22 @@ struct route_wishes {
 bool route_plan_is_host_name(const char *name);
 
 /* The blocks that the options call for. There are none without a full tunnel. */
-struct route_blocks route_plan_blocks(const struct route_wishes *wishes);
+struct route_blocks route_plan_blocks(const struct route_spec *route_spec);
 
 /* Makes the network's bypasses those that the options call for. */
-void route_plan_note_bypasses(const struct route_wishes *wishes);
+void route_plan_note_bypasses(const struct route_spec *route_spec);
 /* Adds those of our own @config that are known without a connection or a look-up. */
-void route_plan_note_own_bypasses(const struct route_wishes *wishes, const struct config *config);
+void route_plan_note_own_bypasses(const struct route_spec *route_spec, const struct config *config);
 /* Has the inherited bypasses that go by net_gateway follow it from now on. */
-void route_plan_adopt_bypasses(const struct route_wishes *wishes);
+void route_plan_adopt_bypasses(const struct route_spec *route_spec);
 /* Whether there are bypasses, and net_gateway has changed since they were set. */
-bool route_plan_bypasses_are_stale(const struct route_wishes *wishes);
+bool route_plan_bypasses_are_stale(const struct route_spec *route_spec);
 
 /* These two log what fails. False means that traffic would leak. */
-bool route_plan_apply(const struct route_wishes *wishes);
+bool route_plan_apply(const struct route_spec *route_spec);
 /* Only the blocks, the bypasses and the way to the remote. It needs no config. */
-bool route_plan_apply_blocks(const struct route_wishes *wishes);
+bool route_plan_apply_blocks(const struct route_spec *route_spec);
 /* Sets the route_ variables of OpenVPN. */
-void route_plan_fill_env(const struct route_wishes *wishes, struct env *env);
+void route_plan_fill_env(const struct route_spec *route_spec, struct env *env);
 
 #endif

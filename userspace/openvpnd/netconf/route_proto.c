@@ -41,7 +41,7 @@ static int bind_abstract_name(uint8_t protocol)
 	return fd;
 }
 
-static bool try_to_hold(struct route_mark *mark, uint8_t protocol)
+static bool try_to_hold(struct route_proto *mark, uint8_t protocol)
 {
 	int fd = ovpn_nflog_bind(LOG_GROUP_BASE + protocol);
 
@@ -54,19 +54,19 @@ static bool try_to_hold(struct route_mark *mark, uint8_t protocol)
 	return true;
 }
 
-void route_mark_release(struct route_mark *mark)
+void route_proto_release(struct route_proto *mark)
 {
 	if (mark->protocol)
 		close(mark->fd);
 	mark->protocol = 0;
 }
 
-bool route_mark_is_reserved(uint8_t protocol)
+bool route_proto_is_reserved(uint8_t protocol)
 {
 	return protocol >= FIRST_PROTOCOL && protocol <= LAST_PROTOCOL;
 }
 
-bool route_mark_is_block(const struct ovpn_route *route)
+bool route_proto_is_block(const struct ovpn_route *route)
 {
 	return route->unreachable && route->prefix_len < 8 * ovpn_ip_len(&route->dst) &&
 	       route->metric != BLOCK_IPV6_METRIC && route->metric != BYPASS_HOLE_METRIC;
@@ -84,11 +84,11 @@ static void collect(const struct ovpn_route *route, void *arg)
 	struct marked_routes *marked = arg;
 	struct ovpn_route *routes;
 
-	if (!route_mark_is_reserved(route->protocol) ||
-	    (route->table && route->table != route_mark_table(route->protocol)))
+	if (!route_proto_is_reserved(route->protocol) ||
+	    (route->table && route->table != route_proto_table(route->protocol)))
 		return;
 	marked->used[route->protocol] = true;
-	marked->blocks[route->protocol] |= route_mark_is_block(route);
+	marked->blocks[route->protocol] |= route_proto_is_block(route);
 	if (is_owner_route(route))
 		marked->owners[route->protocol] = route->metric;
 	routes = reallocarray(marked->routes, marked->count + 1, sizeof(*routes));
@@ -102,7 +102,7 @@ static void note_rule(const struct ovpn_rule *rule, void *arg)
 {
 	struct marked_routes *marked = arg;
 
-	if (route_mark_is_reserved(rule->protocol))
+	if (route_proto_is_reserved(rule->protocol))
 		marked->used[rule->protocol] = true;
 }
 
@@ -118,7 +118,7 @@ static struct marked_routes list_marked(struct ovpn_rtnl *rtnl)
 
 static bool lasts_with_blocks(const struct ovpn_route *route)
 {
-	return route_mark_is_block(route) || is_owner_route(route) ||
+	return route_proto_is_block(route) || is_owner_route(route) ||
 	       (!route->table && (!route->unreachable || route->metric == BYPASS_HOLE_METRIC));
 }
 
@@ -135,32 +135,32 @@ static void reclaim(struct ovpn_rtnl *rtnl, const struct marked_routes *marked,
 	}
 	if (stay_closed)
 		return;
-	route_rules_set(rtnl, &(struct rule_wishes){ AF_INET, .protocol = protocol });
-	route_rules_set(rtnl, &(struct rule_wishes){ AF_INET6, .protocol = protocol });
+	route_rules_set(rtnl, &(struct rule_spec){ AF_INET, .protocol = protocol });
+	route_rules_set(rtnl, &(struct rule_spec){ AF_INET6, .protocol = protocol });
 }
 
-void route_mark_delete_orphans(struct ovpn_rtnl *rtnl)
+void route_proto_delete_orphans(struct ovpn_rtnl *rtnl)
 {
 	struct marked_routes marked = list_marked(rtnl);
 
 	for (int protocol = FIRST_PROTOCOL; protocol <= LAST_PROTOCOL; protocol++) {
-		struct route_mark mark;
+		struct route_proto mark;
 
 		if (!marked.used[protocol] || marked.blocks[protocol] ||
 		    !try_to_hold(&mark, protocol))
 			continue;
 		reclaim(rtnl, &marked, protocol, false);
-		route_mark_release(&mark);
+		route_proto_release(&mark);
 	}
 	free(marked.routes);
 }
 
-void route_mark_inherit(struct route_mark *mark, struct ovpn_rtnl *rtnl)
+void route_proto_inherit(struct route_proto *mark, struct ovpn_rtnl *rtnl)
 {
 	struct marked_routes marked = list_marked(rtnl);
 
 	for (int protocol = FIRST_PROTOCOL; protocol <= LAST_PROTOCOL; protocol++) {
-		struct route_mark other;
+		struct route_proto other;
 
 		if (!marked.blocks[protocol])
 			continue;
@@ -169,7 +169,7 @@ void route_mark_inherit(struct route_mark *mark, struct ovpn_rtnl *rtnl)
 			mark->has_owner_route = true;
 			reclaim(rtnl, &marked, protocol, true);
 		} else if (try_to_hold(&other, protocol)) {
-			route_mark_release(&other);
+			route_proto_release(&other);
 			log_warn("another client did not exit cleanly, and its blocks still stop traffic; start it again, or clear them with: for f in -4 -6; do ip $f route flush table all proto %d; ip $f rule flush protocol %d; done",
 				 protocol, protocol);
 		}
@@ -177,13 +177,13 @@ void route_mark_inherit(struct route_mark *mark, struct ovpn_rtnl *rtnl)
 	free(marked.routes);
 }
 
-void route_mark_show_owner(struct route_mark *mark, struct ovpn_rtnl *rtnl, bool show)
+void route_mark_show_owner(struct route_proto *mark, struct ovpn_rtnl *rtnl, bool show)
 {
 	const struct ovpn_route route = {
 		.dst.family = AF_INET,
 		.prefix_len = 32,
 		.metric = mark->owner,
-		.table = route_mark_table(mark->protocol),
+		.table = route_proto_table(mark->protocol),
 		.protocol = mark->protocol,
 		.unreachable = true,
 	};
@@ -197,14 +197,14 @@ void route_mark_show_owner(struct route_mark *mark, struct ovpn_rtnl *rtnl, bool
 	mark->has_owner_route = show;
 }
 
-void route_mark_take(struct route_mark *mark, struct ovpn_rtnl *rtnl)
+void route_proto_take(struct route_proto *mark, struct ovpn_rtnl *rtnl)
 {
 	struct marked_routes marked;
 
 	if (mark->protocol)
 		return;
 	/* Or those of the number's last holder would pass for ours. */
-	route_mark_delete_orphans(rtnl);
+	route_proto_delete_orphans(rtnl);
 	marked = list_marked(rtnl);
 	free(marked.routes);
 	for (int protocol = FIRST_PROTOCOL; protocol <= LAST_PROTOCOL; protocol++)

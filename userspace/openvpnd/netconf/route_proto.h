@@ -17,7 +17,7 @@
 #define BYPASS_HOLE_METRIC 0x7fffffff
 
 /* Starts as all zeroes. */
-struct route_mark {
+struct route_proto {
 	uint8_t protocol;	/* 0 while none is held */
 	int fd;
 	uint32_t owner;		/* the same for each run of one client; 0 for a server */
@@ -25,29 +25,29 @@ struct route_mark {
 };
 
 /* The routing table that goes with a number. */
-static inline uint32_t route_mark_table(uint8_t protocol)
+static inline uint32_t route_proto_table(uint8_t protocol)
 {
 	return 1194000 + protocol;
 }
 
 /* Whether @protocol is one that daemons use. */
-bool route_mark_is_reserved(uint8_t protocol);
+bool route_proto_is_reserved(uint8_t protocol);
 /* Whether @route, of a daemon, is one with which it fails closed. */
-bool route_mark_is_block(const struct ovpn_route *route);
+bool route_proto_is_block(const struct ovpn_route *route);
 
 /* It spares what a daemon that failed closed has left, for that daemon's next run. */
-void route_mark_delete_orphans(struct ovpn_rtnl *rtnl);
+void route_proto_delete_orphans(struct ovpn_rtnl *rtnl);
 /*
  * Takes the number of such a daemon with @mark's owner, if there is one, and keeps
  * its blocks, bypasses and rules. Warns of those that other owners have left. @mark
  * must have no number.
  */
-void route_mark_inherit(struct route_mark *mark, struct ovpn_rtnl *rtnl);
+void route_proto_inherit(struct route_proto *mark, struct ovpn_rtnl *rtnl);
 
 /* Takes a number unless @mark has one. It stays 0 if all are taken. */
-void route_mark_take(struct route_mark *mark, struct ovpn_rtnl *rtnl);
+void route_proto_take(struct route_proto *mark, struct ovpn_rtnl *rtnl);
 /* Adds or deletes the route that says whose the blocks with this number are. */
-void route_mark_show_owner(struct route_mark *mark, struct ovpn_rtnl *rtnl, bool show);
-void route_mark_release(struct route_mark *mark);
+void route_mark_show_owner(struct route_proto *mark, struct ovpn_rtnl *rtnl, bool show);
+void route_proto_release(struct route_proto *mark);
 
 #endif

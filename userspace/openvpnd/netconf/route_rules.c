@@ -67,7 +67,7 @@ static void consider_route(const struct ovpn_route *route, void *arg)
 
 	if (query->own_protocol && route->protocol == query->own_protocol) {
 		/* What stood ahead of our block is a newer tunnel, which may run in ours. */
-		if (route_mark_is_block(route))
+		if (route_proto_is_block(route))
 			*best = (struct ovpn_route){};
 		return;
 	}
@@ -103,7 +103,7 @@ static bool applies(const struct ovpn_rule *rule, const struct way_query *query)
 			!rule->dest_port && !((rule->mark ^ query->fwmark) & rule->mark_mask) &&
 			(!prefix.len || (query->max_len && ip_prefix_covers(&prefix, &query->dst)));
 
-	return selected != rule->invert && !route_mark_is_reserved(rule->protocol) &&
+	return selected != rule->invert && !route_proto_is_reserved(rule->protocol) &&
 	       rule->table != RT_TABLE_LOCAL;
 }
 
@@ -152,12 +152,12 @@ bool route_rules_find_way(struct ovpn_rtnl *rtnl, const struct way_query *query,
  * not move back when that route goes, as it may return before we have noticed.
  */
 static struct ovpn_rule find_place(struct ovpn_rtnl *rtnl, const struct rule_list *list,
-				   const struct rule_wishes *wishes)
+				   const struct rule_spec *route_spec)
 {
 	const struct way_query query = {
-		.dst.family = wishes->family,
-		.own_ifindex = wishes->ifindex,
-		.own_protocol = wishes->protocol,
+		.dst.family = route_spec->family,
+		.own_ifindex = route_spec->ifindex,
+		.own_protocol = route_spec->protocol,
 	};
 	struct ovpn_rule place = { .priority = MAIN_PRIORITY - 1 };
 	const struct ovpn_rule *rule;
@@ -166,7 +166,7 @@ static struct ovpn_rule find_place(struct ovpn_rtnl *rtnl, const struct rule_lis
 
 	for (size_t i = 0; i < list->count; i++) {
 		rule = &list->rules[i];
-		if (rule->protocol == wishes->protocol && !rule->source_port) {
+		if (rule->protocol == route_spec->protocol && !rule->source_port) {
 			place.priority = MIN(place.priority, rule->priority);
 			place.table = rule->table ?: place.table;
 		} else if (rule->action == FR_ACT_TO_TBL && applies(rule, &query)) {
@@ -185,18 +185,18 @@ static struct ovpn_rule find_place(struct ovpn_rtnl *rtnl, const struct rule_lis
 }
 
 static size_t plan_rules(struct ovpn_rtnl *rtnl, const struct rule_list *list,
-			 const struct rule_wishes *wishes, struct ovpn_rule *rules)
+			 const struct rule_spec *route_spec, struct ovpn_rule *rules)
 {
 	struct ovpn_rule place = { .priority = EXCEPTION_PRIORITY };
 	size_t count = 0;
 
-	if (wishes->redirect)
-		place = find_place(rtnl, list, wishes);
-	for (; count < wishes->exception_count; count++)
-		rules[count] = wishes->exceptions[count];
+	if (route_spec->redirect)
+		place = find_place(rtnl, list, route_spec);
+	for (; count < route_spec->exception_count; count++)
+		rules[count] = route_spec->exceptions[count];
 
 	/* With FR_ACT_UNREACHABLE, deleting the rule without a port would delete these. */
-	if (wishes->block_dns) {
+	if (route_spec->block_dns) {
 		rules[count++] = (struct ovpn_rule){ .action = FR_ACT_PROHIBIT,
 						     .dest_port = DNS_PORT };
 		rules[count++] = (struct ovpn_rule){ .action = FR_ACT_PROHIBIT,
@@ -209,15 +209,15 @@ static size_t plan_rules(struct ovpn_rtnl *rtnl, const struct rule_list *list,
 		rules[count++] = (struct ovpn_rule){ .action = FR_ACT_TO_TBL, .table = place.table,
 						     .min_prefix_len = NARROW_PREFIX_LEN };
 	}
-	if (wishes->redirect)
+	if (route_spec->redirect)
 		rules[count++] = (struct ovpn_rule){ .action = FR_ACT_TO_TBL, .min_prefix_len = 1 };
-	if (wishes->block)
+	if (route_spec->block)
 		rules[count++] = (struct ovpn_rule){ .action = FR_ACT_UNREACHABLE };
 
 	for (size_t i = 0; i < count; i++) {
-		rules[i].family = wishes->family;
-		rules[i].protocol = wishes->protocol;
-		rules[i].priority = i < wishes->exception_count ?
+		rules[i].family = route_spec->family;
+		rules[i].protocol = route_spec->protocol;
+		rules[i].priority = i < route_spec->exception_count ?
 				    MIN(place.priority, EXCEPTION_PRIORITY) : place.priority;
 	}
 	return count;
@@ -258,20 +258,20 @@ static int replace(struct ovpn_rtnl *rtnl, const struct ovpn_rule *old, size_t o
 	return 0;
 }
 
-int route_rules_set(struct ovpn_rtnl *rtnl, const struct rule_wishes *wishes)
+int route_rules_set(struct ovpn_rtnl *rtnl, const struct rule_spec *route_spec)
 {
-	struct rule_list list = list_rules(rtnl, wishes->family);
+	struct rule_list list = list_rules(rtnl, route_spec->family);
 	struct ovpn_rule wanted[MAX_OWN_RULES];
 	size_t count, own = 0;
 	int err = list.err;
 
 	/* Without policy routing, the main table's routes decide alone. */
-	if (!err && !list.count && wishes->exception_count)
+	if (!err && !list.count && route_spec->exception_count)
 		err = -EOPNOTSUPP;
 	if (!err && list.count) {
-		count = plan_rules(rtnl, &list, wishes, wanted);
+		count = plan_rules(rtnl, &list, route_spec, wanted);
 		for (size_t i = 0; i < list.count; i++)
-			if (list.rules[i].protocol == wishes->protocol)
+			if (list.rules[i].protocol == route_spec->protocol)
 				list.rules[own++] = list.rules[i];
 		err = replace(rtnl, list.rules, own, wanted, count);
 	}

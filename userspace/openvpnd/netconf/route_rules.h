@@ -20,7 +20,7 @@ bool route_rules_find_way(struct ovpn_rtnl *rtnl, const struct way_query *query,
 			  struct ovpn_route *way);
 
 /* What a daemon wants of the rules of one family. */
-struct rule_wishes {
+struct rule_spec {
 	sa_family_t family;
 	uint8_t protocol;
 	uint32_t ifindex;
@@ -42,6 +42,6 @@ struct rule_wishes {
 #define ROUTE_RULES_MAX_EXCEPTIONS 32
 
 /* Changes nothing that is right, and leaves no gap. Returns 0 or -errno. */
-int route_rules_set(struct ovpn_rtnl *rtnl, const struct rule_wishes *wishes);
+int route_rules_set(struct ovpn_rtnl *rtnl, const struct rule_spec *route_spec);
 
 #endif

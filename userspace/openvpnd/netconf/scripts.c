@@ -9,9 +9,9 @@
 
 void scripts_make_env(struct tunnel *tunnel)
 {
-	const struct config *config = tunnel->terms.config;
+	const struct config *config = tunnel->params.config;
 	const struct ovpn_address ipv4 = network_ipv4_address(config);
-	struct env *env = env_copy(tunnel->terms.env);
+	struct env *env = env_copy(tunnel->params.env);
 	const struct text_item *option;
 	unsigned int number = 0;
 
@@ -27,8 +27,8 @@ void scripts_make_env(struct tunnel *tunnel)
 		env_set(env, "ifconfig_ipv6_netbits", "%u", config->ifconfig_ipv6.len);
 	DL_FOREACH(config->foreign_options, option)
 		env_set_nth(env, "foreign_option", ++number, "%s", option->text);
-	if (tunnel->wishes.network)
-		route_plan_fill_env(&tunnel->wishes, env);
+	if (tunnel->route_spec.network)
+		route_plan_fill_env(&tunnel->route_spec, env);
 
 	env_free(tunnel->env);
 	tunnel->env = env;
@@ -58,7 +58,7 @@ static void on_up_done(void *arg, int status, const char *outcome)
 static void run_script(struct tunnel *tunnel, const char *type,
 		       const struct command *command, const char *context, hook_fn done)
 {
-	const struct config *config = tunnel->terms.config;
+	const struct config *config = tunnel->params.config;
 	const struct device_name device = daemon_device(daemon_of(tunnel));
 	const struct ip_text local = ip_text(&config->ifconfig_local);
 	const struct ip_text second = ip_text(&config->ifconfig_peer_or_mask);
@@ -84,25 +84,25 @@ static void run_script(struct tunnel *tunnel, const char *type,
 		done(tunnel, HOOK_FAILED, "a script cannot be run: out of memory");
 }
 
-static void tell_supervisor(struct tunnel *tunnel, bool up)
+static void notify_mgmt(struct tunnel *tunnel, bool up)
 {
-	struct supervisor *supervisor = daemon_of(tunnel)->supervisor;
+	struct mgmt_ops *mgmt_ops = daemon_of(tunnel)->mgmt_ops;
 
-	if (supervisor && tunnel->terms.config->management_up_down)
-		supervisor->up_down(supervisor, up, tunnel->env);
+	if (mgmt_ops && tunnel->params.config->management_up_down)
+		mgmt_ops->up_down(mgmt_ops, up, tunnel->env);
 }
 
 static void announce_up(struct tunnel *tunnel, const char *context)
 {
 	tunnel->announced = true;
-	run_script(tunnel, "up", &tunnel->terms.config->up, context, on_up_done);
-	tell_supervisor(tunnel, true);
+	run_script(tunnel, "up", &tunnel->params.config->up, context, on_up_done);
+	notify_mgmt(tunnel, true);
 }
 
 static void announce_down(struct tunnel *tunnel, const char *context)
 {
-	run_script(tunnel, "down", &tunnel->terms.config->down, context, on_script_done);
-	tell_supervisor(tunnel, false);
+	run_script(tunnel, "down", &tunnel->params.config->down, context, on_script_done);
+	notify_mgmt(tunnel, false);
 }
 
 void scripts_run_up(struct tunnel *tunnel)
@@ -112,13 +112,13 @@ void scripts_run_up(struct tunnel *tunnel)
 
 void scripts_run_up_on_restart(struct tunnel *tunnel)
 {
-	if (tunnel->terms.config->up_restart)
+	if (tunnel->params.config->up_restart)
 		announce_up(tunnel, "restart");
 }
 
 void scripts_run_route_up(struct tunnel *tunnel)
 {
-	run_script(tunnel, "route-up", &tunnel->terms.config->route_up, NULL,
+	run_script(tunnel, "route-up", &tunnel->params.config->route_up, NULL,
 		   on_script_done);
 }
 
@@ -138,24 +138,24 @@ void scripts_note_signal(struct tunnel *tunnel)
 void scripts_run_route_pre_down(struct tunnel *tunnel)
 {
 	if (tunnel->routed)
-		run_script(tunnel, "route-pre-down", &tunnel->terms.config->route_pre_down,
+		run_script(tunnel, "route-pre-down", &tunnel->params.config->route_pre_down,
 			   "init", on_script_done);
 }
 
 void scripts_run_down_early(struct tunnel *tunnel)
 {
-	if (tunnel->announced && tunnel->terms.config->down_pre)
+	if (tunnel->announced && tunnel->params.config->down_pre)
 		announce_down(tunnel, "init");
 }
 
 void scripts_run_down(struct tunnel *tunnel)
 {
-	if (tunnel->announced && !tunnel->terms.config->down_pre)
+	if (tunnel->announced && !tunnel->params.config->down_pre)
 		announce_down(tunnel, "init");
 }
 
 void scripts_run_down_on_restart(struct tunnel *tunnel)
 {
-	if (tunnel->terms.config->up_restart)
+	if (tunnel->params.config->up_restart)
 		announce_down(tunnel, "restart");
 }

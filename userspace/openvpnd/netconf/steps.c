@@ -41,16 +41,16 @@ static void fail_unless(struct tunnel *tunnel, bool ok)
 		tunnel->result = TUNNEL_FAILED;
 }
 
-static void take_terms(struct tunnel *tunnel)
+static void take_params(struct tunnel *tunnel)
 {
-	fail_unless(tunnel, tunnel_take_terms(tunnel));
+	fail_unless(tunnel, tunnel_take_params(tunnel));
 }
 
 /* The name that is to be looked up next, or NULL, and where its address goes. */
 static const char *next_name(struct tunnel *tunnel, struct ovpn_ip **address)
 {
-	for (; tunnel->names_done < 2 * tunnel->wishes.route_count; tunnel->names_done++) {
-		struct route *route = &tunnel->wishes.routes[tunnel->names_done / 2];
+	for (; tunnel->names_done < 2 * tunnel->route_spec.route_count; tunnel->names_done++) {
+		struct route *route = &tunnel->route_spec.routes[tunnel->names_done / 2];
 		bool gateway = tunnel->names_done % 2;
 		const char *name = gateway ? route->gateway_name : route->network_name;
 
@@ -95,7 +95,7 @@ static void bring_up(struct tunnel *tunnel)
 {
 	struct dataplane *plane = daemon_of(tunnel)->dataplane;
 
-	if (plane->ops->bring_up(plane, tunnel->terms.config->tun_mtu) ||
+	if (plane->ops->bring_up(plane, tunnel->params.config->tun_mtu) ||
 	    device_has_just_left(tunnel))
 		return;
 	log_error("%s", plane->cause.text);
@@ -104,7 +104,7 @@ static void bring_up(struct tunnel *tunnel)
 
 static void add_addresses(struct tunnel *tunnel)
 {
-	const struct config *config = tunnel->terms.config;
+	const struct config *config = tunnel->params.config;
 	struct daemon *daemon = daemon_of(tunnel);
 
 	if (!device_is_here(tunnel)) {
@@ -135,7 +135,7 @@ static void on_delay_over(void *arg)
 
 static void delay_routes(struct tunnel *tunnel)
 {
-	unsigned int seconds = tunnel->terms.config->route_delay;
+	unsigned int seconds = tunnel->params.config->route_delay;
 
 	if (seconds)
 		tunnel->delay = timer_new(daemon_of(tunnel)->loop, on_delay_over, tunnel);
@@ -146,78 +146,78 @@ static void delay_routes(struct tunnel *tunnel)
 
 static bool routes_are_ours(struct tunnel *tunnel)
 {
-	return device_is_here(tunnel) && !tunnel->terms.config->route_noexec;
+	return device_is_here(tunnel) && !tunnel->params.config->route_noexec;
 }
 
 static void set_blocks(struct tunnel *tunnel, struct route_blocks blocks)
 {
-	if (blocks.count && !tunnel->wishes.blocks.count)
+	if (blocks.count && !tunnel->route_spec.blocks.count)
 		log_event("traffic that does not go through the tunnel is blocked; see 'fail-open'");
-	else if (!blocks.count && tunnel->wishes.blocks.count)
+	else if (!blocks.count && tunnel->route_spec.blocks.count)
 		log_event("traffic outside the tunnel is no longer blocked");
-	tunnel->wishes.blocks = blocks;
+	tunnel->route_spec.blocks = blocks;
 }
 
 /* Makes the host's routes what they should be at this point. */
 static bool apply_routes(struct tunnel *tunnel)
 {
 	struct daemon *daemon = daemon_of(tunnel);
-	struct route_wishes *wishes = &tunnel->wishes;
+	struct route_spec *route_spec = &tunnel->route_spec;
 
-	if (!wishes->network)
+	if (!route_spec->network)
 		return true;
-	network_configure(wishes->network, daemon->config);
+	network_configure(route_spec->network, daemon->config);
 	if (tunnel->routed && routes_are_ours(tunnel)) {
-		set_blocks(tunnel, route_plan_blocks(wishes));
-		route_plan_note_bypasses(wishes);
-		return route_plan_apply(wishes);
+		set_blocks(tunnel, route_plan_blocks(route_spec));
+		route_plan_note_bypasses(route_spec);
+		return route_plan_apply(route_spec);
 	}
 	if (!device_is_here(tunnel))
 		set_blocks(tunnel, (struct route_blocks){});
-	route_plan_note_own_bypasses(wishes, daemon->config);
-	return route_plan_apply_blocks(wishes);
+	route_plan_note_own_bypasses(route_spec, daemon->config);
+	return route_plan_apply_blocks(route_spec);
 }
 
 /* An uplink that goes takes the route that keeps the transport out of the tunnel. */
 static void on_routes_changed(void *arg)
 {
 	struct tunnel *tunnel = arg;
-	const struct route_wishes *wishes = &tunnel->wishes;
+	const struct route_spec *route_spec = &tunnel->route_spec;
 	bool cut_off;
 
 	if (!tunnel_holds_traffic(tunnel))
 		return;
-	if (wishes->blocks.count && device_has_just_left(tunnel))
+	if (route_spec->blocks.count && device_has_just_left(tunnel))
 		apply_routes(tunnel);
 	if (!device_is_here(tunnel))
 		return;
 
-	cut_off = wishes->remote.family &&
-		  !network_leads_past_tunnel(wishes->network, &wishes->remote);
-	if (network_check(wishes->network) || cut_off || route_plan_bypasses_are_stale(wishes))
+	cut_off = route_spec->remote.family &&
+		  !network_leads_past_tunnel(route_spec->network, &route_spec->remote);
+	if (network_check(route_spec->network) || cut_off || route_plan_bypasses_are_stale(route_spec))
 		apply_routes(tunnel);
 }
 
 static void watch_routes(struct tunnel *tunnel)
 {
 	if (!daemon_of(tunnel)->config->is_server && tunnel_holds_traffic(tunnel))
-		network_watch(tunnel->wishes.network, daemon_of(tunnel)->loop,
+		network_watch(tunnel->route_spec.network, daemon_of(tunnel)->loop,
 			      on_routes_changed, tunnel);
 }
 
 /* Before the up script and route-delay, either of which may take a while. */
 static void add_blocks(struct tunnel *tunnel)
 {
-	set_blocks(tunnel, routes_are_ours(tunnel) ? route_plan_blocks(&tunnel->wishes) :
+	set_blocks(tunnel, routes_are_ours(tunnel) ? route_plan_blocks(&tunnel->route_spec) :
 						     (struct route_blocks){});
-	route_plan_note_bypasses(&tunnel->wishes);
+	route_plan_note_bypasses(&tunnel->route_spec);
 	fail_unless(tunnel, apply_routes(tunnel));
 	watch_routes(tunnel);
 }
 
 static void add_routes(struct tunnel *tunnel)
 {
-	const struct config *config = tunnel->terms.config;
+	const struct config *config = tunnel->params.config;
 
 	if (routes_are_ours(tunnel) && !tunnel->routed && (config->routes || config->redirect))
 		daemon_set_state(daemon_of(tunnel), &(struct state_change){ .name = "ADD_ROUTES" });
@@ -235,11 +235,11 @@ static void delete_routes(struct tunnel *tunnel)
 	apply_routes(tunnel);
 }
 
-void tunnel_make_way(struct daemon *daemon, const union ovpn_endpoint *remote)
+void tunnel_add_bypass_route(struct daemon *daemon, const union ovpn_endpoint *remote)
 {
 	struct tunnel *tunnel = &daemon->tunnel;
 
-	tunnel->wishes.remote = ip_of_endpoint(remote);
+	tunnel->route_spec.remote = ip_of_endpoint(remote);
 	if (daemon->config->fail_open & FAIL_OPEN_RECONNECT && tunnel->state == TUNNEL_CLOSED)
 		delete_routes(tunnel);
 	else if (tunnel_holds_traffic(tunnel))
@@ -249,16 +249,16 @@ void tunnel_make_way(struct daemon *daemon, const union ovpn_endpoint *remote)
 void tunnel_inherit_blocks(struct daemon *daemon)
 {
 	struct tunnel *tunnel = &daemon->tunnel;
-	struct route_blocks *blocks = &tunnel->wishes.blocks;
+	struct route_blocks *blocks = &tunnel->route_spec.blocks;
 
 	blocks->count = network_inherit_blocks(daemon->network, tunnel_owner(daemon->config),
 					       blocks->prefixes, ARRAY_SIZE(blocks->prefixes));
 	if (!blocks->count)
 		return;
 	log_event("took over the blocks of a client that did not exit cleanly");
-	tunnel->wishes.network = daemon->network;
-	tunnel->wishes.ifindex = daemon->dataplane->ifindex;
-	route_plan_adopt_bypasses(&tunnel->wishes);
+	tunnel->route_spec.network = daemon->network;
+	tunnel->route_spec.ifindex = daemon->dataplane->ifindex;
+	route_plan_adopt_bypasses(&tunnel->route_spec);
 	delete_routes(tunnel);
 	watch_routes(tunnel);
 }
@@ -267,7 +267,7 @@ static void set_dns_in_thread(void *arg)
 {
 	struct dns_job *job = arg;
 
-	job->result = keeper_set_dns(&job->settings);
+	job->result = privsep_set_dns(&job->settings);
 }
 
 static void on_dns_set(void *arg)
@@ -302,7 +302,7 @@ static void set_dns(struct tunnel *tunnel, const struct config *config)
 
 static void apply_dns(struct tunnel *tunnel)
 {
-	const struct config *config = tunnel->terms.config;
+	const struct config *config = tunnel->params.config;
 
 	if (!config->up.argv && !config->is_server && device_is_here(tunnel))
 		set_dns(tunnel, config);
@@ -317,53 +317,53 @@ static void restore_dns(struct tunnel *tunnel)
 /* Once the tunnel's name servers are gone, programs would tell the LAN's what they look for. */
 static void block_dns(struct tunnel *tunnel)
 {
-	const struct config *config = tunnel->terms.config;
+	const struct config *config = tunnel->params.config;
 
 	if (config && config->dns_servers &&
 	    !(config->fail_open & (FAIL_OPEN_RECONNECT | FAIL_OPEN_DNS)))
-		network_block_dns(tunnel->wishes.network, true);
+		network_block_dns(tunnel->route_spec.network, true);
 }
 
 static void unblock_dns(struct tunnel *tunnel)
 {
-	network_block_dns(tunnel->wishes.network, false);
+	network_block_dns(tunnel->route_spec.network, false);
 }
 
 /* An up script takes care of DNS, and may have names of its own to look up. */
 static void unblock_dns_for_up(struct tunnel *tunnel)
 {
-	if (tunnel->terms.config->up.argv)
+	if (tunnel->params.config->up.argv)
 		unblock_dns(tunnel);
 }
 
 static void forget(struct tunnel *tunnel)
 {
-	tunnel_drop_terms(&tunnel->terms);
-	free(tunnel->wishes.routes);
+	tunnel_drop_params(&tunnel->params);
+	free(tunnel->route_spec.routes);
 	env_free(tunnel->env);
-	tunnel->wishes = (struct route_wishes){
-		.network = tunnel->wishes.network,
-		.ifindex = tunnel->wishes.ifindex,
-		.remote = tunnel->wishes.remote,
-		.blocks = tunnel->wishes.blocks,
+	tunnel->route_spec = (struct route_spec){
+		.network = tunnel->route_spec.network,
+		.ifindex = tunnel->route_spec.ifindex,
+		.remote = tunnel->route_spec.remote,
+		.blocks = tunnel->route_spec.blocks,
 	};
 	tunnel->env = NULL;
 	tunnel->announced = false;
 }
 
 const tunnel_step tunnel_opening[] = {
-	take_terms, look_up_names, bring_up, add_blocks, add_addresses, scripts_make_env,
+	take_params, look_up_names, bring_up, add_blocks, add_addresses, scripts_make_env,
 	unblock_dns_for_up, scripts_run_up, notice_move, delay_routes, add_routes, apply_dns,
 	unblock_dns, scripts_run_route_up, NULL
 };
 
 const tunnel_step tunnel_resuming[] = {
-	take_terms, look_up_names, bring_up, add_addresses, scripts_make_env,
+	take_params, look_up_names, bring_up, add_addresses, scripts_make_env,
 	scripts_run_up_on_restart, add_routes, NULL
 };
 
 const tunnel_step tunnel_rerouting[] = {
-	take_terms, look_up_names, scripts_make_env, add_routes, NULL
+	take_params, look_up_names, scripts_make_env, add_routes, NULL
 };
 
 const tunnel_step tunnel_keeping[] = {

@@ -16,9 +16,9 @@ extern const tunnel_step tunnel_keeping[], tunnel_closing[];
 
 /* Ends the wait of a step that has set @tunnel->waiting. */
 void tunnel_go_on(struct tunnel *tunnel);
-/* Puts @tunnel->next_terms in force. */
-bool tunnel_take_terms(struct tunnel *tunnel);
-void tunnel_drop_terms(struct tunnel_terms *terms);
+/* Puts @tunnel->next_params in force. */
+bool tunnel_take_params(struct tunnel *tunnel);
+void tunnel_drop_params(struct tunnel_params *params);
 
 void scripts_make_env(struct tunnel *tunnel);
 void scripts_run_up(struct tunnel *tunnel);

@@ -8,17 +8,17 @@
 #include "privsep/privsep.h"
 #include "util/log.h"
 
-void tunnel_drop_terms(struct tunnel_terms *terms)
+void tunnel_drop_params(struct tunnel_params *params)
 {
-	config_free(terms->config);
-	env_free(terms->env);
-	*terms = (struct tunnel_terms){};
+	config_free(params->config);
+	env_free(params->env);
+	*params = (struct tunnel_params){};
 }
 
-bool tunnel_take_terms(struct tunnel *tunnel)
+bool tunnel_take_params(struct tunnel *tunnel)
 {
 	const struct daemon *daemon = daemon_of(tunnel);
-	const struct config *config = tunnel->next_terms.config;
+	const struct config *config = tunnel->next_params.config;
 	const struct route *route;
 	struct route *routes;
 	size_t count;
@@ -33,18 +33,18 @@ bool tunnel_take_terms(struct tunnel *tunnel)
 	DL_FOREACH(config->routes, route)
 		routes[count++] = *route;
 
-	tunnel_drop_terms(&tunnel->terms);
-	tunnel->terms = tunnel->next_terms;
-	tunnel->next_terms = (struct tunnel_terms){};
-	free(tunnel->wishes.routes);
-	tunnel->wishes = (struct route_wishes){
+	tunnel_drop_params(&tunnel->params);
+	tunnel->params = tunnel->next_params;
+	tunnel->next_params = (struct tunnel_params){};
+	free(tunnel->route_spec.routes);
+	tunnel->route_spec = (struct route_spec){
 		.network = daemon->network,
 		.ifindex = daemon->dataplane->ifindex,
 		.config = config,
 		.routes = routes,
 		.route_count = count,
-		.remote = tunnel->terms.remote,
-		.blocks = tunnel->wishes.blocks,
+		.remote = tunnel->params.remote,
+		.blocks = tunnel->route_spec.blocks,
 	};
 	tunnel->names_done = 0;
 	return true;
@@ -64,11 +64,11 @@ static bool choose_steps(struct tunnel *tunnel)
 	enum tunnel_state state = tunnel->state;
 
 	if (tunnel->goal == TUNNEL_OPEN) {
-		if (!tunnel->next_terms.config)
+		if (!tunnel->next_params.config)
 			return false;
 		if (state == TUNNEL_CLOSED)
 			begin(tunnel, tunnel_opening, TUNNEL_OPEN);
-		else if (!tunnel->next_terms.same)
+		else if (!tunnel->next_params.same)
 			begin(tunnel, tunnel_closing, TUNNEL_CLOSED);
 		else
 			begin(tunnel, state == TUNNEL_KEPT ? tunnel_resuming : tunnel_rerouting,
@@ -112,7 +112,7 @@ static void advance(struct tunnel *tunnel)
 		return;
 
 	tunnel->steps = NULL;
-	tunnel_drop_terms(&tunnel->next_terms);
+	tunnel_drop_params(&tunnel->next_params);
 	done = tunnel->done;
 	tunnel->done = NULL;
 	if (done)
@@ -148,19 +148,19 @@ void tunnel_open(struct daemon *daemon, const struct tunnel_spec *spec,
 		 tunnel_fn done, void *arg)
 {
 	struct tunnel *tunnel = &daemon->tunnel;
-	struct tunnel_terms *terms = &tunnel->next_terms;
+	struct tunnel_params *params = &tunnel->next_params;
 
-	tunnel_drop_terms(terms);
-	terms->config = config_derive(spec->config);
-	terms->env = spec->env ? env_copy(spec->env) : daemon_bare_env(daemon, spec->config);
-	terms->same = spec->same;
+	tunnel_drop_params(params);
+	params->config = config_derive(spec->config);
+	params->env = spec->env ? env_copy(spec->env) : daemon_bare_env(daemon, spec->config);
+	params->same = spec->same;
 	if (spec->remote)
-		terms->remote = ip_of_endpoint(spec->remote);
+		params->remote = ip_of_endpoint(spec->remote);
 
-	if (!terms->config)
+	if (!params->config)
 		log_error("out of memory");
-	tunnel->result = terms->config ? TUNNEL_DONE : TUNNEL_FAILED;
-	aim(tunnel, terms->config ? TUNNEL_OPEN : TUNNEL_CLOSED, done, arg);
+	tunnel->result = params->config ? TUNNEL_DONE : TUNNEL_FAILED;
+	aim(tunnel, params->config ? TUNNEL_OPEN : TUNNEL_CLOSED, done, arg);
 }
 
 void tunnel_close(struct daemon *daemon, bool keep, tunnel_fn done, void *arg)
@@ -195,9 +195,9 @@ struct lookup *tunnel_resolve(struct daemon *daemon, const char *host, uint16_t 
 		spec.by_uplink = tunnel_holds_traffic(tunnel);
 		spec.remembered = &tunnel->host_servers;
 		spec.dns_changed = tunnel->announced;
-		spec.first_family = tunnel->wishes.remote.family;
+		spec.first_family = tunnel->route_spec.remote.family;
 		if (tunnel->announced)
-			list_name_servers(tunnel->terms.config, &spec.tunnel_servers);
+			list_name_servers(tunnel->params.config, &spec.tunnel_servers);
 	}
 	return resolve_start(&spec, fn, arg);
 }
@@ -207,9 +207,9 @@ void tunnel_reclaim(struct daemon *daemon)
 	static const struct dns_settings none;
 	const struct device_name device = daemon_device(daemon);
 
-	keeper_entrust_device(device.s);
+	privsep_allow_device(device.s);
 	if (!daemon->config->is_server)
 		name_servers_entrust();
-	if (dns_has_leftover(device.s) && keeper_set_dns(&none) == DNS_NONE)
+	if (dns_has_leftover(device.s) && privsep_set_dns(&none) == DNS_NONE)
 		log_event("reclaimed the DNS settings of a daemon that did not exit cleanly");
 }

@@ -32,7 +32,7 @@ enum tunnel_state {
 };
 
 /* What the tunnel is set up for. */
-struct tunnel_terms {
+struct tunnel_params {
 	struct config *config;
 	struct env *env;
 	struct ovpn_ip remote;
@@ -42,8 +42,8 @@ struct tunnel_terms {
 /* Part of the daemon. It starts as all zeroes, and holds no memory when closed. */
 struct tunnel {
 	enum tunnel_state state, goal;
-	struct tunnel_terms terms, next_terms;
-	struct route_wishes wishes;	/* its blocks and remote outlast a closing */
+	struct tunnel_params params, next_params;
+	struct route_spec route_spec;	/* its blocks and remote outlast a closing */
 	struct name_servers host_servers;	/* as they were without the tunnel */
 	struct env *env;		/* of its scripts */
 	bool announced, routed, has_dns;
@@ -82,12 +82,12 @@ static inline void tunnel_forget_caller(struct tunnel *tunnel)
 }
 
 /* Sees to it that the tunnel's routes, if it has any, let packets to @remote by. */
-void tunnel_make_way(struct daemon *daemon, const union ovpn_endpoint *remote);
+void tunnel_add_bypass_route(struct daemon *daemon, const union ovpn_endpoint *remote);
 
 /* Whether the host's traffic has nowhere to go until there is a connection again. */
 static inline bool tunnel_holds_traffic(const struct tunnel *tunnel)
 {
-	return tunnel->wishes.blocks.count || tunnel->routed;
+	return tunnel->route_spec.blocks.count || tunnel->routed;
 }
 
 /* As resolve_start(), but neither the tunnel's routes nor its DNS get in the way. */

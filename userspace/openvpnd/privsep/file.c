@@ -28,7 +28,7 @@ static void read_in_thread(void *arg)
 	struct file_read *read = arg;
 	struct file_content *content = &read->content;
 
-	textfile_set_opener(keeper_open);
+	textfile_set_opener(privsep_open);
 	content->bytes = textfile_read_raw(read->path, &content->len,
 					   &content->problem);
 	textfile_set_opener(NULL);

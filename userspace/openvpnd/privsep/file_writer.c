@@ -27,7 +27,7 @@ struct file_writer *file_writer_new(uv_loop_t *loop, const char *path, mode_t mo
 	writer->loop = loop;
 	writer->mode = mode;
 	memcpy(writer->path, path, strlen(path) + 1);
-	keeper_entrust_output(path, mode);
+	privsep_allow_output(path, mode);
 	return writer;
 }
 
@@ -35,8 +35,8 @@ static void write_in_thread(void *arg)
 {
 	struct file_writer *writer = arg;
 
-	writer->err = keeper_replace(writer->path, writer->mode, writer->writing,
-				     strlen(writer->writing));
+	writer->err = privsep_replace(writer->path, writer->mode, writer->writing,
+				      strlen(writer->writing));
 }
 
 static void write_next(struct file_writer *writer);

@@ -21,7 +21,7 @@ union one_descriptor {
 	char bytes[CMSG_SPACE(sizeof(int))];
 };
 
-bool keeper_send(int socket, const struct keeper_message *message, int fd)
+bool privsep_send(int socket, const struct privsep_message *message, int fd)
 {
 	union one_descriptor control = { .bytes = {} };
 	struct iovec body = { (void *)message, sizeof(*message) };
@@ -38,7 +38,7 @@ bool keeper_send(int socket, const struct keeper_message *message, int fd)
 	return TEMP_FAILURE_RETRY(sendmsg(socket, &header, MSG_NOSIGNAL)) > 0;
 }
 
-bool keeper_receive(int socket, struct keeper_message *message, int *fd)
+bool privsep_receive(int socket, struct privsep_message *message, int *fd)
 {
 	union one_descriptor control = { .bytes = {} };
 	struct iovec body = { message, sizeof(*message) };
@@ -56,7 +56,7 @@ bool keeper_receive(int socket, struct keeper_message *message, int *fd)
 	return len == sizeof(*message);
 }
 
-static int replace(const struct kept_file *file, int data)
+static int replace(const struct allowed_file *file, int data)
 {
 	struct stat status;
 	char *bytes;
@@ -80,7 +80,7 @@ static int replace(const struct kept_file *file, int data)
  * Where 'user' can change the path, any of root's files may have been linked or
  * renamed to it. Root's rights then serve only for the file that it began with.
  */
-static int open_input(const struct kept_file *file)
+static int open_input(const struct allowed_file *file)
 {
 	const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY;
 	struct path_target target;
@@ -97,35 +97,35 @@ static int open_input(const struct kept_file *file)
 	return fd;
 }
 
-static int set_dns(const struct keeper_charge *charge, int data)
+static int set_dns(const struct privsep_allowlist *allowlist, int data)
 {
 	struct dns_settings settings;
 
 	if (pread(data, &settings, sizeof(settings), 0) != sizeof(settings))
 		return DNS_FAILED;
-	return dns_set(charge->device, &settings);
+	return dns_set(allowlist->device, &settings);
 }
 
-static int perform(const struct keeper_charge *charge,
-		   const struct keeper_message *request, int data, int *opened)
+static int perform(const struct privsep_allowlist *allowlist,
+		   const struct privsep_message *request, int data, int *opened)
 {
-	const struct kept_file *file;
+	const struct allowed_file *file;
 
-	if (request->job == KEEPER_SET_DNS)
-		return set_dns(charge, data);
-	if (request->file >= charge->file_count)
+	if (request->job == PRIVSEP_SET_DNS)
+		return set_dns(allowlist, data);
+	if (request->file >= allowlist->file_count)
 		return -EINVAL;
 
-	file = &charge->files[request->file];
-	if (request->job == KEEPER_OPEN && !file->output) {
+	file = &allowlist->files[request->file];
+	if (request->job == PRIVSEP_OPEN && !file->output) {
 		*opened = open_input(file);
 		return *opened < 0 ? *opened : 0;
 	}
 	if (file->error)
 		return file->error;
-	if (request->job == KEEPER_REPLACE && file->output)
+	if (request->job == PRIVSEP_REPLACE && file->output)
 		return replace(file, data);
-	if (request->job == KEEPER_REMOVE && file->output)
+	if (request->job == PRIVSEP_REMOVE && file->output)
 		return unlinkat(file->target.folder, file->target.name, 0) ? -errno : 0;
 	return -EINVAL;
 }
@@ -149,7 +149,7 @@ static int open_original(const char *path)
 }
 
 /* Now, so that no later change of a path can lead elsewhere. */
-static void pin(struct kept_file *file)
+static void pin(struct allowed_file *file)
 {
 	if (file->output)
 		file->error = path_resolve_output(file->path, &file->target);
@@ -175,26 +175,26 @@ static void leave_daemon_behind(int socket)
 	closefrom(socket + 1);
 }
 
-void keeper_serve(int socket, struct keeper_charge *charge)
+void privsep_serve(int socket, struct privsep_allowlist *allowlist)
 {
 	static const struct dns_settings none;
-	struct keeper_message message;
+	struct privsep_message message;
 	int data;
 
 	leave_daemon_behind(socket);
-	for (size_t i = 0; i < charge->file_count; i++)
-		pin(&charge->files[i]);
+	for (size_t i = 0; i < allowlist->file_count; i++)
+		pin(&allowlist->files[i]);
 
 	/* The first message says that we are ready. */
-	keeper_send(socket, &(struct keeper_message){}, -1);
-	while (keeper_receive(socket, &message, &data)) {
+	privsep_send(socket, &(struct privsep_message){}, -1);
+	while (privsep_receive(socket, &message, &data)) {
 		int opened = -1;
 
-		message.result = perform(charge, &message, data, &opened);
-		keeper_send(socket, &message, opened);
+		message.result = perform(allowlist, &message, data, &opened);
+		privsep_send(socket, &message, opened);
 		close(opened);
 		close(data);
 	}
-	if (*charge->device)
-		dns_set(charge->device, &none);
+	if (*allowlist->device)
+		dns_set(allowlist->device, &none);
 }

@@ -6,7 +6,7 @@
 #include "privsep/privsep.h"
 #include "util/path.h"
 
-struct kept_file {
+struct allowed_file {
 	char *name;		/* as the options have it */
 	char *path;		/* absolute */
 	bool output;
@@ -18,29 +18,29 @@ struct kept_file {
 	int original;			/* an input, if 'user' can change its path; or -1 */
 };
 
-struct keeper_charge {
-	struct kept_file *files;
+struct privsep_allowlist {
+	struct allowed_file *files;
 	size_t file_count;
 	char device[IF_NAMESIZE];
 };
 
-enum keeper_job {
-	KEEPER_OPEN,		/* the reply has the descriptor */
-	KEEPER_REPLACE,		/* these two come with their data in a memfd */
-	KEEPER_SET_DNS,
-	KEEPER_REMOVE,
+enum privsep_job {
+	PRIVSEP_OPEN,		/* the reply has the descriptor */
+	PRIVSEP_REPLACE,	/* these two come with their data in a memfd */
+	PRIVSEP_SET_DNS,
+	PRIVSEP_REMOVE,
 };
 
-struct keeper_message {
+struct privsep_message {
 	uint32_t job, file;
 	int32_t result;
 };
 
 /* A negative @fd is none. False means that the other side has gone. */
-bool keeper_send(int socket, const struct keeper_message *message, int fd);
-bool keeper_receive(int socket, struct keeper_message *message, int *fd);
+bool privsep_send(int socket, const struct privsep_message *message, int fd);
+bool privsep_receive(int socket, struct privsep_message *message, int *fd);
 
 /* The keeper's whole life. */
-void keeper_serve(int socket, struct keeper_charge *charge);
+void privsep_serve(int socket, struct privsep_allowlist *allowlist);
 
 #endif

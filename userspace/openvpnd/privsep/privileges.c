@@ -66,7 +66,7 @@ bool privileges_drop(struct privileges *privileges)
 	    !(config->user || config->group || config->chroot))
 		return true;
 	privileges->dropped = true;
-	if (!keeper_start())
+	if (!privsep_start())
 		return false;
 
 	if (config->chroot) {

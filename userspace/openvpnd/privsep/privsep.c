@@ -19,19 +19,19 @@
 
 /* It covers these four, and keeps a request together with its reply. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct keeper_charge charge;
-static int keeper_socket = -1;
-static pid_t keeper_pid;
+static struct privsep_allowlist allowlist;
+static int privsep_socket = -1;
+static pid_t privsep_pid;
 static bool unanswered;
 /* Held by a write that began without the keeper, and needs root until it ends. */
 static pthread_rwlock_t writing = PTHREAD_RWLOCK_INITIALIZER;
 
-static struct kept_file *find(const char *name, bool output)
+static struct allowed_file *find(const char *name, bool output)
 {
-	for (size_t i = 0; i < charge.file_count; i++)
-		if (charge.files[i].output == output &&
-		    !strcmp(charge.files[i].name, name))
-			return &charge.files[i];
+	for (size_t i = 0; i < allowlist.file_count; i++)
+		if (allowlist.files[i].output == output &&
+		    !strcmp(allowlist.files[i].name, name))
+			return &allowlist.files[i];
 	return NULL;
 }
 
@@ -50,38 +50,38 @@ static char *absolute(const char *name)
 /* Short of memory the file is left out, and the daemon tries by itself. */
 static void add_file(const char *name, bool output, mode_t mode)
 {
-	struct kept_file file = {
+	struct allowed_file file = {
 		.name = strdup(name), .path = absolute(name), .output = output, .mode = mode,
 	};
-	struct kept_file *files = NULL;
+	struct allowed_file *files = NULL;
 
 	if (file.name && file.path)
-		files = reallocarray(charge.files, charge.file_count + 1, sizeof(file));
+		files = reallocarray(allowlist.files, allowlist.file_count + 1, sizeof(file));
 	if (!files) {
 		free(file.name);
 		free(file.path);
 		return;
 	}
-	files[charge.file_count++] = file;
-	charge.files = files;
+	files[allowlist.file_count++] = file;
+	allowlist.files = files;
 }
 
-static void entrust(const char *name, bool output, mode_t mode)
+static void allow_file(const char *name, bool output, mode_t mode)
 {
 	pthread_mutex_lock(&lock);
-	if (!keeper_pid && !find(name, output))
+	if (!privsep_pid && !find(name, output))
 		add_file(name, output, mode);
 	pthread_mutex_unlock(&lock);
 }
 
-void keeper_entrust_input(const char *path)
+void privsep_allow_input(const char *path)
 {
-	entrust(path, false, 0);
+	allow_file(path, false, 0);
 }
 
 char *keeper_input_path(const char *name)
 {
-	const struct kept_file *file;
+	const struct allowed_file *file;
 	char *path;
 
 	pthread_mutex_lock(&lock);
@@ -91,18 +91,18 @@ char *keeper_input_path(const char *name)
 	return path;
 }
 
-void keeper_entrust_output(const char *path, mode_t mode)
+void privsep_allow_output(const char *path, mode_t mode)
 {
-	entrust(path, true, mode);
+	allow_file(path, true, mode);
 }
 
-void keeper_entrust_device(const char *name)
+void privsep_allow_device(const char *name)
 {
-	snprintf(charge.device, sizeof(charge.device), "%s", name);
+	snprintf(allowlist.device, sizeof(allowlist.device), "%s", name);
 }
 
 /* The keeper's later refusal would say no more than "Permission denied". */
-static void warn_if_changeable(const struct kept_file *file)
+static void warn_if_changeable(const struct allowed_file *file)
 {
 	struct path_target target;
 	int fd;
@@ -118,9 +118,9 @@ static void warn_if_changeable(const struct kept_file *file)
 	close(target.folder);
 }
 
-bool keeper_start(void)
+bool privsep_start(void)
 {
-	struct keeper_message ready;
+	struct privsep_message ready;
 	int ends[2], none;
 	pid_t pid;
 
@@ -131,42 +131,42 @@ bool keeper_start(void)
 
 	pthread_rwlock_wrlock(&writing);
 	pthread_mutex_lock(&lock);
-	for (size_t i = 0; i < charge.file_count; i++)
-		warn_if_changeable(&charge.files[i]);
+	for (size_t i = 0; i < allowlist.file_count; i++)
+		warn_if_changeable(&allowlist.files[i]);
 	pid = fork();
 	if (!pid) {
-		keeper_serve(ends[1], &charge);
+		privsep_serve(ends[1], &allowlist);
 		_exit(EXIT_SUCCESS);
 	}
 	close(ends[1]);
-	if (pid > 0 && keeper_receive(ends[0], &ready, &none)) {
-		keeper_pid = pid;
-		keeper_socket = ends[0];
+	if (pid > 0 && privsep_receive(ends[0], &ready, &none)) {
+		privsep_pid = pid;
+		privsep_socket = ends[0];
 	} else {
 		log_error("cannot start the keeper: %m");
 		close(ends[0]);
 	}
 	pthread_mutex_unlock(&lock);
 	pthread_rwlock_unlock(&writing);
-	return keeper_pid;
+	return privsep_pid;
 }
 
-int keeper_descriptor(void)
+int privsep_descriptor(void)
 {
-	return keeper_socket;
+	return privsep_socket;
 }
 
-void keeper_stop(void)
+void privsep_stop(void)
 {
-	if (!keeper_pid)
+	if (!privsep_pid)
 		return;
-	shutdown(keeper_socket, SHUT_RDWR);
-	TEMP_FAILURE_RETRY(waitpid(keeper_pid, NULL, unanswered ? WNOHANG : 0));
+	shutdown(privsep_socket, SHUT_RDWR);
+	TEMP_FAILURE_RETRY(waitpid(privsep_pid, NULL, unanswered ? WNOHANG : 0));
 }
 
 /* How to get at a file: through the keeper by @number, or else by @path. */
 struct access {
-	bool by_keeper;
+	bool by_privsep;
 	uint32_t number;
 	const char *path;
 };
@@ -174,47 +174,47 @@ struct access {
 static struct access access_to(const char *name, bool output)
 {
 	struct access access = { .path = name };
-	const struct kept_file *file;
+	const struct allowed_file *file;
 
 	pthread_mutex_lock(&lock);
 	file = find(name, output);
 	if (file)
-		access = (struct access){ keeper_pid, file - charge.files, file->path };
+		access = (struct access){ privsep_pid, file - allowlist.files, file->path };
 	pthread_mutex_unlock(&lock);
 	return access;
 }
 
 static bool await_answer(void)
 {
-	struct pollfd answer = { .fd = keeper_socket, .events = POLLIN };
+	struct pollfd answer = { .fd = privsep_socket, .events = POLLIN };
 
 	if (TEMP_FAILURE_RETRY(poll(&answer, 1, ANSWER_LIMIT_MS)) > 0)
 		return true;
 	/* A late answer would be taken for that of the next call. */
-	shutdown(keeper_socket, SHUT_RDWR);
+	shutdown(privsep_socket, SHUT_RDWR);
 	unanswered = true;
 	return false;
 }
 
 /* Returns the descriptor that came with the reply, or else its result. */
-static int call(enum keeper_job job, uint32_t file, int data)
+static int call(enum privsep_job job, uint32_t file, int data)
 {
-	struct keeper_message message = { .job = job, .file = file };
+	struct privsep_message message = { .job = job, .file = file };
 	bool answered;
 	int fd;
 
 	pthread_mutex_lock(&lock);
-	answered = keeper_send(keeper_socket, &message, data) && await_answer() &&
-		   keeper_receive(keeper_socket, &message, &fd);
+	answered = privsep_send(privsep_socket, &message, data) && await_answer() &&
+		   privsep_receive(privsep_socket, &message, &fd);
 	pthread_mutex_unlock(&lock);
 	if (!answered)
 		return -EPIPE;
-	if (job == KEEPER_OPEN && !message.result)
+	if (job == PRIVSEP_OPEN && !message.result)
 		return fd < 0 ? -EMFILE : fd;
 	return message.result;
 }
 
-static int call_with(enum keeper_job job, uint32_t file, const void *data, size_t len)
+static int call_with(enum privsep_job job, uint32_t file, const void *data, size_t len)
 {
 	int fd = memfd_create("keeper", MFD_CLOEXEC);
 	int result;
@@ -226,13 +226,13 @@ static int call_with(enum keeper_job job, uint32_t file, const void *data, size_
 	return result;
 }
 
-int keeper_open(const char *path)
+int privsep_open(const char *path)
 {
 	struct access access = access_to(path, false);
 	int fd;
 
-	if (access.by_keeper) {
-		fd = call(KEEPER_OPEN, access.number, -1);
+	if (access.by_privsep) {
+		fd = call(PRIVSEP_OPEN, access.number, -1);
 		/* The keeper follows no link of 'user', but 'user' may. */
 		if (fd != -ELOOP)
 			return fd;
@@ -241,29 +241,29 @@ int keeper_open(const char *path)
 	return fd < 0 ? -errno : fd;
 }
 
-int keeper_replace(const char *path, mode_t mode, const void *data, size_t len)
+int privsep_replace(const char *path, mode_t mode, const void *data, size_t len)
 {
 	struct access access;
 	int err;
 
 	pthread_rwlock_rdlock(&writing);
 	access = access_to(path, true);
-	if (access.by_keeper)
-		err = call_with(KEEPER_REPLACE, access.number, data, len);
+	if (access.by_privsep)
+		err = call_with(PRIVSEP_REPLACE, access.number, data, len);
 	else
 		err = path_replace_file(access.path, mode, data, len);
 	pthread_rwlock_unlock(&writing);
 	return err;
 }
 
-int keeper_remove(const char *path)
+int privsep_remove(const char *path)
 {
 	struct access access = access_to(path, true);
 	struct path_target target;
 	int err;
 
-	if (access.by_keeper)
-		return call(KEEPER_REMOVE, access.number, -1);
+	if (access.by_privsep)
+		return call(PRIVSEP_REMOVE, access.number, -1);
 	err = path_resolve_output(access.path, &target);
 	if (err)
 		return err;
@@ -272,13 +272,13 @@ int keeper_remove(const char *path)
 	return err;
 }
 
-enum dns_result keeper_set_dns(const struct dns_settings *settings)
+enum dns_result privsep_set_dns(const struct dns_settings *settings)
 {
 	int result;
 
 	/* It never starts while this runs. */
-	if (!keeper_pid)
-		return dns_set(charge.device, settings);
-	result = call_with(KEEPER_SET_DNS, 0, settings, sizeof(*settings));
+	if (!privsep_pid)
+		return dns_set(allowlist.device, settings);
+	result = call_with(PRIVSEP_SET_DNS, 0, settings, sizeof(*settings));
 	return result < 0 ? DNS_FAILED : result;
 }

@@ -19,30 +19,30 @@
  * These name its files, and do nothing once it has started. A relative path
  * goes on meaning the file that it means now.
  */
-void keeper_entrust_input(const char *path);
-void keeper_entrust_output(const char *path, mode_t mode);
-/* The device whose name servers keeper_set_dns() sets. */
-void keeper_entrust_device(const char *name);
+void privsep_allow_input(const char *path);
+void privsep_allow_output(const char *path, mode_t mode);
+/* The device whose name servers privsep_set_dns() sets. */
+void privsep_allow_device(const char *name);
 /* The absolute path that an input had when it was entrusted, or NULL. The caller frees it. */
 char *keeper_input_path(const char *name);
 
 /* Logs why it fails. If the daemon dies, the keeper restores DNS and ends. */
-bool keeper_start(void);
+bool privsep_start(void);
 /*
  * -1 without a keeper. Its socket, which hangs up (UV_DISCONNECT) once the keeper
  * has died, or has left a call unanswered for too long.
  */
-int keeper_descriptor(void);
+int privsep_descriptor(void);
 /* Waits for it to end. */
-void keeper_stop(void);
+void privsep_stop(void);
 
 /* Opens for reading. Returns a descriptor or -errno. */
-int keeper_open(const char *path);
+int privsep_open(const char *path);
 /* As path_replace_file(). */
-int keeper_replace(const char *path, mode_t mode, const void *data, size_t len);
+int privsep_replace(const char *path, mode_t mode, const void *data, size_t len);
 /* Unlinks an output. Returns 0 or -errno. */
-int keeper_remove(const char *path);
+int privsep_remove(const char *path);
 /* As dns_set(). */
-enum dns_result keeper_set_dns(const struct dns_settings *settings);
+enum dns_result privsep_set_dns(const struct dns_settings *settings);
 
 #endif

@@ -28,7 +28,7 @@ bool proto_cpu_has_aes(const char *settings)
 	return true;
 }
 
-void proto_offer_order_by_speed(struct proto_offer *offer)
+void ncp_offer_order_by_speed(struct ncp_offer *offer)
 {
 	const struct proto_cipher **ciphers = offer->ciphers;
 

@@ -9,6 +9,6 @@
 bool proto_cpu_has_aes(const char *settings);
 
 /* Moves ChaCha20-Poly1305 to the front if this CPU runs it faster. */
-void proto_offer_order_by_speed(struct proto_offer *offer);
+void ncp_offer_order_by_speed(struct ncp_offer *offer);
 
 #endif

@@ -16,7 +16,7 @@
 /* Far fewer for the resets that open a session, since each may displace another. */
 #define SESSION_SHARE_BITS 8
 
-struct proto_gate {
+struct proto_cookie_ctx {
 	struct proto_wrap *wrap;
 	uint64_t slot_ms;
 	uint64_t former_slot_ms;	/* from before hand-window changed, or 0 */
@@ -33,50 +33,50 @@ struct proto_gate {
 };
 
 /* A packet at the gate. */
-struct knock {
+struct initial {
 	const struct sockaddr *from;
 	uint64_t now;
 	time_t wall_clock;
 	struct proto_wrap *wrap;	/* the gate's, or this client's own */
-	struct opened_packet opened;
+	struct unwrapped_packet opened;
 };
 
-struct proto_gate *proto_gate_new(const struct proto_wrap *wrap,
-				  unsigned int hand_window)
+struct proto_cookie_ctx *proto_cookie_new(const struct proto_wrap *wrap,
+					  unsigned int hand_window)
 {
-	struct proto_gate *gate = OPENSSL_zalloc(sizeof(*gate));
+	struct proto_cookie_ctx *cookie_ctx = OPENSSL_zalloc(sizeof(*cookie_ctx));
 
-	if (!gate || RAND_priv_bytes(gate->secret, sizeof(gate->secret)) != 1 ||
-	    RAND_priv_bytes((uint8_t *)&gate->share_key, sizeof(gate->share_key)) != 1) {
-		proto_gate_free(gate);
+	if (!cookie_ctx || RAND_priv_bytes(cookie_ctx->secret, sizeof(cookie_ctx->secret)) != 1 ||
+	    RAND_priv_bytes((uint8_t *)&cookie_ctx->share_key, sizeof(cookie_ctx->share_key)) != 1) {
+		proto_cookie_free(cookie_ctx);
 		return NULL;
 	}
-	proto_gate_configure(gate, wrap, hand_window);
-	return gate;
+	proto_cookie_configure(cookie_ctx, wrap, hand_window);
+	return cookie_ctx;
 }
 
-void proto_gate_configure(struct proto_gate *gate, const struct proto_wrap *wrap,
-			  unsigned int hand_window)
+void proto_cookie_configure(struct proto_cookie_ctx *cookie_ctx, const struct proto_wrap *wrap,
+			    unsigned int hand_window)
 {
 	uint64_t slot_ms = (hand_window ? hand_window : 1) * 1000ULL / 2;
-	struct proto_wrap *former_wrap = gate->wrap;
+	struct proto_wrap *former_wrap = cookie_ctx->wrap;
 
-	gate->wrap = proto_wrap_hold(wrap);
+	cookie_ctx->wrap = proto_wrap_hold(wrap);
 	proto_wrap_free(former_wrap);
-	if (slot_ms != gate->slot_ms)
-		gate->former_slot_ms = gate->slot_ms;
-	gate->slot_ms = slot_ms;
+	if (slot_ms != cookie_ctx->slot_ms)
+		cookie_ctx->former_slot_ms = cookie_ctx->slot_ms;
+	cookie_ctx->slot_ms = slot_ms;
 }
 
-void proto_gate_free(struct proto_gate *gate)
+void proto_cookie_free(struct proto_cookie_ctx *cookie_ctx)
 {
-	if (gate)
-		proto_wrap_free(gate->wrap);
-	OPENSSL_clear_free(gate, sizeof(*gate));
+	if (cookie_ctx)
+		      proto_wrap_free(cookie_ctx->wrap);
+	OPENSSL_clear_free(cookie_ctx, sizeof(*cookie_ctx));
 }
 
 /* 0, which is no session id, if OpenSSL failed. */
-static uint64_t make_cookie(const struct proto_gate *gate, uint64_t slot_ms, uint64_t slot,
+static uint64_t make_cookie(const struct proto_cookie_ctx *cookie_ctx, uint64_t slot_ms, uint64_t slot,
 			    const struct sockaddr *from, uint64_t client_id)
 {
 	uint8_t input[64], mac[EVP_MAX_MD_SIZE];
@@ -97,14 +97,14 @@ static uint64_t make_cookie(const struct proto_gate *gate, uint64_t slot_ms, uin
 		write_number(&w, in->sin_port, 2);
 		write_bytes(&w, &in->sin_addr, sizeof(in->sin_addr));
 	}
-	if (!HMAC(EVP_sha256(), gate->secret, sizeof(gate->secret), input,
+	if (!HMAC(EVP_sha256(), cookie_ctx->secret, sizeof(cookie_ctx->secret), input,
 		  w.len, mac, NULL))
 		return 0;
 	return read_number(&r, 8);
 }
 
 /* The share of its /24 or /48, among 2^@bits, by multiply-shift hashing. */
-static size_t share_of(const struct proto_gate *gate, const struct sockaddr *from,
+static size_t share_of(const struct proto_cookie_ctx *cookie_ctx, const struct sockaddr *from,
 		       unsigned int bits)
 {
 	uint64_t network = 0;
@@ -113,19 +113,19 @@ static size_t share_of(const struct proto_gate *gate, const struct sockaddr *fro
 		memcpy(&network, &((const struct sockaddr_in6 *)from)->sin6_addr, 6);
 	else
 		memcpy(&network, &((const struct sockaddr_in *)from)->sin_addr, 3);
-	return network * (gate->share_key | 1) >> (64 - bits);
+	return network * (cookie_ctx->share_key | 1) >> (64 - bits);
 }
 
-static bool may_reply(struct proto_gate *gate, const struct knock *knock, bool opens_session)
+static bool may_reply(struct proto_cookie_ctx *cookie_ctx, const struct initial *initial, bool opens_session)
 {
 	uint8_t *replies = opens_session ?
-			   &gate->sessions[share_of(gate, knock->from, SESSION_SHARE_BITS)] :
-			   &gate->replies[share_of(gate, knock->from, SHARE_BITS)];
+			   &cookie_ctx->sessions[share_of(cookie_ctx, initial->from, SESSION_SHARE_BITS)] :
+			   &cookie_ctx->replies[share_of(cookie_ctx, initial->from, SHARE_BITS)];
 
-	if (knock->now >= gate->period_end) {
-		gate->period_end = knock->now + REPLY_PERIOD_MS;
-		memset(gate->replies, 0, sizeof(gate->replies));
-		memset(gate->sessions, 0, sizeof(gate->sessions));
+	if (initial->now >= cookie_ctx->period_end) {
+		cookie_ctx->period_end = initial->now + REPLY_PERIOD_MS;
+		memset(cookie_ctx->replies, 0, sizeof(cookie_ctx->replies));
+		memset(cookie_ctx->sessions, 0, sizeof(cookie_ctx->sessions));
 	}
 	if (*replies == REPLY_LIMIT)
 		return false;
@@ -133,46 +133,46 @@ static bool may_reply(struct proto_gate *gate, const struct knock *knock, bool o
 	return true;
 }
 
-static enum proto_gate_verdict answer_reset(struct proto_gate *gate,
-					    const struct knock *knock,
-					    struct proto_gate_result *result)
+static enum proto_cookie_verdict answer_reset(struct proto_cookie_ctx *cookie_ctx,
+					      const struct initial *initial,
+					      struct proto_cookie_result *result)
 {
 	static const uint8_t resend_key[] = {
 		0, EARLY_TYPE_FLAGS, 0, 2, 0, EARLY_FLAG_RESEND_KEY,
 	};
-	const struct replay_id id = { .counter = 1, .time = knock->wall_clock };
-	bool v2 = knock->wrap->of_v2_client;
-	bool unproven = v2 && (knock->opened.id.counter & EARLY_NEGOTIATION_MASK) !=
-			      EARLY_NEGOTIATION_COUNTER;
+	const struct replay_id id = { .counter = 1, .time = initial->wall_clock };
+	bool v2 = initial->wrap->of_v2_client;
+	bool without_cookie = v2 && (initial->opened.id.counter & EARLY_NEGOTIATION_MASK) !=
+				    EARLY_NEGOTIATION_COUNTER;
 	struct control_packet reply = {
 		.opcode = OPCODE_SERVER_RESET,
-		.receiver = knock->opened.packet.sender,
+		.receiver = initial->opened.packet.sender,
 		.ack_count = 1,
 		.payload = resend_key,
 		.payload_len = v2 ? sizeof(resend_key) : 0,
 	};
 
-	if (unproven && gate->wrap->force_cookie) {
-		proto_fail(&result->cause, "tls-crypt-v2: the client is older than OpenVPN 2.6, which force-cookie does not allow");
-		return PROTO_GATE_REFUSE;
+	if (without_cookie && cookie_ctx->wrap->force_cookie) {
+		errmsg_set(&result->cause, "tls-crypt-v2: the client is older than OpenVPN 2.6, which force-cookie does not allow");
+		return PROTO_COOKIE_REFUSE;
 	}
-	if (!may_reply(gate, knock, unproven))
-		return PROTO_GATE_IGNORE;
-	reply.sender = make_cookie(gate, gate->slot_ms, knock->now / gate->slot_ms,
-				   knock->from, reply.receiver);
+	if (!may_reply(cookie_ctx, initial, without_cookie))
+		return PROTO_COOKIE_IGNORE;
+	reply.sender = make_cookie(cookie_ctx, cookie_ctx->slot_ms, initial->now / cookie_ctx->slot_ms,
+				   initial->from, reply.receiver);
 	if (!reply.sender)
-		return PROTO_GATE_IGNORE;
+		return PROTO_COOKIE_IGNORE;
 
-	if (unproven) {
-		result->admission = (struct proto_admission){
+	if (without_cookie) {
+		result->session_ids = (struct proto_session_ids){
 			.client_session_id = reply.receiver,
 			.server_session_id = reply.sender,
-			.unproven = true,
+			.without_cookie = true,
 		};
-		return PROTO_GATE_ADMIT;
+		return PROTO_COOKIE_ACCEPT;
 	}
-	result->reply_len = wrap_seal(knock->wrap, &reply, id, result->reply);
-	return result->reply_len ? PROTO_GATE_REPLY : PROTO_GATE_IGNORE;
+	result->reply_len = wrap_packet(initial->wrap, &reply, id, result->reply);
+	return result->reply_len ? PROTO_COOKIE_REPLY : PROTO_COOKIE_IGNORE;
 }
 
 /*
@@ -191,66 +191,66 @@ static bool follows_reset(const struct control_packet *packet)
 	       packet->message_id < RELIABLE_RECEIVE_WINDOW;
 }
 
-static bool has_cookie(const struct proto_gate *gate, uint64_t slot_ms,
-		       const struct knock *knock)
+static bool has_cookie(const struct proto_cookie_ctx *cookie_ctx, uint64_t slot_ms,
+		       const struct initial *initial)
 {
-	const struct control_packet *packet = &knock->opened.packet;
+	const struct control_packet *packet = &initial->opened.packet;
 
 	for (uint64_t age = 0; slot_ms && age < COOKIE_SLOTS; age++)
-		if (packet->receiver == make_cookie(gate, slot_ms, knock->now / slot_ms - age,
-						    knock->from, packet->sender))
+		if (packet->receiver == make_cookie(cookie_ctx, slot_ms, initial->now / slot_ms - age,
+						    initial->from, packet->sender))
 			return true;
 	return false;
 }
 
-static enum proto_gate_verdict check_cookie(struct proto_gate *gate,
-					    const struct knock *knock,
-					    struct proto_gate_result *result)
+static enum proto_cookie_verdict check_cookie(struct proto_cookie_ctx *cookie_ctx,
+					      const struct initial *initial,
+					      struct proto_cookie_result *result)
 {
-	const struct control_packet *packet = &knock->opened.packet;
-	uint8_t *replies = &gate->replies[share_of(gate, knock->from, SHARE_BITS)];
+	const struct control_packet *packet = &initial->opened.packet;
+	uint8_t *replies = &cookie_ctx->replies[share_of(cookie_ctx, initial->from, SHARE_BITS)];
 
 	if (!follows_reset(packet) ||
-	    !(has_cookie(gate, gate->slot_ms, knock) ||
-	      has_cookie(gate, gate->former_slot_ms, knock)))
-		return PROTO_GATE_IGNORE;
+	    !(has_cookie(cookie_ctx, cookie_ctx->slot_ms, initial) ||
+	      has_cookie(cookie_ctx, cookie_ctx->former_slot_ms, initial)))
+		return PROTO_COOKIE_IGNORE;
 	if (*replies)
 		--*replies;
-	result->admission = (struct proto_admission){
+	result->session_ids = (struct proto_session_ids){
 		.client_session_id = packet->sender,
 		.server_session_id = packet->receiver,
 	};
-	return PROTO_GATE_ADMIT;
+	return PROTO_COOKIE_ACCEPT;
 }
 
-enum proto_gate_verdict proto_gate_receive(struct proto_gate *gate,
-					   const uint8_t *packet, size_t len,
-					   const struct sockaddr *from,
-					   uint64_t now, time_t wall_clock,
-					   struct proto_gate_result *result)
+enum proto_cookie_verdict proto_cookie_receive(struct proto_cookie_ctx *cookie_ctx,
+					       const uint8_t *packet, size_t len,
+					       const struct sockaddr *from,
+					       uint64_t now, time_t wall_clock,
+					       struct proto_cookie_result *result)
 {
-	struct knock knock = { .from = from, .now = now, .wall_clock = wall_clock };
+	struct initial initial = { .from = from, .now = now, .wall_clock = wall_clock };
 	uint64_t client_id;
 	enum proto_packet_kind kind = proto_packet_peek(packet, len, &client_id);
 	bool reset = kind == PROTO_PACKET_CLIENT_RESET;
 	struct proto_metadata metadata;
-	enum proto_gate_verdict verdict;
+	enum proto_cookie_verdict verdict;
 
 	if (!reset && kind != PROTO_PACKET_CONTROL)
-		return PROTO_GATE_IGNORE;
+		return PROTO_COOKIE_IGNORE;
 
-	if (gate->wrap->v2_server && control_has_wrapped_key(packet))
-		knock.wrap = wrap_new_for_client(gate->wrap, packet, len, wall_clock,
-						 &metadata, &result->cause);
+	if (cookie_ctx->wrap->v2_server && control_has_wrapped_key(packet))
+		      initial.wrap = wrap_new_for_client(cookie_ctx->wrap, packet, len, wall_clock,
+							 &metadata, &result->cause);
 	else
-		knock.wrap = proto_wrap_hold(gate->wrap);
+		initial.wrap = proto_wrap_hold(cookie_ctx->wrap);
 
-	if (!knock.wrap || wrap_open(knock.wrap, packet, len, &knock.opened, &result->cause))
-		verdict = reset ? PROTO_GATE_REFUSE : PROTO_GATE_IGNORE;
+	if (!initial.wrap || unwrap_packet(initial.wrap, packet, len, &initial.opened, &result->cause))
+		verdict = reset ? PROTO_COOKIE_REFUSE : PROTO_COOKIE_IGNORE;
 	else if (reset)
-		verdict = answer_reset(gate, &knock, result);
+		verdict = answer_reset(cookie_ctx, &initial, result);
 	else
-		verdict = check_cookie(gate, &knock, result);
-	proto_wrap_free(knock.wrap);
+		verdict = check_cookie(cookie_ctx, &initial, result);
+	proto_wrap_free(initial.wrap);
 	return verdict;
 }

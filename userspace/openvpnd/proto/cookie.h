@@ -13,46 +13,46 @@
 #include "proto/packet.h"
 #include "proto/wrap.h"
 
-enum proto_gate_verdict {
-	PROTO_GATE_IGNORE,	/* stray or over the rate: not worth a line */
-	PROTO_GATE_REFUSE,	/* a client that is set up wrongly: see cause */
-	PROTO_GATE_REPLY,	/* send reply to where the packet came from */
-	PROTO_GATE_ADMIT,	/* see proto_session_admit() */
+enum proto_cookie_verdict {
+	PROTO_COOKIE_IGNORE,	/* stray or over the rate: not worth a line */
+	PROTO_COOKIE_REFUSE,	/* a client that is set up wrongly: see cause */
+	PROTO_COOKIE_REPLY,	/* send reply to where the packet came from */
+	PROTO_COOKIE_ACCEPT,	/* see proto_session_accept() */
 };
 
-struct proto_admission {
+struct proto_session_ids {
 	uint64_t client_session_id;
 	uint64_t server_session_id;
 	/* At its reset: tls-crypt-v2 clients before 2.6 send their key once. */
-	bool unproven;
+	bool without_cookie;
 };
 
-struct proto_gate_result {
-	struct proto_cause cause;
-	struct proto_admission admission;
+struct proto_cookie_result {
+	struct errmsg cause;
+	struct proto_session_ids session_ids;
 	size_t reply_len;
 	uint8_t reply[PROTO_MAX_SENT_PACKET];
 };
 
-struct proto_gate;
+struct proto_cookie_ctx;
 
 /* It holds @wrap. @hand_window is in seconds. */
-struct proto_gate *proto_gate_new(const struct proto_wrap *wrap,
-				  unsigned int hand_window);
+struct proto_cookie_ctx *proto_cookie_new(const struct proto_wrap *wrap,
+					  unsigned int hand_window);
 /* For a reload. The cookies that are on their way to clients stay good. */
-void proto_gate_configure(struct proto_gate *gate, const struct proto_wrap *wrap,
-			  unsigned int hand_window);
-void proto_gate_free(struct proto_gate *gate);
+void proto_cookie_configure(struct proto_cookie_ctx *cookie_ctx, const struct proto_wrap *wrap,
+			    unsigned int hand_window);
+void proto_cookie_free(struct proto_cookie_ctx *cookie_ctx);
 
 /*
  * Judges a control packet whose address and session id match no session. At
  * most 100 replies in 10 seconds go to one network's clients that do not come in.
  * Anyone can provoke REFUSE, so limit the rate at which it is logged.
  */
-enum proto_gate_verdict proto_gate_receive(struct proto_gate *gate,
-					   const uint8_t *packet, size_t len,
-					   const struct sockaddr *from,
-					   uint64_t now, time_t wall_clock,
-					   struct proto_gate_result *result);
+enum proto_cookie_verdict proto_cookie_receive(struct proto_cookie_ctx *cookie_ctx,
+					       const uint8_t *packet, size_t len,
+					       const struct sockaddr *from,
+					       uint64_t now, time_t wall_clock,
+					       struct proto_cookie_result *result);
 
 #endif

@@ -6,8 +6,8 @@
 #include "proto/message.h"
 #include "proto/session_private.h"
 
-struct kept_hello {
-	struct proto_hello hello;
+struct saved_key_msg {
+	struct key_method_msg key_msg;
 	char text[];
 };
 
@@ -20,41 +20,41 @@ static char *copy_login(char *to, const char *from)
 	return to + 1;
 }
 
-static struct kept_hello *keep_hello(const struct proto_hello *hello)
+static struct saved_key_msg *save_key_msg(const struct key_method_msg *key_msg)
 {
-	size_t len = strlen(hello->options) + strlen(hello->peer_info) +
-		     strlen(hello->username) + strlen(hello->password);
-	struct kept_hello *kept = malloc(sizeof(*kept) + len + 4);
+	size_t len = strlen(key_msg->options) + strlen(key_msg->peer_info) +
+		     strlen(key_msg->username) + strlen(key_msg->password);
+	struct saved_key_msg *kept = malloc(sizeof(*kept) + len + 4);
 	char *at;
 
 	if (!kept)
 		return NULL;
-	kept->hello.options = kept->text;
-	at = stpcpy(kept->text, hello->options) + 1;
-	kept->hello.peer_info = at;
-	at = stpcpy(at, hello->peer_info) + 1;
-	kept->hello.username = at;
-	at = copy_login(at, hello->username);
-	kept->hello.password = at;
-	copy_login(at, hello->password);
+	kept->key_msg.options = kept->text;
+	at = stpcpy(kept->text, key_msg->options) + 1;
+	kept->key_msg.peer_info = at;
+	at = stpcpy(at, key_msg->peer_info) + 1;
+	kept->key_msg.username = at;
+	at = copy_login(at, key_msg->username);
+	kept->key_msg.password = at;
+	copy_login(at, key_msg->password);
 	return kept;
 }
 
-const struct proto_hello *proto_session_hello(const struct proto_session *s)
+const struct key_method_msg *proto_session_key_msg(const struct proto_session *s)
 {
-	return s->hello ? &s->hello->hello : NULL;
+	return s->key_msg ? &s->key_msg->key_msg : NULL;
 }
 
 void handshake_forget(struct proto_session *s)
 {
 	sk_X509_pop_free(s->chain, X509_free);
-	free(s->hello);
+	free(s->key_msg);
 }
 
 /* Returns whether to ask the owner. A step with no one to ask is cleared. */
-static bool wait_at(struct proto_session *s, enum channel_step step, bool has_op)
+static bool wait_at(struct proto_session *s, enum handshake_step step, bool has_op)
 {
-	s->channel->step = step;
+	s->key_state->step = step;
 	s->cleared = !has_op;
 	return has_op && !session_is_closing(s);
 }
@@ -90,52 +90,52 @@ static STACK_OF(X509) *peer_chain(const SSL *ssl)
 }
 
 static int identify(const struct proto_session *s, STACK_OF(X509) *chain,
-		    struct proto_identity *peer, struct proto_cause *cause)
+		    struct proto_identity *peer, struct errmsg *cause)
 {
-	const struct proto_tls *tls = s->channel->tls;
+	const struct proto_tls *tls = s->key_state->tls;
 	const X509 *leaf = sk_X509_value(chain, 0);
 
 	*peer = (struct proto_identity){};
 	if (leaf)
 		return proto_identify(leaf, tls->peer.name_fields, peer, cause);
-	return tls->cert_required ? proto_fail(cause, "the peer has no certificate") : 0;
+	return tls->cert_required ? errmsg_set(cause, "the peer has no certificate") : 0;
 }
 
 /* A client keeps its certificate. A server may renew its own, but not its name. */
 static int check_same_peer(const struct proto_session *s,
 			   const struct proto_identity *peer,
-			   struct proto_cause *cause)
+			   struct errmsg *cause)
 {
 	struct proto_identity before;
 
 	if (identify(s, s->chain, &before, cause))
 		return -1;
-	if (s->envelope.server ?
+	if (s->tls_wrap.server ?
 	    !memcmp(peer->fingerprint, before.fingerprint, PROTO_FINGERPRINT_LEN) :
 	    !strcmp(peer->common_name, before.common_name))
 		return 0;
-	return proto_fail(cause, "the peer changed its certificate at a rekey, to '%s'",
+	return errmsg_set(cause, "the peer changed its certificate at a rekey, to '%s'",
 			  peer->subject);
 }
 
 /* Loss may have used up the hand-window of a rekey, which is no fault of a check. */
 static void allow_time_for_verdict(struct proto_session *s, uint64_t now)
 {
-	s->verdict_at = s->channel->key_id ? seconds_after(now, s->config.hand_window) :
+	s->verdict_at = s->key_state->key_id ? seconds_after(now, s->config.hand_window) :
 					     s->give_up_at;
 }
 
-static int check_certificate(struct proto_session *s, uint64_t now, struct proto_cause *cause)
+static int check_certificate(struct proto_session *s, uint64_t now, struct errmsg *cause)
 {
-	STACK_OF(X509) *chain = peer_chain(s->channel->ssl);
+	STACK_OF(X509) *chain = peer_chain(s->key_state->ssl);
 	struct proto_identity peer;
 
 	if (!chain)
-		return proto_fail(cause, "out of memory");
+		return errmsg_set(cause, "out of memory");
 	if (identify(s, chain, &peer, cause) ||
 	    (s->chain && check_same_peer(s, &peer, cause))) {
 		sk_X509_pop_free(chain, X509_free);
-		s->channel->refusal = *cause;
+		s->key_state->refusal = *cause;
 		return -1;
 	}
 	sk_X509_pop_free(s->chain, X509_free);
@@ -147,90 +147,90 @@ static int check_certificate(struct proto_session *s, uint64_t now, struct proto
 }
 
 static int send_key_method(struct proto_session *s, const char *username,
-			   const char *password, struct proto_cause *cause)
+			   const char *password, struct errmsg *cause)
 {
 	uint8_t message[KEY_METHOD_MAX_SENT];
 	struct writer w = { .data = message, .size = sizeof(message) };
 	int err;
 
-	if (s->channel->sent_key_method)
+	if (s->key_state->sent_key_method)
 		return 0;
-	s->channel->sent_key_method = true;
+	s->key_state->sent_key_method = true;
 	s->sent_login = *username || *password;
-	err = key_method_write(&w, &s->channel->source, &s->config, username,
+	err = key_method_write(&w, &s->key_state->source, &s->config, username,
 			       password, cause) ?:
-	      channel_write(s->channel, message, w.len, cause);
+	      key_state_write(s->key_state, message, w.len, cause);
 	OPENSSL_cleanse(message, w.len);
 	return err;
 }
 
 void handshake_allow_messages(struct proto_session *s)
 {
-	if (s->channel->step == STEP_PEER_LOGIN &&
-	    send_key_method(s, "", "", &s->channel->refusal))
+	if (s->key_state->step == STEP_PEER_LOGIN &&
+	    send_key_method(s, "", "", &s->key_state->refusal))
 		s->refused = true;
 }
 
-static int finish(struct proto_session *s, uint64_t now, struct proto_cause *cause)
+static int finish(struct proto_session *s, uint64_t now, struct errmsg *cause)
 {
 	if (send_key_method(s, "", "", cause))
 		return -1;
-	s->channel->step = STEP_DONE;
-	if (s->channel->key_id)
+	s->key_state->step = STEP_DONE;
+	if (s->key_state->key_id)
 		return key_install(s, now, cause);
 
-	if (!s->envelope.server && !s->config.offer.p2p)
+	if (!s->tls_wrap.server && !s->config.offer.p2p)
 		s->request_push_at = now;
 	if (!session_is_closing(s))
-		s->ops->authenticated(s->owner, &s->hello->hello);
+		s->ops->authenticated(s->owner, &s->key_msg->key_msg);
 	return 0;
 }
 
-static int check_login(struct proto_session *s, const struct proto_hello *received,
-		       struct proto_cause *cause)
+static int check_login(struct proto_session *s, const struct key_method_msg *received,
+		       struct errmsg *cause)
 {
-	struct kept_hello *kept = keep_hello(received);
+	struct saved_key_msg *kept = save_key_msg(received);
 	const char *name;
 	int err = 0;
 
 	if (!kept)
-		return proto_fail(cause, "out of memory");
-	if (!s->hello)
-		s->hello = kept;
+		return errmsg_set(cause, "out of memory");
+	if (!s->key_msg)
+		s->key_msg = kept;
 
 	/* A client that came with no name may be given one, by auth-token-user. */
-	name = s->hello->hello.username;
-	if (*name && strcmp(name, kept->hello.username) != 0)
-		err = proto_fail(cause, "the peer changed its user name at a rekey, from '%.64s' to '%.64s'",
-				 name, kept->hello.username);
-	else if (wait_at(s, STEP_PEER_LOGIN, s->envelope.server && s->ops->check_login))
-		s->ops->check_login(s->owner, &kept->hello, s->channel->key_id);
+	name = s->key_msg->key_msg.username;
+	if (*name && strcmp(name, kept->key_msg.username) != 0)
+		err = errmsg_set(cause, "the peer changed its user name at a rekey, from '%.64s' to '%.64s'",
+				 name, kept->key_msg.username);
+	else if (wait_at(s, STEP_PEER_LOGIN, s->tls_wrap.server && s->ops->check_login))
+		s->ops->check_login(s->owner, &kept->key_msg, s->key_state->key_id);
 
-	OPENSSL_cleanse((char *)kept->hello.password, strlen(kept->hello.password));
-	if (kept != s->hello)
+	OPENSSL_cleanse((char *)kept->key_msg.password, strlen(kept->key_msg.password));
+	if (kept != s->key_msg)
 		free(kept);
 	return err;
 }
 
-static int read_key_method(struct proto_session *s, uint64_t now, struct proto_cause *cause)
+static int read_key_method(struct proto_session *s, uint64_t now, struct errmsg *cause)
 {
-	struct channel *channel = s->channel;
-	struct proto_hello hello;
+	struct key_state *key_state = s->key_state;
+	struct key_method_msg key_msg;
 	int got;
 
-	got = channel_read(channel, cause);
+	got = key_state_read(key_state, cause);
 	if (got <= 0)
 		return got;
-	got = key_method_read((uint8_t *)channel->plaintext->data, channel->plaintext->length,
-			      s->envelope.server, &channel->source, &hello, cause);
+	got = key_method_read((uint8_t *)key_state->plaintext->data, key_state->plaintext->length,
+			      s->tls_wrap.server, &key_state->source, &key_msg, cause);
 	if (got <= 0)
 		return got ?: 1;
 
 	allow_time_for_verdict(s, now);
-	if (check_login(s, &hello, cause))
+	if (check_login(s, &key_msg, cause))
 		return -1;
 	/* As OpenVPN does, skip whatever follows peer-info in its record. */
-	channel_consume(channel, channel->plaintext->length);
+	key_state_consume(key_state, key_state->plaintext->length);
 	return 1;
 }
 
@@ -250,16 +250,16 @@ static void take_message(struct proto_session *s, const char *text, uint64_t now
 {
 	struct proto_message message = proto_message_parse(text);
 
-	if (message.kind == PROTO_MESSAGE_AUTH_PENDING && !s->envelope.server)
+	if (message.kind == PROTO_MESSAGE_AUTH_PENDING && !s->tls_wrap.server)
 		extend_wait(s, message.timeout, now);
 	s->ops->message(s->owner, text);
 }
 
 /* Returns 1 if there may be more. */
-static int read_messages(struct proto_session *s, struct channel *channel, uint64_t now,
-			 struct proto_cause *cause)
+static int read_messages(struct proto_session *s, struct key_state *key_state, uint64_t now,
+			 struct errmsg *cause)
 {
-	BUF_MEM *plaintext = channel->plaintext;
+	BUF_MEM *plaintext = key_state->plaintext;
 	char *text = plaintext->data, *end = text + plaintext->length, *nul;
 
 	for (; (nul = memchr(text, '\0', end - text)); text = nul + 1) {
@@ -271,13 +271,13 @@ static int read_messages(struct proto_session *s, struct channel *channel, uint6
 		if (len && !has_control_char(text, len) && !session_is_closing(s))
 			take_message(s, text, now);
 	}
-	channel_consume(channel, text - plaintext->data);
-	return channel_read(channel, cause);
+	key_state_consume(key_state, text - plaintext->data);
+	return key_state_read(key_state, cause);
 }
 
-int handshake_read_previous(struct proto_session *s, uint64_t now, struct proto_cause *cause)
+int handshake_read_previous(struct proto_session *s, uint64_t now, struct errmsg *cause)
 {
-	struct proto_cause error;
+	struct errmsg error;
 	int got = !!s->previous;
 
 	while (got > 0)
@@ -287,76 +287,76 @@ int handshake_read_previous(struct proto_session *s, uint64_t now, struct proto_
 
 	/* After a failed handshake it means that the peer has dropped the old key too. */
 	if (s->stage == KEY_FAILED)
-		return proto_fail(cause, "the peer refused our rekey, and closed the connection");
-	if (!channel_is_idle(s->previous))
-		outbox_rewind(&s->outbox);
+		return errmsg_set(cause, "the peer refused our rekey, and closed the connection");
+	if (!key_state_is_idle(s->previous))
+		msg_queue_rewind(&s->msg_queue);
 	session_free_previous(s);
 	return 0;
 }
 
 /* Returns 1 if it got further, 0 if it must wait, or -1. */
-static int take_step(struct proto_session *s, uint64_t now, struct proto_cause *cause)
+static int take_step(struct proto_session *s, uint64_t now, struct errmsg *cause)
 {
-	struct channel *channel = s->channel;
+	struct key_state *key_state = s->key_state;
 	int done;
 
-	switch (channel->step) {
+	switch (key_state->step) {
 	case STEP_METADATA:
 		if (s->cleared)
-			channel->step = STEP_TLS;
+			key_state->step = STEP_TLS;
 		return s->cleared;
 	case STEP_TLS:
-		done = channel_shake_hands(channel, cause);
+		done = key_state_handshake(key_state, cause);
 		return done > 0 && check_certificate(s, now, cause) ? -1 : done;
 	case STEP_CERTIFICATE:
 		if (!is_cleared(s))
 			return 0;
-		if (s->envelope.server)
-			channel->step = STEP_KEY_METHOD;
+		if (s->tls_wrap.server)
+			key_state->step = STEP_KEY_METHOD;
 		else if (wait_at(s, STEP_OWN_LOGIN, s->ops->need_login))
-			s->ops->need_login(s->owner, channel->key_id);
+			s->ops->need_login(s->owner, key_state->key_id);
 		return 1;
 	case STEP_OWN_LOGIN:
 		if (!is_cleared(s))
 			return 0;
-		channel->step = STEP_KEY_METHOD;
+		key_state->step = STEP_KEY_METHOD;
 		return send_key_method(s, "", "", cause) ?: 1;
 	case STEP_KEY_METHOD:
 		return read_key_method(s, now, cause);
 	case STEP_PEER_LOGIN:
 		if (is_cleared(s))
 			return finish(s, now, cause) ?: 1;
-		return read_messages(s, channel, now, cause);
+		return read_messages(s, key_state, now, cause);
 	default:
-		return read_messages(s, channel, now, cause);
+		return read_messages(s, key_state, now, cause);
 	}
 }
 
-int handshake_advance(struct proto_session *s, uint64_t now, struct proto_cause *cause)
+int handshake_advance(struct proto_session *s, uint64_t now, struct errmsg *cause)
 {
 	int got = 1;
 
 	while (got > 0 && !s->refused)
 		got = take_step(s, now, cause);
 	if (s->refused)
-		*cause = s->channel->refusal;
-	else if (!got || s->channel->tls_failed)
+		*cause = s->key_state->refusal;
+	else if (!got || s->key_state->tls_failed)
 		return got;
 
 	/*
 	 * The session ends, and the peer need not wait in vain. After a TLS alert
 	 * alone, it would go on with the old key.
 	 */
-	if (SSL_is_init_finished(s->channel->ssl))
-		SSL_shutdown(s->channel->ssl);
+	if (SSL_is_init_finished(s->key_state->ssl))
+		SSL_shutdown(s->key_state->ssl);
 	else if (s->previous)
 		SSL_shutdown(s->previous->ssl);
 	return -1;
 }
 
-static void clear(struct proto_session *s, enum channel_step step, uint64_t now)
+static void clear(struct proto_session *s, enum handshake_step step, uint64_t now)
 {
-	if (s->channel->step != step)
+	if (s->key_state->step != step)
 		return;
 	s->cleared = true;
 	session_run(s, now);
@@ -364,7 +364,7 @@ static void clear(struct proto_session *s, enum channel_step step, uint64_t now)
 
 void proto_session_proceed(struct proto_session *s, uint64_t now)
 {
-	clear(s, s->channel->step == STEP_METADATA ? STEP_METADATA : STEP_CERTIFICATE,
+	clear(s, s->key_state->step == STEP_METADATA ? STEP_METADATA : STEP_CERTIFICATE,
 	      now);
 }
 
@@ -375,7 +375,7 @@ void proto_session_approve(struct proto_session *s, uint64_t now)
 
 void proto_session_refuse(struct proto_session *s, const char *why, uint64_t now)
 {
-	proto_fail(&s->channel->refusal, "%s", why);
+	errmsg_set(&s->key_state->refusal, "%s", why);
 	s->refused = true;
 	session_run(s, now);
 }
@@ -383,9 +383,9 @@ void proto_session_refuse(struct proto_session *s, const char *why, uint64_t now
 void proto_session_login(struct proto_session *s, const char *username,
 			 const char *password, uint64_t now)
 {
-	if (s->channel->step != STEP_OWN_LOGIN || s->stage == KEY_FAILED || s->ended)
+	if (s->key_state->step != STEP_OWN_LOGIN || s->stage == KEY_FAILED || s->ended)
 		return;
-	if (send_key_method(s, username, password, &s->channel->refusal))
+	if (send_key_method(s, username, password, &s->key_state->refusal))
 		s->refused = true;
 	clear(s, STEP_OWN_LOGIN, now);
 }
@@ -394,9 +394,9 @@ int proto_session_defer(struct proto_session *s, unsigned int seconds, uint64_t 
 {
 	char text[sizeof("AUTH_PENDING,timeout 4294967295")] = "AUTH_PENDING";
 
-	if (!s->hello)
+	if (!s->key_msg)
 		return -1;
-	if (proto_peer_can(&s->hello->hello, IV_PROTO_PENDING_TIMEOUT))
+	if (proto_peer_can(&s->key_msg->key_msg, IV_PROTO_AUTH_PENDING_KW))
 		snprintf(text, sizeof(text), "AUTH_PENDING,timeout %u", seconds);
 	extend_wait(s, seconds, now);
 	handshake_allow_messages(s);

@@ -58,7 +58,7 @@ time_t proto_seconds_of(const ASN1_TIME *date)
 	return date && ASN1_TIME_to_tm(date, &parts) ? timegm(&parts) : 0;
 }
 
-int proto_cert_refuse(struct proto_cause *cause, const X509 *leaf,
+int proto_cert_refuse(struct errmsg *cause, const X509 *leaf,
 		      const X509 *culprit, const char *why)
 {
 	char *subject = proto_cert_subject(leaf), *issuer = NULL;
@@ -66,10 +66,10 @@ int proto_cert_refuse(struct proto_cause *cause, const X509 *leaf,
 	if (culprit && X509_cmp(culprit, leaf))
 		issuer = proto_cert_subject(culprit);
 	if (issuer)
-		proto_fail(cause, "certificate '%.127s' refused for its issuer '%.127s': %s",
+		errmsg_set(cause, "certificate '%.127s' refused for its issuer '%.127s': %s",
 			   subject ?: "", issuer, why);
 	else
-		proto_fail(cause, "certificate '%.127s' refused: %s", subject ?: "", why);
+		errmsg_set(cause, "certificate '%.127s' refused: %s", subject ?: "", why);
 	OPENSSL_free(issuer);
 	OPENSSL_free(subject);
 	return -1;
@@ -110,13 +110,13 @@ static int field_nid(const char *field)
 	return nid;
 }
 
-int proto_check_name_fields(const char *fields, struct proto_cause *cause)
+int proto_check_name_fields(const char *fields, struct errmsg *cause)
 {
 	char field[FIELD_SIZE];
 
 	while (fields && next_field(&fields, field))
 		if (field_nid(field) == NID_undef)
-			return proto_fail(cause, "x509-username-field: '%s' is not a field of a subject, serialNumber, ext:subjectAltName or ext:issuerAltName",
+			return errmsg_set(cause, "x509-username-field: '%s' is not a field of a subject, serialNumber, ext:subjectAltName or ext:issuerAltName",
 					  field);
 	return 0;
 }
@@ -204,7 +204,7 @@ static bool copy_name(const X509 *cert, const char *fields, char *text, size_t s
 }
 
 int proto_identify(const X509 *cert, const char *fields,
-		   struct proto_identity *identity, struct proto_cause *cause)
+		   struct proto_identity *identity, struct errmsg *cause)
 {
 	char *subject, why[160];
 
@@ -215,11 +215,11 @@ int proto_identify(const X509 *cert, const char *fields,
 		return proto_cert_refuse(cause, cert, NULL, why);
 	}
 	if (!X509_digest(cert, EVP_sha256(), identity->fingerprint, NULL))
-		return proto_fail_openssl(cause, "cannot hash the certificate");
+		return errmsg_set_openssl(cause, "cannot hash the certificate");
 
 	subject = proto_cert_subject(cert);
 	if (!subject)
-		return proto_fail(cause, "out of memory");
+		return errmsg_set(cause, "out of memory");
 	snprintf(identity->subject, sizeof(identity->subject), "%s", subject);
 	OPENSSL_free(subject);
 	return 0;

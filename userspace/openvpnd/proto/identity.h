@@ -24,8 +24,8 @@ struct proto_identity {
 
 /* @fields is x509-username-field, or NULL. */
 int proto_identify(const X509 *cert, const char *fields,
-		   struct proto_identity *identity, struct proto_cause *cause);
-int proto_check_name_fields(const char *fields, struct proto_cause *cause);
+		   struct proto_identity *identity, struct errmsg *cause);
+int proto_check_name_fields(const char *fields, struct errmsg *cause);
 
 /* As OpenVPN prints them; for OPENSSL_free(). NULL means no memory. */
 char *proto_cert_subject(const X509 *cert);
@@ -41,7 +41,7 @@ static inline time_t proto_earlier(time_t a, time_t b)
 }
 
 /* "certificate 'SUBJECT' refused: @why". Returns -1. */
-int proto_cert_refuse(struct proto_cause *cause, const X509 *leaf,
+int proto_cert_refuse(struct errmsg *cause, const X509 *leaf,
 		      const X509 *culprit, const char *why);
 
 #endif

@@ -27,7 +27,7 @@ static void format_options(const struct proto_session_config *config,
 	};
 	bool tls_auth = config->wrap->mode == PROTO_WRAP_TLS_AUTH;
 	bool server = config->tls->server;
-	const struct proto_offer *offer = &config->offer;
+	const struct ncp_offer *offer = &config->offer;
 	const struct proto_cipher *cipher = offer->fallback ?: offer->ciphers[0];
 	bool framed = offer->framing != OVPN_FRAMING_NONE;
 	const char *tcp_name = server ? "TCPv4_SERVER" : "TCPv4_CLIENT";
@@ -61,7 +61,7 @@ static bool write_random(struct writer *w, void *copy, int len)
 int key_method_write(struct writer *w, struct key_source *source,
 		     const struct proto_session_config *config,
 		     const char *username, const char *password,
-		     struct proto_cause *cause)
+		     struct errmsg *cause)
 {
 	char options[256], peer_info[KEY_METHOD_MAX_SENT] = "";
 	bool server = config->tls->server;
@@ -72,12 +72,12 @@ int key_method_write(struct writer *w, struct key_source *source,
 	     !write_random(w, source->pre_master, sizeof(source->pre_master))) ||
 	    !write_random(w, server ? &source->server : &source->client,
 			  sizeof(struct key_randoms)))
-		return proto_fail_openssl(cause, "cannot make key material");
+		return errmsg_set_openssl(cause, "cannot make key material");
 
 	format_options(config, options, sizeof(options));
 	if (!server || config->offer.p2p)
-		offer_peer_info(&config->offer, config->peer_info ?: "", peer_info,
-				sizeof(peer_info));
+		ncp_offer_peer_info(&config->offer, config->peer_info ?: "", peer_info,
+				    sizeof(peer_info));
 	write_string(w, options);
 	write_string(w, username);
 	/* Beside a name, OpenVPN takes an absent password for no login at all. */
@@ -87,7 +87,7 @@ int key_method_write(struct writer *w, struct key_source *source,
 		write_string(w, password);
 	write_string(w, peer_info);
 	if (w->overrun)
-		return proto_fail(cause, "the user name, password and peer-info do not fit into the %d bytes of a key exchange",
+		return errmsg_set(cause, "the user name, password and peer-info do not fit into the %d bytes of a key exchange",
 				  KEY_METHOD_MAX_SENT);
 	return 0;
 }
@@ -119,7 +119,7 @@ static void read_into(struct reader *r, void *field, size_t len)
 }
 
 int key_method_read(uint8_t *data, size_t len, bool from_client, struct key_source *source,
-		    struct proto_hello *hello, struct proto_cause *cause)
+		    struct key_method_msg *key_msg, struct errmsg *cause)
 {
 	struct reader r = { .at = data, .left = len };
 	unsigned int method;
@@ -127,17 +127,17 @@ int key_method_read(uint8_t *data, size_t len, bool from_client, struct key_sour
 	read_bytes(&r, 4);
 	method = read_number(&r, 1) & KEY_METHOD_MASK;
 	if (!r.overrun && method != KEY_METHOD)
-		return proto_fail(cause, "the peer does not use key method 2");
+		return errmsg_set(cause, "the peer does not use key method 2");
 
 	if (from_client)
 		read_into(&r, source->pre_master, sizeof(source->pre_master));
 	read_into(&r, from_client ? &source->client : &source->server,
 		  sizeof(struct key_randoms));
-	hello->options = read_string(&r);
-	hello->username = read_optional_string(&r);
-	hello->password = read_optional_string(&r);
-	hello->peer_info = read_optional_string(&r);
-	if (strlen(hello->peer_info) > MAX_PEER_INFO)
-		return proto_fail(cause, "its peer-info is longer than %d bytes", MAX_PEER_INFO);
+	key_msg->options = read_string(&r);
+	key_msg->username = read_optional_string(&r);
+	key_msg->password = read_optional_string(&r);
+	key_msg->peer_info = read_optional_string(&r);
+	if (strlen(key_msg->peer_info) > MAX_PEER_INFO)
+		return errmsg_set(cause, "its peer-info is longer than %d bytes", MAX_PEER_INFO);
 	return !r.overrun;
 }

@@ -13,13 +13,13 @@
 int key_method_write(struct writer *w, struct key_source *source,
 		     const struct proto_session_config *config,
 		     const char *username, const char *password,
-		     struct proto_cause *cause);
+		     struct errmsg *cause);
 
 /*
- * Fills in the peer's part of @source, and points @hello into @data, which ends
+ * Fills in the peer's part of @source, and points @key_msg into @data, which ends
  * where a TLS record does. Returns 1, 0 if the message is not whole yet, or -1.
  */
 int key_method_read(uint8_t *data, size_t len, bool from_client, struct key_source *source,
-		    struct proto_hello *hello, struct proto_cause *cause);
+		    struct key_method_msg *key_msg, struct errmsg *cause);
 
 #endif

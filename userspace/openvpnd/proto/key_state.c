@@ -11,70 +11,70 @@
 #define MAX_PLAINTEXT	16384
 #define MAX_BACKLOG	(256 * 1024)
 
-struct channel *channel_new(const struct proto_tls *tls, uint8_t key_id)
+struct key_state *key_state_new(const struct proto_tls *tls, uint8_t key_id)
 {
-	struct channel *channel = OPENSSL_zalloc(sizeof(*channel));
+	struct key_state *key_state = OPENSSL_zalloc(sizeof(*key_state));
 
-	if (!channel)
+	if (!key_state)
 		return NULL;
-	channel->key_id = key_id;
-	channel->step = STEP_TLS;
-	channel->max_payload = CONTROL_MAX_PAYLOAD;
-	channel->tls = proto_tls_hold(tls);
-	channel->ssl = proto_tls_open(tls, &channel->refusal);
-	channel->plaintext = BUF_MEM_new();
-	if (!channel->ssl || !channel->plaintext) {
-		channel_free(channel);
+	key_state->key_id = key_id;
+	key_state->step = STEP_TLS;
+	key_state->max_payload = CONTROL_MAX_PAYLOAD;
+	key_state->tls = proto_tls_hold(tls);
+	key_state->ssl = proto_tls_open(tls, &key_state->refusal);
+	key_state->plaintext = BUF_MEM_new();
+	if (!key_state->ssl || !key_state->plaintext) {
+		key_state_free(key_state);
 		return NULL;
 	}
-	return channel;
+	return key_state;
 }
 
-void channel_free(struct channel *channel)
+void key_state_free(struct key_state *key_state)
 {
-	if (!channel)
+	if (!key_state)
 		return;
-	BUF_MEM_free(channel->plaintext);
-	SSL_free(channel->ssl);
-	proto_tls_free(channel->tls);
-	reliable_destroy(&channel->reliable);
-	OPENSSL_clear_free(channel, sizeof(*channel));
+	BUF_MEM_free(key_state->plaintext);
+	SSL_free(key_state->ssl);
+	proto_tls_free(key_state->tls);
+	reliable_destroy(&key_state->reliable);
+	OPENSSL_clear_free(key_state, sizeof(*key_state));
 }
 
-static int explain_failure(struct channel *channel, int error,
-			   struct proto_cause *cause)
+static int explain_failure(struct key_state *key_state, int error,
+			   struct errmsg *cause)
 {
 	int alert = ERR_GET_REASON(ERR_peek_error()) - SSL_AD_REASON_OFFSET;
 
-	channel->tls_failed = !*channel->refusal.text && error != SSL_ERROR_ZERO_RETURN;
-	if (*channel->refusal.text)
-		*cause = channel->refusal;
+	key_state->tls_failed = !*key_state->refusal.text && error != SSL_ERROR_ZERO_RETURN;
+	if (*key_state->refusal.text)
+		*cause = key_state->refusal;
 	else if (error == SSL_ERROR_ZERO_RETURN)
-		proto_fail(cause, "the peer closed the TLS connection%s",
-			   channel->step == STEP_DONE ? "" :
+		errmsg_set(cause, "the peer closed the TLS connection%s",
+			   key_state->step == STEP_DONE ? "" :
 			   "; it may have refused our certificate");
 	else if (ERR_GET_LIB(ERR_peek_error()) == ERR_LIB_SSL && alert > 0 &&
 		 alert <= UINT8_MAX)
-		proto_fail(cause, "the peer refused us with the TLS alert '%s'",
+		errmsg_set(cause, "the peer refused us with the TLS alert '%s'",
 			   SSL_alert_desc_string_long(alert));
 	else
-		proto_fail_openssl(cause, "TLS failed");
+		errmsg_set_openssl(cause, "TLS failed");
 	ERR_clear_error();
 	return -1;
 }
 
-static int feed_tls(struct channel *channel, struct proto_cause *cause)
+static int feed_tls(struct key_state *key_state, struct errmsg *cause)
 {
 	struct reliable_message *message;
 
-	while ((message = reliable_take(&channel->reliable))) {
+	while ((message = reliable_take(&key_state->reliable))) {
 		bool lost = message->len &&
-			    BIO_write(SSL_get_rbio(channel->ssl), message->data,
+			    BIO_write(SSL_get_rbio(key_state->ssl), message->data,
 				      (int)message->len) <= 0;
 
 		free(message);
 		if (lost)
-			return proto_fail(cause, "out of memory");
+			return errmsg_set(cause, "out of memory");
 	}
 	return 0;
 }
@@ -83,89 +83,89 @@ static int feed_tls(struct channel *channel, struct proto_cause *cause)
  * Until it has acked our reset or sent TLS data, the peer may have no state for
  * this key id, and would drop our data. Only a hard reset must be answered by one.
  */
-static bool may_start_tls(const struct channel *channel)
+static bool may_start_tls(const struct key_state *key_state)
 {
-	const struct reliable *reliable = &channel->reliable;
+	const struct reliable *reliable = &key_state->reliable;
 
-	if (BIO_pending(SSL_get_rbio(channel->ssl)))
+	if (BIO_pending(SSL_get_rbio(key_state->ssl)))
 		return true;
-	return (channel->key_id || reliable->next_receive_id) && reliable_all_acked(reliable);
+	return (key_state->key_id || reliable->next_receive_id) && reliable_all_acked(reliable);
 }
 
-static int explain_pause(struct channel *channel, int result,
-			 struct proto_cause *cause)
+static int explain_pause(struct key_state *key_state, int result,
+			 struct errmsg *cause)
 {
-	int error = SSL_get_error(channel->ssl, result);
+	int error = SSL_get_error(key_state->ssl, result);
 
 	if (error == SSL_ERROR_WANT_READ)
 		return 0;
-	return explain_failure(channel, error, cause);
+	return explain_failure(key_state, error, cause);
 }
 
-int channel_shake_hands(struct channel *channel, struct proto_cause *cause)
+int key_state_handshake(struct key_state *key_state, struct errmsg *cause)
 {
 	int result;
 
-	if (feed_tls(channel, cause))
+	if (feed_tls(key_state, cause))
 		return -1;
-	if (SSL_in_before(channel->ssl) && !may_start_tls(channel))
+	if (SSL_in_before(key_state->ssl) && !may_start_tls(key_state))
 		return 0;
 	ERR_clear_error();
-	result = SSL_do_handshake(channel->ssl);
-	return result == 1 ? 1 : explain_pause(channel, result, cause);
+	result = SSL_do_handshake(key_state->ssl);
+	return result == 1 ? 1 : explain_pause(key_state, result, cause);
 }
 
-int channel_read(struct channel *channel, struct proto_cause *cause)
+int key_state_read(struct key_state *key_state, struct errmsg *cause)
 {
-	BUF_MEM *plaintext = channel->plaintext;
+	BUF_MEM *plaintext = key_state->plaintext;
 	uint8_t record[SSL3_RT_MAX_PLAIN_LENGTH];
 	size_t len, had = plaintext->length;
 	bool grown;
 
-	if (feed_tls(channel, cause))
+	if (feed_tls(key_state, cause))
 		return -1;
 	if (had > MAX_PLAINTEXT)
-		return proto_fail(cause, "the peer sent a message of more than %d bytes",
+		return errmsg_set(cause, "the peer sent a message of more than %d bytes",
 				  MAX_PLAINTEXT);
-	if (BIO_pending(SSL_get_wbio(channel->ssl)) > MAX_BACKLOG)
-		return proto_fail(cause, "the peer sends, but acknowledges nothing");
+	if (BIO_pending(SSL_get_wbio(key_state->ssl)) > MAX_BACKLOG)
+		return errmsg_set(cause, "the peer sends, but acknowledges nothing");
 
 	ERR_clear_error();
-	if (!SSL_read_ex(channel->ssl, record, MIN(sizeof(record), MAX_PLAINTEXT + 1 - had), &len))
-		return explain_pause(channel, 0, cause);
+	if (!SSL_read_ex(key_state->ssl, record, MIN(sizeof(record), MAX_PLAINTEXT + 1 - had), &len))
+		return explain_pause(key_state, 0, cause);
 
 	grown = BUF_MEM_grow_clean(plaintext, had + len);
 	if (grown)
 		memcpy(plaintext->data + had, record, len);
 	OPENSSL_cleanse(record, len);
-	return grown ? 1 : proto_fail(cause, "out of memory");
+	return grown ? 1 : errmsg_set(cause, "out of memory");
 }
 
-void channel_consume(struct channel *channel, size_t len)
+void key_state_consume(struct key_state *key_state, size_t len)
 {
-	BUF_MEM *plaintext = channel->plaintext;
+	BUF_MEM *plaintext = key_state->plaintext;
 	size_t rest = plaintext->length - len;
 
 	memmove(plaintext->data, plaintext->data + len, rest);
 	BUF_MEM_grow_clean(plaintext, rest);
 }
 
-int channel_write(struct channel *channel, const void *data, size_t len,
-		  struct proto_cause *cause)
+int key_state_write(struct key_state *key_state, const void *data, size_t len,
+		    struct errmsg *cause)
 {
 	ERR_clear_error();
-	if (!SSL_write_ex(channel->ssl, data, len, &len))
-		return explain_failure(channel, SSL_get_error(channel->ssl, 0),
+	if (!SSL_write_ex(key_state->ssl, data, len, &len))
+		return explain_failure(key_state, SSL_get_error(key_state->ssl, 0),
 				       cause);
 	return 0;
 }
 
-static size_t payload_room(const struct channel *channel)
+static size_t payload_room(const struct key_state *key_state)
 {
-	size_t taken = channel->reliable.next_send_id == 1 ? channel->wrapped_key_len : 0;
+	size_t taken = key_state->reliable.next_send_id == 1 ? key_state->wrapped_key_len : 0;
 
 	/* A wrapped key cannot be split, even if max-packet-size has no room for it. */
-	return channel->max_payload > taken ? channel->max_payload - taken : 1;
+	return key_state->max_payload > taken ? key_state->max_payload - taken : 1;
 }
 
 /*
@@ -173,38 +173,38 @@ static size_t payload_room(const struct channel *channel)
  * in advance. The peer's TLS library keeps that and waits for the rest. An empty
  * message would not do, since OpenVPN 3 takes it for the end of the connection.
  */
-int channel_send_probe(struct channel *channel, struct proto_cause *cause)
+int key_state_send_probe(struct key_state *key_state, struct errmsg *cause)
 {
 	const uint8_t type = SSL3_RT_APPLICATION_DATA;
 
-	if (!reliable_queue(&channel->reliable, &type, sizeof(type)))
-		return proto_fail(cause, "out of memory");
-	channel->sent_record_type = true;
+	if (!reliable_queue(&key_state->reliable, &type, sizeof(type)))
+		return errmsg_set(cause, "out of memory");
+	key_state->sent_record_type = true;
 	return 0;
 }
 
-int channel_flush(struct channel *channel, struct proto_cause *cause)
+int key_state_flush(struct key_state *key_state, struct errmsg *cause)
 {
 	uint8_t payload[CONTROL_MAX_PAYLOAD];
-	BIO *output = SSL_get_wbio(channel->ssl);
+	BIO *output = SSL_get_wbio(key_state->ssl);
 	size_t len;
 
-	if (channel->sent_record_type && BIO_read_ex(output, payload, 1, &len))
-		channel->sent_record_type = false;
-	while (reliable_has_room(&channel->reliable) &&
-	       BIO_read_ex(output, payload, payload_room(channel), &len))
-		if (!reliable_queue(&channel->reliable, payload, len))
-			return proto_fail(cause, "out of memory");
+	if (key_state->sent_record_type && BIO_read_ex(output, payload, 1, &len))
+		key_state->sent_record_type = false;
+	while (reliable_has_room(&key_state->reliable) &&
+	       BIO_read_ex(output, payload, payload_room(key_state), &len))
+		if (!reliable_queue(&key_state->reliable, payload, len))
+			return errmsg_set(cause, "out of memory");
 	return 0;
 }
 
-bool channel_is_flushed(const struct channel *channel)
+bool key_state_is_flushed(const struct key_state *key_state)
 {
-	return !BIO_pending(SSL_get_wbio(channel->ssl));
+	return !BIO_pending(SSL_get_wbio(key_state->ssl));
 }
 
-bool channel_is_idle(const struct channel *channel)
+bool key_state_is_idle(const struct key_state *key_state)
 {
-	return channel_is_flushed(channel) &&
-	       reliable_all_acked(&channel->reliable);
+	return key_state_is_flushed(key_state) &&
+	       reliable_all_acked(&key_state->reliable);
 }

@@ -10,7 +10,7 @@
 #include "proto/tls.h"
 
 /* The steps of a handshake. In the marked ones it waits for the owner. */
-enum channel_step {
+enum handshake_step {
 	STEP_METADATA,		/* waits: a tls-crypt-v2 client's first key only */
 	STEP_TLS,
 	STEP_CERTIFICATE,	/* waits */
@@ -20,52 +20,52 @@ enum channel_step {
 	STEP_DONE,
 };
 
-struct channel {
+struct key_state {
 	uint8_t key_id;
-	enum channel_step step;
+	enum handshake_step step;
 	struct proto_tls *tls;		/* held */
 	struct reliable reliable;
 	size_t max_payload;		/* of one message */
 	/* How much of message 1 our wrapped key takes, if the server wants it. */
 	size_t wrapped_key_len;
 	SSL *ssl;
-	struct proto_cause refusal;	/* of the peer's certificate */
+	struct errmsg refusal;		/* of the peer's certificate */
 	bool tls_failed;		/* and neither end has refused or closed */
 	BUF_MEM *plaintext;		/* received and not yet consumed */
-	bool sent_record_type;		/* see channel_send_probe() */
+	bool sent_record_type;		/* see key_state_send_probe() */
 
 	struct key_source source;
 	bool sent_key_method;
 	bool takes_messages;		/* the peer has acked our key method */
 };
 
-struct channel *channel_new(const struct proto_tls *tls, uint8_t key_id);
-void channel_free(struct channel *channel);
+struct key_state *key_state_new(const struct proto_tls *tls, uint8_t key_id);
+void key_state_free(struct key_state *key_state);
 
 /* Drives TLS's own handshake. Returns 1 once it is over, 0 or -1. */
-int channel_shake_hands(struct channel *channel, struct proto_cause *cause);
+int key_state_handshake(struct key_state *key_state, struct errmsg *cause);
 
 /*
  * Adds up to one record to the plaintext. Returns 1 if it added any, 0 if it
  * waits for the peer, or -1.
  */
-int channel_read(struct channel *channel, struct proto_cause *cause);
-void channel_consume(struct channel *channel, size_t len);
+int key_state_read(struct key_state *key_state, struct errmsg *cause);
+void key_state_consume(struct key_state *key_state, size_t len);
 
 /* Writes one record. The handshake must be over. */
-int channel_write(struct channel *channel, const void *data, size_t len,
-		  struct proto_cause *cause);
+int key_state_write(struct key_state *key_state, const void *data, size_t len,
+		    struct errmsg *cause);
 
 /* Moves what TLS has written into the send window, as far as it fits. */
-int channel_flush(struct channel *channel, struct proto_cause *cause);
+int key_state_flush(struct key_state *key_state, struct errmsg *cause);
 
 /*
  * Queues a message that the peer must ack and that means nothing to it. The
  * handshake must be over, and the channel idle.
  */
-int channel_send_probe(struct channel *channel, struct proto_cause *cause);
+int key_state_send_probe(struct key_state *key_state, struct errmsg *cause);
 
-bool channel_is_flushed(const struct channel *channel);
-bool channel_is_idle(const struct channel *channel);	/* flushed and acked */
+bool key_state_is_flushed(const struct key_state *key_state);
+bool key_state_is_idle(const struct key_state *key_state);	/* flushed and acked */
 
 #endif

@@ -9,71 +9,71 @@
 /* Enough for the largest PUSH_REPLY. */
 #define MAX_MESSAGES 8192
 
-struct outbox_message {
-	STAILQ_ENTRY(outbox_message) link;
+struct queued_msg {
+	STAILQ_ENTRY(queued_msg) link;
 	char text[];
 };
 
-void outbox_init(struct outbox *outbox)
+void msg_queue_init(struct msg_queue *msg_queue)
 {
-	*outbox = (struct outbox){};
-	STAILQ_INIT(&outbox->messages);
+	*msg_queue = (struct msg_queue){};
+	STAILQ_INIT(&msg_queue->messages);
 }
 
-static void forget_until(struct outbox *outbox, struct outbox_message *kept)
+static void forget_until(struct msg_queue *msg_queue, struct queued_msg *kept)
 {
-	struct outbox_message *first;
+	struct queued_msg *first;
 
-	while ((first = STAILQ_FIRST(&outbox->messages)) && first != kept) {
-		STAILQ_REMOVE_HEAD(&outbox->messages, link);
-		outbox->count--;
+	while ((first = STAILQ_FIRST(&msg_queue->messages)) && first != kept) {
+		STAILQ_REMOVE_HEAD(&msg_queue->messages, link);
+		msg_queue->count--;
 		free(first);
 	}
 }
 
-void outbox_destroy(struct outbox *outbox)
+void msg_queue_destroy(struct msg_queue *msg_queue)
 {
-	forget_until(outbox, NULL);
+	forget_until(msg_queue, NULL);
 }
 
-int outbox_add(struct outbox *outbox, const char *text)
+int msg_queue_add(struct msg_queue *msg_queue, const char *text)
 {
 	size_t len = strlen(text);
-	struct outbox_message *message;
+	struct queued_msg *message;
 
-	if (len > PROTO_MAX_MESSAGE || outbox->count == MAX_MESSAGES)
+	if (len > PROTO_MAX_MESSAGE || msg_queue->count == MAX_MESSAGES)
 		return -1;
 	message = malloc(sizeof(*message) + len + 1);
 	if (!message)
 		return -1;
 
 	memcpy(message->text, text, len + 1);
-	STAILQ_INSERT_TAIL(&outbox->messages, message, link);
-	outbox->count++;
-	if (!outbox->unwritten)
-		outbox->unwritten = message;
+	STAILQ_INSERT_TAIL(&msg_queue->messages, message, link);
+	msg_queue->count++;
+	if (!msg_queue->unwritten)
+		msg_queue->unwritten = message;
 	return 0;
 }
 
-int outbox_write(struct outbox *outbox, struct channel *channel,
-		 struct proto_cause *cause)
+int msg_queue_write(struct msg_queue *msg_queue, struct key_state *key_state,
+		    struct errmsg *cause)
 {
-	if (channel_is_idle(channel))
-		forget_until(outbox, outbox->unwritten);
+	if (key_state_is_idle(key_state))
+		forget_until(msg_queue, msg_queue->unwritten);
 
 	/* OpenVPN 2 needs each message in a record of its own. */
-	while (outbox->unwritten && channel_is_flushed(channel)) {
-		const char *text = outbox->unwritten->text;
+	while (msg_queue->unwritten && key_state_is_flushed(key_state)) {
+		const char *text = msg_queue->unwritten->text;
 
-		if (channel_write(channel, text, strlen(text) + 1, cause) ||
-		    channel_flush(channel, cause))
+		if (key_state_write(key_state, text, strlen(text) + 1, cause) ||
+		    key_state_flush(key_state, cause))
 			return -1;
-		outbox->unwritten = STAILQ_NEXT(outbox->unwritten, link);
+		msg_queue->unwritten = STAILQ_NEXT(msg_queue->unwritten, link);
 	}
 	return 0;
 }
 
-void outbox_rewind(struct outbox *outbox)
+void msg_queue_rewind(struct msg_queue *msg_queue)
 {
-	outbox->unwritten = STAILQ_FIRST(&outbox->messages);
+	msg_queue->unwritten = STAILQ_FIRST(&msg_queue->messages);
 }

@@ -10,23 +10,23 @@
 
 #include "proto/key_state.h"
 
-struct outbox_message;
+struct queued_msg;
 
-struct outbox {
-	STAILQ_HEAD(, outbox_message) messages;
-	struct outbox_message *unwritten;	/* the first such, or NULL */
+struct msg_queue {
+	STAILQ_HEAD(, queued_msg) messages;
+	struct queued_msg *unwritten;		/* the first such, or NULL */
 	size_t count;
 };
 
-void outbox_init(struct outbox *outbox);
-void outbox_destroy(struct outbox *outbox);
-int outbox_add(struct outbox *outbox, const char *text);
+void msg_queue_init(struct msg_queue *msg_queue);
+void msg_queue_destroy(struct msg_queue *msg_queue);
+int msg_queue_add(struct msg_queue *msg_queue, const char *text);
 
 /* Forgets what has been acked, and writes what fits into the send window. */
-int outbox_write(struct outbox *outbox, struct channel *channel,
-		 struct proto_cause *cause);
+int msg_queue_write(struct msg_queue *msg_queue, struct key_state *key_state,
+		    struct errmsg *cause);
 
 /* Starts again, for a new channel. */
-void outbox_rewind(struct outbox *outbox);
+void msg_queue_rewind(struct msg_queue *msg_queue);
 
 #endif

@@ -10,7 +10,7 @@ struct proto_mssfix proto_mssfix_default(unsigned int tun_mtu)
 	return (struct proto_mssfix){ tun_mtu, PROTO_MSSFIX_FIXED };
 }
 
-uint16_t proto_mss(struct proto_mssfix mssfix, const struct proto_terms *terms,
+uint16_t proto_mss(struct proto_mssfix mssfix, const struct ncp_result *ncp,
 		   bool outer_ipv6, bool outer_tcp)
 {
 	long mss = (long)mssfix.size - 40;	/* inner IPv4 and TCP headers */
@@ -22,10 +22,10 @@ uint16_t proto_mss(struct proto_mssfix mssfix, const struct proto_terms *terms,
 		mss -= (outer_ipv6 ? 40 : 20) + (outer_tcp ? 20 : 8);
 	if (mssfix.mode != PROTO_MSSFIX_FIXED) {
 		mss -= outer_tcp ? 2 : 0;		/* length prefix */
-		mss -= terms->data_v1 ? 1 : 4;		/* opcode, peer id */
-		mss -= (terms->epoch ? 8 : 4) + 16;	/* packet id, tag */
-		mss -= terms->framing == OVPN_FRAMING_LZO_STUB ||
-		       terms->framing == OVPN_FRAMING_STUB;
+		mss -= ncp->data_v1 ? 1 : 4;		/* opcode, peer id */
+		mss -= (ncp->epoch ? 8 : 4) + 16;	/* packet id, tag */
+		mss -= ncp->framing == OVPN_FRAMING_LZO_STUB ||
+		       ncp->framing == OVPN_FRAMING_STUB;
 	}
 	return MIN(MAX(mss, OVPN_MIN_MSSFIX), UINT16_MAX);
 }

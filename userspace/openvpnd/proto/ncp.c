@@ -33,7 +33,7 @@ const struct proto_cipher *proto_cipher_find(const char *name)
 	return NULL;
 }
 
-const struct proto_cipher *offered_cipher(const struct proto_offer *offer, const char *name)
+const struct proto_cipher *ncp_offered_cipher(const struct ncp_offer *offer, const char *name)
 {
 	for (size_t i = 0; offer->ciphers[i]; i++)
 		if (!strcasecmp(name, offer->ciphers[i]->name))
@@ -41,7 +41,7 @@ const struct proto_cipher *offered_cipher(const struct proto_offer *offer, const
 	return NULL;
 }
 
-static void format_ciphers(const struct proto_offer *offer, char *text,
+static void format_ciphers(const struct ncp_offer *offer, char *text,
 			   size_t size)
 {
 	size_t len = 0;
@@ -94,9 +94,9 @@ unsigned long proto_peer_info_number(const char *peer_info, const char *key)
 	return strtoul(value, NULL, 10);
 }
 
-bool proto_peer_can(const struct proto_hello *hello, enum proto_ability ability)
+bool proto_peer_can(const struct key_method_msg *key_msg, enum iv_proto_flag flag)
 {
-	return proto_peer_info_number(hello->peer_info, "IV_PROTO") & ability;
+	return proto_peer_info_number(key_msg->peer_info, "IV_PROTO") & flag;
 }
 
 static bool options_get(const char *options, const char *key, char *value,
@@ -105,18 +105,18 @@ static bool options_get(const char *options, const char *key, char *value,
 	return find_item(options, ",", key, ' ', value, size);
 }
 
-void offer_peer_info(const struct proto_offer *offer, const char *extra,
-		     char *text, size_t size)
+void ncp_offer_peer_info(const struct ncp_offer *offer, const char *extra,
+			 char *text, size_t size)
 {
-	const unsigned int pulling = IV_PROTO_EARLY_PUSH | IV_PROTO_PENDING_TIMEOUT |
-				     IV_PROTO_AUTH_FAILED_TEMP;
-	unsigned int bits = IV_PROTO_DATA_V2 | IV_PROTO_EXPORTER | IV_PROTO_CC_EXIT |
-			    IV_PROTO_DYNAMIC_TLS_CRYPT |
-			    (offer->p2p ? IV_PROTO_P2P : pulling) |
-			    (offer->epoch ? IV_PROTO_EPOCH : 0);
+	const unsigned int pulling = IV_PROTO_REQUEST_PUSH | IV_PROTO_AUTH_PENDING_KW |
+				     IV_PROTO_AUTH_FAIL_TEMP;
+	unsigned int bits = IV_PROTO_DATA_V2 | IV_PROTO_TLS_KEY_EXPORT | IV_PROTO_CC_EXIT_NOTIFY |
+			    IV_PROTO_DYN_TLS_CRYPT |
+			    (offer->p2p ? IV_PROTO_NCP_P2P : pulling) |
+			    (offer->epoch ? IV_PROTO_DATA_EPOCH : 0);
 	/* To OpenVPN 2.4, IV_NCP=2 promises both of these. */
-	bool ncp = !offer->p2p && offered_cipher(offer, "AES-128-GCM") &&
-		   offered_cipher(offer, "AES-256-GCM");
+	bool ncp = !offer->p2p && ncp_offered_cipher(offer, "AES-128-GCM") &&
+		   ncp_offered_cipher(offer, "AES-256-GCM");
 	char list[64];
 
 	format_ciphers(offer, list, sizeof(list));
@@ -129,7 +129,7 @@ void offer_peer_info(const struct proto_offer *offer, const char *extra,
 			"IV_GUI_VER=openvpnd\n", extra);
 }
 
-static char *next_option(struct proto_terms_push *push)
+static char *next_option(struct ncp_push *push)
 {
 	return push->options[push->count++];
 }
@@ -138,7 +138,7 @@ static char *next_option(struct proto_terms_push *push)
 	snprintf(next_option(push), sizeof((push)->options[0]), __VA_ARGS__)
 
 /* Lists the peer's ciphers, and returns whether it can be told which to use. */
-static bool list_ciphers(const struct proto_hello *peer, char *list, size_t size)
+static bool list_ciphers(const struct key_method_msg *peer, char *list, size_t size)
 {
 	char fixed[32] = "";
 	bool negotiates;
@@ -152,7 +152,7 @@ static bool list_ciphers(const struct proto_hello *peer, char *list, size_t size
 	return negotiates;
 }
 
-static const struct proto_cipher *first_of_ours(const struct proto_offer *offer,
+static const struct proto_cipher *first_of_ours(const struct ncp_offer *offer,
 						const char *theirs)
 {
 	for (size_t i = 0; offer->ciphers[i]; i++)
@@ -161,7 +161,7 @@ static const struct proto_cipher *first_of_ours(const struct proto_offer *offer,
 	return NULL;
 }
 
-static const struct proto_cipher *first_of_theirs(const struct proto_offer *offer,
+static const struct proto_cipher *first_of_theirs(const struct ncp_offer *offer,
 						  const char *theirs)
 {
 	const struct proto_cipher *cipher = NULL;
@@ -171,14 +171,14 @@ static const struct proto_cipher *first_of_theirs(const struct proto_offer *offe
 		int len = (int)strcspn(theirs, ":");
 
 		snprintf(name, sizeof(name), "%.*s", len, theirs);
-		cipher = offered_cipher(offer, name);
+		cipher = ncp_offered_cipher(offer, name);
 		theirs += len + (theirs[len] == ':');
 	}
 	return cipher;
 }
 
 /* For a peer that cannot negotiate, and has the cipher @fixed or names none. */
-static const struct proto_cipher *fall_back(const struct proto_offer *offer,
+static const struct proto_cipher *fall_back(const struct ncp_offer *offer,
 					    const char *fixed)
 {
 	if (offer->fallback && (!*fixed || !strcasecmp(fixed, offer->fallback->name)))
@@ -187,31 +187,31 @@ static const struct proto_cipher *fall_back(const struct proto_offer *offer,
 }
 
 /* Returns whether the peer negotiates, or -1. The TLS server's order decides. */
-static int choose_cipher(struct proto_terms *terms, const struct proto_offer *offer,
-			 const struct proto_hello *peer, bool server,
-			 struct proto_cause *cause)
+static int choose_cipher(struct ncp_result *ncp, const struct ncp_offer *offer,
+			 const struct key_method_msg *peer, bool server,
+			 struct errmsg *cause)
 {
 	char theirs[256], ours[64];
 	bool negotiates = list_ciphers(peer, theirs, sizeof(theirs));
 	const struct proto_cipher *favourite = first_of_theirs(offer, theirs);
 
 	if (!favourite)
-		terms->cipher = negotiates ? NULL : fall_back(offer, theirs);
+		ncp->cipher = negotiates ? NULL : fall_back(offer, theirs);
 	else if (!server || (offer->heeds_client &&
 			     favourite->alg == OVPN_CIPHER_ALG_CHACHA20_POLY1305))
-		terms->cipher = favourite;
+		ncp->cipher = favourite;
 	else
-		terms->cipher = first_of_ours(offer, theirs);
-	if (terms->cipher)
+		ncp->cipher = first_of_ours(offer, theirs);
+	if (ncp->cipher)
 		return negotiates;
 
 	format_ciphers(offer, ours, sizeof(ours));
-	proto_fail(cause, "no shared cipher: the %s has '%s' and our data-ciphers is '%s'",
+	errmsg_set(cause, "no shared cipher: the %s has '%s' and our data-ciphers is '%s'",
 		   offer->p2p ? "peer" : "client", theirs, ours);
 	return -1;
 }
 
-static bool knows_stub(const struct proto_hello *client,
+static bool knows_stub(const struct key_method_msg *client,
 		       enum ovpn_framing framing)
 {
 	return proto_peer_info_number(client->peer_info, stubs[framing].announced_by);
@@ -221,10 +221,10 @@ static bool knows_stub(const struct proto_hello *client,
  * Pushing a stub also stops a client that would really compress. stub-v2 adds no
  * byte to a packet, and is the only one that OpenVPN 3 takes by default.
  */
-static void choose_framing(struct proto_terms *terms,
-			   struct proto_terms_push *push,
-			   const struct proto_offer *offer,
-			   const struct proto_hello *client)
+static void choose_framing(struct ncp_result *ncp,
+			   struct ncp_push *push,
+			   const struct ncp_offer *offer,
+			   const struct key_method_msg *client)
 {
 	bool client_frames = options_get(client->options, "comp-lzo", NULL, 0);
 	enum ovpn_framing framing = offer->framing;
@@ -236,80 +236,80 @@ static void choose_framing(struct proto_terms *terms,
 	else if (framing == OVPN_FRAMING_NONE || framing == OVPN_FRAMING_STUB_V2)
 		framing = OVPN_FRAMING_LZO_STUB;
 	if (client_frames || knows_stub(client, framing)) {
-		terms->framing = framing;
+		ncp->framing = framing;
 		push_option(push, "%s", stubs[framing].option);
 	}
 }
 
-int proto_terms_choose(struct proto_terms *terms, struct proto_terms_push *push,
-		       const struct proto_offer *offer,
-		       const struct proto_hello *client, uint32_t peer_id,
-		       struct proto_cause *cause)
+int ncp_choose(struct ncp_result *ncp, struct ncp_push *push,
+	       const struct ncp_offer *offer,
+	       const struct key_method_msg *client, uint32_t peer_id,
+	       struct errmsg *cause)
 {
 	unsigned long bits = proto_peer_info_number(client->peer_info, "IV_PROTO");
 	int negotiates;
 
-	*terms = (struct proto_terms){
+	*ncp = (struct ncp_result){
 		.peer_id = peer_id,
 		.data_v1 = !(bits & IV_PROTO_DATA_V2),
-		.early_push = bits & IV_PROTO_EARLY_PUSH,
-		.exporter = bits & IV_PROTO_EXPORTER,
-		.cc_exit = bits & IV_PROTO_CC_EXIT,
+		.early_push = bits & IV_PROTO_REQUEST_PUSH,
+		.exporter = bits & IV_PROTO_TLS_KEY_EXPORT,
+		.cc_exit = bits & IV_PROTO_CC_EXIT_NOTIFY,
 	};
 	push->count = 0;
 
-	if (!terms->data_v1)
+	if (!ncp->data_v1)
 		push_option(push, "peer-id %u", peer_id);
-	negotiates = choose_cipher(terms, offer, client, true, cause);
+	negotiates = choose_cipher(ncp, offer, client, true, cause);
 	if (negotiates < 0)
 		return -1;
 	if (negotiates)
-		push_option(push, "cipher %s", terms->cipher->name);
-	choose_framing(terms, push, offer, client);
+		push_option(push, "cipher %s", ncp->cipher->name);
+	choose_framing(ncp, push, offer, client);
 
-	if (terms->cc_exit) {
-		terms->dynamic_tls_crypt = bits & IV_PROTO_DYNAMIC_TLS_CRYPT;
-		terms->epoch = offer->epoch && !terms->data_v1 &&
-			       bits & IV_PROTO_EPOCH;
+	if (ncp->cc_exit) {
+		ncp->dynamic_tls_crypt = bits & IV_PROTO_DYN_TLS_CRYPT;
+		ncp->epoch = offer->epoch && !ncp->data_v1 &&
+			     bits & IV_PROTO_DATA_EPOCH;
 		push_option(push, "protocol-flags cc-exit%s%s%s",
-			    terms->exporter ? " tls-ekm" : "",
-			    terms->dynamic_tls_crypt ? " dyn-tls-crypt" : "",
-			    terms->epoch ? " aead-epoch" : "");
-	} else if (terms->exporter) {
+			    ncp->exporter ? " tls-ekm" : "",
+			    ncp->dynamic_tls_crypt ? " dyn-tls-crypt" : "",
+			    ncp->epoch ? " aead-epoch" : "");
+	} else if (ncp->exporter) {
 		push_option(push, "key-derivation tls-ekm");
 	}
 	return 0;
 }
 
-int terms_agree(struct proto_terms *terms, const struct proto_offer *offer,
-		const struct proto_hello *peer, bool server,
-		struct proto_cause *cause)
+int ncp_agree_p2p(struct ncp_result *ncp, const struct ncp_offer *offer,
+		  const struct key_method_msg *peer, bool server,
+		  struct errmsg *cause)
 {
 	unsigned long bits = proto_peer_info_number(peer->peer_info, "IV_PROTO");
 
-	if (!(bits & IV_PROTO_P2P))
+	if (!(bits & IV_PROTO_NCP_P2P))
 		bits = 0;
-	*terms = (struct proto_terms){
+	*ncp = (struct ncp_result){
 		.peer_id = OVPN_PEER_ID_NONE,
 		.framing = offer->framing,
 		.data_v1 = !(bits & IV_PROTO_DATA_V2),
-		.exporter = bits & IV_PROTO_EXPORTER,
-		.epoch = offer->epoch && bits & IV_PROTO_DATA_V2 && bits & IV_PROTO_EPOCH,
-		.cc_exit = bits & IV_PROTO_CC_EXIT,
-		.dynamic_tls_crypt = bits & IV_PROTO_DYNAMIC_TLS_CRYPT,
+		.exporter = bits & IV_PROTO_TLS_KEY_EXPORT,
+		.epoch = offer->epoch && bits & IV_PROTO_DATA_V2 && bits & IV_PROTO_DATA_EPOCH,
+		.cc_exit = bits & IV_PROTO_CC_EXIT_NOTIFY,
+		.dynamic_tls_crypt = bits & IV_PROTO_DYN_TLS_CRYPT,
 	};
-	return choose_cipher(terms, offer, peer, server, cause) < 0 ? -1 : 0;
+	return choose_cipher(ncp, offer, peer, server, cause) < 0 ? -1 : 0;
 }
 
-void proto_terms_init(struct proto_terms *terms,
-		      const struct proto_offer *offer,
-		      const struct proto_hello *server)
+void ncp_result_init(struct ncp_result *ncp,
+		     const struct ncp_offer *offer,
+		     const struct key_method_msg *server)
 {
 	char cipher[32] = "";
 
 	options_get(server->options, "cipher", cipher, sizeof(cipher));
-	*terms = (struct proto_terms){
-		.cipher = offered_cipher(offer, cipher) ?: fall_back(offer, cipher),
+	*ncp = (struct ncp_result){
+		.cipher = ncp_offered_cipher(offer, cipher) ?: fall_back(offer, cipher),
 		.peer_id = OVPN_PEER_ID_NONE,
 		.data_v1 = true,
 		.framing = offer->framing,

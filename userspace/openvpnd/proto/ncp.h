@@ -23,7 +23,7 @@ struct proto_cipher {
 const struct proto_cipher *proto_cipher_find(const char *name);
 
 /* What this end is set up for. */
-struct proto_offer {
+struct ncp_offer {
 	/* Best first, each once; a NULL ends the list. */
 	const struct proto_cipher *ciphers[PROTO_MAX_CIPHERS + 1];
 	const struct proto_cipher *fallback;	/* for a peer that names none */
@@ -36,7 +36,7 @@ struct proto_offer {
 };
 
 /* What the peer said of itself. Untrusted text; absent strings are empty. */
-struct proto_hello {
+struct key_method_msg {
 	const char *options;
 	const char *peer_info;	/* KEY=value lines */
 	const char *username;
@@ -44,22 +44,22 @@ struct proto_hello {
 };
 
 /* The bits of IV_PROTO that we honour. */
-enum proto_ability {
+enum iv_proto_flag {
 	IV_PROTO_DATA_V2 = 1 << 1,
-	IV_PROTO_EARLY_PUSH = 1 << 2,
-	IV_PROTO_EXPORTER = 1 << 3,
-	IV_PROTO_PENDING_TIMEOUT = 1 << 4,
-	IV_PROTO_P2P = 1 << 5,
-	IV_PROTO_CC_EXIT = 1 << 7,	/* and knows protocol-flags */
-	IV_PROTO_AUTH_FAILED_TEMP = 1 << 8,
-	IV_PROTO_DYNAMIC_TLS_CRYPT = 1 << 9,
-	IV_PROTO_EPOCH = 1 << 10,
+	IV_PROTO_REQUEST_PUSH = 1 << 2,
+	IV_PROTO_TLS_KEY_EXPORT = 1 << 3,
+	IV_PROTO_AUTH_PENDING_KW = 1 << 4,
+	IV_PROTO_NCP_P2P = 1 << 5,
+	IV_PROTO_CC_EXIT_NOTIFY = 1 << 7,	/* and knows protocol-flags */
+	IV_PROTO_AUTH_FAIL_TEMP = 1 << 8,
+	IV_PROTO_DYN_TLS_CRYPT = 1 << 9,
+	IV_PROTO_DATA_EPOCH = 1 << 10,
 };
 
-bool proto_peer_can(const struct proto_hello *hello, enum proto_ability ability);
+bool proto_peer_can(const struct key_method_msg *key_msg, enum iv_proto_flag flag);
 
 /* What was agreed. It holds for every key of a session. */
-struct proto_terms {
+struct ncp_result {
 	const struct proto_cipher *cipher;
 	uint32_t peer_id;	/* a client given none has OVPN_PEER_ID_NONE */
 	enum ovpn_framing framing;
@@ -78,36 +78,36 @@ bool proto_peer_info_get(const char *peer_info, const char *key, char *value,
 unsigned long proto_peer_info_number(const char *peer_info, const char *key);
 
 /* Options for the end of a PUSH_REPLY, which tell the client the terms. */
-struct proto_terms_push {
+struct ncp_push {
 	size_t count;
 	char options[4][64];
 };
 
 /*
- * The server's choice. On failure send PROTO_NO_SHARED_CIPHER. @terms may name
+ * The server's choice. On failure send PROTO_NO_SHARED_CIPHER. @ncp may name
  * a framing that @offer does not: a client that is set up for compression is
  * moved to a stub.
  */
-int proto_terms_choose(struct proto_terms *terms, struct proto_terms_push *push,
-		       const struct proto_offer *offer,
-		       const struct proto_hello *client, uint32_t peer_id,
-		       struct proto_cause *cause);
+int ncp_choose(struct ncp_result *ncp, struct ncp_push *push,
+	       const struct ncp_offer *offer,
+	       const struct key_method_msg *client, uint32_t peer_id,
+	       struct errmsg *cause);
 
 #define PROTO_NO_SHARED_CIPHER \
 	"AUTH_FAILED,Data channel cipher negotiation failed (no shared cipher)"
 
 /* A client starts from the terms that hold if nothing is pushed... */
-void proto_terms_init(struct proto_terms *terms,
-		      const struct proto_offer *offer,
-		      const struct proto_hello *server);
+void ncp_result_init(struct ncp_result *ncp,
+		     const struct ncp_offer *offer,
+		     const struct key_method_msg *server);
 
 /*
  * ...and passes each pushed option through here. Returns 1 if it was cipher,
  * peer-id, protocol-flags, key-derivation, comp-lzo or compress, 0 if it is
  * the caller's to handle, and -1 if the connection cannot go on.
  */
-int proto_terms_pull(struct proto_terms *terms, const struct proto_offer *offer,
-		     const char *option, struct proto_cause *cause);
+int ncp_pull(struct ncp_result *ncp, const struct ncp_offer *offer,
+	     const char *option, struct errmsg *cause);
 
 enum proto_mssfix_mode {
 	PROTO_MSSFIX_PAYLOAD,	/* mssfix N */
@@ -124,19 +124,19 @@ struct proto_mssfix {
 struct proto_mssfix proto_mssfix_default(unsigned int tun_mtu);
 
 /* The MSS for inner IPv4, at least OVPN_MIN_MSSFIX; 0 if @mssfix is off. */
-uint16_t proto_mss(struct proto_mssfix mssfix, const struct proto_terms *terms,
+uint16_t proto_mss(struct proto_mssfix mssfix, const struct ncp_result *ncp,
 		   bool outer_ipv6, bool outer_tcp);
 
 /* NULL if @offer does not list it. */
-const struct proto_cipher *offered_cipher(const struct proto_offer *offer, const char *name);
+const struct proto_cipher *ncp_offered_cipher(const struct ncp_offer *offer, const char *name);
 
 /* The peer-info that states @offer, and then the lines of @extra. */
-void offer_peer_info(const struct proto_offer *offer, const char *extra,
-		     char *text, size_t size);
+void ncp_offer_peer_info(const struct ncp_offer *offer, const char *extra,
+			 char *text, size_t size);
 
 /* Point-to-point: what both ends work out for themselves, but for the peer id. */
-int terms_agree(struct proto_terms *terms, const struct proto_offer *offer,
-		const struct proto_hello *peer, bool server,
-		struct proto_cause *cause);
+int ncp_agree_p2p(struct ncp_result *ncp, const struct ncp_offer *offer,
+		  const struct key_method_msg *peer, bool server,
+		  struct errmsg *cause);
 
 #endif

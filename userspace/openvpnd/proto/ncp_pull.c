@@ -9,50 +9,50 @@
 #define BLANKS " \t"
 
 /* Each takes one argument, "" if there is none, and says what is wrong. */
-static const char *pull_cipher(struct proto_terms *terms,
-			       const struct proto_offer *offer, const char *arg)
+static const char *pull_cipher(struct ncp_result *ncp,
+			       const struct ncp_offer *offer, const char *arg)
 {
-	terms->cipher = offered_cipher(offer, arg);
-	return terms->cipher ? NULL : "it is not in our data-ciphers";
+	ncp->cipher = ncp_offered_cipher(offer, arg);
+	return ncp->cipher ? NULL : "it is not in our data-ciphers";
 }
 
-static const char *pull_peer_id(struct proto_terms *terms, const char *arg)
+static const char *pull_peer_id(struct ncp_result *ncp, const char *arg)
 {
 	char *end;
 	unsigned long id = strtoul(arg, &end, 10);
 
 	if (end == arg || *end || id > OVPN_PEER_ID_NONE)
 		return "a peer id is a number of 24 bits";
-	terms->peer_id = id;
-	terms->data_v1 = false;
+	ncp->peer_id = id;
+	ncp->data_v1 = false;
 	return NULL;
 }
 
-static const char *pull_flag(struct proto_terms *terms,
-			     const struct proto_offer *offer, const char *arg)
+static const char *pull_flag(struct ncp_result *ncp,
+			     const struct ncp_offer *offer, const char *arg)
 {
 	if (!strcmp(arg, "cc-exit"))
-		terms->cc_exit = true;
+		ncp->cc_exit = true;
 	else if (!strcmp(arg, "tls-ekm"))
-		terms->exporter = true;
+		ncp->exporter = true;
 	else if (!strcmp(arg, "dyn-tls-crypt"))
-		terms->dynamic_tls_crypt = true;
+		ncp->dynamic_tls_crypt = true;
 	else if (!strcmp(arg, "aead-epoch") && offer->epoch)
-		terms->epoch = true;
+		ncp->epoch = true;
 	else
 		return "it has a feature that we did not offer";
 	return NULL;
 }
 
-static const char *pull_framing(struct proto_terms *terms, bool lzo,
+static const char *pull_framing(struct ncp_result *ncp, bool lzo,
 				const char *arg)
 {
 	if (lzo && !strcmp(arg, "no"))
-		terms->framing = OVPN_FRAMING_LZO_STUB;
+		ncp->framing = OVPN_FRAMING_LZO_STUB;
 	else if (!lzo && (!*arg || !strcmp(arg, "stub")))
-		terms->framing = OVPN_FRAMING_STUB;
+		ncp->framing = OVPN_FRAMING_STUB;
 	else if (!lzo && !strcmp(arg, "stub-v2"))
-		terms->framing = OVPN_FRAMING_STUB_V2;
+		ncp->framing = OVPN_FRAMING_STUB_V2;
 	else
 		return "we do not compress; the server needs 'compress migrate' or a stub";
 	return NULL;
@@ -69,8 +69,8 @@ static void next_word(const char **text, char *word, size_t size)
 	*text += len;
 }
 
-int proto_terms_pull(struct proto_terms *terms, const struct proto_offer *offer,
-		     const char *option, struct proto_cause *cause)
+int ncp_pull(struct ncp_result *ncp, const struct ncp_offer *offer,
+	     const char *option, struct errmsg *cause)
 {
 	const char *rest = option, *wrong = NULL;
 	char name[32], arg[32];
@@ -79,20 +79,20 @@ int proto_terms_pull(struct proto_terms *terms, const struct proto_offer *offer,
 	next_word(&rest, arg, sizeof(arg));
 
 	if (!strcmp(name, "cipher")) {
-		wrong = pull_cipher(terms, offer, arg);
+		wrong = pull_cipher(ncp, offer, arg);
 	} else if (!strcmp(name, "peer-id")) {
-		wrong = pull_peer_id(terms, arg);
+		wrong = pull_peer_id(ncp, arg);
 	} else if (!strcmp(name, "protocol-flags") ||
 		   !strcmp(name, "key-derivation")) {
 		for (; *arg && !wrong; next_word(&rest, arg, sizeof(arg)))
-			wrong = pull_flag(terms, offer, arg);
+			wrong = pull_flag(ncp, offer, arg);
 	} else if (!strcmp(name, "comp-lzo") || !strcmp(name, "compress")) {
-		wrong = pull_framing(terms, !strcmp(name, "comp-lzo"), arg);
+		wrong = pull_framing(ncp, !strcmp(name, "comp-lzo"), arg);
 	} else {
 		return 0;
 	}
 	if (wrong)
-		return proto_fail(cause, "the server pushed '%.128s': %s", option,
+		return errmsg_set(cause, "the server pushed '%.128s': %s", option,
 				  wrong);
 	return 1;
 }

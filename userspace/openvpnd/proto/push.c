@@ -25,20 +25,20 @@ const char *proto_push_check(const char *option)
 }
 
 int proto_push_send(struct proto_session *session, const char *const *options,
-		    size_t count, uint64_t now, struct proto_cause *cause)
+		    size_t count, uint64_t now, struct errmsg *cause)
 {
 	const size_t room = PROTO_MAX_MESSAGE - strlen(MORE_FOLLOWS);
 	const char *ending = "";
 	size_t next = 0;
 
 	if (count > PROTO_MAX_PUSH_OPTIONS)
-		return proto_fail(cause, "cannot push more than %d options",
+		return errmsg_set(cause, "cannot push more than %d options",
 				  PROTO_MAX_PUSH_OPTIONS);
 	for (size_t i = 0; i < count; i++) {
 		const char *wrong = proto_push_check(options[i]);
 
 		if (wrong)
-			return proto_fail(cause, "cannot push '%.64s': %s",
+			return errmsg_set(cause, "cannot push '%.64s': %s",
 					  options[i], wrong);
 	}
 
@@ -54,37 +54,37 @@ int proto_push_send(struct proto_session *session, const char *const *options,
 		ending = LAST_PART;
 
 		if (proto_session_send(session, message, now))
-			return proto_fail(cause, "cannot queue the pushed options");
+			return errmsg_set(cause, "cannot queue the pushed options");
 	} while (next < count);
 	return 0;
 }
 
 static int pull_append(struct proto_pull *pull, const char *option, size_t len,
-		       struct proto_cause *cause)
+		       struct errmsg *cause)
 {
 	char **options;
 
 	if (pull->count == PROTO_MAX_PUSH_OPTIONS)
-		return proto_fail(cause, "the server pushed more than %d options",
+		return errmsg_set(cause, "the server pushed more than %d options",
 				  PROTO_MAX_PUSH_OPTIONS);
 	if (pull->bytes + len > PROTO_MAX_PUSH_BYTES)
-		return proto_fail(cause, "the server pushed more than %d MiB of options",
+		return errmsg_set(cause, "the server pushed more than %d MiB of options",
 				  PROTO_MAX_PUSH_BYTES >> 20);
 
 	options = reallocarray(pull->options, pull->count + 1, sizeof(char *));
 	if (!options)
-		return proto_fail(cause, "out of memory");
+		return errmsg_set(cause, "out of memory");
 	pull->options = options;
 	options[pull->count] = strndup(option, len);
 	if (!options[pull->count])
-		return proto_fail(cause, "out of memory");
+		return errmsg_set(cause, "out of memory");
 	pull->count++;
 	pull->bytes += len;
 	return 0;
 }
 
 int proto_pull_add(struct proto_pull *pull, const char *message,
-		   struct proto_cause *cause)
+		   struct errmsg *cause)
 {
 	const char *at = message + strcspn(message, ",");
 	bool whole = true;

@@ -14,7 +14,7 @@ const char *proto_push_check(const char *option);
 
 /* The channel is reliable: reply once, however many requests arrive. */
 int proto_push_send(struct proto_session *session, const char *const *options,
-		    size_t count, uint64_t now, struct proto_cause *cause);
+		    size_t count, uint64_t now, struct errmsg *cause);
 
 /* Starts as all zeroes. */
 struct proto_pull {
@@ -29,7 +29,7 @@ struct proto_pull {
  * later, which is not a new configuration.
  */
 int proto_pull_add(struct proto_pull *pull, const char *message,
-		   struct proto_cause *cause);
+		   struct errmsg *cause);
 void proto_pull_clear(struct proto_pull *pull);
 
 #endif

@@ -40,30 +40,30 @@ static uint64_t next_rekey(const struct proto_session_config *config,
 
 static bool derive_key_block(struct proto_session *s, uint8_t *block)
 {
-	const struct envelope *ids = &s->envelope;
+	const struct tls_wrap_state *ids = &s->tls_wrap;
 
-	if (s->terms.exporter)
-		return key_block_export(block, s->channel->ssl,
+	if (s->ncp.exporter)
+		return key_block_export(block, s->key_state->ssl,
 					"EXPORTER-OpenVPN-datakeys");
-	return key_block_from_prf(block, &s->channel->source,
+	return key_block_from_prf(block, &s->key_state->source,
 				  ids->server ? ids->remote_id : ids->local_id,
 				  ids->server ? ids->local_id : ids->remote_id);
 }
 
-int key_install(struct proto_session *s, uint64_t now, struct proto_cause *cause)
+int key_install(struct proto_session *s, uint64_t now, struct errmsg *cause)
 {
 	struct proto_data_key key = {
-		.key_id = s->channel->key_id,
-		.cipher = s->terms.cipher,
-		.epoch = s->terms.epoch,
+		.key_id = s->key_state->key_id,
+		.cipher = s->ncp.cipher,
+		.epoch = s->ncp.epoch,
 	};
 	uint8_t block[PROTO_KEY_BLOCK_LEN];
 
 	if (!derive_key_block(s, block))
-		return proto_fail_openssl(cause, "cannot derive the data keys");
-	key_block_split(block, s->envelope.server, &key);
+		return errmsg_set_openssl(cause, "cannot derive the data keys");
+	key_block_split(block, s->tls_wrap.server, &key);
 	OPENSSL_cleanse(block, sizeof(block));
-	OPENSSL_cleanse(&s->channel->source, sizeof(s->channel->source));
+	OPENSSL_cleanse(&s->key_state->source, sizeof(s->key_state->source));
 
 	s->installed_at = now;
 	s->has_old_key = false;
@@ -80,16 +80,16 @@ int key_install(struct proto_session *s, uint64_t now, struct proto_cause *cause
 static void use_key(struct proto_session *s, uint64_t now)
 {
 	s->stage = KEY_IN_USE;
-	s->primary_key_id = s->channel->key_id;
+	s->primary_key_id = s->key_state->key_id;
 	s->give_up_at = PROTO_NEVER;
 	rekey_retry_reset(s);
-	if (!s->channel->key_id || session_is_closing(s))
+	if (!s->key_state->key_id || session_is_closing(s))
 		return;
 
 	/* A peer swaps within its own hand-window, which may be longer than ours. */
 	s->free_previous_at = seconds_after(now + YOUNG_KEY_MS, s->config.hand_window);
 	/* Failed tries may have left the next rekey with the key id of the previous key. */
-	if (s->previous && s->previous->key_id == key_id_after(s, s->channel->key_id))
+	if (s->previous && s->previous->key_id == key_id_after(s, s->key_state->key_id))
 		s->free_previous_at = now;
 	s->has_old_key = true;
 	s->ops->swap_keys(s->owner);
@@ -105,47 +105,47 @@ void key_retire_old(struct proto_session *s)
 
 void session_free_previous(struct proto_session *s)
 {
-	channel_free(s->previous);
+	key_state_free(s->previous);
 	s->previous = NULL;
 	s->free_previous_at = PROTO_NEVER;
 }
 
-int session_open_channel(struct proto_session *s, uint8_t key_id,
-			 struct proto_cause *cause)
+int session_new_key_state(struct proto_session *s, uint8_t key_id,
+			  struct errmsg *cause)
 {
-	struct channel *channel = channel_new(s->config.tls, key_id);
+	struct key_state *key_state = key_state_new(s->config.tls, key_id);
 
-	if (!channel)
-		return proto_fail(cause, "out of memory");
-	proto_tls_recall_peer(channel->ssl, &s->chain);
-	channel->reliable.first_timeout_ms = s->config.tls_timeout * MSEC_PER_SEC;
+	if (!key_state)
+		return errmsg_set(cause, "out of memory");
+	proto_tls_recall_peer(key_state->ssl, &s->chain);
+	key_state->reliable.first_timeout_ms = s->config.tls_timeout * MSEC_PER_SEC;
 	if (s->stage == KEY_IN_USE) {
 		session_free_previous(s);
-		s->previous = s->channel;
+		s->previous = s->key_state;
 	} else {
-		outbox_rewind(&s->outbox);
-		channel_free(s->channel);
+		msg_queue_rewind(&s->msg_queue);
+		key_state_free(s->key_state);
 	}
-	s->channel = channel;
+	s->key_state = key_state;
 	return 0;
 }
 
 /* A worn key is about to stop sending, so it cannot wait. */
-static unsigned int ripening_seconds(const struct proto_session *s)
+static unsigned int promote_delay(const struct proto_session *s)
 {
 	const struct proto_session_config *config = &s->config;
 	unsigned int seconds = MIN(config->hand_window, config->tran_window / 2);
 
-	if (s->key_worn)
+	if (s->key_needs_rekey)
 		return 0;
 	return config->reneg_sec ? MIN(seconds, config->reneg_sec / 2) : seconds;
 }
 
 /* hand-window counts from @answer_from, before which the peer may ignore us. */
 static int start_rekey(struct proto_session *s, uint8_t key_id, uint64_t now,
-		       uint64_t answer_from, struct proto_cause *cause)
+		       uint64_t answer_from, struct errmsg *cause)
 {
-	if (session_open_channel(s, key_id, cause))
+	if (session_new_key_state(s, key_id, cause))
 		return -1;
 
 	/* Further tries do not prolong the life of the old key. */
@@ -154,32 +154,32 @@ static int start_rekey(struct proto_session *s, uint8_t key_id, uint64_t now,
 		s->retire_at = seconds_after(now, s->config.tran_window);
 	}
 	s->stage = KEY_EXCHANGING;
-	s->swap_at = seconds_after(now, ripening_seconds(s));
-	s->key_worn = false;
+	s->swap_at = seconds_after(now, promote_delay(s));
+	s->key_needs_rekey = false;
 	s->rekey_at = PROTO_NEVER;
 	return session_queue_reset(s, cause);
 }
 
-int key_advance(struct proto_session *s, uint64_t now, struct proto_cause *cause)
+int key_advance(struct proto_session *s, uint64_t now, struct errmsg *cause)
 {
-	if (s->channel->step != STEP_DONE)
+	if (s->key_state->step != STEP_DONE)
 		return 0;
 
-	if (channel_is_idle(s->channel)) {
-		if (s->stage == KEY_EXCHANGING && s->channel->key_id) {
+	if (key_state_is_idle(s->key_state)) {
+		if (s->stage == KEY_EXCHANGING && s->key_state->key_id) {
 			s->stage = KEY_PROBING;
 			/* The probe itself has room for only half of the acks. */
-			session_send_acks(s, s->channel);
-			return channel_send_probe(s->channel, cause);
+			session_send_acks(s, s->key_state);
+			return key_state_send_probe(s->key_state, cause);
 		}
 		if (s->stage == KEY_EXCHANGING)
-			s->stage = KEY_UNPROVEN;
+			s->stage = KEY_WAIT_PUSH;
 		if (s->stage == KEY_PROBING)
-			s->stage = KEY_RIPENING;
-		if (s->stage == KEY_UNPROVEN && s->terms.cipher && !s->outbox.unwritten)
+			s->stage = KEY_WAIT_PROMOTE;
+		if (s->stage == KEY_WAIT_PUSH && s->ncp.cipher && !s->msg_queue.unwritten)
 			use_key(s, now);
 	}
-	if (s->stage == KEY_RIPENING && (!s->sent_login || now >= s->swap_at))
+	if (s->stage == KEY_WAIT_PROMOTE && (!s->sent_login || now >= s->swap_at))
 		use_key(s, now);
 	return 0;
 }
@@ -195,7 +195,7 @@ static bool peer_needs_old_key(const struct proto_session *s)
 	       s->ops->peer_uses_key && !s->ops->peer_uses_key(s->owner);
 }
 
-int key_run_timers(struct proto_session *s, uint64_t now, struct proto_cause *cause)
+int key_run_timers(struct proto_session *s, uint64_t now, struct errmsg *cause)
 {
 	/* During a rekey the old key is the only one that we can send with. */
 	if (s->stage == KEY_IN_USE && now >= s->retire_at) {
@@ -211,7 +211,7 @@ int key_run_timers(struct proto_session *s, uint64_t now, struct proto_cause *ca
 		s->rekey_at = now + SWAP_POLL_MS;
 		return 0;
 	}
-	return start_rekey(s, key_id_after(s, s->channel->key_id), now,
+	return start_rekey(s, key_id_after(s, s->key_state->key_id), now,
 			   MAX(now, s->installed_at + YOUNG_KEY_MS), cause);
 }
 
@@ -222,9 +222,9 @@ int key_run_timers(struct proto_session *s, uint64_t now, struct proto_cause *ca
 static bool starts_rekey(const struct proto_session *s,
 			 const struct control_packet *packet)
 {
-	uint8_t key_id = s->channel->key_id;
+	uint8_t key_id = s->key_state->key_id;
 
-	if (packet->opcode != OPCODE_SOFT_RESET || !s->terms.cipher || session_awaits_verdict(s))
+	if (packet->opcode != OPCODE_SOFT_RESET || !s->ncp.cipher || session_awaits_verdict(s))
 		return false;
 	if (s->previous && packet->key_id == s->previous->key_id)
 		return false;
@@ -239,13 +239,13 @@ static bool starts_rekey(const struct proto_session *s,
 /* A peer that acked nothing for a whole hand-window is trying again, not moving on. */
 static bool peer_has_newest_key(const struct proto_session *s)
 {
-	return s->channel->step == STEP_DONE && !(s->retry.overdue && s->stage == KEY_EXCHANGING);
+	return s->key_state->step == STEP_DONE && !(s->retry.overdue && s->stage == KEY_EXCHANGING);
 }
 
 int key_answer_reset(struct proto_session *s, const struct control_packet *packet,
-		     uint64_t now, struct proto_cause *cause)
+		     uint64_t now, struct errmsg *cause)
 {
-	if (!s->channel->reliable.next_send_id)
+	if (!s->key_state->reliable.next_send_id)
 		return session_queue_reset(s, cause);
 	if (control_carries_tls(packet) && !packet->message_id)
 		s->peer_swaps_late = true;
@@ -261,21 +261,21 @@ int key_answer_reset(struct proto_session *s, const struct control_packet *packe
 }
 
 int proto_session_start_data(struct proto_session *s,
-			     const struct proto_terms *terms, uint64_t now,
-			     struct proto_cause *cause)
+			     const struct ncp_result *ncp, uint64_t now,
+			     struct errmsg *cause)
 {
-	if (s->channel->step != STEP_DONE || s->terms.cipher || s->ended ||
+	if (s->key_state->step != STEP_DONE || s->ncp.cipher || s->ended ||
 	    session_is_closing(s))
-		return proto_fail(cause, "the session is not waiting for its terms");
-	if (!terms->cipher)
-		return proto_fail(cause, "no shared cipher: the server pushed none, and its own is not in our data-ciphers");
-	if (terms->epoch && terms->data_v1)
-		return proto_fail(cause, "the server pushed aead-epoch without a peer-id");
-	if (terms->dynamic_tls_crypt &&
-	    !envelope_go_dynamic(&s->envelope, s->channel->ssl))
-		return proto_fail_openssl(cause, "cannot derive the dynamic tls-crypt key");
+		return errmsg_set(cause, "the session is not waiting for its terms");
+	if (!ncp->cipher)
+		return errmsg_set(cause, "no shared cipher: the server pushed none, and its own is not in our data-ciphers");
+	if (ncp->epoch && ncp->data_v1)
+		return errmsg_set(cause, "the server pushed aead-epoch without a peer-id");
+	if (ncp->dynamic_tls_crypt &&
+	    !tls_wrap_enable_dynamic(&s->tls_wrap, s->key_state->ssl))
+		return errmsg_set_openssl(cause, "cannot derive the dynamic tls-crypt key");
 
-	s->terms = *terms;
+	s->ncp = *ncp;
 	s->request_push_at = PROTO_NEVER;
 	if (key_install(s, now, cause))
 		return -1;
@@ -283,37 +283,37 @@ int proto_session_start_data(struct proto_session *s,
 	return 0;
 }
 
-int proto_session_agree(struct proto_session *s, struct proto_terms *terms,
-			struct proto_cause *cause)
+int proto_session_agree(struct proto_session *s, struct ncp_result *ncp,
+			struct errmsg *cause)
 {
 	uint8_t id[3];
 	struct reader r = { .at = id, .left = sizeof(id) };
 
-	if (!s->hello)
-		return proto_fail(cause, "the session is not waiting for its terms");
-	if (terms_agree(terms, &s->config.offer, proto_session_hello(s),
-			s->envelope.server, cause))
+	if (!s->key_msg)
+		return errmsg_set(cause, "the session is not waiting for its terms");
+	if (ncp_agree_p2p(ncp, &s->config.offer, proto_session_key_msg(s),
+			  s->tls_wrap.server, cause))
 		return -1;
-	if (terms->data_v1)
+	if (ncp->data_v1)
 		return 0;
 
-	terms->peer_id = P2P_PEER_ID;
-	if (!terms->exporter)
+	ncp->peer_id = P2P_PEER_ID;
+	if (!ncp->exporter)
 		return 0;
-	if (!key_export(id, sizeof(id), s->channel->ssl, "EXPORTER-OpenVPN-p2p-peerid"))
-		return proto_fail_openssl(cause, "cannot derive the peer id");
-	terms->peer_id = read_number(&r, sizeof(id));
+	if (!key_export(id, sizeof(id), s->key_state->ssl, "EXPORTER-OpenVPN-p2p-peerid"))
+		return errmsg_set_openssl(cause, "cannot derive the peer id");
+	ncp->peer_id = read_number(&r, sizeof(id));
 	return 0;
 }
 
 void proto_session_rekey(struct proto_session *s, uint8_t key_id, uint64_t now)
 {
-	if (!s->terms.cipher)
+	if (!s->ncp.cipher)
 		return;
-	if (key_id != s->channel->key_id) {
+	if (key_id != s->key_state->key_id) {
 		s->swap_at = now;
-	} else if (s->channel->step == STEP_DONE) {
-		s->key_worn = true;
+	} else if (s->key_state->step == STEP_DONE) {
+		s->key_needs_rekey = true;
 		s->rekey_at = now;
 	}
 	session_run(s, now);

@@ -18,7 +18,7 @@
 static void forget_hard_reset(struct rekey_retry *retry)
 {
 	if (retry->hard_reset)
-		envelope_destroy(retry->hard_reset);
+		tls_wrap_destroy(retry->hard_reset);
 	free(retry->hard_reset);
 	retry->hard_reset = NULL;
 }
@@ -41,11 +41,11 @@ static void mark_overdue(struct proto_session *s, const char *cause)
 }
 
 bool rekey_retry_after_error(struct proto_session *s, uint64_t now,
-			     const struct proto_cause *cause)
+			     const struct errmsg *cause)
 {
-	const struct channel *channel = s->channel;
+	const struct key_state *key_state = s->key_state;
 
-	if (!channel->key_id || !channel->tls_failed || channel->step == STEP_DONE ||
+	if (!key_state->key_id || !key_state->tls_failed || key_state->step == STEP_DONE ||
 	    session_awaits_verdict(s) || session_is_closing(s))
 		return false;
 
@@ -71,9 +71,9 @@ static void send_hard_reset(struct proto_session *s)
 	retry->hard_reset = malloc(sizeof(*retry->hard_reset));
 	if (!retry->hard_reset)
 		return;
-	envelope_init(retry->hard_reset, s->config.wrap, false, s->envelope.first.last_sent.time);
-	if (envelope_draw_local_id(retry->hard_reset))
-		len = envelope_seal(retry->hard_reset, &packet, wire);
+	tls_wrap_init(retry->hard_reset, s->config.wrap, false, s->tls_wrap.first.last_sent.time);
+	if (tls_wrap_draw_local_id(retry->hard_reset))
+		len = tls_wrap_packet(retry->hard_reset, &packet, wire);
 	if (len)
 		s->ops->send(s->owner, wire, len);
 }
@@ -84,8 +84,8 @@ static void send_hard_reset(struct proto_session *s)
  */
 static bool silence_is_expected(const struct proto_session *s, uint64_t now)
 {
-	return s->channel->step == STEP_OWN_LOGIN ||
-	       (channel_is_idle(s->channel) &&
+	return s->key_state->step == STEP_OWN_LOGIN ||
+	       (key_state_is_idle(s->key_state) &&
 		now < seconds_after(s->retry.heard_at, s->config.hand_window));
 }
 
@@ -94,13 +94,13 @@ bool rekey_retry_take_answer(struct proto_session *s, const uint8_t *wire, size_
 {
 	struct rekey_retry *retry = &s->retry;
 	struct proto_metadata unused;
-	struct opened_packet opened;
-	struct proto_cause cause;
+	struct unwrapped_packet opened;
+	struct errmsg cause;
 	uint64_t sender;
 
 	if (!retry->hard_reset || proto_packet_peek(wire, len, &sender) != PROTO_PACKET_CONTROL ||
-	    sender == s->envelope.remote_id ||
-	    envelope_open(retry->hard_reset, wire, len, &opened, &unused, &cause))
+	    sender == s->tls_wrap.remote_id ||
+	    tls_unwrap_packet(retry->hard_reset, wire, len, &opened, &unused, &cause))
 		return false;
 
 	forget_hard_reset(retry);
@@ -116,21 +116,21 @@ bool rekey_retry_take_answer(struct proto_session *s, const uint8_t *wire, size_
 /* A point-to-point peer that gives up calls us itself, and over TCP it hangs up. */
 static bool sends_hard_resets(const struct proto_session *s)
 {
-	return !s->envelope.server && !s->config.offer.p2p && !s->config.tcp;
+	return !s->tls_wrap.server && !s->config.offer.p2p && !s->config.tcp;
 }
 
-int rekey_retry_run_timers(struct proto_session *s, uint64_t now, struct proto_cause *cause)
+int rekey_retry_run_timers(struct proto_session *s, uint64_t now, struct errmsg *cause)
 {
 	struct rekey_retry *retry = &s->retry;
 
 	if (now >= s->retire_at)
-		return proto_fail(cause, "the rekey did not finish, and the old key has expired (tran-window)");
+		return errmsg_set(cause, "the rekey did not finish, and the old key has expired (tran-window)");
 	if (now >= retry->abandon_at) {
 		retry->abandoned = true;
-		return proto_fail(cause, "the server has given up the rekey, and waits for a new connection");
+		return errmsg_set(cause, "the server has given up the rekey, and waits for a new connection");
 	}
 	if (!retry->overdue) {
-		proto_fail(cause, "it did not finish within %u s (hand-window)",
+		errmsg_set(cause, "it did not finish within %u s (hand-window)",
 			   s->config.hand_window);
 		mark_overdue(s, cause->text);
 		if (sends_hard_resets(s))

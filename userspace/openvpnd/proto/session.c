@@ -8,31 +8,31 @@
 #define PUSH_REQUEST_MS	5000
 
 static int explain_timeout(const struct proto_session *s,
-			   struct proto_cause *cause)
+			   struct errmsg *cause)
 {
 	unsigned int limit = s->config.hand_window;
 
-	if (!s->envelope.remote_id && !s->envelope.server)
-		return proto_fail(cause, "no answer within %u s (hand-window): the server is unreachable, or its tls-auth or tls-crypt key differs from ours",
+	if (!s->tls_wrap.remote_id && !s->tls_wrap.server)
+		return errmsg_set(cause, "no answer within %u s (hand-window): the server is unreachable, or its tls-auth or tls-crypt key differs from ours",
 				  limit);
-	if (s->channel->step == STEP_PEER_LOGIN || s->channel->step == STEP_OWN_LOGIN)
-		return proto_fail(cause, "the login took too long (hand-window)");
+	if (s->key_state->step == STEP_PEER_LOGIN || s->key_state->step == STEP_OWN_LOGIN)
+		return errmsg_set(cause, "the login took too long (hand-window)");
 	if (s->request_push_at != PROTO_NEVER)
-		return proto_fail(cause, "the server pushed no configuration within %u s (hand-window)",
+		return errmsg_set(cause, "the server pushed no configuration within %u s (hand-window)",
 				  limit);
-	return proto_fail(cause, "the %s did not finish within %u s (hand-window)",
-			  s->channel->key_id ? "rekey" : "handshake", limit);
+	return errmsg_set(cause, "the %s did not finish within %u s (hand-window)",
+			  s->key_state->key_id ? "rekey" : "handshake", limit);
 }
 
 static int run_timers(struct proto_session *s, uint64_t now,
-		      struct proto_cause *cause)
+		      struct errmsg *cause)
 {
 	if (session_awaits_verdict(s)) {
 		/* A check of the peer that gives no verdict has failed. */
 		if (now >= s->verdict_at)
 			return explain_timeout(s, cause);
-	} else if (now >= s->give_up_at && s->stage != KEY_RIPENING) {
-		if (!s->channel->key_id)
+	} else if (now >= s->give_up_at && s->stage != KEY_WAIT_PROMOTE) {
+		if (!s->key_state->key_id)
 			return explain_timeout(s, cause);
 		if (rekey_retry_run_timers(s, now, cause))
 			return -1;
@@ -40,8 +40,8 @@ static int run_timers(struct proto_session *s, uint64_t now,
 
 	if (now >= s->request_push_at) {
 		s->request_push_at = now + PUSH_REQUEST_MS;
-		if (!s->outbox.count && outbox_add(&s->outbox, "PUSH_REQUEST"))
-			return proto_fail(cause, "out of memory");
+		if (!s->msg_queue.count && msg_queue_add(&s->msg_queue, "PUSH_REQUEST"))
+			return errmsg_set(cause, "out of memory");
 	}
 	return key_run_timers(s, now, cause);
 }
@@ -49,32 +49,32 @@ static int run_timers(struct proto_session *s, uint64_t now,
 /* OpenVPN reads no message until our key method has been acked. */
 static bool peer_reads_messages(const struct proto_session *s)
 {
-	const struct channel *channel = s->channel;
+	const struct key_state *key_state = s->key_state;
 
 	if (s->stage != KEY_EXCHANGING)
 		return s->stage != KEY_FAILED;
-	return channel->step == STEP_PEER_LOGIN && channel->sent_key_method &&
-	       channel_is_idle(channel);
+	return key_state->step == STEP_PEER_LOGIN && key_state->sent_key_method &&
+	       key_state_is_idle(key_state);
 }
 
-static int write_messages(struct proto_session *s, struct proto_cause *cause)
+static int write_messages(struct proto_session *s, struct errmsg *cause)
 {
-	struct channel *channel = s->channel;
+	struct key_state *key_state = s->key_state;
 
-	if (!channel->takes_messages && peer_reads_messages(s)) {
-		channel->takes_messages = true;
+	if (!key_state->takes_messages && peer_reads_messages(s)) {
+		key_state->takes_messages = true;
 		/* OpenVPN 2 drops what comes for the key before, so say that again. */
-		if (s->previous && !channel_is_idle(s->previous)) {
-			outbox_rewind(&s->outbox);
+		if (s->previous && !key_state_is_idle(s->previous)) {
+			msg_queue_rewind(&s->msg_queue);
 			reliable_stop_sending(&s->previous->reliable);
 			BIO_reset(SSL_get_wbio(s->previous->ssl));
 		}
 	}
-	return channel->takes_messages ? outbox_write(&s->outbox, channel, cause) : 0;
+	return key_state->takes_messages ? msg_queue_write(&s->msg_queue, key_state, cause) : 0;
 }
 
 static int step(struct proto_session *s, uint64_t now,
-		struct proto_cause *cause)
+		struct errmsg *cause)
 {
 	if (s->stage != KEY_FAILED && handshake_advance(s, now, cause) &&
 	    !rekey_retry_after_error(s, now, cause))
@@ -95,7 +95,7 @@ static void end(struct proto_session *s, const char *cause)
 
 void session_run(struct proto_session *s, uint64_t now)
 {
-	struct proto_cause cause, unused;
+	struct errmsg cause, unused;
 
 	s->run_again = true;
 	if (s->running)
@@ -115,7 +115,7 @@ void session_run(struct proto_session *s, uint64_t now)
 		if (err)
 			end(s, cause.text);
 		else if (now >= s->close_at ||
-			 (s->close_when_acked && !s->outbox.count))
+			 (s->close_when_acked && !s->msg_queue.count))
 			end(s, NULL);
 	}
 	s->running = false;
@@ -127,7 +127,7 @@ session_alloc(const struct proto_session_config *config,
 	      time_t wall_clock)
 {
 	struct proto_session *s = malloc(sizeof(*s));
-	struct proto_cause unused;
+	struct errmsg unused;
 
 	if (!s)
 		return NULL;
@@ -146,10 +146,10 @@ session_alloc(const struct proto_session_config *config,
 	};
 	rekey_retry_reset(s);
 	s->config.tls = proto_tls_hold(config->tls);
-	envelope_init(&s->envelope, config->wrap, config->tls->server, wall_clock);
+	tls_wrap_init(&s->tls_wrap, config->wrap, config->tls->server, wall_clock);
 	s->config.wrap = proto_wrap_hold(config->wrap);
-	outbox_init(&s->outbox);
-	if (session_open_channel(s, 0, &unused)) {
+	msg_queue_init(&s->msg_queue);
+	if (session_new_key_state(s, 0, &unused)) {
 		proto_session_free(s);
 		return NULL;
 	}
@@ -162,12 +162,12 @@ proto_session_new(const struct proto_session_config *config,
 		  uint64_t now, time_t wall_clock)
 {
 	struct proto_session *s = session_alloc(config, ops, owner, now, wall_clock);
-	struct proto_cause unused;
+	struct errmsg unused;
 
 	if (!s)
 		return NULL;
-	if (!envelope_draw_local_id(&s->envelope) ||
-	    ((!s->envelope.server || config->speaks_first) && session_queue_reset(s, &unused))) {
+	if (!tls_wrap_draw_local_id(&s->tls_wrap) ||
+	    ((!s->tls_wrap.server || config->speaks_first) && session_queue_reset(s, &unused))) {
 		proto_session_free(s);
 		return NULL;
 	}
@@ -175,22 +175,22 @@ proto_session_new(const struct proto_session_config *config,
 }
 
 struct proto_session *
-proto_session_admit(const struct proto_session_config *config,
-		    const struct proto_session_ops *ops, void *owner,
-		    const struct proto_admission *admission, uint64_t now,
-		    time_t wall_clock)
+proto_session_accept(const struct proto_session_config *config,
+		     const struct proto_session_ops *ops, void *owner,
+		     const struct proto_session_ids *session_ids, uint64_t now,
+		     time_t wall_clock)
 {
 	struct proto_session *s;
 
 	s = session_alloc(config, ops, owner, now, wall_clock);
 	if (!s)
 		return NULL;
-	s->envelope.local_id = admission->server_session_id;
-	s->envelope.remote_id = admission->client_session_id;
-	if (admission->unproven)
+	s->tls_wrap.local_id = session_ids->server_session_id;
+	s->tls_wrap.remote_id = session_ids->client_session_id;
+	if (session_ids->without_cookie)
 		return s;
-	s->envelope.first.last_sent.counter = 1;	/* the gate's reply */
-	reliable_skip_resets(&s->channel->reliable);
+	s->tls_wrap.first.last_sent.counter = 1;	/* the gate's reply */
+	reliable_skip_resets(&s->key_state->reliable);
 	return s;
 }
 
@@ -198,11 +198,11 @@ void proto_session_free(struct proto_session *s)
 {
 	if (!s)
 		return;
-	outbox_destroy(&s->outbox);
+	msg_queue_destroy(&s->msg_queue);
 	rekey_retry_reset(s);
-	channel_free(s->previous);
-	channel_free(s->channel);
-	envelope_destroy(&s->envelope);
+	key_state_free(s->previous);
+	key_state_free(s->key_state);
+	tls_wrap_destroy(&s->tls_wrap);
 	handshake_forget(s);
 	proto_tls_free((struct proto_tls *)s->config.tls);
 	proto_wrap_free((struct proto_wrap *)s->config.wrap);
@@ -210,19 +210,19 @@ void proto_session_free(struct proto_session *s)
 }
 
 int proto_session_receive(struct proto_session *s, const uint8_t *packet,
-			  size_t len, uint64_t now, struct proto_cause *cause)
+			  size_t len, uint64_t now, struct errmsg *cause)
 {
 	struct proto_metadata metadata;
-	struct opened_packet opened;
-	struct channel *channel;
+	struct unwrapped_packet opened;
+	struct key_state *key_state;
 	int has_metadata;
 
 	if (s->ended)
-		return proto_fail(cause, "the session has ended");
+		return errmsg_set(cause, "the session has ended");
 	if (rekey_retry_take_answer(s, packet, len, now))
 		return 0;
-	has_metadata = envelope_open(&s->envelope, packet, len, &opened, &metadata,
-				     cause);
+	has_metadata = tls_unwrap_packet(&s->tls_wrap, packet, len, &opened, &metadata,
+					 cause);
 	if (has_metadata < 0)
 		return -1;
 	if (has_metadata) {
@@ -234,22 +234,22 @@ int proto_session_receive(struct proto_session *s, const uint8_t *packet,
 		end(s, cause->text);
 		return -1;
 	}
-	channel = opened.packet.key_id == s->channel->key_id ? s->channel : s->previous;
-	if (!channel || opened.packet.key_id != channel->key_id)
-		return proto_fail(cause, "control packet for key id %u, not %u",
-				  opened.packet.key_id, s->channel->key_id);
+	key_state = opened.packet.key_id == s->key_state->key_id ? s->key_state : s->previous;
+	if (!key_state || opened.packet.key_id != key_state->key_id)
+		return errmsg_set(cause, "control packet for key id %u, not %u",
+				  opened.packet.key_id, s->key_state->key_id);
 
 	s->retry.abandon_at = PROTO_NEVER;
 	s->retry.heard_at = now;
 	session_negotiate_early(s, &opened.packet);
-	reliable_receive(&channel->reliable, &opened.packet);
+	reliable_receive(&key_state->reliable, &opened.packet);
 	session_run(s, now);
 	return 0;
 }
 
 uint64_t proto_session_deadline(const struct proto_session *s)
 {
-	uint64_t deadline = reliable_deadline(&s->channel->reliable);
+	uint64_t deadline = reliable_deadline(&s->key_state->reliable);
 
 	if (s->ended)
 		return PROTO_NEVER;
@@ -259,7 +259,7 @@ uint64_t proto_session_deadline(const struct proto_session *s)
 		return MIN(deadline, s->close_at);
 	if (s->stage == KEY_IN_USE)
 		return MIN(MIN(deadline, s->free_previous_at), MIN(s->retire_at, s->rekey_at));
-	if (s->stage == KEY_RIPENING)
+	if (s->stage == KEY_WAIT_PROMOTE)
 		return MIN(deadline, s->swap_at);
 	if (session_awaits_verdict(s))
 		return MIN(deadline, s->verdict_at);
@@ -275,22 +275,22 @@ void proto_session_tick(struct proto_session *s, uint64_t now)
 
 int proto_session_send(struct proto_session *s, const char *text, uint64_t now)
 {
-	if (s->ended || session_is_closing(s) || outbox_add(&s->outbox, text))
+	if (s->ended || session_is_closing(s) || msg_queue_add(&s->msg_queue, text))
 		return -1;
 	session_run(s, now);
 	return 0;
 }
 
-void proto_session_close(struct proto_session *s, const char *last_words,
+void proto_session_close(struct proto_session *s, const char *final_msg,
 			 uint64_t now)
 {
 	if (s->ended || session_is_closing(s))
 		return;
 
 	s->close_at = now + LINGER_MS;
-	if (last_words) {
+	if (final_msg) {
 		/* Before the handshake there is no one to say them to. */
-		s->close_when_acked = s->hello && !outbox_add(&s->outbox, last_words);
+		s->close_when_acked = s->key_msg && !msg_queue_add(&s->msg_queue, final_msg);
 		if (!s->close_when_acked)
 			s->close_at = now;
 	}
@@ -299,7 +299,7 @@ void proto_session_close(struct proto_session *s, const char *last_words,
 
 const char *proto_session_tls_version(const struct proto_session *s)
 {
-	return SSL_get_version(s->channel->ssl);
+	return SSL_get_version(s->key_state->ssl);
 }
 
 STACK_OF(X509) *proto_session_chain(const struct proto_session *s)
@@ -309,12 +309,12 @@ STACK_OF(X509) *proto_session_chain(const struct proto_session *s)
 
 bool proto_session_refused_peer(const struct proto_session *s)
 {
-	return *s->channel->refusal.text && s->channel->step <= STEP_CERTIFICATE;
+	return *s->key_state->refusal.text && s->key_state->step <= STEP_CERTIFICATE;
 }
 
 bool proto_session_is_rekeying(const struct proto_session *s)
 {
-	return s->channel->key_id && s->stage != KEY_RIPENING && s->stage != KEY_IN_USE;
+	return s->key_state->key_id && s->stage != KEY_WAIT_PROMOTE && s->stage != KEY_IN_USE;
 }
 
 bool proto_session_was_abandoned(const struct proto_session *s)
@@ -332,5 +332,5 @@ void proto_session_set_tls(struct proto_session *s, const struct proto_tls *tls)
 
 bool proto_session_uses_tls(const struct proto_session *s, const struct proto_tls *tls)
 {
-	return s->channel->tls == tls;
+	return s->key_state->tls == tls;
 }

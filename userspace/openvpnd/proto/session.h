@@ -16,11 +16,11 @@
  *   ->check_certificate()     waits       ->check_certificate()    waits
  *   ->need_login()            waits       ->check_login()          waits
  *                                         ->authenticated()
- *                                           proto_terms_choose()
+ *                                           ncp_choose()
  *   ->authenticated()                       proto_session_start_data()
- *     proto_terms_init()                    ->install_key(primary)
+ *     ncp_result_init()                    ->install_key(primary)
  *   ->message("PUSH_REPLY,...")  <-------   proto_push_send()
- *     proto_pull_add(), proto_terms_pull()
+ *     proto_pull_add(), ncp_pull()
  *     proto_session_start_data()
  *     ->install_key(primary)
  *
@@ -43,7 +43,7 @@
 struct proto_session_config {
 	const struct proto_tls *tls;	/* decides who is the server */
 	const struct proto_wrap *wrap;	/* never NULL: see PROTO_WRAP_NONE */
-	struct proto_offer offer;
+	struct ncp_offer offer;
 	const char *peer_info;		/* more KEY=value lines, or NULL */
 	bool tcp;
 	bool speaks_first;		/* a TLS server that has dialled its peer */
@@ -74,7 +74,7 @@ struct proto_session_ops {
 	 */
 	void (*check_certificate)(void *owner, const struct proto_identity *peer);
 	/* A server. A user name, once given, is the same at each rekey. */
-	void (*check_login)(void *owner, const struct proto_hello *hello, bool rekey);
+	void (*check_login)(void *owner, const struct key_method_msg *key_msg, bool rekey);
 	/* A client. */
 	void (*need_login)(void *owner, bool rekey);
 
@@ -83,7 +83,7 @@ struct proto_session_ops {
 	 * follow, now or later, within hand-window of the session's start.
 	 * Until then a client sends PUSH_REQUEST by itself.
 	 */
-	void (*authenticated)(void *owner, const struct proto_hello *hello);
+	void (*authenticated)(void *owner, const struct key_method_msg *key_msg);
 
 	/* PUSH_REQUEST, PUSH_REPLY, AUTH_FAILED, EXIT... No control characters. */
 	void (*message)(void *owner, const char *text);
@@ -124,10 +124,10 @@ proto_session_new(const struct proto_session_config *config,
 
 /* A UDP server. Go on to pass it the packet that the gate admitted. */
 struct proto_session *
-proto_session_admit(const struct proto_session_config *config,
-		    const struct proto_session_ops *ops, void *owner,
-		    const struct proto_admission *admission, uint64_t now,
-		    time_t wall_clock);
+proto_session_accept(const struct proto_session_config *config,
+		     const struct proto_session_ops *ops, void *owner,
+		     const struct proto_session_ids *session_ids, uint64_t now,
+		     time_t wall_clock);
 
 void proto_session_free(struct proto_session *session);
 
@@ -137,7 +137,7 @@ void proto_session_free(struct proto_session *session);
  * happens before ->authenticated(): that is how a wrong tls-crypt key shows.
  */
 int proto_session_receive(struct proto_session *session, const uint8_t *packet,
-			  size_t len, uint64_t now, struct proto_cause *cause);
+			  size_t len, uint64_t now, struct errmsg *cause);
 
 uint64_t proto_session_deadline(const struct proto_session *session);
 void proto_session_tick(struct proto_session *session, uint64_t now);
@@ -158,16 +158,16 @@ int proto_session_defer(struct proto_session *session, unsigned int seconds,
 			uint64_t now);
 
 /* Point-to-point, in ->authenticated(): takes the place of the push. */
-int proto_session_agree(struct proto_session *session, struct proto_terms *terms,
-			struct proto_cause *cause);
+int proto_session_agree(struct proto_session *session, struct ncp_result *ncp,
+			struct errmsg *cause);
 
 /*
  * Derives and installs the first key; call it once. ->install_key() has run
  * when it returns 0, even inside a callback. It fails if no cipher was agreed.
  */
 int proto_session_start_data(struct proto_session *session,
-			     const struct proto_terms *terms, uint64_t now,
-			     struct proto_cause *cause);
+			     const struct ncp_result *ncp, uint64_t now,
+			     struct errmsg *cause);
 
 /* Queues a message. -1 if it is too long, too many wait, or we are closing. */
 int proto_session_send(struct proto_session *session, const char *text,
@@ -178,12 +178,12 @@ void proto_session_rekey(struct proto_session *session, uint8_t key_id,
 			 uint64_t now);
 
 /*
- * Sends @last_words ("EXIT", "RESTART", "AUTH_FAILED"...) and ends when they
+ * Sends @final_msg ("EXIT", "RESTART", "AUTH_FAILED"...) and ends when they
  * are acked, or after 5 seconds. With NULL it acks what the peer repeats for
  * those 5 seconds. Only ->send() and ->ended() run from now on. Neither a
  * second call nor anything that the peer sends puts off the end.
  */
-void proto_session_close(struct proto_session *session, const char *last_words,
+void proto_session_close(struct proto_session *session, const char *final_msg,
 			 uint64_t now);
 
 /* For the rekeys to come. */
@@ -193,7 +193,7 @@ bool proto_session_uses_tls(const struct proto_session *session,
 			    const struct proto_tls *tls);
 
 /* The peer's first, less its password; NULL until that has come. */
-const struct proto_hello *proto_session_hello(const struct proto_session *session);
+const struct key_method_msg *proto_session_key_msg(const struct proto_session *session);
 /* The peer's latest verified certificates, its own first; NULL until then. */
 STACK_OF(X509) *proto_session_chain(const struct proto_session *session);
 /* In ->ended(): whether we refused the peer's certificate or tls-crypt-v2 key. */

@@ -23,8 +23,8 @@ enum key_stage {
 	KEY_EXCHANGING,	/* resets, TLS and key method, until all is acked */
 	KEY_FAILED,	/* TLS failed; the next try begins at rekey_at */
 	KEY_PROBING,	/* the probe is out; not for the first key */
-	KEY_RIPENING,	/* until swap_at; not for the first key */
-	KEY_UNPROVEN,	/* first key only: the terms or a push are to come */
+	KEY_WAIT_PROMOTE,	/* until swap_at; not for the first key */
+	KEY_WAIT_PUSH,	/* first key only: the terms or a push are to come */
 	KEY_IN_USE,
 };
 
@@ -33,36 +33,36 @@ struct rekey_retry {
 	bool overdue;
 	uint64_t heard_at;	/* of the last control packet from the peer */
 	/* A client asks whether the server would take a new session instead. */
-	struct envelope *hard_reset;
+	struct tls_wrap_state *hard_reset;
 	uint64_t hard_reset_at;
 	uint64_t abandon_at;	/* set once the server has answered that */
 	bool abandoned;
 };
 
-struct kept_hello;
+struct saved_key_msg;
 
 struct proto_session {
 	struct proto_session_config config;	/* its tls and wrap are held */
 	const struct proto_session_ops *ops;
 	void *owner;
 
-	struct envelope envelope;
-	struct channel *channel;	/* of the newest key id */
+	struct tls_wrap_state tls_wrap;
+	struct key_state *key_state;	/* of the newest key id */
 	/* Of the key before. OpenVPN 3 sends its messages there until it swaps keys. */
-	struct channel *previous;
+	struct key_state *previous;
 	enum key_stage stage;
 	uint8_t primary_key_id;
 	bool has_old_key;		/* in the secondary slot */
 	bool peer_swaps_late;		/* see peer_needs_old_key() */
 	uint64_t installed_at;
 	struct rekey_retry retry;
-	struct outbox outbox;
+	struct msg_queue msg_queue;
 
 	STACK_OF(X509) *chain;		/* the peer's; NULL before TLS is up */
-	struct kept_hello *hello;	/* the first */
+	struct saved_key_msg *key_msg;	/* the first */
 	bool sent_login;
 	bool cleared, refused;		/* the owner's answer to a waiting step */
-	struct proto_terms terms;	/* no cipher until data has started */
+	struct ncp_result ncp;		/* no cipher until data has started */
 
 	/* Deadlines, each PROTO_NEVER when it does not apply. */
 	uint64_t give_up_at;
@@ -74,7 +74,7 @@ struct proto_session {
 	uint64_t free_previous_at;
 	uint64_t close_at;
 	bool close_when_acked;
-	bool key_worn;
+	bool key_needs_rekey;
 
 	bool running;		/* inside session_run(), perhaps in a callback */
 	bool run_again;
@@ -94,40 +94,40 @@ static inline bool session_is_closing(const struct proto_session *s)
 /* Whether a verdict of the owner's is due, which must not go to another key. */
 static inline bool session_awaits_verdict(const struct proto_session *s)
 {
-	return s->channel->step == STEP_CERTIFICATE || s->channel->step == STEP_PEER_LOGIN;
+	return s->key_state->step == STEP_CERTIFICATE || s->key_state->step == STEP_PEER_LOGIN;
 }
 
 /* session.c. Does whatever can be done. Called from a callback, it leaves a note. */
 void session_run(struct proto_session *s, uint64_t now);
 
 /* handshake.c */
-int handshake_advance(struct proto_session *s, uint64_t now, struct proto_cause *cause);
+int handshake_advance(struct proto_session *s, uint64_t now, struct errmsg *cause);
 void handshake_check_metadata(struct proto_session *s,
 			      const struct proto_metadata *metadata);
 /* A server that holds back its key method must send it before any message. */
 void handshake_allow_messages(struct proto_session *s);
-int handshake_read_previous(struct proto_session *s, uint64_t now, struct proto_cause *cause);
+int handshake_read_previous(struct proto_session *s, uint64_t now, struct errmsg *cause);
 void handshake_forget(struct proto_session *s);
 
 /* rekey.c */
-int session_open_channel(struct proto_session *s, uint8_t key_id,
-			 struct proto_cause *cause);
-int key_install(struct proto_session *s, uint64_t now, struct proto_cause *cause);
-int key_advance(struct proto_session *s, uint64_t now, struct proto_cause *cause);
-int key_run_timers(struct proto_session *s, uint64_t now, struct proto_cause *cause);
+int session_new_key_state(struct proto_session *s, uint8_t key_id,
+			  struct errmsg *cause);
+int key_install(struct proto_session *s, uint64_t now, struct errmsg *cause);
+int key_advance(struct proto_session *s, uint64_t now, struct errmsg *cause);
+int key_run_timers(struct proto_session *s, uint64_t now, struct errmsg *cause);
 void session_free_previous(struct proto_session *s);
 void key_retire_old(struct proto_session *s);
 /* Makes ready for @packet, if it is the reset of a key that has no state yet. */
 int key_answer_reset(struct proto_session *s, const struct control_packet *packet,
-		     uint64_t now, struct proto_cause *cause);
+		     uint64_t now, struct errmsg *cause);
 
 /* rekey_retry.c */
 void rekey_retry_reset(struct proto_session *s);
 /* After an error in the handshake: whether the old key can serve in spite of it. */
 bool rekey_retry_after_error(struct proto_session *s, uint64_t now,
-			     const struct proto_cause *cause);
+			     const struct errmsg *cause);
 /* For the time after give_up_at. Fails once the old key cannot serve any more. */
-int rekey_retry_run_timers(struct proto_session *s, uint64_t now, struct proto_cause *cause);
+int rekey_retry_run_timers(struct proto_session *s, uint64_t now, struct errmsg *cause);
 uint64_t rekey_retry_deadline(const struct proto_session *s);
 /* Whether @wire is the server's answer to the hard reset. */
 bool rekey_retry_take_answer(struct proto_session *s, const uint8_t *wire, size_t len,
@@ -135,11 +135,11 @@ bool rekey_retry_take_answer(struct proto_session *s, const uint8_t *wire, size_
 
 /* transmit.c */
 /* Moves what TLS has written into the send windows. */
-int session_flush(struct proto_session *s, struct proto_cause *cause);
+int session_flush(struct proto_session *s, struct errmsg *cause);
 void session_transmit(struct proto_session *s, uint64_t now);
-void session_send_acks(struct proto_session *s, struct channel *channel);
+void session_send_acks(struct proto_session *s, struct key_state *key_state);
 enum control_opcode session_hard_reset_opcode(const struct proto_session *s);
-int session_queue_reset(struct proto_session *s, struct proto_cause *cause);
+int session_queue_reset(struct proto_session *s, struct errmsg *cause);
 void session_negotiate_early(struct proto_session *s,
 			     const struct control_packet *packet);
 

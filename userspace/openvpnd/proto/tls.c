@@ -59,12 +59,12 @@ static bool set_policy(struct proto_tls *tls, const struct proto_tls_config *con
 }
 
 struct proto_tls *proto_tls_new(const struct proto_tls_config *config,
-				struct proto_cause *cause)
+				struct errmsg *cause)
 {
 	struct proto_tls *tls = malloc(sizeof(*tls));
 
 	if (!tls) {
-		proto_fail(cause, "out of memory");
+		errmsg_set(cause, "out of memory");
 		return NULL;
 	}
 	*tls = (struct proto_tls){
@@ -76,7 +76,7 @@ struct proto_tls *proto_tls_new(const struct proto_tls_config *config,
 		.peer = config->peer,
 	};
 	if (!own_rules(&tls->peer) || !tls->ctx || !set_policy(tls, config)) {
-		proto_fail_openssl(cause, "cannot set up TLS");
+		errmsg_set_openssl(cause, "cannot set up TLS");
 	} else if (!tls_check_rules(&tls->peer, cause) &&
 		   !tls_set_algorithms(tls->ctx, config, cause) &&
 		   !tls_load_material(tls, config, cause)) {
@@ -105,7 +105,7 @@ void proto_tls_free(struct proto_tls *tls)
 	free(tls);
 }
 
-SSL *proto_tls_open(const struct proto_tls *tls, struct proto_cause *refusal)
+SSL *proto_tls_open(const struct proto_tls *tls, struct errmsg *refusal)
 {
 	BIO *in = BIO_new(BIO_s_mem()), *out = BIO_new(BIO_s_mem());
 	SSL *ssl = SSL_new(tls->ctx);

@@ -53,14 +53,14 @@ struct proto_tls_config {
 	int security_level;
 
 	/* If not NULL, is told of names in @ciphers and @groups that we lack. */
-	struct proto_cause *warning;
+	struct errmsg *warning;
 };
 
 struct proto_tls;
 
 /* On failure the cause begins with the option at fault: "ca: ...". */
 struct proto_tls *proto_tls_new(const struct proto_tls_config *config,
-				struct proto_cause *cause);
+				struct errmsg *cause);
 /* It lasts until it has been freed once more than held. */
 struct proto_tls *proto_tls_hold(const struct proto_tls *tls);
 void proto_tls_free(struct proto_tls *tls);
@@ -75,10 +75,10 @@ bool proto_tls_is_locked(const struct proto_tls_config *config);
  * may call this and the next.
  */
 int proto_tls_verify(const struct proto_tls *tls, STACK_OF(X509) *chain,
-		     STACK_OF(X509_CRL) *crls, bool connected, struct proto_cause *cause);
+		     STACK_OF(X509_CRL) *crls, bool connected, struct errmsg *cause);
 /* Fails if @crls name a CA that we trust, and it has signed none of them. */
 int proto_tls_check_crls(const struct proto_tls *tls, STACK_OF(X509_CRL) *crls,
-			 struct proto_cause *cause);
+			 struct errmsg *cause);
 /* By name and key identifier if we trust the signer of neither, or @tls is NULL. */
 bool proto_crls_have_same_signer(const struct proto_tls *tls, X509_CRL *a, X509_CRL *b);
 bool proto_crl_has_expired(const X509_CRL *crl);
@@ -95,7 +95,7 @@ struct proto_tls {
 };
 
 /* A refused certificate is explained in @refusal, which must outlive it. */
-SSL *proto_tls_open(const struct proto_tls *tls, struct proto_cause *refusal);
+SSL *proto_tls_open(const struct proto_tls *tls, struct errmsg *refusal);
 /*
  * *@chain is the peer's from an earlier handshake of the session, or NULL, and
  * must outlive @ssl. That certificate passes again whatever its dates. Another
@@ -105,12 +105,12 @@ void proto_tls_recall_peer(SSL *ssl, STACK_OF(X509) **chain);
 
 /* tls_crl.c, tls_material.c, tls_suites.c and tls_verify.c */
 int tls_consult_crls(const struct proto_tls *tls, STACK_OF(X509) *chain,
-		     STACK_OF(X509_CRL) *crls, bool connected, struct proto_cause *cause);
+		     STACK_OF(X509_CRL) *crls, bool connected, struct errmsg *cause);
 int tls_load_material(struct proto_tls *tls, const struct proto_tls_config *config,
-		      struct proto_cause *cause);
+		      struct errmsg *cause);
 int tls_set_algorithms(SSL_CTX *ctx, const struct proto_tls_config *config,
-		       struct proto_cause *cause);
-int tls_check_rules(const struct proto_peer_rules *rules, struct proto_cause *cause);
+		       struct errmsg *cause);
+int tls_check_rules(const struct proto_peer_rules *rules, struct errmsg *cause);
 int tls_verify_handshake(X509_STORE_CTX *store, void *arg);
 
 #endif

@@ -88,7 +88,7 @@ static X509 *issuer_in(STACK_OF(X509) *chain, int depth)
 }
 
 int tls_consult_crls(const struct proto_tls *tls, STACK_OF(X509) *chain,
-		     STACK_OF(X509_CRL) *crls, bool connected, struct proto_cause *cause)
+		     STACK_OF(X509_CRL) *crls, bool connected, struct errmsg *cause)
 {
 	X509 *leaf = sk_X509_value(chain, 0);
 
@@ -110,7 +110,7 @@ int tls_consult_crls(const struct proto_tls *tls, STACK_OF(X509) *chain,
 	/* As in OpenVPN, a CA need not have a CRL. */
 	if (is_named(issuer_in(chain, 0), crls))
 		return 0;
-	proto_fail(cause, "crl-verify: there is no CRL from the CA of this certificate, so it cannot be revoked");
+	errmsg_set(cause, "crl-verify: there is no CRL from the CA of this certificate, so it cannot be revoked");
 	return 1;
 }
 
@@ -131,7 +131,7 @@ static bool name_has_signed(const X509 *ca, STACK_OF(X509) *trusted,
 }
 
 int proto_tls_check_crls(const struct proto_tls *tls, STACK_OF(X509_CRL) *crls,
-			 struct proto_cause *cause)
+			 struct errmsg *cause)
 {
 	STACK_OF(X509) *trusted = X509_STORE_get1_all_certs(SSL_CTX_get_cert_store(tls->ctx));
 	int err = 0;
@@ -143,7 +143,7 @@ int proto_tls_check_crls(const struct proto_tls *tls, STACK_OF(X509_CRL) *crls,
 		if (!is_named(ca, crls) || name_has_signed(ca, trusted, crls))
 			continue;
 		subject = proto_cert_subject(ca);
-		err = proto_fail(cause, "it is not signed by the CA '%.127s', whose name it bears",
+		err = errmsg_set(cause, "it is not signed by the CA '%.127s', whose name it bears",
 				 subject ?: "");
 		OPENSSL_free(subject);
 	}

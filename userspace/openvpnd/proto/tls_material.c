@@ -63,47 +63,47 @@ static bool add_own(struct proto_tls *tls, X509 *cert)
 }
 
 static int load_certificates(struct proto_tls *tls, BIO *pem, add_fn add,
-			     struct proto_cause *cause)
+			     struct errmsg *cause)
 {
 	for (size_t count = 0;; count++) {
 		X509 *cert;
 		bool added;
 
 		if (!read_certificate(pem, &cert))
-			return proto_fail_openssl(cause, "damaged certificate");
+			return errmsg_set_openssl(cause, "damaged certificate");
 		if (!cert && !count)
-			return proto_fail(cause, "there is no certificate in PEM form (-----BEGIN CERTIFICATE-----)");
+			return errmsg_set(cause, "there is no certificate in PEM form (-----BEGIN CERTIFICATE-----)");
 		if (!cert)
 			return 0;
 		added = add(tls, cert);
 		X509_free(cert);
 		if (!added)
-			return proto_fail_openssl(cause, "unusable certificate");
+			return errmsg_set_openssl(cause, "unusable certificate");
 	}
 }
 
-static int load_ca(const struct loading *into, BIO *pem, struct proto_cause *cause)
+static int load_ca(const struct loading *into, BIO *pem, struct errmsg *cause)
 {
 	return load_certificates(into->tls, pem, add_ca, cause);
 }
 
-static int load_cert(const struct loading *into, BIO *pem, struct proto_cause *cause)
+static int load_cert(const struct loading *into, BIO *pem, struct errmsg *cause)
 {
 	return load_certificates(into->tls, pem, add_own, cause);
 }
 
-static int use_key(SSL_CTX *ctx, EVP_PKEY *key, struct proto_cause *cause)
+static int use_key(SSL_CTX *ctx, EVP_PKEY *key, struct errmsg *cause)
 {
 	const X509 *cert = SSL_CTX_get0_certificate(ctx);
 
 	if (!cert || !X509_check_private_key(cert, key))
-		return proto_fail(cause, "the key does not belong to the certificate in cert");
+		return errmsg_set(cause, "the key does not belong to the certificate in cert");
 	if (!SSL_CTX_use_PrivateKey(ctx, key))
-		return proto_fail_openssl(cause, "unusable key");
+		return errmsg_set_openssl(cause, "unusable key");
 	return 0;
 }
 
-static int load_key(const struct loading *into, BIO *pem, struct proto_cause *cause)
+static int load_key(const struct loading *into, BIO *pem, struct errmsg *cause)
 {
 	struct password password = { .text = into->config->password };
 	EVP_PKEY *key = PEM_read_bio_PrivateKey(pem, NULL, give_password, &password);
@@ -112,23 +112,23 @@ static int load_key(const struct loading *into, BIO *pem, struct proto_cause *ca
 	if (key)
 		err = use_key(into->tls->ctx, key, cause);
 	else if (password.asked)
-		err = proto_fail(cause, password.text ? WRONG_PASSWORD : NO_PASSWORD);
+		err = errmsg_set(cause, password.text ? WRONG_PASSWORD : NO_PASSWORD);
 	else
-		err = proto_fail(cause, "there is no whole private key in PEM form");
+		err = errmsg_set(cause, "there is no whole private key in PEM form");
 	EVP_PKEY_free(key);
 	return err;
 }
 
-static int load_dh(const struct loading *into, BIO *pem, struct proto_cause *cause)
+static int load_dh(const struct loading *into, BIO *pem, struct errmsg *cause)
 {
 	EVP_PKEY *params = PEM_read_bio_Parameters(pem, NULL);
 	int err;
 
 	if (!params || !(EVP_PKEY_is_a(params, "DH") ||
 			 EVP_PKEY_is_a(params, "DHX")))
-		err = proto_fail(cause, "there are no DH parameters in PEM form; 'dh none' needs no file");
+		err = errmsg_set(cause, "there are no DH parameters in PEM form; 'dh none' needs no file");
 	else if (!SSL_CTX_set0_tmp_dh_pkey(into->tls->ctx, params))
-		err = proto_fail_openssl(cause, "unusable parameters, which 'dh none' does without");
+		err = errmsg_set_openssl(cause, "unusable parameters, which 'dh none' does without");
 	else
 		return 0;
 	EVP_PKEY_free(params);
@@ -155,23 +155,23 @@ static bool is_open(PKCS12 *bundle)
 
 /* As in OpenVPN, its other certificates are trusted unless there is a "ca". */
 static int use_bundle(const struct loading *into, EVP_PKEY *key, X509 *cert,
-		      STACK_OF(X509) *others, struct proto_cause *cause)
+		      STACK_OF(X509) *others, struct errmsg *cause)
 {
 	add_fn add = into->config->ca ? add_own : add_ca;
 	bool added;
 
 	if (!key || !cert)
-		return proto_fail(cause, "it has no certificate with a key");
+		return errmsg_set(cause, "it has no certificate with a key");
 	added = add_own(into->tls, cert);
 	for (int i = 0; added && i < sk_X509_num(others); i++)
 		added = add(into->tls, sk_X509_value(others, i));
 	if (!added)
-		return proto_fail_openssl(cause, "unusable certificate");
+		return errmsg_set_openssl(cause, "unusable certificate");
 	return use_key(into->tls->ctx, key, cause);
 }
 
 static int unpack(const struct loading *into, PKCS12 *bundle, const char *password,
-		  struct proto_cause *cause)
+		  struct errmsg *cause)
 {
 	STACK_OF(X509) *others = NULL;
 	OSSL_PROVIDER *legacy = NULL;
@@ -188,7 +188,7 @@ static int unpack(const struct loading *into, PKCS12 *bundle, const char *passwo
 		parsed = PKCS12_parse(bundle, password, &key, &cert, &others);
 	}
 	err = parsed ? use_bundle(into, key, cert, others, cause) :
-		       proto_fail_openssl(cause, "cannot unpack it");
+		       errmsg_set_openssl(cause, "cannot unpack it");
 	sk_X509_pop_free(others, X509_free);
 	X509_free(cert);
 	EVP_PKEY_free(key);
@@ -197,39 +197,39 @@ static int unpack(const struct loading *into, PKCS12 *bundle, const char *passwo
 	return err;
 }
 
-static int load_pkcs12(const struct loading *into, struct proto_cause *cause)
+static int load_pkcs12(const struct loading *into, struct errmsg *cause)
 {
 	const char *password = into->config->password;
 	PKCS12 *bundle = decode_pkcs12(into->config);
-	struct proto_cause detail;
+	struct errmsg detail;
 	int err;
 
 	if (!bundle)
-		err = proto_fail(&detail, "it is not in PKCS #12 form");
+		err = errmsg_set(&detail, "it is not in PKCS #12 form");
 	else if (password && is_password_of(bundle, password))
 		err = unpack(into, bundle, password, &detail);
 	else if (is_open(bundle))
 		err = unpack(into, bundle, "", &detail);
 	else
-		err = proto_fail(&detail, password ? WRONG_PASSWORD : NO_PASSWORD);
+		err = errmsg_set(&detail, password ? WRONG_PASSWORD : NO_PASSWORD);
 	PKCS12_free(bundle);
-	return err ? proto_fail(cause, "pkcs12: %s", detail.text) : 0;
+	return err ? errmsg_set(cause, "pkcs12: %s", detail.text) : 0;
 }
 
 static int load_capath(struct proto_tls *tls, const char *path,
-		       struct proto_cause *cause)
+		       struct errmsg *cause)
 {
 	tls->has_ca = true;
 	if (!SSL_CTX_load_verify_dir(tls->ctx, path))
-		return proto_fail_openssl(cause, "capath: unusable directory");
+		return errmsg_set_openssl(cause, "capath: unusable directory");
 	return 0;
 }
 
 static int load(const struct loading *into, const char *option, const char *text,
-		int (*loader)(const struct loading *, BIO *, struct proto_cause *),
-		struct proto_cause *cause)
+		int (*loader)(const struct loading *, BIO *, struct errmsg *),
+		struct errmsg *cause)
 {
-	struct proto_cause detail;
+	struct errmsg detail;
 	BIO *pem;
 	int err;
 
@@ -237,9 +237,9 @@ static int load(const struct loading *into, const char *option, const char *text
 		return 0;
 	ERR_clear_error();
 	pem = BIO_new_mem_buf(text, -1);
-	err = pem ? loader(into, pem, &detail) : proto_fail(&detail, "out of memory");
+	err = pem ? loader(into, pem, &detail) : errmsg_set(&detail, "out of memory");
 	BIO_free(pem);
-	return err ? proto_fail(cause, "%s: %s", option, detail.text) : 0;
+	return err ? errmsg_set(cause, "%s: %s", option, detail.text) : 0;
 }
 
 /* Or OpenSSL would build and verify our own chain in every handshake. */
@@ -294,7 +294,7 @@ static void note_dates(struct proto_tls *tls)
 }
 
 int tls_load_material(struct proto_tls *tls, const struct proto_tls_config *config,
-		      struct proto_cause *cause)
+		      struct errmsg *cause)
 {
 	const struct loading into = { tls, config };
 
@@ -311,7 +311,7 @@ int tls_load_material(struct proto_tls *tls, const struct proto_tls_config *conf
 
 	if (!tls->has_ca && !tls->peer.fingerprint_count &&
 	    !(tls->server && config->cert_unwanted))
-		return proto_fail(cause, "%s: there is no CA to trust; give ca, capath or peer-fingerprint",
+		return errmsg_set(cause, "%s: there is no CA to trust; give ca, capath or peer-fingerprint",
 				  config->pkcs12 ? "pkcs12" : "ca");
 	settle_chain(tls->ctx);
 	note_dates(tls);

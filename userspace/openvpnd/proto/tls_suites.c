@@ -85,8 +85,8 @@ struct list_option {
 
 /* As in OpenVPN, a name that this OpenSSL lacks is left out. */
 static int set_list(SSL_CTX *ctx, const struct list_option *option,
-		    const char *list, struct proto_cause *warning,
-		    struct proto_cause *cause)
+		    const char *list, struct errmsg *warning,
+		    struct errmsg *cause)
 {
 	char translated[LIST_SIZE] = "", name[NAME_SIZE];
 	struct writer w = { .data = (uint8_t *)translated, .size = LIST_SIZE - 1 };
@@ -101,19 +101,19 @@ static int set_list(SSL_CTX *ctx, const struct list_option *option,
 			write_bytes(&w, ":", w.len > 0);
 			write_bytes(&w, known, strlen(known));
 		} else if (len && warning) {
-			proto_fail(warning, "%s: left out '%.*s', which OpenSSL does not have",
+			errmsg_set(warning, "%s: left out '%.*s', which OpenSSL does not have",
 				   option->name, len, at);
 		}
 		at += len;
 	}
 	if (!w.len || w.overrun || !option->set(ctx, translated))
-		return proto_fail(cause, "%s: OpenSSL can use nothing of '%.200s'",
+		return errmsg_set(cause, "%s: OpenSSL can use nothing of '%.200s'",
 				  option->name, list);
 	return 0;
 }
 
 int tls_set_algorithms(SSL_CTX *ctx, const struct proto_tls_config *config,
-		       struct proto_cause *cause)
+		       struct errmsg *cause)
 {
 	static const struct list_option options[] = {
 		{ "tls-cipher", translate_cipher, SSL_CTX_set_cipher_list },
@@ -131,7 +131,7 @@ int tls_set_algorithms(SSL_CTX *ctx, const struct proto_tls_config *config,
 	SSL_CTX_set_security_level(ctx, level);
 	if (!SSL_CTX_set_min_proto_version(ctx, config->min_version ?: TLS1_2_VERSION) ||
 	    !SSL_CTX_set_max_proto_version(ctx, config->max_version))
-		return proto_fail_openssl(cause, "tls-version-min: unusable version");
+		return errmsg_set_openssl(cause, "tls-version-min: unusable version");
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
 		if (lists[i] &&
 		    set_list(ctx, &options[i], lists[i], config->warning, cause))

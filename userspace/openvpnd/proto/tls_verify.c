@@ -105,7 +105,7 @@ static const char *broken_rule(const struct proto_peer_rules *rules, X509 *cert,
 }
 
 static int check_leaf(const struct proto_peer_rules *rules, X509 *cert,
-		      struct proto_cause *cause)
+		      struct errmsg *cause)
 {
 	char hex[3 * PROTO_FINGERPRINT_LEN] = "", why[sizeof(hex) + 64];
 	struct proto_identity peer;
@@ -123,7 +123,7 @@ static int check_leaf(const struct proto_peer_rules *rules, X509 *cert,
 	return broken ? proto_cert_refuse(cause, cert, NULL, broken) : 0;
 }
 
-int tls_check_rules(const struct proto_peer_rules *rules, struct proto_cause *cause)
+int tls_check_rules(const struct proto_peer_rules *rules, struct errmsg *cause)
 {
 	const char *name = rules->extended_usage;
 	ASN1_OBJECT *usage = name ? OBJ_txt2obj(name, 0) : NULL;
@@ -131,7 +131,7 @@ int tls_check_rules(const struct proto_peer_rules *rules, struct proto_cause *ca
 
 	ASN1_OBJECT_free(usage);
 	if (unknown)
-		return proto_fail(cause, "remote-cert-eku: '%s' is neither an OID nor a name such as 'TLS Web Server Authentication'",
+		return errmsg_set(cause, "remote-cert-eku: '%s' is neither an OID nor a name such as 'TLS Web Server Authentication'",
 				  name);
 	return proto_check_name_fields(rules->name_fields, cause);
 }
@@ -176,7 +176,7 @@ static int set_dates_aside(int good, X509_STORE_CTX *store)
 
 /* By all but the dates, which it leaves in @dates, and the CRLs. */
 static int verify(const struct proto_tls *tls, X509_STORE_CTX *store,
-		  struct date_fault *dates, struct proto_cause *cause)
+		  struct date_fault *dates, struct errmsg *cause)
 {
 	X509 *leaf = X509_STORE_CTX_get0_cert(store);
 
@@ -190,7 +190,7 @@ static int verify(const struct proto_tls *tls, X509_STORE_CTX *store,
 }
 
 static int refuse_for_date(const X509 *leaf, const struct date_fault *dates,
-			   struct proto_cause *cause)
+			   struct errmsg *cause)
 {
 	return proto_cert_refuse(cause, leaf, dates->cert,
 				 X509_verify_cert_error_string(dates->error));
@@ -209,7 +209,7 @@ int tls_verify_handshake(X509_STORE_CTX *store, void *arg)
 	STACK_OF(X509) **earlier = BIO_get_app_data(SSL_get_rbio(ssl));
 	const X509 *known = earlier ? sk_X509_value(*earlier, 0) : NULL;
 	const X509 *leaf = X509_STORE_CTX_get0_cert(store);
-	struct proto_cause *refusal = SSL_get_app_data(ssl);
+	struct errmsg *refusal = SSL_get_app_data(ssl);
 	const struct proto_tls *tls = arg;
 	struct date_fault dates = {};
 
@@ -227,7 +227,7 @@ int tls_verify_handshake(X509_STORE_CTX *store, void *arg)
 }
 
 static int judge(const struct proto_tls *tls, X509_STORE_CTX *store, STACK_OF(X509) *shown,
-		 STACK_OF(X509_CRL) *crls, bool connected, struct proto_cause *cause)
+		 STACK_OF(X509_CRL) *crls, bool connected, struct errmsg *cause)
 {
 	struct date_fault dates = {};
 
@@ -242,14 +242,14 @@ static int judge(const struct proto_tls *tls, X509_STORE_CTX *store, STACK_OF(X5
 }
 
 int proto_tls_verify(const struct proto_tls *tls, STACK_OF(X509) *chain,
-		     STACK_OF(X509_CRL) *crls, bool connected, struct proto_cause *cause)
+		     STACK_OF(X509_CRL) *crls, bool connected, struct errmsg *cause)
 {
 	X509 *leaf = sk_X509_value(chain, 0);
 	X509_STORE_CTX *store;
 	int result;
 
 	if (!leaf && tls->cert_required)
-		return proto_fail(cause, "the peer has no certificate");
+		return errmsg_set(cause, "the peer has no certificate");
 	if (!leaf)
 		return 0;
 
@@ -259,7 +259,7 @@ int proto_tls_verify(const struct proto_tls *tls, STACK_OF(X509) *chain,
 	    X509_STORE_CTX_set_default(store, tls->server ? "ssl_client" : "ssl_server"))
 		result = judge(tls, store, chain, crls, connected, cause);
 	else
-		result = proto_fail(cause, "out of memory");
+		result = errmsg_set(cause, "out of memory");
 	X509_STORE_CTX_free(store);
 	ERR_clear_error();
 	return result;

@@ -5,47 +5,47 @@
 
 #include "proto/wrap.h"
 
-struct envelope_lane {
+struct tls_wrap_ctx {
 	struct proto_wrap *wrap;	/* held */
 	struct replay_id last_sent;
 	struct replay_window window;
 };
 
-struct envelope {
+struct tls_wrap_state {
 	bool server;
 	uint64_t local_id;
 	uint64_t remote_id;		/* 0 until the peer's reset */
-	struct envelope_lane first;
+	struct tls_wrap_ctx first;
 	bool heard;			/* a packet has been accepted */
 
 	/* With dynamic tls-crypt, every key id but 0 uses this lane. */
-	struct envelope_lane dynamic;
+	struct tls_wrap_ctx dynamic;
 	/* From its first rekey on, OpenVPN 3 uses it for key id 0 as well. */
 	bool dynamic_for_all;
 };
 
-void envelope_init(struct envelope *envelope, const struct proto_wrap *wrap,
+void tls_wrap_init(struct tls_wrap_state *tls_wrap, const struct proto_wrap *wrap,
 		   bool server, time_t wall_clock);
-void envelope_destroy(struct envelope *envelope);
+void tls_wrap_destroy(struct tls_wrap_state *tls_wrap);
 
 /* False if OpenSSL has no random bytes. */
-bool envelope_draw_local_id(struct envelope *envelope);
+bool tls_wrap_draw_local_id(struct tls_wrap_state *tls_wrap);
 
 /* @ssl is the connection of key id 0. */
-bool envelope_go_dynamic(struct envelope *envelope, SSL *ssl);
+bool tls_wrap_enable_dynamic(struct tls_wrap_state *tls_wrap, SSL *ssl);
 
-size_t envelope_overhead(struct envelope *envelope, uint8_t key_id);
+size_t tls_wrap_overhead(struct tls_wrap_state *tls_wrap, uint8_t key_id);
 
 /* Fills in the session ids. Returns the length of @wire, or 0. */
-size_t envelope_seal(struct envelope *envelope, struct control_packet *packet,
-		     uint8_t wire[PROTO_MAX_SENT_PACKET]);
+size_t tls_wrap_packet(struct tls_wrap_state *tls_wrap, struct control_packet *packet,
+		       uint8_t wire[PROTO_MAX_SENT_PACKET]);
 
 /*
  * Succeeds only for a fresh, authentic packet of this session. Returns 0, -1,
  * or 1 with @metadata for the first packet of a tls-crypt-v2 client.
  */
-int envelope_open(struct envelope *envelope, const uint8_t *wire, size_t len,
-		  struct opened_packet *opened, struct proto_metadata *metadata,
-		  struct proto_cause *cause);
+int tls_unwrap_packet(struct tls_wrap_state *tls_wrap, const uint8_t *wire, size_t len,
+		      struct unwrapped_packet *opened, struct proto_metadata *metadata,
+		      struct errmsg *cause);
 
 #endif

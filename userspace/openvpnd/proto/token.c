@@ -30,7 +30,7 @@
 #define TAG_OFFSET	8
 
 int proto_token_key_parse(struct proto_token_key *key, const char *text,
-			  struct proto_cause *cause)
+			  struct errmsg *cause)
 {
 	uint8_t bytes[KEY_FILE_SERVER_LEN];
 

@@ -13,8 +13,8 @@
 #define PROTO_TOKEN_ID_SIZE	17
 
 /* What to tell a client whose token is refused, so that it logs in afresh. */
-#define PROTO_TOKEN_EXPIRED_WORDS "AUTH_FAILED,SESSION: token expired"
-#define PROTO_TOKEN_INVALID_WORDS "AUTH_FAILED,SESSION: token invalid"
+#define PROTO_TOKEN_EXPIRED_MSG "AUTH_FAILED,SESSION: token expired"
+#define PROTO_TOKEN_INVALID_MSG "AUTH_FAILED,SESSION: token invalid"
 
 struct proto_token_key {
 	uint8_t bytes[32];
@@ -44,7 +44,7 @@ struct proto_token_limits {
 
 /* @text is that of an auth-gen-token-secret file. */
 int proto_token_key_parse(struct proto_token_key *key, const char *text,
-			  struct proto_cause *cause);
+			  struct errmsg *cause);
 
 /* For a login by password. This and the next two fail only if OpenSSL does. */
 bool proto_token_start(struct proto_token *token, time_t now);

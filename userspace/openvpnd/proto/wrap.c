@@ -58,9 +58,9 @@ size_t wrap_overhead(const struct proto_wrap *wrap)
 	return wrap->mode == PROTO_WRAP_NONE ? 0 : REPLAY_ID_LEN + EVP_MD_get_size(wrap->digest);
 }
 
-size_t wrap_seal(const struct proto_wrap *wrap,
-		 const struct control_packet *packet, struct replay_id id,
-		 uint8_t wire[PROTO_MAX_SENT_PACKET])
+size_t wrap_packet(const struct proto_wrap *wrap,
+		   const struct control_packet *packet, struct replay_id id,
+		   uint8_t wire[PROTO_MAX_SENT_PACKET])
 {
 	struct writer w = { .data = wire, .size = PROTO_MAX_SENT_PACKET };
 	uint8_t plain[PROTO_MAX_SENT_PACKET], mac[EVP_MAX_MD_SIZE];
@@ -97,7 +97,7 @@ size_t wrap_seal(const struct proto_wrap *wrap,
 
 /* Returns the length of opened->plain, or 0 if @wire is not authentic. */
 static size_t unwrap(const struct proto_wrap *wrap, const uint8_t *wire,
-		     size_t len, struct opened_packet *opened)
+		     size_t len, struct unwrapped_packet *opened)
 {
 	size_t mac_len = EVP_MD_get_size(wrap->digest);
 	uint8_t *body = opened->plain + CONTROL_HEADER_LEN;
@@ -134,36 +134,36 @@ static size_t unwrap(const struct proto_wrap *wrap, const uint8_t *wire,
 	return CONTROL_HEADER_LEN + fields.body_len;
 }
 
-int wrap_open(const struct proto_wrap *wrap, const uint8_t *wire, size_t len,
-	      struct opened_packet *opened, struct proto_cause *cause)
+int unwrap_packet(const struct proto_wrap *wrap, const uint8_t *wire, size_t len,
+		  struct unwrapped_packet *opened, struct errmsg *cause)
 {
 	if (len > PROTO_MAX_PACKET)
-		return proto_fail(cause, "control packet of %zu bytes is over the limit of %d",
+		return errmsg_set(cause, "control packet of %zu bytes is over the limit of %d",
 				  len, PROTO_MAX_PACKET);
 
 	if (len && control_has_wrapped_key(wire)) {
 		if (!wrap->of_v2_client)
-			return proto_fail(cause, "the peer uses tls-crypt-v2, and we do not");
+			return errmsg_set(cause, "the peer uses tls-crypt-v2, and we do not");
 		len -= wrapped_key_len(wire, len);
 	}
 
 	if (wrap->mode == PROTO_WRAP_NONE) {
 		if (wrap->v2_server)
-			return proto_fail(cause, "tls-crypt-v2: the client has no such key");
+			return errmsg_set(cause, "tls-crypt-v2: the client has no such key");
 		memcpy(opened->plain, wire, len);
 		if (!control_decode(&opened->packet, opened->plain, len))
-			return proto_fail(cause, "malformed control packet: the peer may use tls-auth or tls-crypt, and we do not");
+			return errmsg_set(cause, "malformed control packet: the peer may use tls-auth or tls-crypt, and we do not");
 		return 0;
 	}
 
 	len = unwrap(wrap, wire, len, opened);
 	if (!len)
-		return proto_fail(cause, "%s: packet failed authentication: the peer has another key%s, or none",
+		return errmsg_set(cause, "%s: packet failed authentication: the peer has another key%s, or none",
 				  wrap_mode_name(wrap->mode),
 				  wrap->mode == PROTO_WRAP_TLS_AUTH ?
 					", key-direction or auth digest" : "");
 	if (!control_decode(&opened->packet, opened->plain, len))
-		return proto_fail(cause, "malformed control packet");
+		return errmsg_set(cause, "malformed control packet");
 	return 0;
 }
 

@@ -58,7 +58,7 @@ struct proto_wrap {
 };
 
 struct proto_wrap *proto_wrap_new(const struct proto_wrap_config *config,
-				  struct proto_cause *cause);
+				  struct errmsg *cause);
 /* It lasts until it has been freed once more than held. */
 struct proto_wrap *proto_wrap_hold(const struct proto_wrap *wrap);
 void proto_wrap_free(struct proto_wrap *wrap);
@@ -67,7 +67,7 @@ void proto_wrap_free(struct proto_wrap *wrap);
 bool proto_digest_exists(const char *name);
 
 int proto_static_key_parse(const char *text, uint8_t key[PROTO_KEY_BLOCK_LEN],
-			   struct proto_cause *cause);
+			   struct errmsg *cause);
 
 /* The rest serves the other files of this directory. */
 
@@ -106,30 +106,30 @@ static inline bool wrap_is_v2_client(const struct proto_wrap *wrap)
 
 /*
  * The wrapping of the tls-crypt-v2 client that sent @wire, a packet with a
- * wrapped key. That the sender holds this key is for wrap_open() to show.
+ * wrapped key. That the sender holds this key is for unwrap_packet() to show.
  */
 struct proto_wrap *wrap_new_for_client(const struct proto_wrap *server,
 				       const uint8_t *wire, size_t len,
 				       time_t wall_clock,
 				       struct proto_metadata *metadata,
-				       struct proto_cause *cause);
+				       struct errmsg *cause);
 
-/* What wrap_seal() adds to a packet that has no wrapped key. */
+/* What wrap_packet() adds to a packet that has no wrapped key. */
 size_t wrap_overhead(const struct proto_wrap *wrap);
 
 /* Returns the length of @wire, or 0 if OpenSSL failed. */
-size_t wrap_seal(const struct proto_wrap *wrap,
-		 const struct control_packet *packet, struct replay_id id,
-		 uint8_t wire[PROTO_MAX_SENT_PACKET]);
+size_t wrap_packet(const struct proto_wrap *wrap,
+		   const struct control_packet *packet, struct replay_id id,
+		   uint8_t wire[PROTO_MAX_SENT_PACKET]);
 
-struct opened_packet {
+struct unwrapped_packet {
 	struct control_packet packet;	/* its payload points into plain */
 	struct replay_id id;
 	uint8_t plain[PROTO_MAX_PACKET];
 };
 
-int wrap_open(const struct proto_wrap *wrap, const uint8_t *wire, size_t len,
-	      struct opened_packet *opened, struct proto_cause *cause);
+int unwrap_packet(const struct proto_wrap *wrap, const uint8_t *wire, size_t len,
+		  struct unwrapped_packet *opened, struct errmsg *cause);
 
 /* Whether @id is fresh. From then on it is not. */
 bool replay_window_accept(struct replay_window *window, struct replay_id id);

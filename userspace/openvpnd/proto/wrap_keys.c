@@ -32,14 +32,14 @@ bool proto_digest_exists(const char *name)
 
 /* Everything but the keys. */
 static struct proto_wrap *wrap_alloc(const struct proto_wrap_config *config,
-				     struct proto_cause *cause)
+				     struct errmsg *cause)
 {
 	size_t v2_room = config->v2_key ? WRAPPED_KEY_MAX : 0;
 	struct proto_wrap *wrap = OPENSSL_zalloc(sizeof(*wrap) + v2_room);
 	const char *digest = config->digest ? config->digest : "SHA1";
 
 	if (!wrap) {
-		proto_fail(cause, "out of memory");
+		errmsg_set(cause, "out of memory");
 		return NULL;
 	}
 	wrap->references = 1;
@@ -56,7 +56,7 @@ static struct proto_wrap *wrap_alloc(const struct proto_wrap_config *config,
 	}
 	wrap->digest = fetch_digest(digest);
 	if (!wrap->digest) {
-		proto_fail(cause, "auth: %s cannot use the digest '%s'",
+		errmsg_set(cause, "auth: %s cannot use the digest '%s'",
 			   wrap_mode_name(wrap->mode), digest);
 		proto_wrap_free(wrap);
 		return NULL;
@@ -66,7 +66,7 @@ static struct proto_wrap *wrap_alloc(const struct proto_wrap_config *config,
 
 static int read_v2_server_key(struct proto_wrap *wrap,
 			      const struct proto_wrap_config *config,
-			      struct proto_cause *cause)
+			      struct errmsg *cause)
 {
 	wrap->v2_server = true;
 	wrap->v2_len = KEY_FILE_SERVER_LEN;
@@ -79,7 +79,7 @@ static int read_v2_server_key(struct proto_wrap *wrap,
 }
 
 static int read_v2_client_key(struct proto_wrap *wrap, const char *text,
-			      struct proto_cause *cause)
+			      struct errmsg *cause)
 {
 	uint8_t bytes[PROTO_KEY_BLOCK_LEN + WRAPPED_KEY_MAX];
 	ssize_t len = key_file_read(text, KEY_FILE_V2_CLIENT, bytes,
@@ -92,30 +92,30 @@ static int read_v2_client_key(struct proto_wrap *wrap, const char *text,
 		memcpy(wrap->key, bytes, PROTO_KEY_BLOCK_LEN);
 		memcpy(wrap->v2_key, bytes + PROTO_KEY_BLOCK_LEN, wrap->v2_len);
 		if (wrapped_key_len(wrap->v2_key, wrap->v2_len) != wrap->v2_len)
-			err = proto_fail(cause, "the key is damaged: it is not as long as it says");
+			err = errmsg_set(cause, "the key is damaged: it is not as long as it says");
 	}
 	OPENSSL_cleanse(bytes, sizeof(bytes));
 	return err;
 }
 
 static int read_keys(struct proto_wrap *wrap, const struct proto_wrap_config *config,
-		     struct proto_cause *cause)
+		     struct errmsg *cause)
 {
-	struct proto_cause detail;
+	struct errmsg detail;
 
 	if (config->v2_key &&
 	    (config->server ? read_v2_server_key(wrap, config, &detail) :
 			      read_v2_client_key(wrap, config->v2_key, &detail)))
-		return proto_fail(cause, "tls-crypt-v2: %s", detail.text);
+		return errmsg_set(cause, "tls-crypt-v2: %s", detail.text);
 	if (wrap->mode != PROTO_WRAP_NONE && !wrap_is_v2_client(wrap) &&
 	    proto_static_key_parse(config->key, wrap->key, &detail))
-		return proto_fail(cause, "%s: %s", wrap_mode_name(wrap->mode),
+		return errmsg_set(cause, "%s: %s", wrap_mode_name(wrap->mode),
 				  detail.text);
 	return 0;
 }
 
 struct proto_wrap *proto_wrap_new(const struct proto_wrap_config *config,
-				  struct proto_cause *cause)
+				  struct errmsg *cause)
 {
 	struct proto_wrap *wrap = wrap_alloc(config, cause);
 
@@ -126,7 +126,7 @@ struct proto_wrap *proto_wrap_new(const struct proto_wrap_config *config,
 	return wrap;
 }
 
-static struct proto_wrap *tls_crypt_alloc(bool server, struct proto_cause *cause)
+static struct proto_wrap *tls_crypt_alloc(bool server, struct errmsg *cause)
 {
 	const struct proto_wrap_config config = {
 		.mode = PROTO_WRAP_TLS_CRYPT,
@@ -139,7 +139,7 @@ static struct proto_wrap *tls_crypt_alloc(bool server, struct proto_cause *cause
 struct proto_wrap *wrap_new_dynamic(const struct proto_wrap *base, bool server,
 				    const uint8_t exported[PROTO_KEY_BLOCK_LEN])
 {
-	struct proto_cause unused;
+	struct errmsg unused;
 	struct proto_wrap *wrap = tls_crypt_alloc(server, &unused);
 
 	/* Without wrapping, the base key is all zeroes. */
@@ -149,7 +149,7 @@ struct proto_wrap *wrap_new_dynamic(const struct proto_wrap *base, bool server,
 }
 
 static int check_age(const struct proto_metadata *metadata, unsigned int max_days,
-		     uint64_t now, struct proto_cause *cause)
+		     uint64_t now, struct errmsg *cause)
 {
 	struct reader r = { .at = metadata->data, .left = metadata->len };
 	uint64_t made = read_number(&r, 8);
@@ -157,9 +157,9 @@ static int check_age(const struct proto_metadata *metadata, unsigned int max_day
 	if (!max_days)
 		return 0;
 	if (metadata->type != PROTO_METADATA_TIME || r.overrun)
-		return proto_fail(cause, "tls-crypt-v2-max-age: the client's key has no date");
+		return errmsg_set(cause, "tls-crypt-v2-max-age: the client's key has no date");
 	if (now > made && now - made > max_days * SECONDS_PER_DAY)
-		return proto_fail(cause, "tls-crypt-v2-max-age: the client's key is more than %u days old",
+		return errmsg_set(cause, "tls-crypt-v2-max-age: the client's key is more than %u days old",
 				  max_days);
 	return 0;
 }
@@ -168,7 +168,7 @@ struct proto_wrap *wrap_new_for_client(const struct proto_wrap *server,
 				       const uint8_t *wire, size_t len,
 				       time_t wall_clock,
 				       struct proto_metadata *metadata,
-				       struct proto_cause *cause)
+				       struct errmsg *cause)
 {
 	size_t key_len = wrapped_key_len(wire, len);
 	struct proto_wrap *wrap = tls_crypt_alloc(true, cause);
@@ -178,7 +178,7 @@ struct proto_wrap *wrap_new_for_client(const struct proto_wrap *server,
 	wrap->of_v2_client = true;
 	if (!key_len || !wrapped_key_open(server->v2_key, wire + len - key_len,
 					  key_len, wrap->key, metadata))
-		proto_fail(cause, "tls-crypt-v2: the client's key was not made with our server key");
+		errmsg_set(cause, "tls-crypt-v2: the client's key was not made with our server key");
 	else if (!check_age(metadata, server->max_age_days, wall_clock, cause))
 		return wrap;
 	proto_wrap_free(wrap);

@@ -15,7 +15,7 @@ enum answer_part {
 	ANSWER_PARTS
 };
 
-struct question {
+struct auth_query {
 	const char *realm;		/* "Auth" or "Private Key" */
 	bool wants_username, wants_password;
 	/* Or NULL. If @dynamic it is the server's, and all that a user is asked. */
@@ -31,19 +31,19 @@ struct question {
 };
 
 /* The question that is open. Starts as all zeroes. */
-struct inquiry {
-	struct question question;
+struct auth_query_state {
+	struct auth_query auth_query;
 	struct prompt *prompt;
 	char *parts[ANSWER_PARTS];
 	enum answer_part next;
 };
 
 /* Its strings must last until it is answered, which may be at once. */
-void question_ask(struct daemon *daemon, const struct question *question);
+void auth_query_start(struct daemon *daemon, const struct auth_query *auth_query);
 /* ->answered() will not run. Does nothing if no question is open. */
-void question_withdraw(struct daemon *daemon);
+void auth_query_cancel(struct daemon *daemon);
 /* The supervisor's answer. Does nothing if no question is open. */
-void question_answer(struct daemon *daemon, const char *username,
-		     const char *password);
+void auth_query_answer(struct daemon *daemon, const char *username,
+		       const char *password);
 
 #endif

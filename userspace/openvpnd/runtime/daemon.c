@@ -20,8 +20,8 @@ struct device_name daemon_device(const struct daemon *daemon)
 
 void daemon_set_state(struct daemon *daemon, const struct state_change *change)
 {
-	if (daemon->supervisor)
-		daemon->supervisor->state(daemon->supervisor, change);
+	if (daemon->mgmt_ops)
+		daemon->mgmt_ops->state(daemon->mgmt_ops, change);
 }
 
 void daemon_notify(struct daemon *daemon, const char *type, const char *format, ...)
@@ -29,30 +29,30 @@ void daemon_notify(struct daemon *daemon, const char *type, const char *format, 
 	char text[2048];
 	va_list args;
 
-	if (!daemon->supervisor)
+	if (!daemon->mgmt_ops)
 		return;
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	daemon->supervisor->notify(daemon->supervisor, type, text);
+	daemon->mgmt_ops->notify(daemon->mgmt_ops, type, text);
 	explicit_bzero(text, sizeof(text));
 }
 
-static bool watch_keeper(struct daemon *daemon)
+static bool watch_privsep(struct daemon *daemon)
 {
-	if (daemon->keeper_watch || keeper_descriptor() < 0)
+	if (daemon->privsep_watch || privsep_descriptor() < 0)
 		return true;
-	daemon->keeper_watch = watch_new(daemon->loop, keeper_descriptor(), UV_DISCONNECT,
-					 daemon->keeper_lost, daemon);
-	if (!daemon->keeper_watch)
+	daemon->privsep_watch = watch_new(daemon->loop, privsep_descriptor(), UV_DISCONNECT,
+					  daemon->privsep_lost, daemon);
+	if (!daemon->privsep_watch)
 		log_error("out of memory");
-	return daemon->keeper_watch;
+	return daemon->privsep_watch;
 }
 
-bool daemon_settle(struct daemon *daemon)
+bool daemon_drop_privileges(struct daemon *daemon)
 {
 	service_detach();
-	if (privileges_drop(&daemon->privileges) && watch_keeper(daemon))
+	if (privileges_drop(&daemon->privileges) && watch_privsep(daemon))
 		return true;
 	daemon->failed = true;
 	return false;
@@ -71,7 +71,7 @@ bool daemon_completed(struct daemon *daemon, const struct config *config,
 
 	daemon->refused = false;
 	service_status("Initialization Sequence Completed");
-	if (!daemon_settle(daemon))
+	if (!daemon_drop_privileges(daemon))
 		return false;
 	log_event("Initialization Sequence Completed");
 	service_ready();
@@ -87,7 +87,7 @@ bool daemon_completed(struct daemon *daemon, const struct config *config,
 bool daemon_hold(struct daemon *daemon, unsigned int seconds, event_fn resume,
 		 void *arg)
 {
-	if (!daemon->supervisor || !daemon->supervisor->hold(daemon->supervisor, seconds))
+	if (!daemon->mgmt_ops || !daemon->mgmt_ops->hold(daemon->mgmt_ops, seconds))
 		return false;
 	daemon->resume = resume;
 	daemon->resume_arg = arg;

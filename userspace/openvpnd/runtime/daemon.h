@@ -15,7 +15,7 @@
 
 struct connection;
 struct role;
-struct roster;
+struct client_list;
 
 struct daemon {
 	uv_loop_t *loop;
@@ -23,14 +23,14 @@ struct daemon {
 	struct credentials credentials;
 	struct dataplane *dataplane;
 	struct network *network;
-	struct roster *roster;	/* a server's clients; NULL on a client */
+	struct client_list *client_list;	/* a server's clients; NULL on a client */
 	struct tunnel tunnel;
 	struct privileges privileges;
 	time_t started;
 	bool failed;		/* exit with status 1 */
 	bool refused;		/* by AUTH_FAILED or HALT, and not let in since */
-	struct watch *keeper_watch;
-	event_fn keeper_lost;	/* is given the daemon */
+	struct watch *privsep_watch;
+	event_fn privsep_lost;	/* is given the daemon */
 	/* OpenVPN's word for what last ended things: "SIGTERM", "ping-restart"... */
 	const char *why;
 
@@ -41,8 +41,8 @@ struct daemon {
 	struct connection *connection;
 	struct traffic past_traffic;	/* of those before it */
 
-	struct supervisor *supervisor;	/* or NULL */
-	struct inquiry inquiry;
+	struct mgmt_ops *mgmt_ops;	/* or NULL */
+	struct auth_query_state auth_query_state;
 	event_fn resume;		/* set while it is held */
 	void *resume_arg;
 };
@@ -88,7 +88,7 @@ void daemon_notify(struct daemon *daemon, const char *type, const char *format, 
 	__printf(3, 4);
 
 /* Gives up privileges, the first time. False, logged, means that we must exit. */
-bool daemon_settle(struct daemon *daemon);
+bool daemon_drop_privileges(struct daemon *daemon);
 /* The same, and says that the tunnel is up. A server has no @transport or @path. */
 bool daemon_completed(struct daemon *daemon, const struct config *config,
 		      const struct transport *transport, const struct path *path);

@@ -23,22 +23,22 @@ struct state_change {
 };
 
 /* None of these may call back into the daemon before it returns. */
-struct supervisor {
-	void (*state)(struct supervisor *self, const struct state_change *change);
+struct mgmt_ops {
+	void (*state)(struct mgmt_ops *self, const struct state_change *change);
 	/*
 	 * At start-up, and before each reconnection, instead of a pause of
 	 * @seconds. True makes the daemon wait for daemon_release().
 	 */
-	bool (*hold)(struct supervisor *self, unsigned int seconds);
+	bool (*hold)(struct mgmt_ops *self, unsigned int seconds);
 	/*
-	 * Only with management-query-passwords. @question lasts until
-	 * question_answer(), or until this is called with NULL to withdraw it.
+	 * Only with management-query-passwords. @auth_query lasts until
+	 * auth_query_answer(), or until this is called with NULL to withdraw it.
 	 */
-	void (*ask)(struct supervisor *self, const struct question *question);
+	void (*ask)(struct mgmt_ops *self, const struct auth_query *auth_query);
 	/* The line ">@type:@text". @text may be a peer's, and is not sanitised. */
-	void (*notify)(struct supervisor *self, const char *type, const char *text);
+	void (*notify)(struct mgmt_ops *self, const char *type, const char *text);
 	/* For management-up-down; @env is that of the up and down scripts. */
-	void (*up_down)(struct supervisor *self, bool up, const struct env *env);
+	void (*up_down)(struct mgmt_ops *self, bool up, const struct env *env);
 };
 
 #endif

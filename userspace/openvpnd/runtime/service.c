@@ -56,7 +56,7 @@ static bool write_pid(const char *path)
 		log_error("cannot write the pid to '%s': %s", path, path_strerror(err));
 		return false;
 	}
-	keeper_entrust_output(path, PID_FILE_MODE);
+	privsep_allow_output(path, PID_FILE_MODE);
 	pid_file = path;
 	return true;
 }
@@ -136,5 +136,5 @@ void service_end(void)
 {
 	sd_notify(0, "STOPPING=1");
 	if (pid_file)
-		keeper_remove(pid_file);
+		privsep_remove(pid_file);
 }

@@ -18,12 +18,12 @@ bool address_is_claimed(void *server, const struct lease *lease)
 	return find_claim(server, &lease->ipv4) || find_claim(server, &lease->ipv6);
 }
 
-static void return_lease(struct visitor *visitor)
+static void return_lease(struct instance *instance)
 {
-	if (visitor->leased)
-		pool_release(visitor->server->pool, &visitor->lease);
-	visitor->leased = false;
-	visitor->lease = (struct lease){};
+	if (instance->leased)
+		pool_release(instance->server->pool, &instance->lease);
+	instance->leased = false;
+	instance->lease = (struct lease){};
 }
 
 /* As in OpenVPN, a client with a fixed IPv4 address gets nothing from the pool. */
@@ -33,19 +33,19 @@ static bool needs_lease(const struct config *config)
 	       (config->pool_first.family || !config->ifconfig_ipv6_push.ip.family);
 }
 
-bool address_choose(struct visitor *visitor)
+bool address_choose(struct instance *instance)
 {
-	struct visitor_address *ipv4 = &visitor->addresses[VISITOR_IPV4];
-	struct visitor_address *ipv6 = &visitor->addresses[VISITOR_IPV6];
-	const struct config *config = visitor->config;
-	const struct lease *lease = &visitor->lease;
+	struct instance_address *ipv4 = &instance->addresses[INSTANCE_IPV4];
+	struct instance_address *ipv6 = &instance->addresses[INSTANCE_IPV6];
+	const struct config *config = instance->config;
+	const struct lease *lease = &instance->lease;
 
 	if (!needs_lease(config))
-		return_lease(visitor);
-	else if (!visitor->leased)
-		visitor->leased = pool_acquire(visitor->server->pool,
-					       visitor->claims[CLAIM_NAME]->text,
-					       &visitor->lease);
+		return_lease(instance);
+	else if (!instance->leased)
+		instance->leased = pool_acquire(instance->server->pool,
+						instance->claims[CLAIM_NAME]->text,
+						&instance->lease);
 
 	ipv4->fixed = config->ifconfig_push_local.family;
 	ipv4->ip = ipv4->fixed ? config->ifconfig_push_local : lease->ipv4;
@@ -62,53 +62,53 @@ bool address_choose(struct visitor *visitor)
 	return true;
 }
 
-static bool check_supply(struct visitor *visitor)
+static bool check_supply(struct instance *instance)
 {
-	if (visitor->leased || !needs_lease(visitor->config))
+	if (instance->leased || !needs_lease(instance->config))
 		return true;
-	if (pool_size(visitor->server->pool)) {
-		stay_turn_away(visitor, "the address pool is exhausted");
+	if (pool_size(instance->server->pool)) {
+		instance_reject_temp(instance, "the address pool is exhausted");
 	} else {
-		visitor->failure = ROSTER_FAILURE_FULL;
-		visitor_dismiss(visitor, "AUTH_FAILED",
-				"there is no pool, and it has no ifconfig-push");
+		instance->failure = CLIENT_FAILURE_FULL;
+		instance_disconnect(instance, "AUTH_FAILED",
+				    "there is no pool, and it has no ifconfig-push");
 	}
 	return false;
 }
 
 /* A fixed address is taken from whoever has it, once that one's hooks are done. */
-bool address_claim(struct visitor *visitor)
+bool address_claim(struct instance *instance)
 {
-	if (!check_supply(visitor))
+	if (!check_supply(instance))
 		return true;
 
-	for (size_t i = 0; i < VISITOR_FAMILIES; i++) {
-		const struct visitor_address *address = &visitor->addresses[i];
-		const struct claim *claim = find_claim(visitor->server, &address->ip);
+	for (size_t i = 0; i < INSTANCE_FAMILIES; i++) {
+		const struct instance_address *address = &instance->addresses[i];
+		const struct claim *claim = find_claim(instance->server, &address->ip);
 
 		if (!claim)
 			continue;
 		if (!address->fixed) {
-			stay_turn_away(visitor, "its address has just gone to a client with ifconfig-push");
+			instance_reject_temp(instance, "its address has just gone to a client with ifconfig-push");
 			return true;
 		}
-		visitor_dismiss(claim->holder, "RESTART", "its address %s is fixed for %s",
-				claim->text, visitor->connection->label);
-		if (find_claim(visitor->server, &address->ip))
-			return visitor_poll(visitor, &visitor->stay);
+		instance_disconnect(claim->holder, "RESTART", "its address %s is fixed for %s",
+				    claim->text, instance->connection->label);
+		if (find_claim(instance->server, &address->ip))
+			return instance_poll(instance, &instance->stay);
 	}
 
-	for (size_t i = 0; i < VISITOR_FAMILIES; i++) {
-		const struct ovpn_ip *ip = &visitor->addresses[i].ip;
+	for (size_t i = 0; i < INSTANCE_FAMILIES; i++) {
+		const struct ovpn_ip *ip = &instance->addresses[i].ip;
 
-		if (ip->family && !visitor_claim(visitor, CLAIM_IPV4 + i, ip_text(ip).s))
+		if (ip->family && !instance_index_add(instance, CLAIM_IPV4 + i, ip_text(ip).s))
 			break;
 	}
 	return true;
 }
 
 /* Whether the server's own addresses and routes already lead @address to the device. */
-static bool is_routed(const struct config *config, const struct visitor_address *address)
+static bool is_routed(const struct config *config, const struct instance_address *address)
 {
 	int mask_len = ip_netmask_len(&config->ifconfig_peer_or_mask);
 	struct ip_prefix subnet = { config->ifconfig_local, mask_len > 0 ? mask_len : 32 };
@@ -127,47 +127,47 @@ static bool is_routed(const struct config *config, const struct visitor_address 
 }
 
 /* The route goes with the peer, as those of its iroutes do. */
-bool address_route(struct visitor *visitor)
+bool address_route(struct instance *instance)
 {
-	struct dataplane *plane = visitor->server->daemon->dataplane;
-	const struct connection *connection = visitor->connection;
+	struct dataplane *plane = instance->server->daemon->dataplane;
+	const struct connection *connection = instance->connection;
 
-	for (size_t i = 0; i < VISITOR_FAMILIES; i++) {
-		const struct visitor_address *address = &visitor->addresses[i];
+	for (size_t i = 0; i < INSTANCE_FAMILIES; i++) {
+		const struct instance_address *address = &instance->addresses[i];
 		struct ip_prefix host = { address->ip, 8 * ovpn_ip_len(&address->ip) };
 
-		if (address->ip.family && !is_routed(visitor->config, address) &&
+		if (address->ip.family && !is_routed(instance->config, address) &&
 		    !plane->ops->add_route(plane, connection->peer, &host))
 			log_warn("%s: %s", connection->label, plane->cause.text);
 	}
 	return true;
 }
 
-void address_run_hook(struct visitor *visitor, const struct visitor *owner,
+void address_run_hook(struct instance *instance, const struct instance *owner,
 		      const char *operation, const char *address, hook_fn done)
 {
 	struct hook_spec spec = {
 		.type = "learn-address",
-		.command = &visitor->config->learn_address,
-		.args = { operation, address, owner ? visitor_name(owner) : NULL },
+		.command = &instance->config->learn_address,
+		.args = { operation, address, owner ? instance_name(owner) : NULL },
 		.done = done ?: script_warn,
 	};
 	struct env *env;
 
 	if (!spec.command->argv) {
-		spec.done(visitor, 0, NULL);
+		spec.done(instance, 0, NULL);
 		return;
 	}
-	env = script_env(owner ?: visitor);
+	env = script_env(owner ?: instance);
 	spec.env = env;
-	sequence_run_hook(&visitor->stay, spec);
+	sequence_run_hook(&instance->stay, spec);
 	env_free(env);
 }
 
-static struct visitor_address *find_learned(struct visitor *visitor, bool learned)
+static struct instance_address *find_learned(struct instance *instance, bool learned)
 {
-	for (size_t i = 0; i < VISITOR_FAMILIES; i++) {
-		struct visitor_address *address = &visitor->addresses[i];
+	for (size_t i = 0; i < INSTANCE_FAMILIES; i++) {
+		struct instance_address *address = &instance->addresses[i];
 
 		if (address->ip.family && address->learned == learned)
 			return address;
@@ -177,36 +177,36 @@ static struct visitor_address *find_learned(struct visitor *visitor, bool learne
 
 static void learn_done(void *arg, int status, const char *outcome)
 {
-	struct visitor *visitor = arg;
-	struct visitor_address *address = find_learned(visitor, false);
+	struct instance *instance = arg;
+	struct instance_address *address = find_learned(instance, false);
 
 	address->learned = !status;
 	if (status)
-		visitor_dismiss(visitor, "AUTH_FAILED", "it cannot have %s: %s",
-				ip_text(&address->ip).s, outcome);
+		instance_disconnect(instance, "AUTH_FAILED", "it cannot have %s: %s",
+				    ip_text(&address->ip).s, outcome);
 }
 
-bool address_learn(struct visitor *visitor)
+bool address_learn(struct instance *instance)
 {
-	const struct visitor_address *address = find_learned(visitor, false);
+	const struct instance_address *address = find_learned(instance, false);
 
 	if (address)
-		address_run_hook(visitor, visitor, "add", ip_text(&address->ip).s,
+		address_run_hook(instance, instance, "add", ip_text(&address->ip).s,
 				 learn_done);
 	return !address;
 }
 
-bool address_forget(struct visitor *visitor)
+bool address_forget(struct instance *instance)
 {
-	struct visitor_address *address = find_learned(visitor, true);
+	struct instance_address *address = find_learned(instance, true);
 
 	if (address) {
 		address->learned = false;
-		address_run_hook(visitor, NULL, "delete", ip_text(&address->ip).s, NULL);
+		address_run_hook(instance, NULL, "delete", ip_text(&address->ip).s, NULL);
 		return false;
 	}
-	visitor_unclaim(visitor, CLAIM_IPV4);
-	visitor_unclaim(visitor, CLAIM_IPV6);
-	return_lease(visitor);
+	instance_index_remove(instance, CLAIM_IPV4);
+	instance_index_remove(instance, CLAIM_IPV6);
+	return_lease(instance);
 	return true;
 }

@@ -17,16 +17,16 @@ bool login_is_required(const struct config *config)
 	return config->auth_user_pass_verify.argv || config->management_client_auth;
 }
 
-static void drop_files(struct visitor_login *login)
+static void drop_files(struct instance_auth *login)
 {
 	script_file_drop(&login->control);
 	script_file_drop(&login->pending);
 	script_file_drop(&login->reason);
 }
 
-void login_end(struct visitor *visitor)
+void login_end(struct instance *instance)
 {
-	struct visitor_login *login = &visitor->login;
+	struct instance_auth *login = &instance->login;
 
 	sequence_cancel(&login->sequence);
 	hook_cancel(login->responder);
@@ -41,7 +41,7 @@ void login_end(struct visitor *visitor)
 	login->challenged = false;
 }
 
-void login_deny(struct visitor *visitor, const char *reason, const char *client_reason)
+void login_deny(struct instance *instance, const char *reason, const char *client_reason)
 {
 	char words[PROTO_MAX_MESSAGE + 1] = "AUTH_FAILED";
 
@@ -49,45 +49,45 @@ void login_deny(struct visitor *visitor, const char *reason, const char *client_
 		snprintf(words, sizeof(words), "AUTH_FAILED,%.*s",
 			 (int)strcspn(client_reason, "\r\n"), client_reason);
 	text_sanitize(words);
-	visitor_dismiss(visitor, words, "the login of user '%s' failed: %s",
-			visitor->login.username, reason);
+	instance_disconnect(instance, words, "the login of user '%s' failed: %s",
+			    instance->login.username, reason);
 }
 
-static void deny_for_hook(struct visitor *visitor, const char *reason)
+static void deny_for_hook(struct instance *instance, const char *reason)
 {
-	char *client_reason = script_file_read(visitor->login.reason);
+	char *client_reason = script_file_read(instance->login.reason);
 
-	login_deny(visitor, reason, client_reason);
+	login_deny(instance, reason, client_reason);
 	textfile_free(client_reason);
 }
 
 static void hook_done(void *arg, int status, const char *outcome)
 {
-	struct visitor *visitor = arg;
+	struct instance *instance = arg;
 
 	if (!status)
-		drop_files(&visitor->login);
+		drop_files(&instance->login);
 	else if (status != HOOK_DEFERRED)
-		deny_for_hook(visitor, outcome);
+		deny_for_hook(instance, outcome);
 }
 
-static struct env *judge_env(const struct visitor *visitor)
+static struct env *auth_env(const struct instance *instance)
 {
-	const char *certified = visitor->connection->identity.common_name;
-	struct env *env = script_env(visitor);
+	const char *certified = instance->connection->identity.common_name;
+	struct env *env = script_env(instance);
 
 	/* At a rekey as at first, whatever username-as-common-name has done since. */
 	if (*certified)
 		env_set(env, "common_name", "%s", certified);
-	env_set(env, "username", "%s", visitor->login.username);
+	env_set(env, "username", "%s", instance->login.username);
 	return env;
 }
 
 /* Returns the environment of a hook that may answer through the three files. */
-static struct env *offer_files(struct visitor *visitor, struct hook_spec *spec)
+static struct env *offer_files(struct instance *instance, struct hook_spec *spec)
 {
-	const struct visitor_login *login = &visitor->login;
-	struct env *env = judge_env(visitor);
+	const struct instance_auth *login = &instance->login;
+	struct env *env = auth_env(instance);
 
 	env_set(env, "auth_control_file", "%s", login->control->path);
 	env_set(env, "auth_pending_file", "%s", login->pending->path);
@@ -99,42 +99,42 @@ static struct env *offer_files(struct visitor *visitor, struct hook_spec *spec)
 	return env;
 }
 
-static struct tempfile *write_login(const struct visitor *visitor)
+static struct tempfile *write_login(const struct instance *instance)
 {
 	struct tempfile *file;
 	char *text;
 
-	if (asprintf(&text, "%s\n%s\n", visitor->login.username, visitor->login.password) < 0)
+	if (asprintf(&text, "%s\n%s\n", instance->login.username, instance->login.password) < 0)
 		return NULL;
-	file = script_file(visitor, "up", text);
+	file = script_file(instance, "up", text);
 	explicit_bzero(text, strlen(text));
 	free(text);
 	return file;
 }
 
-static bool run_hook(struct visitor *visitor)
+static bool run_hook(struct instance *instance)
 {
-	const struct config *config = visitor->server->daemon->config;
-	struct visitor_login *login = &visitor->login;
+	const struct config *config = instance->server->daemon->config;
+	struct instance_auth *login = &instance->login;
 	struct hook_spec spec = {
 		.type = "user-pass-verify",
 		.command = &config->auth_user_pass_verify,
-		.for_stranger = !login->rekey,
+		.pre_auth = !login->rekey,
 		.done = hook_done,
 	};
 	struct env *env;
 
 	if (!spec.command->argv)
 		return true;
-	login->control = script_file(visitor, "acf", NULL);
-	login->pending = script_file(visitor, "apf", NULL);
-	login->reason = script_file(visitor, "afr", NULL);
+	login->control = script_file(instance, "acf", NULL);
+	login->pending = script_file(instance, "apf", NULL);
+	login->reason = script_file(instance, "afr", NULL);
 	if (config->auth_via_file)
-		spec.files[0] = write_login(visitor);
+		spec.files[0] = write_login(instance);
 
 	if (login->control && login->pending && login->reason &&
 	    (spec.files[0] || !config->auth_via_file)) {
-		env = offer_files(visitor, &spec);
+		env = offer_files(instance, &spec);
 		if (spec.files[0])
 			spec.args[0] = spec.files[0]->path;
 		else
@@ -142,31 +142,31 @@ static bool run_hook(struct visitor *visitor)
 		sequence_run_hook(&login->sequence, spec);
 		env_free(env);
 	} else {
-		login_deny(visitor, "the files for " HOOK " cannot be made", NULL);
+		login_deny(instance, "the files for " HOOK " cannot be made", NULL);
 	}
 	tempfile_put(spec.files[0]);
 	return true;
 }
 
-static bool knows_method(const struct visitor *visitor, const char *method)
+static bool knows_method(const struct instance *instance, const char *method)
 {
 	char methods[256];
 
-	return proto_peer_info_get(visitor->connection->hello->peer_info, "IV_SSO",
+	return proto_peer_info_get(instance->connection->key_msg->peer_info, "IV_SSO",
 				   methods, sizeof(methods)) &&
 	       text_index(methods, ',', method) >= 0;
 }
 
-void login_challenge(struct visitor *visitor, unsigned int seconds, const char *info)
+void login_challenge(struct instance *instance, unsigned int seconds, const char *info)
 {
-	visitor->login.challenged = true;
-	connection_defer_login(visitor->connection, seconds, info);
+	instance->login.challenged = true;
+	connection_defer_login(instance->connection, seconds, info);
 }
 
 /* The file has three lines: seconds, the method, and what to tell the user. */
-static void announce_pending(struct visitor *visitor)
+static void announce_pending(struct instance *instance)
 {
-	char *text = script_file_read(visitor->login.pending), *rest = text;
+	char *text = script_file_read(instance->login.pending), *rest = text;
 	const char *timeout = strsep(&rest, "\n");
 	const char *method = strsep(&rest, "\n");
 	const char *info = strsep(&rest, "\n");
@@ -174,29 +174,29 @@ static void announce_pending(struct visitor *visitor)
 	uint64_t seconds;
 
 	/* Else it is still being written, if it ever will be. */
-	visitor->login.told_pending = rest;
+	instance->login.told_pending = rest;
 	if (!rest) {
 		textfile_free(text);
 		return;
 	}
 
 	if (!text_to_u64(timeout, &seconds) || !seconds) {
-		login_deny(visitor, "auth_pending_file does not begin with a time limit",
+		login_deny(instance, "auth_pending_file does not begin with a time limit",
 			   NULL);
-	} else if (!knows_method(visitor, method)) {
+	} else if (!knows_method(instance, method)) {
 		snprintf(reason, sizeof(reason),
 			 "required pending auth method '%.64s' not supported", method);
-		login_deny(visitor, reason, reason);
+		login_deny(instance, reason, reason);
 	} else {
-		login_challenge(visitor, MIN(seconds, UINT_MAX), info);
+		login_challenge(instance, MIN(seconds, UINT_MAX), info);
 	}
 	textfile_free(text);
 }
 
 /* The connection ends a wait that outlasts hand-window. */
-static bool await_hook(struct visitor *visitor)
+static bool await_hook(struct instance *instance)
 {
-	struct visitor_login *login = &visitor->login;
+	struct instance_auth *login = &instance->login;
 	char verdict;
 
 	if (!login->control)
@@ -207,52 +207,52 @@ static bool await_hook(struct visitor *visitor)
 		return true;
 	}
 	if (verdict && verdict != '1')
-		deny_for_hook(visitor, HOOK " wrote a refusal to auth_control_file");
+		deny_for_hook(instance, HOOK " wrote a refusal to auth_control_file");
 	else if (!login->told_pending)
-		announce_pending(visitor);
-	return visitor->gone || visitor_poll(visitor, &login->sequence);
+		announce_pending(instance);
+	return instance->gone || instance_poll(instance, &login->sequence);
 }
 
-static bool ask_management(struct visitor *visitor)
+static bool ask_management(struct instance *instance)
 {
-	struct visitor_login *login = &visitor->login;
+	struct instance_auth *login = &instance->login;
 	struct env *env;
 
-	if (!visitor->server->daemon->config->management_client_auth)
+	if (!instance->server->daemon->config->management_client_auth)
 		return true;
 	login->challenged = false;
-	env = judge_env(visitor);
+	env = auth_env(instance);
 	env_set(env, "password", "%s", login->password);
 	sequence_hold(&login->sequence);
-	roster_tell(visitor, (struct roster_notice){
-		.event = login->rekey ? ROSTER_REAUTH : ROSTER_CONNECT,
+	client_list_notify(instance, (struct client_event){
+		.event = login->rekey ? CLIENT_EVENT_REAUTH : CLIENT_EVENT_CONNECT,
 		.env = env,
 	});
 	env_free(env);
 	return true;
 }
 
-static bool approve(struct visitor *visitor)
+static bool approve(struct instance *instance)
 {
-	const struct config *config = visitor->server->daemon->config;
-	char *username = visitor->login.username;
-	bool rekey = visitor->login.rekey;
+	const struct config *config = instance->server->daemon->config;
+	char *username = instance->login.username;
+	bool rekey = instance->login.rekey;
 
 	if (username) {
-		free(visitor->username);
-		visitor->username = username;
-		visitor->login.username = NULL;
+		free(instance->username);
+		instance->username = username;
+		instance->login.username = NULL;
 	}
-	login_end(visitor);
-	token_approved(visitor);
+	login_end(instance);
+	token_approved(instance);
 	if (!rekey && config->username_as_common_name && username && *username)
-		connection_rename(visitor->connection, username);
-	connection_approve(visitor->connection);
+		connection_rename(instance->connection, username);
+	connection_approve(instance->connection);
 	if (!rekey)
 		return true;
-	token_renew(visitor);
+	token_renew(instance);
 	if (config->ccd_exclusive)
-		stay_review(visitor);
+		instance_reload_ccd(instance);
 	return true;
 }
 
@@ -260,10 +260,10 @@ static const step_fn by_password[] = {
 	run_hook, await_hook, ask_management, approve, NULL
 };
 
-static const char *find_fault(const struct visitor *visitor, const char *username)
+static const char *find_fault(const struct instance *instance, const char *username)
 {
-	const struct config *config = visitor->server->daemon->config;
-	const char *known = visitor->username ?: "";
+	const struct config *config = instance->server->daemon->config;
+	const char *known = instance->username ?: "";
 
 	if (*known && strcmp(known, username) != 0)
 		return "it changed its user name at a rekey";
@@ -274,77 +274,77 @@ static const char *find_fault(const struct visitor *visitor, const char *usernam
 	return NULL;
 }
 
-void login_check(void *owner, const struct proto_hello *hello, bool rekey)
+void login_check(void *owner, const struct key_method_msg *key_msg, bool rekey)
 {
-	struct visitor *visitor = owner;
-	const struct config *config = visitor->server->daemon->config;
-	const char *fault = find_fault(visitor, hello->username);
-	struct visitor_login *login = &visitor->login;
+	struct instance *instance = owner;
+	const struct config *config = instance->server->daemon->config;
+	const char *fault = find_fault(instance, key_msg->username);
+	struct instance_auth *login = &instance->login;
 	enum token_verdict verdict;
 
-	login_end(visitor);
+	login_end(instance);
 	login->number++;
 	login->rekey = rekey;
 	login->told_pending = false;
-	visitor->failure = ROSTER_FAILURE_LOGIN;
+	instance->failure = CLIENT_FAILURE_LOGIN;
 	if (!login_is_required(config)) {
-		approve(visitor);
+		approve(instance);
 		return;
 	}
 
-	login->username = strdup(hello->username);
-	login->password = strdup(hello->password);
+	login->username = strdup(key_msg->username);
+	login->password = strdup(key_msg->password);
 	if (!login->username || !login->password)
 		fault = "out of memory";
 	if (fault) {
-		visitor_dismiss(visitor, "AUTH_FAILED", "%s", fault);
+		instance_disconnect(instance, "AUTH_FAILED", "%s", fault);
 		return;
 	}
 
-	verdict = token_judge(visitor);
+	verdict = auth_token_verify(instance);
 	if (verdict == TOKEN_SUFFICES)
-		approve(visitor);
+		approve(instance);
 	else if (verdict == TOKEN_UNDECIDED)
 		sequence_start(&login->sequence, by_password);
 }
 
 static void responder_done(void *arg, int status, const char *outcome)
 {
-	struct visitor *visitor = arg;
+	struct instance *instance = arg;
 
-	visitor->login.responder = NULL;
+	instance->login.responder = NULL;
 	if (status && status != HOOK_DEFERRED)
-		deny_for_hook(visitor, outcome);
+		deny_for_hook(instance, outcome);
 }
 
-static void run_responder(struct visitor *visitor, const char *response)
+static void run_responder(struct instance *instance, const char *response)
 {
-	struct daemon *daemon = visitor->server->daemon;
-	struct tempfile *file = script_file(visitor, "cr", response);
+	struct daemon *daemon = instance->server->daemon;
+	struct tempfile *file = script_file(instance, "cr", response);
 	struct hook_spec spec = {
 		.type = "client-crresponse",
 		.command = &daemon->config->client_crresponse,
 		.files = { file },
-		.for_stranger = !visitor->login.rekey,
+		.pre_auth = !instance->login.rekey,
 		.done = responder_done,
-		.arg = visitor,
+		.arg = instance,
 	};
-	struct env *env = offer_files(visitor, &spec);
+	struct env *env = offer_files(instance, &spec);
 
 	if (file) {
 		spec.args[0] = file->path;
-		visitor->login.responder = hook_start(daemon->loop, &spec);
+		instance->login.responder = hook_start(daemon->loop, &spec);
 	}
-	if (!visitor->login.responder)
-		login_deny(visitor, "client-crresponse cannot be started", NULL);
+	if (!instance->login.responder)
+		login_deny(instance, "client-crresponse cannot be started", NULL);
 	env_free(env);
 	tempfile_put(file);
 }
 
-void login_take_response(struct visitor *visitor, const char *response)
+void login_take_response(struct instance *instance, const char *response)
 {
-	const struct config *config = visitor->server->daemon->config;
-	struct visitor_login *login = &visitor->login;
+	const struct config *config = instance->server->daemon->config;
+	struct instance_auth *login = &instance->login;
 
 	/* Unasked, it could bring a verdict before the password has had one. */
 	if (!login->challenged)
@@ -352,15 +352,15 @@ void login_take_response(struct visitor *visitor, const char *response)
 	login->challenged = false;
 
 	if (login->sequence.held) {
-		struct env *env = judge_env(visitor);
+		struct env *env = auth_env(instance);
 
-		roster_tell(visitor, (struct roster_notice){
-			.event = ROSTER_CR_RESPONSE,
+		client_list_notify(instance, (struct client_event){
+			.event = CLIENT_EVENT_CR_RESPONSE,
 			.text = response,
 			.env = env,
 		});
 		env_free(env);
 	} else if (login->control && config->client_crresponse.argv) {
-		run_responder(visitor, response);
+		run_responder(instance, response);
 	}
 }

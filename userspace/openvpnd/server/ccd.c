@@ -7,71 +7,71 @@
 
 #define HOOK "client-connect"
 
-static void refuse(struct visitor *visitor, const char *what, const char *why)
+static void refuse(struct instance *instance, const char *what, const char *why)
 {
-	visitor_dismiss(visitor, "AUTH_FAILED", "%s %s", what, why);
+	instance_disconnect(instance, "AUTH_FAILED", "%s %s", what, why);
 }
 
 /* A mistake in a file keeps a client out, but does not put one out. */
-static void distrust(struct visitor *visitor, const char *what, const char *why)
+static void distrust(struct instance *instance, const char *what, const char *why)
 {
-	if (visitor->admitted)
-		log_warn("%s: keeps its options, since %s %s", visitor->connection->label,
+	if (instance->admitted)
+		log_warn("%s: keeps its options, since %s %s", instance->connection->label,
 			 what, why);
 	else
-		refuse(visitor, what, why);
+		refuse(instance, what, why);
 }
 
-static bool apply(struct visitor *visitor, struct config *config, const char *source,
+static bool apply(struct instance *instance, struct config *config, const char *source,
 		  const char *bytes, size_t len)
 {
 	if (!config_apply_client(config, source, bytes, len, log_report)) {
-		distrust(visitor, source, "has an error");
+		distrust(instance, source, "has an error");
 		return false;
 	}
 	if (config->disable)
-		refuse(visitor, source, "says 'disable'");
+		refuse(instance, source, "says 'disable'");
 	return !config->disable;
 }
 
-static bool apply_lines(struct visitor *visitor, struct config *config)
+static bool apply_lines(struct instance *instance, struct config *config)
 {
-	const char *hook = visitor->hook_lines, *managed = visitor->managed_lines;
+	const char *hook = instance->hook_lines, *managed = instance->managed_lines;
 
-	return (!hook || apply(visitor, config, HOOK "'s output", hook, strlen(hook))) &&
-	       (!managed || apply(visitor, config, "client-auth", managed, strlen(managed)));
+	return (!hook || apply(instance, config, HOOK "'s output", hook, strlen(hook))) &&
+	       (!managed || apply(instance, config, "client-auth", managed, strlen(managed)));
 }
 
-bool profile_apply_lines(struct visitor *visitor)
+bool client_connect_apply_lines(struct instance *instance)
 {
-	apply_lines(visitor, visitor->config);
+	apply_lines(instance, instance->config);
 	return true;
 }
 
 /* Gives the visitor the server's config of today, and then @bytes. */
-static void rebuild(struct visitor *visitor, const char *source, const char *bytes,
+static void rebuild(struct instance *instance, const char *source, const char *bytes,
 		    size_t len)
 {
-	struct config *config = config_derive(visitor->server->daemon->config);
+	struct config *config = config_derive(instance->server->daemon->config);
 
 	if (!config) {
-		distrust(visitor, "the server", "is out of memory");
+		distrust(instance, "the server", "is out of memory");
 		return;
 	}
-	if ((bytes && !apply(visitor, config, source, bytes, len)) ||
-	    (visitor->admitted && !apply_lines(visitor, config))) {
+	if ((bytes && !apply(instance, config, source, bytes, len)) ||
+	    (instance->admitted && !apply_lines(instance, config))) {
 		config_free(config);
 		return;
 	}
-	config_free(visitor->config);
-	visitor->config = config;
+	config_free(instance->config);
+	instance->config = config;
 }
 
 /* Whatever the name is, the file is in the directory itself. */
-static void format_path(const struct visitor *visitor, char path[PATH_MAX])
+static void format_path(const struct instance *instance, char path[PATH_MAX])
 {
-	const char *directory = visitor->server->daemon->config->client_config_dir;
-	const char *name = visitor->tried_default ? "DEFAULT" : visitor_name(visitor);
+	const char *directory = instance->server->daemon->config->client_config_dir;
+	const char *name = instance->tried_default ? "DEFAULT" : instance_name(instance);
 	bool is_dots = !strcmp(name, ".") || !strcmp(name, "..");
 	size_t start;
 
@@ -83,127 +83,127 @@ static void format_path(const struct visitor *visitor, char path[PATH_MAX])
 			*c = '_';
 }
 
-static void read_file(struct visitor *visitor);
+static void read_file(struct instance *instance);
 
 static void file_done(void *arg, const struct file_content *content)
 {
-	struct visitor *visitor = arg;
+	struct instance *instance = arg;
 	char path[PATH_MAX], why[256];
 
-	format_path(visitor, path);
+	format_path(instance, path);
 	if (content->bytes) {
-		rebuild(visitor, path, content->bytes, content->len);
+		rebuild(instance, path, content->bytes, content->len);
 	} else if (!content->missing) {
 		snprintf(why, sizeof(why), "cannot be read: %s", content->problem);
-		distrust(visitor, path, why);
-	} else if (visitor->server->daemon->config->ccd_exclusive) {
-		refuse(visitor, path, "does not exist (ccd-exclusive)");
-	} else if (visitor->tried_default) {
-		rebuild(visitor, NULL, NULL, 0);
+		distrust(instance, path, why);
+	} else if (instance->server->daemon->config->ccd_exclusive) {
+		refuse(instance, path, "does not exist (ccd-exclusive)");
+	} else if (instance->tried_default) {
+		rebuild(instance, NULL, NULL, 0);
 	} else {
-		visitor->tried_default = true;
-		read_file(visitor);
+		instance->tried_default = true;
+		read_file(instance);
 	}
 }
 
-static void read_file(struct visitor *visitor)
+static void read_file(struct instance *instance)
 {
 	char path[PATH_MAX];
 
-	if (!visitor->server->daemon->config->client_config_dir) {
-		rebuild(visitor, NULL, NULL, 0);
+	if (!instance->server->daemon->config->client_config_dir) {
+		rebuild(instance, NULL, NULL, 0);
 		return;
 	}
-	format_path(visitor, path);
-	sequence_read_file(&visitor->stay, path, file_done);
+	format_path(instance, path);
+	sequence_read_file(&instance->stay, path, file_done);
 }
 
-bool profile_read(struct visitor *visitor)
+bool ccd_read(struct instance *instance)
 {
-	visitor->review_due = false;
-	visitor->tried_default = false;
-	read_file(visitor);
+	instance->review_due = false;
+	instance->tried_default = false;
+	read_file(instance);
 	return true;
 }
 
 static void connect_hook_done(void *arg, int status, const char *outcome)
 {
-	struct visitor *visitor = arg;
+	struct instance *instance = arg;
 
-	visitor->owes_disconnect = !status;
+	instance->need_disconnect_hook = !status;
 	if (status)
-		visitor_dismiss(visitor, "AUTH_FAILED", "%s", outcome);
+		instance_disconnect(instance, "AUTH_FAILED", "%s", outcome);
 }
 
-bool profile_run_connect_hook(struct visitor *visitor)
+bool client_connect_run_hook(struct instance *instance)
 {
 	struct hook_spec spec = {
 		.type = HOOK,
-		.command = &visitor->config->client_connect,
+		.command = &instance->config->client_connect,
 		.done = connect_hook_done,
 	};
 	struct env *env;
 
 	if (!spec.command->argv) {
-		visitor->owes_disconnect = true;
+		instance->need_disconnect_hook = true;
 		return true;
 	}
-	visitor->hook_output = script_file(visitor, "cc", NULL);
-	visitor->hook_verdict = script_file(visitor, "ccr", NULL);
-	if (!visitor->hook_output || !visitor->hook_verdict ||
-	    !script_file_backdate(visitor->hook_verdict)) {
-		refuse(visitor, HOOK, "cannot be given its files");
+	instance->hook_output = script_file(instance, "cc", NULL);
+	instance->hook_verdict = script_file(instance, "ccr", NULL);
+	if (!instance->hook_output || !instance->hook_verdict ||
+	    !script_file_backdate(instance->hook_verdict)) {
+		refuse(instance, HOOK, "cannot be given its files");
 		return true;
 	}
 
-	env = script_env(visitor);
-	env_set(env, "client_connect_config_file", "%s", visitor->hook_output->path);
-	env_set(env, "client_connect_deferred_file", "%s", visitor->hook_verdict->path);
+	env = script_env(instance);
+	env_set(env, "client_connect_config_file", "%s", instance->hook_output->path);
+	env_set(env, "client_connect_deferred_file", "%s", instance->hook_verdict->path);
 	spec.env = env;
-	spec.args[0] = visitor->hook_output->path;
-	spec.files[0] = visitor->hook_output;
-	spec.files[1] = visitor->hook_verdict;
-	sequence_run_hook(&visitor->stay, spec);
+	spec.args[0] = instance->hook_output->path;
+	spec.files[0] = instance->hook_output;
+	spec.files[1] = instance->hook_verdict;
+	sequence_run_hook(&instance->stay, spec);
 	env_free(env);
 	return true;
 }
 
-bool profile_await_connect_hook(struct visitor *visitor)
+bool client_connect_await_hook(struct instance *instance)
 {
 	char verdict = '1';
 
-	if (!visitor->hook_verdict)
+	if (!instance->hook_verdict)
 		return true;
-	if (!script_file_is_unused(visitor->hook_verdict))
-		verdict = script_file_verdict(visitor->hook_verdict);
+	if (!script_file_is_unused(instance->hook_verdict))
+		verdict = script_file_verdict(instance->hook_verdict);
 	/* With none, it may be being rewritten. hand-window ends the wait. */
 	if (!verdict || verdict == '2')
-		return visitor_poll(visitor, &visitor->stay);
+		return instance_poll(instance, &instance->stay);
 	if (verdict != '1') {
-		visitor->owes_disconnect = false;
-		refuse(visitor, HOOK, "wrote a refusal to client_connect_deferred_file");
+		instance->need_disconnect_hook = false;
+		refuse(instance, HOOK, "wrote a refusal to client_connect_deferred_file");
 		return true;
 	}
 
-	visitor->hook_lines = script_file_read(visitor->hook_output);
-	script_file_drop(&visitor->hook_output);
-	script_file_drop(&visitor->hook_verdict);
-	if (!visitor->hook_lines)
-		refuse(visitor, HOOK, "left a file that cannot be read");
+	instance->hook_lines = script_file_read(instance->hook_output);
+	script_file_drop(&instance->hook_output);
+	script_file_drop(&instance->hook_verdict);
+	if (!instance->hook_lines)
+		refuse(instance, HOOK, "left a file that cannot be read");
 	return true;
 }
 
-bool profile_run_disconnect_hook(struct visitor *visitor)
+bool client_disconnect_run_hook(struct instance *instance)
 {
-	const struct command *command = &visitor_config(visitor)->client_disconnect;
+	const struct command *command = &instance_config(instance)->client_disconnect;
 	struct env *env;
 
-	script_file_drop(&visitor->hook_output);
-	script_file_drop(&visitor->hook_verdict);
-	if (!visitor->owes_disconnect || !command->argv)
+	script_file_drop(&instance->hook_output);
+	script_file_drop(&instance->hook_verdict);
+	if (!instance->need_disconnect_hook || !command->argv)
 		return true;
-	env = script_env(visitor);
-	sequence_run_hook(&visitor->stay, (struct hook_spec){
+	env = script_env(instance);
+	sequence_run_hook(&instance->stay, (struct hook_spec){
 		.type = "client-disconnect",
 		.command = command,
 		.env = env,

@@ -6,175 +6,175 @@
 
 #define KILL_REASON "killed through the management interface"
 
-static struct server *server_of(struct roster *roster)
+static struct server *server_of(struct client_list *client_list)
 {
-	return container_of(roster, struct server, roster);
+	return container_of(client_list, struct server, client_list);
 }
 
-void roster_walk(struct roster *roster, roster_fn fn, void *arg)
+void client_list_walk(struct client_list *client_list, client_list_fn fn, void *arg)
 {
-	const struct visitor *visitor;
+	const struct instance *instance;
 
-	DL_FOREACH(server_of(roster)->admitted, visitor) {
-		const struct connection *connection = visitor->connection;
-		const char *username = visitor->username;
+	DL_FOREACH(server_of(client_list)->admitted, instance) {
+		const struct connection *connection = instance->connection;
+		const char *username = instance->username;
 
-		fn(arg, &(struct roster_client){
-			.id = visitor->id,
-			.peer_id = visitor->peer_id,
-			.common_name = visitor_name(visitor),
+		fn(arg, &(struct client_info){
+			.id = instance->id,
+			.peer_id = instance->peer_id,
+			.common_name = instance_name(instance),
 			.username = username && *username ? username : "UNDEF",
 			.remote = connection->path.remote,
-			.tcp = visitor->stream,
-			.ipv4 = visitor->addresses[VISITOR_IPV4].ip,
-			.ipv6 = visitor->addresses[VISITOR_IPV6].ip,
-			.iroutes = visitor->config->iroutes,
-			.since = visitor->since,
-			.cipher = connection->terms.cipher->name,
+			.tcp = instance->stream,
+			.ipv4 = instance->addresses[INSTANCE_IPV4].ip,
+			.ipv6 = instance->addresses[INSTANCE_IPV6].ip,
+			.iroutes = instance->config->iroutes,
+			.since = instance->since,
+			.cipher = connection->ncp.cipher->name,
 			.peer = connection->peer,
 		});
 	}
 }
 
-const struct roster_counts *roster_counts(const struct roster *roster)
+const struct client_list_counts *client_list_counts(const struct client_list *client_list)
 {
-	return &roster->counts;
+	return &client_list->counts;
 }
 
-const char *roster_failure_name(enum roster_failure failure)
+const char *client_failure_name(enum client_failure failure)
 {
-	static const char *const names[ROSTER_FAILURES] = {
-		[ROSTER_FAILURE_HANDSHAKE] = "handshake",
-		[ROSTER_FAILURE_CERTIFICATE] = "certificate",
-		[ROSTER_FAILURE_LOGIN] = "login",
-		[ROSTER_FAILURE_POLICY] = "policy",
-		[ROSTER_FAILURE_CIPHER] = "cipher",
-		[ROSTER_FAILURE_FULL] = "full",
-		[ROSTER_FAILURE_OVERLOAD] = "overload",
+	static const char *const names[CLIENT_FAILURES] = {
+		[CLIENT_FAILURE_HANDSHAKE] = "handshake",
+		[CLIENT_FAILURE_CERTIFICATE] = "certificate",
+		[CLIENT_FAILURE_LOGIN] = "login",
+		[CLIENT_FAILURE_POLICY] = "policy",
+		[CLIENT_FAILURE_CIPHER] = "cipher",
+		[CLIENT_FAILURE_FULL] = "full",
+		[CLIENT_FAILURE_OVERLOAD] = "overload",
 	};
 
 	return names[failure];
 }
 
-static struct visitor *find_id(struct roster *roster, uint64_t id)
+static struct instance *find_id(struct client_list *client_list, uint64_t id)
 {
-	struct server *server = server_of(roster);
-	struct visitor *visitor;
+	struct server *server = server_of(client_list);
+	struct instance *instance;
 
-	DL_SEARCH_SCALAR(server->waiting, visitor, id, id);
-	if (!visitor)
-		DL_SEARCH_SCALAR(server->admitted, visitor, id, id);
-	return visitor && !visitor->gone ? visitor : NULL;
+	DL_SEARCH_SCALAR(server->waiting, instance, id, id);
+	if (!instance)
+		DL_SEARCH_SCALAR(server->admitted, instance, id, id);
+	return instance && !instance->gone ? instance : NULL;
 }
 
 /* Either @name or @remote is NULL. */
-static unsigned int kill_matching(struct roster *roster, const char *name,
+static unsigned int kill_matching(struct client_list *client_list, const char *name,
 				  const union ovpn_endpoint *remote)
 {
-	struct visitor *visitor, *next;
+	struct instance *instance, *next;
 	unsigned int count = 0;
 
-	DL_FOREACH_SAFE(server_of(roster)->admitted, visitor, next) {
-		if (name ? strcmp(visitor_name(visitor), name) != 0 :
-			   endpoint_compare(&visitor->connection->path.remote, remote) != 0)
+	DL_FOREACH_SAFE(server_of(client_list)->admitted, instance, next) {
+		if (name ? strcmp(instance_name(instance), name) != 0 :
+			   endpoint_compare(&instance->connection->path.remote, remote) != 0)
 			continue;
-		visitor_dismiss(visitor, "RESTART", KILL_REASON);
+		instance_disconnect(instance, "RESTART", KILL_REASON);
 		count++;
 	}
 	return count;
 }
 
-unsigned int roster_kill_name(struct roster *roster, const char *common_name)
+unsigned int client_list_kill_name(struct client_list *client_list, const char *common_name)
 {
-	return kill_matching(roster, common_name, NULL);
+	return kill_matching(client_list, common_name, NULL);
 }
 
-unsigned int roster_kill_address(struct roster *roster,
-				 const union ovpn_endpoint *remote)
+unsigned int client_list_kill_address(struct client_list *client_list,
+				      const union ovpn_endpoint *remote)
 {
-	return kill_matching(roster, NULL, remote);
+	return kill_matching(client_list, NULL, remote);
 }
 
-unsigned int roster_kill_id(struct roster *roster, uint64_t id, const char *message)
+unsigned int client_list_kill_id(struct client_list *client_list, uint64_t id, const char *message)
 {
-	struct visitor *visitor = find_id(roster, id);
+	struct instance *instance = find_id(client_list, id);
 
-	if (!visitor)
+	if (!instance)
 		return 0;
-	visitor_dismiss(visitor, message ?: "RESTART", KILL_REASON);
+	instance_disconnect(instance, message ?: "RESTART", KILL_REASON);
 	return 1;
 }
 
-void roster_observe(struct roster *roster, roster_observer_fn fn, void *arg)
+void client_list_observe(struct client_list *client_list, client_list_observer_fn fn, void *arg)
 {
-	roster->observer = fn;
-	roster->arg = arg;
+	client_list->observer = fn;
+	client_list->arg = arg;
 }
 
 /* Fills in who it is about, and the environment unless @notice has one. */
-void roster_tell(struct visitor *visitor, struct roster_notice notice)
+void client_list_notify(struct instance *instance, struct client_event notice)
 {
-	const struct roster *roster = &visitor->server->roster;
+	const struct client_list *client_list = &instance->server->client_list;
 	struct env *env = NULL;
 
-	if (!roster->observer)
+	if (!client_list->observer)
 		return;
-	if (!notice.env && notice.event != ROSTER_ADDRESS) {
-		env = script_env(visitor);
+	if (!notice.env && notice.event != CLIENT_EVENT_ADDRESS) {
+		env = script_env(instance);
 		notice.env = env;
 	}
-	notice.id = visitor->id;
-	notice.key_id = visitor->login.number;
-	visitor->announced = true;
-	roster->observer(roster->arg, &notice);
+	notice.id = instance->id;
+	notice.key_id = instance->login.number;
+	instance->announced = true;
+	client_list->observer(client_list->arg, &notice);
 	env_free(env);
 }
 
-static struct visitor *find_login(struct roster *roster, uint64_t id, unsigned int key_id)
+static struct instance *find_login(struct client_list *client_list, uint64_t id, unsigned int key_id)
 {
-	struct visitor *visitor = find_id(roster, id);
+	struct instance *instance = find_id(client_list, id);
 
-	if (visitor && visitor->login.sequence.held && visitor->login.number == key_id)
-		return visitor;
+	if (instance && instance->login.sequence.held && instance->login.number == key_id)
+		return instance;
 	return NULL;
 }
 
-bool roster_allow(struct roster *roster, uint64_t id, unsigned int key_id,
-		  const char *config)
+bool client_list_allow(struct client_list *client_list, uint64_t id, unsigned int key_id,
+		       const char *config)
 {
-	struct visitor *visitor = find_login(roster, id, key_id);
+	struct instance *instance = find_login(client_list, id, key_id);
 
-	if (!visitor)
+	if (!instance)
 		return false;
-	if (config && !visitor->login.rekey) {
-		visitor->managed_lines = strdup(config);
-		if (!visitor->managed_lines)
-			login_deny(visitor, "out of memory", NULL);
+	if (config && !instance->login.rekey) {
+		instance->managed_lines = strdup(config);
+		if (!instance->managed_lines)
+			login_deny(instance, "out of memory", NULL);
 	}
-	sequence_release(&visitor->login.sequence);
+	sequence_release(&instance->login.sequence);
 	return true;
 }
 
-bool roster_deny(struct roster *roster, uint64_t id, unsigned int key_id,
-		 const char *reason, const char *client_reason)
+bool client_list_deny(struct client_list *client_list, uint64_t id, unsigned int key_id,
+		      const char *reason, const char *client_reason)
 {
-	struct visitor *visitor = find_login(roster, id, key_id);
+	struct instance *instance = find_login(client_list, id, key_id);
 	char text[256];
 
-	if (!visitor)
+	if (!instance)
 		return false;
 	snprintf(text, sizeof(text), "the management interface said: %s", reason);
-	login_deny(visitor, text, client_reason);
+	login_deny(instance, text, client_reason);
 	return true;
 }
 
-bool roster_pend(struct roster *roster, uint64_t id, unsigned int key_id,
-		 const char *extra, unsigned int seconds)
+bool client_list_pend(struct client_list *client_list, uint64_t id, unsigned int key_id,
+		      const char *extra, unsigned int seconds)
 {
-	struct visitor *visitor = find_login(roster, id, key_id);
+	struct instance *instance = find_login(client_list, id, key_id);
 
-	if (!visitor)
+	if (!instance)
 		return false;
-	login_challenge(visitor, seconds, extra);
+	login_challenge(instance, seconds, extra);
 	return true;
 }

@@ -6,7 +6,7 @@
 #include "runtime/daemon.h"
 
 /* A client that is connected. It lasts until the callback returns. */
-struct roster_client {
+struct client_info {
 	uint64_t id;			/* the client id; never used twice */
 	uint32_t peer_id;
 	const char *common_name;	/* "UNDEF" if it has none, */
@@ -17,74 +17,74 @@ struct roster_client {
 	const struct prefix_item *iroutes;
 	time_t since;
 	const char *cipher;
-	struct peer *peer;		/* to ask the data plane for its counters */
+	struct dataplane_peer *peer;	/* to ask the data plane for its counters */
 };
 
-enum roster_failure {
-	ROSTER_FAILURE_HANDSHAKE,	/* it timed out, hung up or made no sense */
-	ROSTER_FAILURE_CERTIFICATE,
-	ROSTER_FAILURE_LOGIN,
-	ROSTER_FAILURE_POLICY,		/* client-config-dir or client-connect */
-	ROSTER_FAILURE_CIPHER,
-	ROSTER_FAILURE_FULL,		/* no place, or no address */
-	ROSTER_FAILURE_OVERLOAD,	/* connect-freq, or too many handshakes */
-	ROSTER_FAILURES
+enum client_failure {
+	CLIENT_FAILURE_HANDSHAKE,	/* it timed out, hung up or made no sense */
+	CLIENT_FAILURE_CERTIFICATE,
+	CLIENT_FAILURE_LOGIN,
+	CLIENT_FAILURE_POLICY,		/* client-config-dir or client-connect */
+	CLIENT_FAILURE_CIPHER,
+	CLIENT_FAILURE_FULL,		/* no place, or no address */
+	CLIENT_FAILURE_OVERLOAD,	/* connect-freq, or too many handshakes */
+	CLIENT_FAILURES
 };
 
-struct roster_counts {
+struct client_list_counts {
 	unsigned int clients, waiting;		/* now */
 	uint64_t handshakes, admissions;	/* begun and completed, ever */
-	uint64_t failures[ROSTER_FAILURES];
+	uint64_t failures[CLIENT_FAILURES];
 	struct traffic departed;		/* the sum over clients that have left */
 };
 
-typedef void (*roster_fn)(void *arg, const struct roster_client *client);
+typedef void (*client_list_fn)(void *arg, const struct client_info *client);
 
 /* Oldest first. @fn must not kill anyone. */
-void roster_walk(struct roster *roster, roster_fn fn, void *arg);
-const struct roster_counts *roster_counts(const struct roster *roster);
+void client_list_walk(struct client_list *client_list, client_list_fn fn, void *arg);
+const struct client_list_counts *client_list_counts(const struct client_list *client_list);
 /* One lower-case word. */
-const char *roster_failure_name(enum roster_failure failure);
+const char *client_failure_name(enum client_failure failure);
 
 /* These return how many they found. @message is "RESTART" if NULL. */
-unsigned int roster_kill_name(struct roster *roster, const char *common_name);
-unsigned int roster_kill_address(struct roster *roster,
-				 const union ovpn_endpoint *remote);
-unsigned int roster_kill_id(struct roster *roster, uint64_t id, const char *message);
+unsigned int client_list_kill_name(struct client_list *client_list, const char *common_name);
+unsigned int client_list_kill_address(struct client_list *client_list,
+				      const union ovpn_endpoint *remote);
+unsigned int client_list_kill_id(struct client_list *client_list, uint64_t id, const char *message);
 
-enum roster_event {
-	ROSTER_CONNECT,		/* these two wait for a verdict, and are sent */
-	ROSTER_REAUTH,		/* only with management-client-auth */
-	ROSTER_CR_RESPONSE,	/* @text is the response, in base64 */
-	ROSTER_ESTABLISHED,
-	ROSTER_ADDRESS,		/* @text is an address or a subnet */
-	ROSTER_DISCONNECT,	/* of any client that one of the above named */
+enum client_event_type {
+	CLIENT_EVENT_CONNECT,	/* these two wait for a verdict, and are sent */
+	CLIENT_EVENT_REAUTH,	/* only with management-client-auth */
+	CLIENT_EVENT_CR_RESPONSE,	/* @text is the response, in base64 */
+	CLIENT_EVENT_ESTABLISHED,
+	CLIENT_EVENT_ADDRESS,	/* @text is an address or a subnet */
+	CLIENT_EVENT_DISCONNECT,	/* of any client that one of the above named */
 };
 
-struct roster_notice {
-	enum roster_event event;
+struct client_event {
+	enum client_event_type event;
 	uint64_t id;
 	unsigned int key_id;	/* counts the client's logins, from 1 */
 	const char *text;
-	bool primary;		/* ROSTER_ADDRESS: its own, not an iroute */
-	const struct env *env;	/* NULL for ROSTER_ADDRESS; may have the password */
+	bool primary;		/* CLIENT_EVENT_ADDRESS: its own, not an iroute */
+	const struct env *env;	/* NULL for CLIENT_EVENT_ADDRESS; may have the password */
 };
 
 /* It must not call back into the roster before it returns. */
-typedef void (*roster_observer_fn)(void *arg, const struct roster_notice *notice);
+typedef void (*client_list_observer_fn)(void *arg, const struct client_event *notice);
 
 /* There is one observer, or with NULL none. A login without a verdict times out. */
-void roster_observe(struct roster *roster, roster_observer_fn fn, void *arg);
+void client_list_observe(struct client_list *client_list, client_list_observer_fn fn, void *arg);
 
 /*
  * The verdicts. False if no such login is waiting. @config is lines as in a
  * client-config-dir file. It, @client_reason and @extra may be NULL.
  */
-bool roster_allow(struct roster *roster, uint64_t id, unsigned int key_id,
-		  const char *config);
-bool roster_deny(struct roster *roster, uint64_t id, unsigned int key_id,
-		 const char *reason, const char *client_reason);
-bool roster_pend(struct roster *roster, uint64_t id, unsigned int key_id,
-		 const char *extra, unsigned int seconds);
+bool client_list_allow(struct client_list *client_list, uint64_t id, unsigned int key_id,
+		       const char *config);
+bool client_list_deny(struct client_list *client_list, uint64_t id, unsigned int key_id,
+		      const char *reason, const char *client_reason);
+bool client_list_pend(struct client_list *client_list, uint64_t id, unsigned int key_id,
+		      const char *extra, unsigned int seconds);
 
 #endif

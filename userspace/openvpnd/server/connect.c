@@ -4,71 +4,71 @@
 
 #define FULL_REPLY "AUTH_FAILED,TEMP[backoff 10]:the server is full"
 
-void stay_turn_away(struct visitor *visitor, const char *reason)
+void instance_reject_temp(struct instance *instance, const char *reason)
 {
 	/* Any other client would take AUTH_FAILED as final, and exit. */
-	bool can_wait = proto_peer_can(visitor->connection->hello,
-				       IV_PROTO_AUTH_FAILED_TEMP);
+	bool can_wait = proto_peer_can(instance->connection->key_msg,
+				       IV_PROTO_AUTH_FAIL_TEMP);
 
-	visitor->failure = ROSTER_FAILURE_FULL;
-	visitor_dismiss(visitor, can_wait ? FULL_REPLY : "RESTART", "%s", reason);
+	instance->failure = CLIENT_FAILURE_FULL;
+	instance_disconnect(instance, can_wait ? FULL_REPLY : "RESTART", "%s", reason);
 }
 
-static bool choose_terms(struct visitor *visitor, struct proto_terms *terms)
+static bool negotiate_ncp(struct instance *instance, struct ncp_result *ncp)
 {
-	struct connection *connection = visitor->connection;
-	struct proto_cause cause;
+	struct connection *connection = instance->connection;
+	struct errmsg cause;
 
-	connection_set_offer(connection, visitor->config);
-	if (!proto_terms_choose(terms, &visitor->terms_push, &connection->offer,
-				connection->hello, visitor->peer_id, &cause))
+	connection_set_offer(connection, instance->config);
+	if (!ncp_choose(ncp, &instance->ncp_push, &connection->offer,
+			connection->key_msg, instance->peer_id, &cause))
 		return true;
-	visitor->failure = ROSTER_FAILURE_CIPHER;
-	visitor_dismiss(visitor, PROTO_NO_SHARED_CIPHER, "%s", cause.text);
+	instance->failure = CLIENT_FAILURE_CIPHER;
+	instance_disconnect(instance, PROTO_NO_SHARED_CIPHER, "%s", cause.text);
 	return false;
 }
 
 /* One who cannot stay must not displace another. */
-static bool try_terms(struct visitor *visitor)
+static bool check_ncp(struct instance *instance)
 {
-	struct proto_terms terms;
+	struct ncp_result ncp;
 
 	/* Unless it may yet be given other ciphers. */
-	if (!visitor->config->client_connect.argv && !visitor->managed_lines)
-		choose_terms(visitor, &terms);
+	if (!instance->config->client_connect.argv && !instance->managed_lines)
+		negotiate_ncp(instance, &ncp);
 	return true;
 }
 
-static bool check_departures(struct visitor *visitor)
+static bool check_departures(struct instance *instance)
 {
-	if (visitor->server->leaving_count > visitor->config->max_clients)
-		stay_turn_away(visitor, "too many clients that left still wait for their hooks");
+	if (instance->server->leaving_count > instance->config->max_clients)
+		instance_reject_temp(instance, "too many clients that left still wait for their hooks");
 	return true;
 }
 
-/* The client that is connected from the address and port of @visitor, or NULL. */
-static struct visitor *find_predecessor(const struct visitor *visitor)
+/* The client that is connected from the address and port of @instance, or NULL. */
+static struct instance *find_predecessor(const struct instance *instance)
 {
-	struct ip_text remote = endpoint_text(&visitor->connection->path.remote);
-	const struct claim *claim = claim_find(&visitor->server->claims, CLAIM_REMOTE, remote.s);
+	struct ip_text remote = endpoint_text(&instance->connection->path.remote);
+	const struct claim *claim = claim_find(&instance->server->claims, CLAIM_REMOTE, remote.s);
 
-	return claim && !visitor->stream ? claim->holder : NULL;
+	return claim && !instance->stream ? claim->holder : NULL;
 }
 
-static uint64_t received_bytes(const struct visitor *visitor)
+static uint64_t received_bytes(const struct instance *instance)
 {
 	struct traffic traffic = {};
 
-	connection_traffic(visitor->connection, &traffic);
+	connection_traffic(instance->connection, &traffic);
 	return traffic.link_rx_bytes;
 }
 
-void stay_note_predecessor(struct visitor *visitor)
+void instance_note_predecessor(struct instance *instance)
 {
-	const struct visitor *predecessor = find_predecessor(visitor);
+	const struct instance *predecessor = find_predecessor(instance);
 
 	if (predecessor)
-		visitor->predecessor_rx_bytes = received_bytes(predecessor);
+		instance->predecessor_rx_bytes = received_bytes(predecessor);
 }
 
 /*
@@ -76,43 +76,43 @@ void stay_note_predecessor(struct visitor *visitor)
  * socket, but goes on sending with its old key and peer id, which a new
  * connection does not have. It takes up the new ones only if it restarts.
  */
-static bool continues_session_of(const struct visitor *visitor, const struct visitor *predecessor)
+static bool continues_session_of(const struct instance *instance, const struct instance *predecessor)
 {
-	return predecessor->admitted && !strcmp(visitor_name(visitor), visitor_name(predecessor)) &&
+	return predecessor->admitted && !strcmp(instance_name(instance), instance_name(predecessor)) &&
 	       (proto_session_is_rekeying(predecessor->connection->session) ||
-		(visitor->predecessor_rx_bytes &&
-		 received_bytes(predecessor) > visitor->predecessor_rx_bytes));
+		(instance->predecessor_rx_bytes &&
+		 received_bytes(predecessor) > instance->predecessor_rx_bytes));
 }
 
 /* Told nothing: two clients with one certificate would take turns at once. */
-static bool replace_predecessors(struct visitor *visitor)
+static bool replace_predecessors(struct instance *instance)
 {
-	const struct claims *claims = &visitor->server->claims;
-	const char *name = visitor->connection->name;
-	struct visitor *predecessor;
+	const struct claims *claims = &instance->server->claims;
+	const char *name = instance->connection->name;
+	struct instance *predecessor;
 	const struct claim *claim;
 	bool must_restart = false;
 
-	while ((predecessor = find_predecessor(visitor))) {
-		must_restart |= continues_session_of(visitor, predecessor);
-		visitor_dismiss(predecessor, NULL,
-				"replaced by a new connection from the same address");
+	while ((predecessor = find_predecessor(instance))) {
+		must_restart |= continues_session_of(instance, predecessor);
+		instance_disconnect(predecessor, NULL,
+				    "replaced by a new connection from the same address");
 	}
 	if (must_restart) {
-		visitor->failure = ROSTER_FAILURE_HANDSHAKE;
-		visitor_dismiss(visitor, "RESTART,[P]:", "it gave up a rekey, and is told to restart");
+		instance->failure = CLIENT_FAILURE_HANDSHAKE;
+		instance_disconnect(instance, "RESTART,[P]:", "it gave up a rekey, and is told to restart");
 		return true;
 	}
-	if (visitor->config->duplicate_cn || !*name)
+	if (instance->config->duplicate_cn || !*name)
 		return true;
 
 	claim = claim_find(claims, CLAIM_NAME, name);
 	if (!claim)
 		return true;
 	if (claim->holder->gone)
-		return visitor_poll(visitor, &visitor->stay);
-	visitor_dismiss(claim->holder, NULL,
-			"replaced by a new connection with the same common name (see duplicate-cn)");
+		return instance_poll(instance, &instance->stay);
+	instance_disconnect(claim->holder, NULL,
+			    "replaced by a new connection with the same common name (see duplicate-cn)");
 	return false;
 }
 
@@ -129,98 +129,98 @@ static uint32_t take_peer_id(struct server *server)
 	return (word - server->peer_ids) * 64 + bit;
 }
 
-static bool take_seat(struct visitor *visitor)
+static bool take_seat(struct instance *instance)
 {
-	const struct connection *connection = visitor->connection;
-	struct server *server = visitor->server;
+	const struct connection *connection = instance->connection;
+	struct server *server = instance->server;
 
-	if (server->seats_taken >= MIN(visitor->config->max_clients, OVPN_MAX_PEERS)) {
-		stay_turn_away(visitor, "the server is full (max-clients)");
+	if (server->seats_taken >= MIN(instance->config->max_clients, OVPN_MAX_PEERS)) {
+		instance_reject_temp(instance, "the server is full (max-clients)");
 		return true;
 	}
 	server->seats_taken++;
-	visitor->seated = true;
-	visitor->peer_id = take_peer_id(server);
-	if (visitor_claim(visitor, CLAIM_NAME, connection->name) &&
-	    !visitor->stream)
-		visitor_claim(visitor, CLAIM_REMOTE, endpoint_text(&connection->path.remote).s);
+	instance->seated = true;
+	instance->peer_id = take_peer_id(server);
+	if (instance_index_add(instance, CLAIM_NAME, connection->name) &&
+	    !instance->stream)
+		instance_index_add(instance, CLAIM_REMOTE, endpoint_text(&connection->path.remote).s);
 	return true;
 }
 
-static void leave_seat(struct visitor *visitor)
+static void leave_seat(struct instance *instance)
 {
-	struct server *server = visitor->server;
+	struct server *server = instance->server;
 
-	visitor_unclaim(visitor, CLAIM_REMOTE);
-	if (!visitor->seated)
+	instance_index_remove(instance, CLAIM_REMOTE);
+	if (!instance->seated)
 		return;
-	visitor->seated = false;
+	instance->seated = false;
 	server->seats_taken--;
-	server->peer_ids[visitor->peer_id / 64] &= ~(1ULL << visitor->peer_id % 64);
+	server->peer_ids[instance->peer_id / 64] &= ~(1ULL << instance->peer_id % 64);
 }
 
 /* Last, so that a client which has its options can be reached. */
-static bool welcome(struct visitor *visitor)
+static bool welcome(struct instance *instance)
 {
-	for (size_t i = 0; i < VISITOR_FAMILIES; i++) {
-		const struct claim *claim = visitor->claims[CLAIM_IPV4 + i];
+	for (size_t i = 0; i < INSTANCE_FAMILIES; i++) {
+		const struct claim *claim = instance->claims[CLAIM_IPV4 + i];
 
 		if (claim)
-			roster_tell(visitor, (struct roster_notice){
-				.event = ROSTER_ADDRESS,
+			client_list_notify(instance, (struct client_event){
+				.event = CLIENT_EVENT_ADDRESS,
 				.text = claim->text,
 				.primary = true,
 			});
 	}
-	roster_tell(visitor, (struct roster_notice){ .event = ROSTER_ESTABLISHED });
-	visitor->welcome = true;
-	push_if_due(visitor);
+	client_list_notify(instance, (struct client_event){ .event = CLIENT_EVENT_ESTABLISHED });
+	instance->welcome = true;
+	push_if_due(instance);
 	return true;
 }
 
-static bool admit(struct visitor *visitor)
+static bool admit(struct instance *instance)
 {
-	const struct ovpn_ip *ipv4 = &visitor->addresses[VISITOR_IPV4].ip;
-	const struct ovpn_ip *ipv6 = &visitor->addresses[VISITOR_IPV6].ip;
-	struct connection *connection = visitor->connection;
-	struct proto_terms terms;
+	const struct ovpn_ip *ipv4 = &instance->addresses[INSTANCE_IPV4].ip;
+	const struct ovpn_ip *ipv6 = &instance->addresses[INSTANCE_IPV6].ip;
+	struct connection *connection = instance->connection;
+	struct ncp_result ncp;
 
 	/* The data plane takes a stream over only between records. */
-	if (visitor->stream && visitor->stream->record_have)
-		return visitor_poll(visitor, &visitor->stay);
-	if (!choose_terms(visitor, &terms))
+	if (instance->stream && instance->stream->record_have)
+		return instance_poll(instance, &instance->stay);
+	if (!negotiate_ncp(instance, &ncp))
 		return true;
-	visitor_mark_admitted(visitor);
-	if (!connection_start_data(connection, visitor->config, &terms, ipv4, ipv6))
+	instance_mark_admitted(instance);
+	if (!connection_start_data(connection, instance->config, &ncp, ipv4, ipv6))
 		return true;
 
 	log_event("%s: connected: peer id %u, IPv4 %s, IPv6 %s, %s%s%s", connection->label,
-		  visitor->peer_id, ip_text(ipv4).s, ip_text(ipv6).s, terms.cipher->name,
-		  visitor->username ? ", user " : "", visitor->username ?: "");
-	visitor->push_wanted |= terms.early_push;
+		  instance->peer_id, ip_text(ipv4).s, ip_text(ipv6).s, ncp.cipher->name,
+		  instance->username ? ", user " : "", instance->username ?: "");
+	instance->push_wanted |= ncp.early_push;
 	return true;
 }
 
-static bool review_if_due(struct visitor *visitor);
+static bool review_if_due(struct instance *instance);
 
 static const step_fn arrival[] = {
-	profile_read,
+	ccd_read,
 	token_apply_own_limits,
-	try_terms,
+	check_ncp,
 	check_departures,
 	replace_predecessors,
 	take_seat,
 	address_choose,		/* for the hook to see */
-	profile_run_connect_hook,
-	profile_await_connect_hook,
-	profile_apply_lines,
+	client_connect_run_hook,
+	client_connect_await_hook,
+	client_connect_apply_lines,
 	token_apply_own_limits,
 	address_choose,
 	address_claim,
 	address_learn,
 	admit,
 	address_route,
-	subnets_add,
+	iroutes_add,
 	welcome,
 	review_if_due,
 	NULL
@@ -228,61 +228,61 @@ static const step_fn arrival[] = {
 
 /* Its addresses and what it was pushed stay as they are. */
 static const step_fn review[] = {
-	profile_read,
-	subnets_drop,
+	ccd_read,
+	iroutes_drop,
 	address_route,		/* an iroute that was dropped may have been its route */
-	subnets_add,
+	iroutes_add,
 	review_if_due,
 	NULL
 };
 
-static bool review_if_due(struct visitor *visitor)
+static bool review_if_due(struct instance *instance)
 {
-	if (visitor->review_due)
-		sequence_start(&visitor->stay, review);
+	if (instance->review_due)
+		sequence_start(&instance->stay, review);
 	return true;
 }
 
-static bool depart(struct visitor *visitor)
+static bool depart(struct instance *instance)
 {
-	visitor_unclaim(visitor, CLAIM_NAME);
-	visitor->departed = true;
-	if (!visitor->connection)
-		timer_start(visitor->server->sweeper, 0);
+	instance_index_remove(instance, CLAIM_NAME);
+	instance->departed = true;
+	if (!instance->connection)
+		timer_start(instance->server->sweeper, 0);
 	return true;
 }
 
 static const step_fn departure[] = {
-	profile_run_disconnect_hook,
-	subnets_drop,
+	client_disconnect_run_hook,
+	iroutes_drop,
 	address_forget,
 	depart,
 	NULL
 };
 
-void stay_begin(void *owner, const struct proto_hello *hello __always_unused)
+void instance_connect(void *owner, const struct key_method_msg *key_msg __always_unused)
 {
-	struct visitor *visitor = owner;
+	struct instance *instance = owner;
 
-	visitor->failure = ROSTER_FAILURE_POLICY;
-	sequence_start(&visitor->stay, arrival);
+	instance->failure = CLIENT_FAILURE_POLICY;
+	sequence_start(&instance->stay, arrival);
 }
 
-void stay_review(struct visitor *visitor)
+void instance_reload_ccd(struct instance *instance)
 {
-	visitor->review_due = true;
-	if (visitor->admitted && sequence_is_done(&visitor->stay))
-		review_if_due(visitor);
+	instance->review_due = true;
+	if (instance->admitted && sequence_is_done(&instance->stay))
+		review_if_due(instance);
 }
 
-void stay_end(struct visitor *visitor)
+void instance_cleanup(struct instance *instance)
 {
-	const struct config *config = visitor_config(visitor);
+	const struct config *config = instance_config(instance);
 
-	if (visitor->seated && (config->client_disconnect.argv || config->learn_address.argv))
-		visitor->parting_env = script_env(visitor);
-	if (visitor->announced)
-		roster_tell(visitor, (struct roster_notice){ .event = ROSTER_DISCONNECT });
-	leave_seat(visitor);
-	sequence_start(&visitor->stay, departure);
+	if (instance->seated && (config->client_disconnect.argv || config->learn_address.argv))
+		instance->disconnect_env = script_env(instance);
+	if (instance->announced)
+		client_list_notify(instance, (struct client_event){ .event = CLIENT_EVENT_DISCONNECT });
+	leave_seat(instance);
+	sequence_start(&instance->stay, departure);
 }

@@ -83,18 +83,18 @@ static enum standing standing_of(const struct connection *connection,
 }
 
 /* Among equals the oldest, since a handshake that is going anywhere is soon over. */
-struct visitor *room_choose_victim(struct visitor *waiting, const struct path *newcomer)
+struct instance *pending_pick_eviction(struct instance *waiting, const struct path *newcomer)
 {
-	struct visitor *visitor, *victim = NULL;
+	struct instance *instance, *victim = NULL;
 	struct shares shares = {};
 	enum standing lowest = STANDING_NONE;
 
-	DL_FOREACH(waiting, visitor) {
-		enum standing standing = standing_of(visitor->connection, newcomer, &shares);
+	DL_FOREACH(waiting, instance) {
+		enum standing standing = standing_of(instance->connection, newcomer, &shares);
 
 		if (standing < lowest) {
 			lowest = standing;
-			victim = visitor;
+			victim = instance;
 		}
 	}
 	return victim;

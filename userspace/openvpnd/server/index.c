@@ -14,7 +14,7 @@ static int compare(const void *a, const void *b)
 }
 
 struct claim *claim_new(struct claims *claims, enum claim_kind kind,
-			const char *text, struct visitor *holder)
+			const char *text, struct instance *holder)
 {
 	size_t size = strlen(text) + 1;
 	struct claim **node, *claim = calloc(1, sizeof(*claim) + size);

@@ -14,12 +14,12 @@ enum claim_kind {
 	CLAIM_SUBNET,		/* last: a visitor has at most one of the others */
 };
 
-struct visitor;
+struct instance;
 
 struct claim {
 	enum claim_kind kind;
 	const char *text;
-	struct visitor *holder;
+	struct instance *holder;
 	struct claim *older, *newer;
 };
 
@@ -30,7 +30,7 @@ struct claims {
 
 /* Copies @text. NULL means no memory. */
 struct claim *claim_new(struct claims *claims, enum claim_kind kind,
-			const char *text, struct visitor *holder);
+			const char *text, struct instance *holder);
 /* Accepts NULL. */
 void claim_free(struct claims *claims, struct claim *claim);
 /* The newest, or NULL. */

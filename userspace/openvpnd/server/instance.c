@@ -9,170 +9,170 @@
 #include "common/textfile.h"
 #include "server/server.h"
 
-#define TRIM_AFTER_VISITORS 8
+#define TRIM_AFTER_INSTANCES 8
 
 static int compare_keys(const void *a, const void *b)
 {
-	const struct visitor_key *x = a, *y = b;
+	const struct instance_key *x = a, *y = b;
 
 	if (x->session_id != y->session_id)
 		return x->session_id < y->session_id ? -1 : 1;
 	return endpoint_compare(&x->remote, &y->remote);
 }
 
-struct visitor *visitor_find(struct server *server, const struct path *path,
-			     uint64_t session_id)
+struct instance *instance_find(struct server *server, const struct path *path,
+			       uint64_t session_id)
 {
-	struct visitor_key key = { path->remote, session_id };
-	struct visitor **node = tfind(&key, &server->index, compare_keys);
+	struct instance_key key = { path->remote, session_id };
+	struct instance **node = tfind(&key, &server->index, compare_keys);
 
 	return node ? *node : NULL;
 }
 
-static void unindex(struct visitor *visitor)
+static void unindex(struct instance *instance)
 {
-	if (visitor->indexed)
-		tdelete(visitor, &visitor->server->index, compare_keys);
-	visitor->indexed = false;
+	if (instance->indexed)
+		tdelete(instance, &instance->server->index, compare_keys);
+	instance->indexed = false;
 }
 
-/* Files @visitor under the address that its connection has now. */
+/* Files @instance under the address that its connection has now. */
 static void reindex(void *owner)
 {
-	struct visitor *visitor = owner;
-	const struct path *path = &visitor->connection->path;
-	struct server *server = visitor->server;
-	struct visitor *squatter;
+	struct instance *instance = owner;
+	const struct path *path = &instance->connection->path;
+	struct server *server = instance->server;
+	struct instance *squatter;
 
-	unindex(visitor);
-	squatter = visitor_find(server, path, visitor->key.session_id);
+	unindex(instance);
+	squatter = instance_find(server, path, instance->key.session_id);
 	if (squatter) {
 		unindex(squatter);
 		connection_abort(squatter->connection,
 				 "another client floated to its address");
 	}
 
-	visitor->key.remote = path->remote;
-	visitor->indexed = tsearch(visitor, &server->index, compare_keys);
-	if (!visitor->indexed)
-		connection_abort(visitor->connection, "out of memory");
-	else if (visitor->claims[CLAIM_REMOTE])
-		visitor_claim(visitor, CLAIM_REMOTE, endpoint_text(&path->remote).s);
+	instance->key.remote = path->remote;
+	instance->indexed = tsearch(instance, &server->index, compare_keys);
+	if (!instance->indexed)
+		connection_abort(instance->connection, "out of memory");
+	else if (instance->claims[CLAIM_REMOTE])
+		instance_index_add(instance, CLAIM_REMOTE, endpoint_text(&path->remote).s);
 }
 
-void visitor_dismiss(struct visitor *visitor, const char *words,
-		     const char *format, ...)
+void instance_disconnect(struct instance *instance, const char *words,
+			 const char *format, ...)
 {
 	char reason[512];
 	va_list args;
 
-	if (visitor->gone)
+	if (instance->gone)
 		return;
 	va_start(args, format);
 	vsnprintf(reason, sizeof(reason), format, args);
 	va_end(args);
-	connection_close(visitor->connection, reason, words,
+	connection_close(instance->connection, reason, words,
 			 words ? LINGER_FULL_MS : LINGER_NONE_MS);
 }
 
-bool visitor_poll(struct visitor *visitor, struct sequence *sequence)
+bool instance_poll(struct instance *instance, struct sequence *sequence)
 {
 	if (!sequence_pause(sequence))
-		visitor_dismiss(visitor, NULL, "out of memory");
+		instance_disconnect(instance, NULL, "out of memory");
 	return false;
 }
 
-void visitor_unclaim(struct visitor *visitor, enum claim_kind kind)
+void instance_index_remove(struct instance *instance, enum claim_kind kind)
 {
-	claim_free(&visitor->server->claims, visitor->claims[kind]);
-	visitor->claims[kind] = NULL;
+	claim_free(&instance->server->claims, instance->claims[kind]);
+	instance->claims[kind] = NULL;
 }
 
-bool visitor_claim(struct visitor *visitor, enum claim_kind kind, const char *text)
+bool instance_index_add(struct instance *instance, enum claim_kind kind, const char *text)
 {
-	visitor_unclaim(visitor, kind);
-	visitor->claims[kind] = claim_new(&visitor->server->claims, kind, text, visitor);
-	if (visitor->claims[kind])
+	instance_index_remove(instance, kind);
+	instance->claims[kind] = claim_new(&instance->server->claims, kind, text, instance);
+	if (instance->claims[kind])
 		return true;
-	visitor_dismiss(visitor, NULL, "out of memory");
+	instance_disconnect(instance, NULL, "out of memory");
 	return false;
 }
 
-const char *visitor_name(const struct visitor *visitor)
+const char *instance_name(const struct instance *instance)
 {
 	const char *name = "";
 
-	if (visitor->connection)
-		name = visitor->connection->name;
-	else if (visitor->claims[CLAIM_NAME])
-		name = visitor->claims[CLAIM_NAME]->text;
+	if (instance->connection)
+		name = instance->connection->name;
+	else if (instance->claims[CLAIM_NAME])
+		name = instance->claims[CLAIM_NAME]->text;
 	return *name ? name : "UNDEF";
 }
 
-static void start_waiting(struct visitor *visitor)
+static void start_waiting(struct instance *instance)
 {
-	DL_APPEND(visitor->server->waiting, visitor);
-	visitor->server->roster.counts.waiting++;
+	DL_APPEND(instance->server->waiting, instance);
+	instance->server->client_list.counts.waiting++;
 }
 
-static void stop_waiting(struct visitor *visitor)
+static void stop_waiting(struct instance *instance)
 {
-	DL_DELETE(visitor->server->waiting, visitor);
-	visitor->server->roster.counts.waiting--;
+	DL_DELETE(instance->server->waiting, instance);
+	instance->server->client_list.counts.waiting--;
 }
 
-void visitor_mark_admitted(struct visitor *visitor)
+void instance_mark_admitted(struct instance *instance)
 {
-	struct server *server = visitor->server;
+	struct server *server = instance->server;
 
-	stop_waiting(visitor);
-	visitor->admitted = true;
-	DL_APPEND(server->admitted, visitor);
-	server->roster.counts.clients++;
-	server->roster.counts.admissions++;
+	stop_waiting(instance);
+	instance->admitted = true;
+	DL_APPEND(server->admitted, instance);
+	server->client_list.counts.clients++;
+	server->client_list.counts.admissions++;
 }
 
-static void note_refusal(struct visitor *visitor, const char *reason)
+static void note_refusal(struct instance *instance, const char *reason)
 {
-	const struct connection *connection = visitor->connection;
-	struct server *server = visitor->server;
+	const struct connection *connection = instance->connection;
+	struct server *server = instance->server;
 	struct log_limit *limit = connection->authenticated ? &server->login_limit :
 							      &server->refusal_limit;
 	bool has_certificate = connection->authenticated && *connection->identity.subject;
 
 	if (connection->end == CONNECTION_END_CERTIFICATE)
-		visitor->failure = ROSTER_FAILURE_CERTIFICATE;
-	server->roster.counts.failures[visitor->failure]++;
+		instance->failure = CLIENT_FAILURE_CERTIFICATE;
+	server->client_list.counts.failures[instance->failure]++;
 	if (has_certificate || log_limit_allows(limit, uv_now(server->daemon->loop)))
 		log_event("%s: refused: %s", connection->label, reason);
 }
 
-static void note_disconnect(struct visitor *visitor, const char *reason)
+static void note_disconnect(struct instance *instance, const char *reason)
 {
-	struct server *server = visitor->server;
+	struct server *server = instance->server;
 
-	log_event("%s: disconnected: %s", visitor->connection->label, reason);
-	traffic_add(&server->roster.counts.departed, &visitor->connection->traffic);
+	log_event("%s: disconnected: %s", instance->connection->label, reason);
+	traffic_add(&server->client_list.counts.departed, &instance->connection->traffic);
 
-	DL_DELETE(server->admitted, visitor);
-	server->roster.counts.clients--;
-	visitor->admitted = false;
-	start_waiting(visitor);
+	DL_DELETE(server->admitted, instance);
+	server->client_list.counts.clients--;
+	instance->admitted = false;
+	start_waiting(instance);
 }
 
-static void visitor_down(void *owner, const char *reason)
+static void instance_down(void *owner, const char *reason)
 {
-	struct visitor *visitor = owner;
+	struct instance *instance = owner;
 
-	visitor->gone = true;
-	if (visitor->admitted)
-		note_disconnect(visitor, reason);
+	instance->gone = true;
+	if (instance->admitted)
+		note_disconnect(instance, reason);
 	else
-		note_refusal(visitor, reason);
-	login_end(visitor);
-	timer_free(visitor->token_timer);
-	visitor->token_timer = NULL;
-	stay_end(visitor);
+		note_refusal(instance, reason);
+	login_end(instance);
+	timer_free(instance->token_timer);
+	instance->token_timer = NULL;
+	instance_cleanup(instance);
 }
 
 /*
@@ -181,92 +181,92 @@ static void visitor_down(void *owner, const char *reason)
  */
 static void return_memory(struct server *server)
 {
-	unsigned int left = --server->visitors;
+	unsigned int left = --server->instances;
 
-	if (left > server->most_visitors / 2 ||
-	    server->most_visitors - left < TRIM_AFTER_VISITORS)
+	if (left > server->most_instances / 2 ||
+	    server->most_instances - left < TRIM_AFTER_INSTANCES)
 		return;
-	server->most_visitors = left;
+	server->most_instances = left;
 	malloc_trim(0);
 }
 
-static void visitor_free(struct visitor *visitor)
+static void instance_free(struct instance *instance)
 {
-	struct server *server = visitor->server;
+	struct server *server = instance->server;
 
-	config_free(visitor->config);
-	env_free(visitor->parting_env);
-	textfile_free(visitor->hook_lines);
-	free(visitor->managed_lines);
-	free(visitor->username);
-	explicit_bzero(visitor->token_keys, sizeof(visitor->token_keys));
-	free(visitor);
+	config_free(instance->config);
+	env_free(instance->disconnect_env);
+	textfile_free(instance->hook_lines);
+	free(instance->managed_lines);
+	free(instance->username);
+	explicit_bzero(instance->token_keys, sizeof(instance->token_keys));
+	free(instance);
 	return_memory(server);
 }
 
-void visitors_sweep(void *arg)
+void instances_sweep(void *arg)
 {
-	struct visitor *visitor, *next;
+	struct instance *instance, *next;
 	struct server *server = arg;
 
-	DL_FOREACH_SAFE(server->leaving, visitor, next) {
-		if (visitor->departed) {
-			DL_DELETE(server->leaving, visitor);
+	DL_FOREACH_SAFE(server->leaving, instance, next) {
+		if (instance->departed) {
+			DL_DELETE(server->leaving, instance);
 			server->leaving_count--;
-			visitor_free(visitor);
+			instance_free(instance);
 		}
 	}
 	server_stop_if_done(server);
 }
 
-static void visitor_released(void *owner)
+static void instance_released(void *owner)
 {
-	struct visitor *visitor = owner;
-	struct server *server = visitor->server;
+	struct instance *instance = owner;
+	struct server *server = instance->server;
 
-	unindex(visitor);
-	stop_waiting(visitor);
-	transport_close(visitor->stream);
-	visitor->connection = NULL;
-	if (visitor->departed) {
-		visitor_free(visitor);
+	unindex(instance);
+	stop_waiting(instance);
+	transport_close(instance->stream);
+	instance->connection = NULL;
+	if (instance->departed) {
+		instance_free(instance);
 	} else {
-		DL_APPEND(server->leaving, visitor);
+		DL_APPEND(server->leaving, instance);
 		server->leaving_count++;
 	}
 	server_stop_if_done(server);
 }
 
-static void visitor_message(void *owner, const char *text)
+static void instance_message(void *owner, const char *text)
 {
 	struct proto_message message = proto_message_parse(text);
-	struct visitor *visitor = owner;
+	struct instance *instance = owner;
 
 	if (message.kind == PROTO_MESSAGE_EXIT) {
-		connection_close(visitor->connection, "the peer sent an exit notice",
+		connection_close(instance->connection, "the peer sent an exit notice",
 				 NULL, LINGER_FULL_MS);
 	} else if (message.kind == PROTO_MESSAGE_CR_RESPONSE) {
-		login_take_response(visitor, message.text);
+		login_take_response(instance, message.text);
 	} else if (message.kind == PROTO_MESSAGE_PUSH_REQUEST) {
-		visitor->push_wanted = true;
-		push_if_due(visitor);
+		instance->push_wanted = true;
+		push_if_due(instance);
 	}
 }
 
 static const struct connection_events connection_events = {
 	.check_login = login_check,
-	.authenticated = stay_begin,
-	.message = visitor_message,
+	.authenticated = instance_connect,
+	.message = instance_message,
 	.floated = reindex,
-	.down = visitor_down,
-	.released = visitor_released,
+	.down = instance_down,
+	.released = instance_released,
 };
 
 static void stream_packet(void *owner, const uint8_t *packet, size_t len,
 			  const struct path *path __always_unused)
 {
-	struct connection *connection = ((struct visitor *)owner)->connection;
-	struct proto_cause cause;
+	struct connection *connection = ((struct instance *)owner)->connection;
+	struct errmsg cause;
 
 	if (!connection_receive(connection, packet, len, &cause) &&
 	    !connection->authenticated && connection->state == CONNECTION_OPEN)
@@ -275,7 +275,7 @@ static void stream_packet(void *owner, const uint8_t *packet, size_t len,
 
 static void stream_failed(void *owner, const char *cause)
 {
-	connection_abort(((struct visitor *)owner)->connection, cause);
+	connection_abort(((struct instance *)owner)->connection, cause);
 }
 
 static const struct transport_events stream_events = {
@@ -285,50 +285,50 @@ static const struct transport_events stream_events = {
 
 static void make_room(struct server *server, const struct path *newcomer)
 {
-	struct visitor *victim = room_choose_victim(server->waiting, newcomer);
+	struct instance *victim = pending_pick_eviction(server->waiting, newcomer);
 
 	if (victim) {
-		victim->failure = ROSTER_FAILURE_OVERLOAD;
+		victim->failure = CLIENT_FAILURE_OVERLOAD;
 		connection_abort(victim->connection, "too many handshakes are unfinished");
 	}
 }
 
-struct visitor *visitor_new(struct server *server, struct transport *transport,
-			    const struct path *path,
-			    const struct proto_admission *admission)
+struct instance *instance_new(struct server *server, struct transport *transport,
+			      const struct path *path,
+			      const struct proto_session_ids *session_ids)
 {
 	struct transport *stream = transport->tcp ? transport : NULL;
-	struct visitor *visitor = calloc(1, sizeof(*visitor));
+	struct instance *instance = calloc(1, sizeof(*instance));
 
-	if (server->roster.counts.waiting >= SERVER_MAX_WAITING)
+	if (server->client_list.counts.waiting >= SERVER_MAX_WAITING)
 		make_room(server, path);
-	if (visitor)
-		visitor->connection = connection_new(server->daemon, transport, path,
-						     admission, &connection_events,
-						     visitor);
-	if (!visitor || !visitor->connection) {
+	if (instance)
+		instance->connection = connection_new(server->daemon, transport, path,
+						      session_ids, &connection_events,
+						      instance);
+	if (!instance || !instance->connection) {
 		transport_close(stream);
-		free(visitor);
+		free(instance);
 		return NULL;
 	}
 
-	visitor->server = server;
-	visitor->stream = stream;
-	visitor->id = server->next_id++;
-	visitor->since = time(NULL);
-	visitor->stay = (struct sequence){ .loop = server->daemon->loop, .visitor = visitor };
-	visitor->login.sequence = visitor->stay;
-	server->roster.counts.handshakes++;
-	server->visitors++;
-	server->most_visitors = MAX(server->most_visitors, server->visitors);
-	start_waiting(visitor);
+	instance->server = server;
+	instance->stream = stream;
+	instance->id = server->next_id++;
+	instance->since = time(NULL);
+	instance->stay = (struct sequence){ .loop = server->daemon->loop, .instance = instance };
+	instance->login.sequence = instance->stay;
+	server->client_list.counts.handshakes++;
+	server->instances++;
+	server->most_instances = MAX(server->most_instances, server->instances);
+	start_waiting(instance);
 	if (stream) {
 		stream->events = &stream_events;
-		stream->owner = visitor;
+		stream->owner = instance;
 	} else {
-		visitor->key.session_id = admission->client_session_id;
-		stay_note_predecessor(visitor);
-		reindex(visitor);
+		instance->key.session_id = session_ids->client_session_id;
+		instance_note_predecessor(instance);
+		reindex(instance);
 	}
-	return visitor;
+	return instance;
 }

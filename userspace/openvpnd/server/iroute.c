@@ -23,7 +23,7 @@ static struct ip_text subnet_text(const struct ip_prefix *prefix)
 	return text;
 }
 
-bool subnet_is_listed(const struct prefix_item *list, const struct ip_prefix *prefix)
+bool iroute_is_listed(const struct prefix_item *list, const struct ip_prefix *prefix)
 {
 	for (; list; list = list->next)
 		if (ip_prefix_equal(&list->prefix, prefix))
@@ -31,50 +31,50 @@ bool subnet_is_listed(const struct prefix_item *list, const struct ip_prefix *pr
 	return false;
 }
 
-static bool is_held(const struct visitor *visitor, const struct ip_prefix *prefix)
+static bool is_held(const struct instance *instance, const struct ip_prefix *prefix)
 {
-	for (const struct subnet *subnet = visitor->subnets; subnet; subnet = subnet->next)
+	for (const struct subnet *subnet = instance->subnets; subnet; subnet = subnet->next)
 		if (ip_prefix_equal(&subnet->prefix, prefix))
 			return true;
 	return false;
 }
 
-static void drop(struct visitor *visitor, struct subnet *subnet)
+static void drop(struct instance *instance, struct subnet *subnet)
 {
-	struct dataplane *plane = visitor->server->daemon->dataplane;
+	struct dataplane *plane = instance->server->daemon->dataplane;
 	struct claim *claim = subnet->claim;
 
-	if (!visitor->gone)
-		plane->ops->delete_route(plane, visitor->connection->peer, &subnet->prefix);
+	if (!instance->gone)
+		plane->ops->delete_route(plane, instance->connection->peer, &subnet->prefix);
 	if (claim && !claim->newer) {
 		const struct claim *heir = claim->older;
 
-		address_run_hook(visitor, heir ? heir->holder : NULL,
+		address_run_hook(instance, heir ? heir->holder : NULL,
 				 heir ? "update" : "delete", claim->text, NULL);
 	}
-	claim_free(&visitor->server->claims, claim);
-	LL_DELETE(visitor->subnets, subnet);
+	claim_free(&instance->server->claims, claim);
+	LL_DELETE(instance->subnets, subnet);
 	free(subnet);
 }
 
-bool subnets_drop(struct visitor *visitor)
+bool iroutes_drop(struct instance *instance)
 {
 	struct subnet *subnet, *next;
 
-	LL_FOREACH_SAFE(visitor->subnets, subnet, next) {
-		if (visitor->gone || !subnet->claim ||
-		    !subnet_is_listed(visitor->config->iroutes, &subnet->prefix))
-			drop(visitor, subnet);
-		if (visitor->stay.hook)
+	LL_FOREACH_SAFE(instance->subnets, subnet, next) {
+		if (instance->gone || !subnet->claim ||
+		    !iroute_is_listed(instance->config->iroutes, &subnet->prefix))
+			drop(instance, subnet);
+		if (instance->stay.hook)
 			return false;
 	}
 	return true;
 }
 
-static void install(struct visitor *visitor, const struct subnet *subnet)
+static void install(struct instance *instance, const struct subnet *subnet)
 {
-	struct dataplane *plane = visitor->server->daemon->dataplane;
-	const struct connection *connection = visitor->connection;
+	struct dataplane *plane = instance->server->daemon->dataplane;
+	const struct connection *connection = instance->connection;
 	const struct claim *claim = subnet->claim;
 
 	if (!plane->ops->add_route(plane, connection->peer, &subnet->prefix)) {
@@ -84,8 +84,8 @@ static void install(struct visitor *visitor, const struct subnet *subnet)
 	if (claim->older && !claim->older->holder->gone)
 		log_warn("%s: takes the route to %s from %s", connection->label,
 			 claim->text, claim->older->holder->connection->label);
-	roster_tell(visitor, (struct roster_notice){
-		.event = ROSTER_ADDRESS,
+	client_list_notify(instance, (struct client_event){
+		.event = CLIENT_EVENT_ADDRESS,
 		.text = claim->text,
 	});
 }
@@ -93,48 +93,48 @@ static void install(struct visitor *visitor, const struct subnet *subnet)
 /* Of the subnet at the head of the list. */
 static void learn_done(void *arg, int status, const char *outcome)
 {
-	struct visitor *visitor = arg;
-	struct subnet *subnet = visitor->subnets;
+	struct instance *instance = arg;
+	struct subnet *subnet = instance->subnets;
 	struct ip_text text = subnet_text(&subnet->prefix);
 
 	if (status) {
-		log_warn("%s: gets no route to %s: %s", visitor_name(visitor),
+		log_warn("%s: gets no route to %s: %s", instance_name(instance),
 			 text.s, outcome);
 		return;
 	}
-	subnet->claim = claim_new(&visitor->server->claims, CLAIM_SUBNET, text.s, visitor);
+	subnet->claim = claim_new(&instance->server->claims, CLAIM_SUBNET, text.s, instance);
 	if (!subnet->claim) {
-		visitor_dismiss(visitor, NULL, "out of memory");
+		instance_disconnect(instance, NULL, "out of memory");
 		return;
 	}
 
-	if (!visitor->gone)
-		install(visitor, subnet);
+	if (!instance->gone)
+		install(instance, subnet);
 }
 
-static void add(struct visitor *visitor, const struct ip_prefix *prefix)
+static void add(struct instance *instance, const struct ip_prefix *prefix)
 {
 	struct subnet *subnet = calloc(1, sizeof(*subnet));
 	struct ip_text text = subnet_text(prefix);
-	bool known = claim_find(&visitor->server->claims, CLAIM_SUBNET, text.s);
+	bool known = claim_find(&instance->server->claims, CLAIM_SUBNET, text.s);
 
 	if (!subnet) {
-		visitor_dismiss(visitor, NULL, "out of memory");
+		instance_disconnect(instance, NULL, "out of memory");
 		return;
 	}
 	subnet->prefix = *prefix;
-	LL_PREPEND(visitor->subnets, subnet);
-	address_run_hook(visitor, visitor, known ? "update" : "add", text.s, learn_done);
+	LL_PREPEND(instance->subnets, subnet);
+	address_run_hook(instance, instance, known ? "update" : "add", text.s, learn_done);
 }
 
-bool subnets_add(struct visitor *visitor)
+bool iroutes_add(struct instance *instance)
 {
 	const struct prefix_item *item;
 
-	DL_FOREACH(visitor->config->iroutes, item) {
-		if (!is_held(visitor, &item->prefix))
-			add(visitor, &item->prefix);
-		if (visitor->stay.hook || visitor->gone)
+	DL_FOREACH(instance->config->iroutes, item) {
+		if (!is_held(instance, &item->prefix))
+			add(instance, &item->prefix);
+		if (instance->stay.hook || instance->gone)
 			return false;
 	}
 	return true;

@@ -22,34 +22,34 @@ static bool rate_allows(struct server *server, const struct path *path)
 	}
 	if (!rate->count || server->rate_count++ < rate->count)
 		return true;
-	server->roster.counts.failures[ROSTER_FAILURE_OVERLOAD]++;
+	server->client_list.counts.failures[CLIENT_FAILURE_OVERLOAD]++;
 	log_junk(server, path, "too many new connections (connect-freq)");
 	return false;
 }
 
-static struct visitor *meet_stranger(struct listener *listener,
-				     const uint8_t *packet, size_t len,
-				     const struct path *path)
+static struct instance *handle_initial_packet(struct listener *listener,
+					      const uint8_t *packet, size_t len,
+					      const struct path *path)
 {
 	struct server *server = listener->server;
-	struct proto_gate_result result;
+	struct proto_cookie_result result;
 
-	switch (proto_gate_receive(server->gate, packet, len, &path->remote.sa,
-				   uv_now(server->daemon->loop), time(NULL), &result)) {
-	case PROTO_GATE_IGNORE:
+	switch (proto_cookie_receive(server->cookie_ctx, packet, len, &path->remote.sa,
+				     uv_now(server->daemon->loop), time(NULL), &result)) {
+	case PROTO_COOKIE_IGNORE:
 		break;
-	case PROTO_GATE_REFUSE:
-		server->roster.counts.failures[ROSTER_FAILURE_HANDSHAKE]++;
+	case PROTO_COOKIE_REFUSE:
+		server->client_list.counts.failures[CLIENT_FAILURE_HANDSHAKE]++;
 		log_junk(server, path, result.cause.text);
 		break;
-	case PROTO_GATE_REPLY:
+	case PROTO_COOKIE_REPLY:
 		transport_send(listener->transport, path, result.reply,
 			       result.reply_len);
 		break;
-	case PROTO_GATE_ADMIT:
+	case PROTO_COOKIE_ACCEPT:
 		if (rate_allows(server, path))
-			return visitor_new(server, listener->transport, path,
-					   &result.admission);
+			return instance_new(server, listener->transport, path,
+					    &result.session_ids);
 	}
 	return NULL;
 }
@@ -61,21 +61,21 @@ static void on_datagram(void *owner, const uint8_t *packet, size_t len,
 	enum proto_packet_kind kind = proto_packet_peek(packet, len, &session_id);
 	struct listener *listener = owner;
 	struct server *server = listener->server;
-	struct proto_cause cause;
-	struct visitor *visitor;
+	struct errmsg cause;
+	struct instance *instance;
 
 	if (kind == PROTO_PACKET_INVALID || kind == PROTO_PACKET_DATA)
 		return;
 
-	visitor = visitor_find(server, path, session_id);
-	if (!visitor && !server->stopping)
-		visitor = meet_stranger(listener, packet, len, path);
-	if (visitor &&
-	    !connection_receive(visitor->connection, packet, len, &cause) &&
-	    visitor->connection->state == CONNECTION_OPEN &&
+	instance = instance_find(server, path, session_id);
+	if (!instance && !server->stopping)
+		instance = handle_initial_packet(listener, packet, len, path);
+	if (instance &&
+	    !connection_receive(instance->connection, packet, len, &cause) &&
+	    instance->connection->state == CONNECTION_OPEN &&
 	    log_limit_allows(&server->junk_limit, uv_now(server->daemon->loop)))
 		log_detail("%s: dropped a control packet: %s",
-			   visitor->connection->label, cause.text);
+			   instance->connection->label, cause.text);
 }
 
 static void on_accepted(void *owner, struct transport *stream)
@@ -83,7 +83,7 @@ static void on_accepted(void *owner, struct transport *stream)
 	struct server *server = ((struct listener *)owner)->server;
 
 	if (!server->stopping && rate_allows(server, &stream->path))
-		visitor_new(server, stream, &stream->path, NULL);
+		instance_new(server, stream, &stream->path, NULL);
 	else
 		transport_close(stream);
 }
@@ -104,7 +104,7 @@ static bool open_one(struct listener *listener, const struct local_address *loca
 		.events = &listener_events,
 		.owner = listener,
 	};
-	struct proto_cause cause;
+	struct errmsg cause;
 
 	if (!resolve_local(&lookup, &spec.local))
 		return false;

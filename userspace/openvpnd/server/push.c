@@ -24,24 +24,24 @@ static bool is_removed(const struct config *config, const char *name)
 	return false;
 }
 
-static bool takes_mtu(const struct visitor *visitor)
+static bool takes_mtu(const struct instance *instance)
 {
-	const struct config *config = visitor->config;
+	const struct config *config = instance->config;
 	const struct text_item *item;
 
 	DL_FOREACH(config->push, item)
 		if (text_after(item->text, "tun-mtu "))
 			return false;
 	return !is_removed(config, "tun-mtu") &&
-	       proto_peer_info_number(visitor->connection->hello->peer_info, "IV_MTU") >=
+	       proto_peer_info_number(instance->connection->key_msg->peer_info, "IV_MTU") >=
 	       config->tun_mtu;
 }
 
-static void format_own_options(const struct visitor *visitor, struct own_options *own)
+static void format_own_options(const struct instance *instance, struct own_options *own)
 {
-	const struct visitor_address *ipv4 = &visitor->addresses[VISITOR_IPV4];
-	const struct visitor_address *ipv6 = &visitor->addresses[VISITOR_IPV6];
-	const struct config *config = visitor->config;
+	const struct instance_address *ipv4 = &instance->addresses[INSTANCE_IPV4];
+	const struct instance_address *ipv6 = &instance->addresses[INSTANCE_IPV6];
+	const struct config *config = instance->config;
 	const size_t size = sizeof(own->text[0]);
 
 	if (ipv6->ip.family && !is_removed(config, "ifconfig-ipv6"))
@@ -51,7 +51,7 @@ static void format_own_options(const struct visitor *visitor, struct own_options
 	if (ipv4->ip.family && !is_removed(config, "ifconfig"))
 		snprintf(own->text[own->count++], size, "ifconfig %s %s",
 			 ip_text(&ipv4->ip).s, ip_text(&ipv4->far).s);
-	if (takes_mtu(visitor))
+	if (takes_mtu(instance))
 		snprintf(own->text[own->count++], size, "tun-mtu %u", config->tun_mtu);
 }
 
@@ -80,25 +80,25 @@ static bool is_own_route(const struct config *config, const char *option)
 	struct ip_prefix prefix;
 
 	return config->iroutes && parse_route(option, &prefix) &&
-	       subnet_is_listed(config->iroutes, &prefix);
+	       iroute_is_listed(config->iroutes, &prefix);
 }
 
-void push_if_due(struct visitor *visitor)
+void push_if_due(struct instance *instance)
 {
-	const struct proto_terms_push *terms = &visitor->terms_push;
-	const struct config *config = visitor->config;
+	const struct ncp_push *ncp = &instance->ncp_push;
+	const struct config *config = instance->config;
 	const struct text_item *item;
 	struct own_options own = {};
 	const char **options;
 	size_t count;
 
-	if (!visitor->welcome || !visitor->push_wanted || visitor->pushed)
+	if (!instance->welcome || !instance->push_wanted || instance->pushed)
 		return;
-	format_own_options(visitor, &own);
+	format_own_options(instance, &own);
 	DL_COUNT(config->push, item, count);
-	options = calloc(count + own.count + terms->count + 1, sizeof(*options));
+	options = calloc(count + own.count + ncp->count + 1, sizeof(*options));
 	if (!options) {
-		visitor_dismiss(visitor, NULL, "out of memory");
+		instance_disconnect(instance, NULL, "out of memory");
 		return;
 	}
 
@@ -108,13 +108,13 @@ void push_if_due(struct visitor *visitor)
 			options[count++] = item->text;
 	for (size_t i = 0; i < own.count; i++)
 		options[count++] = own.text[i];
-	if (token_issue(visitor, &own.token))
+	if (token_issue(instance, &own.token))
 		options[count++] = own.token.text;
-	for (size_t i = 0; i < terms->count; i++)
-		options[count++] = terms->options[i];
+	for (size_t i = 0; i < ncp->count; i++)
+		options[count++] = ncp->options[i];
 
-	visitor->pushed = true;
-	connection_push(visitor->connection, options, count);
+	instance->pushed = true;
+	connection_push(instance->connection, options, count);
 	explicit_bzero(&own.token, sizeof(own.token));
 	free(options);
 }

@@ -60,11 +60,11 @@ bool server_reload(void *state, const struct config *fresh)
 }
 
 /* Those who came in when no login was asked for, and cannot be asked now. */
-static void require_login(struct visitor *visitor)
+static void require_login(struct instance *instance)
 {
-	if (!visitor->username && !visitor->login.username && visitor->login.number &&
-	    login_is_required(visitor->server->daemon->config))
-		visitor_dismiss(visitor, "RESTART", "the server now requires a login");
+	if (!instance->username && !instance->login.username && instance->login.number &&
+	    login_is_required(instance->server->daemon->config))
+		instance_disconnect(instance, "RESTART", "the server now requires a login");
 }
 
 void server_reloaded(void *state)
@@ -72,19 +72,19 @@ void server_reloaded(void *state)
 	struct server *server = state;
 	const struct daemon *daemon = server->daemon;
 	struct dataplane *plane = daemon->dataplane;
-	struct visitor *visitor, *next;
+	struct instance *instance, *next;
 
 	if (!plane->ops->reload(plane, daemon->config))
 		log_error("%s", plane->cause.text);
-	proto_gate_configure(server->gate, daemon->credentials.wrap, daemon->config->hand_window);
+	proto_cookie_configure(server->cookie_ctx, daemon->credentials.wrap, daemon->config->hand_window);
 
 	server_recheck(server);
-	DL_FOREACH(server->waiting, visitor) {
-		require_login(visitor);
-		stay_review(visitor);
+	DL_FOREACH(server->waiting, instance) {
+		require_login(instance);
+		instance_reload_ccd(instance);
 	}
-	DL_FOREACH_SAFE(server->admitted, visitor, next) {
-		require_login(visitor);
-		stay_review(visitor);
+	DL_FOREACH_SAFE(server->admitted, instance, next) {
+		require_login(instance);
+		instance_reload_ccd(instance);
 	}
 }

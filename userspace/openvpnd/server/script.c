@@ -10,11 +10,11 @@
 /* The year 2000, which every file system can hold. */
 #define BACKDATE 946684800
 
-static void add_addresses(const struct visitor *visitor, struct env *env)
+static void add_addresses(const struct instance *instance, struct env *env)
 {
-	const struct visitor_address *ipv4 = &visitor->addresses[VISITOR_IPV4];
-	const struct visitor_address *ipv6 = &visitor->addresses[VISITOR_IPV6];
-	bool subnet = visitor_config(visitor)->topology == TOPOLOGY_SUBNET;
+	const struct instance_address *ipv4 = &instance->addresses[INSTANCE_IPV4];
+	const struct instance_address *ipv6 = &instance->addresses[INSTANCE_IPV6];
+	bool subnet = instance_config(instance)->topology == TOPOLOGY_SUBNET;
 
 	env_set_ip(env, "ifconfig_pool_remote_ip", &ipv4->ip);
 	env_set_ip(env, subnet ? "ifconfig_pool_netmask" : "ifconfig_pool_local_ip",
@@ -25,53 +25,53 @@ static void add_addresses(const struct visitor *visitor, struct env *env)
 		env_set(env, "ifconfig_pool_ip6_netbits", "%u", ipv6->bits);
 }
 
-static void add_stay(const struct visitor *visitor, struct env *env)
+static void add_stay(const struct instance *instance, struct env *env)
 {
-	const struct connection *connection = visitor->connection;
+	const struct connection *connection = instance->connection;
 	struct tm local;
 	char text[32];
 
-	env_set(env, "common_name", "%s", visitor_name(visitor));
+	env_set(env, "common_name", "%s", instance_name(instance));
 	env_set_endpoint(env, "trusted", &connection->path.remote);
-	add_addresses(visitor, env);
-	strftime(text, sizeof(text), "%F %T", localtime_r(&visitor->since, &local));
+	add_addresses(instance, env);
+	strftime(text, sizeof(text), "%F %T", localtime_r(&instance->since, &local));
 	env_set(env, "time_ascii", "%s", text);
-	env_set(env, "time_unix", "%lld", (long long)visitor->since);
-	if (!visitor->gone)
+	env_set(env, "time_unix", "%lld", (long long)instance->since);
+	if (!instance->gone)
 		return;
 
-	env_set(env, "time_duration", "%lld", (long long)(time(NULL) - visitor->since));
+	env_set(env, "time_duration", "%lld", (long long)(time(NULL) - instance->since));
 	env_set(env, "bytes_received", "%" PRIu64, connection->traffic.link_rx_bytes);
 	env_set(env, "bytes_sent", "%" PRIu64, connection->traffic.link_tx_bytes);
 }
 
-struct env *script_env(const struct visitor *visitor)
+struct env *script_env(const struct instance *instance)
 {
 	struct env *env;
 
-	if (visitor->parting_env || !visitor->connection)
-		return env_copy(visitor->parting_env);
+	if (instance->disconnect_env || !instance->connection)
+		return env_copy(instance->disconnect_env);
 
-	env = daemon_env(visitor->server->daemon, visitor_config(visitor));
-	connection_fill_env(visitor->connection, env);
-	if (visitor->username)
-		env_set(env, "username", "%s", visitor->username);
-	if (visitor->config)
-		add_stay(visitor, env);
-	token_fill_env(visitor, env);
+	env = daemon_env(instance->server->daemon, instance_config(instance));
+	connection_fill_env(instance->connection, env);
+	if (instance->username)
+		env_set(env, "username", "%s", instance->username);
+	if (instance->config)
+		add_stay(instance, env);
+	token_fill_env(instance, env);
 	return env;
 }
 
-void script_warn(void *visitor, int status, const char *outcome)
+void script_warn(void *instance, int status, const char *outcome)
 {
 	if (status)
-		log_warn("%s: %s", visitor_name(visitor), outcome);
+		log_warn("%s: %s", instance_name(instance), outcome);
 }
 
-struct tempfile *script_file(const struct visitor *visitor, const char *purpose,
+struct tempfile *script_file(const struct instance *instance, const char *purpose,
 			     const char *content)
 {
-	return tempfile_new(visitor_config(visitor)->tmp_dir, purpose, content);
+	return tempfile_new(instance_config(instance)->tmp_dir, purpose, content);
 }
 
 char *script_file_read(const struct tempfile *file)

@@ -25,7 +25,7 @@ static void advance(struct sequence *sequence)
 	while (has_step(sequence) && !is_waiting(sequence)) {
 		const step_fn *step = sequence->step;
 
-		if ((*step)(sequence->visitor) && sequence->step == step)
+		if ((*step)(sequence->instance) && sequence->step == step)
 			sequence->step++;
 	}
 	sequence->running = false;
@@ -61,7 +61,7 @@ static void hook_ended(void *arg, int status, const char *outcome)
 
 	sequence->hook = NULL;
 	sequence->running = true;
-	sequence->hook_done(sequence->visitor, status, outcome);
+	sequence->hook_done(sequence->instance, status, outcome);
 	sequence->running = was_running;
 	advance(sequence);
 }
@@ -71,7 +71,7 @@ void sequence_run_hook(struct sequence *sequence, struct hook_spec spec)
 	sequence->hook_done = spec.done;
 	spec.done = hook_ended;
 	spec.arg = sequence;
-	spec.for_departed = sequence->visitor->gone;
+	spec.for_departed = sequence->instance->gone;
 	sequence->hook = hook_start(sequence->loop, &spec);
 	if (!sequence->hook)
 		hook_ended(sequence, HOOK_FAILED, "there is no memory to start a script");
@@ -84,7 +84,7 @@ static void read_ended(void *arg, const struct file_content *content)
 
 	sequence->read = NULL;
 	sequence->running = true;
-	sequence->read_done(sequence->visitor, content);
+	sequence->read_done(sequence->instance, content);
 	sequence->running = was_running;
 	advance(sequence);
 }

@@ -10,14 +10,14 @@
 /* How often a step looks again at what gives no notice of a change. */
 #define SEQUENCE_POLL_MS 100
 
-struct visitor;
+struct instance;
 
 /* Returns false to be called again. Either way, a wait that it began comes first. */
-typedef bool (*step_fn)(struct visitor *visitor);
+typedef bool (*step_fn)(struct instance *instance);
 
 struct sequence {
 	uv_loop_t *loop;
-	struct visitor *visitor;
+	struct instance *instance;
 	const step_fn *step;	/* the list ends with NULL */
 	bool running, held;
 

@@ -9,23 +9,23 @@
 void server_recheck(void *state)
 {
 	struct server *server = state;
-	struct visitor *visitor, *next;
+	struct instance *instance, *next;
 
-	DL_FOREACH_SAFE(server->waiting, visitor, next)
-		if (!visitor->gone)
-			connection_recheck(visitor->connection);
-	DL_FOREACH_SAFE(server->admitted, visitor, next)
-		connection_recheck(visitor->connection);
+	DL_FOREACH_SAFE(server->waiting, instance, next)
+		if (!instance->gone)
+			connection_recheck(instance->connection);
+	DL_FOREACH_SAFE(server->admitted, instance, next)
+		connection_recheck(instance->connection);
 }
 
 static void server_destroy(void *state)
 {
 	struct server *server = state;
 
-	server->daemon->roster = NULL;
+	server->daemon->client_list = NULL;
 	listeners_close(server);
-	if (server->gate)
-		proto_gate_free(server->gate);
+	if (server->cookie_ctx)
+		proto_cookie_free(server->cookie_ctx);
 	crl_watch_free(server->crl_watch);
 	pool_file_close(server->pool_file);
 	pool_free(server->pool);
@@ -39,10 +39,10 @@ static bool set_up(struct server *server)
 	const struct config *config = daemon->config;
 
 	server->pool = pool_new(config);
-	server->gate = proto_gate_new(daemon->credentials.wrap, config->hand_window);
-	server->sweeper = timer_new(daemon->loop, visitors_sweep, server);
+	server->cookie_ctx = proto_cookie_new(daemon->credentials.wrap, config->hand_window);
+	server->sweeper = timer_new(daemon->loop, instances_sweep, server);
 	server->crl_watch = crl_watch_new(daemon, server_recheck, server);
-	if (!server->pool || !server->gate || !server->sweeper || !server->crl_watch) {
+	if (!server->pool || !server->cookie_ctx || !server->sweeper || !server->crl_watch) {
 		log_error("out of memory");
 		return false;
 	}
@@ -70,7 +70,7 @@ static void *server_start(struct daemon *daemon)
 		server_destroy(server);
 		return NULL;
 	}
-	daemon->roster = &server->roster;
+	daemon->client_list = &server->client_list;
 	return server;
 }
 
@@ -78,18 +78,18 @@ static void dismiss_all(struct server *server, const char *reason)
 {
 	const struct config *config = server->daemon->config;
 	const char *words = config->exit_notify == 2 ? "RESTART,[N]" : "RESTART";
-	struct visitor *visitor;
+	struct instance *instance;
 
-	DL_FOREACH(server->waiting, visitor)
-		connection_abort(visitor->connection, reason);
+	DL_FOREACH(server->waiting, instance)
+		connection_abort(instance->connection, reason);
 
 	/* Each moves to the other list. Over TCP, closing is notice enough. */
-	while ((visitor = server->admitted)) {
-		if (config->exit_notify && !visitor->stream)
-			connection_close(visitor->connection, reason, words,
+	while ((instance = server->admitted)) {
+		if (config->exit_notify && !instance->stream)
+			connection_close(instance->connection, reason, words,
 					 LINGER_EXIT_MS);
 		else
-			connection_abort(visitor->connection, reason);
+			connection_abort(instance->connection, reason);
 	}
 }
 

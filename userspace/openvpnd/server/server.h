@@ -17,18 +17,18 @@
 #define SERVER_SUBJECT_SHARE (SERVER_MAX_WAITING / 2)
 
 /* Over UDP, a control packet belongs to the visitor with both of these. */
-struct visitor_key {
+struct instance_key {
 	union ovpn_endpoint remote;
 	uint64_t session_id;
 };
 
-enum visitor_family {
-	VISITOR_IPV4,
-	VISITOR_IPV6,
-	VISITOR_FAMILIES
+enum instance_family {
+	INSTANCE_IPV4,
+	INSTANCE_IPV6,
+	INSTANCE_FAMILIES
 };
 
-struct visitor_address {
+struct instance_address {
 	struct ovpn_ip ip;	/* no family if it has none */
 	struct ovpn_ip far;	/* the second argument of its ifconfig */
 	unsigned int bits;	/* IPv6 */
@@ -37,7 +37,7 @@ struct visitor_address {
 };
 
 /* The check of one key's user name and password. */
-struct visitor_login {
+struct instance_auth {
 	struct sequence sequence;
 	unsigned int number;
 	struct tempfile *control, *pending, *reason;
@@ -55,21 +55,21 @@ struct subnet;
  * next holder's hooks come after its own.
  */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by topic */
-struct visitor {
-	struct visitor_key key;		/* first: the index compares visitors by it */
+struct instance {
+	struct instance_key key;	/* first: the index compares visitors by it */
 	bool indexed;
-	struct visitor *prev, *next;
+	struct instance *prev, *next;
 	struct server *server;
 	struct connection *connection;	/* NULL once released */
 	struct transport *stream;	/* TCP */
 	uint64_t id;
 	time_t since;
-	enum roster_failure failure;	/* what a refusal now would count as */
+	enum client_failure failure;	/* what a refusal now would count as */
 	bool announced;			/* the observer knows of it */
 	/* What the client that had its address had sent when this handshake began */
 	uint64_t predecessor_rx_bytes;
 
-	struct visitor_login login;
+	struct instance_auth login;
 	char *username;			/* of its last approved login, or NULL */
 	struct proto_token token;
 	enum proto_token_state token_state;	/* of its last login */
@@ -88,19 +88,19 @@ struct visitor {
 	/* Config lines from client-connect and the management interface. */
 	char *hook_lines, *managed_lines;
 	struct tempfile *hook_output, *hook_verdict;
-	bool owes_disconnect;
-	struct env *parting_env;
+	bool need_disconnect_hook;
+	struct env *disconnect_env;
 
 	bool seated;			/* it counts for max-clients */
 	uint32_t peer_id;
 	bool leased;
 	struct lease lease;
-	struct visitor_address addresses[VISITOR_FAMILIES];
+	struct instance_address addresses[INSTANCE_FAMILIES];
 	struct claim *claims[CLAIM_SUBNET];
 	struct subnet *subnets;
 
 	bool admitted;			/* it carries data, and is on that list */
-	struct proto_terms_push terms_push;
+	struct ncp_push ncp_push;
 	bool welcome, push_wanted, pushed;
 };
 
@@ -109,29 +109,29 @@ struct listener {
 	struct transport *transport;
 };
 
-struct roster {
-	struct roster_counts counts;
-	roster_observer_fn observer;
+struct client_list {
+	struct client_list_counts counts;
+	client_list_observer_fn observer;
 	void *arg;
 };
 
 struct server {
 	struct daemon *daemon;
-	struct roster roster;
+	struct client_list client_list;
 	struct listener listeners[CONFIG_MAX_LOCALS];
-	struct proto_gate *gate;	/* UDP */
+	struct proto_cookie_ctx *cookie_ctx;	/* UDP */
 	struct pool *pool;
 	struct pool_file *pool_file;
 	struct crl_watch *crl_watch;
 	bool stopping;
 
 	/* Each visitor is on one list, oldest first. */
-	struct visitor *waiting, *admitted;
-	struct visitor *leaving;	/* without a connection */
+	struct instance *waiting, *admitted;
+	struct instance *leaving;	/* without a connection */
 	unsigned int leaving_count;
 	struct timer *sweeper;		/* frees those */
-	unsigned int visitors;
-	unsigned int most_visitors;	/* since memory was last given back */
+	unsigned int instances;
+	unsigned int most_instances;	/* since memory was last given back */
 	void *index;			/* tsearch(), which no keys can slow */
 	struct claims claims;
 	uint64_t next_id;
@@ -149,36 +149,36 @@ bool listeners_open(struct server *server);
 void listeners_close(struct server *server);
 
 /* visitor.c. A stream is the visitor's, even if this returns NULL. */
-struct visitor *visitor_new(struct server *server, struct transport *transport,
-			    const struct path *path,
-			    const struct proto_admission *admission);
-struct visitor *visitor_find(struct server *server, const struct path *path,
-			     uint64_t session_id);
-void visitor_mark_admitted(struct visitor *visitor);
+struct instance *instance_new(struct server *server, struct transport *transport,
+			      const struct path *path,
+			      const struct proto_session_ids *session_ids);
+struct instance *instance_find(struct server *server, const struct path *path,
+			       uint64_t session_id);
+void instance_mark_admitted(struct instance *instance);
 /* Frees those of the server @arg whose last hook has ended. */
-void visitors_sweep(void *arg);
+void instances_sweep(void *arg);
 /* Closes the connection, unless it is down already. @words may be NULL. */
-void visitor_dismiss(struct visitor *visitor, const char *words,
-		     const char *format, ...) __printf(3, 4);
+void instance_disconnect(struct instance *instance, const char *words,
+			 const char *format, ...) __printf(3, 4);
 /* Replaces its claim of that kind. Without memory, it dismisses the visitor. */
-bool visitor_claim(struct visitor *visitor, enum claim_kind kind, const char *text);
-void visitor_unclaim(struct visitor *visitor, enum claim_kind kind);
+bool instance_index_add(struct instance *instance, enum claim_kind kind, const char *text);
+void instance_index_remove(struct instance *instance, enum claim_kind kind);
 /* For a step to return: it is called again in a moment. */
-bool visitor_poll(struct visitor *visitor, struct sequence *sequence);
+bool instance_poll(struct instance *instance, struct sequence *sequence);
 /* From the end of its login until it is freed. */
-const char *visitor_name(const struct visitor *visitor);
+const char *instance_name(const struct instance *instance);
 
 /* room.c. NULL if all are about to go anyway. */
-struct visitor *room_choose_victim(struct visitor *waiting, const struct path *newcomer);
+struct instance *pending_pick_eviction(struct instance *waiting, const struct path *newcomer);
 
 /* login.c */
 bool login_is_required(const struct config *config);
-void login_check(void *owner, const struct proto_hello *hello, bool rekey);
+void login_check(void *owner, const struct key_method_msg *key_msg, bool rekey);
 /* Tells it to wait, as connection_defer_login(), and lets it respond once. */
-void login_challenge(struct visitor *visitor, unsigned int seconds, const char *info);
-void login_take_response(struct visitor *visitor, const char *response);
-void login_deny(struct visitor *visitor, const char *reason, const char *client_reason);
-void login_end(struct visitor *visitor);
+void login_challenge(struct instance *instance, unsigned int seconds, const char *info);
+void login_take_response(struct instance *instance, const char *response);
+void login_deny(struct instance *instance, const char *reason, const char *client_reason);
+void login_end(struct instance *instance);
 
 /* token.c */
 enum token_verdict {
@@ -192,56 +192,56 @@ struct token_option {
 };
 
 /* Of the login that is being checked. */
-enum token_verdict token_judge(struct visitor *visitor);
-void token_approved(struct visitor *visitor);
-bool token_apply_own_limits(struct visitor *visitor);
-void token_fill_env(const struct visitor *visitor, struct env *env);
+enum token_verdict auth_token_verify(struct instance *instance);
+void token_approved(struct instance *instance);
+bool token_apply_own_limits(struct instance *instance);
+void token_fill_env(const struct instance *instance, struct env *env);
 /* Makes a fresh one and plans its renewal. False if there is to be none. */
-bool token_issue(struct visitor *visitor, struct token_option *option);
+bool token_issue(struct instance *instance, struct token_option *option);
 /* @arg is the visitor. */
 void token_renew(void *arg);
 
 /* stay.c */
-void stay_note_predecessor(struct visitor *visitor);
-void stay_begin(void *owner, const struct proto_hello *hello);
+void instance_note_predecessor(struct instance *instance);
+void instance_connect(void *owner, const struct key_method_msg *key_msg);
 /* Reads its config again, now or once it has been admitted. */
-void stay_review(struct visitor *visitor);
-void stay_end(struct visitor *visitor);
+void instance_reload_ccd(struct instance *instance);
+void instance_cleanup(struct instance *instance);
 /* Tells it to try again later. */
-void stay_turn_away(struct visitor *visitor, const char *reason);
+void instance_reject_temp(struct instance *instance, const char *reason);
 
 /* profile.c: steps */
-bool profile_read(struct visitor *visitor);
-bool profile_run_connect_hook(struct visitor *visitor);
-bool profile_await_connect_hook(struct visitor *visitor);
-bool profile_apply_lines(struct visitor *visitor);
-bool profile_run_disconnect_hook(struct visitor *visitor);
+bool ccd_read(struct instance *instance);
+bool client_connect_run_hook(struct instance *instance);
+bool client_connect_await_hook(struct instance *instance);
+bool client_connect_apply_lines(struct instance *instance);
+bool client_disconnect_run_hook(struct instance *instance);
 
 /* address.c: steps */
-bool address_choose(struct visitor *visitor);
-bool address_claim(struct visitor *visitor);
-bool address_route(struct visitor *visitor);
-bool address_learn(struct visitor *visitor);
-bool address_forget(struct visitor *visitor);
+bool address_choose(struct instance *instance);
+bool address_claim(struct instance *instance);
+bool address_route(struct instance *instance);
+bool address_learn(struct instance *instance);
+bool address_forget(struct instance *instance);
 bool address_is_claimed(void *server, const struct lease *lease);
-/* Has @visitor wait for learn-address. @owner and @done may be NULL. */
-void address_run_hook(struct visitor *visitor, const struct visitor *owner,
+/* Has @instance wait for learn-address. @owner and @done may be NULL. */
+void address_run_hook(struct instance *instance, const struct instance *owner,
 		      const char *operation, const char *address, hook_fn done);
 
 /* subnet.c: steps that bring its routes into line with its iroutes */
-bool subnets_drop(struct visitor *visitor);
-bool subnets_add(struct visitor *visitor);
-bool subnet_is_listed(const struct prefix_item *list, const struct ip_prefix *prefix);
+bool iroutes_drop(struct instance *instance);
+bool iroutes_add(struct instance *instance);
+bool iroute_is_listed(const struct prefix_item *list, const struct ip_prefix *prefix);
 
 /* push.c */
-void push_if_due(struct visitor *visitor);
+void push_if_due(struct instance *instance);
 
 /* script.c */
 /* The caller frees it. */
-struct env *script_env(const struct visitor *visitor);
+struct env *script_env(const struct instance *instance);
 /* Ends a hook whose failure decides nothing. */
-void script_warn(void *visitor, int status, const char *outcome);
-struct tempfile *script_file(const struct visitor *visitor, const char *purpose,
+void script_warn(void *instance, int status, const char *outcome);
+struct tempfile *script_file(const struct instance *instance, const char *purpose,
 			     const char *content);
 /* NULL if it cannot be read; else for textfile_free(). */
 char *script_file_read(const struct tempfile *file);
@@ -253,7 +253,7 @@ bool script_file_is_unused(const struct tempfile *file);
 void script_file_drop(struct tempfile **file);
 
 /* roster.c */
-void roster_tell(struct visitor *visitor, struct roster_notice notice);
+void client_list_notify(struct instance *instance, struct client_event notice);
 
 /* reload.c */
 bool server_reload(void *state, const struct config *fresh);
@@ -263,9 +263,9 @@ void server_reloaded(void *state);
 void server_recheck(void *state);
 void server_stop_if_done(struct server *server);
 
-static inline const struct config *visitor_config(const struct visitor *visitor)
+static inline const struct config *instance_config(const struct instance *instance)
 {
-	return visitor->config ?: visitor->server->daemon->config;
+	return instance->config ?: instance->server->daemon->config;
 }
 
 #endif

@@ -31,18 +31,18 @@ static int set_mtu_discovery(int fd, bool ipv6, const struct transport_spec *spe
 
 /* Accepted sockets inherit all of these. */
 static int set_options(int fd, const struct transport_spec *spec,
-		       struct proto_cause *cause)
+		       struct errmsg *cause)
 {
 	const struct config *config = spec->config;
 	bool ipv6 = spec->local.sa.sa_family == AF_INET6;
 	int err = 0;
 
 	if (config->mark && socket_set_int(fd, SOL_SOCKET, SO_MARK, config->mark))
-		return proto_fail(cause, "cannot set 'mark %u': %m", config->mark);
+		return errmsg_set(cause, "cannot set 'mark %u': %m", config->mark);
 	if (config->bind_dev &&
 	    setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, config->bind_dev,
 		       strlen(config->bind_dev)))
-		return proto_fail(cause, "cannot set 'bind-dev %s': %m",
+		return errmsg_set(cause, "cannot set 'bind-dev %s': %m",
 				  config->bind_dev);
 
 	if (ipv6)
@@ -55,7 +55,7 @@ static int set_options(int fd, const struct transport_spec *spec,
 	else
 		err |= socket_set_int(fd, SOL_IP, IP_PKTINFO, 1);
 	err |= set_mtu_discovery(fd, ipv6, spec);
-	return err ? proto_fail(cause, "cannot set up the socket: %m") : 0;
+	return err ? errmsg_set(cause, "cannot set up the socket: %m") : 0;
 }
 
 static void size_buffer(int fd, int forced, int capped, unsigned int size)
@@ -102,22 +102,22 @@ struct transport *transport_adopt(uv_loop_t *loop, int fd, int family,
 }
 
 static int start(struct transport *transport, const struct transport_spec *spec,
-		 struct proto_cause *cause)
+		 struct errmsg *cause)
 {
 	const union ovpn_endpoint *local = &spec->local, *remote = &spec->remote;
 
 	if (bind(transport->fd, &local->sa, ovpn_endpoint_len(local)))
-		return proto_fail(cause, "cannot bind to %s: %s",
+		return errmsg_set(cause, "cannot bind to %s: %s",
 				  endpoint_text(local).s, strerror(errno));
 	if (!spec->tcp)
 		return 0;
 	if (!remote->sa.sa_family)
 		return listen(transport->fd, SOMAXCONN) ?
-		       proto_fail(cause, "cannot listen: %m") : 0;
+		       errmsg_set(cause, "cannot listen: %m") : 0;
 
 	if (connect(transport->fd, &remote->sa, ovpn_endpoint_len(remote)) &&
 	    errno != EINPROGRESS)
-		return proto_fail(cause, "cannot connect: %m");
+		return errmsg_set(cause, "cannot connect: %m");
 	transport->path.remote = *remote;
 	transport->connecting = true;
 	watch_set(transport->watch, UV_WRITABLE);
@@ -132,7 +132,7 @@ static event_fn handler_for(const struct transport_spec *spec)
 }
 
 struct transport *transport_open(const struct transport_spec *spec,
-				 struct proto_cause *cause)
+				 struct errmsg *cause)
 {
 	int type = spec->tcp ? SOCK_STREAM : SOCK_DGRAM;
 	int family = spec->local.sa.sa_family;
@@ -142,7 +142,7 @@ struct transport *transport_open(const struct transport_spec *spec,
 	if (fd >= 0)
 		transport = transport_adopt(spec->loop, fd, family, handler_for(spec));
 	if (!transport) {
-		proto_fail(cause, "cannot open a socket: %m");
+		errmsg_set(cause, "cannot open a socket: %m");
 		return NULL;
 	}
 

@@ -63,7 +63,7 @@ struct transport_spec {
 };
 
 struct transport *transport_open(const struct transport_spec *spec,
-				 struct proto_cause *cause);
+				 struct errmsg *cause);
 /* Accepts NULL. */
 void transport_close(struct transport *transport);
 void transport_size_buffers(struct transport *transport,
@@ -102,13 +102,13 @@ struct udp_meta {
 };
 
 /* Where a struct msghdr keeps those. */
-struct udp_envelope {
+struct udp_msg_storage {
 	union ovpn_endpoint address;
 	struct iovec iov;
 	_Alignas(struct cmsghdr) char control[256];
 };
 
-struct msghdr udp_message(struct udp_envelope *envelope, void *buffer, size_t size);
+struct msghdr udp_message(struct udp_msg_storage *storage, void *buffer, size_t size);
 struct udp_meta udp_received(struct msghdr *message);
 int udp_send_meta(struct transport *transport, const struct udp_meta *meta,
 		  const uint8_t *data, size_t len);

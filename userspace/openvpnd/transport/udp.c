@@ -6,16 +6,16 @@
 
 #include "transport/transport.h"
 
-struct msghdr udp_message(struct udp_envelope *envelope, void *buffer, size_t size)
+struct msghdr udp_message(struct udp_msg_storage *storage, void *buffer, size_t size)
 {
-	envelope->iov = (struct iovec){ buffer, size };
+	storage->iov = (struct iovec){ buffer, size };
 	return (struct msghdr){
-		.msg_name = &envelope->address,
-		.msg_namelen = sizeof(envelope->address),
-		.msg_iov = &envelope->iov,
+		.msg_name = &storage->address,
+		.msg_namelen = sizeof(storage->address),
+		.msg_iov = &storage->iov,
 		.msg_iovlen = 1,
-		.msg_control = envelope->control,
-		.msg_controllen = sizeof(envelope->control),
+		.msg_control = storage->control,
+		.msg_controllen = sizeof(storage->control),
 	};
 }
 
@@ -61,8 +61,8 @@ void udp_ready(void *arg)
 
 	for (int i = 0; i < TRANSPORT_BUDGET && !transport->reader; i++) {
 		uint8_t packet[PROTO_MAX_PACKET];
-		struct udp_envelope envelope;
-		struct msghdr message = udp_message(&envelope, packet, sizeof(packet));
+		struct udp_msg_storage storage;
+		struct msghdr message = udp_message(&storage, packet, sizeof(packet));
 		ssize_t len = recvmsg(transport->fd, &message, 0);
 		struct udp_meta meta;
 
@@ -111,12 +111,12 @@ static void attach_source(struct msghdr *message, const struct ovpn_ip *source)
 int udp_send_meta(struct transport *transport, const struct udp_meta *meta,
 		  const uint8_t *data, size_t len)
 {
-	struct udp_envelope envelope;
-	struct msghdr message = udp_message(&envelope, (void *)data, len);
+	struct udp_msg_storage storage;
+	struct msghdr message = udp_message(&storage, (void *)data, len);
 	int dsfield = meta->dsfield;
 
-	envelope.address = endpoint_for_family(&meta->path.remote, transport->family);
-	message.msg_namelen = ovpn_endpoint_len(&envelope.address);
+	storage.address = endpoint_for_family(&meta->path.remote, transport->family);
+	message.msg_namelen = ovpn_endpoint_len(&storage.address);
 	message.msg_controllen = 0;
 
 	if (meta->path.local.family)

@@ -35,7 +35,7 @@ bool dco_reload(struct dataplane *plane, const struct config *config)
 
 	if (!dco_request(dco, device_set_client_to_client, config->client_to_client))
 		return true;
-	proto_fail(&plane->cause, "cannot set up %s: %s", dco->name,
+	errmsg_set(&plane->cause, "cannot set up %s: %s", dco->name,
 		   ovpn_genl_error(dco->requests));
 	return false;
 }
@@ -79,8 +79,8 @@ struct dataplane *dco_open(const struct dataplane_spec *spec)
 	struct dco *dco = calloc(1, sizeof(*dco));
 
 	if (dco)
-		dco->checkup = timer_new(spec->loop, dco_checkup, dco);
-	if (!dco || !dco->checkup) {
+		dco->resync = timer_new(spec->loop, dco_resync, dco);
+	if (!dco || !dco->resync) {
 		log_error("out of memory");
 		free(dco);
 		return NULL;
@@ -105,7 +105,7 @@ void dco_close(struct dataplane *plane)
 	struct dco *dco = to_dco(plane);
 
 	dco_link_release(dco);
-	timer_free(dco->checkup);
+	timer_free(dco->resync);
 	watch_free(dco->link_watch);
 	watch_free(dco->control_watch);
 	watch_free(dco->notices_watch);

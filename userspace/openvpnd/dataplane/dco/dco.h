@@ -9,10 +9,10 @@
 #include "dataplane/dataplane.h"
 #include "dataplane/routes.h"
 
-struct peer {
+struct dataplane_peer {
 	/* Random, so that no notice about another's peer is taken for ours. */
 	uint64_t cookie;
-	struct peer *prev, *next;
+	struct dataplane_peer *prev, *next;
 	struct peer_spec spec;
 	struct route_owner routes;
 	bool gone;
@@ -33,7 +33,7 @@ struct dco {
 	struct ovpn_genl *requests, *notices, *control;
 	struct ovpn_rtnl *link_requests, *link_events;
 	struct watch *notices_watch, *control_watch, *link_watch;
-	struct timer *checkup;
+	struct timer *resync;
 
 	struct ovpn_dev dev;
 	char name[IF_NAMESIZE];
@@ -42,8 +42,8 @@ struct dco {
 	bool missed_notices;
 
 	struct routes routes;
-	struct peer *peers;
-	struct peer *next_to_report;	/* survives deletions during a walk */
+	struct dataplane_peer *peers;
+	struct dataplane_peer *next_to_report;	/* survives deletions during a walk */
 	void *peers_by_cookie;	/* tsearch() */
 };
 
@@ -66,8 +66,8 @@ bool dco_link_exists(struct dco *dco);
 
 /* dco_peer.c */
 extern const struct dataplane_ops dco_ops;
-struct peer *dco_peer_find(struct dco *dco, uint64_t cookie);
-void dco_peer_note_traffic(struct peer *peer,
+struct dataplane_peer *dco_peer_find(struct dco *dco, uint64_t cookie);
+void dco_peer_note_traffic(struct dataplane_peer *peer,
 			   const struct ovpn_counters *counters);
 
 /* dco_notice.c */
@@ -75,7 +75,7 @@ void dco_notice(const struct ovpn_notice *notice, void *arg);
 void dco_notices_ready(void *arg);
 void dco_control_packet(const struct ovpn_notice *notice, void *arg);
 void dco_control_ready(void *arg);
-void dco_checkup(void *arg);
+void dco_resync(void *arg);
 
 /* dco.c */
 bool dco_reload(struct dataplane *plane, const struct config *config);

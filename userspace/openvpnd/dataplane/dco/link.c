@@ -186,7 +186,7 @@ void dco_link_event(const struct ovpn_link_event *event, void *arg)
 	} else {
 		dco->dev.ifindex = 0;
 	}
-	timer_start(dco->checkup, 0);
+	timer_start(dco->resync, 0);
 }
 
 void dco_link_ready(void *arg)
@@ -194,7 +194,7 @@ void dco_link_ready(void *arg)
 	struct dco *dco = arg;
 
 	if (ovpn_rtnl_dispatch(dco->link_events))
-		timer_start(dco->checkup, 0);
+		timer_start(dco->resync, 0);
 }
 
 /* Takes in any move that has been announced. True if there was one. */

@@ -6,12 +6,12 @@
 #include "dataplane/dco/dco.h"
 #include "util/log.h"
 
-#define CHECKUP_MS 2000
+#define RESYNC_MS 2000
 
 void dco_control_packet(const struct ovpn_notice *notice, void *arg)
 {
 	struct path path = { notice->remote, notice->local_ip };
-	struct peer *peer = dco_peer_find(arg, notice->cookie);
+	struct dataplane_peer *peer = dco_peer_find(arg, notice->cookie);
 	struct transport *transport;
 
 	if (!peer)
@@ -30,7 +30,7 @@ void dco_control_ready(void *arg)
 	ovpn_genl_dispatch(dco->control);
 }
 
-static void peer_deleted(struct dco *dco, struct peer *peer,
+static void peer_deleted(struct dco *dco, struct dataplane_peer *peer,
 			 const struct ovpn_notice *notice)
 {
 	peer->gone = true;
@@ -43,7 +43,7 @@ static void peer_deleted(struct dco *dco, struct peer *peer,
 		peer->spec.events->gone(peer->spec.owner, notice->reason);
 }
 
-static void peer_floated(struct peer *peer, const struct path *path)
+static void peer_floated(struct dataplane_peer *peer, const struct path *path)
 {
 	peer->spec.path = *path;
 	peer->spec.events->floated(peer->spec.owner, path);
@@ -53,7 +53,7 @@ void dco_notice(const struct ovpn_notice *notice, void *arg)
 {
 	struct path path = { notice->remote, notice->local_ip };
 	struct dco *dco = arg;
-	struct peer *peer = dco_peer_find(dco, notice->cookie);
+	struct dataplane_peer *peer = dco_peer_find(dco, notice->cookie);
 
 	if (!peer)
 		return;
@@ -62,13 +62,13 @@ void dco_notice(const struct ovpn_notice *notice, void *arg)
 	else if (notice->cmd == OVPN_CMD_FLOAT_PEER)
 		peer_floated(peer, &path);
 	else if (notice->cmd == OVPN_CMD_KEY_WEAR)
-		peer->spec.events->key_worn(peer->spec.owner, notice->key_id);
+		peer->spec.events->key_needs_rekey(peer->spec.owner, notice->key_id);
 }
 
 static int note_listed(const struct ovpn_peer_info *info, void *arg)
 {
 	const struct ovpn_key_info *key = &info->keys[OVPN_KEY_SLOT_PRIMARY];
-	struct peer *peer = dco_peer_find(arg, info->cookie);
+	struct dataplane_peer *peer = dco_peer_find(arg, info->cookie);
 
 	if (peer) {
 		peer->listed = true;
@@ -79,7 +79,7 @@ static int note_listed(const struct ovpn_peer_info *info, void *arg)
 	return 0;
 }
 
-static void report_missed(struct dco *dco, struct peer *peer)
+static void report_missed(struct dco *dco, struct dataplane_peer *peer)
 {
 	uint64_t cookie = peer->cookie;
 
@@ -94,12 +94,12 @@ static void report_missed(struct dco *dco, struct peer *peer)
 
 	peer = dco_peer_find(dco, cookie);
 	if (peer && peer->listed_worn_key >= 0)
-		peer->spec.events->key_worn(peer->spec.owner, peer->listed_worn_key);
+		peer->spec.events->key_needs_rekey(peer->spec.owner, peer->listed_worn_key);
 }
 
 static bool resynchronise(struct dco *dco)
 {
-	struct peer *peer;
+	struct dataplane_peer *peer;
 
 	DL_FOREACH(dco->peers, peer)
 		peer->listed = false;
@@ -123,7 +123,7 @@ void dco_notices_ready(void *arg)
 	if (!dco->missed_notices)
 		log_warn("notices from the kernel were lost; resynchronising from a dump of its peers");
 	dco->missed_notices = true;
-	timer_start(dco->checkup, 0);
+	timer_start(dco->resync, 0);
 }
 
 static bool notices_are_waiting(const struct dco *dco)
@@ -133,7 +133,7 @@ static bool notices_are_waiting(const struct dco *dco)
 	return poll(&notices, 1, 0) > 0;
 }
 
-void dco_checkup(void *arg)
+void dco_resync(void *arg)
 {
 	struct dco *dco = arg;
 
@@ -145,7 +145,7 @@ void dco_checkup(void *arg)
 		log_error("the device %s has been deleted%s", dco->name,
 			  dco->plane.moved_away ? ", or moved out of reach" : "");
 		dco->owns_link = false;
-		timer_stop(dco->checkup);
+		timer_stop(dco->resync);
 		dco->spec.lost(dco->spec.owner);
 		return;
 	}
@@ -154,5 +154,5 @@ void dco_checkup(void *arg)
 
 	/* A namespace that is destroyed takes the device along without a word. */
 	if (dco->missed_notices || dco->plane.moved_away)
-		timer_start(dco->checkup, CHECKUP_MS);
+		timer_start(dco->resync, RESYNC_MS);
 }

@@ -10,21 +10,21 @@
 
 static int compare_cookies(const void *a, const void *b)
 {
-	uint64_t x = ((const struct peer *)a)->cookie;
-	uint64_t y = ((const struct peer *)b)->cookie;
+	uint64_t x = ((const struct dataplane_peer *)a)->cookie;
+	uint64_t y = ((const struct dataplane_peer *)b)->cookie;
 
 	return (x > y) - (x < y);
 }
 
-struct peer *dco_peer_find(struct dco *dco, uint64_t cookie)
+struct dataplane_peer *dco_peer_find(struct dco *dco, uint64_t cookie)
 {
-	struct peer key = { .cookie = cookie };
-	struct peer **node = tfind(&key, &dco->peers_by_cookie, compare_cookies);
+	struct dataplane_peer key = { .cookie = cookie };
+	struct dataplane_peer **node = tfind(&key, &dco->peers_by_cookie, compare_cookies);
 
 	return node ? *node : NULL;
 }
 
-void dco_peer_note_traffic(struct peer *peer,
+void dco_peer_note_traffic(struct dataplane_peer *peer,
 			   const struct ovpn_counters *counters)
 {
 	peer->has_traffic = true;
@@ -34,14 +34,14 @@ void dco_peer_note_traffic(struct peer *peer,
 static bool succeeded(struct dco *dco, int err, const char *what)
 {
 	if (err)
-		proto_fail(&dco->plane.cause, "the kernel cannot %s: %s", what,
+		errmsg_set(&dco->plane.cause, "the kernel cannot %s: %s", what,
 			   ovpn_genl_error(dco->requests));
 	return !err;
 }
 
-static struct peer *peer_new(struct dco *dco, const struct peer_spec *spec)
+static struct dataplane_peer *peer_new(struct dco *dco, const struct peer_spec *spec)
 {
-	struct peer *peer = calloc(1, sizeof(*peer));
+	struct dataplane_peer *peer = calloc(1, sizeof(*peer));
 
 	if (!peer ||
 	    getrandom(&peer->cookie, sizeof(peer->cookie), 0) < 0 ||
@@ -56,7 +56,7 @@ static struct peer *peer_new(struct dco *dco, const struct peer_spec *spec)
 	return peer;
 }
 
-static void peer_free(struct dco *dco, struct peer *peer)
+static void peer_free(struct dco *dco, struct dataplane_peer *peer)
 {
 	routes_delete_all(&dco->routes, &peer->routes);
 	tdelete(peer, &dco->peers_by_cookie, compare_cookies);
@@ -66,19 +66,19 @@ static void peer_free(struct dco *dco, struct peer *peer)
 	free(peer);
 }
 
-static struct peer *add_peer(struct dataplane *plane,
-			     const struct peer_spec *spec)
+static struct dataplane_peer *add_peer(struct dataplane *plane,
+				       const struct peer_spec *spec)
 {
 	struct ovpn_peer_settings settings = peer_settings_for(spec);
 	struct dco *dco = to_dco(plane);
-	struct peer *peer;
+	struct dataplane_peer *peer;
 	int err;
 
 	if (!peer_take_transport(plane, spec))
 		return NULL;
 	peer = peer_new(dco, spec);
 	if (!peer) {
-		proto_fail(&plane->cause, "out of memory");
+		errmsg_set(&plane->cause, "out of memory");
 		return NULL;
 	}
 
@@ -91,7 +91,7 @@ static struct peer *add_peer(struct dataplane *plane,
 	return peer;
 }
 
-static bool delete_peer(struct dataplane *plane, struct peer *peer,
+static bool delete_peer(struct dataplane *plane, struct dataplane_peer *peer,
 			struct traffic *traffic)
 {
 	struct dco *dco = to_dco(plane);
@@ -109,7 +109,7 @@ static bool delete_peer(struct dataplane *plane, struct peer *peer,
 	return has_traffic;
 }
 
-static bool set_mss(struct dataplane *plane, struct peer *peer, uint16_t mss)
+static bool set_mss(struct dataplane *plane, struct dataplane_peer *peer, uint16_t mss)
 {
 	struct ovpn_peer_settings settings = {
 		.present = OVPN_SET_MSSFIX,
@@ -121,7 +121,7 @@ static bool set_mss(struct dataplane *plane, struct peer *peer, uint16_t mss)
 			 "change the MSS");
 }
 
-static bool send_control(struct dataplane *plane, struct peer *peer,
+static bool send_control(struct dataplane *plane, struct dataplane_peer *peer,
 			 const uint8_t *packet, size_t len)
 {
 	struct dco *dco = to_dco(plane);
@@ -130,7 +130,7 @@ static bool send_control(struct dataplane *plane, struct peer *peer,
 	return succeeded(dco, err, "send a control packet");
 }
 
-static bool send_exit(struct dataplane *plane, struct peer *peer)
+static bool send_exit(struct dataplane *plane, struct dataplane_peer *peer)
 {
 	struct dco *dco = to_dco(plane);
 
@@ -146,10 +146,10 @@ static uint64_t limit_for(uint64_t worn_at, uint64_t lowest, bool epoch)
 	return MAX(epoch ? worn_at : worn_at + worn_at / 7, lowest);
 }
 
-static bool install_key(struct dataplane *plane, struct peer *peer,
+static bool install_key(struct dataplane *plane, struct dataplane_peer *peer,
 			enum ovpn_key_slot slot, const struct proto_data_key *key)
 {
-	uint64_t blocks = howmany(peer->spec.wear_bytes, CIPHER_BLOCK_LEN);
+	uint64_t blocks = howmany(peer->spec.soft_limit_bytes, CIPHER_BLOCK_LEN);
 	struct ovpn_key_config config = {
 		.slot = slot,
 		.key_id = key->key_id,
@@ -158,7 +158,7 @@ static bool install_key(struct dataplane *plane, struct peer *peer,
 		.epoch = key->epoch,
 		.encrypt = { key->encrypt.key, key->encrypt.nonce_tail },
 		.decrypt = { key->decrypt.key, key->decrypt.nonce_tail },
-		.packet_limit = limit_for(peer->spec.wear_packets,
+		.packet_limit = limit_for(peer->spec.soft_limit_packets,
 					  OVPN_MIN_PACKET_LIMIT, key->epoch),
 		.block_limit = limit_for(blocks, OVPN_MIN_BLOCK_LIMIT, key->epoch),
 	};
@@ -168,7 +168,7 @@ static bool install_key(struct dataplane *plane, struct peer *peer,
 			 "install a key");
 }
 
-static bool swap_keys(struct dataplane *plane, struct peer *peer)
+static bool swap_keys(struct dataplane *plane, struct dataplane_peer *peer)
 {
 	struct dco *dco = to_dco(plane);
 
@@ -176,7 +176,7 @@ static bool swap_keys(struct dataplane *plane, struct peer *peer)
 			 "swap keys");
 }
 
-static bool retire_key(struct dataplane *plane, struct peer *peer)
+static bool retire_key(struct dataplane *plane, struct dataplane_peer *peer)
 {
 	struct dco *dco = to_dco(plane);
 	int err = dco_request(dco, key_del, peer->spec.id, OVPN_KEY_SLOT_SECONDARY);
@@ -184,19 +184,19 @@ static bool retire_key(struct dataplane *plane, struct peer *peer)
 	return succeeded(dco, err, "delete the old key");
 }
 
-static bool add_route(struct dataplane *plane, struct peer *peer,
+static bool add_route(struct dataplane *plane, struct dataplane_peer *peer,
 		      const struct ip_prefix *network)
 {
 	return routes_add(&to_dco(plane)->routes, &peer->routes, network);
 }
 
-static void delete_route(struct dataplane *plane, struct peer *peer,
+static void delete_route(struct dataplane *plane, struct dataplane_peer *peer,
 			 const struct ip_prefix *network)
 {
 	routes_delete(&to_dco(plane)->routes, &peer->routes, network);
 }
 
-static bool peer_info(struct dataplane *plane, struct peer *peer,
+static bool peer_info(struct dataplane *plane, struct dataplane_peer *peer,
 		      struct ovpn_peer_info *info)
 {
 	struct dco *dco = to_dco(plane);

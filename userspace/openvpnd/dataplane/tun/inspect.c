@@ -35,7 +35,7 @@ static json_object *describe(struct tun *tun)
 	struct ovpn_device_info device_info;
 	struct ovpn_peer_info peer_info;
 
-	for (struct peer *peer = tun->peers; peer; peer = peer->hh.next) {
+	for (struct dataplane_peer *peer = tun->peers; peer; peer = peer->hh.next) {
 		tun_ops.peer_info(&tun->plane, peer, &peer_info);
 		json_object_array_add(peers, ovpn_json_peer(&peer_info));
 	}

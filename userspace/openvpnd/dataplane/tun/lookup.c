@@ -4,9 +4,9 @@
 
 #include "dataplane/tun/tun.h"
 
-struct peer *tun_peer_by_id(struct tun *tun, uint32_t id)
+struct dataplane_peer *tun_peer_by_id(struct tun *tun, uint32_t id)
 {
-	struct peer *peer;
+	struct dataplane_peer *peer;
 
 	HASH_FIND(hh, tun->peers, &id, sizeof(id), peer);
 	return peer;
@@ -21,16 +21,16 @@ static int compare_endpoints(const void *a, const void *b)
 	       endpoint_compare(&x->path.remote, &y->path.remote);
 }
 
-struct peer *tun_peer_by_endpoint(struct tun *tun, struct transport *transport,
-				  const struct path *path)
+struct dataplane_peer *tun_peer_by_endpoint(struct tun *tun, struct transport *transport,
+					    const struct path *path)
 {
 	struct peer_spec key = { .transport = transport, .path = *path };
 	struct peer_spec **node = tfind(&key, &tun->peers_by_endpoint, compare_endpoints);
 
-	return node ? container_of(*node, struct peer, spec) : NULL;
+	return node ? container_of(*node, struct dataplane_peer, spec) : NULL;
 }
 
-static void release_endpoint(struct peer *peer)
+static void release_endpoint(struct dataplane_peer *peer)
 {
 	if (peer && peer->holds_endpoint) {
 		tdelete(&peer->spec, &peer->tun->peers_by_endpoint, compare_endpoints);
@@ -38,14 +38,14 @@ static void release_endpoint(struct peer *peer)
 	}
 }
 
-static bool hold_endpoint(struct peer *peer)
+static bool hold_endpoint(struct dataplane_peer *peer)
 {
 	peer->holds_endpoint = tsearch(&peer->spec, &peer->tun->peers_by_endpoint,
 				       compare_endpoints);
 	return peer->holds_endpoint;
 }
 
-void tun_peer_follow(struct peer *peer, const struct path *path)
+void tun_peer_follow(struct dataplane_peer *peer, const struct path *path)
 {
 	bool moved = endpoint_compare(&path->remote, &peer->spec.path.remote);
 	struct tun *tun = peer->tun;
@@ -64,12 +64,12 @@ void tun_peer_follow(struct peer *peer, const struct path *path)
 	if (moved) {
 		tun->events[OVPN_EVENT_FLOATS]++;
 		peer->floated = true;
-		tun_upkeep_soon(peer);
+		tun_peer_schedule_work(peer);
 	}
 }
 
 /* The length of the key tells the families apart. */
-static struct peer *address_owner(struct tun *tun, const struct ovpn_ip *ip)
+static struct dataplane_peer *address_owner(struct tun *tun, const struct ovpn_ip *ip)
 {
 	struct tun_address *address;
 
@@ -77,12 +77,12 @@ static struct peer *address_owner(struct tun *tun, const struct ovpn_ip *ip)
 	return address ? address->peer : NULL;
 }
 
-struct peer *tun_peer_by_address(struct tun *tun, const struct ovpn_ip *ip)
+struct dataplane_peer *tun_peer_by_address(struct tun *tun, const struct ovpn_ip *ip)
 {
 	return address_owner(tun, ip) ?: routes_lookup(&tun->routes, ip);
 }
 
-static bool claim_address(struct peer *peer, struct tun_address *address,
+static bool claim_address(struct dataplane_peer *peer, struct tun_address *address,
 			  const struct ovpn_ip *ip)
 {
 	struct tun *tun = peer->tun;
@@ -90,7 +90,7 @@ static bool claim_address(struct peer *peer, struct tun_address *address,
 	if (!tun->multipeer || !ip->family)
 		return true;
 	if (address_owner(tun, ip)) {
-		proto_fail(&tun->plane.cause, "another peer has the address %s", ip_text(ip).s);
+		errmsg_set(&tun->plane.cause, "another peer has the address %s", ip_text(ip).s);
 		return false;
 	}
 	address->ip = *ip;
@@ -99,7 +99,7 @@ static bool claim_address(struct peer *peer, struct tun_address *address,
 	return true;
 }
 
-static void release_addresses(struct peer *peer)
+static void release_addresses(struct dataplane_peer *peer)
 {
 	struct tun *tun = peer->tun;
 
@@ -108,13 +108,13 @@ static void release_addresses(struct peer *peer)
 			HASH_DELETE(hh, tun->addresses, &peer->addresses[i]);
 }
 
-bool tun_lookup_add(struct peer *peer)
+bool tun_lookup_add(struct dataplane_peer *peer)
 {
 	const struct peer_spec *spec = &peer->spec;
 	struct tun *tun = peer->tun;
 
 	if (tun->multipeer ? tun_peer_by_id(tun, spec->id) : tun->peers) {
-		proto_fail(&tun->plane.cause, "another peer is in the place of id %u", spec->id);
+		errmsg_set(&tun->plane.cause, "another peer is in the place of id %u", spec->id);
 		return false;
 	}
 	if (!claim_address(peer, &peer->addresses[0], &spec->vpn_ipv4) ||
@@ -133,7 +133,7 @@ bool tun_lookup_add(struct peer *peer)
 	return true;
 }
 
-void tun_lookup_delete(struct peer *peer)
+void tun_lookup_delete(struct dataplane_peer *peer)
 {
 	routes_delete_all(&peer->tun->routes, &peer->routes);
 	release_endpoint(peer);

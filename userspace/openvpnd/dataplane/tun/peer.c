@@ -6,7 +6,7 @@
 
 static bool fail(struct dataplane *plane, const char *reason)
 {
-	proto_fail(&plane->cause, "%s", reason);
+	errmsg_set(&plane->cause, "%s", reason);
 	return false;
 }
 
@@ -19,19 +19,19 @@ static uint16_t local_port(const struct transport *transport)
 	return ntohs(local.v4.sin_port);
 }
 
-static void peer_free(struct peer *peer)
+static void peer_free(struct dataplane_peer *peer)
 {
 	for (int slot = 0; slot < OVPN_KEY_SLOTS; slot++)
 		data_key_free(peer->keys[slot]);
 	if (peer->stream)
 		tun_tcp_detach(peer);
-	timer_free(peer->upkeep);
+	timer_free(peer->work);
 	free(peer);
 }
 
-static struct peer *peer_new(struct tun *tun, const struct peer_spec *spec)
+static struct dataplane_peer *peer_new(struct tun *tun, const struct peer_spec *spec)
 {
-	struct peer *peer = calloc(1, sizeof(*peer));
+	struct dataplane_peer *peer = calloc(1, sizeof(*peer));
 
 	if (!peer)
 		return NULL;
@@ -45,16 +45,16 @@ static struct peer *peer_new(struct tun *tun, const struct peer_spec *spec)
 
 	if (!spec->transport->tcp)
 		tun_udp_attach(tun, spec->transport);
-	peer->upkeep = timer_new(tun->spec.loop, tun_upkeep, peer);
-	if (peer->upkeep && (!spec->transport->tcp || tun_tcp_attach(peer)))
+	peer->work = timer_new(tun->spec.loop, tun_peer_work, peer);
+	if (peer->work && (!spec->transport->tcp || tun_tcp_attach(peer)))
 		return peer;
 	peer_free(peer);
 	return NULL;
 }
 
-static struct peer *add_peer(struct dataplane *plane, const struct peer_spec *spec)
+static struct dataplane_peer *add_peer(struct dataplane *plane, const struct peer_spec *spec)
 {
-	struct peer *peer;
+	struct dataplane_peer *peer;
 
 	if (!peer_take_transport(plane, spec))
 		return NULL;
@@ -67,11 +67,11 @@ static struct peer *add_peer(struct dataplane *plane, const struct peer_spec *sp
 		peer_free(peer);
 		return NULL;
 	}
-	tun_upkeep_soon(peer);
+	tun_peer_schedule_work(peer);
 	return peer;
 }
 
-static bool delete_peer(struct dataplane *plane __always_unused, struct peer *peer,
+static bool delete_peer(struct dataplane *plane __always_unused, struct dataplane_peer *peer,
 			struct traffic *traffic)
 {
 	*traffic = traffic_from(&peer->counters);
@@ -80,14 +80,14 @@ static bool delete_peer(struct dataplane *plane __always_unused, struct peer *pe
 	return true;
 }
 
-static bool set_mss(struct dataplane *plane __always_unused, struct peer *peer,
+static bool set_mss(struct dataplane *plane __always_unused, struct dataplane_peer *peer,
 		    uint16_t mss)
 {
 	peer->spec.mss = mss;
 	return true;
 }
 
-static bool send_control(struct dataplane *plane, struct peer *peer,
+static bool send_control(struct dataplane *plane, struct dataplane_peer *peer,
 			 const uint8_t *packet, size_t len)
 {
 	int err = peer->stream ? tun_tcp_send_control(peer, packet, len) :
@@ -99,36 +99,36 @@ static bool send_control(struct dataplane *plane, struct peer *peer,
 	return true;
 }
 
-static bool send_exit(struct dataplane *plane, struct peer *peer)
+static bool send_exit(struct dataplane *plane, struct dataplane_peer *peer)
 {
 	return tun_tx_message(peer, record_exit, sizeof(record_exit)) ||
 	       fail(plane, "cannot send an exit notice: there is no usable key");
 }
 
-static void replace_key(struct peer *peer, enum ovpn_key_slot slot, struct data_key *key)
+static void replace_key(struct dataplane_peer *peer, enum ovpn_key_slot slot, struct data_key *key)
 {
 	data_key_free(peer->keys[slot]);
 	peer->keys[slot] = key;
 }
 
-static bool install_key(struct dataplane *plane, struct peer *peer,
+static bool install_key(struct dataplane *plane, struct dataplane_peer *peer,
 			enum ovpn_key_slot slot, const struct proto_data_key *material)
 {
 	struct key_usage wear = {
-		.packets = peer->spec.wear_packets,
-		.blocks = howmany(peer->spec.wear_bytes, CIPHER_BLOCK_LEN),
+		.packets = peer->spec.soft_limit_packets,
+		.blocks = howmany(peer->spec.soft_limit_bytes, CIPHER_BLOCK_LEN),
 	};
 	struct data_key *key = data_key_new(material, wear);
 
 	if (!key) {
-		proto_fail_openssl(&plane->cause, "cannot set up the data key");
+		errmsg_set_openssl(&plane->cause, "cannot set up the data key");
 		return false;
 	}
 	replace_key(peer, slot, key);
 	return true;
 }
 
-static bool swap_keys(struct dataplane *plane __always_unused, struct peer *peer)
+static bool swap_keys(struct dataplane *plane __always_unused, struct dataplane_peer *peer)
 {
 	struct data_key *old = peer->keys[OVPN_KEY_SLOT_PRIMARY];
 
@@ -137,25 +137,25 @@ static bool swap_keys(struct dataplane *plane __always_unused, struct peer *peer
 	return true;
 }
 
-static bool retire_key(struct dataplane *plane __always_unused, struct peer *peer)
+static bool retire_key(struct dataplane *plane __always_unused, struct dataplane_peer *peer)
 {
 	replace_key(peer, OVPN_KEY_SLOT_SECONDARY, NULL);
 	return true;
 }
 
-static bool add_route(struct dataplane *plane, struct peer *peer,
+static bool add_route(struct dataplane *plane, struct dataplane_peer *peer,
 		      const struct ip_prefix *network)
 {
 	return routes_add(&to_tun(plane)->routes, &peer->routes, network);
 }
 
-static void delete_route(struct dataplane *plane, struct peer *peer,
+static void delete_route(struct dataplane *plane, struct dataplane_peer *peer,
 			 const struct ip_prefix *network)
 {
 	routes_delete(&to_tun(plane)->routes, &peer->routes, network);
 }
 
-static bool peer_info(struct dataplane *plane, struct peer *peer,
+static bool peer_info(struct dataplane *plane, struct dataplane_peer *peer,
 		      struct ovpn_peer_info *info)
 {
 	*info = (struct ovpn_peer_info){

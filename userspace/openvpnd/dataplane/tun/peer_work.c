@@ -4,22 +4,22 @@
 
 #define NEVER UINT64_MAX
 
-void tun_upkeep_soon(struct peer *peer)
+void tun_peer_schedule_work(struct dataplane_peer *peer)
 {
 	/* Starting the timer again would put it off. */
 	if (!peer->has_news)
-		timer_start(peer->upkeep, 0);
+		timer_start(peer->work, 0);
 	peer->has_news = true;
 }
 
 /* The first reason explains the rest, as an exit notice does a closed stream. */
-void tun_upkeep_end(struct peer *peer, enum ovpn_del_peer_reason reason)
+void tun_peer_expire(struct dataplane_peer *peer, enum ovpn_del_peer_reason reason)
 {
 	if (peer->gone)
 		return;
 	peer->gone = true;
 	peer->gone_reason = reason;
-	tun_upkeep_soon(peer);
+	tun_peer_schedule_work(peer);
 }
 
 static uint64_t after(uint64_t start, unsigned int seconds)
@@ -27,7 +27,7 @@ static uint64_t after(uint64_t start, unsigned int seconds)
 	return seconds ? start + seconds * MSEC_PER_SEC : NEVER;
 }
 
-static struct data_key *newly_worn_key(const struct peer *peer)
+static struct data_key *newly_worn_key(const struct dataplane_peer *peer)
 {
 	for (int slot = 0; slot < OVPN_KEY_SLOTS; slot++)
 		if (data_key_has_news(peer->keys[slot]))
@@ -36,7 +36,7 @@ static struct data_key *newly_worn_key(const struct peer *peer)
 }
 
 /* One piece at a time, and as the last thing, since the owner may delete it. */
-static bool tell_owner(struct peer *peer)
+static bool tell_owner(struct dataplane_peer *peer)
 {
 	const struct peer_events *events = peer->spec.events;
 	struct data_key *key = newly_worn_key(peer);
@@ -46,21 +46,21 @@ static bool tell_owner(struct peer *peer)
 		events->gone(peer->spec.owner, peer->gone_reason);
 	} else if (peer->floated) {
 		peer->floated = false;
-		tun_upkeep_soon(peer);
+		tun_peer_schedule_work(peer);
 		events->floated(peer->spec.owner, &path);
 	} else if (key) {
 		key->wear_reported = true;
-		tun_upkeep_soon(peer);
-		events->key_worn(peer->spec.owner, key->id);
+		tun_peer_schedule_work(peer);
+		events->key_needs_rekey(peer->spec.owner, key->id);
 	} else {
 		return false;
 	}
 	return true;
 }
 
-void tun_upkeep(void *arg)
+void tun_peer_work(void *arg)
 {
-	struct peer *peer = arg;
+	struct dataplane_peer *peer = arg;
 	uint64_t expiry = after(peer->last_rx, peer->spec.ping_timeout);
 	uint64_t now = tun_now(peer->tun), next;
 
@@ -69,7 +69,7 @@ void tun_upkeep(void *arg)
 		return;
 
 	if (now >= expiry) {
-		tun_upkeep_end(peer, OVPN_DEL_PEER_REASON_EXPIRED);
+		tun_peer_expire(peer, OVPN_DEL_PEER_REASON_EXPIRED);
 	} else if (now >= after(peer->last_tx, peer->spec.ping_interval)) {
 		peer->last_tx = now;
 		if (peer->keys[OVPN_KEY_SLOT_PRIMARY] &&
@@ -79,5 +79,5 @@ void tun_upkeep(void *arg)
 
 	next = MIN(expiry, after(peer->last_tx, peer->spec.ping_interval));
 	if (!peer->has_news && next != NEVER)
-		timer_start(peer->upkeep, next - now);
+		timer_start(peer->work, next - now);
 }

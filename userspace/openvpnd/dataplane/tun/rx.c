@@ -4,7 +4,7 @@
 
 #include "dataplane/tun/tun.h"
 
-static void count_received(struct peer *peer, size_t bytes, size_t packets)
+static void count_received(struct dataplane_peer *peer, size_t bytes, size_t packets)
 {
 	tun_count(peer, OVPN_TRAFFIC_VPN_RX_BYTES, bytes);
 	tun_count(peer, OVPN_TRAFFIC_VPN_RX_PACKETS, packets);
@@ -21,7 +21,7 @@ void tun_rx_flush(struct tun *tun)
 {
 	struct coalescer *coalescer = &tun->input.coalescer;
 	size_t count = coalescer->count;
-	struct peer *peer = tun->input.peer;
+	struct dataplane_peer *peer = tun->input.peer;
 
 	if (!peer)
 		return;
@@ -32,7 +32,7 @@ void tun_rx_flush(struct tun *tun)
 	tun->input.peer = NULL;
 }
 
-static void write_to_device(struct peer *peer, const struct inet_packet *packet)
+static void write_to_device(struct dataplane_peer *peer, const struct inet_packet *packet)
 {
 	struct tun *tun = peer->tun;
 	struct tun_input *input = &tun->input;
@@ -66,11 +66,11 @@ static enum ovpn_drop bad_source_reason(const struct inet_packet *packet)
 	return link_scoped ? OVPN_DROP_RX_LINK_LOCAL : OVPN_DROP_RX_BAD_SOURCE;
 }
 
-static enum ovpn_drop deliver_packet(struct peer *peer, struct inet_packet *packet,
+static enum ovpn_drop deliver_packet(struct dataplane_peer *peer, struct inet_packet *packet,
 				     uint8_t outer_dsfield)
 {
 	struct tun *tun = peer->tun;
-	struct peer *relay = NULL;
+	struct dataplane_peer *relay = NULL;
 	struct ovpn_ip ip;
 
 	if (tun->multipeer) {
@@ -97,7 +97,7 @@ static enum ovpn_drop deliver_packet(struct peer *peer, struct inet_packet *pack
 	return 0;
 }
 
-static enum ovpn_drop deliver(struct peer *peer, const struct plaintext *text,
+static enum ovpn_drop deliver(struct dataplane_peer *peer, const struct plaintext *text,
 			      uint8_t outer_dsfield)
 {
 	struct inet_packet packet;
@@ -109,13 +109,13 @@ static enum ovpn_drop deliver(struct peer *peer, const struct plaintext *text,
 		peer->tun->events[OVPN_EVENT_RX_KEEPALIVES]++;
 	else if (text->len >= sizeof(record_exit) &&
 		 !memcmp(text->data, record_exit, sizeof(record_exit)))
-		tun_upkeep_end(peer, OVPN_DEL_PEER_REASON_EXIT);
+		tun_peer_expire(peer, OVPN_DEL_PEER_REASON_EXIT);
 	else
 		return OVPN_DROP_RX_MALFORMED;
 	return 0;
 }
 
-static struct data_key *key_by_id(const struct peer *peer, uint8_t id)
+static struct data_key *key_by_id(const struct dataplane_peer *peer, uint8_t id)
 {
 	for (int slot = 0; slot < OVPN_KEY_SLOTS; slot++)
 		if (peer->keys[slot] && peer->keys[slot]->id == id)
@@ -123,7 +123,7 @@ static struct data_key *key_by_id(const struct peer *peer, uint8_t id)
 	return NULL;
 }
 
-static enum ovpn_drop receive(struct peer *peer, uint8_t *record, size_t len,
+static enum ovpn_drop receive(struct dataplane_peer *peer, uint8_t *record, size_t len,
 			      const struct udp_meta *meta)
 {
 	struct data_key *key = key_by_id(peer, control_key_id(record));
@@ -138,7 +138,7 @@ static enum ovpn_drop receive(struct peer *peer, uint8_t *record, size_t len,
 
 	why = record_open(key, record, len, &text);
 	if (data_key_has_news(key))
-		tun_upkeep_soon(peer);
+		tun_peer_schedule_work(peer);
 	if (why)
 		return why;
 
@@ -154,7 +154,7 @@ static enum ovpn_drop receive(struct peer *peer, uint8_t *record, size_t len,
 	       deliver(peer, &text, meta ? meta->dsfield : 0);
 }
 
-void tun_rx_record(struct peer *peer, uint8_t *record, size_t len,
+void tun_rx_record(struct dataplane_peer *peer, uint8_t *record, size_t len,
 		   const struct udp_meta *meta)
 {
 	enum ovpn_drop why = receive(peer, record, len, meta);
@@ -163,7 +163,7 @@ void tun_rx_record(struct peer *peer, uint8_t *record, size_t len,
 		tun_count_drop(peer->tun, peer, why, 1);
 }
 
-void tun_rx_control(struct tun *tun, struct peer *peer, struct transport *transport,
+void tun_rx_control(struct tun *tun, struct dataplane_peer *peer, struct transport *transport,
 		    const uint8_t *packet, size_t len, const struct path *path)
 {
 	if (len > PROTO_MAX_PACKET) {

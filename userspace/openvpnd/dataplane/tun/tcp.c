@@ -49,14 +49,14 @@ static void bytes_consume(struct bytes *bytes, size_t len)
 		memmove(bytes->data, bytes->data + len, bytes->len);
 }
 
-static void end(struct peer *peer, enum ovpn_del_peer_reason reason)
+static void end(struct dataplane_peer *peer, enum ovpn_del_peer_reason reason)
 {
 	watch_set(peer->spec.transport->watch, 0);
-	tun_upkeep_end(peer, reason);
+	tun_peer_expire(peer, reason);
 }
 
 /* Returns how much the socket took. If it has failed, the next read says so. */
-static size_t write_some(struct peer *peer, const uint8_t *data, size_t len)
+static size_t write_some(struct dataplane_peer *peer, const uint8_t *data, size_t len)
 {
 	ssize_t sent = len ? send(peer->spec.transport->fd, data, len, MSG_NOSIGNAL) : 0;
 
@@ -64,7 +64,7 @@ static size_t write_some(struct peer *peer, const uint8_t *data, size_t len)
 }
 
 /* Returns how much of @records has been sent, or promised by way of ->urgent. */
-static size_t write_records(struct peer *peer, const uint8_t *records, size_t len)
+static size_t write_records(struct dataplane_peer *peer, const uint8_t *records, size_t len)
 {
 	size_t sent = write_some(peer, records, len), boundary = 0;
 
@@ -77,7 +77,7 @@ static size_t write_records(struct peer *peer, const uint8_t *records, size_t le
 	return boundary;
 }
 
-static bool write_urgent(struct peer *peer)
+static bool write_urgent(struct dataplane_peer *peer)
 {
 	struct bytes *urgent = &peer->stream->urgent;
 
@@ -85,7 +85,7 @@ static bool write_urgent(struct peer *peer)
 	return !urgent->len;
 }
 
-static void watch_for_room(struct peer *peer)
+static void watch_for_room(struct dataplane_peer *peer)
 {
 	struct tun_stream *stream = peer->stream;
 	bool blocked = stream->urgent.len || stream->backlog.len;
@@ -95,7 +95,7 @@ static void watch_for_room(struct peer *peer)
 	stream->blocked = blocked;
 }
 
-static void write_waiting(struct peer *peer)
+static void write_waiting(struct dataplane_peer *peer)
 {
 	struct bytes *backlog = &peer->stream->backlog;
 
@@ -104,14 +104,14 @@ static void write_waiting(struct peer *peer)
 	watch_for_room(peer);
 }
 
-bool tun_tcp_is_congested(const struct peer *peer)
+bool tun_tcp_is_congested(const struct dataplane_peer *peer)
 {
 	return peer->stream->backlog.len >= BACKLOG_LIMIT;
 }
 
 enum ovpn_drop tun_tcp_send(struct tun_output *output)
 {
-	struct peer *peer = output->peer;
+	struct dataplane_peer *peer = output->peer;
 	struct tun_stream *stream = peer->stream;
 	size_t done = 0;
 	bool kept;
@@ -126,7 +126,7 @@ enum ovpn_drop tun_tcp_send(struct tun_output *output)
 	return kept ? 0 : OVPN_DROP_TX_NO_MEMORY;
 }
 
-int tun_tcp_send_control(struct peer *peer, const uint8_t *packet, size_t len)
+int tun_tcp_send_control(struct dataplane_peer *peer, const uint8_t *packet, size_t len)
 {
 	uint8_t record[TCP_PREFIX_LEN + PROTO_MAX_PACKET];
 	struct bytes *urgent = &peer->stream->urgent;
@@ -142,7 +142,7 @@ int tun_tcp_send_control(struct peer *peer, const uint8_t *packet, size_t len)
 }
 
 /* Returns how much it has used. Stops if the peer ends or is deleted. */
-static size_t receive_records(struct peer *peer, uint8_t *data, size_t len)
+static size_t receive_records(struct dataplane_peer *peer, uint8_t *data, size_t len)
 {
 	struct transport *transport = peer->spec.transport;
 	struct tun *tun = peer->tun;
@@ -167,7 +167,7 @@ static size_t receive_records(struct peer *peer, uint8_t *data, size_t len)
 	return at;
 }
 
-static void receive(struct peer *peer)
+static void receive(struct dataplane_peer *peer)
 {
 	struct bytes *partial = &peer->stream->partial;
 	struct tun *tun = peer->tun;
@@ -197,14 +197,14 @@ static void receive(struct peer *peer)
 
 static void ready(struct transport *transport)
 {
-	struct peer *peer = transport->reader_state;
+	struct dataplane_peer *peer = transport->reader_state;
 
 	if (peer->stream->blocked)
 		write_waiting(peer);
 	receive(peer);
 }
 
-bool tun_tcp_attach(struct peer *peer)
+bool tun_tcp_attach(struct dataplane_peer *peer)
 {
 	struct transport *transport = peer->spec.transport;
 
@@ -218,7 +218,7 @@ bool tun_tcp_attach(struct peer *peer)
 	return true;
 }
 
-void tun_tcp_detach(struct peer *peer)
+void tun_tcp_detach(struct dataplane_peer *peer)
 {
 	struct transport *transport = peer->spec.transport;
 	struct tun_stream *stream = peer->stream;

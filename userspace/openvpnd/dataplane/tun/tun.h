@@ -26,11 +26,11 @@ struct tun_inspector;
 
 struct tun_address {
 	struct ovpn_ip ip;
-	struct peer *peer;	/* NULL unless it is in the table */
+	struct dataplane_peer *peer;	/* NULL unless it is in the table */
 	UT_hash_handle hh;
 };
 
-struct peer {
+struct dataplane_peer {
 	struct tun *tun;
 	/* The path and the MSS are kept up to date. */
 	struct peer_spec spec;
@@ -46,7 +46,7 @@ struct peer {
 	struct data_key *keys[OVPN_KEY_SLOTS];
 	struct ovpn_counters counters;
 
-	struct timer *upkeep;
+	struct timer *work;
 	uint64_t last_rx, last_tx;
 	bool heard;
 	/* What the owner is yet to be told */
@@ -54,24 +54,24 @@ struct peer {
 	unsigned int gone_reason;
 };
 
-struct tun_tally {
+struct tun_batch_stats {
 	size_t vpn_bytes, vpn_packets;
 	size_t link_bytes, link_packets;
 };
 
 /* Records for one peer that will leave in one system call. */
 struct tun_output {
-	struct peer *peer;	/* NULL if there are none */
+	struct dataplane_peer *peer;	/* NULL if there are none */
 	uint8_t dsfield;
 	size_t record_len;	/* of the first */
 	size_t len;
-	struct tun_tally tally;
+	struct tun_batch_stats stats;
 	uint8_t data[TUN_BUFFER_LEN];
 };
 
 /* Packets from one peer that will reach the device in one system call. */
 struct tun_input {
-	struct peer *peer;	/* NULL if there are none */
+	struct dataplane_peer *peer;	/* NULL if there are none */
 	struct coalescer coalescer;
 };
 
@@ -90,12 +90,12 @@ struct tun {
 	bool has_tso, has_udp_gso;
 	struct tun_inspector *inspector;
 
-	struct peer *peers;
+	struct dataplane_peer *peers;
 	struct tun_address *addresses;
 	void *peers_by_endpoint;	/* tsearch() */
 	struct routes routes;
 	uint64_t last_serial;
-	struct peer *reading;	/* whose stream is read; NULL once deleted */
+	struct dataplane_peer *reading;	/* whose stream is read; NULL once deleted */
 
 	struct ovpn_counters counters;
 	uint64_t events[OVPN_EVENT_MAX + 1];
@@ -117,7 +117,7 @@ static inline uint64_t tun_now(const struct tun *tun)
 }
 
 /* @peer may be NULL. */
-static inline void tun_count_drop(struct tun *tun, struct peer *peer,
+static inline void tun_count_drop(struct tun *tun, struct dataplane_peer *peer,
 				  enum ovpn_drop why, size_t count)
 {
 	tun->counters.drops[why] += count;
@@ -125,7 +125,7 @@ static inline void tun_count_drop(struct tun *tun, struct peer *peer,
 		peer->counters.drops[why] += count;
 }
 
-static inline void tun_count(struct peer *peer, unsigned int counter, size_t amount)
+static inline void tun_count(struct dataplane_peer *peer, unsigned int counter, size_t amount)
 {
 	peer->tun->counters.traffic[counter] += amount;
 	peer->counters.traffic[counter] += amount;
@@ -147,33 +147,33 @@ void tun_link_lost(struct tun *tun);
 extern const struct dataplane_ops tun_ops;
 
 /* tun_lookup.c. The first leaves its reason in the plane's cause. */
-bool tun_lookup_add(struct peer *peer);
-void tun_lookup_delete(struct peer *peer);
-struct peer *tun_peer_by_id(struct tun *tun, uint32_t id);
-struct peer *tun_peer_by_endpoint(struct tun *tun, struct transport *transport,
-				  const struct path *path);
+bool tun_lookup_add(struct dataplane_peer *peer);
+void tun_lookup_delete(struct dataplane_peer *peer);
+struct dataplane_peer *tun_peer_by_id(struct tun *tun, uint32_t id);
+struct dataplane_peer *tun_peer_by_endpoint(struct tun *tun, struct transport *transport,
+					    const struct path *path);
 /* Who has the address @ip inside the tunnel, or a network with it. */
-struct peer *tun_peer_by_address(struct tun *tun, const struct ovpn_ip *ip);
+struct dataplane_peer *tun_peer_by_address(struct tun *tun, const struct ovpn_ip *ip);
 /* @path has brought the peer's newest record, and that was genuine. */
-void tun_peer_follow(struct peer *peer, const struct path *path);
+void tun_peer_follow(struct dataplane_peer *peer, const struct path *path);
 
-/* tun_upkeep.c. The owner hears of it from the loop. */
-void tun_upkeep(void *arg);
-void tun_upkeep_soon(struct peer *peer);
-void tun_upkeep_end(struct peer *peer, enum ovpn_del_peer_reason reason);
+/* tun_peer_work.c. The owner hears of it from the loop. */
+void tun_peer_work(void *arg);
+void tun_peer_schedule_work(struct dataplane_peer *peer);
+void tun_peer_expire(struct dataplane_peer *peer, enum ovpn_del_peer_reason reason);
 
 /* tun_tx.c */
 void tun_tx_ready(void *arg);
-void tun_tx_packet(struct peer *peer, const struct inet_packet *packet);
+void tun_tx_packet(struct dataplane_peer *peer, const struct inet_packet *packet);
 /* A ping or an exit notice, sent at once. */
-bool tun_tx_message(struct peer *peer, const uint8_t *message, size_t len);
+bool tun_tx_message(struct dataplane_peer *peer, const uint8_t *message, size_t len);
 void tun_tx_flush(struct tun *tun);
 
 /* tun_rx.c. @record stays in place until the flush; @meta is NULL on TCP. */
-void tun_rx_record(struct peer *peer, uint8_t *record, size_t len,
+void tun_rx_record(struct dataplane_peer *peer, uint8_t *record, size_t len,
 		   const struct udp_meta *meta);
 /* @peer may be NULL. This calls the transport's owner. */
-void tun_rx_control(struct tun *tun, struct peer *peer, struct transport *transport,
+void tun_rx_control(struct tun *tun, struct dataplane_peer *peer, struct transport *transport,
 		    const uint8_t *packet, size_t len, const struct path *path);
 void tun_rx_flush(struct tun *tun);
 
@@ -183,12 +183,12 @@ bool tun_udp_has_room(const struct tun_output *output, size_t len, uint8_t dsfie
 enum ovpn_drop tun_udp_send(struct tun_output *output);
 
 /* tun_tcp.c */
-bool tun_tcp_attach(struct peer *peer);
-void tun_tcp_detach(struct peer *peer);
-bool tun_tcp_is_congested(const struct peer *peer);
+bool tun_tcp_attach(struct dataplane_peer *peer);
+void tun_tcp_detach(struct dataplane_peer *peer);
+bool tun_tcp_is_congested(const struct dataplane_peer *peer);
 enum ovpn_drop tun_tcp_send(struct tun_output *output);
 /* Returns 0 or -errno. */
-int tun_tcp_send_control(struct peer *peer, const uint8_t *packet, size_t len);
+int tun_tcp_send_control(struct dataplane_peer *peer, const uint8_t *packet, size_t len);
 
 /* tun_inspect.c. The plane works without it. */
 struct tun_inspector *tun_inspector_open(struct tun *tun);

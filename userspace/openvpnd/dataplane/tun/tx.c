@@ -12,28 +12,28 @@
 void tun_tx_flush(struct tun *tun)
 {
 	struct tun_output *output = &tun->output;
-	const struct tun_tally *tally = &output->tally;
-	struct peer *peer = output->peer;
+	const struct tun_batch_stats *stats = &output->stats;
+	struct dataplane_peer *peer = output->peer;
 	enum ovpn_drop why;
 
 	if (!peer)
 		return;
 	why = peer->stream ? tun_tcp_send(output) : tun_udp_send(output);
 	if (why) {
-		tun_count_drop(tun, peer, why, tally->link_packets);
+		tun_count_drop(tun, peer, why, stats->link_packets);
 	} else {
-		tun_count(peer, OVPN_TRAFFIC_VPN_TX_BYTES, tally->vpn_bytes);
-		tun_count(peer, OVPN_TRAFFIC_VPN_TX_PACKETS, tally->vpn_packets);
-		tun_count(peer, OVPN_TRAFFIC_LINK_TX_BYTES, tally->link_bytes);
-		tun_count(peer, OVPN_TRAFFIC_LINK_TX_PACKETS, tally->link_packets);
+		tun_count(peer, OVPN_TRAFFIC_VPN_TX_BYTES, stats->vpn_bytes);
+		tun_count(peer, OVPN_TRAFFIC_VPN_TX_PACKETS, stats->vpn_packets);
+		tun_count(peer, OVPN_TRAFFIC_LINK_TX_BYTES, stats->link_bytes);
+		tun_count(peer, OVPN_TRAFFIC_LINK_TX_PACKETS, stats->link_packets);
 		peer->last_tx = tun_now(tun);
 	}
 	output->peer = NULL;
 	output->len = 0;
-	output->tally = (struct tun_tally){};
+	output->stats = (struct tun_batch_stats){};
 }
 
-static bool has_room(const struct tun_output *output, const struct peer *peer,
+static bool has_room(const struct tun_output *output, const struct dataplane_peer *peer,
 		     size_t len, uint8_t dsfield)
 {
 	if (output->peer != peer)
@@ -43,7 +43,7 @@ static bool has_room(const struct tun_output *output, const struct peer *peer,
 	return tun_udp_has_room(output, len, dsfield);
 }
 
-static enum ovpn_drop seal(struct peer *peer, const uint8_t *text, size_t text_len,
+static enum ovpn_drop seal(struct dataplane_peer *peer, const uint8_t *text, size_t text_len,
 			   uint8_t dsfield)
 {
 	struct data_key *key = peer->keys[OVPN_KEY_SLOT_PRIMARY];
@@ -62,7 +62,7 @@ static enum ovpn_drop seal(struct peer *peer, const uint8_t *text, size_t text_l
 	why = record_seal(key, &peer->format, text, text_len,
 			  output->data + output->len + prefix_len);
 	if (data_key_has_news(key))
-		tun_upkeep_soon(peer);
+		tun_peer_schedule_work(peer);
 	if (why)
 		return why;
 
@@ -74,12 +74,12 @@ static enum ovpn_drop seal(struct peer *peer, const uint8_t *text, size_t text_l
 		output->record_len = len;
 	}
 	output->len += prefix_len + len;
-	output->tally.link_bytes += len;
-	output->tally.link_packets++;
+	output->stats.link_bytes += len;
+	output->stats.link_packets++;
 	return 0;
 }
 
-bool tun_tx_message(struct peer *peer, const uint8_t *message, size_t len)
+bool tun_tx_message(struct dataplane_peer *peer, const uint8_t *message, size_t len)
 {
 	enum ovpn_drop why = seal(peer, message, len, 0);
 
@@ -89,10 +89,10 @@ bool tun_tx_message(struct peer *peer, const uint8_t *message, size_t len)
 	return !why;
 }
 
-void tun_tx_packet(struct peer *peer, const struct inet_packet *packet)
+void tun_tx_packet(struct dataplane_peer *peer, const struct inet_packet *packet)
 {
 	uint8_t dsfield = inet_outer_dsfield(inet_dsfield(packet), peer->spec.passtos);
-	struct tun_tally *tally = &peer->tun->output.tally;
+	struct tun_batch_stats *stats = &peer->tun->output.stats;
 	enum ovpn_drop why;
 
 	if (peer->spec.mss)
@@ -108,12 +108,12 @@ void tun_tx_packet(struct peer *peer, const struct inet_packet *packet)
 		tun_count_drop(peer->tun, peer, why, 1);
 		return;
 	}
-	tally->vpn_bytes += packet->len;
-	tally->vpn_packets++;
+	stats->vpn_bytes += packet->len;
+	stats->vpn_packets++;
 }
 
 /* Whether a route has led the peer's own records into the tunnel. */
-static bool is_loop(const struct peer *peer, const struct inet_packet *packet,
+static bool is_loop(const struct dataplane_peer *peer, const struct inet_packet *packet,
 		    const struct ovpn_ip *destination)
 {
 	const union ovpn_endpoint *remote = &peer->spec.path.remote;
@@ -136,7 +136,7 @@ static size_t transmit(struct tun *tun, const struct virtio_net_hdr *offload,
 	struct segmenter segmenter;
 	struct ovpn_ip destination;
 	struct inet_packet packet;
-	struct peer *peer;
+	struct dataplane_peer *peer;
 
 	if (!inet_parse(&packet, data, len) ||
 	    !segmenter_start(&segmenter, &packet, offload)) {

@@ -13,11 +13,11 @@
 #define SEND_BUFFER_LEN		(1 << 20)
 #define RECEIVE_BUFFER_LEN	(4 << 20)
 
-static struct peer *sender_of(struct tun *tun, struct transport *transport,
-			      const uint8_t *record, size_t len, const struct path *path)
+static struct dataplane_peer *sender_of(struct tun *tun, struct transport *transport,
+					const uint8_t *record, size_t len, const struct path *path)
 {
 	uint32_t id = record_peer_id(record, len);
-	struct peer *peer;
+	struct dataplane_peer *peer;
 
 	if (!tun->multipeer)
 		peer = tun->peers;
@@ -31,7 +31,7 @@ static struct peer *sender_of(struct tun *tun, struct transport *transport,
 static void receive_datagram(struct tun *tun, struct transport *transport,
 			     uint8_t *data, size_t len, const struct udp_meta *meta)
 {
-	struct peer *peer;
+	struct dataplane_peer *peer;
 
 	if (!record_is_data(data, len)) {
 		peer = tun_peer_by_endpoint(tun, transport, &meta->path);
@@ -47,7 +47,7 @@ static void receive_datagram(struct tun *tun, struct transport *transport,
 
 static void receive(struct transport *transport)
 {
-	struct udp_envelope envelopes[TUN_RECEIVE_BUFFERS];
+	struct udp_msg_storage envelopes[TUN_RECEIVE_BUFFERS];
 	struct mmsghdr messages[TUN_RECEIVE_BUFFERS];
 	struct tun *tun = transport->reader_state;
 	int count;
@@ -92,7 +92,7 @@ void tun_udp_attach(struct tun *tun, struct transport *transport)
 /* All records but the last must have the same length. */
 bool tun_udp_has_room(const struct tun_output *output, size_t len, uint8_t dsfield)
 {
-	size_t count = output->tally.link_packets;
+	size_t count = output->stats.link_packets;
 
 	return output->peer->tun->has_udp_gso && dsfield == output->dsfield &&
 	       len <= output->record_len && output->len == count * output->record_len &&
@@ -128,7 +128,7 @@ static int send_batch(struct tun_output *output, struct udp_meta *meta)
 enum ovpn_drop tun_udp_send(struct tun_output *output)
 {
 	struct udp_meta meta = { .path = output->peer->spec.path, .dsfield = output->dsfield };
-	int err = output->tally.link_packets > 1 ? send_batch(output, &meta) :
+	int err = output->stats.link_packets > 1 ? send_batch(output, &meta) :
 						   send_singly(output, &meta);
 
 	switch (-err) {
