@@ -12,7 +12,7 @@ build=$(realpath -m "$1")
 work=$build/deb
 version=$(dpkg-parsechangelog -l "$TOP/debian/changelog" -S Version)
 
-for file in drivers/net/ovpn/main.c userspace/openvpnd/runtime/daemon.h; do
+for file in drivers/net/ovpn/main.c userspace/common/version.h; do
 	grep -qF "\"$version\"" "$TOP/$file" ||
 		die "debian/changelog has version $version, and $file another"
 done

@@ -53,7 +53,7 @@ static void swap_handlers(struct sigaction *handlers)
 bool fuzz_management(const uint8_t *data, size_t len)
 {
 	static const struct dataplane_ops ops = { .device_info = no_counters };
-	static const struct role role;
+	const struct role role = { .client_list = server_role.client_list };
 	static struct server server;
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	char folder[] = "/tmp/ovpn-fuzz.XXXXXX";
@@ -65,7 +65,6 @@ bool fuzz_management(const uint8_t *data, size_t len)
 		.loop = &loop,
 		.config = &(struct config){ .management = address.sun_path, .management_unix = true },
 		.dataplane = &(struct dataplane){ .ops = &ops, .name = "tun" },
-		.client_list = &server.client_list,
 		.role = &role,
 		.role_state = &server,
 	};

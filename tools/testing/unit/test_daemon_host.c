@@ -46,9 +46,9 @@ static struct hook *start_script(char *script, const char *argument, const struc
 {
 	char *argv[] = { "/bin/sh", "-c", script, "sh", NULL };
 
-	return hook_start(loop, &(struct hook_spec){
-		.type = "test",
-		.command = &(struct command){ .argv = argv },
+	return hook_run(&(struct hook_spec){
+		.type = HOOK_UP,
+		.config = &(struct config){ .up.argv = argv },
 		.args = { argument },
 		.env = env,
 		.done = note_outcome,
@@ -59,7 +59,7 @@ static int set_up(void **state __always_unused)
 {
 	loop = uv_default_loop();
 	finished = 0;
-	hooks_configure(&(struct config){ .script_security = 2, .script_timeout = 60 });
+	hooks_configure(loop, &(struct config){ .script_security = 2, .script_timeout = 60 });
 	return 0;
 }
 
@@ -73,7 +73,7 @@ static void text_stays_data_and_the_password_stays_out(void **state __always_unu
 		     "; `false` *", env);
 	env_free(env);
 	settle();
-	assert_file("out", "test|a_b $(false)|||; `false` *\n");
+	assert_file("out", "up|a_b $(false)|||; `false` *\n");
 	assert_int_equal(last_status, 7);
 }
 
@@ -81,7 +81,7 @@ static void a_hook_that_hangs_or_cannot_start_fails(void **state __always_unused
 {
 	struct env *env = env_new();
 
-	hooks_configure(&(struct config){ .script_timeout = 1 });
+	hooks_configure(loop, &(struct config){ .script_timeout = 1 });
 	start_script("sleep 100", NULL, env);
 	settle();
 	assert_int_equal(last_status, HOOK_FAILED);

@@ -167,6 +167,7 @@ static struct node *start(const struct role *role, const char *name,
 	node->daemon.config = node->config;
 	assert_true(credentials_load(&node->daemon.credentials, node->config,
 				     collect_report));
+	daemon_attach(&node->daemon);
 	node->state = role->start(&node->daemon);
 	assert_non_null(node->state);
 	return node;
@@ -233,8 +234,8 @@ static int tear_down(void **state __always_unused)
 		if (node->role == &client_role)
 			run_until(!attempt_of(node)->connection);
 		assert_int_equal(node->peer_count, 0);
-		tunnel_close(&node->daemon, false, NULL, NULL);
-		run_until(!node->daemon.tunnel.waiting);
+		tunnel_close(&node->daemon.tunnel, false, STOP_NONE, NULL, NULL);
+		run_until(!sequence_is_busy(&node->daemon.tunnel.sequence));
 		node->role->destroy(node->state);
 		credentials_free(&node->daemon.credentials);
 		config_free(node->config);
@@ -524,7 +525,7 @@ static void a_stream_is_taken_a_whole_record_at_a_time(void **state __always_unu
 static struct instance *await_login(void)
 {
 	start_client("a", "");
-	run_until(server->waiting && server->waiting->login.sequence.held);
+	run_until(server->waiting && server->waiting->login.old_sequence.held);
 	return server->waiting;
 }
 

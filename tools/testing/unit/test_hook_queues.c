@@ -21,13 +21,13 @@ static void count(void *arg __always_unused, int status, const char *outcome __a
 static void start(char *script, struct hook_spec spec)
 {
 	char *argv[] = { "/bin/sh", "-c", script, NULL };
-	const struct command command = { .argv = argv };
+	const struct config config = { .tls_verify.argv = argv, .auth_user_pass_verify.argv = argv };
 	struct env *env = env_new();
 
-	spec.command = &command;
+	spec.config = &config;
 	spec.env = env;
 	spec.done = count;
-	assert_non_null(hook_start(uv_default_loop(), &spec));
+	assert_non_null(hook_run(&spec));
 	env_free(env);
 }
 
@@ -40,12 +40,12 @@ static off_t started(void)
 
 static void a_full_queue_is_bounded_and_holds_up_no_other(void **state __always_unused)
 {
-	const struct hook_spec stranger = { .type = "tls-verify", .pre_auth = true };
+	const struct hook_spec stranger = { .type = HOOK_TLS_VERIFY, .pre_auth = true };
 	int lock = open("lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	uv_loop_t *loop = uv_default_loop();
 
 	assert_int_equal(flock(lock, LOCK_EX), 0);
-	hooks_configure(&(struct config){ .script_timeout = 600 });
+	hooks_configure(loop, &(struct config){ .script_timeout = 600 });
 	for (int i = 0; i < HOOK_MAX_RUNNING; i++)
 		start(HANG, stranger);
 	start(": > one-too-many", stranger);
@@ -54,8 +54,8 @@ static void a_full_queue_is_bounded_and_holds_up_no_other(void **state __always_
 		usleep(10000);
 	}
 
-	start("sleep 1", (struct hook_spec){ .type = "tls-verify" });
-	start("true", (struct hook_spec){ .type = "user-pass-verify", .pre_auth = true });
+	start("sleep 1", (struct hook_spec){ .type = HOOK_TLS_VERIFY });
+	start("true", (struct hook_spec){ .type = HOOK_USER_PASS_VERIFY, .pre_auth = true });
 	while (finished < 2)
 		uv_run(loop, UV_RUN_ONCE);
 	assert_int_equal(access("one-too-many", F_OK), -1);

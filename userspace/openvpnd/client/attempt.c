@@ -49,33 +49,33 @@ static void heed_end(struct attempt *attempt)
 {
 	const struct config *config = attempt->config;
 	struct client *client = attempt->client;
-	const char **why = &client->daemon->why;
+	enum stop_reason *why = &client->daemon->stop_reason;
 
 	switch (attempt->connection->end) {
 	case CONNECTION_END_TLS:
 	case CONNECTION_END_CERTIFICATE:
-		*why = "tls-error";
+		*why = STOP_TLS_ERROR;
 		if (config->tls_exit)
 			client_exit(client, true);
 		break;
 	case CONNECTION_END_ABANDONED:
-		*why = "tls-error";
+		*why = STOP_TLS_ERROR;
 		attempt->abandoned = true;
 		break;
 	case CONNECTION_END_EXPIRED:
-		*why = config->ping_exit ? "ping-exit" : "ping-restart";
+		*why = config->ping_exit ? STOP_PING_EXIT : STOP_PING_RESTART;
 		if (config->ping_exit)
 			client_exit(client, false);
 		break;
 	case CONNECTION_END_INACTIVE:
-		*why = "inactive";
+		*why = STOP_INACTIVE;
 		client_exit(client, false);
 		break;
 	case CONNECTION_END_EXIT:
-		*why = "remote-exit";
+		*why = STOP_REMOTE_EXIT;
 		break;
 	case CONNECTION_END_TRANSPORT:
-		*why = "connection-reset";
+		*why = STOP_CONNECTION_RESET;
 		break;
 	default:
 		break;
@@ -93,9 +93,8 @@ static void on_down(void *owner, const char *reason)
 
 	hook_cancel(attempt->ipchange);
 	attempt->ipchange = NULL;
-	traffic_add(&daemon->past_traffic, &connection->traffic);
-	if (daemon->connection == connection)
-		daemon->connection = NULL;
+	if (client->connection == connection)
+		client->connection = NULL;
 
 	if (is_current || log_limit_allows(&client->pre_auth_limit, uv_now(daemon->loop)))
 		log_line(daemon->failed ? LOG_LEVEL_ERROR : LOG_LEVEL_EVENT,
@@ -147,18 +146,18 @@ bool attempt_connect(struct attempt *attempt, bool dial,
 	struct daemon *daemon = client->daemon;
 
 	if (dial)
-		attempt->connection = connection_dial(daemon, client_config(client), transport,
+		attempt->connection = connection_dial(&daemon->connections, client_config(client), transport,
 						      &attempt->path, &connection_events,
 						      attempt);
 	else
-		attempt->connection = connection_new(daemon, transport, &attempt->path,
+		attempt->connection = connection_new(&daemon->connections, transport, &attempt->path,
 						     session_ids, &connection_events, attempt);
 	if (!attempt->connection) {
-		attempt_fail(attempt, "out of memory", "init_instance");
+		attempt_fail(attempt, "out of memory", STOP_INIT_INSTANCE);
 		return false;
 	}
 	if (attempt == client->current) {
-		daemon->connection = attempt->connection;
+		client->connection = attempt->connection;
 		daemon_set_state(daemon, &(struct state_change){ .name = "WAIT" });
 	}
 	return true;
@@ -191,14 +190,14 @@ bool attempt_receive(struct attempt *attempt, const uint8_t *packet, size_t len,
 	return true;
 }
 
-void attempt_fail(struct attempt *attempt, const char *cause, const char *why)
+void attempt_fail(struct attempt *attempt, const char *cause, enum stop_reason why)
 {
 	struct connection *connection = attempt->connection;
 	struct client *client = attempt->client;
 
 	if (why && attempt == client->current && !client->stopping &&
 	    (!connection || connection->state == CONNECTION_OPEN))
-		client->daemon->why = why;
+		client->daemon->stop_reason = why;
 	if (connection) {
 		connection_abort(connection, cause);
 		return;
@@ -215,7 +214,7 @@ void attempt_say_goodbye(struct attempt *attempt, const char *reason)
 		return;
 	if (!connection || !attempt->data_channel_up || attempt->line->transport->tcp ||
 	    !attempt->config->exit_notify)
-		attempt_fail(attempt, reason, NULL);
+		attempt_fail(attempt, reason, STOP_NONE);
 	else
 		connection_send_exit(connection, CONNECTION_END_CLOSED, reason,
 				     attempt->config->exit_notify);

@@ -3,7 +3,7 @@
 #ifndef OPENVPND_CLIENT_AUTH_H
 #define OPENVPND_CLIENT_AUTH_H
 
-#include "connection/connection.h"
+#include "runtime/daemon.h"
 
 /* @ok is false if there is no login to be had, which has been logged. */
 typedef void (*login_fn)(void *arg, bool ok);

@@ -88,7 +88,7 @@ static void client_reloaded(void *state)
 {
 	struct client *client = state;
 
-	client->daemon->why = "SIGHUP";
+	client->daemon->stop_reason = STOP_SIGHUP;
 	client->full_restart = true;
 	remotes_init(&client->remotes, client->daemon->config);
 	client->addresses.count = 0;
@@ -105,6 +105,11 @@ static void client_reloaded(void *state)
 static void client_forget_login(void *state)
 {
 	login_forget(&((struct client *)state)->login);
+}
+
+static struct connection *client_connection(void *state)
+{
+	return ((struct client *)state)->connection;
 }
 
 static void client_destroy(void *state)
@@ -147,7 +152,7 @@ static void *client_start(struct daemon *daemon)
 		client_destroy(client);
 		return NULL;
 	}
-	tunnel_inherit_blocks(daemon);
+	tunnel_inherit_blocks(&daemon->tunnel);
 	wake_start(client);
 	timer_start(client->retry, 0);
 	return client;
@@ -160,5 +165,6 @@ const struct role client_role = {
 	.reload = client_reload,
 	.reloaded = client_reloaded,
 	.forget_login = client_forget_login,
+	.connection = client_connection,
 	.destroy = client_destroy,
 };

@@ -11,6 +11,7 @@
 #include "client/remotes.h"
 #include "netconf/resolve.h"
 #include "proto/push.h"
+#include "runtime/daemon.h"
 #include "util/log.h"
 
 /* A socket. Over UDP, attempts share the one that the client listens on. */
@@ -78,6 +79,7 @@ struct client {
 
 	/* The others are callers, until one has proved who it is. */
 	struct attempt *attempts, *current;
+	struct connection *connection;	/* of the current attempt, until it goes down */
 	char *tunnel_options;		/* those that it was last opened with */
 
 	/* Point-to-point */
@@ -134,8 +136,8 @@ bool attempt_connect(struct attempt *attempt, bool dial,
 		     const struct proto_session_ids *session_ids);
 bool attempt_receive(struct attempt *attempt, const uint8_t *packet, size_t len,
 		     const struct path *path, uint64_t session_id);
-/* The attempt may be gone when these return. @why is as in struct daemon. */
-void attempt_fail(struct attempt *attempt, const char *cause, const char *why);
+/* The attempt may be gone when these return. @why may be STOP_NONE. */
+void attempt_fail(struct attempt *attempt, const char *cause, enum stop_reason why);
 void attempt_say_goodbye(struct attempt *attempt, const char *reason);
 
 /* establish.c */

@@ -23,7 +23,7 @@ static void on_tunnel_open(void *arg, enum tunnel_result result)
 	struct client *client = attempt->client;
 
 	if (result == TUNNEL_FAILED) {
-		attempt_fail(attempt, "cannot set up the tunnel", "init_instance");
+		attempt_fail(attempt, "cannot set up the tunnel", STOP_INIT_INSTANCE);
 		return;
 	}
 	if (result == TUNNEL_FATAL) {
@@ -57,7 +57,7 @@ static void open_tunnel(struct attempt *attempt)
 	free(client->tunnel_options);
 	client->tunnel_options = attempt->tunnel_options;
 	attempt->tunnel_options = NULL;
-	tunnel_open(client->daemon, &spec, on_tunnel_open, attempt);
+	tunnel_open(&client->daemon->tunnel, &spec, on_tunnel_open, attempt);
 	env_free(env);
 }
 
@@ -80,16 +80,16 @@ static struct hook *run_ipchange(struct attempt *attempt, hook_fn done)
 	struct env *env;
 	char where[96];
 
-	if (!attempt->config->ipchange.argv)
+	if (!hook_is_set(HOOK_IPCHANGE, attempt->config))
 		return NULL;
 
 	/* One argument: what OpenVPN passes, though its manual says otherwise. */
 	snprintf(where, sizeof(where), "[AF_INET%s]%s %u", ip.family == AF_INET6 ? "6" : "",
 		 ip_text(&ip).s, ntohs(remote->v4.sin_port));
 	env = peer_env(attempt);
-	hook = hook_start(attempt->client->daemon->loop, &(struct hook_spec){
-		.type = "ipchange",
-		.command = &attempt->config->ipchange,
+	hook = hook_run(&(struct hook_spec){
+		.type = HOOK_IPCHANGE,
+		.config = attempt->config,
 		.args = { where },
 		.env = env,
 		.done = done,
@@ -107,7 +107,7 @@ void attempt_floated(void *owner)
 	if (!endpoint_compare(&path->remote, &attempt->path.remote))
 		return;
 	attempt->path = *path;
-	tunnel_add_bypass_route(attempt->client->daemon, &path->remote);
+	tunnel_add_bypass_route(&attempt->client->daemon->tunnel, &path->remote);
 	run_ipchange(attempt, NULL);
 }
 
@@ -133,7 +133,7 @@ void attempt_push(struct attempt *attempt)
 	DL_COUNT(attempt->config->push, item, count);
 	options = calloc(count + attempt->ncp_push.count + 1, sizeof(*options));
 	if (!options) {
-		attempt_fail(attempt, "out of memory", "init_instance");
+		attempt_fail(attempt, "out of memory", STOP_INIT_INSTANCE);
 		return;
 	}
 
@@ -172,10 +172,10 @@ static void take_over(struct attempt *attempt)
 	if (old == attempt)
 		return;
 	client->current = attempt;
-	client->daemon->connection = attempt->connection;
+	client->connection = attempt->connection;
 	reconnect_cancel(client);
 	if (old)
-		attempt_fail(old, "replaced by a new connection from the peer", NULL);
+		attempt_fail(old, "replaced by a new connection from the peer", STOP_NONE);
 }
 
 void attempt_authenticated(void *owner, const struct key_method_msg *key_msg)
@@ -195,7 +195,7 @@ void attempt_authenticated(void *owner, const struct key_method_msg *key_msg)
 			attempt_push(attempt);
 	} else {
 		ncp_result_init(&attempt->ncp, &connection->offer, key_msg);
-		daemon_set_state(connection->daemon,
+		daemon_set_state(attempt->client->daemon,
 				 &(struct state_change){ .name = "GET_CONFIG" });
 	}
 }

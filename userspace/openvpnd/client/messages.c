@@ -92,7 +92,7 @@ static void on_push_reply(struct attempt *attempt, const char *text)
 		}
 		config_free(scratch);
 	} else if (whole < 0 || take_options(attempt, &cause)) {
-		client->daemon->why = "process-push-msg-failed";
+		client->daemon->stop_reason = STOP_PUSH_FAILED;
 		connection_close(attempt->connection, cause.text, NULL, LINGER_BRIEF_MS);
 	} else {
 		keep_token(client, attempt->config);
@@ -125,12 +125,12 @@ static void on_info(struct attempt *attempt, const char *text)
 	daemon_notify(daemon, "INFOMSG", "%s", text);
 }
 
-static void hang_up(struct attempt *attempt, const char *text, const char *why, bool final)
+static void hang_up(struct attempt *attempt, const char *text, enum stop_reason why, bool final)
 {
 	struct client *client = attempt->client;
 	char reason[300];
 
-	client->daemon->why = why;
+	client->daemon->stop_reason = why;
 	client->daemon->failed |= final;
 	snprintf(reason, sizeof(reason), "the %s sent %.256s",
 		 attempt->config->is_p2p ? "peer" : "server", text);
@@ -155,7 +155,7 @@ static void on_auth_failed(struct attempt *attempt, const char *text, const char
 	attempt->client->daemon->refused |= !had_token || !again;
 	/* What we send next is for the same server. */
 	attempt->redirected = had_token || login->challenge;
-	hang_up(attempt, text, had_token ? "auth-failure (auth-token)" : "auth-failure",
+	hang_up(attempt, text, had_token ? STOP_AUTH_TOKEN_FAILURE : STOP_AUTH_FAILURE,
 		!again);
 }
 
@@ -190,20 +190,20 @@ void attempt_message(void *owner, const char *text)
 		break;
 	case PROTO_MESSAGE_AUTH_TEMPORARY:
 		redirect(attempt, &message);
-		hang_up(attempt, text, "auth-temp-failure", false);
+		hang_up(attempt, text, STOP_AUTH_TEMP_FAILURE, false);
 		break;
 	case PROTO_MESSAGE_RESTART:
 		/* A server that will not have us at all is a reason to move on. */
 		if (attempt->established || message.advance != PROTO_ADVANCE_NO)
 			redirect(attempt, &message);
-		hang_up(attempt, text, "server-pushed-connection-reset", false);
+		hang_up(attempt, text, STOP_SERVER_RESTART, false);
 		break;
 	case PROTO_MESSAGE_HALT:
 		attempt->client->daemon->refused = true;
-		hang_up(attempt, text, "server-pushed-halt", true);
+		hang_up(attempt, text, STOP_SERVER_HALT, true);
 		break;
 	case PROTO_MESSAGE_EXIT:
-		hang_up(attempt, text, "remote-exit", false);
+		hang_up(attempt, text, STOP_REMOTE_EXIT, false);
 		break;
 	default:
 		log_detail("%s: ignored the message %.*s", attempt->connection->label,

@@ -48,7 +48,7 @@ static void make_room(struct client *client)
 		count++;
 	}
 	if (count >= MAX_P2P_PENDING)
-		attempt_fail(oldest, "too many handshakes are unfinished", NULL);
+		attempt_fail(oldest, "too many handshakes are unfinished", STOP_NONE);
 }
 
 /* It is a TLS client that starts the handshake, whoever has called. */
@@ -99,7 +99,7 @@ void p2p_accept_packet(struct line *line, const uint8_t *packet, size_t len,
 	if (attempt_receive(attempt, packet, len, path, session_id))
 		make_room(line->client);
 	else
-		attempt_fail(attempt, "its first packet is no start", NULL);
+		attempt_fail(attempt, "its first packet is no start", STOP_NONE);
 }
 
 void p2p_accept_stream(void *owner, struct transport *stream)

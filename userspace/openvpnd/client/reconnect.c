@@ -53,15 +53,15 @@ void on_connect_timeout(void *arg)
 
 	if (by_ping && config->ping_exit) {
 		log_event("nobody answers; exiting, as 'ping-exit' says");
-		client->daemon->why = "ping-exit";
+		client->daemon->stop_reason = STOP_PING_EXIT;
 		client_exit(client, false);
 	} else if (client->current && by_ping) {
 		attempt_fail(client->current, "the server does not answer (ping-restart)",
-			     "ping-restart");
+			     STOP_PING_RESTART);
 	} else if (client->current) {
 		attempt_fail(client->current,
 			     "the server does not answer (server-poll-timeout)",
-			     "server_poll");
+			     STOP_SERVER_POLL);
 	}
 }
 
@@ -114,13 +114,13 @@ static void dial(struct client *client)
 
 	log_event("connecting to %s over %s", endpoint_text(&path.remote).s,
 		  tcp ? "TCP" : "UDP");
-	tunnel_add_bypass_route(client->daemon, &path.remote);
+	tunnel_add_bypass_route(&client->daemon->tunnel, &path.remote);
 	line = line_to(client, &path.remote, &cause);
 	client->current = line ? attempt_new(line, &path) : NULL;
 	client_socket_put(line);
 	if (!client->current) {
 		log_event("%s: failed: %s", endpoint_text(&path.remote).s, cause.text);
-		client->daemon->why = "init_instance";
+		client->daemon->stop_reason = STOP_INIT_INSTANCE;
 		reconnect_end(client, NULL);
 		return;
 	}
@@ -163,7 +163,7 @@ static void try_next_address(struct client *client)
 	}
 	if (client->next_address < client->addresses.count)
 		spec.remote = &client->addresses.endpoints[client->next_address];
-	tunnel_open(client->daemon, &spec, on_p2p_tunnel, client);
+	tunnel_open(&client->daemon->tunnel, &spec, on_p2p_tunnel, client);
 }
 
 static void try_address_that_worked(struct client *client)
@@ -178,7 +178,7 @@ static void on_unresolved(struct client *client, const char *host, const char *p
 	uint64_t now = uv_now(client->daemon->loop);
 
 	log_event("cannot resolve %s: %s", host, problem);
-	client->daemon->why = "init_instance";
+	client->daemon->stop_reason = STOP_INIT_INSTANCE;
 	if (!client->unresolved_count++)
 		client->unresolved_since = now;
 	if (config->resolv_retry != CONFIG_UNSET &&
@@ -209,7 +209,7 @@ static void look_up(struct client *client, const char *host, uint16_t port, reso
 {
 	int family = client_protocol(client)->family ?: client->local.sa.sa_family;
 
-	client->lookup = tunnel_resolve(client->daemon, host, port, family, fn, client);
+	client->lookup = tunnel_resolve(&client->daemon->tunnel, host, port, family, fn, client);
 	if (!client->lookup)
 		fn(client, &(struct resolved){}, "the look-up cannot be started");
 }
@@ -258,7 +258,7 @@ static bool is_unanswered(const struct attempt *attempt)
 static void supersede(struct attempt *attempt, const char *reason)
 {
 	attempt->superseded = true;
-	attempt_fail(attempt, reason, "server_poll");
+	attempt_fail(attempt, reason, STOP_SERVER_POLL);
 }
 
 static void on_rechecked(void *arg, const struct resolved *result, const char *problem)
@@ -447,13 +447,15 @@ void reconnect_end(struct client *client, const struct attempt *last)
 		client->pause = MAX(daemon->config->connect_retry, 1);
 	}
 
-	daemon_set_state(daemon, &(struct state_change){ "RECONNECTING", .detail = daemon->why });
+	daemon_set_state(daemon, &(struct state_change){ "RECONNECTING", .detail = stop_reason_name(daemon->stop_reason) });
 	if (full_restart)
-		tunnel_close(daemon, false, on_tunnel_closed, client);
+		tunnel_close(&daemon->tunnel, false, daemon->stop_reason,
+			     on_tunnel_closed, client);
 	else if (daemon->config->is_p2p && !last->established)
 		on_tunnel_closed(client, TUNNEL_DONE);
 	else
-		tunnel_close(daemon, last->abandoned || tunnel_persists(daemon), on_tunnel_closed,
+		tunnel_close(&daemon->tunnel, last->abandoned || tunnel_persists(daemon), daemon->stop_reason,
+			     on_tunnel_closed,
 			     client);
 }
 

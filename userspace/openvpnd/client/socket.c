@@ -58,7 +58,7 @@ static void on_failed(void *owner, const char *cause)
 	struct attempt *attempt = first_on(owner);
 
 	attempt_fail(attempt, cause,
-		     attempt->connection ? "connection-reset" : "connection-failed");
+		     attempt->connection ? STOP_CONNECTION_RESET : STOP_CONNECTION_FAILED);
 }
 
 static const struct transport_events transport_events = {

@@ -52,7 +52,7 @@ static void end_if_forgotten(struct attempt *attempt, int64_t seconds)
 		return;
 	snprintf(cause, sizeof(cause), "we were asleep for %" PRId64 " s (%s)", seconds,
 		 config->ping_exit ? "ping-exit" : "ping-restart");
-	attempt_fail(attempt, cause, config->ping_exit ? "ping-exit" : "ping-restart");
+	attempt_fail(attempt, cause, config->ping_exit ? STOP_PING_EXIT : STOP_PING_RESTART);
 	if (config->ping_exit)
 		client_exit(client, false);
 }

@@ -106,7 +106,7 @@ void connection_close(struct connection *connection, const char *reason,
 static void session_send(void *owner, const uint8_t *packet, size_t len)
 {
 	struct connection *connection = owner;
-	struct dataplane *plane = connection->daemon->dataplane;
+	struct dataplane *plane = connection->ctx->dataplane;
 	struct dataplane_peer *peer = connection->peer ?: connection->linger_peer;
 	const char *problem = NULL;
 
@@ -125,7 +125,7 @@ static void session_send(void *owner, const uint8_t *packet, size_t len)
 
 	/* The session sends it again. Strangers get no line in the log. */
 	if (problem && !connection->send_failed &&
-	    (connection->authenticated || !connection->daemon->config->is_server)) {
+	    (connection->authenticated || !connection->ctx->config->is_server)) {
 		log_warn("%s: cannot send: %s", connection->label, problem);
 		connection->send_failed = true;
 	}
@@ -354,7 +354,7 @@ static struct connection *start(struct connection like, const struct config *con
 	connection->linger_end = PROTO_NEVER;
 	connection_set_path(connection, &like.path);
 
-	connection->timer = timer_new(like.daemon->loop, on_timer, connection);
+	connection->timer = timer_new(like.ctx->loop, on_timer, connection);
 	connection->session = open_session(connection, config, session_ids, dialled);
 	if (!connection->timer || !connection->session) {
 		connection_free(connection);
@@ -364,24 +364,24 @@ static struct connection *start(struct connection like, const struct config *con
 	return connection;
 }
 
-struct connection *connection_new(struct daemon *daemon,
+struct connection *connection_new(struct connection_ctx *ctx,
 				  struct transport *transport,
 				  const struct path *path,
 				  const struct proto_session_ids *session_ids,
 				  const struct connection_events *events,
 				  void *owner)
 {
-	return start((struct connection){ daemon, events, owner, transport, .path = *path },
-		     daemon->config, session_ids, false);
+	return start((struct connection){ ctx, events, owner, transport, .path = *path },
+		     ctx->config, session_ids, false);
 }
 
-struct connection *connection_dial(struct daemon *daemon,
+struct connection *connection_dial(struct connection_ctx *ctx,
 				   const struct config *config,
 				   struct transport *transport,
 				   const struct path *path,
 				   const struct connection_events *events,
 				   void *owner)
 {
-	return start((struct connection){ daemon, events, owner, transport, .path = *path },
+	return start((struct connection){ ctx, events, owner, transport, .path = *path },
 		     config, NULL, true);
 }

@@ -15,15 +15,30 @@
 #ifndef OPENVPND_CONNECTION_CONNECTION_H
 #define OPENVPND_CONNECTION_CONNECTION_H
 
+#include "credentials/credentials.h"
+#include "dataplane/dataplane.h"
+#include "hooks/env.h"
 #include "proto/message.h"
 #include "proto/session.h"
-#include "runtime/daemon.h"
 
 /* How long a closed connection stays to repeat its last words, or to ack. */
 #define LINGER_NONE_MS	0
 #define LINGER_BRIEF_MS	200
 #define LINGER_EXIT_MS	2000
 #define LINGER_FULL_MS	5000
+
+/* What all connections of a daemon share. A reload changes the config and the credentials. */
+struct connection_ctx {
+	uv_loop_t *loop;
+	const struct config *config;
+	const struct credentials *credentials;
+	struct dataplane *dataplane;
+	/* Returns the variables that every hook gets, for the caller to free. */
+	struct env *(*new_env)(struct connection_ctx *ctx);
+
+	/* Connections that are down, and keep a peer only for its TCP stream. */
+	struct connection *lingering;
+};
 
 /* Only ->released() runs after ->down(). */
 struct connection_events {
@@ -79,7 +94,7 @@ struct verify {
 
 /* Owners may read it. */
 struct connection {
-	struct daemon *daemon;
+	struct connection_ctx *ctx;
 	const struct connection_events *events;
 	void *owner;
 	struct transport *transport;	/* the owner's, until ->released() */
@@ -118,7 +133,7 @@ struct connection {
  * For a peer that came to us; @session_ids is the gate's, over UDP. NULL means no
  * memory.
  */
-struct connection *connection_new(struct daemon *daemon,
+struct connection *connection_new(struct connection_ctx *ctx,
 				  struct transport *transport,
 				  const struct path *path,
 				  const struct proto_session_ids *session_ids,
@@ -129,7 +144,7 @@ struct connection *connection_new(struct daemon *daemon,
  * For a peer that we go to, in either TLS role. @config is the remote's, which
  * may have the keys and the MTU of a <connection> block.
  */
-struct connection *connection_dial(struct daemon *daemon,
+struct connection *connection_dial(struct connection_ctx *ctx,
 				   const struct config *config,
 				   struct transport *transport,
 				   const struct path *path,

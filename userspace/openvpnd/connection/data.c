@@ -8,20 +8,17 @@
 /* What OpenVPN's UDP clients assume until they are told otherwise. */
 #define CLIENT_PING_RESTART 120
 
-/* Connections that are down, and keep a peer only for its TCP stream. */
-static struct connection *lingering;
-
 static void abort_unless(struct connection *connection, bool ok)
 {
 	if (!ok)
-		connection_abort(connection, connection->daemon->dataplane->cause.text);
+		connection_abort(connection, connection->ctx->dataplane->cause.text);
 }
 
 void data_install_key(void *owner, enum ovpn_key_slot slot,
 		      const struct proto_data_key *key)
 {
 	struct connection *connection = owner;
-	struct dataplane *plane = connection->daemon->dataplane;
+	struct dataplane *plane = connection->ctx->dataplane;
 
 	abort_unless(connection,
 		     plane->ops->install_key(plane, connection->peer, slot, key));
@@ -34,7 +31,7 @@ void data_install_key(void *owner, enum ovpn_key_slot slot,
 void data_swap_keys(void *owner)
 {
 	struct connection *connection = owner;
-	struct dataplane *plane = connection->daemon->dataplane;
+	struct dataplane *plane = connection->ctx->dataplane;
 
 	abort_unless(connection, plane->ops->swap_keys(plane, connection->peer));
 }
@@ -42,7 +39,7 @@ void data_swap_keys(void *owner)
 void data_retire_key(void *owner)
 {
 	struct connection *connection = owner;
-	struct dataplane *plane = connection->daemon->dataplane;
+	struct dataplane *plane = connection->ctx->dataplane;
 
 	abort_unless(connection, plane->ops->retire_key(plane, connection->peer));
 }
@@ -50,7 +47,7 @@ void data_retire_key(void *owner)
 bool data_peer_uses_key(void *owner)
 {
 	struct connection *connection = owner;
-	struct dataplane *plane = connection->daemon->dataplane;
+	struct dataplane *plane = connection->ctx->dataplane;
 	struct ovpn_peer_info info;
 
 	return plane->ops->peer_info(plane, connection->peer, &info) &&
@@ -101,7 +98,7 @@ static void peer_gone(void *owner, unsigned int reason)
 static void peer_floated(void *owner, const struct path *path)
 {
 	struct connection *connection = owner;
-	struct dataplane *plane = connection->daemon->dataplane;
+	struct dataplane *plane = connection->ctx->dataplane;
 	uint16_t old_mss = mss_for(connection);
 
 	if (endpoint_compare(&path->remote, &connection->path.remote))
@@ -148,12 +145,10 @@ static void evict_lingering(const struct connection *new)
 {
 	struct connection *old, *next;
 
-	DL_FOREACH_SAFE2(lingering, old, next, next_lingering) {
-		if (old->daemon != new->daemon ||
-		    (new->daemon->config->is_server &&
-		     old->ncp.peer_id != new->ncp.peer_id &&
-		     !same_ip(&old->vpn_ipv4, &new->vpn_ipv4) &&
-		     !same_ip(&old->vpn_ipv6, &new->vpn_ipv6)))
+	DL_FOREACH_SAFE2(new->ctx->lingering, old, next, next_lingering) {
+		if (new->ctx->config->is_server && old->ncp.peer_id != new->ncp.peer_id &&
+		    !same_ip(&old->vpn_ipv4, &new->vpn_ipv4) &&
+		    !same_ip(&old->vpn_ipv6, &new->vpn_ipv6))
 			continue;
 		data_release(old);
 		connection_abort(old, "its place is needed");
@@ -166,7 +161,7 @@ bool connection_start_data(struct connection *connection,
 			   const struct ovpn_ip *vpn_ipv4,
 			   const struct ovpn_ip *vpn_ipv6)
 {
-	struct dataplane *plane = connection->daemon->dataplane;
+	struct dataplane *plane = connection->ctx->dataplane;
 	struct peer_spec spec = {
 		.id = ncp->peer_id,
 		.transport = connection->transport,
@@ -211,7 +206,7 @@ bool connection_start_data(struct connection *connection,
 void connection_send_exit(struct connection *connection, enum connection_end end,
 			  const char *reason, unsigned int notices)
 {
-	struct dataplane *plane = connection->daemon->dataplane;
+	struct dataplane *plane = connection->ctx->dataplane;
 
 	if (connection->ncp.cc_exit) {
 		connection_end(connection, end, reason, "EXIT", LINGER_EXIT_MS);
@@ -227,7 +222,7 @@ void connection_send_exit(struct connection *connection, enum connection_end end
 
 bool connection_traffic(const struct connection *connection, struct traffic *traffic)
 {
-	struct dataplane *plane = connection->daemon->dataplane;
+	struct dataplane *plane = connection->ctx->dataplane;
 	struct ovpn_peer_info info;
 
 	*traffic = connection->traffic;
@@ -248,7 +243,7 @@ static bool remove_keys(struct dataplane *plane, struct dataplane_peer *peer)
 
 bool data_stop(struct connection *connection, bool keep_stream)
 {
-	struct dataplane *plane = connection->daemon->dataplane;
+	struct dataplane *plane = connection->ctx->dataplane;
 	struct dataplane_peer *peer = connection->peer;
 
 	idle_watch_stop(connection);
@@ -259,18 +254,18 @@ bool data_stop(struct connection *connection, bool keep_stream)
 		return plane->ops->delete_peer(plane, peer, &connection->traffic);
 
 	connection->linger_peer = peer;
-	DL_APPEND2(lingering, connection, prev_lingering, next_lingering);
+	DL_APPEND2(connection->ctx->lingering, connection, prev_lingering, next_lingering);
 	return true;
 }
 
 void data_release(struct connection *connection)
 {
-	struct dataplane *plane = connection->daemon->dataplane;
+	struct dataplane *plane = connection->ctx->dataplane;
 	struct traffic unused;
 
 	if (!connection->linger_peer)
 		return;
-	DL_DELETE2(lingering, connection, prev_lingering, next_lingering);
+	DL_DELETE2(connection->ctx->lingering, connection, prev_lingering, next_lingering);
 	plane->ops->delete_peer(plane, connection->linger_peer, &unused);
 	connection->linger_peer = NULL;
 }

@@ -53,9 +53,9 @@ bool idle_watch_start(struct connection *connection, const struct config *config
 	if (!idle)
 		return false;
 	/* The handshake may have kept the loop from its clock for a while. */
-	uv_update_time(connection->daemon->loop);
+	uv_update_time(connection->ctx->loop);
 	*idle = (struct idle_watch){
-		.timer = timer_new(connection->daemon->loop, look, connection),
+		.timer = timer_new(connection->ctx->loop, look, connection),
 		.limit_ms = config->inactive * MSEC_PER_SEC,
 		.least_bytes = MAX(config->inactive_bytes, 1),
 		.exit_notices = config->exit_notify,

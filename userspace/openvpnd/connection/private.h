@@ -7,7 +7,7 @@
 
 static inline uint64_t connection_now(const struct connection *connection)
 {
-	return uv_now(connection->daemon->loop);
+	return uv_now(connection->ctx->loop);
 }
 
 /* connection.c. The first follows each call into the session from outside it. */

@@ -14,7 +14,7 @@
 
 #define ETHERNET_LEN 6
 
-static struct ncp_offer make_offer(const struct daemon *daemon,
+static struct ncp_offer make_offer(const struct connection_ctx *ctx,
 				   const struct config *config)
 {
 	struct ncp_offer offer = {
@@ -22,7 +22,7 @@ static struct ncp_offer make_offer(const struct daemon *daemon,
 		.heeds_client = config->is_server && !config->has_data_ciphers,
 		.p2p = config->is_p2p,
 		.framing = config->framing,
-		.epoch = daemon->dataplane->has_epochs,
+		.epoch = ctx->dataplane->has_epochs,
 		.tun_mtu = config->tun_mtu,
 	};
 
@@ -34,7 +34,7 @@ static struct ncp_offer make_offer(const struct daemon *daemon,
 
 void connection_set_offer(struct connection *connection, const struct config *config)
 {
-	connection->offer = make_offer(connection->daemon, config);
+	connection->offer = make_offer(connection->ctx, config);
 }
 
 static bool find_default_device(char name[IF_NAMESIZE])
@@ -131,12 +131,12 @@ static unsigned int max_packet_size(const struct connection *connection,
 bool settings_make(struct proto_session_config *session,
 		   const struct connection *connection, const struct config *config)
 {
-	const struct daemon *daemon = connection->daemon;
+	const struct connection_ctx *ctx = connection->ctx;
 
 	*session = (struct proto_session_config){
-		.tls = daemon->credentials.tls,
-		.wrap = credentials_wrap(&daemon->credentials, config),
-		.offer = make_offer(daemon, config),
+		.tls = ctx->credentials->tls,
+		.wrap = credentials_wrap(ctx->credentials, config),
+		.offer = make_offer(ctx, config),
 		.peer_info = config->is_server ? NULL : make_peer_info(config),
 		.tcp = connection->transport->tcp,
 		.max_packet_size = max_packet_size(connection, config),

@@ -59,17 +59,17 @@ static void metadata_judged(void *arg, int status, const char *outcome)
 void verify_metadata(void *owner, const struct proto_metadata *metadata)
 {
 	struct connection *connection = owner;
-	const struct config *config = connection->daemon->config;
+	const struct config *config = connection->ctx->config;
 	struct hook_spec spec = {
-		.type = "tls-crypt-v2-verify",
-		.command = &config->tls_crypt_v2_verify,
+		.type = HOOK_TLS_CRYPT_V2_VERIFY,
+		.config = config,
 		.pre_auth = true,
 		.done = metadata_judged,
 		.arg = connection,
 	};
 	struct env *env;
 
-	if (!spec.command->argv) {
+	if (!hook_is_set(HOOK_TLS_CRYPT_V2_VERIFY, config)) {
 		conclude(connection, NULL);
 		return;
 	}
@@ -81,12 +81,12 @@ void verify_metadata(void *owner, const struct proto_metadata *metadata)
 	if (spec.files[0]) {
 		env_set(env, "metadata_type", "%u", metadata->type);
 		env_set(env, "metadata_file", "%s", spec.files[0]->path);
-		connection->verify.hook = hook_start(connection->daemon->loop, &spec);
+		connection->verify.hook = hook_run(&spec);
+	} else {
+		conclude(connection, "tls-crypt-v2-verify cannot be started");
 	}
 	tempfile_put(spec.files[0]);
 	env_free(env);
-	if (!connection->verify.hook)
-		conclude(connection, "tls-crypt-v2-verify cannot be started");
 }
 
 static struct tempfile *export_certificate(const char *directory, const X509 *cert)
@@ -106,21 +106,20 @@ static struct tempfile *export_certificate(const char *directory, const X509 *ce
 
 static void certificate_judged(void *arg, int status, const char *outcome);
 
-static struct hook *start_tls_verify(struct connection *connection, const X509 *cert)
+static void run_tls_verify(struct connection *connection, const X509 *cert)
 {
-	const struct config *config = connection->daemon->config;
-	struct env *env = daemon_env(connection->daemon, config);
+	const struct config *config = connection->ctx->config;
+	struct env *env = connection->ctx->new_env(connection->ctx);
 	char *subject = proto_cert_subject(cert), depth[16];
 	struct hook_spec spec = {
-		.type = "tls-verify",
-		.command = &config->tls_verify,
+		.type = HOOK_TLS_VERIFY,
+		.config = config,
 		.args = { depth, subject },
 		.env = env,
 		.pre_auth = !connection->authenticated,
 		.done = certificate_judged,
 		.arg = connection,
 	};
-	struct hook *hook = NULL;
 
 	snprintf(depth, sizeof(depth), "%d", connection->verify.depth);
 	connection_fill_env(connection, env);
@@ -129,12 +128,13 @@ static struct hook *start_tls_verify(struct connection *connection, const X509 *
 	if (spec.files[0])
 		env_set(env, "peer_cert", "%s", spec.files[0]->path);
 	if (subject && (spec.files[0] || !config->tls_export_cert))
-		hook = hook_start(connection->daemon->loop, &spec);
+		connection->verify.hook = hook_run(&spec);
+	else
+		refuse_certificate(connection, "tls-verify cannot be started");
 
 	tempfile_put(spec.files[0]);
 	OPENSSL_free(subject);
 	env_free(env);
-	return hook;
 }
 
 /* From the root down to the peer's own. */
@@ -143,13 +143,11 @@ static void verify_next(struct connection *connection)
 	STACK_OF(X509) *chain = proto_session_chain(connection->session);
 	struct verify *verify = &connection->verify;
 
-	if (!connection->daemon->config->tls_verify.argv || !verify->depth--) {
+	if (!hook_is_set(HOOK_TLS_VERIFY, connection->ctx->config) || !verify->depth--) {
 		conclude(connection, NULL);
 		return;
 	}
-	verify->hook = start_tls_verify(connection, sk_X509_value(chain, verify->depth));
-	if (!verify->hook)
-		refuse_certificate(connection, "tls-verify cannot be started");
+	run_tls_verify(connection, sk_X509_value(chain, verify->depth));
 }
 
 static void certificate_judged(void *arg, int status, const char *outcome)
@@ -183,7 +181,7 @@ void verify_certificate(void *owner, const struct proto_identity *peer)
 {
 	struct connection *connection = owner;
 	STACK_OF(X509) *chain = proto_session_chain(connection->session);
-	struct daemon *daemon = connection->daemon;
+	struct connection_ctx *ctx = connection->ctx;
 	struct verify *verify = &connection->verify;
 
 	if (!connection->authenticated)
@@ -191,12 +189,12 @@ void verify_certificate(void *owner, const struct proto_identity *peer)
 	verify->depth = sk_X509_num(chain);
 
 	/* TLS has judged by the credentials that it began with. */
-	if (!daemon->credentials.crl &&
-	    proto_session_uses_tls(connection->session, daemon->credentials.tls)) {
+	if (!ctx->credentials->crl &&
+	    proto_session_uses_tls(connection->session, ctx->credentials->tls)) {
 		verify_next(connection);
 		return;
 	}
-	verify->check = crl_check_start(daemon, chain, connection->authenticated,
+	verify->check = crl_check_start(ctx->loop, ctx->credentials, chain, connection->authenticated,
 					crl_consulted, connection);
 	if (!verify->check)
 		conclude(connection, "out of memory");
@@ -209,7 +207,7 @@ static void rechecked(void *arg, enum crl_verdict verdict, const char *why)
 	connection->verify.recheck = NULL;
 	if (verdict == CRL_REFUSED)
 		connection_end(connection, CONNECTION_END_CERTIFICATE, why,
-			       connection->daemon->config->is_server ? "RESTART" : NULL,
+			       connection->ctx->config->is_server ? "RESTART" : NULL,
 			       LINGER_EXIT_MS);
 }
 
@@ -220,12 +218,12 @@ void connection_recheck(struct connection *connection)
 
 	if (connection->state != CONNECTION_OPEN)
 		return;
-	proto_session_set_tls(connection->session, connection->daemon->credentials.tls);
+	proto_session_set_tls(connection->session, connection->ctx->credentials->tls);
 	if (!chain)
 		return;
 
 	crl_check_cancel(verify->recheck);
-	verify->recheck = crl_check_start(connection->daemon, chain,
+	verify->recheck = crl_check_start(connection->ctx->loop, connection->ctx->credentials, chain,
 					  connection->authenticated, rechecked, connection);
 	if (!verify->recheck)
 		connection_abort(connection, "out of memory");

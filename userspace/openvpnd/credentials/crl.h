@@ -7,7 +7,8 @@
 #define OPENVPND_CREDENTIALS_CRL_H
 
 #include "credentials/crl_lists.h"
-#include "runtime/daemon.h"
+#include "credentials/credentials.h"
+#include "util/event.h"
 
 struct crl_watch;
 
@@ -16,7 +17,7 @@ struct crl_watch;
  * directories of the daemon's current credentials, and logs what is wrong with
  * them then. NULL means no memory.
  */
-struct crl_watch *crl_watch_new(struct daemon *daemon, event_fn changed, void *arg);
+struct crl_watch *crl_watch_new(uv_loop_t *loop, const struct credentials *credentials, event_fn changed, void *arg);
 /* Accepts NULL. */
 void crl_watch_free(struct crl_watch *watch);
 
@@ -56,7 +57,7 @@ struct crl_check;
  * crl_verify() by the daemon's credentials, off the loop. The check is gone once
  * @fn runs, which is never before this returns. NULL means no memory.
  */
-struct crl_check *crl_check_start(struct daemon *daemon, STACK_OF(X509) *chain,
+struct crl_check *crl_check_start(uv_loop_t *loop, const struct credentials *credentials, STACK_OF(X509) *chain,
 				  bool connected, crl_check_fn fn, void *arg);
 /* Accepts NULL. */
 void crl_check_cancel(struct crl_check *check);

@@ -43,7 +43,7 @@ static void deliver(void *arg)
 	check_free(check);
 }
 
-struct crl_check *crl_check_start(struct daemon *daemon, STACK_OF(X509) *chain,
+struct crl_check *crl_check_start(uv_loop_t *loop, const struct credentials *credentials, STACK_OF(X509) *chain,
 				  bool connected, crl_check_fn fn, void *arg)
 {
 	struct crl_check *check = malloc(sizeof(*check));
@@ -51,15 +51,15 @@ struct crl_check *crl_check_start(struct daemon *daemon, STACK_OF(X509) *chain,
 	if (!check)
 		return NULL;
 	*check = (struct crl_check){
-		.crl = crl_hold(daemon->credentials.crl),
-		.tls = proto_tls_hold(daemon->credentials.tls),
+		.crl = crl_hold(credentials->crl),
+		.tls = proto_tls_hold(credentials->tls),
 		.chain = X509_chain_up_ref(chain),
 		.connected = connected,
 		.verdict = CRL_REFUSED,
 		.fn = fn,
 		.arg = arg,
 	};
-	if (check->chain && job_start(daemon->loop, judge, deliver, check))
+	if (check->chain && job_start(loop, judge, deliver, check))
 		return check;
 	check_free(check);
 	return NULL;
@@ -72,7 +72,8 @@ void crl_check_cancel(struct crl_check *check)
 }
 
 struct crl_watch {
-	struct daemon *daemon;
+	uv_loop_t *loop;
+	const struct credentials *credentials;
 	struct timer *timer;	/* NULL once it has been freed */
 	event_fn changed;
 	void *arg;
@@ -117,32 +118,33 @@ static void compare(void *arg)
 	if (*watch->warning.text)
 		log_warn("%s", watch->warning.text);
 	else if (!first)
-		expiry_warn(&watch->daemon->credentials, EXPIRY_CRL, log_report);
+		expiry_warn(watch->credentials, EXPIRY_CRL, log_report);
 	watch->changed(watch->arg);
 }
 
 static void poll_crl(void *arg)
 {
 	struct crl_watch *watch = arg;
-	const struct credentials *credentials = &watch->daemon->credentials;
+	const struct credentials *credentials = watch->credentials;
 
 	watch->looking_at = crl_hold(credentials->crl);
 	watch->tls = proto_tls_hold(credentials->tls);
-	if (watch->looking_at && job_start(watch->daemon->loop, look, compare, watch))
+	if (watch->looking_at && job_start(watch->loop, look, compare, watch))
 		return;
 	stop_looking(watch);
 	timer_start(watch->timer, POLL_MS);
 }
 
-struct crl_watch *crl_watch_new(struct daemon *daemon, event_fn changed, void *arg)
+struct crl_watch *crl_watch_new(uv_loop_t *loop, const struct credentials *credentials, event_fn changed, void *arg)
 {
 	struct crl_watch *watch = malloc(sizeof(*watch));
 
 	if (!watch)
 		return NULL;
 	*watch = (struct crl_watch){
-		.daemon = daemon,
-		.timer = timer_new(daemon->loop, poll_crl, watch),
+		.loop = loop,
+		.credentials = credentials,
+		.timer = timer_new(loop, poll_crl, watch),
 		.changed = changed,
 		.arg = arg,
 	};

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -19,11 +20,35 @@ enum hook_state {
 	HOOK_UNSTARTED,		/* its timer will say so */
 };
 
-/* They last as long as the process. */
+static const struct {
+	const char *script_type;
+	size_t command_offset;		/* in struct config */
+} types[HOOK_TYPES] = {
+#define TYPE(name, member) { name, offsetof(struct config, member) }
+	[HOOK_UP] = TYPE("up", up),
+	[HOOK_DOWN] = TYPE("down", down),
+	[HOOK_ROUTE_UP] = TYPE("route-up", route_up),
+	[HOOK_ROUTE_PRE_DOWN] = TYPE("route-pre-down", route_pre_down),
+	[HOOK_IPCHANGE] = TYPE("ipchange", ipchange),
+	[HOOK_TLS_VERIFY] = TYPE("tls-verify", tls_verify),
+	[HOOK_TLS_CRYPT_V2_VERIFY] = TYPE("tls-crypt-v2-verify", tls_crypt_v2_verify),
+	[HOOK_USER_PASS_VERIFY] = TYPE("user-pass-verify", auth_user_pass_verify),
+	[HOOK_CLIENT_CONNECT] = TYPE("client-connect", client_connect),
+	[HOOK_CLIENT_DISCONNECT] = TYPE("client-disconnect", client_disconnect),
+	[HOOK_CLIENT_CRRESPONSE] = TYPE("client-crresponse", client_crresponse),
+	[HOOK_LEARN_ADDRESS] = TYPE("learn-address", learn_address),
+#undef TYPE
+};
+
+/* Whose hooks a queue holds. */
+enum peer_stage {
+	STAGE_PRE_AUTH,
+	STAGE_CONNECTED,
+	STAGE_DEPARTED,
+	STAGES
+};
+
 struct hook_queue {
-	struct hook_queue *next;
-	char type[32];
-	bool pre_auth, for_departed;
 	struct hook *waiting;
 	unsigned int running, recent;
 };
@@ -32,7 +57,7 @@ struct hook {
 	struct hook *prev, *next;
 	struct hook_queue *queue;
 	enum hook_state state;
-	uv_loop_t *loop;
+	enum hook_type type;
 	uv_process_t process;
 	struct timer *timer;
 	char **argv;
@@ -44,42 +69,51 @@ struct hook {
 	void *arg;
 };
 
-static struct hook_queue *queues;
+static struct hook_queue queues[HOOK_TYPES][STAGES];
 static unsigned int security, default_seconds;
+static uv_loop_t *hook_loop;
 
-void hooks_configure(const struct config *config)
+void hooks_configure(uv_loop_t *loop, const struct config *config)
 {
+	hook_loop = loop;
 	security = config->script_security;
 	default_seconds = config->script_timeout;
 }
 
 bool hooks_pending(void)
 {
-	const struct hook_queue *queue;
-
-	LL_FOREACH(queues, queue)
-		if (queue->running || queue->waiting)
-			return true;
+	for (size_t type = 0; type < HOOK_TYPES; type++)
+		for (size_t stage = 0; stage < STAGES; stage++)
+			if (queues[type][stage].running || queues[type][stage].waiting)
+				return true;
 	return false;
+}
+
+static char *const *command_of(enum hook_type type, const struct config *config)
+{
+	const void *member = (const char *)config + types[type].command_offset;
+
+	return ((const struct command *)member)->argv;
+}
+
+bool hook_is_set(enum hook_type type, const struct config *config)
+{
+	return command_of(type, config);
 }
 
 static struct hook_queue *queue_for(const struct hook_spec *spec)
 {
-	struct hook_queue *queue;
+	if (spec->for_departed)
+		return &queues[spec->type][STAGE_DEPARTED];
+	return &queues[spec->type][spec->pre_auth ? STAGE_PRE_AUTH : STAGE_CONNECTED];
+}
 
-	LL_FOREACH(queues, queue)
-		if (!strcmp(queue->type, spec->type) && queue->pre_auth == spec->pre_auth &&
-		    queue->for_departed == spec->for_departed)
-			return queue;
-
-	queue = calloc(1, sizeof(*queue));
-	if (!queue)
-		return NULL;
-	snprintf(queue->type, sizeof(queue->type), "%s", spec->type);
-	queue->pre_auth = spec->pre_auth;
-	queue->for_departed = spec->for_departed;
-	LL_PREPEND(queues, queue);
-	return queue;
+static void report(hook_fn done, void *arg, int status, const char *outcome)
+{
+	if (done)
+		done(arg, status, outcome);
+	else if (status)
+		log_warn("%s", outcome);
 }
 
 static void free_closed(uv_handle_t *handle)
@@ -109,15 +143,12 @@ static void finish(struct hook *hook, int status, const char *what)
 	struct hook_queue *queue = hook->queue;
 	char outcome[512];
 
-	snprintf(outcome, sizeof(outcome), "the %s script %.256s %s", queue->type,
+	snprintf(outcome, sizeof(outcome), "the %s script %.256s %s", types[hook->type].script_type,
 		 hook->argv[0], what);
 	queue->running--;
 	queue->recent -= hook->state == HOOK_RECENT;
 	log_read_hooks();
-	if (hook->done)
-		hook->done(hook->arg, status, outcome);
-	else if (status)
-		log_warn("%s", outcome);
+	report(hook->done, hook->arg, status, outcome);
 	hook_free(hook);
 	start_queued(queue);
 }
@@ -185,7 +216,7 @@ static const char *spawn(struct hook *hook)
 	/* Like OpenVPN, search no PATH. */
 	snprintf(path, sizeof(path), "%s%s", strchr(hook->argv[0], '/') ? "" : "./",
 		 hook->argv[0]);
-	err = uv_spawn(hook->loop, &hook->process, &options);
+	err = uv_spawn(hook_loop, &hook->process, &options);
 	hook->process.data = hook;
 	return err ? uv_strerror(err) : NULL;
 }
@@ -207,7 +238,7 @@ static void start_queued(struct hook_queue *queue)
 
 static bool copy_arguments(struct hook *hook, const struct hook_spec *spec)
 {
-	char *const *command = spec->command->argv;
+	char *const *command = command_of(spec->type, spec->config);
 	size_t own = 0, count;
 
 	while (command[own])
@@ -226,19 +257,19 @@ static bool copy_arguments(struct hook *hook, const struct hook_spec *spec)
 	return own;
 }
 
-struct hook *hook_start(uv_loop_t *loop, const struct hook_spec *spec)
+static struct hook *hook_new(const struct hook_spec *spec)
 {
 	struct hook *hook = calloc(1, sizeof(*hook));
 
 	if (!hook)
 		return NULL;
-	hook->timer = timer_new(loop, on_timer, hook);
-	hook->queue = queue_for(spec);
-	if (!hook->timer || !hook->queue || !copy_arguments(hook, spec)) {
+	hook->timer = timer_new(hook_loop, on_timer, hook);
+	if (!hook->timer || !copy_arguments(hook, spec)) {
 		hook_free(hook);
 		return NULL;
 	}
-	hook->loop = loop;
+	hook->type = spec->type;
+	hook->queue = queue_for(spec);
 	hook->seconds = spec->seconds ?: default_seconds;
 	hook->done = spec->done;
 	hook->arg = spec->arg;
@@ -246,11 +277,23 @@ struct hook *hook_start(uv_loop_t *loop, const struct hook_spec *spec)
 		hook->files[i] = tempfile_hold(spec->files[i]);
 
 	hook->env = env_copy(spec->env);
-	env_set(hook->env, "script_type", "%s", spec->type);
+	env_set(hook->env, "script_type", "%s", types[spec->type].script_type);
 	env_set_default(hook->env, "PATH", DEFAULT_PATH);
 	if (security < SECURITY_PASSWORDS)
 		env_unset(hook->env, "password");
+	return hook;
+}
 
+struct hook *hook_run(const struct hook_spec *spec)
+{
+	struct hook *hook;
+
+	assert(hook_is_set(spec->type, spec->config));
+	hook = hook_new(spec);
+	if (!hook) {
+		report(spec->done, spec->arg, HOOK_FAILED, "a script cannot be run: out of memory");
+		return NULL;
+	}
 	DL_APPEND(hook->queue->waiting, hook);
 	start_queued(hook->queue);
 	return hook;

@@ -26,13 +26,29 @@
 /* It could not be started, was killed, or ran out of time. */
 #define HOOK_FAILED		(-1)
 
+enum hook_type {
+	HOOK_UP,
+	HOOK_DOWN,
+	HOOK_ROUTE_UP,
+	HOOK_ROUTE_PRE_DOWN,
+	HOOK_IPCHANGE,
+	HOOK_TLS_VERIFY,
+	HOOK_TLS_CRYPT_V2_VERIFY,
+	HOOK_USER_PASS_VERIFY,
+	HOOK_CLIENT_CONNECT,
+	HOOK_CLIENT_DISCONNECT,
+	HOOK_CLIENT_CRRESPONSE,
+	HOOK_LEARN_ADDRESS,
+	HOOK_TYPES
+};
+
 /* @status is the exit status or HOOK_FAILED. @outcome says the same in words. */
 typedef void (*hook_fn)(void *arg, int status, const char *outcome);
 
-/* hook_start() copies whatever it needs. */
+/* hook_run() copies whatever it needs. */
 struct hook_spec {
-	const char *type;			/* becomes $script_type */
-	const struct command *command;
+	enum hook_type type;
+	const struct config *config;		/* has the command for that type */
 	const char *args[HOOK_MAX_ARGS];	/* these follow the command's */
 	const struct env *env;
 	struct tempfile *files[HOOK_MAX_FILES];	/* held until it has ended */
@@ -46,15 +62,18 @@ struct hook_spec {
 struct hook;
 
 /* Takes the time limit, and script-security: below 3, no hook gets $password. */
-void hooks_configure(const struct config *config);
+void hooks_configure(uv_loop_t *loop, const struct config *config);
 /* Whether any is running or queued, the cancelled ones included. */
 bool hooks_pending(void);
 
+bool hook_is_set(enum hook_type type, const struct config *config);
+
 /*
- * The hook is gone once ->done() runs, which is never before this returns.
- * NULL means no memory, and that ->done() will not run.
+ * Starts or queues a hook that the config sets. ->done() runs exactly once unless the
+ * hook is cancelled, and the hook is then gone. Without memory ->done() runs at once,
+ * with HOOK_FAILED, and this returns NULL.
  */
-struct hook *hook_start(uv_loop_t *loop, const struct hook_spec *spec);
+struct hook *hook_run(const struct hook_spec *spec);
 
 /*
  * ->done() will not run. A program that has started is left to finish, as half

@@ -30,20 +30,22 @@ static bool wait_unless_exiting(struct process *process)
 	return !process->exiting && !process->daemon.failed;
 }
 
-static void begin_exit(struct process *process, const char *why)
+static void begin_exit(struct process *process, enum stop_reason why)
 {
 	struct daemon *daemon = &process->daemon;
 
 	process->exiting = true;
-	daemon->why = why;
+	daemon->stop_reason = why;
 	if (daemon->role_state)
 		daemon->role->stop(daemon->role_state);
 }
 
-static void apply_process_options(const struct config *config)
+static void apply_process_options(const struct daemon *daemon)
 {
+	const struct config *config = daemon->config;
+
 	log_set_style(config->verb, config->mute, !config->suppress_timestamps);
-	hooks_configure(config);
+	hooks_configure(daemon->loop, config);
 }
 
 /* Whoever still needs the old config holds one that was derived from it. */
@@ -54,12 +56,12 @@ static void adopt_reloaded(struct process *process)
 	struct credentials old_credentials = daemon->credentials;
 
 	process->later_config = process->reload.config;
-	daemon->config = process->reload.config;
+	daemon_set_config(daemon, process->reload.config);
 	daemon->credentials = process->reload.credentials;
-	apply_process_options(daemon->config);
+	apply_process_options(daemon);
 	daemon->role->reloaded(daemon->role_state);
 	if (daemon->config->is_server)
-		tunnel_open(daemon, &(struct tunnel_spec){ daemon->config, .same = true },
+		tunnel_open(&daemon->tunnel, &(struct tunnel_spec){ daemon->config, .same = true },
 			    NULL, NULL);
 
 	process->reload.config = old_config;
@@ -110,7 +112,7 @@ static void on_signal(uv_signal_t *handle, int number)
 
 	if (number == SIGTERM || number == SIGINT) {
 		log_event("SIG%s received, exiting", sigabbrev_np(number));
-		begin_exit(process, number == SIGTERM ? "SIGTERM" : "SIGINT");
+		begin_exit(process, number == SIGTERM ? STOP_SIGTERM : STOP_SIGINT);
 	} else if (process->exiting) {
 		return;
 	} else if (number == SIGHUP) {
@@ -118,7 +120,7 @@ static void on_signal(uv_signal_t *handle, int number)
 		start_reload(process);
 	} else if (number == SIGUSR1 && daemon->role_state) {
 		log_event("SIGUSR1 received, restarting connections");
-		daemon->why = "SIGUSR1";
+		daemon->stop_reason = STOP_SIGUSR1;
 		daemon->role->restart(daemon->role_state);
 	} else if (number == SIGUSR2) {
 		manage_log_status(daemon);
@@ -220,7 +222,7 @@ static void run_role(struct process *process)
 	daemon->role_state = state;
 	manage_role_started(daemon);
 	if (daemon->config->is_server && !daemon_completed(daemon, daemon->config, NULL, NULL))
-		begin_exit(process, NULL);
+		begin_exit(process, STOP_NONE);
 	else if (process->reload_again)
 		start_reload(process);
 	uv_run(daemon->loop, UV_RUN_DEFAULT);
@@ -235,13 +237,14 @@ static void serve(struct process *process)
 
 	process->waiting = daemon->config->is_server;
 	if (daemon->config->is_server)
-		tunnel_open(daemon, &(struct tunnel_spec){ .config = daemon->config },
+		tunnel_open(&daemon->tunnel, &(struct tunnel_spec){ .config = daemon->config },
 			    on_tunnel_opened, process);
 	if (wait_unless_exiting(process))
 		run_role(process);
 
 	process->waiting = true;
-	tunnel_close(daemon, false, on_tunnel_closed, process);
+	tunnel_close(&daemon->tunnel, false, daemon->stop_reason,
+			     on_tunnel_closed, process);
 	while (process->waiting)
 		uv_run(daemon->loop, UV_RUN_ONCE);
 }
@@ -251,7 +254,7 @@ static void on_device_lost(void *arg)
 	struct process *process = arg;
 
 	process->daemon.failed = true;
-	begin_exit(process, "tun-abort");
+	begin_exit(process, STOP_TUN_ABORT);
 }
 
 /* Without root no other can be started, and revocations would go unseen. */
@@ -263,7 +266,7 @@ static void on_privsep_lost(void *arg)
 	log_error("the root helper ovpn-keeper has died or does not answer; exiting, since only a restart brings it back");
 	process->daemon.failed = true;
 	if (!process->exiting)
-		begin_exit(process, "keeper-lost");
+		begin_exit(process, STOP_PRIVSEP_LOST);
 }
 
 static void serve_on_device(struct process *process)
@@ -283,7 +286,8 @@ static void serve_on_device(struct process *process)
 	}
 	daemon->network = network_new(daemon->dataplane->ifindex);
 	if (daemon->network) {
-		tunnel_reclaim(daemon);
+		daemon_attach(daemon);
+		tunnel_reclaim(&daemon->tunnel);
 		serve(process);
 	} else {
 		daemon->failed = true;
@@ -304,7 +308,7 @@ static void live(struct process *process)
 
 	process->exiting = true;
 	auth_query_cancel(daemon);
-	daemon_set_state(daemon, &(struct state_change){ "EXITING", .detail = daemon->why });
+	daemon_set_state(daemon, &(struct state_change){ "EXITING", .detail = stop_reason_name(daemon->stop_reason) });
 }
 
 bool process_run(struct process *process)
@@ -318,7 +322,7 @@ bool process_run(struct process *process)
 	}
 
 	log_attach(daemon->loop);
-	apply_process_options(daemon->config);
+	apply_process_options(daemon);
 	log_event("openvpnd " OPENVPND_VERSION " starting");
 	daemon->started = time(NULL);
 	daemon->privsep_lost = on_privsep_lost;

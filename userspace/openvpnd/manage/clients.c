@@ -59,19 +59,19 @@ static void on_notice(void *arg, const struct client_event *notice)
 	}
 	if (notice->event != CLIENT_EVENT_DISCONNECT)
 		mgmt_notify(mgmt, "CLIENT", "ENV,n_clients=%u",
-			    client_list_counts(daemon->client_list)->clients);
+			    client_list_counts(daemon_client_list(daemon))->clients);
 	mgmt_notify_env(mgmt, "CLIENT", notice->env);
 }
 
 void clients_observe(struct mgmt *mgmt)
 {
-	if (mgmt->daemon->client_list)
-		client_list_observe(mgmt->daemon->client_list, on_notice, mgmt);
+	if (daemon_client_list(mgmt->daemon))
+		client_list_observe(daemon_client_list(mgmt->daemon), on_notice, mgmt);
 }
 
 static struct client_list *client_list_for(struct session *session, const char *command)
 {
-	struct client_list *client_list = session->mgmt->daemon->client_list;
+	struct client_list *client_list = daemon_client_list(session->mgmt->daemon);
 
 	return command_applies(session, command, client_list) ? client_list : NULL;
 }

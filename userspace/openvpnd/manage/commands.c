@@ -68,7 +68,7 @@ static void command_status(struct session *session, char *const *args)
 
 	if (!command_applies(session, args[0], daemon->role_state))
 		return;
-	if (daemon->client_list && version > 3) {
+	if (daemon_client_list(daemon) && version > 3) {
 		reply_error(session, "bad status format version number");
 		return;
 	}
@@ -82,14 +82,14 @@ static void command_status(struct session *session, char *const *args)
 
 static unsigned int client_count(const struct daemon *daemon)
 {
-	return daemon->client_list ? client_list_counts(daemon->client_list)->clients : 0;
+	return daemon_client_list(daemon) ? client_list_counts(daemon_client_list(daemon))->clients : 0;
 }
 
 static void command_nclients(struct session *session, char *const *args)
 {
 	const struct daemon *daemon = session->mgmt->daemon;
 
-	if (command_applies(session, args[0], daemon->client_list))
+	if (command_applies(session, args[0], daemon_client_list(daemon)))
 		reply_success(session, "nclients=%u", client_count(daemon));
 }
 
@@ -122,9 +122,9 @@ static void count_bytes(void *arg)
 	/* The counts are totals, so a reader that is behind can skip some. */
 	if (stream_backlog(session->stream))
 		return;
-	if (daemon->client_list) {
-		client_list_walk(daemon->client_list, count_client_bytes, session);
-	} else if (daemon->connection) {
+	if (daemon_client_list(daemon)) {
+		client_list_walk(daemon_client_list(daemon), count_client_bytes, session);
+	} else if (daemon_connection(daemon)) {
 		struct ovpn_counters counters = status_device_counters(daemon);
 
 		stream_line(session->stream, ">BYTECOUNT:%" PRIu64 ",%" PRIu64,
@@ -195,12 +195,12 @@ static void command_cr_response(struct session *session, char *const *args)
 	const struct daemon *daemon = session->mgmt->daemon;
 	char message[STREAM_MAX_LINE + sizeof("CR_RESPONSE,")];
 
-	if (daemon->client_list || !daemon->role_state) {
+	if (daemon_client_list(daemon) || !daemon->role_state) {
 		reply_error(session, "This command is not supported by the current daemon mode");
 		return;
 	}
 	snprintf(message, sizeof(message), "CR_RESPONSE,%s", args[1]);
-	if (daemon->connection && connection_send(daemon->connection, message))
+	if (daemon_connection(daemon) && connection_send(daemon_connection(daemon), message))
 		reply_success(session, "command succeeded");
 	else
 		reply_error(session, "command failed");

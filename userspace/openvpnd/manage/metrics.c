@@ -113,11 +113,11 @@ static char *metrics_text(const struct daemon *daemon)
 	put_single(out, "start_time_seconds", "When the daemon started, in Unix time.",
 		   daemon->started);
 	put_expiry(out, &daemon->credentials);
-	if (daemon->client_list)
-		put_client_list(out, client_list_counts(daemon->client_list));
+	if (daemon_client_list(daemon))
+		put_client_list(out, client_list_counts(daemon_client_list(daemon)));
 	else if (!daemon->config->is_server)
 		put_single(out, "connected", "1 while there is a data channel.",
-			   daemon->connection && daemon->connection->peer);
+			   daemon_connection(daemon) && daemon_connection(daemon)->peer);
 	put_data_plane(out, &counters);
 	return memory_file_close(out, &text);
 }

@@ -42,7 +42,7 @@ static void *on_opened(void *owner, struct stream *stream)
 {
 	const struct directory *directory = owner;
 	const struct daemon *daemon = directory->daemon;
-	const struct connection *connection = daemon->connection;
+	const struct connection *connection = daemon_connection(daemon);
 	struct ucred who;
 
 	/* Once the device has moved, its index here may be another's. */
@@ -50,8 +50,8 @@ static void *on_opened(void *owner, struct stream *stream)
 	    !daemon->dataplane || daemon->dataplane->moved_away)
 		return NULL;
 
-	if (daemon->client_list)
-		client_list_walk(daemon->client_list, send_entry, stream);
+	if (daemon_client_list(daemon))
+		client_list_walk(daemon_client_list(daemon), send_entry, stream);
 	else if (connection && connection->peer && directory->connected)
 		send_entry(stream, &(struct client_info){
 			.peer_id = status_peer(daemon, connection->peer).id,

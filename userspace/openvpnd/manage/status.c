@@ -41,7 +41,7 @@ struct ovpn_peer_info status_peer(const struct daemon *daemon, struct dataplane_
 /* Of a client's present connection. */
 static struct traffic own_traffic(const struct daemon *daemon)
 {
-	struct dataplane_peer *peer = daemon->connection ? daemon->connection->peer : NULL;
+	struct dataplane_peer *peer = daemon_connection(daemon) ? daemon_connection(daemon)->peer : NULL;
 	struct ovpn_peer_info info = status_peer(daemon, peer);
 
 	return traffic_from(&info.counters);
@@ -195,10 +195,10 @@ static void put_plain_server(struct sheet *sheet)
 	put_line(sheet, "OpenVPN CLIENT LIST");
 	put_updated(sheet, "Updated");
 	put_line(sheet, "Common Name,Real Address,Bytes Received,Bytes Sent,Connected Since");
-	client_list_walk(sheet->daemon->client_list, put_client, sheet);
+	client_list_walk(daemon_client_list(sheet->daemon), put_client, sheet);
 	put_line(sheet, "ROUTING TABLE");
 	put_line(sheet, "Virtual Address,Common Name,Real Address,Last Ref");
-	client_list_walk(sheet->daemon->client_list, put_routes, sheet);
+	client_list_walk(daemon_client_list(sheet->daemon), put_routes, sheet);
 	put_line(sheet, "GLOBAL STATS");
 	/* There is no such queue, here or with OpenVPN's own DCO. */
 	put_count(sheet, "Max bcast/mcast queue length", 0);
@@ -209,9 +209,9 @@ static void put_tagged_server(struct sheet *sheet)
 	put_line(sheet, "TITLE," STATUS_RELEASE);
 	put_updated(sheet, "TIME");
 	put_line(sheet, "HEADER,CLIENT_LIST,Common Name,Real Address,Virtual Address,Virtual IPv6 Address,Bytes Received,Bytes Sent,Connected Since,Connected Since (time_t),Username,Client ID,Peer ID,Data Channel Cipher");
-	client_list_walk(sheet->daemon->client_list, put_client, sheet);
+	client_list_walk(daemon_client_list(sheet->daemon), put_client, sheet);
 	put_line(sheet, "HEADER,ROUTING_TABLE,Virtual Address,Common Name,Real Address,Last Ref,Last Ref (time_t)");
-	client_list_walk(sheet->daemon->client_list, put_routes, sheet);
+	client_list_walk(daemon_client_list(sheet->daemon), put_routes, sheet);
 	put_count(sheet, "GLOBAL_STATS,Max bcast/mcast queue length", 0);
 	put_count(sheet, "GLOBAL_STATS,dco_enabled",
 		  !strcmp(sheet->daemon->dataplane->name, "dco"));
@@ -240,8 +240,8 @@ char *status_text(const struct daemon *daemon, unsigned int version,
 		.daemon = daemon,
 		.out = open_memstream(&text, &len),
 		.line_end = line_end,
-		.tagged = daemon->client_list && version > 1,
-		.separator = daemon->client_list && version == 3 ? '\t' : ',',
+		.tagged = daemon_client_list(daemon) && version > 1,
+		.separator = daemon_client_list(daemon) && version == 3 ? '\t' : ',',
 		.now = time(NULL),
 	};
 
@@ -249,7 +249,7 @@ char *status_text(const struct daemon *daemon, unsigned int version,
 		return NULL;
 	if (sheet.tagged)
 		put_tagged_server(&sheet);
-	else if (daemon->client_list)
+	else if (daemon_client_list(daemon))
 		put_plain_server(&sheet);
 	else
 		put_statistics(&sheet);

@@ -7,8 +7,9 @@
 #include "netconf/steps.h"
 #include "util/log.h"
 
-void scripts_make_env(struct tunnel *tunnel)
+enum step_result scripts_make_env(void *owner)
 {
+	struct tunnel *tunnel = owner;
 	const struct config *config = tunnel->params.config;
 	const struct ovpn_address ipv4 = network_ipv4_address(config);
 	struct env *env = env_copy(tunnel->params.env);
@@ -32,13 +33,14 @@ void scripts_make_env(struct tunnel *tunnel)
 
 	env_free(tunnel->env);
 	tunnel->env = env;
+	return STEP_NEXT;
 }
 
 static void on_script_done(void *arg, int status, const char *outcome)
 {
 	if (status)
 		log_warn("%s", outcome);
-	tunnel_go_on(arg);
+	tunnel_resume(arg);
 }
 
 /* It may be what sets up the firewall. */
@@ -51,22 +53,23 @@ static void on_up_done(void *arg, int status, const char *outcome)
 		tunnel->result = TUNNEL_FATAL;
 		tunnel->announced = tunnel->routed;
 	}
-	tunnel_go_on(tunnel);
+	tunnel_resume(tunnel);
 }
 
 /* Without a @context the script gets no arguments. */
-static void run_script(struct tunnel *tunnel, const char *type,
-		       const struct command *command, const char *context, hook_fn done)
+static enum step_result run_script(struct tunnel *tunnel, enum hook_type type,
+				   const char *context, hook_fn done)
 {
 	const struct config *config = tunnel->params.config;
-	const struct device_name device = daemon_device(daemon_of(tunnel));
+	const struct device_name device = tunnel_device_name(tunnel->ctx.dataplane,
+							     tunnel->ctx.config);
 	const struct ip_text local = ip_text(&config->ifconfig_local);
 	const struct ip_text second = ip_text(&config->ifconfig_peer_or_mask);
 	bool has_ipv4 = config->ifconfig_local.family;
 	char mtu[16];
 	struct hook_spec spec = {
 		.type = type,
-		.command = command,
+		.config = config,
 		.args = { context ? device.s : NULL, mtu, "0", has_ipv4 ? local.s : "",
 			  has_ipv4 ? second.s : "", context },
 		.env = tunnel->env,
@@ -76,86 +79,107 @@ static void run_script(struct tunnel *tunnel, const char *type,
 
 	if (context)
 		env_set(tunnel->env, "script_context", "%s", context);
-	if (!command->argv)
-		return;
+	if (!hook_is_set(type, config))
+		return STEP_NEXT;
 	snprintf(mtu, sizeof(mtu), "%u", config->tun_mtu);
-	tunnel->waiting = true;
-	if (!hook_start(daemon_of(tunnel)->loop, &spec))
-		done(tunnel, HOOK_FAILED, "a script cannot be run: out of memory");
+	hook_run(&spec);
+	return STEP_WAIT;
 }
 
 static void notify_mgmt(struct tunnel *tunnel, bool up)
 {
-	struct mgmt_ops *mgmt_ops = daemon_of(tunnel)->mgmt_ops;
-
-	if (mgmt_ops && tunnel->params.config->management_up_down)
-		mgmt_ops->up_down(mgmt_ops, up, tunnel->env);
+	if (tunnel->params.config->management_up_down)
+		tunnel->ctx.ops->up_down(tunnel->ctx.owner, up, tunnel->env);
 }
 
-static void announce_up(struct tunnel *tunnel, const char *context)
+static enum step_result announce_up(struct tunnel *tunnel, const char *context)
 {
+	enum step_result result;
+
 	tunnel->announced = true;
-	run_script(tunnel, "up", &tunnel->params.config->up, context, on_up_done);
+	result = run_script(tunnel, HOOK_UP, context, on_up_done);
 	notify_mgmt(tunnel, true);
+	return result;
 }
 
-static void announce_down(struct tunnel *tunnel, const char *context)
+static enum step_result announce_down(struct tunnel *tunnel, const char *context)
 {
-	run_script(tunnel, "down", &tunnel->params.config->down, context, on_script_done);
+	enum step_result result = run_script(tunnel, HOOK_DOWN, context, on_script_done);
+
 	notify_mgmt(tunnel, false);
+	return result;
 }
 
-void scripts_run_up(struct tunnel *tunnel)
+enum step_result scripts_run_up(void *owner)
 {
-	announce_up(tunnel, "init");
+	struct tunnel *tunnel = owner;
+
+	return announce_up(tunnel, "init");
 }
 
-void scripts_run_up_on_restart(struct tunnel *tunnel)
+enum step_result scripts_run_up_on_restart(void *owner)
 {
+	struct tunnel *tunnel = owner;
+
 	if (tunnel->params.config->up_restart)
-		announce_up(tunnel, "restart");
+		return announce_up(tunnel, "restart");
+	return STEP_NEXT;
 }
 
-void scripts_run_route_up(struct tunnel *tunnel)
+enum step_result scripts_run_route_up(void *owner)
 {
-	run_script(tunnel, "route-up", &tunnel->params.config->route_up, NULL,
-		   on_script_done);
+	struct tunnel *tunnel = owner;
+
+	return run_script(tunnel, HOOK_ROUTE_UP, NULL, on_script_done);
 }
 
-void scripts_note_signal(struct tunnel *tunnel)
+enum step_result scripts_note_signal(void *owner)
 {
-	const char *why = daemon_of(tunnel)->why;
+	struct tunnel *tunnel = owner;
+	const char *why = stop_reason_name(tunnel->stop_reason);
 	char signal[32];
 
 	if (!why)
-		return;
+		return STEP_NEXT;
 	snprintf(signal, sizeof(signal), "%s", why);
 	for (char *c = signal; *c; c++)
 		*c = (char)tolower((unsigned char)*c);
 	env_set(tunnel->env, "signal", "%s", signal);
+	return STEP_NEXT;
 }
 
-void scripts_run_route_pre_down(struct tunnel *tunnel)
+enum step_result scripts_run_route_pre_down(void *owner)
 {
+	struct tunnel *tunnel = owner;
+
 	if (tunnel->routed)
-		run_script(tunnel, "route-pre-down", &tunnel->params.config->route_pre_down,
-			   "init", on_script_done);
+		return run_script(tunnel, HOOK_ROUTE_PRE_DOWN, "init", on_script_done);
+	return STEP_NEXT;
 }
 
-void scripts_run_down_early(struct tunnel *tunnel)
+enum step_result scripts_run_down_early(void *owner)
 {
+	struct tunnel *tunnel = owner;
+
 	if (tunnel->announced && tunnel->params.config->down_pre)
-		announce_down(tunnel, "init");
+		return announce_down(tunnel, "init");
+	return STEP_NEXT;
 }
 
-void scripts_run_down(struct tunnel *tunnel)
+enum step_result scripts_run_down(void *owner)
 {
+	struct tunnel *tunnel = owner;
+
 	if (tunnel->announced && !tunnel->params.config->down_pre)
-		announce_down(tunnel, "init");
+		return announce_down(tunnel, "init");
+	return STEP_NEXT;
 }
 
-void scripts_run_down_on_restart(struct tunnel *tunnel)
+enum step_result scripts_run_down_on_restart(void *owner)
 {
+	struct tunnel *tunnel = owner;
+
 	if (tunnel->params.config->up_restart)
-		announce_down(tunnel, "restart");
+		return announce_down(tunnel, "restart");
+	return STEP_NEXT;
 }

@@ -17,15 +17,17 @@ struct dns_job {
 
 static bool device_is_here(struct tunnel *tunnel)
 {
-	return !daemon_of(tunnel)->dataplane->moved_away;
+	return !tunnel->ctx.dataplane->moved_away;
 }
 
-static void notice_move(struct tunnel *tunnel)
+static enum step_result notice_move(void *owner)
 {
-	struct dataplane *plane = daemon_of(tunnel)->dataplane;
+	struct tunnel *tunnel = owner;
+	struct dataplane *plane = tunnel->ctx.dataplane;
 
 	if (device_is_here(tunnel))
 		plane->ops->follow_moves(plane);
+	return STEP_NEXT;
 }
 
 /* That excuses a failure to set it up, which is the mover's job from then on. */
@@ -35,15 +37,19 @@ static bool device_has_just_left(struct tunnel *tunnel)
 	return !device_is_here(tunnel);
 }
 
-static void fail_unless(struct tunnel *tunnel, bool ok)
+static enum step_result fail_unless(struct tunnel *tunnel, bool ok)
 {
-	if (!ok)
-		tunnel->result = TUNNEL_FAILED;
+	if (ok)
+		return STEP_NEXT;
+	tunnel->result = TUNNEL_FAILED;
+	return STEP_FAIL;
 }
 
-static void take_params(struct tunnel *tunnel)
+static enum step_result take_params(void *owner)
 {
-	fail_unless(tunnel, tunnel_take_params(tunnel));
+	struct tunnel *tunnel = owner;
+
+	return fail_unless(tunnel, tunnel_take_params(tunnel));
 }
 
 /* The name that is to be looked up next, or NULL, and where its address goes. */
@@ -72,76 +78,79 @@ static void on_resolved(void *arg, const struct resolved *result, const char *pr
 	if (name)
 		*address = problem ? (struct ovpn_ip){} : ip_of_endpoint(result->endpoints);
 	tunnel->names_done++;
-	/* The same step, for the next name. */
-	tunnel->steps--;
-	tunnel_go_on(tunnel);
+	tunnel->lookup = NULL;
+	tunnel_resume(tunnel);
 }
 
-static void look_up_names(struct tunnel *tunnel)
+static enum step_result look_up_names(void *owner)
 {
+	struct tunnel *tunnel = owner;
 	struct ovpn_ip *address;
 	const char *name = next_name(tunnel, &address);
 
 	if (!name)
-		return;
-	tunnel->lookup = tunnel_resolve(daemon_of(tunnel), name, 0, AF_INET, on_resolved, tunnel);
-	tunnel->waiting = tunnel->lookup;
-	if (!tunnel->lookup)
-		log_error("cannot start to resolve %s", name);
-	fail_unless(tunnel, tunnel->lookup);
+		return STEP_NEXT;
+	tunnel->lookup = tunnel_resolve(tunnel, name, 0, AF_INET, on_resolved, tunnel);
+	if (tunnel->lookup)
+		return STEP_AGAIN;
+	log_error("cannot start to resolve %s", name);
+	return fail_unless(tunnel, false);
 }
 
-static void bring_up(struct tunnel *tunnel)
+static enum step_result bring_up(void *owner)
 {
-	struct dataplane *plane = daemon_of(tunnel)->dataplane;
+	struct tunnel *tunnel = owner;
+	struct dataplane *plane = tunnel->ctx.dataplane;
 
 	if (plane->ops->bring_up(plane, tunnel->params.config->tun_mtu) ||
 	    device_has_just_left(tunnel))
-		return;
+		return STEP_NEXT;
 	log_error("%s", plane->cause.text);
-	tunnel->result = TUNNEL_FAILED;
+	return fail_unless(tunnel, false);
 }
 
-static void add_addresses(struct tunnel *tunnel)
+static enum step_result add_addresses(void *owner)
 {
+	struct tunnel *tunnel = owner;
 	const struct config *config = tunnel->params.config;
-	struct daemon *daemon = daemon_of(tunnel);
 
 	if (!device_is_here(tunnel)) {
 		log_event("the device has been moved, so its MTU, addresses (%s, %s) and routes are left to whoever moved it",
 			  ip_text(&config->ifconfig_local).s,
 			  ip_text(&config->ifconfig_ipv6.ip).s);
 	} else if (!config->ifconfig_noexec) {
-		daemon_set_state(daemon, &(struct state_change){
-			.name = "ASSIGN_IP",
-			.ipv4 = config->ifconfig_local,
-			.ipv6 = config->ifconfig_ipv6.ip,
-		});
-		fail_unless(tunnel, network_add_addresses(daemon->network, config) ||
-				    device_has_just_left(tunnel));
+		tunnel->ctx.ops->assign_ip(tunnel->ctx.owner, config);
+		return fail_unless(tunnel, network_add_addresses(tunnel->ctx.network, config) ||
+					   device_has_just_left(tunnel));
 	}
+	return STEP_NEXT;
 }
 
-static void delete_addresses(struct tunnel *tunnel)
+static enum step_result delete_addresses(void *owner)
 {
-	if (daemon_of(tunnel)->network)
-		network_delete_addresses(daemon_of(tunnel)->network);
+	struct tunnel *tunnel = owner;
+
+	if (tunnel->ctx.network)
+		network_delete_addresses(tunnel->ctx.network);
+	return STEP_NEXT;
 }
 
 static void on_delay_over(void *arg)
 {
-	tunnel_go_on(arg);
+	tunnel_resume(arg);
 }
 
-static void delay_routes(struct tunnel *tunnel)
+static enum step_result delay_routes(void *owner)
 {
+	struct tunnel *tunnel = owner;
 	unsigned int seconds = tunnel->params.config->route_delay;
 
 	if (seconds)
-		tunnel->delay = timer_new(daemon_of(tunnel)->loop, on_delay_over, tunnel);
-	if (tunnel->delay)
-		timer_start(tunnel->delay, seconds * MSEC_PER_SEC);
-	tunnel->waiting = tunnel->delay;
+		tunnel->delay = timer_new(tunnel->ctx.loop, on_delay_over, tunnel);
+	if (!tunnel->delay)
+		return STEP_NEXT;
+	timer_start(tunnel->delay, seconds * MSEC_PER_SEC);
+	return STEP_WAIT;
 }
 
 static bool routes_are_ours(struct tunnel *tunnel)
@@ -161,12 +170,11 @@ static void set_blocks(struct tunnel *tunnel, struct route_blocks blocks)
 /* Makes the host's routes what they should be at this point. */
 static bool apply_routes(struct tunnel *tunnel)
 {
-	struct daemon *daemon = daemon_of(tunnel);
 	struct route_spec *route_spec = &tunnel->route_spec;
 
 	if (!route_spec->network)
 		return true;
-	network_configure(route_spec->network, daemon->config);
+	network_configure(route_spec->network, tunnel->ctx.config);
 	if (tunnel->routed && routes_are_ours(tunnel)) {
 		set_blocks(tunnel, route_plan_blocks(route_spec));
 		route_plan_note_bypasses(route_spec);
@@ -174,7 +182,7 @@ static bool apply_routes(struct tunnel *tunnel)
 	}
 	if (!device_is_here(tunnel))
 		set_blocks(tunnel, (struct route_blocks){});
-	route_plan_note_own_bypasses(route_spec, daemon->config);
+	route_plan_note_own_bypasses(route_spec, tunnel->ctx.config);
 	return route_plan_apply_blocks(route_spec);
 }
 
@@ -200,64 +208,73 @@ static void on_routes_changed(void *arg)
 
 static void watch_routes(struct tunnel *tunnel)
 {
-	if (!daemon_of(tunnel)->config->is_server && tunnel_holds_traffic(tunnel))
-		network_watch(tunnel->route_spec.network, daemon_of(tunnel)->loop,
+	if (!tunnel->ctx.config->is_server && tunnel_holds_traffic(tunnel))
+		network_watch(tunnel->route_spec.network, tunnel->ctx.loop,
 			      on_routes_changed, tunnel);
 }
 
 /* Before the up script and route-delay, either of which may take a while. */
-static void add_blocks(struct tunnel *tunnel)
+static enum step_result add_blocks(void *owner)
 {
+	struct tunnel *tunnel = owner;
+	bool ok;
+
+	if (!tunnel->ctx.network)
+		return STEP_NEXT;
 	set_blocks(tunnel, routes_are_ours(tunnel) ? route_plan_blocks(&tunnel->route_spec) :
 						     (struct route_blocks){});
 	route_plan_note_bypasses(&tunnel->route_spec);
-	fail_unless(tunnel, apply_routes(tunnel));
+	ok = apply_routes(tunnel);
 	watch_routes(tunnel);
+	return fail_unless(tunnel, ok);
 }
 
-static void add_routes(struct tunnel *tunnel)
+static enum step_result add_routes(void *owner)
 {
+	struct tunnel *tunnel = owner;
 	const struct config *config = tunnel->params.config;
+	bool ok;
 
 	if (routes_are_ours(tunnel) && !tunnel->routed && (config->routes || config->redirect))
-		daemon_set_state(daemon_of(tunnel), &(struct state_change){ .name = "ADD_ROUTES" });
+		tunnel->ctx.ops->add_routes(tunnel->ctx.owner);
 	tunnel->routed = true;
-	fail_unless(tunnel, apply_routes(tunnel) || device_has_just_left(tunnel));
+	ok = apply_routes(tunnel) || device_has_just_left(tunnel);
 	watch_routes(tunnel);
+	return fail_unless(tunnel, ok);
 }
 
 /* The blocks and bypasses stay, until another connection's options or network_free() end them. */
-static void delete_routes(struct tunnel *tunnel)
+static enum step_result delete_routes(void *owner)
 {
+	struct tunnel *tunnel = owner;
+
 	tunnel->routed = false;
-	if (daemon_of(tunnel)->config->fail_open & FAIL_OPEN_RECONNECT)
+	if (tunnel->ctx.config->fail_open & FAIL_OPEN_RECONNECT)
 		set_blocks(tunnel, (struct route_blocks){});
 	apply_routes(tunnel);
+	return STEP_NEXT;
 }
 
-void tunnel_add_bypass_route(struct daemon *daemon, const union ovpn_endpoint *remote)
+void tunnel_add_bypass_route(struct tunnel *tunnel, const union ovpn_endpoint *remote)
 {
-	struct tunnel *tunnel = &daemon->tunnel;
-
 	tunnel->route_spec.remote = ip_of_endpoint(remote);
-	if (daemon->config->fail_open & FAIL_OPEN_RECONNECT && tunnel->state == TUNNEL_CLOSED)
+	if (tunnel->ctx.config->fail_open & FAIL_OPEN_RECONNECT && tunnel->state == TUNNEL_CLOSED)
 		delete_routes(tunnel);
 	else if (tunnel_holds_traffic(tunnel))
 		apply_routes(tunnel);
 }
 
-void tunnel_inherit_blocks(struct daemon *daemon)
+void tunnel_inherit_blocks(struct tunnel *tunnel)
 {
-	struct tunnel *tunnel = &daemon->tunnel;
 	struct route_blocks *blocks = &tunnel->route_spec.blocks;
 
-	blocks->count = network_inherit_blocks(daemon->network, tunnel_owner(daemon->config),
+	blocks->count = network_inherit_blocks(tunnel->ctx.network, tunnel_owner(tunnel->ctx.config),
 					       blocks->prefixes, ARRAY_SIZE(blocks->prefixes));
 	if (!blocks->count)
 		return;
 	log_event("took over the blocks of a client that did not exit cleanly");
-	tunnel->route_spec.network = daemon->network;
-	tunnel->route_spec.ifindex = daemon->dataplane->ifindex;
+	tunnel->route_spec.network = tunnel->ctx.network;
+	tunnel->route_spec.ifindex = tunnel->ctx.dataplane->ifindex;
 	route_plan_adopt_bypasses(&tunnel->route_spec);
 	delete_routes(tunnel);
 	watch_routes(tunnel);
@@ -277,67 +294,82 @@ static void on_dns_set(void *arg)
 
 	tunnel->has_dns = dns_report(job->result, tunnel->has_dns);
 	free(job);
-	tunnel_go_on(tunnel);
+	tunnel_resume(tunnel);
 }
 
 /* Without a @config it restores them. */
-static void set_dns(struct tunnel *tunnel, const struct config *config)
+static enum step_result set_dns(struct tunnel *tunnel, const struct config *config)
 {
 	struct dns_job *job = calloc(1, sizeof(*job));
 
 	if (job && config && !dns_settings_from(&job->settings, config)) {
 		free(job);
-		return;
+		return STEP_NEXT;
 	}
 	if (job) {
 		job->tunnel = tunnel;
-		tunnel->waiting = job_start(daemon_of(tunnel)->loop, set_dns_in_thread,
-					    on_dns_set, job);
+		if (job_start(tunnel->ctx.loop, set_dns_in_thread, on_dns_set, job))
+			return STEP_WAIT;
 	}
-	if (!tunnel->waiting) {
-		log_warn("cannot change the DNS settings: out of memory");
-		free(job);
-	}
+	log_warn("cannot change the DNS settings: out of memory");
+	free(job);
+	return STEP_NEXT;
 }
 
-static void apply_dns(struct tunnel *tunnel)
+static enum step_result apply_dns(void *owner)
 {
+	struct tunnel *tunnel = owner;
 	const struct config *config = tunnel->params.config;
 
 	if (!config->up.argv && !config->is_server && device_is_here(tunnel))
-		set_dns(tunnel, config);
+		return set_dns(tunnel, config);
+	return STEP_NEXT;
 }
 
-static void restore_dns(struct tunnel *tunnel)
+static enum step_result restore_dns(void *owner)
 {
+	struct tunnel *tunnel = owner;
+
 	if (tunnel->has_dns)
-		set_dns(tunnel, NULL);
+		return set_dns(tunnel, NULL);
+	return STEP_NEXT;
 }
 
 /* Once the tunnel's name servers are gone, programs would tell the LAN's what they look for. */
-static void block_dns(struct tunnel *tunnel)
+static enum step_result block_dns(void *owner)
 {
+	struct tunnel *tunnel = owner;
 	const struct config *config = tunnel->params.config;
 
-	if (config && config->dns_servers &&
+	if (config && config->dns_servers && tunnel->ctx.network &&
 	    !(config->fail_open & (FAIL_OPEN_RECONNECT | FAIL_OPEN_DNS)))
-		network_block_dns(tunnel->route_spec.network, true);
+		network_block_dns(tunnel->ctx.network, true);
+	return STEP_NEXT;
 }
 
-static void unblock_dns(struct tunnel *tunnel)
+static enum step_result unblock_dns(void *owner)
 {
-	network_block_dns(tunnel->route_spec.network, false);
+	struct tunnel *tunnel = owner;
+
+	if (tunnel->ctx.network)
+		network_block_dns(tunnel->ctx.network, false);
+	return STEP_NEXT;
 }
 
 /* An up script takes care of DNS, and may have names of its own to look up. */
-static void unblock_dns_for_up(struct tunnel *tunnel)
+static enum step_result unblock_dns_for_up(void *owner)
 {
+	struct tunnel *tunnel = owner;
+
 	if (tunnel->params.config->up.argv)
 		unblock_dns(tunnel);
+	return STEP_NEXT;
 }
 
-static void forget(struct tunnel *tunnel)
+static enum step_result forget(void *owner)
 {
+	struct tunnel *tunnel = owner;
+
 	tunnel_drop_params(&tunnel->params);
 	free(tunnel->route_spec.routes);
 	env_free(tunnel->env);
@@ -349,28 +381,29 @@ static void forget(struct tunnel *tunnel)
 	};
 	tunnel->env = NULL;
 	tunnel->announced = false;
+	return STEP_NEXT;
 }
 
-const tunnel_step tunnel_opening[] = {
+const step_fn tunnel_opening[] = {
 	take_params, look_up_names, bring_up, add_blocks, add_addresses, scripts_make_env,
 	unblock_dns_for_up, scripts_run_up, notice_move, delay_routes, add_routes, apply_dns,
 	unblock_dns, scripts_run_route_up, NULL
 };
 
-const tunnel_step tunnel_resuming[] = {
+const step_fn tunnel_resuming[] = {
 	take_params, look_up_names, bring_up, add_addresses, scripts_make_env,
 	scripts_run_up_on_restart, add_routes, NULL
 };
 
-const tunnel_step tunnel_rerouting[] = {
+const step_fn tunnel_rerouting[] = {
 	take_params, look_up_names, scripts_make_env, add_routes, NULL
 };
 
-const tunnel_step tunnel_keeping[] = {
+const step_fn tunnel_keeping[] = {
 	scripts_note_signal, scripts_run_down_on_restart, NULL
 };
 
-const tunnel_step tunnel_closing[] = {
+const step_fn tunnel_closing[] = {
 	scripts_note_signal, scripts_run_route_pre_down, block_dns, restore_dns, delete_routes,
 	scripts_run_down_early, delete_addresses, scripts_run_down, forget, NULL
 };

@@ -3,31 +3,26 @@
 #ifndef OPENVPND_NETCONF_STEPS_H
 #define OPENVPND_NETCONF_STEPS_H
 
-#include "runtime/daemon.h"
-
-static inline struct daemon *daemon_of(struct tunnel *tunnel)
-{
-	return container_of(tunnel, struct daemon, tunnel);
-}
+#include "netconf/tunnel.h"
 
 /* Each list ends with NULL. */
-extern const tunnel_step tunnel_opening[], tunnel_resuming[], tunnel_rerouting[];
-extern const tunnel_step tunnel_keeping[], tunnel_closing[];
+extern const step_fn tunnel_opening[], tunnel_resuming[], tunnel_rerouting[];
+extern const step_fn tunnel_keeping[], tunnel_closing[];
 
-/* Ends the wait of a step that has set @tunnel->waiting. */
-void tunnel_go_on(struct tunnel *tunnel);
+/* Ends the wait of a step that has returned STEP_WAIT or STEP_AGAIN. */
+void tunnel_resume(struct tunnel *tunnel);
 /* Puts @tunnel->next_params in force. */
 bool tunnel_take_params(struct tunnel *tunnel);
 void tunnel_drop_params(struct tunnel_params *params);
 
-void scripts_make_env(struct tunnel *tunnel);
-void scripts_run_up(struct tunnel *tunnel);
-void scripts_run_up_on_restart(struct tunnel *tunnel);
-void scripts_run_route_up(struct tunnel *tunnel);
-void scripts_note_signal(struct tunnel *tunnel);
-void scripts_run_route_pre_down(struct tunnel *tunnel);
-void scripts_run_down_early(struct tunnel *tunnel);
-void scripts_run_down(struct tunnel *tunnel);
-void scripts_run_down_on_restart(struct tunnel *tunnel);
+enum step_result scripts_make_env(void *owner);
+enum step_result scripts_run_up(void *owner);
+enum step_result scripts_run_up_on_restart(void *owner);
+enum step_result scripts_run_route_up(void *owner);
+enum step_result scripts_note_signal(void *owner);
+enum step_result scripts_run_route_pre_down(void *owner);
+enum step_result scripts_run_down_early(void *owner);
+enum step_result scripts_run_down(void *owner);
+enum step_result scripts_run_down_on_restart(void *owner);
 
 #endif

@@ -17,7 +17,6 @@ void tunnel_drop_params(struct tunnel_params *params)
 
 bool tunnel_take_params(struct tunnel *tunnel)
 {
-	const struct daemon *daemon = daemon_of(tunnel);
 	const struct config *config = tunnel->next_params.config;
 	const struct route *route;
 	struct route *routes;
@@ -38,8 +37,8 @@ bool tunnel_take_params(struct tunnel *tunnel)
 	tunnel->next_params = (struct tunnel_params){};
 	free(tunnel->route_spec.routes);
 	tunnel->route_spec = (struct route_spec){
-		.network = daemon->network,
-		.ifindex = daemon->dataplane->ifindex,
+		.network = tunnel->ctx.network,
+		.ifindex = tunnel->ctx.dataplane->ifindex,
 		.config = config,
 		.routes = routes,
 		.route_count = count,
@@ -50,109 +49,108 @@ bool tunnel_take_params(struct tunnel *tunnel)
 	return true;
 }
 
-static void begin(struct tunnel *tunnel, const tunnel_step *steps,
-		  enum tunnel_state outcome)
-{
-	tunnel->steps = steps;
-	tunnel->state = outcome;
-	tunnel->may_break_off = outcome == TUNNEL_OPEN;
-}
-
-/* False if the tunnel is what it should be. */
-static bool choose_steps(struct tunnel *tunnel)
+/* Returns the next list of steps and sets the state that it leads to, or returns NULL. */
+static const step_fn *choose_steps(struct tunnel *tunnel)
 {
 	enum tunnel_state state = tunnel->state;
 
-	if (tunnel->goal == TUNNEL_OPEN) {
-		if (!tunnel->next_params.config)
-			return false;
-		if (state == TUNNEL_CLOSED)
-			begin(tunnel, tunnel_opening, TUNNEL_OPEN);
-		else if (!tunnel->next_params.same)
-			begin(tunnel, tunnel_closing, TUNNEL_CLOSED);
-		else
-			begin(tunnel, state == TUNNEL_KEPT ? tunnel_resuming : tunnel_rerouting,
-			      TUNNEL_OPEN);
-		return true;
+	if (tunnel->goal != TUNNEL_OPEN) {
+		if (state == TUNNEL_CLOSED || state == tunnel->goal)
+			return NULL;
+		tunnel->state = tunnel->goal;
+		return tunnel->goal == TUNNEL_KEPT ? tunnel_keeping : tunnel_closing;
 	}
 
-	if (state == TUNNEL_CLOSED || state == tunnel->goal)
-		return false;
-	begin(tunnel, tunnel->goal == TUNNEL_KEPT ? tunnel_keeping : tunnel_closing,
-	      tunnel->goal);
-	return true;
-}
-
-/* Half a tunnel is not worth keeping, but one that was whole before is. */
-static void break_off(struct tunnel *tunnel)
-{
-	if (tunnel->result || !tunnel->routed)
-		tunnel->goal = TUNNEL_CLOSED;
-	tunnel->steps = NULL;
-}
-
-static void advance(struct tunnel *tunnel)
-{
-	tunnel_fn done;
-
-	if (tunnel->advancing)
-		return;
-	tunnel->advancing = true;
-	while (!tunnel->waiting) {
-		if (tunnel->steps && tunnel->may_break_off &&
-		    (tunnel->result || (tunnel->goal != TUNNEL_OPEN && !tunnel->routed)))
-			break_off(tunnel);
-		if (tunnel->steps && *tunnel->steps)
-			(*tunnel->steps++)(tunnel);
-		else if (!choose_steps(tunnel))
-			break;
+	if (!tunnel->next_params.config)
+		return NULL;
+	if (state != TUNNEL_CLOSED && !tunnel->next_params.same) {
+		tunnel->state = TUNNEL_CLOSED;
+		return tunnel_closing;
 	}
-	tunnel->advancing = false;
-	if (tunnel->waiting)
-		return;
+	tunnel->state = TUNNEL_OPEN;
+	if (state == TUNNEL_CLOSED)
+		return tunnel_opening;
+	return state == TUNNEL_KEPT ? tunnel_resuming : tunnel_rerouting;
+}
 
-	tunnel->steps = NULL;
+static void approach_goal(struct tunnel *tunnel)
+{
+	const step_fn *steps = choose_steps(tunnel);
+	tunnel_fn done = tunnel->done;
+
+	if (steps) {
+		sequence_start(&tunnel->sequence, steps);
+		return;
+	}
 	tunnel_drop_params(&tunnel->next_params);
-	done = tunnel->done;
 	tunnel->done = NULL;
 	if (done)
 		done(tunnel->arg, tunnel->result);
 }
 
-void tunnel_go_on(struct tunnel *tunnel)
+static void on_steps_ended(void *owner, bool ok)
 {
+	struct tunnel *tunnel = owner;
+
+	/* persist-tun keeps only a tunnel that has had its routes. */
+	if (!ok && (tunnel->result || !tunnel->routed))
+		tunnel->goal = TUNNEL_CLOSED;
+	approach_goal(tunnel);
+}
+
+void tunnel_resume(struct tunnel *tunnel)
+{
+	bool unwanted = tunnel->goal != TUNNEL_OPEN &&
+			(!tunnel->routed || tunnel->delay || tunnel->lookup);
+
 	timer_free(tunnel->delay);
 	tunnel->delay = NULL;
 	tunnel->lookup = NULL;
-	tunnel->waiting = false;
-	advance(tunnel);
+	/* Only the steps that open the tunnel may be cut short. */
+	if (tunnel->state == TUNNEL_OPEN && (tunnel->result || unwanted))
+		sequence_fail(&tunnel->sequence);
+	else
+		sequence_resume(&tunnel->sequence);
 }
 
-static void aim(struct tunnel *tunnel, enum tunnel_state goal, tunnel_fn done, void *arg)
+static void set_goal(struct tunnel *tunnel, enum tunnel_state goal, tunnel_fn done, void *arg)
 {
 	tunnel->goal = goal;
 	tunnel->done = done;
 	tunnel->arg = arg;
 
-	/* A script is left to finish, but these two need not be waited for. */
-	if (goal != TUNNEL_OPEN && (tunnel->delay || tunnel->lookup)) {
+	if (!sequence_is_busy(&tunnel->sequence)) {
+		approach_goal(tunnel);
+	} else if (goal != TUNNEL_OPEN && (tunnel->delay || tunnel->lookup)) {
+		/* A script is left to finish, but route-delay and a look-up are not. */
 		resolve_cancel(tunnel->lookup);
-		break_off(tunnel);
-		tunnel_go_on(tunnel);
-	} else {
-		advance(tunnel);
+		tunnel_resume(tunnel);
 	}
 }
 
-void tunnel_open(struct daemon *daemon, const struct tunnel_spec *spec,
+void tunnel_init(struct tunnel *tunnel, const struct tunnel_ctx *ctx)
+{
+	*tunnel = (struct tunnel){ .ctx = *ctx, .sequence = { tunnel, .ended = on_steps_ended } };
+}
+
+struct device_name tunnel_device_name(const struct dataplane *plane, const struct config *config)
+{
+	struct device_name name;
+
+	if (!plane || !if_indextoname(plane->ifindex, name.s))
+		snprintf(name.s, sizeof(name.s), "%s", config->dev);
+	return name;
+}
+
+void tunnel_open(struct tunnel *tunnel, const struct tunnel_spec *spec,
 		 tunnel_fn done, void *arg)
 {
-	struct tunnel *tunnel = &daemon->tunnel;
 	struct tunnel_params *params = &tunnel->next_params;
 
 	tunnel_drop_params(params);
 	params->config = config_derive(spec->config);
-	params->env = spec->env ? env_copy(spec->env) : daemon_bare_env(daemon, spec->config);
+	params->env = spec->env ? env_copy(spec->env) :
+				  tunnel->ctx.ops->new_env(tunnel->ctx.owner, spec->config);
 	params->same = spec->same;
 	if (spec->remote)
 		params->remote = ip_of_endpoint(spec->remote);
@@ -160,15 +158,15 @@ void tunnel_open(struct daemon *daemon, const struct tunnel_spec *spec,
 	if (!params->config)
 		log_error("out of memory");
 	tunnel->result = params->config ? TUNNEL_DONE : TUNNEL_FAILED;
-	aim(tunnel, params->config ? TUNNEL_OPEN : TUNNEL_CLOSED, done, arg);
+	set_goal(tunnel, params->config ? TUNNEL_OPEN : TUNNEL_CLOSED, done, arg);
 }
 
-void tunnel_close(struct daemon *daemon, bool keep, tunnel_fn done, void *arg)
+void tunnel_close(struct tunnel *tunnel, bool keep, enum stop_reason reason, tunnel_fn done,
+		  void *arg)
 {
-	struct tunnel *tunnel = &daemon->tunnel;
-
-	aim(tunnel, keep && tunnel->goal != TUNNEL_CLOSED ? TUNNEL_KEPT : TUNNEL_CLOSED,
-	    done, arg);
+	tunnel->stop_reason = reason;
+	set_goal(tunnel, keep && tunnel->goal != TUNNEL_CLOSED ? TUNNEL_KEPT : TUNNEL_CLOSED,
+		 done, arg);
 }
 
 static void list_name_servers(const struct config *config, struct name_servers *servers)
@@ -183,15 +181,14 @@ static void list_name_servers(const struct config *config, struct name_servers *
 	}
 }
 
-struct lookup *tunnel_resolve(struct daemon *daemon, const char *host, uint16_t port,
+struct lookup *tunnel_resolve(struct tunnel *tunnel, const char *host, uint16_t port,
 			      int family, resolve_fn fn, void *arg)
 {
-	struct resolve_spec spec = { daemon->loop, host, port, .family = family };
-	struct tunnel *tunnel = &daemon->tunnel;
+	struct resolve_spec spec = { tunnel->ctx.loop, host, port, .family = family };
 
-	if (!daemon->config->is_server && !daemon->dataplane->moved_away) {
-		network_configure(daemon->network, daemon->config);
-		spec.network = daemon->network;
+	if (!tunnel->ctx.config->is_server && !tunnel->ctx.dataplane->moved_away) {
+		network_configure(tunnel->ctx.network, tunnel->ctx.config);
+		spec.network = tunnel->ctx.network;
 		spec.by_uplink = tunnel_holds_traffic(tunnel);
 		spec.remembered = &tunnel->host_servers;
 		spec.dns_changed = tunnel->announced;
@@ -202,13 +199,14 @@ struct lookup *tunnel_resolve(struct daemon *daemon, const char *host, uint16_t 
 	return resolve_start(&spec, fn, arg);
 }
 
-void tunnel_reclaim(struct daemon *daemon)
+void tunnel_reclaim(struct tunnel *tunnel)
 {
 	static const struct dns_settings none;
-	const struct device_name device = daemon_device(daemon);
+	const struct device_name device = tunnel_device_name(tunnel->ctx.dataplane,
+							     tunnel->ctx.config);
 
 	privsep_allow_device(device.s);
-	if (!daemon->config->is_server)
+	if (!tunnel->ctx.config->is_server)
 		name_servers_entrust();
 	if (dns_has_leftover(device.s) && privsep_set_dns(&none) == DNS_NONE)
 		log_event("reclaimed the DNS settings of a daemon that did not exit cleanly");

@@ -10,11 +10,12 @@
 #ifndef OPENVPND_NETCONF_TUNNEL_H
 #define OPENVPND_NETCONF_TUNNEL_H
 
+#include "dataplane/dataplane.h"
 #include "netconf/resolve.h"
 #include "netconf/route_plan.h"
+#include "util/sequence.h"
+#include "util/stop_reason.h"
 
-struct daemon;
-struct tunnel;
 
 enum tunnel_result {
 	TUNNEL_DONE,
@@ -23,7 +24,29 @@ enum tunnel_result {
 };
 
 typedef void (*tunnel_fn)(void *arg, enum tunnel_result result);
-typedef void (*tunnel_step)(struct tunnel *tunnel);
+
+/* What the tunnel asks of its owner, and reports to it for the management interface. */
+struct tunnel_ops {
+	/* Returns the variables that every hook gets, for the caller to free. */
+	struct env *(*new_env)(void *owner, const struct config *config);
+	void (*assign_ip)(void *owner, const struct config *config);
+	void (*add_routes)(void *owner);
+	/* Only with management-up-down. @env is that of the up and down scripts. */
+	void (*up_down)(void *owner, bool up, const struct env *env);
+};
+
+struct tunnel_ctx {
+	uv_loop_t *loop;
+	const struct config *config;	/* the daemon's own, without pushed options */
+	struct dataplane *dataplane;
+	struct network *network;	/* NULL in unit tests, which leave the host alone */
+	const struct tunnel_ops *ops;
+	void *owner;
+};
+
+struct device_name {
+	char s[IF_NAMESIZE];
+};
 
 enum tunnel_state {
 	TUNNEL_CLOSED,
@@ -39,8 +62,9 @@ struct tunnel_params {
 	bool same;
 };
 
-/* Part of the daemon. It starts as all zeroes, and holds no memory when closed. */
+/* It holds no memory when closed. */
 struct tunnel {
+	struct tunnel_ctx ctx;
 	enum tunnel_state state, goal;
 	struct tunnel_params params, next_params;
 	struct route_spec route_spec;	/* its blocks and remote outlast a closing */
@@ -48,8 +72,8 @@ struct tunnel {
 	struct env *env;		/* of its scripts */
 	bool announced, routed, has_dns;
 
-	const tunnel_step *steps;	/* what is left of the present change */
-	bool waiting, advancing, may_break_off;
+	struct sequence sequence;	/* the steps that lead to @state */
+	enum stop_reason stop_reason;	/* of the last tunnel_close() */
 	struct timer *delay;
 	struct lookup *lookup;
 	size_t names_done;		/* two for each route */
@@ -70,10 +94,15 @@ struct tunnel_spec {
 	bool same;
 };
 
-void tunnel_open(struct daemon *daemon, const struct tunnel_spec *spec,
+void tunnel_init(struct tunnel *tunnel, const struct tunnel_ctx *ctx);
+/* The name of @plane's device, or the "dev" of @config if there is no device. */
+struct device_name tunnel_device_name(const struct dataplane *plane, const struct config *config);
+
+void tunnel_open(struct tunnel *tunnel, const struct tunnel_spec *spec,
 		 tunnel_fn done, void *arg);
-/* With @keep an open tunnel stays set up. Scripts get daemon->why as $signal. */
-void tunnel_close(struct daemon *daemon, bool keep, tunnel_fn done, void *arg);
+/* With @keep an open tunnel stays set up. Scripts get @reason as $signal. */
+void tunnel_close(struct tunnel *tunnel, bool keep, enum stop_reason reason, tunnel_fn done,
+		  void *arg);
 
 /* What is under way goes on, but its @done will not run. */
 static inline void tunnel_forget_caller(struct tunnel *tunnel)
@@ -82,7 +111,7 @@ static inline void tunnel_forget_caller(struct tunnel *tunnel)
 }
 
 /* Sees to it that the tunnel's routes, if it has any, let packets to @remote by. */
-void tunnel_add_bypass_route(struct daemon *daemon, const union ovpn_endpoint *remote);
+void tunnel_add_bypass_route(struct tunnel *tunnel, const union ovpn_endpoint *remote);
 
 /* Whether the host's traffic has nowhere to go until there is a connection again. */
 static inline bool tunnel_holds_traffic(const struct tunnel *tunnel)
@@ -91,13 +120,13 @@ static inline bool tunnel_holds_traffic(const struct tunnel *tunnel)
 }
 
 /* As resolve_start(), but neither the tunnel's routes nor its DNS get in the way. */
-struct lookup *tunnel_resolve(struct daemon *daemon, const char *host, uint16_t port,
+struct lookup *tunnel_resolve(struct tunnel *tunnel, const char *host, uint16_t port,
 			      int family, resolve_fn fn, void *arg);
 
 /* For a client that starts: if its last run was killed, it stays failed closed. */
-void tunnel_inherit_blocks(struct daemon *daemon);
+void tunnel_inherit_blocks(struct tunnel *tunnel);
 
 /* Undoes the DNS settings of a daemon that was killed. It blocks. */
-void tunnel_reclaim(struct daemon *daemon);
+void tunnel_reclaim(struct tunnel *tunnel);
 
 #endif

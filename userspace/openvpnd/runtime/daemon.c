@@ -11,11 +11,21 @@
 
 struct device_name daemon_device(const struct daemon *daemon)
 {
-	struct device_name name;
+	return tunnel_device_name(daemon->dataplane, daemon->config);
+}
 
-	if (!daemon->dataplane || !if_indextoname(daemon->dataplane->ifindex, name.s))
-		snprintf(name.s, sizeof(name.s), "%s", daemon->config->dev);
-	return name;
+struct client_list *daemon_client_list(const struct daemon *daemon)
+{
+	if (!daemon->role_state || !daemon->role->client_list)
+		return NULL;
+	return daemon->role->client_list(daemon->role_state);
+}
+
+struct connection *daemon_connection(const struct daemon *daemon)
+{
+	if (!daemon->role_state || !daemon->role->connection)
+		return NULL;
+	return daemon->role->connection(daemon->role_state);
 }
 
 void daemon_set_state(struct daemon *daemon, const struct state_change *change)
@@ -144,8 +154,10 @@ static struct env *with_setenv(struct env *env, const struct config *config)
 	return env;
 }
 
-struct env *daemon_bare_env(const struct daemon *daemon, const struct config *config)
+/* The variables of the daemon, without those of the tunnel. */
+static struct env *base_env(void *owner, const struct config *config)
 {
+	const struct daemon *daemon = owner;
 	struct env *env = env_new();
 
 	if (config->config_path)
@@ -160,9 +172,69 @@ struct env *daemon_bare_env(const struct daemon *daemon, const struct config *co
 	return with_setenv(env, config);
 }
 
-struct env *daemon_env(const struct daemon *daemon, const struct config *config)
+struct env *daemon_env(struct daemon *daemon, const struct config *config)
 {
 	if (config->is_server && daemon->tunnel.env)
 		return with_setenv(env_copy(daemon->tunnel.env), config);
-	return daemon_bare_env(daemon, config);
+	return base_env(daemon, config);
+}
+
+static struct env *connection_env(struct connection_ctx *ctx)
+{
+	return daemon_env(container_of(ctx, struct daemon, connections), ctx->config);
+}
+
+static void on_assign_ip(void *owner, const struct config *config)
+{
+	daemon_set_state(owner, &(struct state_change){
+		.name = "ASSIGN_IP",
+		.ipv4 = config->ifconfig_local,
+		.ipv6 = config->ifconfig_ipv6.ip,
+	});
+}
+
+static void on_add_routes(void *owner)
+{
+	daemon_set_state(owner, &(struct state_change){ .name = "ADD_ROUTES" });
+}
+
+static void on_up_down(void *owner, bool up, const struct env *env)
+{
+	struct mgmt_ops *mgmt_ops = ((struct daemon *)owner)->mgmt_ops;
+
+	if (mgmt_ops)
+		mgmt_ops->up_down(mgmt_ops, up, env);
+}
+
+static const struct tunnel_ops tunnel_ops = {
+	.new_env = base_env,
+	.assign_ip = on_assign_ip,
+	.add_routes = on_add_routes,
+	.up_down = on_up_down,
+};
+
+void daemon_attach(struct daemon *daemon)
+{
+	daemon->connections = (struct connection_ctx){
+		.loop = daemon->loop,
+		.config = daemon->config,
+		.credentials = &daemon->credentials,
+		.dataplane = daemon->dataplane,
+		.new_env = connection_env,
+	};
+	tunnel_init(&daemon->tunnel, &(struct tunnel_ctx){
+		.loop = daemon->loop,
+		.config = daemon->config,
+		.dataplane = daemon->dataplane,
+		.network = daemon->network,
+		.ops = &tunnel_ops,
+		.owner = daemon,
+	});
+}
+
+void daemon_set_config(struct daemon *daemon, const struct config *config)
+{
+	daemon->config = config;
+	daemon->connections.config = config;
+	daemon->tunnel.ctx.config = config;
 }

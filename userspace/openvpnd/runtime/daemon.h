@@ -3,17 +3,12 @@
 #ifndef OPENVPND_RUNTIME_DAEMON_H
 #define OPENVPND_RUNTIME_DAEMON_H
 
-#include "credentials/credentials.h"
-#include "dataplane/dataplane.h"
-#include "hooks/env.h"
-#include "netconf/network.h"
+#include "common/version.h"
+#include "connection/connection.h"
 #include "netconf/tunnel.h"
 #include "privsep/privileges.h"
 #include "runtime/mgmt_ops.h"
 
-#define OPENVPND_VERSION "0.1.0"
-
-struct connection;
 struct role;
 struct client_list;
 
@@ -23,7 +18,7 @@ struct daemon {
 	struct credentials credentials;
 	struct dataplane *dataplane;
 	struct network *network;
-	struct client_list *client_list;	/* a server's clients; NULL on a client */
+	struct connection_ctx connections;
 	struct tunnel tunnel;
 	struct privileges privileges;
 	time_t started;
@@ -31,15 +26,10 @@ struct daemon {
 	bool refused;		/* by AUTH_FAILED or HALT, and not let in since */
 	struct watch *privsep_watch;
 	event_fn privsep_lost;	/* is given the daemon */
-	/* OpenVPN's word for what last ended things: "SIGTERM", "ping-restart"... */
-	const char *why;
+	enum stop_reason stop_reason;	/* of the last connection, or of the exit */
 
 	const struct role *role;
 	void *role_state;	/* NULL while the role is not running */
-
-	/* A client's, or that of point-to-point mode; often NULL. */
-	struct connection *connection;
-	struct traffic past_traffic;	/* of those before it */
 
 	struct mgmt_ops *mgmt_ops;	/* or NULL */
 	struct auth_query_state auth_query_state;
@@ -61,6 +51,10 @@ struct role {
 	void (*reloaded)(void *state);
 	/* Optional. Wipes the password and the token that it remembers. */
 	void (*forget_login)(void *state);
+	/* Only a server has this call. */
+	struct client_list *(*client_list)(void *state);
+	/* Only a client has this call. It returns NULL between connections. */
+	struct connection *(*connection)(void *state);
 	void (*destroy)(void *state);
 };
 
@@ -76,9 +70,15 @@ static inline void traffic_add(struct traffic *sum, const struct traffic *traffi
 	sum->link_tx_bytes += traffic->link_tx_bytes;
 }
 
-struct device_name {
-	char s[IF_NAMESIZE];
-};
+/* Gives the tunnel and the connections what they use, once the device is open. */
+void daemon_attach(struct daemon *daemon);
+/* Puts a reloaded config in force, for the tunnel and the connections too. */
+void daemon_set_config(struct daemon *daemon, const struct config *config);
+
+/* NULL unless a server is running. */
+struct client_list *daemon_client_list(const struct daemon *daemon);
+/* NULL unless a client, or an end of point-to-point mode, has a connection. */
+struct connection *daemon_connection(const struct daemon *daemon);
 
 struct device_name daemon_device(const struct daemon *daemon);
 
@@ -103,8 +103,6 @@ void daemon_release(struct daemon *daemon);
  * The variables that every hook gets. @config is the daemon's, or one derived
  * from it. The caller frees the result.
  */
-struct env *daemon_env(const struct daemon *daemon, const struct config *config);
-/* The same, less the tunnel's variables, which a server's hooks get as well. */
-struct env *daemon_bare_env(const struct daemon *daemon, const struct config *config);
+struct env *daemon_env(struct daemon *daemon, const struct config *config);
 
 #endif

@@ -147,14 +147,14 @@ void address_run_hook(struct instance *instance, const struct instance *owner,
 		      const char *operation, const char *address, hook_fn done)
 {
 	struct hook_spec spec = {
-		.type = "learn-address",
-		.command = &instance->config->learn_address,
+		.type = HOOK_LEARN_ADDRESS,
+		.config = instance->config,
 		.args = { operation, address, owner ? instance_name(owner) : NULL },
 		.done = done ?: script_warn,
 	};
 	struct env *env;
 
-	if (!spec.command->argv) {
+	if (!hook_is_set(spec.type, spec.config)) {
 		spec.done(instance, 0, NULL);
 		return;
 	}

@@ -28,7 +28,7 @@ void login_end(struct instance *instance)
 {
 	struct instance_auth *login = &instance->login;
 
-	sequence_cancel(&login->sequence);
+	sequence_cancel(&login->old_sequence);
 	hook_cancel(login->responder);
 	login->responder = NULL;
 	drop_files(login);
@@ -117,14 +117,14 @@ static bool run_hook(struct instance *instance)
 	const struct config *config = instance->server->daemon->config;
 	struct instance_auth *login = &instance->login;
 	struct hook_spec spec = {
-		.type = "user-pass-verify",
-		.command = &config->auth_user_pass_verify,
+		.type = HOOK_USER_PASS_VERIFY,
+		.config = config,
 		.pre_auth = !login->rekey,
 		.done = hook_done,
 	};
 	struct env *env;
 
-	if (!spec.command->argv)
+	if (!hook_is_set(spec.type, spec.config))
 		return true;
 	login->control = script_file(instance, "acf", NULL);
 	login->pending = script_file(instance, "apf", NULL);
@@ -139,7 +139,7 @@ static bool run_hook(struct instance *instance)
 			spec.args[0] = spec.files[0]->path;
 		else
 			env_set(env, "password", "%s", login->password);
-		sequence_run_hook(&login->sequence, spec);
+		sequence_run_hook(&login->old_sequence, spec);
 		env_free(env);
 	} else {
 		login_deny(instance, "the files for " HOOK " cannot be made", NULL);
@@ -210,7 +210,7 @@ static bool await_hook(struct instance *instance)
 		deny_for_hook(instance, HOOK " wrote a refusal to auth_control_file");
 	else if (!login->told_pending)
 		announce_pending(instance);
-	return instance->gone || instance_poll(instance, &login->sequence);
+	return instance->gone || instance_poll(instance, &login->old_sequence);
 }
 
 static bool ask_management(struct instance *instance)
@@ -223,7 +223,7 @@ static bool ask_management(struct instance *instance)
 	login->challenged = false;
 	env = auth_env(instance);
 	env_set(env, "password", "%s", login->password);
-	sequence_hold(&login->sequence);
+	sequence_hold(&login->old_sequence);
 	client_list_notify(instance, (struct client_event){
 		.event = login->rekey ? CLIENT_EVENT_REAUTH : CLIENT_EVENT_CONNECT,
 		.env = env,
@@ -256,7 +256,7 @@ static bool approve(struct instance *instance)
 	return true;
 }
 
-static const step_fn by_password[] = {
+static const old_step_fn by_password[] = {
 	run_hook, await_hook, ask_management, approve, NULL
 };
 
@@ -305,7 +305,7 @@ void login_check(void *owner, const struct key_method_msg *key_msg, bool rekey)
 	if (verdict == TOKEN_SUFFICES)
 		approve(instance);
 	else if (verdict == TOKEN_UNDECIDED)
-		sequence_start(&login->sequence, by_password);
+		old_sequence_start(&login->old_sequence, by_password);
 }
 
 static void responder_done(void *arg, int status, const char *outcome)
@@ -322,8 +322,8 @@ static void run_responder(struct instance *instance, const char *response)
 	struct daemon *daemon = instance->server->daemon;
 	struct tempfile *file = script_file(instance, "cr", response);
 	struct hook_spec spec = {
-		.type = "client-crresponse",
-		.command = &daemon->config->client_crresponse,
+		.type = HOOK_CLIENT_CRRESPONSE,
+		.config = daemon->config,
 		.files = { file },
 		.pre_auth = !instance->login.rekey,
 		.done = responder_done,
@@ -333,10 +333,10 @@ static void run_responder(struct instance *instance, const char *response)
 
 	if (file) {
 		spec.args[0] = file->path;
-		instance->login.responder = hook_start(daemon->loop, &spec);
-	}
-	if (!instance->login.responder)
+		instance->login.responder = hook_run(&spec);
+	} else {
 		login_deny(instance, "client-crresponse cannot be started", NULL);
+	}
 	env_free(env);
 	tempfile_put(file);
 }
@@ -351,7 +351,7 @@ void login_take_response(struct instance *instance, const char *response)
 		return;
 	login->challenged = false;
 
-	if (login->sequence.held) {
+	if (login->old_sequence.held) {
 		struct env *env = auth_env(instance);
 
 		client_list_notify(instance, (struct client_event){

@@ -138,13 +138,13 @@ static void connect_hook_done(void *arg, int status, const char *outcome)
 bool client_connect_run_hook(struct instance *instance)
 {
 	struct hook_spec spec = {
-		.type = HOOK,
-		.command = &instance->config->client_connect,
+		.type = HOOK_CLIENT_CONNECT,
+		.config = instance->config,
 		.done = connect_hook_done,
 	};
 	struct env *env;
 
-	if (!spec.command->argv) {
+	if (!hook_is_set(spec.type, spec.config)) {
 		instance->need_disconnect_hook = true;
 		return true;
 	}
@@ -195,17 +195,17 @@ bool client_connect_await_hook(struct instance *instance)
 
 bool client_disconnect_run_hook(struct instance *instance)
 {
-	const struct command *command = &instance_config(instance)->client_disconnect;
+	const struct config *config = instance_config(instance);
 	struct env *env;
 
 	script_file_drop(&instance->hook_output);
 	script_file_drop(&instance->hook_verdict);
-	if (!instance->need_disconnect_hook || !command->argv)
+	if (!instance->need_disconnect_hook || !hook_is_set(HOOK_CLIENT_DISCONNECT, config))
 		return true;
 	env = script_env(instance);
 	sequence_run_hook(&instance->stay, (struct hook_spec){
-		.type = "client-disconnect",
-		.command = command,
+		.type = HOOK_CLIENT_DISCONNECT,
+		.config = config,
 		.env = env,
 		.done = script_warn,
 	});

@@ -134,7 +134,7 @@ static struct instance *find_login(struct client_list *client_list, uint64_t id,
 {
 	struct instance *instance = find_id(client_list, id);
 
-	if (instance && instance->login.sequence.held && instance->login.number == key_id)
+	if (instance && instance->login.old_sequence.held && instance->login.number == key_id)
 		return instance;
 	return NULL;
 }
@@ -151,7 +151,7 @@ bool client_list_allow(struct client_list *client_list, uint64_t id, unsigned in
 		if (!instance->managed_lines)
 			login_deny(instance, "out of memory", NULL);
 	}
-	sequence_release(&instance->login.sequence);
+	sequence_release(&instance->login.old_sequence);
 	return true;
 }
 

@@ -203,7 +203,7 @@ static bool admit(struct instance *instance)
 
 static bool review_if_due(struct instance *instance);
 
-static const step_fn arrival[] = {
+static const old_step_fn arrival[] = {
 	ccd_read,
 	token_apply_own_limits,
 	check_ncp,
@@ -227,7 +227,7 @@ static const step_fn arrival[] = {
 };
 
 /* Its addresses and what it was pushed stay as they are. */
-static const step_fn review[] = {
+static const old_step_fn review[] = {
 	ccd_read,
 	iroutes_drop,
 	address_route,		/* an iroute that was dropped may have been its route */
@@ -239,7 +239,7 @@ static const step_fn review[] = {
 static bool review_if_due(struct instance *instance)
 {
 	if (instance->review_due)
-		sequence_start(&instance->stay, review);
+		old_sequence_start(&instance->stay, review);
 	return true;
 }
 
@@ -252,7 +252,7 @@ static bool depart(struct instance *instance)
 	return true;
 }
 
-static const step_fn departure[] = {
+static const old_step_fn departure[] = {
 	client_disconnect_run_hook,
 	iroutes_drop,
 	address_forget,
@@ -265,7 +265,7 @@ void instance_connect(void *owner, const struct key_method_msg *key_msg __always
 	struct instance *instance = owner;
 
 	instance->failure = CLIENT_FAILURE_POLICY;
-	sequence_start(&instance->stay, arrival);
+	old_sequence_start(&instance->stay, arrival);
 }
 
 void instance_reload_ccd(struct instance *instance)
@@ -284,5 +284,5 @@ void instance_cleanup(struct instance *instance)
 	if (instance->announced)
 		client_list_notify(instance, (struct client_event){ .event = CLIENT_EVENT_DISCONNECT });
 	leave_seat(instance);
-	sequence_start(&instance->stay, departure);
+	old_sequence_start(&instance->stay, departure);
 }

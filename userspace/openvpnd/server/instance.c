@@ -75,9 +75,9 @@ void instance_disconnect(struct instance *instance, const char *words,
 			 words ? LINGER_FULL_MS : LINGER_NONE_MS);
 }
 
-bool instance_poll(struct instance *instance, struct sequence *sequence)
+bool instance_poll(struct instance *instance, struct old_sequence *old_sequence)
 {
-	if (!sequence_pause(sequence))
+	if (!sequence_pause(old_sequence))
 		instance_disconnect(instance, NULL, "out of memory");
 	return false;
 }
@@ -303,7 +303,7 @@ struct instance *instance_new(struct server *server, struct transport *transport
 	if (server->client_list.counts.waiting >= SERVER_MAX_WAITING)
 		make_room(server, path);
 	if (instance)
-		instance->connection = connection_new(server->daemon, transport, path,
+		instance->connection = connection_new(&server->daemon->connections, transport, path,
 						      session_ids, &connection_events,
 						      instance);
 	if (!instance || !instance->connection) {
@@ -316,8 +316,8 @@ struct instance *instance_new(struct server *server, struct transport *transport
 	instance->stream = stream;
 	instance->id = server->next_id++;
 	instance->since = time(NULL);
-	instance->stay = (struct sequence){ .loop = server->daemon->loop, .instance = instance };
-	instance->login.sequence = instance->stay;
+	instance->stay = (struct old_sequence){ .loop = server->daemon->loop, .instance = instance };
+	instance->login.old_sequence = instance->stay;
 	server->client_list.counts.handshakes++;
 	server->instances++;
 	server->most_instances = MAX(server->most_instances, server->instances);

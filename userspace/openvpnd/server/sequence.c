@@ -2,99 +2,97 @@
 #include "server/sequence.h"
 #include "server/server.h"
 
-static bool is_waiting(const struct sequence *sequence)
+static bool is_waiting(const struct old_sequence *old_sequence)
 {
-	return sequence->held || sequence->hook || sequence->read || sequence->pause;
+	return old_sequence->held || old_sequence->hook || old_sequence->read || old_sequence->pause;
 }
 
-static bool has_step(const struct sequence *sequence)
+static bool has_step(const struct old_sequence *old_sequence)
 {
-	return sequence->step && *sequence->step;
+	return old_sequence->step && *old_sequence->step;
 }
 
-bool sequence_is_done(const struct sequence *sequence)
+bool sequence_is_done(const struct old_sequence *old_sequence)
 {
-	return !has_step(sequence) && !is_waiting(sequence);
+	return !has_step(old_sequence) && !is_waiting(old_sequence);
 }
 
-static void advance(struct sequence *sequence)
+static void advance(struct old_sequence *old_sequence)
 {
-	if (sequence->running)
+	if (old_sequence->running)
 		return;
-	sequence->running = true;
-	while (has_step(sequence) && !is_waiting(sequence)) {
-		const step_fn *step = sequence->step;
+	old_sequence->running = true;
+	while (has_step(old_sequence) && !is_waiting(old_sequence)) {
+		const old_step_fn *step = old_sequence->step;
 
-		if ((*step)(sequence->instance) && sequence->step == step)
-			sequence->step++;
+		if ((*step)(old_sequence->instance) && old_sequence->step == step)
+			old_sequence->step++;
 	}
-	sequence->running = false;
+	old_sequence->running = false;
 }
 
-static void stop_waiting(struct sequence *sequence)
+static void stop_waiting(struct old_sequence *old_sequence)
 {
-	file_read_cancel(sequence->read);
-	timer_free(sequence->pause);
-	sequence->read = NULL;
-	sequence->pause = NULL;
-	sequence->held = false;
+	file_read_cancel(old_sequence->read);
+	timer_free(old_sequence->pause);
+	old_sequence->read = NULL;
+	old_sequence->pause = NULL;
+	old_sequence->held = false;
 }
 
-void sequence_start(struct sequence *sequence, const step_fn *steps)
+void old_sequence_start(struct old_sequence *old_sequence, const old_step_fn *steps)
 {
-	stop_waiting(sequence);
-	sequence->step = steps;
-	advance(sequence);
+	stop_waiting(old_sequence);
+	old_sequence->step = steps;
+	advance(old_sequence);
 }
 
-void sequence_cancel(struct sequence *sequence)
+void sequence_cancel(struct old_sequence *old_sequence)
 {
-	hook_cancel(sequence->hook);
-	sequence->hook = NULL;
-	sequence_start(sequence, NULL);
+	hook_cancel(old_sequence->hook);
+	old_sequence->hook = NULL;
+	old_sequence_start(old_sequence, NULL);
 }
 
 static void hook_ended(void *arg, int status, const char *outcome)
 {
-	struct sequence *sequence = arg;
-	bool was_running = sequence->running;
+	struct old_sequence *old_sequence = arg;
+	bool was_running = old_sequence->running;
 
-	sequence->hook = NULL;
-	sequence->running = true;
-	sequence->hook_done(sequence->instance, status, outcome);
-	sequence->running = was_running;
-	advance(sequence);
+	old_sequence->hook = NULL;
+	old_sequence->running = true;
+	old_sequence->hook_done(old_sequence->instance, status, outcome);
+	old_sequence->running = was_running;
+	advance(old_sequence);
 }
 
-void sequence_run_hook(struct sequence *sequence, struct hook_spec spec)
+void sequence_run_hook(struct old_sequence *old_sequence, struct hook_spec spec)
 {
-	sequence->hook_done = spec.done;
+	old_sequence->hook_done = spec.done;
 	spec.done = hook_ended;
-	spec.arg = sequence;
-	spec.for_departed = sequence->instance->gone;
-	sequence->hook = hook_start(sequence->loop, &spec);
-	if (!sequence->hook)
-		hook_ended(sequence, HOOK_FAILED, "there is no memory to start a script");
+	spec.arg = old_sequence;
+	spec.for_departed = old_sequence->instance->gone;
+	old_sequence->hook = hook_run(&spec);
 }
 
 static void read_ended(void *arg, const struct file_content *content)
 {
-	struct sequence *sequence = arg;
-	bool was_running = sequence->running;
+	struct old_sequence *old_sequence = arg;
+	bool was_running = old_sequence->running;
 
-	sequence->read = NULL;
-	sequence->running = true;
-	sequence->read_done(sequence->instance, content);
-	sequence->running = was_running;
-	advance(sequence);
+	old_sequence->read = NULL;
+	old_sequence->running = true;
+	old_sequence->read_done(old_sequence->instance, content);
+	old_sequence->running = was_running;
+	advance(old_sequence);
 }
 
-void sequence_read_file(struct sequence *sequence, const char *path, file_read_fn fn)
+void sequence_read_file(struct old_sequence *old_sequence, const char *path, file_read_fn fn)
 {
-	sequence->read_done = fn;
-	sequence->read = file_read_start(sequence->loop, path, read_ended, sequence);
-	if (!sequence->read)
-		read_ended(sequence, &(struct file_content){ .problem = "out of memory" });
+	old_sequence->read_done = fn;
+	old_sequence->read = file_read_start(old_sequence->loop, path, read_ended, old_sequence);
+	if (!old_sequence->read)
+		read_ended(old_sequence, &(struct file_content){ .problem = "out of memory" });
 }
 
 static void resume(void *arg)
@@ -103,20 +101,20 @@ static void resume(void *arg)
 	advance(arg);
 }
 
-bool sequence_pause(struct sequence *sequence)
+bool sequence_pause(struct old_sequence *old_sequence)
 {
-	sequence->pause = timer_new(sequence->loop, resume, sequence);
-	if (sequence->pause)
-		timer_start(sequence->pause, SEQUENCE_POLL_MS);
-	return sequence->pause;
+	old_sequence->pause = timer_new(old_sequence->loop, resume, old_sequence);
+	if (old_sequence->pause)
+		timer_start(old_sequence->pause, SEQUENCE_POLL_MS);
+	return old_sequence->pause;
 }
 
-void sequence_hold(struct sequence *sequence)
+void sequence_hold(struct old_sequence *old_sequence)
 {
-	sequence->held = true;
+	old_sequence->held = true;
 }
 
-void sequence_release(struct sequence *sequence)
+void sequence_release(struct old_sequence *old_sequence)
 {
-	resume(sequence);
+	resume(old_sequence);
 }

@@ -13,12 +13,12 @@
 struct instance;
 
 /* Returns false to be called again. Either way, a wait that it began comes first. */
-typedef bool (*step_fn)(struct instance *instance);
+typedef bool (*old_step_fn)(struct instance *instance);
 
-struct sequence {
+struct old_sequence {
 	uv_loop_t *loop;
 	struct instance *instance;
-	const step_fn *step;	/* the list ends with NULL */
+	const old_step_fn *step;	/* the list ends with NULL */
 	bool running, held;
 
 	struct hook *hook;
@@ -32,20 +32,20 @@ struct sequence {
  * Goes on with @steps instead, even from inside a step. That ends any wait but
  * the one for a hook.
  */
-void sequence_start(struct sequence *sequence, const step_fn *steps);
+void old_sequence_start(struct old_sequence *old_sequence, const old_step_fn *steps);
 /* Drops the remaining steps and every wait. */
-void sequence_cancel(struct sequence *sequence);
-bool sequence_is_done(const struct sequence *sequence);
+void sequence_cancel(struct old_sequence *old_sequence);
+bool sequence_is_done(const struct old_sequence *old_sequence);
 
 /*
  * The waits. A callback gets the visitor, and runs before the next step; if
  * there is no memory, at once and with a failure.
  */
-void sequence_run_hook(struct sequence *sequence, struct hook_spec spec);
-void sequence_read_file(struct sequence *sequence, const char *path, file_read_fn fn);
+void sequence_run_hook(struct old_sequence *old_sequence, struct hook_spec spec);
+void sequence_read_file(struct old_sequence *old_sequence, const char *path, file_read_fn fn);
 /* False without memory. */
-bool sequence_pause(struct sequence *sequence);
-void sequence_hold(struct sequence *sequence);
-void sequence_release(struct sequence *sequence);
+bool sequence_pause(struct old_sequence *old_sequence);
+void sequence_hold(struct old_sequence *old_sequence);
+void sequence_release(struct old_sequence *old_sequence);
 
 #endif

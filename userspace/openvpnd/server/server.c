@@ -22,7 +22,6 @@ static void server_destroy(void *state)
 {
 	struct server *server = state;
 
-	server->daemon->client_list = NULL;
 	listeners_close(server);
 	if (server->cookie_ctx)
 		proto_cookie_free(server->cookie_ctx);
@@ -41,7 +40,7 @@ static bool set_up(struct server *server)
 	server->pool = pool_new(config);
 	server->cookie_ctx = proto_cookie_new(daemon->credentials.wrap, config->hand_window);
 	server->sweeper = timer_new(daemon->loop, instances_sweep, server);
-	server->crl_watch = crl_watch_new(daemon, server_recheck, server);
+	server->crl_watch = crl_watch_new(daemon->loop, &daemon->credentials, server_recheck, server);
 	if (!server->pool || !server->cookie_ctx || !server->sweeper || !server->crl_watch) {
 		log_error("out of memory");
 		return false;
@@ -70,7 +69,6 @@ static void *server_start(struct daemon *daemon)
 		server_destroy(server);
 		return NULL;
 	}
-	daemon->client_list = &server->client_list;
 	return server;
 }
 
@@ -115,11 +113,17 @@ static void server_restart(void *state)
 	dismiss_all(state, "the server is restarting");
 }
 
+static struct client_list *server_client_list(void *state)
+{
+	return &((struct server *)state)->client_list;
+}
+
 const struct role server_role = {
 	.start = server_start,
 	.stop = server_stop,
 	.restart = server_restart,
 	.reload = server_reload,
 	.reloaded = server_reloaded,
+	.client_list = server_client_list,
 	.destroy = server_destroy,
 };

@@ -38,7 +38,7 @@ struct instance_address {
 
 /* The check of one key's user name and password. */
 struct instance_auth {
-	struct sequence sequence;
+	struct old_sequence old_sequence;
 	unsigned int number;
 	struct tempfile *control, *pending, *reason;
 	struct hook *responder;	/* client-crresponse */
@@ -81,7 +81,7 @@ struct instance {
 	struct timer *token_timer;
 
 	/* Its arrival, any reviews, and its departure. */
-	struct sequence stay;
+	struct old_sequence stay;
 	bool review_due, gone, departed;
 	struct config *config;		/* its own, once it has logged in */
 	bool tried_default;		/* of client-config-dir */
@@ -164,7 +164,7 @@ void instance_disconnect(struct instance *instance, const char *words,
 bool instance_index_add(struct instance *instance, enum claim_kind kind, const char *text);
 void instance_index_remove(struct instance *instance, enum claim_kind kind);
 /* For a step to return: it is called again in a moment. */
-bool instance_poll(struct instance *instance, struct sequence *sequence);
+bool instance_poll(struct instance *instance, struct old_sequence *old_sequence);
 /* From the end of its login until it is freed. */
 const char *instance_name(const struct instance *instance);
 
