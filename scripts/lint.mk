@@ -40,7 +40,11 @@ $(LINT_KERNELS:%=lint-module-%): lint-module-%:
 	@echo "  SPARSE W=1 Linux $*"
 	+@scripts/lint-module.sh $* $(LINT)
 
-lint-user: $(USER_FILES:%.c=$(LINT)/user/%.ok)
+lint-user: lint-user-layers $(USER_FILES:%.c=$(LINT)/user/%.ok)
+
+lint-user-layers:
+	@echo "  LAYERS"
+	@scripts/lint-layers.py
 
 $(LINT)/user/%.ok: %.c .clang-tidy
 	@echo "  TIDY       $<"
@@ -59,5 +63,5 @@ lint-python:
 
 lint-docs: html man
 
-.PHONY: lint lint-module lint-module-layers
+.PHONY: lint lint-module lint-module-layers lint-user-layers
 .PHONY: $(LINT_KERNELS:%=lint-module-%) lint-user lint-shell lint-python lint-docs
