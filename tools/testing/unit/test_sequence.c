@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <string.h>
 
+#include "common/macros.h"
 #include "daemon_fixtures.h"
 #include "util/sequence.h"
 

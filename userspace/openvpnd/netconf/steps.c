@@ -268,6 +268,8 @@ void tunnel_inherit_blocks(struct tunnel *tunnel)
 {
 	struct route_blocks *blocks = &tunnel->route_spec.blocks;
 
+	if (!tunnel->ctx.network)
+		return;
 	blocks->count = network_inherit_blocks(tunnel->ctx.network, tunnel_owner(tunnel->ctx.config),
 					       blocks->prefixes, ARRAY_SIZE(blocks->prefixes));
 	if (!blocks->count)
