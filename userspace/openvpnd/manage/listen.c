@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Opens the TCP and Unix sockets that management, metrics and peer names listen on. */
 #include <errno.h>
 #include <netdb.h>
 #include <stdio.h>
@@ -27,7 +28,7 @@ int listen_at(const struct sockaddr *address, socklen_t len)
 	return -1;
 }
 
-/* Tools that are given "localhost" dial 127.0.0.1. */
+/* Tools that are given "localhost" connect to 127.0.0.1. */
 static const struct addrinfo *prefer_ipv4(const struct addrinfo *found)
 {
 	for (const struct addrinfo *each = found; each; each = each->ai_next)
@@ -63,7 +64,10 @@ int listen_tcp(const char *what, const char *host, unsigned int port)
 	return fd;
 }
 
-/* A live one refuses a datagram socket for its type, and its owner hears nothing. */
+/*
+ * The probe is a datagram socket, so a program that still listens sees no
+ * connection: connect() fails with EPROTOTYPE instead of ECONNREFUSED.
+ */
 static bool is_dead_socket(const struct sockaddr_un *address)
 {
 	int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);

@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-/* Each of these returns a listening socket, or -1. */
+/* Opens listening stream sockets. Each function returns the descriptor, or -1. */
 #ifndef OPENVPND_MANAGE_LISTEN_H
 #define OPENVPND_MANAGE_LISTEN_H
 
 #include <sys/socket.h>
 #include <sys/types.h>
 
-/* Sets errno. The others log where @what is offered, or why it is not. */
+/* Logs nothing, and sets errno. */
 int listen_at(const struct sockaddr *address, socklen_t len);
-/* It blocks while a name is looked up. */
+/* Logs where the service @what listens, or why it cannot. Blocks while @host is resolved. */
 int listen_tcp(const char *what, const char *host, unsigned int port);
-/* Of what is at @path, only a dead socket is replaced. */
+/* Logs as listen_tcp() does. Replaces nothing at @path but a socket that nobody listens on. */
 int listen_path(const char *what, const char *path, mode_t mode);
 
 #endif

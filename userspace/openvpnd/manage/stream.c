@@ -1,5 +1,14 @@
 // SPDX-License-Identifier: MIT
+/*
+ * Line-based connections on libuv's streams.
+ *
+ * libuv's callbacks and the stream_*() calls only record what has happened and
+ * call schedule(). process() then acts on it, once in a turn of the loop. So no
+ * stream is closed under its user, the lines of one reply leave in one write,
+ * and a client that sends without pause gets one buffer of lines in each turn.
+ */
 #include <errno.h>
+#include <openssl/buffer.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,27 +22,31 @@
 
 #define MAX_STREAMS		32
 #define UNTRUSTED_MS		(30 * MSEC_PER_SEC)
+#define ACCEPT_RETRY_MS		MSEC_PER_SEC
 /* No more lines are taken while this much waits to be sent. */
 #define READ_UNDER_BACKLOG	(64 << 10)
-#define CHUNKS_PER_SEND		256
 
-/* Lines may hold passwords, so they are never moved and always wiped. */
-struct chunk {
-	struct chunk *prev, *next;
-	size_t len, sent;
-	char data[];
-};
-
+/* Input and output may hold passwords. A BUF_MEM is wiped when it grows or is freed. */
 struct stream {
 	struct stream *prev, *next;
 	struct stream_server *server;
 	void *arg;
-	int fd;
-	struct watch *watch;
-	struct timer *deadline;
+	int fd;			/* owned by @socket */
+	union {
+		uv_handle_t handle;
+		uv_stream_t stream;
+		uv_pipe_t pipe;
+		uv_tcp_t tcp;
+	} socket;
+	uv_idle_t idle;		/* runs process() */
+	int open_handles;
+	struct timer *deadline;	/* runs until stream_trust() */
 	bool trusted, input_ended, finishing, aborted;
-	struct chunk *output;
-	size_t backlog;
+	bool throttled;		/* process() has stopped taking lines */
+	bool write_failed;
+	uv_write_t write;
+	BUF_MEM *writing;	/* what @write is sending, or NULL */
+	BUF_MEM *queued;	/* what the next write will send, or NULL */
 	size_t input_len;
 	char input[STREAM_MAX_LINE];
 };
@@ -48,16 +61,27 @@ struct stream_server {
 	struct stream *streams;		/* oldest first */
 };
 
-static void drop_chunk(struct stream *stream)
-{
-	struct chunk *chunk = stream->output;
+static void process(uv_idle_t *idle);
 
-	DL_DELETE(stream->output, chunk);
-	explicit_bzero(chunk->data, chunk->len);
-	free(chunk);
+static void schedule(struct stream *stream)
+{
+	uv_idle_start(&stream->idle, process);
 }
 
-static void destroy(void *arg)
+static void on_handle_closed(uv_handle_t *handle)
+{
+	struct stream *stream = handle->data;
+
+	if (--stream->open_handles)
+		return;
+	BUF_MEM_free(stream->writing);
+	BUF_MEM_free(stream->queued);
+	explicit_bzero(stream, sizeof(*stream));
+	free(stream);
+}
+
+/* The descriptor is closed at once. The memory lasts until libuv has let go of it. */
+static void close_stream(void *arg)
 {
 	struct stream *stream = arg;
 
@@ -65,78 +89,40 @@ static void destroy(void *arg)
 	if (stream->arg && stream->server->events->closed)
 		stream->server->events->closed(stream->arg);
 	DL_DELETE(stream->server->streams, stream);
-	while (stream->output)
-		drop_chunk(stream);
 	timer_free(stream->deadline);
-	watch_free(stream->watch);
-	close(stream->fd);
-	explicit_bzero(stream, sizeof(*stream));
-	free(stream);
+	uv_close((uv_handle_t *)&stream->idle, on_handle_closed);
+	uv_close(&stream->socket.handle, on_handle_closed);
+}
+
+static void on_alloc(uv_handle_t *handle, size_t suggested __always_unused, uv_buf_t *buf)
+{
+	struct stream *stream = handle->data;
+
+	*buf = uv_buf_init(stream->input + stream->input_len,
+			   sizeof(stream->input) - stream->input_len);
+}
+
+static bool input_is_full(const struct stream *stream)
+{
+	return stream->input_len == sizeof(stream->input);
+}
+
+static void on_read(uv_stream_t *socket, ssize_t len, const uv_buf_t *buf __always_unused)
+{
+	struct stream *stream = socket->data;
+
+	if (len < 0)
+		stream->input_ended = true;
+	else
+		stream->input_len += len;
+	if (stream->input_ended || input_is_full(stream))
+		uv_read_stop(socket);
+	schedule(stream);
 }
 
 static bool takes_lines(const struct stream *stream)
 {
-	return !stream->finishing && stream->backlog < READ_UNDER_BACKLOG;
-}
-
-static char *line_end(struct stream *stream)
-{
-	return memchr(stream->input, '\n', stream->input_len);
-}
-
-/* A socket that is writable also brings us back for work that is left. */
-static void update_watch(struct stream *stream)
-{
-	bool busy = stream->backlog || stream->finishing || line_end(stream);
-	bool reading = takes_lines(stream) && !stream->input_ended;
-
-	watch_set(stream->watch, (busy ? UV_WRITABLE : 0) | (reading ? UV_READABLE : 0));
-}
-
-/* Returns whether the socket took any. */
-static bool send_some(struct stream *stream)
-{
-	struct iovec parts[CHUNKS_PER_SEND];
-	struct msghdr message = { .msg_iov = parts };
-	struct chunk *chunk = stream->output;
-	ssize_t sent;
-
-	if (!chunk || stream->aborted)
-		return false;
-	for (; chunk && message.msg_iovlen < CHUNKS_PER_SEND; chunk = chunk->next)
-		parts[message.msg_iovlen++] = (struct iovec){
-			chunk->data + chunk->sent, chunk->len - chunk->sent
-		};
-	sent = sendmsg(stream->fd, &message, MSG_NOSIGNAL);
-	if (sent < 0 && errno != EAGAIN && errno != EINTR)
-		stream_abort(stream);
-	if (sent <= 0)
-		return false;
-
-	while (sent > 0 && stream->output) {
-		size_t part = MIN((size_t)sent, stream->output->len - stream->output->sent);
-
-		sent -= part;
-		stream->backlog -= part;
-		stream->output->sent += part;
-		if (stream->output->sent == stream->output->len)
-			drop_chunk(stream);
-	}
-	return true;
-}
-
-static void receive_some(struct stream *stream)
-{
-	size_t room = sizeof(stream->input) - stream->input_len;
-	ssize_t len;
-
-	if (!room || stream->input_ended)
-		return;
-	len = recv(stream->fd, stream->input + stream->input_len, room, 0);
-	if (len > 0)
-		stream->input_len += len;
-	else if (!len || (errno != EAGAIN && errno != EINTR))
-		stream->input_ended = true;
+	return !stream->finishing && stream_backlog(stream) < READ_UNDER_BACKLOG;
 }
 
 /* What follows the last line end may be half a command, and is never run. */
@@ -145,15 +131,13 @@ static void take_lines(struct stream *stream)
 	const struct stream_events *events = stream->server->events;
 
 	while (takes_lines(stream)) {
-		char *end = line_end(stream);
+		char *end = memchr(stream->input, '\n', stream->input_len);
 		size_t len;
 
 		if (!end) {
-			bool too_long = stream->input_len == sizeof(stream->input);
-
-			if (too_long)
+			if (input_is_full(stream))
 				events->line(stream->arg, NULL);
-			stream->finishing |= too_long || stream->input_ended;
+			stream->finishing |= input_is_full(stream) || stream->input_ended;
 			return;
 		}
 		len = end + 1 - stream->input;
@@ -164,88 +148,119 @@ static void take_lines(struct stream *stream)
 		stream->input_len -= len;
 		memmove(stream->input, stream->input + len, stream->input_len);
 		explicit_bzero(stream->input + stream->input_len, len);
+		/* Keeps uv_run(UV_RUN_ONCE) from sleeping: it may have waited for this line. */
+		schedule(stream);
 	}
 }
 
-/* Lines come first: a script may send its command and hang up unanswered. */
-static void on_ready(void *arg)
+static void on_written(uv_write_t *write, int status)
 {
-	struct stream *stream = arg;
+	struct stream *stream = write->handle->data;
 
-	if (takes_lines(stream))
-		receive_some(stream);
-	take_lines(stream);
-	/* One turn of the loop can add many more chunks than one send takes. */
-	while (send_some(stream))
-		;
-	if (stream->aborted || (stream->finishing && !stream->backlog))
-		destroy(stream);
-	else
-		update_watch(stream);
+	if (uv_is_closing(&stream->socket.handle))
+		return;
+	BUF_MEM_free(stream->writing);
+	stream->writing = NULL;
+	if (status < 0) {
+		stream->write_failed = true;
+		/* libuv has dropped the backlog, which must not release the lines it held back. */
+		stream->finishing |= stream->throttled;
+	}
+	schedule(stream);
 }
 
-static struct chunk *add_chunk(struct stream *stream, size_t len)
+/* Returns false if nothing more can be sent. */
+static bool write_queued(struct stream *stream)
 {
-	struct chunk *chunk;
+	uv_buf_t buf;
 
+	if (stream->aborted || stream->write_failed)
+		return false;
+	if (stream->writing || !stream->queued)
+		return true;
+	stream->writing = stream->queued;
+	stream->queued = NULL;
+	buf = uv_buf_init(stream->writing->data, stream->writing->length);
+	return !uv_write(&stream->write, &stream->socket.stream, &buf, 1, on_written);
+}
+
+/*
+ * Lines are taken before a failed write closes the stream, because a script may
+ * send its command and hang up without reading the greeting.
+ */
+static void process(uv_idle_t *idle)
+{
+	struct stream *stream = idle->data;
+
+	uv_idle_stop(idle);
+	take_lines(stream);
+	stream->throttled = !takes_lines(stream);
+	if (!write_queued(stream) || (stream->finishing && !stream->writing))
+		close_stream(stream);
+	else if (stream->throttled || stream->input_ended)
+		uv_read_stop(&stream->socket.stream);
+	else
+		uv_read_start(&stream->socket.stream, on_alloc, on_read);
+}
+
+/* Adds @len bytes to the output, for the caller to fill. Returns NULL if it is not to. */
+static char *extend_output(struct stream *stream, size_t len)
+{
 	if (stream->aborted || !len)
 		return NULL;
-	chunk = calloc(1, sizeof(*chunk) + len);
-	if (!chunk) {
+	if (!stream->queued)
+		stream->queued = BUF_MEM_new();
+	if (!stream->queued || !BUF_MEM_grow_clean(stream->queued, stream->queued->length + len)) {
 		stream_abort(stream);
 		return NULL;
 	}
-	chunk->len = len;
-	DL_APPEND(stream->output, chunk);
-	stream->backlog += len;
-	if (stream->backlog == len)
-		update_watch(stream);
-	return chunk;
+	schedule(stream);
+	return stream->queued->data + stream->queued->length - len;
 }
 
 void stream_write(struct stream *stream, const char *data, size_t len)
 {
-	struct chunk *chunk = add_chunk(stream, len);
+	char *out = extend_output(stream, len);
 
-	if (chunk)
-		memcpy(chunk->data, data, len);
+	if (out)
+		memcpy(out, data, len);
 }
 
 void stream_line(struct stream *stream, const char *format, ...)
 {
-	struct chunk *chunk;
 	va_list args;
 	size_t len;
+	char *out;
 
 	va_start(args, format);
 	len = vsnprintf(NULL, 0, format, args);
 	va_end(args);
-	chunk = add_chunk(stream, len + 2);
-	if (!chunk)
+	out = extend_output(stream, len + 2);
+	if (!out)
 		return;
 	va_start(args, format);
-	vsnprintf(chunk->data, len + 1, format, args);
+	vsnprintf(out, len + 1, format, args);
 	va_end(args);
-	chunk->data[len] = '\r';
-	chunk->data[len + 1] = '\n';
+	out[len] = '\r';
+	out[len + 1] = '\n';
 }
 
 size_t stream_backlog(const struct stream *stream)
 {
-	return stream->backlog;
+	return uv_stream_get_write_queue_size(&stream->socket.stream) +
+	       (stream->queued ? stream->queued->length : 0);
 }
 
 void stream_finish(struct stream *stream)
 {
 	stream->finishing = true;
-	update_watch(stream);
+	schedule(stream);
 }
 
 void stream_abort(struct stream *stream)
 {
-	stream->finishing = true;
 	stream->aborted = true;
-	timer_start(stream->deadline, 0);
+	stream_finish(stream);
 }
 
 void stream_trust(struct stream *stream)
@@ -277,7 +292,8 @@ uid_t stream_peer_user(const struct stream *stream)
 	return who.uid;
 }
 
-static bool make_room(struct stream_server *server)
+/* At MAX_STREAMS, closes the oldest untrusted stream. Returns false if all are trusted. */
+static bool evict_if_full(struct stream_server *server)
 {
 	struct stream *stream;
 	int count;
@@ -288,13 +304,30 @@ static bool make_room(struct stream_server *server)
 	DL_SEARCH_SCALAR(server->streams, stream, trusted, false);
 	if (!stream)
 		return false;
-	destroy(stream);
+	close_stream(stream);
 	return true;
 }
 
-static void open_stream(struct stream_server *server, int fd)
+/* Initialises both handles. Returns whether libuv has taken over the descriptor. */
+static bool open_handles(struct stream *stream, sa_family_t family)
 {
-	struct stream *stream = make_room(server) ? calloc(1, sizeof(*stream)) : NULL;
+	uv_loop_t *loop = stream->server->loop;
+
+	stream->idle.data = stream;
+	stream->socket.handle.data = stream;
+	stream->open_handles = 2;
+	uv_idle_init(loop, &stream->idle);
+	if (family == AF_UNIX) {
+		uv_pipe_init(loop, &stream->socket.pipe, 0);
+		return !uv_pipe_open(&stream->socket.pipe, stream->fd);
+	}
+	uv_tcp_init(loop, &stream->socket.tcp);
+	return !uv_tcp_open(&stream->socket.tcp, stream->fd);
+}
+
+static void open_stream(struct stream_server *server, int fd, sa_family_t family)
+{
+	struct stream *stream = evict_if_full(server) ? calloc(1, sizeof(*stream)) : NULL;
 
 	if (!stream) {
 		close(fd);
@@ -303,27 +336,37 @@ static void open_stream(struct stream_server *server, int fd)
 	stream->server = server;
 	stream->fd = fd;
 	DL_APPEND(server->streams, stream);
-	stream->watch = watch_new(server->loop, fd, UV_READABLE, on_ready, stream);
-	stream->deadline = timer_new(server->loop, destroy, stream);
-	if (stream->watch && stream->deadline) {
+	if (open_handles(stream, family))
+		stream->deadline = timer_new(server->loop, close_stream, stream);
+	else
+		close(fd);
+	if (stream->deadline) {
 		timer_start(stream->deadline, UNTRUSTED_MS);
 		stream->arg = server->events->opened(server->owner, stream);
 	}
-	if (!stream->arg)
-		destroy(stream);
+	if (stream->arg)
+		schedule(stream);
+	else
+		close_stream(stream);
 }
 
+/*
+ * When descriptors run out, uv_listen() would hang up on every client in the
+ * listen queue, and it cannot be paused. Here they wait for a free descriptor.
+ */
 static void on_connection(void *arg)
 {
 	struct stream_server *server = arg;
-	int fd = accept4(server->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	struct sockaddr address = {};
+	socklen_t len = sizeof(address);
+	int fd = accept4(server->fd, &address, &len, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
 	if (fd >= 0) {
-		open_stream(server, fd);
+		open_stream(server, fd, address.sa_family);
 	} else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
-		/* Out of descriptors: the connection stays, and we would spin. */
+		/* The socket stays readable, so the loop would spin. */
 		watch_set(server->watch, 0);
-		timer_start(server->retry, MSEC_PER_SEC);
+		timer_start(server->retry, ACCEPT_RETRY_MS);
 	}
 }
 
@@ -359,6 +402,20 @@ struct stream_server *stream_server_new(uv_loop_t *loop, int fd,
 	return NULL;
 }
 
+/* Sends as much of the backlog as the socket takes now, since uv_close() cancels the write. */
+static void flush_before_close(struct stream *stream)
+{
+	size_t unsent = uv_stream_get_write_queue_size(&stream->socket.stream);
+	const BUF_MEM *writing = stream->writing, *queued = stream->queued;
+	struct iovec parts[2] = {};
+
+	if (writing)
+		parts[0] = (struct iovec){ writing->data + writing->length - unsent, unsent };
+	if (queued)
+		parts[1] = (struct iovec){ queued->data, queued->length };
+	sendmsg(stream->fd, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = 2 }, MSG_NOSIGNAL);
+}
+
 void stream_server_free(struct stream_server *server)
 {
 	struct stream *stream, *next;
@@ -366,8 +423,9 @@ void stream_server_free(struct stream_server *server)
 	if (!server)
 		return;
 	DL_FOREACH_SAFE(server->streams, stream, next) {
-		send_some(stream);
-		destroy(stream);
+		if (!stream->aborted)
+			flush_before_close(stream);
+		close_stream(stream);
 	}
 	timer_free(server->retry);
 	watch_free(server->watch);
