@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "commands.h"
+#include "device/commands.h"
+#include "pki/commands.h"
 #include "pki/server_dir.h"
 
 #define MAX_SECONDS 86400

@@ -1,41 +1,58 @@
 /* SPDX-License-Identifier: MIT */
-/* The commands. Each returns 0, or what ctl_fail() returned. */
+/*
+ * The grammar of the command line. One table of parameters and one of commands
+ * drive parsing, help and completion alike.
+ */
 #ifndef OVPNCTL_COMMANDS_H
 #define OVPNCTL_COMMANDS_H
 
-#include "args.h"
-#include "ctl.h"
+#include "core/args.h"
+#include "core/ctl.h"
 
-int cmd_show(struct ctl *ctl, const struct args *args);
-int cmd_device_list(struct ctl *ctl, const struct args *args);
-int cmd_peer_list(struct ctl *ctl, const struct args *args);
+#define MAX_POSITIONALS	3
 
-int cmd_init(struct ctl *ctl, const struct args *args);
-int cmd_client_add(struct ctl *ctl, const struct args *args);
-int cmd_client_list(struct ctl *ctl, const struct args *args);
-int cmd_client_revoke(struct ctl *ctl, const struct args *args);
-int cmd_client_repair(struct ctl *ctl, const struct args *args);
+enum param_type {
+	TYPE_TEXT,
+	TYPE_PATH,
+	TYPE_NUMBER,
+	TYPE_CHOICE,		/* its number is its place in @syntax, from 0 */
+	TYPE_SWITCH,		/* 1 for the first word of @syntax, else 0 */
+	TYPE_IP,
+	TYPE_IPV4_OR_NONE,
+	TYPE_IPV6_OR_NONE,
+	TYPE_PREFIX,		/* may be repeated */
+	TYPE_IPV4_NETWORK,	/* its number is the prefix length */
+	TYPE_IPV6_NETWORK,
+	TYPE_REMOTE_ENDPOINT,
+	TYPE_LOCAL_ENDPOINT,
+};
 
-int cmd_device_add(struct ctl *ctl, const struct args *args);
-int cmd_device_set(struct ctl *ctl, const struct args *args);
-int cmd_device_del(struct ctl *ctl, const struct args *args);
+struct param {
+	const char *keyword;	/* NULL for a positional */
+	const char *syntax;
+	enum param_type type;
+	const char *help;
+	uint64_t min, max;
+};
 
-int cmd_peer_add(struct ctl *ctl, const struct args *args);
-int cmd_peer_set(struct ctl *ctl, const struct args *args);
-int cmd_peer_del(struct ctl *ctl, const struct args *args);
-int cmd_peer_exit(struct ctl *ctl, const struct args *args);
-int cmd_control_send(struct ctl *ctl, const struct args *args);
+struct command {
+	const char *group;
+	const char *verb;		/* NULL for a command of one word */
+	enum param_id positionals[MAX_POSITIONALS + 1];
+	int optional;			/* how many of the last positionals */
+	uint64_t keywords;
+	/* Returns what is wrong with the arguments as a whole, or NULL. */
+	const char *(*check)(const struct args *args);
+	int (*run)(struct ctl *ctl, const struct args *args);
+	const char *summary;
+	const char *details;
+};
 
-int cmd_key_generate(struct ctl *ctl, const struct args *args);
-int cmd_key_install(struct ctl *ctl, const struct args *args);
-int cmd_key_swap(struct ctl *ctl, const struct args *args);
-int cmd_key_del(struct ctl *ctl, const struct args *args);
+extern const struct param ctl_params[PARAM_COUNT];
+/* Ends with an entry that has no group. */
+extern const struct command ctl_commands[];
 
-int cmd_control_watch(struct ctl *ctl, const struct args *args);
-int cmd_monitor(struct ctl *ctl, const struct args *args);
-int cmd_doctor(struct ctl *ctl, const struct args *args);
-
-/* These two take any words, up to a NULL. */
+/* help and complete are not in ctl_commands: they take any words, up to a NULL. */
 int cmd_help(struct ctl *ctl, char *const *words);
 int cmd_complete(struct ctl *ctl, char *const *words);
 

@@ -7,9 +7,9 @@
 #include <glob.h>
 #include <string.h>
 
-#include "commands.h"
 #include "device/inventory.h"
 #include "device/netns.h"
+#include "parse.h"
 #include "pki/server_dir.h"
 
 #define FILES		"<files>"

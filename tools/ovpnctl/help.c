@@ -2,7 +2,7 @@
 /* help, from the tables in commands.c */
 #include <string.h>
 
-#include "commands.h"
+#include "parse.h"
 
 #define HELP_COLUMN 29
 

@@ -8,10 +8,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "commands.h"
+#include "core/jsonout.h"
+#include "core/text.h"
 #include "device/netns.h"
-#include "jsonout.h"
-#include "text.h"
+#include "parse.h"
 
 #define EXIT_USAGE	2
 #define MAX_LINE_WORDS	128

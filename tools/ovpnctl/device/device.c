@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "commands.h"
-#include "jsonout.h"
+#include "core/jsonout.h"
+#include "device/commands.h"
 
 static int apply_settings(struct ctl *ctl, const struct args *args)
 {

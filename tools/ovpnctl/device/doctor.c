@@ -11,10 +11,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "commands.h"
+#include "core/jsonout.h"
+#include "core/text.h"
+#include "device/commands.h"
 #include "device/inventory.h"
-#include "jsonout.h"
-#include "text.h"
 
 #define TAG_LEN 16
 

@@ -3,7 +3,7 @@
 #ifndef OVPNCTL_DEVICE_INVENTORY_H
 #define OVPNCTL_DEVICE_INVENTORY_H
 
-#include "ctl.h"
+#include "core/ctl.h"
 #include "device/peer_names.h"
 
 struct device_entry {

@@ -12,10 +12,10 @@
 #include "common/io.h"
 #include "libovpn/names.h"
 
-#include "commands.h"
+#include "core/newfile.h"
+#include "device/commands.h"
 #include "device/keyfile.h"
 #include "device/peer.h"
-#include "pki/newfile.h"
 
 /* Where a key is being installed from. */
 struct source {

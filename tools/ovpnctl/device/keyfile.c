@@ -4,8 +4,8 @@
 
 #include "libovpn/names.h"
 
+#include "core/text.h"
 #include "device/keyfile.h"
-#include "text.h"
 
 #define MAGIC	"ovpn-key"
 #define VERSION	"1"

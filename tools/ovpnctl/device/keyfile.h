@@ -3,7 +3,7 @@
 #ifndef OVPNCTL_DEVICE_KEYFILE_H
 #define OVPNCTL_DEVICE_KEYFILE_H
 
-#include "ctl.h"
+#include "core/ctl.h"
 
 #define KEYFILE_MAX_SIZE 4096
 

@@ -11,9 +11,9 @@
 
 #include "libovpn/names.h"
 
-#include "commands.h"
-#include "jsonout.h"
-#include "text.h"
+#include "core/jsonout.h"
+#include "core/text.h"
+#include "device/commands.h"
 
 #define DUMP_ROW 16
 

@@ -6,7 +6,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "ctl.h"
+#include "core/ctl.h"
 
 #define NETNS_DIR "/run/netns"
 

@@ -6,12 +6,12 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "commands.h"
+#include "core/text.h"
+#include "device/commands.h"
 #include "device/netns.h"
 #include "device/peer.h"
 #include "device/sock_holder.h"
 #include "device/transport.h"
-#include "text.h"
 
 /* Programs that read JSON numbers as doubles keep 53 bits. */
 #define RANDOM_COOKIE_MASK ((1ULL << 53) - 1)

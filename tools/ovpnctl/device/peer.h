@@ -2,8 +2,8 @@
 #ifndef OVPNCTL_DEVICE_PEER_H
 #define OVPNCTL_DEVICE_PEER_H
 
-#include "args.h"
-#include "ctl.h"
+#include "core/args.h"
+#include "core/ctl.h"
 
 /* Starts a command whose failure reads "cannot <action> peer 7 of tun0". */
 int peer_begin(struct ctl *ctl, const struct args *args, const char *action);

@@ -6,10 +6,10 @@
 
 #include "libovpn/names.h"
 
-#include "commands.h"
+#include "core/jsonout.h"
+#include "core/text.h"
+#include "device/commands.h"
 #include "device/inventory.h"
-#include "jsonout.h"
-#include "text.h"
 
 static void label(const struct ctl *ctl, const char *name)
 {

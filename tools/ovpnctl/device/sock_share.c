@@ -5,8 +5,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "core/text.h"
 #include "device/sock_share.h"
-#include "text.h"
 
 #define PATIENCE_SECONDS	10
 #define CLAIM_ATTEMPTS		100

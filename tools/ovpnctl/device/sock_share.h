@@ -12,7 +12,7 @@
 #ifndef OVPNCTL_DEVICE_SOCK_SHARE_H
 #define OVPNCTL_DEVICE_SOCK_SHARE_H
 
-#include "ctl.h"
+#include "core/ctl.h"
 
 struct held_peer {
 	struct ovpn_dev dev;

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/text.h"
 #include "device/transport.h"
-#include "text.h"
 
 #define DEFAULT_WAIT_SECONDS	60
 #define RETRY_MS		100

@@ -2,7 +2,7 @@
 #ifndef OVPNCTL_DEVICE_TRANSPORT_H
 #define OVPNCTL_DEVICE_TRANSPORT_H
 
-#include "args.h"
+#include "core/args.h"
 #include "device/sock_share.h"
 
 /*

@@ -8,8 +8,8 @@
 #include "common/genkey.h"
 #include "common/io.h"
 
-#include "commands.h"
-#include "jsonout.h"
+#include "core/jsonout.h"
+#include "pki/commands.h"
 #include "pki/records.h"
 
 static int print_wrap_key(struct ctl *ctl, const struct server_dir *server_dir, BIO *profile)

@@ -5,10 +5,10 @@
 
 #include "common/text.h"
 
-#include "commands.h"
-#include "jsonout.h"
+#include "core/jsonout.h"
+#include "core/text.h"
+#include "pki/commands.h"
 #include "pki/records.h"
-#include "text.h"
 
 struct client {
 	struct cert_summary cert;

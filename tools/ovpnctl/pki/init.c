@@ -12,8 +12,8 @@
 #include "common/genkey.h"
 #include "common/ip.h"
 
-#include "commands.h"
-#include "jsonout.h"
+#include "core/jsonout.h"
+#include "pki/commands.h"
 #include "pki/server_dir.h"
 
 #define DEFAULT_PORT		1194

@@ -6,7 +6,7 @@
 #include <openssl/x509.h>
 #include <time.h>
 
-#include "ctl.h"
+#include "core/ctl.h"
 
 #define PKI_AUTHORITY_DAYS	7305
 #define PKI_CLIENT_DAYS		3653

@@ -10,8 +10,8 @@
 
 #include "common/ip.h"
 
+#include "core/text.h"
 #include "pki/server_dir.h"
-#include "text.h"
 
 #define MAX_TEXT_FILE	65536
 #define MAX_SERVER_NAME	32

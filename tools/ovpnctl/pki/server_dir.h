@@ -5,8 +5,8 @@
 
 #include <limits.h>
 
-#include "args.h"
-#include "pki/newfile.h"
+#include "core/args.h"
+#include "core/newfile.h"
 #include "pki/pki.h"
 
 #define SERVER_DIR_DEFAULT_DIR	"/etc/openvpn/server"

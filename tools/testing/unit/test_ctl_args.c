@@ -7,8 +7,8 @@
 #include <cmocka.h>
 
 #include "libovpn/names.h"
-#include "tools/ovpnctl/args.h"
-#include "tools/ovpnctl/text.h"
+#include "tools/ovpnctl/core/text.h"
+#include "tools/ovpnctl/parse.h"
 
 #define UDP "peer add t 1 udp "
 

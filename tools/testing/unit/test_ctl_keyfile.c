@@ -10,8 +10,9 @@
 
 #include <cmocka.h>
 
-#include "tools/ovpnctl/commands.h"
+#include "tools/ovpnctl/device/commands.h"
 #include "tools/ovpnctl/device/keyfile.h"
+#include "tools/ovpnctl/parse.h"
 
 #define KEY_A	"000102030405060708090a0b0c0d0e0f"
 #define KEY_B	"F0F1F2F3F4F5F6F7F8F9FAFBFCFDFEFF"

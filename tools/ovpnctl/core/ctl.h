@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What one command runs with: its options, its sockets and its outcome. */
-#ifndef OVPNCTL_CTL_H
-#define OVPNCTL_CTL_H
+#ifndef OVPNCTL_CORE_CTL_H
+#define OVPNCTL_CORE_CTL_H
 
 #include <stdio.h>
 
@@ -53,4 +53,4 @@ int ctl_read_all(struct ctl *ctl, int fd, const char *name, void *buf,
 /* Milliseconds on a monotonic clock. */
 int64_t ctl_now(void);
 
-#endif /* OVPNCTL_CTL_H */
+#endif /* OVPNCTL_CORE_CTL_H */

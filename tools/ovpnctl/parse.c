@@ -9,9 +9,8 @@
 
 #include "common/ip.h"
 
-#include "args.h"
-#include "ctl.h"
-#include "text.h"
+#include "core/text.h"
+#include "parse.h"
 
 const struct command *command_find(char *const *words)
 {

@@ -9,7 +9,7 @@
 
 #include "common/io.h"
 
-#include "pki/newfile.h"
+#include "core/newfile.h"
 
 int newfile_exists(struct ctl *ctl, const char *path)
 {

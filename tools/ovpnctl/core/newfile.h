@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* Making files without replacing any, and without leaving half of one. */
-#ifndef OVPNCTL_PKI_NEWFILE_H
-#define OVPNCTL_PKI_NEWFILE_H
+#ifndef OVPNCTL_CORE_NEWFILE_H
+#define OVPNCTL_CORE_NEWFILE_H
 
 #include <signal.h>
 #include <sys/types.h>
 
-#include "ctl.h"
+#include "core/ctl.h"
 
 #define MODE_SECRET	0600
 #define MODE_PUBLIC	0644
@@ -25,4 +25,4 @@ bool is_stdio(const char *path);
 /* Puts off signals, for steps that must not be left half done. */
 sigset_t block_signals(void);
 
-#endif /* OVPNCTL_PKI_NEWFILE_H */
+#endif /* OVPNCTL_CORE_NEWFILE_H */

@@ -3,8 +3,8 @@
 
 #include "libovpn/names.h"
 
-#include "jsonout.h"
-#include "text.h"
+#include "core/jsonout.h"
+#include "core/text.h"
 
 json_object *jsonout_outcome(bool ok)
 {

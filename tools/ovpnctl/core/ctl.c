@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "ctl.h"
+#include "core/ctl.h"
 
 void ctl_doing(struct ctl *ctl, const char *format, ...)
 {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Values as text, and colour. */
-#ifndef OVPNCTL_TEXT_H
-#define OVPNCTL_TEXT_H
+#ifndef OVPNCTL_CORE_TEXT_H
+#define OVPNCTL_CORE_TEXT_H
 
-#include "ctl.h"
+#include "core/ctl.h"
 
 #define TEXT_BLANKS	" \t\r\n"
 
@@ -39,4 +39,4 @@ bool text_is_printable(const char *text);
 ctl_printf(3) void text_styled(const struct ctl *ctl, const char *style,
 			       const char *format, ...);
 
-#endif /* OVPNCTL_TEXT_H */
+#endif /* OVPNCTL_CORE_TEXT_H */

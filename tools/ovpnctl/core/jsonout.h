@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* The JSON shapes of Documentation/ovpnctl.rst. */
-#ifndef OVPNCTL_JSONOUT_H
-#define OVPNCTL_JSONOUT_H
+#ifndef OVPNCTL_CORE_JSONOUT_H
+#define OVPNCTL_CORE_JSONOUT_H
 
 #include "libovpn/json.h"
 
-#include "ctl.h"
+#include "core/ctl.h"
 
 /* {"ok": @ok} */
 json_object *jsonout_outcome(bool ok);
@@ -21,4 +21,4 @@ void jsonout_print_line(struct ctl *ctl, json_object *object);
  */
 void jsonout_print_open(json_object *object, const char *key);
 
-#endif /* OVPNCTL_JSONOUT_H */
+#endif /* OVPNCTL_CORE_JSONOUT_H */

@@ -9,7 +9,7 @@
 
 #include "common/text.h"
 
-#include "text.h"
+#include "core/text.h"
 
 static const char hex_digits[] = "0123456789abcdef";
 
