@@ -111,10 +111,10 @@ const struct param ctl_params[PARAM_COUNT] = {
 	P(P_PROFILE, "file", "FILE", TYPE_PATH,
 	  "NAME.ovpn by default; - is standard output"),
 	P(P_DAYS, "days", "N", TYPE_NUMBER, "how long it works; ten years by default",
-	  .min = 1, .max = PKI_AUTHORITY_DAYS),
+	  .min = 1, .max = PKI_CA_DAYS),
 	P(P_SERVER, "server", "NAME", TYPE_TEXT,
 	  "the server's name; " SERVER_DIR_DEFAULT_NAME " by default"),
-	P(P_DIR, "dir", "DIR", TYPE_PATH, SERVER_DIR_DEFAULT_DIR " by default"),
+	P(P_DIR, "dir", "DIR", TYPE_PATH, SERVER_DIR_DEFAULT_PARENT " by default"),
 #undef P
 };
 

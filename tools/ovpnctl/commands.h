@@ -15,13 +15,13 @@ enum param_type {
 	TYPE_TEXT,
 	TYPE_PATH,
 	TYPE_NUMBER,
-	TYPE_CHOICE,		/* its number is its place in @syntax, from 0 */
+	TYPE_CHOICE,		/* value.number is the word's index in @syntax */
 	TYPE_SWITCH,		/* 1 for the first word of @syntax, else 0 */
 	TYPE_IP,
 	TYPE_IPV4_OR_NONE,
 	TYPE_IPV6_OR_NONE,
 	TYPE_PREFIX,		/* may be repeated */
-	TYPE_IPV4_NETWORK,	/* its number is the prefix length */
+	TYPE_IPV4_NETWORK,	/* value.number is the prefix length */
 	TYPE_IPV6_NETWORK,
 	TYPE_REMOTE_ENDPOINT,
 	TYPE_LOCAL_ENDPOINT,
@@ -39,7 +39,7 @@ struct command {
 	const char *group;
 	const char *verb;		/* NULL for a command of one word */
 	enum param_id positionals[MAX_POSITIONALS + 1];
-	int optional;			/* how many of the last positionals */
+	int optional;			/* how many trailing positionals may be left out */
 	uint64_t keywords;
 	/* Returns what is wrong with the arguments as a whole, or NULL. */
 	const char *(*check)(const struct args *args);

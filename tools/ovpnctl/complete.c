@@ -35,13 +35,13 @@ static void print_directory(const char *path)
 	closedir(dir);
 }
 
-/* Those of the default server: any other is named only after the client. */
+/* Lists the default server's clients, since `server` and `dir` follow the client's name. */
 static void print_clients(void)
 {
 	glob_t found;
 
-	if (glob(SERVER_DIR_DEFAULT_DIR "/" SERVER_DIR_DEFAULT_NAME "/" SERVER_DIR_CLIENTS "/*.crt", 0,
-		 NULL, &found))
+	if (glob(SERVER_DIR_DEFAULT_PARENT "/" SERVER_DIR_DEFAULT_NAME "/"
+		 SERVER_DIR_CLIENTS "/*.crt", 0, NULL, &found))
 		return;
 	for (size_t i = 0; i < found.gl_pathc; i++) {
 		const char *name = basename(found.gl_pathv[i]);
@@ -145,7 +145,10 @@ static bool is_option(const char *word, const char *letter, const char *name)
 	return !strcmp(word, letter) || !strcmp(word, name);
 }
 
-/* Copies what is no option. False if the last word is one that needs a value. */
+/*
+ * Copies the words that are not options to @plain. If the last word is an option
+ * that needs a value, prints the values and returns false.
+ */
 static bool strip_options(struct ctl *ctl, char *const *words, char **plain)
 {
 	for (int count = 0; *words && count < MAX_WORDS; words++) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* help, from the tables in commands.c */
+/* The command `help`, which prints from the tables in commands.c. */
 #include <string.h>
 
 #include "parse.h"

@@ -51,7 +51,7 @@ static int set_color(struct ctl *ctl, const char *when)
 	return 0;
 }
 
-/* Reads on after an error, so that --json applies to that too. */
+/* Reads on after an error, so that a later --json applies to the error message. */
 static int parse_options(struct invocation *call, char **argv)
 {
 	static const struct option options[] = {
@@ -156,7 +156,7 @@ static void print_failure(struct invocation *call, int err)
 }
 
 /* Ends a command with its result @err, and returns its exit status. */
-static int conclude(struct invocation *call, int err)
+static int finish_command(struct invocation *call, int err)
 {
 	struct ctl *ctl = &call->ctl;
 
@@ -164,7 +164,7 @@ static int conclude(struct invocation *call, int err)
 	if (!err && ctl->json && !ctl->printed)
 		jsonout_print_line(ctl, jsonout_outcome(true));
 	if ((fflush(stdout) || ferror(stdout)) && !err) {
-		ctl->doing[0] = '\0';
+		ctl->action[0] = '\0';
 		err = ctl_fail_errno(ctl, "standard output");
 	}
 
@@ -224,11 +224,11 @@ static int run_line(struct invocation *call, char *line)
 		err = parse_options(call, argv);
 	if (!err && call->batch)
 		err = ctl_usage(ctl, "a batch cannot run another");
-	return conclude(call, err ?: enter_and_run(call));
+	return finish_command(call, err ?: enter_and_run(call));
 }
 
-/* Each line starts in the namespace @home, with the batch's own options. */
-static int run_lines(const struct invocation *batch, FILE *file, int home)
+/* Each line starts in the namespace @home_netns, with the batch's own options. */
+static int run_lines(const struct invocation *batch, FILE *file, int home_netns)
 {
 	static char line[MAX_LINE_LEN + 1];
 	int status = EXIT_SUCCESS;
@@ -244,12 +244,13 @@ static int run_lines(const struct invocation *batch, FILE *file, int home)
 		int line_status;
 
 		if (got <= 0)
-			return got ? conclude(&call, got) : status;
+			return got ? finish_command(&call, got) : status;
 
 		line_status = run_line(&call, line);
 		status = status ?: line_status;
-		if (!netns_is_current(home) && setns(home, CLONE_NEWNET))
-			return conclude(&call, ctl_fail_errno(&call.ctl, "leaving the namespace"));
+		if (!netns_is_current(home_netns) && setns(home_netns, CLONE_NEWNET))
+			return finish_command(&call,
+					      ctl_fail_errno(&call.ctl, "leaving the namespace"));
 	}
 	return status;
 }
@@ -257,32 +258,32 @@ static int run_lines(const struct invocation *batch, FILE *file, int home)
 static int run_batch(struct invocation *call)
 {
 	struct ctl *ctl = &call->ctl;
-	int home, status;
+	int home_netns, status;
 	FILE *file;
 
 	if (call->words[0])
-		return conclude(call,
-				ctl_usage(ctl, "--batch takes no command"));
+		return finish_command(call,
+				      ctl_usage(ctl, "--batch takes no command"));
 
-	home = call->netns ? netns_enter(ctl, call->netns) : 0;
-	if (!home)
-		home = netns_open_current(ctl);
-	if (home < 0)
-		return conclude(call, home);
+	home_netns = call->netns ? netns_enter(ctl, call->netns) : 0;
+	if (!home_netns)
+		home_netns = netns_open_current(ctl);
+	if (home_netns < 0)
+		return finish_command(call, home_netns);
 
 	ctl->stdin_is_batch = !strcmp(call->batch, "-");
 	file = ctl->stdin_is_batch ? stdin : fopen(call->batch, "re");
 	if (file) {
-		status = run_lines(call, file, home);
+		status = run_lines(call, file, home_netns);
 		fclose(file);
 	} else {
-		status = conclude(call, ctl_fail_errno(ctl, call->batch));
+		status = finish_command(call, ctl_fail_errno(ctl, call->batch));
 	}
-	close(home);
+	close(home_netns);
 	return status;
 }
 
-/* Else a key file could be opened as standard error, and be written to. */
+/* With descriptor 2 closed, a key file could get that number and be sent error messages. */
 static bool fill_standard_descriptors(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -303,5 +304,5 @@ int main(int argc, char **argv)
 	err = parse_options(&call, argv);
 	if (!err && call.batch && !call.help)
 		return run_batch(&call);
-	return conclude(&call, err ?: enter_and_run(&call));
+	return finish_command(&call, err ?: enter_and_run(&call));
 }

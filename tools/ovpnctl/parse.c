@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Parses a command line by the tables in commands.c. */
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>

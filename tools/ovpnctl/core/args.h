@@ -30,7 +30,7 @@ enum param_id {
 enum { TRANSPORT_UDP, TRANSPORT_TCP };
 enum { FORMAT_CLASSIC, FORMAT_EPOCH };
 
-/* What was not given is zero. */
+/* All zero for a parameter that was not given. */
 struct value {
 	const char *text;
 	uint64_t number;
@@ -39,7 +39,7 @@ struct value {
 };
 
 struct args {
-	uint64_t given;
+	uint64_t given;		/* PARAM() bits */
 	struct value of[PARAM_COUNT];
 	struct ovpn_address addresses[MAX_ADDRESSES];
 	size_t address_count;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* A command's error message, netlink sockets and input. */
 #include <errno.h>
 #include <stdarg.h>
 #include <string.h>
@@ -7,12 +8,12 @@
 
 #include "core/ctl.h"
 
-void ctl_doing(struct ctl *ctl, const char *format, ...)
+void ctl_set_action(struct ctl *ctl, const char *format, ...)
 {
 	va_list ap;
 
 	va_start(ap, format);
-	vsnprintf(ctl->doing, sizeof(ctl->doing), format, ap);
+	vsnprintf(ctl->action, sizeof(ctl->action), format, ap);
 	va_end(ap);
 }
 
@@ -21,9 +22,9 @@ int ctl_fail(struct ctl *ctl, int err, const char *format, ...)
 	size_t len = 0;
 	va_list ap;
 
-	if (ctl->doing[0])
+	if (ctl->action[0])
 		len = snprintf(ctl->error, sizeof(ctl->error), "cannot %s: ",
-			       ctl->doing);
+			       ctl->action);
 	va_start(ap, format);
 	vsnprintf(ctl->error + len, sizeof(ctl->error) - len, format, ap);
 	va_end(ap);
@@ -37,7 +38,7 @@ int ctl_fail_errno(struct ctl *ctl, const char *what)
 	return ctl_fail(ctl, -err, "%s: %s", what, strerror(err));
 }
 
-static int refused(struct ctl *ctl, int err, const char *reason)
+static int fail_netlink(struct ctl *ctl, int err, const char *reason)
 {
 	if (err == -EPERM && !strcmp(reason, strerror(EPERM)))
 		reason = "this needs root or CAP_NET_ADMIN";
@@ -46,12 +47,12 @@ static int refused(struct ctl *ctl, int err, const char *reason)
 
 int ctl_genl_result(struct ctl *ctl, int err)
 {
-	return err ? refused(ctl, err, ovpn_genl_error(ctl->genl)) : 0;
+	return err ? fail_netlink(ctl, err, ovpn_genl_error(ctl->genl)) : 0;
 }
 
 int ctl_rtnl_result(struct ctl *ctl, int err)
 {
-	return err ? refused(ctl, err, ovpn_rtnl_error(ctl->rtnl)) : 0;
+	return err ? fail_netlink(ctl, err, ovpn_rtnl_error(ctl->rtnl)) : 0;
 }
 
 static int find_device(struct ctl *ctl, const char *name)

@@ -8,7 +8,7 @@
 #include "libovpn/genl.h"
 #include "libovpn/rtnl.h"
 
-/* Failures that are no errno: a wrong command line, and one already shown. */
+/* Failures without an errno: a wrong command line, and a failure that is printed already. */
 #define CTL_USAGE	(-4096)
 #define CTL_REPORTED	(-4097)
 
@@ -18,16 +18,16 @@ struct ctl {
 	bool json;
 	bool color;
 	bool stdin_is_batch;
-	bool printed;		/* else success is {"ok":true} in JSON */
+	bool printed;		/* if not, --json prints {"ok":true} on success */
 	struct ovpn_genl *genl;
 	struct ovpn_rtnl *rtnl;
 	struct ovpn_link link;	/* set by ctl_open() */
-	char doing[256];
+	char action[256];
 	char error[1024];
 };
 
-/* Later failures read "cannot <this>: <reason>". */
-ctl_printf(2) void ctl_doing(struct ctl *ctl, const char *format, ...);
+/* Later failures read "cannot <action>: <reason>". */
+ctl_printf(2) void ctl_set_action(struct ctl *ctl, const char *format, ...);
 /* Records the reason for a failure, and returns @err. */
 ctl_printf(3) int ctl_fail(struct ctl *ctl, int err, const char *format, ...);
 #define ctl_usage(ctl, ...) ctl_fail(ctl, CTL_USAGE, __VA_ARGS__)
@@ -37,7 +37,7 @@ int ctl_fail_errno(struct ctl *ctl, const char *what);
 int ctl_genl_result(struct ctl *ctl, int err);
 int ctl_rtnl_result(struct ctl *ctl, int err);
 
-/* Opens both sockets and, unless @name is NULL, finds that ovpn device. */
+/* Opens @ctl->genl and @ctl->rtnl and, unless @name is NULL, finds that ovpn device. */
 int ctl_open(struct ctl *ctl, const char *name);
 void ctl_close(struct ctl *ctl);
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Builds and prints the output of --json. */
 #include <string.h>
 
 #include "libovpn/names.h"
@@ -25,8 +26,8 @@ static void add_packet(json_object *object, const uint8_t *packet, size_t len)
 	ovpn_json_string(object, "hex", hex);
 }
 
-json_object *jsonout_notice(const struct ovpn_notice *notice,
-			    const char *device)
+json_object *jsonout_notification(const struct ovpn_notice *notice,
+				  const char *device)
 {
 	static const char *const names[] = {
 		[OVPN_CMD_DEL_PEER] = "del-peer",

@@ -9,10 +9,10 @@
 
 /* {"ok": @ok} */
 json_object *jsonout_outcome(bool ok);
-json_object *jsonout_notice(const struct ovpn_notice *notice,
-			    const char *device);
+json_object *jsonout_notification(const struct ovpn_notice *notice,
+				  const char *device);
 
-/* Each of these prints @object and releases it. */
+/* Every jsonout_print*() function releases @object. */
 void jsonout_print(json_object *object);
 void jsonout_print_line(struct ctl *ctl, json_object *object);
 /*

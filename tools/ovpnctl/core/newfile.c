@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Creates files under a temporary name, and renames them without replacing any. */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -17,7 +18,7 @@ int newfile_exists(struct ctl *ctl, const char *path)
 			path);
 }
 
-/* For NFS and its like. A folder replaces nothing but an empty folder. */
+/* For file systems without RENAME_NOREPLACE, like NFS. Only an empty directory is replaced. */
 static int rename_without_flags(const char *from, const char *to)
 {
 	struct stat source;
@@ -38,22 +39,22 @@ int newfile_rename(struct ctl *ctl, const char *from, const char *to)
 int newfile_write(struct ctl *ctl, const char *path, mode_t mode,
 		  const void *data, size_t len)
 {
-	char draft[PATH_MAX];
+	char temp[PATH_MAX];
 	int fd, err;
 
-	if (snprintf(draft, sizeof(draft), "%s.XXXXXX", path) >= PATH_MAX)
+	if (snprintf(temp, sizeof(temp), "%s.XXXXXX", path) >= PATH_MAX)
 		return ctl_fail(ctl, -ENAMETOOLONG, "the path is too long");
-	fd = mkostemp(draft, O_CLOEXEC);
+	fd = mkostemp(temp, O_CLOEXEC);
 	if (fd < 0)
 		return ctl_fail_errno(ctl, path);
 
 	if (io_write_all(fd, data, len) || fchmod(fd, mode) || fsync(fd))
 		err = ctl_fail_errno(ctl, path);
 	else
-		err = newfile_rename(ctl, draft, path);
+		err = newfile_rename(ctl, temp, path);
 	close(fd);
 	if (err)
-		unlink(draft);
+		unlink(temp);
 	return err;
 }
 

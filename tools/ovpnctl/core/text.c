@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Converts addresses, amounts and keys to and from text, and prints in colour. */
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <inttypes.h>

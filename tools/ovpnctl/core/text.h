@@ -33,7 +33,7 @@ bool text_from_hex(const char *hex, uint8_t *bytes, size_t len);
 /* Skips the UTF-8 byte order mark, if there is one. */
 char *text_skip_bom(char *text);
 bool text_is_utf16(const char *text, size_t len);
-/* Whether it is UTF-8 without control characters. */
+/* Whether @text is UTF-8 without control characters. */
 bool text_is_printable(const char *text);
 
 ctl_printf(3) void text_styled(const struct ctl *ctl, const char *style,

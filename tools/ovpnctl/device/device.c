@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* device add, set and del */
+/* The commands `device add`, `device set` and `device del`. */
 #include <errno.h>
 #include <string.h>
 
@@ -36,7 +36,7 @@ int cmd_device_add(struct ctl *ctl, const struct args *args)
 	json_object *outcome;
 	int err;
 
-	ctl_doing(ctl, "create %s", name);
+	ctl_set_action(ctl, "create %s", name);
 	err = ctl_open(ctl, NULL);
 	if (err)
 		return err;
@@ -69,13 +69,13 @@ int cmd_device_add(struct ctl *ctl, const struct args *args)
 
 int cmd_device_set(struct ctl *ctl, const struct args *args)
 {
-	ctl_doing(ctl, "change %s", args->of[P_DEV].text);
+	ctl_set_action(ctl, "change %s", args->of[P_DEV].text);
 	return ctl_open(ctl, args->of[P_DEV].text) ?: apply_settings(ctl, args);
 }
 
 int cmd_device_del(struct ctl *ctl, const struct args *args)
 {
-	ctl_doing(ctl, "delete %s", args->of[P_DEV].text);
+	ctl_set_action(ctl, "delete %s", args->of[P_DEV].text);
 	return ctl_open(ctl, args->of[P_DEV].text) ?:
 	       ctl_rtnl_result(ctl, ovpn_link_del(ctl->rtnl, &ctl->link.dev));
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* doctor */
+/* The command `doctor`, which checks the module, the ciphers, the CPU and each MTU. */
 #include <errno.h>
 #include <limits.h>
 #include <netinet/ip.h>
@@ -46,7 +46,7 @@ static void print_indented(const char *text)
 ctl_printf(3)
 static void report(struct doctor *doctor, struct finding finding, const char *format, ...)
 {
-	static const char *const words[] = { "ok", "warning", "error" };
+	static const char *const status_names[] = { "ok", "warning", "error" };
 	static const char *const styles[] = { STYLE_GREEN, STYLE_YELLOW,
 					      STYLE_RED };
 	char message[sizeof(doctor->ctl->error)];
@@ -60,7 +60,7 @@ static void report(struct doctor *doctor, struct finding finding, const char *fo
 
 	if (!doctor->checks) {
 		text_styled(doctor->ctl, styles[finding.status], "%-8s",
-			    words[finding.status]);
+			    status_names[finding.status]);
 		text_styled(doctor->ctl, STYLE_BOLD, "%s",
 			    finding.subject ?: finding.check);
 		printf(": %s\n", message);
@@ -72,18 +72,18 @@ static void report(struct doctor *doctor, struct finding finding, const char *fo
 	object = json_object_new_object();
 	ovpn_json_string(object, "check", finding.check);
 	ovpn_json_string(object, "subject", finding.subject);
-	ovpn_json_string(object, "status", words[finding.status]);
+	ovpn_json_string(object, "status", status_names[finding.status]);
 	ovpn_json_string(object, "message", message);
 	ovpn_json_string(object, "advice", finding.advice);
 	json_object_array_add(doctor->checks, object);
 }
 
 /* Asking netlink about another driver's family would load that driver. */
-static bool report_rival(struct doctor *doctor, bool ours_is_loaded)
+static bool report_other_driver(struct doctor *doctor, bool ours_is_loaded)
 {
 	static const struct {
 		const char *module, *holds, *advice;
-	} rivals[] = {
+	} drivers[] = {
 		{ "ovpn_dco_v2", "the link kind " OVPN_LINK_KIND,
 		  "Stop its users, run 'rmmod ovpn_dco_v2' and remove openvpn-dco-dkms;\n"
 		  "then 'rmmod ovpn' and 'modprobe ovpn'." },
@@ -95,14 +95,14 @@ static bool report_rival(struct doctor *doctor, bool ours_is_loaded)
 	};
 	char path[PATH_MAX];
 
-	for (size_t i = 0; i < sizeof(rivals) / sizeof(rivals[0]); i++) {
+	for (size_t i = 0; i < sizeof(drivers) / sizeof(drivers[0]); i++) {
 		snprintf(path, sizeof(path), "/sys/module/%s",
-			 rivals[i].module);
+			 drivers[i].module);
 		if (access(path, F_OK) ||
-		    (ours_is_loaded && !strcmp(rivals[i].module, "ovpn")))
+		    (ours_is_loaded && !strcmp(drivers[i].module, "ovpn")))
 			continue;
-		report(doctor, (struct finding) { "module", NULL, STATUS_ERROR, rivals[i].advice },
-		       "another driver, %s, holds %s", rivals[i].module, rivals[i].holds);
+		report(doctor, (struct finding) { "module", NULL, STATUS_ERROR, drivers[i].advice },
+		       "another driver, %s, holds %s", drivers[i].module, drivers[i].holds);
 		return true;
 	}
 	return false;
@@ -116,8 +116,8 @@ static bool check_module(struct doctor *doctor)
 	char advice[512];
 
 	uname(&system);
-	/* Ours loads beside a rival, though without the link kind. */
-	if (!err && report_rival(doctor, true))
+	/* This module loads beside another OpenVPN driver, but then lacks the link kind. */
+	if (!err && report_other_driver(doctor, true))
 		return false;
 	if (!err) {
 		finding.status = STATUS_OK;
@@ -125,7 +125,7 @@ static bool check_module(struct doctor *doctor)
 		       system.release);
 	} else if (err != -ENOENT && err != -EPROTO) {
 		report(doctor, finding, "%s", doctor->ctl->error);
-	} else if (report_rival(doctor, false)) {
+	} else if (report_other_driver(doctor, false)) {
 		return false;
 	} else if (err == -EPROTO) {
 		finding.advice = "Find it with 'lsmod', and unload it.";
@@ -246,7 +246,7 @@ static void check_mtu(struct doctor *doctor, const struct device_entry *device)
 				   .subject = device->info.name };
 	const struct ovpn_peer_info *tightest = NULL;
 	uint32_t mtu = device->info.mtu, unrouted = 0;
-	int64_t room = INT64_MAX;
+	int64_t max_mtu = INT64_MAX;
 	char advice[128];
 
 	for (size_t i = 0; i < device->peer_count; i++) {
@@ -257,22 +257,22 @@ static void check_mtu(struct doctor *doctor, const struct device_entry *device)
 			continue;
 		path = path_mtu(doctor->ctl->rtnl, &peer->settings.remote);
 		unrouted += !path;
-		if (path && path - overhead_of(peer) < room) {
-			room = path - overhead_of(peer);
+		if (path && path - overhead_of(peer) < max_mtu) {
+			max_mtu = path - overhead_of(peer);
 			tightest = peer;
 		}
 	}
 
-	if (tightest && room < mtu) {
+	if (tightest && max_mtu < mtu) {
 		snprintf(advice, sizeof(advice),
 			 "Run 'ovpnctl device set %s mtu %d', or set tun-mtu, at both ends.",
-			 device->info.name, (int)room);
+			 device->info.name, (int)max_mtu);
 		finding.status = STATUS_WARNING;
 		finding.advice = advice;
 		report(doctor, finding,
 		       "MTU %u forces fragmentation: packets to peer %u grow to %u bytes, and the route takes %d",
 		       mtu, tightest->id, mtu + overhead_of(tightest),
-		       (int)(room + overhead_of(tightest)));
+		       (int)(max_mtu + overhead_of(tightest)));
 	} else if (unrouted) {
 		finding.status = STATUS_WARNING;
 		report(doctor, finding,
@@ -281,7 +281,7 @@ static void check_mtu(struct doctor *doctor, const struct device_entry *device)
 	} else if (tightest) {
 		report(doctor, finding,
 		       "MTU %u needs no fragmentation; up to %d would fit", mtu,
-		       (int)room);
+		       (int)max_mtu);
 	} else {
 		report(doctor, finding,
 		       "MTU %u has no UDP peer to fragment for", mtu);

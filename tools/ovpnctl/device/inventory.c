@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Reads devices and peers from the module into sorted arrays. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +7,7 @@
 #include "device/inventory.h"
 
 /* Makes room for one more in an array whose capacity is a power of two. */
-static void *make_room(void *array, size_t count, size_t size)
+static void *grow_array(void *array, size_t count, size_t size)
 {
 	return count & (count - 1) ? array :
 				     reallocarray(array, count * 2 ?: 1, size);
@@ -17,8 +18,8 @@ static int add_device(const struct ovpn_device_info *info, void *arg)
 	struct inventory *inventory = arg;
 	struct device_entry *devices;
 
-	devices = make_room(inventory->devices, inventory->count,
-			    sizeof(*devices));
+	devices = grow_array(inventory->devices, inventory->count,
+			     sizeof(*devices));
 	if (!devices)
 		return -ENOMEM;
 	devices[inventory->count++] = (struct device_entry) { .info = *info };
@@ -31,7 +32,7 @@ static int add_peer(const struct ovpn_peer_info *peer, void *arg)
 	struct device_entry *device = arg;
 	struct ovpn_peer_info *peers;
 
-	peers = make_room(device->peers, device->peer_count, sizeof(*peers));
+	peers = grow_array(device->peers, device->peer_count, sizeof(*peers));
 	if (!peers)
 		return -ENOMEM;
 	peers[device->peer_count++] = *peer;
@@ -110,7 +111,7 @@ void inventory_load_names(struct inventory *inventory)
 		struct device_entry *device = &inventory->devices[i];
 
 		if (device->peer_count)
-			device->directory = directory_load(device->info.ifindex);
+			device->names = peer_names_load(device->info.ifindex);
 	}
 }
 
@@ -118,7 +119,7 @@ void inventory_free(struct inventory *inventory)
 {
 	for (size_t i = 0; i < inventory->count; i++) {
 		free(inventory->devices[i].peers);
-		json_object_put(inventory->devices[i].directory);
+		json_object_put(inventory->devices[i].names);
 	}
 	free(inventory->devices);
 }

@@ -9,13 +9,13 @@
 struct device_entry {
 	struct ovpn_device_info info;
 	bool up;
-	struct ovpn_peer_info *peers;	/* by id */
+	struct ovpn_peer_info *peers;	/* sorted by id */
 	size_t peer_count;
-	json_object *directory;		/* NULL until it is loaded */
+	json_object *names;		/* NULL until inventory_load_names() */
 };
 
 struct inventory {
-	struct device_entry *devices;	/* by name */
+	struct device_entry *devices;	/* sorted by name */
 	size_t count;
 };
 
@@ -25,7 +25,7 @@ int inventory_load_devices(struct ctl *ctl, struct inventory *inventory);
 int inventory_load_peers(struct ctl *ctl, struct inventory *inventory);
 int inventory_load_peer(struct ctl *ctl, struct device_entry *device,
 			uint32_t id);
-/* Asks the daemons of the devices that have peers. */
+/* Asks each device's openvpnd for the names of its peers. */
 void inventory_load_names(struct inventory *inventory);
 /* Needed after a failure too. */
 void inventory_free(struct inventory *inventory);

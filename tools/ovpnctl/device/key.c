@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* key generate, install, swap and del */
+/* The commands `key generate`, `key install`, `key swap` and `key del`. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -21,7 +21,7 @@
 struct source {
 	const char *name;
 	int fd;
-	bool consume;	/* a regular file, locked and open for writing */
+	bool wipe;	/* a regular file, locked and open for writing */
 };
 
 /* Returns the descriptor. */
@@ -88,7 +88,7 @@ int cmd_key_generate(struct ctl *ctl, const struct args *args)
 	sigset_t signals = block_signals();
 	int fds[2] = { -1, -1 }, err = 0;
 
-	ctl_doing(ctl, "generate keys");
+	ctl_set_action(ctl, "generate keys");
 	for (int end = 0; !err && end < 2; end++) {
 		fds[end] = create_key_file(ctl, paths[end]);
 		err = fds[end] < 0 ? fds[end] : 0;
@@ -123,21 +123,21 @@ static int open_source(struct ctl *ctl, const char *path, struct source *source)
 	if (stat(path, &file) && errno == ENOENT)
 		return ctl_fail(ctl, -ENOENT, "%s does not exist; installing a key file removes it",
 				path);
-	source->consume = !stat(path, &file) && S_ISREG(file.st_mode);
+	source->wipe = !stat(path, &file) && S_ISREG(file.st_mode);
 	source->fd =
-		open(path, (source->consume ? O_RDWR : O_RDONLY) | O_CLOEXEC);
-	if (source->fd < 0 && source->consume)
+		open(path, (source->wipe ? O_RDWR : O_RDONLY) | O_CLOEXEC);
+	if (source->fd < 0 && source->wipe)
 		return ctl_fail(ctl, -errno, "%s must be readable and writable, to be wiped after use: %m",
 				path);
 
 	/* Of two commands with one file, the second finds it empty. */
-	if (source->fd < 0 || (source->consume && flock(source->fd, LOCK_EX)))
+	if (source->fd < 0 || (source->wipe && flock(source->fd, LOCK_EX)))
 		return ctl_fail_errno(ctl, path);
 	return 0;
 }
 
 /* Wiping also reaches the file's other names, which unlinking would not. */
-static int consume(struct ctl *ctl, const struct source *source, size_t len)
+static int wipe_source(struct ctl *ctl, const struct source *source, size_t len)
 {
 	static const char zeros[KEYFILE_MAX_SIZE];
 	char *real_path;
@@ -145,7 +145,7 @@ static int consume(struct ctl *ctl, const struct source *source, size_t len)
 	if (lseek(source->fd, 0, SEEK_SET) ||
 	    io_write_all(source->fd, zeros, len) || fsync(source->fd) ||
 	    ftruncate(source->fd, 0)) {
-		ctl_doing(ctl, "wipe %s", source->name);
+		ctl_set_action(ctl, "wipe %s", source->name);
 		return ctl_fail(ctl, -errno, "%m; the key is installed, so destroy the file yourself");
 	}
 
@@ -193,8 +193,8 @@ static int install_from(struct ctl *ctl, const struct args *args,
 	err = len < 0 ? len : keyfile_parse(ctl, source->name, text, len, &key);
 	if (!err)
 		err = peer_begin(ctl, args, "install a key for") ?: install(ctl, args, &key);
-	if (!err && source->consume)
-		err = consume(ctl, source, len);
+	if (!err && source->wipe)
+		err = wipe_source(ctl, source, len);
 
 	explicit_bzero(text, sizeof(text));
 	explicit_bzero(&key, sizeof(key));

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Parses and formats the files that `key generate` writes and `key install` reads. */
 #include <errno.h>
 #include <string.h>
 

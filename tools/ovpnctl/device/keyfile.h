@@ -12,7 +12,7 @@ struct keyfile_dir {
 	uint8_t nonce_tail[OVPN_NONCE_TAIL_LEN];
 };
 
-/* One end's key. Whoever owns one of these, or its text, wipes it. */
+/* One end's key. The caller wipes the struct and its text after use. */
 struct keyfile {
 	enum ovpn_cipher_alg cipher;
 	uint32_t key_len;

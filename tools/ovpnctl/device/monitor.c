@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* monitor and control watch */
+/* The commands `monitor` and `control watch`, which print the module's notifications. */
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -17,7 +17,7 @@
 
 #define DUMP_ROW 16
 
-/* Remembered, because a device's last notices arrive after it has gone. */
+/* Remembered, because a device's last notifications arrive after it has gone. */
 struct known_device {
 	uint32_t ifindex;
 	char name[IF_NAMESIZE];
@@ -26,7 +26,7 @@ struct known_device {
 
 struct watch {
 	struct ctl *ctl;
-	uint32_t only;		/* an ifindex, or 0 */
+	uint32_t ifindex_filter;	/* an ifindex, or 0 */
 	uint64_t wanted;	/* 0 for no end */
 	uint64_t seen;
 	bool device_gone;
@@ -42,7 +42,7 @@ static struct known_device *find_device(const struct watch *watch,
 	return device;
 }
 
-static int learn_name(struct watch *watch, uint32_t ifindex, const char *name)
+static int set_device_name(struct watch *watch, uint32_t ifindex, const char *name)
 {
 	struct known_device *device = find_device(watch, ifindex);
 
@@ -59,7 +59,7 @@ static int learn_name(struct watch *watch, uint32_t ifindex, const char *name)
 
 static int on_device(const struct ovpn_device_info *info, void *watch)
 {
-	return learn_name(watch, info->ifindex, info->name);
+	return set_device_name(watch, info->ifindex, info->name);
 }
 
 static void on_link_event(const struct ovpn_link_event *event, void *arg)
@@ -69,8 +69,8 @@ static void on_link_event(const struct ovpn_link_event *event, void *arg)
 
 	if (link->dev.foreign || !ovpn_link_is_ovpn(link))
 		return;
-	learn_name(watch, link->dev.ifindex, link->name);
-	if (link->dev.ifindex == watch->only &&
+	set_device_name(watch, link->dev.ifindex, link->name);
+	if (link->dev.ifindex == watch->ifindex_filter &&
 	    event->change != OVPN_LINK_CHANGED)
 		watch->device_gone = true;
 }
@@ -98,47 +98,47 @@ static const char *opcode_name(unsigned int opcode)
 	return names[opcode] ?: "unknown opcode";
 }
 
-static void print_packet(const struct ovpn_notice *notice)
+static void print_packet(const struct ovpn_notice *ntf)
 {
-	const uint8_t *packet = notice->packet;
+	const uint8_t *packet = ntf->packet;
 
 	printf("%s, key id %u, %zu bytes", opcode_name(packet[0] >> 3),
-	       packet[0] & OVPN_MAX_KEY_ID, notice->packet_len);
-	if (notice->remote.sa.sa_family != AF_UNSPEC)
-		printf(" from %s", text_endpoint(&notice->remote).s);
-	for (size_t i = 0; i < notice->packet_len; i++) {
+	       packet[0] & OVPN_MAX_KEY_ID, ntf->packet_len);
+	if (ntf->remote.sa.sa_family != AF_UNSPEC)
+		printf(" from %s", text_endpoint(&ntf->remote).s);
+	for (size_t i = 0; i < ntf->packet_len; i++) {
 		if (i % DUMP_ROW == 0)
 			printf("\n  %04zx ", i);
 		printf(" %02x", packet[i]);
 	}
 }
 
-static void print_notice(const struct ctl *ctl,
-			 const struct ovpn_notice *notice, const char *device)
+static void print_notification(const struct ctl *ctl,
+			       const struct ovpn_notice *ntf, const char *device)
 {
-	const uint64_t *traffic = notice->counters.traffic;
+	const uint64_t *traffic = ntf->counters.traffic;
 
 	print_time();
 	if (device)
 		text_styled(ctl, STYLE_GREEN, "%s", device);
 	else
-		text_styled(ctl, STYLE_GREEN, "if%u", notice->dev.ifindex);
-	if (notice->dev.foreign)
-		printf(" (netnsid %d)", notice->dev.netnsid);
-	text_styled(ctl, STYLE_YELLOW, " peer %u", notice->peer_id);
+		text_styled(ctl, STYLE_GREEN, "if%u", ntf->dev.ifindex);
+	if (ntf->dev.foreign)
+		printf(" (netnsid %d)", ntf->dev.netnsid);
+	text_styled(ctl, STYLE_YELLOW, " peer %u", ntf->peer_id);
 	fputs(": ", stdout);
 
-	if (notice->cmd == OVPN_CMD_DEL_PEER)
+	if (ntf->cmd == OVPN_CMD_DEL_PEER)
 		printf("deleted (%s), %s received, %s sent",
-		       ovpn_del_reason_name(notice->reason),
+		       ovpn_del_reason_name(ntf->reason),
 		       text_bytes(traffic[OVPN_TRAFFIC_VPN_RX_BYTES]).s,
 		       text_bytes(traffic[OVPN_TRAFFIC_VPN_TX_BYTES]).s);
-	else if (notice->cmd == OVPN_CMD_FLOAT_PEER)
-		printf("floated to %s", text_endpoint(&notice->remote).s);
-	else if (notice->cmd == OVPN_CMD_KEY_WEAR)
-		printf("key %u is wearing out; replace it", notice->key_id);
+	else if (ntf->cmd == OVPN_CMD_FLOAT_PEER)
+		printf("floated to %s", text_endpoint(&ntf->remote).s);
+	else if (ntf->cmd == OVPN_CMD_KEY_WEAR)
+		printf("key %u is wearing out; replace it", ntf->key_id);
 	else
-		print_packet(notice);
+		print_packet(ntf);
 	putchar('\n');
 }
 
@@ -147,23 +147,23 @@ static bool is_complete(const struct watch *watch)
 	return watch->wanted && watch->seen == watch->wanted;
 }
 
-static void on_notice(const struct ovpn_notice *notice, void *arg)
+static void on_notification(const struct ovpn_notice *ntf, void *arg)
 {
 	const struct known_device *device = NULL;
 	struct watch *watch = arg;
 
-	if (!notice->dev.foreign)
-		device = find_device(watch, notice->dev.ifindex);
+	if (!ntf->dev.foreign)
+		device = find_device(watch, ntf->dev.ifindex);
 	if (is_complete(watch) ||
-	    (watch->only && (!device || device->ifindex != watch->only)))
+	    (watch->ifindex_filter && (!device || device->ifindex != watch->ifindex_filter)))
 		return;
 
 	watch->seen++;
 	if (watch->ctl->json)
 		jsonout_print_line(watch->ctl,
-				   jsonout_notice(notice, device ? device->name : NULL));
+				   jsonout_notification(ntf, device ? device->name : NULL));
 	else
-		print_notice(watch->ctl, notice, device ? device->name : NULL);
+		print_notification(watch->ctl, ntf, device ? device->name : NULL);
 }
 
 static void print_loss(struct ctl *ctl)
@@ -211,7 +211,7 @@ static int follow(struct watch *watch, uint64_t seconds)
 			return ctl_genl_result(ctl, err);
 	}
 
-	ctl->doing[0] = '\0';
+	ctl->action[0] = '\0';
 	if (watch->seen >= watch->wanted)
 		return 0;
 	return ctl_fail(ctl, watch->device_gone ? -ENODEV : -ETIMEDOUT,
@@ -232,10 +232,10 @@ static int subscribe(struct watch *watch, bool packets)
 
 	err = ovpn_device_dump(ctl->genl, on_device, watch);
 	if (!err && packets)
-		err = ovpn_genl_listen(ctl->genl, &ctl->link.dev, on_notice,
+		err = ovpn_genl_listen(ctl->genl, &ctl->link.dev, on_notification,
 				       watch);
 	else if (!err)
-		err = ovpn_genl_subscribe(ctl->genl, on_notice, watch);
+		err = ovpn_genl_subscribe(ctl->genl, on_notification, watch);
 	return ctl_genl_result(ctl, err);
 }
 
@@ -246,12 +246,12 @@ static int run_watch(struct ctl *ctl, const struct args *args, bool packets)
 	struct known_device *device, *next;
 	int err;
 
-	ctl_doing(ctl, "watch %s", name ?: "for notices");
+	ctl_set_action(ctl, "watch %s", name ?: "for notices");
 	err = ctl_open(ctl, name);
 	if (err)
 		return err;
 
-	watch.only = ctl->link.dev.ifindex;
+	watch.ifindex_filter = ctl->link.dev.ifindex;
 	err = subscribe(&watch, packets);
 	if (!err) {
 		fprintf(stderr, "Watching %s for %s\n", name ?: "every device",

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Enters network namespaces, and searches /proc for the users of one. */
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -40,7 +41,7 @@ int netns_open_current(struct ctl *ctl)
 	return fd < 0 ? ctl_fail_errno(ctl, OWN_NETNS) : fd;
 }
 
-static bool leads_to(const char *path, const struct stat *file)
+static bool is_same_file(const char *path, const struct stat *file)
 {
 	struct stat found;
 
@@ -52,30 +53,30 @@ bool netns_is_current(int fd)
 {
 	struct stat ns;
 
-	return !fstat(fd, &ns) && leads_to(OWN_NETNS, &ns);
+	return !fstat(fd, &ns) && is_same_file(OWN_NETNS, &ns);
 }
 
 /* /proc/PID/net, unlike /proc/PID/ns, can be read whoever owns the process. */
 void netns_watch_init(struct netns_watch *watch)
 {
-	watch->witness[0] = '\0';
-	watch->blind = stat(OWN_NETNS, &watch->ns) ||
-		       stat("/proc/self/net/dev", &watch->proc_net) ||
-		       access("/proc/1/net/dev", F_OK);
+	watch->user_path[0] = '\0';
+	watch->disabled = stat(OWN_NETNS, &watch->ns) ||
+			  stat("/proc/self/net/dev", &watch->proc_net) ||
+			  access("/proc/1/net/dev", F_OK);
 }
 
-static bool is_witness(const struct netns_watch *watch, const char *path)
+static bool is_in_netns(const struct netns_watch *watch, const char *path)
 {
-	return leads_to(path, &watch->ns) || leads_to(path, &watch->proc_net);
+	return is_same_file(path, &watch->ns) || is_same_file(path, &watch->proc_net);
 }
 
-static bool adopt(struct netns_watch *watch, const char *path)
+static bool try_user(struct netns_watch *watch, const char *path)
 {
-	snprintf(watch->witness, sizeof(watch->witness), "%s", path);
-	return is_witness(watch, path);
+	snprintf(watch->user_path, sizeof(watch->user_path), "%s", path);
+	return is_in_netns(watch, path);
 }
 
-/* Each search says "found" if it cannot look: doubt must not end a tunnel. */
+/* Like find_in_proc(), returns true if it cannot search, so that an error ends no tunnel. */
 static bool find_mount(struct netns_watch *watch)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
@@ -86,7 +87,7 @@ static bool find_mount(struct netns_watch *watch)
 		return true;
 	while (!found && (mount = getmntent(mounts)))
 		found = !strcmp(mount->mnt_type, "nsfs") &&
-			adopt(watch, mount->mnt_dir);
+			try_user(watch, mount->mnt_dir);
 	endmntent(mounts);
 	return found;
 }
@@ -112,7 +113,7 @@ static bool try_task(struct netns_watch *watch, const char *task,
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s/net/dev", task);
-	return !task_is_called(task, ignored_name) && adopt(watch, path);
+	return !task_is_called(task, ignored_name) && try_user(watch, path);
 }
 
 /* Following a link to just any file could hang on a dead file server. */
@@ -121,7 +122,7 @@ static bool try_descriptor(struct netns_watch *watch, const char *link)
 	char target[sizeof("net:[")] = "";
 
 	return readlink(link, target, sizeof(target) - 1) > 0 &&
-	       !strcmp(target, "net:[") && adopt(watch, link);
+	       !strcmp(target, "net:[") && try_user(watch, link);
 }
 
 static bool find_in_proc(struct netns_watch *watch, const char *ignored_name)
@@ -145,7 +146,7 @@ static bool find_in_proc(struct netns_watch *watch, const char *ignored_name)
 
 bool netns_watch_abandoned(struct netns_watch *watch, const char *ignored_name)
 {
-	if (watch->blind || is_witness(watch, watch->witness))
+	if (watch->disabled || is_in_netns(watch, watch->user_path))
 		return false;
 
 	/* A search can miss a process that forks and exits under it. */

@@ -17,19 +17,20 @@ int netns_open_current(struct ctl *ctl);
 bool netns_is_current(int fd);
 
 /*
- * An open socket keeps its namespace alive, so the kernel never tells a holder
- * that `ip netns del` was run, or that a container has ended. Instead it keeps
- * an eye on one other user of the namespace, and when that goes seeks the next.
+ * An open socket keeps its namespace alive, so the kernel never tells
+ * ovpnctl-hold that `ip netns del` was run, or that a container has ended.
+ * A watch remembers one other user of the namespace (a mount, a task or a
+ * descriptor), and searches for another when that user has gone.
  */
 struct netns_watch {
-	bool blind;		/* /proc does not show enough to tell */
+	bool disabled;		/* /proc does not show enough to tell */
 	struct stat ns;		/* the namespace itself */
-	struct stat proc_net;	/* a file that /proc has one of for each */
-	char witness[PATH_MAX];	/* leads to one of those two */
+	struct stat proc_net;	/* /proc/self/net/dev: one inode for each namespace */
+	char user_path[PATH_MAX];	/* resolves to @ns or @proc_net */
 };
 
 void netns_watch_init(struct netns_watch *watch);
-/* True if it has no name, and no user but processes called @ignored_name. */
+/* True if the namespace is not mounted, and only processes called @ignored_name use it. */
 bool netns_watch_abandoned(struct netns_watch *watch, const char *ignored_name);
 
 #endif /* OVPNCTL_DEVICE_NETNS_H */

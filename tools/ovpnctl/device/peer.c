@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* peer add, set, del and exit, and control send */
+/* The commands `peer add`, `peer set`, `peer del`, `peer exit` and `control send`. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -18,8 +18,8 @@
 
 int peer_begin(struct ctl *ctl, const struct args *args, const char *action)
 {
-	ctl_doing(ctl, "%s peer %s of %s", action, args->of[P_PEER].text,
-		  args->of[P_DEV].text);
+	ctl_set_action(ctl, "%s peer %s of %s", action, args->of[P_PEER].text,
+		       args->of[P_DEV].text);
 	return ctl_open(ctl, args->of[P_DEV].text);
 }
 
@@ -68,7 +68,7 @@ static struct ovpn_peer_settings settings_from(const struct args *args)
 }
 
 static int new_peer(struct ctl *ctl, const struct args *args, int fd,
-		    const struct held_peer *peer)
+		    const struct sock_share_peer *peer)
 {
 	struct ovpn_peer_settings set = settings_from(args);
 
@@ -81,9 +81,9 @@ static int new_peer(struct ctl *ctl, const struct args *args, int fd,
 					     fd, peer->cookie, &set));
 }
 
-/* From here on the device is the foreign one, as it is to the holder. */
-static int move_to_socket(struct ctl *ctl, const char *netns,
-			  struct ovpn_dev *dev)
+/* Enters socket-netns, and changes @dev to name the device from there, by its netnsid. */
+static int enter_socket_netns(struct ctl *ctl, const char *netns,
+			      struct ovpn_dev *dev)
 {
 	int home = netns_open_current(ctl), err;
 
@@ -101,34 +101,34 @@ static int move_to_socket(struct ctl *ctl, const char *netns,
 	return err;
 }
 
-static int add_held_peer(struct ctl *ctl, const struct args *args,
-			 const struct held_peer *peer)
+static int add_peer_with_holder(struct ctl *ctl, const struct args *args,
+				const struct sock_share_peer *peer)
 {
-	struct lease lease = LEASE_INIT;
+	struct sock_share share = SOCK_SHARE_INIT;
 	int err;
 
-	err = transport_open(ctl, args, &lease) ?:
-	      new_peer(ctl, args, lease.socket, peer);
-	if (err == -EBUSY && lease.holder >= 0)
+	err = transport_open(ctl, args, &share) ?:
+	      new_peer(ctl, args, share.socket, peer);
+	if (err == -EBUSY && share.holder_fd >= 0)
 		ctl_fail(ctl, err, "another device's peers use this port");
 	if (!err) {
-		err = holder_keep(ctl, &lease, peer);
+		err = sock_holder_add_peer(ctl, &share, peer);
 		if (err)
 			ovpn_peer_del(ctl->genl, &peer->dev, peer->id);
 	}
-	lease_close(&lease);
+	sock_share_close(&share);
 	return err;
 }
 
 int cmd_peer_add(struct ctl *ctl, const struct args *args)
 {
-	struct held_peer peer = {
+	struct sock_share_peer peer = {
 		.id = args->of[P_PEER].number,
 		.cookie = args->of[P_COOKIE].number,
 	};
 	int fd = (int)args->of[P_FD].number, err;
 
-	/* Ask before a socket of our own can take the number. */
+	/* Check `fd` before one of our netlink sockets can get its number. */
 	if (args_has(args, P_FD) && fcntl(fd, F_GETFD) < 0)
 		return ctl_fail(ctl, -EBADF, "descriptor %d is not open", fd);
 
@@ -146,9 +146,9 @@ int cmd_peer_add(struct ctl *ctl, const struct args *args)
 	if (args_has(args, P_FD))
 		return new_peer(ctl, args, fd, &peer);
 	if (args_has(args, P_SOCKET_NETNS))
-		err = move_to_socket(ctl, args->of[P_SOCKET_NETNS].text,
-				     &peer.dev);
-	return err ?: add_held_peer(ctl, args, &peer);
+		err = enter_socket_netns(ctl, args->of[P_SOCKET_NETNS].text,
+					 &peer.dev);
+	return err ?: add_peer_with_holder(ctl, args, &peer);
 }
 
 int cmd_peer_set(struct ctl *ctl, const struct args *args)

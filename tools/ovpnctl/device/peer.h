@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* What the commands that address one peer have in common. */
 #ifndef OVPNCTL_DEVICE_PEER_H
 #define OVPNCTL_DEVICE_PEER_H
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Asks openvpnd for the common names and user names of a device's peers. */
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -7,9 +8,9 @@
 #include "device/peer_names.h"
 
 /* Any user can take an abstract name, so the listener has to be root, or us. */
-static FILE *call_daemon(uint32_t ifindex)
+static FILE *connect_to_daemon(uint32_t ifindex)
 {
-	const struct timeval patience = { .tv_sec = 1 };
+	const struct timeval timeout = { .tv_sec = 1 };
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	struct sockaddr_un address;
 	socklen_t address_len = peer_names_address(ifindex, &address);
@@ -19,8 +20,8 @@ static FILE *call_daemon(uint32_t ifindex)
 
 	if (fd < 0)
 		return NULL;
-	if (!setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) &&
-	    !setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) &&
+	if (!setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) &&
+	    !setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) &&
 	    !connect(fd, (struct sockaddr *)&address, address_len) &&
 	    !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &who, &len) &&
 	    (!who.uid || who.uid == geteuid()))
@@ -35,35 +36,35 @@ static const char *member(json_object *entry, const char *key)
 	return json_object_get_string(json_object_object_get(entry, key));
 }
 
-json_object *directory_load(uint32_t ifindex)
+json_object *peer_names_load(uint32_t ifindex)
 {
-	FILE *answer = call_daemon(ifindex);
-	json_object *directory;
+	FILE *answer = connect_to_daemon(ifindex);
+	json_object *names;
 	char *line = NULL;
 	size_t size;
 
 	if (!answer)
 		return NULL;
-	directory = json_object_new_object();
-	while (directory && getline(&line, &size, answer) > 0) {
+	names = json_object_new_object();
+	while (names && getline(&line, &size, answer) > 0) {
 		json_object *entry = json_tokener_parse(line);
 		const char *peer = member(entry, "peer");
 
-		if (!peer || json_object_object_add(directory, peer, entry))
+		if (!peer || json_object_object_add(names, peer, entry))
 			json_object_put(entry);
 	}
 	free(line);
 	fclose(answer);
-	return directory;
+	return names;
 }
 
-struct peer_identity directory_find(json_object *directory, uint32_t peer_id)
+struct peer_identity peer_names_find(json_object *names, uint32_t peer_id)
 {
 	char key[sizeof("4294967295")];
 	json_object *entry;
 
 	snprintf(key, sizeof(key), "%u", peer_id);
-	entry = json_object_object_get(directory, key);
+	entry = json_object_object_get(names, key);
 	return (struct peer_identity){
 		.common_name = member(entry, "common_name"),
 		.username = member(entry, "username"),

@@ -6,14 +6,14 @@
 #include <json-c/json.h>
 #include <stdint.h>
 
-/* What is not known is NULL or 0. It lasts as long as its directory. */
+/* What is not known is NULL or 0. The strings belong to the table of names. */
 struct peer_identity {
 	const char *common_name, *username;
 	int64_t since;		/* in Unix time */
 };
 
-/* NULL, which is an empty directory, if no daemon answers within a second. */
-json_object *directory_load(uint32_t ifindex);
-struct peer_identity directory_find(json_object *directory, uint32_t peer_id);
+/* Returns a table by peer id. NULL, an empty table, if no daemon answers within a second. */
+json_object *peer_names_load(uint32_t ifindex);
+struct peer_identity peer_names_find(json_object *names, uint32_t peer_id);
 
 #endif /* OVPNCTL_DEVICE_PEER_NAMES_H */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* show, device list and peer list */
+/* The commands `show`, `device list` and `peer list`. */
 #include <inttypes.h>
 #include <string.h>
 #include <time.h>
@@ -95,7 +95,7 @@ static struct text vpn_addresses(const struct ovpn_peer_info *peer)
 	return text;
 }
 
-static struct text last_heard(const struct ovpn_peer_info *peer)
+static struct text last_rx_text(const struct ovpn_peer_info *peer)
 {
 	struct text text = { "never" };
 
@@ -122,7 +122,7 @@ static void show_keepalive(const struct ctl *ctl,
 		puts("no timeout");
 }
 
-/* Those that are not the default, in the words of `peer set`. */
+/* Shows the settings that are not at their default, as `peer set` takes them. */
 static void show_options(const struct ctl *ctl,
 			 const struct ovpn_peer_settings *set)
 {
@@ -198,7 +198,7 @@ static void show_peer(const struct ctl *ctl, const struct device_entry *device,
 	putchar('\n');
 	text_styled(ctl, STYLE_YELLOW, "peer: %u", peer->id);
 	putchar('\n');
-	show_identity(ctl, directory_find(device->directory, peer->id));
+	show_identity(ctl, peer_names_find(device->names, peer->id));
 	label(ctl, "endpoint");
 	printf("%s over %s\n", text_endpoint(&set->remote).s,
 	       text_transport(peer));
@@ -216,7 +216,7 @@ static void show_peer(const struct ctl *ctl, const struct device_entry *device,
 	show_keepalive(ctl, set);
 	show_options(ctl, set);
 	label(ctl, "last heard");
-	puts(last_heard(peer).s);
+	puts(last_rx_text(peer).s);
 	show_counters(ctl, &peer->counters);
 }
 
@@ -265,7 +265,7 @@ static void peer_row(const struct ovpn_peer_info *peer, struct text *cells)
 	snprintf(cells[3].s, sizeof(cells->s), "%s",
 		 key->present ? ovpn_cipher_name(key->cipher, key->key_len) :
 				"");
-	cells[4] = last_heard(peer);
+	cells[4] = last_rx_text(peer);
 	cells[5] =
 		text_bytes(peer->counters.traffic[OVPN_TRAFFIC_VPN_RX_BYTES]);
 	cells[6] =
@@ -305,7 +305,7 @@ static void list_peers(const struct ctl *ctl, const struct device_entry *device)
 static json_object *named_peer(const struct device_entry *device,
 			       const struct ovpn_peer_info *peer)
 {
-	struct peer_identity who = directory_find(device->directory, peer->id);
+	struct peer_identity who = peer_names_find(device->names, peer->id);
 	json_object *object = ovpn_json_peer(peer);
 
 	ovpn_json_string(object, "common_name", who.common_name);
@@ -373,8 +373,8 @@ static int show(struct ctl *ctl, const struct args *args, enum view view)
 	int err;
 
 	if (args_has(args, P_PEER))
-		ctl_doing(ctl, "show peer %s of %s", args->of[P_PEER].text,
-			  args->of[P_DEV].text);
+		ctl_set_action(ctl, "show peer %s of %s", args->of[P_PEER].text,
+			       args->of[P_DEV].text);
 	err = ctl_open(ctl, args->of[P_DEV].text) ?:
 	      inventory_load_devices(ctl, &inventory);
 	if (!err && args_has(args, P_PEER))

@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* The process that keeps a manual tunnel's socket open. */
+/* ovpnctl-hold, the process that keeps a peer's socket open after `peer add` has exited. */
 #ifndef OVPNCTL_DEVICE_SOCK_HOLDER_H
 #define OVPNCTL_DEVICE_SOCK_HOLDER_H
 
 #include "device/sock_share.h"
 
-#define HOLDER_NAME "ovpnctl-hold"
+#define SOCK_HOLDER_NAME "ovpnctl-hold"
 
 /*
- * Has the socket of @lease kept open for as long as @peer, which has just been
- * added, exists: by the process that lent it, or else by a new one.
+ * Keeps @share->socket open for as long as the new @peer exists. Tells the holder
+ * that passed the socket to us or, if there is none, starts one.
  */
-int holder_keep(struct ctl *ctl, const struct lease *lease,
-		const struct held_peer *peer);
+int sock_holder_add_peer(struct ctl *ctl, const struct sock_share *share,
+			 const struct sock_share_peer *peer);
 
 #endif /* OVPNCTL_DEVICE_SOCK_HOLDER_H */

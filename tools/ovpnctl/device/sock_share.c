@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Passes a UDP socket from ovpnctl-hold to a later `peer add`. */
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
@@ -8,9 +9,9 @@
 #include "core/text.h"
 #include "device/sock_share.h"
 
-#define PATIENCE_SECONDS	10
-#define CLAIM_ATTEMPTS		100
-#define CLAIM_RETRY_MS		10
+#define TIMEOUT_SECONDS		10
+#define OPEN_ATTEMPTS		100
+#define OPEN_RETRY_MS		10
 
 /* One byte, and a descriptor beside it. */
 struct fd_message {
@@ -72,30 +73,30 @@ static bool is_same_user(int connection)
 	       other.uid == geteuid();
 }
 
-static int limit_waits(int connection)
+static int set_timeouts(int connection)
 {
-	struct timeval limit = { .tv_sec = PATIENCE_SECONDS };
+	struct timeval limit = { .tv_sec = TIMEOUT_SECONDS };
 
 	return setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit)) ?:
 	       setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
 }
 
-static int borrow(struct lease *lease, int fd, const struct sockaddr_un *name)
+static int receive_socket(struct sock_share *share, int fd, const struct sockaddr_un *name)
 {
-	if (limit_waits(fd) ||
+	if (set_timeouts(fd) ||
 	    connect(fd, (const struct sockaddr *)name, sizeof(*name)))
 		return -errno;
 	if (!is_same_user(fd))
 		return -EACCES;
 
-	lease->socket = receive_fd(fd);
-	if (lease->socket < 0)
-		return lease->socket;
-	lease->holder = fd;
+	share->socket = receive_fd(fd);
+	if (share->socket < 0)
+		return share->socket;
+	share->holder_fd = fd;
 	return 0;
 }
 
-static int try_claim(struct lease *lease, const struct sockaddr_un *name)
+static int listen_or_connect(struct sock_share *share, const struct sockaddr_un *name)
 {
 	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), err;
 
@@ -104,18 +105,18 @@ static int try_claim(struct lease *lease, const struct sockaddr_un *name)
 
 	if (!bind(fd, (const struct sockaddr *)name, sizeof(*name)) &&
 	    !listen(fd, SOMAXCONN)) {
-		lease->door = fd;
+		share->listen_fd = fd;
 		return 0;
 	}
 
-	err = errno == EADDRINUSE ? borrow(lease, fd, name) : -errno;
+	err = errno == EADDRINUSE ? receive_socket(share, fd, name) : -errno;
 	if (err)
 		close(fd);
 	return err;
 }
 
-int lease_claim(struct ctl *ctl, struct lease *lease,
-		const union ovpn_endpoint *local, const char *bound_device)
+int sock_share_open(struct ctl *ctl, struct sock_share *share,
+		    const union ovpn_endpoint *local, const char *bound_device)
 {
 	struct sockaddr_un name = { .sun_family = AF_UNIX };
 	struct text endpoint = text_endpoint(local);
@@ -125,11 +126,11 @@ int lease_claim(struct ctl *ctl, struct lease *lease,
 		 "ovpnctl/1/udp/%.70s/%.15s", endpoint.s, bound_device ?: "");
 
 	/* The owner of the name may be about to listen, or about to exit. */
-	for (int attempt = 0; attempt < CLAIM_ATTEMPTS; attempt++) {
-		err = try_claim(lease, &name);
+	for (int attempt = 0; attempt < OPEN_ATTEMPTS; attempt++) {
+		err = listen_or_connect(share, &name);
 		if (err != -ECONNREFUSED && err != -ECONNRESET)
 			break;
-		poll(NULL, 0, CLAIM_RETRY_MS);
+		poll(NULL, 0, OPEN_RETRY_MS);
 	}
 
 	if (err == -EACCES)
@@ -140,35 +141,35 @@ int lease_claim(struct ctl *ctl, struct lease *lease,
 	return 0;
 }
 
-int lease_report(struct ctl *ctl, const struct lease *lease,
-		 const struct held_peer *peer)
+int sock_share_report_peer(struct ctl *ctl, const struct sock_share *share,
+			   const struct sock_share_peer *peer)
 {
-	if (send(lease->holder, peer, sizeof(*peer), MSG_NOSIGNAL) < 0)
+	if (send(share->holder_fd, peer, sizeof(*peer), MSG_NOSIGNAL) < 0)
 		return ctl_fail_errno(ctl, "the process that holds the socket");
 	return 0;
 }
 
-bool lease_lend(const struct lease *lease, struct held_peer *peer)
+bool sock_share_accept(const struct sock_share *share, struct sock_share_peer *peer)
 {
-	int instance = accept4(lease->door, NULL, NULL, SOCK_CLOEXEC);
+	int connection = accept4(share->listen_fd, NULL, NULL, SOCK_CLOEXEC);
 	bool added;
 
-	if (instance < 0)
+	if (connection < 0)
 		return false;
 
-	added = is_same_user(instance) && !limit_waits(instance) &&
-		send_fd(instance, lease->socket) &&
-		TEMP_FAILURE_RETRY(recv(instance, peer, sizeof(*peer), 0)) == sizeof(*peer);
-	close(instance);
+	added = is_same_user(connection) && !set_timeouts(connection) &&
+		send_fd(connection, share->socket) &&
+		TEMP_FAILURE_RETRY(recv(connection, peer, sizeof(*peer), 0)) == sizeof(*peer);
+	close(connection);
 	return added;
 }
 
-void lease_close(struct lease *lease)
+void sock_share_close(struct sock_share *share)
 {
-	if (lease->socket >= 0)
-		close(lease->socket);
-	if (lease->holder >= 0)
-		close(lease->holder);
-	if (lease->door >= 0)
-		close(lease->door);
+	if (share->socket >= 0)
+		close(share->socket);
+	if (share->holder_fd >= 0)
+		close(share->holder_fd);
+	if (share->listen_fd >= 0)
+		close(share->listen_fd);
 }

@@ -5,8 +5,8 @@
  * The holder of a socket listens on an abstract Unix socket named after the
  * local endpoint. Such names belong to a network namespace and vanish with
  * their owner, so binding one is also the lock on creating the UDP socket. A
- * later command connects, is lent the descriptor, adds its peer and answers
- * with a struct held_peer. Holders outlive an upgrade of ovpnctl: if this
+ * later command connects, receives the descriptor, adds its peer and answers
+ * with a struct sock_share_peer. Holders outlive an upgrade of ovpnctl: if this
  * exchange changes, so must the name.
  */
 #ifndef OVPNCTL_DEVICE_SOCK_SHARE_H
@@ -14,30 +14,33 @@
 
 #include "core/ctl.h"
 
-struct held_peer {
+struct sock_share_peer {
 	struct ovpn_dev dev;
 	uint32_t id;
 	uint64_t cookie;
 };
 
 /* Descriptors, each negative if there is none. */
-struct lease {
-	int socket;	/* the transport */
-	int door;	/* where later commands knock, if we claimed the name */
-	int holder;	/* the connection to the process that lent @socket */
+struct sock_share {
+	int socket;	/* the peer's UDP or TCP socket */
+	int listen_fd;	/* the abstract Unix socket, if we have bound it */
+	int holder_fd;	/* the connection to the holder that sent @socket */
 };
 
-#define LEASE_INIT { -1, -1, -1 }
+#define SOCK_SHARE_INIT { -1, -1, -1 }
 
-/* Sets either @lease->door, or @lease->holder and @lease->socket. */
-int lease_claim(struct ctl *ctl, struct lease *lease,
-		const union ovpn_endpoint *local, const char *bound_device);
-/* Tells the lender of the peer that now uses its socket. */
-int lease_report(struct ctl *ctl, const struct lease *lease,
-		 const struct held_peer *peer);
-/* Serves one visitor at the door. True if it added @peer. */
-bool lease_lend(const struct lease *lease, struct held_peer *peer);
-/* The socket goes first, so that whoever gets the name can have the port. */
-void lease_close(struct lease *lease);
+/*
+ * Binds the abstract name and sets @share->listen_fd. If a holder has the name,
+ * sets @share->holder_fd and @share->socket instead.
+ */
+int sock_share_open(struct ctl *ctl, struct sock_share *share,
+		    const union ovpn_endpoint *local, const char *bound_device);
+/* Tells the holder which peer now uses its socket. */
+int sock_share_report_peer(struct ctl *ctl, const struct sock_share *share,
+			   const struct sock_share_peer *peer);
+/* Accepts one connection and passes it the UDP socket. True if that command added @peer. */
+bool sock_share_accept(const struct sock_share *share, struct sock_share_peer *peer);
+/* Closes the UDP socket first, so that whoever binds the name next can bind the port. */
+void sock_share_close(struct sock_share *share);
 
 #endif /* OVPNCTL_DEVICE_SOCK_SHARE_H */

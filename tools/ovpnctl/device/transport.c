@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Opens the UDP or TCP socket for `peer add`. */
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -25,7 +26,7 @@ static int fail_at(struct ctl *ctl, const char *what,
 			strerror(err));
 }
 
-/* Makes "every address" mean IPv4 alone. */
+/* Turns [::] into 0.0.0.0. Returns false for any other address. */
 static bool narrow_to_ipv4(union ovpn_endpoint *local)
 {
 	if (local->sa.sa_family != AF_INET6 ||
@@ -101,22 +102,22 @@ static int check_shared_mark(struct ctl *ctl, const struct args *args, int fd)
 }
 
 static int open_udp(struct ctl *ctl, const struct args *args,
-		    struct lease *lease)
+		    struct sock_share *share)
 {
 	union ovpn_endpoint local = local_endpoint(args);
 	int err;
 
 	if (local.v4.sin_port) {
-		err = lease_claim(ctl, lease, &local,
-				  args->of[P_BIND_DEV].text);
+		err = sock_share_open(ctl, share, &local,
+				      args->of[P_BIND_DEV].text);
 		if (err)
 			return err;
-		if (lease->socket >= 0)
-			return check_shared_mark(ctl, args, lease->socket);
+		if (share->socket >= 0)
+			return check_shared_mark(ctl, args, share->socket);
 	}
 
-	lease->socket = open_bound(ctl, args, SOCK_DGRAM, local);
-	return lease->socket < 0 ? lease->socket : 0;
+	share->socket = open_bound(ctl, args, SOCK_DGRAM, local);
+	return share->socket < 0 ? share->socket : 0;
 }
 
 static int wait_ms(const struct args *args)
@@ -125,7 +126,7 @@ static int wait_ms(const struct args *args)
 }
 
 static int accept_tcp(struct ctl *ctl, const struct args *args,
-		      struct lease *lease)
+		      struct sock_share *share)
 {
 	const union ovpn_endpoint *local = &args->of[P_LISTEN].endpoint;
 	struct pollfd listener = {
@@ -139,13 +140,13 @@ static int accept_tcp(struct ctl *ctl, const struct args *args,
 
 	ready = listen(listener.fd, 1) ?: poll(&listener, 1, wait_ms(args));
 	if (ready > 0)
-		lease->socket = accept4(listener.fd, NULL, NULL, SOCK_CLOEXEC);
+		share->socket = accept4(listener.fd, NULL, NULL, SOCK_CLOEXEC);
 
 	if (!ready)
 		err = ctl_fail(ctl, -ETIMEDOUT,
 			       "nobody connected to %s within %d s",
 			       text_endpoint(local).s, wait_ms(args) / 1000);
-	else if (lease->socket < 0)
+	else if (share->socket < 0)
 		err = fail_at(ctl, "listen on", local);
 	close(listener.fd);
 	return err;
@@ -167,7 +168,7 @@ static int connect_within(int fd, const union ovpn_endpoint *remote, int64_t ms)
 }
 
 static int connect_tcp(struct ctl *ctl, const struct args *args,
-		       struct lease *lease)
+		       struct sock_share *share)
 {
 	const union ovpn_endpoint *remote = &args->of[P_REMOTE].endpoint;
 	union ovpn_endpoint local = local_endpoint(args);
@@ -184,7 +185,7 @@ static int connect_tcp(struct ctl *ctl, const struct args *args,
 		if (fd < 0)
 			return fd;
 		if (!connect_within(fd, remote, left)) {
-			lease->socket = fd;
+			share->socket = fd;
 			return 0;
 		}
 
@@ -199,11 +200,11 @@ static int connect_tcp(struct ctl *ctl, const struct args *args,
 }
 
 int transport_open(struct ctl *ctl, const struct args *args,
-		   struct lease *lease)
+		   struct sock_share *share)
 {
 	if (args->of[P_TRANSPORT].number == TRANSPORT_UDP)
-		return open_udp(ctl, args, lease);
+		return open_udp(ctl, args, share);
 	if (args_has(args, P_LISTEN))
-		return accept_tcp(ctl, args, lease);
-	return connect_tcp(ctl, args, lease);
+		return accept_tcp(ctl, args, share);
+	return connect_tcp(ctl, args, share);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* client list */
+/* The command `client list`. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,41 +18,41 @@ struct client {
 struct client_list {
 	struct client *clients;
 	size_t count;
-	bool crl_is_behind;	/* it lacks some of revoked/ */
+	bool crl_is_behind;	/* crl.pem lacks a certificate in revoked/ */
 };
 
-static int enter(struct ctl *ctl, struct client_list *client_list, const X509 *cert, time_t revoked)
+static int add_client(struct ctl *ctl, struct client_list *list, const X509 *cert, time_t revoked)
 {
-	struct client *grown = reallocarray(client_list->clients, client_list->count + 1,
+	struct client *grown = reallocarray(list->clients, list->count + 1,
 					    sizeof(*grown));
 
 	if (!grown)
 		return ctl_fail_errno(ctl, "the list");
-	client_list->clients = grown;
-	grown += client_list->count++;
+	list->clients = grown;
+	grown += list->count++;
 	*grown = (struct client){ pki_summarize(cert), revoked };
 	text_sanitize(grown->cert.name);
 	return 0;
 }
 
-static int enter_issued(struct ctl *ctl, struct server_dir *server_dir, const char *path, X509 *cert,
-			void *client_list)
+static int add_issued(struct ctl *ctl, struct server_dir *dir, const char *path, X509 *cert,
+		      void *list)
 {
 	(void)path;
-	return enter(ctl, client_list, cert, records_revoked_at(server_dir, cert));
+	return add_client(ctl, list, cert, records_revoked_at(dir, cert));
 }
 
-static int enter_revoked(struct ctl *ctl, struct server_dir *server_dir, const char *path, X509 *cert,
-			 void *arg)
+static int add_revoked(struct ctl *ctl, struct server_dir *dir, const char *path, X509 *cert,
+		       void *arg)
 {
-	time_t listed = server_dir_listed_at(server_dir, cert);
-	struct client_list *client_list = arg;
+	time_t listed = server_dir_listed_at(dir, cert);
+	struct client_list *list = arg;
 
-	client_list->crl_is_behind |= !listed && pki_has_issued(&server_dir->authority, cert);
-	return enter(ctl, client_list, cert, listed ?: records_filed_at(path));
+	list->crl_is_behind |= !listed && pki_has_issued(&dir->ca, cert);
+	return add_client(ctl, list, cert, listed ?: records_file_time(path));
 }
 
-/* The files of one certificate side by side, and first one that says it is revoked. */
+/* Sorts the copies of a certificate together, with a revoked copy first. */
 static int compare_serials(const void *first, const void *second)
 {
 	const struct client *a = first, *b = second;
@@ -61,17 +61,17 @@ static int compare_serials(const void *first, const void *second)
 	       !a->revoked - !b->revoked;
 }
 
-static void drop_duplicates(struct client_list *client_list)
+static void drop_duplicates(struct client_list *list)
 {
-	struct client *clients = client_list->clients;
+	struct client *clients = list->clients;
 	size_t kept = 1;
 
-	qsort(clients, client_list->count, sizeof(*clients), compare_serials);
-	for (size_t i = 1; i < client_list->count; i++)
+	qsort(clients, list->count, sizeof(*clients), compare_serials);
+	for (size_t i = 1; i < list->count; i++)
 		if (strcmp(clients[i].cert.serial, clients[kept - 1].cert.serial) != 0 ||
 		    strcmp(clients[i].cert.name, clients[kept - 1].cert.name) != 0)
 			clients[kept++] = clients[i];
-	client_list->count = kept;
+	list->count = kept;
 }
 
 /* By name, and a name's present profile after its revoked ones. */
@@ -102,13 +102,13 @@ static struct text text_time(time_t when, bool date_only)
 }
 
 /* The name comes last, where neither its spaces nor its width matter. */
-static void print_table(const struct ctl *ctl, const struct client_list *client_list)
+static void print_table(const struct ctl *ctl, const struct client_list *list)
 {
 	text_styled(ctl, STYLE_BOLD, "%-8s %-11s %-11s %-11s %s", "STATUS", "ISSUED",
 		    "EXPIRES", "REVOKED", "NAME");
 	putchar('\n');
-	for (size_t i = 0; i < client_list->count; i++) {
-		const struct client *client = &client_list->clients[i];
+	for (size_t i = 0; i < list->count; i++) {
+		const struct client *client = &list->clients[i];
 
 		printf("%-8s %-11s %-11s %-11s %s\n", status_of(client),
 		       text_time(client->cert.issued, true).s,
@@ -118,12 +118,12 @@ static void print_table(const struct ctl *ctl, const struct client_list *client_
 	}
 }
 
-static void print_json(struct ctl *ctl, const struct client_list *client_list)
+static void print_json(struct ctl *ctl, const struct client_list *list)
 {
-	json_object *answer = json_object_new_object(), *list = json_object_new_array();
+	json_object *answer = json_object_new_object(), *array = json_object_new_array();
 
-	for (size_t i = 0; i < client_list->count; i++) {
-		const struct client *client = &client_list->clients[i];
+	for (size_t i = 0; i < list->count; i++) {
+		const struct client *client = &list->clients[i];
 		json_object *object = json_object_new_object();
 
 		ovpn_json_string(object, "name", client->cert.name);
@@ -132,38 +132,38 @@ static void print_json(struct ctl *ctl, const struct client_list *client_list)
 		ovpn_json_string(object, "issued", text_time(client->cert.issued, false).s);
 		ovpn_json_string(object, "expires", text_time(client->cert.expires, false).s);
 		ovpn_json_string(object, "revoked", text_time(client->revoked, false).s);
-		json_object_array_add(list, object);
+		json_object_array_add(array, object);
 	}
-	json_object_object_add(answer, "clients", list);
+	json_object_object_add(answer, "clients", array);
 	jsonout_print_line(ctl, answer);
 }
 
 int cmd_client_list(struct ctl *ctl, const struct args *args)
 {
-	struct client_list client_list = { 0 };
-	struct server_dir server_dir;
+	struct client_list list = { 0 };
+	struct server_dir dir;
 	int err;
 
-	ctl_doing(ctl, "list clients");
-	err = server_dir_open(ctl, args, SERVER_DIR_READ, &server_dir) ?:
-	      records_each(ctl, &server_dir, SERVER_DIR_CLIENTS, enter_issued, &client_list) ?:
-	      records_each(ctl, &server_dir, SERVER_DIR_ISSUED, enter_issued, &client_list) ?:
-	      records_each(ctl, &server_dir, SERVER_DIR_REVOKED, enter_revoked, &client_list);
-	server_dir_close(&server_dir);
+	ctl_set_action(ctl, "list clients");
+	err = server_dir_open(ctl, args, SERVER_DIR_READ, &dir) ?:
+	      records_each(ctl, &dir, SERVER_DIR_CLIENTS, add_issued, &list) ?:
+	      records_each(ctl, &dir, SERVER_DIR_ISSUED, add_issued, &list) ?:
+	      records_each(ctl, &dir, SERVER_DIR_REVOKED, add_revoked, &list);
+	server_dir_close(&dir);
 
-	if (client_list.count) {
-		drop_duplicates(&client_list);
-		qsort(client_list.clients, client_list.count, sizeof(*client_list.clients), compare_clients);
+	if (list.count) {
+		drop_duplicates(&list);
+		qsort(list.clients, list.count, sizeof(*list.clients), compare_clients);
 	}
 	if (!err && ctl->json)
-		print_json(ctl, &client_list);
+		print_json(ctl, &list);
 	else if (!err)
-		print_table(ctl, &client_list);
-	if (!err && client_list.crl_is_behind) {
+		print_table(ctl, &list);
+	if (!err && list.crl_is_behind) {
 		fflush(stdout);
-		fputs("ovpnctl: warning: " SERVER_DIR_CRL " lacks revocations that " SERVER_DIR_REVOKED
-		      "/ has; run 'ovpnctl client repair'\n", stderr);
+		fputs("ovpnctl: warning: " SERVER_DIR_CRL " lacks revocations that "
+		      SERVER_DIR_REVOKED "/ has; run 'ovpnctl client repair'\n", stderr);
 	}
-	free(client_list.clients);
+	free(list.clients);
 	return err;
 }

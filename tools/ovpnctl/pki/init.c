@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* init: a server's authority, keys and config. */
+/* The command `init`, which makes a server's CA, keys and config. */
 #include <errno.h>
 #include <ftw.h>
 #include <grp.h>
@@ -32,7 +32,7 @@ static unsigned int port_of(const struct args *args)
 	return args->of[P_PORT].number ?: DEFAULT_PORT;
 }
 
-/* A name may have, or get, an IPv6 address. Such a socket takes IPv4 as well. */
+/* A host name may have, or get, an IPv6 address. An IPv6 socket accepts IPv4 as well. */
 static bool listens_on_ipv6(const struct args *args)
 {
 	struct ovpn_ip ip;
@@ -45,9 +45,9 @@ static bool listens_on_ipv6(const struct args *args)
 }
 
 static bool print_file_option(BIO *text, const char *option,
-			      const struct server_dir *server_dir, const char *file)
+			      const struct server_dir *dir, const char *file)
 {
-	struct path path = server_dir_path(server_dir, "%s", file);
+	struct file_path path = server_dir_path(dir, "%s", file);
 	bool ok = BIO_printf(text, "%s \"", option) > 0;
 
 	for (const char *c = path.s; ok && *c; c++)
@@ -68,7 +68,7 @@ static bool print_networks(BIO *text, const struct args *args)
 					(unsigned int)v6->number) > 0);
 }
 
-/* That user's group is nogroup on Debian, and nobody elsewhere. */
+/* DAEMON_USER's group is nogroup on Debian, and nobody elsewhere. */
 static bool print_user(BIO *text)
 {
 	const struct passwd *user = getpwnam(DAEMON_USER);
@@ -78,22 +78,22 @@ static bool print_user(BIO *text)
 				    "persist-key\npersist-tun\n", group->gr_name) > 0;
 }
 
-static bool print_config(BIO *text, const struct args *args, const struct server_dir *server_dir)
+static bool print_config(BIO *text, const struct args *args, const struct server_dir *dir)
 {
 	return BIO_printf(text,
 			  "# Made by 'ovpnctl init'; yours to change. New profiles start from\n"
 			  "# %s/" SERVER_DIR_TEMPLATE ", so keep its port and proto in step.\n"
 			  "dev tun\nproto %s%s\nport %u\ntopology subnet\n",
-			  server_dir->name, is_tcp(args) ? "tcp" : "udp",
+			  dir->name, is_tcp(args) ? "tcp" : "udp",
 			  listens_on_ipv6(args) ? "6" : "", port_of(args)) > 0 &&
 	       print_networks(text, args) &&
 	       BIO_printf(text, "tun-mtu %d\nkeepalive 10 60\n%s\n", TUN_MTU,
 			  is_tcp(args) ? "" : "explicit-exit-notify 1\n") > 0 &&
-	       print_file_option(text, "ca", server_dir, SERVER_DIR_CA_CERT) &&
-	       print_file_option(text, "cert", server_dir, SERVER_DIR_SERVER_CERT) &&
-	       print_file_option(text, "key", server_dir, SERVER_DIR_SERVER_KEY) &&
-	       print_file_option(text, "crl-verify", server_dir, SERVER_DIR_CRL) &&
-	       print_file_option(text, "tls-crypt-v2", server_dir, SERVER_DIR_WRAP_KEY) &&
+	       print_file_option(text, "ca", dir, SERVER_DIR_CA_CERT) &&
+	       print_file_option(text, "cert", dir, SERVER_DIR_SERVER_CERT) &&
+	       print_file_option(text, "key", dir, SERVER_DIR_SERVER_KEY) &&
+	       print_file_option(text, "crl-verify", dir, SERVER_DIR_CRL) &&
+	       print_file_option(text, "tls-crypt-v2", dir, SERVER_DIR_TLS_CRYPT_KEY) &&
 	       BIO_puts(text, "dh none\nremote-cert-tls client\n") > 0 &&
 	       print_user(text);
 }
@@ -108,7 +108,7 @@ static bool print_template(BIO *text, const struct args *args)
 			  is_tcp(args) ? "" : "explicit-exit-notify 1\n") > 0;
 }
 
-static int write_wrap_key(struct ctl *ctl, const struct server_dir *server_dir)
+static int write_tls_crypt_key(struct ctl *ctl, const struct server_dir *dir)
 {
 	char text[PROTO_KEY_TEXT_SIZE];
 	struct errmsg cause;
@@ -117,46 +117,48 @@ static int write_wrap_key(struct ctl *ctl, const struct server_dir *server_dir)
 	if (proto_genkey_v2_server(text, &cause))
 		err = ctl_fail(ctl, -EINVAL, "%s", cause.text);
 	else
-		err = newfile_write(ctl, server_dir_path(server_dir, SERVER_DIR_WRAP_KEY).s,
+		err = newfile_write(ctl, server_dir_path(dir, SERVER_DIR_TLS_CRYPT_KEY).s,
 				    MODE_SECRET, text, strlen(text));
 	explicit_bzero(text, sizeof(text));
 	return err;
 }
 
-static int write_credentials(struct ctl *ctl, struct server_dir *server_dir)
+static int write_credentials(struct ctl *ctl, struct server_dir *dir)
 {
-	struct identity *ca = &server_dir->authority, server = { 0 };
+	struct identity *ca = &dir->ca, server = { 0 };
 	char name[PKI_MAX_NAME + 1];
 	int err;
 
-	snprintf(name, sizeof(name), "%s CA", server_dir->name);
-	err = pki_issue(ctl, ca, PKI_AUTHORITY, name, PKI_AUTHORITY_DAYS, ca) ?:
-	      pki_issue(ctl, ca, PKI_SERVER, server_dir->name, PKI_AUTHORITY_DAYS, &server) ?:
-	      server_dir_write_cert(ctl, server_dir_path(server_dir, SERVER_DIR_CA_CERT).s, ca->cert) ?:
-	      server_dir_write_key(ctl, server_dir_path(server_dir, SERVER_DIR_CA_KEY).s, ca->key) ?:
-	      server_dir_write_cert(ctl, server_dir_path(server_dir, SERVER_DIR_SERVER_CERT).s, server.cert) ?:
-	      server_dir_write_key(ctl, server_dir_path(server_dir, SERVER_DIR_SERVER_KEY).s, server.key) ?:
-	      server_dir_start_crl(ctl, server_dir) ?: server_dir_save_crl(ctl, server_dir) ?:
-	      write_wrap_key(ctl, server_dir);
+	snprintf(name, sizeof(name), "%s CA", dir->name);
+	err = pki_issue(ctl, ca, PKI_CA, name, PKI_CA_DAYS, ca) ?:
+	      pki_issue(ctl, ca, PKI_SERVER, dir->name, PKI_CA_DAYS, &server) ?:
+	      server_dir_write_cert(ctl, server_dir_path(dir, SERVER_DIR_CA_CERT).s, ca->cert) ?:
+	      server_dir_write_key(ctl, server_dir_path(dir, SERVER_DIR_CA_KEY).s, ca->key) ?:
+	      server_dir_write_cert(ctl, server_dir_path(dir, SERVER_DIR_SERVER_CERT).s,
+				    server.cert) ?:
+	      server_dir_write_key(ctl, server_dir_path(dir, SERVER_DIR_SERVER_KEY).s,
+				   server.key) ?:
+	      server_dir_start_crl(ctl, dir) ?: server_dir_save_crl(ctl, dir) ?:
+	      write_tls_crypt_key(ctl, dir);
 	identity_release(&server);
 	return err;
 }
 
-static int fill_folder(struct ctl *ctl, const struct args *args, struct server_dir *draft)
+static int fill_directory(struct ctl *ctl, const struct args *args, struct server_dir *temp)
 {
-	int err = write_credentials(ctl, draft) ?:
-		  server_dir_make_parents(ctl, server_dir_path(draft, SERVER_DIR_CLIENTS "/")) ?:
-		  server_dir_make_parents(ctl, server_dir_path(draft, SERVER_DIR_ISSUED "/")) ?:
-		  server_dir_make_parents(ctl, server_dir_path(draft, SERVER_DIR_REVOKED "/"));
+	int err = write_credentials(ctl, temp) ?:
+		  server_dir_make_parents(ctl, server_dir_path(temp, SERVER_DIR_CLIENTS "/")) ?:
+		  server_dir_make_parents(ctl, server_dir_path(temp, SERVER_DIR_ISSUED "/")) ?:
+		  server_dir_make_parents(ctl, server_dir_path(temp, SERVER_DIR_REVOKED "/"));
 	BIO *text;
 
 	if (err)
 		return err;
 	/* The server reads the revocation list after it has given up root. */
-	if (chmod(draft->folder, MODE_FOLDER))
-		return ctl_fail_errno(ctl, draft->folder);
+	if (chmod(temp->path, MODE_DIRECTORY))
+		return ctl_fail_errno(ctl, temp->path);
 	text = server_dir_text_new();
-	return server_dir_write_text(ctl, server_dir_path(draft, SERVER_DIR_TEMPLATE).s, MODE_PUBLIC,
+	return server_dir_write_text(ctl, server_dir_path(temp, SERVER_DIR_TEMPLATE).s, MODE_PUBLIC,
 				     text, print_template(text, args));
 }
 
@@ -167,33 +169,33 @@ static int remove_entry(const char *path, const struct stat *entry, int type,
 	return remove(path);
 }
 
-static void remove_folder(const char *path)
+static void remove_directory(const char *path)
 {
 	nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
-/* The folder is filled under another name, and so appears whole. */
-static int make_folder(struct ctl *ctl, const struct args *args, const struct server_dir *server_dir)
+/* The directory is filled under another name, and so appears whole. */
+static int make_directory(struct ctl *ctl, const struct args *args, const struct server_dir *dir)
 {
-	struct server_dir draft = *server_dir;
+	struct server_dir temp = *dir;
 	int err;
 
-	if (snprintf(draft.folder, sizeof(draft.folder), "%s.XXXXXX",
-		     server_dir->folder) >= SERVER_DIR_MAX_PATH)
+	if (snprintf(temp.path, sizeof(temp.path), "%s.XXXXXX",
+		     dir->path) >= SERVER_DIR_MAX_PATH)
 		return ctl_fail(ctl, -ENAMETOOLONG, "the path of dir is too long");
-	if (!mkdtemp(draft.folder))
-		return ctl_fail_errno(ctl, server_dir->folder);
+	if (!mkdtemp(temp.path))
+		return ctl_fail_errno(ctl, dir->path);
 
-	err = fill_folder(ctl, args, &draft) ?:
-	      newfile_rename(ctl, draft.folder, server_dir->folder);
+	err = fill_directory(ctl, args, &temp) ?:
+	      newfile_rename(ctl, temp.path, dir->path);
 	if (err)
-		remove_folder(draft.folder);
-	server_dir_close(&draft);
+		remove_directory(temp.path);
+	server_dir_close(&temp);
 	return err;
 }
 
-static int make_server_dir(struct ctl *ctl, const struct args *args,
-			   const struct server_dir *server_dir, struct path config)
+static int make_server_files(struct ctl *ctl, const struct args *args,
+			     const struct server_dir *dir, struct file_path config)
 {
 	struct stat existing;
 	BIO *text;
@@ -201,57 +203,57 @@ static int make_server_dir(struct ctl *ctl, const struct args *args,
 
 	if (!lstat(config.s, &existing))
 		return newfile_exists(ctl, config.s);
-	err = server_dir_make_parents(ctl, config) ?: make_folder(ctl, args, server_dir);
+	err = server_dir_make_parents(ctl, config) ?: make_directory(ctl, args, dir);
 	if (err)
 		return err;
 
 	text = server_dir_text_new();
 	err = server_dir_write_text(ctl, config.s, MODE_PUBLIC, text,
-				    print_config(text, args, server_dir));
+				    print_config(text, args, dir));
 	if (err)
-		remove_folder(server_dir->folder);
+		remove_directory(dir->path);
 	return err;
 }
 
 static void report(struct ctl *ctl, const struct args *args,
-		   const struct server_dir *server_dir, const char *config)
+		   const struct server_dir *dir, const char *config)
 {
 	json_object *outcome;
 
 	if (ctl->json) {
 		outcome = jsonout_outcome(true);
 		ovpn_json_string(outcome, "config", config);
-		ovpn_json_string(outcome, "folder", server_dir->folder);
+		ovpn_json_string(outcome, "folder", dir->path);
 		jsonout_print_line(ctl, outcome);
 		return;
 	}
 
 	printf("Wrote %s, and its keys in %s/.\n"
 	       "Let %s port %u through the firewall, and start the server with:\n",
-	       config, server_dir->folder, is_tcp(args) ? "TCP" : "UDP", port_of(args));
+	       config, dir->path, is_tcp(args) ? "TCP" : "UDP", port_of(args));
 	if (args_has(args, P_DIR))
 		printf("  openvpnd --config %s\n", config);
 	else
-		printf("  systemctl enable --now openvpnd-server@%s\n", server_dir->name);
+		printf("  systemctl enable --now openvpnd-server@%s\n", dir->name);
 }
 
 int cmd_init(struct ctl *ctl, const struct args *args)
 {
-	struct path config;
-	struct server_dir server_dir;
+	struct file_path config;
+	struct server_dir dir;
 	sigset_t signals;
 	int err;
 
-	ctl_doing(ctl, "set up a server");
-	err = server_dir_locate(ctl, args, &server_dir);
+	ctl_set_action(ctl, "set up a server");
+	err = server_dir_locate(ctl, args, &dir);
 	if (err)
 		return err;
-	snprintf(config.s, sizeof(config.s), "%s.conf", server_dir.folder);
+	snprintf(config.s, sizeof(config.s), "%s.conf", dir.path);
 
 	signals = block_signals();
-	err = make_server_dir(ctl, args, &server_dir, config);
+	err = make_server_files(ctl, args, &dir, config);
 	sigprocmask(SIG_SETMASK, &signals, NULL);
 	if (!err)
-		report(ctl, args, &server_dir, config.s);
+		report(ctl, args, &dir, config.s);
 	return err;
 }

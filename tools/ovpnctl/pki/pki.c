@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Issues certificates and signs CRLs with OpenSSL. */
 #include <errno.h>
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
@@ -6,13 +7,13 @@
 #include "pki/pki.h"
 
 #define SERIAL_BITS	127
-/* What we sign is good at once, even where the clock is this far behind. */
+/* Certificates and CRLs are valid at once, even on a host whose clock is this far behind. */
 #define BACKDATE_SECONDS (24L * 60 * 60)
 
-static const struct profile {
+static const struct extensions {
 	const char *constraints, *usage, *purpose;
-} profiles[] = {
-	[PKI_AUTHORITY] = { "critical,CA:TRUE,pathlen:0", "critical,keyCertSign,cRLSign", NULL },
+} role_extensions[] = {
+	[PKI_CA] = { "critical,CA:TRUE,pathlen:0", "critical,keyCertSign,cRLSign", NULL },
 	[PKI_SERVER] = { "critical,CA:FALSE", "critical,digitalSignature", "serverAuth" },
 	[PKI_CLIENT] = { "critical,CA:FALSE", "critical,digitalSignature", "clientAuth" },
 };
@@ -61,7 +62,7 @@ static bool set_validity(X509 *cert, const X509 *issuer, int days)
 	       X509_set1_notAfter(cert, X509_get0_notAfter(issuer));
 }
 
-static bool extend(X509 *cert, X509 *issuer, int nid, const char *value)
+static bool add_extension(X509 *cert, X509 *issuer, int nid, const char *value)
 {
 	X509_EXTENSION *extension;
 	X509V3_CTX context;
@@ -76,31 +77,31 @@ static bool extend(X509 *cert, X509 *issuer, int nid, const char *value)
 	return ok;
 }
 
-static bool set_extensions(X509 *cert, X509 *issuer, const struct profile *profile)
+static bool set_extensions(X509 *cert, X509 *issuer, const struct extensions *extensions)
 {
-	return extend(cert, issuer, NID_basic_constraints, profile->constraints) &&
-	       extend(cert, issuer, NID_key_usage, profile->usage) &&
-	       extend(cert, issuer, NID_ext_key_usage, profile->purpose) &&
-	       extend(cert, issuer, NID_subject_key_identifier, "hash") &&
-	       extend(cert, issuer, NID_authority_key_identifier,
-		      cert == issuer ? NULL : "keyid");
+	return add_extension(cert, issuer, NID_basic_constraints, extensions->constraints) &&
+	       add_extension(cert, issuer, NID_key_usage, extensions->usage) &&
+	       add_extension(cert, issuer, NID_ext_key_usage, extensions->purpose) &&
+	       add_extension(cert, issuer, NID_subject_key_identifier, "hash") &&
+	       add_extension(cert, issuer, NID_authority_key_identifier,
+			     cert == issuer ? NULL : "keyid");
 }
 
 int pki_issue(struct ctl *ctl, const struct identity *issuer, enum pki_role role,
-	      const char *name, int days, struct identity *made)
+	      const char *name, int days, struct identity *issued)
 {
 	X509 *cert = X509_new();
 
-	made->cert = cert;
-	made->key = EVP_EC_gen("P-256");
-	if (!cert || !made->key)
+	issued->cert = cert;
+	issued->key = EVP_EC_gen("P-256");
+	if (!cert || !issued->key)
 		return pki_fail(ctl, "making a key");
 
 	if (!X509_set_version(cert, X509_VERSION_3) ||
-	    !X509_set_pubkey(cert, made->key) || !set_random_serial(cert) ||
+	    !X509_set_pubkey(cert, issued->key) || !set_random_serial(cert) ||
 	    !set_names(cert, issuer->cert, name) ||
 	    !set_validity(cert, issuer->cert, days) ||
-	    !set_extensions(cert, issuer->cert, &profiles[role]) ||
+	    !set_extensions(cert, issuer->cert, &role_extensions[role]) ||
 	    !X509_sign(cert, issuer->key, EVP_sha256()))
 		return pki_fail(ctl, "making a certificate");
 	return 0;
@@ -129,14 +130,14 @@ struct cert_summary pki_summarize(const X509 *cert)
 	return summary;
 }
 
-bool pki_has_issued(const struct identity *authority, X509 *cert)
+bool pki_has_issued(const struct identity *ca, X509 *cert)
 {
-	return X509_verify(cert, X509_get0_pubkey(authority->cert)) == 1;
+	return X509_verify(cert, X509_get0_pubkey(ca->cert)) == 1;
 }
 
-bool pki_has_signed(const struct identity *authority, X509_CRL *crl)
+bool pki_has_signed(const struct identity *ca, X509_CRL *crl)
 {
-	return X509_CRL_verify(crl, X509_get0_pubkey(authority->cert)) == 1;
+	return X509_CRL_verify(crl, X509_get0_pubkey(ca->cert)) == 1;
 }
 
 int pki_add_revocation(struct ctl *ctl, X509_CRL *crl, X509 *cert, time_t when)
@@ -172,7 +173,7 @@ int pki_merge_crl(struct ctl *ctl, X509_CRL *crl, X509_CRL *more)
 	return 0;
 }
 
-/* Entries are never dropped, so their count numbers the lists. */
+/* Entries are never dropped, so their count serves as the CRL number. */
 static bool set_crl_number(X509_CRL *crl)
 {
 	const STACK_OF(X509_REVOKED) *entries = X509_CRL_get_REVOKED(crl);
@@ -186,16 +187,16 @@ static bool set_crl_number(X509_CRL *crl)
 	return ok;
 }
 
-int pki_sign_crl(struct ctl *ctl, const struct identity *authority, X509_CRL *crl)
+int pki_sign_crl(struct ctl *ctl, const struct identity *ca, X509_CRL *crl)
 {
 	ASN1_TIME *start = X509_gmtime_adj(NULL, -BACKDATE_SECONDS);
-	/* An expired list shuts everyone out, so it lasts as long as its signer. */
+	/* An expired CRL refuses every client, so the CRL lasts as long as the CA. */
 	bool ok = start && X509_CRL_set_version(crl, X509_CRL_VERSION_2) &&
-		  X509_CRL_set_issuer_name(crl, X509_get_subject_name(authority->cert)) &&
+		  X509_CRL_set_issuer_name(crl, X509_get_subject_name(ca->cert)) &&
 		  X509_CRL_set1_lastUpdate(crl, start) &&
-		  X509_CRL_set1_nextUpdate(crl, X509_get0_notAfter(authority->cert)) &&
+		  X509_CRL_set1_nextUpdate(crl, X509_get0_notAfter(ca->cert)) &&
 		  set_crl_number(crl) && X509_CRL_sort(crl) &&
-		  X509_CRL_sign(crl, authority->key, EVP_sha256());
+		  X509_CRL_sign(crl, ca->key, EVP_sha256());
 
 	ASN1_TIME_free(start);
 	return ok ? 0 : pki_fail(ctl, "making the revocation list");

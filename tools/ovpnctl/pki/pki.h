@@ -8,12 +8,12 @@
 
 #include "core/ctl.h"
 
-#define PKI_AUTHORITY_DAYS	7305
+#define PKI_CA_DAYS		7305
 #define PKI_CLIENT_DAYS		3653
 /* In bytes: what OpenVPN takes as a common name. */
 #define PKI_MAX_NAME		64
 
-enum pki_role { PKI_AUTHORITY, PKI_SERVER, PKI_CLIENT };
+enum pki_role { PKI_CA, PKI_SERVER, PKI_CLIENT };
 
 struct identity {
 	X509 *cert;
@@ -30,21 +30,21 @@ struct cert_summary {
 int pki_fail(struct ctl *ctl, const char *what);
 
 /*
- * Makes a key and a certificate that does not outlast the @issuer's. An
- * authority is its own issuer. Release @made even after a failure.
+ * Makes a key and a certificate that does not outlast the @issuer's. A
+ * CA is its own issuer. Release @issued even after a failure.
  */
 int pki_issue(struct ctl *ctl, const struct identity *issuer, enum pki_role role,
-	      const char *name, int days, struct identity *made);
+	      const char *name, int days, struct identity *issued);
 void identity_release(struct identity *identity);
 struct cert_summary pki_summarize(const X509 *cert);
 
-bool pki_has_issued(const struct identity *authority, X509 *cert);
-bool pki_has_signed(const struct identity *authority, X509_CRL *crl);
+bool pki_has_issued(const struct identity *ca, X509 *cert);
+bool pki_has_signed(const struct identity *ca, X509_CRL *crl);
 
-/* These two leave @crl to be signed anew. */
+/* After adding or merging, @crl needs pki_sign_crl(). */
 int pki_add_revocation(struct ctl *ctl, X509_CRL *crl, X509 *cert, time_t when);
 int pki_merge_crl(struct ctl *ctl, X509_CRL *crl, X509_CRL *more);
-int pki_sign_crl(struct ctl *ctl, const struct identity *authority, X509_CRL *crl);
+int pki_sign_crl(struct ctl *ctl, const struct identity *ca, X509_CRL *crl);
 /* When @cert was revoked, or 0. */
 time_t pki_revoked_at(X509_CRL *crl, X509 *cert);
 

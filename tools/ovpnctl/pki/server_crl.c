@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* crl.pem: our authority's revocation list, and any of other authorities. */
+/* Reads and writes crl.pem, which holds our CA's CRL and any CRLs of other CAs. */
 #include <errno.h>
 #include <openssl/pem.h>
 #include <stdlib.h>
@@ -14,34 +14,34 @@
 #define PEM_NAME	"X509 CRL"
 #define REPAIR		"run 'ovpnctl client repair' to make a list from " SERVER_DIR_REVOKED "/"
 
-/* Takes @list over. Several lists of ours become one. */
-static int take_list(struct ctl *ctl, struct server_dir *server_dir, X509_CRL *list)
+/* Takes @crl over. Several CRLs of our CA are merged into one. */
+static int add_crl(struct ctl *ctl, struct server_dir *dir, X509_CRL *crl)
 {
 	int err;
 
-	if (!pki_has_signed(&server_dir->authority, list)) {
-		if (sk_X509_CRL_push(server_dir->other_crls, list) > 0)
+	if (!pki_has_signed(&dir->ca, crl)) {
+		if (sk_X509_CRL_push(dir->other_crls, crl) > 0)
 			return 0;
 		err = pki_fail(ctl, SERVER_DIR_CRL);
-	} else if (!server_dir->crl) {
-		server_dir->crl = list;
+	} else if (!dir->crl) {
+		dir->crl = crl;
 		return 0;
 	} else {
-		err = pki_merge_crl(ctl, server_dir->crl, list);
-		server_dir->crl_changed = true;
+		err = pki_merge_crl(ctl, dir->crl, crl);
+		dir->crl_changed = true;
 	}
-	X509_CRL_free(list);
+	X509_CRL_free(crl);
 	return err;
 }
 
-static int damaged(struct ctl *ctl, const char *path)
+static int fail_damaged(struct ctl *ctl, const char *path)
 {
 	return ctl_fail(ctl, -EINVAL, "%s is damaged, or not a revocation list in PEM form; restore it from a backup, or move it away and " REPAIR,
 			path);
 }
 
-/* As openvpnd reads it. OpenSSL's reader would skip a list that follows a stray byte. */
-static int parse(struct ctl *ctl, struct server_dir *server_dir, const char *path, const char *text,
+/* Parses as openvpnd does. OpenSSL's reader would skip a CRL that follows a stray byte. */
+static int parse(struct ctl *ctl, struct server_dir *dir, const char *path, const char *text,
 		 size_t size)
 {
 	uint8_t *der = malloc(size);
@@ -50,17 +50,17 @@ static int parse(struct ctl *ctl, struct server_dir *server_dir, const char *pat
 	for (; !err && (text = key_file_find(text, PEM_NAME)); text++) {
 		struct errmsg cause;
 		ssize_t len = key_file_read(text, PEM_NAME, der, 1, size, &cause);
-		X509_CRL *list = len < 0 ? NULL :
-				 d2i_X509_CRL(NULL, &(const uint8_t *){ der }, len);
+		X509_CRL *crl = len < 0 ? NULL :
+				d2i_X509_CRL(NULL, &(const uint8_t *){ der }, len);
 
-		err = list ? take_list(ctl, server_dir, list) : damaged(ctl, path);
+		err = crl ? add_crl(ctl, dir, crl) : fail_damaged(ctl, path);
 	}
 	free(der);
 	return err;
 }
 
-/* The END line of a list whose BEGIN line is spoilt would be all that is left of it. */
-static bool has_whole_lists(const char *text)
+/* Counts BEGIN and END lines, since a CRL with a damaged BEGIN line would be skipped. */
+static bool has_whole_crls(const char *text)
 {
 	size_t begins = 0, ends = 0;
 
@@ -71,83 +71,84 @@ static bool has_whole_lists(const char *text)
 	return begins && begins == ends;
 }
 
-static int read_lists(struct ctl *ctl, struct server_dir *server_dir, const char *path, FILE *file)
+static int read_crls(struct ctl *ctl, struct server_dir *dir, const char *path, FILE *file)
 {
 	char *text = NULL;
-	size_t room = 0;
-	ssize_t len = getdelim(&text, &room, '\0', file);
+	size_t size = 0;
+	ssize_t len = getdelim(&text, &size, '\0', file);
 	int err;
 
 	if (ferror(file))
 		err = ctl_fail_errno(ctl, path);
-	else if (len <= 0 || !text[len - 1] || !has_whole_lists(text))
-		err = damaged(ctl, path);
+	else if (len <= 0 || !text[len - 1] || !has_whole_crls(text))
+		err = fail_damaged(ctl, path);
 	else
-		err = parse(ctl, server_dir, path, text, len);
+		err = parse(ctl, dir, path, text, len);
 	free(text);
 	return err;
 }
 
-/* A list made afresh lacks what other tools revoked, so only a repair makes one. */
-int server_dir_read_crl(struct ctl *ctl, struct server_dir *server_dir, bool may_be_lost)
+/* A new CRL lacks what other tools revoked, so only `client repair` replaces a lost one. */
+int server_dir_read_crl(struct ctl *ctl, struct server_dir *dir, bool may_be_missing)
 {
-	struct path path = server_dir_path(server_dir, SERVER_DIR_CRL);
+	struct file_path path = server_dir_path(dir, SERVER_DIR_CRL);
 	FILE *file;
 	int err = 0;
 
-	server_dir->other_crls = sk_X509_CRL_new_null();
+	dir->other_crls = sk_X509_CRL_new_null();
 	file = fopen(path.s, "re");
 	if (!file && errno != ENOENT)
 		return ctl_fail_errno(ctl, path.s);
 	if (file) {
-		err = read_lists(ctl, server_dir, path.s, file);
+		err = read_crls(ctl, dir, path.s, file);
 		fclose(file);
 	}
-	if (err || server_dir->crl)
+	if (err || dir->crl)
 		return err;
-	if (may_be_lost)
-		return server_dir_start_crl(ctl, server_dir);
+	if (may_be_missing)
+		return server_dir_start_crl(ctl, dir);
 	return ctl_fail(ctl, access(path.s, F_OK) ? -ENOENT : -EINVAL,
 			"%s %s; restore it from a backup, or " REPAIR, path.s,
-			access(path.s, F_OK) ? "is missing" : "is not signed by " SERVER_DIR_CA_CERT);
+			access(path.s, F_OK) ? "is missing" :
+					       "is not signed by " SERVER_DIR_CA_CERT);
 }
 
-int server_dir_start_crl(struct ctl *ctl, struct server_dir *server_dir)
+int server_dir_start_crl(struct ctl *ctl, struct server_dir *dir)
 {
-	server_dir->crl = X509_CRL_new();
-	server_dir->crl_changed = true;
-	if (server_dir->crl &&
-	    X509_CRL_set_issuer_name(server_dir->crl, X509_get_subject_name(server_dir->authority.cert)))
-		      return 0;
+	dir->crl = X509_CRL_new();
+	dir->crl_changed = true;
+	if (dir->crl &&
+	    X509_CRL_set_issuer_name(dir->crl, X509_get_subject_name(dir->ca.cert)))
+	       return 0;
 	return pki_fail(ctl, SERVER_DIR_CRL);
 }
 
-time_t server_dir_listed_at(const struct server_dir *server_dir, X509 *cert)
+time_t server_dir_listed_at(const struct server_dir *dir, X509 *cert)
 {
-	time_t when = pki_revoked_at(server_dir->crl, cert);
+	time_t when = pki_revoked_at(dir->crl, cert);
 
-	for (int i = 0; !when && i < sk_X509_CRL_num(server_dir->other_crls); i++)
-		when = pki_revoked_at(sk_X509_CRL_value(server_dir->other_crls, i), cert);
+	for (int i = 0; !when && i < sk_X509_CRL_num(dir->other_crls); i++)
+		when = pki_revoked_at(sk_X509_CRL_value(dir->other_crls, i), cert);
 	return when;
 }
 
-int server_dir_revoke(struct ctl *ctl, struct server_dir *server_dir, X509 *cert, time_t when)
+int server_dir_revoke(struct ctl *ctl, struct server_dir *dir, X509 *cert, time_t when)
 {
-	server_dir->crl_changed = true;
-	return pki_add_revocation(ctl, server_dir->crl, cert, when);
+	dir->crl_changed = true;
+	return pki_add_revocation(ctl, dir->crl, cert, when);
 }
 
-static int replace_file(struct ctl *ctl, const struct server_dir *server_dir)
+static int replace_file(struct ctl *ctl, const struct server_dir *dir)
 {
-	struct path path = server_dir_path(server_dir, SERVER_DIR_CRL);
+	struct file_path path = server_dir_path(dir, SERVER_DIR_CRL);
 	BIO *text = BIO_new(BIO_s_mem());
-	bool complete = text && PEM_write_bio_X509_CRL(text, server_dir->crl);
+	bool complete = text && PEM_write_bio_X509_CRL(text, dir->crl);
 	char *bytes;
 	long len;
 	int err;
 
-	for (int i = 0; complete && i < sk_X509_CRL_num(server_dir->other_crls); i++)
-		complete = PEM_write_bio_X509_CRL(text, sk_X509_CRL_value(server_dir->other_crls, i));
+	for (int i = 0; complete && i < sk_X509_CRL_num(dir->other_crls); i++)
+		complete = PEM_write_bio_X509_CRL(text, sk_X509_CRL_value(dir->other_crls, i));
 	if (complete) {
 		len = BIO_get_mem_data(text, &bytes);
 		errno = -io_replace_file(path.s, MODE_PUBLIC, bytes, len);
@@ -159,9 +160,9 @@ static int replace_file(struct ctl *ctl, const struct server_dir *server_dir)
 	return err;
 }
 
-int server_dir_save_crl(struct ctl *ctl, struct server_dir *server_dir)
+int server_dir_save_crl(struct ctl *ctl, struct server_dir *dir)
 {
-	if (!server_dir->crl_changed)
+	if (!dir->crl_changed)
 		return 0;
-	return pki_sign_crl(ctl, &server_dir->authority, server_dir->crl) ?: replace_file(ctl, server_dir);
+	return pki_sign_crl(ctl, &dir->ca, dir->crl) ?: replace_file(ctl, dir);
 }

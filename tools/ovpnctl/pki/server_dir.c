@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Locates and locks a server's directory, and reads and writes its files. */
 #include <errno.h>
 #include <fcntl.h>
 #include <openssl/pem.h>
@@ -38,7 +39,7 @@ static bool is_host(const char *text)
 	return is_word(text, MAX_HOST);
 }
 
-/* It becomes a file's name, here and in a client-config-dir. */
+/* A client's name becomes a file name, in clients/ and in a client-config-dir. */
 static bool is_client_name(const char *text)
 {
 	size_t len = strlen(text);
@@ -61,33 +62,33 @@ const char *server_dir_check_names(const struct args *args)
 	return NULL;
 }
 
-int server_dir_locate(struct ctl *ctl, const struct args *args, struct server_dir *server_dir)
+int server_dir_locate(struct ctl *ctl, const struct args *args, struct server_dir *dir)
 {
-	const char *dir = args->of[P_DIR].text ?: SERVER_DIR_DEFAULT_DIR;
-	int dir_len = strlen(dir);
+	const char *parent = args->of[P_DIR].text ?: SERVER_DIR_DEFAULT_PARENT;
+	int parent_len = strlen(parent);
 	char cwd[PATH_MAX] = "";
 
-	*server_dir = (struct server_dir){
+	*dir = (struct server_dir){
 		.name = args->of[P_SERVER].text ?: SERVER_DIR_DEFAULT_NAME,
 		.lock = -1,
 	};
-	if (dir[0] != '/' && !getcwd(cwd, sizeof(cwd)))
+	if (parent[0] != '/' && !getcwd(cwd, sizeof(cwd)))
 		return ctl_fail_errno(ctl, "the current directory");
-	while (dir_len && dir[dir_len - 1] == '/')
-		dir_len--;
+	while (parent_len && parent[parent_len - 1] == '/')
+		parent_len--;
 
-	if (snprintf(server_dir->folder, sizeof(server_dir->folder), "%s%s%.*s/%s", cwd,
-		     cwd[0] ? "/" : "", dir_len, dir, server_dir->name) >= SERVER_DIR_MAX_PATH)
+	if (snprintf(dir->path, sizeof(dir->path), "%s%s%.*s/%s", cwd,
+		     cwd[0] ? "/" : "", parent_len, parent, dir->name) >= SERVER_DIR_MAX_PATH)
 		return ctl_fail(ctl, -ENAMETOOLONG, "the path of dir is too long");
-	if (!text_is_printable(server_dir->folder))
+	if (!text_is_printable(dir->path))
 		return ctl_fail(ctl, -EINVAL, "the path of dir must be printable UTF-8");
 	return 0;
 }
 
-struct path server_dir_path(const struct server_dir *server_dir, const char *format, ...)
+struct file_path server_dir_path(const struct server_dir *dir, const char *format, ...)
 {
-	struct path path;
-	int len = snprintf(path.s, sizeof(path.s), "%s/", server_dir->folder);
+	struct file_path path;
+	int len = snprintf(path.s, sizeof(path.s), "%s/", dir->path);
 	va_list ap;
 
 	va_start(ap, format);
@@ -96,14 +97,14 @@ struct path server_dir_path(const struct server_dir *server_dir, const char *for
 	return path;
 }
 
-int server_dir_make_parents(struct ctl *ctl, struct path path)
+int server_dir_make_parents(struct ctl *ctl, struct file_path path)
 {
 	mode_t mask = umask(0);
 	int err = 0;
 
 	for (char *slash = path.s; !err && (slash = strchr(slash + 1, '/'));) {
 		*slash = '\0';
-		if (access(path.s, F_OK) && mkdir(path.s, MODE_FOLDER) && errno != EEXIST)
+		if (access(path.s, F_OK) && mkdir(path.s, MODE_DIRECTORY) && errno != EEXIST)
 			err = ctl_fail_errno(ctl, path.s);
 		*slash = '/';
 	}
@@ -129,10 +130,10 @@ int server_dir_read_cert(struct ctl *ctl, const char *path, X509 **cert)
 }
 
 /* If its owner has encrypted the key, OpenSSL asks for the pass phrase. */
-static int read_authority_key(struct ctl *ctl, struct server_dir *server_dir)
+static int read_ca_key(struct ctl *ctl, struct server_dir *dir)
 {
-	struct path path = server_dir_path(server_dir, SERVER_DIR_CA_KEY);
-	struct identity *ca = &server_dir->authority;
+	struct file_path path = server_dir_path(dir, SERVER_DIR_CA_KEY);
+	struct identity *ca = &dir->ca;
 	BIO *text = server_dir_text_new();
 	int err = server_dir_read_text(ctl, path.s, text);
 
@@ -147,40 +148,40 @@ static int read_authority_key(struct ctl *ctl, struct server_dir *server_dir)
 }
 
 /* The lock is on the key, which other users cannot open and so cannot hold. */
-static int lock_for_change(struct ctl *ctl, struct server_dir *server_dir)
+static int lock_for_change(struct ctl *ctl, struct server_dir *dir)
 {
-	struct path key = server_dir_path(server_dir, SERVER_DIR_CA_KEY);
+	struct file_path key = server_dir_path(dir, SERVER_DIR_CA_KEY);
 
-	server_dir->lock = open(key.s, O_RDONLY | O_CLOEXEC);
-	if (server_dir->lock < 0 || flock(server_dir->lock, LOCK_EX))
-		      return ctl_fail_errno(ctl, key.s);
-	return read_authority_key(ctl, server_dir);
+	dir->lock = open(key.s, O_RDONLY | O_CLOEXEC);
+	if (dir->lock < 0 || flock(dir->lock, LOCK_EX))
+	       return ctl_fail_errno(ctl, key.s);
+	return read_ca_key(ctl, dir);
 }
 
 int server_dir_open(struct ctl *ctl, const struct args *args, enum server_dir_purpose purpose,
-		    struct server_dir *server_dir)
+		    struct server_dir *dir)
 {
-	int err = server_dir_locate(ctl, args, server_dir);
+	int err = server_dir_locate(ctl, args, dir);
 
 	if (err)
 		return err;
-	if (access(server_dir->folder, F_OK) && errno == ENOENT)
+	if (access(dir->path, F_OK) && errno == ENOENT)
 		return ctl_fail(ctl, -ENOENT, "there is no %s; run 'ovpnctl init', or give server or dir",
-				server_dir->folder);
+				dir->path);
 
-	err = server_dir_read_cert(ctl, server_dir_path(server_dir, SERVER_DIR_CA_CERT).s, &server_dir->authority.cert);
+	err = server_dir_read_cert(ctl, server_dir_path(dir, SERVER_DIR_CA_CERT).s, &dir->ca.cert);
 	if (!err && purpose != SERVER_DIR_READ)
-		err = lock_for_change(ctl, server_dir);
-	return err ?: server_dir_read_crl(ctl, server_dir, purpose == SERVER_DIR_REPAIR);
+		err = lock_for_change(ctl, dir);
+	return err ?: server_dir_read_crl(ctl, dir, purpose == SERVER_DIR_REPAIR);
 }
 
-void server_dir_close(struct server_dir *server_dir)
+void server_dir_close(struct server_dir *dir)
 {
-	identity_release(&server_dir->authority);
-	X509_CRL_free(server_dir->crl);
-	sk_X509_CRL_pop_free(server_dir->other_crls, X509_CRL_free);
-	if (server_dir->lock >= 0)
-		      close(server_dir->lock);
+	identity_release(&dir->ca);
+	X509_CRL_free(dir->crl);
+	sk_X509_CRL_pop_free(dir->other_crls, X509_CRL_free);
+	if (dir->lock >= 0)
+	       close(dir->lock);
 }
 
 int server_dir_read_text(struct ctl *ctl, const char *path, BIO *text)
@@ -232,5 +233,6 @@ int server_dir_write_key(struct ctl *ctl, const char *path, const EVP_PKEY *key)
 	BIO *text = server_dir_text_new();
 
 	return server_dir_write_text(ctl, path, MODE_SECRET, text,
-				     PEM_write_bio_PrivateKey(text, key, NULL, NULL, 0, NULL, NULL));
+				     PEM_write_bio_PrivateKey(text, key, NULL, NULL, 0,
+							      NULL, NULL));
 }

@@ -98,7 +98,7 @@ static void choices_are_the_abis_numbers(void **state)
 	assert_choices("key install t 1 f slot", P_SLOT, ovpn_key_slot_name, 1);
 }
 
-static void optional_device_gives_way_to_a_keyword(void **state)
+static void keyword_is_not_taken_for_an_optional_device(void **state)
 {
 	(void)state;
 	assert_int_equal(parse("monitor count 2"), 0);
@@ -192,7 +192,7 @@ int main(void)
 		cmocka_unit_test(endpoints),
 		cmocka_unit_test(values),
 		cmocka_unit_test(choices_are_the_abis_numbers),
-		cmocka_unit_test(optional_device_gives_way_to_a_keyword),
+		cmocka_unit_test(keyword_is_not_taken_for_an_optional_device),
 		cmocka_unit_test(mistakes_are_named),
 		cmocka_unit_test(batch_lines),
 		cmocka_unit_test(amounts),

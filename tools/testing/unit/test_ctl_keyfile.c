@@ -30,14 +30,14 @@
 static struct ctl ctl;
 static struct keyfile key;
 
-/* The copy has exactly the promised room, for ASan to guard. */
+/* The copy has exactly one spare byte, for ASan to guard. */
 static int parse_bytes(const char *bytes, size_t len)
 {
 	char *text = malloc(len + 1);
 	int err;
 
 	memcpy(text, bytes, len);
-	ctl.doing[0] = '\0';
+	ctl.action[0] = '\0';
 	err = keyfile_parse(&ctl, "k", text, len, &key);
 	free(text);
 	return err;
