@@ -328,6 +328,7 @@ static bool open_handles(struct stream *stream, sa_family_t family)
 static void open_stream(struct stream_server *server, int fd, sa_family_t family)
 {
 	struct stream *stream = evict_if_full(server) ? calloc(1, sizeof(*stream)) : NULL;
+	ssize_t len;
 
 	if (!stream) {
 		close(fd);
@@ -344,10 +345,14 @@ static void open_stream(struct stream_server *server, int fd, sa_family_t family
 		timer_start(stream->deadline, UNTRUSTED_MS);
 		stream->arg = server->events->opened(server->owner, stream);
 	}
-	if (stream->arg)
-		schedule(stream);
-	else
+	if (!stream->arg) {
 		close_stream(stream);
+		return;
+	}
+	/* Lines that have arrived already are answered in one write with the greeting. */
+	len = recv(fd, stream->input, sizeof(stream->input), 0);
+	stream->input_len = MAX(len, 0);
+	schedule(stream);
 }
 
 /*
