@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Formats error messages into a struct errmsg. */
 #include "common/errmsg.h"
 
 #include <openssl/err.h>
@@ -7,26 +8,26 @@
 
 #include "common/bytes.h"
 
-int errmsg_set(struct errmsg *cause, const char *format, ...)
+int errmsg_set(struct errmsg *err, const char *format, ...)
 {
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(cause->text, sizeof(cause->text), format, args);
+	vsnprintf(err->text, sizeof(err->text), format, args);
 	va_end(args);
 
-	/* A cause may quote the peer, which must not forge lines in a log. */
-	for (char *c = cause->text; *c; c++)
+	/* A message may quote the peer, which must not be able to forge lines in a log. */
+	for (char *c = err->text; *c; c++)
 		if (is_control_char(*c))
 			*c = '?';
 	return -1;
 }
 
-int errmsg_set_openssl(struct errmsg *cause, const char *what)
+int errmsg_set_openssl(struct errmsg *err, const char *what)
 {
 	const char *reason = ERR_reason_error_string(ERR_peek_error());
 
-	errmsg_set(cause, "%s: %s", what, reason ? reason : "unknown error");
+	errmsg_set(err, "%s: %s", what, reason ? reason : "unknown error");
 	ERR_clear_error();
 	return -1;
 }

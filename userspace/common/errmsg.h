@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* An error message that a function returns to its caller instead of logging it. */
 #ifndef COMMON_ERRMSG_H
 #define COMMON_ERRMSG_H
 
@@ -7,9 +8,10 @@ struct errmsg {
 	char text[384];
 };
 
-/* Both return -1. The second appends OpenSSL's reason and clears its queue. */
-int errmsg_set(struct errmsg *cause, const char *format, ...)
+/* Returns -1, so that a failing function can return the call's result. */
+int errmsg_set(struct errmsg *err, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
-int errmsg_set_openssl(struct errmsg *cause, const char *what);
+/* Sets "@what: OpenSSL's reason", clears OpenSSL's error queue, and returns -1. */
+int errmsg_set_openssl(struct errmsg *err, const char *what);
 
 #endif

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The text of new key files, in OpenVPN's formats. Each returns 0 or -1; wipe
- * @text afterwards. Of this directory they need only key_file.c, wrapped_key.c
- * and cause.c.
+ * Generates the text of new key files, in OpenVPN's formats. Each function returns 0 or
+ * -1. The caller wipes @text afterwards.
  */
 #ifndef COMMON_GENKEY_H
 #define COMMON_GENKEY_H
@@ -14,15 +13,18 @@
 #define PROTO_KEY_TEXT_SIZE 2048
 
 /* For tls-auth and tls-crypt. */
-int proto_genkey_static(char text[PROTO_KEY_TEXT_SIZE], struct errmsg *cause);
+int proto_genkey_static(char text[PROTO_KEY_TEXT_SIZE], struct errmsg *err);
 int proto_genkey_auth_token(char text[PROTO_KEY_TEXT_SIZE],
-			    struct errmsg *cause);
+			    struct errmsg *err);
 int proto_genkey_v2_server(char text[PROTO_KEY_TEXT_SIZE],
-			   struct errmsg *cause);
+			   struct errmsg *err);
 
-/* @server_key is the text of that file. @metadata is base64, or NULL for @now. */
+/*
+ * A tls-crypt-v2 client key. @server_key is the text of the server's key file. @metadata
+ * is base64, or NULL to store the timestamp @now.
+ */
 int proto_genkey_v2_client(char text[PROTO_KEY_TEXT_SIZE], const char *server_key,
 			   const char *metadata, time_t now,
-			   struct errmsg *cause);
+			   struct errmsg *err);
 
 #endif

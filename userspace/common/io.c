@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Writes whole buffers, and replaces files atomically where the file system allows it. */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -35,10 +36,10 @@ bool io_is_same_file(int one, int other)
 	       a.st_ino == b.st_ino;
 }
 
-static int overwrite(int folder, const char *name, bool follow, const void *data, size_t len)
+static int overwrite(int dir, const char *name, bool follow, const void *data, size_t len)
 {
-	int fd = openat(folder, name, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC |
-				      (follow ? 0 : O_NOFOLLOW));
+	int fd = openat(dir, name, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC |
+				   (follow ? 0 : O_NOFOLLOW));
 	int err;
 
 	if (fd < 0)
@@ -48,19 +49,19 @@ static int overwrite(int folder, const char *name, bool follow, const void *data
 	return err;
 }
 
-int io_truncate(int fd, bool any)
+int io_truncate(int fd, bool allow_links)
 {
 	struct stat status;
 
 	if (fstat(fd, &status))
 		return -errno;
-	if (!any && status.st_nlink > 1)
+	if (!allow_links && status.st_nlink > 1)
 		return -EMLINK;
 	return S_ISREG(status.st_mode) && ftruncate(fd, 0) ? -errno : 0;
 }
 
-/* As mkostemp(), which takes no folder. */
-static int create_draft(int folder, const char *name, char draft[PATH_MAX])
+/* As mkostemp(), but relative to the directory descriptor @dir. */
+static int create_temp(int dir, const char *name, char temp[PATH_MAX])
 {
 	unsigned int number;
 	int fd;
@@ -68,51 +69,51 @@ static int create_draft(int folder, const char *name, char draft[PATH_MAX])
 	do {
 		if (getrandom(&number, sizeof(number), GRND_INSECURE) < 0)
 			return -errno;
-		if (snprintf(draft, PATH_MAX, "%s.%06x", name, number & 0xffffff) >= PATH_MAX)
+		if (snprintf(temp, PATH_MAX, "%s.%06x", name, number & 0xffffff) >= PATH_MAX)
 			return -ENAMETOOLONG;
-		fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+		fd = openat(dir, temp, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	} while (fd < 0 && errno == EEXIST);
 	return fd < 0 ? -errno : fd;
 }
 
-static int rename_over(int folder, const char *name, const struct stat *like,
+static int rename_over(int dir, const char *name, const struct stat *attrs,
 		       const void *data, size_t len)
 {
-	char draft[PATH_MAX];
-	int fd = create_draft(folder, name, draft), err;
+	char temp[PATH_MAX];
+	int fd = create_temp(dir, name, temp), err;
 
 	if (fd < 0)
 		return fd;
 
-	/* The mode comes first: that of another's file takes CAP_FOWNER to change. */
+	/* Set the mode before the owner: changing the mode of another's file takes CAP_FOWNER. */
 	err = io_write_all(fd, data, len);
-	if (!err && (fchown(fd, -1, like->st_gid) || fchmod(fd, like->st_mode & 0777) ||
-		     fchown(fd, like->st_uid, -1) || fdatasync(fd) ||
-		     renameat(folder, draft, folder, name)))
+	if (!err && (fchown(fd, -1, attrs->st_gid) || fchmod(fd, attrs->st_mode & 0777) ||
+		     fchown(fd, attrs->st_uid, -1) || fdatasync(fd) ||
+		     renameat(dir, temp, dir, name)))
 		err = -errno;
 	close(fd);
 	if (err)
-		unlinkat(folder, draft, 0);
+		unlinkat(dir, temp, 0);
 	return err;
 }
 
-int io_replace_at(int folder, const char *name, bool follow, mode_t mode,
+int io_replace_at(int dir, const char *name, bool follow, mode_t mode,
 		  const void *data, size_t len)
 {
 	struct stat old;
 	int err;
 
-	if (fstatat(folder, name, &old, AT_SYMLINK_NOFOLLOW)) {
+	if (fstatat(dir, name, &old, AT_SYMLINK_NOFOLLOW)) {
 		old = (struct stat){ .st_uid = -1, .st_gid = -1, .st_mode = mode };
-		return rename_over(folder, name, &old, data, len);
+		return rename_over(dir, name, &old, data, len);
 	}
 	if (!S_ISREG(old.st_mode))
-		return overwrite(folder, name, follow, data, len);
+		return overwrite(dir, name, follow, data, len);
 
-	/* A mount point, or a file in a directory that is not ours. */
-	err = rename_over(folder, name, &old, data, len);
+	/* Renaming fails for a mount point, or in a directory that is not writable. */
+	err = rename_over(dir, name, &old, data, len);
 	if (err == -EBUSY || err == -EACCES || err == -EPERM || err == -EROFS)
-		return overwrite(folder, name, follow, data, len);
+		return overwrite(dir, name, follow, data, len);
 	return err;
 }
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Parses, prints, compares and converts IP addresses, prefixes and endpoints. */
 #include <stdio.h>
 #include <string.h>
 

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Outside the socket calls, an IPv4 address is never in its mapped form. */
+/*
+ * IP addresses, prefixes and endpoints (an address with a port). Outside the socket calls,
+ * an IPv4 address is never in its IPv4-mapped IPv6 form.
+ */
 #ifndef COMMON_IP_H
 #define COMMON_IP_H
 
@@ -12,7 +15,7 @@ struct ip_prefix {
 	unsigned int len;
 };
 
-/* Returned by value, so that ip_text(ip).s can stand among arguments. */
+/* Returned by value, so that ip_text(ip).s can be a printf() argument. */
 struct ip_text {
 	char s[INET6_ADDRSTRLEN + sizeof("[]:65535")];
 };
@@ -23,26 +26,28 @@ bool ip_equal(const struct ovpn_ip *a, const struct ovpn_ip *b);
 bool ip_prefix_equal(const struct ip_prefix *a, const struct ip_prefix *b);
 /* The address @offset after @base. */
 struct ovpn_ip ip_add(struct ovpn_ip base, uint32_t offset);
+/* Convert from and to IPv6, in which an IPv4 address is ::ffff:a.b.c.d. */
 struct ovpn_ip ip_unmap(const struct in6_addr *address);
 struct in6_addr ip_map(const struct ovpn_ip *ip);
 
 struct ovpn_ip ip_netmask(unsigned int prefix_len);
-/* -1 if the ones of @netmask are not all at its front. */
+/* The prefix length of @netmask, or -1 if its ones are not contiguous from the top. */
 int ip_netmask_len(const struct ovpn_ip *netmask);
 bool ip_prefix_has_host_bits(const struct ip_prefix *prefix);
 bool ip_prefix_covers(const struct ip_prefix *prefix, const struct ovpn_ip *ip);
 
 struct ovpn_ip ip_of_endpoint(const union ovpn_endpoint *endpoint);
 union ovpn_endpoint endpoint_from_sockaddr(const struct sockaddr *address);
-/* @endpoint as a socket of @family wants it. */
+/* @endpoint in the form that a socket of @family takes: IPv4 is mapped for AF_INET6. */
 union ovpn_endpoint endpoint_for_family(const union ovpn_endpoint *endpoint,
 					int family);
 void endpoint_set_port(union ovpn_endpoint *endpoint, uint16_t port);
 struct ip_text endpoint_text(const union ovpn_endpoint *endpoint);
 
-/* These two order endpoints as memcmp() would; the first ignores ports. */
+/* Orders endpoints by address, ignoring ports. Returns what memcmp() would. */
 int endpoint_compare_hosts(const union ovpn_endpoint *a,
 			   const union ovpn_endpoint *b);
+/* Orders endpoints by address, and then by port. */
 int endpoint_compare(const union ovpn_endpoint *a,
 		     const union ovpn_endpoint *b);
 

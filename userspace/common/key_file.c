@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Decodes base64, and reads and writes the PEM-like blocks of OpenVPN's key files. */
 #include "common/key_file.h"
 
 #include <ctype.h>
@@ -10,7 +11,7 @@
 
 #define BYTES_PER_LINE 48
 
-/* A group at a time, because OpenSSL's decoders know no limit to their output. */
+/* Decodes four characters at a time, because OpenSSL's decoders take no output limit. */
 ssize_t base64_decode(uint8_t *bytes, size_t size, const char *text, size_t len)
 {
 	struct writer w = { .data = bytes, .size = size };
@@ -48,21 +49,21 @@ const char *key_file_find(const char *text, const char *name)
 }
 
 ssize_t key_file_read(const char *text, const char *name, uint8_t *bytes,
-		      size_t least, size_t most, struct errmsg *cause)
+		      size_t min_len, size_t max_len, struct errmsg *err)
 {
 	const char *start = key_file_find(text, name), *end;
 	ssize_t len;
 
 	if (!start)
-		return errmsg_set(cause, "there is no line -----BEGIN %s-----", name);
+		return errmsg_set(err, "there is no line -----BEGIN %s-----", name);
 	start += strlen("-----BEGIN -----") + strlen(name);
 	end = find_line(start, "END", name);
 	if (!end)
-		return errmsg_set(cause, "it is cut short: there is no line -----END %s-----",
+		return errmsg_set(err, "it is cut short: there is no line -----END %s-----",
 				  name);
-	len = base64_decode(bytes, most, start, end - start);
-	if (len < (ssize_t)least)
-		return errmsg_set(cause, "the %s is damaged: it is not base64 of the right length",
+	len = base64_decode(bytes, max_len, start, end - start);
+	if (len < (ssize_t)min_len)
+		return errmsg_set(err, "the %s is damaged: it is not base64 of the right length",
 				  name);
 	return len;
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Macros in the kernel's style, for user space. */
 #ifndef COMMON_MACROS_H
 #define COMMON_MACROS_H
 

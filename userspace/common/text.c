@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Parses, compares and sanitises strings. */
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
+/* Small helpers for NUL-terminated strings. */
 #ifndef COMMON_TEXT_H
 #define COMMON_TEXT_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Takes decimal, or hexadecimal after 0x, with no sign and nothing behind. */
+/* Parses decimal, or hexadecimal after 0x. Refuses a sign and trailing characters. */
 bool text_to_u64(const char *text, uint64_t *value);
 
 /* Either may be NULL, which equals only NULL. */

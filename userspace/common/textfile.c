@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Reads whole files within size and time limits, and normalizes their lines. */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -19,11 +20,11 @@
 #define UTF8_BOM	"\xef\xbb\xbf"
 #define NO_DEADLINE	UINT64_MAX
 
-struct reading {
+struct read_state {
 	size_t limit;
 	enum textfile_wait wait;
 	char *bytes;
-	size_t len, room;	/* @bytes has @room and one more, for a NUL */
+	size_t len, capacity;	/* @bytes holds @capacity bytes and a NUL */
 };
 
 /* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
@@ -49,23 +50,23 @@ static const char *too_large(size_t limit)
 	return text;
 }
 
-/* Not by realloc(), which would leave a copy of a private key behind. */
-static bool grow(struct reading *reading, size_t room)
+/* Avoids realloc(), which could leave a copy of a private key in freed memory. */
+static bool grow(struct read_state *state, size_t capacity)
 {
-	char *bytes = calloc(1, room + 1);
+	char *bytes = calloc(1, capacity + 1);
 
 	if (!bytes)
 		return false;
-	if (reading->bytes)
-		memcpy(bytes, reading->bytes, reading->len);
-	textfile_free(reading->bytes);
-	reading->bytes = bytes;
-	reading->room = room;
+	if (state->bytes)
+		memcpy(bytes, state->bytes, state->len);
+	textfile_free(state->bytes);
+	state->bytes = bytes;
+	state->capacity = capacity;
 	return true;
 }
 
 /* Standard input, or a pipe without a name such as the shell's <(COMMAND). */
-static bool is_from_caller(int fd, const struct stat *status)
+static bool is_stdin_or_pipe(int fd, const struct stat *status)
 {
 	struct statfs filesystem;
 	struct stat input;
@@ -85,7 +86,7 @@ static uint64_t deadline_for(enum textfile_wait wait, int fd, const struct stat 
 {
 	if (wait == TEXTFILE_WAIT_NEVER)
 		return 0;
-	if (wait == TEXTFILE_WAIT_FOR_CALLER && is_from_caller(fd, status))
+	if (wait == TEXTFILE_WAIT_INTERACTIVE && is_stdin_or_pipe(fd, status))
 		return NO_DEADLINE;
 	return now_ms() + TEXTFILE_WAIT_SECONDS * 1000ULL;
 }
@@ -101,11 +102,11 @@ static bool await_input(int fd, uint64_t deadline)
 }
 
 /*
- * Not through stdio, whose buffer would keep a copy of a private key. The buffer
- * is as large as the file: one as large as the limit would leave a hole of that
- * size in the heap each time that a hook's verdict is read.
+ * Avoids stdio, whose buffer would keep a copy of a private key. The buffer starts at the
+ * file's size: one as large as the limit would leave a hole of that size in the heap each
+ * time that a hook's result file is read.
  */
-static int read_to_end(struct reading *reading, int fd)
+static int read_to_end(struct read_state *state, int fd)
 {
 	bool lacks_writer;
 	struct stat status;
@@ -113,17 +114,17 @@ static int read_to_end(struct reading *reading, int fd)
 
 	if (fstat(fd, &status))
 		return -errno;
-	if ((uint64_t)status.st_size > reading->limit)
+	if ((uint64_t)status.st_size > state->limit)
 		return -EFBIG;
-	if (!grow(reading, status.st_size + 1))
+	if (!grow(state, status.st_size + 1))
 		return -ENOMEM;
-	deadline = deadline_for(reading->wait, fd, &status);
-	/* A FIFO reads as empty until its writer has come. */
+	deadline = deadline_for(state->wait, fd, &status);
+	/* A FIFO reads as empty until a writer has opened it. */
 	lacks_writer = S_ISFIFO(status.st_mode);
 
 	for (;;) {
-		ssize_t got = read(fd, reading->bytes + reading->len,
-				   reading->room - reading->len);
+		ssize_t got = read(fd, state->bytes + state->len,
+				   state->capacity - state->len);
 
 		if (got < 0 && errno != EAGAIN && errno != EINTR)
 			return -errno;
@@ -133,30 +134,30 @@ static int read_to_end(struct reading *reading, int fd)
 			return -ETIME;
 		lacks_writer = false;
 
-		reading->len += MAX(got, 0);
-		if (reading->len > reading->limit)
+		state->len += MAX(got, 0);
+		if (state->len > state->limit)
 			return -EFBIG;
-		if (reading->len == reading->room && !grow(reading, 2 * reading->room))
+		if (state->len == state->capacity && !grow(state, 2 * state->capacity))
 			return -ENOMEM;
 	}
 }
 
-static char *read_file(const char *path, struct reading reading, size_t *len,
+static char *read_file(const char *path, struct read_state state, size_t *len,
 		       const char **problem)
 {
 	int fd = (opener ?: open_directly)(path);
-	int err = fd < 0 ? fd : read_to_end(&reading, fd);
+	int err = fd < 0 ? fd : read_to_end(&state, fd);
 
 	if (fd >= 0)
 		close(fd);
 	if (!err) {
-		*len = reading.len;
-		return reading.bytes;
+		*len = state.len;
+		return state.bytes;
 	}
 
-	textfile_free(reading.bytes);
+	textfile_free(state.bytes);
 	if (err == -EFBIG)
-		*problem = too_large(reading.limit);
+		*problem = too_large(state.limit);
 	else if (err == -ETIME)
 		*problem = "it is a FIFO or a device, and its text does not come; name a regular file";
 	else
@@ -168,7 +169,7 @@ static char *read_file(const char *path, struct reading reading, size_t *len,
 char *textfile_read_waiting(const char *path, enum textfile_wait wait, size_t *len,
 			    const char **problem)
 {
-	return read_file(path, (struct reading){ .limit = TEXTFILE_MAX_SIZE, .wait = wait },
+	return read_file(path, (struct read_state){ .limit = TEXTFILE_MAX_SIZE, .wait = wait },
 			 len, problem);
 }
 
@@ -177,11 +178,11 @@ char *textfile_read_raw(const char *path, size_t *len, const char **problem)
 	return textfile_read_waiting(path, TEXTFILE_WAIT_NEVER, len, problem);
 }
 
-/* @out needs room for two more bytes than there are up to @end. */
-static void tidy_lines(char *out, const char *in, const char *end, bool indents)
+/* @out must hold two bytes more than the input, for a last LF and the NUL. */
+static void normalize_lines(char *out, const char *in, const char *end, bool indents)
 {
 	while (in < end) {
-		/* On any line, since people join files with cat. */
+		/* Skip a byte-order mark on any line, since files get joined with cat. */
 		if (end - in >= 3 && !memcmp(in, UTF8_BOM, 3))
 			in += 3;
 		while (!indents && in < end && (*in == ' ' || *in == '\t'))
@@ -198,8 +199,8 @@ static void tidy_lines(char *out, const char *in, const char *end, bool indents)
 	*out = '\0';
 }
 
-static char *tidy(const char *bytes, size_t len, size_t limit, bool indents,
-		  const char **problem)
+static char *normalize(const char *bytes, size_t len, size_t limit, bool indents,
+		       const char **problem)
 {
 	char *text;
 
@@ -213,25 +214,25 @@ static char *tidy(const char *bytes, size_t len, size_t limit, bool indents,
 	}
 	text = malloc(len + 2);
 	if (text)
-		tidy_lines(text, bytes, bytes + len, indents);
+		normalize_lines(text, bytes, bytes + len, indents);
 	else
 		*problem = strerror(ENOMEM);
 	return text;
 }
 
-char *textfile_tidy(const char *bytes, size_t len, const char **problem)
+char *textfile_normalize(const char *bytes, size_t len, const char **problem)
 {
-	return tidy(bytes, len, TEXTFILE_MAX_SIZE, false, problem);
+	return normalize(bytes, len, TEXTFILE_MAX_SIZE, false, problem);
 }
 
-char *textfile_tidy_indented(const char *bytes, size_t len, const char **problem)
+char *textfile_normalize_indented(const char *bytes, size_t len, const char **problem)
 {
-	return tidy(bytes, len, TEXTFILE_MAX_SIZE, true, problem);
+	return normalize(bytes, len, TEXTFILE_MAX_SIZE, true, problem);
 }
 
-char *textfile_tidy_password(const char *bytes, size_t len, const char **problem)
+char *textfile_normalize_password(const char *bytes, size_t len, const char **problem)
 {
-	char *text = tidy(bytes, len, TEXTFILE_MAX_SIZE, true, problem);
+	char *text = normalize(bytes, len, TEXTFILE_MAX_SIZE, true, problem);
 	char *out = text;
 
 	if (!text)
@@ -246,8 +247,8 @@ char *textfile_tidy_password(const char *bytes, size_t len, const char **problem
 char *textfile_read_up_to(const char *path, size_t limit, const char **problem)
 {
 	size_t len;
-	char *bytes = read_file(path, (struct reading){ .limit = limit }, &len, problem);
-	char *text = bytes ? tidy(bytes, len, limit, false, problem) : NULL;
+	char *bytes = read_file(path, (struct read_state){ .limit = limit }, &len, problem);
+	char *text = bytes ? normalize(bytes, len, limit, false, problem) : NULL;
 
 	textfile_free(bytes);
 	return text;

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
+ * Wraps and unwraps tls-crypt-v2 client keys. The wrapped form is:
+ *
  *   tag | CTR(key | type | metadata) | length (2)
  *   tag = HMAC(length | key | type | metadata)
  */
@@ -73,21 +75,21 @@ bool wrapped_key_open(const uint8_t server_key[KEY_FILE_SERVER_LEN],
 		      uint8_t key[PROTO_KEY_BLOCK_LEN],
 		      struct proto_metadata *metadata)
 {
-	size_t sealed_len = len - WRAPPED_KEY_TAG_LEN - LENGTH_LEN;
+	size_t encrypted_len = len - WRAPPED_KEY_TAG_LEN - LENGTH_LEN;
 	uint8_t bytes[WRAPPED_KEY_MAX], tag[WRAPPED_KEY_TAG_LEN];
 	struct writer plain = { .data = bytes, .size = sizeof(bytes) };
 	uint8_t *content = bytes + LENGTH_LEN;
 	bool authentic;
 
 	write_number(&plain, len, LENGTH_LEN);
-	write_bytes(&plain, wrapped + WRAPPED_KEY_TAG_LEN, sealed_len);
-	authentic = tls_crypt_apply(server_key, wrapped, content, sealed_len) &&
+	write_bytes(&plain, wrapped + WRAPPED_KEY_TAG_LEN, encrypted_len);
+	authentic = tls_crypt_apply(server_key, wrapped, content, encrypted_len) &&
 		    make_tag(server_key, &plain, tag) &&
 		    !CRYPTO_memcmp(tag, wrapped, sizeof(tag));
 	if (authentic) {
 		memcpy(key, content, PROTO_KEY_BLOCK_LEN);
 		metadata->type = content[PROTO_KEY_BLOCK_LEN];
-		metadata->len = sealed_len - PROTO_KEY_BLOCK_LEN - 1;
+		metadata->len = encrypted_len - PROTO_KEY_BLOCK_LEN - 1;
 		memcpy(metadata->data, content + PROTO_KEY_BLOCK_LEN + 1, metadata->len);
 	}
 	OPENSSL_cleanse(bytes, sizeof(bytes));

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A tls-crypt-v2 client's key, sealed so that only its server can read it. */
+/* The wrapped client key (WKc) of tls-crypt-v2, which only the server's key can decrypt. */
 #ifndef COMMON_WRAPPED_KEY_H
 #define COMMON_WRAPPED_KEY_H
 
@@ -37,13 +37,13 @@ size_t wrapped_key_seal(const uint8_t server_key[KEY_FILE_SERVER_LEN],
 /* The length of the wrapped key that ends @bytes, or 0 if none can. */
 size_t wrapped_key_len(const uint8_t *bytes, size_t len);
 
-/* @len is from wrapped_key_len(). False if another server sealed it. */
+/* @len is from wrapped_key_len(). False if the key is damaged or another server key wrapped it. */
 bool wrapped_key_open(const uint8_t server_key[KEY_FILE_SERVER_LEN],
 		      const uint8_t *wrapped, size_t len,
 		      uint8_t key[PROTO_KEY_BLOCK_LEN],
 		      struct proto_metadata *metadata);
 
-/* The cipher of tls-crypt: in place, and its own inverse. */
+/* Encrypts or decrypts @data in place with tls-crypt's AES-256-CTR, whose IV is from @tag. */
 bool tls_crypt_apply(const uint8_t *key, const uint8_t *tag, uint8_t *data,
 		     size_t len);
 

@@ -197,7 +197,7 @@ static void a_bad_client_file_refuses_the_client(void **state __always_unused)
 	config_free(config);
 }
 
-static void a_bad_line_that_decides_nothing_is_skipped(void **state __always_unused)
+static void a_bad_line_not_about_access_is_skipped(void **state __always_unused)
 {
 	static const char *const lines[] = {
 		"iroute 10.2.0.0/16", "iroute", "irotue 10.2.0.0", "Welcome, alice!",
@@ -286,7 +286,7 @@ int main(void)
 		cmocka_unit_test(session_options_are_taken),
 		cmocka_unit_test(a_client_file_changes_that_client_only),
 		cmocka_unit_test(a_bad_client_file_refuses_the_client),
-		cmocka_unit_test(a_bad_line_that_decides_nothing_is_skipped),
+		cmocka_unit_test(a_bad_line_not_about_access_is_skipped),
 		cmocka_unit_test(no_number_of_bad_lines_hides_disable),
 		cmocka_unit_test(check_reads_the_client_files),
 		cmocka_unit_test(a_connection_block_has_its_own_limits),

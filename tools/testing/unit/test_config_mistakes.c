@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Every option with arguments that make no sense, wherever it can stand. */
+/* Gives every option nonsensical arguments, in every scope. */
 #include <stdlib.h>
 
 #include "config/options.h"
@@ -25,8 +25,8 @@ static void make_line(char *line, size_t size, const char *name, unsigned int co
 				arguments[nrand48(seed) % COUNT_OF(arguments)]);
 }
 
-/* A refusal says where the mistake is, and an acceptance holds no error. */
-static void assert_verdict(bool accepted, const char *source, const char *line)
+/* A refused line must be reported with its source, and an accepted line with no error. */
+static void assert_reported(bool accepted, const char *source, const char *line)
 {
 	bool has_error = !strncmp(reported, "E ", 2) || strstr(reported, "\nE ");
 
@@ -42,7 +42,7 @@ static void try_file(const char *format, const char *line)
 
 	snprintf(text, sizeof(text), format, line, line);
 	config = try_config(text);
-	assert_verdict(config, "test.conf", line);
+	assert_reported(config, "test.conf", line);
 	config_free(config);
 }
 
@@ -52,18 +52,18 @@ static void try_derived(const struct config *server, const struct config *client
 	struct config *config = config_derive(server);
 
 	reported[0] = '\0';
-	assert_verdict(config_apply_client(config, "ccd", line, strlen(line),
-					   collect_report), "ccd:1", line);
+	assert_reported(config_apply_client(config, "ccd", line, strlen(line),
+					    collect_report), "ccd:1", line);
 	config_free(config);
 
 	config = config_derive(client);
 	reported[0] = '\0';
 	assert_true(config_apply_pushed(config, line, collect_report));
-	assert_verdict(true, "pushed", line);
+	assert_reported(true, "pushed", line);
 	config_free(config);
 }
 
-static void any_line_gets_a_verdict(void **state __always_unused)
+static void any_line_is_accepted_or_refused(void **state __always_unused)
 {
 	static const char *const files[] = {
 		SERVER "%s", CLIENT "%s\n%s", "tls-server\n%s",
@@ -91,7 +91,7 @@ static void any_line_gets_a_verdict(void **state __always_unused)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(any_line_gets_a_verdict),
+		cmocka_unit_test(any_line_is_accepted_or_refused),
 	};
 
 	return cmocka_run_group_tests(tests, enter_scratch_dir, leave_scratch_dir);

@@ -159,7 +159,7 @@ static void a_client_binds_to_its_last_local(void **state __always_unused)
 	config_free(config);
 }
 
-static void point_to_point_binds_unless_it_calls_over_tcp(void **state __always_unused)
+static void p2p_binds_unless_it_is_a_tcp_client(void **state __always_unused)
 {
 	static const struct {
 		const char *text;
@@ -345,7 +345,7 @@ static void check_keys(const struct config *config, config_report_fn report)
 	report(true, config->key.text);
 }
 
-static void check_judges_keys_along_with_other_errors(void **state __always_unused)
+static void check_reports_bad_keys_with_other_errors(void **state __always_unused)
 {
 	char *argv[] = { "--config", "test.conf", "--check" };
 
@@ -377,7 +377,7 @@ int main(void)
 		cmocka_unit_test(pools_are_openvpns),
 		cmocka_unit_test(a_server_listens_on_every_local),
 		cmocka_unit_test(a_client_binds_to_its_last_local),
-		cmocka_unit_test(point_to_point_binds_unless_it_calls_over_tcp),
+		cmocka_unit_test(p2p_binds_unless_it_is_a_tcp_client),
 		cmocka_unit_test(a_connection_takes_its_defaults_from_above),
 		cmocka_unit_test(proto_force_keeps_one_protocol),
 		cmocka_unit_test(passwords_keep_their_spaces_and_nothing_else),
@@ -389,7 +389,7 @@ int main(void)
 		cmocka_unit_test(genkey_needs_no_other_option),
 		cmocka_unit_test(a_running_daemon_stays_in_its_directory),
 		cmocka_unit_test(a_later_cause_finds_its_line),
-		cmocka_unit_test(check_judges_keys_along_with_other_errors),
+		cmocka_unit_test(check_reports_bad_keys_with_other_errors),
 	};
 
 	return cmocka_run_group_tests(tests, enter_scratch_dir, leave_scratch_dir);

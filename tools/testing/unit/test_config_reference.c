@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Holds the option reference to the table of options. Run it from the top of the
- * checkout; with --update, it writes the page again.
+ * Checks that the manual's option reference matches the table of options. Run it from the
+ * top of the checkout; with --update, it rewrites the page.
  */
 #include <stdlib.h>
 
@@ -40,12 +40,12 @@ static void print_prose(FILE *out, const char *text)
 	print_wrapped(out, "    ", marked);
 }
 
-static void print_places(FILE *out, unsigned int flags)
+static void print_scopes(FILE *out, unsigned int flags)
 {
 	static const struct {
 		unsigned int set, clear;
 		const char *name;
-	} places[] = {
+	} scopes[] = {
 		{ OPT_ARGV, 0, "command line only" },
 		{ OPT_SERVER, OPT_CCD_ONLY, "server only" },
 		{ OPT_CLIENT, 0, "not on a server" },
@@ -57,10 +57,10 @@ static void print_places(FILE *out, unsigned int flags)
 	};
 	bool any = false;
 
-	for (size_t i = 0; i < COUNT_OF(places); i++) {
-		if (!(flags & places[i].set) || (flags & places[i].clear))
+	for (size_t i = 0; i < COUNT_OF(scopes); i++) {
+		if (!(flags & scopes[i].set) || (flags & scopes[i].clear))
 			continue;
-		fprintf(out, "%s%s", any ? ", " : "    *(", places[i].name);
+		fprintf(out, "%s%s", any ? ", " : "    *(", scopes[i].name);
 		any = true;
 	}
 	if (any)
@@ -73,17 +73,17 @@ static void print_group(FILE *out, const struct option_group *group)
 	for (const struct option_spec *o = group->options; o->name; o++) {
 		fprintf(out, "``%s%s%s``\n", o->name, *o->usage ? " " : "", o->usage);
 		print_prose(out, o->help);
-		print_places(out, o->flags);
+		print_scopes(out, o->flags);
 	}
 }
 
-static void print_others(FILE *out, const char *title, enum verdict verdict)
+static void print_unimplemented(FILE *out, const char *title, enum unimplemented_action action)
 {
 	print_title(out, title);
-	for (const struct other_options *o = other_options; o->names; o++) {
+	for (const struct unimplemented_options *o = unimplemented_options; o->names; o++) {
 		char text[1024];
 
-		if (o->verdict != verdict)
+		if (o->action != action)
 			continue;
 		fputs("-\n", out);
 		snprintf(text, sizeof(text), "'%s': %s.", o->names, o->reason);
@@ -104,9 +104,9 @@ static char *generate(const char *page)
 	fprintf(out, "%.*s" MARKER, (int)(marker - page), page);
 	for (const struct option_group *g = option_groups; g->title; g++)
 		print_group(out, g);
-	print_others(out, "Accepted, with nothing to change", VERDICT_HARMLESS);
-	print_others(out, "Ignored, with a warning", VERDICT_IGNORED);
-	print_others(out, "Refused", VERDICT_REFUSED);
+	print_unimplemented(out, "Accepted, with nothing to change", UNIMPL_ACCEPT);
+	print_unimplemented(out, "Ignored, with a warning", UNIMPL_IGNORE);
+	print_unimplemented(out, "Refused", UNIMPL_REFUSE);
 	assert_int_equal(fclose(out), 0);
 	return text;
 }

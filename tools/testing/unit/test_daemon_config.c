@@ -161,7 +161,7 @@ static void every_problem_is_reported_at_once(void **state __always_unused)
 	assert_contains(reported, "add 'ca FILE'");
 }
 
-static void what_is_not_built_cannot_be_hidden(void **state __always_unused)
+static void refused_options_cannot_be_ignored(void **state __always_unused)
 {
 	assert_refused(SERVER "plugin pam.so", ":10: plugin: plug-ins are not supported");
 	assert_refused(SERVER "setenv opt plugin pam.so", "not supported");
@@ -306,7 +306,7 @@ static void no_option_is_listed_twice_or_without_help(void **state __always_unus
 
 	for_each_option(o) {
 		assert_ptr_equal(option_find(o->name), o);
-		assert_null(other_options_find(o->name));
+		assert_null(unimplemented_find(o->name));
 		assert_true(strlen(o->help) > 0);
 		count++;
 	}
@@ -415,7 +415,7 @@ int main(void)
 		cmocka_unit_test(the_command_line_and_files_mix_and_the_last_wins),
 		cmocka_unit_test(mistakes_are_named_with_file_line_and_remedy),
 		cmocka_unit_test(every_problem_is_reported_at_once),
-		cmocka_unit_test(what_is_not_built_cannot_be_hidden),
+		cmocka_unit_test(refused_options_cannot_be_ignored),
 		cmocka_unit_test(secrets_stay_out_of_messages_and_are_wiped),
 		cmocka_unit_test(input_past_a_limit_is_refused),
 		cmocka_unit_test(cipher_lists_keep_what_is_supported_in_order),

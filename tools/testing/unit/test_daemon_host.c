@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Hooks, their environment, files off the loop, and the keeper. */
+/* Hooks and their environment, the file writer, and the privileged helper. */
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -17,7 +17,7 @@ static unsigned int finished;
 static int last_status;
 static char last_outcome[512];
 
-static void settle(void)
+static void run_until_idle(void)
 {
 	while (hooks_pending() || jobs_pending())
 		uv_run(loop, UV_RUN_ONCE);
@@ -72,7 +72,7 @@ static void text_stays_data_and_the_password_stays_out(void **state __always_unu
 	start_script("echo \"$script_type|$common_name|$password|$HOME|$1\" > out; exit 7",
 		     "; `false` *", env);
 	env_free(env);
-	settle();
+	run_until_idle();
 	assert_file("out", "up|a_b $(false)|||; `false` *\n");
 	assert_int_equal(last_status, 7);
 }
@@ -83,13 +83,13 @@ static void a_hook_that_hangs_or_cannot_start_fails(void **state __always_unused
 
 	hooks_configure(loop, &(struct config){ .script_timeout = 1 });
 	start_script("sleep 100", NULL, env);
-	settle();
+	run_until_idle();
 	assert_int_equal(last_status, HOOK_FAILED);
 	assert_non_null(strstr(last_outcome, "killed at its time limit of 1 s"));
 
 	start_script("true", NULL, NULL);
 	assert_int_equal(finished, 1);
-	settle();
+	run_until_idle();
 	assert_int_equal(last_status, HOOK_FAILED);
 	assert_non_null(strstr(last_outcome, "cannot be run"));
 	env_free(env);
@@ -103,7 +103,7 @@ static void hooks_queue_and_a_cancelled_one_never_starts(void **state __always_u
 		start_script("true", NULL, env);
 	hook_cancel(start_script(": > started", NULL, env));
 	env_free(env);
-	settle();
+	run_until_idle();
 	assert_int_equal(finished, HOOK_MAX_RECENT + 1);
 	assert_int_equal(access("started", F_OK), -1);
 }
@@ -117,14 +117,14 @@ static void a_writer_leaves_its_latest_text(void **state __always_unused)
 	file_writer_put(writer, strdup("second\n"));
 	file_writer_put(writer, strdup("third\n"));
 	file_writer_free(writer);
-	settle();
+	run_until_idle();
 	assert_file("written", "third\n");
 	assert_int_equal(stat("written", &status), 0);
 	assert_int_equal(status.st_mode & 0777, 0640);
 }
 
-/* Last, as a process has one keeper. */
-static void the_privsep_serves_its_own_files_only(void **state __always_unused)
+/* Must run last, since a process can start the privileged helper only once. */
+static void the_helper_serves_only_its_allowlist(void **state __always_unused)
 {
 	char text[8] = "";
 	int fd;
@@ -160,7 +160,7 @@ int main(void)
 		HOST_TEST(a_hook_that_hangs_or_cannot_start_fails),
 		HOST_TEST(hooks_queue_and_a_cancelled_one_never_starts),
 		HOST_TEST(a_writer_leaves_its_latest_text),
-		HOST_TEST(the_privsep_serves_its_own_files_only),
+		HOST_TEST(the_helper_serves_only_its_allowlist),
 	};
 
 	return cmocka_run_group_tests(tests, enter_scratch_dir, leave_scratch_dir);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Kinds of argument, and the setters of options that are just one of them. */
+/* Parses the common types of argument, and has the setters for options that take just one. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <netdb.h>
@@ -161,7 +161,7 @@ bool decode_in_place(char *text, size_t *len)
 	return true;
 }
 
-void join_args(struct line *line, char *const *args)
+void join_args(struct line_buf *line, char *const *args)
 {
 	line->s[0] = '\0';
 	for (size_t len = 0; *args && len < sizeof(line->s); args++)
@@ -174,14 +174,14 @@ void *option_member(const struct parser *p)
 	return (char *)p->config + p->option->member;
 }
 
-/* For what always holds, or is judged by its presence alone. */
+/* For an option that is always in effect, or that only parser_given() asks about. */
 void set_nothing(struct parser *p __always_unused,
 		 char *const *args __always_unused)
 {
 }
 
-/* The same, for an option whose usage lists the words that it takes. */
-void set_word(struct parser *p, char *const *args)
+/* Stores nothing, but checks that the argument is one of the choices in the option's usage. */
+void check_choice(struct parser *p, char *const *args)
 {
 	arg_choice(p, args[0], p->option->usage);
 }
@@ -198,7 +198,7 @@ void set_uint(struct parser *p, char *const *args)
 
 void set_u64(struct parser *p, char *const *args)
 {
-	/* OpenVPN's way to write the default */
+	/* OpenVPN writes the default as -1. */
 	arg_u64(p, strcmp(args[0], "-1") != 0 ? args[0] : "0", p->option->min,
 		p->option->max, option_member(p));
 }

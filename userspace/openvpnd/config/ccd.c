@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Options for one client of a server. */
+/* Applies per-client options, and checks the files of "client-config-dir" for --check. */
 #include <ctype.h>
 #include <dirent.h>
 #include <stdlib.h>
@@ -12,8 +12,8 @@
 #include "config/parser.h"
 
 /*
- * Besides those with OPT_GUARD. "config" may lead to any of them, and a firewall
- * gives a client its rights by its fixed address.
+ * Options that control a client's access, besides those with OPT_ACCESS. "config" may
+ * include any of them, and firewall rules often depend on a client's fixed address.
  */
 #define ACCESS_OPTIONS \
 	"auth-gen-token config disable ifconfig-ipv6-push ifconfig-push " \
@@ -24,7 +24,7 @@ static bool is_access_option(const char *name)
 	return text_index(ACCESS_OPTIONS, ' ', name) >= 0;
 }
 
-/* Takes the next run of an option's letters, whatever stands around it. */
+/* Takes the next word that could be an option's name, skipping quotes and other punctuation. */
 static struct option_name next_name(const char **rest)
 {
 	struct option_name name = {};
@@ -38,8 +38,8 @@ static struct option_name next_name(const char **rest)
 	return name;
 }
 
-/* Not through the lexer, since the line may be one that it cannot split. */
-bool line_decides_access(const char *line)
+/* This avoids lexer_split(), since the line's error may be one of quoting. */
+bool line_controls_access(const char *line)
 {
 	const struct option_spec *option;
 	struct option_name name;
@@ -50,7 +50,7 @@ bool line_decides_access(const char *line)
 	if (!strcmp(name.s, "setenv") && !strcmp(next_name(&line).s, "opt"))
 		name = next_name(&line);
 	option = option_find(name.s);
-	if (is_access_option(name.s) || (option && (option->flags & OPT_GUARD)))
+	if (is_access_option(name.s) || (option && (option->flags & OPT_ACCESS)))
 		return true;
 	/* A misspelt "disable" must not let the client in. */
 	return !option && is_access_option(option_nearest(name.s).s);
@@ -66,7 +66,7 @@ bool config_apply_client(struct config *config, const char *source,
 		.at.source = source,
 	};
 	const char *problem;
-	char *text = textfile_tidy(bytes, len, &problem);
+	char *text = textfile_normalize(bytes, len, &problem);
 
 	if (!text) {
 		parser_error(&p, "%s", problem);
@@ -91,21 +91,21 @@ bool config_apply_client(struct config *config, const char *source,
 	return !p.errors;
 }
 
-/* A report function has no argument to carry the one that it passes on to. */
+/* Where report_as_warning() sends its text, as a config_report_fn has no context argument. */
 static _Thread_local config_report_fn outer_report;
 
 /* A bad file keeps one client out, and does not stop the server. */
 static void report_as_warning(bool fatal, const char *text)
 {
-	struct line line;
+	struct line_buf line;
 
 	snprintf(line.s, sizeof(line.s), "%s%s", text,
 		 fatal ? " (this client would be refused)" : "");
 	outer_report(false, line.s);
 }
 
-/* Spares user_is_denied() its process for most of a large directory. */
-static bool is_public(const char *path)
+/* Saves the fork() of user_is_denied() for most files of a large directory. */
+static bool is_world_readable(const char *path)
 {
 	struct stat status;
 
@@ -141,7 +141,7 @@ void check_client_files(struct parser *p, const char *directory)
 
 	outer_report = p->report;
 	for (int i = 0; i < count; i++) {
-		struct line path, inside;
+		struct line_buf path, inside;
 
 		snprintf(path.s, sizeof(path.s), "%s/%s", directory,
 			 entries[i]->d_name);
@@ -149,7 +149,7 @@ void check_client_files(struct parser *p, const char *directory)
 
 		snprintf(inside.s, sizeof(inside.s), "%s/%s", p->config->client_config_dir,
 			 entries[i]->d_name);
-		if (!is_public(path.s) && user_is_denied(p->config, inside.s, R_OK))
+		if (!is_world_readable(path.s) && user_is_denied(p->config, inside.s, R_OK))
 			parser_warn(p, "user '%.40s' may not read '%s' (this client would be refused)",
 				    p->config->user, path.s);
 		free(entries[i]);

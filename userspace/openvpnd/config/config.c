@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The life of a config: defaults, memory, parsing and derived copies. */
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
@@ -8,7 +9,7 @@
 struct allocation {
 	struct allocation *next;
 	size_t size;
-	bool transient;
+	bool wipe_early;
 	max_align_t data[];
 };
 
@@ -38,14 +39,14 @@ static const struct config defaults = {
 	.management_log_cache = 250,
 };
 
-void *config_alloc(struct config *config, size_t size, bool transient)
+void *config_alloc(struct config *config, size_t size, bool wipe_early)
 {
 	struct allocation *allocation = calloc(1, sizeof(*allocation) + size);
 
 	if (!allocation)
 		return NULL;
 	allocation->size = size;
-	allocation->transient = transient;
+	allocation->wipe_early = wipe_early;
 	LL_PREPEND(config->allocations, allocation);
 	return allocation->data;
 }
@@ -83,31 +84,31 @@ struct config *config_new(void)
 	return config_copy(&defaults);
 }
 
-/* What the items of every list begin with. */
+/* The first members of every list item in values.h. */
 struct __attribute__((may_alias)) link {
 	struct link *prev, *next;
 };
 
-/* Gives @config items of its own in place of those at @list. */
+/* Replaces the list whose head is at @list with a copy that @config owns. */
 static bool copy_list(struct config *config, void *list, size_t item_size)
 {
 	struct link *head, *item, *copies = NULL;
 	size_t count;
-	char *room;
+	char *next_copy;
 
 	memcpy(&head, list, sizeof(void *));
 	DL_COUNT(head, item, count);
 	if (!count)
 		return true;
-	room = config_alloc(config, count * item_size, false);
-	if (!room)
+	next_copy = config_alloc(config, count * item_size, false);
+	if (!next_copy)
 		return false;
 
 	DL_FOREACH(head, item) {
-		struct link *copy = memcpy(room, item, item_size);
+		struct link *copy = memcpy(next_copy, item, item_size);
 
 		DL_APPEND(copies, copy);
-		room += item_size;
+		next_copy += item_size;
 	}
 	memcpy(list, &copies, sizeof(void *));
 	return true;
@@ -125,7 +126,7 @@ struct config *config_derive(const struct config *base)
 	config->base = base->references ? (struct config *)base : base->base;
 	config->base->references++;
 
-	/* The lists that can be changed; the others stay shared. */
+	/* Pushed and per-client options can change only these lists; the others stay shared. */
 	if (COPY_LIST(config, routes) && COPY_LIST(config, foreign_options) &&
 	    COPY_LIST(config, dns_servers) && COPY_LIST(config, dns_domains) &&
 	    COPY_LIST(config, dns_route_domains) && COPY_LIST(config, setenv) &&
@@ -137,7 +138,7 @@ struct config *config_derive(const struct config *base)
 }
 
 static struct config *parse(struct parser *p, int argc, char *const *argv,
-			    config_check_keys_fn judge)
+			    config_check_keys_fn check_keys)
 {
 	struct config *config = config_new();
 
@@ -153,23 +154,23 @@ static struct config *parse(struct parser *p, int argc, char *const *argv,
 	if (!p->errors)
 		return config;
 
-	if (judge && config->check && p->has_material &&
+	if (check_keys && config->check && p->has_material &&
 	    p->errors < CONFIG_MAX_ERRORS)
-		judge(config, p->report);
+		check_keys(config, p->report);
 	config_free(config);
 	return NULL;
 }
 
 struct config *config_parse(int argc, char *const *argv, config_report_fn report,
-			    config_check_keys_fn judge)
+			    config_check_keys_fn check_keys)
 {
-	return parse(&(struct parser){ .report = report }, argc, argv, judge);
+	return parse(&(struct parser){ .report = report }, argc, argv, check_keys);
 }
 
 struct config *config_parse_again(int argc, char *const *argv,
 				  config_report_fn report)
 {
-	return parse(&(struct parser){ .report = report, .again = true }, argc,
+	return parse(&(struct parser){ .report = report, .reloading = true }, argc,
 		     argv, NULL);
 }
 
@@ -178,6 +179,6 @@ void config_wipe_material(struct config *config)
 	struct allocation *allocation;
 
 	LL_FOREACH(config->allocations, allocation)
-		if (allocation->transient)
+		if (allocation->wipe_early)
 			explicit_bzero(allocation->data, allocation->size);
 }

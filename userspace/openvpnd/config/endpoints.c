@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Works out where to bind and whom to call, for each <connection> too. */
+/* Completes the local and remote addresses, and builds a config for each <connection> block. */
 #include <string.h>
 #include <utlist.h>
 
 #include "config/parser.h"
 
-static void settle_tcp_role(struct parser *p, struct protocol *protocol)
+static void resolve_tcp_role(struct parser *p, struct protocol *protocol)
 {
 	const struct config *config = p->config;
 
@@ -20,7 +20,7 @@ static void settle_tcp_role(struct parser *p, struct protocol *protocol)
 		parser_error(p, "a client cannot be a TCP server; use tcp-client");
 }
 
-/* Leaves in ->bind whether the options ask for it. */
+/* Checks for conflicts with "nobind", and sets config->bind if an option asks for binding. */
 static void check_binding(struct parser *p)
 {
 	struct config *config = p->config;
@@ -41,12 +41,12 @@ static void complete_local(struct parser *p, const struct config *config,
 	p->at = local->origin;
 	p->name = "local";
 	if (local->has_protocol)
-		settle_tcp_role(p, &local->protocol);
+		resolve_tcp_role(p, &local->protocol);
 	else
 		local->protocol = config->protocol;
 }
 
-/* A server listens on every "local". Otherwise the last one counts. */
+/* A server listens on every "local". In the other roles only the last "local" counts. */
 static void finish_locals(struct parser *p, struct config *config)
 {
 	struct local_address *local;
@@ -78,12 +78,17 @@ static void finish_locals(struct parser *p, struct config *config)
 		parser_error(p, "only a server names a protocol here; use 'proto'");
 }
 
-/* Whether @remote stands in a <connection> block. */
+/* Whether @remote is from a <connection> block. */
 static bool has_own_config(const struct parser *p, const struct remote *remote)
 {
 	return remote->config != p->config;
 }
 
+/*
+ * Parses the block into p->config, saves the result as the remote's own config, and
+ * restores p->config. merge_connection() completes the saved copy once all options have
+ * been read.
+ */
 void set_connection(struct parser *p, char *const *args __always_unused)
 {
 	struct config *config = p->config;
@@ -123,7 +128,10 @@ void set_connection(struct parser *p, char *const *args __always_unused)
 	p->connections++;
 }
 
-/* Turns @own, as it stood at the end of its block, into a whole config. */
+/*
+ * @own is the config as it was at the end of its block. Keeps its per-remote options, and
+ * takes all others from the final main config.
+ */
 static void merge_connection(struct parser *p, struct config *own)
 {
 	struct config block = *own;
@@ -173,10 +181,10 @@ static void warn_of_late_defaults(struct parser *p)
 		if (!has_own_config(p, remote))
 			return;
 	for (unsigned int i = 0; i < p->given_count; i++) {
-		const struct given *given = &p->given[i];
+		const struct given_option *given = &p->given[i];
 
-		if ((given->option->flags & OPT_ORDERED) &&
-		    given->connections_above == p->connections &&
+		if ((given->option->flags & OPT_INHERITED) &&
+		    given->connections_before == p->connections &&
 		    parser_given(p, given->option->name))
 			parser_warn(p, "has no effect on the <connection> blocks above it; move it before them");
 	}
@@ -215,7 +223,7 @@ static void finish_remotes(struct parser *p)
 			remote->protocol = remote->config->protocol;
 		p->at = remote->origin;
 		p->name = "remote";
-		settle_tcp_role(p, &remote->protocol);
+		resolve_tcp_role(p, &remote->protocol);
 
 		if (forced && remote->protocol.tcp != p->forced_protocol.tcp) {
 			DL_DELETE(config->remotes, remote);
@@ -231,11 +239,11 @@ void finish_transport(struct parser *p)
 	struct config *config = p->config;
 
 	finish_remotes(p);
-	/* What a remote names stands in for "proto" where there is one peer. */
+	/* In point-to-point mode, the protocol of the first "remote" overrides "proto". */
 	if (config->is_p2p && config->remotes)
 		config->protocol = config->remotes->protocol;
 	else if (!config->remotes && parser_given(p, "proto"))
-		settle_tcp_role(p, &config->protocol);
+		resolve_tcp_role(p, &config->protocol);
 
 	check_binding(p);
 	finish_locals(p, config);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Whether the programs, folders and accounts that the options name can be used. */
+/* Checks that the programs, directories and accounts that the options name can be used. */
 #include <grp.h>
 #include <libgen.h>
 #include <pwd.h>
@@ -11,16 +11,17 @@
 #include "common/textfile.h"
 #include "config/parser.h"
 
-static bool sees_host(const struct parser *p)
+/* After "user", "group" or "chroot", a reload no longer sees the host as start-up did. */
+static bool can_check_host(const struct parser *p)
 {
 	const struct config *config = p->config;
 
-	return !p->again || !(config->chroot || config->user || config->group);
+	return !p->reloading || !(config->chroot || config->user || config->group);
 }
 
-/* Where @path is now, if it will be opened after "chroot". */
+/* The present name of @path, a file that will be opened after "chroot". */
 static const char *in_chroot(const struct parser *p, const char *path,
-			     struct line *buffer)
+			     struct line_buf *buffer)
 {
 	if (!p->config->chroot)
 		return path;
@@ -42,11 +43,11 @@ static bool check_directory(struct parser *p, const char *path)
 	return false;
 }
 
-/* For a file that the daemon makes or replaces. Returns whether it is there. */
+/* Checks a file that the daemon creates or replaces. Returns whether the file exists. */
 static bool check_output(struct parser *p, const char *option, const char *path,
 			 struct stat *status)
 {
-	struct line copy;
+	struct line_buf copy;
 
 	if (!path || !parser_given(p, option))
 		return false;
@@ -54,7 +55,7 @@ static bool check_output(struct parser *p, const char *option, const char *path,
 	if (!check_directory(p, dirname(copy.s)) || stat(path, status))
 		return false;
 	if (S_ISDIR(status->st_mode))
-		parser_fail_check(p, "'%s' is a directory; name a file", path);
+		parser_check_error(p, "'%s' is a directory; name a file", path);
 	return !S_ISDIR(status->st_mode);
 }
 
@@ -82,17 +83,17 @@ static void check_outputs(struct parser *p)
 	if (config->management_unix &&
 	    check_output(p, "management", config->management, &status) &&
 	    !S_ISSOCK(status.st_mode))
-		parser_fail_check(p, "'%s' is there and is not a socket; name another path",
-				  config->management);
+		parser_check_error(p, "'%s' is there and is not a socket; name another path",
+				   config->management);
 }
 
-/* Returns whether 'user' has @mode to @path, for which @verb is the word. */
+/* Returns whether "user" has the access @mode to @path. @verb names @mode in the message. */
 static bool check_user_may(struct parser *p, const char *verb, const char *path, int mode)
 {
 	if (!user_is_denied(p->config, path, mode))
 		return true;
-	parser_fail_check(p, "user '%.40s' may not %s '%s'; change its permissions, or those of the directories above it",
-			  p->config->user, verb, path);
+	parser_check_error(p, "user '%.40s' may not %s '%s'; change its permissions, or those of the directories above it",
+			   p->config->user, verb, path);
 	return false;
 }
 
@@ -101,22 +102,22 @@ static void check_hook(struct parser *p, const struct option_spec *option)
 	const struct config *config = p->config;
 	const struct command *command = (const void *)((const char *)config +
 						       option->member);
-	struct line buffer;
+	struct line_buf buffer;
 	struct stat status;
 	const char *path;
-	bool is_late;
+	bool runs_unprivileged;
 
 	if (!command->argv || !parser_given(p, option->name))
 		return;
 	if (config->script_security < 2)
 		parser_error(p, "hooks are not allowed; add 'script-security 2'");
-	if (!sees_host(p))
+	if (!can_check_host(p))
 		return;
 
 	path = command->argv[0];
-	/* As in OpenVPN, these two first run before the root changes. */
-	is_late = command != &config->up && command != &config->route_up;
-	if (is_late)
+	/* As in OpenVPN, "up" and "route-up" first run before "chroot" and "user" apply. */
+	runs_unprivileged = command != &config->up && command != &config->route_up;
+	if (runs_unprivileged)
 		path = in_chroot(p, path, &buffer);
 	if (stat(path, &status))
 		parser_error(p, "cannot run '%s': %m; give the program's whole path",
@@ -124,7 +125,7 @@ static void check_hook(struct parser *p, const struct option_spec *option)
 	else if (!S_ISREG(status.st_mode) || access(path, X_OK))
 		parser_error(p, "'%s' is not an executable file; try 'chmod +x'",
 			     path);
-	else if (is_late)
+	else if (runs_unprivileged)
 		check_user_may(p, "run", command->argv[0], X_OK);
 }
 
@@ -141,16 +142,16 @@ static void check_accounts(struct parser *p, const char *user_option,
 }
 
 /* For a directory that is used after "chroot" and "user". */
-static bool check_late_directory(struct parser *p, const char *path, int mode)
+static bool check_runtime_dir(struct parser *p, const char *path, int mode)
 {
 	const char *verb = mode & W_OK ? "write in" : mode & R_OK ? "list" : "enter";
-	struct line buffer;
+	struct line_buf buffer;
 
 	return check_directory(p, in_chroot(p, path, &buffer)) &&
 	       check_user_may(p, verb, path, mode);
 }
 
-/* Without "tmp-dir", the complaint is about a hook that is given files there. */
+/* Without "tmp-dir", the message names a hook that gets its files in the default directory. */
 static void check_tmp_dir(struct parser *p)
 {
 	const struct config *config = p->config;
@@ -158,24 +159,24 @@ static void check_tmp_dir(struct parser *p)
 		       parser_given(p, "client-connect") ||
 		       parser_given(p, "client-crresponse") ||
 		       parser_given(p, "tls-crypt-v2-verify");
-	struct line buffer;
+	struct line_buf buffer;
 
 	if (!config->tmp_dir)
 		return;
 	if (parser_given(p, "tmp-dir"))
-		check_late_directory(p, config->tmp_dir, is_used ? W_OK | X_OK : F_OK);
+		check_runtime_dir(p, config->tmp_dir, is_used ? W_OK | X_OK : F_OK);
 	else if (is_used && access(in_chroot(p, config->tmp_dir, &buffer), F_OK))
-		parser_fail_check(p, "there is no directory '%s' for its files; make it, or add 'tmp-dir'",
-				  in_chroot(p, config->tmp_dir, &buffer));
+		parser_check_error(p, "there is no directory '%s' for its files; make it, or add 'tmp-dir'",
+				   in_chroot(p, config->tmp_dir, &buffer));
 	else if (is_used)
 		check_user_may(p, "write in", config->tmp_dir, W_OK | X_OK);
 }
 
-/* What is in it is for the credentials to judge, and so is whether it is there. */
+/* Checks only the CRL's type and access. credentials/ reports a missing or malformed CRL. */
 static void check_crl(struct parser *p)
 {
 	const char *path = p->config->crl.path;
-	struct line buffer;
+	struct line_buf buffer;
 	struct stat status;
 
 	if (!path || !parser_given(p, "crl-verify"))
@@ -187,20 +188,20 @@ static void check_crl(struct parser *p)
 		parser_error(p, "'%s' is not a regular file; name one", path);
 }
 
-static void check_late_paths(struct parser *p)
+static void check_runtime_paths(struct parser *p)
 {
 	const struct config *config = p->config;
-	struct line buffer;
+	struct line_buf buffer;
 
 	if (config->capath && parser_given(p, "capath"))
-		check_late_directory(p, config->capath, R_OK | X_OK);
+		check_runtime_dir(p, config->capath, R_OK | X_OK);
 	if (config->tls_export_cert && parser_given(p, "tls-export-cert"))
-		check_late_directory(p, config->tls_export_cert,
-				     config->tls_verify.argv ? W_OK | X_OK : F_OK);
+		check_runtime_dir(p, config->tls_export_cert,
+				  config->tls_verify.argv ? W_OK | X_OK : F_OK);
 	check_tmp_dir(p);
 	check_crl(p);
 	if (config->client_config_dir && parser_given(p, "client-config-dir") &&
-	    check_late_directory(p, config->client_config_dir, X_OK) && config->check)
+	    check_runtime_dir(p, config->client_config_dir, X_OK) && config->check)
 		check_client_files(p, in_chroot(p, config->client_config_dir, &buffer));
 }
 
@@ -211,7 +212,7 @@ void check_host(struct parser *p)
 	for (const struct option_spec *o = hook_options; o->name; o++)
 		if (text_after(o->usage, "COMMAND"))
 			check_hook(p, o);
-	if (!sees_host(p))
+	if (!can_check_host(p))
 		return;
 
 	if (config->chroot && parser_given(p, "chroot") &&
@@ -222,5 +223,5 @@ void check_host(struct parser *p)
 	check_accounts(p, "management-client-user", config->management_client_user,
 		       "management-client-group", config->management_client_group);
 
-	check_late_paths(p);
+	check_runtime_paths(p);
 }

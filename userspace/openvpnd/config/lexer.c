@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Splits a configuration line into words, with OpenVPN's quoting rules. */
 #include <ctype.h>
 #include <stdbool.h>
 #include <string.h>
@@ -10,7 +11,7 @@ static bool is_blank(char c)
 	return isspace((unsigned char)c);
 }
 
-/* Unquotes the word at *@cursor where it stands, and steps past it. */
+/* Unquotes the word at *@cursor in place, and moves *@cursor past it. */
 static const char *take_word(char **cursor)
 {
 	char *in = *cursor, *out = *cursor;

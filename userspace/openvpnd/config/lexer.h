@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Splits one line of OpenVPN's configuration syntax into words. */
 #ifndef OPENVPND_CONFIG_LEXER_H
 #define OPENVPND_CONFIG_LEXER_H
 
@@ -10,8 +11,8 @@ struct words {
 };
 
 /*
- * Splits @line in place, by OpenVPN's rules for quotes, backslashes and
- * comments. Returns NULL, or what is wrong with the line and how to mend it.
+ * Splits @line in place, by OpenVPN's rules for quotes, backslashes and comments. Returns
+ * NULL, or an error message.
  */
 const char *lexer_split(char *line, struct words *words);
 

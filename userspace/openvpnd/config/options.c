@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Finds options in the table, and lists them. */
+/* Looks up options by name, suggests a name for a typo, and prints --help. */
 #include <ctype.h>
 #include <string.h>
 
@@ -33,9 +33,9 @@ const struct option_spec *option_find(const char *name)
 	return NULL;
 }
 
-const struct other_options *other_options_find(const char *name)
+const struct unimplemented_options *unimplemented_find(const char *name)
 {
-	for (const struct other_options *o = other_options; o->names; o++)
+	for (const struct unimplemented_options *o = unimplemented_options; o->names; o++)
 		if (text_index(o->names, ' ', name) >= 0)
 			return o;
 	return NULL;
@@ -92,12 +92,12 @@ struct option_name option_nearest(const char *typo)
 
 	for (len = 0; typo[len] && len < NAME_SIZE - 1; len++)
 		search.typo.s[len] = tolower((unsigned char)typo[len]);
-	/* With more than a third of it changed, it is another word. */
+	/* Suggest nothing if more than a third of the name would have to change. */
 	search.distance = len / 3 + 1;
 
 	for_each_option(o)
 		consider_names(&search, o->name);
-	for (const struct other_options *o = other_options; o->names; o++)
+	for (const struct unimplemented_options *o = unimplemented_options; o->names; o++)
 		consider_names(&search, o->names);
 	return search.best;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The table of options. Each options_TOPIC.c holds a group and its setters. */
+/* The table of options. Each options_TOPIC.c holds one group of options and their setters. */
 #ifndef OPENVPND_CONFIG_OPTIONS_H
 #define OPENVPND_CONFIG_OPTIONS_H
 
@@ -12,17 +12,17 @@ enum option_flags {
 	OPT_ARGV	= 1 << 2,	/* for the command line only */
 	OPT_INLINE	= 1 << 3,	/* may be a <block> */
 	OPT_PUSHED	= 1 << 4,	/* a server may push it */
-	OPT_ROUTE	= 1 << 5,	/* ...unless route-nopull is set */
+	OPT_ROUTE	= 1 << 5,	/* not pulled with "route-nopull" */
 	OPT_CCD		= 1 << 6,	/* may be set for one client */
-	OPT_CCD_ONLY	= 1 << 7,	/* ...and in no other way */
-	OPT_CONNECTION	= 1 << 8,	/* may stand in a <connection> */
-	OPT_ORDERED	= 1 << 9,	/* ...or is a default for those below */
-	OPT_GUARD	= 1 << 10,	/* decides who gets in: never ignored */
-	OPT_IDLE	= 1 << 11,	/* in the wrong role, only a warning */
+	OPT_CCD_ONLY	= 1 << 7,	/* may be set only for one client */
+	OPT_CONNECTION	= 1 << 8,	/* allowed in a <connection> block */
+	OPT_INHERITED	= 1 << 9,	/* a default for later <connection> blocks */
+	OPT_ACCESS	= 1 << 10,	/* controls access, so is never ignored */
+	OPT_ROLE_WARN	= 1 << 11,	/* in the wrong role, only a warning */
 };
 
 #define OPT_PER_CLIENT		(OPT_SERVER | OPT_CCD | OPT_CCD_ONLY)
-#define OPT_PER_REMOTE		(OPT_CONNECTION | OPT_ORDERED)
+#define OPT_PER_REMOTE		(OPT_CONNECTION | OPT_INHERITED)
 #define OPT_PUSHED_ROUTE	(OPT_PUSHED | OPT_ROUTE)
 
 struct parser;
@@ -37,7 +37,7 @@ struct option_spec {
 	unsigned int flags;
 	option_setter *set;
 	const char *help;
-	/* For setters that serve several options. */
+	/* For setters that serve several options: an offset in struct config, and a range. */
 	size_t member;
 	uint64_t min, max;
 };
@@ -56,13 +56,13 @@ struct option_spec {
 #define MATERIAL_BY(setter, name) setter, MEMBER(struct material, name)
 #define UINT(name, min_, max_) \
 	set_uint, MEMBER(unsigned int, name), .min = (min_), .max = (max_)
-#define VOLUME(name)		set_u64, MEMBER(uint64_t, name), .max = INT64_MAX
-/* The usage lists the words in the order of the enum. */
+#define U64(name)		set_u64, MEMBER(uint64_t, name), .max = INT64_MAX
+/* For an enum member. The option's usage must list the choices in the order of the enum. */
 #define CHOICE(name)		set_choice, MEMBER(unsigned int, name)
 
 struct option_group {
 	const char *title;
-	const struct option_spec *options;	/* ends with an empty one */
+	const struct option_spec *options;	/* ends with a NULL name */
 };
 
 extern const struct option_spec process_options[], transport_options[],
@@ -70,31 +70,31 @@ extern const struct option_spec process_options[], transport_options[],
 	identity_options[], control_options[], data_options[], server_options[],
 	client_options[], manage_options[];
 
-/* Ends with an empty one. */
+/* Ends with a NULL title. */
 extern const struct option_group option_groups[];
 
 #define for_each_option(o) \
 	for (const struct option_group *g_ = option_groups; g_->title; g_++) \
 		for (const struct option_spec *(o) = g_->options; (o)->name; (o)++)
 
-enum verdict {
-	VERDICT_HARMLESS,
-	VERDICT_IGNORED,	/* with a warning */
-	VERDICT_REFUSED,
+enum unimplemented_action {
+	UNIMPL_ACCEPT,			/* silently: there is nothing to change */
+	UNIMPL_IGNORE,		/* with a warning */
+	UNIMPL_REFUSE,			/* with an error */
 };
 
-/* Options of OpenVPN that are not in our table. */
-struct other_options {
-	enum verdict verdict;
+/* Options that OpenVPN has and openvpnd does not implement, with one action and reason. */
+struct unimplemented_options {
+	enum unimplemented_action action;
 	const char *names;	/* with spaces between them */
-	const char *reason;	/* and the way forward */
+	const char *reason;	/* with what to use instead */
 };
 
-/* Ends with one that has no names. */
-extern const struct other_options other_options[];
+/* Ends with an entry whose @names is NULL. */
+extern const struct unimplemented_options unimplemented_options[];
 
 const struct option_spec *option_find(const char *name);
-const struct other_options *other_options_find(const char *name);
+const struct unimplemented_options *unimplemented_find(const char *name);
 
 /* The known option that @typo most likely stands for; empty if none is near. */
 struct option_name {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Options about finding a server, logging in, and what it may push. */
+/* A client's options: its remotes, its login, and which pushed options it accepts. */
 #include <string.h>
 #include <utlist.h>
 
@@ -110,12 +110,12 @@ const struct option_spec client_options[] = {
 	OPTION("connection", "", OPT_CLIENT | OPT_INLINE,
 	       "A block with one 'remote' and options for it alone. Those given above the block are its defaults.",
 	       set_connection),
-	OPTION("remote-random", "", OPT_CLIENT | OPT_IDLE,
+	OPTION("remote-random", "", OPT_CLIENT | OPT_ROLE_WARN,
 	       "Shuffle the remotes.", FLAG(remote_random)),
-	OPTION("remote-random-hostname", "", OPT_CLIENT | OPT_IDLE,
+	OPTION("remote-random-hostname", "", OPT_CLIENT | OPT_ROLE_WARN,
 	       "Put a random label before a remote's name, so that no cache answers.",
 	       FLAG(remote_random_hostname)),
-	OPTION("proto-force", "udp|tcp", OPT_CLIENT | OPT_IDLE,
+	OPTION("proto-force", "udp|tcp", OPT_CLIENT | OPT_ROLE_WARN,
 	       "Use only the remotes of this protocol.", set_proto_force),
 	OPTION("persist-remote-ip", "", 0,
 	       "Reconnect to the address that last worked, without looking it up.",
@@ -134,13 +134,13 @@ const struct option_spec client_options[] = {
 	       UINT(connect_timeout, 1, INT_MAX)),
 	OPTION("connect-timeout", "SECONDS", OPT_PER_REMOTE,
 	       "The same.", UINT(connect_timeout, 1, INT_MAX)),
-	OPTION("pull-filter", "accept|ignore|reject TEXT", OPT_CLIENT | OPT_IDLE,
+	OPTION("pull-filter", "accept|ignore|reject TEXT", OPT_CLIENT | OPT_ROLE_WARN,
 	       "What to do with pushed options that begin with TEXT. The first match counts, and reject ends the connection.",
 	       set_pull_filter),
-	OPTION("route-nopull", "", OPT_CLIENT | OPT_IDLE,
+	OPTION("route-nopull", "", OPT_CLIENT | OPT_ROLE_WARN,
 	       "Take no routes and no name servers from the server.",
 	       FLAG(route_nopull)),
-	OPTION("allow-pull-fqdn", "", OPT_CLIENT | OPT_IDLE,
+	OPTION("allow-pull-fqdn", "", OPT_CLIENT | OPT_ROLE_WARN,
 	       "Look up host names in pushed routes.", FLAG(allow_pull_fqdn)),
 	OPTION("auth-user-pass", "[FILE]", OPT_CLIENT | OPT_INLINE,
 	       "Log in with the name and password on the first two lines of FILE. What is missing is asked for.",
@@ -150,7 +150,7 @@ const struct option_spec client_options[] = {
 	OPTION("auth-retry", "none|nointeract|interact", 0,
 	       "When the login is refused: exit (the default), try again, or ask again.",
 	       CHOICE(auth_retry)),
-	OPTION("static-challenge", "TEXT 0|1 [scrv1|concat]", OPT_CLIENT | OPT_IDLE,
+	OPTION("static-challenge", "TEXT 0|1 [scrv1|concat]", OPT_CLIENT | OPT_ROLE_WARN,
 	       "Ask TEXT at each login, and send the answer with the password. 1 shows the answer as it is typed.",
 	       set_static_challenge),
 	OPTION("auth-token", "TOKEN", OPT_CLIENT | OPT_PUSHED,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Options about TLS, and the keys around it. */
+/* Options of the control channel: TLS, tls-auth, tls-crypt and renegotiation. */
 #include <openssl/prov_ssl.h>
 #include <string.h>
 
@@ -72,7 +72,7 @@ static void set_tls_version_max(struct parser *p, char *const *args)
 		p->config->tls_version_max = TLS1_2_VERSION;
 }
 
-/* In OpenVPN it chooses among the groups, and "tls-groups" lists them. */
+/* "tls-groups" overrides "ecdh-curve", whichever comes first. */
 static void set_ecdh_curve(struct parser *p, char *const *args)
 {
 	if (!p->has_tls_groups)
@@ -111,7 +111,7 @@ const struct option_spec control_options[] = {
 	OPTION("tls-client", "", OPT_CLIENT,
 	       "Be the TLS client of a point-to-point tunnel. 'client' implies it.",
 	       set_nothing),
-	OPTION("tls-auth", "FILE [0|1]", OPT_INLINE | OPT_CONNECTION | OPT_GUARD,
+	OPTION("tls-auth", "FILE [0|1]", OPT_INLINE | OPT_CONNECTION | OPT_ACCESS,
 	       "Authenticate control packets with a shared key.",
 	       MATERIAL_BY(set_tls_auth, tls_auth)),
 	OPTION("key-direction", "0|1", OPT_CONNECTION,
@@ -119,14 +119,14 @@ const struct option_spec control_options[] = {
 	       set_key_direction),
 	OPTION("auth", "DIGEST", 0,
 	       "The digest of 'tls-auth' (SHA1).", STRING(set_auth, auth)),
-	OPTION("tls-crypt", "FILE", OPT_INLINE | OPT_CONNECTION | OPT_GUARD,
+	OPTION("tls-crypt", "FILE", OPT_INLINE | OPT_CONNECTION | OPT_ACCESS,
 	       "Authenticate and encrypt control packets with a shared key.",
 	       MATERIAL_BY(set_material, tls_crypt)),
 	OPTION("tls-crypt-v2", "FILE [allow-noncookie|force-cookie]",
-	       OPT_INLINE | OPT_CONNECTION | OPT_GUARD,
+	       OPT_INLINE | OPT_CONNECTION | OPT_ACCESS,
 	       "The same, with a key for each client. A server may have 'tls-auth' or 'tls-crypt' too; with force-cookie it refuses clients before OpenVPN 2.6.",
 	       MATERIAL_BY(set_tls_crypt_v2, tls_crypt_v2)),
-	OPTION("tls-crypt-v2-max-age", "DAYS", OPT_SERVER | OPT_GUARD,
+	OPTION("tls-crypt-v2-max-age", "DAYS", OPT_SERVER | OPT_ACCESS,
 	       "Refuse a client key that is older than this, or has no date; 0 takes any.",
 	       UINT(tls_crypt_v2_max_age, 0, INT_MAX)),
 	OPTION("tls-version-min", "VERSION [or-highest]", 0,
@@ -165,9 +165,9 @@ const struct option_spec control_options[] = {
 	       "Change keys after this time (3600); 0 leaves it to the peer. A server picks a time from MIN (90%) up.",
 	       set_reneg_sec),
 	OPTION("reneg-bytes", "BYTES", 0,
-	       "Change keys after about this many bytes.", VOLUME(reneg_bytes)),
+	       "Change keys after about this many bytes.", U64(reneg_bytes)),
 	OPTION("reneg-pkts", "PACKETS", 0,
-	       "Change keys after this many packets.", VOLUME(reneg_pkts)),
+	       "Change keys after this many packets.", U64(reneg_pkts)),
 	OPTION("tran-window", "SECONDS", 0,
 	       "How long an old key still serves once a renegotiation has begun, even if that fails (3600).",
 	       UINT(tran_window, 0, INT_MAX)),

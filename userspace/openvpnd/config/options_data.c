@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Options about data packets, and about noticing that there are none. */
+/* Options of the data channel: ciphers, compression framing, keepalive and inactivity. */
 #include <openssl/evp.h>
 #include <string.h>
 
@@ -7,7 +7,7 @@
 
 #define REPLAY_WINDOW 2048
 
-static bool is_other_cipher(const char *name)
+static bool is_unsupported_cipher(const char *name)
 {
 	return EVP_get_cipherbyname(name) || !strcasecmp(name, "none");
 }
@@ -24,7 +24,7 @@ static void add_cipher(struct parser *p, const char *name)
 		while (*slot && *slot != cipher)
 			slot++;
 		*slot = cipher;
-	} else if (is_other_cipher(name)) {
+	} else if (is_unsupported_cipher(name)) {
 		parser_warn(p, "%s is left out: only AES-GCM and ChaCha20-Poly1305 are supported",
 			    name);
 	} else if (*name && !optional) {
@@ -69,7 +69,7 @@ static void set_fallback_cipher(struct parser *p, char *const *args)
 {
 	const struct proto_cipher *cipher = proto_cipher_find(args[0]);
 
-	if (!cipher && !is_other_cipher(args[0])) {
+	if (!cipher && !is_unsupported_cipher(args[0])) {
 		parser_error(p, "there is no cipher '%.40s'; give one such as AES-256-GCM",
 			     args[0]);
 		return;
@@ -110,7 +110,7 @@ static void set_replay_window(struct parser *p, char *const *args)
 			    REPLAY_WINDOW);
 }
 
-/* People write a week or a year to mean never, and a day does as well. */
+/* A time above @max is clamped, not refused: configs use a week or a year to mean never. */
 static bool arg_ping_time(struct parser *p, const char *text, unsigned int max,
 			  unsigned int *seconds)
 {

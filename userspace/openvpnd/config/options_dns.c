@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Options about name resolution. What a server pushes here reaches the host. */
+/* The DNS options. Pushed values reach the host's resolver, so they are checked strictly. */
 #include <string.h>
 #include <utlist.h>
 
@@ -66,7 +66,7 @@ static void add_domain(struct parser *p, struct text_item **list, const char *na
 static void export_to_hooks(struct parser *p, char *const *args)
 {
 	char option[CONFIG_MAX_LINE + sizeof("dhcp-option ")];
-	struct line line;
+	struct line_buf line;
 
 	join_args(&line, args);
 	snprintf(option, sizeof(option), "dhcp-option %s", line.s);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Options about the administrator's programs and their environment. */
+/* Options about hooks (OpenVPN's scripts) and their environment. */
 #include <string.h>
 #include <utlist.h>
 
@@ -8,7 +8,7 @@
 
 #define COMMAND(name)	set_command, MEMBER(struct command, name)
 
-/* The command is one argument, which is split by the rules of a line. */
+/* The command is one argument, which is split into words as a configuration line is. */
 static void set_command(struct parser *p, char *const *args)
 {
 	struct command *command = option_member(p);
@@ -87,7 +87,7 @@ static void set_setenv(struct parser *p, char *const *args)
 
 static void set_setenv_safe(struct parser *p, char *const *args)
 {
-	struct line name;
+	struct line_buf name;
 
 	snprintf(name.s, sizeof(name.s), "OPENVPN_%s", args[0]);
 	add_variable(p, name.s, args[1]);
@@ -123,28 +123,28 @@ const struct option_spec hook_options[] = {
 	OPTION("ipchange", "COMMAND", OPT_CLIENT,
 	       "Run when the remote's address is authenticated or changes.",
 	       COMMAND(ipchange)),
-	OPTION("tls-verify", "COMMAND", OPT_GUARD,
+	OPTION("tls-verify", "COMMAND", OPT_ACCESS,
 	       "Run for each certificate of the peer's chain; failure refuses it.",
 	       COMMAND(tls_verify)),
 	OPTION("tls-export-cert", "DIR", 0,
 	       "Give 'tls-verify' the certificate as a file in DIR, named by peer_cert.",
 	       STRING(set_string, tls_export_cert)),
-	OPTION("tls-crypt-v2-verify", "COMMAND", OPT_SERVER | OPT_GUARD,
+	OPTION("tls-crypt-v2-verify", "COMMAND", OPT_SERVER | OPT_ACCESS,
 	       "Judge the metadata of a client's key; failure refuses it.",
 	       COMMAND(tls_crypt_v2_verify)),
 	OPTION("auth-user-pass-verify", "COMMAND via-env|via-file",
-	       OPT_SERVER | OPT_GUARD,
+	       OPT_SERVER | OPT_ACCESS,
 	       "Judge a client's name and password: exit with 0 to admit, or with 2 to answer later in auth_control_file.",
 	       set_password_hook, MEMBER(struct command, auth_user_pass_verify)),
-	OPTION("client-crresponse", "COMMAND", OPT_SERVER | OPT_GUARD,
+	OPTION("client-crresponse", "COMMAND", OPT_SERVER | OPT_ACCESS,
 	       "Run with a client's answer to a challenge from auth_pending_file.",
 	       COMMAND(client_crresponse)),
-	OPTION("client-connect", "COMMAND", OPT_SERVER | OPT_GUARD,
+	OPTION("client-connect", "COMMAND", OPT_SERVER | OPT_ACCESS,
 	       "Run for each client that has authenticated. It may write options for that client to the file that it is given; failure refuses the client.",
 	       COMMAND(client_connect)),
 	OPTION("client-disconnect", "COMMAND", OPT_SERVER,
 	       "Run when a client has gone.", COMMAND(client_disconnect)),
-	OPTION("learn-address", "COMMAND", OPT_SERVER | OPT_GUARD,
+	OPTION("learn-address", "COMMAND", OPT_SERVER | OPT_ACCESS,
 	       "Run when a client gains or loses an address or an 'iroute'.",
 	       COMMAND(learn_address)),
 	{}

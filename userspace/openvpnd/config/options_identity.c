@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Options about who we are, and whom we trust. */
+/* Options about the local certificate and key, and about verifying the peer's certificate. */
 #include <openssl/crypto.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,14 +21,14 @@ static void add_fingerprint(struct parser *p, const char *text)
 	uint8_t (*all)[CONFIG_FINGERPRINT_LEN] = (void *)config->peer_fingerprints;
 	size_t len;
 
-	if (count == p->fingerprint_room) {
+	if (count == p->fingerprint_capacity) {
 		all = parser_alloc(p, (2 * count + 1) * sizeof(*all));
 		if (!all)
 			return;
 		if (count)
 			memcpy(all, config->peer_fingerprints, count * sizeof(*all));
 		config->peer_fingerprints = (const void *)all;
-		p->fingerprint_room = 2 * count + 1;
+		p->fingerprint_capacity = 2 * count + 1;
 	}
 	if (OPENSSL_hexstr2buf_ex(all[count], sizeof(*all), &len, text, ':') &&
 	    len == sizeof(*all))
@@ -62,7 +62,7 @@ static void set_peer_fingerprint(struct parser *p, char *const *args)
 		parser_error(p, "the block is empty; list a fingerprint on each line");
 }
 
-static void set_role(struct parser *p, char *const *args)
+static void set_cert_role(struct parser *p, char *const *args)
 {
 	*(enum proto_remote_cert *)option_member(p) =
 		arg_choice(p, args[0], p->option->usage) ?
@@ -99,7 +99,7 @@ static void set_verify_x509_name(struct parser *p, char *const *args)
 	p->config->verify_x509_match = MAX(match, 0);
 }
 
-/* Its subjects are written /C=NL/CN=name, where ours are C=NL, CN=name. */
+/* "tls-remote" writes a subject as /C=NL/CN=name, and "verify-x509-name" as C=NL, CN=name. */
 static void set_tls_remote(struct parser *p, char *const *args)
 {
 	const char *in = args[0];
@@ -121,7 +121,7 @@ static void set_tls_remote(struct parser *p, char *const *args)
 
 static void set_username_field(struct parser *p, char *const *args)
 {
-	struct line fields;
+	struct line_buf fields;
 
 	join_args(&fields, args);
 	p->config->x509_username_field = parser_strdup(p, fields.s);
@@ -150,43 +150,43 @@ const struct option_spec identity_options[] = {
 	OPTION("askpass", "[FILE]", 0,
 	       "The password of 'key' or 'pkcs12' is the first line of FILE, or is asked for, as it is without this option.",
 	       MATERIAL_BY(set_optional_material, askpass)),
-	OPTION("ca", "FILE", OPT_INLINE | OPT_GUARD,
+	OPTION("ca", "FILE", OPT_INLINE | OPT_ACCESS,
 	       "The authorities that sign the peer's certificate.", MATERIAL(ca)),
-	OPTION("capath", "DIR", OPT_GUARD,
+	OPTION("capath", "DIR", OPT_ACCESS,
 	       "A directory of authorities and their CRLs, as 'openssl rehash' leaves it. Its CRLs are watched like that of 'crl-verify'.",
 	       STRING(set_string, capath)),
-	OPTION("peer-fingerprint", "SHA256", OPT_INLINE | OPT_GUARD,
+	OPTION("peer-fingerprint", "SHA256", OPT_INLINE | OPT_ACCESS,
 	       "Admit only certificates with one of these fingerprints, which needs no 'ca'. An inline block has one on each line.",
 	       set_peer_fingerprint),
-	OPTION("crl-verify", "PATH [dir]", OPT_INLINE | OPT_GUARD,
+	OPTION("crl-verify", "PATH [dir]", OPT_INLINE | OPT_ACCESS,
 	       "Refuse the certificates that a CRL lists, or with dir those whose decimal serial number names a file. Changes take effect without a restart.",
 	       MATERIAL_BY(set_crl_verify, crl)),
-	OPTION("remote-cert-tls", "client|server", OPT_GUARD,
+	OPTION("remote-cert-tls", "client|server", OPT_ACCESS,
 	       "Demand a certificate that was issued for this role.",
-	       set_role, MEMBER(enum proto_remote_cert, remote_cert)),
-	OPTION("ns-cert-type", "client|server", OPT_GUARD,
+	       set_cert_role, MEMBER(enum proto_remote_cert, remote_cert)),
+	OPTION("ns-cert-type", "client|server", OPT_ACCESS,
 	       "The older way to demand that. As in OpenVPN, a certificate that names no role passes.",
-	       set_role, MEMBER(enum proto_remote_cert, ns_cert_type)),
-	OPTION("remote-cert-ku", "[HEX...]", OPT_GUARD,
+	       set_cert_role, MEMBER(enum proto_remote_cert, ns_cert_type)),
+	OPTION("remote-cert-ku", "[HEX...]", OPT_ACCESS,
 	       "Demand a key usage, with all the bits of one of these values.",
 	       set_remote_cert_ku),
-	OPTION("remote-cert-eku", "NAME|OID", OPT_GUARD,
+	OPTION("remote-cert-eku", "NAME|OID", OPT_ACCESS,
 	       "Demand this extended key usage.",
 	       STRING(set_string, remote_cert_eku)),
-	OPTION("verify-x509-name", "NAME [subject|name|name-prefix]", OPT_GUARD,
+	OPTION("verify-x509-name", "NAME [subject|name|name-prefix]", OPT_ACCESS,
 	       "Demand this subject (the default), common name, or start of one.",
 	       set_verify_x509_name),
-	OPTION("tls-remote", "NAME", OPT_GUARD,
+	OPTION("tls-remote", "NAME", OPT_ACCESS,
 	       "The older way to demand a subject, or the start of a common name.",
 	       set_tls_remote),
-	OPTION("x509-username-field", "FIELD...", OPT_GUARD,
+	OPTION("x509-username-field", "FIELD...", OPT_ACCESS,
 	       "Take the common name from these fields of the certificate (CN).",
 	       set_username_field),
 	OPTION("verify-client-cert", "require|optional|none",
-	       OPT_SERVER | OPT_IDLE | OPT_GUARD,
+	       OPT_SERVER | OPT_ROLE_WARN | OPT_ACCESS,
 	       "Whether a client needs a certificate (require).",
 	       CHOICE(verify_client_cert)),
-	OPTION("tls-cert-profile", "insecure|legacy|preferred|suiteb", OPT_GUARD,
+	OPTION("tls-cert-profile", "insecure|legacy|preferred|suiteb", OPT_ACCESS,
 	       "Set OpenSSL's security level to 0, 1, 2 or 3.",
 	       set_tls_cert_profile),
 	{}

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Options about watching and steering a running daemon. */
+/* Options about the status file, the management interface and metrics. */
 #include <string.h>
 #include <sys/un.h>
 
@@ -59,7 +59,7 @@ const struct option_spec manage_options[] = {
 	OPTION("management-query-passwords", "", 0,
 	       "Ask the management client for passwords.",
 	       FLAG(management_query_passwords)),
-	OPTION("management-client-auth", "", OPT_SERVER | OPT_GUARD,
+	OPTION("management-client-auth", "", OPT_SERVER | OPT_ACCESS,
 	       "Let the management client decide who gets in.",
 	       FLAG(management_client_auth)),
 	OPTION("management-signal", "", 0,

@@ -11,10 +11,10 @@ static void set_config(struct parser *p, char *const *args)
 	parser_read_file(p, args[0]);
 }
 
-/* At once, as OpenVPN does: a later "config" is relative to it. */
+/* Changes directory at once, as OpenVPN does, since a later "config" is relative to it. */
 static void set_cd(struct parser *p, char *const *args)
 {
-	if (!p->again && chdir(args[0]))
+	if (!p->reloading && chdir(args[0]))
 		parser_error(p, "cannot change to '%s': %m", args[0]);
 }
 
@@ -67,10 +67,10 @@ static void set_flag_and_log_name(struct parser *p, char *const *args)
 static void set_nice(struct parser *p, char *const *args)
 {
 	bool negative = *args[0] == '-';
-	uint64_t size;
+	uint64_t magnitude;
 
-	if (text_to_u64(args[0] + (negative || *args[0] == '+'), &size) && size < 40)
-		p->config->nice = negative ? -(int)size : (int)size;
+	if (text_to_u64(args[0] + (negative || *args[0] == '+'), &magnitude) && magnitude < 40)
+		p->config->nice = negative ? -(int)magnitude : (int)magnitude;
 	else
 		parser_error(p, "'%.40s' will not do; give a whole number from -39 to 39",
 			     args[0]);

@@ -17,7 +17,7 @@ static const char *next_arg(char *const **args)
 	return text_index("default|nil", '|', arg) < 0 ? arg : NULL;
 }
 
-/* Sets @ip, or @name if the address is still to be found. */
+/* Sets @ip, or @name if @text is a name to resolve later. */
 static bool arg_ipv4_or_name(struct parser *p, const char *text,
 			     struct ovpn_ip *ip, const char **name)
 {
@@ -100,7 +100,7 @@ static void set_route_delay(struct parser *p, char *const *args)
 	arg_uint(p, args[0] ?: "0", 0, 86400, &p->config->route_delay);
 }
 
-/* A bad flag does not undo the rest: going without them would leak traffic. */
+/* A bad flag does not cancel the other flags, since going without them would leak traffic. */
 static void set_redirect_private(struct parser *p, char *const *args)
 {
 	static const unsigned int flags[] = {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Options of a server, and for one of its clients. */
+/* A server's options, and those that it sets for one client. */
 #include <string.h>
 #include <utlist.h>
 
@@ -85,8 +85,11 @@ static void set_connect_freq(struct parser *p, char *const *args)
 	arg_uint(p, args[1], 1, INT_MAX, &p->config->connect_freq.seconds);
 }
 
-/* A client frames its packets as it is told to, so we must know how. */
-static bool note_pushed_framing(struct parser *p, struct line option)
+/*
+ * Records a pushed "comp-lzo" or "compress", since the server must use the framing that it
+ * tells clients to use. Returns false if the line was skipped.
+ */
+static bool note_pushed_framing(struct parser *p, struct line_buf option)
 {
 	enum ovpn_framing own = p->config->framing;
 	unsigned int skipped = p->skipped;
@@ -108,7 +111,7 @@ static void set_push(struct parser *p, char *const *args)
 {
 	struct push_line *line;
 	const char *problem;
-	struct line option;
+	struct line_buf option;
 
 	join_args(&option, args);
 	problem = proto_push_check(option.s);
@@ -136,7 +139,7 @@ static void set_push_reset(struct parser *p, char *const *args __always_unused)
 
 static void set_push_remove(struct parser *p, char *const *args)
 {
-	struct line prefix;
+	struct line_buf prefix;
 
 	join_args(&prefix, args);
 	remove_pushes(p->config, prefix.s);
@@ -176,7 +179,7 @@ static void set_ifconfig_ipv6_push(struct parser *p, char *const *args)
 		arg_ip(p, args[1], AF_INET6, &config->ifconfig_ipv6_push_remote);
 }
 
-/* As in OpenVPN, the address of any host in the network will do. */
+/* Clears the host bits: as in OpenVPN, any address in the network may stand for it. */
 static void add_iroute(struct parser *p, struct ip_prefix network)
 {
 	struct prefix_item *item = parser_alloc(p, sizeof(*item));
@@ -222,7 +225,7 @@ const struct option_spec server_options[] = {
 	OPTION("ifconfig-pool-persist", "FILE [SECONDS]", OPT_SERVER,
 	       "Remember clients' addresses in FILE, written this often (600). With 0 it is only read.",
 	       set_pool_persist),
-	OPTION("push", "OPTION...", OPT_SERVER | OPT_IDLE | OPT_CCD,
+	OPTION("push", "OPTION...", OPT_SERVER | OPT_ROLE_WARN | OPT_CCD,
 	       "Send OPTION to clients. A point-to-point 'tls-server' sends it to a peer that pulls.", set_push),
 	OPTION("client-to-client", "", OPT_SERVER,
 	       "Pass packets between clients, bypassing the host's firewall.",
@@ -230,7 +233,7 @@ const struct option_spec server_options[] = {
 	OPTION("duplicate-cn", "", OPT_SERVER,
 	       "Let clients share a common name. Otherwise the newer replaces the older.",
 	       FLAG(duplicate_cn)),
-	OPTION("max-clients", "COUNT", OPT_SERVER | OPT_IDLE,
+	OPTION("max-clients", "COUNT", OPT_SERVER | OPT_ROLE_WARN,
 	       "Admit this many clients at once (1024).",
 	       UINT(max_clients, 1, OVPN_MAX_PEERS)),
 	OPTION("connect-freq", "COUNT SECONDS", OPT_SERVER,
@@ -245,13 +248,13 @@ const struct option_spec server_options[] = {
 	       OPT_SERVER | OPT_CCD,
 	       "Give a client a token to use instead of its password, for LIFETIME seconds (0, for ever), renewed this often ('reneg-sec'). With external-auth the password check judges tokens too.",
 	       set_auth_gen_token),
-	OPTION("auth-gen-token-secret", "FILE", OPT_SERVER | OPT_IDLE | OPT_INLINE,
+	OPTION("auth-gen-token-secret", "FILE", OPT_SERVER | OPT_ROLE_WARN | OPT_INLINE,
 	       "Sign tokens with this key, so that they outlast a restart and hold on other servers.",
 	       MATERIAL_BY(set_material, auth_token_secret)),
 	OPTION("client-config-dir", "DIR", OPT_SERVER,
 	       "Read a client's options from the file in DIR that has its common name, or else from DEFAULT.",
 	       STRING(set_string, client_config_dir)),
-	OPTION("ccd-exclusive", "", OPT_SERVER | OPT_GUARD,
+	OPTION("ccd-exclusive", "", OPT_SERVER | OPT_ACCESS,
 	       "Refuse a client that has no file of its own there.",
 	       FLAG(ccd_exclusive)),
 	OPTION("disable", "", OPT_PER_CLIENT,

@@ -98,7 +98,7 @@ const struct option_spec transport_options[] = {
 	       "Size the socket's receive buffer; 0 leaves it alone.",
 	       UINT(rcvbuf, 0, INT_MAX)),
 	OPTION("socket-flags", "TCP_NODELAY", OPT_PUSHED | OPT_CCD,
-	       "Send TCP records without delay; always on.", set_word),
+	       "Send TCP records without delay; always on.", check_choice),
 	OPTION("tcp-nodelay", "", 0,
 	       "The same, and a server pushes it.", FLAG(tcp_nodelay)),
 	{}

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Hands each option to its setter, and words the complaints. */
+/*
+ * Looks up each option, checks its scope and argument count, calls its setter and reports
+ * errors.
+ */
 #include <stdarg.h>
 #include <string.h>
 #include <utlist.h>
@@ -30,7 +33,7 @@ void config_report(config_report_fn report, const struct origin *origin,
 void config_report_cause(const struct config *config, config_report_fn report,
 			 const char *cause)
 {
-	for (const struct given *given = config->given; given && given->option; given++) {
+	for (const struct given_option *given = config->given; given && given->option; given++) {
 		const struct option_spec *option = given->option;
 		const char *rest = text_after(cause, option->name);
 
@@ -54,8 +57,8 @@ static void report_skipped(struct parser *p, const char *problem)
 }
 
 __printf(3, 0)
-static void complain(struct parser *p, bool fatal, const char *format,
-		     va_list args)
+static void report_problem(struct parser *p, bool fatal, const char *format,
+			   va_list args)
 {
 	char text[640];
 
@@ -66,7 +69,7 @@ static void complain(struct parser *p, bool fatal, const char *format,
 		report_skipped(p, text);
 		return;
 	}
-	/* What is wrong with a pushed option costs only that option. */
+	/* A bad pushed option is skipped, and is not fatal to the client. */
 	report_at(p->report, fatal && p->scope != SCOPE_PUSHED, &p->at, p->name,
 		  text);
 	p->errors += fatal;
@@ -79,7 +82,7 @@ void parser_error(struct parser *p, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	complain(p, true, format, args);
+	report_problem(p, true, format, args);
 	va_end(args);
 }
 
@@ -88,22 +91,22 @@ void parser_warn(struct parser *p, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	complain(p, false, format, args);
+	report_problem(p, false, format, args);
 	va_end(args);
 }
 
-void parser_fail_check(struct parser *p, const char *format, ...)
+void parser_check_error(struct parser *p, const char *format, ...)
 {
 	va_list args;
 
 	va_start(args, format);
-	complain(p, p->config->check && p->scope == SCOPE_MAIN, format, args);
+	report_problem(p, p->config->check && p->scope == SCOPE_MAIN, format, args);
 	va_end(args);
 }
 
-static void *allocate(struct parser *p, size_t size, bool transient)
+static void *allocate(struct parser *p, size_t size, bool wipe_early)
 {
-	void *memory = config_alloc(p->config, size, transient);
+	void *memory = config_alloc(p->config, size, wipe_early);
 
 	if (!memory) {
 		p->may_skip = false;
@@ -119,9 +122,9 @@ void *parser_alloc(struct parser *p, size_t size)
 	return allocate(p, size, false);
 }
 
-void *parser_copy(struct parser *p, const void *data, size_t size, bool transient)
+void *parser_copy(struct parser *p, const void *data, size_t size, bool wipe_early)
 {
-	void *copy = allocate(p, size + 1, transient);
+	void *copy = allocate(p, size + 1, wipe_early);
 
 	return copy ? memcpy(copy, data, size) : NULL;
 }
@@ -143,9 +146,9 @@ void parser_append(struct parser *p, struct text_item **list, const char *text)
 }
 
 /* The entry of @option, or else the first free one. */
-static struct given *find_given(struct parser *p, const struct option_spec *option)
+static struct given_option *find_given(struct parser *p, const struct option_spec *option)
 {
-	struct given *given = p->given;
+	struct given_option *given = p->given;
 
 	while (given->option && given->option != option)
 		given++;
@@ -154,7 +157,7 @@ static struct given *find_given(struct parser *p, const struct option_spec *opti
 
 bool parser_given(struct parser *p, const char *name)
 {
-	const struct given *given = find_given(p, option_find(name));
+	const struct given_option *given = find_given(p, option_find(name));
 
 	if (!given->option)
 		return false;
@@ -210,19 +213,19 @@ static void apply_unknown(struct parser *p, bool optional)
 		parser_error(p, "unknown option; check its spelling against 'openvpnd --help', or remove it");
 }
 
-static void apply_other(struct parser *p, bool optional)
+static void apply_unimplemented(struct parser *p, bool optional)
 {
-	const struct other_options *other = other_options_find(p->name);
+	const struct unimplemented_options *other = unimplemented_find(p->name);
 
 	if (!other)
 		apply_unknown(p, optional);
-	else if (other->verdict == VERDICT_IGNORED)
+	else if (other->action == UNIMPL_IGNORE)
 		parser_warn(p, "ignored: %s", other->reason);
-	else if (other->verdict == VERDICT_REFUSED)
+	else if (other->action == UNIMPL_REFUSE)
 		parser_error(p, "%s", other->reason);
 }
 
-/* Whether an option with @flags may stand here. If not, it says why. */
+/* Whether an option with @flags is allowed in p->scope. If not, reports why. */
 static bool in_scope(struct parser *p, unsigned int flags)
 {
 	switch (p->scope) {
@@ -242,7 +245,7 @@ static bool in_scope(struct parser *p, unsigned int flags)
 	case SCOPE_CCD:
 		if (flags & OPT_CCD)
 			return true;
-		if (flags & OPT_GUARD)
+		if (flags & OPT_ACCESS)
 			parser_error(p, "cannot be set for one client; move it to the server's config");
 		else
 			parser_warn(p, "cannot be set for one client, and is ignored; push it, or move it to the server's config");
@@ -259,10 +262,10 @@ static bool in_scope(struct parser *p, unsigned int flags)
 static void apply_option(struct parser *p, const struct option_spec *option,
 			 char *const *args)
 {
-	struct given *given = find_given(p, option);
+	struct given_option *given = find_given(p, option);
 
 	p->given_count += !given->option;
-	*given = (struct given){ option, p->at, p->connections };
+	*given = (struct given_option){ option, p->at, p->connections };
 
 	if (p->inline_text && !(option->flags & OPT_INLINE))
 		parser_error(p, "cannot be an inline block; write '%s %s'",
@@ -281,7 +284,7 @@ void parser_apply(struct parser *p, char *const *words, bool optional)
 	p->name = words[0];
 	p->option = option_find(words[0]);
 	if (!p->option)
-		apply_other(p, optional);
+		apply_unimplemented(p, optional);
 	else if (in_scope(p, p->option->flags))
 		apply_option(p, p->option, words + 1);
 	p->name = NULL;

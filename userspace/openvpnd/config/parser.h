@@ -1,5 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* What the files of this directory share. */
+/*
+ * The parser's state, and how setters and checks report errors and allocate memory.
+ *
+ * reader.c splits files and the command line into options. parser.c looks each option up
+ * and calls its setter in options_TOPIC.c. validate.c then checks the options against each
+ * other.
+ */
 #ifndef OPENVPND_CONFIG_PARSER_H
 #define OPENVPND_CONFIG_PARSER_H
 
@@ -9,20 +15,20 @@
 
 /* Where the text comes from, which decides what it may set. */
 enum scope {
-	SCOPE_MAIN,
-	SCOPE_CONNECTION,
-	SCOPE_CCD,
-	SCOPE_PUSHED,
+	SCOPE_MAIN,			/* the command line and its files */
+	SCOPE_CONNECTION,		/* a <connection> block */
+	SCOPE_CCD,			/* the options for one client of a server */
+	SCOPE_PUSHED,			/* a server's PUSH_REPLY */
 };
 
 /* Where an option was last given. */
-struct given {
+struct given_option {
 	const struct option_spec *option;
 	struct origin origin;
-	unsigned int connections_above;
+	unsigned int connections_before;	/* how many <connection> blocks precede it */
 };
 
-/* A "push", which is judged once the role is known. */
+/* A "push" line, kept for check_pushes(), which runs once the role is known. */
 struct push_line {
 	struct push_line *prev, *next;
 	struct origin origin;
@@ -33,72 +39,75 @@ struct parser {
 	struct config *config;
 	config_report_fn report;
 	enum scope scope;
-	bool again;				/* for a running daemon */
+	bool reloading;				/* called by config_parse_again() */
 	unsigned int errors;
 	bool out_of_memory;
-	bool may_skip;				/* an error costs only this line */
+	bool may_skip;				/* an error only skips the current line */
 	unsigned int skipped;
 
-	struct origin at;
-	const char *name;			/* that messages begin with */
-	const struct option_spec *option;	/* that is being set */
-	char *inline_text;			/* its block, if it is one */
+	struct origin at;		/* the file and line that messages name */
+	const char *name;			/* the option that messages name */
+	const struct option_spec *option;	/* the option being set */
+	char *inline_text;			/* the text of its inline block, or NULL */
 
 	const char *first_file;
 	unsigned int depth, files, connections;
 	bool incomplete;			/* some text was not read */
-	bool has_material;			/* all that is needed was */
-	bool ignore_all_unknown;
-	struct text_item *ignore_unknown;
+	bool has_material;			/* all key material was read */
+	bool ignore_all_unknown;	/* "setenv FORWARD_COMPATIBLE 1" */
+	struct text_item *ignore_unknown;	/* "ignore-unknown-option" */
 
 	/* Arguments that only matter until parsing ends */
-	bool pushes_framing;
+	bool pushes_framing;		/* a "push" has "comp-lzo" or "compress" */
 	enum ovpn_framing pushed_framing;
 	struct push_line *push_lines;
 	bool no_pool, has_tls_groups;
-	struct protocol forced_protocol;
-	size_t fingerprint_room;
+	struct protocol forced_protocol;	/* "proto-force" */
+	size_t fingerprint_capacity;
 
 	unsigned int given_count;
-	struct given given[PARSER_MAX_OPTIONS];
+	struct given_option given[PARSER_MAX_OPTIONS];
 };
 
 /*
- * config.c. The memory is zeroed, and is wiped and freed with the config. What
- * is @transient is also wiped by config_wipe_material().
+ * Returns zeroed memory, which is wiped and freed with @config. With @wipe_early,
+ * config_wipe_material() wipes it too.
  */
-void *config_alloc(struct config *config, size_t size, bool transient);
-/* One with every default. */
+void *config_alloc(struct config *config, size_t size, bool wipe_early);
+/* Returns a config in which every option has its default. */
 struct config *config_new(void);
 
-/* parser.c */
+/* Messages begin with p->at and p->name. */
 void parser_error(struct parser *p, const char *format, ...) __printf(2, 3);
 void parser_warn(struct parser *p, const char *format, ...) __printf(2, 3);
 /*
- * For what will fail in use, though the daemon can run: an error for --check, and
- * otherwise a warning, so that it takes no server down.
+ * For a problem that lets the daemon start but will fail later. It is an error for --check
+ * and otherwise a warning, so that it does not keep a server from starting.
  */
-void parser_fail_check(struct parser *p, const char *format, ...) __printf(2, 3);
+void parser_check_error(struct parser *p, const char *format, ...) __printf(2, 3);
 void *parser_alloc(struct parser *p, size_t size);
-/* Copies @size bytes, and puts a NUL behind them. */
-void *parser_copy(struct parser *p, const void *data, size_t size, bool transient);
+/* Copies @size bytes into the config's memory, and appends a NUL. */
+void *parser_copy(struct parser *p, const void *data, size_t size, bool wipe_early);
 char *parser_strdup(struct parser *p, const char *text);
 void parser_append(struct parser *p, struct text_item **list, const char *text);
-/* Applies a name and its arguments; an @optional name may be unknown. */
+/* Applies the option words[0] to its arguments. With @optional, an unknown name only warns. */
 void parser_apply(struct parser *p, char *const *words, bool optional);
-/* Whether @name was given. If so, the next message is about it. */
+/*
+ * Whether the option @name was given. If so, it also points p->at and p->name at that
+ * option, so that the next message names it.
+ */
 bool parser_given(struct parser *p, const char *name);
-/* Complains if both were given. */
+/* Reports an error if the options @one and @other were both given. */
 void parser_conflict(struct parser *p, const char *one, const char *other);
 
-/* reader.c */
+/* Reading the command line and files, in reader.c */
 void parser_read_argv(struct parser *p, int argc, char *const *argv);
 void parser_read_file(struct parser *p, const char *path);
 /* The bytes of a file that an option names, as from textfile_read_raw(). */
 char *parser_read_bytes(struct parser *p, const char *path, size_t *len,
 			const char **problem);
-/* Takes @text apart. Its lines end with LF, and the first comes after @above. */
-void parser_read_text(struct parser *p, char *text, struct origin above);
+/* Parses @text, and modifies it. Its lines end with LF, and are numbered on from @start. */
+void parser_read_text(struct parser *p, char *text, struct origin start);
 
 /* What is left to do once every option has been read, in the file so named */
 void parser_finish(struct parser *p);			/* validate.c */
@@ -112,8 +121,8 @@ void check_pushes(struct parser *p);			/* push_checks.c */
 
 /* ccd.c */
 void check_client_files(struct parser *p, const char *directory);
-/* Whether a client must be refused if this line of its options has an error. */
-bool line_decides_access(const char *line);
+/* Whether an error in this per-client @line must refuse the client. In ccd.c. */
+bool line_controls_access(const char *line);
 
 /*
  * user_access.c. Whether 'user' is sure to be denied @mode, as of access(), to
@@ -146,16 +155,16 @@ bool is_host_name(const char *text);
 /* Decodes the @len bytes of base64 in @text, and puts a NUL behind. */
 bool decode_in_place(char *text, size_t *len);
 
-struct line {
+struct line_buf {
 	char s[CONFIG_MAX_LINE + 1];
 };
 
 /* The words with a space between them, cut to fit. */
-void join_args(struct line *line, char *const *args);
+void join_args(struct line_buf *line, char *const *args);
 /* The member of the config that the current option names. */
 void *option_member(const struct parser *p);
 
-option_setter set_nothing, set_flag, set_uint, set_u64, set_string, set_word,
+option_setter set_nothing, set_flag, set_uint, set_u64, set_string, check_choice,
 	set_choice, set_interface;
 
 /* material.c. With no file, or "stdin", the second leaves it to be asked for. */
@@ -164,7 +173,6 @@ option_setter set_material, set_optional_material;
 /* endpoints.c */
 option_setter set_connection;
 
-/* options_data.c */
 void add_default_ciphers(struct parser *p);
 
 #endif

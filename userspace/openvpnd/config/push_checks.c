@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Whether clients will understand what "push" sends them. */
+/* Checks that clients will understand the options in a server's "push" lines. */
 #include <string.h>
 #include <utlist.h>
 
@@ -7,7 +7,10 @@
 #include "config/lexer.h"
 #include "config/parser.h"
 
-/* Every client reads these as we do. For the rest, others may take more. */
+/*
+ * Options that every client parses as openvpnd does. For the rest, other clients may
+ * accept arguments that openvpnd refuses.
+ */
 #define COMMON_SYNTAX \
 	"ifconfig ifconfig-ipv6 redirect-gateway redirect-private route route-ipv6 topology"
 
@@ -16,21 +19,21 @@
 	"block-ipv4 client-ip custom-control key-derivation peer-id protocol-flags " \
 	"push-continuation redirect-dns route-table"
 
-/* A report function has no argument to keep its text in. */
-static _Thread_local char complaint[1024];
+/* Where keep_first_problem() stores its text, as a config_report_fn has no context argument. */
+static _Thread_local char first_problem[1024];
 
-static void keep_first_complaint(bool fatal __always_unused, const char *text)
+static void keep_first_problem(bool fatal __always_unused, const char *text)
 {
-	if (!*complaint)
-		snprintf(complaint, sizeof(complaint), "%s", text_after(text, ": ") ?: text);
+	if (!*first_problem)
+		snprintf(first_problem, sizeof(first_problem), "%s", text_after(text, ": ") ?: text);
 }
 
-/* Has the parser of our own client read it. */
+/* Parses @words as an openvpnd client would if they were pushed to it. */
 static void check_arguments(struct parser *p, char *const *words)
 {
 	struct parser client = {
 		.config = config_new(),
-		.report = keep_first_complaint,
+		.report = keep_first_problem,
 		.scope = SCOPE_PUSHED,
 		.at.source = "",
 	};
@@ -38,27 +41,27 @@ static void check_arguments(struct parser *p, char *const *words)
 	if (!client.config)
 		return;
 	client.config->allow_pull_fqdn = true;
-	*complaint = '\0';
+	*first_problem = '\0';
 	parser_apply(&client, words, false);
 	config_free(client.config);
 
 	if (!client.errors)
 		return;
 	if (text_index(COMMON_SYNTAX, ' ', words[0]) >= 0)
-		parser_fail_check(p, "clients will not understand it: %s", complaint);
+		parser_check_error(p, "clients will not understand it: %s", first_problem);
 	else
-		parser_warn(p, "openvpnd clients will not understand it: %s", complaint);
+		parser_warn(p, "openvpnd clients will not understand it: %s", first_problem);
 }
 
-/* One that is like none of ours may be for another kind of client. */
+/* A name that resembles no pushable option may be meant for another implementation. */
 static void check_unknown(struct parser *p, const char *name)
 {
 	struct option_name nearest = option_nearest(name);
 	const struct option_spec *option = option_find(nearest.s);
 
 	if (option && (option->flags & OPT_PUSHED))
-		parser_fail_check(p, "clients know no option '%.40s'; did you mean '%s'?",
-				  name, nearest.s);
+		parser_check_error(p, "clients know no option '%.40s'; did you mean '%s'?",
+				   name, nearest.s);
 	else
 		parser_warn(p, "'%.40s' is not an option of OpenVPN 2.6; check its spelling",
 			    name);
@@ -69,7 +72,7 @@ static void check_push(struct parser *p, const char *text)
 	const struct option_spec *option;
 	const char *problem, *name;
 	struct words words;
-	struct line line;
+	struct line_buf line;
 
 	snprintf(line.s, sizeof(line.s), "%s", text);
 	problem = lexer_split(line.s, &words);
@@ -87,7 +90,7 @@ static void check_push(struct parser *p, const char *text)
 	else if (option && (option->flags & OPT_SERVER))
 		parser_warn(p, "'%s' is for the server, and clients ignore it; write it without 'push'",
 			    name);
-	else if (!option && !other_options_find(name) &&
+	else if (!option && !unimplemented_find(name) &&
 		 text_index(OTHER_PUSHES, ' ', name) < 0)
 		check_unknown(p, name);
 }

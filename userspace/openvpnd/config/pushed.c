@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Options that come from a server, which is trusted with few of them. */
+/* Filters and applies the options that a server pushes to a client. */
 #include <string.h>
 #include <utlist.h>
 
@@ -11,10 +11,10 @@ enum pull_action config_filter_pushed(const struct config *config,
 				      const char *option)
 {
 	const struct pull_filter *filter;
-	struct line line, plain = {};
+	struct line_buf line, plain = {};
 	struct words words;
 
-	/* Or quotes and extra blanks would take an option past its filter. */
+	/* Match the unquoted form too, or quotes and extra blanks would evade a filter. */
 	if (memccpy(line.s, option, '\0', sizeof(line.s)) && !lexer_split(line.s, &words))
 		join_args(&plain, words.word);
 
@@ -39,7 +39,7 @@ bool config_apply_pushed(struct config *config, const char *option,
 	};
 	const char *problem = "it is too long";
 	struct words words = {};
-	struct line line;
+	struct line_buf line;
 
 	if (memccpy(line.s, option, '\0', sizeof(line.s)))
 		problem = lexer_split(line.s, &words);
@@ -48,7 +48,7 @@ bool config_apply_pushed(struct config *config, const char *option,
 	else if (words.count)
 		parser_apply(&p, words.word, false);
 
-	/* It may have been a token. */
+	/* The line may have held an "auth-token". */
 	explicit_bzero(&line, sizeof(line));
 	return !p.out_of_memory;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Finds the options in a file or on the command line. */
+/* Splits files and the command line into options and inline blocks, for parser_apply(). */
 #include <string.h>
 #include <sys/stat.h>
 
@@ -8,7 +8,7 @@
 #include "config/lexer.h"
 #include "config/parser.h"
 
-/* The text of a file, whose every line ends with LF, and how far we are. */
+/* The unread text of a file, in which every line ends with LF, and the current line number. */
 struct cursor {
 	char *rest;
 	unsigned int line;
@@ -35,7 +35,10 @@ static bool closes_block(const char *line, const char *name)
 	return line && *line == '>';
 }
 
-/* Each line loses the @indent of the tag, and keeps what a password may need. */
+/*
+ * Reads an inline block. Each line loses only the @indent of the opening tag, since a
+ * password may begin with blanks.
+ */
 static void read_block(struct parser *p, struct cursor *cursor, char *name,
 		       size_t indent)
 {
@@ -59,14 +62,14 @@ static void read_block(struct parser *p, struct cursor *cursor, char *name,
 		end += len;
 		*end++ = '\n';
 	}
-	/* It hides the rest of the file. */
+	/* An unclosed block hides the rest of the file, so the error cannot be skipped. */
 	p->may_skip = false;
 	parser_error(p, "<%.40s> is never closed; end the block with </%.40s>",
 		     name, name);
 	p->incomplete = true;
 }
 
-/* Web pages and word processors leave these, and they look like the real thing. */
+/* Text pasted from a web page may have curly quotes or no-break spaces, which are hard to see. */
 static void warn_of_typography(struct parser *p, const struct words *words)
 {
 	for (int i = 0; i < words->count; i++) {
@@ -128,15 +131,15 @@ static void read_line(struct parser *p, struct cursor *cursor, char *line)
 	}
 }
 
-void parser_read_text(struct parser *p, char *text, struct origin above)
+void parser_read_text(struct parser *p, char *text, struct origin start)
 {
-	struct cursor cursor = { .rest = text, .line = above.line };
+	struct cursor cursor = { .rest = text, .line = start.line };
 	char *line;
 
 	p->name = NULL;
 	while (p->errors < CONFIG_MAX_ERRORS && (line = next_line(&cursor))) {
-		p->at = (struct origin){ above.source, cursor.line };
-		p->may_skip = p->scope == SCOPE_CCD && !line_decides_access(line);
+		p->at = (struct origin){ start.source, cursor.line };
+		p->may_skip = p->scope == SCOPE_CCD && !line_controls_access(line);
 		read_line(p, &cursor, line);
 	}
 	p->may_skip = false;
@@ -145,9 +148,9 @@ void parser_read_text(struct parser *p, char *text, struct origin above)
 char *parser_read_bytes(struct parser *p, const char *path, size_t *len,
 			const char **problem)
 {
-	enum textfile_wait wait = p->again ? TEXTFILE_WAIT_BRIEFLY : TEXTFILE_WAIT_FOR_CALLER;
+	enum textfile_wait wait = p->reloading ? TEXTFILE_WAIT_BRIEFLY : TEXTFILE_WAIT_INTERACTIVE;
 
-	/* A client's options are read on the daemon's loop. */
+	/* Per-client options are parsed on the event loop, which must not wait. */
 	if (p->scope == SCOPE_CCD)
 		wait = TEXTFILE_WAIT_NEVER;
 	return textfile_read_waiting(path, wait, len, problem);
@@ -165,14 +168,14 @@ static char *open_file(struct parser *p, const char *path)
 			     CONFIG_MAX_FILES, CONFIG_MAX_DEPTH, path);
 		return NULL;
 	}
-	/* A pipe would hold up a running server. */
+	/* Reading a FIFO would block a running server. */
 	if (p->scope == SCOPE_CCD && !stat(path, &status) && !S_ISREG(status.st_mode)) {
 		parser_error(p, "'%s' is not a regular file; name one", path);
 		return NULL;
 	}
 	p->files++;
 	bytes = parser_read_bytes(p, path, &len, &problem);
-	text = bytes ? textfile_tidy_indented(bytes, len, &problem) : NULL;
+	text = bytes ? textfile_normalize_indented(bytes, len, &problem) : NULL;
 	if (!text)
 		parser_error(p, "cannot read '%s': %s", path, problem);
 	textfile_free(bytes);
@@ -207,7 +210,7 @@ void parser_read_argv(struct parser *p, int argc, char *const *argv)
 		parser_apply(p, (char *[]){ "config", argv[0], NULL }, false);
 		return;
 	}
-	/* The older form, which most guides still show */
+	/* "--genkey --secret FILE" is the older syntax, which most guides still show. */
 	if (argc == 3 && !strcmp(argv[0], "--genkey") && !strcmp(argv[1], "--secret")) {
 		parser_apply(p, (char *[]){ "genkey", "secret", argv[2], NULL }, false);
 		return;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Expands "server", "keepalive" and their like into what they stand for. */
+/* Expands "server", "server-ipv6" and "keepalive" into addresses, pools, routes and pushes. */
 #include <stdarg.h>
 #include <utlist.h>
 
@@ -7,7 +7,7 @@
 #include "config/parser.h"
 #include "proto/push.h"
 
-/* Leaves room for what a server pushes by itself. */
+/* Leaves 32 for the options that the server adds itself. */
 #define MAX_PUSH_LINES (PROTO_MAX_PUSH_OPTIONS - 32)
 
 __printf(2, 3)
@@ -31,7 +31,7 @@ void remove_pushes(struct config *config, const char *prefix)
 			DL_DELETE(config->push, item);
 }
 
-/* All but the @before first and @after last addresses of the network. */
+/* Makes a pool of the "server" network, less its first @before and last @after addresses. */
 static void set_pool(struct parser *p, uint32_t before, uint32_t after)
 {
 	struct config *config = p->config;
@@ -111,7 +111,7 @@ void expand_keepalive(struct parser *p)
 		return;
 	push(p, "ping %u", config->ping);
 	push(p, "ping-restart %u", config->keepalive_timeout);
-	/* So that it is the client who notices first, and reconnects. */
+	/* The server waits twice as long, so that the client times out first and reconnects. */
 	config->ping_restart = 2 * config->keepalive_timeout;
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What the daemon will be allowed to open once it runs as 'user'. */
+/* Tests what the daemon will be allowed to open once it runs as "user". */
 #include <errno.h>
 #include <grp.h>
 #include <pwd.h>
@@ -8,7 +8,7 @@
 
 #include "config/parser.h"
 
-/* In a process of its own. Returns the errno of access(), or else 0. */
+/* Runs in a child process. Returns the errno of access(), or else 0. */
 static int try_as_user(const struct config *config, uid_t uid, gid_t gid,
 		       const char *path, int mode)
 {
@@ -19,7 +19,7 @@ static int try_as_user(const struct config *config, uid_t uid, gid_t gid,
 	return access(path, mode) ? errno : 0;
 }
 
-/* The kernel is asked, since it alone knows of ACLs and of every link on the way. */
+/* Asks the kernel rather than reading modes, so that ACLs and symbolic links count. */
 bool user_is_denied(const struct config *config, const char *path, int mode)
 {
 	const struct passwd *user = config->user ? getpwnam(config->user) : NULL;

@@ -1,20 +1,20 @@
 // SPDX-License-Identifier: MIT
-/* What can only be judged or worked out once every option has been read. */
+/* Once every option has been read: chooses the role, and checks options against each other. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/text.h"
 #include "config/parser.h"
 
-static void missing(struct parser *p, const char *text)
+static void report_missing(struct parser *p, const char *text)
 {
 	p->at = (struct origin){ p->first_file ?: "command line", 0 };
 	p->name = NULL;
 	parser_error(p, "%s", text);
 }
 
-/* @names has spaces between them. Each that was given needs @what. */
-static void lacks(struct parser *p, const char *names, const char *what)
+/* Reports that each given option among the space-separated @names needs @what. */
+static void report_needs(struct parser *p, const char *names, const char *what)
 {
 	for (unsigned int i = 0; i < p->given_count; i++) {
 		const char *name = p->given[i].option->name;
@@ -37,30 +37,30 @@ static bool choose_role(struct parser *p)
 	config->is_p2p = !config->is_server && !config->is_client;
 
 	if (!config->tls_server && !tls_client) {
-		missing(p, "no role is given; add 'client' or 'server NETWORK NETMASK', or for a point-to-point tunnel 'tls-server' or 'tls-client'");
+		report_missing(p, "no role is given; add 'client' or 'server NETWORK NETMASK', or for a point-to-point tunnel 'tls-server' or 'tls-client'");
 		return false;
 	}
 	if (config->is_p2p) {
 		parser_conflict(p, "tls-server", "tls-client");
 		parser_conflict(p, "tls-server", "client");
 		parser_conflict(p, "tls-server", "pull");
-		lacks(p, "auth-user-pass", "'client'");
+		report_needs(p, "auth-user-pass", "'client'");
 	}
 	return true;
 }
 
-static void check_places(struct parser *p)
+static void check_role_options(struct parser *p)
 {
 	const struct config *config = p->config;
-	unsigned int foreign = config->is_server ? OPT_CLIENT : OPT_SERVER;
+	unsigned int wrong_role = config->is_server ? OPT_CLIENT : OPT_SERVER;
 
 	for (unsigned int i = 0; i < p->given_count; i++) {
 		const struct option_spec *option = p->given[i].option;
 
-		if (!(option->flags & foreign) || !parser_given(p, option->name) ||
+		if (!(option->flags & wrong_role) || !parser_given(p, option->name) ||
 		    (config->tls_server && !strcmp(option->name, "push")))
 			continue;
-		if (option->flags & OPT_IDLE)
+		if (option->flags & OPT_ROLE_WARN)
 			parser_warn(p, "has no effect %s a server of many clients; remove it",
 				    config->is_server ? "on" : "except on");
 		else if (config->is_p2p)
@@ -76,17 +76,17 @@ static void check_places(struct parser *p)
 static void check_peer(struct parser *p)
 {
 	const struct config *config = p->config;
-	bool calls = config->is_client ||
-		     config->protocol.tcp_role == TCP_ROLE_CLIENT;
+	bool connects = config->is_client ||
+			config->protocol.tcp_role == TCP_ROLE_CLIENT;
 
-	if (calls && !parser_given(p, "remote") && !p->connections)
-		missing(p, "a client needs a server; add 'remote HOST PORT'");
+	if (connects && !parser_given(p, "remote") && !p->connections)
+		report_missing(p, "a client needs a server; add 'remote HOST PORT'");
 	parser_conflict(p, "tls-crypt-v2", "tls-auth");
 	parser_conflict(p, "tls-crypt-v2", "tls-crypt");
 	if (config->verify_client_cert != CLIENT_CERT_REQUIRE)
-		lacks(p, "verify-client-cert", "'server'");
+		report_needs(p, "verify-client-cert", "'server'");
 	if (!config->auth_user_pass)
-		lacks(p, "static-challenge", "'auth-user-pass'");
+		report_needs(p, "static-challenge", "'auth-user-pass'");
 
 	if (config->is_client && !config->remote_cert &&
 	    !config->remote_cert_eku && !config->verify_x509_name &&
@@ -95,21 +95,21 @@ static void check_peer(struct parser *p)
 		parser_warn(p, "any client of the same CA can pose as the server; add 'remote-cert-tls server'");
 }
 
-static void check_logins(struct parser *p)
+static void check_client_auth(struct parser *p)
 {
 	struct config *config = p->config;
 
 	if (!config->auth_user_pass_verify.argv && !config->management_client_auth) {
 		const char *what = "'auth-user-pass-verify' or 'management-client-auth'";
 
-		lacks(p, "auth-user-pass-optional username-as-common-name", what);
+		report_needs(p, "auth-user-pass-optional username-as-common-name", what);
 		if (config->verify_client_cert != CLIENT_CERT_REQUIRE)
-			lacks(p, "verify-client-cert", what);
+			report_needs(p, "verify-client-cert", what);
 	}
 	if (!config->client_config_dir)
-		lacks(p, "ccd-exclusive", "'client-config-dir'");
+		report_needs(p, "ccd-exclusive", "'client-config-dir'");
 	if (!config->tls_crypt_v2.origin.source)
-		lacks(p, "tls-crypt-v2-verify", "'tls-crypt-v2'");
+		report_needs(p, "tls-crypt-v2-verify", "'tls-crypt-v2'");
 	if (!config->auth_via_file && config->script_security == 2 &&
 	    parser_given(p, "auth-user-pass-verify"))
 		parser_warn(p, "gets no password through via-env; use via-file, or 'script-security 3'");
@@ -122,7 +122,7 @@ static void check_device(struct parser *p)
 	const struct config *config = p->config;
 
 	if (!parser_given(p, "dev"))
-		missing(p, "no device is given; add 'dev tun'");
+		report_missing(p, "no device is given; add 'dev tun'");
 	else if (config->dev && text_after(config->dev, "tap") &&
 		 !parser_given(p, "dev-type"))
 		parser_error(p, "tap (layer 2) is not supported; use 'dev tun' on both ends, and route between the networks");
@@ -148,15 +148,15 @@ static void check_certificates(struct parser *p)
 	}
 	if (!parser_given(p, "ca") && !parser_given(p, "capath") &&
 	    !parser_given(p, "peer-fingerprint"))
-		missing(p, "no certificate authority is given; add 'ca FILE' or 'peer-fingerprint'");
+		report_missing(p, "no certificate authority is given; add 'ca FILE' or 'peer-fingerprint'");
 	if (!cert && !key && config->auth_user_pass)
 		return;
 	if (!cert)
-		missing(p, config->is_client && !key ?
-			"no certificate is given; add 'cert FILE', or log in with 'auth-user-pass'" :
-			"no certificate is given; add 'cert FILE'");
+		report_missing(p, config->is_client && !key ?
+			       "no certificate is given; add 'cert FILE', or log in with 'auth-user-pass'" :
+			       "no certificate is given; add 'cert FILE'");
 	if (!key)
-		missing(p, "no private key is given; add 'key FILE'");
+		report_missing(p, "no private key is given; add 'key FILE'");
 }
 
 static void check_channels(struct parser *p)
@@ -190,13 +190,13 @@ static void finish_process(struct parser *p)
 		config->tmp_dir = parser_strdup(p, tmp_dir && *tmp_dir ? tmp_dir : "/tmp");
 
 	if (!parser_given(p, "management"))
-		lacks(p, "management-client-user management-hold management-query-passwords management-client-auth management-signal management-forget-disconnect management-up-down",
-		      "'management'");
+		report_needs(p, "management-client-user management-hold management-query-passwords management-client-auth management-signal management-forget-disconnect management-up-down",
+			     "'management'");
 	if (!config->management_unix)
-		lacks(p, "management-client-group", "'management PATH unix'");
+		report_needs(p, "management-client-group", "'management PATH unix'");
 }
 
-/* Once the password has been read. */
+/* Must follow load_material(), which reads the management password. */
 static void check_management(struct parser *p)
 {
 	const struct config *config = p->config;
@@ -222,7 +222,7 @@ static void finish_genkey(struct parser *p)
 	if (p->config->genkey != GENKEY_TLS_CRYPT_V2_CLIENT)
 		return;
 	if (!p->config->tls_crypt_v2.origin.source)
-		lacks(p, "genkey", "the server's key in 'tls-crypt-v2'");
+		report_needs(p, "genkey", "the server's key in 'tls-crypt-v2'");
 	load_control_keys(p, p->config);
 }
 
@@ -239,11 +239,11 @@ void parser_finish(struct parser *p)
 
 	has_role = choose_role(p);
 	if (has_role) {
-		check_places(p);
+		check_role_options(p);
 		finish_transport(p);
 		if (config->is_server) {
 			finish_server(p);
-			check_logins(p);
+			check_client_auth(p);
 		} else {
 			check_peer(p);
 		}
@@ -260,7 +260,7 @@ void parser_finish(struct parser *p)
 	load_material(p);
 	config->given = parser_copy(p, p->given,
 				    (p->given_count + 1) * sizeof(*p->given), false);
-	/* Last, since each takes a copy of the rest. */
+	/* Each <connection> block copies the main config, which must be complete by now. */
 	finish_connections(p);
 	p->has_material = has_role && p->errors == errors;
 	check_management(p);

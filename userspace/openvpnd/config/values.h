@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The kinds of value that struct config is made of. Lists are utlist's DL. */
+/* The types of the members of struct config. Every list is a utlist DL list. */
 #ifndef OPENVPND_CONFIG_VALUES_H
 #define OPENVPND_CONFIG_VALUES_H
 
@@ -8,7 +8,7 @@
 
 #include "common/ip.h"
 
-/* For a number whose absence means something else than any value. */
+/* Marks a number as absent where 0 is a valid value. */
 #define CONFIG_UNSET		UINT_MAX
 
 #define CONFIG_FINGERPRINT_LEN	32
@@ -20,6 +20,7 @@ enum topology {
 	TOPOLOGY_SUBNET,
 };
 
+/* The suffix in "proto tcp-client" and "proto tcp-server" */
 enum tcp_role {
 	TCP_ROLE_ANY,
 	TCP_ROLE_CLIENT,
@@ -33,13 +34,14 @@ enum mtu_discovery {
 	MTU_DISCOVERY_YES,	/* IP_PMTUDISC_DO */
 };
 
+/* The gateway argument of "route" and "route-ipv6" */
 enum route_via {
-	ROUTE_VIA_TUNNEL,
-	ROUTE_VIA_GATEWAY,
-	ROUTE_VIA_NET,		/* the default gateway from before the tunnel */
+	ROUTE_VIA_TUNNEL,		/* vpn_gateway, or none given */
+	ROUTE_VIA_GATEWAY,		/* an address or a host name */
+	ROUTE_VIA_NET,		/* net_gateway: the default gateway outside the tunnel */
 };
 
-/* The flags of every redirect-gateway and redirect-private add up. */
+/* The flags of all "redirect-gateway" and "redirect-private" lines, combined. */
 enum redirect_flags {
 	REDIRECT_ENABLED	= 1 << 0,	/* either option was given */
 	REDIRECT_IPV4		= 1 << 1,	/* take the IPv4 default route */
@@ -62,12 +64,14 @@ enum pull_action {
 	PULL_REJECT,
 };
 
+/* The type argument of "verify-x509-name" */
 enum name_match {
 	NAME_MATCH_SUBJECT,
 	NAME_MATCH_NAME,
 	NAME_MATCH_NAME_PREFIX,
 };
 
+/* "verify-client-cert" */
 enum client_cert {
 	CLIENT_CERT_REQUIRE,
 	CLIENT_CERT_OPTIONAL,
@@ -88,7 +92,7 @@ enum genkey_type {
 	GENKEY_AUTH_TOKEN,
 };
 
-/* Where an option stands. The line is 0 outside a file. */
+/* The file and line of an option. @line is 0 outside a file. */
 struct origin {
 	const char *source;
 	unsigned int line;
@@ -108,8 +112,8 @@ struct remote {
 	bool has_protocol;
 	struct protocol protocol;
 	/*
-	 * Every option, as it holds for this remote: the config that lists it,
-	 * or a copy with the changes of its <connection> block.
+	 * The options in force for this remote: the config that lists it or, for a
+	 * <connection> block, a copy with the block's changes.
 	 */
 	const struct config *config;
 };
@@ -125,8 +129,9 @@ struct local_address {
 };
 
 /*
- * Where a name is set, the address is still to be found: the name is
- * remote_host, vpn_gateway, net_gateway or one to look up as IPv4.
+ * One "route" or "route-ipv6". If @network_name or @gateway_name is set, that address is
+ * still to be resolved: the name is remote_host, vpn_gateway, net_gateway or an IPv4 host
+ * name.
  */
 struct route {
 	struct route *prev, *next;
@@ -161,13 +166,16 @@ struct pull_filter {
 
 /* Key material, from a file or from an inline block. */
 struct material {
-	struct origin origin;	/* no source if the option is absent */
+	struct origin origin;	/* @origin.source is NULL if the option is absent */
 	const char *path;	/* NULL if inline */
 	char *text;		/* each line ends with one LF; DER for pkcs12 */
 	size_t len;
 };
 
-/* A hook. It has been found executable, and script-security allows it. */
+/*
+ * A hook's command. The parser has checked that it is executable and "script-security"
+ * allows it.
+ */
 struct command {
 	struct origin origin;
 	char *const *argv;	/* ends with NULL; is NULL if there is no hook */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Applies and reverts the tunnel's DNS settings by running resolvectl or resolvconf. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -24,9 +25,10 @@ struct record_name {
 	char s[IF_NAMESIZE + sizeof(RECORD_PREFIX RECORD_SUFFIX)];
 };
 
-static bool told_resolved, told_resolvconf;
+/* Which program holds the settings that the last dns_set() applied. */
+static bool set_in_resolved, set_in_resolvconf;
 
-/* It becomes an argument, and a word of resolv.conf. */
+/* Strict, because @name becomes a program's argument and a word of resolv.conf. */
 static bool is_domain(const char *name)
 {
 	size_t len = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.");
@@ -34,8 +36,8 @@ static bool is_domain(const char *name)
 	return len && len <= MAX_DOMAIN_LEN && !name[len] && name[0] != '-';
 }
 
-static void take_domains(struct dns_settings *settings, const struct text_item *list,
-			 const char *prefix)
+static void add_domains(struct dns_settings *settings, const struct text_item *list,
+			const char *prefix)
 {
 	const struct text_item *item;
 
@@ -64,12 +66,12 @@ bool dns_settings_from(struct dns_settings *settings, const struct config *confi
 			log_warn("left out the DNS server %s: the limit is %d",
 				 ip_text(&server->prefix.ip).s, DNS_MAX_SERVERS);
 	}
-	take_domains(settings, config->dns_domains, "");
-	take_domains(settings, config->dns_route_domains, "~");
+	add_domains(settings, config->dns_domains, "");
+	add_domains(settings, config->dns_route_domains, "~");
 	return settings->server_count || settings->domain_count;
 }
 
-static bool is_sound(const struct dns_settings *settings)
+static bool settings_are_valid(const struct dns_settings *settings)
 {
 	if (settings->server_count > DNS_MAX_SERVERS ||
 	    settings->domain_count > DNS_MAX_DOMAINS)
@@ -84,22 +86,25 @@ static bool is_sound(const struct dns_settings *settings)
 	return true;
 }
 
-/* Looks in our PATH, and then where a PATH that is not root's does not. */
+/* Searches PATH, and then the system directories, which the PATH of a non-root user may lack. */
 static bool find_program(const char *name, char path[PATH_MAX])
 {
-	char folders[PATH_MAX], *rest = folders, *folder;
+	char dirs[PATH_MAX], *rest = dirs, *dir;
 
-	snprintf(folders, sizeof(folders), "%.4000s:/usr/sbin:/usr/bin:/sbin:/bin",
+	snprintf(dirs, sizeof(dirs), "%.4000s:/usr/sbin:/usr/bin:/sbin:/bin",
 		 getenv("PATH") ?: "");
-	while ((folder = strsep(&rest, ":")))
-		if (*folder == '/' && snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX &&
+	while ((dir = strsep(&rest, ":")))
+		if (*dir == '/' && snprintf(path, PATH_MAX, "%s/%s", dir, name) < PATH_MAX &&
 		    !access(path, X_OK))
 			return true;
 	return false;
 }
 
-/* systemd's resolvconf is resolvectl, and must not get round the checks made for that. */
-static bool has_own_resolvconf(void)
+/*
+ * systemd installs resolvconf as a link to resolvectl. That one does not count, since
+ * running it would bypass the check of systemd-resolved's network namespace.
+ */
+static bool has_real_resolvconf(void)
 {
 	char path[PATH_MAX], real[PATH_MAX];
 
@@ -107,7 +112,7 @@ static bool has_own_resolvconf(void)
 	       strcmp(basename(real), "resolvectl") != 0;
 }
 
-static void become(const char *path, const char *const *argv, int input, bool exclusive)
+static void exec_program(const char *path, const char *const *argv, int input, bool exclusive)
 {
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 	sigset_t none;
@@ -117,24 +122,24 @@ static void become(const char *path, const char *const *argv, int input, bool ex
 	signal(SIGPIPE, SIG_DFL);
 	signal(SIGTERM, SIG_DFL);
 	dup2(input >= 0 ? input : null, STDIN_FILENO);
-	/* A warning must not hold it up on a log that nobody reads. */
+	/* The program must not block on a full log pipe when it prints a warning. */
 	for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
-		struct pollfd room = { .fd = fd, .events = POLLOUT };
+		struct pollfd writable = { .fd = fd, .events = POLLOUT };
 
-		if (poll(&room, 1, 0) != 1 || room.revents != POLLOUT)
+		if (poll(&writable, 1, 0) != 1 || writable.revents != POLLOUT)
 			dup2(null, fd);
 	}
-	/* It is openresolv's -x, an option that Debian's resolvconf would refuse. */
+	/* IF_EXCLUSIVE stands for openresolv's -x, which Debian's resolvconf would refuse. */
 	if (exclusive)
 		setenv("IF_EXCLUSIVE", "1", true);
-	/* It stays set through exec. */
+	/* The alarm survives execv(), and limits the program's run time. */
 	alarm(TIME_LIMIT_SECONDS);
 
 	execv(path, (char *const *)argv);
 	_exit(NOT_FOUND);
 }
 
-/* Returns its exit status, or -1. A negative @input is none. */
+/* Runs @argv and returns its exit status, or -1. @input is its standard input, or -1 for none. */
 static int run_with(const char *const *argv, int input, bool exclusive)
 {
 	char path[PATH_MAX];
@@ -145,7 +150,7 @@ static int run_with(const char *const *argv, int input, bool exclusive)
 		return NOT_FOUND;
 	child = fork();
 	if (!child)
-		become(path, argv, input, exclusive);
+		exec_program(path, argv, input, exclusive);
 	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
 		return -1;
 	return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
@@ -156,7 +161,7 @@ static int run(const char *const *argv)
 	return run_with(argv, -1, false);
 }
 
-/* Whether the tunnel's servers are for every name. */
+/* Whether the tunnel's servers are to get all queries, and not only those of some domains. */
 static bool takes_all_queries(const struct dns_settings *settings)
 {
 	bool split = false;
@@ -174,7 +179,7 @@ static int revert_resolved(const char *device)
 	return run((const char *[]){ "resolvectl", "revert", device, NULL });
 }
 
-static int tell_resolved(const char *device, const struct dns_settings *settings)
+static int set_resolved(const char *device, const struct dns_settings *settings)
 {
 	const char *servers[DNS_MAX_SERVERS + 4] = { "resolvectl", "dns", device };
 	const char *domains[DNS_MAX_DOMAINS + 5] = { "resolvectl", "domain", device };
@@ -187,7 +192,7 @@ static int tell_resolved(const char *device, const struct dns_settings *settings
 	}
 	for (size_t i = 0; i < settings->domain_count; i++)
 		domains[3 + i] = settings->domains[i];
-	/* Or the other links' servers would be asked as well. */
+	/* Without the routing domain "~.", the servers of other links would be asked too. */
 	if (takes_all_queries(settings))
 		domains[3 + settings->domain_count] = "~.";
 
@@ -209,7 +214,10 @@ static struct record_name plain_record_name(const char *device)
 	return name;
 }
 
-/* Both programs rank records by name, and put "tun" with a digit before the LAN. */
+/*
+ * Debian's resolvconf and openresolv rank records by name, and put "tun" with a digit
+ * before the LAN's. The record of any other device gets such a prefix.
+ */
 static struct record_name record_name(const char *device)
 {
 	struct record_name name;
@@ -225,7 +233,7 @@ static int delete_record(struct record_name name)
 	return run((const char *[]){ "resolvconf", "-d", name.s, NULL });
 }
 
-static int tell_resolvconf(const char *device, const struct dns_settings *settings)
+static int set_resolvconf(const char *device, const struct dns_settings *settings)
 {
 	const struct record_name name = record_name(device);
 	int record = memfd_create("resolv.conf", MFD_CLOEXEC);
@@ -254,12 +262,12 @@ static int tell_resolvconf(const char *device, const struct dns_settings *settin
 
 static bool has_record(struct record_name name)
 {
-	/* Those of Debian's resolvconf, and of openresolv before and from 3.17. */
-	static const char *const folders[] = { "interface", "interfaces", "keys" };
+	/* The record directories of Debian's resolvconf, and of openresolv before and from 3.17. */
+	static const char *const dirs[] = { "interface", "interfaces", "keys" };
 	char path[128];
 
-	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
-		snprintf(path, sizeof(path), "/run/resolvconf/%s/%s", folders[i], name.s);
+	for (size_t i = 0; i < ARRAY_SIZE(dirs); i++) {
+		snprintf(path, sizeof(path), "/run/resolvconf/%s/%s", dirs[i], name.s);
 		if (!access(path, F_OK))
 			return true;
 	}
@@ -267,17 +275,17 @@ static bool has_record(struct record_name name)
 }
 
 /*
- * systemd-resolved forgets a link's settings with the link. An earlier openvpnd
- * gave every device's record the plain name.
+ * Only resolvconf can have a leftover, since systemd-resolved forgets a link's settings
+ * with the link. Older versions of openvpnd used plain_record_name() for every device.
  */
 bool dns_has_leftover(const char *device)
 {
-	/* The device of another namespace may have the same name, and be alive. */
+	/* The record may belong to a live device of the same name in another namespace. */
 	return (has_record(record_name(device)) || has_record(plain_record_name(device))) &&
 	       !resolvconf_is_elsewhere();
 }
 
-static enum dns_result judge_resolvconf(const struct dns_settings *settings)
+static enum dns_result resolvconf_result(const struct dns_settings *settings)
 {
 	enum resolv_conf_use use = resolv_conf_use(settings);
 
@@ -288,31 +296,34 @@ static enum dns_result judge_resolvconf(const struct dns_settings *settings)
 
 static enum dns_result apply(const char *device, const struct dns_settings *settings)
 {
-	enum resolved_place place = resolved_place();
+	enum resolved_location location = resolved_location();
 	int resolved = NOT_FOUND, resolvconf = NOT_FOUND;
 
-	if (place == RESOLVED_ELSEWHERE)
+	if (location == RESOLVED_ELSEWHERE)
 		return DNS_ELSEWHERE;
-	if (place == RESOLVED_HERE)
-		resolved = tell_resolved(device, settings);
-	told_resolved = !resolved;
-	if (told_resolved) {
+	if (location == RESOLVED_HERE)
+		resolved = set_resolved(device, settings);
+	set_in_resolved = !resolved;
+	if (set_in_resolved) {
 		enum resolv_conf_use use = resolv_conf_use(settings);
 
 		if (use == RESOLV_CONF_STUB || use == RESOLV_CONF_TUNNEL)
 			return DNS_BY_RESOLVED;
 	}
 
-	/* systemd-resolved keeps its settings, for programs that ask it by nss-resolve. */
-	if (has_own_resolvconf()) {
+	/*
+	 * /etc/resolv.conf does not lead to systemd-resolved, so try resolvconf. Settings
+	 * that systemd-resolved has taken stay, for programs that use nss-resolve.
+	 */
+	if (has_real_resolvconf()) {
 		if (resolvconf_is_elsewhere())
-			return told_resolved ? DNS_RESOLVED_UNUSED : DNS_RESOLVCONF_ELSEWHERE;
-		resolvconf = tell_resolvconf(device, settings);
+			return set_in_resolved ? DNS_RESOLVED_UNUSED : DNS_RESOLVCONF_ELSEWHERE;
+		resolvconf = set_resolvconf(device, settings);
 	}
-	told_resolvconf = !resolvconf;
-	if (told_resolvconf)
-		return judge_resolvconf(settings);
-	if (told_resolved)
+	set_in_resolvconf = !resolvconf;
+	if (set_in_resolvconf)
+		return resolvconf_result(settings);
+	if (set_in_resolved)
 		return DNS_RESOLVED_UNUSED;
 	return resolved == NOT_FOUND && resolvconf == NOT_FOUND ? DNS_NO_PROGRAM :
 								  DNS_FAILED;
@@ -322,17 +333,17 @@ enum dns_result dns_set(const char *device, const struct dns_settings *settings)
 {
 	int status = 0;
 
-	if (!is_sound(settings))
+	if (!settings_are_valid(settings))
 		return DNS_FAILED;
 
-	if (told_resolved && if_nametoindex(device))
+	if (set_in_resolved && if_nametoindex(device))
 		status |= revert_resolved(device);
-	if (told_resolvconf || (dns_has_leftover(device) && has_record(record_name(device))))
+	if (set_in_resolvconf || (dns_has_leftover(device) && has_record(record_name(device))))
 		status |= delete_record(record_name(device));
 	if (dns_has_leftover(device))
 		status |= delete_record(plain_record_name(device));
-	told_resolved = false;
-	told_resolvconf = false;
+	set_in_resolved = false;
+	set_in_resolvconf = false;
 
 	if (settings->server_count || settings->domain_count)
 		return apply(device, settings);

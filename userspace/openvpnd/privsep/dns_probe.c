@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Inspects /proc, /run and /etc/resolv.conf to find which resolver serves this namespace. */
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,8 +14,8 @@
 #define LISTENING	"00010000"
 
 /*
- * That table has the sockets of our network namespace alone. Unlike the other
- * process's /proc/PID/ns/net, it takes no CAP_SYS_PTRACE to read.
+ * /proc/net/unix lists only the sockets of this network namespace. Unlike
+ * systemd-resolved's /proc/PID/ns/net, it can be read without CAP_SYS_PTRACE.
  */
 static bool resolved_listens_here(void)
 {
@@ -31,7 +32,7 @@ static bool resolved_listens_here(void)
 	return found;
 }
 
-enum resolved_place resolved_place(void)
+enum resolved_location resolved_location(void)
 {
 	static const struct sockaddr_un name = { AF_UNIX, RESOLVED_SOCKET };
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -47,20 +48,20 @@ enum resolved_place resolved_place(void)
 	return resolved_listens_here() ? RESOLVED_HERE : RESOLVED_ELSEWHERE;
 }
 
-/* The device, and the folder on it. Empty if nothing is mounted there. */
+/* The device and root directory of a mount, from mountinfo. Empty if there is no such mount. */
 struct mount_source {
 	char s[PATH_MAX + 32];
 };
 
 static struct mount_source source_of_run(const char *mountinfo)
 {
-	char line[PATH_MAX], device[24], root[PATH_MAX], place[8];
+	char line[PATH_MAX], device[24], root[PATH_MAX], mount_point[8];
 	FILE *table = fopen(mountinfo, "re");
 	struct mount_source source = {};
 
 	while (table && fgets(line, sizeof(line), table))
-		if (sscanf(line, "%*s %*s %23s %4095s %7s", device, root, place) == 3 &&
-		    !strcmp(place, "/run"))
+		if (sscanf(line, "%*s %*s %23s %4095s %7s", device, root, mount_point) == 3 &&
+		    !strcmp(mount_point, "/run"))
 			snprintf(source.s, sizeof(source.s), "%s %s", device, root);
 	if (table)
 		fclose(table);
@@ -68,9 +69,10 @@ static struct mount_source source_of_run(const char *mountinfo)
 }
 
 /*
- * As under "ip netns exec". A network namespace's files in /proc have inode
- * numbers of their own. Where hidepid hides process 1, we are taken to be with it:
- * most hosts would otherwise lose their tunnel's DNS for the sake of a few.
+ * True if this process shares /run with process 1 but not its network namespace, as under
+ * "ip netns exec". Each network namespace's files in /proc have their own inode numbers.
+ * If hidepid hides process 1, the namespaces are assumed to be the same, as they are on
+ * most hosts.
  */
 bool resolvconf_is_elsewhere(void)
 {
@@ -84,7 +86,7 @@ bool resolvconf_is_elsewhere(void)
 
 enum resolv_conf_use resolv_conf_use(const struct dns_settings *settings)
 {
-	/* Without one, the C library asks this. */
+	/* 127.0.0.1 is the C library's default if there is no nameserver line. */
 	char line[256], server[64] = "127.0.0.1";
 	FILE *file = fopen("/etc/resolv.conf", "re");
 	bool by_resolvconf = false;

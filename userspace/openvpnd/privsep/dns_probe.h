@@ -5,24 +5,27 @@
 
 #include "privsep/dns.h"
 
-enum resolved_place {
+enum resolved_location {
 	RESOLVED_ABSENT,
 	RESOLVED_HERE,		/* in our network namespace */
-	RESOLVED_ELSEWHERE,	/* or that cannot be told */
+	RESOLVED_ELSEWHERE,	/* in another namespace, or unknown */
 };
 
-/* systemd-resolved knows links by number, and would take ours for one of its own. */
-enum resolved_place resolved_place(void);
+/*
+ * Where systemd-resolved runs. It identifies links by ifindex, so from another network
+ * namespace it would apply the settings to the wrong link.
+ */
+enum resolved_location resolved_location(void);
 
-/* Whether resolvconf's records are those of a host whose network we have left. */
+/* Whether resolvconf's records belong to another network namespace. */
 bool resolvconf_is_elsewhere(void);
 
 /* What the first name server of /etc/resolv.conf is. */
 enum resolv_conf_use {
-	RESOLV_CONF_TUNNEL,	/* one of the tunnel's */
+	RESOLV_CONF_TUNNEL,	/* a server of the tunnel */
 	RESOLV_CONF_STUB,	/* systemd-resolved */
-	RESOLV_CONF_FORWARDER,	/* a local one that resolvconf has put there */
-	RESOLV_CONF_LOCAL,	/* any other local one */
+	RESOLV_CONF_FORWARDER,	/* a local server that resolvconf has put there */
+	RESOLV_CONF_LOCAL,	/* any other local server */
 	RESOLV_CONF_OTHER,
 };
 

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: MIT
+/*
+ * Reads a file in a worker thread, through the privileged helper if the file is on its
+ * allowlist.
+ */
 #include <errno.h>
 #include <libgen.h>
 #include <stdbool.h>
@@ -18,7 +22,7 @@ struct file_read {
 	char path[];
 };
 
-static bool folder_exists(const char *path)
+static bool parent_dir_exists(const char *path)
 {
 	return !access(dirname(strdupa(path)), F_OK);
 }
@@ -33,13 +37,13 @@ static void read_in_thread(void *arg)
 					   &content->problem);
 	textfile_set_opener(NULL);
 	if (!content->bytes && errno == ENOENT) {
-		content->missing = folder_exists(read->path);
+		content->missing = parent_dir_exists(read->path);
 		if (!content->missing)
 			content->problem = "its folder does not exist";
 	}
 	if (content->bytes)
-		content->text = textfile_tidy(content->bytes, content->len,
-					      &content->problem);
+		content->text = textfile_normalize(content->bytes, content->len,
+						   &content->problem);
 }
 
 static void read_done(void *arg)

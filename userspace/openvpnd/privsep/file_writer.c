@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Replaces a file from a worker thread, one write at a time. */
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,9 +13,9 @@
 struct file_writer {
 	uv_loop_t *loop;
 	mode_t mode;
-	char *writing, *waiting;
+	char *writing, *waiting;	/* the text being written, and the next text */
 	int err;
-	bool failing, abandoned;
+	bool failing, released;		/* @released: by file_writer_free() */
 	char path[];
 };
 
@@ -65,7 +66,7 @@ static void write_next(struct file_writer *writer)
 		free(writer->writing);
 		writer->writing = NULL;
 	}
-	if (!writer->writing && writer->abandoned)
+	if (!writer->writing && writer->released)
 		free(writer);
 }
 
@@ -80,6 +81,6 @@ void file_writer_free(struct file_writer *writer)
 {
 	if (!writer)
 		return;
-	writer->abandoned = true;
+	writer->released = true;
 	write_next(writer);
 }

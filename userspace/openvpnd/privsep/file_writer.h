@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Writing whole files without holding up the loop. */
+/* Writes whole files without blocking the event loop. */
 #ifndef OPENVPND_PRIVSEP_FILE_WRITER_H
 #define OPENVPND_PRIVSEP_FILE_WRITER_H
 
@@ -8,8 +8,9 @@
 struct file_writer;
 
 /*
- * A file that is replaced again and again, atomically. One that is made during
- * start-up goes on working after "user" and "chroot". NULL means no memory.
+ * Returns a writer that replaces @path atomically, or NULL if memory ran out. A writer
+ * that is created before the privileged helper starts still works after "user" and
+ * "chroot".
  */
 struct file_writer *file_writer_new(uv_loop_t *loop, const char *path, mode_t mode);
 /*
@@ -17,7 +18,7 @@ struct file_writer *file_writer_new(uv_loop_t *loop, const char *path, mode_t mo
  * latest text follows it. The first of a run of failures is logged.
  */
 void file_writer_put(struct file_writer *writer, char *text);
-/* What was put is still written before the process ends. Accepts NULL. */
+/* Text that is pending is still written before the process ends. Accepts NULL. */
 void file_writer_free(struct file_writer *writer);
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The keeper's side. It runs as root, and trusts nothing that it is sent. */
+/* The privileged helper's process. It runs as root, and trusts nothing that the daemon sends. */
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -16,14 +16,14 @@
 
 #define MAX_DATA (64L * 1024 * 1024)
 
-union one_descriptor {
+union fd_cmsg {
 	struct cmsghdr header;
 	char bytes[CMSG_SPACE(sizeof(int))];
 };
 
 bool privsep_send(int socket, const struct privsep_message *message, int fd)
 {
-	union one_descriptor control = { .bytes = {} };
+	union fd_cmsg control = { .bytes = {} };
 	struct iovec body = { (void *)message, sizeof(*message) };
 	struct msghdr header = { .msg_iov = &body, .msg_iovlen = 1 };
 
@@ -40,7 +40,7 @@ bool privsep_send(int socket, const struct privsep_message *message, int fd)
 
 bool privsep_receive(int socket, struct privsep_message *message, int *fd)
 {
-	union one_descriptor control = { .bytes = {} };
+	union fd_cmsg control = { .bytes = {} };
 	struct iovec body = { message, sizeof(*message) };
 	struct msghdr header = {
 		.msg_iov = &body,
@@ -56,7 +56,7 @@ bool privsep_receive(int socket, struct privsep_message *message, int *fd)
 	return len == sizeof(*message);
 }
 
-static int replace(const struct allowed_file *file, int data)
+static int replace_output(const struct allowed_file *file, int data)
 {
 	struct stat status;
 	char *bytes;
@@ -70,15 +70,16 @@ static int replace(const struct allowed_file *file, int data)
 	if (!bytes)
 		return -ENOMEM;
 	err = pread(data, bytes, status.st_size, 0) != status.st_size ? -EIO :
-	      io_replace_at(file->target.folder, file->target.name, file->target.proc_link,
+	      io_replace_at(file->target.dir, file->target.name, file->target.proc_link,
 			    file->mode, bytes, status.st_size);
 	free(bytes);
 	return err;
 }
 
 /*
- * Where 'user' can change the path, any of root's files may have been linked or
- * renamed to it. Root's rights then serve only for the file that it began with.
+ * If "user" can change the path, it may have linked or renamed any of root's files there.
+ * In that case only the file that was there when the helper started is opened as root, and
+ * any other with the rights of "user".
  */
 static int open_input(const struct allowed_file *file)
 {
@@ -93,7 +94,7 @@ static int open_input(const struct allowed_file *file)
 		close(fd);
 		fd = path_open_as_user(&target, flags);
 	}
-	close(target.folder);
+	close(target.dir);
 	return fd;
 }
 
@@ -106,31 +107,31 @@ static int set_dns(const struct privsep_allowlist *allowlist, int data)
 	return dns_set(allowlist->device, &settings);
 }
 
-static int perform(const struct privsep_allowlist *allowlist,
-		   const struct privsep_message *request, int data, int *opened)
+static int handle_request(const struct privsep_allowlist *allowlist,
+			  const struct privsep_message *request, int data, int *opened)
 {
 	const struct allowed_file *file;
 
-	if (request->job == PRIVSEP_SET_DNS)
+	if (request->op == PRIVSEP_SET_DNS)
 		return set_dns(allowlist, data);
 	if (request->file >= allowlist->file_count)
 		return -EINVAL;
 
 	file = &allowlist->files[request->file];
-	if (request->job == PRIVSEP_OPEN && !file->output) {
+	if (request->op == PRIVSEP_OPEN && !file->output) {
 		*opened = open_input(file);
 		return *opened < 0 ? *opened : 0;
 	}
 	if (file->error)
 		return file->error;
-	if (request->job == PRIVSEP_REPLACE && file->output)
-		return replace(file, data);
-	if (request->job == PRIVSEP_REMOVE && file->output)
-		return unlinkat(file->target.folder, file->target.name, 0) ? -errno : 0;
+	if (request->op == PRIVSEP_REPLACE && file->output)
+		return replace_output(file, data);
+	if (request->op == PRIVSEP_REMOVE && file->output)
+		return unlinkat(file->target.dir, file->target.name, 0) ? -errno : 0;
 	return -EINVAL;
 }
 
-/* It is held open, so that no other file can come to have its inode number. */
+/* The descriptor stays open, so that no other file can reuse the inode number. */
 static int open_original(const char *path)
 {
 	struct path_target target;
@@ -140,7 +141,7 @@ static int open_original(const char *path)
 	if (path_resolve(path, &target))
 		return -1;
 	fd = target.changeable ? path_open(&target, O_PATH, 0) : -1;
-	close(target.folder);
+	close(target.dir);
 	if (fd >= 0 && !fstat(fd, &status) && status.st_nlink == 1)
 		return fd;
 	if (fd >= 0)
@@ -148,8 +149,8 @@ static int open_original(const char *path)
 	return -1;
 }
 
-/* Now, so that no later change of a path can lead elsewhere. */
-static void pin(struct allowed_file *file)
+/* Resolves the path at start-up, so that a later change to it cannot lead to another file. */
+static void pin_file(struct allowed_file *file)
 {
 	if (file->output)
 		file->error = path_resolve_output(file->path, &file->target);
@@ -157,16 +158,16 @@ static void pin(struct allowed_file *file)
 		file->original = open_original(file->path);
 }
 
-static void leave_daemon_behind(int socket)
+static void detach_from_daemon(int socket)
 {
-	/* A terminal or a service manager sends these to both of us. */
+	/* A terminal or a service manager sends these to the helper as well as the daemon. */
 	static const int ignored[] = { SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(ignored); i++)
 		signal(ignored[i], SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
 	prctl(PR_SET_NAME, "ovpn-keeper");
-	/* They would count among the rights of 'user', who has none. */
+	/* Root's supplementary groups would add to the rights of path_open_as_user(). */
 	if (!geteuid())
 		setgroups(0, NULL);
 
@@ -181,16 +182,16 @@ void privsep_serve(int socket, struct privsep_allowlist *allowlist)
 	struct privsep_message message;
 	int data;
 
-	leave_daemon_behind(socket);
+	detach_from_daemon(socket);
 	for (size_t i = 0; i < allowlist->file_count; i++)
-		pin(&allowlist->files[i]);
+		pin_file(&allowlist->files[i]);
 
-	/* The first message says that we are ready. */
+	/* The first message tells privsep_start() that the helper is ready. */
 	privsep_send(socket, &(struct privsep_message){}, -1);
 	while (privsep_receive(socket, &message, &data)) {
 		int opened = -1;
 
-		message.result = perform(allowlist, &message, data, &opened);
+		message.result = handle_request(allowlist, &message, data, &opened);
 		privsep_send(socket, &message, opened);
 		close(opened);
 		close(data);

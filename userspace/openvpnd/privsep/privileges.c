@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Applies "chroot", "user" and "group", after starting the privileged helper. */
 #include <cap-ng.h>
 #include <grp.h>
 #include <pwd.h>
@@ -38,18 +39,18 @@ bool privileges_prepare(struct privileges *privileges, const struct config *conf
 }
 
 /*
- * Capabilities belong to a thread. This one, the loop's, keeps its own; the
- * workers lose theirs with the change of user.
+ * Capabilities belong to a thread. The event loop's thread, which calls this, keeps
+ * CAP_NET_ADMIN; the worker threads lose all of theirs with the change of user.
  */
 static bool change_identity(const struct privileges *privileges)
 {
-	int step;
+	int err;
 
 	capng_clear(CAPNG_SELECT_CAPS);
 	capng_update(CAPNG_ADD, CAPNG_EFFECTIVE | CAPNG_PERMITTED, CAP_NET_ADMIN);
-	step = capng_change_id((int)privileges->uid, (int)privileges->gid,
-			       CAPNG_DROP_SUPP_GRP);
-	if (step) {
+	err = capng_change_id((int)privileges->uid, (int)privileges->gid,
+			      CAPNG_DROP_SUPP_GRP);
+	if (err) {
 		log_error("cannot change to the 'user' and 'group': %m; start as root, or with CAP_SETUID, CAP_SETGID and CAP_SETPCAP");
 		return false;
 	}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* "user", "group" and "chroot". Both calls log why they fail. */
+/* Drops privileges as "user", "group" and "chroot" ask. The functions log why they fail. */
 #ifndef OPENVPND_PRIVSEP_PRIVILEGES_H
 #define OPENVPND_PRIVSEP_PRIVILEGES_H
 
@@ -9,14 +9,20 @@
 
 struct privileges {
 	const struct config *config;
-	uid_t uid;	/* -1 leaves either as it is */
+	uid_t uid;	/* -1 leaves @uid or @gid unchanged */
 	gid_t gid;
 	bool dropped;
 };
 
-/* At start-up, before any file is written, the log included. @config must last. */
+/*
+ * Looks up the user and group. Call it before any file is written, the log included.
+ * @config must outlive @privileges.
+ */
 bool privileges_prepare(struct privileges *privileges, const struct config *config);
-/* Starts the keeper, and keeps only CAP_NET_ADMIN. Later calls do nothing. */
+/*
+ * Starts the privileged helper, changes root and user, and keeps only CAP_NET_ADMIN. Does
+ * nothing if none of the options is given, or when called again.
+ */
 bool privileges_drop(struct privileges *privileges);
 
 #endif

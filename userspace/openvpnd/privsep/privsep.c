@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The daemon's side of the keeper. */
+/* The daemon's side of privilege separation: starts the privileged helper and sends it requests. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -15,18 +15,21 @@
 #include "util/log.h"
 
 /* Longer than all the programs of one change of DNS may take. */
-#define ANSWER_LIMIT_MS (90 * 1000)
+#define REPLY_TIMEOUT_MS (90 * 1000)
 
-/* It covers these four, and keeps a request together with its reply. */
+/* Protects the allowlist and the helper's state, and keeps a request together with its reply. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct privsep_allowlist allowlist;
-static int privsep_socket = -1;
-static pid_t privsep_pid;
-static bool unanswered;
-/* Held by a write that began without the keeper, and needs root until it ends. */
-static pthread_rwlock_t writing = PTHREAD_RWLOCK_INITIALIZER;
+static int helper_socket = -1;
+static pid_t helper_pid;
+static bool timed_out;
+/*
+ * Held for reading during privsep_replace(), and for writing by privsep_start(). A write
+ * that began without the helper so finishes before the daemon gives up root.
+ */
+static pthread_rwlock_t replace_lock = PTHREAD_RWLOCK_INITIALIZER;
 
-static struct allowed_file *find(const char *name, bool output)
+static struct allowed_file *find_file(const char *name, bool output)
 {
 	for (size_t i = 0; i < allowlist.file_count; i++)
 		if (allowlist.files[i].output == output &&
@@ -35,7 +38,7 @@ static struct allowed_file *find(const char *name, bool output)
 	return NULL;
 }
 
-static char *absolute(const char *name)
+static char *absolute_path(const char *name)
 {
 	char directory[PATH_MAX], *path;
 
@@ -47,11 +50,11 @@ static char *absolute(const char *name)
 	return path;
 }
 
-/* Short of memory the file is left out, and the daemon tries by itself. */
+/* If memory runs out the file is left off the allowlist, and the daemon accesses it directly. */
 static void add_file(const char *name, bool output, mode_t mode)
 {
 	struct allowed_file file = {
-		.name = strdup(name), .path = absolute(name), .output = output, .mode = mode,
+		.name = strdup(name), .path = absolute_path(name), .output = output, .mode = mode,
 	};
 	struct allowed_file *files = NULL;
 
@@ -69,7 +72,7 @@ static void add_file(const char *name, bool output, mode_t mode)
 static void allow_file(const char *name, bool output, mode_t mode)
 {
 	pthread_mutex_lock(&lock);
-	if (!privsep_pid && !find(name, output))
+	if (!helper_pid && !find_file(name, output))
 		add_file(name, output, mode);
 	pthread_mutex_unlock(&lock);
 }
@@ -79,13 +82,13 @@ void privsep_allow_input(const char *path)
 	allow_file(path, false, 0);
 }
 
-char *keeper_input_path(const char *name)
+char *privsep_input_path(const char *name)
 {
 	const struct allowed_file *file;
 	char *path;
 
 	pthread_mutex_lock(&lock);
-	file = find(name, false);
+	file = find_file(name, false);
 	path = file ? strdup(file->path) : NULL;
 	pthread_mutex_unlock(&lock);
 	return path;
@@ -101,7 +104,7 @@ void privsep_allow_device(const char *name)
 	snprintf(allowlist.device, sizeof(allowlist.device), "%s", name);
 }
 
-/* The keeper's later refusal would say no more than "Permission denied". */
+/* Warns now, since the helper's later refusal would say only "Permission denied". */
 static void warn_if_changeable(const struct allowed_file *file)
 {
 	struct path_target target;
@@ -115,7 +118,7 @@ static void warn_if_changeable(const struct allowed_file *file)
 			 file->name);
 	if (fd >= 0)
 		close(fd);
-	close(target.folder);
+	close(target.dir);
 }
 
 bool privsep_start(void)
@@ -129,7 +132,7 @@ bool privsep_start(void)
 		return false;
 	}
 
-	pthread_rwlock_wrlock(&writing);
+	pthread_rwlock_wrlock(&replace_lock);
 	pthread_mutex_lock(&lock);
 	for (size_t i = 0; i < allowlist.file_count; i++)
 		warn_if_changeable(&allowlist.files[i]);
@@ -140,100 +143,100 @@ bool privsep_start(void)
 	}
 	close(ends[1]);
 	if (pid > 0 && privsep_receive(ends[0], &ready, &none)) {
-		privsep_pid = pid;
-		privsep_socket = ends[0];
+		helper_pid = pid;
+		helper_socket = ends[0];
 	} else {
 		log_error("cannot start the keeper: %m");
 		close(ends[0]);
 	}
 	pthread_mutex_unlock(&lock);
-	pthread_rwlock_unlock(&writing);
-	return privsep_pid;
+	pthread_rwlock_unlock(&replace_lock);
+	return helper_pid;
 }
 
 int privsep_descriptor(void)
 {
-	return privsep_socket;
+	return helper_socket;
 }
 
 void privsep_stop(void)
 {
-	if (!privsep_pid)
+	if (!helper_pid)
 		return;
-	shutdown(privsep_socket, SHUT_RDWR);
-	TEMP_FAILURE_RETRY(waitpid(privsep_pid, NULL, unanswered ? WNOHANG : 0));
+	shutdown(helper_socket, SHUT_RDWR);
+	TEMP_FAILURE_RETRY(waitpid(helper_pid, NULL, timed_out ? WNOHANG : 0));
 }
 
-/* How to get at a file: through the keeper by @number, or else by @path. */
-struct access {
-	bool by_privsep;
-	uint32_t number;
+/* How to access a file: through the helper by its @index in the allowlist, or else by @path. */
+struct file_access {
+	bool via_helper;
+	uint32_t index;
 	const char *path;
 };
 
-static struct access access_to(const char *name, bool output)
+static struct file_access access_to(const char *name, bool output)
 {
-	struct access access = { .path = name };
+	struct file_access access = { .path = name };
 	const struct allowed_file *file;
 
 	pthread_mutex_lock(&lock);
-	file = find(name, output);
+	file = find_file(name, output);
 	if (file)
-		access = (struct access){ privsep_pid, file - allowlist.files, file->path };
+		access = (struct file_access){ helper_pid, file - allowlist.files, file->path };
 	pthread_mutex_unlock(&lock);
 	return access;
 }
 
-static bool await_answer(void)
+static bool wait_for_reply(void)
 {
-	struct pollfd answer = { .fd = privsep_socket, .events = POLLIN };
+	struct pollfd reply = { .fd = helper_socket, .events = POLLIN };
 
-	if (TEMP_FAILURE_RETRY(poll(&answer, 1, ANSWER_LIMIT_MS)) > 0)
+	if (TEMP_FAILURE_RETRY(poll(&reply, 1, REPLY_TIMEOUT_MS)) > 0)
 		return true;
-	/* A late answer would be taken for that of the next call. */
-	shutdown(privsep_socket, SHUT_RDWR);
-	unanswered = true;
+	/* A late reply would be mistaken for the reply to the next request. */
+	shutdown(helper_socket, SHUT_RDWR);
+	timed_out = true;
 	return false;
 }
 
 /* Returns the descriptor that came with the reply, or else its result. */
-static int call(enum privsep_job job, uint32_t file, int data)
+static int call_helper(enum privsep_op op, uint32_t file, int data)
 {
-	struct privsep_message message = { .job = job, .file = file };
-	bool answered;
+	struct privsep_message message = { .op = op, .file = file };
+	bool replied;
 	int fd;
 
 	pthread_mutex_lock(&lock);
-	answered = privsep_send(privsep_socket, &message, data) && await_answer() &&
-		   privsep_receive(privsep_socket, &message, &fd);
+	replied = privsep_send(helper_socket, &message, data) && wait_for_reply() &&
+		  privsep_receive(helper_socket, &message, &fd);
 	pthread_mutex_unlock(&lock);
-	if (!answered)
+	if (!replied)
 		return -EPIPE;
-	if (job == PRIVSEP_OPEN && !message.result)
-		return fd < 0 ? -EMFILE : fd;
+	if (op == PRIVSEP_OPEN && !message.result)
+	       return fd < 0 ? -EMFILE : fd;
 	return message.result;
 }
 
-static int call_with(enum privsep_job job, uint32_t file, const void *data, size_t len)
+static int call_helper_with_data(enum privsep_op op, uint32_t file, const void *data, size_t len)
 {
 	int fd = memfd_create("keeper", MFD_CLOEXEC);
 	int result;
 
 	if (fd < 0)
 		return -errno;
-	result = io_write_all(fd, data, len) ?: call(job, file, fd);
+	result = io_write_all(fd, data, len) ?: call_helper(op, file, fd);
 	close(fd);
 	return result;
 }
 
 int privsep_open(const char *path)
 {
-	struct access access = access_to(path, false);
+	struct file_access access = access_to(path, false);
 	int fd;
 
-	if (access.by_privsep) {
-		fd = call(PRIVSEP_OPEN, access.number, -1);
-		/* The keeper follows no link of 'user', but 'user' may. */
+	if (access.via_helper) {
+		fd = call_helper(PRIVSEP_OPEN, access.index, -1);
+		/* The helper refuses a link that "user" may have made; the daemon may follow it. */
 		if (fd != -ELOOP)
 			return fd;
 	}
@@ -243,32 +246,32 @@ int privsep_open(const char *path)
 
 int privsep_replace(const char *path, mode_t mode, const void *data, size_t len)
 {
-	struct access access;
+	struct file_access access;
 	int err;
 
-	pthread_rwlock_rdlock(&writing);
+	pthread_rwlock_rdlock(&replace_lock);
 	access = access_to(path, true);
-	if (access.by_privsep)
-		err = call_with(PRIVSEP_REPLACE, access.number, data, len);
+	if (access.via_helper)
+		err = call_helper_with_data(PRIVSEP_REPLACE, access.index, data, len);
 	else
 		err = path_replace_file(access.path, mode, data, len);
-	pthread_rwlock_unlock(&writing);
+	pthread_rwlock_unlock(&replace_lock);
 	return err;
 }
 
 int privsep_remove(const char *path)
 {
-	struct access access = access_to(path, true);
+	struct file_access access = access_to(path, true);
 	struct path_target target;
 	int err;
 
-	if (access.by_privsep)
-		return call(PRIVSEP_REMOVE, access.number, -1);
+	if (access.via_helper)
+		return call_helper(PRIVSEP_REMOVE, access.index, -1);
 	err = path_resolve_output(access.path, &target);
 	if (err)
 		return err;
-	err = unlinkat(target.folder, target.name, 0) ? -errno : 0;
-	close(target.folder);
+	err = unlinkat(target.dir, target.name, 0) ? -errno : 0;
+	close(target.dir);
 	return err;
 }
 
@@ -276,9 +279,9 @@ enum dns_result privsep_set_dns(const struct dns_settings *settings)
 {
 	int result;
 
-	/* It never starts while this runs. */
-	if (!privsep_pid)
+	/* No lock is needed: privsep_start() is never called while DNS is being set. */
+	if (!helper_pid)
 		return dns_set(allowlist.device, settings);
-	result = call_with(PRIVSEP_SET_DNS, 0, settings, sizeof(*settings));
+	result = call_helper_with_data(PRIVSEP_SET_DNS, 0, settings, sizeof(*settings));
 	return result < 0 ? DNS_FAILED : result;
 }

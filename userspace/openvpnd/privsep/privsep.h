@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The process that stays root, outside the chroot, once the daemon has given
- * up its privileges. It takes no path from the daemon: its files are fixed when
- * it starts. Where there is no keeper, or for another file, the daemon does the
- * same work itself.
+ * Privilege separation. The privileged helper (ovpn-keeper in ps and "the keeper" in the
+ * log) is a child process that stays root, outside the chroot, once the daemon has dropped
+ * its privileges. It accepts no path from the daemon: its allowlist of files is fixed when
+ * it starts. Without a helper, or for a file that is not on the allowlist, the daemon does
+ * the same work itself.
  *
- * The calls that do work block, and may be made from any thread.
+ * privsep_open(), privsep_replace(), privsep_remove() and privsep_set_dns() block, and any
+ * thread may call them.
  */
 #ifndef OPENVPND_PRIVSEP_PRIVSEP_H
 #define OPENVPND_PRIVSEP_PRIVSEP_H
@@ -16,24 +18,24 @@
 #include "privsep/dns.h"
 
 /*
- * These name its files, and do nothing once it has started. A relative path
- * goes on meaning the file that it means now.
+ * Add a file to the allowlist, unless the helper has started. A relative path is taken
+ * from the current directory, and keeps that meaning after "chroot".
  */
 void privsep_allow_input(const char *path);
 void privsep_allow_output(const char *path, mode_t mode);
 /* The device whose name servers privsep_set_dns() sets. */
 void privsep_allow_device(const char *name);
-/* The absolute path that an input had when it was entrusted, or NULL. The caller frees it. */
-char *keeper_input_path(const char *name);
+/* The absolute path of an input on the allowlist, or NULL. The caller frees it. */
+char *privsep_input_path(const char *name);
 
-/* Logs why it fails. If the daemon dies, the keeper restores DNS and ends. */
+/* Forks the helper, and logs any failure. If the daemon dies, the helper restores DNS and exits. */
 bool privsep_start(void);
 /*
- * -1 without a keeper. Its socket, which hangs up (UV_DISCONNECT) once the keeper
- * has died, or has left a call unanswered for too long.
+ * The socket to the helper, or -1 if there is no helper. It hangs up (UV_DISCONNECT) once
+ * the helper has died, or has left a request unanswered for too long.
  */
 int privsep_descriptor(void);
-/* Waits for it to end. */
+/* Tells the helper to exit, and waits for it unless a request has timed out. */
 void privsep_stop(void);
 
 /* Opens for reading. Returns a descriptor or -errno. */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Wraps libuv's timer and poll handles, and frees each once libuv has closed it. */
 #include <stdlib.h>
 
 #include "common/macros.h"
@@ -44,7 +45,7 @@ static void timer_expired(uv_timer_t *handle)
 
 void timer_start(struct timer *timer, uint64_t delay_ms)
 {
-	/* With 0, one that restarts itself would keep libuv from polling. */
+	/* With a delay of 0, a timer that restarts itself would keep libuv from polling. */
 	uv_timer_start(&timer->handle, timer_expired, MAX(delay_ms, 1), 0);
 }
 
@@ -63,7 +64,7 @@ static void watch_ready(uv_poll_t *handle, int status, int events __always_unuse
 {
 	struct watch *watch = handle->data;
 
-	/* libuv stops at POLLERR, which is also how netlink shows an overrun. */
+	/* libuv stops polling at POLLERR, which is also how netlink shows an overrun. */
 	if (status < 0)
 		watch_set(watch, watch->events);
 	watch->fn(watch->arg);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Timers and descriptor watches on libuv. Unlike bare handles they can be
- * freed at any time, even by their own callback, and are never heard of again.
+ * Timers and descriptor watches on libuv. Unlike bare handles they can be freed at any
+ * time, even by their own callback, and no callback runs after that.
  */
 #ifndef OPENVPND_UTIL_EVENT_H
 #define OPENVPND_UTIL_EVENT_H
@@ -22,7 +22,7 @@ void timer_free(struct timer *timer);
 /* @fn runs while @fd is ready for @events (UV_READABLE...), or in error. */
 struct watch *watch_new(uv_loop_t *loop, int fd, int events, event_fn fn,
 			void *arg);
-/* No events pauses the watch. */
+/* Changes the events to wait for; 0 pauses the watch. */
 void watch_set(struct watch *watch, int events);
 /* Accepts NULL. Call it before closing the descriptor. */
 void watch_free(struct watch *watch);

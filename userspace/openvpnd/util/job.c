@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Runs blocking work in libuv's thread pool, and counts the jobs that are pending. */
 #include <stdlib.h>
 
 #include "common/macros.h"
@@ -12,14 +13,14 @@ struct job {
 
 static unsigned int pending;
 
-static void in_thread(uv_work_t *request)
+static void run_work(uv_work_t *request)
 {
 	struct job *job = container_of(request, struct job, request);
 
 	job->work(job->arg);
 }
 
-static void in_loop(uv_work_t *request, int status __always_unused)
+static void run_done(uv_work_t *request, int status __always_unused)
 {
 	struct job *job = container_of(request, struct job, request);
 
@@ -35,7 +36,7 @@ bool job_start(uv_loop_t *loop, event_fn work, event_fn done, void *arg)
 	if (!job)
 		return false;
 	*job = (struct job){ .work = work, .done = done, .arg = arg };
-	uv_queue_work(loop, &job->request, in_thread, in_loop);
+	uv_queue_work(loop, &job->request, run_work, run_done);
 	pending++;
 	return true;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Work that may block, done in a thread so that the loop goes on. */
+/* Runs work that may block in a worker thread, so that the event loop goes on. */
 #ifndef OPENVPND_UTIL_JOB_H
 #define OPENVPND_UTIL_JOB_H
 

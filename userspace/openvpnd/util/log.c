@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Formats, filters and rate-limits log lines, and routes them to a file, stdout or syslog. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -33,14 +34,14 @@ static const struct {
 static struct {
 	int fd;
 	uv_loop_t *loop;
-	/* Made when first needed. */
-	struct output *file, *standard, *errors, *syslog;
+	/* Created on first use. @file writes to @fd; @out and @err only where they differ. */
+	struct output *file, *out, *err, *syslog;
 	char syslog_name[64];
 	bool timestamps;
 	unsigned int verb, mute;
 	log_tap_fn tap;
 	void *tap_arg;
-	const char *last_format;	/* which tells the kinds of line apart */
+	const char *last_format;	/* "mute" compares lines by their format */
 	unsigned int repeats;
 } logger = { .fd = STDOUT_FILENO, .timestamps = true, .verb = 1 };
 
@@ -54,7 +55,7 @@ static void write_line(struct output *output, int priority, const char *text)
 	if (!output)
 		return;
 	if (output == logger.syslog) {
-		/* As syslog() would, which cannot be kept from waiting. */
+		/* The format of syslog(), which is not used because it can block. */
 		strftime(stamp, sizeof(stamp), "%b %e %T", localtime_r(&now, &local));
 		len = snprintf(line, sizeof(line), "<%d>%s %s[%d]: %s", LOG_DAEMON | priority,
 			       stamp, logger.syslog_name, getpid(), text);
@@ -93,7 +94,7 @@ static struct output *output_for(int fd)
 	if (fd == logger.fd || io_is_same_file(fd, logger.fd))
 		fd = logger.fd;
 	else
-		output = fd == STDOUT_FILENO ? &logger.standard : &logger.errors;
+		output = fd == STDOUT_FILENO ? &logger.out : &logger.err;
 	if (!*output)
 		*output = output_new(fd, report_dropped);
 	return attached(*output);
@@ -108,8 +109,8 @@ static void close_output(struct output **output)
 static void close_files(void)
 {
 	close_output(&logger.file);
-	close_output(&logger.standard);
-	close_output(&logger.errors);
+	close_output(&logger.out);
+	close_output(&logger.err);
 }
 
 static int check_and_truncate(int fd, const struct path_target *target, bool append)
@@ -135,7 +136,7 @@ static int open_file(const char *path, bool append)
 	/* A FIFO that has no reader yet. */
 	if (fd == -ENXIO)
 		fd = path_open(&target, O_RDWR | flags, 0600);
-	close(target.folder);
+	close(target.dir);
 	if (fd < 0)
 		return fd;
 	err = check_and_truncate(fd, &target, append);
@@ -160,13 +161,13 @@ void log_redirect_output(int fd)
 {
 	dup2(fd, STDOUT_FILENO);
 	dup2(fd, STDERR_FILENO);
-	/* The outputs are kept, as what a hook has left running still writes to them. */
+	/* Keep the outputs, since a process that a hook left running may write to their pipes. */
 	if (logger.file && logger.fd == STDOUT_FILENO)
 		output_set_fd(logger.file, STDOUT_FILENO);
-	if (logger.standard)
-		output_set_fd(logger.standard, STDOUT_FILENO);
-	if (logger.errors)
-		output_set_fd(logger.errors, STDERR_FILENO);
+	if (logger.out)
+		output_set_fd(logger.out, STDOUT_FILENO);
+	if (logger.err)
+		output_set_fd(logger.err, STDERR_FILENO);
 }
 
 void log_capture_output(void)
@@ -180,7 +181,7 @@ void log_use_syslog(const char *name)
 	if (logger.fd != STDOUT_FILENO)
 		return;
 	snprintf(logger.syslog_name, sizeof(logger.syslog_name), "%s", name);
-	/* At once, while /dev/log is within reach. */
+	/* Connect now, before "chroot" hides /dev/log. */
 	logger.syslog = output_new_syslog(report_dropped);
 }
 
@@ -188,7 +189,7 @@ void log_attach(uv_loop_t *loop)
 {
 	logger.loop = loop;
 	attached(logger.syslog);
-	/* Likewise /proc, through which they are opened. */
+	/* Create these outputs now, before "chroot" hides /proc, through which they reopen. */
 	output_for(STDOUT_FILENO);
 	output_for(STDERR_FILENO);
 }
@@ -203,14 +204,14 @@ void log_detach(void)
 int log_hook_fd(int fd)
 {
 	struct output *output = output_for(fd);
-	int instead = output ? output_child_fd(output) : -1;
+	int pipe_fd = output ? output_child_fd(output) : -1;
 
-	return instead < 0 ? fd : instead;
+	return pipe_fd < 0 ? fd : pipe_fd;
 }
 
 void log_read_hooks(void)
 {
-	struct output *outputs[] = { logger.file, logger.standard, logger.errors };
+	struct output *outputs[] = { logger.file, logger.out, logger.err };
 
 	for (size_t i = 0; i < ARRAY_SIZE(outputs); i++)
 		if (outputs[i])
@@ -219,7 +220,7 @@ void log_read_hooks(void)
 
 void log_set_style(unsigned int verb, unsigned int mute, bool timestamps)
 {
-	/* Likewise the time zone. */
+	/* Load the time zone now, before "chroot" hides its file. */
 	tzset();
 	logger.verb = verb;
 	logger.mute = mute;
@@ -235,7 +236,7 @@ void log_set_tap(log_tap_fn fn, void *arg)
 static void emit(enum log_level level, const char *text)
 {
 	write_line(logger.syslog ?: output_for(logger.fd), levels[level].priority, text);
-	/* Whoever started us is still there to read it, or has /dev/null. */
+	/* Errors also go to standard error, where whoever started the daemon sees them. */
 	if (logger.syslog && level == LOG_LEVEL_ERROR)
 		write_line(output_for(STDERR_FILENO), LOG_ERR, text);
 	if (logger.tap)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Every line is sanitised, so text from a peer may be passed as it came. Nothing
- * here waits for a reader of the log; see output.h.
+ * The daemon's log. Every line is sanitised, so text from a peer may be passed as it came.
+ * Logging never waits for a reader of the log; see output.h.
  */
 #ifndef OPENVPND_UTIL_LOG_H
 #define OPENVPND_UTIL_LOG_H
@@ -27,18 +27,21 @@ void log_capture_output(void);
 void log_redirect_output(int fd);
 /* Lets @loop write what a slow reader has not yet taken, and what hooks print. */
 void log_attach(uv_loop_t *loop);
-/* At exit. Gives a slow reader a short time. */
+/* Closes the log at exit, after giving a slow reader a short time to take what is queued. */
 void log_detach(void);
-/* What a hook gets as @fd, which is standard output or error. */
+/* The descriptor to give a hook as @fd, which is STDOUT_FILENO or STDERR_FILENO. */
 int log_hook_fd(int fd);
 /* Passes on what hooks have printed, so that it comes before the next line. */
 void log_read_hooks(void);
-/* Instead of standard output, but not of a file. */
+/* Logs to syslog as @name instead of to standard output. Does nothing if there is a log file. */
 void log_use_syslog(const char *name);
 /* After @mute lines of one kind in a row, the rest are only counted. */
 void log_set_style(unsigned int verb, unsigned int mute, bool timestamps);
 
-/* Is given each line that is logged, without its time. It must not log. */
+/*
+ * Receives each logged line without its timestamp, for the management interface. It must
+ * not log.
+ */
 typedef void (*log_tap_fn)(void *arg, enum log_level level, const char *text);
 void log_set_tap(log_tap_fn fn, void *arg);
 
@@ -53,13 +56,13 @@ void log_line(enum log_level level, const char *format, ...) __printf(2, 3);
 /* A config_report_fn. */
 void log_report(bool fatal, const char *text);
 
-/* For a kind of line that strangers can provoke. Starts as all zeroes. */
+/* Rate-limits a kind of line that unauthenticated peers can provoke. Starts as all zeroes. */
 struct log_limit {
 	uint64_t period_end;
 	unsigned int count;
 };
 
-/* Whether one more such line may be logged now. Says so when it first may not. */
+/* Whether one more such line may be logged now. Logs a warning when the limit is first hit. */
 bool log_limit_allows(struct log_limit *limit, uint64_t now_ms);
 
 #endif

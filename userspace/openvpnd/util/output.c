@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* A bounded queue of lines in front of a descriptor, and a pipe for the output of hooks. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -16,8 +17,8 @@
 
 #define EXIT_WAIT_MS	1000
 #define NSEC_PER_MS	1000000
-/* They take in all that a pipe of the usual size holds. */
-#define READS_IN_A_ROW	32
+/* Enough reads of PIPE_BUF bytes to empty a pipe of the default size. */
+#define MAX_PIPE_READS	32
 
 struct queued_line {
 	struct queued_line *prev, *next;
@@ -29,17 +30,21 @@ struct output {
 	int fd;
 	bool owns_fd, is_socket, is_syslog;
 	bool can_stall;		/* it has a reader, unlike a file or /dev/null */
-	bool terminates;	/* a syslog stream, where a zero byte ends each line */
+	bool nul_terminated;	/* a syslog stream, where a zero byte ends each line */
 
 	struct queued_line *queue;
 	size_t queued;
+	/* Dropped lines not yet reported, and the count in the report that is being written. */
 	unsigned long dropped, reporting;
 	output_dropped_fn report;
 
-	/* libuv would set O_NONBLOCK on a descriptor that other processes share. */
+	/*
+	 * The loop watches this epoll descriptor instead of @fd, because libuv would set
+	 * O_NONBLOCK on @fd, which other processes share.
+	 */
 	int epoll;
 	struct watch *watch;
-	bool waiting;
+	bool waiting;			/* @fd is in @epoll, for EPOLLOUT */
 
 	int child_pipe[2];
 	size_t child_len;
@@ -57,7 +62,7 @@ static struct output *allocate(output_dropped_fn dropped)
 	return output;
 }
 
-static void wait_for_room(struct output *output, bool wait)
+static void poll_writable(struct output *output, bool wait)
 {
 	struct epoll_event event = { .events = EPOLLOUT };
 
@@ -68,7 +73,7 @@ static void wait_for_room(struct output *output, bool wait)
 
 static void replace_fd(struct output *output, int fd, bool owned)
 {
-	wait_for_room(output, false);
+	poll_writable(output, false);
 	if (output->owns_fd)
 		close(output->fd);
 	output->fd = fd;
@@ -85,7 +90,7 @@ void output_set_fd(struct output *output, int fd)
 	output->is_socket = S_ISSOCK(status.st_mode);
 	output->can_stall = output->is_socket || S_ISFIFO(status.st_mode) || isatty(fd);
 
-	/* Opening it anew gives us flags of our own. */
+	/* Reopening gives a separate open file, so O_NONBLOCK affects no other process. */
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	if (output->can_stall && !output->is_socket)
 		own = open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -116,7 +121,7 @@ static bool connect_syslog(struct output *output)
 			continue;
 		}
 		replace_fd(output, fd, true);
-		output->terminates = types[i] == SOCK_STREAM;
+		output->nul_terminated = types[i] == SOCK_STREAM;
 		return true;
 	}
 	return false;
@@ -138,8 +143,8 @@ struct output *output_new_syslog(output_dropped_fn dropped)
 /* Returns 0 once all of @line is out, or -errno. */
 static int write_rest(struct output *output, struct queued_line *line)
 {
-	struct pollfd room = { .fd = output->fd, .events = POLLOUT };
-	size_t len = line->len + output->terminates;
+	struct pollfd writable = { .fd = output->fd, .events = POLLOUT };
+	size_t len = line->len + output->nul_terminated;
 
 	while (line->written < len) {
 		const char *rest = line->text + line->written;
@@ -148,7 +153,7 @@ static int write_rest(struct output *output, struct queued_line *line)
 		if (output->is_socket)
 			done = send(output->fd, rest, len - line->written,
 				    MSG_DONTWAIT | MSG_NOSIGNAL);
-		else if (output->can_stall && !output->owns_fd && !poll(&room, 1, 0))
+		else if (output->can_stall && !output->owns_fd && !poll(&writable, 1, 0))
 			return -EAGAIN;
 		else
 			done = write(output->fd, rest, len - line->written);
@@ -180,13 +185,13 @@ static void write_queue(struct output *output)
 		}
 		if (err == -EAGAIN)
 			break;
-		/* A report that is lost leaves its count to the next one. */
+		/* If the lost line was a report of dropped lines, carry its count over. */
 		if (err)
 			output->dropped += output->reporting ?: 1;
 		output->reporting = 0;
 		remove_first(output);
 	}
-	wait_for_room(output, output->queue);
+	poll_writable(output, output->queue);
 }
 
 static void flush(struct output *output)
@@ -205,7 +210,7 @@ void output_write(struct output *output, const char *text, size_t len)
 
 	if (output->queue || output->dropped)
 		flush(output);
-	/* After one is dropped so are the next, so that the count stands where the gap is. */
+	/* Keep dropping until the queue is empty, so that the report appears where the gap is. */
 	if (!output->dropped && output->queued + len <= OUTPUT_MAX_QUEUED)
 		line = calloc(1, sizeof(*line) + len + 1);
 	if (!line) {
@@ -241,7 +246,7 @@ static void read_child_pipe(struct output *output)
 {
 	const size_t longest = sizeof(output->child_text) - 1;
 
-	for (int i = 0; i < READS_IN_A_ROW && output->child_pipe[0] >= 0; i++) {
+	for (int i = 0; i < MAX_PIPE_READS && output->child_pipe[0] >= 0; i++) {
 		ssize_t got = read(output->child_pipe[0], output->child_text + output->child_len,
 				   longest - output->child_len);
 

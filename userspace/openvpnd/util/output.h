@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Writing lines to a file, pipe, socket or terminal without ever waiting for its
- * reader. What the reader has not taken is queued. Past OUTPUT_MAX_QUEUED, lines
- * are dropped and counted until the queue has been emptied.
+ * Writes lines to a file, pipe, socket or terminal without ever waiting for its reader.
+ * What the reader has not taken is queued. Past OUTPUT_MAX_QUEUED bytes, lines are dropped
+ * and counted until the queue has been emptied.
  */
 #ifndef OPENVPND_UTIL_OUTPUT_H
 #define OPENVPND_UTIL_OUTPUT_H
@@ -14,20 +14,20 @@
 
 struct output;
 
-/* Is to write a line to @output which says that @count were dropped. */
+/* Must write a line to @output that says that @count lines were dropped. */
 typedef void (*output_dropped_fn)(struct output *output, unsigned long count);
 
 /* @fd stays the caller's, and its flags stay as they are. NULL means no memory. */
 struct output *output_new(int fd, output_dropped_fn dropped);
-/* Goes on with @fd instead, for children too. */
+/* Switches @output to @fd, for what child processes write too. */
 void output_set_fd(struct output *output, int fd);
-/* To /dev/log, which it connects to at once, and again when syslog has restarted. */
+/* An output to /dev/log. It connects at once, and again when syslog has restarted. */
 struct output *output_new_syslog(output_dropped_fn dropped);
 /* Gives a reader a short time to take what is queued. Accepts NULL. */
 void output_free(struct output *output);
 
 /*
- * Without a loop, what is queued is tried again only with the next line. Call
+ * Lets @loop drain the queue, which is otherwise retried only with the next line. Call
  * this after any fork() whose child goes on writing.
  */
 void output_attach(struct output *output, uv_loop_t *loop);
@@ -36,8 +36,8 @@ void output_attach(struct output *output, uv_loop_t *loop);
 void output_write(struct output *output, const char *text, size_t len);
 
 /*
- * What a child process is given to write to instead of the descriptor: a pipe
- * that the loop empties into @output. -1 if the descriptor itself will do.
+ * Returns a pipe for a child process to write to, which the loop empties into @output.
+ * Returns -1 if the child should write to the output's descriptor directly.
  */
 int output_child_fd(struct output *output);
 /* Takes in what children have written so far, an unfinished line included. */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Walks a path one component at a time, and notes where "user" could have changed it. */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -12,7 +13,7 @@
 #include "common/io.h"
 #include "util/path.h"
 
-/* As in the kernel. */
+/* The kernel's MAXSYMLINKS. */
 #define MAX_LINKS 40
 
 static uid_t user;
@@ -24,45 +25,47 @@ void path_distrust(uid_t uid, gid_t gid)
 	group = gid;
 }
 
-static bool outranks_user(void)
+/* Whether "user" names a non-root account that the process does not yet run as. */
+static bool must_distrust_user(void)
 {
 	return user && user != geteuid();
 }
 
-/* These two change the calling thread alone. */
-static void take_user_rights(void)
+/* setfsuid() and setfsgid() affect only the calling thread. */
+static void use_user_fsids(void)
 {
 	setfsgid(group);
 	setfsuid(user);
 }
 
-static void take_own_rights(void)
+static void use_own_fsids(void)
 {
 	setfsuid(geteuid());
 	setfsgid(getegid());
 }
 
-/* Whether the user could have given @entry its name in @folder. */
-static bool user_can_name(int folder, const struct stat *entry)
+/* Whether the user could have given @entry its name in @dir. */
+static bool user_can_name(int dir, const struct stat *entry)
 {
 	struct stat status;
 	bool writable;
 
-	if (!outranks_user())
+	if (!must_distrust_user())
 		return false;
-	if (fstat(folder, &status) || status.st_uid == user)
+	if (fstat(dir, &status) || status.st_uid == user)
 		return true;
 	/*
-	 * In a folder such as /tmp the user cannot rename another's subfolder, and
-	 * can move in only one that it may write to, which the next step finds.
+	 * In a sticky directory such as /tmp the user cannot rename another's
+	 * subdirectory. It can move in only a directory that it may write to, which the
+	 * check of the next component finds.
 	 */
 	if (status.st_mode & S_ISVTX && S_ISDIR(entry->st_mode) && entry->st_uid != user)
 		return false;
 
 	/* The kernel is asked, since an ACL may give the right. */
-	take_user_rights();
-	writable = !faccessat(folder, "", W_OK, AT_EACCESS | AT_EMPTY_PATH);
-	take_own_rights();
+	use_user_fsids();
+	writable = !faccessat(dir, "", W_OK, AT_EACCESS | AT_EMPTY_PATH);
+	use_own_fsids();
 	return writable;
 }
 
@@ -73,15 +76,15 @@ static bool is_in_proc(int fd)
 	return !fstatfs(fd, &status) && status.f_type == PROC_SUPER_MAGIC;
 }
 
-static int enter(struct path_target *target, int from, const char *name)
+static int enter_dir(struct path_target *target, int from, const char *name)
 {
-	int folder = openat(from, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	int dir = openat(from, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-	if (folder < 0)
+	if (dir < 0)
 		return -errno;
-	if (target->folder >= 0)
-		close(target->folder);
-	target->folder = folder;
+	if (target->dir >= 0)
+		close(target->dir);
+	target->dir = dir;
 	return 0;
 }
 
@@ -97,11 +100,11 @@ static int expand_link(struct path_target *target, int link, char *rest)
 		return -ENAMETOOLONG;
 	memmove(rest + len, rest, strlen(rest) + 1);
 	memcpy(rest, text, len);
-	return *rest == '/' ? enter(target, AT_FDCWD, "/") : 0;
+	return *rest == '/' ? enter_dir(target, AT_FDCWD, "/") : 0;
 }
 
-/* Moves the first name of @rest to @target. */
-static int take_name(struct path_target *target, char *rest)
+/* Moves the first component of @rest to target->name. */
+static int take_component(struct path_target *target, char *rest)
 {
 	const char *name = rest + strspn(rest, "/");
 	size_t len = strcspn(name, "/");
@@ -113,27 +116,27 @@ static int take_name(struct path_target *target, char *rest)
 	return 0;
 }
 
-/* As in /tmp, where the user cannot rename a link of root's. */
-static bool is_sticky_link(int folder, const struct stat *link)
+/* Whether @link is root's and in a sticky directory, where the user cannot rename it. */
+static bool is_sticky_link(int dir, const struct stat *link)
 {
 	struct stat status;
 
 	return S_ISLNK(link->st_mode) && !link->st_uid && link->st_nlink == 1 &&
-	       !fstat(folder, &status) && status.st_mode & S_ISVTX && status.st_uid != user;
+	       !fstat(dir, &status) && status.st_mode & S_ISVTX && status.st_uid != user;
 }
 
-/* Goes past @entry, which is what the name in @target stood for when it was opened. */
-static int step(struct path_target *target, int entry, char *rest, unsigned int *links)
+/* Checks and follows one component. @entry is target->name, opened with O_PATH | O_NOFOLLOW. */
+static int walk_component(struct path_target *target, int entry, char *rest, unsigned int *links)
 {
 	struct stat status;
 	bool changeable;
 
 	if (fstat(entry, &status))
 		return -errno;
-	changeable = user_can_name(target->folder, &status) &&
-		     !(target->output && is_sticky_link(target->folder, &status));
+	changeable = user_can_name(target->dir, &status) &&
+		     !(target->output && is_sticky_link(target->dir, &status));
 	/*
-	 * The user may have renamed the link or one of its folders, whoever owns them.
+	 * The user may have renamed the link or one of its directories, whoever owns them.
 	 * /proc/self/fd only seems writable.
 	 */
 	if (target->output && S_ISLNK(status.st_mode) &&
@@ -141,36 +144,36 @@ static int step(struct path_target *target, int entry, char *rest, unsigned int 
 		return -ELOOP;
 	target->changeable |= changeable;
 	if (!S_ISLNK(status.st_mode))
-		return *rest ? enter(target, entry, ".") : 0;
+		return *rest ? enter_dir(target, entry, ".") : 0;
 
-	/* A link of root's with two names may have got the second from the user. */
+	/* The user may have made a hard link to a symbolic link of root's. */
 	if (++*links > MAX_LINKS || (changeable && (status.st_uid == user || status.st_nlink > 1)))
 		return -ELOOP;
 	if (!is_in_proc(entry))
 		return expand_link(target, entry, rest);
 	target->proc_link = !*rest;
-	return *rest ? enter(target, target->folder, target->name) : 0;
+	return *rest ? enter_dir(target, target->dir, target->name) : 0;
 }
 
 static int walk(struct path_target *target, char *rest)
 {
 	unsigned int links = 0;
-	int err = enter(target, AT_FDCWD, *rest == '/' ? "/" : ".");
+	int err = enter_dir(target, AT_FDCWD, *rest == '/' ? "/" : ".");
 
 	while (!err && *rest) {
 		int entry;
 
-		err = take_name(target, rest);
+		err = take_component(target, rest);
 		if (err)
 			break;
-		entry = openat(target->folder, target->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+		entry = openat(target->dir, target->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 		if (entry < 0 && (errno != ENOENT || *rest))
 			return -errno;
 		if (entry < 0) {
-			target->changeable |= user_can_name(target->folder, &(struct stat){});
+			target->changeable |= user_can_name(target->dir, &(struct stat){});
 			break;
 		}
-		err = step(target, entry, rest, &links);
+		err = walk_component(target, entry, rest, &links);
 		close(entry);
 	}
 	return err;
@@ -181,12 +184,12 @@ static int resolve(const char *path, struct path_target *target, bool output)
 	char rest[PATH_MAX];
 	int err = -ENAMETOOLONG;
 
-	*target = (struct path_target){ .folder = -1, .output = output };
+	*target = (struct path_target){ .dir = -1, .output = output };
 	if (snprintf(rest, sizeof(rest), "%s", path) < PATH_MAX)
 		err = walk(target, rest);
-	if (err && target->folder >= 0) {
-		close(target->folder);
-		target->folder = -1;
+	if (err && target->dir >= 0) {
+		close(target->dir);
+		target->dir = -1;
 	}
 	return err;
 }
@@ -203,7 +206,7 @@ int path_resolve_output(const char *path, struct path_target *target)
 
 int path_open(const struct path_target *target, int flags, mode_t mode)
 {
-	int fd = openat(target->folder, target->name,
+	int fd = openat(target->dir, target->name,
 			flags | O_CLOEXEC | (target->proc_link ? 0 : O_NOFOLLOW), mode);
 
 	return fd < 0 ? -errno : fd;
@@ -213,9 +216,9 @@ int path_open_as_user(const struct path_target *target, int flags)
 {
 	int fd;
 
-	take_user_rights();
+	use_user_fsids();
 	fd = path_open(target, flags, 0);
-	take_own_rights();
+	use_own_fsids();
 	return fd;
 }
 
@@ -224,13 +227,13 @@ int path_replace_file(const char *path, mode_t mode, const void *data, size_t le
 	struct path_target target;
 	int err;
 
-	if (!outranks_user())
+	if (!must_distrust_user())
 		return io_replace_file(path, mode, data, len);
 	err = path_resolve_output(path, &target);
 	if (err)
 		return err;
-	err = io_replace_at(target.folder, target.name, target.proc_link, mode, data, len);
-	close(target.folder);
+	err = io_replace_at(target.dir, target.name, target.proc_link, mode, data, len);
+	close(target.dir);
 	return err;
 }
 

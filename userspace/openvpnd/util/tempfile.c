@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Creates reference-counted temporary files. The calls block. */
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -36,7 +37,7 @@ struct tempfile *tempfile_new(const char *directory, const char *purpose,
 		unlink(path);
 		return NULL;
 	}
-	file->users = 1;
+	file->references = 1;
 	memcpy(file->path, path, strlen(path) + 1);
 	return file;
 }
@@ -44,13 +45,13 @@ struct tempfile *tempfile_new(const char *directory, const char *purpose,
 struct tempfile *tempfile_hold(struct tempfile *file)
 {
 	if (file)
-		file->users++;
+		file->references++;
 	return file;
 }
 
 void tempfile_put(struct tempfile *file)
 {
-	if (!file || --file->users)
+	if (!file || --file->references)
 		return;
 	unlink(file->path);
 	free(file);

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* A file of mode 0600 with a random name, to talk to a hook through. */
+/* A temporary file of mode 0600 with a random name, for passing data to or from a hook. */
 #ifndef OPENVPND_UTIL_TEMPFILE_H
 #define OPENVPND_UTIL_TEMPFILE_H
 
 struct tempfile {
-	unsigned int users;
+	unsigned int references;
 	char path[];
 };
 
@@ -15,7 +15,7 @@ struct tempfile {
 struct tempfile *tempfile_new(const char *directory, const char *purpose,
 			      const char *content);
 struct tempfile *tempfile_hold(struct tempfile *file);
-/* The last user's call deletes the file. Accepts NULL. */
+/* Drops a reference, and deletes the file with the last one. Accepts NULL. */
 void tempfile_put(struct tempfile *file);
 
 #endif
