@@ -224,7 +224,8 @@ static void a_bad_line_not_about_access_is_skipped(void **state __always_unused)
 		assert_ip(&config->iroutes->prefix.ip, "10.3.0.1");
 		assert_string_equal(joined(config->push),
 			"route 10.1.0.0,route-gateway 10.8.0.1,topology subnet,ping 10,ping-restart 60,");
-		assert_memory_equal(config->ciphers, config->base->ciphers, sizeof(config->ciphers));
+		assert_memory_equal(config->ciphers, config->base->ciphers,
+				    sizeof(config->ciphers));
 		assert_true(config->fallback_cipher && !config->inactive && !config->framing);
 		config_free(config);
 	}

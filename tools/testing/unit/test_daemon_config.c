@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The lexer, the parser, and the options that a server may push. */
 #include <stdlib.h>
 #include <unistd.h>
 #include <utlist.h>

@@ -7,6 +7,7 @@
 
 #include "common/key_file.h"
 #include "common/text.h"
+#include "config/args.h"
 #include "config/parser.h"
 
 #define MAX_HOST_NAME 253

@@ -9,7 +9,11 @@
 
 #include "common/text.h"
 #include "common/textfile.h"
+#include "config/args.h"
+#include "config/ccd.h"
 #include "config/parser.h"
+#include "config/server.h"
+#include "config/validate.h"
 
 /*
  * Options that control a client's access, besides those with OPT_ACCESS. "config" may

@@ -5,6 +5,7 @@
 #include <utlist.h>
 
 #include "config/parser.h"
+#include "config/validate.h"
 
 struct allocation {
 	struct allocation *next;

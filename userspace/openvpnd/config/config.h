@@ -34,10 +34,10 @@
  */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by topic */
 struct config {
-	struct allocation *allocations;	/* all memory that this config owns */
+	struct allocation *allocations;		/* all memory that this config owns */
 	const struct given_option *given;	/* the file and line of each option */
-	struct config *base;		/* the config that this one was derived from */
-	unsigned int references;	/* 0 for a <connection> block, which @base owns */
+	struct config *base;			/* the config that this one was derived from */
+	unsigned int references;		/* 0 for a <connection> block, which @base owns */
 
 	/* Commands that run instead of the tunnel */
 	bool check, help, version;
@@ -46,7 +46,7 @@ struct config {
 	const char *genkey_metadata;	/* base64; for a tls-crypt-v2 client */
 
 	/* The process. "cd" has no member, since the parser changes directory itself. */
-	const char *config_path;	/* the first file, as it was given */
+	const char *config_path;		/* the first file, as it was given */
 	bool daemon;
 	const char *user, *group, *chroot, *writepid;
 	int nice;
@@ -60,15 +60,15 @@ struct config {
 	const char *syslog_name;	/* from "syslog" or "daemon" */
 
 	/* The role. Exactly one of @is_server, @is_client and @is_p2p is set. */
-	bool is_server;			/* "mode server", "server" or "server-ipv6" */
-	bool is_client;			/* "client", or "tls-client" with "pull" */
-	bool is_p2p;			/* point-to-point; may have no "remote" */
-	bool tls_server;		/* @is_server, or "tls-server" */
+	bool is_server;		/* "mode server", "server" or "server-ipv6" */
+	bool is_client;		/* "client", or "tls-client" with "pull" */
+	bool is_p2p;		/* point-to-point; may have no "remote" */
+	bool tls_server;	/* @is_server, or "tls-server" */
 
 	/* The transport */
-	struct protocol protocol;	/* "proto" */
-	const char *local;		/* the host of the first of @locals */
-	struct local_address *locals;	/* each "local"; never empty if @bind */
+	struct protocol protocol;		/* "proto" */
+	const char *local;			/* the host of the first of @locals */
+	struct local_address *locals;		/* each "local"; never empty if @bind */
 	unsigned int lport, rport;
 	/* @bind follows from the role, "bind", "nobind", "local" and "lport". */
 	bool bind, bind_ipv6_only;
@@ -79,9 +79,9 @@ struct config {
 
 	/* The device */
 	const char *dev;
-	bool dco, disable_dco;		/* with neither, the driver is used if present */
+	bool dco, disable_dco;	/* with neither, the driver is used if present */
 	unsigned int tun_mtu;
-	bool has_mssfix;		/* "mssfix BYTES" or "max-packet-size" was given */
+	bool has_mssfix;	/* "mssfix BYTES" or "max-packet-size" was given */
 	struct proto_mssfix mssfix;
 	enum topology topology;
 	/* The arguments of "ifconfig" and "ifconfig-ipv6" */
@@ -91,11 +91,11 @@ struct config {
 	bool ifconfig_noexec;
 
 	/* Routes */
-	struct route *routes;		/* "route" and "route-ipv6" */
+	struct route *routes;	/* "route" and "route-ipv6" */
 	struct ovpn_ip route_gateway, route_ipv6_gateway;
 	unsigned int route_metric, route_delay;
-	unsigned int redirect;		/* "redirect-gateway": enum redirect_flags */
-	unsigned int fail_open;		/* enum fail_open_flags */
+	unsigned int redirect;	/* "redirect-gateway": enum redirect_flags */
+	unsigned int fail_open;	/* enum fail_open_flags */
 	bool route_noexec, block_ipv6;
 
 	/* Name resolution, from "dhcp-option" and "dns" */
@@ -124,16 +124,16 @@ struct config {
 	/* Verification of the peer's certificate */
 	struct material ca;
 	const char *capath;
-	struct material crl;		/* "crl-verify"; has text only if it is inline */
-	bool crl_is_dir;		/* "crl-verify PATH dir" */
+	struct material crl;			/* "crl-verify"; has text only if it is inline */
+	bool crl_is_dir;			/* "crl-verify PATH dir" */
 	const uint8_t (*peer_fingerprints)[CONFIG_FINGERPRINT_LEN];
 	size_t peer_fingerprint_count;
 	/* @remote_cert is "remote-cert-tls". */
 	enum proto_remote_cert remote_cert, ns_cert_type;
 	const char *remote_cert_eku;
-	bool require_key_usage;		/* "remote-cert-ku", even with no value */
+	bool require_key_usage;			/* "remote-cert-ku", even with no value */
 	unsigned int remote_cert_ku[CONFIG_MAX_KEY_USAGES + 1];	/* ends with 0 */
-	const char *verify_x509_name;	/* also from "tls-remote" */
+	const char *verify_x509_name;		/* also from "tls-remote" */
 	enum name_match verify_x509_match;	/* the type argument of "verify-x509-name" */
 	const char *x509_username_field;	/* with spaces between several */
 	enum client_cert verify_client_cert;
@@ -147,7 +147,7 @@ struct config {
 	int tls_version_min, tls_version_max;
 	/* Not yet translated: either may hold IANA's names or OpenSSL's. */
 	const char *tls_cipher, *tls_ciphersuites;
-	const char *tls_groups;		/* also from "ecdh-curve" */
+	const char *tls_groups;			/* also from "ecdh-curve" */
 	unsigned int tls_security_level;	/* "tls-cert-profile", or CONFIG_UNSET */
 	unsigned int tls_timeout;
 	unsigned int max_packet_size;		/* 0 if it is not given */
@@ -156,20 +156,19 @@ struct config {
 	unsigned int hand_window, tran_window, reneg_sec, reneg_sec_min;
 	uint64_t reneg_bytes, reneg_pkts;
 
-	/* The data channel */
-	/* "data-ciphers", ending with NULL */
+	/* The data channel. @ciphers is "data-ciphers", and ends with NULL. */
 	const struct proto_cipher *ciphers[PROTO_MAX_CIPHERS + 1];
-	bool has_data_ciphers;		/* else @ciphers is the default list */
+	bool has_data_ciphers;			/* else @ciphers is the default list */
 	/* "data-ciphers-fallback"; NULL unless it names a supported cipher */
 	const struct proto_cipher *fallback_cipher;
-	enum ovpn_framing framing;	/* "comp-lzo" or "compress" */
-	unsigned int keepalive_timeout;	/* the second argument of "keepalive" */
+	enum ovpn_framing framing;		/* "comp-lzo" or "compress" */
+	unsigned int keepalive_timeout;		/* the second argument of "keepalive" */
 	unsigned int ping, ping_restart;	/* @ping_restart is CONFIG_UNSET if absent */
-	bool ping_exit;			/* @ping_restart came from "ping-exit" */
+	bool ping_exit;				/* @ping_restart came from "ping-exit" */
 	bool ping_timer_rem;
-	unsigned int inactive;		/* seconds; 0 is never */
-	uint64_t inactive_bytes;	/* the second argument of "inactive" */
-	unsigned int exit_notify;	/* "explicit-exit-notify" */
+	unsigned int inactive;			/* seconds; 0 is never */
+	uint64_t inactive_bytes;		/* the second argument of "inactive" */
+	unsigned int exit_notify;		/* "explicit-exit-notify" */
 
 	/*
 	 * A server. "server" and "server-ipv6" have been expanded into
@@ -179,7 +178,7 @@ struct config {
 	struct ovpn_ip pool_first, pool_last;	/* "ifconfig-pool"; whole /30s with net30 */
 	struct ovpn_ip pool_netmask;		/* always set with "topology subnet" */
 	struct ip_prefix pool_ipv6;		/* "ifconfig-ipv6-pool": the first address */
-	const char *pool_persist;	/* "ifconfig-pool-persist" */
+	const char *pool_persist;		/* "ifconfig-pool-persist" */
 	unsigned int pool_persist_interval;	/* seconds; 0 is read-only */
 	struct text_item *push;
 	unsigned int max_clients;
@@ -201,7 +200,7 @@ struct config {
 	struct ovpn_ip ifconfig_push_local, ifconfig_push_peer_or_mask;
 	struct ip_prefix ifconfig_ipv6_push;
 	struct ovpn_ip ifconfig_ipv6_push_remote;	/* optional */
-	struct prefix_item *iroutes;			/* "iroute" and "iroute-ipv6" */
+	struct prefix_item *iroutes;		/* "iroute" and "iroute-ipv6" */
 	/*
 	 * The prefixes of "push-remove". They have been applied to @push, and are kept for
 	 * the options that the server adds later, such as "ifconfig".
@@ -214,7 +213,7 @@ struct config {
 	struct pull_filter *pull_filters;
 	bool remote_random, remote_random_hostname;
 	bool persist_tun, persist_remote_ip, route_nopull, allow_pull_fqdn;
-	unsigned int resolv_retry;		/* CONFIG_UNSET: for ever */
+	unsigned int resolv_retry;	/* CONFIG_UNSET: for ever */
 	/* @connect_retry_cap is the second argument of "connect-retry". */
 	unsigned int connect_retry, connect_retry_cap, connect_retry_max;
 	bool has_connect_retry_cap;
@@ -228,12 +227,12 @@ struct config {
 	enum auth_retry auth_retry;
 	const char *static_challenge;
 	bool static_challenge_echo;
-	bool static_challenge_concat;		/* the format is concat, not scrv1 */
-	const char *auth_token;			/* pushed */
-	const char *auth_token_user;		/* pushed; already decoded */
+	bool static_challenge_concat;	/* the format is concat, not scrv1 */
+	const char *auth_token;		/* pushed */
+	const char *auth_token_user;	/* pushed; already decoded */
 
 	/* Status, management and metrics */
-	const char *status_path;	/* "status" */
+	const char *status_path;		/* "status" */
 	unsigned int status_interval, status_version;
 	const char *management;			/* a socket's path, or a host */
 	bool management_unix;
@@ -244,7 +243,7 @@ struct config {
 	bool management_client_auth;
 	bool management_signal, management_forget_disconnect, management_up_down;
 	unsigned int management_log_cache;
-	const char *metrics_host;	/* "metrics HOST PORT" */
+	const char *metrics_host;		/* "metrics HOST PORT" */
 	unsigned int metrics_port;
 };
 

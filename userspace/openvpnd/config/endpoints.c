@@ -3,6 +3,8 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "config/endpoints.h"
+#include "config/material.h"
 #include "config/parser.h"
 
 static void resolve_tcp_role(struct parser *p, struct protocol *protocol)

@@ -9,7 +9,10 @@
 
 #include "common/text.h"
 #include "common/textfile.h"
+#include "config/args.h"
+#include "config/ccd.h"
 #include "config/parser.h"
+#include "config/validate.h"
 
 /* After "user", "group" or "chroot", a reload no longer sees the host as start-up did. */
 static bool can_check_host(const struct parser *p)

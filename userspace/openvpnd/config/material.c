@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "common/textfile.h"
+#include "config/args.h"
+#include "config/material.h"
 #include "config/parser.h"
 
 enum material_format {

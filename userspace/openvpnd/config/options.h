@@ -78,9 +78,9 @@ extern const struct option_group option_groups[];
 		for (const struct option_spec *(o) = g_->options; (o)->name; (o)++)
 
 enum unimplemented_action {
-	UNIMPL_ACCEPT,			/* silently: there is nothing to change */
-	UNIMPL_IGNORE,		/* with a warning */
-	UNIMPL_REFUSE,			/* with an error */
+	UNIMPL_ACCEPT,	/* silently: there is nothing to change */
+	UNIMPL_IGNORE,	/* with a warning */
+	UNIMPL_REFUSE,	/* with an error */
 };
 
 /* Options that OpenVPN has and openvpnd does not implement, with one action and reason. */
@@ -100,6 +100,9 @@ const struct unimplemented_options *unimplemented_find(const char *name);
 struct option_name {
 	char s[48];
 } option_nearest(const char *typo);
+
+/* Appends PROTO_DEFAULT_CIPHERS to the "data-ciphers" being parsed. */
+void add_default_ciphers(struct parser *p);
 
 /* Writes @text as lines of at most 79 columns, each after @indent. */
 void print_wrapped(FILE *out, const char *indent, const char *text);

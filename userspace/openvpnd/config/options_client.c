@@ -3,6 +3,9 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "config/args.h"
+#include "config/endpoints.h"
+#include "config/material.h"
 #include "config/parser.h"
 
 static void set_remote(struct parser *p, char *const *args)

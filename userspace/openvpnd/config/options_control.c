@@ -3,6 +3,8 @@
 #include <openssl/prov_ssl.h>
 #include <string.h>
 
+#include "config/args.h"
+#include "config/material.h"
 #include "config/parser.h"
 
 static void set_dh(struct parser *p, char *const *args)

@@ -3,6 +3,7 @@
 #include <openssl/evp.h>
 #include <string.h>
 
+#include "config/args.h"
 #include "config/parser.h"
 
 #define REPLAY_WINDOW 2048

@@ -2,6 +2,7 @@
 /* Options about the device and its addresses. */
 #include <string.h>
 
+#include "config/args.h"
 #include "config/parser.h"
 
 static void set_dev_type(struct parser *p, char *const *args)

@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #include "common/text.h"
+#include "config/args.h"
 #include "config/parser.h"
 
 #define DNS_PORT_SUFFIX ":53"

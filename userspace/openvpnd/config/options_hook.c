@@ -3,6 +3,7 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "config/args.h"
 #include "config/lexer.h"
 #include "config/parser.h"
 

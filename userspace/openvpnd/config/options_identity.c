@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "config/args.h"
+#include "config/material.h"
 #include "config/parser.h"
 
 #define MATERIAL(name) MATERIAL_BY(set_material, name)

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/un.h>
 
+#include "config/args.h"
+#include "config/material.h"
 #include "config/parser.h"
 
 #define MAX_SOCKET_PATH (sizeof(((struct sockaddr_un *)0)->sun_path) - 1)

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/text.h"
+#include "config/args.h"
 #include "config/parser.h"
 
 static void set_config(struct parser *p, char *const *args)

@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #include "common/text.h"
+#include "config/args.h"
 #include "config/parser.h"
 
 /* Takes the next argument; NULL if there is none or it asks for the default. */

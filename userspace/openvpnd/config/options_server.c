@@ -4,8 +4,11 @@
 #include <utlist.h>
 
 #include "common/text.h"
+#include "config/args.h"
 #include "config/lexer.h"
+#include "config/material.h"
 #include "config/parser.h"
+#include "config/server.h"
 #include "proto/push.h"
 
 #define MAX_POOL_SIZE 65536

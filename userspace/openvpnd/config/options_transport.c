@@ -3,6 +3,7 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "config/args.h"
 #include "config/parser.h"
 
 static void set_proto(struct parser *p, char *const *args)

@@ -15,10 +15,10 @@
 
 /* Where the text comes from, which decides what it may set. */
 enum scope {
-	SCOPE_MAIN,			/* the command line and its files */
-	SCOPE_CONNECTION,		/* a <connection> block */
-	SCOPE_CCD,			/* the options for one client of a server */
-	SCOPE_PUSHED,			/* a server's PUSH_REPLY */
+	SCOPE_MAIN,		/* the command line and its files */
+	SCOPE_CONNECTION,	/* a <connection> block */
+	SCOPE_CCD,		/* the options for one client of a server */
+	SCOPE_PUSHED,		/* a server's PUSH_REPLY */
 };
 
 /* Where an option was last given. */
@@ -39,13 +39,13 @@ struct parser {
 	struct config *config;
 	config_report_fn report;
 	enum scope scope;
-	bool reloading;				/* called by config_parse_again() */
+	bool reloading;	/* called by config_parse_again() */
 	unsigned int errors;
 	bool out_of_memory;
-	bool may_skip;				/* an error only skips the current line */
+	bool may_skip;	/* an error only skips the current line */
 	unsigned int skipped;
 
-	struct origin at;		/* the file and line that messages name */
+	struct origin at;			/* the file and line that messages name */
 	const char *name;			/* the option that messages name */
 	const struct option_spec *option;	/* the option being set */
 	char *inline_text;			/* the text of its inline block, or NULL */
@@ -54,11 +54,11 @@ struct parser {
 	unsigned int depth, files, connections;
 	bool incomplete;			/* some text was not read */
 	bool has_material;			/* all key material was read */
-	bool ignore_all_unknown;	/* "setenv FORWARD_COMPATIBLE 1" */
+	bool ignore_all_unknown;		/* "setenv FORWARD_COMPATIBLE 1" */
 	struct text_item *ignore_unknown;	/* "ignore-unknown-option" */
 
 	/* Arguments that only matter until parsing ends */
-	bool pushes_framing;		/* a "push" has "comp-lzo" or "compress" */
+	bool pushes_framing;			/* a "push" has "comp-lzo" or "compress" */
 	enum ovpn_framing pushed_framing;
 	struct push_line *push_lines;
 	bool no_pool, has_tls_groups;
@@ -108,71 +108,5 @@ char *parser_read_bytes(struct parser *p, const char *path, size_t *len,
 			const char **problem);
 /* Parses @text, and modifies it. Its lines end with LF, and are numbered on from @start. */
 void parser_read_text(struct parser *p, char *text, struct origin start);
-
-/* What is left to do once every option has been read, in the file so named */
-void parser_finish(struct parser *p);			/* validate.c */
-void finish_server(struct parser *p);			/* server.c */
-void finish_transport(struct parser *p);		/* endpoints.c */
-void finish_connections(struct parser *p);
-void check_host(struct parser *p);			/* host_checks.c */
-void load_material(struct parser *p);			/* material.c */
-void load_control_keys(struct parser *p, struct config *config);
-void check_pushes(struct parser *p);			/* push_checks.c */
-
-/* ccd.c */
-void check_client_files(struct parser *p, const char *directory);
-/* Whether an error in this per-client @line must refuse the client. In ccd.c. */
-bool line_controls_access(const char *line);
-
-/*
- * user_access.c. Whether 'user' is sure to be denied @mode, as of access(), to
- * the @path that it will open after "chroot".
- */
-bool user_is_denied(const struct config *config, const char *path, int mode);
-
-/* server.c */
-void expand_keepalive(struct parser *p);
-void remove_pushes(struct config *config, const char *prefix);
-
-/* args.c. Each reports what is wrong with an argument and returns false. */
-bool arg_u64(struct parser *p, const char *text, uint64_t min, uint64_t max,
-	     uint64_t *value);
-bool arg_uint(struct parser *p, const char *text, unsigned int min,
-	      unsigned int max, unsigned int *value);
-/* A number, or the name of a service. */
-bool arg_port(struct parser *p, const char *text, unsigned int min,
-	      unsigned int *port);
-bool arg_ip(struct parser *p, const char *text, int family, struct ovpn_ip *ip);
-bool arg_netmask(struct parser *p, const char *text, unsigned int *len);
-bool arg_ipv6_prefix(struct parser *p, const char *text,
-		     unsigned int default_len, struct ip_prefix *prefix);
-bool arg_protocol(struct parser *p, const char *text, struct protocol *protocol);
-/* The position of @text in "one|two|three", or -1. Letter case is ignored. */
-int choice_index(const char *text, const char *choices);
-int arg_choice(struct parser *p, const char *text, const char *choices);
-/* Whether @text could be looked up, and is not a mistyped address. */
-bool is_host_name(const char *text);
-/* Decodes the @len bytes of base64 in @text, and puts a NUL behind. */
-bool decode_in_place(char *text, size_t *len);
-
-struct line_buf {
-	char s[CONFIG_MAX_LINE + 1];
-};
-
-/* The words with a space between them, cut to fit. */
-void join_args(struct line_buf *line, char *const *args);
-/* The member of the config that the current option names. */
-void *option_member(const struct parser *p);
-
-option_setter set_nothing, set_flag, set_uint, set_u64, set_string, check_choice,
-	set_choice, set_interface;
-
-/* material.c. With no file, or "stdin", the second leaves it to be asked for. */
-option_setter set_material, set_optional_material;
-
-/* endpoints.c */
-option_setter set_connection;
-
-void add_default_ciphers(struct parser *p);
 
 #endif

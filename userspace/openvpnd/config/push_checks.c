@@ -4,8 +4,10 @@
 #include <utlist.h>
 
 #include "common/text.h"
+#include "config/args.h"
 #include "config/lexer.h"
 #include "config/parser.h"
+#include "config/validate.h"
 
 /*
  * Options that every client parses as openvpnd does. For the rest, other clients may

@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #include "common/text.h"
+#include "config/args.h"
 #include "config/lexer.h"
 #include "config/parser.h"
 

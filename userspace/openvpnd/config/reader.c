@@ -5,6 +5,7 @@
 
 #include "common/text.h"
 #include "common/textfile.h"
+#include "config/ccd.h"
 #include "config/lexer.h"
 #include "config/parser.h"
 

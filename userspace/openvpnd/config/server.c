@@ -5,6 +5,7 @@
 
 #include "common/text.h"
 #include "config/parser.h"
+#include "config/server.h"
 #include "proto/push.h"
 
 /* Leaves 32 for the options that the server adds itself. */

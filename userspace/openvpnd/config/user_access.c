@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "config/parser.h"
+#include "config/validate.h"
 
 /* Runs in a child process. Returns the errno of access(), or else 0. */
 static int try_as_user(const struct config *config, uid_t uid, gid_t gid,

@@ -4,7 +4,11 @@
 #include <string.h>
 
 #include "common/text.h"
+#include "config/endpoints.h"
+#include "config/material.h"
 #include "config/parser.h"
+#include "config/server.h"
+#include "config/validate.h"
 
 static void report_missing(struct parser *p, const char *text)
 {

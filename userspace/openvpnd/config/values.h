@@ -36,8 +36,8 @@ enum mtu_discovery {
 
 /* The gateway argument of "route" and "route-ipv6" */
 enum route_via {
-	ROUTE_VIA_TUNNEL,		/* vpn_gateway, or none given */
-	ROUTE_VIA_GATEWAY,		/* an address or a host name */
+	ROUTE_VIA_TUNNEL,	/* vpn_gateway, or none given */
+	ROUTE_VIA_GATEWAY,	/* an address or a host name */
 	ROUTE_VIA_NET,		/* net_gateway: the default gateway outside the tunnel */
 };
 
@@ -86,7 +86,7 @@ enum auth_retry {
 
 enum genkey_type {
 	GENKEY_NONE,
-	GENKEY_SECRET,		/* also tls-auth and tls-crypt */
+	GENKEY_SECRET,	/* also tls-auth and tls-crypt */
 	GENKEY_TLS_CRYPT_V2_SERVER,
 	GENKEY_TLS_CRYPT_V2_CLIENT,
 	GENKEY_AUTH_TOKEN,
@@ -100,7 +100,7 @@ struct origin {
 
 struct protocol {
 	bool tcp;
-	int family;		/* AF_UNSPEC for either */
+	int family;	/* AF_UNSPEC for either */
 	enum tcp_role tcp_role;
 };
 

@@ -17,14 +17,14 @@ struct dns_settings {
 };
 
 enum dns_result {
-	DNS_NONE,		/* no settings are applied */
+	DNS_NONE,			/* no settings are applied */
 	DNS_BY_RESOLVED,
 	DNS_BY_RESOLVCONF,
 	DNS_RESOLVED_UNUSED,		/* applied, but /etc/resolv.conf does not lead to it */
 	DNS_RESOLVCONF_UNUSED,		/* applied, but /etc/resolv.conf names another server */
 	DNS_RESOLVCONF_LOCAL,	/* applied; /etc/resolv.conf names an unknown local server */
 	DNS_NO_PROGRAM,
-	DNS_ELSEWHERE,		/* systemd-resolved is not known to serve our namespace */
+	DNS_ELSEWHERE,			/* systemd-resolved is not known to serve our namespace */
 	DNS_RESOLVCONF_ELSEWHERE,	/* resolvconf serves another network namespace */
 	DNS_FAILED,
 };

@@ -13,48 +13,9 @@
 #include "common/io.h"
 #include "common/macros.h"
 #include "privsep/helper.h"
+#include "privsep/message.h"
 
 #define MAX_DATA (64L * 1024 * 1024)
-
-union fd_cmsg {
-	struct cmsghdr header;
-	char bytes[CMSG_SPACE(sizeof(int))];
-};
-
-bool privsep_send(int socket, const struct privsep_message *message, int fd)
-{
-	union fd_cmsg control = { .bytes = {} };
-	struct iovec body = { (void *)message, sizeof(*message) };
-	struct msghdr header = { .msg_iov = &body, .msg_iovlen = 1 };
-
-	if (fd >= 0) {
-		control.header.cmsg_len = CMSG_LEN(sizeof(fd));
-		control.header.cmsg_level = SOL_SOCKET;
-		control.header.cmsg_type = SCM_RIGHTS;
-		memcpy(control.bytes + CMSG_LEN(0), &fd, sizeof(fd));
-		header.msg_control = &control;
-		header.msg_controllen = sizeof(control);
-	}
-	return TEMP_FAILURE_RETRY(sendmsg(socket, &header, MSG_NOSIGNAL)) > 0;
-}
-
-bool privsep_receive(int socket, struct privsep_message *message, int *fd)
-{
-	union fd_cmsg control = { .bytes = {} };
-	struct iovec body = { message, sizeof(*message) };
-	struct msghdr header = {
-		.msg_iov = &body,
-		.msg_iovlen = 1,
-		.msg_control = &control,
-		.msg_controllen = CMSG_LEN(sizeof(*fd)),
-	};
-	ssize_t len = TEMP_FAILURE_RETRY(recvmsg(socket, &header, MSG_CMSG_CLOEXEC));
-
-	*fd = -1;
-	if (len > 0 && control.header.cmsg_type == SCM_RIGHTS)
-		memcpy(fd, control.bytes + CMSG_LEN(0), sizeof(*fd));
-	return len == sizeof(*message);
-}
 
 static int replace_output(const struct allowed_file *file, int data)
 {

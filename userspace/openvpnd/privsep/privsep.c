@@ -12,6 +12,7 @@
 
 #include "common/io.h"
 #include "privsep/helper.h"
+#include "privsep/message.h"
 #include "util/log.h"
 
 /* Longer than all the programs of one change of DNS may take. */

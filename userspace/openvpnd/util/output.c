@@ -44,7 +44,7 @@ struct output {
 	 */
 	int epoll;
 	struct watch *watch;
-	bool waiting;			/* @fd is in @epoll, for EPOLLOUT */
+	bool waiting;	/* @fd is in @epoll, for EPOLLOUT */
 
 	int child_pipe[2];
 	size_t child_len;

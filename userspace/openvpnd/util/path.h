@@ -13,10 +13,10 @@
 
 /* Where a path leads, once its symbolic links have been followed. */
 struct path_target {
-	int dir;		/* opened with O_PATH; the caller closes it */
+	int dir;			/* opened with O_PATH; the caller closes it */
 	char name[NAME_MAX + 1];	/* in @dir; the file need not exist */
-	bool proc_link;		/* such as /proc/self/fd/1, left for the kernel to follow */
-	bool changeable;	/* the user could have made the path lead here */
+	bool proc_link;			/* such as /proc/self/fd/1, left for the kernel to follow */
+	bool changeable;		/* the user could have made the path lead here */
 	bool output;			/* from path_resolve_output() */
 };
 
