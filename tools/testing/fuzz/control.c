@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * Control packets, through the gate and the sessions of a real handshake. The
- * first byte chooses the set-up. Each step after it is a byte and a piece: the
- * byte says what to do with the piece, in whose name, and how long to go on.
+ * Fuzzes control packets, through the cookie exchange and the sessions of a real
+ * handshake. The first byte chooses the set-up. Each later step is a byte and a
+ * length-prefixed chunk. The byte selects the action, the end that sends, the number of
+ * round trips and the delay.
  */
 #include <netinet/in.h>
 
@@ -17,7 +18,7 @@
 
 enum action {
 	SEND_RAW,	/* as anyone can */
-	SEND_WRAPPED,	/* as the holder of the wrapping key can */
+	SEND_WRAPPED,	/* as anyone with the tls-auth or tls-crypt key can */
 	SEND_IN_TLS,	/* as the peer itself can */
 	REKEY,
 };
@@ -149,7 +150,7 @@ static void deliver_queue(struct end *from)
 	from->queued = 0;
 }
 
-/* Each round is one trip there and back. */
+/* Lets @pause milliseconds pass, and then delivers the packets of @round_trips. */
 static void run(struct end ends[2], unsigned int rounds, uint64_t pause)
 {
 	now += pause;
@@ -158,7 +159,10 @@ static void run(struct end ends[2], unsigned int rounds, uint64_t pause)
 
 		if (end->session) {
 			proto_session_tick(end->session, now);
-			/* Or the daemon's loop would spin. */
+			/*
+			 * A deadline that is already due would make the daemon's event
+			 * loop spin.
+			 */
 			fuzz_check(proto_session_deadline(end->session) > now);
 		}
 		deliver_queue(end);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The key method with all that a server reads from it, and key files. */
+/* Fuzzes the key method message, with all that a server parses in it, and key files. */
 #include "proto/key_method.h"
 #include "proto/token.h"
 #include "targets.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A session of the management interface, on a server without clients. */
+/* Fuzzes the commands of one management client, on a server without VPN clients. */
 #include <string.h>
 #include <sys/un.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Options from a config file, from client-config-dir, and from a server. */
+/* Fuzzes options from a config file, from client-config-dir, and from a server's push. */
 #include <ctype.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -44,7 +44,10 @@ static struct config *parse(const char *text, size_t len)
 	return config;
 }
 
-/* Leaves prefixes and blocks as they are, but no path can lead out of here. */
+/*
+ * Copies the input so that no path leaves the empty directory, but keeps address
+ * prefixes and inline blocks intact.
+ */
 static char *confine(const uint8_t *data, size_t len)
 {
 	char *text = fuzz_copy(data, len);

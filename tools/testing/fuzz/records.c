@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * The tun path's records and packets. After a byte that chooses the format come
- * pieces. Each is opened as a record, which must fail; and is then sealed, to be
- * opened and taken apart as a peer's packet.
+ * Fuzzes the data packets of the tun data plane. A byte that chooses the format is
+ * followed by length-prefixed chunks. Each chunk is decrypted as a forged record, which
+ * must fail. It is then encrypted, decrypted again and parsed as a peer's packet.
  */
 #include "common/macros.h"
 #include "dataplane/tun/coalesce.h"
@@ -51,7 +51,7 @@ static uint8_t *seal_and_open(struct data_key *key, bool data_v1, struct reader 
 	return record;
 }
 
-/* What has been joined can be cut apart again. */
+/* Checks that a coalesced packet splits into as many segments as went into it. */
 static void flush(struct coalescer *coalescer)
 {
 	size_t count = coalescer->count, len = 0;

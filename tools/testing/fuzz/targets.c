@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The table of fuzz targets, and the helpers that they share. */
 #include "targets.h"
 
 const struct fuzz_target fuzz_targets[] = {

@@ -15,7 +15,7 @@ struct fuzz_target {
 	bool (*run)(const uint8_t *data, size_t len);
 };
 
-/* Ends with an empty one. */
+/* Ends with an entry whose name is NULL. */
 extern const struct fuzz_target fuzz_targets[];
 
 bool fuzz_config(const uint8_t *data, size_t len);
@@ -38,7 +38,7 @@ bool fuzz_management(const uint8_t *data, size_t len);
 
 /* A copy that ends where @data does, so that ASan sees an overrun. */
 void *fuzz_copy(const void *data, size_t len);
-/* The same with a NUL behind it. */
+/* A copy of @data with a NUL appended. */
 char *fuzz_text(const uint8_t *data, size_t len);
 
 /* Reads a 16-bit length and that many bytes, or as many as are left. */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Makes certificates and keys for the tests of the control protocol. */
 #include "proto_fixtures.h"
 
 #include <openssl/pem.h>

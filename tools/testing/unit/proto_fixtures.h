@@ -37,7 +37,7 @@ struct credential_spec {
 
 void credential_make(struct credential *made, struct credential_spec spec);
 
-/* A static key file with the bytes @first, @first + 1... Valid until the next. */
+/* A static key file with the bytes @first, @first + 1... Valid until the next call. */
 const char *static_key_text(uint8_t first);
 struct proto_wrap *wrap_make_from(struct proto_wrap_config config, uint8_t first);
 struct proto_wrap *wrap_make(enum proto_wrap_mode mode, bool server,

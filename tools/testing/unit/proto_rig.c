@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Runs a client and a server session against each other; see proto_rig.h. */
 #include "proto_rig.h"
 
 #include <netinet/in.h>
@@ -439,7 +440,10 @@ void rig_run(struct rig *rig, uint64_t ms)
 			land(rig, first);
 		} else {
 			proto_session_tick(end->session, rig->now);
-			/* Or the caller's event loop would spin. */
+			/*
+			 * A deadline that is already due would make the daemon's event
+			 * loop spin.
+			 */
 			assert_true(deadline(end) > rig->now);
 		}
 	}

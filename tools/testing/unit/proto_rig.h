@@ -12,7 +12,7 @@
 #define RIG_WALL_CLOCK	1700000000
 #define SECOND		1000ULL
 
-/* What a session asks its owner. */
+/* The callbacks after which a session waits for an answer. */
 enum rig_question {
 	RIG_METADATA,
 	RIG_CERTIFICATE,
@@ -73,7 +73,7 @@ struct rig {
 
 	uint64_t now;
 	struct proto_cookie_ctx *cookie_ctx;
-	uint64_t client_session_id;	/* that the gate has admitted */
+	uint64_t client_session_id;	/* whose cookie the server has accepted */
 	struct rig_flight flights[RIG_MAX_FLIGHTS];
 	size_t flight_count;
 	struct rig_flight last_sent;
@@ -91,12 +91,12 @@ void rig_start(struct rig *rig);
 void rig_stop(struct rig *rig);
 
 /*
- * Lets @ms pass. At each swap it asserts that the peer can open what is sent
+ * Lets @ms pass. At each swap it asserts that the peer can decrypt what is sent
  * with the new key, which is what makes a rekey free of loss.
  */
 void rig_run(struct rig *rig, uint64_t ms);
 
-/* Asserts that both ends are up, and that each can open the other's data. */
+/* Asserts that both ends are up, and that each can decrypt the other's data. */
 void rig_assert_up(const struct rig *rig);
 
 /* rig_start(), a second of rig_run() and rig_assert_up(). */

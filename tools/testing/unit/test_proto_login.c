@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Handshakes that wait for a verdict, and what the verdicts rest on. */
+/* Handshakes that wait for the owner's checks; auth tokens; the parsing of control messages. */
 #include "common/genkey.h"
 #include "proto/message.h"
 #include "proto/token.h"

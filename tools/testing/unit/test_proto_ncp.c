@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Negotiation of the data channel, mssfix, and the limits on pushed options. */
 #include "proto_fixtures.h"
 
 static struct ncp_offer make_offer(enum ovpn_framing framing, bool epoch)

@@ -113,7 +113,7 @@ static void failed_tls_handshake_is_tried_again(void **state)
 	use_tls_version(&rig->client, TLS1_2_VERSION);
 	use_tls_version(&rig->server, TLS1_3_VERSION);
 	start_rekey(&rig->client);
-	/* Long enough for the key ids to go round. */
+	/* Long enough for the key ids to wrap. */
 	rig_run(rig, 600 * SECOND);
 	rig_assert_up(rig);
 	assert_true(rig->server.failed_rekeys > OVPN_MAX_KEY_ID);
@@ -126,7 +126,7 @@ static void failed_tls_handshake_is_tried_again(void **state)
 	assert_int_equal(rig->server.swaps, 1);
 }
 
-/* It finishes TLS again and again, and never shows its password. */
+/* The client finishes TLS again and again, and never sends its password. */
 static void client_cannot_keep_its_key_by_starting_over(void **state)
 {
 	struct rig *rig = *state;

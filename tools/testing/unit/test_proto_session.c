@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Whole sessions: connecting, rekeying, control messages, certificates and closing. */
 #include <openssl/ssl.h>
 #include <stdlib.h>
 
@@ -264,7 +265,7 @@ static void bad_certificates_are_refused(void **state)
 			assert_refused(rig, judge, cases[k].why);
 		}
 
-		/* The last one has no usage at all, which only that option minds. */
+		/* The last case has no key usage at all, which only remote-cert-tls refuses. */
 		judge->tls.peer.remote_cert = PROTO_REMOTE_CERT_ANY;
 		rig_connect(rig);
 		judge->tls.peer.remote_cert = server ? PROTO_REMOTE_CERT_CLIENT :

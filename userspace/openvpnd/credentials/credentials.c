@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Loads the certificates, keys and CRLs that a config names. */
 #include "credentials/credentials.h"
 
 #include <openssl/rand.h>
@@ -71,7 +72,10 @@ bool credentials_need_password(const struct config *config)
 	return !config->askpass.text && proto_tls_is_locked(&settings);
 }
 
-/* All else can be checked without it, but for a CA that is locked in too. */
+/*
+ * For --check without the key's password. Returns whether anything is left to check,
+ * which is not so if the CA is inside the encrypted PKCS #12 bundle too.
+ */
 static bool skip_locked_key(struct proto_tls_config *settings, config_report_fn report)
 {
 	report(false, "the private key is encrypted, so it has not been checked");
@@ -130,7 +134,10 @@ static struct proto_wrap *load_wrap(const struct config *config,
 	wrap = proto_wrap_new(&settings, &cause);
 	if (!wrap && text_after(cause.text, "tls-crypt-v2:"))
 		key = &config->tls_crypt_v2;
-	/* By its own origin, since each <connection> block may have one. */
+	/*
+	 * Report at the key's own file and line, since each <connection> block may have
+	 * a key.
+	 */
 	if (!wrap && key->text)
 		config_report(report, &key->origin, cause.text);
 	else if (!wrap)

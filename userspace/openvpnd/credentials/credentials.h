@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The certificates, keys and CRLs of a config, in the form that sessions use. */
 #ifndef OPENVPND_CREDENTIALS_CREDENTIALS_H
 #define OPENVPND_CREDENTIALS_CREDENTIALS_H
 
@@ -9,8 +10,8 @@ struct crl;
 struct remote_wrap;
 
 /*
- * The config's key material, in the form that sessions use. Connections and
- * gates keep alive what they use of it, so a reload may free it at any time.
+ * Sessions, cookie contexts and CRL checks take references to what they use, so a
+ * reload may free the credentials at any time.
  */
 struct credentials {
 	struct proto_tls *tls;
@@ -45,7 +46,7 @@ void credentials_free(struct credentials *credentials);
 const struct proto_wrap *credentials_wrap(const struct credentials *credentials,
 					  const struct config *config);
 
-/* Does all that --genkey asks. */
+/* Implements --genkey. */
 bool credentials_generate(const struct config *config, config_report_fn report);
 
 #endif

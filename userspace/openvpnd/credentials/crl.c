@@ -1,4 +1,9 @@
 // SPDX-License-Identifier: MIT
+/*
+ * Checks certificates against crl-verify and the CRLs in capath, and watches those
+ * files. Only crl_open() reads them on its caller's thread; later reads run in the
+ * thread pool.
+ */
 #include "credentials/crl.h"
 
 #include <fcntl.h>
@@ -12,16 +17,19 @@
 struct crl {
 	unsigned int references;
 	char *path;		/* of crl-verify; NULL if it is inline or absent */
-	char *given_path;	/* the same, without the chroot before it */
+	char *given_path;	/* @path as configured, without the chroot prefix */
 	bool is_dir;
 	char *capath;
 	_Atomic time_t expiry;
 
-	pthread_mutex_t lock;	/* over the rest */
+	pthread_mutex_t lock;	/* protects @from_option and @from_capath */
 	struct crl_lists named, in_capath;
 };
 
-/* The keeper is not asked for a directory: that would lead out of the chroot. */
+/*
+ * The privileged helper never opens a directory: its descriptor would lead out of the
+ * chroot.
+ */
 static int open_path(const struct crl *crl)
 {
 	int fd;
@@ -68,6 +76,7 @@ static struct crl_stamp refresh(struct crl *crl, const struct proto_tls *tls,
 	return stamp;
 }
 
+/* Rereads what has changed, and leaves @warning empty if all of it can be used. Blocks. */
 struct crl_stamp crl_refresh(struct crl *crl, const struct proto_tls *tls,
 			     struct errmsg *warning)
 {
@@ -79,7 +88,10 @@ struct crl_stamp crl_refresh(struct crl *crl, const struct proto_tls *tls,
 	return stamp;
 }
 
-/* A file is tried when it is read. */
+/*
+ * Checks that the directory of "crl-verify DIR dir" opens. A file is checked when it is
+ * read.
+ */
 static int try_directory(const struct crl *crl, struct errmsg *cause)
 {
 	int fd;
@@ -94,8 +106,8 @@ static int try_directory(const struct crl *crl, struct errmsg *cause)
 }
 
 /*
- * OpenVPN looks for the path inside its chroot, which we have not entered at
- * start-up. The keeper goes on finding a file from outside, but not a directory.
+ * OpenVPN looks for the path inside its chroot, which we have not entered at start-up.
+ * Later the privileged helper still opens a file from outside, but not a directory.
  */
 static int find_path(struct crl *crl, const struct config *config,
 		     struct errmsg *cause)
@@ -162,7 +174,7 @@ struct crl *crl_open(const struct config *config, const struct proto_tls *tls,
 		crl_put(crl);
 		return NULL;
 	}
-	/* Or a reload would forget whom the damaged list had revoked. */
+	/* Fail, or a reload would drop the revocations of the damaged CRL. */
 	if (crl->in_capath.in_force && *crl->in_capath.problem.text) {
 		errmsg_set(cause, "capath: cannot use the CRL %s", crl->in_capath.problem.text);
 		crl_put(crl);
@@ -200,7 +212,7 @@ time_t crl_expiry(const struct crl *crl)
 	return crl ? crl->expiry : 0;
 }
 
-/* Returns 1 if a file is named after its serial number, 0 or -errno. */
+/* Returns 1 if a file is named after the serial number of @cert, 0 or -errno. */
 static int is_in_directory(int directory, const X509 *cert)
 {
 	char *serial = proto_cert_serial(cert, false);
@@ -288,6 +300,7 @@ static int judge(struct crl *crl, const struct proto_tls *tls, STACK_OF(X509) *c
 	return unseen && !connected ? -1 : 1;
 }
 
+/* Blocks. @crl may be NULL; @connected is as for proto_tls_verify(). */
 enum crl_verdict crl_verify(struct crl *crl, const struct proto_tls *tls,
 			    STACK_OF(X509) *chain, bool connected,
 			    struct errmsg *cause)

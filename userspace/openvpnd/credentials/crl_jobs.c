@@ -14,7 +14,7 @@ struct crl_check {
 	bool connected;
 	enum crl_verdict verdict;
 	struct errmsg cause;
-	crl_check_fn fn;	/* NULL once it has been cancelled */
+	crl_check_fn fn;	/* NULL after crl_check_cancel() */
 	void *arg;
 };
 
@@ -72,12 +72,11 @@ void crl_check_cancel(struct crl_check *check)
 }
 
 struct crl_watch {
-	uv_loop_t *loop;
-	const struct credentials *credentials;
-	struct timer *timer;	/* NULL once it has been freed */
+	struct daemon *daemon;
+	struct timer *timer;	/* NULL after crl_watch_free() */
 	event_fn changed;
 	void *arg;
-	struct crl *looking_at;	/* while a job runs, as is the next */
+	struct crl *looking_at;	/* @polled_crl and @tls are held while a job runs */
 	struct proto_tls *tls;
 	struct crl_stamp known, found;
 	bool has_looked;

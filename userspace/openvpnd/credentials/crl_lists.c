@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Parses CRLs, and decides which stay in force when their files change. */
 #include "credentials/crl_lists.h"
 
 #include <dirent.h>
@@ -31,8 +32,8 @@ static int add_list(STACK_OF(X509_CRL) *lists, const uint8_t *der, size_t len,
 }
 
 /*
- * Not by OpenSSL's reader, which would skip a list that follows a stray byte.
- * A NUL follows the @size bytes.
+ * Avoids OpenSSL's PEM reader, which would skip a CRL that follows a stray byte. @text
+ * must have a NUL after its @size bytes.
  */
 static int add_lists(STACK_OF(X509_CRL) *lists, const char *text, size_t size,
 		     struct errmsg *cause)
@@ -53,7 +54,7 @@ static int add_lists(STACK_OF(X509_CRL) *lists, const char *text, size_t size,
 	return err;
 }
 
-/* Clears *@stamp if the failure may pass while the file stays as it is. */
+/* Clears *@stamp, to force another read, if the error may be temporary. */
 static int add_file(STACK_OF(X509_CRL) *lists, int fd, struct crl_stamp *stamp,
 		    struct errmsg *cause)
 {

@@ -5,7 +5,7 @@
 
 #include "proto/tls.h"
 
-/* The same for as long as a file is unchanged. */
+/* Identifies a version of a file: it stays equal for as long as the file is unchanged. */
 struct crl_stamp {
 	uint64_t inode, size, modified, changed;
 };
@@ -14,15 +14,18 @@ struct crl_stamp {
 struct crl_lists {
 	STACK_OF(X509_CRL) *in_force;	/* or NULL */
 	struct crl_stamp stamp;		/* of what was last parsed, good or bad */
-	struct errmsg problem;		/* with that; empty if it was good */
+	struct errmsg problem;		/* why that failed; empty if it was good */
 };
 
 struct crl_stamp crl_stamp_of(int fd);
 void crl_stamp_add(struct crl_stamp *sum, struct crl_stamp stamp);
 
-/* Each of these leaves any problem in @lists. @tls may be NULL. */
+/*
+ * crl_lists_parse() and crl_lists_read_*() leave errors in @lists->problem. @tls may be
+ * NULL.
+ */
 void crl_lists_parse(struct crl_lists *lists, const char *text, const struct proto_tls *tls);
-/* These two parse nothing that has not changed. The first takes -errno too. */
+/* crl_lists_read_*() skip files that have not changed. @fd may be -errno. */
 void crl_lists_read_file(struct crl_lists *lists, int fd, const struct proto_tls *tls);
 void crl_lists_read_capath(struct crl_lists *lists, const char *path,
 			   const struct proto_tls *tls);

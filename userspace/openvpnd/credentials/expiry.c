@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Warns of certificates and CRLs that have expired or soon will. */
 #include "credentials/expiry.h"
 
 #include "credentials/crl.h"

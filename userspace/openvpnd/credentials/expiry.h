@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* When our certificate, its CA and the CRLs run out, and the warnings of that. */
+/* The expiry dates of our certificate, its CA and the CRLs. */
 #ifndef OPENVPND_CREDENTIALS_EXPIRY_H
 #define OPENVPND_CREDENTIALS_EXPIRY_H
 
@@ -13,7 +13,7 @@ time_t expiry_time(const struct credentials *credentials, enum expiry_kind kind)
 /* Whether @when is past, or less than 30 days away. */
 bool expiry_is_near(time_t when);
 
-/* Reports a warning with the date, if there is cause for one. */
+/* Reports a warning with the date if expiry_is_near(). */
 void expiry_warn(const struct credentials *credentials, enum expiry_kind kind,
 		 config_report_fn report);
 void expiry_warn_all(const struct credentials *credentials, config_report_fn report);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* --genkey */
+/* Implements --genkey: makes a key and writes it to a file or to standard output. */
 #include <unistd.h>
 
 #include "common/genkey.h"

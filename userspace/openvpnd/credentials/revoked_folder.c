@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Looks up certificates in the revoked/ directory of a PKI that ovpnctl made. */
 #include "credentials/revoked_folder.h"
 
 #include <errno.h>
@@ -19,7 +20,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* revoked/ may be made later, and the daemon's user may be shut out of its parent. */
 static struct {
 	bool tried;
-	char crl_path[PATH_MAX];	/* empty unless the folder is ovpnctl's */
+	char crl_path[PATH_MAX];	/* empty unless the directory is ovpnctl's */
 	int parent, revoked;		/* descriptors or -errno */
 } kept;
 

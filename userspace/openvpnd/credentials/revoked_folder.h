@@ -12,12 +12,13 @@
 #include <stdbool.h>
 
 /*
- * Keeps the folder within reach after 'user' and 'chroot' take effect. Only the first
- * call counts, as a reload has no privileges. @found_at is where @crl_path leads now.
+ * Opens the directory, so that it can be searched after 'user' and 'chroot' take
+ * effect. Only the first call counts, as a reload has no privileges. @found_at is where
+ * @crl_path leads now.
  */
 void revoked_folder_open(const char *crl_path, const char *found_at, bool will_chroot);
 
-/* Returns 1, 0, or -errno if the folder is ovpnctl's and cannot be searched. */
+/* Returns 1, 0, or -errno if the directory is ovpnctl's and cannot be searched. */
 int revoked_folder_has(const char *crl_path, const X509 *cert);
 
 #endif

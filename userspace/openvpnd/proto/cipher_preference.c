@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Orders the data ciphers by their speed on this CPU. */
 #include "proto/cipher_preference.h"
 
 #include <openssl/crypto.h>
@@ -16,7 +17,7 @@ static const struct {
 	{ "OPENSSL_armcap=", 1 << 2 | 1 << 5 },
 };
 
-/* Where we cannot tell, OpenVPN's order stands. */
+/* An unknown CPU is taken to have AES, which keeps OpenVPN's order. */
 bool proto_cpu_has_aes(const char *settings)
 {
 	for (size_t i = 0; settings && i < ARRAY_SIZE(capabilities); i++) {

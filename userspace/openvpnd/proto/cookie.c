@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: MIT
+/*
+ * Answers hard resets with an HMAC cookie, and checks the cookie in the client's next
+ * packet.
+ */
 #include "proto/cookie.h"
 
 #include <netinet/in.h>
@@ -8,12 +12,15 @@
 #include "common/bytes.h"
 #include "proto/reliable.h"
 
-#define COOKIE_SLOTS	3	/* the current one and those before it */
+#define COOKIE_SLOTS	3	/* time slots, of half a hand-window, for which a cookie is valid */
 #define REPLY_LIMIT	100
 #define REPLY_PERIOD_MS	10000
-/* Forged resets must use up every share to keep all networks out. */
+/*
+ * Replies are counted in hash buckets. Forged resets must fill them all to block every
+ * network.
+ */
 #define SHARE_BITS	16
-/* Far fewer for the resets that open a session, since each may displace another. */
+/* Far fewer buckets for resets that open a session, since each may evict a pending client. */
 #define SESSION_SHARE_BITS 8
 
 struct proto_cookie_ctx {
@@ -23,8 +30,9 @@ struct proto_cookie_ctx {
 	uint8_t secret[32];
 
 	/*
-	 * Replies go to unproven addresses, so they must not become a flood.
-	 * Networks are counted apart, so that one's flood keeps no other out.
+	 * Replies go to addresses that may be forged, so their rate is limited. Each
+	 * network is counted separately, so that a flood from one does not block the
+	 * others.
 	 */
 	uint64_t period_end;
 	uint64_t share_key;
@@ -32,12 +40,12 @@ struct proto_cookie_ctx {
 	uint8_t sessions[1 << SESSION_SHARE_BITS];
 };
 
-/* A packet at the gate. */
+/* A control packet that belongs to no session. */
 struct initial {
 	const struct sockaddr *from;
 	uint64_t now;
 	time_t wall_clock;
-	struct proto_wrap *wrap;	/* the gate's, or this client's own */
+	struct proto_wrap *wrap;	/* the server's, or a tls-crypt-v2 client's own */
 	struct unwrapped_packet opened;
 };
 
@@ -71,11 +79,11 @@ void proto_cookie_configure(struct proto_cookie_ctx *cookie_ctx, const struct pr
 void proto_cookie_free(struct proto_cookie_ctx *cookie_ctx)
 {
 	if (cookie_ctx)
-		      proto_wrap_free(cookie_ctx->wrap);
+		proto_wrap_free(cookie_ctx->wrap);
 	OPENSSL_clear_free(cookie_ctx, sizeof(*cookie_ctx));
 }
 
-/* 0, which is no session id, if OpenSSL failed. */
+/* Returns 0, which is not a valid session id, if OpenSSL failed. */
 static uint64_t make_cookie(const struct proto_cookie_ctx *cookie_ctx, uint64_t slot_ms, uint64_t slot,
 			    const struct sockaddr *from, uint64_t client_id)
 {
@@ -103,7 +111,7 @@ static uint64_t make_cookie(const struct proto_cookie_ctx *cookie_ctx, uint64_t 
 	return read_number(&r, 8);
 }
 
-/* The share of its /24 or /48, among 2^@bits, by multiply-shift hashing. */
+/* The bucket of the /24 or /48 of @from, among 2^@bits, by multiply-shift hashing. */
 static size_t share_of(const struct proto_cookie_ctx *cookie_ctx, const struct sockaddr *from,
 		       unsigned int bits)
 {
@@ -240,8 +248,8 @@ enum proto_cookie_verdict proto_cookie_receive(struct proto_cookie_ctx *cookie_c
 		return PROTO_COOKIE_IGNORE;
 
 	if (cookie_ctx->wrap->v2_server && control_has_wrapped_key(packet))
-		      initial.wrap = wrap_new_for_client(cookie_ctx->wrap, packet, len, wall_clock,
-							 &metadata, &result->cause);
+		initial.wrap = wrap_new_for_client(cookie_ctx->wrap, packet, len, wall_clock,
+						   &metadata, &result->cause);
 	else
 		initial.wrap = proto_wrap_hold(cookie_ctx->wrap);
 

@@ -14,16 +14,16 @@
 #include "proto/wrap.h"
 
 enum proto_cookie_verdict {
-	PROTO_COOKIE_IGNORE,	/* stray or over the rate: not worth a line */
-	PROTO_COOKIE_REFUSE,	/* a client that is set up wrongly: see cause */
-	PROTO_COOKIE_REPLY,	/* send reply to where the packet came from */
+	PROTO_COOKIE_IGNORE,	/* stray or over the rate limit: do not log it */
+	PROTO_COOKIE_REFUSE,	/* a misconfigured client: see @cause */
+	PROTO_COOKIE_REPLY,	/* send @reply to the packet's source */
 	PROTO_COOKIE_ACCEPT,	/* see proto_session_accept() */
 };
 
 struct proto_session_ids {
 	uint64_t client_session_id;
 	uint64_t server_session_id;
-	/* At its reset: tls-crypt-v2 clients before 2.6 send their key once. */
+	/* Accepted at its reset: tls-crypt-v2 clients before 2.6 send their key only once. */
 	bool without_cookie;
 };
 
@@ -36,18 +36,18 @@ struct proto_cookie_result {
 
 struct proto_cookie_ctx;
 
-/* It holds @wrap. @hand_window is in seconds. */
+/* Takes a reference to @wrap. @hand_window is in seconds. */
 struct proto_cookie_ctx *proto_cookie_new(const struct proto_wrap *wrap,
 					  unsigned int hand_window);
-/* For a reload. The cookies that are on their way to clients stay good. */
+/* For a reload. Cookies that have already been sent stay valid. */
 void proto_cookie_configure(struct proto_cookie_ctx *cookie_ctx, const struct proto_wrap *wrap,
 			    unsigned int hand_window);
 void proto_cookie_free(struct proto_cookie_ctx *cookie_ctx);
 
 /*
- * Judges a control packet whose address and session id match no session. At
- * most 100 replies in 10 seconds go to one network's clients that do not come in.
- * Anyone can provoke REFUSE, so limit the rate at which it is logged.
+ * Handles a control packet whose address and session id match no session. Each network
+ * gets at most 100 replies in 10 seconds, not counting those whose cookie comes back.
+ * Anyone can provoke PROTO_COOKIE_REFUSE, so limit the rate at which it is logged.
  */
 enum proto_cookie_verdict proto_cookie_receive(struct proto_cookie_ctx *cookie_ctx,
 					       const uint8_t *packet, size_t len,

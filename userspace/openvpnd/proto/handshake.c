@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* From TLS to a trusted peer, for one key; and the messages that follow. */
+/*
+ * The handshake of one key id: TLS, the certificate check, the key method exchange and
+ * the password check. Also reads the control messages that follow the handshake.
+ */
 #include <openssl/ssl.h>
 
 #include "proto/key_method.h"
@@ -11,7 +14,10 @@ struct saved_key_msg {
 	char text[];
 };
 
-/* As OpenVPN does, and so that a login cannot add lines to a hook's file. */
+/*
+ * Replaces control characters as OpenVPN does, so that a user name or password cannot
+ * add lines to the file that auth-user-pass-verify reads.
+ */
 static char *copy_login(char *to, const char *from)
 {
 	for (; *from; from++)
@@ -51,7 +57,10 @@ void handshake_forget(struct proto_session *s)
 	free(s->key_msg);
 }
 
-/* Returns whether to ask the owner. A step with no one to ask is cleared. */
+/*
+ * Enters @step, and returns whether to run its callback. A step without a callback is
+ * approved.
+ */
 static bool wait_at(struct proto_session *s, enum handshake_step step, bool has_op)
 {
 	s->key_state->step = step;
@@ -59,7 +68,10 @@ static bool wait_at(struct proto_session *s, enum handshake_step step, bool has_
 	return has_op && !session_is_closing(s);
 }
 
-/* Last words need the handshake, and no key will come of it any more. */
+/*
+ * The final message of proto_session_close() needs a finished handshake. Skipping the
+ * checks is safe then, because a closing session installs no key.
+ */
 static bool is_cleared(const struct proto_session *s)
 {
 	return s->cleared || s->close_when_acked;
@@ -80,7 +92,7 @@ static STACK_OF(X509) *peer_chain(const SSL *ssl)
 	if (chain)
 		return X509_chain_up_ref(chain);
 
-	/* It was known by its fingerprint, or there is none. */
+	/* The peer passed by peer-fingerprint alone, or sent no certificate. */
 	chain = sk_X509_new_null();
 	if (chain && leaf && !X509_add_cert(chain, leaf, X509_ADD_FLAG_UP_REF)) {
 		sk_X509_free(chain);
@@ -118,7 +130,7 @@ static int check_same_peer(const struct proto_session *s,
 			  peer->subject);
 }
 
-/* Loss may have used up the hand-window of a rekey, which is no fault of a check. */
+/* Packet loss may have used up the hand-window of a rekey, so each check gets its own. */
 static void allow_time_for_verdict(struct proto_session *s, uint64_t now)
 {
 	s->verdict_at = s->key_state->key_id ? seconds_after(now, s->config.hand_window) :
@@ -234,6 +246,7 @@ static int read_key_method(struct proto_session *s, uint64_t now, struct errmsg 
 	return 1;
 }
 
+/* Applies the timeout of AUTH_PENDING, within OpenVPN's limit. */
 static void extend_wait(struct proto_session *s, unsigned int seconds, uint64_t now)
 {
 	unsigned int limit = MAX(s->config.reneg_sec / 2, s->config.hand_window);
@@ -285,7 +298,7 @@ int handshake_read_previous(struct proto_session *s, uint64_t now, struct errmsg
 	if (!got)
 		return 0;
 
-	/* After a failed handshake it means that the peer has dropped the old key too. */
+	/* After a failed handshake, this error means that the peer dropped the old key too. */
 	if (s->stage == KEY_FAILED)
 		return errmsg_set(cause, "the peer refused our rekey, and closed the connection");
 	if (!key_state_is_idle(s->previous))
@@ -344,8 +357,8 @@ int handshake_advance(struct proto_session *s, uint64_t now, struct errmsg *caus
 		return got;
 
 	/*
-	 * The session ends, and the peer need not wait in vain. After a TLS alert
-	 * alone, it would go on with the old key.
+	 * The session ends, so send close_notify. After a TLS alert alone, the peer
+	 * would go on with the old key.
 	 */
 	if (SSL_is_init_finished(s->key_state->ssl))
 		SSL_shutdown(s->key_state->ssl);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Reads names, serial numbers and dates from certificates. */
 #include "proto/identity.h"
 
 #include <ctype.h>
@@ -132,7 +133,7 @@ static bool write_text(struct writer *w, const ASN1_STRING *string)
 	return len > 0;
 }
 
-/* Here and below, OpenVPN takes the last of several. */
+/* If the subject has the field several times, OpenVPN takes the last. */
 static bool write_subject_field(struct writer *w, const X509 *cert, int nid)
 {
 	const X509_NAME *subject = X509_get_subject_name(cert);
@@ -144,6 +145,7 @@ static bool write_subject_field(struct writer *w, const X509 *cert, int nid)
 	return write_text(w, value);
 }
 
+/* If the extension has several addresses, OpenVPN takes the last. */
 static bool write_email(struct writer *w, const X509 *cert, int nid)
 {
 	GENERAL_NAMES *names = X509_get_ext_d2i(cert, nid, NULL, NULL);
@@ -187,7 +189,7 @@ static bool write_field(struct writer *w, const X509 *cert, const char *field)
 	return write_subject_field(w, cert, nid);
 }
 
-/* A name is never cut or altered, or it might become another's. */
+/* A name is never truncated or altered, or it might match another client's name. */
 static bool copy_name(const X509 *cert, const char *fields, char *text, size_t size)
 {
 	struct writer w = { .data = (uint8_t *)text, .size = size - 1 };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What a certificate says of its holder. */
+/* The identity in a certificate: common name, subject, serial number and fingerprint. */
 #ifndef OPENVPND_PROTO_IDENTITY_H
 #define OPENVPND_PROTO_IDENTITY_H
 
@@ -27,20 +27,24 @@ int proto_identify(const X509 *cert, const char *fields,
 		   struct proto_identity *identity, struct errmsg *cause);
 int proto_check_name_fields(const char *fields, struct errmsg *cause);
 
-/* As OpenVPN prints them; for OPENSSL_free(). NULL means no memory. */
+/* Text in OpenVPN's formats, to be freed with OPENSSL_free(). NULL means no memory. */
 char *proto_cert_subject(const X509 *cert);
 char *proto_cert_serial(const X509 *cert, bool hex);
 char *proto_hex_text(const uint8_t *bytes, size_t len);
 
-/* Unix time, in which 0 stands for no date, as NULL does in @date. */
+/* Returns 0, which stands for no date, if @date is NULL or invalid. */
 time_t proto_seconds_of(const ASN1_TIME *date);
 
+/* The earlier of two dates, ignoring one that is 0. */
 static inline time_t proto_earlier(time_t a, time_t b)
 {
 	return !a || (b && b < a) ? b : a;
 }
 
-/* "certificate 'SUBJECT' refused: @why". Returns -1. */
+/*
+ * Sets @cause to "certificate 'SUBJECT' refused: @why", and returns -1. @culprit is the
+ * certificate of the chain that is at fault, or NULL for @leaf.
+ */
 int proto_cert_refuse(struct errmsg *cause, const X509 *leaf,
 		      const X509 *culprit, const char *why);
 

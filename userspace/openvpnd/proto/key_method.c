@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
+ * Writes and parses the key method 2 message. Sizes are in bytes:
+ *
  *   0 (4) | method (1) | pre-master (48, client only) | randoms (64)
  *   | options | user name | password | peer-info
  *
@@ -16,7 +18,7 @@
 #define MAX_PEER_INFO		2048	/* it is kept, and given to every hook */
 #define AEAD_LINK_OVERHEAD	49	/* as OpenVPN counts it in link-mtu */
 
-/* A peer only warns of differences, except that it acts on comp-lzo and cipher. */
+/* The OCC options string. A peer acts on comp-lzo and cipher, and only warns of the rest. */
 static void format_options(const struct proto_session_config *config,
 			   char *text, size_t size)
 {
@@ -80,7 +82,7 @@ int key_method_write(struct writer *w, struct key_source *source,
 				    sizeof(peer_info));
 	write_string(w, options);
 	write_string(w, username);
-	/* Beside a name, OpenVPN takes an absent password for no login at all. */
+	/* OpenVPN ignores a user name whose password is absent, so send an empty string. */
 	if (*username && !*password)
 		write_bytes(w, "\0\1", 3);
 	else

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Runs OpenSSL over the reliability layer of one key id. */
 #include "proto/key_state.h"
 
 #include <openssl/err.h>
@@ -7,7 +8,7 @@
 
 #include "common/macros.h"
 
-/* Of a message that has not ended yet, and of output that cannot leave. */
+/* Limits on an incomplete received message, and on TLS output that the peer does not ack. */
 #define MAX_PLAINTEXT	16384
 #define MAX_BACKLOG	(256 * 1024)
 

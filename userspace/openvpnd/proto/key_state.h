@@ -9,13 +9,13 @@
 #include "proto/reliable.h"
 #include "proto/tls.h"
 
-/* The steps of a handshake. In the marked ones it waits for the owner. */
+/* The steps of a handshake. "waits" marks those that wait for the session's owner. */
 enum handshake_step {
 	STEP_METADATA,		/* waits: a tls-crypt-v2 client's first key only */
 	STEP_TLS,
 	STEP_CERTIFICATE,	/* waits */
 	STEP_OWN_LOGIN,		/* waits: a client only */
-	STEP_KEY_METHOD,	/* the peer's is to come */
+	STEP_KEY_METHOD,	/* expects the peer's key method message */
 	STEP_PEER_LOGIN,	/* waits: a server only */
 	STEP_DONE,
 };
@@ -23,14 +23,14 @@ enum handshake_step {
 struct key_state {
 	uint8_t key_id;
 	enum handshake_step step;
-	struct proto_tls *tls;		/* held */
+	struct proto_tls *tls;		/* holds a reference */
 	struct reliable reliable;
 	size_t max_payload;		/* of one message */
 	/* How much of message 1 our wrapped key takes, if the server wants it. */
 	size_t wrapped_key_len;
 	SSL *ssl;
-	struct errmsg refusal;		/* of the peer's certificate */
-	bool tls_failed;		/* and neither end has refused or closed */
+	struct errmsg refusal;		/* why we refused the peer; else empty */
+	bool tls_failed;		/* by an error, not by our refusal or close_notify */
 	BUF_MEM *plaintext;		/* received and not yet consumed */
 	bool sent_record_type;		/* see key_state_send_probe() */
 
@@ -61,7 +61,7 @@ int key_state_flush(struct key_state *key_state, struct errmsg *cause);
 
 /*
  * Queues a message that the peer must ack and that means nothing to it. The
- * handshake must be over, and the channel idle.
+ * handshake must be over, and @key_state idle.
  */
 int key_state_send_probe(struct key_state *key_state, struct errmsg *cause);
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Derives data keys, with OpenVPN's PRF or with the TLS exporter (tls-ekm). */
 #include "proto/keys.h"
 
 #include <openssl/core_names.h>
@@ -9,7 +10,7 @@
 
 #define MASTER_SECRET_LEN 48
 
-/* That of TLS 1.0, whichever version carried the secret. */
+/* The PRF of TLS 1.0, whichever TLS version carried the secret. */
 static bool prf(uint8_t *out, size_t len, const uint8_t *secret,
 		const struct writer *seed)
 {

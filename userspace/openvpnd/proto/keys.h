@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Data channel keys, and their derivation. */
 #ifndef OPENVPND_PROTO_KEYS_H
 #define OPENVPND_PROTO_KEYS_H
 
@@ -21,7 +22,7 @@ struct proto_data_key {
 	struct proto_key_half decrypt;
 };
 
-/* The rest serves the other files of this directory. */
+/* Internal to proto/. */
 struct key_randoms {
 	uint8_t for_master[32];
 	uint8_t for_block[32];

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Parses control messages such as AUTH_FAILED and RESTART. */
 #include "proto/message.h"
 
 #include <limits.h>

@@ -7,16 +7,16 @@
 
 #define PROTO_MAX_BACKOFF 3600
 
-/* Each with what its text is, if it has one. */
+/* The comment on a kind says what @text of struct proto_message holds. */
 enum proto_message_kind {
 	PROTO_MESSAGE_UNKNOWN,
 	PROTO_MESSAGE_PUSH_REQUEST,
-	PROTO_MESSAGE_PUSH_REPLY,	/* see proto_pull_add() */
+	PROTO_MESSAGE_PUSH_REPLY,	/* the options; see proto_pull_add() */
 	PROTO_MESSAGE_AUTH_FAILED,	/* the reason */
 	PROTO_MESSAGE_AUTH_TEMPORARY,	/* AUTH_FAILED,TEMP: the reason */
-	PROTO_MESSAGE_AUTH_PENDING,	/* the session waits longer by itself */
-	PROTO_MESSAGE_INFO_PRE,		/* for the user */
-	PROTO_MESSAGE_INFO,		/* likewise */
+	PROTO_MESSAGE_AUTH_PENDING,	/* keywords; the session applies the timeout */
+	PROTO_MESSAGE_INFO_PRE,		/* text for the user */
+	PROTO_MESSAGE_INFO,		/* text for the user */
 	PROTO_MESSAGE_CR_RESPONSE,	/* base64 */
 	PROTO_MESSAGE_RESTART,		/* the reason */
 	PROTO_MESSAGE_HALT,		/* the reason */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Queues control messages, and writes them to the TLS connection of the newest key. */
 #include "proto/msg_queue.h"
 
 #include <stdlib.h>

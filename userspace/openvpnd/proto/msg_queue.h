@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Control messages on their way out. Each is kept until it has been acked,
- * because a rekey abandons the connection that it was written to.
+ * Outgoing control messages. Each is kept until it has been acked, because a rekey
+ * abandons the TLS connection that it was written to.
  */
 #ifndef OPENVPND_PROTO_MSG_QUEUE_H
 #define OPENVPND_PROTO_MSG_QUEUE_H
@@ -14,7 +14,7 @@ struct queued_msg;
 
 struct msg_queue {
 	STAILQ_HEAD(, queued_msg) messages;
-	struct queued_msg *unwritten;		/* the first such, or NULL */
+	struct queued_msg *unwritten;		/* the first not yet written to TLS, or NULL */
 	size_t count;
 };
 
@@ -22,11 +22,11 @@ void msg_queue_init(struct msg_queue *msg_queue);
 void msg_queue_destroy(struct msg_queue *msg_queue);
 int msg_queue_add(struct msg_queue *msg_queue, const char *text);
 
-/* Forgets what has been acked, and writes what fits into the send window. */
+/* Frees the messages that have been acked, and writes what fits into the send window. */
 int msg_queue_write(struct msg_queue *msg_queue, struct key_state *key_state,
 		    struct errmsg *cause);
 
-/* Starts again, for a new channel. */
+/* Marks every queued message as unwritten, to send it again under a new key id. */
 void msg_queue_rewind(struct msg_queue *msg_queue);
 
 #endif

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Computes the TCP MSS that the mssfix option asks for. */
 #include <sys/param.h>
 
 #include "proto/ncp.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Negotiates the cipher, peer id, compression framing and protocol flags. */
 #include "proto/ncp.h"
 
 #include <stdio.h>
@@ -114,7 +115,7 @@ void ncp_offer_peer_info(const struct ncp_offer *offer, const char *extra,
 			    IV_PROTO_DYN_TLS_CRYPT |
 			    (offer->p2p ? IV_PROTO_NCP_P2P : pulling) |
 			    (offer->epoch ? IV_PROTO_DATA_EPOCH : 0);
-	/* To OpenVPN 2.4, IV_NCP=2 promises both of these. */
+	/* To OpenVPN 2.4, IV_NCP=2 promises both AES-128-GCM and AES-256-GCM. */
 	bool ncp = !offer->p2p && ncp_offered_cipher(offer, "AES-128-GCM") &&
 		   ncp_offered_cipher(offer, "AES-256-GCM");
 	char list[64];

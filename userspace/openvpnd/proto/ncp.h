@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* How two ends agree on the data channel: the client offers, the server picks. */
+/* NCP, the negotiation of data channel parameters: the client offers, the server picks. */
 #ifndef OPENVPND_PROTO_NCP_H
 #define OPENVPND_PROTO_NCP_H
 
@@ -22,12 +22,12 @@ struct proto_cipher {
 /* Letter case does not matter. NULL if it is not one of our four AEADs. */
 const struct proto_cipher *proto_cipher_find(const char *name);
 
-/* What this end is set up for. */
+/* The input of the negotiation: what our configuration and data plane allow. */
 struct ncp_offer {
 	/* Best first, each once; a NULL ends the list. */
 	const struct proto_cipher *ciphers[PROTO_MAX_CIPHERS + 1];
 	const struct proto_cipher *fallback;	/* for a peer that names none */
-	/* A client that lists ChaCha20-Poly1305 first gets it: see hardware.h. */
+	/* A client that lists ChaCha20-Poly1305 first gets it: see cipher_preference.h. */
 	bool heeds_client;
 	bool p2p;			/* nothing is pushed */
 	enum ovpn_framing framing;	/* from comp-lzo or compress */
@@ -35,7 +35,7 @@ struct ncp_offer {
 	unsigned int tun_mtu;
 };
 
-/* What the peer said of itself. Untrusted text; absent strings are empty. */
+/* The strings of the peer's key method 2 message. Untrusted; absent strings are empty. */
 struct key_method_msg {
 	const char *options;
 	const char *peer_info;	/* KEY=value lines */
@@ -66,7 +66,7 @@ struct ncp_result {
 	bool data_v1;		/* send DATA_V1 */
 	bool exporter;		/* keys from the TLS exporter, not the PRF */
 	bool epoch;
-	bool cc_exit;		/* goodbye is "EXIT", not an OCC exit */
+	bool cc_exit;		/* exit is notified by "EXIT", not by an OCC message */
 	bool dynamic_tls_crypt;
 	bool early_push;	/* server: push without waiting for a request */
 };
@@ -77,7 +77,7 @@ bool proto_peer_info_get(const char *peer_info, const char *key, char *value,
 /* 0 if there is none. */
 unsigned long proto_peer_info_number(const char *peer_info, const char *key);
 
-/* Options for the end of a PUSH_REPLY, which tell the client the terms. */
+/* Options for the end of a PUSH_REPLY, which tell the client the result of NCP. */
 struct ncp_push {
 	size_t count;
 	char options[4][64];
@@ -96,15 +96,15 @@ int ncp_choose(struct ncp_result *ncp, struct ncp_push *push,
 #define PROTO_NO_SHARED_CIPHER \
 	"AUTH_FAILED,Data channel cipher negotiation failed (no shared cipher)"
 
-/* A client starts from the terms that hold if nothing is pushed... */
+/* Client: sets @ncp to the parameters that apply if the server pushes nothing. */
 void ncp_result_init(struct ncp_result *ncp,
 		     const struct ncp_offer *offer,
 		     const struct key_method_msg *server);
 
 /*
- * ...and passes each pushed option through here. Returns 1 if it was cipher,
- * peer-id, protocol-flags, key-derivation, comp-lzo or compress, 0 if it is
- * the caller's to handle, and -1 if the connection cannot go on.
+ * Client: applies one pushed option to @ncp. Returns 1 if it was cipher, peer-id,
+ * protocol-flags, key-derivation, comp-lzo or compress, 0 if it is not an NCP option,
+ * and -1 if the connection cannot go on.
  */
 int ncp_pull(struct ncp_result *ncp, const struct ncp_offer *offer,
 	     const char *option, struct errmsg *cause);
@@ -134,7 +134,7 @@ const struct proto_cipher *ncp_offered_cipher(const struct ncp_offer *offer, con
 void ncp_offer_peer_info(const struct ncp_offer *offer, const char *extra,
 			 char *text, size_t size);
 
-/* Point-to-point: what both ends work out for themselves, but for the peer id. */
+/* Point-to-point: both ends compute the same result, apart from the peer id, without a push. */
 int ncp_agree_p2p(struct ncp_result *ncp, const struct ncp_offer *offer,
 		  const struct key_method_msg *peer, bool server,
 		  struct errmsg *cause);

@@ -8,7 +8,7 @@
 
 #define BLANKS " \t"
 
-/* Each takes one argument, "" if there is none, and says what is wrong. */
+/* A pull_*() function applies one argument, "" if absent, and returns an error text or NULL. */
 static const char *pull_cipher(struct ncp_result *ncp,
 			       const struct ncp_offer *offer, const char *arg)
 {

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Encodes and decodes control packets, without tls-auth or tls-crypt. */
 #include "proto/packet.h"
 
 #include "common/bytes.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Sends PUSH_REPLY on a server, and collects its options on a client. */
 #include "proto/push.h"
 
 #include <stdio.h>
@@ -104,7 +105,7 @@ int proto_pull_add(struct proto_pull *pull, const char *message,
 void proto_pull_clear(struct proto_pull *pull)
 {
 	for (size_t i = 0; i < pull->count; i++) {
-		/* One may be a token. */
+		/* An option may hold an auth-token. */
 		explicit_bzero(pull->options[i], strlen(pull->options[i]));
 		free(pull->options[i]);
 	}

@@ -5,18 +5,18 @@
 
 #include "proto/session.h"
 
-#define PROTO_MAX_PUSH_OPTION	255	/* characters that we send in one */
-#define PROTO_MAX_PUSH_OPTIONS	16384	/* that we send or take */
-#define PROTO_MAX_PUSH_BYTES	(4 << 20)	/* that we take, in all */
+#define PROTO_MAX_PUSH_OPTION	255	/* characters in an option that we push */
+#define PROTO_MAX_PUSH_OPTIONS	16384	/* options that we push or accept */
+#define PROTO_MAX_PUSH_BYTES	(4 << 20)	/* total size of the options that we accept */
 
 /* NULL if @option can be pushed, else what is wrong with it. */
 const char *proto_push_check(const char *option);
 
-/* The channel is reliable: reply once, however many requests arrive. */
+/* The control channel is reliable: reply once, however many PUSH_REQUESTs arrive. */
 int proto_push_send(struct proto_session *session, const char *const *options,
 		    size_t count, uint64_t now, struct errmsg *cause);
 
-/* Starts as all zeroes. */
+/* The options that a client has received. Initialise with zeroes. */
 struct proto_pull {
 	char **options;		/* each a line in the syntax of a config file */
 	size_t count;

@@ -1,21 +1,24 @@
 // SPDX-License-Identifier: MIT
-/* Data keys: when each is derived, installed, sent with and replaced. */
+/*
+ * Data keys: when each is derived, installed, sent with and replaced, and what happens
+ * when a rekey does not finish.
+ */
 #include <openssl/rand.h>
 
 #include "common/bytes.h"
 #include "proto/session_private.h"
 
-/* OpenVPN 2.7 ignores a rekey until the key before is about this old. */
+/* OpenVPN 2.7 ignores a rekey until the current key is about this old. */
 #define YOUNG_KEY_MS	60000
 
-/* A peer whose tries at a rekey have all been lost has used up their key ids. */
+/* How far a soft reset may skip ahead. Each rekey attempt that was lost used up a key id. */
 #define MAX_KEY_ID_STEP	3
 
 #define SWAP_POLL_MS	500
 
 #define P2P_PEER_ID	0x76706e	/* without the exporter */
 
-/* Key id 0 is only ever the first. Failed tries may have come round to the one in use. */
+/* Only the first key has id 0. After failed attempts the ids may wrap to the one in use. */
 static uint8_t key_id_after(const struct proto_session *s, uint8_t key_id)
 {
 	do
@@ -130,7 +133,7 @@ int session_new_key_state(struct proto_session *s, uint8_t key_id,
 	return 0;
 }
 
-/* A worn key is about to stop sending, so it cannot wait. */
+/* A key near its usage limit is about to stop sending, so its successor cannot wait. */
 static unsigned int promote_delay(const struct proto_session *s)
 {
 	const struct proto_session_config *config = &s->config;
@@ -185,9 +188,10 @@ int key_advance(struct proto_session *s, uint64_t now, struct errmsg *cause)
 }
 
 /*
- * A peer that answers a soft reset with its own leaves the key before last at that
- * moment. One that does not, such as OpenVPN 3, changes keys only by a timer, which
- * each rekey starts again. The next key would displace the one that it sends with.
+ * A peer that answers a soft reset with its own stops using the key in our secondary
+ * slot at that moment. A peer that sends no reset, such as OpenVPN 3, changes keys only
+ * by a timer, which each rekey restarts. The next key would then replace the key that
+ * this peer still sends with.
  */
 static bool peer_needs_old_key(const struct proto_session *s)
 {
@@ -236,7 +240,7 @@ static bool starts_rekey(const struct proto_session *s,
 	return false;
 }
 
-/* A peer that acked nothing for a whole hand-window is trying again, not moving on. */
+/* A peer that acked nothing for a whole hand-window is retrying, and lacks the newest key. */
 static bool peer_has_newest_key(const struct proto_session *s)
 {
 	return s->key_state->step == STEP_DONE && !(s->retry.overdue && s->stage == KEY_EXCHANGING);
@@ -306,6 +310,7 @@ int proto_session_agree(struct proto_session *s, struct ncp_result *ncp,
 	return 0;
 }
 
+/* If @key_id is already being replaced, its successor is promoted without delay. */
 void proto_session_rekey(struct proto_session *s, uint8_t key_id, uint64_t now)
 {
 	if (!s->ncp.cipher)

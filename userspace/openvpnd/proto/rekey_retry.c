@@ -59,7 +59,7 @@ bool rekey_retry_after_error(struct proto_session *s, uint64_t now,
 	return true;
 }
 
-/* Each has a session id of its own, as a new client's has. A failure counts as a loss. */
+/* Each hard reset has a new session id, as a new client's has. An error counts as loss. */
 static void send_hard_reset(struct proto_session *s)
 {
 	struct control_packet packet = { .opcode = session_hard_reset_opcode(s) };
@@ -79,8 +79,8 @@ static void send_hard_reset(struct proto_session *s)
 }
 
 /*
- * The server has nothing to say while our user is asked for a password. Once it has
- * acked all that we sent, its hooks may also take a hand-window over their verdict.
+ * The server sends nothing while our user is asked for a password. Once the server has
+ * acked all that we sent, its authentication hooks may also take a hand-window.
  */
 static bool silence_is_expected(const struct proto_session *s, uint64_t now)
 {
@@ -113,7 +113,7 @@ bool rekey_retry_take_answer(struct proto_session *s, const uint8_t *wire, size_
 	return true;
 }
 
-/* A point-to-point peer that gives up calls us itself, and over TCP it hangs up. */
+/* A point-to-point peer that gives up sends its own hard reset, and a TCP peer disconnects. */
 static bool sends_hard_resets(const struct proto_session *s)
 {
 	return !s->tls_wrap.server && !s->config.offer.p2p && !s->config.tcp;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The reliability layer of the control channel: acks, retransmission and ordering. */
 #include "proto/reliable.h"
 
 #include <stdlib.h>
@@ -115,7 +116,7 @@ static void take_ack(struct reliable *rel, uint32_t id)
 
 		if (!earlier || earlier->id >= id)
 			continue;
-		/* The peer is there, so the pauses need not grow. */
+		/* The peer is reachable, so reset the backoff. */
 		earlier->timeout_ms = 0;
 		if (++earlier->overtaken == FAST_RESEND_ACKS)
 			earlier->due = 0;
@@ -148,13 +149,13 @@ void reliable_receive(struct reliable *rel, const struct control_packet *packet)
 	if (packet->opcode == OPCODE_ACK)
 		return;
 
-	/* A reset that has not acked ours is best answered by ours. */
+	/* If the peer's reset has not acked our reset, retransmit ours at once. */
 	if (!id && rel->unacked[0] && !rel->unacked[0]->id) {
 		rel->unacked[0]->due = 0;
 		rel->unacked[0]->timeout_ms = 0;
 	}
 
-	/* What we cannot keep is not acked, so that it comes again. */
+	/* A message that we cannot store is not acked, so that the peer retransmits it. */
 	if (id >= rel->next_receive_id) {
 		if (id - rel->next_receive_id >= RELIABLE_RECEIVE_WINDOW)
 			return;

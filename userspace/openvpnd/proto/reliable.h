@@ -9,14 +9,14 @@
 #define RELIABLE_SEND_WINDOW	6
 #define RELIABLE_RECEIVE_WINDOW	12
 
-/* The longest pause before a message is sent again, unless tls-timeout is longer. */
+/* The longest retransmission timeout, unless tls-timeout is longer. */
 #define RELIABLE_MAX_TIMEOUT_MS	8000
 
 struct reliable_message {
 	uint32_t id;
 	uint64_t due;			/* when to send it, or send it again */
-	unsigned int timeout_ms;	/* the last pause; 0 starts afresh */
-	unsigned int overtaken;		/* by acks for later messages */
+	unsigned int timeout_ms;	/* the last timeout; 0 resets the backoff */
+	unsigned int overtaken;		/* acks of later messages, for fast retransmit */
 	size_t len;
 	uint8_t data[];
 };
@@ -46,7 +46,7 @@ void reliable_skip_resets(struct reliable *rel);
 bool reliable_has_room(const struct reliable *rel);
 bool reliable_all_acked(const struct reliable *rel);
 
-/* Needs room. Returns false if there is no memory. */
+/* Requires reliable_has_room(). Returns false if there is no memory. */
 bool reliable_queue(struct reliable *rel, const uint8_t *data, size_t len);
 
 /* The oldest message to put on the wire now, which is then rescheduled. */

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* A session's life: its start, packets in, timers, and its end. */
+/*
+ * A session's lifetime, its timers, and the control packets that it receives and sends.
+ * handshake.c authenticates the peer for one key id; rekey.c installs and replaces
+ * keys.
+ */
 #include <openssl/ssl.h>
 
 #include "proto/session_private.h"
@@ -28,7 +32,7 @@ static int run_timers(struct proto_session *s, uint64_t now,
 		      struct errmsg *cause)
 {
 	if (session_awaits_verdict(s)) {
-		/* A check of the peer that gives no verdict has failed. */
+		/* A check that the owner has not answered in time counts as a refusal. */
 		if (now >= s->verdict_at)
 			return explain_timeout(s, cause);
 	} else if (now >= s->give_up_at && s->stage != KEY_WAIT_PROMOTE) {
@@ -63,7 +67,7 @@ static int write_messages(struct proto_session *s, struct errmsg *cause)
 
 	if (!key_state->takes_messages && peer_reads_messages(s)) {
 		key_state->takes_messages = true;
-		/* OpenVPN 2 drops what comes for the key before, so say that again. */
+		/* OpenVPN 2 drops messages under the previous key, so resend them. */
 		if (s->previous && !key_state_is_idle(s->previous)) {
 			msg_queue_rewind(&s->msg_queue);
 			reliable_stop_sending(&s->previous->reliable);
@@ -73,6 +77,7 @@ static int write_messages(struct proto_session *s, struct errmsg *cause)
 	return key_state->takes_messages ? msg_queue_write(&s->msg_queue, key_state, cause) : 0;
 }
 
+/* Advances the handshake, the keys and the timers once. An error ends the session. */
 static int step(struct proto_session *s, uint64_t now,
 		struct errmsg *cause)
 {
@@ -189,7 +194,7 @@ proto_session_accept(const struct proto_session_config *config,
 	s->tls_wrap.remote_id = session_ids->client_session_id;
 	if (session_ids->without_cookie)
 		return s;
-	s->tls_wrap.first.last_sent.counter = 1;	/* the gate's reply */
+	s->tls_wrap.first.last_sent.counter = 1;	/* cookie.c sent the reset */
 	reliable_skip_resets(&s->key_state->reliable);
 	return s;
 }
@@ -289,7 +294,7 @@ void proto_session_close(struct proto_session *s, const char *final_msg,
 
 	s->close_at = now + LINGER_MS;
 	if (final_msg) {
-		/* Before the handshake there is no one to say them to. */
+		/* A message cannot be sent before the key method exchange. */
 		s->close_when_acked = s->key_msg && !msg_queue_add(&s->msg_queue, final_msg);
 		if (!s->close_when_acked)
 			s->close_at = now;

@@ -7,11 +7,12 @@
  * that takes @now, ask proto_session_deadline() and set a timer for
  * proto_session_tick().
  *
- * Callbacks run inside those calls. They may call any function here except
- * proto_session_receive(), proto_session_tick() and proto_session_free().
+ * The owner is the code that created the session and implements its callbacks.
+ * Callbacks run inside the calls that take @now. They may call any function here
+ * except proto_session_receive(), proto_session_tick() and proto_session_free().
  *
  *   client                                server
- *   proto_session_new()                   proto_session_new() or _admit()
+ *   proto_session_new()                   proto_session_new() or _accept()
  *                                         ->check_metadata()       waits
  *   ->check_certificate()     waits       ->check_certificate()    waits
  *   ->need_login()            waits       ->check_login()          waits
@@ -37,22 +38,22 @@
 #include "proto/tls.h"
 
 #define PROTO_NEVER		UINT64_MAX
-#define PROTO_MAX_MESSAGE	1023	/* characters that we send in one */
+#define PROTO_MAX_MESSAGE	1023	/* characters in a control message that we send */
 
-/* Copied by a session; it holds @tls and @wrap, and @peer_info must outlive it. */
+/* A session copies this and takes references to @tls and @wrap. @peer_info must outlive it. */
 struct proto_session_config {
 	const struct proto_tls *tls;	/* decides who is the server */
 	const struct proto_wrap *wrap;	/* never NULL: see PROTO_WRAP_NONE */
 	struct ncp_offer offer;
 	const char *peer_info;		/* more KEY=value lines, or NULL */
 	bool tcp;
-	bool speaks_first;		/* a TLS server that has dialled its peer */
+	bool speaks_first;		/* a TLS server that connects to its peer */
 	unsigned int max_packet_size;	/* without IP and UDP headers; 0 is the default */
-	unsigned int tls_timeout;	/* seconds, as are the rest; 0 is 1 */
-	unsigned int hand_window;
-	unsigned int tran_window;
-	unsigned int reneg_sec;		/* 0 leaves rekeying to the peer */
-	unsigned int reneg_jitter;	/* up to this much sooner, at random */
+	unsigned int tls_timeout;	/* seconds; 0 means 1 */
+	unsigned int hand_window;	/* seconds */
+	unsigned int tran_window;	/* seconds */
+	unsigned int reneg_sec;		/* seconds; 0 leaves rekeying to the peer */
+	unsigned int reneg_jitter;	/* rekey up to this many seconds early, at random */
 };
 
 /* Pointers that are passed to a callback are valid until it returns. */
@@ -61,27 +62,34 @@ struct proto_session_ops {
 	void (*send)(void *owner, const uint8_t *packet, size_t len);
 
 	/*
-	 * These four are optional. After each, the handshake waits: for
-	 * proto_session_proceed() after the first two, then for _approve() and
-	 * _login(); or for _refuse() or _close(). The answer may come at once
-	 * or later, and hand-window ends the wait.
+	 * check_metadata, check_certificate, check_login and need_login are optional.
+	 * After each, the handshake waits for the function that its comment names, or
+	 * for proto_session_refuse() or proto_session_close(). The answer may come at
+	 * once or later, and hand-window ends the wait.
 	 */
-	/* A tls-crypt-v2 client's, before any of its bytes reach TLS. */
+	/*
+	 * The metadata of a tls-crypt-v2 client's key, before any of the client's bytes
+	 * reach TLS. Answer with proto_session_proceed().
+	 */
 	void (*check_metadata)(void *owner, const struct proto_metadata *metadata);
 	/*
-	 * It has passed the rules of struct proto_tls, and is the same peer as
-	 * before. See proto_session_chain(). @peer is empty if it showed none.
+	 * The certificate has passed struct proto_peer_rules and, at a rekey, names the
+	 * same peer as before. See proto_session_chain(). @peer is empty if the client
+	 * sent no certificate. Answer with proto_session_proceed().
 	 */
 	void (*check_certificate)(void *owner, const struct proto_identity *peer);
-	/* A server. A user name, once given, is the same at each rekey. */
+	/*
+	 * Server only: the client's user name and password. A user name, once given,
+	 * cannot change at a rekey. Answer with proto_session_approve().
+	 */
 	void (*check_login)(void *owner, const struct key_method_msg *key_msg, bool rekey);
-	/* A client. */
+	/* Client only. Answer with proto_session_login(). */
 	void (*need_login)(void *owner, bool rekey);
 
 	/*
-	 * Once. proto_session_start_data() or proto_session_close() must
-	 * follow, now or later, within hand-window of the session's start.
-	 * Until then a client sends PUSH_REQUEST by itself.
+	 * Runs once, when the first handshake is complete. proto_session_start_data()
+	 * or proto_session_close() must follow, now or later, within hand-window of the
+	 * session's start. Until then a client sends PUSH_REQUEST by itself.
 	 */
 	void (*authenticated)(void *owner, const struct key_method_msg *key_msg);
 
@@ -89,9 +97,9 @@ struct proto_session_ops {
 	void (*message)(void *owner, const char *text);
 
 	/*
-	 * The first key goes to the primary slot; each later one replaces
-	 * whatever the secondary holds. If the data plane fails in one of these
-	 * three, call proto_session_close().
+	 * The first key goes to the primary slot; each later key replaces whatever the
+	 * secondary slot holds. If the data plane fails in install_key, swap_keys or
+	 * retire_key, call proto_session_close().
 	 */
 	void (*install_key)(void *owner, enum ovpn_key_slot slot,
 			    const struct proto_data_key *key);
@@ -113,16 +121,19 @@ struct proto_session_ops {
 struct proto_session;
 
 /*
- * A client, or a TCP server, which waits for the client's reset. Neither
- * constructor runs a callback: a client's first packet leaves at its first
- * tick, which is due at once. NULL means no memory.
+ * Creates the session of a client, or of a TCP server, which waits for the client's
+ * reset. It runs no callback: a client's first packet is sent at its first tick, which
+ * is due at once. NULL means no memory.
  */
 struct proto_session *
 proto_session_new(const struct proto_session_config *config,
 		  const struct proto_session_ops *ops, void *owner,
 		  uint64_t now, time_t wall_clock);
 
-/* A UDP server. Go on to pass it the packet that the gate admitted. */
+/*
+ * Creates the session of a UDP server after PROTO_COOKIE_ACCEPT, and runs no callback.
+ * Pass the accepted packet to proto_session_receive() next. NULL means no memory.
+ */
 struct proto_session *
 proto_session_accept(const struct proto_session_config *config,
 		     const struct proto_session_ops *ops, void *owner,
@@ -133,8 +144,8 @@ void proto_session_free(struct proto_session *session);
 
 /*
  * Returns -1 if the packet was dropped, which never harms the session. Anyone
- * can provoke that, so log @cause sparingly. A TCP server should hang up if it
- * happens before ->authenticated(): that is how a wrong tls-crypt key shows.
+ * can provoke that, so log @cause sparingly. A TCP server should disconnect if
+ * it happens before ->authenticated(): that is how a wrong tls-crypt key shows.
  */
 int proto_session_receive(struct proto_session *session, const uint8_t *packet,
 			  size_t len, uint64_t now, struct errmsg *cause);
@@ -142,6 +153,7 @@ int proto_session_receive(struct proto_session *session, const uint8_t *packet,
 uint64_t proto_session_deadline(const struct proto_session *session);
 void proto_session_tick(struct proto_session *session, uint64_t now);
 
+/* The answers to the callbacks that wait; see struct proto_session_ops. */
 void proto_session_proceed(struct proto_session *session, uint64_t now);
 void proto_session_approve(struct proto_session *session, uint64_t now);
 /* Ends the session with the cause @why, and tells the peer only that it ends. */
@@ -157,7 +169,7 @@ void proto_session_login(struct proto_session *session, const char *username,
 int proto_session_defer(struct proto_session *session, unsigned int seconds,
 			uint64_t now);
 
-/* Point-to-point, in ->authenticated(): takes the place of the push. */
+/* Point-to-point mode pushes nothing: call this in ->authenticated() to fill in @ncp. */
 int proto_session_agree(struct proto_session *session, struct ncp_result *ncp,
 			struct errmsg *cause);
 
@@ -178,21 +190,21 @@ void proto_session_rekey(struct proto_session *session, uint8_t key_id,
 			 uint64_t now);
 
 /*
- * Sends @final_msg ("EXIT", "RESTART", "AUTH_FAILED"...) and ends when they
- * are acked, or after 5 seconds. With NULL it acks what the peer repeats for
- * those 5 seconds. Only ->send() and ->ended() run from now on. Neither a
- * second call nor anything that the peer sends puts off the end.
+ * Sends @final_msg ("EXIT", "RESTART", "AUTH_FAILED"...) and ends the session when that
+ * is acked, or after 5 seconds. With NULL the session acks the peer's retransmissions
+ * for 5 seconds. Only ->send() and ->ended() run from now on. Neither a second call nor
+ * anything that the peer sends delays the end.
  */
 void proto_session_close(struct proto_session *session, const char *final_msg,
 			 uint64_t now);
 
-/* For the rekeys to come. */
+/* Future rekeys use @tls. */
 void proto_session_set_tls(struct proto_session *session, const struct proto_tls *tls);
-/* Whether the newest key's handshake does. */
+/* Whether the handshake of the newest key uses @tls. */
 bool proto_session_uses_tls(const struct proto_session *session,
 			    const struct proto_tls *tls);
 
-/* The peer's first, less its password; NULL until that has come. */
+/* The peer's first key method message, without the password; NULL until it arrives. */
 const struct key_method_msg *proto_session_key_msg(const struct proto_session *session);
 /* The peer's latest verified certificates, its own first; NULL until then. */
 STACK_OF(X509) *proto_session_chain(const struct proto_session *session);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the files that implement a session share. */
+/* The state of a session, for session.c, handshake.c and rekey.c. */
 #ifndef OPENVPND_PROTO_SESSION_PRIVATE_H
 #define OPENVPND_PROTO_SESSION_PRIVATE_H
 
@@ -9,22 +9,22 @@
 #include "proto/tls_wrap_state.h"
 
 /*
- * The life of the newest key.
+ * The stages of the newest key.
  *
- * A peer installs a key once it has our key-method message and our acks for
- * everything it sent. Nothing tells us when that is, and OpenVPN waits a
- * minute before it sends with a new key. We ask instead: a probe carries our
- * acks once more, and its own ack proves that they arrived.
+ * A peer installs a key once it has our key method message and our acks for everything
+ * it sent. The protocol does not report that moment, and OpenVPN waits a minute before
+ * it sends with a new key. We send a probe instead: it carries our acks once more, and
+ * the ack of the probe proves that they arrived.
  *
- * That proves nothing of a password, which a server may still be checking. So
- * a client that has sent one waits as OpenVPN does.
+ * The probe proves nothing about a password, which a server may still be checking. So a
+ * client that has sent a password waits as OpenVPN does.
  */
 enum key_stage {
 	KEY_EXCHANGING,	/* resets, TLS and key method, until all is acked */
 	KEY_FAILED,	/* TLS failed; the next try begins at rekey_at */
 	KEY_PROBING,	/* the probe is out; not for the first key */
 	KEY_WAIT_PROMOTE,	/* until swap_at; not for the first key */
-	KEY_WAIT_PUSH,	/* first key only: the terms or a push are to come */
+	KEY_WAIT_PUSH,	/* first key only: until NCP is done and PUSH_REPLY is acked */
 	KEY_IN_USE,
 };
 
@@ -32,23 +32,23 @@ enum key_stage {
 struct rekey_retry {
 	bool overdue;
 	uint64_t heard_at;	/* of the last control packet from the peer */
-	/* A client asks whether the server would take a new session instead. */
+	/* A client's hard reset, which tests whether the server would accept a new session. */
 	struct tls_wrap_state *hard_reset;
 	uint64_t hard_reset_at;
-	uint64_t abandon_at;	/* set once the server has answered that */
+	uint64_t abandon_at;	/* set once the server has answered the hard reset */
 	bool abandoned;
 };
 
 struct saved_key_msg;
 
 struct proto_session {
-	struct proto_session_config config;	/* its tls and wrap are held */
+	struct proto_session_config config;	/* holds references to tls and wrap */
 	const struct proto_session_ops *ops;
 	void *owner;
 
 	struct tls_wrap_state tls_wrap;
 	struct key_state *key_state;	/* of the newest key id */
-	/* Of the key before. OpenVPN 3 sends its messages there until it swaps keys. */
+	/* Of the previous key id. OpenVPN 3 sends its messages there until it swaps keys. */
 	struct key_state *previous;
 	enum key_stage stage;
 	uint8_t primary_key_id;
@@ -59,14 +59,14 @@ struct proto_session {
 	struct msg_queue msg_queue;
 
 	STACK_OF(X509) *chain;		/* the peer's; NULL before TLS is up */
-	struct saved_key_msg *key_msg;	/* the first */
+	struct saved_key_msg *key_msg;	/* the peer's first key method message */
 	bool sent_login;
 	bool cleared, refused;		/* the owner's answer to a waiting step */
 	struct ncp_result ncp;		/* no cipher until data has started */
 
 	/* Deadlines, each PROTO_NEVER when it does not apply. */
 	uint64_t give_up_at;
-	uint64_t verdict_at;		/* replaces give_up_at while a verdict is due */
+	uint64_t verdict_at;		/* replaces give_up_at while the owner checks the peer */
 	uint64_t request_push_at;
 	uint64_t rekey_at;
 	uint64_t swap_at;
@@ -91,7 +91,10 @@ static inline bool session_is_closing(const struct proto_session *s)
 	return s->close_at != PROTO_NEVER;
 }
 
-/* Whether a verdict of the owner's is due, which must not go to another key. */
+/*
+ * Whether the owner is checking the peer. No rekey may start then, or the answer would
+ * be applied to another key.
+ */
 static inline bool session_awaits_verdict(const struct proto_session *s)
 {
 	return s->key_state->step == STEP_CERTIFICATE || s->key_state->step == STEP_PEER_LOGIN;

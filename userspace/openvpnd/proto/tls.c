@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: MIT
+/*
+ * Builds the SSL_CTX from the options: certificates, private key, TLS versions, cipher
+ * suites and groups. tls_verify.c checks the peer's certificate.
+ */
 #include "proto/tls.h"
 
 #include <openssl/err.h>

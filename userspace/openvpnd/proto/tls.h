@@ -21,12 +21,12 @@ struct proto_peer_rules {
 	unsigned int usages[16];	/* every bit of one of these; ends with 0 */
 	const char *subject, *name, *name_prefix;
 	const char *name_fields;	/* x509-username-field, with spaces between */
-	/* Without a CA, these alone decide. */
+	/* peer-fingerprint. Without a CA, no chain is verified. */
 	const uint8_t (*fingerprints)[PROTO_FINGERPRINT_LEN];
 	size_t fingerprint_count;
 };
 
-/* Nothing that it points to is kept. Any string may be NULL. */
+/* proto_tls_new() keeps none of these pointers. Any string may be NULL. */
 struct proto_tls_config {
 	bool server;
 
@@ -52,7 +52,7 @@ struct proto_tls_config {
 	bool has_security_level;	/* else it is 1, as "legacy" is */
 	int security_level;
 
-	/* If not NULL, is told of names in @ciphers and @groups that we lack. */
+	/* If not NULL, receives a warning about a cipher, suite or group that OpenSSL lacks. */
 	struct errmsg *warning;
 };
 
@@ -61,7 +61,7 @@ struct proto_tls;
 /* On failure the cause begins with the option at fault: "ca: ...". */
 struct proto_tls *proto_tls_new(const struct proto_tls_config *config,
 				struct errmsg *cause);
-/* It lasts until it has been freed once more than held. */
+/* Reference counting, for the event loop's thread only. proto_tls_put() accepts NULL. */
 struct proto_tls *proto_tls_hold(const struct proto_tls *tls);
 void proto_tls_free(struct proto_tls *tls);
 
@@ -69,21 +69,21 @@ void proto_tls_free(struct proto_tls *tls);
 bool proto_tls_is_locked(const struct proto_tls_config *config);
 
 /*
- * Judges @chain as a handshake would, and by @crls unless that is NULL. A peer
- * that is @connected fails by no date, and by no defect of a CRL. Returns 0, -1,
- * or 1 with a cause if it passes but its issuer has none of the @crls. Any thread
- * may call this and the next.
+ * Verifies @chain as a handshake would, and against @crls unless that is NULL. For a
+ * peer that is already @connected, dates and defective CRLs are ignored. Returns 0, -1,
+ * or 1 with a warning in @cause if the chain passes but @crls has no list from its
+ * issuer.
  */
 int proto_tls_verify(const struct proto_tls *tls, STACK_OF(X509) *chain,
 		     STACK_OF(X509_CRL) *crls, bool connected, struct errmsg *cause);
-/* Fails if @crls name a CA that we trust, and it has signed none of them. */
+/* Fails if @crls name a trusted CA that has signed none of them. */
 int proto_tls_check_crls(const struct proto_tls *tls, STACK_OF(X509_CRL) *crls,
 			 struct errmsg *cause);
-/* By name and key identifier if we trust the signer of neither, or @tls is NULL. */
+/* Compares issuer name and key identifier if neither signer is trusted, or @tls is NULL. */
 bool proto_crls_have_same_signer(const struct proto_tls *tls, X509_CRL *a, X509_CRL *b);
 bool proto_crl_has_expired(const X509_CRL *crl);
 
-/* Other directories may read the dates. The rest serves this one. */
+/* Code outside proto/ may read the dates, and no other member. */
 struct proto_tls {
 	unsigned int references;
 	SSL_CTX *ctx;
@@ -91,15 +91,19 @@ struct proto_tls {
 	bool has_ca, cert_required;
 	/* Of our chain, and of the first CA to expire; 0 where there is none. */
 	time_t cert_begins, cert_expires, ca_expires;
-	struct proto_peer_rules peer;	/* with copies of its own */
+	struct proto_peer_rules peer;	/* owns its strings and fingerprints */
 };
 
-/* A refused certificate is explained in @refusal, which must outlive it. */
+/*
+ * A TLS connection over memory BIOs. @refusal receives the reason if the peer's
+ * certificate is refused, and must outlive the connection.
+ */
 SSL *proto_tls_open(const struct proto_tls *tls, struct errmsg *refusal);
 /*
- * *@chain is the peer's from an earlier handshake of the session, or NULL, and
- * must outlive @ssl. That certificate passes again whatever its dates. Another
- * one of a server fails by its dates with no refusal, so that the old key stays.
+ * *@chain is the peer's from an earlier handshake of the session, or NULL, and must
+ * outlive @ssl. That certificate passes again whatever its dates. If a server presents
+ * another that is out of date, TLS fails without a refusal, so that the old key stays
+ * in use.
  */
 void proto_tls_recall_peer(SSL *ssl, STACK_OF(X509) **chain);
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * What the CRLs say of a chain. X509_verify_cert() would consult one list for
- * each certificate, chosen by name and date. It misses a revocation in a list
- * that is dated ahead or has a scope, and confuses two CAs of the same name.
+ * Checks @chain against @crls. X509_verify_cert() would consult one list for each
+ * certificate, chosen by name and date. It misses a revocation in a list that is dated
+ * ahead or has a scope, and confuses two CAs of the same name.
  */
 #include <openssl/err.h>
 #include <openssl/ssl.h>
@@ -34,8 +34,8 @@ static bool is_signed_by(X509_CRL *crl, const X509 *ca)
 }
 
 /*
- * With no @ca there is no key to check a list by, and a partial one may have a
- * signer of its own. Taking those at their word can only keep a peer out.
+ * Without @ca there is no key to verify a CRL with, and a partial CRL may have its own
+ * signer. Trusting such a CRL unverified is safe: it can only refuse a peer.
  */
 static bool is_revoked(X509 *cert, const X509 *ca, STACK_OF(X509_CRL) *crls)
 {
@@ -59,7 +59,7 @@ static bool is_named(const X509 *ca, STACK_OF(X509_CRL) *crls)
 	return false;
 }
 
-/* Why the lists in the name of @ca cannot clear a new peer, or NULL. */
+/* Why the CRLs issued in the name of @ca are not good enough to accept a new peer, or NULL. */
 static const char *find_defect(const X509 *ca, STACK_OF(X509_CRL) *crls)
 {
 	bool has_full = false, has_any = false, partial_in_date = false;

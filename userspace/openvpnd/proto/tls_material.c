@@ -23,7 +23,7 @@ struct loading {
 
 typedef bool (*add_fn)(struct proto_tls *tls, X509 *cert);
 
-/* Without this, OpenSSL would prompt on the terminal. */
+/* Without a password callback, OpenSSL would prompt on the terminal. */
 static int give_password(char *buffer, int size, int writing, void *arg)
 {
 	struct password *password = arg;
@@ -153,7 +153,7 @@ static bool is_open(PKCS12 *bundle)
 	return is_password_of(bundle, NULL) || is_password_of(bundle, "");
 }
 
-/* As in OpenVPN, its other certificates are trusted unless there is a "ca". */
+/* As in OpenVPN, the bundle's other certificates are trusted unless "ca" is given. */
 static int use_bundle(const struct loading *into, EVP_PKEY *key, X509 *cert,
 		      STACK_OF(X509) *others, struct errmsg *cause)
 {
@@ -242,7 +242,7 @@ static int load(const struct loading *into, const char *option, const char *text
 	return err ? errmsg_set(cause, "%s: %s", option, detail.text) : 0;
 }
 
-/* Or OpenSSL would build and verify our own chain in every handshake. */
+/* Builds our chain once. Otherwise OpenSSL would build and verify it in every handshake. */
 static void settle_chain(SSL_CTX *ctx)
 {
 	STACK_OF(X509) *given = NULL;

@@ -31,7 +31,7 @@ static void dashes_to_underscores(char *name)
 		*name = '_';
 }
 
-/* Any other word is OpenSSL's own, and may be a rule such as "!kRSA". */
+/* Translates IANA names. Any other name is OpenSSL's own, and may be a rule such as "!kRSA". */
 static const char *translate_cipher(SSL_CTX *ctx, char *name)
 {
 	size_t sign = *name && strchr("!+-", *name);

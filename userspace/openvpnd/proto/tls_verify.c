@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Whether a peer's certificate is good enough. */
+/* Verifies a peer's certificate: its chain, the options that restrict it, and the CRLs. */
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
@@ -83,7 +83,7 @@ static bool is_listed(const struct proto_peer_rules *rules,
 	return false;
 }
 
-/* NULL if it breaks none. */
+/* Returns why @cert breaks one of @rules, or NULL. */
 static const char *broken_rule(const struct proto_peer_rules *rules, X509 *cert,
 			       const struct proto_identity *peer)
 {
@@ -152,7 +152,7 @@ static const char *explain(const struct proto_tls *tls, int error)
 	}
 }
 
-/* A CA whose clock is a little ahead of ours has just issued it. */
+/* Whether a CA whose clock is a little ahead of ours may have just issued @cert. */
 static bool begins_soon(const X509 *cert)
 {
 	return X509_cmp_time(X509_get0_notBefore(cert),
@@ -174,7 +174,7 @@ static int set_dates_aside(int good, X509_STORE_CTX *store)
 	return 1;
 }
 
-/* By all but the dates, which it leaves in @dates, and the CRLs. */
+/* Verifies everything but the dates, whose first error it leaves in @dates, and the CRLs. */
 static int verify(const struct proto_tls *tls, X509_STORE_CTX *store,
 		  struct date_fault *dates, struct errmsg *cause)
 {

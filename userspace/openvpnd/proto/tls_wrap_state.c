@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Wraps and unwraps the control packets of one session. */
 #include "proto/tls_wrap_state.h"
 
 #include <openssl/crypto.h>
@@ -63,7 +64,7 @@ size_t tls_wrap_packet(struct tls_wrap_state *tls_wrap, struct control_packet *p
 {
 	struct tls_wrap_ctx *ctx = ctx_for_key(tls_wrap, packet->key_id);
 
-	/* A later time starts the receiver's window afresh. */
+	/* A later time resets the receiver's replay window. */
 	if (!++ctx->last_sent.counter) {
 		ctx->last_sent.counter = 1;
 		ctx->last_sent.time++;
@@ -94,12 +95,12 @@ static int unwrap_with(struct tls_wrap_state *tls_wrap, struct tls_wrap_ctx *ctx
 	if (unwrap_packet(ctx->wrap, wire, len, opened, cause))
 		return -1;
 
-	/* First, or another session's packet could move our replay window. */
+	/* Check the session ids first, or another session's packet could move the window. */
 	if (!belongs(tls_wrap, &opened->packet))
 		return errmsg_set(cause, "control packet of another session");
 	if (ctx->wrap->mode != PROTO_WRAP_NONE &&
 	    !replay_window_accept(&ctx->window, opened->id))
-	       return errmsg_set(cause, "replayed control packet");
+		return errmsg_set(cause, "replayed control packet");
 
 	tls_wrap->remote_id = opened->packet.sender;
 	tls_wrap->heard = true;
@@ -124,7 +125,7 @@ int tls_unwrap_packet(struct tls_wrap_state *tls_wrap, const uint8_t *wire, size
 		return 0;
 	}
 
-	/* Only the first packet chooses the key; a later wrapped one is skipped. */
+	/* Only the first packet sets the tls-crypt-v2 key; later wrapped keys are ignored. */
 	if (tls_wrap->heard || !trial.wrap->v2_server || !control_has_wrapped_key(wire))
 		return unwrap_with(tls_wrap, ctx_for_key(tls_wrap, control_key_id(wire)),
 				   wire, len, opened, cause);

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* What lies around a session's messages: session ids, wrapping, replay ids. */
+/* A session's ids, and its tls-auth or tls-crypt keys with their replay protection. */
 #ifndef OPENVPND_PROTO_TLS_WRAP_STATE_H
 #define OPENVPND_PROTO_TLS_WRAP_STATE_H
 
 #include "proto/wrap.h"
 
 struct tls_wrap_ctx {
-	struct proto_wrap *wrap;	/* held */
+	struct proto_wrap *wrap;	/* holds a reference */
 	struct replay_id last_sent;
 	struct replay_window window;
 };
@@ -18,9 +18,9 @@ struct tls_wrap_state {
 	struct tls_wrap_ctx first;
 	bool heard;			/* a packet has been accepted */
 
-	/* With dynamic tls-crypt, every key id but 0 uses this lane. */
+	/* With dynamic tls-crypt, every key id but 0 uses @dynamic in place of @initial. */
 	struct tls_wrap_ctx dynamic;
-	/* From its first rekey on, OpenVPN 3 uses it for key id 0 as well. */
+	/* From its first rekey on, OpenVPN 3 uses @dynamic for key id 0 as well. */
 	bool dynamic_for_all;
 };
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
+ * Makes and checks the tokens of auth-gen-token. Sizes are in bytes:
+ *
  *   "SESS_ID_AT_" base64(id | started (8) | issued (8) | MAC)
  *   MAC = HMAC-SHA256(user name | id | started | issued)
  *

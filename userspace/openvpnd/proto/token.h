@@ -12,7 +12,7 @@
 #define PROTO_TOKEN_SIZE	92	/* of its text, with the NUL */
 #define PROTO_TOKEN_ID_SIZE	17
 
-/* What to tell a client whose token is refused, so that it logs in afresh. */
+/* What to tell a client whose token is refused, so that it logs in again. */
 #define PROTO_TOKEN_EXPIRED_MSG "AUTH_FAILED,SESSION: token expired"
 #define PROTO_TOKEN_INVALID_MSG "AUTH_FAILED,SESSION: token invalid"
 
@@ -20,7 +20,7 @@ struct proto_token_key {
 	uint8_t bytes[32];
 };
 
-/* All the tokens of one login have the first two in common. */
+/* All the tokens of one login share @id and @started. */
 struct proto_token {
 	uint8_t id[12];
 	time_t started;
@@ -32,7 +32,7 @@ enum proto_token_state {
 	PROTO_TOKEN_INVALID,
 	PROTO_TOKEN_VALID,
 	PROTO_TOKEN_EXPIRED,
-	/* Made for the empty name. That proves nothing of the name it came with. */
+	/* Signed for the empty user name, which proves nothing of the name that was sent. */
 	PROTO_TOKEN_VALID_EMPTY_USER,
 	PROTO_TOKEN_EXPIRED_EMPTY_USER,
 };
@@ -46,12 +46,12 @@ struct proto_token_limits {
 int proto_token_key_parse(struct proto_token_key *key, const char *text,
 			  struct errmsg *cause);
 
-/* For a login by password. This and the next two fail only if OpenSSL does. */
+/* Starts a new token id, after a login by password. Fails only if OpenSSL does. */
 bool proto_token_start(struct proto_token *token, time_t now);
-/* Makes the id of a token that was just started name the certificate of @peer. */
+/* Binds the id of a new token to the certificate of @peer. Fails only if OpenSSL does. */
 bool proto_token_bind(struct proto_token *token, const struct proto_identity *peer);
 
-/* A token that is fresh at @now. Push it as "auth-token TEXT". */
+/* Writes a token issued at @now, to push as "auth-token TEXT". Fails only if OpenSSL does. */
 bool proto_token_format(const struct proto_token *token,
 			const struct proto_token_key *key, const char *username,
 			time_t now, char text[PROTO_TOKEN_SIZE]);
@@ -66,10 +66,10 @@ enum proto_token_state proto_token_check(struct proto_token *token,
 					 const char *username,
 					 const char *password, time_t now);
 
-/* False if it is bound to a certificate, and @peer has another or none. */
+/* False if @token is bound to a certificate, and @peer has another or none. */
 bool proto_token_fits(const struct proto_token *token, const struct proto_identity *peer);
 
-/* Of a token that has been checked, by other limits. */
+/* Applies @limits to a token that proto_token_check() has filled in. */
 bool proto_token_has_expired(const struct proto_token *token,
 			     struct proto_token_limits limits, time_t now);
 

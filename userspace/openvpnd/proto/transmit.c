@@ -93,6 +93,7 @@ int session_queue_reset(struct proto_session *s, struct errmsg *cause)
 	return 0;
 }
 
+/* A server's reset may ask a tls-crypt-v2 client to send its wrapped key again. */
 void session_negotiate_early(struct proto_session *s,
 			     const struct control_packet *packet)
 {

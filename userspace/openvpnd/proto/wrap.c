@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
+ * Loads the keys of tls-auth, tls-crypt and tls-crypt-v2, and wraps control packets:
+ *
  *   none       header | body
  *   tls-auth   header | MAC | id | body       MAC = HMAC(id | header | body)
  *   tls-crypt  header | id | MAC | CTR(body)  MAC = HMAC(header | id | body)

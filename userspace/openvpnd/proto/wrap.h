@@ -33,8 +33,9 @@ struct proto_wrap_config {
 	const char *digest;	/* tls-auth only: "auth"; NULL is SHA1 */
 
 	/*
-	 * Text of a tls-crypt-v2 key. A client's replaces the above. With a
-	 * server's, clients that have none get in only by a @mode with a key.
+	 * Text of a tls-crypt-v2 key. A client's key overrides @mode and @key. A server
+	 * that has one accepts clients without tls-crypt-v2 only if @mode is tls-auth
+	 * or tls-crypt.
 	 */
 	const char *v2_key;
 	bool force_cookie;
@@ -59,7 +60,7 @@ struct proto_wrap {
 
 struct proto_wrap *proto_wrap_new(const struct proto_wrap_config *config,
 				  struct errmsg *cause);
-/* It lasts until it has been freed once more than held. */
+/* Reference counting, for the event loop's thread only. proto_wrap_put() accepts NULL. */
 struct proto_wrap *proto_wrap_hold(const struct proto_wrap *wrap);
 void proto_wrap_free(struct proto_wrap *wrap);
 
@@ -69,17 +70,17 @@ bool proto_digest_exists(const char *name);
 int proto_static_key_parse(const char *text, uint8_t key[PROTO_KEY_BLOCK_LEN],
 			   struct errmsg *cause);
 
-/* The rest serves the other files of this directory. */
+/* Internal to proto/. */
 
-/* A client whose counter starts so can send its wrapped key a second time. */
+/* A tls-crypt-v2 client whose packet counter starts here can resend its wrapped key. */
 #define EARLY_NEGOTIATION_COUNTER	0x0f000000
 #define EARLY_NEGOTIATION_MASK		0xff000000
 
-/* What a server's reset may carry then: type (2), length (2), value. */
+/* The server's reset to such a client may carry TLVs: type (2), length (2), value. */
 #define EARLY_TYPE_FLAGS		1
 #define EARLY_FLAG_RESEND_KEY		1
 
-/* Counts packets, where a message id counts messages. */
+/* The packet id of tls-auth and tls-crypt. Unlike a message id, it counts retransmissions. */
 struct replay_id {
 	uint32_t counter;
 	uint32_t time;
@@ -131,7 +132,7 @@ struct unwrapped_packet {
 int unwrap_packet(const struct proto_wrap *wrap, const uint8_t *wire, size_t len,
 		  struct unwrapped_packet *opened, struct errmsg *cause);
 
-/* Whether @id is fresh. From then on it is not. */
+/* Returns whether @id is new, and marks it as seen. */
 bool replay_window_accept(struct replay_window *window, struct replay_id id);
 
 #endif

@@ -30,7 +30,7 @@ bool proto_digest_exists(const char *name)
 	return exists;
 }
 
-/* Everything but the keys. */
+/* Sets up everything but the keys. */
 static struct proto_wrap *wrap_alloc(const struct proto_wrap_config *config,
 				     struct errmsg *cause)
 {
