@@ -23,7 +23,7 @@
 
 #define MAX_CLIENTS	65536
 /* Enough to keep a server busy, and too few to overflow its socket. */
-#define AT_ONCE		16
+#define MAX_BUSY	16
 
 struct client {
 	struct proto_session *session;
@@ -185,7 +185,7 @@ static void start_rekey(struct client *client)
 	proto_session_rekey(client->session, client->key_id, now());
 }
 
-static void start_leaving(struct client *client)
+static void start_exit(struct client *client)
 {
 	proto_session_close(client->session, "EXIT", now());
 }
@@ -199,10 +199,10 @@ static void free_client(struct client *client)
 }
 
 /* Returns when each client from @next on has finished what @start began. */
-static void take_turns(size_t next, void (*start)(struct client *client))
+static void run_clients(size_t next, void (*start)(struct client *client))
 {
 	while (next < client_count || busy) {
-		if (next == client_count || busy == AT_ONCE) {
+		if (next == client_count || busy == MAX_BUSY) {
 			uv_run(uv_default_loop(), UV_RUN_ONCE);
 			continue;
 		}
@@ -213,7 +213,7 @@ static void take_turns(size_t next, void (*start)(struct client *client))
 	}
 }
 
-static void obey(const char *command)
+static void run_command(const char *command)
 {
 	static const char connect_word[] = "connect ";
 
@@ -223,11 +223,11 @@ static void obey(const char *command)
 		if (more > MAX_CLIENTS - client_count)
 			errx(2, "there can be at most %d clients", MAX_CLIENTS);
 		client_count += more;
-		take_turns(client_count - more, start_client);
+		run_clients(client_count - more, start_client);
 	} else if (!strcmp(command, "rekey\n")) {
-		take_turns(0, start_rekey);
+		run_clients(0, start_rekey);
 	} else if (!strcmp(command, "leave\n")) {
-		take_turns(0, start_leaving);
+		run_clients(0, start_exit);
 		while (client_count)
 			free_client(&clients[--client_count]);
 	} else {
@@ -274,7 +274,7 @@ int main(int argc, char **argv)
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
 	while (fgets(command, sizeof(command), stdin)) {
-		obey(command);
+		run_command(command);
 		puts("done");
 		fflush(stdout);
 	}

@@ -77,7 +77,7 @@ static void on_authenticated(void *owner, const struct key_method_msg *key_msg)
 	struct errmsg cause;
 
 	fuzz_check(!*key_msg->password);
-	if (proto_session_agree(end->session, &ncp, &cause) ||
+	if (proto_session_negotiate_p2p(end->session, &ncp, &cause) ||
 	    proto_session_start_data(end->session, &ncp, now, &cause))
 		proto_session_close(end->session, "AUTH_FAILED", now);
 }
@@ -151,10 +151,10 @@ static void deliver_queue(struct end *from)
 }
 
 /* Lets @pause milliseconds pass, and then delivers the packets of @round_trips. */
-static void run(struct end ends[2], unsigned int rounds, uint64_t pause)
+static void run(struct end ends[2], unsigned int round_trips, uint64_t pause)
 {
 	now += pause;
-	for (unsigned int i = 0; i < 2 * rounds; i++) {
+	for (unsigned int i = 0; i < 2 * round_trips; i++) {
 		struct end *end = &ends[i % 2];
 
 		if (end->session) {
@@ -169,29 +169,29 @@ static void run(struct end ends[2], unsigned int rounds, uint64_t pause)
 	}
 }
 
-static void send_wrapped(struct end *end, struct reader piece)
+static void send_wrapped(struct end *end, struct reader chunk)
 {
 	struct proto_session *session = end->session;
 	uint8_t wire[PROTO_MAX_SENT_PACKET];
 	struct control_packet packet;
 
-	if (piece.left <= CONTROL_MAX_PAYLOAD && control_decode(&packet, piece.at, piece.left))
+	if (chunk.left <= CONTROL_MAX_PAYLOAD && control_decode(&packet, chunk.at, chunk.left))
 		on_send(end, wire, tls_wrap_packet(&session->tls_wrap, &packet, wire));
 }
 
-static void act(struct end *end, enum action action, struct reader piece)
+static void act(struct end *end, enum action action, struct reader chunk)
 {
 	struct key_state *key_state = end->session ? end->session->key_state : NULL;
 	struct errmsg cause;
 
 	if (action == SEND_RAW || !key_state)
-		on_send(end, piece.at, piece.left);
+		on_send(end, chunk.at, chunk.left);
 	else if (action == SEND_WRAPPED)
-		send_wrapped(end, piece);
+		send_wrapped(end, chunk);
 	else if (action == REKEY)
 		proto_session_rekey(end->session, key_state->key_id, now);
-	else if (key_state->step > STEP_TLS && piece.left)
-		key_state_write(key_state, piece.at, piece.left, &cause);
+	else if (key_state->step > STEP_TLS && chunk.left)
+		key_state_write(key_state, chunk.at, chunk.left, &cause);
 }
 
 static void start(struct end *end, uint8_t setup, bool server)
@@ -232,7 +232,7 @@ bool fuzz_control(const uint8_t *data, size_t len)
 	for (int i = 0; i < MAX_STEPS && r.left && !r.overrun; i++) {
 		uint8_t step = read_number(&r, 1);
 
-		act(&ends[step & 1], step >> 1 & 3, fuzz_next_piece(&r));
+		act(&ends[step & 1], step >> 1 & 3, fuzz_next_chunk(&r));
 		run(ends, step >> 3 & 7, (step >> 6) * (step >> 6) * 7000ULL);
 	}
 	stop(&ends[0]);

@@ -10,7 +10,7 @@ static bool negotiate(const struct key_method_msg *key_msg)
 		.ciphers = { proto_cipher_find("AES-256-GCM"),
 			     proto_cipher_find("CHACHA20-POLY1305") },
 		.fallback = proto_cipher_find("AES-128-GCM"),
-		.heeds_client = true,
+		.prefer_client_chacha = true,
 		.epoch = true,
 	};
 	struct ncp_push push;
@@ -18,7 +18,7 @@ static bool negotiate(const struct key_method_msg *key_msg)
 	struct errmsg cause;
 
 	ncp_result_init(&ncp, &offer, key_msg);
-	fuzz_check(ncp_agree_p2p(&ncp, &offer, key_msg, false, &cause) || ncp.cipher);
+	fuzz_check(ncp_negotiate_p2p(&ncp, &offer, key_msg, false, &cause) || ncp.cipher);
 	if (ncp_choose(&ncp, &push, &offer, key_msg, 1, &cause))
 		return false;
 	fuzz_check(ncp.cipher && !(ncp.epoch && ncp.data_v1));
@@ -66,7 +66,7 @@ bool fuzz_key_file(const uint8_t *data, size_t len)
 		struct proto_wrap *wrap = proto_wrap_new(&uses[i], &cause);
 
 		usable |= !!wrap;
-		proto_wrap_free(wrap);
+		proto_wrap_put(wrap);
 	}
 	free(text);
 	return usable;

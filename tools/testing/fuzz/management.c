@@ -10,7 +10,7 @@
 #include "util/log.h"
 
 /* Few enough for the socket's buffer. */
-#define MAX_SESSION_BYTES (4 * STREAM_MAX_LINE)
+#define MAX_INPUT_BYTES (4 * STREAM_MAX_LINE)
 
 static bool no_counters(struct dataplane *plane __always_unused,
 			struct ovpn_device_info *info __always_unused)
@@ -19,8 +19,8 @@ static bool no_counters(struct dataplane *plane __always_unused,
 }
 
 /* Returns whether any command succeeded. */
-static bool converse(uv_loop_t *loop, const struct sockaddr_un *address,
-		     const uint8_t *data, size_t len)
+static bool send_commands(uv_loop_t *loop, const struct sockaddr_un *address,
+			  const uint8_t *data, size_t len)
 {
 	int fd = socket(AF_UNIX, SOCK_STREAM, 0);
 	bool succeeded = false;
@@ -56,7 +56,7 @@ bool fuzz_management(const uint8_t *data, size_t len)
 	const struct role role = { .client_list = server_role.client_list };
 	static struct server server;
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	char folder[] = "/tmp/ovpn-fuzz.XXXXXX";
+	char dir[] = "/tmp/ovpn-fuzz.XXXXXX";
 	struct sigaction handlers[NSIG];
 	struct mgmt mgmt = {};
 	bool succeeded;
@@ -71,17 +71,17 @@ bool fuzz_management(const uint8_t *data, size_t len)
 
 	for (size_t i = 0; i < NSIG; i++)
 		handlers[i] = (struct sigaction){ .sa_handler = SIG_IGN };
-	fuzz_check(mkdtemp(folder) && !uv_loop_init(&loop));
-	snprintf(address.sun_path, sizeof(address.sun_path), "%s/socket", folder);
+	fuzz_check(mkdtemp(dir) && !uv_loop_init(&loop));
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s/socket", dir);
 	log_set_style(0, 0, false);
 	fuzz_check(mgmt_open(&mgmt, &daemon));
 
 	swap_handlers(handlers);
-	succeeded = converse(&loop, &address, data, MIN(len, MAX_SESSION_BYTES));
+	succeeded = send_commands(&loop, &address, data, MIN(len, MAX_INPUT_BYTES));
 	swap_handlers(handlers);
 
 	mgmt_close(&mgmt);
 	uv_run(&loop, UV_RUN_DEFAULT);
-	fuzz_check(!uv_loop_close(&loop) && !rmdir(folder));
+	fuzz_check(!uv_loop_close(&loop) && !rmdir(dir));
 	return succeeded;
 }

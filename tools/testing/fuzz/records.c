@@ -10,7 +10,7 @@
 #include "dataplane/tun/segment.h"
 #include "targets.h"
 
-#define MAX_PIECES	16
+#define MAX_CHUNKS	16
 #define MSS		100
 
 static struct data_key *make_key(uint8_t format)
@@ -26,28 +26,28 @@ static struct data_key *make_key(uint8_t format)
 	return key;
 }
 
-static void open_forgery(struct data_key *key, struct reader piece)
+static void decrypt_forgery(struct data_key *key, struct reader chunk)
 {
-	uint8_t *record = fuzz_copy(piece.at, piece.left);
+	uint8_t *record = fuzz_copy(chunk.at, chunk.left);
 	struct plaintext text;
 
-	record_peer_id(record, piece.left);
-	if (record_is_data(record, piece.left))
-		fuzz_check(record_open(key, record, piece.left, &text));
+	record_peer_id(record, chunk.left);
+	if (record_is_data(record, chunk.left))
+		fuzz_check(record_open(key, record, chunk.left, &text));
 	free(record);
 }
 
 /* A peer may put any bytes inside, whatever the framing. */
-static uint8_t *seal_and_open(struct data_key *key, bool data_v1, struct reader piece,
-			      struct plaintext *text)
+static uint8_t *encrypt_and_decrypt(struct data_key *key, bool data_v1, struct reader chunk,
+				    struct plaintext *text)
 {
 	const struct record_format format = { .peer_id = 5, .data_v1 = data_v1 };
-	size_t len = record_len(key, &format, piece.left);
+	size_t len = record_len(key, &format, chunk.left);
 	uint8_t *record = malloc(len);
 
-	fuzz_check(record && !record_seal(key, &format, piece.at, piece.left, record));
+	fuzz_check(record && !record_seal(key, &format, chunk.at, chunk.left, record));
 	fuzz_check(!record_open(key, record, len, text));
-	fuzz_check(text->len == piece.left && !memcmp(text->data, piece.at, text->len));
+	fuzz_check(text->len == chunk.left && !memcmp(text->data, chunk.at, text->len));
 	return record;
 }
 
@@ -97,24 +97,24 @@ static bool deliver(struct coalescer *coalescer, const struct plaintext *text,
 bool fuzz_record(const uint8_t *data, size_t len)
 {
 	struct reader r = { .at = data, .left = len };
-	uint8_t format = read_number(&r, 1), *records[MAX_PIECES] = {};
+	uint8_t format = read_number(&r, 1), *records[MAX_CHUNKS] = {};
 	struct data_key *key = make_key(format);
 	struct coalescer coalescer = {};
 	bool delivered = false;
 
-	for (size_t i = 0; i < MAX_PIECES && r.left; i++) {
-		struct reader piece = fuzz_next_piece(&r);
+	for (size_t i = 0; i < MAX_CHUNKS && r.left; i++) {
+		struct reader chunk = fuzz_next_chunk(&r);
 		struct plaintext text;
 
-		if (!piece.left)
+		if (!chunk.left)
 			break;
-		open_forgery(key, piece);
-		records[i] = seal_and_open(key, format & 16 && !key->epochs, piece, &text);
+		decrypt_forgery(key, chunk);
+		records[i] = encrypt_and_decrypt(key, format & 16 && !key->epochs, chunk, &text);
 		if (!record_unframe(format & 3, &text))
 			delivered |= deliver(&coalescer, &text, format >> 6);
 	}
 	flush(&coalescer);
-	for (size_t i = 0; i < MAX_PIECES; i++)
+	for (size_t i = 0; i < MAX_CHUNKS; i++)
 		free(records[i]);
 	data_key_free(key);
 	return delivered;

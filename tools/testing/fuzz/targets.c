@@ -30,7 +30,7 @@ char *fuzz_text(const uint8_t *data, size_t len)
 	return len ? memcpy(text, data, len) : text;
 }
 
-struct reader fuzz_next_piece(struct reader *r)
+struct reader fuzz_next_chunk(struct reader *r)
 {
 	size_t len = read_number(r, 2);
 

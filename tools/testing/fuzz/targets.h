@@ -42,6 +42,6 @@ void *fuzz_copy(const void *data, size_t len);
 char *fuzz_text(const uint8_t *data, size_t len);
 
 /* Reads a 16-bit length and that many bytes, or as many as are left. */
-struct reader fuzz_next_piece(struct reader *r);
+struct reader fuzz_next_chunk(struct reader *r);
 
 #endif

@@ -14,13 +14,13 @@ static bool chance(struct rig *rig, unsigned int percent)
 	return (unsigned int)rand_r(&rig->seed) % 100 < percent;
 }
 
-static void launch(struct rig *rig)
+static void enqueue(struct rig *rig)
 {
-	struct rig_flight *flight = &rig->flights[rig->flight_count++];
+	struct rig_packet *packet = &rig->in_flight[rig->in_flight_count++];
 
-	assert_true(rig->flight_count < RIG_MAX_FLIGHTS);
-	*flight = rig->last_sent;
-	flight->arrival = rig->now + LATENCY_MS +
+	assert_true(rig->in_flight_count < RIG_MAX_IN_FLIGHT);
+	*packet = rig->last_sent;
+	packet->arrival = rig->now + LATENCY_MS +
 			  rand_r(&rig->seed) % (rig->jitter_ms + 1);
 }
 
@@ -36,9 +36,9 @@ static void on_send(void *owner, const uint8_t *packet, size_t len)
 	memcpy(rig->last_sent.data, packet, len);
 	if (end->mute || chance(rig, rig->loss_percent))
 		return;
-	launch(rig);
+	enqueue(rig);
 	if (chance(rig, rig->duplicate_percent))
-		launch(rig);
+		enqueue(rig);
 }
 
 static void start_data(struct rig_end *end)
@@ -84,10 +84,10 @@ static void serve(struct rig *rig, struct key_method_msg key_msg)
 }
 
 /* Returns whether to answer at once. */
-static bool note_question(struct rig_end *end, enum rig_question auth_query)
+static bool count_callback(struct rig_end *end, enum rig_callback callback)
 {
-	end->asked[auth_query]++;
-	return !end->holds[auth_query];
+	end->asked[callback]++;
+	return !end->defers[callback];
 }
 
 static void on_check_metadata(void *owner, const struct proto_metadata *metadata)
@@ -95,7 +95,7 @@ static void on_check_metadata(void *owner, const struct proto_metadata *metadata
 	struct rig_end *end = owner;
 
 	end->metadata = *metadata;
-	if (note_question(end, RIG_METADATA))
+	if (count_callback(end, RIG_METADATA))
 		proto_session_proceed(end->session, end->rig->now);
 }
 
@@ -104,7 +104,7 @@ static void on_check_certificate(void *owner, const struct proto_identity *peer)
 	struct rig_end *end = owner;
 
 	end->peer_identity = *peer;
-	if (note_question(end, RIG_CERTIFICATE))
+	if (count_callback(end, RIG_CERTIFICATE))
 		proto_session_proceed(end->session, end->rig->now);
 }
 
@@ -115,7 +115,7 @@ static void on_check_login(void *owner, const struct key_method_msg *key_msg, bo
 	assert_int_equal(rekey, end->asked[RIG_LOGIN] > 0);
 	snprintf(end->login, sizeof(end->login), "%s:%s", key_msg->username,
 		 key_msg->password);
-	if (note_question(end, RIG_LOGIN))
+	if (count_callback(end, RIG_LOGIN))
 		proto_session_approve(end->session, end->rig->now);
 }
 
@@ -125,7 +125,7 @@ static void on_need_login(void *owner, bool rekey)
 	const struct rig *rig = end->rig;
 
 	assert_int_equal(rekey, end->asked[RIG_LOGIN] > 0);
-	if (note_question(end, RIG_LOGIN))
+	if (count_callback(end, RIG_LOGIN))
 		proto_session_login(end->session, rig->username ?: "",
 				    rig->password ?: "", rig->now);
 }
@@ -139,7 +139,7 @@ static void on_authenticated(void *owner, const struct key_method_msg *key_msg)
 	assert_string_equal(key_msg->password, "");
 	end->authenticated = true;
 	if (end->config.offer.p2p) {
-		if (proto_session_agree(end->session, &end->ncp, &cause))
+		if (proto_session_negotiate_p2p(end->session, &end->ncp, &cause))
 			proto_session_refuse(end->session, cause.text, end->rig->now);
 		else
 			start_data(end);
@@ -167,7 +167,7 @@ static void on_message(void *owner, const char *text)
 	start_data(end);
 }
 
-static void assert_peer_can_open(const struct rig_end *end)
+static void assert_peer_can_decrypt(const struct rig_end *end)
 {
 	const struct proto_data_key *ours = &end->slots[OVPN_KEY_SLOT_PRIMARY];
 	const struct proto_data_key *theirs = end->peer->slots;
@@ -202,7 +202,7 @@ static void on_install_key(void *owner, enum ovpn_key_slot slot,
 
 	/* The key that has just been replaced must be out of use. */
 	if (slot == OVPN_KEY_SLOT_SECONDARY)
-		assert_peer_can_open(end->peer);
+		assert_peer_can_decrypt(end->peer);
 }
 
 static void on_swap_keys(void *owner)
@@ -213,7 +213,7 @@ static void on_swap_keys(void *owner)
 	end->slots[0] = end->slots[1];
 	end->slots[1] = old;
 	end->swaps++;
-	assert_peer_can_open(end);
+	assert_peer_can_decrypt(end);
 }
 
 static void on_retire_key(void *owner)
@@ -336,8 +336,8 @@ static void stop_end(struct rig_end *end)
 {
 	proto_session_free(end->session);
 	proto_pull_clear(&end->pull);
-	proto_tls_free((struct proto_tls *)end->config.tls);
-	proto_wrap_free((struct proto_wrap *)end->config.wrap);
+	proto_tls_put((struct proto_tls *)end->config.tls);
+	proto_wrap_put((struct proto_wrap *)end->config.wrap);
 	end->session = NULL;
 	end->config.tls = NULL;
 	end->config.wrap = NULL;
@@ -349,7 +349,7 @@ void rig_stop(struct rig *rig)
 	stop_end(&rig->server);
 	proto_cookie_free(rig->cookie_ctx);
 	rig->cookie_ctx = NULL;
-	rig->flight_count = 0;
+	rig->in_flight_count = 0;
 }
 
 int rig_teardown(void **state)
@@ -359,13 +359,13 @@ int rig_teardown(void **state)
 	return 0;
 }
 
-static void check_cookie_handshake(struct rig *rig, const struct rig_flight *flight)
+static void check_cookie_handshake(struct rig *rig, const struct rig_packet *packet)
 {
 	const struct sockaddr_in from = { .sin_family = AF_INET };
 	struct rig_end *end = &rig->server;
 	struct proto_cookie_result result;
 
-	switch (proto_cookie_receive(rig->cookie_ctx, flight->data, flight->len,
+	switch (proto_cookie_receive(rig->cookie_ctx, packet->data, packet->len,
 				     (const struct sockaddr *)&from, rig->now,
 				     RIG_WALL_CLOCK, &result)) {
 	case PROTO_COOKIE_REPLY:
@@ -386,28 +386,28 @@ static void check_cookie_handshake(struct rig *rig, const struct rig_flight *fli
 	}
 }
 
-static bool is_new_client(const struct rig *rig, const struct rig_flight *flight)
+static bool is_new_client(const struct rig *rig, const struct rig_packet *packet)
 {
 	uint64_t session_id = 0;
 
-	proto_packet_peek(flight->data, flight->len, &session_id);
+	proto_packet_peek(packet->data, packet->len, &session_id);
 	return !rig->server.session || session_id != rig->client_session_id;
 }
 
-static void land(struct rig *rig, size_t index)
+static void deliver(struct rig *rig, size_t index)
 {
-	struct rig_flight flight = rig->flights[index];
-	bool is_stranger;
+	struct rig_packet packet = rig->in_flight[index];
+	bool needs_cookie;
 
-	rig->flight_count--;
-	memmove(&rig->flights[index], &rig->flights[index + 1],
-		(rig->flight_count - index) * sizeof(flight));
-	is_stranger = flight.to == &rig->server && rig->cookie_ctx && is_new_client(rig, &flight);
-	if (is_stranger)
-		check_cookie_handshake(rig, &flight);
-	if (!is_stranger || !is_new_client(rig, &flight))
-		proto_session_receive(flight.to->session, flight.data, flight.len,
-				      rig->now, &flight.to->last_drop);
+	rig->in_flight_count--;
+	memmove(&rig->in_flight[index], &rig->in_flight[index + 1],
+		(rig->in_flight_count - index) * sizeof(packet));
+	needs_cookie = packet.to == &rig->server && rig->cookie_ctx && is_new_client(rig, &packet);
+	if (needs_cookie)
+		check_cookie_handshake(rig, &packet);
+	if (!needs_cookie || !is_new_client(rig, &packet))
+		proto_session_receive(packet.to->session, packet.data, packet.len,
+				      rig->now, &packet.to->last_drop);
 }
 
 static uint64_t deadline(const struct rig_end *end)
@@ -424,11 +424,11 @@ void rig_run(struct rig *rig, uint64_t ms)
 				      deadline(&rig->server) ? &rig->client :
 							       &rig->server;
 		uint64_t next = deadline(end);
-		size_t first = rig->flight_count;
+		size_t first = rig->in_flight_count;
 
-		for (size_t i = 0; i < rig->flight_count; i++) {
-			if (rig->flights[i].arrival < next) {
-				next = rig->flights[i].arrival;
+		for (size_t i = 0; i < rig->in_flight_count; i++) {
+			if (rig->in_flight[i].arrival < next) {
+				next = rig->in_flight[i].arrival;
 				first = i;
 			}
 		}
@@ -436,8 +436,8 @@ void rig_run(struct rig *rig, uint64_t ms)
 		if (next > until)
 			return;
 
-		if (first < rig->flight_count) {
-			land(rig, first);
+		if (first < rig->in_flight_count) {
+			deliver(rig, first);
 		} else {
 			proto_session_tick(end->session, rig->now);
 			/*
@@ -454,8 +454,8 @@ void rig_assert_up(const struct rig *rig)
 	if (rig->client.ended || rig->server.ended)
 		fail_msg("client: '%s', server: '%s'", rig->client.end_cause.text,
 			 rig->server.end_cause.text);
-	assert_peer_can_open(&rig->client);
-	assert_peer_can_open(&rig->server);
+	assert_peer_can_decrypt(&rig->client);
+	assert_peer_can_decrypt(&rig->server);
 }
 
 void rig_connect(struct rig *rig)

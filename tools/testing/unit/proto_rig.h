@@ -8,16 +8,16 @@
 
 #include "proto_fixtures.h"
 
-#define RIG_MAX_FLIGHTS	256
+#define RIG_MAX_IN_FLIGHT	256
 #define RIG_WALL_CLOCK	1700000000
 #define SECOND		1000ULL
 
 /* The callbacks after which a session waits for an answer. */
-enum rig_question {
+enum rig_callback {
 	RIG_METADATA,
 	RIG_CERTIFICATE,
 	RIG_LOGIN,
-	RIG_QUESTIONS,
+	RIG_CALLBACKS,
 };
 
 struct rig_end {
@@ -33,8 +33,8 @@ struct rig_end {
 	struct proto_pull pull;
 	struct proto_data_key slots[2];	/* empty without a cipher */
 
-	bool holds[RIG_QUESTIONS];	/* the test answers these itself */
-	unsigned int asked[RIG_QUESTIONS];
+	bool defers[RIG_CALLBACKS];	/* the test answers these itself */
+	unsigned int asked[RIG_CALLBACKS];
 	struct proto_metadata metadata;
 	char login[128];		/* "name:password", as the server saw it */
 	bool authenticated;
@@ -47,7 +47,7 @@ struct rig_end {
 	struct errmsg end_cause;	/* empty after a close */
 };
 
-struct rig_flight {
+struct rig_packet {
 	struct rig_end *to;
 	uint64_t arrival;
 	size_t len;
@@ -74,9 +74,9 @@ struct rig {
 	uint64_t now;
 	struct proto_cookie_ctx *cookie_ctx;
 	uint64_t client_session_id;	/* whose cookie the server has accepted */
-	struct rig_flight flights[RIG_MAX_FLIGHTS];
-	size_t flight_count;
-	struct rig_flight last_sent;
+	struct rig_packet in_flight[RIG_MAX_IN_FLIGHT];
+	size_t in_flight_count;
+	struct rig_packet last_sent;
 };
 
 /* cmocka fixtures; the state is a struct rig. */

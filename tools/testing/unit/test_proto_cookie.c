@@ -33,7 +33,7 @@ static void forged_resets_keep_out_only_the_networks_they_name(void **state __al
 	assert_in_range(answered, 90, 100);
 
 	proto_cookie_free(cookie_ctx);
-	proto_wrap_free(wrap);
+	proto_wrap_put(wrap);
 }
 
 int main(void)

@@ -11,15 +11,15 @@ static void rekey(struct rig *rig)
 	rig_run(rig, SECOND);
 }
 
-static void start_holding(struct rig *rig, struct rig_end *end,
-			  enum rig_question auth_query)
+static void start_deferring(struct rig *rig, struct rig_end *end,
+			    enum rig_callback callback)
 {
 	rig->username = "zoë";
 	rig->password = "pass word";
 	rig_start(rig);
-	end->holds[auth_query] = true;
+	end->defers[callback] = true;
 	rig_run(rig, 10 * SECOND);
-	assert_int_equal(end->asked[auth_query], 1);
+	assert_int_equal(end->asked[callback], 1);
 	assert_false(rig->client.authenticated || rig->server.authenticated);
 }
 
@@ -27,7 +27,7 @@ static void password_waits_until_the_server_is_trusted(void **state)
 {
 	struct rig *rig = *state;
 
-	start_holding(rig, &rig->client, RIG_CERTIFICATE);
+	start_deferring(rig, &rig->client, RIG_CERTIFICATE);
 	proto_session_login(rig->client.session, "too", "early", rig->now);
 	rig_run(rig, SECOND);
 	assert_string_equal(rig->server.login, "");
@@ -38,12 +38,12 @@ static void password_waits_until_the_server_is_trusted(void **state)
 	rig_assert_up(rig);
 }
 
-static void only_the_answer_to_the_open_question_counts(void **state)
+static void only_the_answer_to_the_pending_callback_counts(void **state)
 {
 	struct rig *rig = *state;
 
-	start_holding(rig, &rig->server, RIG_CERTIFICATE);
-	rig->server.holds[RIG_LOGIN] = true;
+	start_deferring(rig, &rig->server, RIG_CERTIFICATE);
+	rig->server.defers[RIG_LOGIN] = true;
 	proto_session_approve(rig->server.session, rig->now);
 	assert_int_equal(rig->server.asked[RIG_LOGIN], 0);
 
@@ -61,7 +61,7 @@ static void refusal_ends_both_sides(void **state)
 {
 	struct rig *rig = *state;
 
-	start_holding(rig, &rig->server, RIG_CERTIFICATE);
+	start_deferring(rig, &rig->server, RIG_CERTIFICATE);
 	proto_session_refuse(rig->server.session, "not today", rig->now);
 	rig_run(rig, SECOND);
 	assert_string_equal(rig->server.end_cause.text, "not today");
@@ -70,11 +70,11 @@ static void refusal_ends_both_sides(void **state)
 	assert_contains(rig->client.end_cause.text, "may have refused our certificate");
 }
 
-static void no_verdict_is_a_denial(void **state)
+static void unanswered_check_is_a_denial(void **state)
 {
 	struct rig *rig = *state;
 
-	start_holding(rig, &rig->server, RIG_LOGIN);
+	start_deferring(rig, &rig->server, RIG_LOGIN);
 	rig_run(rig, 51 * SECOND);
 	assert_contains(rig->server.end_cause.text, "login took too long");
 	proto_session_approve(rig->server.session, rig->now);
@@ -85,14 +85,14 @@ static void denial_reaches_the_client_and_makes_no_key(void **state)
 {
 	struct rig *rig = *state;
 
-	start_holding(rig, &rig->server, RIG_LOGIN);
+	start_deferring(rig, &rig->server, RIG_LOGIN);
 	proto_session_close(rig->server.session, "AUTH_FAILED", rig->now);
 	rig_run(rig, SECOND);
 	assert_string_equal(rig->client.last_message, "AUTH_FAILED");
 	assert_false(rig->server.authenticated);
 
 	rig_connect(rig);
-	rig->server.holds[RIG_LOGIN] = true;
+	rig->server.defers[RIG_LOGIN] = true;
 	rekey(rig);
 	proto_session_close(rig->server.session, "AUTH_FAILED,again", rig->now);
 	rig_run(rig, SECOND);
@@ -107,7 +107,7 @@ static void pending_login_outlasts_hand_window_up_to_a_limit(void **state)
 	rig->client.config.reneg_sec = 600;
 	rig->server.config.reneg_sec = 600;
 	for (int answered = 0; answered <= 1; answered++) {
-		start_holding(rig, &rig->server, RIG_LOGIN);
+		start_deferring(rig, &rig->server, RIG_LOGIN);
 		assert_int_equal(proto_session_defer(rig->server.session, 9999, rig->now), 0);
 		rig_run(rig, 290 * SECOND);
 		assert_string_equal(rig->client.last_message, "AUTH_PENDING,timeout 9999");
@@ -134,7 +134,7 @@ static void old_key_serves_while_a_rekey_waits(void **state)
 	rig->server.config.reneg_sec = 3600;
 	for (int pending = 0; pending <= 1; pending++) {
 		rig_connect(rig);
-		rig->server.holds[RIG_LOGIN] = true;
+		rig->server.defers[RIG_LOGIN] = true;
 		rekey(rig);
 		if (pending)
 			proto_session_defer(rig->server.session, 200, rig->now);
@@ -149,7 +149,7 @@ static void old_key_serves_while_a_rekey_waits(void **state)
 	}
 }
 
-static void worn_key_does_not_wait_for_a_password_check(void **state)
+static void key_at_its_limit_does_not_wait_for_a_password_check(void **state)
 {
 	struct rig *rig = *state;
 
@@ -210,7 +210,7 @@ static void server_may_renew_its_certificate_but_not_its_name(void **state)
 			renamed ? "other" : "server", &rig->ca, .usage = "serverAuth" });
 		tls = proto_tls_new(&rig->server.tls, &cause);
 		proto_session_set_tls(rig->server.session, tls);
-		proto_tls_free(tls);
+		proto_tls_put(tls);
 		rekey(rig);
 		assert_int_equal(rig->client.swaps, 1);
 		assert_int_equal(rig->client.ended, renamed);
@@ -228,7 +228,7 @@ static void optional_certificate_cannot_be_dropped_at_a_rekey(void **state)
 	rig->server.tls.cert_optional = true;
 	rig_connect(rig);
 	proto_session_set_tls(rig->client.session, tls);
-	proto_tls_free(tls);
+	proto_tls_put(tls);
 	rekey(rig);
 	assert_contains(rig->server.end_cause.text, "changed its certificate");
 
@@ -337,13 +337,13 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		rig_test(password_waits_until_the_server_is_trusted),
-		rig_test(only_the_answer_to_the_open_question_counts),
+		rig_test(only_the_answer_to_the_pending_callback_counts),
 		rig_test(refusal_ends_both_sides),
-		rig_test(no_verdict_is_a_denial),
+		rig_test(unanswered_check_is_a_denial),
 		rig_test(denial_reaches_the_client_and_makes_no_key),
 		rig_test(pending_login_outlasts_hand_window_up_to_a_limit),
 		rig_test(old_key_serves_while_a_rekey_waits),
-		rig_test(worn_key_does_not_wait_for_a_password_check),
+		rig_test(key_at_its_limit_does_not_wait_for_a_password_check),
 		rig_test(user_name_is_locked_but_the_password_is_not),
 		rig_test(login_cannot_hold_a_second_line),
 		rig_test(server_may_renew_its_certificate_but_not_its_name),

@@ -24,7 +24,7 @@ static void use_v2(struct rig *rig, const char *metadata, time_t made)
 	rig->v2_client_key = client_key;
 }
 
-static void assert_turned_away(struct rig *rig, const char *why)
+static void assert_rejected(struct rig *rig, const char *why)
 {
 	rig_run(rig, 5 * SECOND);
 	assert_contains(rig->server.last_drop.text, why);
@@ -44,7 +44,7 @@ static void largest_metadata_arrives_before_tls_starts(void **state)
 	for (int tcp = 0; tcp <= 1; tcp++) {
 		rig->server.config.tcp = tcp;
 		rig_start(rig);
-		rig->server.holds[RIG_METADATA] = true;
+		rig->server.defers[RIG_METADATA] = true;
 		rig_run(rig, 5 * SECOND);
 		assert_true(SSL_in_before(rig->server.session->key_state->ssl));
 		assert_int_equal(rig->server.metadata.type, PROTO_METADATA_USER);
@@ -74,9 +74,9 @@ static void only_an_old_client_gets_state_at_its_reset(void **state)
 		rig->force_cookie = i & 2;
 		rig_start(rig);
 		if (old)
-			rig->client.session->tls_wrap.first.last_sent.counter = 0;
+			rig->client.session->tls_wrap.initial.last_sent.counter = 0;
 		if (old && rig->force_cookie) {
-			assert_turned_away(rig, "force-cookie");
+			assert_rejected(rig, "force-cookie");
 			continue;
 		}
 		rig_run(rig, 15);
@@ -98,16 +98,16 @@ static void client_needs_a_key_that_the_server_takes(void **state)
 		use_v2(rig, NULL, 0);
 		proto_genkey_v2_server(server_key, &cause);
 		rig_start(rig);
-		assert_turned_away(rig, "not made with our server key");
+		assert_rejected(rig, "not made with our server key");
 
 		rig->v2_server_key = NULL;
 		rig_start(rig);
-		assert_turned_away(rig, "the peer uses tls-crypt-v2, and we do not");
+		assert_rejected(rig, "the peer uses tls-crypt-v2, and we do not");
 
 		rig->v2_server_key = server_key;
 		rig->v2_client_key = NULL;
 		rig_start(rig);
-		assert_turned_away(rig, "the client has no such key");
+		assert_rejected(rig, "the client has no such key");
 
 		rig->wrap_mode = PROTO_WRAP_TLS_AUTH;
 		rig_connect(rig);
@@ -123,16 +123,16 @@ static void old_and_undated_keys_can_be_refused(void **state)
 	rig_connect(rig);
 	use_v2(rig, NULL, RIG_WALL_CLOCK - 30 * DAY - 1);
 	rig_start(rig);
-	assert_turned_away(rig, "more than 30 days old");
+	assert_rejected(rig, "more than 30 days old");
 	use_v2(rig, "f/////////8=", 0);
 	rig_start(rig);
-	assert_turned_away(rig, "has no date");
+	assert_rejected(rig, "has no date");
 }
 
 static void late_wrapped_key_changes_nothing(void **state)
 {
 	struct rig *rig = *state;
-	struct rig_flight packet;
+	struct rig_packet packet;
 	struct errmsg cause;
 
 	use_v2(rig, NULL, 0);
@@ -194,7 +194,7 @@ static void point_to_point_ends_agree_without_a_push(void **state)
 	for (int i = 0; i < 4; i++) {
 		rig->server.config.offer.epoch = i & 1;
 		rig->server.config.tcp = i & 2;
-		rig->server.config.speaks_first = i & 2;
+		rig->server.config.sends_first_reset = i & 2;
 		rig_connect(rig);
 		rig_run(rig, 15 * SECOND);
 		assert_int_equal(rig->server.swaps, 1);
@@ -206,11 +206,11 @@ static void point_to_point_ends_agree_without_a_push(void **state)
 	}
 }
 
-static void server_heeds_a_client_only_if_it_lacks_aes(void **state)
+static void client_order_counts_only_if_it_lacks_aes(void **state)
 {
 	static const struct {
 		const char *offered;
-		bool heeds;
+		bool prefer_chacha;
 		const char *chosen;
 	} cases[] = {
 		{ "CHACHA20-POLY1305", true, "CHACHA20-POLY1305" },
@@ -223,7 +223,7 @@ static void server_heeds_a_client_only_if_it_lacks_aes(void **state)
 	rig->server.config.offer.ciphers[2] = proto_cipher_find("CHACHA20-POLY1305");
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
 		set_ciphers(&rig->client, cases[i].offered, "AES-256-GCM");
-		rig->server.config.offer.heeds_client = cases[i].heeds;
+		rig->server.config.offer.prefer_client_chacha = cases[i].prefer_chacha;
 		rig_connect(rig);
 		assert_string_equal(rig->client.ncp.cipher->name, cases[i].chosen);
 	}
@@ -313,7 +313,7 @@ int main(void)
 		rig_test(late_wrapped_key_changes_nothing),
 		rig_test(key_files_are_read_as_saved_and_damage_is_named),
 		rig_test(point_to_point_ends_agree_without_a_push),
-		rig_test(server_heeds_a_client_only_if_it_lacks_aes),
+		rig_test(client_order_counts_only_if_it_lacks_aes),
 		rig_test(fallback_is_only_for_a_peer_that_cannot_negotiate),
 		rig_test(reset_that_was_lost_answers_the_peers),
 		rig_test(handshakes_and_rekeys_finish_at_20_percent_loss),

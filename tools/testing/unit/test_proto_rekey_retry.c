@@ -32,7 +32,7 @@ static void use_tls_version(struct rig_end *end, int version)
 	end->tls.max_version = version;
 	tls = proto_tls_new(&end->tls, &cause);
 	proto_session_set_tls(end->session, tls);
-	proto_tls_free(tls);
+	proto_tls_put(tls);
 }
 
 /* The loss begins at each point of the handshake, in one direction or both. */
@@ -133,7 +133,7 @@ static void client_cannot_keep_its_key_by_starting_over(void **state)
 
 	rig->server.config.tran_window = 300;
 	connect_and_age(rig);
-	rig->client.holds[RIG_LOGIN] = true;
+	rig->client.defers[RIG_LOGIN] = true;
 	start_rekey(&rig->client);
 	for (int i = 0; i < 10; i++) {
 		assert_false(rig->server.ended);
@@ -147,12 +147,12 @@ static void client_cannot_keep_its_key_by_starting_over(void **state)
 	assert_contains(rig->server.end_cause.text, "old key has expired");
 }
 
-static void verdict_is_not_passed_to_a_later_try(void **state)
+static void approval_is_not_passed_to_a_later_attempt(void **state)
 {
 	struct rig *rig = *state;
 
 	connect_and_age(rig);
-	rig->server.holds[RIG_LOGIN] = true;
+	rig->server.defers[RIG_LOGIN] = true;
 	start_rekey(&rig->client);
 	rig_run(rig, SECOND);
 	rig->client.session->stage = KEY_FAILED;
@@ -164,7 +164,7 @@ static void verdict_is_not_passed_to_a_later_try(void **state)
 	assert_contains(rig->server.end_cause.text, "login took too long");
 }
 
-static void client_hears_that_its_certificate_was_refused(void **state)
+static void client_learns_that_its_certificate_was_refused(void **state)
 {
 	struct rig *rig = *state;
 	struct errmsg cause;
@@ -174,7 +174,7 @@ static void client_hears_that_its_certificate_was_refused(void **state)
 	rig->server.tls.peer.name = "another";
 	tls = proto_tls_new(&rig->server.tls, &cause);
 	proto_session_set_tls(rig->server.session, tls);
-	proto_tls_free(tls);
+	proto_tls_put(tls);
 	start_rekey(&rig->server);
 	rig_run(rig, SECOND);
 	assert_contains(rig->server.end_cause.text, "verify-x509-name");
@@ -217,12 +217,12 @@ static void messages_follow_the_probe_in_each_tls_version(void **state)
 	}
 }
 
-static void overdue_rekey_waits_for_a_slow_verdict(void **state)
+static void overdue_rekey_waits_for_a_slow_check(void **state)
 {
 	struct rig *rig = *state;
 
 	connect_and_age(rig);
-	rig->server.holds[RIG_LOGIN] = true;
+	rig->server.defers[RIG_LOGIN] = true;
 	set_muted(rig, true, true);
 	start_rekey(&rig->client);
 	rig_run(rig, 80 * SECOND);
@@ -264,11 +264,11 @@ int main(void)
 		rig_test(peer_may_ignore_an_early_rekey_for_a_minute),
 		rig_test(client_learns_that_the_server_has_dropped_the_session),
 		rig_test(failed_tls_handshake_is_tried_again),
-		rig_test(overdue_rekey_waits_for_a_slow_verdict),
+		rig_test(overdue_rekey_waits_for_a_slow_check),
 		rig_test(rekey_may_have_the_id_of_the_previous_key),
 		rig_test(client_cannot_keep_its_key_by_starting_over),
-		rig_test(verdict_is_not_passed_to_a_later_try),
-		rig_test(client_hears_that_its_certificate_was_refused),
+		rig_test(approval_is_not_passed_to_a_later_attempt),
+		rig_test(client_learns_that_its_certificate_was_refused),
 		rig_test(message_under_the_key_before_is_read_once),
 		rig_test(messages_follow_the_probe_in_each_tls_version),
 	};

@@ -162,7 +162,7 @@ static void jitter_only_brings_a_rekey_forward(void **state)
 	assert_true(total / 8 < 3598 * SECOND);
 }
 
-static void wear_of_a_replaced_key_starts_no_rekey(void **state)
+static void limit_of_a_replaced_key_starts_no_rekey(void **state)
 {
 	struct rig *rig = *state;
 
@@ -186,7 +186,7 @@ static void message_outlives_a_rekey(void **state)
 	assert_string_equal(rig->client.last_message, "INFO,hello");
 }
 
-static void unfit_messages_are_not_passed_on(void **state)
+static void invalid_messages_are_not_passed_on(void **state)
 {
 	char too_long[PROTO_MAX_MESSAGE + 2] = "";
 	struct rig *rig = *state;
@@ -221,13 +221,13 @@ static void message_past_the_limit_ends_the_session(void **state)
 	assert_contains(rig->client.end_cause.text, "more than 16384 bytes");
 }
 
-static void assert_refused(struct rig *rig, struct rig_end *judge,
+static void assert_refused(struct rig *rig, struct rig_end *verifier,
 			   const char *why)
 {
 	rig_start(rig);
 	rig_run(rig, SECOND);
-	assert_contains(judge->end_cause.text, why);
-	assert_contains(judge->peer->end_cause.text, "refused us with the TLS alert");
+	assert_contains(verifier->end_cause.text, why);
+	assert_contains(verifier->peer->end_cause.text, "refused us with the TLS alert");
 	assert_null(rig->server.slots[0].cipher);
 	assert_null(rig->client.slots[0].cipher);
 }
@@ -243,7 +243,7 @@ static void bad_certificates_are_refused(void **state)
 		bool server = i & 1;
 		struct credential *theirs = server ? &rig->client_credential :
 						     &rig->server_credential;
-		struct rig_end *judge = server ? &rig->server : &rig->client;
+		struct rig_end *verifier = server ? &rig->server : &rig->client;
 		const char *right = server ? "clientAuth" : "serverAuth";
 		const char *wrong = server ? "serverAuth" : "clientAuth";
 		const struct {
@@ -262,13 +262,13 @@ static void bad_certificates_are_refused(void **state)
 		rig->client.tls.max_version = i & 2 ? TLS1_2_VERSION : 0;
 		for (size_t k = 0; k < COUNT_OF(cases); k++) {
 			credential_make(theirs, cases[k].spec);
-			assert_refused(rig, judge, cases[k].why);
+			assert_refused(rig, verifier, cases[k].why);
 		}
 
 		/* The last case has no key usage at all, which only remote-cert-tls refuses. */
-		judge->tls.peer.remote_cert = PROTO_REMOTE_CERT_ANY;
+		verifier->tls.peer.remote_cert = PROTO_REMOTE_CERT_ANY;
 		rig_connect(rig);
-		judge->tls.peer.remote_cert = server ? PROTO_REMOTE_CERT_CLIENT :
+		verifier->tls.peer.remote_cert = server ? PROTO_REMOTE_CERT_CLIENT :
 						  PROTO_REMOTE_CERT_SERVER;
 		credential_make(theirs, (struct credential_spec){
 			.name = "good", .issuer = &rig->ca, .usage = right });
@@ -333,7 +333,7 @@ static void another_certificate_at_a_rekey_ends_the_session(void **state)
 		.name = "client", .issuer = &rig->ca, .usage = "clientAuth" });
 	other = proto_tls_new(&rig->client.tls, &cause);
 	proto_session_set_tls(rig->client.session, other);
-	proto_tls_free(other);
+	proto_tls_put(other);
 
 	proto_session_rekey(rig->client.session, 0, rig->now);
 	rig_run(rig, SECOND);
@@ -383,7 +383,7 @@ static void client_asks_for_a_push_until_hand_window(void **state)
 	assert_contains(rig->client.end_cause.text, "pushed no configuration");
 }
 
-static void last_words_are_repeated_until_acked(void **state)
+static void final_message_is_repeated_until_acked(void **state)
 {
 	struct rig *rig = *state;
 
@@ -423,7 +423,7 @@ static void damaged_and_replayed_packets_do_no_harm(void **state)
 
 	for (int mode = PROTO_WRAP_TLS_AUTH; mode <= PROTO_WRAP_TLS_CRYPT; mode++) {
 		struct proto_session *server;
-		struct rig_flight packet;
+		struct rig_packet packet;
 
 		rig->wrap_mode = mode;
 		rig_connect(rig);
@@ -457,7 +457,7 @@ static void damaged_and_replayed_packets_do_no_harm(void **state)
 static void rekeys_use_dynamic_tls_crypt_if_agreed(void **state)
 {
 	struct rig *rig = *state;
-	struct unwrapped_packet opened;
+	struct unwrapped_packet unwrapped;
 	struct errmsg cause;
 
 	rig->wrap_mode = PROTO_WRAP_TLS_CRYPT;
@@ -467,7 +467,7 @@ static void rekeys_use_dynamic_tls_crypt_if_agreed(void **state)
 		proto_session_rekey(rig->client.session, 0, rig->now);
 		assert_int_equal(unwrap_packet(rig->server.config.wrap,
 					       rig->last_sent.data, rig->last_sent.len,
-					       &opened, &cause), -agreed);
+					       &unwrapped, &cause), -agreed);
 		rig_run(rig, SECOND);
 		assert_int_equal(rig->client.swaps, 1);
 	}
@@ -537,9 +537,9 @@ int main(void)
 		rig_test(survives_loss_reordering_and_duplication),
 		rig_test(reneg_sec_and_tran_window_are_kept),
 		rig_test(jitter_only_brings_a_rekey_forward),
-		rig_test(wear_of_a_replaced_key_starts_no_rekey),
+		rig_test(limit_of_a_replaced_key_starts_no_rekey),
 		rig_test(message_outlives_a_rekey),
-		rig_test(unfit_messages_are_not_passed_on),
+		rig_test(invalid_messages_are_not_passed_on),
 		rig_test(message_past_the_limit_ends_the_session),
 		rig_test(bad_certificates_are_refused),
 		rig_test(tls_version_below_the_minimum_is_refused),
@@ -549,7 +549,7 @@ int main(void)
 		rig_test(wrong_static_key_gets_no_answer),
 		rig_test(no_shared_cipher_is_explained_to_the_client),
 		rig_test(client_asks_for_a_push_until_hand_window),
-		rig_test(last_words_are_repeated_until_acked),
+		rig_test(final_message_is_repeated_until_acked),
 		rig_test(peer_cannot_put_off_a_close),
 		rig_test(damaged_and_replayed_packets_do_no_harm),
 		rig_test(rekeys_use_dynamic_tls_crypt_if_agreed),

@@ -33,17 +33,17 @@ static void wrapping_matches_the_vectors(void **state)
 		struct proto_wrap *server = wrap_make(mode, true, 0);
 		uint8_t wire[PROTO_MAX_SENT_PACKET];
 		size_t len = wrap_packet(client, &client_reset, first_id, wire);
-		struct unwrapped_packet opened;
+		struct unwrapped_packet unwrapped;
 		struct errmsg cause;
 
 		assert_hex(wire, len, vectors[mode]);
-		assert_int_equal(unwrap_packet(server, wire, len, &opened, &cause), 0);
-		assert_true(opened.packet.sender == CLIENT_ID);
+		assert_int_equal(unwrap_packet(server, wire, len, &unwrapped, &cause), 0);
+		assert_true(unwrapped.packet.sender == CLIENT_ID);
 		/* A packet that is reflected to its sender is not authentic. */
-		assert_int_equal(unwrap_packet(client, wire, len, &opened, &cause),
+		assert_int_equal(unwrap_packet(client, wire, len, &unwrapped, &cause),
 				 mode == PROTO_WRAP_NONE ? 0 : -1);
-		proto_wrap_free(server);
-		proto_wrap_free(client);
+		proto_wrap_put(server);
+		proto_wrap_put(client);
 	}
 }
 
@@ -63,16 +63,16 @@ static void largest_packet_fits_with_the_largest_digest(void **state)
 		.payload_len = sizeof(payload),
 	};
 	uint8_t wire[PROTO_MAX_SENT_PACKET];
-	struct unwrapped_packet opened;
+	struct unwrapped_packet unwrapped;
 	struct errmsg cause;
 	struct proto_wrap *wrap = proto_wrap_new(&config, &cause);
 
 	(void)state;
 	assert_int_equal(wrap_packet(wrap, &packet, first_id, wire), sizeof(wire));
 	/* With no key-direction, both directions have the same key. */
-	assert_int_equal(unwrap_packet(wrap, wire, sizeof(wire), &opened, &cause), 0);
+	assert_int_equal(unwrap_packet(wrap, wire, sizeof(wire), &unwrapped, &cause), 0);
 	assert_false(proto_digest_exists("none"));
-	proto_wrap_free(wrap);
+	proto_wrap_put(wrap);
 }
 
 static void prf_matches_the_vector(void **state)
@@ -225,12 +225,12 @@ static void retransmission_backs_off(void **state)
 static bool is_acked(struct reliable *rel, uint32_t id)
 {
 	struct control_packet packet = { .opcode = OPCODE_CONTROL, .message_id = id };
-	bool owed;
+	bool pending;
 
 	reliable_receive(rel, &packet);
-	owed = rel->ack_owed;
+	pending = rel->ack_pending;
 	reliable_add_acks(rel, &packet, CONTROL_MAX_ACKS);
-	return owed && packet.acks[0] == id;
+	return pending && packet.acks[0] == id;
 }
 
 static void receive_window_orders_and_acks_duplicates(void **state)
@@ -307,67 +307,67 @@ static void peer_info_is_bounded(void **state)
 	assert_contains(cause.text, "peer-info is longer than 2048 bytes");
 }
 
-struct doorway {
+struct cookie_fixture {
 	struct proto_wrap *client, *server;
 	struct proto_cookie_ctx *cookie_ctx;
 	struct proto_cookie_result result;
 	struct sockaddr_in6 from;
 };
 
-static int doorway_setup(void **state)
+static int cookie_setup(void **state)
 {
-	static struct doorway door;
+	static struct cookie_fixture fix;
 
-	door = (struct doorway){
+	fix = (struct cookie_fixture){
 		.client = wrap_make(PROTO_WRAP_TLS_CRYPT, false, 0),
 		.server = wrap_make(PROTO_WRAP_TLS_CRYPT, true, 0),
 		.from.sin6_family = AF_INET6,
 	};
-	door.cookie_ctx = proto_cookie_new(door.server, 60);
-	*state = &door;
+	fix.cookie_ctx = proto_cookie_new(fix.server, 60);
+	*state = &fix;
 	return 0;
 }
 
-static int doorway_teardown(void **state)
+static int cookie_teardown(void **state)
 {
-	struct doorway *door = *state;
+	struct cookie_fixture *fix = *state;
 
-	proto_cookie_free(door->cookie_ctx);
-	proto_wrap_free(door->server);
-	proto_wrap_free(door->client);
+	proto_cookie_free(fix->cookie_ctx);
+	proto_wrap_put(fix->server);
+	proto_wrap_put(fix->client);
 	return 0;
 }
 
-static enum proto_cookie_verdict initial(struct doorway *door,
+static enum proto_cookie_verdict receive(struct cookie_fixture *fix,
 					 const struct control_packet *packet,
 					 uint64_t now)
 {
 	uint8_t wire[PROTO_MAX_SENT_PACKET];
-	size_t len = wrap_packet(door->client, packet, first_id, wire);
+	size_t len = wrap_packet(fix->client, packet, first_id, wire);
 
-	return proto_cookie_receive(door->cookie_ctx, wire, len,
-				    (struct sockaddr *)&door->from, now, WALL_CLOCK,
-				    &door->result);
+	return proto_cookie_receive(fix->cookie_ctx, wire, len,
+				    (struct sockaddr *)&fix->from, now, WALL_CLOCK,
+				    &fix->result);
 }
 
 /* Returns the ack with which a client would go on. */
-static struct control_packet fetch_cookie(struct doorway *door)
+static struct control_packet fetch_cookie(struct cookie_fixture *fix)
 {
 	struct control_packet ack = {
 		.opcode = OPCODE_ACK, .sender = CLIENT_ID, .ack_count = 1,
 	};
 
-	assert_int_equal(initial(door, &client_reset, 0), PROTO_COOKIE_REPLY);
-	assert_int_equal(proto_packet_peek(door->result.reply,
-					   door->result.reply_len, &ack.receiver),
+	assert_int_equal(receive(fix, &client_reset, 0), PROTO_COOKIE_REPLY);
+	assert_int_equal(proto_packet_peek(fix->result.reply,
+					   fix->result.reply_len, &ack.receiver),
 			 PROTO_PACKET_CONTROL);
 	return ack;
 }
 
 static void cookie_is_good_for_one_client_and_a_while(void **state)
 {
-	struct doorway *door = *state;
-	struct control_packet good = fetch_cookie(door);
+	struct cookie_fixture *fix = *state;
+	struct control_packet good = fetch_cookie(fix);
 	struct control_packet bad[] = { good, good, good, good, good };
 
 	bad[0].receiver++;
@@ -376,50 +376,50 @@ static void cookie_is_good_for_one_client_and_a_while(void **state)
 	bad[3].acks[0] = 2;
 	bad[4].key_id = 1;
 	for (size_t i = 0; i < COUNT_OF(bad); i++)
-		assert_int_equal(initial(door, &bad[i], 0), PROTO_COOKIE_IGNORE);
+		assert_int_equal(receive(fix, &bad[i], 0), PROTO_COOKIE_IGNORE);
 
-	assert_int_equal(initial(door, &good, 89999), PROTO_COOKIE_ACCEPT);
-	assert_true(door->result.session_ids.server_session_id == good.receiver);
-	assert_int_equal(initial(door, &good, 90000), PROTO_COOKIE_IGNORE);
+	assert_int_equal(receive(fix, &good, 89999), PROTO_COOKIE_ACCEPT);
+	assert_true(fix->result.session_ids.server_session_id == good.receiver);
+	assert_int_equal(receive(fix, &good, 90000), PROTO_COOKIE_IGNORE);
 
-	door->from.sin6_port = 1;
-	assert_int_equal(initial(door, &good, 0), PROTO_COOKIE_IGNORE);
-	door->from.sin6_port = 0;
-	door->from.sin6_addr.s6_addr[15] = 1;
-	assert_int_equal(initial(door, &good, 0), PROTO_COOKIE_IGNORE);
+	fix->from.sin6_port = 1;
+	assert_int_equal(receive(fix, &good, 0), PROTO_COOKIE_IGNORE);
+	fix->from.sin6_port = 0;
+	fix->from.sin6_addr.s6_addr[15] = 1;
+	assert_int_equal(receive(fix, &good, 0), PROTO_COOKIE_IGNORE);
 }
 
-static void only_unproven_replies_are_limited(void **state)
+static void only_unanswered_replies_are_limited(void **state)
 {
-	struct doorway *door = *state;
+	struct cookie_fixture *fix = *state;
 
 	for (int i = 0; i < 200; i++) {
-		struct control_packet ack = fetch_cookie(door);
+		struct control_packet ack = fetch_cookie(fix);
 
-		assert_int_equal(initial(door, &ack, 0), PROTO_COOKIE_ACCEPT);
+		assert_int_equal(receive(fix, &ack, 0), PROTO_COOKIE_ACCEPT);
 	}
 	for (int i = 0; i < 100; i++)
-		fetch_cookie(door);
-	assert_int_equal(initial(door, &client_reset, 9999), PROTO_COOKIE_IGNORE);
-	assert_int_equal(initial(door, &client_reset, 10000), PROTO_COOKIE_REPLY);
+		fetch_cookie(fix);
+	assert_int_equal(receive(fix, &client_reset, 9999), PROTO_COOKIE_IGNORE);
+	assert_int_equal(receive(fix, &client_reset, 10000), PROTO_COOKIE_REPLY);
 }
 
 static void wrapping_on_one_side_only_is_explained(void **state)
 {
-	struct doorway *door = *state;
+	struct cookie_fixture *fix = *state;
 
-	door->server->mode = PROTO_WRAP_NONE;
-	assert_int_equal(initial(door, &client_reset, 0), PROTO_COOKIE_REFUSE);
-	assert_contains(door->result.cause.text, "may use tls-auth or tls-crypt");
+	fix->server->mode = PROTO_WRAP_NONE;
+	assert_int_equal(receive(fix, &client_reset, 0), PROTO_COOKIE_REFUSE);
+	assert_contains(fix->result.cause.text, "may use tls-auth or tls-crypt");
 
-	door->server->mode = PROTO_WRAP_TLS_CRYPT;
-	door->client->mode = PROTO_WRAP_NONE;
-	assert_int_equal(initial(door, &client_reset, 0), PROTO_COOKIE_REFUSE);
-	assert_contains(door->result.cause.text, "another key, or none");
+	fix->server->mode = PROTO_WRAP_TLS_CRYPT;
+	fix->client->mode = PROTO_WRAP_NONE;
+	assert_int_equal(receive(fix, &client_reset, 0), PROTO_COOKIE_REFUSE);
+	assert_contains(fix->result.cause.text, "another key, or none");
 }
 
-#define gate_test(name) \
-	cmocka_unit_test_setup_teardown(name, doorway_setup, doorway_teardown)
+#define cookie_test(name) \
+	cmocka_unit_test_setup_teardown(name, cookie_setup, cookie_teardown)
 
 int main(void)
 {
@@ -435,9 +435,9 @@ int main(void)
 		cmocka_unit_test(receive_window_orders_and_acks_duplicates),
 		cmocka_unit_test(key_method_is_read_as_openvpn_reads_it),
 		cmocka_unit_test(peer_info_is_bounded),
-		gate_test(cookie_is_good_for_one_client_and_a_while),
-		gate_test(only_unproven_replies_are_limited),
-		gate_test(wrapping_on_one_side_only_is_explained),
+		cookie_test(cookie_is_good_for_one_client_and_a_while),
+		cookie_test(only_unanswered_replies_are_limited),
+		cookie_test(wrapping_on_one_side_only_is_explained),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

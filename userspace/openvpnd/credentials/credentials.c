@@ -69,7 +69,7 @@ bool credentials_need_password(const struct config *config)
 {
 	const struct proto_tls_config settings = tls_settings(config);
 
-	return !config->askpass.text && proto_tls_is_locked(&settings);
+	return !config->askpass.text && proto_tls_key_is_encrypted(&settings);
 }
 
 /*
@@ -201,7 +201,7 @@ static bool load_crl(struct credentials *credentials, const struct config *confi
 static struct proto_token_key process_key;
 static bool has_process_key;
 
-static void draw_process_key(void)
+static void generate_process_key(void)
 {
 	has_process_key = RAND_priv_bytes(process_key.bytes,
 					  sizeof(process_key.bytes)) == 1;
@@ -210,12 +210,12 @@ static void draw_process_key(void)
 static bool load_token_key(struct credentials *credentials,
 			   const struct config *config, config_report_fn report)
 {
-	static pthread_once_t drawn = PTHREAD_ONCE_INIT;
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	const char *text = config->auth_token_secret.text;
 	struct errmsg cause, detail;
 
 	if (!text) {
-		pthread_once(&drawn, draw_process_key);
+		pthread_once(&once, generate_process_key);
 		credentials->token_key = process_key;
 		if (!has_process_key)
 			report(true, "cannot get random bytes");
@@ -247,11 +247,11 @@ void credentials_free(struct credentials *credentials)
 	struct remote_wrap *own, *next;
 
 	LL_FOREACH_SAFE(credentials->remote_wraps, own, next) {
-		proto_wrap_free(own->wrap);
+		proto_wrap_put(own->wrap);
 		free(own);
 	}
 	crl_put(credentials->crl);
-	proto_wrap_free(credentials->wrap);
-	proto_tls_free(credentials->tls);
+	proto_wrap_put(credentials->wrap);
+	proto_tls_put(credentials->tls);
 	OPENSSL_cleanse(credentials, sizeof(*credentials));
 }

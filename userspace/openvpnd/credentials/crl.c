@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "credentials/revoked_folder.h"
+#include "credentials/revoked_dir.h"
 #include "privsep/privsep.h"
 
 struct crl {
@@ -23,7 +23,7 @@ struct crl {
 	_Atomic time_t expiry;
 
 	pthread_mutex_t lock;	/* protects @from_option and @from_capath */
-	struct crl_lists named, in_capath;
+	struct crl_lists from_option, from_capath;
 };
 
 /*
@@ -40,7 +40,7 @@ static int open_path(const struct crl *crl)
 	return fd < 0 ? -errno : fd;
 }
 
-static int explain(const struct crl *crl, const char *detail, struct errmsg *cause)
+static int explain_unusable(const struct crl *crl, const char *detail, struct errmsg *cause)
 {
 	return errmsg_set(cause, "crl-verify: cannot use '%s': %s",
 			  crl->path ?: "<crl-verify>", detail);
@@ -54,25 +54,25 @@ static struct crl_stamp refresh(struct crl *crl, const struct proto_tls *tls,
 	struct crl_stamp stamp = crl_stamp_of(fd);
 
 	if (crl->path && !crl->is_dir)
-		crl_lists_read_file(&crl->named, fd, tls);
+		crl_lists_read_file(&crl->from_option, fd, tls);
 	if (fd >= 0)
 		close(fd);
 	if (crl->capath)
-		crl_lists_read_capath(&crl->in_capath, crl->capath, tls);
-	crl_stamp_add(&stamp, crl->in_capath.stamp);
-	crl->expiry = proto_earlier(crl_lists_expiry(&crl->named, tls),
-				    crl_lists_expiry(&crl->in_capath, tls));
+		crl_lists_read_capath(&crl->from_capath, crl->capath, tls);
+	crl_stamp_add(&stamp, crl->from_capath.stamp);
+	crl->expiry = proto_earlier(crl_lists_expiry(&crl->from_option, tls),
+				    crl_lists_expiry(&crl->from_capath, tls));
 
 	*warning->text = '\0';
-	if (*crl->named.problem.text)
+	if (*crl->from_option.problem.text)
 		errmsg_set(warning, "crl-verify: cannot use '%s': %s; the last good CRL stays in force",
-			   crl->path, crl->named.problem.text);
-	else if (*crl->in_capath.problem.text)
+			   crl->path, crl->from_option.problem.text);
+	else if (*crl->from_capath.problem.text)
 		errmsg_set(warning, "capath: cannot use the CRLs in '%s': %s%s", crl->capath,
-			   crl->in_capath.problem.text,
-			   crl->in_capath.in_force ? "; those read before stay in force" : "");
+			   crl->from_capath.problem.text,
+			   crl->from_capath.in_force ? "; those read before stay in force" : "");
 	else if (crl->is_dir && fd < 0)
-		explain(crl, strerror(-fd), warning);
+		explain_unusable(crl, strerror(-fd), warning);
 	return stamp;
 }
 
@@ -149,9 +149,9 @@ static int read_first(struct crl *crl, const struct config *config,
 	if (crl->path && find_path(crl, config, cause))
 		return -1;
 	if (!crl->path && given->text)
-		crl_lists_parse(&crl->named, given->text, tls);
+		crl_lists_parse(&crl->from_option, given->text, tls);
 	refresh(crl, tls, cause);
-	*cause = crl->named.problem;
+	*cause = crl->from_option.problem;
 	return *cause->text ? -1 : 0;
 }
 
@@ -170,19 +170,19 @@ struct crl *crl_open(const struct config *config, const struct proto_tls *tls,
 	pthread_mutex_init(&crl->lock, NULL);
 
 	if (read_first(crl, config, tls, &detail)) {
-		explain(crl, detail.text, cause);
+		explain_unusable(crl, detail.text, cause);
 		crl_put(crl);
 		return NULL;
 	}
 	/* Fail, or a reload would drop the revocations of the damaged CRL. */
-	if (crl->in_capath.in_force && *crl->in_capath.problem.text) {
-		errmsg_set(cause, "capath: cannot use the CRL %s", crl->in_capath.problem.text);
+	if (crl->from_capath.in_force && *crl->from_capath.problem.text) {
+		errmsg_set(cause, "capath: cannot use the CRL %s", crl->from_capath.problem.text);
 		crl_put(crl);
 		return NULL;
 	}
 	if (crl->path && !crl->is_dir) {
 		privsep_allow_input(crl->path);
-		revoked_folder_open(crl->given_path, crl->path, config->chroot);
+		revoked_dir_open(crl->given_path, crl->path, config->chroot);
 	}
 	return crl;
 }
@@ -198,8 +198,8 @@ void crl_put(struct crl *crl)
 {
 	if (!crl || --crl->references)
 		return;
-	crl_lists_free(&crl->named);
-	crl_lists_free(&crl->in_capath);
+	crl_lists_free(&crl->from_option);
+	crl_lists_free(&crl->from_capath);
 	pthread_mutex_destroy(&crl->lock);
 	free(crl->capath);
 	free(crl->given_path);
@@ -242,17 +242,17 @@ static int search_directory(const struct crl *crl, STACK_OF(X509) *chain, bool c
 		close(fd);
 
 	if (found < 0) {
-		explain(crl, strerror(-found), cause);
+		explain_unusable(crl, strerror(-found), cause);
 		return connected ? 1 : -1;
 	}
 	return found ? proto_cert_refuse(cause, sk_X509_value(chain, 0), cert, PROTO_REVOKED) : 0;
 }
 
-static int consult_lists(struct crl *crl, const struct proto_tls *tls,
-			 STACK_OF(X509) *chain, bool connected, struct errmsg *cause)
+static int check_lists(struct crl *crl, const struct proto_tls *tls,
+		       STACK_OF(X509) *chain, bool connected, struct errmsg *cause)
 {
-	STACK_OF(X509_CRL) *all = sk_X509_CRL_dup(crl->named.in_force);
-	STACK_OF(X509_CRL) *more = crl->in_capath.in_force;
+	STACK_OF(X509_CRL) *all = sk_X509_CRL_dup(crl->from_option.in_force);
+	STACK_OF(X509_CRL) *more = crl->from_capath.in_force;
 	bool complete = all;
 	int result;
 
@@ -262,15 +262,15 @@ static int consult_lists(struct crl *crl, const struct proto_tls *tls,
 			    errmsg_set(cause, "out of memory");
 	sk_X509_CRL_free(all);
 	/* Only crl-verify promises a list for each CA. */
-	return crl->named.in_force ? result : MIN(result, 0);
+	return crl->from_option.in_force ? result : MIN(result, 0);
 }
 
-static int judge(struct crl *crl, const struct proto_tls *tls, STACK_OF(X509) *chain,
-		 bool connected, struct errmsg *cause)
+static int verify_chain(struct crl *crl, const struct proto_tls *tls, STACK_OF(X509) *chain,
+			bool connected, struct errmsg *cause)
 {
 	const X509 *leaf = sk_X509_value(chain, 0);
 	struct errmsg warning;
-	bool unseen;
+	bool capath_unread;
 	int result;
 
 	if (!crl || !leaf)
@@ -278,14 +278,14 @@ static int judge(struct crl *crl, const struct proto_tls *tls, STACK_OF(X509) *c
 
 	pthread_mutex_lock(&crl->lock);
 	refresh(crl, tls, &warning);
-	result = consult_lists(crl, tls, chain, connected, cause);
-	unseen = crl->capath && !crl->in_capath.in_force;
+	result = check_lists(crl, tls, chain, connected, cause);
+	capath_unread = crl->capath && !crl->from_capath.in_force;
 	pthread_mutex_unlock(&crl->lock);
 
 	if (result >= 0 && crl->is_dir)
 		result = search_directory(crl, chain, connected, cause);
 	if (result >= 0 && crl->path && !crl->is_dir) {
-		int found = revoked_folder_has(crl->given_path, leaf);
+		int found = revoked_dir_has(crl->given_path, leaf);
 
 		if (found > 0)
 			result = proto_cert_refuse(cause, leaf, NULL, PROTO_REVOKED);
@@ -297,7 +297,7 @@ static int judge(struct crl *crl, const struct proto_tls *tls, STACK_OF(X509) *c
 		return result;
 	*cause = warning;
 	/* A capath that we have never been able to list may hold any revocation. */
-	return unseen && !connected ? -1 : 1;
+	return capath_unread && !connected ? -1 : 1;
 }
 
 /* Blocks. @crl may be NULL; @connected is as for proto_tls_verify(). */
@@ -305,7 +305,7 @@ enum crl_verdict crl_verify(struct crl *crl, const struct proto_tls *tls,
 			    STACK_OF(X509) *chain, bool connected,
 			    struct errmsg *cause)
 {
-	int result = judge(crl, tls, chain, connected, cause);
+	int result = verify_chain(crl, tls, chain, connected, cause);
 
 	if (result < 0)
 		return CRL_REFUSED;

@@ -21,12 +21,12 @@ struct crl_check {
 static void check_free(struct crl_check *check)
 {
 	sk_X509_pop_free(check->chain, X509_free);
-	proto_tls_free(check->tls);
+	proto_tls_put(check->tls);
 	crl_put(check->crl);
 	free(check);
 }
 
-static void judge(void *arg)
+static void check_work(void *arg)
 {
 	struct crl_check *check = arg;
 
@@ -34,7 +34,7 @@ static void judge(void *arg)
 				    &check->cause);
 }
 
-static void deliver(void *arg)
+static void check_done(void *arg)
 {
 	struct crl_check *check = arg;
 
@@ -59,7 +59,7 @@ struct crl_check *crl_check_start(uv_loop_t *loop, const struct credentials *cre
 		.fn = fn,
 		.arg = arg,
 	};
-	if (check->chain && job_start(loop, judge, deliver, check))
+	if (check->chain && job_start(daemon->loop, check_work, check_done, check))
 		return check;
 	check_free(check);
 	return NULL;
@@ -76,34 +76,34 @@ struct crl_watch {
 	struct timer *timer;	/* NULL after crl_watch_free() */
 	event_fn changed;
 	void *arg;
-	struct crl *looking_at;	/* @polled_crl and @tls are held while a job runs */
+	struct crl *polled_crl;	/* @polled_crl and @tls are held while a job runs */
 	struct proto_tls *tls;
 	struct crl_stamp known, found;
-	bool has_looked;
+	bool has_polled;
 	struct errmsg warning;
 };
 
-static void look(void *arg)
+static void poll_work(void *arg)
 {
 	struct crl_watch *watch = arg;
 
-	watch->found = crl_refresh(watch->looking_at, watch->tls, &watch->warning);
+	watch->found = crl_refresh(watch->polled_crl, watch->tls, &watch->warning);
 }
 
-static void stop_looking(struct crl_watch *watch)
+static void poll_release(struct crl_watch *watch)
 {
-	crl_put(watch->looking_at);
-	proto_tls_free(watch->tls);
-	watch->looking_at = NULL;
+	crl_put(watch->polled_crl);
+	proto_tls_put(watch->tls);
+	watch->polled_crl = NULL;
 	watch->tls = NULL;
 }
 
-static void compare(void *arg)
+static void poll_done(void *arg)
 {
 	struct crl_watch *watch = arg;
-	bool first = !watch->has_looked;
+	bool first = !watch->has_polled;
 
-	stop_looking(watch);
+	poll_release(watch);
 	if (!watch->timer) {
 		free(watch);
 		return;
@@ -112,7 +112,7 @@ static void compare(void *arg)
 	if (!first && !memcmp(&watch->known, &watch->found, sizeof(watch->known)))
 		return;
 	watch->known = watch->found;
-	watch->has_looked = true;
+	watch->has_polled = true;
 
 	if (*watch->warning.text)
 		log_warn("%s", watch->warning.text);
@@ -126,11 +126,11 @@ static void poll_crl(void *arg)
 	struct crl_watch *watch = arg;
 	const struct credentials *credentials = watch->credentials;
 
-	watch->looking_at = crl_hold(credentials->crl);
+	watch->polled_crl = crl_hold(credentials->crl);
 	watch->tls = proto_tls_hold(credentials->tls);
-	if (watch->looking_at && job_start(watch->loop, look, compare, watch))
+	if (watch->polled_crl && job_start(watch->daemon->loop, poll_work, poll_done, watch))
 		return;
-	stop_looking(watch);
+	poll_release(watch);
 	timer_start(watch->timer, POLL_MS);
 }
 
@@ -161,6 +161,6 @@ void crl_watch_free(struct crl_watch *watch)
 		return;
 	timer_free(watch->timer);
 	watch->timer = NULL;
-	if (!watch->looking_at)
+	if (!watch->polled_crl)
 		free(watch);
 }

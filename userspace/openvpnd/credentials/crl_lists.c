@@ -124,8 +124,8 @@ static void put_in_force(struct crl_lists *lists, STACK_OF(X509_CRL) *fresh,
 	lists->in_force = fresh;
 }
 
-static void take_if_good(struct crl_lists *lists, STACK_OF(X509_CRL) *fresh, int err,
-			 const struct proto_tls *tls)
+static void apply_if_valid(struct crl_lists *lists, STACK_OF(X509_CRL) *fresh, int err,
+			   const struct proto_tls *tls)
 {
 	if (err || (tls && proto_tls_check_crls(tls, fresh, &lists->problem))) {
 		sk_X509_CRL_pop_free(fresh, X509_CRL_free);
@@ -139,7 +139,7 @@ void crl_lists_parse(struct crl_lists *lists, const char *text, const struct pro
 {
 	STACK_OF(X509_CRL) *fresh = sk_X509_CRL_new_null();
 
-	take_if_good(lists, fresh, add_lists(fresh, text, strlen(text), &lists->problem), tls);
+	apply_if_valid(lists, fresh, add_lists(fresh, text, strlen(text), &lists->problem), tls);
 }
 
 static struct crl_stamp stamp_of(const struct stat *status)
@@ -167,7 +167,7 @@ void crl_stamp_add(struct crl_stamp *sum, struct crl_stamp stamp)
 	sum->changed += stamp.changed;
 }
 
-static bool note_change(struct crl_lists *lists, struct crl_stamp stamp)
+static bool update_stamp(struct crl_lists *lists, struct crl_stamp stamp)
 {
 	bool changed = !stamp.changed || memcmp(&stamp, &lists->stamp, sizeof(stamp)) != 0;
 
@@ -179,10 +179,10 @@ void crl_lists_read_file(struct crl_lists *lists, int fd, const struct proto_tls
 {
 	STACK_OF(X509_CRL) *fresh;
 
-	if (!note_change(lists, crl_stamp_of(fd)))
+	if (!update_stamp(lists, crl_stamp_of(fd)))
 		return;
 	fresh = sk_X509_CRL_new_null();
-	take_if_good(lists, fresh, add_file(fresh, fd, &lists->stamp, &lists->problem), tls);
+	apply_if_valid(lists, fresh, add_file(fresh, fd, &lists->stamp, &lists->problem), tls);
 }
 
 /* "openssl rehash" links each CRL as HASH.rN. */
@@ -238,7 +238,7 @@ void crl_lists_read_capath(struct crl_lists *lists, const char *path,
 	while ((name = next_link(dir)))
 		if (!fstatat(dirfd(dir), name, &status, 0))
 			crl_stamp_add(&stamp, stamp_of(&status));
-	if (note_change(lists, stamp))
+	if (update_stamp(lists, stamp))
 		read_links(lists, dir, tls);
 	closedir(dir);
 }
@@ -248,7 +248,7 @@ static bool is_outlasted(X509_CRL *list, time_t end, STACK_OF(X509_CRL) *others,
 {
 	for (int i = 0; i < sk_X509_CRL_num(others); i++) {
 		X509_CRL *other = sk_X509_CRL_value(others, i);
-		time_t other_end = proto_seconds_of(X509_CRL_get0_nextUpdate(other));
+		time_t other_end = proto_unix_time(X509_CRL_get0_nextUpdate(other));
 
 		if ((!other_end || other_end > end) &&
 		    (other == list || proto_crls_have_same_signer(tls, list, other)))
@@ -263,7 +263,7 @@ time_t crl_lists_expiry(const struct crl_lists *lists, const struct proto_tls *t
 
 	for (int i = 0; i < sk_X509_CRL_num(lists->in_force); i++) {
 		X509_CRL *list = sk_X509_CRL_value(lists->in_force, i);
-		time_t end = proto_seconds_of(X509_CRL_get0_nextUpdate(list));
+		time_t end = proto_unix_time(X509_CRL_get0_nextUpdate(list));
 
 		if (!is_outlasted(list, end, lists->in_force, tls))
 			first = proto_earlier(first, end);

@@ -19,14 +19,14 @@
  * Replies are counted in hash buckets. Forged resets must fill them all to block every
  * network.
  */
-#define SHARE_BITS	16
+#define BUCKET_BITS	16
 /* Far fewer buckets for resets that open a session, since each may evict a pending client. */
-#define SESSION_SHARE_BITS 8
+#define SESSION_BUCKET_BITS 8
 
 struct proto_cookie_ctx {
 	struct proto_wrap *wrap;
 	uint64_t slot_ms;
-	uint64_t former_slot_ms;	/* from before hand-window changed, or 0 */
+	uint64_t old_slot_ms;		/* from before hand-window changed, or 0 */
 	uint8_t secret[32];
 
 	/*
@@ -35,56 +35,56 @@ struct proto_cookie_ctx {
 	 * others.
 	 */
 	uint64_t period_end;
-	uint64_t share_key;
-	uint8_t replies[1 << SHARE_BITS];
-	uint8_t sessions[1 << SESSION_SHARE_BITS];
+	uint64_t hash_key;
+	uint8_t replies[1 << BUCKET_BITS];
+	uint8_t sessions[1 << SESSION_BUCKET_BITS];
 };
 
 /* A control packet that belongs to no session. */
-struct initial {
+struct initial_packet {
 	const struct sockaddr *from;
 	uint64_t now;
 	time_t wall_clock;
 	struct proto_wrap *wrap;	/* the server's, or a tls-crypt-v2 client's own */
-	struct unwrapped_packet opened;
+	struct unwrapped_packet unwrapped;
 };
 
 struct proto_cookie_ctx *proto_cookie_new(const struct proto_wrap *wrap,
 					  unsigned int hand_window)
 {
-	struct proto_cookie_ctx *cookie_ctx = OPENSSL_zalloc(sizeof(*cookie_ctx));
+	struct proto_cookie_ctx *ctx = OPENSSL_zalloc(sizeof(*ctx));
 
-	if (!cookie_ctx || RAND_priv_bytes(cookie_ctx->secret, sizeof(cookie_ctx->secret)) != 1 ||
-	    RAND_priv_bytes((uint8_t *)&cookie_ctx->share_key, sizeof(cookie_ctx->share_key)) != 1) {
-		proto_cookie_free(cookie_ctx);
+	if (!ctx || RAND_priv_bytes(ctx->secret, sizeof(ctx->secret)) != 1 ||
+	    RAND_priv_bytes((uint8_t *)&ctx->hash_key, sizeof(ctx->hash_key)) != 1) {
+		proto_cookie_free(ctx);
 		return NULL;
 	}
-	proto_cookie_configure(cookie_ctx, wrap, hand_window);
-	return cookie_ctx;
+	proto_cookie_configure(ctx, wrap, hand_window);
+	return ctx;
 }
 
-void proto_cookie_configure(struct proto_cookie_ctx *cookie_ctx, const struct proto_wrap *wrap,
+void proto_cookie_configure(struct proto_cookie_ctx *ctx, const struct proto_wrap *wrap,
 			    unsigned int hand_window)
 {
 	uint64_t slot_ms = (hand_window ? hand_window : 1) * 1000ULL / 2;
-	struct proto_wrap *former_wrap = cookie_ctx->wrap;
+	struct proto_wrap *old_wrap = ctx->wrap;
 
-	cookie_ctx->wrap = proto_wrap_hold(wrap);
-	proto_wrap_free(former_wrap);
-	if (slot_ms != cookie_ctx->slot_ms)
-		cookie_ctx->former_slot_ms = cookie_ctx->slot_ms;
-	cookie_ctx->slot_ms = slot_ms;
+	ctx->wrap = proto_wrap_hold(wrap);
+	proto_wrap_put(old_wrap);
+	if (slot_ms != ctx->slot_ms)
+		ctx->old_slot_ms = ctx->slot_ms;
+	ctx->slot_ms = slot_ms;
 }
 
-void proto_cookie_free(struct proto_cookie_ctx *cookie_ctx)
+void proto_cookie_free(struct proto_cookie_ctx *ctx)
 {
-	if (cookie_ctx)
-		proto_wrap_free(cookie_ctx->wrap);
-	OPENSSL_clear_free(cookie_ctx, sizeof(*cookie_ctx));
+	if (ctx)
+		proto_wrap_put(ctx->wrap);
+	OPENSSL_clear_free(ctx, sizeof(*ctx));
 }
 
 /* Returns 0, which is not a valid session id, if OpenSSL failed. */
-static uint64_t make_cookie(const struct proto_cookie_ctx *cookie_ctx, uint64_t slot_ms, uint64_t slot,
+static uint64_t make_cookie(const struct proto_cookie_ctx *ctx, uint64_t slot_ms, uint64_t slot,
 			    const struct sockaddr *from, uint64_t client_id)
 {
 	uint8_t input[64], mac[EVP_MAX_MD_SIZE];
@@ -105,15 +105,15 @@ static uint64_t make_cookie(const struct proto_cookie_ctx *cookie_ctx, uint64_t 
 		write_number(&w, in->sin_port, 2);
 		write_bytes(&w, &in->sin_addr, sizeof(in->sin_addr));
 	}
-	if (!HMAC(EVP_sha256(), cookie_ctx->secret, sizeof(cookie_ctx->secret), input,
+	if (!HMAC(EVP_sha256(), ctx->secret, sizeof(ctx->secret), input,
 		  w.len, mac, NULL))
 		return 0;
 	return read_number(&r, 8);
 }
 
 /* The bucket of the /24 or /48 of @from, among 2^@bits, by multiply-shift hashing. */
-static size_t share_of(const struct proto_cookie_ctx *cookie_ctx, const struct sockaddr *from,
-		       unsigned int bits)
+static size_t bucket_of(const struct proto_cookie_ctx *ctx, const struct sockaddr *from,
+			unsigned int bits)
 {
 	uint64_t network = 0;
 
@@ -121,19 +121,19 @@ static size_t share_of(const struct proto_cookie_ctx *cookie_ctx, const struct s
 		memcpy(&network, &((const struct sockaddr_in6 *)from)->sin6_addr, 6);
 	else
 		memcpy(&network, &((const struct sockaddr_in *)from)->sin_addr, 3);
-	return network * (cookie_ctx->share_key | 1) >> (64 - bits);
+	return network * (ctx->hash_key | 1) >> (64 - bits);
 }
 
-static bool may_reply(struct proto_cookie_ctx *cookie_ctx, const struct initial *initial, bool opens_session)
+static bool may_reply(struct proto_cookie_ctx *ctx, const struct initial_packet *initial, bool opens_session)
 {
 	uint8_t *replies = opens_session ?
-			   &cookie_ctx->sessions[share_of(cookie_ctx, initial->from, SESSION_SHARE_BITS)] :
-			   &cookie_ctx->replies[share_of(cookie_ctx, initial->from, SHARE_BITS)];
+			   &ctx->sessions[bucket_of(ctx, initial->from, SESSION_BUCKET_BITS)] :
+			   &ctx->replies[bucket_of(ctx, initial->from, BUCKET_BITS)];
 
-	if (initial->now >= cookie_ctx->period_end) {
-		cookie_ctx->period_end = initial->now + REPLY_PERIOD_MS;
-		memset(cookie_ctx->replies, 0, sizeof(cookie_ctx->replies));
-		memset(cookie_ctx->sessions, 0, sizeof(cookie_ctx->sessions));
+	if (initial->now >= ctx->period_end) {
+		ctx->period_end = initial->now + REPLY_PERIOD_MS;
+		memset(ctx->replies, 0, sizeof(ctx->replies));
+		memset(ctx->sessions, 0, sizeof(ctx->sessions));
 	}
 	if (*replies == REPLY_LIMIT)
 		return false;
@@ -141,8 +141,8 @@ static bool may_reply(struct proto_cookie_ctx *cookie_ctx, const struct initial 
 	return true;
 }
 
-static enum proto_cookie_verdict answer_reset(struct proto_cookie_ctx *cookie_ctx,
-					      const struct initial *initial,
+static enum proto_cookie_verdict answer_reset(struct proto_cookie_ctx *ctx,
+					      const struct initial_packet *initial,
 					      struct proto_cookie_result *result)
 {
 	static const uint8_t resend_key[] = {
@@ -150,23 +150,23 @@ static enum proto_cookie_verdict answer_reset(struct proto_cookie_ctx *cookie_ct
 	};
 	const struct replay_id id = { .counter = 1, .time = initial->wall_clock };
 	bool v2 = initial->wrap->of_v2_client;
-	bool without_cookie = v2 && (initial->opened.id.counter & EARLY_NEGOTIATION_MASK) !=
+	bool without_cookie = v2 && (initial->unwrapped.id.counter & EARLY_NEGOTIATION_MASK) !=
 				    EARLY_NEGOTIATION_COUNTER;
 	struct control_packet reply = {
 		.opcode = OPCODE_SERVER_RESET,
-		.receiver = initial->opened.packet.sender,
+		.receiver = initial->unwrapped.packet.sender,
 		.ack_count = 1,
 		.payload = resend_key,
 		.payload_len = v2 ? sizeof(resend_key) : 0,
 	};
 
-	if (without_cookie && cookie_ctx->wrap->force_cookie) {
+	if (without_cookie && ctx->wrap->force_cookie) {
 		errmsg_set(&result->cause, "tls-crypt-v2: the client is older than OpenVPN 2.6, which force-cookie does not allow");
 		return PROTO_COOKIE_REFUSE;
 	}
-	if (!may_reply(cookie_ctx, initial, without_cookie))
+	if (!may_reply(ctx, initial, without_cookie))
 		return PROTO_COOKIE_IGNORE;
-	reply.sender = make_cookie(cookie_ctx, cookie_ctx->slot_ms, initial->now / cookie_ctx->slot_ms,
+	reply.sender = make_cookie(ctx, ctx->slot_ms, initial->now / ctx->slot_ms,
 				   initial->from, reply.receiver);
 	if (!reply.sender)
 		return PROTO_COOKIE_IGNORE;
@@ -199,28 +199,28 @@ static bool follows_reset(const struct control_packet *packet)
 	       packet->message_id < RELIABLE_RECEIVE_WINDOW;
 }
 
-static bool has_cookie(const struct proto_cookie_ctx *cookie_ctx, uint64_t slot_ms,
-		       const struct initial *initial)
+static bool has_cookie(const struct proto_cookie_ctx *ctx, uint64_t slot_ms,
+		       const struct initial_packet *initial)
 {
-	const struct control_packet *packet = &initial->opened.packet;
+	const struct control_packet *packet = &initial->unwrapped.packet;
 
 	for (uint64_t age = 0; slot_ms && age < COOKIE_SLOTS; age++)
-		if (packet->receiver == make_cookie(cookie_ctx, slot_ms, initial->now / slot_ms - age,
+		if (packet->receiver == make_cookie(ctx, slot_ms, initial->now / slot_ms - age,
 						    initial->from, packet->sender))
 			return true;
 	return false;
 }
 
-static enum proto_cookie_verdict check_cookie(struct proto_cookie_ctx *cookie_ctx,
-					      const struct initial *initial,
+static enum proto_cookie_verdict check_cookie(struct proto_cookie_ctx *ctx,
+					      const struct initial_packet *initial,
 					      struct proto_cookie_result *result)
 {
-	const struct control_packet *packet = &initial->opened.packet;
-	uint8_t *replies = &cookie_ctx->replies[share_of(cookie_ctx, initial->from, SHARE_BITS)];
+	const struct control_packet *packet = &initial->unwrapped.packet;
+	uint8_t *replies = &ctx->replies[bucket_of(ctx, initial->from, BUCKET_BITS)];
 
 	if (!follows_reset(packet) ||
-	    !(has_cookie(cookie_ctx, cookie_ctx->slot_ms, initial) ||
-	      has_cookie(cookie_ctx, cookie_ctx->former_slot_ms, initial)))
+	    !(has_cookie(ctx, ctx->slot_ms, initial) ||
+	      has_cookie(ctx, ctx->old_slot_ms, initial)))
 		return PROTO_COOKIE_IGNORE;
 	if (*replies)
 		--*replies;
@@ -231,13 +231,13 @@ static enum proto_cookie_verdict check_cookie(struct proto_cookie_ctx *cookie_ct
 	return PROTO_COOKIE_ACCEPT;
 }
 
-enum proto_cookie_verdict proto_cookie_receive(struct proto_cookie_ctx *cookie_ctx,
+enum proto_cookie_verdict proto_cookie_receive(struct proto_cookie_ctx *ctx,
 					       const uint8_t *packet, size_t len,
 					       const struct sockaddr *from,
 					       uint64_t now, time_t wall_clock,
 					       struct proto_cookie_result *result)
 {
-	struct initial initial = { .from = from, .now = now, .wall_clock = wall_clock };
+	struct initial_packet initial = { .from = from, .now = now, .wall_clock = wall_clock };
 	uint64_t client_id;
 	enum proto_packet_kind kind = proto_packet_peek(packet, len, &client_id);
 	bool reset = kind == PROTO_PACKET_CLIENT_RESET;
@@ -247,18 +247,18 @@ enum proto_cookie_verdict proto_cookie_receive(struct proto_cookie_ctx *cookie_c
 	if (!reset && kind != PROTO_PACKET_CONTROL)
 		return PROTO_COOKIE_IGNORE;
 
-	if (cookie_ctx->wrap->v2_server && control_has_wrapped_key(packet))
-		initial.wrap = wrap_new_for_client(cookie_ctx->wrap, packet, len, wall_clock,
+	if (ctx->wrap->v2_server && control_has_wrapped_key(packet))
+		initial.wrap = wrap_new_for_client(ctx->wrap, packet, len, wall_clock,
 						   &metadata, &result->cause);
 	else
-		initial.wrap = proto_wrap_hold(cookie_ctx->wrap);
+		initial.wrap = proto_wrap_hold(ctx->wrap);
 
-	if (!initial.wrap || unwrap_packet(initial.wrap, packet, len, &initial.opened, &result->cause))
+	if (!initial.wrap || unwrap_packet(initial.wrap, packet, len, &initial.unwrapped, &result->cause))
 		verdict = reset ? PROTO_COOKIE_REFUSE : PROTO_COOKIE_IGNORE;
 	else if (reset)
-		verdict = answer_reset(cookie_ctx, &initial, result);
+		verdict = answer_reset(ctx, &initial, result);
 	else
-		verdict = check_cookie(cookie_ctx, &initial, result);
-	proto_wrap_free(initial.wrap);
+		verdict = check_cookie(ctx, &initial, result);
+	proto_wrap_put(initial.wrap);
 	return verdict;
 }

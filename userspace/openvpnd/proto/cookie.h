@@ -40,16 +40,16 @@ struct proto_cookie_ctx;
 struct proto_cookie_ctx *proto_cookie_new(const struct proto_wrap *wrap,
 					  unsigned int hand_window);
 /* For a reload. Cookies that have already been sent stay valid. */
-void proto_cookie_configure(struct proto_cookie_ctx *cookie_ctx, const struct proto_wrap *wrap,
+void proto_cookie_configure(struct proto_cookie_ctx *ctx, const struct proto_wrap *wrap,
 			    unsigned int hand_window);
-void proto_cookie_free(struct proto_cookie_ctx *cookie_ctx);
+void proto_cookie_free(struct proto_cookie_ctx *ctx);
 
 /*
  * Handles a control packet whose address and session id match no session. Each network
  * gets at most 100 replies in 10 seconds, not counting those whose cookie comes back.
  * Anyone can provoke PROTO_COOKIE_REFUSE, so limit the rate at which it is logged.
  */
-enum proto_cookie_verdict proto_cookie_receive(struct proto_cookie_ctx *cookie_ctx,
+enum proto_cookie_verdict proto_cookie_receive(struct proto_cookie_ctx *ctx,
 					       const uint8_t *packet, size_t len,
 					       const struct sockaddr *from,
 					       uint64_t now, time_t wall_clock,

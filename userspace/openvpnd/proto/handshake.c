@@ -18,7 +18,7 @@ struct saved_key_msg {
  * Replaces control characters as OpenVPN does, so that a user name or password cannot
  * add lines to the file that auth-user-pass-verify reads.
  */
-static char *copy_login(char *to, const char *from)
+static char *copy_sanitized(char *to, const char *from)
 {
 	for (; *from; from++)
 		*to++ = is_control_char(*from) ? '_' : *from;
@@ -30,20 +30,20 @@ static struct saved_key_msg *save_key_msg(const struct key_method_msg *key_msg)
 {
 	size_t len = strlen(key_msg->options) + strlen(key_msg->peer_info) +
 		     strlen(key_msg->username) + strlen(key_msg->password);
-	struct saved_key_msg *kept = malloc(sizeof(*kept) + len + 4);
+	struct saved_key_msg *saved = malloc(sizeof(*saved) + len + 4);
 	char *at;
 
-	if (!kept)
+	if (!saved)
 		return NULL;
-	kept->key_msg.options = kept->text;
-	at = stpcpy(kept->text, key_msg->options) + 1;
-	kept->key_msg.peer_info = at;
+	saved->key_msg.options = saved->text;
+	at = stpcpy(saved->text, key_msg->options) + 1;
+	saved->key_msg.peer_info = at;
 	at = stpcpy(at, key_msg->peer_info) + 1;
-	kept->key_msg.username = at;
-	at = copy_login(at, key_msg->username);
-	kept->key_msg.password = at;
-	copy_login(at, key_msg->password);
-	return kept;
+	saved->key_msg.username = at;
+	at = copy_sanitized(at, key_msg->username);
+	saved->key_msg.password = at;
+	copy_sanitized(at, key_msg->password);
+	return saved;
 }
 
 const struct key_method_msg *proto_session_key_msg(const struct proto_session *s)
@@ -51,7 +51,7 @@ const struct key_method_msg *proto_session_key_msg(const struct proto_session *s
 	return s->key_msg ? &s->key_msg->key_msg : NULL;
 }
 
-void handshake_forget(struct proto_session *s)
+void handshake_destroy(struct proto_session *s)
 {
 	sk_X509_pop_free(s->chain, X509_free);
 	free(s->key_msg);
@@ -61,10 +61,10 @@ void handshake_forget(struct proto_session *s)
  * Enters @step, and returns whether to run its callback. A step without a callback is
  * approved.
  */
-static bool wait_at(struct proto_session *s, enum handshake_step step, bool has_op)
+static bool enter_step(struct proto_session *s, enum handshake_step step, bool has_op)
 {
 	s->key_state->step = step;
-	s->cleared = !has_op;
+	s->step_approved = !has_op;
 	return has_op && !session_is_closing(s);
 }
 
@@ -72,15 +72,15 @@ static bool wait_at(struct proto_session *s, enum handshake_step step, bool has_
  * The final message of proto_session_close() needs a finished handshake. Skipping the
  * checks is safe then, because a closing session installs no key.
  */
-static bool is_cleared(const struct proto_session *s)
+static bool may_proceed(const struct proto_session *s)
 {
-	return s->cleared || s->close_when_acked;
+	return s->step_approved || s->close_when_acked;
 }
 
 void handshake_check_metadata(struct proto_session *s,
 			      const struct proto_metadata *metadata)
 {
-	if (wait_at(s, STEP_METADATA, s->ops->check_metadata))
+	if (enter_step(s, STEP_METADATA, s->ops->check_metadata))
 		s->ops->check_metadata(s->owner, metadata);
 }
 
@@ -131,10 +131,10 @@ static int check_same_peer(const struct proto_session *s,
 }
 
 /* Packet loss may have used up the hand-window of a rekey, so each check gets its own. */
-static void allow_time_for_verdict(struct proto_session *s, uint64_t now)
+static void start_check_timeout(struct proto_session *s, uint64_t now)
 {
-	s->verdict_at = s->key_state->key_id ? seconds_after(now, s->config.hand_window) :
-					     s->give_up_at;
+	s->check_timeout_at = s->key_state->key_id ? seconds_after(now, s->config.hand_window) :
+						   s->give_up_at;
 }
 
 static int check_certificate(struct proto_session *s, uint64_t now, struct errmsg *cause)
@@ -152,8 +152,8 @@ static int check_certificate(struct proto_session *s, uint64_t now, struct errms
 	}
 	sk_X509_pop_free(s->chain, X509_free);
 	s->chain = chain;
-	allow_time_for_verdict(s, now);
-	if (wait_at(s, STEP_CERTIFICATE, s->ops->check_certificate))
+	start_check_timeout(s, now);
+	if (enter_step(s, STEP_CERTIFICATE, s->ops->check_certificate))
 		s->ops->check_certificate(s->owner, &peer);
 	return 0;
 }
@@ -183,13 +183,13 @@ void handshake_allow_messages(struct proto_session *s)
 		s->refused = true;
 }
 
-static int finish(struct proto_session *s, uint64_t now, struct errmsg *cause)
+static int finish_handshake(struct proto_session *s, uint64_t now, struct errmsg *cause)
 {
 	if (send_key_method(s, "", "", cause))
 		return -1;
 	s->key_state->step = STEP_DONE;
 	if (s->key_state->key_id)
-		return key_install(s, now, cause);
+		return rekey_install_key(s, now, cause);
 
 	if (!s->tls_wrap.server && !s->config.offer.p2p)
 		s->request_push_at = now;
@@ -201,26 +201,26 @@ static int finish(struct proto_session *s, uint64_t now, struct errmsg *cause)
 static int check_login(struct proto_session *s, const struct key_method_msg *received,
 		       struct errmsg *cause)
 {
-	struct saved_key_msg *kept = save_key_msg(received);
+	struct saved_key_msg *saved = save_key_msg(received);
 	const char *name;
 	int err = 0;
 
-	if (!kept)
+	if (!saved)
 		return errmsg_set(cause, "out of memory");
 	if (!s->key_msg)
-		s->key_msg = kept;
+		s->key_msg = saved;
 
 	/* A client that came with no name may be given one, by auth-token-user. */
 	name = s->key_msg->key_msg.username;
-	if (*name && strcmp(name, kept->key_msg.username) != 0)
+	if (*name && strcmp(name, saved->key_msg.username) != 0)
 		err = errmsg_set(cause, "the peer changed its user name at a rekey, from '%.64s' to '%.64s'",
-				 name, kept->key_msg.username);
-	else if (wait_at(s, STEP_PEER_LOGIN, s->tls_wrap.server && s->ops->check_login))
-		s->ops->check_login(s->owner, &kept->key_msg, s->key_state->key_id);
+				 name, saved->key_msg.username);
+	else if (enter_step(s, STEP_PEER_LOGIN, s->tls_wrap.server && s->ops->check_login))
+		s->ops->check_login(s->owner, &saved->key_msg, s->key_state->key_id);
 
-	OPENSSL_cleanse((char *)kept->key_msg.password, strlen(kept->key_msg.password));
-	if (kept != s->key_msg)
-		free(kept);
+	OPENSSL_cleanse((char *)saved->key_msg.password, strlen(saved->key_msg.password));
+	if (saved != s->key_msg)
+		free(saved);
 	return err;
 }
 
@@ -238,7 +238,7 @@ static int read_key_method(struct proto_session *s, uint64_t now, struct errmsg 
 	if (got <= 0)
 		return got ?: 1;
 
-	allow_time_for_verdict(s, now);
+	start_check_timeout(s, now);
 	if (check_login(s, &key_msg, cause))
 		return -1;
 	/* As OpenVPN does, skip whatever follows peer-info in its record. */
@@ -247,7 +247,7 @@ static int read_key_method(struct proto_session *s, uint64_t now, struct errmsg 
 }
 
 /* Applies the timeout of AUTH_PENDING, within OpenVPN's limit. */
-static void extend_wait(struct proto_session *s, unsigned int seconds, uint64_t now)
+static void apply_auth_pending_timeout(struct proto_session *s, unsigned int seconds, uint64_t now)
 {
 	unsigned int limit = MAX(s->config.reneg_sec / 2, s->config.hand_window);
 	uint64_t until = seconds_after(now, MIN(seconds ?: s->config.hand_window, limit));
@@ -255,16 +255,16 @@ static void extend_wait(struct proto_session *s, unsigned int seconds, uint64_t 
 	if (s->stage == KEY_IN_USE)
 		return;
 	s->give_up_at = until;
-	s->verdict_at = until;
+	s->check_timeout_at = until;
 	s->swap_at = until;
 }
 
-static void take_message(struct proto_session *s, const char *text, uint64_t now)
+static void handle_message(struct proto_session *s, const char *text, uint64_t now)
 {
 	struct proto_message message = proto_message_parse(text);
 
 	if (message.kind == PROTO_MESSAGE_AUTH_PENDING && !s->tls_wrap.server)
-		extend_wait(s, message.timeout, now);
+		apply_auth_pending_timeout(s, message.timeout, now);
 	s->ops->message(s->owner, text);
 }
 
@@ -282,7 +282,7 @@ static int read_messages(struct proto_session *s, struct key_state *key_state, u
 		while (len && (text[len - 1] == '\n' || text[len - 1] == '\r'))
 			text[--len] = '\0';
 		if (len && !has_control_char(text, len) && !session_is_closing(s))
-			take_message(s, text, now);
+			handle_message(s, text, now);
 	}
 	key_state_consume(key_state, text - plaintext->data);
 	return key_state_read(key_state, cause);
@@ -303,42 +303,42 @@ int handshake_read_previous(struct proto_session *s, uint64_t now, struct errmsg
 		return errmsg_set(cause, "the peer refused our rekey, and closed the connection");
 	if (!key_state_is_idle(s->previous))
 		msg_queue_rewind(&s->msg_queue);
-	session_free_previous(s);
+	rekey_free_previous(s);
 	return 0;
 }
 
 /* Returns 1 if it got further, 0 if it must wait, or -1. */
-static int take_step(struct proto_session *s, uint64_t now, struct errmsg *cause)
+static int run_step(struct proto_session *s, uint64_t now, struct errmsg *cause)
 {
 	struct key_state *key_state = s->key_state;
 	int done;
 
 	switch (key_state->step) {
 	case STEP_METADATA:
-		if (s->cleared)
+		if (s->step_approved)
 			key_state->step = STEP_TLS;
-		return s->cleared;
+		return s->step_approved;
 	case STEP_TLS:
 		done = key_state_handshake(key_state, cause);
 		return done > 0 && check_certificate(s, now, cause) ? -1 : done;
 	case STEP_CERTIFICATE:
-		if (!is_cleared(s))
+		if (!may_proceed(s))
 			return 0;
 		if (s->tls_wrap.server)
 			key_state->step = STEP_KEY_METHOD;
-		else if (wait_at(s, STEP_OWN_LOGIN, s->ops->need_login))
+		else if (enter_step(s, STEP_OWN_LOGIN, s->ops->need_login))
 			s->ops->need_login(s->owner, key_state->key_id);
 		return 1;
 	case STEP_OWN_LOGIN:
-		if (!is_cleared(s))
+		if (!may_proceed(s))
 			return 0;
 		key_state->step = STEP_KEY_METHOD;
 		return send_key_method(s, "", "", cause) ?: 1;
 	case STEP_KEY_METHOD:
 		return read_key_method(s, now, cause);
 	case STEP_PEER_LOGIN:
-		if (is_cleared(s))
-			return finish(s, now, cause) ?: 1;
+		if (may_proceed(s))
+			return finish_handshake(s, now, cause) ?: 1;
 		return read_messages(s, key_state, now, cause);
 	default:
 		return read_messages(s, key_state, now, cause);
@@ -350,7 +350,7 @@ int handshake_advance(struct proto_session *s, uint64_t now, struct errmsg *caus
 	int got = 1;
 
 	while (got > 0 && !s->refused)
-		got = take_step(s, now, cause);
+		got = run_step(s, now, cause);
 	if (s->refused)
 		*cause = s->key_state->refusal;
 	else if (!got || s->key_state->tls_failed)
@@ -367,23 +367,23 @@ int handshake_advance(struct proto_session *s, uint64_t now, struct errmsg *caus
 	return -1;
 }
 
-static void clear(struct proto_session *s, enum handshake_step step, uint64_t now)
+static void approve_step(struct proto_session *s, enum handshake_step step, uint64_t now)
 {
 	if (s->key_state->step != step)
 		return;
-	s->cleared = true;
+	s->step_approved = true;
 	session_run(s, now);
 }
 
 void proto_session_proceed(struct proto_session *s, uint64_t now)
 {
-	clear(s, s->key_state->step == STEP_METADATA ? STEP_METADATA : STEP_CERTIFICATE,
-	      now);
+	approve_step(s, s->key_state->step == STEP_METADATA ? STEP_METADATA : STEP_CERTIFICATE,
+		     now);
 }
 
 void proto_session_approve(struct proto_session *s, uint64_t now)
 {
-	clear(s, STEP_PEER_LOGIN, now);
+	approve_step(s, STEP_PEER_LOGIN, now);
 }
 
 void proto_session_refuse(struct proto_session *s, const char *why, uint64_t now)
@@ -400,7 +400,7 @@ void proto_session_login(struct proto_session *s, const char *username,
 		return;
 	if (send_key_method(s, username, password, &s->key_state->refusal))
 		s->refused = true;
-	clear(s, STEP_OWN_LOGIN, now);
+	approve_step(s, STEP_OWN_LOGIN, now);
 }
 
 int proto_session_defer(struct proto_session *s, unsigned int seconds, uint64_t now)
@@ -409,9 +409,9 @@ int proto_session_defer(struct proto_session *s, unsigned int seconds, uint64_t 
 
 	if (!s->key_msg)
 		return -1;
-	if (proto_peer_can(&s->key_msg->key_msg, IV_PROTO_AUTH_PENDING_KW))
+	if (proto_peer_supports(&s->key_msg->key_msg, IV_PROTO_AUTH_PENDING_KW))
 		snprintf(text, sizeof(text), "AUTH_PENDING,timeout %u", seconds);
-	extend_wait(s, seconds, now);
+	apply_auth_pending_timeout(s, seconds, now);
 	handshake_allow_messages(s);
 	return proto_session_send(s, text, now);
 }

@@ -52,7 +52,7 @@ char *proto_cert_serial(const X509 *cert, bool hex)
 	return text;
 }
 
-time_t proto_seconds_of(const ASN1_TIME *date)
+time_t proto_unix_time(const ASN1_TIME *date)
 {
 	struct tm parts;
 

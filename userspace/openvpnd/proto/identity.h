@@ -33,7 +33,7 @@ char *proto_cert_serial(const X509 *cert, bool hex);
 char *proto_hex_text(const uint8_t *bytes, size_t len);
 
 /* Returns 0, which stands for no date, if @date is NULL or invalid. */
-time_t proto_seconds_of(const ASN1_TIME *date);
+time_t proto_unix_time(const ASN1_TIME *date);
 
 /* The earlier of two dates, ignoring one that is 0. */
 static inline time_t proto_earlier(time_t a, time_t b)

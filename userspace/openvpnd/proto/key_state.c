@@ -37,7 +37,7 @@ void key_state_free(struct key_state *key_state)
 		return;
 	BUF_MEM_free(key_state->plaintext);
 	SSL_free(key_state->ssl);
-	proto_tls_free(key_state->tls);
+	proto_tls_put(key_state->tls);
 	reliable_destroy(&key_state->reliable);
 	OPENSSL_clear_free(key_state, sizeof(*key_state));
 }
@@ -93,8 +93,8 @@ static bool may_start_tls(const struct key_state *key_state)
 	return (key_state->key_id || reliable->next_receive_id) && reliable_all_acked(reliable);
 }
 
-static int explain_pause(struct key_state *key_state, int result,
-			 struct errmsg *cause)
+static int check_ssl_result(struct key_state *key_state, int result,
+			    struct errmsg *cause)
 {
 	int error = SSL_get_error(key_state->ssl, result);
 
@@ -113,7 +113,7 @@ int key_state_handshake(struct key_state *key_state, struct errmsg *cause)
 		return 0;
 	ERR_clear_error();
 	result = SSL_do_handshake(key_state->ssl);
-	return result == 1 ? 1 : explain_pause(key_state, result, cause);
+	return result == 1 ? 1 : check_ssl_result(key_state, result, cause);
 }
 
 int key_state_read(struct key_state *key_state, struct errmsg *cause)
@@ -133,7 +133,7 @@ int key_state_read(struct key_state *key_state, struct errmsg *cause)
 
 	ERR_clear_error();
 	if (!SSL_read_ex(key_state->ssl, record, MIN(sizeof(record), MAX_PLAINTEXT + 1 - had), &len))
-		return explain_pause(key_state, 0, cause);
+		return check_ssl_result(key_state, 0, cause);
 
 	grown = BUF_MEM_grow_clean(plaintext, had + len);
 	if (grown)
@@ -161,7 +161,7 @@ int key_state_write(struct key_state *key_state, const void *data, size_t len,
 	return 0;
 }
 
-static size_t payload_room(const struct key_state *key_state)
+static size_t payload_limit(const struct key_state *key_state)
 {
 	size_t taken = key_state->reliable.next_send_id == 1 ? key_state->wrapped_key_len : 0;
 
@@ -193,7 +193,7 @@ int key_state_flush(struct key_state *key_state, struct errmsg *cause)
 	if (key_state->sent_record_type && BIO_read_ex(output, payload, 1, &len))
 		key_state->sent_record_type = false;
 	while (reliable_has_room(&key_state->reliable) &&
-	       BIO_read_ex(output, payload, payload_room(key_state), &len))
+	       BIO_read_ex(output, payload, payload_limit(key_state), &len))
 		if (!reliable_queue(&key_state->reliable, payload, len))
 			return errmsg_set(cause, "out of memory");
 	return 0;

@@ -36,7 +36,7 @@ struct key_state {
 
 	struct key_source source;
 	bool sent_key_method;
-	bool takes_messages;		/* the peer has acked our key method */
+	bool can_send_messages;		/* the peer has acked our key method */
 };
 
 struct key_state *key_state_new(const struct proto_tls *tls, uint8_t key_id);

@@ -21,11 +21,11 @@ void msg_queue_init(struct msg_queue *msg_queue)
 	STAILQ_INIT(&msg_queue->messages);
 }
 
-static void forget_until(struct msg_queue *msg_queue, struct queued_msg *kept)
+static void free_until(struct msg_queue *msg_queue, struct queued_msg *stop)
 {
 	struct queued_msg *first;
 
-	while ((first = STAILQ_FIRST(&msg_queue->messages)) && first != kept) {
+	while ((first = STAILQ_FIRST(&msg_queue->messages)) && first != stop) {
 		STAILQ_REMOVE_HEAD(&msg_queue->messages, link);
 		msg_queue->count--;
 		free(first);
@@ -34,7 +34,7 @@ static void forget_until(struct msg_queue *msg_queue, struct queued_msg *kept)
 
 void msg_queue_destroy(struct msg_queue *msg_queue)
 {
-	forget_until(msg_queue, NULL);
+	free_until(msg_queue, NULL);
 }
 
 int msg_queue_add(struct msg_queue *msg_queue, const char *text)
@@ -60,7 +60,7 @@ int msg_queue_write(struct msg_queue *msg_queue, struct key_state *key_state,
 		    struct errmsg *cause)
 {
 	if (key_state_is_idle(key_state))
-		forget_until(msg_queue, msg_queue->unwritten);
+		free_until(msg_queue, msg_queue->unwritten);
 
 	/* OpenVPN 2 needs each message in a record of its own. */
 	while (msg_queue->unwritten && key_state_is_flushed(key_state)) {

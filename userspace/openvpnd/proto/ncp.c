@@ -8,7 +8,7 @@
 
 #include "common/macros.h"
 
-#define LEAST_ANNOUNCED_MTU	1600
+#define MIN_ANNOUNCED_MTU	1600
 
 static const struct proto_cipher ciphers[PROTO_MAX_CIPHERS] = {
 	{ "AES-128-GCM", OVPN_CIPHER_ALG_AES_GCM, 16 },
@@ -95,7 +95,7 @@ unsigned long proto_peer_info_number(const char *peer_info, const char *key)
 	return strtoul(value, NULL, 10);
 }
 
-bool proto_peer_can(const struct key_method_msg *key_msg, enum iv_proto_flag flag)
+bool proto_peer_supports(const struct key_method_msg *key_msg, enum iv_proto_flag flag)
 {
 	return proto_peer_info_number(key_msg->peer_info, "IV_PROTO") & flag;
 }
@@ -124,7 +124,7 @@ void ncp_offer_peer_info(const struct ncp_offer *offer, const char *extra,
 	/* Servers read IV_VER as the level of the protocol. */
 	snprintf(text, size,
 		 "IV_VER=2.6.0\nIV_PLAT=linux\nIV_TCPNL=1\nIV_MTU=%u\n%sIV_CIPHERS=%s\nIV_PROTO=%u\nIV_LZO_STUB=1\nIV_COMP_STUB=1\nIV_COMP_STUBv2=1\n%s%s",
-		 MAX(offer->tun_mtu, LEAST_ANNOUNCED_MTU),
+		 MAX(offer->tun_mtu, MIN_ANNOUNCED_MTU),
 		 ncp ? "IV_NCP=2\n" : "", list, bits,
 		 proto_peer_info_get(extra, "IV_GUI_VER", NULL, 0) ? "" :
 			"IV_GUI_VER=openvpnd\n", extra);
@@ -194,13 +194,13 @@ static int choose_cipher(struct ncp_result *ncp, const struct ncp_offer *offer,
 {
 	char theirs[256], ours[64];
 	bool negotiates = list_ciphers(peer, theirs, sizeof(theirs));
-	const struct proto_cipher *favourite = first_of_theirs(offer, theirs);
+	const struct proto_cipher *peer_first = first_of_theirs(offer, theirs);
 
-	if (!favourite)
+	if (!peer_first)
 		ncp->cipher = negotiates ? NULL : fall_back(offer, theirs);
-	else if (!server || (offer->heeds_client &&
-			     favourite->alg == OVPN_CIPHER_ALG_CHACHA20_POLY1305))
-		ncp->cipher = favourite;
+	else if (!server || (offer->prefer_client_chacha &&
+			     peer_first->alg == OVPN_CIPHER_ALG_CHACHA20_POLY1305))
+		ncp->cipher = peer_first;
 	else
 		ncp->cipher = first_of_ours(offer, theirs);
 	if (ncp->cipher)
@@ -212,8 +212,8 @@ static int choose_cipher(struct ncp_result *ncp, const struct ncp_offer *offer,
 	return -1;
 }
 
-static bool knows_stub(const struct key_method_msg *client,
-		       enum ovpn_framing framing)
+static bool supports_stub(const struct key_method_msg *client,
+			  enum ovpn_framing framing)
 {
 	return proto_peer_info_number(client->peer_info, stubs[framing].announced_by);
 }
@@ -232,11 +232,11 @@ static void choose_framing(struct ncp_result *ncp,
 
 	if (framing == OVPN_FRAMING_NONE && !client_frames)
 		return;
-	if (knows_stub(client, OVPN_FRAMING_STUB_V2))
+	if (supports_stub(client, OVPN_FRAMING_STUB_V2))
 		framing = OVPN_FRAMING_STUB_V2;
 	else if (framing == OVPN_FRAMING_NONE || framing == OVPN_FRAMING_STUB_V2)
 		framing = OVPN_FRAMING_LZO_STUB;
-	if (client_frames || knows_stub(client, framing)) {
+	if (client_frames || supports_stub(client, framing)) {
 		ncp->framing = framing;
 		push_option(push, "%s", stubs[framing].option);
 	}
@@ -282,9 +282,9 @@ int ncp_choose(struct ncp_result *ncp, struct ncp_push *push,
 	return 0;
 }
 
-int ncp_agree_p2p(struct ncp_result *ncp, const struct ncp_offer *offer,
-		  const struct key_method_msg *peer, bool server,
-		  struct errmsg *cause)
+int ncp_negotiate_p2p(struct ncp_result *ncp, const struct ncp_offer *offer,
+		      const struct key_method_msg *peer, bool server,
+		      struct errmsg *cause)
 {
 	unsigned long bits = proto_peer_info_number(peer->peer_info, "IV_PROTO");
 

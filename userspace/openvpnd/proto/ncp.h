@@ -28,7 +28,7 @@ struct ncp_offer {
 	const struct proto_cipher *ciphers[PROTO_MAX_CIPHERS + 1];
 	const struct proto_cipher *fallback;	/* for a peer that names none */
 	/* A client that lists ChaCha20-Poly1305 first gets it: see cipher_preference.h. */
-	bool heeds_client;
+	bool prefer_client_chacha;
 	bool p2p;			/* nothing is pushed */
 	enum ovpn_framing framing;	/* from comp-lzo or compress */
 	bool epoch;			/* the data plane has the epoch format */
@@ -56,7 +56,7 @@ enum iv_proto_flag {
 	IV_PROTO_DATA_EPOCH = 1 << 10,
 };
 
-bool proto_peer_can(const struct key_method_msg *key_msg, enum iv_proto_flag flag);
+bool proto_peer_supports(const struct key_method_msg *key_msg, enum iv_proto_flag flag);
 
 /* What was agreed. It holds for every key of a session. */
 struct ncp_result {
@@ -135,8 +135,8 @@ void ncp_offer_peer_info(const struct ncp_offer *offer, const char *extra,
 			 char *text, size_t size);
 
 /* Point-to-point: both ends compute the same result, apart from the peer id, without a push. */
-int ncp_agree_p2p(struct ncp_result *ncp, const struct ncp_offer *offer,
-		  const struct key_method_msg *peer, bool server,
-		  struct errmsg *cause);
+int ncp_negotiate_p2p(struct ncp_result *ncp, const struct ncp_offer *offer,
+		      const struct key_method_msg *peer, bool server,
+		      struct errmsg *cause);
 
 #endif

@@ -72,27 +72,27 @@ static void next_word(const char **text, char *word, size_t size)
 int ncp_pull(struct ncp_result *ncp, const struct ncp_offer *offer,
 	     const char *option, struct errmsg *cause)
 {
-	const char *rest = option, *wrong = NULL;
+	const char *rest = option, *error = NULL;
 	char name[32], arg[32];
 
 	next_word(&rest, name, sizeof(name));
 	next_word(&rest, arg, sizeof(arg));
 
 	if (!strcmp(name, "cipher")) {
-		wrong = pull_cipher(ncp, offer, arg);
+		error = pull_cipher(ncp, offer, arg);
 	} else if (!strcmp(name, "peer-id")) {
-		wrong = pull_peer_id(ncp, arg);
+		error = pull_peer_id(ncp, arg);
 	} else if (!strcmp(name, "protocol-flags") ||
 		   !strcmp(name, "key-derivation")) {
-		for (; *arg && !wrong; next_word(&rest, arg, sizeof(arg)))
-			wrong = pull_flag(ncp, offer, arg);
+		for (; *arg && !error; next_word(&rest, arg, sizeof(arg)))
+			error = pull_flag(ncp, offer, arg);
 	} else if (!strcmp(name, "comp-lzo") || !strcmp(name, "compress")) {
-		wrong = pull_framing(ncp, !strcmp(name, "comp-lzo"), arg);
+		error = pull_framing(ncp, !strcmp(name, "comp-lzo"), arg);
 	} else {
 		return 0;
 	}
-	if (wrong)
+	if (error)
 		return errmsg_set(cause, "the server pushed '%.128s': %s", option,
-				  wrong);
+				  error);
 	return 1;
 }

@@ -28,7 +28,7 @@ const char *proto_push_check(const char *option)
 int proto_push_send(struct proto_session *session, const char *const *options,
 		    size_t count, uint64_t now, struct errmsg *cause)
 {
-	const size_t room = PROTO_MAX_MESSAGE - strlen(MORE_FOLLOWS);
+	const size_t max_len = PROTO_MAX_MESSAGE - strlen(MORE_FOLLOWS);
 	const char *ending = "";
 	size_t next = 0;
 
@@ -36,18 +36,18 @@ int proto_push_send(struct proto_session *session, const char *const *options,
 		return errmsg_set(cause, "cannot push more than %d options",
 				  PROTO_MAX_PUSH_OPTIONS);
 	for (size_t i = 0; i < count; i++) {
-		const char *wrong = proto_push_check(options[i]);
+		const char *error = proto_push_check(options[i]);
 
-		if (wrong)
+		if (error)
 			return errmsg_set(cause, "cannot push '%.64s': %s",
-					  options[i], wrong);
+					  options[i], error);
 	}
 
 	do {
 		char message[PROTO_MAX_MESSAGE + 1] = REPLY;
 		size_t len = strlen(REPLY);
 
-		while (next < count && len + 1 + strlen(options[next]) <= room)
+		while (next < count && len + 1 + strlen(options[next]) <= max_len)
 			len += snprintf(message + len, sizeof(message) - len,
 					",%s", options[next++]);
 		snprintf(message + len, sizeof(message) - len, "%s",
@@ -88,18 +88,18 @@ int proto_pull_add(struct proto_pull *pull, const char *message,
 		   struct errmsg *cause)
 {
 	const char *at = message + strcspn(message, ",");
-	bool whole = true;
+	bool complete = true;
 
 	while (*at++ == ',') {
 		size_t len = strcspn(at, ",");
 
 		if (!strncmp(at, CONTINUATION, strlen(CONTINUATION)))
-			whole = at[strlen(CONTINUATION)] != '2';
+			complete = at[strlen(CONTINUATION)] != '2';
 		else if (len && pull_append(pull, at, len, cause))
 			return -1;
 		at += len;
 	}
-	return whole;
+	return complete;
 }
 
 void proto_pull_clear(struct proto_pull *pull)

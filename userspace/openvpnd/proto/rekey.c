@@ -9,7 +9,7 @@
 #include "proto/session_private.h"
 
 /* OpenVPN 2.7 ignores a rekey until the current key is about this old. */
-#define YOUNG_KEY_MS	60000
+#define MIN_REKEY_AGE_MS	60000
 
 /* How far a soft reset may skip ahead. Each rekey attempt that was lost used up a key id. */
 #define MAX_KEY_ID_STEP	3
@@ -53,7 +53,7 @@ static bool derive_key_block(struct proto_session *s, uint8_t *block)
 				  ids->server ? ids->local_id : ids->remote_id);
 }
 
-int key_install(struct proto_session *s, uint64_t now, struct errmsg *cause)
+int rekey_install_key(struct proto_session *s, uint64_t now, struct errmsg *cause)
 {
 	struct proto_data_key key = {
 		.key_id = s->key_state->key_id,
@@ -80,7 +80,7 @@ int key_install(struct proto_session *s, uint64_t now, struct errmsg *cause)
 }
 
 /* The peer is known to have the newest key. */
-static void use_key(struct proto_session *s, uint64_t now)
+static void promote_key(struct proto_session *s, uint64_t now)
 {
 	s->stage = KEY_IN_USE;
 	s->primary_key_id = s->key_state->key_id;
@@ -90,7 +90,7 @@ static void use_key(struct proto_session *s, uint64_t now)
 		return;
 
 	/* A peer swaps within its own hand-window, which may be longer than ours. */
-	s->free_previous_at = seconds_after(now + YOUNG_KEY_MS, s->config.hand_window);
+	s->free_previous_at = seconds_after(now + MIN_REKEY_AGE_MS, s->config.hand_window);
 	/* Failed tries may have left the next rekey with the key id of the previous key. */
 	if (s->previous && s->previous->key_id == key_id_after(s, s->key_state->key_id))
 		s->free_previous_at = now;
@@ -98,7 +98,7 @@ static void use_key(struct proto_session *s, uint64_t now)
 	s->ops->swap_keys(s->owner);
 }
 
-void key_retire_old(struct proto_session *s)
+void retire_old_key(struct proto_session *s)
 {
 	if (!s->has_old_key)
 		return;
@@ -106,24 +106,24 @@ void key_retire_old(struct proto_session *s)
 	s->ops->retire_key(s->owner);
 }
 
-void session_free_previous(struct proto_session *s)
+void rekey_free_previous(struct proto_session *s)
 {
 	key_state_free(s->previous);
 	s->previous = NULL;
 	s->free_previous_at = PROTO_NEVER;
 }
 
-int session_new_key_state(struct proto_session *s, uint8_t key_id,
-			  struct errmsg *cause)
+int rekey_new_key_state(struct proto_session *s, uint8_t key_id,
+			struct errmsg *cause)
 {
 	struct key_state *key_state = key_state_new(s->config.tls, key_id);
 
 	if (!key_state)
 		return errmsg_set(cause, "out of memory");
-	proto_tls_recall_peer(key_state->ssl, &s->chain);
+	proto_tls_set_previous_chain(key_state->ssl, &s->chain);
 	key_state->reliable.first_timeout_ms = s->config.tls_timeout * MSEC_PER_SEC;
 	if (s->stage == KEY_IN_USE) {
-		session_free_previous(s);
+		rekey_free_previous(s);
 		s->previous = s->key_state;
 	} else {
 		msg_queue_rewind(&s->msg_queue);
@@ -148,7 +148,7 @@ static unsigned int promote_delay(const struct proto_session *s)
 static int start_rekey(struct proto_session *s, uint8_t key_id, uint64_t now,
 		       uint64_t answer_from, struct errmsg *cause)
 {
-	if (session_new_key_state(s, key_id, cause))
+	if (rekey_new_key_state(s, key_id, cause))
 		return -1;
 
 	/* Further tries do not prolong the life of the old key. */
@@ -163,7 +163,7 @@ static int start_rekey(struct proto_session *s, uint8_t key_id, uint64_t now,
 	return session_queue_reset(s, cause);
 }
 
-int key_advance(struct proto_session *s, uint64_t now, struct errmsg *cause)
+int rekey_advance(struct proto_session *s, uint64_t now, struct errmsg *cause)
 {
 	if (s->key_state->step != STEP_DONE)
 		return 0;
@@ -180,10 +180,10 @@ int key_advance(struct proto_session *s, uint64_t now, struct errmsg *cause)
 		if (s->stage == KEY_PROBING)
 			s->stage = KEY_WAIT_PROMOTE;
 		if (s->stage == KEY_WAIT_PUSH && s->ncp.cipher && !s->msg_queue.unwritten)
-			use_key(s, now);
+			promote_key(s, now);
 	}
 	if (s->stage == KEY_WAIT_PROMOTE && (!s->sent_login || now >= s->swap_at))
-		use_key(s, now);
+		promote_key(s, now);
 	return 0;
 }
 
@@ -199,15 +199,15 @@ static bool peer_needs_old_key(const struct proto_session *s)
 	       s->ops->peer_uses_key && !s->ops->peer_uses_key(s->owner);
 }
 
-int key_run_timers(struct proto_session *s, uint64_t now, struct errmsg *cause)
+int rekey_run_timers(struct proto_session *s, uint64_t now, struct errmsg *cause)
 {
 	/* During a rekey the old key is the only one that we can send with. */
 	if (s->stage == KEY_IN_USE && now >= s->retire_at) {
 		s->retire_at = PROTO_NEVER;
-		key_retire_old(s);
+		retire_old_key(s);
 	}
 	if (s->stage == KEY_IN_USE && now >= s->free_previous_at)
-		session_free_previous(s);
+		rekey_free_previous(s);
 	if ((s->stage != KEY_IN_USE && s->stage != KEY_FAILED) || now < s->rekey_at ||
 	    session_is_closing(s))
 		return 0;
@@ -216,7 +216,7 @@ int key_run_timers(struct proto_session *s, uint64_t now, struct errmsg *cause)
 		return 0;
 	}
 	return start_rekey(s, key_id_after(s, s->key_state->key_id), now,
-			   MAX(now, s->installed_at + YOUNG_KEY_MS), cause);
+			   MAX(now, s->installed_at + MIN_REKEY_AGE_MS), cause);
 }
 
 /*
@@ -228,7 +228,7 @@ static bool starts_rekey(const struct proto_session *s,
 {
 	uint8_t key_id = s->key_state->key_id;
 
-	if (packet->opcode != OPCODE_SOFT_RESET || !s->ncp.cipher || session_awaits_verdict(s))
+	if (packet->opcode != OPCODE_SOFT_RESET || !s->ncp.cipher || session_awaits_check(s))
 		return false;
 	if (s->previous && packet->key_id == s->previous->key_id)
 		return false;
@@ -246,8 +246,8 @@ static bool peer_has_newest_key(const struct proto_session *s)
 	return s->key_state->step == STEP_DONE && !(s->retry.overdue && s->stage == KEY_EXCHANGING);
 }
 
-int key_answer_reset(struct proto_session *s, const struct control_packet *packet,
-		     uint64_t now, struct errmsg *cause)
+int rekey_handle_reset(struct proto_session *s, const struct control_packet *packet,
+		       uint64_t now, struct errmsg *cause)
 {
 	if (!s->key_state->reliable.next_send_id)
 		return session_queue_reset(s, cause);
@@ -258,7 +258,7 @@ int key_answer_reset(struct proto_session *s, const struct control_packet *packe
 
 	if (s->stage != KEY_IN_USE && peer_has_newest_key(s)) {
 		s->running = true;
-		use_key(s, now);
+		promote_key(s, now);
 		s->running = false;
 	}
 	return start_rekey(s, packet->key_id, now, now, cause);
@@ -281,22 +281,22 @@ int proto_session_start_data(struct proto_session *s,
 
 	s->ncp = *ncp;
 	s->request_push_at = PROTO_NEVER;
-	if (key_install(s, now, cause))
+	if (rekey_install_key(s, now, cause))
 		return -1;
 	session_run(s, now);
 	return 0;
 }
 
-int proto_session_agree(struct proto_session *s, struct ncp_result *ncp,
-			struct errmsg *cause)
+int proto_session_negotiate_p2p(struct proto_session *s, struct ncp_result *ncp,
+				struct errmsg *cause)
 {
 	uint8_t id[3];
 	struct reader r = { .at = id, .left = sizeof(id) };
 
 	if (!s->key_msg)
 		return errmsg_set(cause, "the session is not waiting for its terms");
-	if (ncp_agree_p2p(ncp, &s->config.offer, proto_session_key_msg(s),
-			  s->tls_wrap.server, cause))
+	if (ncp_negotiate_p2p(ncp, &s->config.offer, proto_session_key_msg(s),
+			      s->tls_wrap.server, cause))
 		return -1;
 	if (ncp->data_v1)
 		return 0;

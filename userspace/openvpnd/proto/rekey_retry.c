@@ -15,7 +15,7 @@
 
 #define HARD_RESET_INTERVAL_MS	4000
 
-static void forget_hard_reset(struct rekey_retry *retry)
+static void free_hard_reset(struct rekey_retry *retry)
 {
 	if (retry->hard_reset)
 		tls_wrap_destroy(retry->hard_reset);
@@ -25,7 +25,7 @@ static void forget_hard_reset(struct rekey_retry *retry)
 
 void rekey_retry_reset(struct proto_session *s)
 {
-	forget_hard_reset(&s->retry);
+	free_hard_reset(&s->retry);
 	s->retry = (struct rekey_retry){
 		.hard_reset_at = PROTO_NEVER,
 		.abandon_at = PROTO_NEVER,
@@ -35,7 +35,7 @@ void rekey_retry_reset(struct proto_session *s)
 static void mark_overdue(struct proto_session *s, const char *cause)
 {
 	s->retry.overdue = true;
-	key_retire_old(s);
+	retire_old_key(s);
 	if (s->ops->rekey_failed && !session_is_closing(s))
 		s->ops->rekey_failed(s->owner, cause);
 }
@@ -46,7 +46,7 @@ bool rekey_retry_after_error(struct proto_session *s, uint64_t now,
 	const struct key_state *key_state = s->key_state;
 
 	if (!key_state->key_id || !key_state->tls_failed || key_state->step == STEP_DONE ||
-	    session_awaits_verdict(s) || session_is_closing(s))
+	    session_awaits_check(s) || session_is_closing(s))
 		return false;
 
 	s->stage = KEY_FAILED;
@@ -67,12 +67,12 @@ static void send_hard_reset(struct proto_session *s)
 	uint8_t wire[PROTO_MAX_SENT_PACKET];
 	size_t len = 0;
 
-	forget_hard_reset(retry);
+	free_hard_reset(retry);
 	retry->hard_reset = malloc(sizeof(*retry->hard_reset));
 	if (!retry->hard_reset)
 		return;
-	tls_wrap_init(retry->hard_reset, s->config.wrap, false, s->tls_wrap.first.last_sent.time);
-	if (tls_wrap_draw_local_id(retry->hard_reset))
+	tls_wrap_init(retry->hard_reset, s->config.wrap, false, s->tls_wrap.initial.last_sent.time);
+	if (tls_wrap_generate_local_id(retry->hard_reset))
 		len = tls_wrap_packet(retry->hard_reset, &packet, wire);
 	if (len)
 		s->ops->send(s->owner, wire, len);
@@ -86,24 +86,24 @@ static bool silence_is_expected(const struct proto_session *s, uint64_t now)
 {
 	return s->key_state->step == STEP_OWN_LOGIN ||
 	       (key_state_is_idle(s->key_state) &&
-		now < seconds_after(s->retry.heard_at, s->config.hand_window));
+		now < seconds_after(s->retry.last_rx_at, s->config.hand_window));
 }
 
-bool rekey_retry_take_answer(struct proto_session *s, const uint8_t *wire, size_t len,
-			     uint64_t now)
+bool rekey_retry_handle_reply(struct proto_session *s, const uint8_t *wire, size_t len,
+			      uint64_t now)
 {
 	struct rekey_retry *retry = &s->retry;
 	struct proto_metadata unused;
-	struct unwrapped_packet opened;
+	struct unwrapped_packet unwrapped;
 	struct errmsg cause;
 	uint64_t sender;
 
 	if (!retry->hard_reset || proto_packet_peek(wire, len, &sender) != PROTO_PACKET_CONTROL ||
 	    sender == s->tls_wrap.remote_id ||
-	    tls_unwrap_packet(retry->hard_reset, wire, len, &opened, &unused, &cause))
+	    tls_unwrap_packet(retry->hard_reset, wire, len, &unwrapped, &unused, &cause))
 		return false;
 
-	forget_hard_reset(retry);
+	free_hard_reset(retry);
 	if (silence_is_expected(s, now))
 		return true;
 	/* A server that is still in the rekey sends or acks something within this time. */

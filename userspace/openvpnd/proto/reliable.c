@@ -78,7 +78,7 @@ const struct reliable_message *reliable_next_due(struct reliable *rel,
 		message->timeout_ms = MAX(MIN(message->timeout_ms * 2, RELIABLE_MAX_TIMEOUT_MS),
 					  rel->first_timeout_ms ?: FIRST_TIMEOUT_MS);
 		message->due = now + message->timeout_ms;
-		message->overtaken = 0;
+		message->later_acks = 0;
 		return message;
 	}
 	return NULL;
@@ -99,10 +99,10 @@ void reliable_add_acks(struct reliable *rel, struct control_packet *packet,
 {
 	packet->ack_count = MIN(rel->ack_count, limit);
 	memcpy(packet->acks, rel->acks, sizeof(packet->acks));
-	rel->ack_owed = false;
+	rel->ack_pending = false;
 }
 
-static void take_ack(struct reliable *rel, uint32_t id)
+static void handle_ack(struct reliable *rel, uint32_t id)
 {
 	struct reliable_message **slot = &rel->unacked[id % RELIABLE_SEND_WINDOW];
 
@@ -118,25 +118,25 @@ static void take_ack(struct reliable *rel, uint32_t id)
 			continue;
 		/* The peer is reachable, so reset the backoff. */
 		earlier->timeout_ms = 0;
-		if (++earlier->overtaken == FAST_RESEND_ACKS)
+		if (++earlier->later_acks == FAST_RESEND_ACKS)
 			earlier->due = 0;
 	}
 }
 
-static void owe_ack(struct reliable *rel, uint32_t id)
+static void queue_ack(struct reliable *rel, uint32_t id)
 {
-	size_t kept = 0;
+	size_t pos = 0;
 
-	while (kept < rel->ack_count && rel->acks[kept] != id)
-		kept++;
-	if (kept == CONTROL_MAX_ACKS)
-		kept--;
-	else if (kept == rel->ack_count)
+	while (pos < rel->ack_count && rel->acks[pos] != id)
+		pos++;
+	if (pos == CONTROL_MAX_ACKS)
+		pos--;
+	else if (pos == rel->ack_count)
 		rel->ack_count++;
 
-	memmove(rel->acks + 1, rel->acks, kept * sizeof(rel->acks[0]));
+	memmove(rel->acks + 1, rel->acks, pos * sizeof(rel->acks[0]));
 	rel->acks[0] = id;
-	rel->ack_owed = true;
+	rel->ack_pending = true;
 }
 
 void reliable_receive(struct reliable *rel, const struct control_packet *packet)
@@ -145,7 +145,7 @@ void reliable_receive(struct reliable *rel, const struct control_packet *packet)
 	struct reliable_message **slot;
 
 	for (size_t i = 0; i < packet->ack_count; i++)
-		take_ack(rel, packet->acks[i]);
+		handle_ack(rel, packet->acks[i]);
 	if (packet->opcode == OPCODE_ACK)
 		return;
 
@@ -166,7 +166,7 @@ void reliable_receive(struct reliable *rel, const struct control_packet *packet)
 		if (!*slot)
 			return;
 	}
-	owe_ack(rel, id);
+	queue_ack(rel, id);
 }
 
 struct reliable_message *reliable_take(struct reliable *rel)

@@ -16,7 +16,7 @@ struct reliable_message {
 	uint32_t id;
 	uint64_t due;			/* when to send it, or send it again */
 	unsigned int timeout_ms;	/* the last timeout; 0 resets the backoff */
-	unsigned int overtaken;		/* acks of later messages, for fast retransmit */
+	unsigned int later_acks;	/* acks of later messages, for fast retransmit */
 	size_t len;
 	uint8_t data[];
 };
@@ -32,7 +32,7 @@ struct reliable {
 	/* Newest first. Every packet repeats these, as acks get lost too. */
 	uint32_t acks[CONTROL_MAX_ACKS];
 	size_t ack_count;
-	bool ack_owed;
+	bool ack_pending;
 };
 
 void reliable_destroy(struct reliable *rel);

@@ -31,9 +31,9 @@ static int explain_timeout(const struct proto_session *s,
 static int run_timers(struct proto_session *s, uint64_t now,
 		      struct errmsg *cause)
 {
-	if (session_awaits_verdict(s)) {
+	if (session_awaits_check(s)) {
 		/* A check that the owner has not answered in time counts as a refusal. */
-		if (now >= s->verdict_at)
+		if (now >= s->check_timeout_at)
 			return explain_timeout(s, cause);
 	} else if (now >= s->give_up_at && s->stage != KEY_WAIT_PROMOTE) {
 		if (!s->key_state->key_id)
@@ -47,7 +47,7 @@ static int run_timers(struct proto_session *s, uint64_t now,
 		if (!s->msg_queue.count && msg_queue_add(&s->msg_queue, "PUSH_REQUEST"))
 			return errmsg_set(cause, "out of memory");
 	}
-	return key_run_timers(s, now, cause);
+	return rekey_run_timers(s, now, cause);
 }
 
 /* OpenVPN reads no message until our key method has been acked. */
@@ -65,8 +65,8 @@ static int write_messages(struct proto_session *s, struct errmsg *cause)
 {
 	struct key_state *key_state = s->key_state;
 
-	if (!key_state->takes_messages && peer_reads_messages(s)) {
-		key_state->takes_messages = true;
+	if (!key_state->can_send_messages && peer_reads_messages(s)) {
+		key_state->can_send_messages = true;
 		/* OpenVPN 2 drops messages under the previous key, so resend them. */
 		if (s->previous && !key_state_is_idle(s->previous)) {
 			msg_queue_rewind(&s->msg_queue);
@@ -74,25 +74,25 @@ static int write_messages(struct proto_session *s, struct errmsg *cause)
 			BIO_reset(SSL_get_wbio(s->previous->ssl));
 		}
 	}
-	return key_state->takes_messages ? msg_queue_write(&s->msg_queue, key_state, cause) : 0;
+	return key_state->can_send_messages ? msg_queue_write(&s->msg_queue, key_state, cause) : 0;
 }
 
 /* Advances the handshake, the keys and the timers once. An error ends the session. */
-static int step(struct proto_session *s, uint64_t now,
+static int run_once(struct proto_session *s, uint64_t now,
 		struct errmsg *cause)
 {
 	if (s->stage != KEY_FAILED && handshake_advance(s, now, cause) &&
 	    !rekey_retry_after_error(s, now, cause))
 		return -1;
 	if (handshake_read_previous(s, now, cause) || session_flush(s, cause) ||
-	    key_advance(s, now, cause))
+	    rekey_advance(s, now, cause))
 		return -1;
 	if (!session_is_closing(s) && run_timers(s, now, cause))
 		return -1;
 	return write_messages(s, cause);
 }
 
-static void end(struct proto_session *s, const char *cause)
+static void end_session(struct proto_session *s, const char *cause)
 {
 	s->ended = true;
 	s->ops->ended(s->owner, session_is_closing(s) ? NULL : cause);
@@ -111,17 +111,17 @@ void session_run(struct proto_session *s, uint64_t now)
 		int err;
 
 		s->run_again = false;
-		err = step(s, now, &cause);
+		err = run_once(s, now, &cause);
 		/* A TLS alert gets one chance to tell the peer why. */
 		if (err)
 			session_flush(s, &unused);
 		session_transmit(s, now);
 
 		if (err)
-			end(s, cause.text);
+			end_session(s, cause.text);
 		else if (now >= s->close_at ||
 			 (s->close_when_acked && !s->msg_queue.count))
-			end(s, NULL);
+			end_session(s, NULL);
 	}
 	s->running = false;
 }
@@ -141,7 +141,7 @@ session_alloc(const struct proto_session_config *config,
 		.ops = ops,
 		.owner = owner,
 		.give_up_at = seconds_after(now, config->hand_window),
-		.verdict_at = PROTO_NEVER,
+		.check_timeout_at = PROTO_NEVER,
 		.request_push_at = PROTO_NEVER,
 		.rekey_at = PROTO_NEVER,
 		.swap_at = PROTO_NEVER,
@@ -154,7 +154,7 @@ session_alloc(const struct proto_session_config *config,
 	tls_wrap_init(&s->tls_wrap, config->wrap, config->tls->server, wall_clock);
 	s->config.wrap = proto_wrap_hold(config->wrap);
 	msg_queue_init(&s->msg_queue);
-	if (session_new_key_state(s, 0, &unused)) {
+	if (rekey_new_key_state(s, 0, &unused)) {
 		proto_session_free(s);
 		return NULL;
 	}
@@ -171,8 +171,8 @@ proto_session_new(const struct proto_session_config *config,
 
 	if (!s)
 		return NULL;
-	if (!tls_wrap_draw_local_id(&s->tls_wrap) ||
-	    ((!s->tls_wrap.server || config->speaks_first) && session_queue_reset(s, &unused))) {
+	if (!tls_wrap_generate_local_id(&s->tls_wrap) ||
+	    ((!s->tls_wrap.server || config->sends_first_reset) && session_queue_reset(s, &unused))) {
 		proto_session_free(s);
 		return NULL;
 	}
@@ -194,7 +194,7 @@ proto_session_accept(const struct proto_session_config *config,
 	s->tls_wrap.remote_id = session_ids->client_session_id;
 	if (session_ids->without_cookie)
 		return s;
-	s->tls_wrap.first.last_sent.counter = 1;	/* cookie.c sent the reset */
+	s->tls_wrap.initial.last_sent.counter = 1;	/* cookie.c sent the reset */
 	reliable_skip_resets(&s->key_state->reliable);
 	return s;
 }
@@ -208,9 +208,9 @@ void proto_session_free(struct proto_session *s)
 	key_state_free(s->previous);
 	key_state_free(s->key_state);
 	tls_wrap_destroy(&s->tls_wrap);
-	handshake_forget(s);
-	proto_tls_free((struct proto_tls *)s->config.tls);
-	proto_wrap_free((struct proto_wrap *)s->config.wrap);
+	handshake_destroy(s);
+	proto_tls_put((struct proto_tls *)s->config.tls);
+	proto_wrap_put((struct proto_wrap *)s->config.wrap);
 	free(s);
 }
 
@@ -218,15 +218,15 @@ int proto_session_receive(struct proto_session *s, const uint8_t *packet,
 			  size_t len, uint64_t now, struct errmsg *cause)
 {
 	struct proto_metadata metadata;
-	struct unwrapped_packet opened;
+	struct unwrapped_packet unwrapped;
 	struct key_state *key_state;
 	int has_metadata;
 
 	if (s->ended)
 		return errmsg_set(cause, "the session has ended");
-	if (rekey_retry_take_answer(s, packet, len, now))
+	if (rekey_retry_handle_reply(s, packet, len, now))
 		return 0;
-	has_metadata = tls_unwrap_packet(&s->tls_wrap, packet, len, &opened, &metadata,
+	has_metadata = tls_unwrap_packet(&s->tls_wrap, packet, len, &unwrapped, &metadata,
 					 cause);
 	if (has_metadata < 0)
 		return -1;
@@ -235,19 +235,19 @@ int proto_session_receive(struct proto_session *s, const uint8_t *packet,
 		handshake_check_metadata(s, &metadata);
 		s->running = false;
 	}
-	if (key_answer_reset(s, &opened.packet, now, cause)) {
-		end(s, cause->text);
+	if (rekey_handle_reset(s, &unwrapped.packet, now, cause)) {
+		end_session(s, cause->text);
 		return -1;
 	}
-	key_state = opened.packet.key_id == s->key_state->key_id ? s->key_state : s->previous;
-	if (!key_state || opened.packet.key_id != key_state->key_id)
+	key_state = unwrapped.packet.key_id == s->key_state->key_id ? s->key_state : s->previous;
+	if (!key_state || unwrapped.packet.key_id != key_state->key_id)
 		return errmsg_set(cause, "control packet for key id %u, not %u",
-				  opened.packet.key_id, s->key_state->key_id);
+				  unwrapped.packet.key_id, s->key_state->key_id);
 
 	s->retry.abandon_at = PROTO_NEVER;
-	s->retry.heard_at = now;
-	session_negotiate_early(s, &opened.packet);
-	reliable_receive(&key_state->reliable, &opened.packet);
+	s->retry.last_rx_at = now;
+	session_negotiate_early(s, &unwrapped.packet);
+	reliable_receive(&key_state->reliable, &unwrapped.packet);
 	session_run(s, now);
 	return 0;
 }
@@ -266,8 +266,8 @@ uint64_t proto_session_deadline(const struct proto_session *s)
 		return MIN(MIN(deadline, s->free_previous_at), MIN(s->retire_at, s->rekey_at));
 	if (s->stage == KEY_WAIT_PROMOTE)
 		return MIN(deadline, s->swap_at);
-	if (session_awaits_verdict(s))
-		return MIN(deadline, s->verdict_at);
+	if (session_awaits_check(s))
+		return MIN(deadline, s->check_timeout_at);
 	if (s->retry.overdue)
 		return MIN(deadline, rekey_retry_deadline(s));
 	return MIN(deadline, MIN(s->give_up_at, s->request_push_at));
@@ -332,7 +332,7 @@ void proto_session_set_tls(struct proto_session *s, const struct proto_tls *tls)
 	struct proto_tls *old = (struct proto_tls *)s->config.tls;
 
 	s->config.tls = proto_tls_hold(tls);
-	proto_tls_free(old);
+	proto_tls_put(old);
 }
 
 bool proto_session_uses_tls(const struct proto_session *s, const struct proto_tls *tls)

@@ -47,7 +47,7 @@ struct proto_session_config {
 	struct ncp_offer offer;
 	const char *peer_info;		/* more KEY=value lines, or NULL */
 	bool tcp;
-	bool speaks_first;		/* a TLS server that connects to its peer */
+	bool sends_first_reset;		/* a TLS server that connects to its peer */
 	unsigned int max_packet_size;	/* without IP and UDP headers; 0 is the default */
 	unsigned int tls_timeout;	/* seconds; 0 means 1 */
 	unsigned int hand_window;	/* seconds */
@@ -170,8 +170,8 @@ int proto_session_defer(struct proto_session *session, unsigned int seconds,
 			uint64_t now);
 
 /* Point-to-point mode pushes nothing: call this in ->authenticated() to fill in @ncp. */
-int proto_session_agree(struct proto_session *session, struct ncp_result *ncp,
-			struct errmsg *cause);
+int proto_session_negotiate_p2p(struct proto_session *session, struct ncp_result *ncp,
+				struct errmsg *cause);
 
 /*
  * Derives and installs the first key; call it once. ->install_key() has run

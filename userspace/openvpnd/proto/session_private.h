@@ -31,7 +31,7 @@ enum key_stage {
 /* A rekey that has outlasted hand-window, or whose TLS handshake has failed. */
 struct rekey_retry {
 	bool overdue;
-	uint64_t heard_at;	/* of the last control packet from the peer */
+	uint64_t last_rx_at;	/* of the last control packet from the peer */
 	/* A client's hard reset, which tests whether the server would accept a new session. */
 	struct tls_wrap_state *hard_reset;
 	uint64_t hard_reset_at;
@@ -61,12 +61,12 @@ struct proto_session {
 	STACK_OF(X509) *chain;		/* the peer's; NULL before TLS is up */
 	struct saved_key_msg *key_msg;	/* the peer's first key method message */
 	bool sent_login;
-	bool cleared, refused;		/* the owner's answer to a waiting step */
+	bool step_approved, refused;	/* the owner's answer to a waiting step */
 	struct ncp_result ncp;		/* no cipher until data has started */
 
 	/* Deadlines, each PROTO_NEVER when it does not apply. */
 	uint64_t give_up_at;
-	uint64_t verdict_at;		/* replaces give_up_at while the owner checks the peer */
+	uint64_t check_timeout_at;	/* replaces give_up_at while the owner checks the peer */
 	uint64_t request_push_at;
 	uint64_t rekey_at;
 	uint64_t swap_at;
@@ -95,7 +95,7 @@ static inline bool session_is_closing(const struct proto_session *s)
  * Whether the owner is checking the peer. No rekey may start then, or the answer would
  * be applied to another key.
  */
-static inline bool session_awaits_verdict(const struct proto_session *s)
+static inline bool session_awaits_check(const struct proto_session *s)
 {
 	return s->key_state->step == STEP_CERTIFICATE || s->key_state->step == STEP_PEER_LOGIN;
 }
@@ -110,19 +110,19 @@ void handshake_check_metadata(struct proto_session *s,
 /* A server that holds back its key method must send it before any message. */
 void handshake_allow_messages(struct proto_session *s);
 int handshake_read_previous(struct proto_session *s, uint64_t now, struct errmsg *cause);
-void handshake_forget(struct proto_session *s);
+void handshake_destroy(struct proto_session *s);
 
 /* rekey.c */
-int session_new_key_state(struct proto_session *s, uint8_t key_id,
-			  struct errmsg *cause);
-int key_install(struct proto_session *s, uint64_t now, struct errmsg *cause);
-int key_advance(struct proto_session *s, uint64_t now, struct errmsg *cause);
-int key_run_timers(struct proto_session *s, uint64_t now, struct errmsg *cause);
-void session_free_previous(struct proto_session *s);
-void key_retire_old(struct proto_session *s);
+int rekey_new_key_state(struct proto_session *s, uint8_t key_id,
+			struct errmsg *cause);
+int rekey_install_key(struct proto_session *s, uint64_t now, struct errmsg *cause);
+int rekey_advance(struct proto_session *s, uint64_t now, struct errmsg *cause);
+int rekey_run_timers(struct proto_session *s, uint64_t now, struct errmsg *cause);
+void rekey_free_previous(struct proto_session *s);
+void retire_old_key(struct proto_session *s);
 /* Makes ready for @packet, if it is the reset of a key that has no state yet. */
-int key_answer_reset(struct proto_session *s, const struct control_packet *packet,
-		     uint64_t now, struct errmsg *cause);
+int rekey_handle_reset(struct proto_session *s, const struct control_packet *packet,
+		       uint64_t now, struct errmsg *cause);
 
 /* rekey_retry.c */
 void rekey_retry_reset(struct proto_session *s);
@@ -133,8 +133,8 @@ bool rekey_retry_after_error(struct proto_session *s, uint64_t now,
 int rekey_retry_run_timers(struct proto_session *s, uint64_t now, struct errmsg *cause);
 uint64_t rekey_retry_deadline(const struct proto_session *s);
 /* Whether @wire is the server's answer to the hard reset. */
-bool rekey_retry_take_answer(struct proto_session *s, const uint8_t *wire, size_t len,
-			     uint64_t now);
+bool rekey_retry_handle_reply(struct proto_session *s, const uint8_t *wire, size_t len,
+			      uint64_t now);
 
 /* transmit.c */
 /* Moves what TLS has written into the send windows. */

@@ -17,7 +17,7 @@ static bool copy_string(const char **string)
 }
 
 /* Afterwards @rules owns what it points to, even if this fails. */
-static bool own_rules(struct proto_peer_rules *rules)
+static bool copy_rules(struct proto_peer_rules *rules)
 {
 	size_t size = rules->fingerprint_count * PROTO_FINGERPRINT_LEN;
 	bool copied;
@@ -79,16 +79,16 @@ struct proto_tls *proto_tls_new(const struct proto_tls_config *config,
 				 !(config->cert_optional || config->cert_unwanted),
 		.peer = config->peer,
 	};
-	if (!own_rules(&tls->peer) || !tls->ctx || !set_policy(tls, config)) {
+	if (!copy_rules(&tls->peer) || !tls->ctx || !set_policy(tls, config)) {
 		errmsg_set_openssl(cause, "cannot set up TLS");
 	} else if (!tls_check_rules(&tls->peer, cause) &&
-		   !tls_set_algorithms(tls->ctx, config, cause) &&
-		   !tls_load_material(tls, config, cause)) {
+		   !set_algorithms(tls->ctx, config, cause) &&
+		   !load_certs_and_keys(tls, config, cause)) {
 		ERR_clear_error();
 		return tls;
 	}
 	ERR_clear_error();
-	proto_tls_free(tls);
+	proto_tls_put(tls);
 	return NULL;
 }
 
@@ -100,7 +100,7 @@ struct proto_tls *proto_tls_hold(const struct proto_tls *tls)
 	return held;
 }
 
-void proto_tls_free(struct proto_tls *tls)
+void proto_tls_put(struct proto_tls *tls)
 {
 	if (!tls || --tls->references)
 		return;

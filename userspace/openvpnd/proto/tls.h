@@ -63,10 +63,10 @@ struct proto_tls *proto_tls_new(const struct proto_tls_config *config,
 				struct errmsg *cause);
 /* Reference counting, for the event loop's thread only. proto_tls_put() accepts NULL. */
 struct proto_tls *proto_tls_hold(const struct proto_tls *tls);
-void proto_tls_free(struct proto_tls *tls);
+void proto_tls_put(struct proto_tls *tls);
 
 /* Whether @config's key is encrypted, whatever password it has. */
-bool proto_tls_is_locked(const struct proto_tls_config *config);
+bool proto_tls_key_is_encrypted(const struct proto_tls_config *config);
 
 /*
  * Verifies @chain as a handshake would, and against @crls unless that is NULL. For a
@@ -105,15 +105,15 @@ SSL *proto_tls_open(const struct proto_tls *tls, struct errmsg *refusal);
  * another that is out of date, TLS fails without a refusal, so that the old key stays
  * in use.
  */
-void proto_tls_recall_peer(SSL *ssl, STACK_OF(X509) **chain);
+void proto_tls_set_previous_chain(SSL *ssl, STACK_OF(X509) **chain);
 
 /* tls_crl.c, tls_material.c, tls_suites.c and tls_verify.c */
-int tls_consult_crls(const struct proto_tls *tls, STACK_OF(X509) *chain,
-		     STACK_OF(X509_CRL) *crls, bool connected, struct errmsg *cause);
-int tls_load_material(struct proto_tls *tls, const struct proto_tls_config *config,
-		      struct errmsg *cause);
-int tls_set_algorithms(SSL_CTX *ctx, const struct proto_tls_config *config,
-		       struct errmsg *cause);
+int check_chain_against_crls(const struct proto_tls *tls, STACK_OF(X509) *chain,
+			     STACK_OF(X509_CRL) *crls, bool connected, struct errmsg *cause);
+int load_certs_and_keys(struct proto_tls *tls, const struct proto_tls_config *config,
+			struct errmsg *cause);
+int set_algorithms(SSL_CTX *ctx, const struct proto_tls_config *config,
+		   struct errmsg *cause);
 int tls_check_rules(const struct proto_peer_rules *rules, struct errmsg *cause);
 int tls_verify_handshake(X509_STORE_CTX *store, void *arg);
 

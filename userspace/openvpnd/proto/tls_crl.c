@@ -51,7 +51,7 @@ static bool is_revoked(X509 *cert, const X509 *ca, STACK_OF(X509_CRL) *crls)
 	return false;
 }
 
-static bool is_named(const X509 *ca, STACK_OF(X509_CRL) *crls)
+static bool has_crl_in_name_of(const X509 *ca, STACK_OF(X509_CRL) *crls)
 {
 	for (int i = 0; i < sk_X509_CRL_num(crls); i++)
 		if (is_in_name_of(sk_X509_CRL_value(crls, i), ca))
@@ -78,7 +78,7 @@ static const char *find_defect(const X509 *ca, STACK_OF(X509_CRL) *crls)
 			return NULL;
 	}
 	if (!has_any)
-		return is_named(ca, crls) ? "the CRL is not signed by its CA" : NULL;
+		return has_crl_in_name_of(ca, crls) ? "the CRL is not signed by its CA" : NULL;
 	return has_full || !partial_in_date ? "the CRL has expired; issue a new one" : NULL;
 }
 
@@ -87,8 +87,8 @@ static X509 *issuer_in(STACK_OF(X509) *chain, int depth)
 	return sk_X509_value(chain, depth + 1) ?: sk_X509_value(chain, depth);
 }
 
-int tls_consult_crls(const struct proto_tls *tls, STACK_OF(X509) *chain,
-		     STACK_OF(X509_CRL) *crls, bool connected, struct errmsg *cause)
+int check_chain_against_crls(const struct proto_tls *tls, STACK_OF(X509) *chain,
+			     STACK_OF(X509_CRL) *crls, bool connected, struct errmsg *cause)
 {
 	X509 *leaf = sk_X509_value(chain, 0);
 
@@ -108,7 +108,7 @@ int tls_consult_crls(const struct proto_tls *tls, STACK_OF(X509) *chain,
 			return proto_cert_refuse(cause, leaf, sk_X509_value(chain, i - 1), defect);
 	}
 	/* As in OpenVPN, a CA need not have a CRL. */
-	if (is_named(issuer_in(chain, 0), crls))
+	if (has_crl_in_name_of(issuer_in(chain, 0), crls))
 		return 0;
 	errmsg_set(cause, "crl-verify: there is no CRL from the CA of this certificate, so it cannot be revoked");
 	return 1;
@@ -119,12 +119,12 @@ static bool name_has_signed(const X509 *ca, STACK_OF(X509) *trusted,
 			    STACK_OF(X509_CRL) *crls)
 {
 	for (int i = 0; i < sk_X509_num(trusted); i++) {
-		const X509 *namesake = sk_X509_value(trusted, i);
+		const X509 *same_name = sk_X509_value(trusted, i);
 
-		if (X509_subject_name_cmp(namesake, ca))
+		if (X509_subject_name_cmp(same_name, ca))
 			continue;
 		for (int j = 0; j < sk_X509_CRL_num(crls); j++)
-			if (is_signed_by(sk_X509_CRL_value(crls, j), namesake))
+			if (is_signed_by(sk_X509_CRL_value(crls, j), same_name))
 				return true;
 	}
 	return false;
@@ -140,7 +140,7 @@ int proto_tls_check_crls(const struct proto_tls *tls, STACK_OF(X509_CRL) *crls,
 		const X509 *ca = sk_X509_value(trusted, i);
 		char *subject;
 
-		if (!is_named(ca, crls) || name_has_signed(ca, trusted, crls))
+		if (!has_crl_in_name_of(ca, crls) || name_has_signed(ca, trusted, crls))
 			continue;
 		subject = proto_cert_subject(ca);
 		err = errmsg_set(cause, "it is not signed by the CA '%.127s', whose name it bears",

@@ -16,7 +16,7 @@ struct password {
 	bool asked;
 };
 
-struct loading {
+struct load_ctx {
 	struct proto_tls *tls;
 	const struct proto_tls_config *config;
 };
@@ -24,7 +24,7 @@ struct loading {
 typedef bool (*add_fn)(struct proto_tls *tls, X509 *cert);
 
 /* Without a password callback, OpenSSL would prompt on the terminal. */
-static int give_password(char *buffer, int size, int writing, void *arg)
+static int password_cb(char *buffer, int size, int writing, void *arg)
 {
 	struct password *password = arg;
 	int len;
@@ -41,7 +41,7 @@ static int give_password(char *buffer, int size, int writing, void *arg)
 /* Sets *@cert to NULL at the end of the text. False if it is damaged. */
 static bool read_certificate(BIO *pem, X509 **cert)
 {
-	*cert = PEM_read_bio_X509(pem, NULL, give_password, NULL);
+	*cert = PEM_read_bio_X509(pem, NULL, password_cb, NULL);
 	if (!*cert &&
 	    ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE)
 		return false;
@@ -82,14 +82,14 @@ static int load_certificates(struct proto_tls *tls, BIO *pem, add_fn add,
 	}
 }
 
-static int load_ca(const struct loading *into, BIO *pem, struct errmsg *cause)
+static int load_ca(const struct load_ctx *loading, BIO *pem, struct errmsg *cause)
 {
-	return load_certificates(into->tls, pem, add_ca, cause);
+	return load_certificates(loading->tls, pem, add_ca, cause);
 }
 
-static int load_cert(const struct loading *into, BIO *pem, struct errmsg *cause)
+static int load_cert(const struct load_ctx *loading, BIO *pem, struct errmsg *cause)
 {
-	return load_certificates(into->tls, pem, add_own, cause);
+	return load_certificates(loading->tls, pem, add_own, cause);
 }
 
 static int use_key(SSL_CTX *ctx, EVP_PKEY *key, struct errmsg *cause)
@@ -103,14 +103,14 @@ static int use_key(SSL_CTX *ctx, EVP_PKEY *key, struct errmsg *cause)
 	return 0;
 }
 
-static int load_key(const struct loading *into, BIO *pem, struct errmsg *cause)
+static int load_key(const struct load_ctx *loading, BIO *pem, struct errmsg *cause)
 {
-	struct password password = { .text = into->config->password };
-	EVP_PKEY *key = PEM_read_bio_PrivateKey(pem, NULL, give_password, &password);
+	struct password password = { .text = loading->config->password };
+	EVP_PKEY *key = PEM_read_bio_PrivateKey(pem, NULL, password_cb, &password);
 	int err;
 
 	if (key)
-		err = use_key(into->tls->ctx, key, cause);
+		err = use_key(loading->tls->ctx, key, cause);
 	else if (password.asked)
 		err = errmsg_set(cause, password.text ? WRONG_PASSWORD : NO_PASSWORD);
 	else
@@ -119,7 +119,7 @@ static int load_key(const struct loading *into, BIO *pem, struct errmsg *cause)
 	return err;
 }
 
-static int load_dh(const struct loading *into, BIO *pem, struct errmsg *cause)
+static int load_dh(const struct load_ctx *loading, BIO *pem, struct errmsg *cause)
 {
 	EVP_PKEY *params = PEM_read_bio_Parameters(pem, NULL);
 	int err;
@@ -127,7 +127,7 @@ static int load_dh(const struct loading *into, BIO *pem, struct errmsg *cause)
 	if (!params || !(EVP_PKEY_is_a(params, "DH") ||
 			 EVP_PKEY_is_a(params, "DHX")))
 		err = errmsg_set(cause, "there are no DH parameters in PEM form; 'dh none' needs no file");
-	else if (!SSL_CTX_set0_tmp_dh_pkey(into->tls->ctx, params))
+	else if (!SSL_CTX_set0_tmp_dh_pkey(loading->tls->ctx, params))
 		err = errmsg_set_openssl(cause, "unusable parameters, which 'dh none' does without");
 	else
 		return 0;
@@ -148,30 +148,30 @@ static bool is_password_of(PKCS12 *bundle, const char *password)
 	return !PKCS12_mac_present(bundle) || PKCS12_verify_mac(bundle, password, -1);
 }
 
-static bool is_open(PKCS12 *bundle)
+static bool needs_no_password(PKCS12 *bundle)
 {
 	return is_password_of(bundle, NULL) || is_password_of(bundle, "");
 }
 
 /* As in OpenVPN, the bundle's other certificates are trusted unless "ca" is given. */
-static int use_bundle(const struct loading *into, EVP_PKEY *key, X509 *cert,
+static int use_bundle(const struct load_ctx *loading, EVP_PKEY *key, X509 *cert,
 		      STACK_OF(X509) *others, struct errmsg *cause)
 {
-	add_fn add = into->config->ca ? add_own : add_ca;
+	add_fn add = loading->config->ca ? add_own : add_ca;
 	bool added;
 
 	if (!key || !cert)
 		return errmsg_set(cause, "it has no certificate with a key");
-	added = add_own(into->tls, cert);
+	added = add_own(loading->tls, cert);
 	for (int i = 0; added && i < sk_X509_num(others); i++)
-		added = add(into->tls, sk_X509_value(others, i));
+		added = add(loading->tls, sk_X509_value(others, i));
 	if (!added)
 		return errmsg_set_openssl(cause, "unusable certificate");
-	return use_key(into->tls->ctx, key, cause);
+	return use_key(loading->tls->ctx, key, cause);
 }
 
-static int unpack(const struct loading *into, PKCS12 *bundle, const char *password,
-		  struct errmsg *cause)
+static int unpack_pkcs12(const struct load_ctx *loading, PKCS12 *bundle, const char *password,
+			 struct errmsg *cause)
 {
 	STACK_OF(X509) *others = NULL;
 	OSSL_PROVIDER *legacy = NULL;
@@ -187,7 +187,7 @@ static int unpack(const struct loading *into, PKCS12 *bundle, const char *passwo
 		ERR_clear_error();
 		parsed = PKCS12_parse(bundle, password, &key, &cert, &others);
 	}
-	err = parsed ? use_bundle(into, key, cert, others, cause) :
+	err = parsed ? use_bundle(loading, key, cert, others, cause) :
 		       errmsg_set_openssl(cause, "cannot unpack it");
 	sk_X509_pop_free(others, X509_free);
 	X509_free(cert);
@@ -197,19 +197,19 @@ static int unpack(const struct loading *into, PKCS12 *bundle, const char *passwo
 	return err;
 }
 
-static int load_pkcs12(const struct loading *into, struct errmsg *cause)
+static int load_pkcs12(const struct load_ctx *loading, struct errmsg *cause)
 {
-	const char *password = into->config->password;
-	PKCS12 *bundle = decode_pkcs12(into->config);
+	const char *password = loading->config->password;
+	PKCS12 *bundle = decode_pkcs12(loading->config);
 	struct errmsg detail;
 	int err;
 
 	if (!bundle)
 		err = errmsg_set(&detail, "it is not in PKCS #12 form");
 	else if (password && is_password_of(bundle, password))
-		err = unpack(into, bundle, password, &detail);
-	else if (is_open(bundle))
-		err = unpack(into, bundle, "", &detail);
+		err = unpack_pkcs12(loading, bundle, password, &detail);
+	else if (needs_no_password(bundle))
+		err = unpack_pkcs12(loading, bundle, "", &detail);
 	else
 		err = errmsg_set(&detail, password ? WRONG_PASSWORD : NO_PASSWORD);
 	PKCS12_free(bundle);
@@ -225,9 +225,9 @@ static int load_capath(struct proto_tls *tls, const char *path,
 	return 0;
 }
 
-static int load(const struct loading *into, const char *option, const char *text,
-		int (*loader)(const struct loading *, BIO *, struct errmsg *),
-		struct errmsg *cause)
+static int load_pem_option(const struct load_ctx *loading, const char *option, const char *text,
+			   int (*loader)(const struct load_ctx *, BIO *, struct errmsg *),
+			   struct errmsg *cause)
 {
 	struct errmsg detail;
 	BIO *pem;
@@ -237,13 +237,13 @@ static int load(const struct loading *into, const char *option, const char *text
 		return 0;
 	ERR_clear_error();
 	pem = BIO_new_mem_buf(text, -1);
-	err = pem ? loader(into, pem, &detail) : errmsg_set(&detail, "out of memory");
+	err = pem ? loader(loading, pem, &detail) : errmsg_set(&detail, "out of memory");
 	BIO_free(pem);
 	return err ? errmsg_set(cause, "%s: %s", option, detail.text) : 0;
 }
 
 /* Builds our chain once. Otherwise OpenSSL would build and verify it in every handshake. */
-static void settle_chain(SSL_CTX *ctx)
+static void build_own_chain(SSL_CTX *ctx)
 {
 	STACK_OF(X509) *given = NULL;
 
@@ -256,7 +256,7 @@ static void settle_chain(SSL_CTX *ctx)
 
 static time_t expiry_of(const X509 *cert)
 {
-	return proto_seconds_of(X509_get0_notAfter(cert));
+	return proto_unix_time(X509_get0_notAfter(cert));
 }
 
 /* A CA that was renewed is often listed beside its old certificate. */
@@ -271,14 +271,14 @@ static bool is_renewed(const X509 *ca, STACK_OF(X509) *trusted)
 	return false;
 }
 
-static void note_dates(struct proto_tls *tls)
+static void record_dates(struct proto_tls *tls)
 {
 	STACK_OF(X509) *trusted = X509_STORE_get1_all_certs(SSL_CTX_get_cert_store(tls->ctx));
 	const X509 *own = SSL_CTX_get0_certificate(tls->ctx);
 	STACK_OF(X509) *sent = NULL;
 
 	if (own) {
-		tls->cert_begins = proto_seconds_of(X509_get0_notBefore(own));
+		tls->cert_begins = proto_unix_time(X509_get0_notBefore(own));
 		tls->cert_expires = expiry_of(own);
 		SSL_CTX_get0_chain_certs(tls->ctx, &sent);
 	}
@@ -293,39 +293,39 @@ static void note_dates(struct proto_tls *tls)
 	sk_X509_pop_free(trusted, X509_free);
 }
 
-int tls_load_material(struct proto_tls *tls, const struct proto_tls_config *config,
-		      struct errmsg *cause)
+int load_certs_and_keys(struct proto_tls *tls, const struct proto_tls_config *config,
+			struct errmsg *cause)
 {
-	const struct loading into = { tls, config };
+	const struct load_ctx loading = { tls, config };
 
-	if (load(&into, "ca", config->ca, load_ca, cause) ||
+	if (load_pem_option(&loading, "ca", config->ca, load_ca, cause) ||
 	    (config->capath && load_capath(tls, config->capath, cause)) ||
-	    (config->pkcs12 && load_pkcs12(&into, cause)) ||
-	    load(&into, "cert", config->cert, load_cert, cause) ||
-	    load(&into, "key", config->key, load_key, cause) ||
-	    load(&into, "dh", config->dh, load_dh, cause))
-		return -1;
+	    (config->pkcs12 && load_pkcs12(&loading, cause)) ||
+	    load_pem_option(&loading, "cert", config->cert, load_cert, cause) ||
+	    load_pem_option(&loading, "key", config->key, load_key, cause) ||
+	    load_pem_option(&loading, "dh", config->dh, load_dh, cause))
+			   return -1;
 	if (SSL_CTX_get0_certificate(tls->ctx) &&
-	    load(&into, "extra-certs", config->extra_certs, load_cert, cause))
-		return -1;
+	    load_pem_option(&loading, "extra-certs", config->extra_certs, load_cert, cause))
+			   return -1;
 
 	if (!tls->has_ca && !tls->peer.fingerprint_count &&
 	    !(tls->server && config->cert_unwanted))
 		return errmsg_set(cause, "%s: there is no CA to trust; give ca, capath or peer-fingerprint",
 				  config->pkcs12 ? "pkcs12" : "ca");
-	settle_chain(tls->ctx);
-	note_dates(tls);
+	build_own_chain(tls->ctx);
+	record_dates(tls);
 	return 0;
 }
 
-bool proto_tls_is_locked(const struct proto_tls_config *config)
+bool proto_tls_key_is_encrypted(const struct proto_tls_config *config)
 {
 	PKCS12 *bundle = config->pkcs12 ? decode_pkcs12(config) : NULL;
 	BIO *pem = config->key ? BIO_new_mem_buf(config->key, -1) : NULL;
-	struct password password = { .asked = bundle && !is_open(bundle) };
+	struct password password = { .asked = bundle && !needs_no_password(bundle) };
 
 	if (pem)
-		EVP_PKEY_free(PEM_read_bio_PrivateKey(pem, NULL, give_password, &password));
+		EVP_PKEY_free(PEM_read_bio_PrivateKey(pem, NULL, password_cb, &password));
 	BIO_free(pem);
 	PKCS12_free(bundle);
 	ERR_clear_error();

@@ -112,8 +112,8 @@ static int set_list(SSL_CTX *ctx, const struct list_option *option,
 	return 0;
 }
 
-int tls_set_algorithms(SSL_CTX *ctx, const struct proto_tls_config *config,
-		       struct errmsg *cause)
+int set_algorithms(SSL_CTX *ctx, const struct proto_tls_config *config,
+		   struct errmsg *cause)
 {
 	static const struct list_option options[] = {
 		{ "tls-cipher", translate_cipher, SSL_CTX_set_cipher_list },

@@ -7,7 +7,7 @@
 #include "proto/tls.h"
 
 /* The first certificate of a chain that is out of date, if any. */
-struct date_fault {
+struct date_error {
 	int error;
 	X509 *cert;
 };
@@ -136,7 +136,7 @@ int tls_check_rules(const struct proto_peer_rules *rules, struct errmsg *cause)
 	return proto_check_name_fields(rules->name_fields, cause);
 }
 
-static const char *explain(const struct proto_tls *tls, int error)
+static const char *verify_error_text(const struct proto_tls *tls, int error)
 {
 	switch (error) {
 	case X509_V_ERR_INVALID_PURPOSE:
@@ -159,37 +159,37 @@ static bool begins_soon(const X509 *cert)
 			     &(time_t){ time(NULL) + PROTO_CLOCK_SKEW }) < 0;
 }
 
-static int set_dates_aside(int good, X509_STORE_CTX *store)
+static int defer_date_errors(int good, X509_STORE_CTX *store)
 {
-	struct date_fault *fault = X509_STORE_CTX_get_app_data(store);
+	struct date_error *dates = X509_STORE_CTX_get_app_data(store);
 	X509 *cert = X509_STORE_CTX_get_current_cert(store);
 	int error = X509_STORE_CTX_get_error(store);
 
 	if (good || (error != X509_V_ERR_CERT_HAS_EXPIRED &&
 		     error != X509_V_ERR_CERT_NOT_YET_VALID))
 		return good;
-	if (!fault->error && (error == X509_V_ERR_CERT_HAS_EXPIRED || !begins_soon(cert)))
-		*fault = (struct date_fault){ error, cert };
+	if (!dates->error && (error == X509_V_ERR_CERT_HAS_EXPIRED || !begins_soon(cert)))
+		*dates = (struct date_error){ error, cert };
 	X509_STORE_CTX_set_error(store, X509_V_OK);
 	return 1;
 }
 
 /* Verifies everything but the dates, whose first error it leaves in @dates, and the CRLs. */
-static int verify(const struct proto_tls *tls, X509_STORE_CTX *store,
-		  struct date_fault *dates, struct errmsg *cause)
+static int verify_chain(const struct proto_tls *tls, X509_STORE_CTX *store,
+			struct date_error *dates, struct errmsg *cause)
 {
 	X509 *leaf = X509_STORE_CTX_get0_cert(store);
 
-	X509_STORE_CTX_set_verify_cb(store, set_dates_aside);
+	X509_STORE_CTX_set_verify_cb(store, defer_date_errors);
 	if (tls->has_ca && (!X509_STORE_CTX_set_app_data(store, dates) ||
 			    X509_verify_cert(store) != 1))
 		return proto_cert_refuse(cause, leaf,
 					 X509_STORE_CTX_get_current_cert(store),
-					 explain(tls, X509_STORE_CTX_get_error(store)));
+					 verify_error_text(tls, X509_STORE_CTX_get_error(store)));
 	return check_leaf(&tls->peer, leaf, cause);
 }
 
-static int refuse_for_date(const X509 *leaf, const struct date_fault *dates,
+static int refuse_for_date(const X509 *leaf, const struct date_error *dates,
 			   struct errmsg *cause)
 {
 	return proto_cert_refuse(cause, leaf, dates->cert,
@@ -197,7 +197,7 @@ static int refuse_for_date(const X509 *leaf, const struct date_fault *dates,
 }
 
 /* The application data of @ssl itself is taken by the refusal. */
-void proto_tls_recall_peer(SSL *ssl, STACK_OF(X509) **chain)
+void proto_tls_set_previous_chain(SSL *ssl, STACK_OF(X509) **chain)
 {
 	BIO_set_app_data(SSL_get_rbio(ssl), chain);
 }
@@ -211,9 +211,9 @@ int tls_verify_handshake(X509_STORE_CTX *store, void *arg)
 	const X509 *leaf = X509_STORE_CTX_get0_cert(store);
 	struct errmsg *refusal = SSL_get_app_data(ssl);
 	const struct proto_tls *tls = arg;
-	struct date_fault dates = {};
+	struct date_error dates = {};
 
-	if (verify(tls, store, &dates, refusal)) {
+	if (verify_chain(tls, store, &dates, refusal)) {
 		if (X509_STORE_CTX_get_error(store) == X509_V_OK)
 			X509_STORE_CTX_set_error(store, X509_V_ERR_CERT_REJECTED);
 		return 0;
@@ -226,19 +226,19 @@ int tls_verify_handshake(X509_STORE_CTX *store, void *arg)
 	return 0;
 }
 
-static int judge(const struct proto_tls *tls, X509_STORE_CTX *store, STACK_OF(X509) *shown,
-		 STACK_OF(X509_CRL) *crls, bool connected, struct errmsg *cause)
+static int verify_with_crls(const struct proto_tls *tls, X509_STORE_CTX *store, STACK_OF(X509) *presented,
+			    STACK_OF(X509_CRL) *crls, bool connected, struct errmsg *cause)
 {
-	struct date_fault dates = {};
+	struct date_error dates = {};
 
 	X509_VERIFY_PARAM_set_auth_level(X509_STORE_CTX_get0_param(store),
 					 SSL_CTX_get_security_level(tls->ctx));
-	if (verify(tls, store, &dates, cause))
+	if (verify_chain(tls, store, &dates, cause))
 		return -1;
 	if (dates.error && !connected)
-		return refuse_for_date(sk_X509_value(shown, 0), &dates, cause);
-	return tls_consult_crls(tls, X509_STORE_CTX_get0_chain(store) ?: shown, crls,
-				connected, cause);
+		return refuse_for_date(sk_X509_value(presented, 0), &dates, cause);
+	return check_chain_against_crls(tls, X509_STORE_CTX_get0_chain(store) ?: presented, crls,
+					connected, cause);
 }
 
 int proto_tls_verify(const struct proto_tls *tls, STACK_OF(X509) *chain,
@@ -257,7 +257,7 @@ int proto_tls_verify(const struct proto_tls *tls, STACK_OF(X509) *chain,
 	if (store &&
 	    X509_STORE_CTX_init(store, SSL_CTX_get_cert_store(tls->ctx), leaf, chain) &&
 	    X509_STORE_CTX_set_default(store, tls->server ? "ssl_client" : "ssl_server"))
-		result = judge(tls, store, chain, crls, connected, cause);
+		result = verify_with_crls(tls, store, chain, crls, connected, cause);
 	else
 		result = errmsg_set(cause, "out of memory");
 	X509_STORE_CTX_free(store);

@@ -15,8 +15,8 @@ struct tls_wrap_state {
 	bool server;
 	uint64_t local_id;
 	uint64_t remote_id;		/* 0 until the peer's reset */
-	struct tls_wrap_ctx first;
-	bool heard;			/* a packet has been accepted */
+	struct tls_wrap_ctx initial;
+	bool packet_seen;		/* a packet has been accepted */
 
 	/* With dynamic tls-crypt, every key id but 0 uses @dynamic in place of @initial. */
 	struct tls_wrap_ctx dynamic;
@@ -29,7 +29,7 @@ void tls_wrap_init(struct tls_wrap_state *tls_wrap, const struct proto_wrap *wra
 void tls_wrap_destroy(struct tls_wrap_state *tls_wrap);
 
 /* False if OpenSSL has no random bytes. */
-bool tls_wrap_draw_local_id(struct tls_wrap_state *tls_wrap);
+bool tls_wrap_generate_local_id(struct tls_wrap_state *tls_wrap);
 
 /* @ssl is the connection of key id 0. */
 bool tls_wrap_enable_dynamic(struct tls_wrap_state *tls_wrap, SSL *ssl);
@@ -45,7 +45,7 @@ size_t tls_wrap_packet(struct tls_wrap_state *tls_wrap, struct control_packet *p
  * or 1 with @metadata for the first packet of a tls-crypt-v2 client.
  */
 int tls_unwrap_packet(struct tls_wrap_state *tls_wrap, const uint8_t *wire, size_t len,
-		      struct unwrapped_packet *opened, struct proto_metadata *metadata,
+		      struct unwrapped_packet *unwrapped, struct proto_metadata *metadata,
 		      struct errmsg *cause);
 
 #endif

@@ -23,9 +23,9 @@
 #include "common/wrapped_key.h"
 
 #define PREFIX		"SESS_ID_AT_"
-#define CLAIMS_LEN	28
+#define BODY_LEN	28
 #define MAC_LEN		32
-#define TOKEN_LEN	(CLAIMS_LEN + MAC_LEN)
+#define TOKEN_LEN	(BODY_LEN + MAC_LEN)
 
 #define BOUND_MARK	"\x72\xbb\x7f"
 #define MARK_LEN	(sizeof(BOUND_MARK) - 1)
@@ -63,7 +63,7 @@ bool proto_token_bind(struct proto_token *token, const struct proto_identity *pe
 	return true;
 }
 
-bool proto_token_fits(const struct proto_token *token, const struct proto_identity *peer)
+bool proto_token_matches_peer(const struct proto_token *token, const struct proto_identity *peer)
 {
 	struct proto_token expected = *token;
 
@@ -73,7 +73,7 @@ bool proto_token_fits(const struct proto_token *token, const struct proto_identi
 }
 
 static bool sign(const struct proto_token_key *key, const char *username,
-		 const uint8_t claims[CLAIMS_LEN], uint8_t mac[MAC_LEN])
+		 const uint8_t body[BODY_LEN], uint8_t mac[MAC_LEN])
 {
 	const OSSL_PARAM params[] = {
 		OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, "SHA256", 0),
@@ -86,7 +86,7 @@ static bool sign(const struct proto_token_key *key, const char *username,
 
 	done = ctx && EVP_MAC_init(ctx, key->bytes, sizeof(key->bytes), params) &&
 	       EVP_MAC_update(ctx, (const uint8_t *)username, strlen(username)) &&
-	       EVP_MAC_update(ctx, claims, CLAIMS_LEN) &&
+	       EVP_MAC_update(ctx, body, BODY_LEN) &&
 	       EVP_MAC_final(ctx, mac, &len, MAC_LEN);
 	EVP_MAC_CTX_free(ctx);
 	EVP_MAC_free(hmac);
@@ -98,12 +98,12 @@ bool proto_token_format(const struct proto_token *token,
 			time_t now, char text[PROTO_TOKEN_SIZE])
 {
 	uint8_t bytes[TOKEN_LEN];
-	struct writer w = { .data = bytes, .size = CLAIMS_LEN };
+	struct writer w = { .data = bytes, .size = BODY_LEN };
 
 	write_bytes(&w, token->id, sizeof(token->id));
 	write_number(&w, token->started, 8);
 	write_number(&w, now, 8);
-	if (!sign(key, username, bytes, bytes + CLAIMS_LEN))
+	if (!sign(key, username, bytes, bytes + BODY_LEN))
 		return false;
 	EVP_EncodeBlock((uint8_t *)stpcpy(text, PREFIX), bytes, sizeof(bytes));
 	OPENSSL_cleanse(bytes, sizeof(bytes));
@@ -116,7 +116,7 @@ static bool is_signed(const struct proto_token_key *key, const char *username,
 	uint8_t mac[MAC_LEN];
 
 	return sign(key, username, bytes, mac) &&
-	       !CRYPTO_memcmp(mac, bytes + CLAIMS_LEN, MAC_LEN);
+	       !CRYPTO_memcmp(mac, bytes + BODY_LEN, MAC_LEN);
 }
 
 bool proto_token_has_expired(const struct proto_token *token,

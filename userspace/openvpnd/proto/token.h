@@ -67,7 +67,7 @@ enum proto_token_state proto_token_check(struct proto_token *token,
 					 const char *password, time_t now);
 
 /* False if @token is bound to a certificate, and @peer has another or none. */
-bool proto_token_fits(const struct proto_token *token, const struct proto_identity *peer);
+bool proto_token_matches_peer(const struct proto_token *token, const struct proto_identity *peer);
 
 /* Applies @limits to a token that proto_token_check() has filled in. */
 bool proto_token_has_expired(const struct proto_token *token,

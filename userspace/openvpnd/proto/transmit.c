@@ -23,17 +23,17 @@ void session_send_acks(struct proto_session *s, struct key_state *key_state)
 {
 	struct control_packet packet = { .opcode = OPCODE_ACK };
 	/* SoftEther servers, which have no wrapping, take no more than four. */
-	bool sparing = !s->tls_wrap.server &&
-		       s->tls_wrap.first.wrap->mode == PROTO_WRAP_NONE;
+	bool limit_acks = !s->tls_wrap.server &&
+			  s->tls_wrap.initial.wrap->mode == PROTO_WRAP_NONE;
 
-	send_packet(s, key_state, &packet, sparing ? CONTROL_MESSAGE_ACKS : CONTROL_MAX_ACKS);
+	send_packet(s, key_state, &packet, limit_acks ? CONTROL_MESSAGE_ACKS : CONTROL_MAX_ACKS);
 }
 
 enum control_opcode session_hard_reset_opcode(const struct proto_session *s)
 {
 	if (s->tls_wrap.server)
 		return OPCODE_SERVER_RESET;
-	return wrap_is_v2_client(s->tls_wrap.first.wrap) ? OPCODE_CLIENT_RESET_V3 :
+	return wrap_is_v2_client(s->tls_wrap.initial.wrap) ? OPCODE_CLIENT_RESET_V3 :
 							   OPCODE_CLIENT_RESET;
 }
 
@@ -61,7 +61,7 @@ static void transmit_key_state(struct proto_session *s, struct key_state *key_st
 
 		send_packet(s, key_state, &packet, CONTROL_MESSAGE_ACKS);
 	}
-	if (key_state->reliable.ack_owed)
+	if (key_state->reliable.ack_pending)
 		session_send_acks(s, key_state);
 }
 
@@ -101,7 +101,7 @@ void session_negotiate_early(struct proto_session *s,
 
 	if (packet->opcode != OPCODE_SERVER_RESET ||
 	    s->key_state->reliable.next_send_id != 1 ||
-	    !wrap_is_v2_client(s->tls_wrap.first.wrap))
+	    !wrap_is_v2_client(s->tls_wrap.initial.wrap))
 		return;
 	while (r.left && !r.overrun) {
 		unsigned int type = read_number(&r, 2);
@@ -110,6 +110,6 @@ void session_negotiate_early(struct proto_session *s,
 
 		if (value && type == EARLY_TYPE_FLAGS && len == 2 &&
 		    value[1] & EARLY_FLAG_RESEND_KEY)
-			s->key_state->wrapped_key_len = s->tls_wrap.first.wrap->v2_len;
+			s->key_state->wrapped_key_len = s->tls_wrap.initial.wrap->v2_len;
 	}
 }

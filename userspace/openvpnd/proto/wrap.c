@@ -99,10 +99,10 @@ size_t wrap_packet(const struct proto_wrap *wrap,
 
 /* Returns the length of opened->plain, or 0 if @wire is not authentic. */
 static size_t unwrap(const struct proto_wrap *wrap, const uint8_t *wire,
-		     size_t len, struct unwrapped_packet *opened)
+		     size_t len, struct unwrapped_packet *unwrapped)
 {
 	size_t mac_len = EVP_MD_get_size(wrap->digest);
-	uint8_t *body = opened->plain + CONTROL_HEADER_LEN;
+	uint8_t *body = unwrapped->plain + CONTROL_HEADER_LEN;
 	struct reader r = { .at = wire, .left = len };
 	const uint8_t *half = key_half(wrap, false);
 	struct fields fields = { .body = body };
@@ -121,7 +121,7 @@ static size_t unwrap(const struct proto_wrap *wrap, const uint8_t *wire,
 		return 0;
 
 	fields.body_len = r.left;
-	memcpy(opened->plain, wire, CONTROL_HEADER_LEN);
+	memcpy(unwrapped->plain, wire, CONTROL_HEADER_LEN);
 	memcpy(body, r.at, r.left);
 	if (wrap->mode == PROTO_WRAP_TLS_CRYPT &&
 	    !tls_crypt_apply(half, mac, body, fields.body_len))
@@ -131,13 +131,13 @@ static size_t unwrap(const struct proto_wrap *wrap, const uint8_t *wire,
 		return 0;
 
 	r = (struct reader){ .at = fields.id, .left = REPLAY_ID_LEN };
-	opened->id.counter = read_number(&r, 4);
-	opened->id.time = read_number(&r, 4);
+	unwrapped->id.counter = read_number(&r, 4);
+	unwrapped->id.time = read_number(&r, 4);
 	return CONTROL_HEADER_LEN + fields.body_len;
 }
 
 int unwrap_packet(const struct proto_wrap *wrap, const uint8_t *wire, size_t len,
-		  struct unwrapped_packet *opened, struct errmsg *cause)
+		  struct unwrapped_packet *unwrapped, struct errmsg *cause)
 {
 	if (len > PROTO_MAX_PACKET)
 		return errmsg_set(cause, "control packet of %zu bytes is over the limit of %d",
@@ -152,19 +152,19 @@ int unwrap_packet(const struct proto_wrap *wrap, const uint8_t *wire, size_t len
 	if (wrap->mode == PROTO_WRAP_NONE) {
 		if (wrap->v2_server)
 			return errmsg_set(cause, "tls-crypt-v2: the client has no such key");
-		memcpy(opened->plain, wire, len);
-		if (!control_decode(&opened->packet, opened->plain, len))
+		memcpy(unwrapped->plain, wire, len);
+		if (!control_decode(&unwrapped->packet, unwrapped->plain, len))
 			return errmsg_set(cause, "malformed control packet: the peer may use tls-auth or tls-crypt, and we do not");
 		return 0;
 	}
 
-	len = unwrap(wrap, wire, len, opened);
+	len = unwrap(wrap, wire, len, unwrapped);
 	if (!len)
 		return errmsg_set(cause, "%s: packet failed authentication: the peer has another key%s, or none",
 				  wrap_mode_name(wrap->mode),
 				  wrap->mode == PROTO_WRAP_TLS_AUTH ?
 					", key-direction or auth digest" : "");
-	if (!control_decode(&opened->packet, opened->plain, len))
+	if (!control_decode(&unwrapped->packet, unwrapped->plain, len))
 		return errmsg_set(cause, "malformed control packet");
 	return 0;
 }

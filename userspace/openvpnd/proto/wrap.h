@@ -62,7 +62,7 @@ struct proto_wrap *proto_wrap_new(const struct proto_wrap_config *config,
 				  struct errmsg *cause);
 /* Reference counting, for the event loop's thread only. proto_wrap_put() accepts NULL. */
 struct proto_wrap *proto_wrap_hold(const struct proto_wrap *wrap);
-void proto_wrap_free(struct proto_wrap *wrap);
+void proto_wrap_put(struct proto_wrap *wrap);
 
 /* Whether "auth @name" names a digest. Letter case does not matter. */
 bool proto_digest_exists(const char *name);
@@ -130,7 +130,7 @@ struct unwrapped_packet {
 };
 
 int unwrap_packet(const struct proto_wrap *wrap, const uint8_t *wire, size_t len,
-		  struct unwrapped_packet *opened, struct errmsg *cause);
+		  struct unwrapped_packet *unwrapped, struct errmsg *cause);
 
 /* Returns whether @id is new, and marks it as seen. */
 bool replay_window_accept(struct replay_window *window, struct replay_id id);

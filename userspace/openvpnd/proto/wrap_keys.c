@@ -34,8 +34,8 @@ bool proto_digest_exists(const char *name)
 static struct proto_wrap *wrap_alloc(const struct proto_wrap_config *config,
 				     struct errmsg *cause)
 {
-	size_t v2_room = config->v2_key ? WRAPPED_KEY_MAX : 0;
-	struct proto_wrap *wrap = OPENSSL_zalloc(sizeof(*wrap) + v2_room);
+	size_t v2_size = config->v2_key ? WRAPPED_KEY_MAX : 0;
+	struct proto_wrap *wrap = OPENSSL_zalloc(sizeof(*wrap) + v2_size);
 	const char *digest = config->digest ? config->digest : "SHA1";
 
 	if (!wrap) {
@@ -58,7 +58,7 @@ static struct proto_wrap *wrap_alloc(const struct proto_wrap_config *config,
 	if (!wrap->digest) {
 		errmsg_set(cause, "auth: %s cannot use the digest '%s'",
 			   wrap_mode_name(wrap->mode), digest);
-		proto_wrap_free(wrap);
+		proto_wrap_put(wrap);
 		return NULL;
 	}
 	return wrap;
@@ -120,7 +120,7 @@ struct proto_wrap *proto_wrap_new(const struct proto_wrap_config *config,
 	struct proto_wrap *wrap = wrap_alloc(config, cause);
 
 	if (wrap && read_keys(wrap, config, cause)) {
-		proto_wrap_free(wrap);
+		proto_wrap_put(wrap);
 		return NULL;
 	}
 	return wrap;
@@ -181,7 +181,7 @@ struct proto_wrap *wrap_new_for_client(const struct proto_wrap *server,
 		errmsg_set(cause, "tls-crypt-v2: the client's key was not made with our server key");
 	else if (!check_age(metadata, server->max_age_days, wall_clock, cause))
 		return wrap;
-	proto_wrap_free(wrap);
+	proto_wrap_put(wrap);
 	return NULL;
 }
 
@@ -193,7 +193,7 @@ struct proto_wrap *proto_wrap_hold(const struct proto_wrap *wrap)
 	return held;
 }
 
-void proto_wrap_free(struct proto_wrap *wrap)
+void proto_wrap_put(struct proto_wrap *wrap)
 {
 	if (!wrap || --wrap->references)
 		return;

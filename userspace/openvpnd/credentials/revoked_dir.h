@@ -5,8 +5,8 @@
  *
  * Both calls may block, and are for any thread.
  */
-#ifndef OPENVPND_CREDENTIALS_REVOKED_FOLDER_H
-#define OPENVPND_CREDENTIALS_REVOKED_FOLDER_H
+#ifndef OPENVPND_CREDENTIALS_REVOKED_DIR_H
+#define OPENVPND_CREDENTIALS_REVOKED_DIR_H
 
 #include <openssl/x509.h>
 #include <stdbool.h>
@@ -16,9 +16,9 @@
  * effect. Only the first call counts, as a reload has no privileges. @found_at is where
  * @crl_path leads now.
  */
-void revoked_folder_open(const char *crl_path, const char *found_at, bool will_chroot);
+void revoked_dir_open(const char *crl_path, const char *found_at, bool will_chroot);
 
 /* Returns 1, 0, or -errno if the directory is ovpnctl's and cannot be searched. */
-int revoked_folder_has(const char *crl_path, const X509 *cert);
+int revoked_dir_has(const char *crl_path, const X509 *cert);
 
 #endif

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Looks up certificates in the revoked/ directory of a PKI that ovpnctl made. */
-#include "credentials/revoked_folder.h"
+#include "credentials/revoked_dir.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,9 +22,9 @@ static struct {
 	bool tried;
 	char crl_path[PATH_MAX];	/* empty unless the directory is ovpnctl's */
 	int parent, revoked;		/* descriptors or -errno */
-} kept;
+} dirs;
 
-static const char *beside(char path[PATH_MAX], const char *crl_path, const char *name)
+static const char *sibling_path(char path[PATH_MAX], const char *crl_path, const char *name)
 {
 	const char *slash = strrchr(crl_path, '/');
 
@@ -53,32 +53,32 @@ static bool is_of_ovpnctl(const char *crl_path)
 {
 	char path[PATH_MAX];
 
-	return find(AT_FDCWD, beside(path, crl_path, "clients")) > 0 ||
-	       find(AT_FDCWD, beside(path, crl_path, "ca.key")) > 0;
+	return find(AT_FDCWD, sibling_path(path, crl_path, "clients")) > 0 ||
+	       find(AT_FDCWD, sibling_path(path, crl_path, "ca.key")) > 0;
 }
 
-void revoked_folder_open(const char *crl_path, const char *found_at, bool will_chroot)
+void revoked_dir_open(const char *crl_path, const char *found_at, bool will_chroot)
 {
 	char path[PATH_MAX];
 
 	pthread_mutex_lock(&lock);
-	if (!kept.tried && is_of_ovpnctl(found_at)) {
-		snprintf(kept.crl_path, sizeof(kept.crl_path), "%s", crl_path);
-		kept.parent = open_directory(beside(path, found_at, "."), will_chroot);
-		kept.revoked = open_directory(beside(path, found_at, "revoked"), will_chroot);
+	if (!dirs.tried && is_of_ovpnctl(found_at)) {
+		snprintf(dirs.crl_path, sizeof(dirs.crl_path), "%s", crl_path);
+		dirs.parent = open_directory(sibling_path(path, found_at, "."), will_chroot);
+		dirs.revoked = open_directory(sibling_path(path, found_at, "revoked"), will_chroot);
 	}
-	kept.tried = true;
+	dirs.tried = true;
 	pthread_mutex_unlock(&lock);
 }
 
-static int find_in_kept(const char *name)
+static int find_in_open_dirs(const char *name)
 {
-	int found = kept.parent < 0 ? kept.parent : find(kept.parent, name);
+	int found = dirs.parent < 0 ? dirs.parent : find(dirs.parent, name);
 
-	return found < 0 && kept.revoked >= 0 ? find(kept.revoked, strchr(name, '/') + 1) : found;
+	return found < 0 && dirs.revoked >= 0 ? find(dirs.revoked, strchr(name, '/') + 1) : found;
 }
 
-int revoked_folder_has(const char *crl_path, const X509 *cert)
+int revoked_dir_has(const char *crl_path, const X509 *cert)
 {
 	char hex[2 * SERIAL_LEN + 1], name[sizeof(hex) + sizeof("revoked/.crt")], path[PATH_MAX];
 	const ASN1_INTEGER *serial = X509_get0_serialNumber(cert);
@@ -89,11 +89,11 @@ int revoked_folder_has(const char *crl_path, const X509 *cert)
 				   SERIAL_LEN, '\0'))
 		return 0;
 	snprintf(name, sizeof(name), "revoked/%s.crt", hex);
-	if (find(AT_FDCWD, beside(path, crl_path, name)) > 0)
+	if (find(AT_FDCWD, sibling_path(path, crl_path, name)) > 0)
 		return 1;
 
 	pthread_mutex_lock(&lock);
-	found = strcmp(crl_path, kept.crl_path) ? 0 : find_in_kept(name);
+	found = strcmp(crl_path, dirs.crl_path) ? 0 : find_in_open_dirs(name);
 	pthread_mutex_unlock(&lock);
 	return found;
 }
