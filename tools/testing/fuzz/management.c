@@ -63,7 +63,10 @@ bool fuzz_management(const uint8_t *data, size_t len)
 	uv_loop_t loop;
 	struct daemon daemon = {
 		.loop = &loop,
-		.config = &(struct config){ .management = address.sun_path, .management_unix = true },
+		.config = &(struct config){
+			.management = address.sun_path,
+			.management_unix = true,
+		},
 		.dataplane = &(struct dataplane){ .ops = &ops, .name = "tun" },
 		.role = &role,
 		.role_state = &server,

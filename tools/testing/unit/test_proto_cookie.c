@@ -15,8 +15,8 @@ static bool is_answered(struct proto_cookie_ctx *cookie_ctx, uint32_t network)
 	struct sockaddr_in from = { .sin_family = AF_INET, .sin_addr.s_addr = htonl(network << 8) };
 	struct proto_cookie_result result;
 
-	return proto_cookie_receive(cookie_ctx, reset, sizeof(reset), (struct sockaddr *)&from, 0, 0,
-				    &result) == PROTO_COOKIE_REPLY;
+	return proto_cookie_receive(cookie_ctx, reset, sizeof(reset), (struct sockaddr *)&from,
+				    0, 0, &result) == PROTO_COOKIE_REPLY;
 }
 
 static void forged_resets_keep_out_only_the_networks_they_name(void **state __always_unused)

@@ -6,60 +6,48 @@
 #ifndef OPENVPND_CREDENTIALS_CRL_H
 #define OPENVPND_CREDENTIALS_CRL_H
 
-#include "credentials/crl_lists.h"
 #include "credentials/credentials.h"
 #include "util/event.h"
 
-struct crl_watch;
-
-/*
- * Calls @changed within a second or two of each change to the file or the
- * directories of the daemon's current credentials, and logs what is wrong with
- * them then. NULL means no memory.
- */
-struct crl_watch *crl_watch_new(uv_loop_t *loop, const struct credentials *credentials, event_fn changed, void *arg);
-/* Accepts NULL. */
-void crl_watch_free(struct crl_watch *watch);
-
-/* The rest serves the other files of this directory. */
-
-/* Reads it once, and may block. @tls may be NULL. */
-struct crl *crl_open(const struct config *config, const struct proto_tls *tls,
-		     struct errmsg *cause);
-/* These three accept NULL. */
-struct crl *crl_hold(struct crl *crl);
-void crl_put(struct crl *crl);
-/* As crl_lists_expiry(), for what was last read. It does not block. */
-time_t crl_expiry(const struct crl *crl);
-
 enum crl_verdict {
 	CRL_PASSED,
-	CRL_WARNING,	/* passed, but the cause has a warning */
+	CRL_WARNING,	/* passed, but there is a warning to log */
 	CRL_REFUSED,
 };
-
-/*
- * These two block, and are for any thread. The first reads what has changed,
- * and leaves @warning empty if all of it can be used. The second accepts a NULL
- * @crl, and takes @connected as proto_tls_verify() does.
- */
-struct crl_stamp crl_refresh(struct crl *crl, const struct proto_tls *tls,
-			     struct errmsg *warning);
-enum crl_verdict crl_verify(struct crl *crl, const struct proto_tls *tls,
-			    STACK_OF(X509) *chain, bool connected,
-			    struct errmsg *cause);
 
 typedef void (*crl_check_fn)(void *arg, enum crl_verdict verdict, const char *why);
 
 struct crl_check;
+struct crl_watch;
+
+/* Reads the CRLs for the first time, and may block. @tls may be NULL. */
+struct crl *crl_open(const struct config *config, const struct proto_tls *tls,
+		     struct errmsg *cause);
+/* Accepts NULL. */
+void crl_put(struct crl *crl);
+
+/* crl_lists_expiry() of what was last read; 0 if @crl is NULL. It does not block. */
+time_t crl_expiry(const struct crl *crl);
 
 /*
- * crl_verify() by the daemon's credentials, off the loop. The check is gone once
- * @fn runs, which is never before this returns. NULL means no memory.
+ * Verifies @chain against the CAs and CRLs of @credentials, in the thread pool.
+ * @connected is as for proto_tls_verify(). @fn never runs before this returns, and
+ * the check is freed after it. NULL means no memory.
  */
-struct crl_check *crl_check_start(uv_loop_t *loop, const struct credentials *credentials, STACK_OF(X509) *chain,
-				  bool connected, crl_check_fn fn, void *arg);
+struct crl_check *crl_check_start(uv_loop_t *loop, const struct credentials *credentials,
+				  STACK_OF(X509) *chain, bool connected, crl_check_fn fn,
+				  void *arg);
 /* Accepts NULL. */
 void crl_check_cancel(struct crl_check *check);
+
+/*
+ * Calls @changed within a second or two of each change to crl-verify or capath, and
+ * logs any problem with them. @credentials must outlive the watch; a reload may replace
+ * its contents. NULL means no memory.
+ */
+struct crl_watch *crl_watch_new(uv_loop_t *loop, const struct credentials *credentials,
+				event_fn changed, void *arg);
+/* Accepts NULL. */
+void crl_watch_free(struct crl_watch *watch);
 
 #endif

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "common/key_file.h"
+#include "proto/tls_verify.h"
 
 #define PEM_NAME	"X509 CRL"
 #define MAX_FILE_MIB	64

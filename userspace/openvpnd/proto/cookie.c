@@ -124,7 +124,8 @@ static size_t bucket_of(const struct proto_cookie_ctx *ctx, const struct sockadd
 	return network * (ctx->hash_key | 1) >> (64 - bits);
 }
 
-static bool may_reply(struct proto_cookie_ctx *ctx, const struct initial_packet *initial, bool opens_session)
+static bool may_reply(struct proto_cookie_ctx *ctx, const struct initial_packet *initial,
+		      bool opens_session)
 {
 	uint8_t *replies = opens_session ?
 			   &ctx->sessions[bucket_of(ctx, initial->from, SESSION_BUCKET_BITS)] :
@@ -253,7 +254,8 @@ enum proto_cookie_verdict proto_cookie_receive(struct proto_cookie_ctx *ctx,
 	else
 		initial.wrap = proto_wrap_hold(ctx->wrap);
 
-	if (!initial.wrap || unwrap_packet(initial.wrap, packet, len, &initial.unwrapped, &result->cause))
+	if (!initial.wrap ||
+	    unwrap_packet(initial.wrap, packet, len, &initial.unwrapped, &result->cause))
 		verdict = reset ? PROTO_COOKIE_REFUSE : PROTO_COOKIE_IGNORE;
 	else if (reset)
 		verdict = answer_reset(ctx, &initial, result);

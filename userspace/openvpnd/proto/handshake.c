@@ -3,11 +3,13 @@
  * The handshake of one key id: TLS, the certificate check, the key method exchange and
  * the password check. Also reads the control messages that follow the handshake.
  */
+#include "proto/handshake.h"
+
 #include <openssl/ssl.h>
 
 #include "proto/key_method.h"
 #include "proto/message.h"
-#include "proto/session_private.h"
+#include "proto/rekey.h"
 
 struct saved_key_msg {
 	struct key_method_msg key_msg;
@@ -176,7 +178,8 @@ static int send_key_method(struct proto_session *s, const char *username,
 	return err;
 }
 
-void handshake_allow_messages(struct proto_session *s)
+/* A server holds back its key method during a password check, but must send it before a message. */
+static void handshake_allow_messages(struct proto_session *s)
 {
 	if (s->key_state->step == STEP_PEER_LOGIN &&
 	    send_key_method(s, "", "", &s->key_state->refusal))

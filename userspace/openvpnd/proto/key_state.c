@@ -132,7 +132,8 @@ int key_state_read(struct key_state *key_state, struct errmsg *cause)
 		return errmsg_set(cause, "the peer sends, but acknowledges nothing");
 
 	ERR_clear_error();
-	if (!SSL_read_ex(key_state->ssl, record, MIN(sizeof(record), MAX_PLAINTEXT + 1 - had), &len))
+	if (!SSL_read_ex(key_state->ssl, record, MIN(sizeof(record), MAX_PLAINTEXT + 1 - had),
+			 &len))
 		return check_ssl_result(key_state, 0, cause);
 
 	grown = BUF_MEM_grow_clean(plaintext, had + len);

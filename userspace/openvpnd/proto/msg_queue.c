@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <utlist.h>
 
 #include "proto/session.h"
 
@@ -11,22 +12,16 @@
 #define MAX_MESSAGES 8192
 
 struct queued_msg {
-	STAILQ_ENTRY(queued_msg) link;
+	struct queued_msg *prev, *next;
 	char text[];
 };
-
-void msg_queue_init(struct msg_queue *msg_queue)
-{
-	*msg_queue = (struct msg_queue){};
-	STAILQ_INIT(&msg_queue->messages);
-}
 
 static void free_until(struct msg_queue *msg_queue, struct queued_msg *stop)
 {
 	struct queued_msg *first;
 
-	while ((first = STAILQ_FIRST(&msg_queue->messages)) && first != stop) {
-		STAILQ_REMOVE_HEAD(&msg_queue->messages, link);
+	while ((first = msg_queue->messages) && first != stop) {
+		DL_DELETE(msg_queue->messages, first);
 		msg_queue->count--;
 		free(first);
 	}
@@ -49,7 +44,7 @@ int msg_queue_add(struct msg_queue *msg_queue, const char *text)
 		return -1;
 
 	memcpy(message->text, text, len + 1);
-	STAILQ_INSERT_TAIL(&msg_queue->messages, message, link);
+	DL_APPEND(msg_queue->messages, message);
 	msg_queue->count++;
 	if (!msg_queue->unwritten)
 		msg_queue->unwritten = message;
@@ -69,12 +64,12 @@ int msg_queue_write(struct msg_queue *msg_queue, struct key_state *key_state,
 		if (key_state_write(key_state, text, strlen(text) + 1, cause) ||
 		    key_state_flush(key_state, cause))
 			return -1;
-		msg_queue->unwritten = STAILQ_NEXT(msg_queue->unwritten, link);
+		msg_queue->unwritten = msg_queue->unwritten->next;
 	}
 	return 0;
 }
 
 void msg_queue_rewind(struct msg_queue *msg_queue)
 {
-	msg_queue->unwritten = STAILQ_FIRST(&msg_queue->messages);
+	msg_queue->unwritten = msg_queue->messages;
 }

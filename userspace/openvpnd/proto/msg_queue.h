@@ -6,19 +6,17 @@
 #ifndef OPENVPND_PROTO_MSG_QUEUE_H
 #define OPENVPND_PROTO_MSG_QUEUE_H
 
-#include <sys/queue.h>
-
 #include "proto/key_state.h"
 
 struct queued_msg;
 
+/* All zeroes is an empty queue. */
 struct msg_queue {
-	STAILQ_HEAD(, queued_msg) messages;
+	struct queued_msg *messages;		/* oldest first */
 	struct queued_msg *unwritten;		/* the first not yet written to TLS, or NULL */
 	size_t count;
 };
 
-void msg_queue_init(struct msg_queue *msg_queue);
 void msg_queue_destroy(struct msg_queue *msg_queue);
 int msg_queue_add(struct msg_queue *msg_queue, const char *text);
 

@@ -20,11 +20,11 @@
  * client that has sent a password waits as OpenVPN does.
  */
 enum key_stage {
-	KEY_EXCHANGING,	/* resets, TLS and key method, until all is acked */
-	KEY_FAILED,	/* TLS failed; the next try begins at rekey_at */
-	KEY_PROBING,	/* the probe is out; not for the first key */
+	KEY_EXCHANGING,		/* resets, TLS and key method, until all is acked */
+	KEY_FAILED,		/* TLS failed; the next try begins at rekey_at */
+	KEY_PROBING,		/* the probe is out; not for the first key */
 	KEY_WAIT_PROMOTE,	/* until swap_at; not for the first key */
-	KEY_WAIT_PUSH,	/* first key only: until NCP is done and PUSH_REPLY is acked */
+	KEY_WAIT_PUSH,		/* first key only: until NCP is done and PUSH_REPLY is acked */
 	KEY_IN_USE,
 };
 
@@ -65,16 +65,17 @@ struct proto_session {
 	struct ncp_result ncp;		/* no cipher until data has started */
 
 	/* Deadlines, each PROTO_NEVER when it does not apply. */
-	uint64_t give_up_at;
+	uint64_t give_up_at;		/* the end of hand-window */
 	uint64_t check_timeout_at;	/* replaces give_up_at while the owner checks the peer */
-	uint64_t request_push_at;
-	uint64_t rekey_at;
-	uint64_t swap_at;
-	uint64_t retire_at;
-	uint64_t free_previous_at;
-	uint64_t close_at;
-	bool close_when_acked;
-	bool key_needs_rekey;
+	uint64_t request_push_at;	/* send the next PUSH_REQUEST */
+	uint64_t rekey_at;		/* start the next rekey */
+	uint64_t swap_at;		/* start sending with the newest key */
+	uint64_t retire_at;		/* the end of tran-window for the old key */
+	uint64_t free_previous_at;	/* free @previous */
+	uint64_t close_at;		/* end the session, after proto_session_close() */
+
+	bool close_when_acked;		/* a final message is queued */
+	bool key_needs_rekey;		/* proto_session_rekey() asked for the next rekey */
 
 	bool running;		/* inside session_run(), perhaps in a callback */
 	bool run_again;
@@ -100,50 +101,15 @@ static inline bool session_awaits_check(const struct proto_session *s)
 	return s->key_state->step == STEP_CERTIFICATE || s->key_state->step == STEP_PEER_LOGIN;
 }
 
-/* session.c. Does whatever can be done. Called from a callback, it leaves a note. */
+/*
+ * Advances the session as far as possible, and sends what is due. Inside a callback it
+ * only makes the session_run() that is in progress repeat.
+ */
 void session_run(struct proto_session *s, uint64_t now);
 
-/* handshake.c */
-int handshake_advance(struct proto_session *s, uint64_t now, struct errmsg *cause);
-void handshake_check_metadata(struct proto_session *s,
-			      const struct proto_metadata *metadata);
-/* A server that holds back its key method must send it before any message. */
-void handshake_allow_messages(struct proto_session *s);
-int handshake_read_previous(struct proto_session *s, uint64_t now, struct errmsg *cause);
-void handshake_destroy(struct proto_session *s);
-
-/* rekey.c */
-int rekey_new_key_state(struct proto_session *s, uint8_t key_id,
-			struct errmsg *cause);
-int rekey_install_key(struct proto_session *s, uint64_t now, struct errmsg *cause);
-int rekey_advance(struct proto_session *s, uint64_t now, struct errmsg *cause);
-int rekey_run_timers(struct proto_session *s, uint64_t now, struct errmsg *cause);
-void rekey_free_previous(struct proto_session *s);
-void retire_old_key(struct proto_session *s);
-/* Makes ready for @packet, if it is the reset of a key that has no state yet. */
-int rekey_handle_reset(struct proto_session *s, const struct control_packet *packet,
-		       uint64_t now, struct errmsg *cause);
-
-/* rekey_retry.c */
-void rekey_retry_reset(struct proto_session *s);
-/* After an error in the handshake: whether the old key can serve in spite of it. */
-bool rekey_retry_after_error(struct proto_session *s, uint64_t now,
-			     const struct errmsg *cause);
-/* For the time after give_up_at. Fails once the old key cannot serve any more. */
-int rekey_retry_run_timers(struct proto_session *s, uint64_t now, struct errmsg *cause);
-uint64_t rekey_retry_deadline(const struct proto_session *s);
-/* Whether @wire is the server's answer to the hard reset. */
-bool rekey_retry_handle_reply(struct proto_session *s, const uint8_t *wire, size_t len,
-			      uint64_t now);
-
-/* transmit.c */
-/* Moves what TLS has written into the send windows. */
-int session_flush(struct proto_session *s, struct errmsg *cause);
-void session_transmit(struct proto_session *s, uint64_t now);
 void session_send_acks(struct proto_session *s, struct key_state *key_state);
 enum control_opcode session_hard_reset_opcode(const struct proto_session *s);
+/* Queues message 0 of the newest key id, which is sent as a hard or a soft reset. */
 int session_queue_reset(struct proto_session *s, struct errmsg *cause);
-void session_negotiate_early(struct proto_session *s,
-			     const struct control_packet *packet);
 
 #endif

@@ -68,21 +68,6 @@ void proto_tls_put(struct proto_tls *tls);
 /* Whether @config's key is encrypted, whatever password it has. */
 bool proto_tls_key_is_encrypted(const struct proto_tls_config *config);
 
-/*
- * Verifies @chain as a handshake would, and against @crls unless that is NULL. For a
- * peer that is already @connected, dates and defective CRLs are ignored. Returns 0, -1,
- * or 1 with a warning in @cause if the chain passes but @crls has no list from its
- * issuer.
- */
-int proto_tls_verify(const struct proto_tls *tls, STACK_OF(X509) *chain,
-		     STACK_OF(X509_CRL) *crls, bool connected, struct errmsg *cause);
-/* Fails if @crls name a trusted CA that has signed none of them. */
-int proto_tls_check_crls(const struct proto_tls *tls, STACK_OF(X509_CRL) *crls,
-			 struct errmsg *cause);
-/* Compares issuer name and key identifier if neither signer is trusted, or @tls is NULL. */
-bool proto_crls_have_same_signer(const struct proto_tls *tls, X509_CRL *a, X509_CRL *b);
-bool proto_crl_has_expired(const X509_CRL *crl);
-
 /* Code outside proto/ may read the dates, and no other member. */
 struct proto_tls {
 	unsigned int references;
@@ -99,22 +84,5 @@ struct proto_tls {
  * certificate is refused, and must outlive the connection.
  */
 SSL *proto_tls_open(const struct proto_tls *tls, struct errmsg *refusal);
-/*
- * *@chain is the peer's from an earlier handshake of the session, or NULL, and must
- * outlive @ssl. That certificate passes again whatever its dates. If a server presents
- * another that is out of date, TLS fails without a refusal, so that the old key stays
- * in use.
- */
-void proto_tls_set_previous_chain(SSL *ssl, STACK_OF(X509) **chain);
-
-/* tls_crl.c, tls_material.c, tls_suites.c and tls_verify.c */
-int check_chain_against_crls(const struct proto_tls *tls, STACK_OF(X509) *chain,
-			     STACK_OF(X509_CRL) *crls, bool connected, struct errmsg *cause);
-int load_certs_and_keys(struct proto_tls *tls, const struct proto_tls_config *config,
-			struct errmsg *cause);
-int set_algorithms(SSL_CTX *ctx, const struct proto_tls_config *config,
-		   struct errmsg *cause);
-int tls_check_rules(const struct proto_peer_rules *rules, struct errmsg *cause);
-int tls_verify_handshake(X509_STORE_CTX *store, void *arg);
 
 #endif
