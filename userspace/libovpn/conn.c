@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Sends netlink requests, and reads their replies and the kernel's notifications. */
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -55,7 +56,7 @@ int ovpn_conn_open(struct ovpn_conn *conn, int protocol)
 		goto fail;
 	}
 
-	/* Without this a refusal quotes the request, keys and all. */
+	/* Without NETLINK_CAP_ACK an error reply quotes the request, including any keys. */
 	err = set_option(conn, SOL_NETLINK, NETLINK_CAP_ACK, 1);
 	if (err)
 		goto fail;
@@ -75,7 +76,7 @@ void ovpn_conn_close(struct ovpn_conn *conn)
 	nl_socket_free(conn->sock);
 }
 
-/* A container's root cannot force it, and gets net.core.rmem_max. */
+/* SO_RCVBUFFORCE fails in a user namespace. SO_RCVBUF is capped at net.core.rmem_max. */
 void ovpn_conn_grow_buffer(struct ovpn_conn *conn)
 {
 	if (set_option(conn, SOL_SOCKET, SO_RCVBUFFORCE, EVENT_BUFFER_SIZE))
@@ -94,7 +95,7 @@ struct nl_msg *ovpn_conn_begin(struct ovpn_conn *conn, int type, int flags,
 {
 	struct nlmsghdr *nlh = nlmsg_hdr(conn->request);
 
-	/* Sequence number 0 is that of notices. */
+	/* Notifications have sequence number 0. */
 	if (!++conn->seq)
 		conn->seq = 1;
 
@@ -109,7 +110,7 @@ struct nl_msg *ovpn_conn_begin(struct ovpn_conn *conn, int type, int flags,
 }
 
 /* NLMSG_ERROR and NLMSG_DONE both start with an errno. */
-static int read_verdict(struct ovpn_conn *conn, struct nlmsghdr *msg)
+static int read_ack(struct ovpn_conn *conn, struct nlmsghdr *msg)
 {
 	int header_len = msg->nlmsg_type == NLMSG_ERROR ?
 			 sizeof(struct nlmsgerr) : sizeof(int);
@@ -132,8 +133,8 @@ static int read_verdict(struct ovpn_conn *conn, struct nlmsghdr *msg)
 	return err;
 }
 
-static void take_reply(struct ovpn_conn *conn, struct call *call,
-		       struct nlmsghdr *msg)
+static void handle_reply(struct ovpn_conn *conn, struct call *call,
+			 struct nlmsghdr *msg)
 {
 	call->done = msg->nlmsg_type == NLMSG_ERROR ||
 		     msg->nlmsg_type == NLMSG_DONE;
@@ -141,7 +142,7 @@ static void take_reply(struct ovpn_conn *conn, struct call *call,
 		return;
 
 	if (call->done) {
-		call->result = read_verdict(conn, msg);
+		call->result = read_ack(conn, msg);
 	} else if (call->fn) {
 		call->result = call->fn(msg, call->arg);
 		if (call->result)
@@ -160,7 +161,7 @@ static int32_t netnsid_of(struct msghdr *datagram)
 	return netnsid;
 }
 
-/* Reads one datagram, and waits for it only on behalf of a @call. */
+/* Reads one datagram. Blocks only if @call is waiting for a reply. */
 static int receive(struct ovpn_conn *conn, struct call *call)
 {
 	struct iovec iov = { &conn->received, sizeof(conn->received) };
@@ -184,7 +185,7 @@ static int receive(struct ovpn_conn *conn, struct call *call)
 			   call ? 0 : MSG_DONTWAIT);
 	if (len < 0)
 		return errno == EINTR ? 0 : -errno;
-	/* Only the kernel is believed. */
+	/* Another process can send to this socket. Only the kernel has port id 0. */
 	if (from.nl_pid)
 		return 0;
 	if (datagram.msg_flags & MSG_TRUNC)
@@ -192,9 +193,9 @@ static int receive(struct ovpn_conn *conn, struct call *call)
 
 	for (; nlmsg_ok(msg, len); msg = nlmsg_next(msg, &len)) {
 		if (call && msg->nlmsg_seq == conn->seq)
-			take_reply(conn, call, msg);
-		else if (conn->unasked)
-			conn->unasked(conn, msg, netnsid_of(&datagram));
+			handle_reply(conn, call, msg);
+		else if (conn->notification)
+			conn->notification(conn, msg, netnsid_of(&datagram));
 	}
 	return 0;
 }
@@ -228,8 +229,8 @@ int ovpn_conn_dispatch(struct ovpn_conn *conn)
 		if (err && err != -ENOBUFS)
 			return ovpn_conn_fail(conn, err, NULL);
 		/*
-		 * After an overrun the kernel drops, silently, until the queue
-		 * is empty. A dump taken before then could miss a change.
+		 * After an overrun the kernel drops messages silently until the queue is
+		 * empty. A dump taken before then could miss a change.
 		 */
 		if (err && !lost) {
 			lost = true;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Decodes the replies and notifications of the "ovpn-dco" family. */
 #include <errno.h>
 #include <string.h>
 
@@ -55,7 +56,7 @@ static void decode_key(const struct nlattr *nest, struct ovpn_peer_info *peer)
 	key->epoch = ovpn_nest_find(nest, OVPN_KEY_ATTR_TX_EPOCH);
 	key->tx_epoch = ovpn_nest_uint(nest, OVPN_KEY_ATTR_TX_EPOCH);
 	key->rx_epoch = ovpn_nest_uint(nest, OVPN_KEY_ATTR_RX_EPOCH);
-	key->worn = ovpn_nest_uint(nest, OVPN_KEY_ATTR_WORN);
+	key->needs_rekey = ovpn_nest_uint(nest, OVPN_KEY_ATTR_WORN);
 }
 
 static void decode_settings(const struct nlattr *nest,
@@ -111,7 +112,7 @@ int ovpn_decode_peer(struct nlmsghdr *msg, struct ovpn_peer_info *peer)
 	peer->transport = ovpn_nest_uint(nest, OVPN_GET_PEER_ATTR_TRANSPORT);
 	peer->local_port =
 		ntohs(ovpn_nest_uint(nest, OVPN_GET_PEER_ATTR_LOCAL_PORT));
-	peer->heard = ovpn_nest_find(nest, OVPN_GET_PEER_ATTR_LAST_RX_MS);
+	peer->rx_confirmed = ovpn_nest_find(nest, OVPN_GET_PEER_ATTR_LAST_RX_MS);
 	peer->last_rx_ms = ovpn_nest_uint(nest, OVPN_GET_PEER_ATTR_LAST_RX_MS);
 	ovpn_attr_string(ovpn_nest_find(nest, OVPN_GET_PEER_ATTR_FAMILY),
 			 peer->family, sizeof(peer->family));
@@ -158,7 +159,7 @@ int ovpn_decode_cipher(struct nlmsghdr *msg, struct ovpn_cipher_info *info)
 	return nest ? 0 : -EBADMSG;
 }
 
-static bool decode_del_peer(const struct nlattr *nest, struct ovpn_notice *out)
+static bool decode_del_peer(const struct nlattr *nest, struct ovpn_notification *out)
 {
 	out->peer_id = ovpn_nest_uint(nest, OVPN_DEL_PEER_ATTR_PEER_ID);
 	out->cookie = ovpn_nest_uint(nest, OVPN_DEL_PEER_ATTR_COOKIE);
@@ -168,7 +169,7 @@ static bool decode_del_peer(const struct nlattr *nest, struct ovpn_notice *out)
 	return nest;
 }
 
-static bool decode_float(const struct nlattr *nest, struct ovpn_notice *out)
+static bool decode_float(const struct nlattr *nest, struct ovpn_notification *out)
 {
 	out->peer_id = ovpn_nest_uint(nest, OVPN_FLOAT_PEER_ATTR_PEER_ID);
 	out->cookie = ovpn_nest_uint(nest, OVPN_FLOAT_PEER_ATTR_COOKIE);
@@ -180,7 +181,7 @@ static bool decode_float(const struct nlattr *nest, struct ovpn_notice *out)
 	return nest;
 }
 
-static bool decode_key_wear(const struct nlattr *nest, struct ovpn_notice *out)
+static bool decode_key_wear(const struct nlattr *nest, struct ovpn_notification *out)
 {
 	out->peer_id = ovpn_nest_uint(nest, OVPN_KEY_WEAR_ATTR_PEER_ID);
 	out->cookie = ovpn_nest_uint(nest, OVPN_KEY_WEAR_ATTR_COOKIE);
@@ -188,7 +189,7 @@ static bool decode_key_wear(const struct nlattr *nest, struct ovpn_notice *out)
 	return nest;
 }
 
-static bool decode_packet(const struct nlattr *nest, struct ovpn_notice *out)
+static bool decode_packet(const struct nlattr *nest, struct ovpn_notification *out)
 {
 	const struct nlattr *packet =
 		ovpn_nest_find(nest, OVPN_PACKET_ATTR_PACKET);
@@ -208,7 +209,7 @@ static bool decode_packet(const struct nlattr *nest, struct ovpn_notice *out)
 	return true;
 }
 
-static bool decode_notice_body(struct nlmsghdr *msg, struct ovpn_notice *out)
+static bool decode_notification_body(struct nlmsghdr *msg, struct ovpn_notification *out)
 {
 	switch (out->cmd) {
 	case OVPN_CMD_DEL_PEER:
@@ -224,18 +225,18 @@ static bool decode_notice_body(struct nlmsghdr *msg, struct ovpn_notice *out)
 	}
 }
 
-int ovpn_decode_notice(struct nlmsghdr *msg, struct ovpn_notice *notice)
+int ovpn_decode_notification(struct nlmsghdr *msg, struct ovpn_notification *ntf)
 {
 	const struct nlattr *netnsid;
 
-	memset(notice, 0, sizeof(*notice));
+	memset(ntf, 0, sizeof(*ntf));
 	if (!genlmsg_valid_hdr(msg, 0))
 		return -EBADMSG;
 
 	netnsid = find_top(msg, OVPN_ATTR_NETNSID);
-	notice->cmd = genlmsg_hdr(msg)->cmd;
-	notice->dev.ifindex = ovpn_attr_uint(find_top(msg, OVPN_ATTR_IFINDEX));
-	notice->dev.foreign = netnsid;
-	notice->dev.netnsid = (int32_t)ovpn_attr_uint(netnsid);
-	return decode_notice_body(msg, notice) ? 0 : -EBADMSG;
+	ntf->cmd = genlmsg_hdr(msg)->cmd;
+	ntf->dev.ifindex = ovpn_attr_uint(find_top(msg, OVPN_ATTR_IFINDEX));
+	ntf->dev.foreign = netnsid;
+	ntf->dev.netnsid = (int32_t)ovpn_attr_uint(netnsid);
+	return decode_notification_body(msg, ntf) ? 0 : -EBADMSG;
 }

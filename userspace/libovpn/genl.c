@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Builds the requests of the generic netlink family "ovpn-dco". */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,12 +14,12 @@
 #define SET_KEEPALIVE (OVPN_SET_KEEPALIVE_INTERVAL | OVPN_SET_KEEPALIVE_TIMEOUT)
 
 struct ovpn_genl {
-	struct ovpn_conn conn;	/* first, for deliver_notice() */
+	struct ovpn_conn conn;	/* first, for deliver_notification() */
 	uint16_t family;
 	uint32_t group;
-	bool ours;
-	ovpn_notice_fn notice_fn;
-	void *notice_arg;
+	bool has_get_device;
+	ovpn_notification_fn ntf_fn;
+	void *ntf_arg;
 };
 
 struct dump {
@@ -30,7 +31,7 @@ struct dump {
 	void *arg;
 };
 
-static int take_family(struct nlmsghdr *reply, void *arg)
+static int parse_family(struct nlmsghdr *reply, void *arg)
 {
 	struct nlattr *tb[CTRL_ATTR_MAX + 1], *item, *name;
 	struct ovpn_genl *genl = arg;
@@ -42,10 +43,10 @@ static int take_family(struct nlmsghdr *reply, void *arg)
 
 	genl->family = ovpn_attr_uint(tb[CTRL_ATTR_FAMILY_ID]);
 
-	/* The first ovpn-dco driver has our name and version, but not this. */
+	/* The original ovpn-dco driver has this family name and version, but no GET_DEVICE. */
 	nla_for_each_nested(item, tb[CTRL_ATTR_OPS], left)
 		if (ovpn_nest_uint(item, CTRL_ATTR_OP_ID) == OVPN_CMD_GET_DEVICE)
-			genl->ours = true;
+			genl->has_get_device = true;
 
 	nla_for_each_nested(item, tb[CTRL_ATTR_MCAST_GROUPS], left) {
 		name = ovpn_nest_find(item, CTRL_ATTR_MCAST_GRP_NAME);
@@ -53,7 +54,7 @@ static int take_family(struct nlmsghdr *reply, void *arg)
 			continue;
 		genl->group = ovpn_nest_uint(item, CTRL_ATTR_MCAST_GRP_ID);
 	}
-	return genl->ours ? 0 : -EPROTO;
+	return genl->has_get_device ? 0 : -EPROTO;
 }
 
 static int resolve_family(struct ovpn_genl *genl)
@@ -64,7 +65,7 @@ static int resolve_family(struct ovpn_genl *genl)
 	msg = ovpn_conn_begin(&genl->conn, GENL_ID_CTRL, 0, &header,
 			      sizeof(header));
 	nla_put_string(msg, CTRL_ATTR_FAMILY_NAME, OVPN_NL_NAME);
-	return ovpn_conn_call(&genl->conn, take_family, genl);
+	return ovpn_conn_call(&genl->conn, parse_family, genl);
 }
 
 int ovpn_genl_open(struct ovpn_genl **out)
@@ -142,35 +143,35 @@ static int finish(struct ovpn_genl *genl, struct nlattr *nest)
 	return ovpn_conn_call(&genl->conn, NULL, NULL);
 }
 
-static void deliver_notice(struct ovpn_conn *conn, struct nlmsghdr *msg,
-			   int32_t netnsid)
+static void deliver_notification(struct ovpn_conn *conn, struct nlmsghdr *msg,
+				 int32_t netnsid)
 {
 	struct ovpn_genl *genl = (struct ovpn_genl *)conn;
-	struct ovpn_notice notice;
+	struct ovpn_notification ntf;
 
 	(void)netnsid;
 	if (msg->nlmsg_type == genl->family &&
-	    !ovpn_decode_notice(msg, &notice))
-		genl->notice_fn(&notice, genl->notice_arg);
+	    !ovpn_decode_notification(msg, &ntf))
+		genl->ntf_fn(&ntf, genl->ntf_arg);
 }
 
-static void set_notice_fn(struct ovpn_genl *genl, ovpn_notice_fn fn, void *arg)
+static void set_notification_fn(struct ovpn_genl *genl, ovpn_notification_fn fn, void *arg)
 {
-	genl->notice_fn = fn;
-	genl->notice_arg = arg;
-	genl->conn.unasked = deliver_notice;
+	genl->ntf_fn = fn;
+	genl->ntf_arg = arg;
+	genl->conn.notification = deliver_notification;
 }
 
-int ovpn_genl_subscribe(struct ovpn_genl *genl, ovpn_notice_fn fn, void *arg)
+int ovpn_genl_subscribe(struct ovpn_genl *genl, ovpn_notification_fn fn, void *arg)
 {
-	set_notice_fn(genl, fn, arg);
+	set_notification_fn(genl, fn, arg);
 	return ovpn_conn_join(&genl->conn, genl->group);
 }
 
 int ovpn_genl_listen(struct ovpn_genl *genl, const struct ovpn_dev *dev,
-		     ovpn_notice_fn fn, void *arg)
+		     ovpn_notification_fn fn, void *arg)
 {
-	set_notice_fn(genl, fn, arg);
+	set_notification_fn(genl, fn, arg);
 	ovpn_conn_grow_buffer(&genl->conn);
 	begin(genl, OVPN_CMD_REGISTER_PACKET, 0, dev);
 	return ovpn_conn_call(&genl->conn, NULL, NULL);
@@ -181,7 +182,7 @@ int ovpn_genl_dispatch(struct ovpn_genl *genl)
 	return ovpn_conn_dispatch(&genl->conn);
 }
 
-/* NEW_PEER and SET_PEER carry the same things under different numbers. */
+/* NEW_PEER and SET_PEER carry the same settings under different attribute numbers. */
 struct settings_attrs {
 	int remote, local_ip, ipv4, ipv6, options;
 };
@@ -291,7 +292,7 @@ int ovpn_peer_del(struct ovpn_genl *genl, const struct ovpn_dev *dev,
 	return finish(genl, nest);
 }
 
-static int take_peer(struct nlmsghdr *reply, void *peer)
+static int parse_peer(struct nlmsghdr *reply, void *peer)
 {
 	return ovpn_decode_peer(reply, peer);
 }
@@ -304,10 +305,10 @@ int ovpn_peer_get(struct ovpn_genl *genl, const struct ovpn_dev *dev,
 
 	nla_put_u32(msg, OVPN_GET_PEER_ATTR_PEER_ID, peer_id);
 	nla_nest_end(msg, nest);
-	return ovpn_conn_call(&genl->conn, take_peer, peer);
+	return ovpn_conn_call(&genl->conn, parse_peer, peer);
 }
 
-static int pass_peer(struct nlmsghdr *reply, void *arg)
+static int dump_one_peer(struct nlmsghdr *reply, void *arg)
 {
 	struct ovpn_peer_info peer;
 	struct dump *dump = arg;
@@ -321,7 +322,7 @@ int ovpn_peer_dump(struct ovpn_genl *genl, const struct ovpn_dev *dev,
 	struct dump dump = { .fn.peer = fn, .arg = arg };
 
 	begin(genl, OVPN_CMD_GET_PEER, NLM_F_DUMP, dev);
-	return ovpn_conn_call(&genl->conn, pass_peer, &dump);
+	return ovpn_conn_call(&genl->conn, dump_one_peer, &dump);
 }
 
 int ovpn_peer_send_exit(struct ovpn_genl *genl, const struct ovpn_dev *dev,
@@ -429,7 +430,7 @@ int ovpn_key_del(struct ovpn_genl *genl, const struct ovpn_dev *dev,
 	return finish(genl, nest);
 }
 
-static int take_device(struct nlmsghdr *reply, void *info)
+static int parse_device(struct nlmsghdr *reply, void *info)
 {
 	return ovpn_decode_device(reply, info);
 }
@@ -438,10 +439,10 @@ int ovpn_device_get(struct ovpn_genl *genl, const struct ovpn_dev *dev,
 		    struct ovpn_device_info *info)
 {
 	begin(genl, OVPN_CMD_GET_DEVICE, 0, dev);
-	return ovpn_conn_call(&genl->conn, take_device, info);
+	return ovpn_conn_call(&genl->conn, parse_device, info);
 }
 
-static int pass_device(struct nlmsghdr *reply, void *arg)
+static int dump_one_device(struct nlmsghdr *reply, void *arg)
 {
 	struct ovpn_device_info info;
 	struct dump *dump = arg;
@@ -455,7 +456,7 @@ int ovpn_device_dump(struct ovpn_genl *genl, ovpn_device_fn fn, void *arg)
 	struct dump dump = { .fn.device = fn, .arg = arg };
 
 	begin(genl, OVPN_CMD_GET_DEVICE, NLM_F_DUMP, NULL);
-	return ovpn_conn_call(&genl->conn, pass_device, &dump);
+	return ovpn_conn_call(&genl->conn, dump_one_device, &dump);
 }
 
 int ovpn_device_set_client_to_client(struct ovpn_genl *genl,
@@ -468,7 +469,7 @@ int ovpn_device_set_client_to_client(struct ovpn_genl *genl,
 	return finish(genl, nest);
 }
 
-static int pass_cipher(struct nlmsghdr *reply, void *arg)
+static int dump_one_cipher(struct nlmsghdr *reply, void *arg)
 {
 	struct ovpn_cipher_info info;
 	struct dump *dump = arg;
@@ -482,5 +483,5 @@ int ovpn_cipher_dump(struct ovpn_genl *genl, ovpn_cipher_fn fn, void *arg)
 	struct dump dump = { .fn.cipher = fn, .arg = arg };
 
 	begin(genl, OVPN_CMD_GET_CIPHER, NLM_F_DUMP, NULL);
-	return ovpn_conn_call(&genl->conn, pass_cipher, &dump);
+	return ovpn_conn_call(&genl->conn, dump_one_cipher, &dump);
 }

@@ -6,11 +6,11 @@
  * one kind cannot lose another:
  *
  *   requests         ovpn_genl_open(), then any request
- *   notices          ovpn_genl_open(), ovpn_genl_subscribe()
+ *   notifications    ovpn_genl_open(), ovpn_genl_subscribe()
  *   control packets  ovpn_genl_open(), ovpn_genl_listen()
  *
- * For the last two, call ovpn_genl_dispatch() when ovpn_genl_fd() is readable
- * or in error: the kernel shows an overrun as POLLERR.
+ * For notifications and control packets, call ovpn_genl_dispatch() when
+ * ovpn_genl_fd() is readable or in error: the kernel shows an overrun as POLLERR.
  *
  * Every int function returns 0 or the kernel's negative errno, and after a
  * failure ovpn_genl_error() has the reason. A request returns with the
@@ -60,7 +60,7 @@ struct ovpn_peer_settings {
 	bool no_float;
 };
 
-/* With an epoch key, @key is the epoch secret and @nonce_tail is unused. */
+/* One direction of a key. With epochs, @key is the epoch secret and @nonce_tail is unused. */
 struct ovpn_key_dir {
 	const uint8_t *key;
 	const uint8_t *nonce_tail;	/* OVPN_NONCE_TAIL_LEN bytes */
@@ -97,7 +97,7 @@ struct ovpn_key_info {
 	bool epoch;
 	uint16_t tx_epoch;
 	uint16_t rx_epoch;
-	bool worn;
+	bool needs_rekey;
 };
 
 struct ovpn_peer_info {
@@ -108,12 +108,12 @@ struct ovpn_peer_info {
 	struct ovpn_peer_settings settings;
 	struct ovpn_key_info keys[OVPN_KEY_SLOTS];	/* by slot */
 	struct ovpn_counters counters;
-	bool heard;
-	uint64_t last_rx_ms;		/* ago, if @heard */
+	bool rx_confirmed;
+	uint64_t last_rx_ms;		/* milliseconds ago, if @rx_confirmed */
 	char family[OVPN_FAMILY_NAME_SIZE];
 };
 
-/* The peer's address of that family in the tunnel, or none. */
+/* The peer's VPN address of @family. The result has family AF_UNSPEC if there is none. */
 static inline struct ovpn_ip ovpn_peer_vpn_ip(const struct ovpn_peer_info *peer,
 					      sa_family_t family)
 {
@@ -132,7 +132,7 @@ struct ovpn_device_info {
 	enum ovpn_mode mode;
 	uint32_t mtu;
 	uint32_t peers;
-	uint32_t listener;		/* netlink port id, 0 if none */
+	uint32_t listener;		/* port id that gets control packets, or 0 */
 	bool client_to_client;
 	struct ovpn_counters counters;
 	uint64_t events[OVPN_EVENT_MAX + 1];
@@ -143,8 +143,8 @@ struct ovpn_cipher_info {
 	char driver[OVPN_DRIVER_NAME_SIZE];	/* empty if there is none */
 };
 
-/* What the kernel sends unasked. Members that @cmd does not carry are zero. */
-struct ovpn_notice {
+/* A notification or a control packet. Members that @cmd does not carry are zero. */
+struct ovpn_notification {
 	/* OVPN_CMD_DEL_PEER, _FLOAT_PEER, _KEY_WEAR or _PACKET */
 	enum ovpn_nl_commands cmd;
 	struct ovpn_dev dev;
@@ -153,15 +153,15 @@ struct ovpn_notice {
 	enum ovpn_del_peer_reason reason;	/* DEL_PEER */
 	struct ovpn_counters counters;		/* DEL_PEER: final values */
 	union ovpn_endpoint remote;		/* FLOAT_PEER, PACKET on UDP */
-	struct ovpn_ip local_ip;		/* likewise, if known */
+	struct ovpn_ip local_ip;		/* FLOAT_PEER, PACKET on UDP; if known */
 	uint8_t key_id;				/* KEY_WEAR */
 	const uint8_t *packet;			/* PACKET */
 	size_t packet_len;
 };
 
-typedef void (*ovpn_notice_fn)(const struct ovpn_notice *notice, void *arg);
+typedef void (*ovpn_notification_fn)(const struct ovpn_notification *ntf, void *arg);
 
-/* Return 0 to go on, or a negative errno for the dump to return. */
+/* A dump's callback returns 0 to continue, or a negative errno for the dump to return. */
 typedef int (*ovpn_peer_fn)(const struct ovpn_peer_info *peer, void *arg);
 typedef int (*ovpn_device_fn)(const struct ovpn_device_info *dev, void *arg);
 typedef int (*ovpn_cipher_fn)(const struct ovpn_cipher_info *info, void *arg);
@@ -180,14 +180,14 @@ int ovpn_genl_fd(const struct ovpn_genl *genl);
 /* The last failure's extended-ack text, else its strerror(). Never NULL. */
 const char *ovpn_genl_error(const struct ovpn_genl *genl);
 
-/* Has @fn told of every peer whose socket is in this namespace. */
-int ovpn_genl_subscribe(struct ovpn_genl *genl, ovpn_notice_fn fn, void *arg);
+/* Calls @fn with the notifications of every peer whose socket is in this namespace. */
+int ovpn_genl_subscribe(struct ovpn_genl *genl, ovpn_notification_fn fn, void *arg);
 /*
- * Makes @genl the listener of @dev until it is closed; -EBUSY if there is one.
- * If @dev has peers already, @fn may be called before this returns.
+ * Registers @genl for the control packets of @dev until @genl is closed. -EBUSY: another
+ * socket is registered. If @dev has peers already, @fn may be called before this returns.
  */
 int ovpn_genl_listen(struct ovpn_genl *genl, const struct ovpn_dev *dev,
-		     ovpn_notice_fn fn, void *arg);
+		     ovpn_notification_fn fn, void *arg);
 /*
  * Delivers what is waiting, up to a budget that keeps an event loop fair, and
  * never blocks. -ENOBUFS: messages were lost. All that came before the loss
@@ -211,14 +211,14 @@ int ovpn_peer_get(struct ovpn_genl *genl, const struct ovpn_dev *dev,
 		  uint32_t peer_id, struct ovpn_peer_info *peer);
 int ovpn_peer_dump(struct ovpn_genl *genl, const struct ovpn_dev *dev,
 		   ovpn_peer_fn fn, void *arg);
-/* Sends an exit notice inside the data channel. The peer stays. */
+/* Sends the data channel's explicit-exit-notify message. The peer is not deleted. */
 int ovpn_peer_send_exit(struct ovpn_genl *genl, const struct ovpn_dev *dev,
 			uint32_t peer_id);
 /* Sends a control packet, given without a TCP length prefix. */
 int ovpn_peer_send_packet(struct ovpn_genl *genl, const struct ovpn_dev *dev,
 			  uint32_t peer_id, const void *packet, size_t len);
 
-/* Leaves no copy of the key in this process; wiping @key is the caller's. */
+/* Wipes the request that it builds. The caller wipes @key. */
 int ovpn_key_new(struct ovpn_genl *genl, const struct ovpn_dev *dev,
 		 uint32_t peer_id, const struct ovpn_key_config *key);
 int ovpn_key_swap(struct ovpn_genl *genl, const struct ovpn_dev *dev,
@@ -228,7 +228,7 @@ int ovpn_key_del(struct ovpn_genl *genl, const struct ovpn_dev *dev,
 
 int ovpn_device_get(struct ovpn_genl *genl, const struct ovpn_dev *dev,
 		    struct ovpn_device_info *info);
-/* Every device of this namespace. */
+/* Calls @fn for every device of this namespace. */
 int ovpn_device_dump(struct ovpn_genl *genl, ovpn_device_fn fn, void *arg);
 int ovpn_device_set_client_to_client(struct ovpn_genl *genl,
 				     const struct ovpn_dev *dev, bool on);

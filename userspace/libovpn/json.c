@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Builds the JSON objects that describe a device and a peer. */
 #include <arpa/inet.h>
 
 #include "libovpn/json.h"
@@ -105,7 +106,7 @@ static json_object *key_object(const struct ovpn_key_info *key)
 			 ovpn_cipher_name(key->cipher, key->key_len));
 	ovpn_json_string(object, "format", key->epoch ? "epoch" : "classic");
 	ovpn_json_string(object, "driver", key->driver);
-	ovpn_json_bool(object, "worn", key->worn);
+	ovpn_json_bool(object, "worn", key->needs_rekey);
 	ovpn_json_uint(object, "tx_packet_id", key->tx_packet_id);
 	ovpn_json_uint(object, "rx_packet_id", key->rx_packet_id);
 	ovpn_json_uint(object, "tx_blocks", key->tx_blocks);
@@ -138,7 +139,7 @@ json_object *ovpn_json_peer(const struct ovpn_peer_info *peer)
 	ovpn_json_bool(object, "data_v1", set->data_v1);
 	ovpn_json_bool(object, "passtos", set->passtos);
 	ovpn_json_bool(object, "float", !set->no_float);
-	add_uint_if(object, "last_rx_ms", peer->heard, peer->last_rx_ms);
+	add_uint_if(object, "last_rx_ms", peer->rx_confirmed, peer->last_rx_ms);
 	for (int slot = 0; slot < OVPN_KEY_SLOTS; slot++)
 		json_object_object_add(keys, ovpn_key_slot_name(slot),
 				       key_object(&peer->keys[slot]));

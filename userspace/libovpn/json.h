@@ -10,7 +10,10 @@
 json_object *ovpn_json_device(const struct ovpn_device_info *dev, bool up);
 json_object *ovpn_json_peer(const struct ovpn_peer_info *peer);
 
-/* These add members to @object. What is NULL, empty or none becomes null. */
+/*
+ * Each of these functions adds members to @object. A NULL or empty string, or an address
+ * of family AF_UNSPEC, becomes null.
+ */
 void ovpn_json_string(json_object *object, const char *key, const char *text);
 void ovpn_json_uint(json_object *object, const char *key, uint64_t value);
 void ovpn_json_bool(json_object *object, const char *key, bool value);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The rtnetlink socket, links and their events. */
+/* Opens the rtnetlink socket, makes requests about links, and decodes link events. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -60,7 +60,7 @@ static struct nl_msg *begin_nsid(struct ovpn_rtnl *rtnl, int type)
 	return ovpn_conn_begin(&rtnl->conn, type, 0, &header, sizeof(header));
 }
 
-static int take_nsid(struct nlmsghdr *reply, void *netnsid)
+static int parse_nsid(struct nlmsghdr *reply, void *netnsid)
 {
 	struct nlattr *attr;
 
@@ -81,21 +81,21 @@ int ovpn_netns_id(struct ovpn_rtnl *rtnl, int fd, int32_t *netnsid)
 		return err;
 
 	nla_put_u32(begin_nsid(rtnl, RTM_GETNSID), NETNSA_FD, fd);
-	return ovpn_conn_call(&rtnl->conn, take_nsid, netnsid);
+	return ovpn_conn_call(&rtnl->conn, parse_nsid, netnsid);
 }
 
-/* Whether the namespace of @viewer means ours by @netnsid. */
-static bool means_us(struct ovpn_rtnl *rtnl, const struct ovpn_dev *viewer,
-		     int32_t netnsid)
+/* Whether @netnsid, as seen from the namespace of @viewer, is this process's namespace. */
+static bool is_own_netns(struct ovpn_rtnl *rtnl, const struct ovpn_dev *viewer,
+			 int32_t netnsid)
 {
 	struct nl_msg *msg = begin_nsid(rtnl, RTM_GETNSID);
-	int32_t ours = NETNSA_NSID_NOT_ASSIGNED;
+	int32_t own_id = NETNSA_NSID_NOT_ASSIGNED;
 
 	nla_put_u32(msg, NETNSA_PID, getpid());
 	if (viewer->foreign)
 		nla_put_s32(msg, NETNSA_TARGET_NSID, viewer->netnsid);
-	return !ovpn_conn_call(&rtnl->conn, take_nsid, &ours) &&
-	       ours == netnsid;
+	return !ovpn_conn_call(&rtnl->conn, parse_nsid, &own_id) &&
+	       own_id == netnsid;
 }
 
 static struct nlattr *link_attr(struct nlmsghdr *msg, int type)
@@ -114,7 +114,7 @@ static bool has_ipv6(struct nlmsghdr *msg)
 	return conf && !values[DEVCONF_DISABLE_IPV6];
 }
 
-static int take_link(struct nlmsghdr *msg, void *arg)
+static int parse_link(struct nlmsghdr *msg, void *arg)
 {
 	const struct ifinfomsg *header = nlmsg_data(msg);
 	const struct nlattr *info, *data;
@@ -144,9 +144,9 @@ static int take_link(struct nlmsghdr *msg, void *arg)
 	return 0;
 }
 
-/* The new id is one of the namespace that the link left. */
-static void follow_move(struct ovpn_rtnl *rtnl, struct nlmsghdr *msg,
-			struct ovpn_link_event *event)
+/* IFLA_NEW_NETNSID is relative to the namespace that the link left. */
+static void parse_move(struct ovpn_rtnl *rtnl, struct nlmsghdr *msg,
+		       struct ovpn_link_event *event)
 {
 	int32_t netnsid =
 		(int32_t)ovpn_attr_uint(link_attr(msg, IFLA_NEW_NETNSID));
@@ -155,7 +155,7 @@ static void follow_move(struct ovpn_rtnl *rtnl, struct nlmsghdr *msg,
 	event->change = OVPN_LINK_MOVED;
 	if (!event->link.dev.foreign)
 		event->moved_to = (struct ovpn_dev) { ifindex, true, netnsid };
-	else if (means_us(rtnl->lookups, &event->link.dev, netnsid))
+	else if (is_own_netns(rtnl->lookups, &event->link.dev, netnsid))
 		event->moved_to.ifindex = ifindex;
 }
 
@@ -167,18 +167,18 @@ static void deliver_event(struct ovpn_conn *conn, struct nlmsghdr *msg,
 
 	if (msg->nlmsg_type != RTM_NEWLINK && msg->nlmsg_type != RTM_DELLINK)
 		return;
-	if (take_link(msg, &event.link))
+	if (parse_link(msg, &event.link))
 		return;
 
-	/* A namespace may have an id for itself, and then its events do too. */
+	/* A namespace may have an id for itself, and its own events then carry that id. */
 	if (netnsid >= 0 &&
-	    !means_us(rtnl->lookups, &event.link.dev, netnsid)) {
+	    !is_own_netns(rtnl->lookups, &event.link.dev, netnsid)) {
 		event.link.dev.foreign = true;
 		event.link.dev.netnsid = netnsid;
 	}
 
 	if (link_attr(msg, IFLA_NEW_NETNSID))
-		follow_move(rtnl, msg, &event);
+		parse_move(rtnl, msg, &event);
 	else if (msg->nlmsg_type == RTM_DELLINK)
 		event.change = OVPN_LINK_DELETED;
 	rtnl->event_fn(&event, rtnl->event_arg);
@@ -195,7 +195,7 @@ int ovpn_rtnl_subscribe(struct ovpn_rtnl *rtnl, ovpn_link_event_fn fn,
 
 	rtnl->event_fn = fn;
 	rtnl->event_arg = arg;
-	rtnl->conn.unasked = deliver_event;
+	rtnl->conn.notification = deliver_event;
 	if (setsockopt(ovpn_rtnl_fd(rtnl), SOL_NETLINK, NETLINK_LISTEN_ALL_NSID,
 		       &on, sizeof(on)) && errno != EPERM)
 		return ovpn_conn_fail(&rtnl->conn, -errno, NULL);
@@ -228,7 +228,7 @@ int ovpn_link_find(struct ovpn_rtnl *rtnl, const char *name,
 
 	nla_put_string(begin_link(rtnl, RTM_GETLINK, 0, NULL), IFLA_IFNAME,
 		       name);
-	return ovpn_conn_call(&rtnl->conn, take_link, link);
+	return ovpn_conn_call(&rtnl->conn, parse_link, link);
 }
 
 int ovpn_link_get(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
@@ -238,7 +238,7 @@ int ovpn_link_get(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
 	int err;
 
 	begin_link(rtnl, RTM_GETLINK, 0, dev);
-	err = ovpn_conn_call(&rtnl->conn, take_link, link);
+	err = ovpn_conn_call(&rtnl->conn, parse_link, link);
 	/* The id of a namespace that has gone is refused as invalid. */
 	if (err == -EINVAL && asked.foreign)
 		return ovpn_conn_fail(&rtnl->conn, -ENODEV, NULL);
@@ -275,23 +275,23 @@ static int create_link(struct ovpn_rtnl *rtnl, const char *name,
 int ovpn_link_new(struct ovpn_rtnl *rtnl, const char *name, enum ovpn_mode mode,
 		  uint32_t mtu, struct ovpn_link *link)
 {
-	const char *hole = strstr(name, "%d");
+	const char *placeholder = strstr(name, "%d");
 	char numbered[IF_NAMESIZE + 1];
 	int err = -EEXIST;
 
-	if (!hole)
+	if (!placeholder)
 		return create_link(rtnl, name, mode, mtu, link);
 
 	/* Linux 6.1 would pick a number, but not say which. */
 	for (int i = 0; i <= MAX_LINK_NUMBER && err == -EEXIST; i++) {
 		snprintf(numbered, sizeof(numbered), "%.*s%d%s",
-			 (int)(hole - name), name, i, hole + 2);
+			 (int)(placeholder - name), name, i, placeholder + 2);
 		err = create_link(rtnl, numbered, mode, mtu, link);
 	}
 	return err;
 }
 
-/* To RTM_SETLINK a namespace id means "move a link of ours there". */
+/* RTM_SETLINK takes a namespace id as a request to move a local link there. */
 static int refuse_foreign(struct ovpn_rtnl *rtnl)
 {
 	return ovpn_conn_fail(&rtnl->conn, -EXDEV,
@@ -338,7 +338,7 @@ int ovpn_link_set_up(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
 	return ovpn_conn_call(&rtnl->conn, NULL, NULL);
 }
 
-/* A change of nothing: unlike a query, it has to take the mover's lock. */
+/* A move holds the RTNL lock. An empty RTM_SETLINK waits for that lock; a query may not. */
 void ovpn_link_await_moves(struct ovpn_rtnl *rtnl)
 {
 	const struct ovpn_dev loopback = { .ifindex = LOOPBACK_IFINDEX };

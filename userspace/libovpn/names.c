@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Tables of names for the module's counters, enums and ciphers. */
 #include <strings.h>
 
 #include "libovpn/names.h"

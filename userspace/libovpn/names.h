@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Stable words for the values of the ABI, the same as `ethtool -S` uses. A
- * value that a later module added is "unknown".
+ * Stable names for the values of the module's ABI, as `ethtool -S` prints them. A value
+ * that a later module added is "unknown".
  */
 #ifndef LIBOVPN_NAMES_H
 #define LIBOVPN_NAMES_H
@@ -25,7 +25,7 @@ const char *ovpn_framing_name(unsigned int framing);
 
 /* "AES-256-GCM", as OpenVPN spells it */
 const char *ovpn_cipher_name(enum ovpn_cipher_alg cipher, uint32_t key_len);
-/* The reverse, in any case. Returns false if the module has no such cipher. */
+/* Parses a cipher's name, ignoring case. Returns false if the module has no such cipher. */
 bool ovpn_cipher_by_name(const char *name, enum ovpn_cipher_alg *cipher,
 			 uint32_t *key_len);
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Binds a socket to a netfilter log group. */
 #include "libovpn/nflog.h"
 
 #include <errno.h>

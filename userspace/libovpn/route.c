@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Addresses and routes. */
+/* Adds, deletes and lists addresses and routes through rtnetlink. */
 #include <errno.h>
 #include <string.h>
 
@@ -125,8 +125,8 @@ int ovpn_route_del(struct ovpn_rtnl *rtnl, const struct ovpn_route *route)
 	return change_route(rtnl, RTM_DELROUTE, 0, RT_SCOPE_NOWHERE, route);
 }
 
-static void take_gateway(const struct nlattr *attrs, int len,
-			 struct ovpn_ip *gateway)
+static void parse_gateway(const struct nlattr *attrs, int len,
+			  struct ovpn_ip *gateway)
 {
 	const struct nlattr *attr = nla_find(attrs, len, RTA_VIA);
 	const struct rtvia *via;
@@ -140,8 +140,8 @@ static void take_gateway(const struct nlattr *attrs, int len,
 	memcpy(&gateway->v6, via->rtvia_addr, sizeof(gateway->v6));
 }
 
-static void take_first_hop(const struct nlattr *multipath,
-			   struct ovpn_route *route)
+static void parse_first_hop(const struct nlattr *multipath,
+			    struct ovpn_route *route)
 {
 	const struct rtnexthop *hop = nla_data(multipath);
 
@@ -151,11 +151,11 @@ static void take_first_hop(const struct nlattr *multipath,
 
 	route->ifindex = hop->rtnh_ifindex;
 	route->onlink = hop->rtnh_flags & RTNH_F_ONLINK;
-	take_gateway((const struct nlattr *)(hop + 1),
-		     hop->rtnh_len - (int)sizeof(*hop), &route->gateway);
+	parse_gateway((const struct nlattr *)(hop + 1),
+		      hop->rtnh_len - (int)sizeof(*hop), &route->gateway);
 }
 
-static int take_route(struct nlmsghdr *msg, void *arg)
+static int parse_route(struct nlmsghdr *msg, void *arg)
 {
 	const struct rtmsg *header = nlmsg_data(msg);
 	struct ovpn_route *route = arg;
@@ -176,10 +176,10 @@ static int take_route(struct nlmsghdr *msg, void *arg)
 	route->unreachable = header->rtm_type == RTN_UNREACHABLE;
 	if (header->rtm_table != RT_TABLE_MAIN)
 		route->table = ovpn_attr_uint(tb[RTA_TABLE]);
-	take_gateway(nlmsg_attrdata(msg, sizeof(*header)),
-		     nlmsg_attrlen(msg, sizeof(*header)), &route->gateway);
+	parse_gateway(nlmsg_attrdata(msg, sizeof(*header)),
+		      nlmsg_attrlen(msg, sizeof(*header)), &route->gateway);
 	if (tb[RTA_MULTIPATH])
-		take_first_hop(tb[RTA_MULTIPATH], route);
+		parse_first_hop(tb[RTA_MULTIPATH], route);
 	return 0;
 }
 
@@ -195,7 +195,7 @@ int ovpn_route_get(struct ovpn_rtnl *rtnl, const struct ovpn_ip *dst,
 	msg = ovpn_conn_begin(&rtnl->conn, RTM_GETROUTE, 0, &header,
 			      sizeof(header));
 	ovpn_put_ip(msg, RTA_DST, dst);
-	return ovpn_conn_call(&rtnl->conn, take_route, route);
+	return ovpn_conn_call(&rtnl->conn, parse_route, route);
 }
 
 struct route_dump {
@@ -205,18 +205,18 @@ struct route_dump {
 	bool all_tables;
 };
 
-static int take_dumped(struct nlmsghdr *msg, void *arg)
+static int dump_one_route(struct nlmsghdr *msg, void *arg)
 {
 	const struct rtmsg *header = nlmsg_data(msg);
 	const struct route_dump *dump = arg;
 	struct ovpn_route route;
-	int err = take_route(msg, &route);
+	int err = parse_route(msg, &route);
 
 	if (err || (route.table && !dump->all_tables) ||
 	    (header->rtm_type != RTN_UNICAST && !route.unreachable))
 		return err;
 
-	/* A kernel without one family answers for all the others. */
+	/* A kernel that lacks the requested family dumps all the other families. */
 	if (dump->family ? route.dst.family == dump->family :
 	    route.dst.family == AF_INET || route.dst.family == AF_INET6)
 		dump->fn(&route, dump->arg);
@@ -229,7 +229,7 @@ static int dump_routes(struct ovpn_rtnl *rtnl, struct route_dump *dump)
 
 	ovpn_conn_begin(&rtnl->conn, RTM_GETROUTE, NLM_F_DUMP, &header,
 			sizeof(header));
-	return ovpn_conn_call(&rtnl->conn, take_dumped, dump);
+	return ovpn_conn_call(&rtnl->conn, dump_one_route, dump);
 }
 
 int ovpn_route_dump(struct ovpn_rtnl *rtnl, sa_family_t family,
@@ -246,7 +246,7 @@ int ovpn_route_dump_tables(struct ovpn_rtnl *rtnl, sa_family_t family,
 
 int ovpn_rtnl_follow_routes(struct ovpn_rtnl *rtnl)
 {
-	/* IPv4 routes go silently with their link or their address. */
+	/* IPv4 routes are removed without a notification when their link or address goes. */
 	return ovpn_conn_join(&rtnl->conn, RTNLGRP_LINK) ?:
 	       ovpn_conn_join(&rtnl->conn, RTNLGRP_IPV4_IFADDR) ?:
 	       ovpn_conn_join(&rtnl->conn, RTNLGRP_IPV4_ROUTE) ?:

@@ -37,7 +37,7 @@ static inline bool ovpn_link_is_ovpn(const struct ovpn_link *link)
 
 struct ovpn_address {
 	struct ovpn_ip local;
-	struct ovpn_ip peer;		/* the far end, or none */
+	struct ovpn_ip peer;		/* of a point-to-point link, or none */
 	uint8_t prefix_len;
 };
 
@@ -45,19 +45,19 @@ struct ovpn_route {
 	struct ovpn_ip dst;		/* host bits are ignored */
 	uint8_t prefix_len;
 	struct ovpn_ip gateway;		/* or none; IPv4 may go via IPv6 */
-	uint32_t ifindex;		/* or 0, to go by @gateway */
+	uint32_t ifindex;		/* or 0, to derive it from @gateway */
 	uint32_t metric;		/* 0 for the kernel's default */
 	uint32_t table;			/* 0 for the main table */
 	uint32_t mtu;			/* 0 for the link's */
-	uint8_t protocol;		/* who made it; 0 for RTPROT_BOOT */
+	uint8_t protocol;		/* RTPROT_*; 0 for RTPROT_BOOT */
 	bool onlink;			/* @gateway needs no route of its own */
 	bool unreachable;		/* then it has no gateway or link */
 };
 
-/* A policy routing rule. A selector that is zero takes any packet. */
+/* A policy routing rule. A selector that is zero matches every packet. */
 struct ovpn_rule {
 	sa_family_t family;
-	uint8_t protocol;		/* who made it */
+	uint8_t protocol;		/* RTPROT_* */
 	uint32_t priority;
 
 	struct ovpn_ip dst;
@@ -104,9 +104,9 @@ int ovpn_rtnl_fd(const struct ovpn_rtnl *rtnl);
 const char *ovpn_rtnl_error(const struct ovpn_rtnl *rtnl);
 
 /*
- * Has @fn told of every link in this namespace and, given CAP_NET_BROADCAST,
- * in those that it has an id for, as it has for one that a link moved to.
- * Nothing is heard from a namespace that is being destroyed.
+ * Calls @fn for the link events of this namespace. With CAP_NET_BROADCAST that includes
+ * every namespace that this one has an id for, such as one that a link has moved to. A
+ * namespace that is being destroyed sends no events.
  */
 int ovpn_rtnl_subscribe(struct ovpn_rtnl *rtnl, ovpn_link_event_fn fn,
 			void *arg);
@@ -119,12 +119,12 @@ int ovpn_rtnl_dispatch(struct ovpn_rtnl *rtnl);
  */
 int ovpn_link_new(struct ovpn_rtnl *rtnl, const char *name, enum ovpn_mode mode,
 		  uint32_t mtu, struct ovpn_link *link);
-/* These two give -ENODEV if there is no such link. */
+/* ovpn_link_find() and ovpn_link_get() give -ENODEV if there is no such link. */
 int ovpn_link_find(struct ovpn_rtnl *rtnl, const char *name,
 		   struct ovpn_link *link);
 int ovpn_link_get(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
 		  struct ovpn_link *link);
-/* The kernel cannot change a foreign link: these three give -EXDEV. */
+/* The ovpn_link_set_*() calls give -EXDEV for a link in another namespace. */
 int ovpn_link_set_alias(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
 			const char *alias);
 int ovpn_link_set_mtu(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
@@ -133,9 +133,9 @@ int ovpn_link_set_up(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
 		     bool up);
 int ovpn_link_del(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev);
 /*
- * A link that is changing namespaces is in neither, both before and after its
- * OVPN_LINK_MOVED is sent. Given CAP_NET_ADMIN, this waits until any that is
- * leaving or entering ours has arrived.
+ * A link that is changing namespaces is in neither for a while, both before and after its
+ * OVPN_LINK_MOVED is sent. With CAP_NET_ADMIN, this call waits until any link that is
+ * leaving or entering this namespace has arrived.
  */
 void ovpn_link_await_moves(struct ovpn_rtnl *rtnl);
 
@@ -154,13 +154,13 @@ int ovpn_address_del(struct ovpn_rtnl *rtnl, uint32_t ifindex,
 /* -EEXIST: the table has a route with this destination and metric. */
 int ovpn_route_add(struct ovpn_rtnl *rtnl, const struct ovpn_route *route);
 /*
- * The same, but an IPv4 route goes ahead of others with its destination and
- * metric, and only its very like gives -EEXIST. IPv6 has no such order.
+ * Like ovpn_route_add(), but an IPv4 route goes ahead of others with its destination and
+ * metric, and only an identical route gives -EEXIST. IPv6 routes have no such order.
  */
 int ovpn_route_prepend(struct ovpn_rtnl *rtnl, const struct ovpn_route *route);
 /* -ESRCH: there is no such route. */
 int ovpn_route_del(struct ovpn_rtnl *rtnl, const struct ovpn_route *route);
-/* The way that a packet to @dst would take now, as a host route. */
+/* The route that a packet to @dst would take now, as a host route. */
 int ovpn_route_get(struct ovpn_rtnl *rtnl, const struct ovpn_ip *dst,
 		   struct ovpn_route *route);
 /*
@@ -169,15 +169,15 @@ int ovpn_route_get(struct ovpn_rtnl *rtnl, const struct ovpn_ip *dst,
  */
 int ovpn_route_dump(struct ovpn_rtnl *rtnl, sa_family_t family,
 		    ovpn_route_fn fn, void *arg);
-/* The same for every table. */
+/* Like ovpn_route_dump(), for every table. */
 int ovpn_route_dump_tables(struct ovpn_rtnl *rtnl, sa_family_t family,
 			   ovpn_route_fn fn, void *arg);
 
-/* It goes behind the others of its priority, even if one of them is its like. */
+/* Adds @rule after the other rules of its priority, even if one of them is identical. */
 int ovpn_rule_add(struct ovpn_rtnl *rtnl, const struct ovpn_rule *rule);
-/* Deletes the first that matches. -ENOENT: there is none. */
+/* Deletes the first rule that matches. -ENOENT: there is none. */
 int ovpn_rule_del(struct ovpn_rtnl *rtnl, const struct ovpn_rule *rule);
-/* In the order in which they apply. @fn must make no request on @rtnl. */
+/* Lists the rules in the order in which they apply. @fn must make no request on @rtnl. */
 int ovpn_rule_dump(struct ovpn_rtnl *rtnl, sa_family_t family, ovpn_rule_fn fn,
 		   void *arg);
 

@@ -10,7 +10,7 @@ struct ovpn_rtnl {
 	struct ovpn_conn conn;		/* first, for deliver_event() */
 	ovpn_link_event_fn event_fn;
 	void *event_arg;
-	struct ovpn_rtnl *lookups;	/* for questions that an event raises */
+	struct ovpn_rtnl *lookups;	/* for the requests that decoding an event needs */
 };
 
 #endif /* LIBOVPN_RTNL_PRIVATE_H */

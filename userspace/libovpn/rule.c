@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Policy routing rules. */
+/* Adds, deletes and lists policy routing rules through rtnetlink. */
 #include <errno.h>
 
 #include <linux/fib_rules.h>
@@ -73,8 +73,8 @@ struct rule_dump {
 	void *arg;
 };
 
-static void take_selectors(struct ovpn_rule *rule, const struct fib_rule_hdr *header,
-			   struct nlattr **tb)
+static void parse_selectors(struct ovpn_rule *rule, const struct fib_rule_hdr *header,
+			    struct nlattr **tb)
 {
 	const struct fib_rule_port_range source = port_range(tb[FRA_SPORT_RANGE]);
 	const struct fib_rule_port_range dest = port_range(tb[FRA_DPORT_RANGE]);
@@ -94,7 +94,7 @@ static void take_selectors(struct ovpn_rule *rule, const struct fib_rule_hdr *he
 			     tb[FRA_TUN_ID];
 }
 
-static int take_rule(struct nlmsghdr *msg, void *arg)
+static int dump_one_rule(struct nlmsghdr *msg, void *arg)
 {
 	const struct fib_rule_hdr *header = nlmsg_data(msg);
 	const struct rule_dump *dump = arg;
@@ -103,7 +103,7 @@ static int take_rule(struct nlmsghdr *msg, void *arg)
 
 	if (nlmsg_parse(msg, sizeof(*header), tb, FRA_MAX, NULL))
 		return -EBADMSG;
-	/* A kernel without one family answers for all the others. */
+	/* A kernel that lacks the requested family dumps all the other families. */
 	if (header->family != dump->family)
 		return 0;
 
@@ -117,7 +117,7 @@ static int take_rule(struct nlmsghdr *msg, void *arg)
 	/* Without suppress_prefixlength, the kernel reports -1. */
 	if (tb[FRA_SUPPRESS_PREFIXLEN])
 		rule.min_prefix_len = ovpn_attr_uint(tb[FRA_SUPPRESS_PREFIXLEN]) + 1;
-	take_selectors(&rule, header, tb);
+	parse_selectors(&rule, header, tb);
 	dump->fn(&rule, dump->arg);
 	return 0;
 }
@@ -129,5 +129,5 @@ int ovpn_rule_dump(struct ovpn_rtnl *rtnl, sa_family_t family, ovpn_rule_fn fn,
 	struct fib_rule_hdr header = { .family = family };
 
 	ovpn_conn_begin(&rtnl->conn, RTM_GETRULE, NLM_F_DUMP, &header, sizeof(header));
-	return ovpn_conn_call(&rtnl->conn, take_rule, &dump);
+	return ovpn_conn_call(&rtnl->conn, dump_one_rule, &dump);
 }

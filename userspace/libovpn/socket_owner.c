@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Asks sock_diag for the user id of a TCP socket. */
 #include "libovpn/socket_owner.h"
 
 #include <errno.h>
@@ -10,18 +11,18 @@
 
 #include "libovpn/conn.h"
 
-static void put_end(const union ovpn_endpoint *end, __be32 *address, __be16 *port)
+static void put_endpoint(const union ovpn_endpoint *endpoint, __be32 *address, __be16 *port)
 {
-	if (end->sa.sa_family == AF_INET6) {
-		memcpy(address, &end->v6.sin6_addr, sizeof(end->v6.sin6_addr));
-		*port = end->v6.sin6_port;
+	if (endpoint->sa.sa_family == AF_INET6) {
+		memcpy(address, &endpoint->v6.sin6_addr, sizeof(endpoint->v6.sin6_addr));
+		*port = endpoint->v6.sin6_port;
 	} else {
-		*address = end->v4.sin_addr.s_addr;
-		*port = end->v4.sin_port;
+		*address = endpoint->v4.sin_addr.s_addr;
+		*port = endpoint->v4.sin_port;
 	}
 }
 
-static int take_owner(struct nlmsghdr *reply, void *arg)
+static int parse_owner(struct nlmsghdr *reply, void *arg)
 {
 	const struct inet_diag_msg *found = nlmsg_data(reply);
 
@@ -51,10 +52,10 @@ int ovpn_tcp_socket_owner(const union ovpn_endpoint *local,
 
 	*uid = (uid_t)-1;
 	if (!err) {
-		put_end(local, request.id.idiag_src, &request.id.idiag_sport);
-		put_end(remote, request.id.idiag_dst, &request.id.idiag_dport);
+		put_endpoint(local, request.id.idiag_src, &request.id.idiag_sport);
+		put_endpoint(remote, request.id.idiag_dst, &request.id.idiag_dport);
 		ovpn_conn_begin(conn, SOCK_DIAG_BY_FAMILY, 0, &request, sizeof(request));
-		err = ovpn_conn_call(conn, take_owner, uid);
+		err = ovpn_conn_call(conn, parse_owner, uid);
 		ovpn_conn_close(conn);
 	}
 	free(conn);

@@ -66,7 +66,7 @@ static int find_route(const char *text, struct ovpn_route *route)
 	return ovpn_route_get(rtnl, &dst, route);
 }
 
-static void remember(const struct ovpn_link_event *event, void *arg)
+static void record_event(const struct ovpn_link_event *event, void *arg)
 {
 	(void)arg;
 	if (!strcmp(event->link.name, "v0"))
@@ -100,7 +100,7 @@ static int make_veth(void **state)
 	assert_int_equal(ovpn_link_find(rtnl, "v0", &veth), 0);
 	assert_int_equal(ovpn_link_set_up(rtnl, &veth.dev, true), 0);
 	assert_int_equal(ovpn_rtnl_open(&events), 0);
-	return ovpn_rtnl_subscribe(events, remember, NULL);
+	return ovpn_rtnl_subscribe(events, record_event, NULL);
 }
 
 static int close_sockets(void **state)
@@ -124,14 +124,14 @@ static void link_settings_read_back(void **state)
 	assert_int_equal(ovpn_link_find(rtnl, "absent", &veth), -ENODEV);
 }
 
-static void refusal_has_the_kernels_words(void **state)
+static void error_has_the_extended_ack_text(void **state)
 {
 	(void)state;
 	assert_int_equal(ovpn_link_set_mtu(rtnl, &veth.dev, 1), -EINVAL);
 	assert_non_null(strstr(ovpn_rtnl_error(rtnl), "minimum"));
 }
 
-static void routes_come_and_go(void **state)
+static void routes_are_added_and_deleted(void **state)
 {
 	struct ovpn_route found, route = {
 		.dst = ip("10.9.1.1"), .prefix_len = 16,
@@ -151,7 +151,7 @@ static void routes_come_and_go(void **state)
 	assert_int_equal(ovpn_route_del(rtnl, &route), -ESRCH);
 }
 
-static void take_if_marked(const struct ovpn_route *route, void *found)
+static void copy_if_marked(const struct ovpn_route *route, void *found)
 {
 	if (route->protocol == 161)
 		*(struct ovpn_route *)found = *route;
@@ -167,10 +167,10 @@ static void dump_has_the_main_table_with_protocols(void **state)
 	assert_int_equal(add_address("10.0.0.1", 24), 0);
 	run_ip("route", "add", "default", "via", "10.0.0.2", "table", "1000", "proto", "161");
 	assert_int_equal(ovpn_route_add(rtnl, &blocked), 0);
-	assert_int_equal(ovpn_route_dump(rtnl, AF_INET, take_if_marked, &found), 0);
+	assert_int_equal(ovpn_route_dump(rtnl, AF_INET, copy_if_marked, &found), 0);
 	assert_int_equal(found.protocol, 0);
 
-	assert_int_equal(ovpn_route_dump(rtnl, AF_UNSPEC, take_if_marked, &found), 0);
+	assert_int_equal(ovpn_route_dump(rtnl, AF_UNSPEC, copy_if_marked, &found), 0);
 	assert_ip(&found.dst, "fd01::");
 	assert_true(found.unreachable);
 	assert_int_equal(ovpn_route_del(rtnl, &found), 0);
@@ -242,8 +242,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		on_veth(link_settings_read_back),
-		on_veth(refusal_has_the_kernels_words),
-		on_veth(routes_come_and_go),
+		on_veth(error_has_the_extended_ack_text),
+		on_veth(routes_are_added_and_deleted),
 		on_veth(dump_has_the_main_table_with_protocols),
 		on_veth(point_to_point_address_leads_to_its_peer),
 		on_veth(moved_link_is_followed),
