@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
 /*
- * Records on a stream that a data plane will take over. So we never read past
- * the record that we are in, and never leave part of one written.
+ * Accepts and connects TCP streams, and carries length-prefixed control packets on them.
+ * The data plane takes a stream over at a record boundary, so this code never reads past
+ * the current record, and never leaves part of a record written.
  */
 #include <errno.h>
 #include <string.h>
 
-#include "transport/transport.h"
+#include "transport/tcp.h"
 #include "util/log.h"
 
 #define ACCEPT_PAUSE_MS	5000
@@ -89,7 +90,7 @@ static size_t announced_len(const struct transport *stream)
 	return stream->record[0] << 8 | stream->record[1];
 }
 
-/* Reads on in the current record. Returns what has ended the stream, if any. */
+/* Reads more of the current record. Returns why the stream has ended, or NULL. */
 static const char *read_step(struct transport *stream, bool *drained)
 {
 	size_t have = stream->record_have;

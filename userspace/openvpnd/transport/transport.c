@@ -1,18 +1,24 @@
 // SPDX-License-Identifier: MIT
+/* Opens and closes a transport's socket, and sets its options. */
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "transport/tcp.h"
 #include "transport/transport.h"
+#include "transport/udp.h"
 
 int socket_set_int(int fd, int level, int name, unsigned int value)
 {
 	return setsockopt(fd, level, name, &value, sizeof(value));
 }
 
-/* IPv6 has the same values. By default, a long record is fragmented, not lost. */
+/*
+ * Applies 'mtu-disc'. The IPV6_PMTUDISC_* values equal the IP_PMTUDISC_* ones. Without the
+ * option, a long datagram is fragmented rather than lost.
+ */
 static int set_mtu_discovery(int fd, bool ipv6, const struct transport_spec *spec)
 {
 	static const int values[] = {
@@ -29,7 +35,7 @@ static int set_mtu_discovery(int fd, bool ipv6, const struct transport_spec *spe
 	       (ipv6 && socket_set_int(fd, SOL_IPV6, IPV6_MTU_DISCOVER, values[wanted]));
 }
 
-/* Accepted sockets inherit all of these. */
+/* Accepted sockets inherit these options from the listener. */
 static int set_options(int fd, const struct transport_spec *spec,
 		       struct errmsg *cause)
 {
@@ -60,7 +66,7 @@ static int set_options(int fd, const struct transport_spec *spec,
 
 static void size_buffer(int fd, int forced, int capped, unsigned int size)
 {
-	/* In a container only the second is allowed. */
+	/* The SO_*BUFFORCE options are refused in a user namespace. */
 	if (size && socket_set_int(fd, SOL_SOCKET, forced, size))
 		socket_set_int(fd, SOL_SOCKET, capped, size);
 }

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* Datagrams, each with the local address that it was sent to or is sent from. */
+/* Sends and receives UDP datagrams, each with its local address and other ancillary data. */
 #include <errno.h>
 #include <netinet/udp.h>
 #include <string.h>
 
-#include "transport/transport.h"
+#include "transport/udp.h"
 
-struct msghdr udp_message(struct udp_msg_storage *storage, void *buffer, size_t size)
+struct msghdr udp_msg_init(struct udp_msg_storage *storage, void *buffer, size_t size)
 {
 	storage->iov = (struct iovec){ buffer, size };
 	return (struct msghdr){
@@ -19,12 +19,12 @@ struct msghdr udp_message(struct udp_msg_storage *storage, void *buffer, size_t 
 	};
 }
 
-static bool is(const struct cmsghdr *header, int level, int type)
+static bool cmsg_is(const struct cmsghdr *header, int level, int type)
 {
 	return header->cmsg_level == level && header->cmsg_type == type;
 }
 
-struct udp_meta udp_received(struct msghdr *message)
+struct udp_meta udp_msg_parse(struct msghdr *message)
 {
 	struct udp_meta meta = {
 		.path.remote = endpoint_from_sockaddr(message->msg_name),
@@ -35,19 +35,19 @@ struct udp_meta udp_received(struct msghdr *message)
 
 	for (struct cmsghdr *c = CMSG_FIRSTHDR(message); c;
 	     c = CMSG_NXTHDR(message, c)) {
-		if (is(c, SOL_IP, IP_PKTINFO)) {
+		if (cmsg_is(c, SOL_IP, IP_PKTINFO)) {
 			memcpy(&ipv4, CMSG_DATA(c), sizeof(ipv4));
 			meta.path.local.family = AF_INET;
 			meta.path.local.v4 = ipv4.ipi_spec_dst;
-		} else if (is(c, SOL_IPV6, IPV6_PKTINFO)) {
+		} else if (cmsg_is(c, SOL_IPV6, IPV6_PKTINFO)) {
 			memcpy(&ipv6, CMSG_DATA(c), sizeof(ipv6));
 			meta.path.local = ip_unmap(&ipv6.ipi6_addr);
-		} else if (is(c, SOL_IP, IP_TOS)) {
+		} else if (cmsg_is(c, SOL_IP, IP_TOS)) {
 			meta.dsfield = *CMSG_DATA(c);
-		} else if (is(c, SOL_IPV6, IPV6_TCLASS)) {
+		} else if (cmsg_is(c, SOL_IPV6, IPV6_TCLASS)) {
 			memcpy(&number, CMSG_DATA(c), sizeof(number));
 			meta.dsfield = number;
-		} else if (is(c, SOL_UDP, UDP_GRO)) {
+		} else if (cmsg_is(c, SOL_UDP, UDP_GRO)) {
 			memcpy(&number, CMSG_DATA(c), sizeof(number));
 			meta.segment_len = number;
 		}
@@ -62,7 +62,7 @@ void udp_ready(void *arg)
 	for (int i = 0; i < TRANSPORT_BUDGET && !transport->reader; i++) {
 		uint8_t packet[PROTO_MAX_PACKET];
 		struct udp_msg_storage storage;
-		struct msghdr message = udp_message(&storage, packet, sizeof(packet));
+		struct msghdr message = udp_msg_init(&storage, packet, sizeof(packet));
 		ssize_t len = recvmsg(transport->fd, &message, 0);
 		struct udp_meta meta;
 
@@ -70,15 +70,15 @@ void udp_ready(void *arg)
 			return;
 		if (message.msg_flags & MSG_TRUNC)
 			continue;
-		meta = udp_received(&message);
+		meta = udp_msg_parse(&message);
 		transport->events->packet(transport->owner, packet, len, &meta.path);
 	}
 	if (transport->reader)
 		transport->reader(transport);
 }
 
-static void attach(struct msghdr *message, int level, int type,
-		   const void *data, size_t len)
+static void put_cmsg(struct msghdr *message, int level, int type,
+		     const void *data, size_t len)
 {
 	struct cmsghdr *header = message->msg_control + message->msg_controllen;
 
@@ -90,21 +90,21 @@ static void attach(struct msghdr *message, int level, int type,
 	message->msg_controllen += CMSG_SPACE(len);
 }
 
-static void attach_source(struct msghdr *message, const struct ovpn_ip *source)
+static void put_pktinfo(struct msghdr *message, const struct ovpn_ip *source)
 {
 	const union ovpn_endpoint *to = message->msg_name;
 
 	if (to->sa.sa_family == AF_INET) {
 		struct in_pktinfo info = { .ipi_spec_dst = source->v4 };
 
-		attach(message, SOL_IP, IP_PKTINFO, &info, sizeof(info));
+		put_cmsg(message, SOL_IP, IP_PKTINFO, &info, sizeof(info));
 	} else {
 		struct in6_pktinfo info = {
 			.ipi6_addr = ip_map(source),
 			.ipi6_ifindex = to->v6.sin6_scope_id,
 		};
 
-		attach(message, SOL_IPV6, IPV6_PKTINFO, &info, sizeof(info));
+		put_cmsg(message, SOL_IPV6, IPV6_PKTINFO, &info, sizeof(info));
 	}
 }
 
@@ -112,7 +112,7 @@ int udp_send_meta(struct transport *transport, const struct udp_meta *meta,
 		  const uint8_t *data, size_t len)
 {
 	struct udp_msg_storage storage;
-	struct msghdr message = udp_message(&storage, (void *)data, len);
+	struct msghdr message = udp_msg_init(&storage, (void *)data, len);
 	int dsfield = meta->dsfield;
 
 	storage.address = endpoint_for_family(&meta->path.remote, transport->family);
@@ -120,14 +120,14 @@ int udp_send_meta(struct transport *transport, const struct udp_meta *meta,
 	message.msg_controllen = 0;
 
 	if (meta->path.local.family)
-		attach_source(&message, &meta->path.local);
+		put_pktinfo(&message, &meta->path.local);
 	if (dsfield && meta->path.remote.sa.sa_family == AF_INET)
-		attach(&message, SOL_IP, IP_TOS, &dsfield, sizeof(dsfield));
+		put_cmsg(&message, SOL_IP, IP_TOS, &dsfield, sizeof(dsfield));
 	else if (dsfield)
-		attach(&message, SOL_IPV6, IPV6_TCLASS, &dsfield, sizeof(dsfield));
+		put_cmsg(&message, SOL_IPV6, IPV6_TCLASS, &dsfield, sizeof(dsfield));
 	if (meta->segment_len)
-		attach(&message, SOL_UDP, UDP_SEGMENT, &meta->segment_len,
-		       sizeof(meta->segment_len));
+		put_cmsg(&message, SOL_UDP, UDP_SEGMENT, &meta->segment_len,
+			 sizeof(meta->segment_len));
 	return sendmsg(transport->fd, &message, 0) < 0 ? -errno : 0;
 }
 

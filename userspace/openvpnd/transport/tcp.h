@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+/* The TCP side of a transport, for transport.c. */
+#ifndef OPENVPND_TRANSPORT_TCP_H
+#define OPENVPND_TRANSPORT_TCP_H
+
+#include "transport/transport.h"
+
+void tcp_listener_ready(void *arg);
+void tcp_stream_ready(void *arg);
+int tcp_send(struct transport *stream, const uint8_t *packet, size_t len);
+
+#endif
