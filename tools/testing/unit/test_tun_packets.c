@@ -12,10 +12,10 @@
 #define IPV6	"60000000 00000640 fd000008000000000000000000000001 fd000008000000000000000000000002"
 #define OPTIONS	"0101080a 00000001 00000002"
 #define MSS	1000
-#define ROOM	(IP_MAXPACKET + 1)
+#define BUFFER_LEN	(IP_MAXPACKET + 1)
 
 /* A TCP packet as the sender's stack would make it. */
-struct recipe {
+struct tcp_spec {
 	bool ipv6;
 	const char *options;	/* 12 bytes */
 	uint8_t flags;
@@ -36,37 +36,37 @@ static uint16_t pseudo_sum(const uint8_t *data, bool ipv6, size_t tcp_len)
 }
 
 /* With @partial, the checksum is left for the device. */
-static struct inet_packet make(uint8_t *data, struct recipe recipe, bool partial)
+static struct inet_packet make(uint8_t *data, struct tcp_spec spec, bool partial)
 {
-	size_t ip_len = from_hex(data, 40, recipe.ipv6 ? IPV6 : IPV4);
-	size_t tcp_len = 32 + recipe.payload_len;
+	size_t ip_len = from_hex(data, 40, spec.ipv6 ? IPV6 : IPV4);
+	size_t tcp_len = 32 + spec.payload_len;
 	uint8_t *tcp = data + ip_len;
 	struct inet_packet packet;
 
-	put_be16(data + (recipe.ipv6 ? 4 : 2), recipe.ipv6 ? tcp_len : ip_len + tcp_len);
-	if (!recipe.ipv6) {
-		put_be16(data + 4, 0xfffe + recipe.index);
+	put_be16(data + (spec.ipv6 ? 4 : 2), spec.ipv6 ? tcp_len : ip_len + tcp_len);
+	if (!spec.ipv6) {
+		put_be16(data + 4, 0xfffe + spec.index);
 		put_be16(data + 10, ~plain_sum(data, ip_len, 0));
 	}
 	from_hex(tcp, 20, "9c401451 00000000 00000007 8000ffff 00000000");
-	from_hex(tcp + 20, 12, recipe.options ?: OPTIONS);
-	put_be32(tcp + 4, 0xfffffc00 + recipe.index * MSS);
-	tcp[13] = recipe.flags | TH_ACK;
-	for (size_t i = 0; i < recipe.payload_len; i++)
-		tcp[32 + i] = (recipe.index * MSS + i) % 251;
+	from_hex(tcp + 20, 12, spec.options ?: OPTIONS);
+	put_be32(tcp + 4, 0xfffffc00 + spec.index * MSS);
+	tcp[13] = spec.flags | TH_ACK;
+	for (size_t i = 0; i < spec.payload_len; i++)
+		tcp[32 + i] = (spec.index * MSS + i) % 251;
 
-	put_be16(tcp + 16, pseudo_sum(data, recipe.ipv6, tcp_len));
+	put_be16(tcp + 16, pseudo_sum(data, spec.ipv6, tcp_len));
 	if (!partial)
 		put_be16(tcp + 16, ~plain_sum(tcp, tcp_len, 0));
 	assert_true(inet_parse(&packet, data, ip_len + tcp_len));
 	return packet;
 }
 
-static void assert_packet(const struct inet_packet *packet, struct recipe recipe,
+static void assert_packet(const struct inet_packet *packet, struct tcp_spec spec,
 			  bool partial)
 {
-	static uint8_t data[ROOM];
-	struct inet_packet expected = make(data, recipe, partial);
+	static uint8_t data[BUFFER_LEN];
+	struct inet_packet expected = make(data, spec, partial);
 
 	assert_int_equal(packet->len, expected.len);
 	assert_memory_equal(packet->data, data, expected.len);
@@ -86,7 +86,7 @@ static struct virtio_net_hdr tso_header(bool ipv6)
 
 static void sums_agree_at_every_length_and_alignment(void **state)
 {
-	static uint8_t data[ROOM];
+	static uint8_t data[BUFFER_LEN];
 
 	(void)state;
 	from_hex(data, 8, "0001f203f4f5f6f7");
@@ -102,19 +102,21 @@ static void sums_agree_at_every_length_and_alignment(void **state)
 static void segments_are_what_the_stack_would_send(void **state)
 {
 	static const size_t lengths[] = { 1, MSS, MSS + 1, 3 * MSS, 65 * MSS + 333 };
-	static uint8_t data[ROOM];
+	static uint8_t data[BUFFER_LEN];
 
 	(void)state;
 	for (size_t i = 0; i < 4 * COUNT_OF(lengths); i++) {
-		struct recipe whole = { i & 1, NULL, TCP_FLAG_CWR | TH_PUSH | TH_FIN, 0, lengths[i / 4] };
+		struct tcp_spec whole = { i & 1, NULL, TCP_FLAG_CWR | TH_PUSH | TH_FIN, 0,
+					  lengths[i / 4] };
 		struct virtio_net_hdr offload = tso_header(whole.ipv6);
 		struct inet_packet packet = make(data, whole, i & 2);
-		struct recipe part = whole;
+		struct tcp_spec part = whole;
 		struct segmenter segmenter;
 
 		offload.flags = i & 2 ? offload.flags : 0;
 		assert_true(segmenter_start(&segmenter, &packet, &offload));
-		for (size_t left = whole.payload_len; left; left -= part.payload_len, part.index++) {
+		for (size_t left = whole.payload_len; left;
+		     left -= part.payload_len, part.index++) {
 			part.payload_len = MIN(left, MSS);
 			part.flags = (part.index ? 0 : TCP_FLAG_CWR) |
 				     (left > MSS ? 0 : TH_PUSH | TH_FIN);
@@ -128,10 +130,10 @@ static void segments_are_what_the_stack_would_send(void **state)
 static void offload_headers_are_checked(void **state)
 {
 	struct virtio_net_hdr offload = tso_header(true);
-	struct recipe recipe = { .payload_len = 33 };
+	struct tcp_spec spec = { .payload_len = 33 };
 	struct segmenter segmenter;
 	uint8_t data[128];
-	struct inet_packet packet = make(data, recipe, true);
+	struct inet_packet packet = make(data, spec, true);
 
 	(void)state;
 	assert_false(segmenter_start(&segmenter, &packet, &offload));
@@ -144,12 +146,12 @@ static void offload_headers_are_checked(void **state)
 	assert_false(segmenter_start(&segmenter, &packet, &offload));
 	offload.csum_offset = 16;
 	assert_true(segmenter_start(&segmenter, &packet, &offload));
-	assert_packet(&packet, recipe, false);
+	assert_packet(&packet, spec, false);
 }
 
-static void segments_join_into_the_packet_they_came_from(void **state)
+static void segments_merge_into_the_packet_they_came_from(void **state)
 {
-	static uint8_t parts[COALESCE_MAX_PACKETS][MSS + 72], joined[ROOM];
+	static uint8_t parts[COALESCE_MAX_PACKETS][MSS + 72], joined[BUFFER_LEN];
 
 	(void)state;
 	for (int ipv6 = 0; ipv6 < 2; ipv6++) {
@@ -160,26 +162,31 @@ static void segments_join_into_the_packet_they_came_from(void **state)
 
 		for (size_t i = 0; i < COUNT_OF(parts); i++) {
 			bool last = i + 1 == COUNT_OF(parts);
-			struct recipe recipe = { ipv6, NULL, last ? TH_PUSH : 0, i, last ? 7 : MSS };
-			struct inet_packet part = make(parts[i], recipe, false);
+			struct tcp_spec spec = { ipv6, NULL, last ? TH_PUSH : 0, i,
+						 last ? 7 : MSS };
+			struct inet_packet part = make(parts[i], spec, false);
 
 			assert_true(coalescer_add(&coalescer, &part));
 			assert_int_equal(coalescer.closed, last);
 		}
 		count = coalescer_finish(&coalescer);
 		for (int i = 1; i < count; packet.len += coalescer.iov[i++].iov_len)
-			memcpy(joined + packet.len, coalescer.iov[i].iov_base, coalescer.iov[i].iov_len);
+			memcpy(joined + packet.len, coalescer.iov[i].iov_base,
+			       coalescer.iov[i].iov_len);
 		assert_memory_equal(coalescer.iov[0].iov_base, &offload, sizeof(offload));
-		assert_packet(&packet, (struct recipe){ ipv6, NULL, TH_PUSH, 0, 63 * MSS + 7 }, true);
+		assert_packet(&packet, (struct tcp_spec){ ipv6, NULL, TH_PUSH, 0, 63 * MSS + 7 },
+			      true);
 	}
 }
 
-/* Whether a second segment joins a first, after @mask has changed its byte @at. */
-static bool joins(bool ipv6, size_t first_len, size_t second_len, size_t at, uint8_t mask)
+/* Whether a second segment merges with a first, after @mask has changed its byte @at. */
+static bool merges(bool ipv6, size_t first_len, size_t second_len, size_t at, uint8_t mask)
 {
-	static uint8_t one[ROOM], two[ROOM];
-	struct inet_packet first = make(one, (struct recipe){ ipv6, NULL, 0, 0, first_len }, false);
-	struct inet_packet second = make(two, (struct recipe){ ipv6, NULL, 0, first_len / MSS, second_len }, false);
+	static uint8_t one[BUFFER_LEN], two[BUFFER_LEN];
+	struct tcp_spec first_spec = { ipv6, NULL, 0, 0, first_len };
+	struct tcp_spec second_spec = { ipv6, NULL, 0, first_len / MSS, second_len };
+	struct inet_packet first = make(one, first_spec, false);
+	struct inet_packet second = make(two, second_spec, false);
 	struct coalescer coalescer = {};
 
 	two[at] ^= mask;
@@ -187,7 +194,7 @@ static bool joins(bool ipv6, size_t first_len, size_t second_len, size_t at, uin
 	return inet_parse(&second, two, second.len) && coalescer_add(&coalescer, &second);
 }
 
-static void only_segments_that_can_be_cut_again_join(void **state)
+static void only_segments_that_gso_can_recreate_merge(void **state)
 {
 	(void)state;
 	for (int ipv6 = 0; ipv6 < 2; ipv6++) {
@@ -199,12 +206,12 @@ static void only_segments_that_can_be_cut_again_join(void **state)
 					  (!ipv6 && (at / 2 == 2 || at / 2 == 5));
 
 			if (!is_length)
-				assert_int_equal(joins(ipv6, MSS, MSS, at, 1), may_differ);
+				assert_int_equal(merges(ipv6, MSS, MSS, at, 1), may_differ);
 		}
-		assert_false(joins(ipv6, MSS, MSS + 1, 0, 0));
-		assert_false(joins(ipv6, MSS, 0, 0, 0));
-		assert_true(joins(ipv6, 40 * MSS, 25 * MSS, 0, 0));
-		assert_false(joins(ipv6, 40 * MSS, 26 * MSS, 0, 0));
+		assert_false(merges(ipv6, MSS, MSS + 1, 0, 0));
+		assert_false(merges(ipv6, MSS, 0, 0, 0));
+		assert_true(merges(ipv6, 40 * MSS, 25 * MSS, 0, 0));
+		assert_false(merges(ipv6, 40 * MSS, 26 * MSS, 0, 0));
 	}
 }
 
@@ -227,13 +234,13 @@ static void mss_is_lowered_in_a_syn_and_never_raised(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		struct recipe recipe = { cases[i].ipv6, cases[i].before, cases[i].flags, 0, 3 };
+		struct tcp_spec spec = { cases[i].ipv6, cases[i].before, cases[i].flags, 0, 3 };
 		uint8_t data[128];
-		struct inet_packet packet = make(data, recipe, false);
+		struct inet_packet packet = make(data, spec, false);
 
 		inet_clamp_mss(&packet, 1400);
-		recipe.options = cases[i].after ?: cases[i].before;
-		assert_packet(&packet, recipe, false);
+		spec.options = cases[i].after ?: cases[i].before;
+		assert_packet(&packet, spec, false);
 	}
 }
 
@@ -248,11 +255,11 @@ static void ecn_follows_rfc_6040(void **state)
 	for (int i = 0; i < 32; i++) {
 		int ipv6 = i / 16, inner = i / 4 % 4, outer = i % 4;
 		uint8_t data[128];
-		struct inet_packet packet = make(data, (struct recipe){ .ipv6 = ipv6 }, false);
+		struct inet_packet packet = make(data, (struct tcp_spec){ .ipv6 = ipv6 }, false);
 
 		put_be16(data, get_be16(data) | (0xb8 | inner) << 4 * ipv6);
 		inet_set_len(&packet, packet.len);
-		assert_int_equal(inet_take_outer_ecn(&packet, outer) ?
+		assert_int_equal(inet_ecn_decapsulate(&packet, outer) ?
 				 inet_dsfield(&packet) - 0xb8 : -1, expected[inner][outer]);
 		assert_true(ipv6 || plain_sum(data, 20, 0) == 0xffff);
 	}
@@ -269,7 +276,8 @@ static void no_header_leads_outside_the_packet(void **state)
 	(void)state;
 	for (size_t i = 0; i < 2 * COUNT_OF(values) * 72 * 72; i++) {
 		size_t len = 1 + i % 72, at = i / 72 % 72, variant = i / 72 / 72;
-		struct inet_packet packet = make(model, (struct recipe){ variant & 1, NULL, TH_SYN, 0, 20 }, false);
+		struct tcp_spec syn = { variant & 1, NULL, TH_SYN, 0, 20 };
+		struct inet_packet packet = make(model, syn, false);
 		uint8_t *data = malloc(len);
 
 		inet_set_len(&packet, len);
@@ -292,69 +300,65 @@ static struct ip_prefix prefix(const char *text, unsigned int len)
 	return made;
 }
 
-static struct dataplane_peer *owner_of(const struct routes *routes, const char *address)
+static struct dataplane_peer *peer_for(const struct routes *routes, const char *address)
 {
 	struct ip_prefix host = prefix(address, 0);
 
 	return routes_lookup(routes, &host.ip);
 }
 
-static void longest_prefix_and_latest_claim_win(void **state)
+static void longest_prefix_and_latest_iroute_win(void **state)
 {
 	struct ip_prefix wide = prefix("10.1.0.0", 16), narrow = prefix("10.1.2.64", 27);
 	struct ip_prefix all_ipv6 = prefix("::", 0);
-	struct peer_spec ipv4_only = { .vpn_ipv4.family = AF_INET };
-	struct peer_spec ipv6_only = { .vpn_ipv6.family = AF_INET6 };
+	struct dataplane_peer a = { .spec.vpn_ipv4.family = AF_INET };
+	struct dataplane_peer b = { .spec.vpn_ipv6.family = AF_INET6 };
 	/* The kernel's routes are left alone once the device has moved. */
 	struct dataplane plane = { .moved_away = true };
-	struct route_owner a, b;
 	struct routes routes;
 
 	(void)state;
 	routes_init(&routes, &plane, NULL);
-	route_owner_init(&a, (struct dataplane_peer *)&a, &ipv4_only);
-	route_owner_init(&b, (struct dataplane_peer *)&b, &ipv6_only);
 	assert_true(routes_add(&routes, &a, &wide) && routes_add(&routes, &b, &narrow));
 	assert_false(routes_add(&routes, &a, &all_ipv6));
 	assert_contains(plane.cause.text, "no address of that family");
 	assert_true(routes_add(&routes, &b, &all_ipv6));
 
-	assert_ptr_equal(owner_of(&routes, "10.1.2.95"), &b);
-	assert_ptr_equal(owner_of(&routes, "10.1.2.96"), &a);
-	assert_ptr_equal(owner_of(&routes, "a01::"), &b);
-	assert_null(owner_of(&routes, "10.2.0.0"));
+	assert_ptr_equal(peer_for(&routes, "10.1.2.95"), &b);
+	assert_ptr_equal(peer_for(&routes, "10.1.2.96"), &a);
+	assert_ptr_equal(peer_for(&routes, "a01::"), &b);
+	assert_null(peer_for(&routes, "10.2.0.0"));
 
 	assert_true(routes_add(&routes, &b, &wide) && routes_add(&routes, &a, &wide));
-	assert_ptr_equal(owner_of(&routes, "10.1.0.1"), &b);
+	assert_ptr_equal(peer_for(&routes, "10.1.0.1"), &b);
 	routes_delete(&routes, &a, &narrow);
-	assert_ptr_equal(owner_of(&routes, "10.1.2.95"), &b);
+	assert_ptr_equal(peer_for(&routes, "10.1.2.95"), &b);
 	routes_delete_all(&routes, &b);
-	assert_ptr_equal(owner_of(&routes, "10.1.2.95"), &a);
+	assert_ptr_equal(peer_for(&routes, "10.1.2.95"), &a);
 	routes_delete(&routes, &a, &wide);
 	assert_null(routes.networks);
 }
 
-static void wider_claim_does_not_cover_the_servers_networks(void **state)
+static void wider_iroute_does_not_cover_the_servers_networks(void **state)
 {
-	struct config *config = valid_config(SERVER "topology subnet\nroute 10.1.0.0 255.255.0.0\n");
+	struct config *config = valid_config(SERVER "topology subnet\n"
+					     "route 10.1.0.0 255.255.0.0\n");
 	struct ip_prefix wide = prefix("10.0.0.0", 8), routed = prefix("10.1.0.0", 16);
-	struct peer_spec spec = { .vpn_ipv4.family = AF_INET };
+	struct dataplane_peer peer = { .spec.vpn_ipv4.family = AF_INET };
 	struct dataplane plane = { .moved_away = true };
-	struct route_owner owner;
 	struct routes routes;
 
 	(void)state;
 	routes_init(&routes, &plane, NULL);
-	route_owner_init(&owner, (struct dataplane_peer *)&owner, &spec);
-	assert_true(routes_reserve(&routes, config) && routes_add(&routes, &owner, &wide));
-	assert_ptr_equal(owner_of(&routes, "10.8.1.9"), &owner);
-	assert_null(owner_of(&routes, "10.8.0.9"));
-	assert_null(owner_of(&routes, "10.1.0.9"));
+	assert_true(routes_reserve(&routes, config) && routes_add(&routes, &peer, &wide));
+	assert_ptr_equal(peer_for(&routes, "10.8.1.9"), &peer);
+	assert_null(peer_for(&routes, "10.8.0.9"));
+	assert_null(peer_for(&routes, "10.1.0.9"));
 
-	assert_true(routes_add(&routes, &owner, &routed) && routes_reserve(&routes, config));
-	assert_ptr_equal(owner_of(&routes, "10.1.0.9"), &owner);
-	routes_delete_all(&routes, &owner);
-	routes_delete_all(&routes, &routes.nobody);
+	assert_true(routes_add(&routes, &peer, &routed) && routes_reserve(&routes, config));
+	assert_ptr_equal(peer_for(&routes, "10.1.0.9"), &peer);
+	routes_delete_all(&routes, &peer);
+	routes_unreserve(&routes);
 	config_free(config);
 }
 
@@ -364,13 +368,13 @@ int main(void)
 		cmocka_unit_test(sums_agree_at_every_length_and_alignment),
 		cmocka_unit_test(segments_are_what_the_stack_would_send),
 		cmocka_unit_test(offload_headers_are_checked),
-		cmocka_unit_test(segments_join_into_the_packet_they_came_from),
-		cmocka_unit_test(only_segments_that_can_be_cut_again_join),
+		cmocka_unit_test(segments_merge_into_the_packet_they_came_from),
+		cmocka_unit_test(only_segments_that_gso_can_recreate_merge),
 		cmocka_unit_test(mss_is_lowered_in_a_syn_and_never_raised),
 		cmocka_unit_test(ecn_follows_rfc_6040),
 		cmocka_unit_test(no_header_leads_outside_the_packet),
-		cmocka_unit_test(longest_prefix_and_latest_claim_win),
-		cmocka_unit_test(wider_claim_does_not_cover_the_servers_networks),
+		cmocka_unit_test(longest_prefix_and_latest_iroute_win),
+		cmocka_unit_test(wider_iroute_does_not_cover_the_servers_networks),
 	};
 
 	return cmocka_run_group_tests(tests, enter_scratch_dir, leave_scratch_dir);

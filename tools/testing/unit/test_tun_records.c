@@ -8,63 +8,63 @@
 #define MAX_RECORD 128
 
 /* A client's key, and the server's that matches it. */
-struct ends {
+struct key_pair {
 	struct data_key *client, *server;
 };
 
-struct sealed {
+struct record {
 	uint8_t bytes[MAX_RECORD];
 	size_t len;
 };
 
 static const struct record_format plain = { .peer_id = 5 };
 
-static struct ends make_ends(const char *cipher, bool epoch, struct key_usage client_wear,
-			     struct key_usage server_wear)
+static struct key_pair make_keys(const char *cipher, bool epoch, struct key_usage client_limit,
+				 struct key_usage server_limit)
 {
 	struct proto_data_key material = { .cipher = proto_cipher_find(cipher), .epoch = epoch };
 	uint8_t block[PROTO_KEY_BLOCK_LEN];
-	struct ends ends;
+	struct key_pair keys;
 
 	for (size_t i = 0; i < sizeof(block); i++)
 		block[i] = i;
 	key_block_split(block, false, &material);
-	ends.client = data_key_new(&material, client_wear);
+	keys.client = data_key_new(&material, client_limit);
 	key_block_split(block, true, &material);
-	ends.server = data_key_new(&material, server_wear);
-	assert_true(ends.client && ends.server);
-	return ends;
+	keys.server = data_key_new(&material, server_limit);
+	assert_true(keys.client && keys.server);
+	return keys;
 }
 
-static struct ends gcm_ends(bool epoch, uint64_t client_packets)
+static struct key_pair gcm_keys(bool epoch, uint64_t client_packets)
 {
-	return make_ends("AES-256-GCM", epoch, (struct key_usage){ client_packets, 0 },
+	return make_keys("AES-256-GCM", epoch, (struct key_usage){ client_packets, 0 },
 			 (struct key_usage){});
 }
 
-static void free_ends(struct ends ends)
+static void free_keys(struct key_pair keys)
 {
-	data_key_free(ends.client);
-	data_key_free(ends.server);
+	data_key_free(keys.client);
+	data_key_free(keys.server);
 }
 
-static struct sealed ping_as(struct data_key *key, const struct record_format *format)
+static struct record ping_as(struct data_key *key, const struct record_format *format)
 {
-	struct sealed record = { .len = record_len(key, format, sizeof(record_ping)) };
+	struct record record = { .len = record_len(key, format, sizeof(record_ping)) };
 
-	assert_int_equal(record_seal(key, format, record_ping, sizeof(record_ping),
-				     record.bytes), 0);
+	assert_int_equal(record_encrypt(key, format, record_ping, sizeof(record_ping),
+					record.bytes), 0);
 	return record;
 }
 
-static struct sealed ping(struct data_key *key)
+static struct record ping(struct data_key *key)
 {
 	return ping_as(key, &plain);
 }
 
-static struct sealed ping_in_epoch(struct data_key *key, uint16_t epoch)
+static struct record ping_in_epoch(struct data_key *key, uint16_t epoch)
 {
-	struct sealed record;
+	struct record record;
 
 	do
 		record = ping(key);
@@ -72,10 +72,10 @@ static struct sealed ping_in_epoch(struct data_key *key, uint16_t epoch)
 	return record;
 }
 
-static enum ovpn_drop open_copy(struct data_key *key, struct sealed record)
+static enum ovpn_drop decrypt_copy(struct data_key *key, struct record record)
 {
 	struct plaintext text;
-	enum ovpn_drop why = record_open(key, record.bytes, record.len, &text);
+	enum ovpn_drop why = record_decrypt(key, record.bytes, record.len, &text);
 
 	if (!why)
 		assert_hex(text.data, text.len, "2a187bf3641eb4cb07ed2d0a981fc748");
@@ -101,14 +101,14 @@ static void records_match_the_vectors(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < COUNT_OF(vectors); i++) {
-		struct ends ends = make_ends(vectors[i].cipher, vectors[i].epoch,
-					     (struct key_usage){ 64, 0 }, (struct key_usage){});
-		struct sealed record = ping_in_epoch(ends.client, vectors[i].epoch);
+		struct key_pair keys = make_keys(vectors[i].cipher, vectors[i].epoch,
+						 (struct key_usage){ 64, 0 }, (struct key_usage){});
+		struct record record = ping_in_epoch(keys.client, vectors[i].epoch);
 
 		assert_hex(record.bytes, record.len, vectors[i].hex);
 		assert_int_equal(record_peer_id(record.bytes, record.len), 5);
-		assert_int_equal(open_copy(ends.server, record), 0);
-		free_ends(ends);
+		assert_int_equal(decrypt_copy(keys.server, record), 0);
+		free_keys(keys);
 	}
 }
 
@@ -133,27 +133,27 @@ static void damage_is_refused_and_changes_nothing(void **state)
 	(void)state;
 	for (int kind = 0; kind < 6; kind++) {
 		const struct record_format format = { .peer_id = 5, .data_v1 = kind % 3 == 2 };
-		struct ends ends = make_ends(kind < 3 ? "AES-128-GCM" : "CHACHA20-POLY1305",
-					     kind % 3 == 1, (struct key_usage){},
-					     (struct key_usage){});
-		struct sealed record = ping_as(ends.client, &format), bad;
+		struct key_pair keys = make_keys(kind < 3 ? "AES-128-GCM" : "CHACHA20-POLY1305",
+						 kind % 3 == 1, (struct key_usage){},
+						 (struct key_usage){});
+		struct record record = ping_as(keys.client, &format), bad;
 
 		/* The first byte picks the key, and DATA_V1 does not protect it. */
 		for (size_t bit = 8; bit < 8 * record.len; bit++) {
 			bad = record;
 			bad.bytes[bit / 8] ^= 1 << bit % 8;
-			assert_int_not_equal(open_copy(ends.server, bad), 0);
+			assert_int_not_equal(decrypt_copy(keys.server, bad), 0);
 		}
 		for (bad = record; --bad.len;)
-			assert_int_equal(open_copy(ends.server, bad),
+			assert_int_equal(decrypt_copy(keys.server, bad),
 					 bad.len < record.len - sizeof(record_ping) ?
 					 OVPN_DROP_RX_TRUNCATED : OVPN_DROP_RX_AUTH_FAILED);
 
-		assert_int_equal(ends.server->rx[0]->epoch, ends.client->tx->epoch);
-		assert_int_equal(open_copy(NULL, record), OVPN_DROP_RX_NO_KEY);
-		assert_int_equal(open_copy(ends.server, record), 0);
-		assert_int_equal(open_copy(ends.server, record), OVPN_DROP_RX_REPLAY);
-		free_ends(ends);
+		assert_int_equal(keys.server->rx[0]->epoch, keys.client->tx->epoch);
+		assert_int_equal(decrypt_copy(NULL, record), OVPN_DROP_RX_NO_KEY);
+		assert_int_equal(decrypt_copy(keys.server, record), 0);
+		assert_int_equal(decrypt_copy(keys.server, record), OVPN_DROP_RX_REPLAY);
+		free_keys(keys);
 	}
 }
 
@@ -162,7 +162,7 @@ static void replay_window_agrees_with_a_list_of_every_id(void **state)
 	static bool seen[1 << 20];
 	struct replay replay = {};
 	uint64_t highest = 0;
-	uint32_t dice = 1;
+	uint32_t lcg = 1;
 
 	(void)state;
 	assert_false(replay_accept(&replay, 0));
@@ -170,9 +170,9 @@ static void replay_window_agrees_with_a_list_of_every_id(void **state)
 		uint64_t id;
 		bool fresh;
 
-		dice = dice * 1664525 + 1013904223;
-		id = highest + (dice >> 24 ? 8 : 2 * REPLAY_WINDOW - 1);
-		id -= MIN(id, (dice >> 8) % (dice & 0x80 ? 16 : REPLAY_WINDOW + 64));
+		lcg = lcg * 1664525 + 1013904223;
+		id = highest + (lcg >> 24 ? 8 : 2 * REPLAY_WINDOW - 1);
+		id -= MIN(id, (lcg >> 8) % (lcg & 0x80 ? 16 : REPLAY_WINDOW + 64));
 		fresh = id && !seen[id] && id + REPLAY_WINDOW >= highest;
 		assert_int_equal(replay_accept(&replay, id), fresh);
 		seen[id] = true;
@@ -190,20 +190,20 @@ static void framings_wrap_and_unwrap(void **state)
 		{ OVPN_FRAMING_STUB, "fb 187bf3641eb4cb07ed2d0a981fc748 2a" },
 		{ OVPN_FRAMING_STUB_V2, "2a187bf3641eb4cb07ed2d0a981fc748" },
 	};
-	struct ends ends = gcm_ends(false, 0);
+	struct key_pair keys = gcm_keys(false, 0);
 
 	(void)state;
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
 		const struct record_format format = { .framing = cases[i].framing };
-		struct sealed record = ping_as(ends.client, &format);
+		struct record record = ping_as(keys.client, &format);
 		struct plaintext text;
 
-		assert_int_equal(record_open(ends.server, record.bytes, record.len, &text), 0);
+		assert_int_equal(record_decrypt(keys.server, record.bytes, record.len, &text), 0);
 		assert_hex(text.data, text.len, cases[i].hex);
 		assert_int_equal(record_unframe(format.framing, &text), 0);
 		assert_hex(text.data, text.len, cases[COUNT_OF(cases) - 1].hex);
 	}
-	free_ends(ends);
+	free_keys(keys);
 }
 
 static void compressed_and_unknown_framings_are_dropped(void **state)
@@ -231,99 +231,99 @@ static void compressed_and_unknown_framings_are_dropped(void **state)
 	}
 }
 
-static void receiver_follows_epochs_within_reach(void **state)
+static void receiver_follows_a_limited_number_of_epochs(void **state)
 {
-	struct ends ends = gcm_ends(true, 64);
-	struct sealed first = ping(ends.client), straggler = ping(ends.client);
-	struct sealed too_late = ping(ends.client);
-	struct sealed fifth = ping_in_epoch(ends.client, 1 + EPOCHS_AHEAD);
-	struct sealed sixth = ping_in_epoch(ends.client, 2 + EPOCHS_AHEAD);
+	struct key_pair keys = gcm_keys(true, 64);
+	struct record first = ping(keys.client), delayed = ping(keys.client);
+	struct record too_late = ping(keys.client);
+	struct record fifth = ping_in_epoch(keys.client, 1 + EPOCHS_AHEAD);
+	struct record sixth = ping_in_epoch(keys.client, 2 + EPOCHS_AHEAD);
 	struct plaintext text;
 
 	(void)state;
-	assert_int_equal(open_copy(ends.server, first), 0);
-	assert_int_equal(open_copy(ends.server, sixth), OVPN_DROP_RX_NO_KEY);
-	assert_int_equal(open_copy(ends.server, fifth), 0);
-	assert_int_equal(ends.server->tx->epoch, 1 + EPOCHS_AHEAD);
+	assert_int_equal(decrypt_copy(keys.server, first), 0);
+	assert_int_equal(decrypt_copy(keys.server, sixth), OVPN_DROP_RX_NO_KEY);
+	assert_int_equal(decrypt_copy(keys.server, fifth), 0);
+	assert_int_equal(keys.server->tx->epoch, 1 + EPOCHS_AHEAD);
 
-	assert_int_equal(open_copy(ends.server, first), OVPN_DROP_RX_REPLAY);
-	assert_int_equal(record_open(ends.server, straggler.bytes, straggler.len, &text), 0);
+	assert_int_equal(decrypt_copy(keys.server, first), OVPN_DROP_RX_REPLAY);
+	assert_int_equal(record_decrypt(keys.server, delayed.bytes, delayed.len, &text), 0);
 	assert_false(text.newest);
 
-	assert_int_equal(open_copy(ends.server, sixth), 0);
-	assert_int_equal(open_copy(ends.server, too_late), OVPN_DROP_RX_NO_KEY);
-	assert_false(ends.client->worn || ends.server->worn);
-	free_ends(ends);
+	assert_int_equal(decrypt_copy(keys.server, sixth), 0);
+	assert_int_equal(decrypt_copy(keys.server, too_late), OVPN_DROP_RX_NO_KEY);
+	assert_false(keys.client->needs_rekey || keys.server->needs_rekey);
+	free_keys(keys);
 }
 
-static void worn_receive_epoch_prompts_the_peer(void **state)
+static void rx_soft_limit_raises_the_peers_epoch(void **state)
 {
-	struct ends ends = make_ends("AES-256-GCM", true, (struct key_usage){},
-				     (struct key_usage){ 100, 0 });
+	struct key_pair keys = make_keys("AES-256-GCM", true, (struct key_usage){},
+					 (struct key_usage){ 100, 0 });
 
 	(void)state;
 	for (int i = 0; i < 100; i++) {
-		assert_int_equal(ends.server->tx->epoch, 1);
-		assert_int_equal(open_copy(ends.server, ping(ends.client)), 0);
+		assert_int_equal(keys.server->tx->epoch, 1);
+		assert_int_equal(decrypt_copy(keys.server, ping(keys.client)), 0);
 	}
-	assert_int_equal(open_copy(ends.client, ping(ends.server)), 0);
-	assert_int_equal(ends.client->tx->epoch, 2);
-	free_ends(ends);
+	assert_int_equal(decrypt_copy(keys.client, ping(keys.server)), 0);
+	assert_int_equal(keys.client->tx->epoch, 2);
+	free_keys(keys);
 }
 
-static void late_epochs_wear_the_key_and_never_wrap(void **state)
+static void late_epochs_need_a_rekey_and_never_wrap(void **state)
 {
-	struct ends ends = gcm_ends(true, 64);
-	struct data_key *key = ends.client;
+	struct key_pair keys = gcm_keys(true, 64);
+	struct data_key *key = keys.client;
 
 	(void)state;
 	key->tx_chain.epoch = UINT16_MAX;
 	ping_in_epoch(key, UINT16_MAX);
-	assert_true(key->worn);
+	assert_true(key->needs_rekey);
 	key->tx->used.packets = EPOCH_MAX_ID - 1;
 	assert_hex(ping(key).bytes + 4, 8, "ffff ffffffffffff");
-	assert_null(data_key_spend(key, 16));
-	free_ends(ends);
+	assert_null(data_key_tx_cipher(key, 16));
+	free_keys(keys);
 }
 
-static void classic_key_wears_and_then_stops(void **state)
+static void key_without_epochs_needs_a_rekey_and_then_stops(void **state)
 {
-	struct ends ends = gcm_ends(false, 0);
-	struct sealed record;
+	struct key_pair keys = gcm_keys(false, 0);
+	struct record record;
 
 	(void)state;
-	ends.client->tx->used.packets = 0xdffffff0;
-	assert_int_equal(open_copy(ends.server, ping(ends.client)), 0);
-	assert_false(ends.client->worn || ends.server->worn);
+	keys.client->tx->used.packets = 0xdffffff0;
+	assert_int_equal(decrypt_copy(keys.server, ping(keys.client)), 0);
+	assert_false(keys.client->needs_rekey || keys.server->needs_rekey);
 
-	ends.client->tx->used.packets = UINT32_MAX - 1;
-	record = ping(ends.client);
-	assert_int_equal(open_copy(ends.server, record), 0);
-	assert_true(ends.client->worn && ends.server->worn);
-	assert_int_equal(record_seal(ends.client, &plain, record_ping, 16, record.bytes),
+	keys.client->tx->used.packets = UINT32_MAX - 1;
+	record = ping(keys.client);
+	assert_int_equal(decrypt_copy(keys.server, record), 0);
+	assert_true(keys.client->needs_rekey && keys.server->needs_rekey);
+	assert_int_equal(record_encrypt(keys.client, &plain, record_ping, 16, record.bytes),
 			 OVPN_DROP_TX_KEY_EXHAUSTED);
 
 	/* AES-GCM may protect 2^36 - 1 blocks, a tag being one. */
-	ends.server->tx->used.blocks = (1ULL << 36) - 3;
-	assert_null(data_key_spend(ends.server, 17));
-	assert_non_null(data_key_spend(ends.server, 16));
-	free_ends(ends);
+	keys.server->tx->used.blocks = (1ULL << 36) - 3;
+	assert_null(data_key_tx_cipher(keys.server, 17));
+	assert_non_null(data_key_tx_cipher(keys.server, 16));
+	free_keys(keys);
 }
 
-static void forgeries_wear_a_key_and_then_stop_it(void **state)
+static void forgeries_cause_a_rekey_and_then_stop_the_key(void **state)
 {
-	struct ends ends = gcm_ends(false, 0);
-	struct sealed genuine = ping(ends.client), forged = genuine;
+	struct key_pair keys = gcm_keys(false, 0);
+	struct record genuine = ping(keys.client), forged = genuine;
 
 	(void)state;
 	forged.bytes[forged.len - 1] ^= 1;
-	ends.server->rx[0]->failures = (1ULL << 35) - 1;
-	assert_int_equal(open_copy(ends.server, forged), OVPN_DROP_RX_AUTH_FAILED);
-	assert_true(ends.server->worn);
-	ends.server->rx[0]->failures = 1ULL << 36;
-	assert_int_equal(open_copy(ends.server, forged), OVPN_DROP_RX_AUTH_FAILED);
-	assert_int_equal(open_copy(ends.server, genuine), OVPN_DROP_RX_NO_KEY);
-	free_ends(ends);
+	keys.server->rx[0]->failures = (1ULL << 35) - 1;
+	assert_int_equal(decrypt_copy(keys.server, forged), OVPN_DROP_RX_AUTH_FAILED);
+	assert_true(keys.server->needs_rekey);
+	keys.server->rx[0]->failures = 1ULL << 36;
+	assert_int_equal(decrypt_copy(keys.server, forged), OVPN_DROP_RX_AUTH_FAILED);
+	assert_int_equal(decrypt_copy(keys.server, genuine), OVPN_DROP_RX_NO_KEY);
+	free_keys(keys);
 }
 
 int main(void)
@@ -335,11 +335,11 @@ int main(void)
 		cmocka_unit_test(replay_window_agrees_with_a_list_of_every_id),
 		cmocka_unit_test(framings_wrap_and_unwrap),
 		cmocka_unit_test(compressed_and_unknown_framings_are_dropped),
-		cmocka_unit_test(receiver_follows_epochs_within_reach),
-		cmocka_unit_test(worn_receive_epoch_prompts_the_peer),
-		cmocka_unit_test(late_epochs_wear_the_key_and_never_wrap),
-		cmocka_unit_test(classic_key_wears_and_then_stops),
-		cmocka_unit_test(forgeries_wear_a_key_and_then_stop_it),
+		cmocka_unit_test(receiver_follows_a_limited_number_of_epochs),
+		cmocka_unit_test(rx_soft_limit_raises_the_peers_epoch),
+		cmocka_unit_test(late_epochs_need_a_rekey_and_never_wrap),
+		cmocka_unit_test(key_without_epochs_needs_a_rekey_and_then_stops),
+		cmocka_unit_test(forgeries_cause_a_rekey_and_then_stop_the_key),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

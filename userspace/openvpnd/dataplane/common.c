@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The choice of a data plane, and what the two have in common. */
+/* Chooses the data plane, and implements the helpers that DCO and tun share. */
 #include "dataplane/common.h"
 #include "util/log.h"
 

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* What carries users' packets: a device, its peers and their keys. */
+/*
+ * The interface of a data plane, which owns the network device, encrypts and decrypts the
+ * data channel, and holds the peers and their keys. dco/ implements it with the kernel
+ * module, and tun/ in user space.
+ */
 #ifndef OPENVPND_DATAPLANE_DATAPLANE_H
 #define OPENVPND_DATAPLANE_DATAPLANE_H
 
@@ -10,33 +14,38 @@
 struct dataplane;
 struct dataplane_peer;
 
-/* Bytes and packets of users, as they enter and leave the tunnel. */
+/* A peer's counters: the IP packets inside the tunnel, and the records outside it. */
 struct traffic {
 	uint64_t rx_bytes, rx_packets;
 	uint64_t tx_bytes, tx_packets;
-	/* The records that carried them, and pings, without outer headers */
+	/* Data channel records, including pings, without their outer headers */
 	uint64_t link_rx_bytes, link_tx_bytes;
 };
 
 struct traffic traffic_from(const struct ovpn_counters *counters);
 
-/* Beside enum ovpn_del_peer_reason: the notice with the reason was lost. */
-#define PEER_GONE_UNHEARD UINT_MAX
+/* A reason for ->gone() besides enum ovpn_del_peer_reason: the notification was lost. */
+#define PEER_GONE_REASON_LOST UINT_MAX
 
-/* A route that covers clients' networks must have a higher one to yield to them. */
+/*
+ * The metric of an iroute's kernel route. A 'route' for the same network needs a higher
+ * metric, so that the iroute wins.
+ */
 #define DATAPLANE_ROUTE_METRIC 100
 
-/* These never run inside a call to the data plane, and may delete any peer. */
+/* The callbacks never run inside a call to the data plane, and may delete any peer. */
 struct peer_events {
-	/* It carries nothing any more, and the owner must delete it. */
+	/* The peer has stopped carrying packets. The owner must call ->delete_peer(). */
 	void (*gone)(void *owner, unsigned int reason);
+	/* The peer now sends from another address or port. */
 	void (*floated)(void *owner, const struct path *path);
+	/* The key has reached its soft limit, and the owner should renegotiate. */
 	void (*key_needs_rekey)(void *owner, uint8_t key_id);
 };
 
 struct peer_spec {
 	uint32_t id;
-	/* Outlives the peer, and goes on being told of its control packets. */
+	/* Outlives the peer. Its ->packet() callback still gets the control packets. */
 	struct transport *transport;
 	struct path path;
 	struct ovpn_ip vpn_ipv4, vpn_ipv6;
@@ -44,7 +53,7 @@ struct peer_spec {
 	uint16_t mss;
 	enum ovpn_framing framing;
 	bool data_v1, passtos, may_float;
-	/* When a key counts as worn; 0 leaves that to the protocol. */
+	/* The usage at which a key needs a rekey or a new epoch; 0 for the protocol's limit. */
 	uint64_t soft_limit_packets, soft_limit_bytes;
 	const struct peer_events *events;
 	void *owner;
@@ -52,14 +61,14 @@ struct peer_spec {
 
 /* A call that returns false or NULL has left its reason in @plane->cause. */
 struct dataplane_ops {
-	/* Every peer has been deleted by now. */
+	/* The caller must have deleted every peer. */
 	void (*close)(struct dataplane *plane);
 	bool (*bring_up)(struct dataplane *plane, unsigned int mtu);
-	/* Brings @plane->moved_away up to date, even for a move under way. */
+	/* Updates @plane->moved_away, after waiting for any namespace move in progress. */
 	void (*follow_moves)(struct dataplane *plane);
 	/*
-	 * Takes in a server's new config: client-to-client, and its own subnets
-	 * and routes, which a wider network behind a client does not cover.
+	 * Applies a server's reloaded config: 'client-to-client', and the server's own
+	 * subnets and routes, which take precedence over a client's wider iroute.
 	 */
 	bool (*reload)(struct dataplane *plane, const struct config *config);
 
@@ -71,25 +80,27 @@ struct dataplane_ops {
 	bool (*set_mss)(struct dataplane *plane, struct dataplane_peer *peer, uint16_t mss);
 	bool (*send_control)(struct dataplane *plane, struct dataplane_peer *peer,
 			     const uint8_t *packet, size_t len);
+	/* Sends the data channel's explicit-exit-notify message. */
 	bool (*send_exit)(struct dataplane *plane, struct dataplane_peer *peer);
 
 	bool (*install_key)(struct dataplane *plane, struct dataplane_peer *peer,
 			    enum ovpn_key_slot slot,
 			    const struct proto_data_key *key);
 	bool (*swap_keys)(struct dataplane *plane, struct dataplane_peer *peer);
+	/* Deletes the key in the secondary slot. */
 	bool (*retire_key)(struct dataplane *plane, struct dataplane_peer *peer);
 
 	/*
-	 * Puts a network behind a peer of a server, and routes it to the device
-	 * with DATAPLANE_ROUTE_METRIC, until this is undone or the peer is
-	 * deleted. Of several peers with the same network, the latest has it.
+	 * Adds an iroute: packets for @network go to @peer, and the kernel gets a route to
+	 * the device with DATAPLANE_ROUTE_METRIC. It lasts until ->delete_route() or
+	 * ->delete_peer(). If several peers add the same network, the latest one gets it.
 	 */
 	bool (*add_route)(struct dataplane *plane, struct dataplane_peer *peer,
 			  const struct ip_prefix *network);
 	void (*delete_route)(struct dataplane *plane, struct dataplane_peer *peer,
 			     const struct ip_prefix *network);
 
-	/* The state and counters of this moment; libovpn/names.h names them. */
+	/* Current state and counters. libovpn/names.h has the counters' names. */
 	bool (*peer_info)(struct dataplane *plane, struct dataplane_peer *peer,
 			  struct ovpn_peer_info *info);
 	bool (*device_info)(struct dataplane *plane, struct ovpn_device_info *info);
@@ -100,7 +111,7 @@ struct dataplane {
 	const char *name;	/* "dco" or "tun", for logs and status */
 	bool has_epochs;
 	uint32_t ifindex;
-	/* In another namespace, whose owner sets it up from then on. */
+	/* The device is in another network namespace, so the daemon no longer configures it. */
 	bool moved_away;
 	struct errmsg cause;
 };
@@ -108,18 +119,19 @@ struct dataplane {
 struct dataplane_spec {
 	uv_loop_t *loop;
 	const struct config *config;
-	/* The device has been deleted, which has been logged. */
+	/* Called when the device has been deleted. The data plane has logged that already. */
 	event_fn lost;
 	void *owner;
 };
 
 /*
- * The module or tun, as 'dco' and 'disable-dco' say; with neither, the module
- * if it is there. Logs why it fails. Every transport is closed before it is.
+ * Opens the data plane that 'dco' or 'disable-dco' selects. With neither option, uses the
+ * module if it is available, and tun otherwise. Logs why it fails. The caller must close
+ * every transport before it closes the data plane.
  */
 struct dataplane *dataplane_open(const struct dataplane_spec *spec);
 
-/* The two that it chooses from. */
+/* The implementations that dataplane_open() chooses between. */
 struct dataplane *dco_open(const struct dataplane_spec *spec);
 struct dataplane *tun_open(const struct dataplane_spec *spec);
 

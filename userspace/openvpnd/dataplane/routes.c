@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Keeps the table of iroutes, and the kernel routes that follow it. */
 #include <stdlib.h>
 #include <string.h>
 #include <uthash.h>
@@ -16,27 +17,22 @@ struct route_key {
 struct route_network {
 	struct route_key key;
 	struct ip_prefix prefix;
-	struct route_claim *claims;	/* the first is in force */
+	struct route_entry *entries;	/* the first entry is in force */
 	UT_hash_handle hh;
 };
 
-struct route_claim {
+/* One peer's iroute for a network, or the server's reservation of that network. */
+struct route_entry {
 	struct route_network *network;
-	struct route_owner *owner;
-	struct route_claim *prev, *next;	/* on the network */
-	struct route_claim *sibling;		/* of the owner */
+	struct dataplane_peer *peer;	/* NULL for a reservation */
+	struct route_entry *prev, *next;	/* in network->entries */
+	struct route_entry *owner_next;		/* in peer->routes or routes->reserved */
 };
 
 void routes_init(struct routes *routes, struct dataplane *plane,
 		 struct ovpn_rtnl *rtnl)
 {
 	*routes = (struct routes){ .plane = plane, .rtnl = rtnl };
-}
-
-void route_owner_init(struct route_owner *owner, struct dataplane_peer *peer,
-		      const struct peer_spec *spec)
-{
-	*owner = (struct route_owner){ .peer = peer, .spec = spec };
 }
 
 static struct route_key key_for(const struct ovpn_ip *ip, unsigned int len)
@@ -49,8 +45,8 @@ static struct route_key key_for(const struct ovpn_ip *ip, unsigned int len)
 	return key;
 }
 
-static struct route_network *find(const struct routes *routes,
-				  const struct ovpn_ip *ip, unsigned int len)
+static struct route_network *network_find(const struct routes *routes,
+					  const struct ovpn_ip *ip, unsigned int len)
 {
 	struct route_key key = key_for(ip, len);
 	struct route_network *network;
@@ -64,10 +60,10 @@ struct dataplane_peer *routes_lookup(const struct routes *routes, const struct o
 	const unsigned int *lengths = routes->lengths[ip->family == AF_INET6];
 
 	for (int len = 8 * ovpn_ip_len(ip); len >= 0; len--) {
-		struct route_network *network = lengths[len] ? find(routes, ip, len) : NULL;
+		struct route_network *network = lengths[len] ? network_find(routes, ip, len) : NULL;
 
 		if (network)
-			return network->claims->owner->peer;
+			return network->entries->peer;
 	}
 	return NULL;
 }
@@ -78,8 +74,8 @@ static struct ovpn_ip gateway_for(const struct peer_spec *spec, int family)
 							    spec->vpn_ipv6;
 }
 
-/* Makes the kernel's route follow the claim that is in force, if any. */
-static int publish(struct routes *routes, const struct route_network *network)
+/* Makes the kernel's route match the entry that is in force, if there is one. */
+static int update_kernel_route(struct routes *routes, const struct route_network *network)
 {
 	struct ovpn_route route = {
 		.dst = network->prefix.ip,
@@ -91,32 +87,37 @@ static int publish(struct routes *routes, const struct route_network *network)
 	if (routes->plane->moved_away)
 		return 0;
 	ovpn_route_del(routes->rtnl, &route);
-	if (!network->claims || !network->claims->owner->peer)
+	if (!network->entries || !network->entries->peer)
 		return 0;
 
-	route.gateway = gateway_for(network->claims->owner->spec, route.dst.family);
-	/* A route to the peer's own address is what makes that usable as a gateway. */
+	route.gateway = gateway_for(&network->entries->peer->spec, route.dst.family);
+	/* The host route to the peer's own address cannot have that address as gateway. */
 	if (ip_equal(&route.gateway, &route.dst) && route.prefix_len == 8 * ovpn_ip_len(&route.dst))
 		route.gateway = (struct ovpn_ip){};
 	route.onlink = route.gateway.family;
 	return ovpn_route_add(routes->rtnl, &route);
 }
 
-/* Takes the claim that @link points to off its owner's list. */
-static void withdraw(struct routes *routes, struct route_claim **link)
+/* The list of @peer's entries or, if @peer is NULL, of the reservations. */
+static struct route_entry **entries_of(struct routes *routes, struct dataplane_peer *peer)
 {
-	struct route_claim *claim = *link;
-	struct route_network *network = claim->network;
-	bool was_in_force = network->claims == claim && claim->owner->peer;
+	return peer ? &peer->routes : &routes->reserved;
+}
 
-	*link = claim->sibling;
-	DL_DELETE(network->claims, claim);
-	free(claim);
-	if (was_in_force && publish(routes, network))
+static void entry_delete(struct routes *routes, struct route_entry *entry)
+{
+	struct route_entry **entries = entries_of(routes, entry->peer);
+	struct route_network *network = entry->network;
+	bool was_in_force = network->entries == entry && entry->peer;
+
+	LL_DELETE2(*entries, entry, owner_next);
+	DL_DELETE(network->entries, entry);
+	free(entry);
+	if (was_in_force && update_kernel_route(routes, network))
 		log_warn("cannot route %s/%u to the next client that has it: %s",
 			 ip_text(&network->prefix.ip).s, network->prefix.len,
 			 ovpn_rtnl_error(routes->rtnl));
-	if (network->claims)
+	if (network->entries)
 		return;
 
 	routes->lengths[network->key.ipv6][network->key.len]--;
@@ -124,16 +125,14 @@ static void withdraw(struct routes *routes, struct route_claim **link)
 	free(network);
 }
 
-/* The link that points to the owner's claim, or the list's final NULL. */
-static struct route_claim **claim_on(const struct routes *routes, struct route_owner *owner,
-				     const struct ip_prefix *prefix)
+static struct route_entry *entry_find(struct routes *routes, struct dataplane_peer *peer,
+				      const struct ip_prefix *prefix)
 {
-	const struct route_network *network = find(routes, &prefix->ip, prefix->len);
-	struct route_claim **link = &owner->claims;
+	const struct route_network *network = network_find(routes, &prefix->ip, prefix->len);
+	struct route_entry *entry;
 
-	while (*link && (*link)->network != network)
-		link = &(*link)->sibling;
-	return link;
+	LL_SEARCH_SCALAR2(*entries_of(routes, peer), entry, network, network, owner_next);
+	return entry;
 }
 
 static struct route_network *network_new(struct routes *routes,
@@ -150,65 +149,63 @@ static struct route_network *network_new(struct routes *routes,
 	return network;
 }
 
-static bool refuse(struct routes *routes, const struct ip_prefix *prefix,
-		   const char *reason)
+static bool add_failed(struct routes *routes, const struct ip_prefix *prefix,
+		       const char *reason)
 {
 	errmsg_set(&routes->plane->cause, "cannot route %s/%u to the client: %s",
 		   ip_text(&prefix->ip).s, prefix->len, reason);
 	return false;
 }
 
-/* Puts a claim at the end of its owner's list, which is @link. */
-static bool stake(struct routes *routes, struct route_owner *owner,
-		  struct route_claim **link, const struct ip_prefix *prefix)
+static struct route_entry *entry_new(struct routes *routes, struct dataplane_peer *peer,
+				     const struct ip_prefix *prefix)
 {
-	struct route_network *network = find(routes, &prefix->ip, prefix->len);
-	struct route_claim *claim = calloc(1, sizeof(*claim));
+	struct route_network *network = network_find(routes, &prefix->ip, prefix->len);
+	struct route_entry **entries = entries_of(routes, peer);
+	struct route_entry *entry = calloc(1, sizeof(*entry));
 
-	if (claim && !network)
+	if (entry && !network)
 		network = network_new(routes, prefix);
-	if (!claim || !network) {
-		free(claim);
+	if (!entry || !network) {
+		free(entry);
 		errmsg_set(&routes->plane->cause, "out of memory");
-		return false;
+		return NULL;
 	}
-	claim->network = network;
-	claim->owner = owner;
-	*link = claim;
-	if (owner->peer)
-		DL_PREPEND(network->claims, claim);
+	entry->network = network;
+	entry->peer = peer;
+	LL_APPEND2(*entries, entry, owner_next);
+	/* The latest iroute wins, and any iroute wins over a reservation. */
+	if (peer)
+		DL_PREPEND(network->entries, entry);
 	else
-		DL_APPEND(network->claims, claim);
-	return true;
+		DL_APPEND(network->entries, entry);
+	return entry;
 }
 
-bool routes_add(struct routes *routes, struct route_owner *owner,
+bool routes_add(struct routes *routes, struct dataplane_peer *peer,
 		const struct ip_prefix *prefix)
 {
-	struct route_claim **link = claim_on(routes, owner, prefix);
+	struct route_entry *entry;
 
-	if (*link)
+	if (entry_find(routes, peer, prefix))
 		return true;
-	if (!gateway_for(owner->spec, prefix->ip.family).family)
-		return refuse(routes, prefix, "it has no address of that family");
-	if (!stake(routes, owner, link, prefix))
+	if (!gateway_for(&peer->spec, prefix->ip.family).family)
+		return add_failed(routes, prefix, "it has no address of that family");
+	entry = entry_new(routes, peer, prefix);
+	if (!entry)
 		return false;
-	if (!publish(routes, (*link)->network))
+	if (!update_kernel_route(routes, entry->network))
 		return true;
 
-	refuse(routes, prefix, ovpn_rtnl_error(routes->rtnl));
-	withdraw(routes, link);
+	add_failed(routes, prefix, ovpn_rtnl_error(routes->rtnl));
+	entry_delete(routes, entry);
 	return false;
 }
 
 static bool reserve(struct routes *routes, const struct ip_prefix *prefix)
 {
-	struct route_claim **link;
-
-	if (!prefix->ip.family)
-		return true;
-	link = claim_on(routes, &routes->nobody, prefix);
-	return *link || stake(routes, &routes->nobody, link, prefix);
+	return !prefix->ip.family || entry_find(routes, NULL, prefix) ||
+	       entry_new(routes, NULL, prefix);
 }
 
 bool routes_reserve(struct routes *routes, const struct config *config)
@@ -217,24 +214,34 @@ bool routes_reserve(struct routes *routes, const struct config *config)
 	struct ip_prefix subnet = { config->ifconfig_local, mask_len > 0 ? mask_len : 32 };
 	const struct route *route;
 
-	routes_delete_all(routes, &routes->nobody);
+	routes_unreserve(routes);
 	DL_FOREACH(config->routes, route)
 		if (!reserve(routes, &route->network))
 			return false;
 	return reserve(routes, &subnet) && reserve(routes, &config->ifconfig_ipv6);
 }
 
-void routes_delete(struct routes *routes, struct route_owner *owner,
-		   const struct ip_prefix *prefix)
+void routes_unreserve(struct routes *routes)
 {
-	struct route_claim **link = claim_on(routes, owner, prefix);
+	struct route_entry *entry, *next;
 
-	if (*link)
-		withdraw(routes, link);
+	LL_FOREACH_SAFE2(routes->reserved, entry, next, owner_next)
+		entry_delete(routes, entry);
 }
 
-void routes_delete_all(struct routes *routes, struct route_owner *owner)
+void routes_delete(struct routes *routes, struct dataplane_peer *peer,
+		   const struct ip_prefix *prefix)
 {
-	while (owner->claims)
-		withdraw(routes, &owner->claims);
+	struct route_entry *entry = entry_find(routes, peer, prefix);
+
+	if (entry)
+		entry_delete(routes, entry);
+}
+
+void routes_delete_all(struct routes *routes, struct dataplane_peer *peer)
+{
+	struct route_entry *entry, *next;
+
+	LL_FOREACH_SAFE2(peer->routes, entry, next, owner_next)
+		entry_delete(routes, entry);
 }

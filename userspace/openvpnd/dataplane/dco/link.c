@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: MIT
 /*
- * Whose the link is, and where. One that we create carries an alias, by which
- * the next daemon knows it if we are killed. One without was made for us by
- * the administrator, and is used and kept.
+ * Creates, adopts and deletes the DCO device, and follows it between network namespaces.
+ *
+ * A device that the daemon creates gets an alias, by which the next daemon recognises it
+ * as an orphan if this one is killed. A device without that alias was created by the
+ * administrator; the daemon uses it and does not delete it.
  */
 #include <poll.h>
 #include <string.h>
 
 #include "common/text.h"
-#include "dataplane/common.h"
 #include "dataplane/dco/dco.h"
 #include "libovpn/names.h"
 #include "util/log.h"
@@ -41,14 +42,14 @@ static enum ovpn_mode mode_for(const struct config *config)
 	return config->is_server ? OVPN_MODE_MP : OVPN_MODE_P2P;
 }
 
-static void take(struct dco *dco, const struct ovpn_link *link)
+static void use_link(struct dco *dco, const struct ovpn_link *link)
 {
 	dco->dev = link->dev;
 	dco->plane.ifindex = link->dev.ifindex;
 	memcpy(dco->name, link->name, sizeof(dco->name));
 }
 
-static bool create(struct dco *dco, const char *name)
+static bool create_link(struct dco *dco, const char *name)
 {
 	const struct config *config = dco->spec.config;
 	struct ovpn_link link;
@@ -61,12 +62,12 @@ static bool create(struct dco *dco, const char *name)
 			  err == -EPERM ? "; run as root, or with CAP_NET_ADMIN" : "");
 		return false;
 	}
-	take(dco, &link);
+	use_link(dco, &link);
 	dco->owns_link = true;
 	return true;
 }
 
-/* Starting afresh also clears the addresses and routes that were left. */
+/* Deleting the orphan, rather than reusing it, also clears its addresses and routes. */
 static void delete_orphan(struct dco *dco, const struct ovpn_link *link)
 {
 	log_event("reclaiming %s from a daemon that did not exit cleanly",
@@ -86,7 +87,7 @@ static int delete_if_our_orphan(const struct ovpn_device_info *info, void *arg)
 	return 0;
 }
 
-static bool claim_existing(struct dco *dco, const struct ovpn_link *link)
+static bool open_existing(struct dco *dco, const struct ovpn_link *link)
 {
 	enum ovpn_mode mode = mode_for(dco->spec.config);
 	bool orphan = text_after(link->alias, ALIAS_PREFIX);
@@ -112,7 +113,7 @@ static bool claim_existing(struct dco *dco, const struct ovpn_link *link)
 
 	if (orphan) {
 		delete_orphan(dco, link);
-		return create(dco, link->name);
+		return create_link(dco, link->name);
 	}
 	if (link->mode != mode) {
 		log_error("the device %s has mode %s; delete it, or create it with mode %s",
@@ -120,26 +121,29 @@ static bool claim_existing(struct dco *dco, const struct ovpn_link *link)
 			  ovpn_mode_name(mode));
 		return false;
 	}
-	take(dco, link);
+	use_link(dco, link);
 	return true;
 }
 
-bool dco_link_claim(struct dco *dco)
+bool dco_link_open(struct dco *dco)
 {
 	const char *name = dco->spec.config->dev;
 	struct ovpn_link link;
 
 	if (!strcmp(name, "tun")) {
 		ovpn_device_dump(dco->requests, delete_if_our_orphan, dco);
-		return create(dco, "tun%d");
+		return create_link(dco, "tun%d");
 	}
 	if (ovpn_link_find(dco->link_requests, name, &link))
-		return create(dco, name);
-	return claim_existing(dco, &link);
+		return create_link(dco, name);
+	return open_existing(dco, &link);
 }
 
-/* Only once we are its listener, or another daemon could reclaim it. */
-void dco_link_mark(struct dco *dco)
+/*
+ * Call only after registering for the device's control packets. Until then, another daemon
+ * would take a device with the alias for an orphan.
+ */
+void dco_link_set_alias(struct dco *dco)
 {
 	if (dco->owns_link &&
 	    ovpn_link_set_alias(dco->link_requests, &dco->dev,
@@ -148,7 +152,7 @@ void dco_link_mark(struct dco *dco)
 			 ovpn_rtnl_error(dco->link_requests));
 }
 
-void dco_link_release(struct dco *dco)
+void dco_link_close(struct dco *dco)
 {
 	if (!dco->owns_link || !dco_link_exists(dco))
 		return;
@@ -197,8 +201,8 @@ void dco_link_ready(void *arg)
 		timer_start(dco->resync, 0);
 }
 
-/* Takes in any move that has been announced. True if there was one. */
-static bool catch_up(struct dco *dco)
+/* Handles the pending link events. Returns true if the device has changed namespace. */
+static bool read_link_events(struct dco *dco)
 {
 	struct pollfd events = { ovpn_rtnl_fd(dco->link_events), POLLIN, 0 };
 	unsigned int before = dco->moves;
@@ -212,7 +216,7 @@ bool dco_link_bring_up(struct dataplane *plane, unsigned int mtu)
 {
 	struct dco *dco = to_dco(plane);
 
-	catch_up(dco);
+	read_link_events(dco);
 	return link_bring_up(plane, dco->link_requests, dco->name, mtu);
 }
 
@@ -221,7 +225,7 @@ bool dco_link_has_moved(struct dco *dco)
 	if (!dco->dev.ifindex)
 		return false;
 	ovpn_link_await_moves(dco->link_requests);
-	return catch_up(dco);
+	return read_link_events(dco);
 }
 
 void dco_link_follow_moves(struct dataplane *plane)
@@ -234,14 +238,14 @@ bool dco_link_exists(struct dco *dco)
 	struct ovpn_link link;
 	int err;
 
-	catch_up(dco);
+	read_link_events(dco);
 	do {
 		if (!dco->dev.ifindex)
 			return false;
 		err = ovpn_link_get(dco->link_requests, &dco->dev, &link);
 	} while (err && dco_link_has_moved(dco));
 
-	/* EINVAL: its namespace has gone. A shortage of ours proves nothing. */
+	/* EINVAL means that its namespace is gone. An error such as ENOMEM proves nothing. */
 	if (err)
 		return err != -ENODEV && err != -EINVAL;
 	return !strcmp(link.kind, OVPN_LINK_KIND);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* What the kernel says unasked, and finding it out when that was lost. */
+/*
+ * Passes the module's notifications and control packets to the peers' owners. If
+ * notifications were lost, recovers them from a dump of the peers.
+ */
 #include <poll.h>
 #include <utlist.h>
 
@@ -8,138 +11,142 @@
 
 #define RESYNC_MS 2000
 
-void dco_control_packet(const struct ovpn_notice *notice, void *arg)
+void dco_control_packet(const struct ovpn_notification *ntf, void *arg)
 {
-	struct path path = { notice->remote, notice->local_ip };
-	struct dataplane_peer *peer = dco_peer_find(arg, notice->cookie);
+	struct path path = { ntf->remote, ntf->local_ip };
+	struct dco_peer *peer = dco_peer_find(arg, ntf->cookie);
 	struct transport *transport;
 
 	if (!peer)
 		return;
-	transport = peer->spec.transport;
-	transport->events->packet(transport->owner, notice->packet,
-				  notice->packet_len,
+	transport = peer->base.spec.transport;
+	transport->events->packet(transport->owner, ntf->packet,
+				  ntf->packet_len,
 				  transport->tcp ? &transport->path : &path);
 }
 
-/* An overrun needs no cure here: a lost control packet is sent again. */
+/* An overrun is ignored, since the reliability layer retransmits lost control packets. */
 void dco_control_ready(void *arg)
 {
 	struct dco *dco = arg;
 
-	ovpn_genl_dispatch(dco->control);
+	ovpn_genl_dispatch(dco->ctrl_sock);
 }
 
-static void peer_deleted(struct dco *dco, struct dataplane_peer *peer,
-			 const struct ovpn_notice *notice)
+static void peer_deleted(struct dco *dco, struct dco_peer *peer,
+			 const struct ovpn_notification *ntf)
 {
-	peer->gone = true;
-	dco_peer_note_traffic(peer, &notice->counters);
+	peer->base.gone = true;
+	dco_peer_save_traffic(peer, &ntf->counters);
 
-	/* Its last words wait on another socket, and may delete it. */
+	/*
+	 * The peer's final control packets may be waiting on the control socket. Handling
+	 * them may delete the peer.
+	 */
 	dco_control_ready(dco);
-	peer = dco_peer_find(dco, notice->cookie);
+	peer = dco_peer_find(dco, ntf->cookie);
 	if (peer)
-		peer->spec.events->gone(peer->spec.owner, notice->reason);
+		peer->base.spec.events->gone(peer->base.spec.owner, ntf->reason);
 }
 
-static void peer_floated(struct dataplane_peer *peer, const struct path *path)
+static void peer_floated(struct dco_peer *peer, const struct path *path)
 {
-	peer->spec.path = *path;
-	peer->spec.events->floated(peer->spec.owner, path);
+	peer->base.spec.path = *path;
+	peer->base.spec.events->floated(peer->base.spec.owner, path);
 }
 
-void dco_notice(const struct ovpn_notice *notice, void *arg)
+void dco_notification(const struct ovpn_notification *ntf, void *arg)
 {
-	struct path path = { notice->remote, notice->local_ip };
+	struct path path = { ntf->remote, ntf->local_ip };
 	struct dco *dco = arg;
-	struct dataplane_peer *peer = dco_peer_find(dco, notice->cookie);
+	struct dco_peer *peer = dco_peer_find(dco, ntf->cookie);
 
 	if (!peer)
 		return;
-	if (notice->cmd == OVPN_CMD_DEL_PEER)
-		peer_deleted(dco, peer, notice);
-	else if (notice->cmd == OVPN_CMD_FLOAT_PEER)
+	if (ntf->cmd == OVPN_CMD_DEL_PEER)
+		peer_deleted(dco, peer, ntf);
+	else if (ntf->cmd == OVPN_CMD_FLOAT_PEER)
 		peer_floated(peer, &path);
-	else if (notice->cmd == OVPN_CMD_KEY_WEAR)
-		peer->spec.events->key_needs_rekey(peer->spec.owner, notice->key_id);
+	else if (ntf->cmd == OVPN_CMD_KEY_WEAR)
+		peer->base.spec.events->key_needs_rekey(peer->base.spec.owner, ntf->key_id);
 }
 
-static int note_listed(const struct ovpn_peer_info *info, void *arg)
+static int save_listed(const struct ovpn_peer_info *info, void *arg)
 {
 	const struct ovpn_key_info *key = &info->keys[OVPN_KEY_SLOT_PRIMARY];
-	struct dataplane_peer *peer = dco_peer_find(arg, info->cookie);
+	struct dco_peer *peer = dco_peer_find(arg, info->cookie);
 
 	if (peer) {
 		peer->listed = true;
 		peer->listed_path.remote = info->settings.remote;
 		peer->listed_path.local = info->settings.local_ip;
-		peer->listed_worn_key = key->present && key->worn ? key->key_id : -1;
+		peer->listed_rekey_id = key->present && key->needs_rekey ? key->key_id : -1;
 	}
 	return 0;
 }
 
-static void report_missed(struct dco *dco, struct dataplane_peer *peer)
+static void report_lost_events(struct dco *dco, struct dco_peer *peer)
 {
 	uint64_t cookie = peer->cookie;
 
 	if (!peer->listed) {
-		peer->gone = true;
-		peer->spec.events->gone(peer->spec.owner, PEER_GONE_UNHEARD);
+		peer->base.gone = true;
+		peer->base.spec.events->gone(peer->base.spec.owner, PEER_GONE_REASON_LOST);
 		return;
 	}
-	if (!peer->spec.transport->tcp &&
-	    endpoint_compare(&peer->listed_path.remote, &peer->spec.path.remote))
+	if (!peer->base.spec.transport->tcp &&
+	    endpoint_compare(&peer->listed_path.remote, &peer->base.spec.path.remote))
 		peer_floated(peer, &peer->listed_path);
 
 	peer = dco_peer_find(dco, cookie);
-	if (peer && peer->listed_worn_key >= 0)
-		peer->spec.events->key_needs_rekey(peer->spec.owner, peer->listed_worn_key);
+	if (peer && peer->listed_rekey_id >= 0)
+		peer->base.spec.events->key_needs_rekey(peer->base.spec.owner,
+							peer->listed_rekey_id);
 }
 
-static bool resynchronise(struct dco *dco)
+static bool resync_peers(struct dco *dco)
 {
-	struct dataplane_peer *peer;
+	struct dco_peer *peer;
 
 	DL_FOREACH(dco->peers, peer)
 		peer->listed = false;
-	if (dco_request(dco, peer_dump, note_listed, dco))
+	if (dco_request(dco, peer_dump, save_listed, dco))
 		return false;
 
 	dco->next_to_report = dco->peers;
 	while ((peer = dco->next_to_report)) {
 		dco->next_to_report = peer->next;
-		report_missed(dco, peer);
+		report_lost_events(dco, peer);
 	}
 	return true;
 }
 
-void dco_notices_ready(void *arg)
+void dco_ntf_ready(void *arg)
 {
 	struct dco *dco = arg;
 
-	if (ovpn_genl_dispatch(dco->notices) != -ENOBUFS)
+	if (ovpn_genl_dispatch(dco->ntf_sock) != -ENOBUFS)
 		return;
-	if (!dco->missed_notices)
+	if (!dco->ntf_lost)
 		log_warn("notices from the kernel were lost; resynchronising from a dump of its peers");
-	dco->missed_notices = true;
+	dco->ntf_lost = true;
 	timer_start(dco->resync, 0);
 }
 
-static bool notices_are_waiting(const struct dco *dco)
+static bool ntf_pending(const struct dco *dco)
 {
-	struct pollfd notices = { ovpn_genl_fd(dco->notices), POLLIN, 0 };
+	struct pollfd ntf_sock = { ovpn_genl_fd(dco->ntf_sock), POLLIN, 0 };
 
-	return poll(&notices, 1, 0) > 0;
+	return poll(&ntf_sock, 1, 0) > 0;
 }
 
 void dco_resync(void *arg)
 {
 	struct dco *dco = arg;
 
-	/* They are older than a dump would be, and hold final counters. */
-	while (notices_are_waiting(dco))
-		dco_notices_ready(dco);
+	/* Waiting notifications are older than a dump would be, and hold final counters. */
+	while (ntf_pending(dco))
+		dco_ntf_ready(dco);
 
 	if (!dco_link_exists(dco)) {
 		log_error("the device %s has been deleted%s", dco->name,
@@ -149,10 +156,10 @@ void dco_resync(void *arg)
 		dco->spec.lost(dco->spec.owner);
 		return;
 	}
-	if (dco->missed_notices && resynchronise(dco))
-		dco->missed_notices = false;
+	if (dco->ntf_lost && resync_peers(dco))
+		dco->ntf_lost = false;
 
-	/* A namespace that is destroyed takes the device along without a word. */
-	if (dco->missed_notices || dco->plane.moved_away)
+	/* Poll a device in another namespace: if that is destroyed, no link event is sent. */
+	if (dco->ntf_lost || dco->plane.moved_away)
 		timer_start(dco->resync, RESYNC_MS);
 }

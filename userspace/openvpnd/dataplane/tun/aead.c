@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Runs an AEAD cipher through OpenSSL's EVP interface. */
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
 #include <stdlib.h>
@@ -50,14 +51,14 @@ static bool run(struct aead *aead, const struct aead_job *job,
 	OSSL_PARAM_END								\
 }
 
-bool aead_seal(struct aead *aead, const struct aead_job *job)
+bool aead_encrypt(struct aead *aead, const struct aead_job *job)
 {
 	OSSL_PARAM params[] = TAG_PARAMS(job->tag);
 
 	return run(aead, job, NULL) && EVP_CIPHER_CTX_get_params(aead->context, params);
 }
 
-bool aead_open(struct aead *aead, const struct aead_job *job)
+bool aead_decrypt(struct aead *aead, const struct aead_job *job)
 {
 	OSSL_PARAM params[] = TAG_PARAMS(job->tag);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* One direction of a cipher, keyed once and then used with a nonce a packet. */
+/* One direction of an AEAD cipher. It is keyed once, and takes a nonce for each packet. */
 #ifndef OPENVPND_DATAPLANE_TUN_AEAD_H
 #define OPENVPND_DATAPLANE_TUN_AEAD_H
 
@@ -27,8 +27,8 @@ struct aead *aead_new(const struct proto_cipher *cipher, const uint8_t *key,
 /* Wipes the key. Accepts NULL. */
 void aead_free(struct aead *aead);
 
-bool aead_seal(struct aead *aead, const struct aead_job *job);
-/* If it fails, the output must not be used. */
-bool aead_open(struct aead *aead, const struct aead_job *job);
+bool aead_encrypt(struct aead *aead, const struct aead_job *job);
+/* If the tag does not verify, this returns false and the output must not be used. */
+bool aead_decrypt(struct aead *aead, const struct aead_job *job);
 
 #endif

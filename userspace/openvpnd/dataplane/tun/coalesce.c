@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Merges received TCP segments into one GSO packet for the tun device. */
 #include "dataplane/tun/coalesce.h"
 
 static uint8_t *tcp_header(const struct inet_packet *packet)
@@ -6,8 +7,8 @@ static uint8_t *tcp_header(const struct inet_packet *packet)
 	return packet->data + packet->transport_at;
 }
 
-/* The length of the headers of a plain segment with data, else 0. */
-static size_t joinable_headers_len(const struct inet_packet *packet)
+/* The length of a segment's IP and TCP headers, or 0 if the segment cannot be merged. */
+static size_t mergeable_headers_len(const struct inet_packet *packet)
 {
 	size_t plain = packet->ipv6 ? sizeof(struct ip6_hdr) : sizeof(struct iphdr);
 	size_t len = inet_tcp_payload_at(packet);
@@ -66,7 +67,7 @@ static bool continues(const struct coalescer *coalescer,
 
 bool coalescer_add(struct coalescer *coalescer, const struct inet_packet *packet)
 {
-	size_t headers_len = joinable_headers_len(packet);
+	size_t headers_len = mergeable_headers_len(packet);
 	size_t payload_len = packet->len - headers_len;
 	bool push = headers_len && tcp_header(packet)[TCP_AT(th_flags)] & TH_PUSH;
 	struct iovec part = { packet->data + headers_len, payload_len };
@@ -92,7 +93,7 @@ bool coalescer_add(struct coalescer *coalescer, const struct inet_packet *packet
 	return true;
 }
 
-static void describe_joined(struct coalescer *coalescer)
+static void finish_merged(struct coalescer *coalescer)
 {
 	struct inet_packet *packet = &coalescer->first;
 
@@ -115,7 +116,7 @@ int coalescer_finish(struct coalescer *coalescer)
 
 	coalescer->offload = (struct virtio_net_hdr){};
 	if (count > 1)
-		describe_joined(coalescer);
+		finish_merged(coalescer);
 	coalescer->iov[0] = (struct iovec){ &coalescer->offload, sizeof(coalescer->offload) };
 	coalescer->count = 0;
 	return 1 + count;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Joins consecutive segments of a TCP flow into one write to the tun device,
- * from which the kernel can cut the same segments again. Nothing is copied.
- * Their checksums are not checked: a tag has vouched for every byte.
+ * Merges consecutive segments of a TCP flow into one write to the tun device, from which
+ * the kernel can recreate the same segments. Nothing is copied. The segments' checksums
+ * are not verified, since the AEAD tag has authenticated every byte.
  */
 #ifndef OPENVPND_DATAPLANE_TUN_COALESCE_H
 #define OPENVPND_DATAPLANE_TUN_COALESCE_H
@@ -17,7 +17,7 @@
 /* Starts as all zeroes. */
 struct coalescer {
 	size_t count;
-	size_t bytes;		/* of the packets as they came */
+	size_t bytes;		/* total length of the packets before merging */
 	struct inet_packet first;
 	size_t headers_len, mss, payload_len;
 	bool closed;
@@ -25,9 +25,12 @@ struct coalescer {
 	struct iovec iov[1 + COALESCE_MAX_PACKETS];
 };
 
-/* An empty one takes any packet. It must stay in place until it is written. */
+/*
+ * Returns false if @packet cannot be merged; an empty coalescer takes any packet. The
+ * packet's data must stay valid until it is written.
+ */
 bool coalescer_add(struct coalescer *coalescer, const struct inet_packet *packet);
-/* Empties it. Returns how many of ->iov to write, an offload header first. */
+/* Empties the coalescer. Returns how many entries of ->iov to write to the device. */
 int coalescer_finish(struct coalescer *coalescer);
 
 #endif

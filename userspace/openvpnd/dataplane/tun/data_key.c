@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Derives a data channel key's ciphers and epochs, and enforces their usage limits. */
 #include <openssl/core_names.h>
 #include <openssl/crypto.h>
 #include <openssl/kdf.h>
@@ -12,9 +13,9 @@
 #include "dataplane/tun/data_key.h"
 
 #define GCM_MAX_BLOCKS	((1ULL << 36) - 1)
-#define FAILURES_WORN	(1ULL << 35)
+#define FAILURES_REKEY	(1ULL << 35)
 #define FAILURES_MAX	(1ULL << 36)
-#define EPOCH_WORN	0xf000
+#define EPOCH_REKEY	0xf000
 #define LABEL_PREFIX	"ovpn "
 
 bool epoch_expand(const uint8_t secret[OVPN_EPOCH_SECRET_LEN], const char *label,
@@ -52,7 +53,7 @@ static void cipher_free(struct data_cipher *cipher)
 	OPENSSL_clear_free(cipher, sizeof(*cipher));
 }
 
-/* @iv_len bytes make the end of the IV. */
+/* @iv fills the last @iv_len bytes of the cipher's IV. The rest is zero. */
 static struct data_cipher *cipher_new(const struct data_key *key, bool encrypt,
 				      const uint8_t *secret, const uint8_t *iv,
 				      size_t iv_len)
@@ -69,7 +70,7 @@ static struct data_cipher *cipher_new(const struct data_key *key, bool encrypt,
 	return cipher;
 }
 
-/* Takes the next cipher off a chain, which forgets that epoch's secret. */
+/* Derives the cipher of @chain's next epoch, and overwrites that epoch's secret. */
 static struct data_cipher *next_epoch(struct data_key *key, struct epoch_chain *chain)
 {
 	uint8_t secret[AEAD_MAX_KEY_LEN], iv[AEAD_NONCE_LEN];
@@ -102,8 +103,8 @@ static struct data_cipher *first_cipher(struct data_key *key, struct epoch_chain
 	return next_epoch(key, chain);
 }
 
-/* A classic key leaves an eighth of its life for the handshake that ends it. */
-static uint64_t wear_point(uint64_t wanted, uint64_t lowest, uint64_t limit, bool epochs)
+/* A key without epochs keeps an eighth of its hard limit for the renegotiation. */
+static uint64_t soft_limit_for(uint64_t wanted, uint64_t lowest, uint64_t limit, bool epochs)
 {
 	uint64_t latest = epochs ? limit : limit - limit / 8;
 
@@ -111,7 +112,7 @@ static uint64_t wear_point(uint64_t wanted, uint64_t lowest, uint64_t limit, boo
 }
 
 struct data_key *data_key_new(const struct proto_data_key *material,
-			      struct key_usage wear)
+			      struct key_usage soft_limit)
 {
 	bool gcm = material->cipher->alg == OVPN_CIPHER_ALG_AES_GCM;
 	struct data_key *key = OPENSSL_zalloc(sizeof(*key));
@@ -121,12 +122,12 @@ struct data_key *data_key_new(const struct proto_data_key *material,
 	key->id = material->key_id;
 	key->algorithm = material->cipher;
 	key->epochs = material->epoch;
-	key->limit.packets = key->epochs ? EPOCH_MAX_ID : UINT32_MAX;
-	key->limit.blocks = gcm ? GCM_MAX_BLOCKS : INT64_MAX;
-	key->wear.packets = wear_point(wear.packets, OVPN_MIN_PACKET_LIMIT,
-				       key->limit.packets, key->epochs);
-	key->wear.blocks = wear_point(wear.blocks, OVPN_MIN_BLOCK_LIMIT,
-				      key->limit.blocks, key->epochs);
+	key->hard_limit.packets = key->epochs ? EPOCH_MAX_ID : UINT32_MAX;
+	key->hard_limit.blocks = gcm ? GCM_MAX_BLOCKS : INT64_MAX;
+	key->soft_limit.packets = soft_limit_for(soft_limit.packets, OVPN_MIN_PACKET_LIMIT,
+						 key->hard_limit.packets, key->epochs);
+	key->soft_limit.blocks = soft_limit_for(soft_limit.blocks, OVPN_MIN_BLOCK_LIMIT,
+						key->hard_limit.blocks, key->epochs);
 
 	key->tx = first_cipher(key, &key->tx_chain, &material->encrypt);
 	key->rx[0] = first_cipher(key, &key->rx_chain, &material->decrypt);
@@ -162,24 +163,24 @@ void data_key_describe(const struct data_key *key, struct ovpn_key_info *info)
 		.epoch = key->epochs,
 		.tx_epoch = key->tx->epoch,
 		.rx_epoch = key->rx[0]->epoch,
-		.worn = key->worn,
+		.needs_rekey = key->needs_rekey,
 	};
 }
 
-/* The tag counts as one. */
+/* The tag counts as one block. */
 static uint64_t blocks_in(size_t text_len)
 {
 	return howmany(text_len, CIPHER_BLOCK_LEN) + 1;
 }
 
-static bool has_room(const struct data_cipher *cipher, const struct key_usage *limit,
-		     uint64_t blocks)
+static bool is_within(const struct data_cipher *cipher, const struct key_usage *limit,
+		      uint64_t blocks)
 {
 	return cipher->used.packets < limit->packets &&
 	       cipher->used.blocks + blocks <= limit->blocks;
 }
 
-/* If that fails, the present epoch serves until its hard limit. */
+/* If a derivation fails, the current epoch stays in use until its hard limit. */
 static void raise_tx_epoch(struct data_key *key, uint32_t epoch)
 {
 	while (key->tx->epoch < epoch) {
@@ -189,20 +190,20 @@ static void raise_tx_epoch(struct data_key *key, uint32_t epoch)
 			return;
 		cipher_free(key->tx);
 		key->tx = next;
-		key->worn |= next->epoch >= EPOCH_WORN;
+		key->needs_rekey |= next->epoch >= EPOCH_REKEY;
 	}
 }
 
-struct data_cipher *data_key_spend(struct data_key *key, size_t text_len)
+struct data_cipher *data_key_tx_cipher(struct data_key *key, size_t text_len)
 {
 	uint64_t blocks = blocks_in(text_len);
 
-	if (!has_room(key->tx, &key->wear, blocks)) {
+	if (!is_within(key->tx, &key->soft_limit, blocks)) {
 		if (key->epochs)
 			raise_tx_epoch(key, key->tx->epoch + 1);
 		else
-			key->worn = true;
-		if (!has_room(key->tx, &key->limit, blocks))
+			key->needs_rekey = true;
+		if (!is_within(key->tx, &key->hard_limit, blocks))
 			return NULL;
 	}
 	key->tx->used.packets++;
@@ -219,7 +220,7 @@ static struct data_cipher *find_rx_cipher(struct data_key *key, uint16_t epoch)
 	if (ahead < 0 || ahead > EPOCHS_AHEAD)
 		return NULL;
 
-	/* They are kept, so forgeries cannot have us derive one twice. */
+	/* The ciphers are kept, so that forged records cannot cause repeated derivations. */
 	for (int i = 1; i <= ahead && key->rx[i - 1]; i++)
 		if (!key->rx[i])
 			key->rx[i] = next_epoch(key, &key->rx_chain);
@@ -244,28 +245,28 @@ static void skip_rx_epochs(struct data_key *key, size_t count)
 	raise_tx_epoch(key, key->rx[0]->epoch);
 }
 
-/* The peer leaves an epoch when it sees that we have. */
-static void retire_rx_cipher(struct data_key *key, const struct data_cipher *cipher)
+/* Asks for a rekey or, with epochs, raises the sending epoch, which the peer then follows. */
+static void request_new_rx_cipher(struct data_key *key, const struct data_cipher *cipher)
 {
 	if (!key->epochs)
-		key->worn = true;
+		key->needs_rekey = true;
 	else if (cipher == key->rx[0])
 		raise_tx_epoch(key, cipher->epoch + 1);
 }
 
-void data_key_accepted(struct data_key *key, struct data_cipher *cipher,
+void data_key_count_rx(struct data_key *key, struct data_cipher *cipher,
 		       size_t text_len)
 {
 	cipher->used.packets = cipher->replay.highest;
 	cipher->used.blocks += blocks_in(text_len);
 	if (cipher->epoch > key->rx[0]->epoch)
 		skip_rx_epochs(key, cipher->epoch - key->rx[0]->epoch);
-	if (!has_room(cipher, &key->wear, 0))
-		retire_rx_cipher(key, cipher);
+	if (!is_within(cipher, &key->soft_limit, 0))
+		request_new_rx_cipher(key, cipher);
 }
 
-void data_key_rejected(struct data_key *key, struct data_cipher *cipher)
+void data_key_count_failure(struct data_key *key, struct data_cipher *cipher)
 {
-	if (++cipher->failures == FAILURES_WORN)
-		retire_rx_cipher(key, cipher);
+	if (++cipher->failures == FAILURES_REKEY)
+		request_new_rx_cipher(key, cipher);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A data-channel key: its ciphers, their epochs, and how worn they are. */
+/* A data channel key: its ciphers, their epochs, and their usage limits. */
 #ifndef OPENVPND_DATAPLANE_TUN_DATA_KEY_H
 #define OPENVPND_DATAPLANE_TUN_DATA_KEY_H
 
@@ -21,7 +21,7 @@ struct key_usage {
 struct data_cipher {
 	struct aead *aead;
 	uint8_t iv[AEAD_NONCE_LEN];	/* XORed with the packet id */
-	uint16_t epoch;			/* 0 for a classic key */
+	uint16_t epoch;			/* 0 for a key without epochs */
 	struct key_usage used;		/* .packets is the highest id */
 	uint64_t failures;
 	struct replay replay;
@@ -37,38 +37,45 @@ struct data_key {
 	uint8_t id;
 	const struct proto_cipher *algorithm;
 	bool epochs;
-	bool worn, wear_reported;
-	/* Where a classic key is worn and an epoch ends; where sending stops. */
-	struct key_usage wear, limit;
+	bool needs_rekey, rekey_notified;
+	/*
+	 * At @soft_limit the next epoch starts or, without epochs, the key needs a rekey.
+	 * At @hard_limit sending stops.
+	 */
+	struct key_usage soft_limit, hard_limit;
 
 	struct data_cipher *tx;
-	/* The current epoch, then as many of the next as have been asked for. */
+	/* The current epoch, then the later ones that received records have named. */
 	struct data_cipher *rx[1 + EPOCHS_AHEAD];
 	struct data_cipher *rx_previous;
 	struct epoch_chain tx_chain, rx_chain;
 };
 
-/* A member of @wear that is 0 leaves that to the protocol. */
+/* A member of @soft_limit that is 0 selects the protocol's limit. */
 struct data_key *data_key_new(const struct proto_data_key *material,
-			      struct key_usage wear);
+			      struct key_usage soft_limit);
 /* Accepts NULL. */
 void data_key_free(struct data_key *key);
 void data_key_describe(const struct data_key *key, struct ovpn_key_info *info);
 
-/* It is worn, and that has not been reported. Accepts NULL. */
-static inline bool data_key_has_news(const struct data_key *key)
+/* The key needs a rekey, and the peer's owner has not been told. Accepts NULL. */
+static inline bool data_key_rekey_pending(const struct data_key *key)
 {
-	return key && key->worn && !key->wear_reported;
+	return key && key->needs_rekey && !key->rekey_notified;
 }
 
-/* Books a packet; its id is then in ->used. NULL if the key is used up. */
-struct data_cipher *data_key_spend(struct data_key *key, size_t text_len);
-/* NULL if that epoch is out of reach. */
+/*
+ * Counts a packet to send, and returns the cipher, whose ->used.packets is the packet id.
+ * Returns NULL at the hard limit.
+ */
+struct data_cipher *data_key_tx_cipher(struct data_key *key, size_t text_len);
+/* NULL if @epoch is too old or too far ahead, or too many of its tags have failed. */
 struct data_cipher *data_key_rx_cipher(struct data_key *key, uint16_t epoch);
-/* These two follow a packet whose tag was good and that was fresh, or was not. */
-void data_key_accepted(struct data_key *key, struct data_cipher *cipher,
+/* Counts a record that authenticated and was not a replay. */
+void data_key_count_rx(struct data_key *key, struct data_cipher *cipher,
 		       size_t text_len);
-void data_key_rejected(struct data_key *key, struct data_cipher *cipher);
+/* Counts a record that failed to authenticate. */
+void data_key_count_failure(struct data_key *key, struct data_cipher *cipher);
 
 /* HKDF-Expand-SHA256 with OpenVPN's label. */
 bool epoch_expand(const uint8_t secret[OVPN_EPOCH_SECRET_LEN], const char *label,

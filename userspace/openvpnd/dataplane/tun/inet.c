@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
+/* Parses and edits the IP and TCP headers of packets inside the tunnel. */
 #include "dataplane/tun/inet.h"
 
 #define EXTENSION_UNIT 8
 
 /* Vectors of 32-bit words, added into 64 bits so that no carry is lost. */
-typedef uint64_t lanes_t __attribute__((vector_size(16)));
+typedef uint64_t u64x2 __attribute__((vector_size(16)));
 
 static uint16_t fold(uint64_t sum)
 {
@@ -16,7 +17,7 @@ static uint16_t fold(uint64_t sum)
 /* The sum is the same in either byte order, so only the result is swapped. */
 uint16_t inet_sum(const uint8_t *data, size_t len, uint32_t start)
 {
-	lanes_t low = {}, high = {}, a, b;
+	u64x2 low = {}, high = {}, a, b;
 	uint8_t rest[sizeof(uint32_t)] = {};
 	uint32_t word;
 	uint64_t sum;
@@ -159,7 +160,7 @@ void inet_set_len(struct inet_packet *packet, size_t len)
 	put_be16(data + IPV4_AT(check), ~inet_sum(data, packet->transport_at, 0));
 }
 
-/* RFC 1624: a packet that came with a bad checksum keeps a bad one. */
+/* Updates @check incrementally (RFC 1624), so that a bad checksum stays bad. */
 static void replace_word(uint8_t *word, uint16_t value, uint8_t *check, bool odd)
 {
 	uint16_t change = fold((uint16_t)~get_be16(word) + value);
@@ -171,7 +172,8 @@ static void replace_word(uint8_t *word, uint16_t value, uint8_t *check, bool odd
 
 void inet_clamp_mss(const struct inet_packet *packet, uint16_t ipv4_mss)
 {
-	uint16_t mss = ipv4_mss - (packet->ipv6 ? sizeof(struct ip6_hdr) - sizeof(struct iphdr) : 0);
+	size_t ipv6_extra = sizeof(struct ip6_hdr) - sizeof(struct iphdr);
+	uint16_t mss = ipv4_mss - (packet->ipv6 ? ipv6_extra : 0);
 	size_t end = inet_tcp_payload_at(packet);
 	uint8_t *tcp = packet->data + packet->transport_at;
 	size_t at = packet->transport_at + sizeof(struct tcphdr);
@@ -198,7 +200,7 @@ uint8_t inet_outer_dsfield(uint8_t inner, bool copy_dscp)
 	return (copy_dscp ? IPTOS_DSCP(inner) : 0) | ecn;
 }
 
-bool inet_take_outer_ecn(struct inet_packet *packet, uint8_t outer)
+bool inet_ecn_decapsulate(struct inet_packet *packet, uint8_t outer)
 {
 	unsigned int inner = IPTOS_ECN(inet_dsfield(packet)), ecn = IPTOS_ECN(outer);
 	uint16_t word = get_be16(packet->data);

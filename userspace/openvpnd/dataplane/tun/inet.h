@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Users' IP packets. They may lie at any address, so this works on bytes. */
+/* The IP packets inside the tunnel. They may be unaligned, so fields are read as bytes. */
 #ifndef OPENVPND_DATAPLANE_TUN_INET_H
 #define OPENVPND_DATAPLANE_TUN_INET_H
 
@@ -46,7 +46,7 @@ static inline void put_be32(uint8_t *at, uint32_t value)
 	put_be16(at + 2, value);
 }
 
-/* False if it is no IP packet. Padding is left out of @packet->len. */
+/* Returns false if @data is not an IP packet. @packet->len excludes any padding. */
 bool inet_parse(struct inet_packet *packet, uint8_t *data, size_t len);
 struct ovpn_ip inet_source(const struct inet_packet *packet);
 struct ovpn_ip inet_destination(const struct inet_packet *packet);
@@ -54,18 +54,18 @@ uint8_t inet_dsfield(const struct inet_packet *packet);
 /* Where the TCP payload starts, or 0 if there is no whole TCP header. */
 size_t inet_tcp_payload_at(const struct inet_packet *packet);
 
-/* Stores @len in the packet and its header, whose checksum is made anew. */
+/* Stores @len in @packet and in its IP header, and recomputes an IPv4 header checksum. */
 void inet_set_len(struct inet_packet *packet, size_t len);
-/* Lowers the MSS that a SYN offers. Its checksum must be complete. */
+/* Applies 'mssfix' to a SYN, whose TCP checksum must be complete. */
 void inet_clamp_mss(const struct inet_packet *packet, uint16_t ipv4_mss);
 
-/* RFC 6040. The second is false if the packet must be dropped. */
+/* ECN as in RFC 6040. inet_ecn_decapsulate() returns false if the packet must be dropped. */
 uint8_t inet_outer_dsfield(uint8_t inner, bool copy_dscp);
-bool inet_take_outer_ecn(struct inet_packet *packet, uint8_t outer);
+bool inet_ecn_decapsulate(struct inet_packet *packet, uint8_t outer);
 
 /* One's-complement sums of big-endian words. @start need not be folded. */
 uint16_t inet_sum(const uint8_t *data, size_t len, uint32_t start);
-/* That of the pseudo-header, but for its length. */
+/* The sum of the pseudo-header, without its length field. */
 uint16_t inet_pseudo_sum(const struct inet_packet *packet);
 
 #endif

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * ovpnctl cannot see into a tun device. Instead, whoever connects to the
- * abstract socket "openvpnd/DEVICE" as root or as our user reads what
- * 'ovpnctl --json show' would say of it. We read nothing from them.
+ * Serves the tun data plane's state, which ovpnctl cannot get over netlink. A process that
+ * connects to the abstract socket "openvpnd/DEVICE", as root or as the daemon's user,
+ * reads the JSON that 'ovpnctl --json show' gives for a DCO device. The daemon reads
+ * nothing from it.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -21,7 +22,7 @@ struct tun_inspector {
 	struct watch *watch;
 	struct timer *pause;
 
-	/* One reader at a time; the next displaces one that is slow. */
+	/* One reader is served at a time. A new connection closes an unfinished one. */
 	int reader_fd;
 	struct watch *reader_watch;
 	json_object *report;
@@ -35,17 +36,17 @@ static json_object *describe(struct tun *tun)
 	struct ovpn_device_info device_info;
 	struct ovpn_peer_info peer_info;
 
-	for (struct dataplane_peer *peer = tun->peers; peer; peer = peer->hh.next) {
-		tun_ops.peer_info(&tun->plane, peer, &peer_info);
+	for (struct tun_peer *peer = tun->peers; peer; peer = peer->hh.next) {
+		tun->plane.ops->peer_info(&tun->plane, &peer->base, &peer_info);
 		json_object_array_add(peers, ovpn_json_peer(&peer_info));
 	}
-	tun_ops.device_info(&tun->plane, &device_info);
+	tun->plane.ops->device_info(&tun->plane, &device_info);
 	device = ovpn_json_device(&device_info, tun->up);
 	json_object_object_add(device, "peers", peers);
 	return device;
 }
 
-static void dismiss_reader(struct tun_inspector *inspector)
+static void close_reader(struct tun_inspector *inspector)
 {
 	if (!inspector->reader_watch)
 		return;
@@ -66,7 +67,7 @@ static void write_report(void *arg)
 		inspector->unsent_len -= sent;
 	}
 	if (!inspector->unsent_len || (sent < 0 && errno != EAGAIN))
-		dismiss_reader(inspector);
+		close_reader(inspector);
 }
 
 static bool is_trusted(int fd)
@@ -91,7 +92,7 @@ static void accept_reader(void *arg)
 	int fd = accept4(inspector->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 	struct watch *watch = NULL;
 
-	/* Out of descriptors, the listener stays readable. */
+	/* Without a free descriptor the listener stays readable, and the loop would spin. */
 	if (fd < 0) {
 		watch_set(inspector->watch, 0);
 		timer_start(inspector->pause, ACCEPT_PAUSE_MS);
@@ -105,7 +106,7 @@ static void accept_reader(void *arg)
 		return;
 	}
 
-	dismiss_reader(inspector);
+	close_reader(inspector);
 	inspector->reader_fd = fd;
 	inspector->reader_watch = watch;
 	inspector->report = describe(inspector->tun);
@@ -150,7 +151,7 @@ void tun_inspector_close(struct tun_inspector *inspector)
 {
 	if (!inspector)
 		return;
-	dismiss_reader(inspector);
+	close_reader(inspector);
 	timer_free(inspector->pause);
 	watch_free(inspector->watch);
 	if (inspector->fd >= 0)

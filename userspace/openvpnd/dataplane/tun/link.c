@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
- * The tun device. One that we create goes with our descriptor, however we end.
- * A persistent one was made for us by the administrator, and is used and kept.
+ * Opens the tun device and follows its link events.
+ *
+ * A device that the daemon creates disappears when its descriptor is closed, even after a
+ * crash. A persistent device was created by the administrator; the daemon uses it and does
+ * not delete it.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -41,7 +44,7 @@ static void link_ready(void *arg)
 	ovpn_rtnl_dispatch(tun->link_events);
 }
 
-static void explain_refusal(struct tun *tun, const char *name, int err)
+static void log_attach_error(struct tun *tun, const char *name, int err)
 {
 	struct ovpn_link link;
 
@@ -66,7 +69,7 @@ static bool attach(struct tun *tun)
 		 strcmp(name, "tun") != 0 ? name : "tun%d");
 	if (ioctl(tun->fd, TUNSETIFF, &request) ||
 	    ioctl(tun->fd, TUNSETVNETHDRSZ, &header_len)) {
-		explain_refusal(tun, name, errno);
+		log_attach_error(tun, name, errno);
 		return false;
 	}
 	memcpy(tun->name, request.ifr_name, sizeof(tun->name));
@@ -121,7 +124,7 @@ void tun_link_close(struct tun *tun)
 		close(tun->fd);
 }
 
-static void catch_up(struct tun *tun)
+static void read_link_events(struct tun *tun)
 {
 	struct pollfd events = { ovpn_rtnl_fd(tun->link_events), POLLIN, 0 };
 
@@ -134,15 +137,15 @@ void tun_link_follow_moves(struct dataplane *plane)
 	struct tun *tun = to_tun(plane);
 
 	ovpn_link_await_moves(tun->link_requests);
-	catch_up(tun);
+	read_link_events(tun);
 }
 
 bool tun_link_bring_up(struct dataplane *plane, unsigned int mtu)
 {
 	struct tun *tun = to_tun(plane);
 
-	/* A hook may just have moved it. */
-	catch_up(tun);
+	/* A hook may just have moved the device to another namespace. */
+	read_link_events(tun);
 	tun->mtu = mtu;
 	return link_bring_up(plane, tun->link_requests, tun->name, mtu);
 }

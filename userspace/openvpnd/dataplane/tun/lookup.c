@@ -1,18 +1,21 @@
 // SPDX-License-Identifier: MIT
-/* Finding a peer: by id, by where it is, and by its addresses in the tunnel. */
+/* Finds a peer by its peer id, its UDP endpoint or its VPN address, and floats it. */
 #include <search.h>
 
 #include "dataplane/tun/tun.h"
 
-struct dataplane_peer *tun_peer_by_id(struct tun *tun, uint32_t id)
+struct tun_peer *tun_peer_by_id(struct tun *tun, uint32_t id)
 {
-	struct dataplane_peer *peer;
+	struct tun_peer *peer;
 
 	HASH_FIND(hh, tun->peers, &id, sizeof(id), peer);
 	return peer;
 }
 
-/* A tree, since peers choose these keys. Its nodes are their specs. */
+/*
+ * Endpoints are in a tree, since a remote host could choose ones that collide in a hash
+ * table. Each node is a peer's struct peer_spec.
+ */
 static int compare_endpoints(const void *a, const void *b)
 {
 	const struct peer_spec *x = a, *y = b;
@@ -21,46 +24,49 @@ static int compare_endpoints(const void *a, const void *b)
 	       endpoint_compare(&x->path.remote, &y->path.remote);
 }
 
-struct dataplane_peer *tun_peer_by_endpoint(struct tun *tun, struct transport *transport,
-					    const struct path *path)
+struct tun_peer *tun_peer_by_endpoint(struct tun *tun, struct transport *transport,
+				      const struct path *path)
 {
 	struct peer_spec key = { .transport = transport, .path = *path };
 	struct peer_spec **node = tfind(&key, &tun->peers_by_endpoint, compare_endpoints);
 
-	return node ? container_of(*node, struct dataplane_peer, spec) : NULL;
+	return node ? container_of(*node, struct tun_peer, base.spec) : NULL;
 }
 
-static void release_endpoint(struct dataplane_peer *peer)
+static void unindex_endpoint(struct tun_peer *peer)
 {
-	if (peer && peer->holds_endpoint) {
-		tdelete(&peer->spec, &peer->tun->peers_by_endpoint, compare_endpoints);
-		peer->holds_endpoint = false;
+	if (peer && peer->endpoint_indexed) {
+		tdelete(&peer->base.spec, &peer->tun->peers_by_endpoint, compare_endpoints);
+		peer->endpoint_indexed = false;
 	}
 }
 
-static bool hold_endpoint(struct dataplane_peer *peer)
+static bool index_endpoint(struct tun_peer *peer)
 {
-	peer->holds_endpoint = tsearch(&peer->spec, &peer->tun->peers_by_endpoint,
-				       compare_endpoints);
-	return peer->holds_endpoint;
+	peer->endpoint_indexed = tsearch(&peer->base.spec, &peer->tun->peers_by_endpoint,
+					 compare_endpoints);
+	return peer->endpoint_indexed;
 }
 
-void tun_peer_follow(struct dataplane_peer *peer, const struct path *path)
+void tun_peer_update_endpoint(struct tun_peer *peer, const struct path *path)
 {
-	bool moved = endpoint_compare(&path->remote, &peer->spec.path.remote);
+	bool moved = endpoint_compare(&path->remote, &peer->base.spec.path.remote);
 	struct tun *tun = peer->tun;
 
-	if (moved || !peer->holds_endpoint) {
-		/* Or a client could take over another's by forging its source. */
-		if (tun_peer_by_endpoint(tun, peer->spec.transport, path))
+	if (moved || !peer->endpoint_indexed) {
+		/*
+		 * Refuse another peer's endpoint: a client could take it by forging its
+		 * source.
+		 */
+		if (tun_peer_by_endpoint(tun, peer->base.spec.transport, path))
 			return;
-		release_endpoint(peer);
-		peer->spec.path = (struct path){ .remote = path->remote };
-		hold_endpoint(peer);
+		unindex_endpoint(peer);
+		peer->base.spec.path = (struct path){ .remote = path->remote };
+		index_endpoint(peer);
 	}
-	/* A client stays free to follow its routes to another uplink. */
+	/* Only a server pins its source address. A client's follows its routes. */
 	if (tun->multipeer)
-		peer->spec.path.local = path->local;
+		peer->base.spec.path.local = path->local;
 	if (moved) {
 		tun->events[OVPN_EVENT_FLOATS]++;
 		peer->floated = true;
@@ -69,7 +75,7 @@ void tun_peer_follow(struct dataplane_peer *peer, const struct path *path)
 }
 
 /* The length of the key tells the families apart. */
-static struct dataplane_peer *address_owner(struct tun *tun, const struct ovpn_ip *ip)
+static struct tun_peer *peer_by_vpn_address(struct tun *tun, const struct ovpn_ip *ip)
 {
 	struct tun_address *address;
 
@@ -77,19 +83,25 @@ static struct dataplane_peer *address_owner(struct tun *tun, const struct ovpn_i
 	return address ? address->peer : NULL;
 }
 
-struct dataplane_peer *tun_peer_by_address(struct tun *tun, const struct ovpn_ip *ip)
+struct tun_peer *tun_peer_by_address(struct tun *tun, const struct ovpn_ip *ip)
 {
-	return address_owner(tun, ip) ?: routes_lookup(&tun->routes, ip);
+	struct tun_peer *peer = peer_by_vpn_address(tun, ip);
+	struct dataplane_peer *routed;
+
+	if (peer)
+		return peer;
+	routed = routes_lookup(&tun->routes, ip);
+	return routed ? to_tun_peer(routed) : NULL;
 }
 
-static bool claim_address(struct dataplane_peer *peer, struct tun_address *address,
+static bool index_address(struct tun_peer *peer, struct tun_address *address,
 			  const struct ovpn_ip *ip)
 {
 	struct tun *tun = peer->tun;
 
 	if (!tun->multipeer || !ip->family)
 		return true;
-	if (address_owner(tun, ip)) {
+	if (peer_by_vpn_address(tun, ip)) {
 		errmsg_set(&tun->plane.cause, "another peer has the address %s", ip_text(ip).s);
 		return false;
 	}
@@ -99,7 +111,7 @@ static bool claim_address(struct dataplane_peer *peer, struct tun_address *addre
 	return true;
 }
 
-static void release_addresses(struct dataplane_peer *peer)
+static void unindex_addresses(struct tun_peer *peer)
 {
 	struct tun *tun = peer->tun;
 
@@ -108,35 +120,34 @@ static void release_addresses(struct dataplane_peer *peer)
 			HASH_DELETE(hh, tun->addresses, &peer->addresses[i]);
 }
 
-bool tun_lookup_add(struct dataplane_peer *peer)
+bool tun_lookup_add(struct tun_peer *peer)
 {
-	const struct peer_spec *spec = &peer->spec;
+	const struct peer_spec *spec = &peer->base.spec;
 	struct tun *tun = peer->tun;
 
 	if (tun->multipeer ? tun_peer_by_id(tun, spec->id) : tun->peers) {
 		errmsg_set(&tun->plane.cause, "another peer is in the place of id %u", spec->id);
 		return false;
 	}
-	if (!claim_address(peer, &peer->addresses[0], &spec->vpn_ipv4) ||
-	    !claim_address(peer, &peer->addresses[1], &spec->vpn_ipv6)) {
-		release_addresses(peer);
+	if (!index_address(peer, &peer->addresses[0], &spec->vpn_ipv4) ||
+	    !index_address(peer, &peer->addresses[1], &spec->vpn_ipv6)) {
+		unindex_addresses(peer);
 		return false;
 	}
 
-	/* A client that has restarted takes over from its old self. */
+	/* A client that has restarted takes the endpoint from its previous peer. */
 	if (!spec->transport->tcp) {
-		release_endpoint(tun_peer_by_endpoint(tun, spec->transport, &spec->path));
-		hold_endpoint(peer);
+		unindex_endpoint(tun_peer_by_endpoint(tun, spec->transport, &spec->path));
+		index_endpoint(peer);
 	}
-	route_owner_init(&peer->routes, peer, spec);
-	HASH_ADD(hh, tun->peers, spec.id, sizeof(spec->id), peer);
+	HASH_ADD(hh, tun->peers, base.spec.id, sizeof(spec->id), peer);
 	return true;
 }
 
-void tun_lookup_delete(struct dataplane_peer *peer)
+void tun_lookup_delete(struct tun_peer *peer)
 {
-	routes_delete_all(&peer->tun->routes, &peer->routes);
-	release_endpoint(peer);
-	release_addresses(peer);
+	routes_delete_all(&peer->tun->routes, &peer->base);
+	unindex_endpoint(peer);
+	unindex_addresses(peer);
 	HASH_DELETE(hh, peer->tun->peers, peer);
 }

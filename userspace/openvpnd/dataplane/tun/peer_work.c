@@ -1,57 +1,63 @@
 // SPDX-License-Identifier: MIT
-/* A peer's timer: keepalive, and the news for its owner. */
+/*
+ * Runs a peer's timer: sends pings, detects the keepalive timeout, and reports to the
+ * owner the events that the packet path has deferred.
+ */
 #include "dataplane/tun/tun.h"
 
 #define NEVER UINT64_MAX
 
-void tun_peer_schedule_work(struct dataplane_peer *peer)
+void tun_peer_schedule_work(struct tun_peer *peer)
 {
-	/* Starting the timer again would put it off. */
-	if (!peer->has_news)
+	/* Restarting a timer that is already due would postpone it. */
+	if (!peer->work_pending)
 		timer_start(peer->work, 0);
-	peer->has_news = true;
+	peer->work_pending = true;
 }
 
-/* The first reason explains the rest, as an exit notice does a closed stream. */
-void tun_peer_expire(struct dataplane_peer *peer, enum ovpn_del_peer_reason reason)
+/* Keeps the first reason: a stream that closes after explicit-exit-notify is no new event. */
+void tun_peer_expire(struct tun_peer *peer, enum ovpn_del_peer_reason reason)
 {
-	if (peer->gone)
+	if (peer->base.gone)
 		return;
-	peer->gone = true;
+	peer->base.gone = true;
 	peer->gone_reason = reason;
 	tun_peer_schedule_work(peer);
 }
 
-static uint64_t after(uint64_t start, unsigned int seconds)
+static uint64_t deadline(uint64_t start, unsigned int seconds)
 {
 	return seconds ? start + seconds * MSEC_PER_SEC : NEVER;
 }
 
-static struct data_key *newly_worn_key(const struct dataplane_peer *peer)
+static struct data_key *key_to_report(const struct tun_peer *peer)
 {
 	for (int slot = 0; slot < OVPN_KEY_SLOTS; slot++)
-		if (data_key_has_news(peer->keys[slot]))
+		if (data_key_rekey_pending(peer->keys[slot]))
 			return peer->keys[slot];
 	return NULL;
 }
 
-/* One piece at a time, and as the last thing, since the owner may delete it. */
-static bool tell_owner(struct dataplane_peer *peer)
+/*
+ * Reports at most one event, and returns true if it did. The owner may delete @peer in the
+ * callback, so nothing may use @peer afterwards.
+ */
+static bool report_event(struct tun_peer *peer)
 {
-	const struct peer_events *events = peer->spec.events;
-	struct data_key *key = newly_worn_key(peer);
-	struct path path = peer->spec.path;
+	const struct peer_events *events = peer->base.spec.events;
+	struct data_key *key = key_to_report(peer);
+	struct path path = peer->base.spec.path;
 
-	if (peer->gone) {
-		events->gone(peer->spec.owner, peer->gone_reason);
+	if (peer->base.gone) {
+		events->gone(peer->base.spec.owner, peer->gone_reason);
 	} else if (peer->floated) {
 		peer->floated = false;
 		tun_peer_schedule_work(peer);
-		events->floated(peer->spec.owner, &path);
+		events->floated(peer->base.spec.owner, &path);
 	} else if (key) {
-		key->wear_reported = true;
+		key->rekey_notified = true;
 		tun_peer_schedule_work(peer);
-		events->key_needs_rekey(peer->spec.owner, key->id);
+		events->key_needs_rekey(peer->base.spec.owner, key->id);
 	} else {
 		return false;
 	}
@@ -60,24 +66,24 @@ static bool tell_owner(struct dataplane_peer *peer)
 
 void tun_peer_work(void *arg)
 {
-	struct dataplane_peer *peer = arg;
-	uint64_t expiry = after(peer->last_rx, peer->spec.ping_timeout);
+	struct tun_peer *peer = arg;
+	uint64_t expiry = deadline(peer->last_rx, peer->base.spec.ping_timeout);
 	uint64_t now = tun_now(peer->tun), next;
 
-	peer->has_news = false;
-	if (tell_owner(peer))
+	peer->work_pending = false;
+	if (report_event(peer))
 		return;
 
 	if (now >= expiry) {
 		tun_peer_expire(peer, OVPN_DEL_PEER_REASON_EXPIRED);
-	} else if (now >= after(peer->last_tx, peer->spec.ping_interval)) {
+	} else if (now >= deadline(peer->last_tx, peer->base.spec.ping_interval)) {
 		peer->last_tx = now;
 		if (peer->keys[OVPN_KEY_SLOT_PRIMARY] &&
 		    tun_tx_message(peer, record_ping, sizeof(record_ping)))
 			peer->tun->events[OVPN_EVENT_TX_KEEPALIVES]++;
 	}
 
-	next = MIN(expiry, after(peer->last_tx, peer->spec.ping_interval));
-	if (!peer->has_news && next != NEVER)
+	next = MIN(expiry, deadline(peer->last_tx, peer->base.spec.ping_interval));
+	if (!peer->work_pending && next != NEVER)
 		timer_start(peer->work, next - now);
 }

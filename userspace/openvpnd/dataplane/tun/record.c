@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Encrypts and decrypts data channel records, and adds and removes compression framing. */
 #include <string.h>
 
 #include "dataplane/tun/inet.h"
@@ -14,7 +15,7 @@ enum {
 	MARKER_LZO = 0x66,
 	MARKER_LZ4 = 0x69,
 	MARKER_PLAIN = 0xfa,
-	MARKER_SWAPPED = 0xfb,	/* the first byte has gone last */
+	MARKER_SWAPPED = 0xfb,	/* the packet's first byte was moved to the end */
 };
 
 const uint8_t record_ping[16] = {
@@ -49,7 +50,7 @@ static size_t overhead(const struct layout *layout)
 	return layout->id_at + layout->id_len + AEAD_TAG_LEN;
 }
 
-/* A job that works in place on a record whose header is there. */
+/* Describes in-place encryption or decryption of @record, whose header must be complete. */
 static struct aead_job job_for(const struct layout *layout,
 			       const struct data_cipher *cipher, uint8_t *record,
 			       size_t text_len)
@@ -111,12 +112,12 @@ static void write_header(const struct layout *layout, const struct data_key *key
 	put_be32(record + layout->id_at + layout->id_len - 4, id);
 }
 
-enum ovpn_drop record_seal(struct data_key *key, const struct record_format *format,
-			   const uint8_t *packet, size_t len, uint8_t *record)
+enum ovpn_drop record_encrypt(struct data_key *key, const struct record_format *format,
+			      const uint8_t *packet, size_t len, uint8_t *record)
 {
 	const struct layout *layout = layout_for(key, format->data_v1);
 	size_t text_len = len + framing_len(format->framing);
-	struct data_cipher *cipher = data_key_spend(key, text_len);
+	struct data_cipher *cipher = data_key_tx_cipher(key, text_len);
 	struct aead_job job;
 
 	if (!cipher)
@@ -134,11 +135,11 @@ enum ovpn_drop record_seal(struct data_key *key, const struct record_format *for
 	} else {
 		job.in = packet;
 	}
-	return aead_seal(cipher->aead, &job) ? 0 : OVPN_DROP_TX_CRYPTO_FAILED;
+	return aead_encrypt(cipher->aead, &job) ? 0 : OVPN_DROP_TX_CRYPTO_FAILED;
 }
 
-enum ovpn_drop record_open(struct data_key *key, uint8_t *record, size_t len,
-			   struct plaintext *text)
+enum ovpn_drop record_decrypt(struct data_key *key, uint8_t *record, size_t len,
+			      struct plaintext *text)
 {
 	bool data_v1 = record[0] >> OPCODE_SHIFT == OPCODE_DATA_V1;
 	const struct layout *layout = layout_for(key, data_v1);
@@ -160,8 +161,8 @@ enum ovpn_drop record_open(struct data_key *key, uint8_t *record, size_t len,
 	id &= EPOCH_MAX_ID;
 
 	job = job_for(layout, cipher, record, len - overhead(layout));
-	if (!aead_open(cipher->aead, &job)) {
-		data_key_rejected(key, cipher);
+	if (!aead_decrypt(cipher->aead, &job)) {
+		data_key_count_failure(key, cipher);
 		return OVPN_DROP_RX_AUTH_FAILED;
 	}
 	if (!replay_accept(&cipher->replay, id))
@@ -170,7 +171,7 @@ enum ovpn_drop record_open(struct data_key *key, uint8_t *record, size_t len,
 	text->data = job.out;
 	text->len = job.len;
 	text->newest = id == cipher->replay.highest && cipher != key->rx_previous;
-	data_key_accepted(key, cipher, job.len);
+	data_key_count_rx(key, cipher, job.len);
 	return 0;
 }
 

@@ -13,7 +13,7 @@
 
 #include "dataplane/tun/data_key.h"
 
-/* How a peer wants its records. */
+/* The record format that was negotiated with a peer. */
 struct record_format {
 	uint32_t peer_id;
 	bool data_v1;
@@ -23,25 +23,26 @@ struct record_format {
 struct plaintext {
 	uint8_t *data;
 	size_t len;
-	bool newest;	/* none with a higher id has been accepted */
+	bool newest;	/* no record with a higher id has been accepted */
 };
 
-/* What a plaintext may be besides an IP packet. */
+/* The plaintexts of a keepalive ping and of an explicit-exit-notify message. */
 extern const uint8_t record_ping[16], record_exit[17];
 
 bool record_is_data(const uint8_t *record, size_t len);
-/* OVPN_PEER_ID_NONE if it names none. */
+/* Returns OVPN_PEER_ID_NONE if the record has no peer id. */
 uint32_t record_peer_id(const uint8_t *record, size_t len);
 
 size_t record_len(const struct data_key *key, const struct record_format *format,
 		  size_t packet_len);
 /* Writes record_len() bytes. */
-enum ovpn_drop record_seal(struct data_key *key, const struct record_format *format,
-			   const uint8_t *packet, size_t len, uint8_t *record);
+enum ovpn_drop record_encrypt(struct data_key *key, const struct record_format *format,
+			      const uint8_t *packet, size_t len, uint8_t *record);
 
 /* Decrypts in place, and checks for a replay. @key may be NULL. */
-enum ovpn_drop record_open(struct data_key *key, uint8_t *record, size_t len,
-			   struct plaintext *text);
+enum ovpn_drop record_decrypt(struct data_key *key, uint8_t *record, size_t len,
+			      struct plaintext *text);
+/* Removes the compression framing. A packet that is really compressed is dropped. */
 enum ovpn_drop record_unframe(enum ovpn_framing framing, struct plaintext *text);
 
 #endif

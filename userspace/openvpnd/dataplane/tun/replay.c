@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Checks packet ids against the replay window. */
 #include "dataplane/tun/replay.h"
 
 bool replay_accept(struct replay *replay, uint64_t id)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Which packet ids have been seen. */
+/* The replay window, which records the packet ids that have been received. */
 #ifndef OPENVPND_DATAPLANE_TUN_REPLAY_H
 #define OPENVPND_DATAPLANE_TUN_REPLAY_H
 
@@ -13,14 +13,14 @@
 /* Starts as all zeroes. */
 struct replay {
 	uint64_t highest;
-	/* A ring of 64 ids each; a block that is of an earlier lap is stale. */
+	/* A ring of bitmaps for 64 ids each. @number is id / 64, and shows a stale bitmap. */
 	struct {
 		uint64_t number;
 		uint64_t seen;
 	} blocks[REPLAY_BLOCKS];
 };
 
-/* Notes @id. False if it is zero, too old, or has been seen. */
+/* Records @id. Returns false if it is zero, too old, or has been seen. */
 bool replay_accept(struct replay *replay, uint64_t id);
 
 #endif

@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* From a peer to the device. Nothing about a peer changes before a tag verifies. */
+/*
+ * The receive path: decrypts a peer's records, checks the packets, and writes them to the
+ * tun device. A record changes a peer's address and keepalive only after it has
+ * authenticated.
+ */
 #include <errno.h>
 
 #include "dataplane/tun/tun.h"
 
-static void count_received(struct dataplane_peer *peer, size_t bytes, size_t packets)
+static void count_received(struct tun_peer *peer, size_t bytes, size_t packets)
 {
 	tun_count(peer, OVPN_TRAFFIC_VPN_RX_BYTES, bytes);
 	tun_count(peer, OVPN_TRAFFIC_VPN_RX_PACKETS, packets);
@@ -19,9 +23,9 @@ static enum ovpn_drop write_failure(int err)
 
 void tun_rx_flush(struct tun *tun)
 {
-	struct coalescer *coalescer = &tun->input.coalescer;
+	struct coalescer *coalescer = &tun->rx_batch.coalescer;
 	size_t count = coalescer->count;
-	struct dataplane_peer *peer = tun->input.peer;
+	struct tun_peer *peer = tun->rx_batch.peer;
 
 	if (!peer)
 		return;
@@ -29,20 +33,20 @@ void tun_rx_flush(struct tun *tun)
 		tun_count_drop(tun, peer, write_failure(errno), count);
 	else
 		count_received(peer, coalescer->bytes, count);
-	tun->input.peer = NULL;
+	tun->rx_batch.peer = NULL;
 }
 
-static void write_to_device(struct dataplane_peer *peer, const struct inet_packet *packet)
+static void write_to_device(struct tun_peer *peer, const struct inet_packet *packet)
 {
 	struct tun *tun = peer->tun;
-	struct tun_input *input = &tun->input;
+	struct tun_rx_batch *batch = &tun->rx_batch;
 
-	if (input->peer != peer || !coalescer_add(&input->coalescer, packet)) {
+	if (batch->peer != peer || !coalescer_add(&batch->coalescer, packet)) {
 		tun_rx_flush(tun);
-		input->peer = peer;
-		coalescer_add(&input->coalescer, packet);
+		batch->peer = peer;
+		coalescer_add(&batch->coalescer, packet);
 	}
-	if (input->coalescer.closed || !tun->has_tso)
+	if (batch->coalescer.closed || !tun->has_tso)
 		tun_rx_flush(tun);
 }
 
@@ -66,11 +70,11 @@ static enum ovpn_drop bad_source_reason(const struct inet_packet *packet)
 	return link_scoped ? OVPN_DROP_RX_LINK_LOCAL : OVPN_DROP_RX_BAD_SOURCE;
 }
 
-static enum ovpn_drop deliver_packet(struct dataplane_peer *peer, struct inet_packet *packet,
+static enum ovpn_drop deliver_packet(struct tun_peer *peer, struct inet_packet *packet,
 				     uint8_t outer_dsfield)
 {
 	struct tun *tun = peer->tun;
-	struct dataplane_peer *relay = NULL;
+	struct tun_peer *relay = NULL;
 	struct ovpn_ip ip;
 
 	if (tun->multipeer) {
@@ -78,10 +82,10 @@ static enum ovpn_drop deliver_packet(struct dataplane_peer *peer, struct inet_pa
 		if (tun_peer_by_address(tun, &ip) != peer)
 			return bad_source_reason(packet);
 	}
-	if (outer_dsfield && !inet_take_outer_ecn(packet, outer_dsfield))
+	if (outer_dsfield && !inet_ecn_decapsulate(packet, outer_dsfield))
 		return OVPN_DROP_RX_BAD_ECN;
-	if (peer->spec.mss)
-		inet_clamp_mss(packet, peer->spec.mss);
+	if (peer->base.spec.mss)
+		inet_clamp_mss(packet, peer->base.spec.mss);
 
 	if (tun->client_to_client) {
 		ip = inet_destination(packet);
@@ -97,7 +101,7 @@ static enum ovpn_drop deliver_packet(struct dataplane_peer *peer, struct inet_pa
 	return 0;
 }
 
-static enum ovpn_drop deliver(struct dataplane_peer *peer, const struct plaintext *text,
+static enum ovpn_drop deliver(struct tun_peer *peer, const struct plaintext *text,
 			      uint8_t outer_dsfield)
 {
 	struct inet_packet packet;
@@ -115,7 +119,7 @@ static enum ovpn_drop deliver(struct dataplane_peer *peer, const struct plaintex
 	return 0;
 }
 
-static struct data_key *key_by_id(const struct dataplane_peer *peer, uint8_t id)
+static struct data_key *key_by_id(const struct tun_peer *peer, uint8_t id)
 {
 	for (int slot = 0; slot < OVPN_KEY_SLOTS; slot++)
 		if (peer->keys[slot] && peer->keys[slot]->id == id)
@@ -123,21 +127,21 @@ static struct data_key *key_by_id(const struct dataplane_peer *peer, uint8_t id)
 	return NULL;
 }
 
-static enum ovpn_drop receive(struct dataplane_peer *peer, uint8_t *record, size_t len,
+static enum ovpn_drop receive(struct tun_peer *peer, uint8_t *record, size_t len,
 			      const struct udp_meta *meta)
 {
 	struct data_key *key = key_by_id(peer, control_key_id(record));
 	struct plaintext text;
 	enum ovpn_drop why;
 
-	if (peer->gone)
+	if (peer->base.gone)
 		return OVPN_DROP_RX_NO_PEER;
-	if (meta && !peer->spec.may_float &&
-	    endpoint_compare(&meta->path.remote, &peer->spec.path.remote))
+	if (meta && !peer->base.spec.may_float &&
+	    endpoint_compare(&meta->path.remote, &peer->base.spec.path.remote))
 		return OVPN_DROP_RX_WRONG_ENDPOINT;
 
-	why = record_open(key, record, len, &text);
-	if (data_key_has_news(key))
+	why = record_decrypt(key, record, len, &text);
+	if (data_key_rekey_pending(key))
 		tun_peer_schedule_work(peer);
 	if (why)
 		return why;
@@ -145,16 +149,16 @@ static enum ovpn_drop receive(struct dataplane_peer *peer, uint8_t *record, size
 	tun_count(peer, OVPN_TRAFFIC_LINK_RX_BYTES, len);
 	tun_count(peer, OVPN_TRAFFIC_LINK_RX_PACKETS, 1);
 	peer->last_rx = tun_now(peer->tun);
-	peer->heard = true;
-	/* A straggler from the old address must not move the peer back. */
+	peer->rx_confirmed = true;
+	/* A delayed record from the old address must not float the peer back. */
 	if (meta && text.newest)
-		tun_peer_follow(peer, &meta->path);
+		tun_peer_update_endpoint(peer, &meta->path);
 
-	return record_unframe(peer->spec.framing, &text) ?:
+	return record_unframe(peer->base.spec.framing, &text) ?:
 	       deliver(peer, &text, meta ? meta->dsfield : 0);
 }
 
-void tun_rx_record(struct dataplane_peer *peer, uint8_t *record, size_t len,
+void tun_rx_record(struct tun_peer *peer, uint8_t *record, size_t len,
 		   const struct udp_meta *meta)
 {
 	enum ovpn_drop why = receive(peer, record, len, meta);
@@ -163,7 +167,7 @@ void tun_rx_record(struct dataplane_peer *peer, uint8_t *record, size_t len,
 		tun_count_drop(peer->tun, peer, why, 1);
 }
 
-void tun_rx_control(struct tun *tun, struct dataplane_peer *peer, struct transport *transport,
+void tun_rx_control(struct tun *tun, struct tun_peer *peer, struct transport *transport,
 		    const uint8_t *packet, size_t len, const struct path *path)
 {
 	if (len > PROTO_MAX_PACKET) {

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
+/* Completes checksums and segments the TCP GSO packets that the tun device delivers. */
 #include <sys/param.h>
 
 #include "dataplane/tun/segment.h"
 
-/* The field holds the sum of the pseudo-header. */
+/* The kernel has put the sum of the pseudo-header in the checksum field. */
 static bool complete_checksum(const struct inet_packet *packet,
 			      const struct virtio_net_hdr *offload)
 {
@@ -13,7 +14,7 @@ static bool complete_checksum(const struct inet_packet *packet,
 	if (field + sizeof(check) > packet->len)
 		return false;
 	check = ~inet_sum(packet->data + start, packet->len - start, 0);
-	/* To UDP, zero means that there is none. */
+	/* In UDP, zero means that there is no checksum. */
 	put_be16(packet->data + field, check ?: UINT16_MAX);
 	return true;
 }
@@ -43,7 +44,7 @@ bool segmenter_start(struct segmenter *segmenter, const struct inet_packet *pack
 	segmenter->count = MAX(howmany(packet->len - headers_len, segmenter->mss), 1);
 	memcpy(segmenter->headers, packet->data, headers_len);
 
-	/* The kernel's sum has the final destination of a routing header. */
+	/* Prefer the kernel's sum, which uses an IPv6 routing header's final destination. */
 	if (partial)
 		segmenter->pseudo_sum = inet_sum(packet->data + tcp_at + TCP_AT(check), 2,
 						 (uint16_t)~(packet->len - tcp_at));
@@ -52,7 +53,7 @@ bool segmenter_start(struct segmenter *segmenter, const struct inet_packet *pack
 	return true;
 }
 
-static void cut(const struct segmenter *segmenter, struct inet_packet *segment)
+static void write_segment(const struct segmenter *segmenter, struct inet_packet *segment)
 {
 	size_t offset = segmenter->index * segmenter->mss;
 	size_t len = MIN(segment->len - offset, segmenter->headers_len + segmenter->mss);
@@ -80,7 +81,7 @@ bool segmenter_next(struct segmenter *segmenter, struct inet_packet *segment)
 		return false;
 	*segment = segmenter->whole;
 	if (segmenter->mss)
-		cut(segmenter, segment);
+		write_segment(segmenter, segment);
 	segmenter->index++;
 	return true;
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Does what the kernel has left to the tun device: checksums, and cutting a
- * large TCP packet into segments. No payload is copied. Each segment gets its
- * headers in front of where its payload lies, over the end of the one before.
+ * Does the work that the kernel offloads to the tun device: completing checksums, and
+ * segmenting a large TCP packet. No payload is copied. Each segment's headers are written
+ * in front of its payload, over the end of the previous segment.
  */
 #ifndef OPENVPND_DATAPLANE_TUN_SEGMENT_H
 #define OPENVPND_DATAPLANE_TUN_SEGMENT_H
@@ -25,7 +25,7 @@ struct segmenter {
 /* False if @offload does not fit @packet. */
 bool segmenter_start(struct segmenter *segmenter, const struct inet_packet *packet,
 		     const struct virtio_net_hdr *offload);
-/* Spoils the previous segment. False after the last. */
+/* Overwrites the end of the previous segment. Returns false when no segment is left. */
 bool segmenter_next(struct segmenter *segmenter, struct inet_packet *segment);
 
 #endif

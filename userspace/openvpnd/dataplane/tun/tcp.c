@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Records on a stream. Control packets overtake the data that waits for room. */
+/*
+ * Carries length-prefixed records on TCP. When the socket is full, control packets are
+ * sent before the queued data records.
+ */
 #include <errno.h>
 #include <stdlib.h>
 
@@ -8,63 +11,66 @@
 #define READ_LEN	(256 * 1024)
 #define BACKLOG_LIMIT	(512 * 1024)
 #define URGENT_LIMIT	(128 * 1024)
-/* What the socket may hold unsent, which is all that control has to wait for. */
+/* Limits the unsent bytes in the socket, since a control packet has to wait behind them. */
 #define UNSENT_LIMIT	(128 * 1024)
 
-/* Grows to what its peer needs, and is then used again. */
-struct bytes {
+/* A byte queue. It grows as needed and never shrinks. */
+struct byte_queue {
 	uint8_t *data;
 	size_t len, size;
 };
 
 struct tun_stream {
-	struct bytes partial;	/* the start of a record that is being received */
-	struct bytes urgent;	/* the rest of a record half sent, then control */
-	struct bytes backlog;	/* whole data records */
+	struct byte_queue partial;	/* the start of a record that is being received */
+	struct byte_queue urgent;	/* the rest of a partly sent record, then control packets */
+	struct byte_queue backlog;	/* whole data records */
 	bool blocked;
 };
 
-static bool bytes_append(struct bytes *bytes, const uint8_t *data, size_t len)
+static bool queue_append(struct byte_queue *queue, const uint8_t *data, size_t len)
 {
 	if (!len)
 		return true;
-	if (len > bytes->size - bytes->len) {
-		size_t size = MAX(bytes->len + len, 2 * bytes->size);
-		uint8_t *larger = realloc(bytes->data, size);
+	if (len > queue->size - queue->len) {
+		size_t size = MAX(queue->len + len, 2 * queue->size);
+		uint8_t *larger = realloc(queue->data, size);
 
 		if (!larger)
 			return false;
-		bytes->data = larger;
-		bytes->size = size;
+		queue->data = larger;
+		queue->size = size;
 	}
-	memcpy(bytes->data + bytes->len, data, len);
-	bytes->len += len;
+	memcpy(queue->data + queue->len, data, len);
+	queue->len += len;
 	return true;
 }
 
-static void bytes_consume(struct bytes *bytes, size_t len)
+static void queue_consume(struct byte_queue *queue, size_t len)
 {
-	bytes->len -= len;
+	queue->len -= len;
 	if (len)
-		memmove(bytes->data, bytes->data + len, bytes->len);
+		memmove(queue->data, queue->data + len, queue->len);
 }
 
-static void end(struct dataplane_peer *peer, enum ovpn_del_peer_reason reason)
+static void stream_fail(struct tun_peer *peer, enum ovpn_del_peer_reason reason)
 {
-	watch_set(peer->spec.transport->watch, 0);
+	watch_set(peer->base.spec.transport->watch, 0);
 	tun_peer_expire(peer, reason);
 }
 
-/* Returns how much the socket took. If it has failed, the next read says so. */
-static size_t write_some(struct dataplane_peer *peer, const uint8_t *data, size_t len)
+/* Returns how many bytes the socket took. The next read reports any error. */
+static size_t write_some(struct tun_peer *peer, const uint8_t *data, size_t len)
 {
-	ssize_t sent = len ? send(peer->spec.transport->fd, data, len, MSG_NOSIGNAL) : 0;
+	ssize_t sent = len ? send(peer->base.spec.transport->fd, data, len, MSG_NOSIGNAL) : 0;
 
 	return MAX(sent, 0);
 }
 
-/* Returns how much of @records has been sent, or promised by way of ->urgent. */
-static size_t write_records(struct dataplane_peer *peer, const uint8_t *records, size_t len)
+/*
+ * Returns how many bytes of @records are done with, which is always whole records: the
+ * rest of a partly sent record is moved to ->urgent.
+ */
+static size_t write_records(struct tun_peer *peer, const uint8_t *records, size_t len)
 {
 	size_t sent = write_some(peer, records, len), boundary = 0;
 
@@ -72,79 +78,80 @@ static size_t write_records(struct dataplane_peer *peer, const uint8_t *records,
 		return len;
 	while (boundary < sent)
 		boundary += TCP_PREFIX_LEN + get_be16(records + boundary);
-	if (!bytes_append(&peer->stream->urgent, records + sent, boundary - sent))
-		end(peer, OVPN_DEL_PEER_REASON_TRANSPORT_ERROR);
+	if (!queue_append(&peer->stream->urgent, records + sent, boundary - sent))
+		stream_fail(peer, OVPN_DEL_PEER_REASON_TRANSPORT_ERROR);
 	return boundary;
 }
 
-static bool write_urgent(struct dataplane_peer *peer)
+static bool write_urgent(struct tun_peer *peer)
 {
-	struct bytes *urgent = &peer->stream->urgent;
+	struct byte_queue *urgent = &peer->stream->urgent;
 
-	bytes_consume(urgent, write_some(peer, urgent->data, urgent->len));
+	queue_consume(urgent, write_some(peer, urgent->data, urgent->len));
 	return !urgent->len;
 }
 
-static void watch_for_room(struct dataplane_peer *peer)
+static void update_watch(struct tun_peer *peer)
 {
 	struct tun_stream *stream = peer->stream;
 	bool blocked = stream->urgent.len || stream->backlog.len;
 
-	if (blocked != stream->blocked && !peer->gone)
-		watch_set(peer->spec.transport->watch, UV_READABLE | (blocked ? UV_WRITABLE : 0));
+	if (blocked != stream->blocked && !peer->base.gone)
+		watch_set(peer->base.spec.transport->watch,
+			  UV_READABLE | (blocked ? UV_WRITABLE : 0));
 	stream->blocked = blocked;
 }
 
-static void write_waiting(struct dataplane_peer *peer)
+static void write_queued(struct tun_peer *peer)
 {
-	struct bytes *backlog = &peer->stream->backlog;
+	struct byte_queue *backlog = &peer->stream->backlog;
 
 	if (write_urgent(peer) && backlog->len)
-		bytes_consume(backlog, write_records(peer, backlog->data, backlog->len));
-	watch_for_room(peer);
+		queue_consume(backlog, write_records(peer, backlog->data, backlog->len));
+	update_watch(peer);
 }
 
-bool tun_tcp_is_congested(const struct dataplane_peer *peer)
+bool tun_tcp_is_congested(const struct tun_peer *peer)
 {
 	return peer->stream->backlog.len >= BACKLOG_LIMIT;
 }
 
-enum ovpn_drop tun_tcp_send(struct tun_output *output)
+enum ovpn_drop tun_tcp_send(struct tun_tx_batch *batch)
 {
-	struct dataplane_peer *peer = output->peer;
+	struct tun_peer *peer = batch->peer;
 	struct tun_stream *stream = peer->stream;
 	size_t done = 0;
 	bool kept;
 
-	/* A ping gets here even then, and must not pile up for ever. */
+	/* Pings bypass tun_tcp_is_congested(), and must not grow the backlog without limit. */
 	if (stream->backlog.len >= BACKLOG_LIMIT + TUN_BUFFER_LEN)
 		return OVPN_DROP_TX_QUEUE_FULL;
 	if (!stream->blocked)
-		done = write_records(peer, output->data, output->len);
-	kept = bytes_append(&stream->backlog, output->data + done, output->len - done);
-	watch_for_room(peer);
+		done = write_records(peer, batch->data, batch->len);
+	kept = queue_append(&stream->backlog, batch->data + done, batch->len - done);
+	update_watch(peer);
 	return kept ? 0 : OVPN_DROP_TX_NO_MEMORY;
 }
 
-int tun_tcp_send_control(struct dataplane_peer *peer, const uint8_t *packet, size_t len)
+int tun_tcp_send_control(struct tun_peer *peer, const uint8_t *packet, size_t len)
 {
 	uint8_t record[TCP_PREFIX_LEN + PROTO_MAX_PACKET];
-	struct bytes *urgent = &peer->stream->urgent;
+	struct byte_queue *urgent = &peer->stream->urgent;
 
 	if (len > PROTO_MAX_PACKET)
 		return -EMSGSIZE;
 	put_be16(record, len);
 	memcpy(record + TCP_PREFIX_LEN, packet, len);
-	if (urgent->len >= URGENT_LIMIT || !bytes_append(urgent, record, TCP_PREFIX_LEN + len))
+	if (urgent->len >= URGENT_LIMIT || !queue_append(urgent, record, TCP_PREFIX_LEN + len))
 		return -ENOBUFS;
-	write_waiting(peer);
+	write_queued(peer);
 	return 0;
 }
 
-/* Returns how much it has used. Stops if the peer ends or is deleted. */
-static size_t receive_records(struct dataplane_peer *peer, uint8_t *data, size_t len)
+/* Returns how many bytes it consumed. Stops at a bad length, or if the peer is deleted. */
+static size_t receive_records(struct tun_peer *peer, uint8_t *data, size_t len)
 {
-	struct transport *transport = peer->spec.transport;
+	struct transport *transport = peer->base.spec.transport;
 	struct tun *tun = peer->tun;
 	size_t at = 0;
 
@@ -153,7 +160,7 @@ static size_t receive_records(struct dataplane_peer *peer, uint8_t *data, size_t
 		uint8_t *record = data + at + TCP_PREFIX_LEN;
 
 		if (size < OVPN_MIN_CONTROL_LEN) {
-			end(peer, OVPN_DEL_PEER_REASON_TRANSPORT_ERROR);
+			stream_fail(peer, OVPN_DEL_PEER_REASON_TRANSPORT_ERROR);
 			return len;
 		}
 		if (len - at < TCP_PREFIX_LEN + size)
@@ -167,18 +174,18 @@ static size_t receive_records(struct dataplane_peer *peer, uint8_t *data, size_t
 	return at;
 }
 
-static void receive(struct dataplane_peer *peer)
+static void receive(struct tun_peer *peer)
 {
-	struct bytes *partial = &peer->stream->partial;
+	struct byte_queue *partial = &peer->stream->partial;
 	struct tun *tun = peer->tun;
 	uint8_t *data = (uint8_t *)tun->buffers;
-	ssize_t got = recv(peer->spec.transport->fd, data + partial->len, READ_LEN, 0);
+	ssize_t got = recv(peer->base.spec.transport->fd, data + partial->len, READ_LEN, 0);
 	size_t len, used;
 
 	if (!got)
-		end(peer, OVPN_DEL_PEER_REASON_TRANSPORT_DISCONNECT);
+		stream_fail(peer, OVPN_DEL_PEER_REASON_TRANSPORT_DISCONNECT);
 	else if (got < 0 && errno != EAGAIN && errno != EINTR)
-		end(peer, OVPN_DEL_PEER_REASON_TRANSPORT_ERROR);
+		stream_fail(peer, OVPN_DEL_PEER_REASON_TRANSPORT_ERROR);
 	if (got <= 0)
 		return;
 
@@ -190,40 +197,43 @@ static void receive(struct dataplane_peer *peer)
 	tun->reading = peer;
 	used = receive_records(peer, data, len);
 	tun_flush(tun);
-	if (tun->reading && !bytes_append(partial, data + used, len - used))
-		end(peer, OVPN_DEL_PEER_REASON_TRANSPORT_ERROR);
+	if (tun->reading && !queue_append(partial, data + used, len - used))
+		stream_fail(peer, OVPN_DEL_PEER_REASON_TRANSPORT_ERROR);
 	tun->reading = NULL;
 }
 
-static void ready(struct transport *transport)
+static void stream_ready(struct transport *transport)
 {
-	struct dataplane_peer *peer = transport->reader_state;
+	struct tun_peer *peer = transport->reader_state;
 
 	if (peer->stream->blocked)
-		write_waiting(peer);
+		write_queued(peer);
 	receive(peer);
 }
 
-bool tun_tcp_attach(struct dataplane_peer *peer)
+bool tun_tcp_attach(struct tun_peer *peer)
 {
-	struct transport *transport = peer->spec.transport;
+	struct transport *transport = peer->base.spec.transport;
 
 	peer->stream = calloc(1, sizeof(*peer->stream));
 	if (!peer->stream)
 		return false;
 	socket_set_int(transport->fd, SOL_TCP, TCP_NOTSENT_LOWAT, UNSENT_LIMIT);
-	transport->reader = ready;
+	transport->reader = stream_ready;
 	transport->reader_state = peer;
 	watch_set(transport->watch, UV_READABLE);
 	return true;
 }
 
-void tun_tcp_detach(struct dataplane_peer *peer)
+void tun_tcp_detach(struct tun_peer *peer)
 {
-	struct transport *transport = peer->spec.transport;
+	struct transport *transport = peer->base.spec.transport;
 	struct tun_stream *stream = peer->stream;
 
-	/* The owner's last words need room, and must not land inside a record. */
+	/*
+	 * The transport may still send a final control packet. That needs room in the
+	 * socket, and must not land inside a partly sent record.
+	 */
 	socket_set_int(transport->fd, SOL_TCP, TCP_NOTSENT_LOWAT, INT_MAX);
 	if (!write_urgent(peer))
 		shutdown(transport->fd, SHUT_RDWR);

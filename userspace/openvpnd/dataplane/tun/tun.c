@@ -1,9 +1,252 @@
 // SPDX-License-Identifier: MIT
-/* Opens and closes the data plane that needs no module. */
+/* Implements struct dataplane_ops in user space, on a tun device. */
 #include <stdlib.h>
 
 #include "dataplane/tun/tun.h"
 #include "util/log.h"
+
+static bool fail(struct dataplane *plane, const char *reason)
+{
+	errmsg_set(&plane->cause, "%s", reason);
+	return false;
+}
+
+static uint16_t local_port(const struct transport *transport)
+{
+	union ovpn_endpoint local = {};
+	socklen_t len = sizeof(local);
+
+	getsockname(transport->fd, &local.sa, &len);
+	return ntohs(local.v4.sin_port);
+}
+
+static void peer_free(struct tun_peer *peer)
+{
+	for (int slot = 0; slot < OVPN_KEY_SLOTS; slot++)
+		data_key_free(peer->keys[slot]);
+	if (peer->stream)
+		tun_tcp_detach(peer);
+	timer_free(peer->work);
+	free(peer);
+}
+
+static struct tun_peer *peer_new(struct tun *tun, const struct peer_spec *spec)
+{
+	struct tun_peer *peer = calloc(1, sizeof(*peer));
+
+	if (!peer)
+		return NULL;
+	peer->tun = tun;
+	peer->base.spec = *spec;
+	peer->serial = ++tun->last_serial;
+	peer->local_port = local_port(spec->transport);
+	peer->format = (struct record_format){ spec->id, spec->data_v1, spec->framing };
+	peer->last_rx = tun_now(tun);
+	peer->last_tx = peer->last_rx;
+
+	if (!spec->transport->tcp)
+		tun_udp_attach(tun, spec->transport);
+	peer->work = timer_new(tun->spec.loop, tun_peer_work, peer);
+	if (peer->work && (!spec->transport->tcp || tun_tcp_attach(peer)))
+		return peer;
+	peer_free(peer);
+	return NULL;
+}
+
+static struct dataplane_peer *add_peer(struct dataplane *plane, const struct peer_spec *spec)
+{
+	struct tun_peer *peer;
+
+	if (!peer_take_transport(plane, spec))
+		return NULL;
+	peer = peer_new(to_tun(plane), spec);
+	if (!peer) {
+		fail(plane, "out of memory");
+		return NULL;
+	}
+	if (!tun_lookup_add(peer)) {
+		peer_free(peer);
+		return NULL;
+	}
+	tun_peer_schedule_work(peer);
+	return &peer->base;
+}
+
+static bool delete_peer(struct dataplane *plane __always_unused, struct dataplane_peer *base,
+			struct traffic *traffic)
+{
+	struct tun_peer *peer = to_tun_peer(base);
+
+	*traffic = traffic_from(&peer->counters);
+	tun_lookup_delete(peer);
+	peer_free(peer);
+	return true;
+}
+
+static bool set_mss(struct dataplane *plane __always_unused, struct dataplane_peer *peer,
+		    uint16_t mss)
+{
+	peer->spec.mss = mss;
+	return true;
+}
+
+static bool send_control(struct dataplane *plane, struct dataplane_peer *base,
+			 const uint8_t *packet, size_t len)
+{
+	struct tun_peer *peer = to_tun_peer(base);
+	int err = peer->stream ? tun_tcp_send_control(peer, packet, len) :
+		  udp_send(peer->base.spec.transport, &peer->base.spec.path, packet, len);
+
+	if (err)
+		return fail(plane, strerror(-err));
+	peer->tun->events[OVPN_EVENT_TX_CONTROL_PACKETS]++;
+	return true;
+}
+
+static bool send_exit(struct dataplane *plane, struct dataplane_peer *base)
+{
+	struct tun_peer *peer = to_tun_peer(base);
+
+	return tun_tx_message(peer, record_exit, sizeof(record_exit)) ||
+	       fail(plane, "cannot send an exit notice: there is no usable key");
+}
+
+static void replace_key(struct tun_peer *peer, enum ovpn_key_slot slot, struct data_key *key)
+{
+	data_key_free(peer->keys[slot]);
+	peer->keys[slot] = key;
+}
+
+static bool install_key(struct dataplane *plane, struct dataplane_peer *base,
+			enum ovpn_key_slot slot, const struct proto_data_key *material)
+{
+	struct tun_peer *peer = to_tun_peer(base);
+	struct key_usage soft_limit = {
+		.packets = peer->base.spec.soft_limit_packets,
+		.blocks = howmany(peer->base.spec.soft_limit_bytes, CIPHER_BLOCK_LEN),
+	};
+	struct data_key *key = data_key_new(material, soft_limit);
+
+	if (!key) {
+		errmsg_set_openssl(&plane->cause, "cannot set up the data key");
+		return false;
+	}
+	replace_key(peer, slot, key);
+	return true;
+}
+
+static bool swap_keys(struct dataplane *plane __always_unused, struct dataplane_peer *base)
+{
+	struct tun_peer *peer = to_tun_peer(base);
+	struct data_key *old = peer->keys[OVPN_KEY_SLOT_PRIMARY];
+
+	peer->keys[OVPN_KEY_SLOT_PRIMARY] = peer->keys[OVPN_KEY_SLOT_SECONDARY];
+	peer->keys[OVPN_KEY_SLOT_SECONDARY] = old;
+	return true;
+}
+
+static bool retire_key(struct dataplane *plane __always_unused, struct dataplane_peer *base)
+{
+	struct tun_peer *peer = to_tun_peer(base);
+
+	replace_key(peer, OVPN_KEY_SLOT_SECONDARY, NULL);
+	return true;
+}
+
+static bool add_route(struct dataplane *plane, struct dataplane_peer *peer,
+		      const struct ip_prefix *network)
+{
+	return routes_add(&to_tun(plane)->routes, peer, network);
+}
+
+static void delete_route(struct dataplane *plane, struct dataplane_peer *peer,
+			 const struct ip_prefix *network)
+{
+	routes_delete(&to_tun(plane)->routes, peer, network);
+}
+
+static bool peer_info(struct dataplane *plane, struct dataplane_peer *base,
+		      struct ovpn_peer_info *info)
+{
+	struct tun_peer *peer = to_tun_peer(base);
+
+	*info = (struct ovpn_peer_info){
+		.id = peer->base.spec.id,
+		.cookie = peer->serial,
+		.transport = peer->stream ? IPPROTO_TCP : IPPROTO_UDP,
+		.local_port = peer->local_port,
+		.settings = peer_settings_for(&peer->base.spec),
+		.counters = peer->counters,
+		.rx_confirmed = peer->rx_confirmed,
+		.last_rx_ms = tun_now(to_tun(plane)) - peer->last_rx,
+		.family = "tun",
+	};
+	info->settings.present |= OVPN_SET_REMOTE;
+	for (int slot = 0; slot < OVPN_KEY_SLOTS; slot++)
+		if (peer->keys[slot])
+			data_key_describe(peer->keys[slot], &info->keys[slot]);
+	return true;
+}
+
+static bool device_info(struct dataplane *plane, struct ovpn_device_info *info)
+{
+	struct tun *tun = to_tun(plane);
+
+	*info = (struct ovpn_device_info){
+		.ifindex = plane->ifindex,
+		.mode = tun->multipeer ? OVPN_MODE_MP : OVPN_MODE_P2P,
+		.mtu = tun->mtu,
+		.peers = HASH_COUNT(tun->peers),
+		.client_to_client = tun->client_to_client,
+		.counters = tun->counters,
+	};
+	memcpy(info->name, tun->name, sizeof(info->name));
+	memcpy(info->events, tun->events, sizeof(info->events));
+	return true;
+}
+
+void tun_flush(struct tun *tun)
+{
+	tun_rx_flush(tun);
+	tun_tx_flush(tun);
+}
+
+static bool tun_reload(struct dataplane *plane, const struct config *config)
+{
+	struct tun *tun = to_tun(plane);
+
+	tun->client_to_client = config->client_to_client;
+	return routes_reserve(&tun->routes, config);
+}
+
+static void tun_close(struct dataplane *plane)
+{
+	struct tun *tun = to_tun(plane);
+
+	tun_inspector_close(tun->inspector);
+	routes_unreserve(&tun->routes);
+	tun_link_close(tun);
+	free(tun);
+}
+
+static const struct dataplane_ops tun_ops = {
+	.close = tun_close,
+	.bring_up = tun_link_bring_up,
+	.follow_moves = tun_link_follow_moves,
+	.reload = tun_reload,
+	.add_peer = add_peer,
+	.delete_peer = delete_peer,
+	.set_mss = set_mss,
+	.send_control = send_control,
+	.send_exit = send_exit,
+	.install_key = install_key,
+	.swap_keys = swap_keys,
+	.retire_key = retire_key,
+	.add_route = add_route,
+	.delete_route = delete_route,
+	.peer_info = peer_info,
+	.device_info = device_info,
+};
 
 struct dataplane *tun_open(const struct dataplane_spec *spec)
 {
@@ -32,28 +275,4 @@ struct dataplane *tun_open(const struct dataplane_spec *spec)
 	tun->inspector = tun_inspector_open(tun);
 	log_event("data channel in user space (tun), on %s", tun->name);
 	return &tun->plane;
-}
-
-bool tun_reload(struct dataplane *plane, const struct config *config)
-{
-	struct tun *tun = to_tun(plane);
-
-	tun->client_to_client = config->client_to_client;
-	return routes_reserve(&tun->routes, config);
-}
-
-void tun_close(struct dataplane *plane)
-{
-	struct tun *tun = to_tun(plane);
-
-	tun_inspector_close(tun->inspector);
-	routes_delete_all(&tun->routes, &tun->routes.nobody);
-	tun_link_close(tun);
-	free(tun);
-}
-
-void tun_flush(struct tun *tun)
-{
-	tun_rx_flush(tun);
-	tun_tx_flush(tun);
 }

@@ -1,24 +1,27 @@
 // SPDX-License-Identifier: MIT
-/* From the device to a peer: choose it, segment, seal, and gather the records. */
+/*
+ * The transmit path: reads packets from the tun device, finds their peer, segments and
+ * encrypts them, and batches the records.
+ */
 #include <errno.h>
 #include <unistd.h>
 
 #include "dataplane/tun/segment.h"
 #include "dataplane/tun/tun.h"
 
-/* Packets that one turn of the loop sends, so that the sockets get theirs. */
+/* The most packets sent per loop iteration, so that the sockets are read too. */
 #define TX_BUDGET 256
 
 void tun_tx_flush(struct tun *tun)
 {
-	struct tun_output *output = &tun->output;
-	const struct tun_batch_stats *stats = &output->stats;
-	struct dataplane_peer *peer = output->peer;
+	struct tun_tx_batch *batch = &tun->tx_batch;
+	const struct tun_batch_stats *stats = &batch->stats;
+	struct tun_peer *peer = batch->peer;
 	enum ovpn_drop why;
 
 	if (!peer)
 		return;
-	why = peer->stream ? tun_tcp_send(output) : tun_udp_send(output);
+	why = peer->stream ? tun_tcp_send(batch) : tun_udp_send(batch);
 	if (why) {
 		tun_count_drop(tun, peer, why, stats->link_packets);
 	} else {
@@ -28,27 +31,27 @@ void tun_tx_flush(struct tun *tun)
 		tun_count(peer, OVPN_TRAFFIC_LINK_TX_PACKETS, stats->link_packets);
 		peer->last_tx = tun_now(tun);
 	}
-	output->peer = NULL;
-	output->len = 0;
-	output->stats = (struct tun_batch_stats){};
+	batch->peer = NULL;
+	batch->len = 0;
+	batch->stats = (struct tun_batch_stats){};
 }
 
-static bool has_room(const struct tun_output *output, const struct dataplane_peer *peer,
+static bool has_room(const struct tun_tx_batch *batch, const struct tun_peer *peer,
 		     size_t len, uint8_t dsfield)
 {
-	if (output->peer != peer)
+	if (batch->peer != peer)
 		return false;
 	if (peer->stream)
-		return output->len + TCP_PREFIX_LEN + len <= sizeof(output->data);
-	return tun_udp_has_room(output, len, dsfield);
+		return batch->len + TCP_PREFIX_LEN + len <= sizeof(batch->data);
+	return tun_udp_has_room(batch, len, dsfield);
 }
 
-static enum ovpn_drop seal(struct dataplane_peer *peer, const uint8_t *text, size_t text_len,
-			   uint8_t dsfield)
+static enum ovpn_drop encrypt_record(struct tun_peer *peer, const uint8_t *text, size_t text_len,
+				     uint8_t dsfield)
 {
 	struct data_key *key = peer->keys[OVPN_KEY_SLOT_PRIMARY];
 	size_t prefix_len = peer->stream ? TCP_PREFIX_LEN : 0, len;
-	struct tun_output *output = &peer->tun->output;
+	struct tun_tx_batch *batch = &peer->tun->tx_batch;
 	enum ovpn_drop why;
 
 	if (!key)
@@ -56,32 +59,32 @@ static enum ovpn_drop seal(struct dataplane_peer *peer, const uint8_t *text, siz
 	len = record_len(key, &peer->format, text_len);
 	if (len > UINT16_MAX)
 		return OVPN_DROP_TX_MALFORMED;
-	if (!has_room(output, peer, len, dsfield))
+	if (!has_room(batch, peer, len, dsfield))
 		tun_tx_flush(peer->tun);
 
-	why = record_seal(key, &peer->format, text, text_len,
-			  output->data + output->len + prefix_len);
-	if (data_key_has_news(key))
+	why = record_encrypt(key, &peer->format, text, text_len,
+			     batch->data + batch->len + prefix_len);
+	if (data_key_rekey_pending(key))
 		tun_peer_schedule_work(peer);
 	if (why)
 		return why;
 
 	if (prefix_len)
-		put_be16(output->data + output->len, len);
-	if (!output->peer) {
-		output->peer = peer;
-		output->dsfield = dsfield;
-		output->record_len = len;
+		put_be16(batch->data + batch->len, len);
+	if (!batch->peer) {
+		batch->peer = peer;
+		batch->dsfield = dsfield;
+		batch->record_len = len;
 	}
-	output->len += prefix_len + len;
-	output->stats.link_bytes += len;
-	output->stats.link_packets++;
+	batch->len += prefix_len + len;
+	batch->stats.link_bytes += len;
+	batch->stats.link_packets++;
 	return 0;
 }
 
-bool tun_tx_message(struct dataplane_peer *peer, const uint8_t *message, size_t len)
+bool tun_tx_message(struct tun_peer *peer, const uint8_t *message, size_t len)
 {
-	enum ovpn_drop why = seal(peer, message, len, 0);
+	enum ovpn_drop why = encrypt_record(peer, message, len, 0);
 
 	if (why)
 		tun_count_drop(peer->tun, peer, why, 1);
@@ -89,20 +92,20 @@ bool tun_tx_message(struct dataplane_peer *peer, const uint8_t *message, size_t 
 	return !why;
 }
 
-void tun_tx_packet(struct dataplane_peer *peer, const struct inet_packet *packet)
+void tun_tx_packet(struct tun_peer *peer, const struct inet_packet *packet)
 {
-	uint8_t dsfield = inet_outer_dsfield(inet_dsfield(packet), peer->spec.passtos);
-	struct tun_batch_stats *stats = &peer->tun->output.stats;
+	uint8_t dsfield = inet_outer_dsfield(inet_dsfield(packet), peer->base.spec.passtos);
+	struct tun_batch_stats *stats = &peer->tun->tx_batch.stats;
 	enum ovpn_drop why;
 
-	if (peer->spec.mss)
-		inet_clamp_mss(packet, peer->spec.mss);
-	if (peer->gone)
+	if (peer->base.spec.mss)
+		inet_clamp_mss(packet, peer->base.spec.mss);
+	if (peer->base.gone)
 		why = OVPN_DROP_TX_NO_PEER;
 	else if (peer->stream && tun_tcp_is_congested(peer))
 		why = OVPN_DROP_TX_QUEUE_FULL;
 	else
-		why = seal(peer, packet->data, packet->len, dsfield);
+		why = encrypt_record(peer, packet->data, packet->len, dsfield);
 
 	if (why) {
 		tun_count_drop(peer->tun, peer, why, 1);
@@ -112,11 +115,11 @@ void tun_tx_packet(struct dataplane_peer *peer, const struct inet_packet *packet
 	stats->vpn_packets++;
 }
 
-/* Whether a route has led the peer's own records into the tunnel. */
-static bool is_loop(const struct dataplane_peer *peer, const struct inet_packet *packet,
+/* Whether @packet is one of the peer's own outer packets, routed back into the tunnel. */
+static bool is_loop(const struct tun_peer *peer, const struct inet_packet *packet,
 		    const struct ovpn_ip *destination)
 {
-	const union ovpn_endpoint *remote = &peer->spec.path.remote;
+	const union ovpn_endpoint *remote = &peer->base.spec.path.remote;
 	const uint8_t *ports = packet->data + packet->transport_at;
 
 	if (packet->protocol != (peer->stream ? IPPROTO_TCP : IPPROTO_UDP) ||
@@ -129,14 +132,14 @@ static bool is_loop(const struct dataplane_peer *peer, const struct inet_packet 
 			      destination->v4.s_addr == remote->v4.sin_addr.s_addr;
 }
 
-/* Returns how many packets that was. */
+/* Returns the number of segments in the packet, whether they were sent or dropped. */
 static size_t transmit(struct tun *tun, const struct virtio_net_hdr *offload,
 		       uint8_t *data, size_t len)
 {
 	struct segmenter segmenter;
 	struct ovpn_ip destination;
 	struct inet_packet packet;
-	struct dataplane_peer *peer;
+	struct tun_peer *peer;
 
 	if (!inet_parse(&packet, data, len) ||
 	    !segmenter_start(&segmenter, &packet, offload)) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Records in datagrams, many to a system call: GSO out, GRO and recvmmsg() in. */
+/* Carries records on UDP, many per system call: with GSO out, GRO and recvmmsg() in. */
 #include <errno.h>
 #include <netinet/udp.h>
 
@@ -9,15 +9,15 @@
 #define GSO_MAX_SEGMENTS	64
 /* With IPv6, UDP and link headers this stays under a device's 64 KiB. */
 #define GSO_MAX_LEN		65400
-/* The defaults hold three batches, less than a turn of the loop sends. */
+/* The kernel's default buffers hold three batches, less than one loop iteration sends. */
 #define SEND_BUFFER_LEN		(1 << 20)
 #define RECEIVE_BUFFER_LEN	(4 << 20)
 
-static struct dataplane_peer *sender_of(struct tun *tun, struct transport *transport,
-					const uint8_t *record, size_t len, const struct path *path)
+static struct tun_peer *sender_of(struct tun *tun, struct transport *transport,
+				  const uint8_t *record, size_t len, const struct path *path)
 {
 	uint32_t id = record_peer_id(record, len);
-	struct dataplane_peer *peer;
+	struct tun_peer *peer;
 
 	if (!tun->multipeer)
 		peer = tun->peers;
@@ -25,13 +25,13 @@ static struct dataplane_peer *sender_of(struct tun *tun, struct transport *trans
 		peer = tun_peer_by_endpoint(tun, transport, path);
 	else
 		peer = tun_peer_by_id(tun, id);
-	return peer && peer->spec.transport == transport ? peer : NULL;
+	return peer && peer->base.spec.transport == transport ? peer : NULL;
 }
 
 static void receive_datagram(struct tun *tun, struct transport *transport,
 			     uint8_t *data, size_t len, const struct udp_meta *meta)
 {
-	struct dataplane_peer *peer;
+	struct tun_peer *peer;
 
 	if (!record_is_data(data, len)) {
 		peer = tun_peer_by_endpoint(tun, transport, &meta->path);
@@ -47,17 +47,17 @@ static void receive_datagram(struct tun *tun, struct transport *transport,
 
 static void receive(struct transport *transport)
 {
-	struct udp_msg_storage envelopes[TUN_RECEIVE_BUFFERS];
+	struct udp_msg_storage storage[TUN_RECEIVE_BUFFERS];
 	struct mmsghdr messages[TUN_RECEIVE_BUFFERS];
 	struct tun *tun = transport->reader_state;
 	int count;
 
 	for (int i = 0; i < TUN_RECEIVE_BUFFERS; i++)
-		messages[i].msg_hdr = udp_message(&envelopes[i], tun->buffers[i], TUN_BUFFER_LEN);
+		messages[i].msg_hdr = udp_msg_init(&storage[i], tun->buffers[i], TUN_BUFFER_LEN);
 	count = recvmmsg(transport->fd, messages, TUN_RECEIVE_BUFFERS, 0, NULL);
 
 	for (int i = 0; i < count; i++) {
-		struct udp_meta meta = udp_received(&messages[i].msg_hdr);
+		struct udp_meta meta = udp_msg_parse(&messages[i].msg_hdr);
 		size_t len = messages[i].msg_len, step = meta.segment_len ?: len;
 
 		for (size_t at = 0; at < len; at += step)
@@ -67,7 +67,7 @@ static void receive(struct transport *transport)
 	tun_flush(tun);
 }
 
-/* Without any of these options we only lose speed, or ECN. */
+/* A socket option that fails here costs only speed, or ECN. */
 void tun_udp_attach(struct tun *tun, struct transport *transport)
 {
 	int fd = transport->fd;
@@ -89,47 +89,47 @@ void tun_udp_attach(struct tun *tun, struct transport *transport)
 		log_detail("UDP has no segmentation offload, and will be slower: %m");
 }
 
-/* All records but the last must have the same length. */
-bool tun_udp_has_room(const struct tun_output *output, size_t len, uint8_t dsfield)
+/* UDP GSO requires all records of a batch but the last to have the same length. */
+bool tun_udp_has_room(const struct tun_tx_batch *batch, size_t len, uint8_t dsfield)
 {
-	size_t count = output->stats.link_packets;
+	size_t count = batch->stats.link_packets;
 
-	return output->peer->tun->has_udp_gso && dsfield == output->dsfield &&
-	       len <= output->record_len && output->len == count * output->record_len &&
-	       count < GSO_MAX_SEGMENTS && output->len + len <= GSO_MAX_LEN;
+	return batch->peer->tun->has_udp_gso && dsfield == batch->dsfield &&
+	       len <= batch->record_len && batch->len == count * batch->record_len &&
+	       count < GSO_MAX_SEGMENTS && batch->len + len <= GSO_MAX_LEN;
 }
 
-static int send_singly(struct tun_output *output, struct udp_meta *meta)
+static int send_without_gso(struct tun_tx_batch *batch, struct udp_meta *meta)
 {
 	int err = 0;
 
 	meta->segment_len = 0;
-	for (size_t at = 0; at < output->len && !err; at += output->record_len)
-		err = udp_send_meta(output->peer->spec.transport, meta, output->data + at,
-				    MIN(output->record_len, output->len - at));
+	for (size_t at = 0; at < batch->len && !err; at += batch->record_len)
+		err = udp_send_meta(batch->peer->base.spec.transport, meta, batch->data + at,
+				    MIN(batch->record_len, batch->len - at));
 	return err;
 }
 
-static int send_batch(struct tun_output *output, struct udp_meta *meta)
+static int send_with_gso(struct tun_tx_batch *batch, struct udp_meta *meta)
 {
 	int err;
 
-	meta->segment_len = output->record_len;
-	err = udp_send_meta(output->peer->spec.transport, meta, output->data, output->len);
+	meta->segment_len = batch->record_len;
+	err = udp_send_meta(batch->peer->base.spec.transport, meta, batch->data, batch->len);
 	if (!err)
-		output->peer->tun->events[OVPN_EVENT_TX_GSO_BATCHES]++;
+		batch->peer->tun->events[OVPN_EVENT_TX_GSO_BATCHES]++;
 
-	/* Records over the path's MTU, IPsec, or a device without checksums. */
+	/* GSO fails for records over the path MTU, with IPsec, or without checksum offload. */
 	if (err == -EINVAL || err == -EMSGSIZE || err == -EIO)
-		return send_singly(output, meta);
+		return send_without_gso(batch, meta);
 	return err;
 }
 
-enum ovpn_drop tun_udp_send(struct tun_output *output)
+enum ovpn_drop tun_udp_send(struct tun_tx_batch *batch)
 {
-	struct udp_meta meta = { .path = output->peer->spec.path, .dsfield = output->dsfield };
-	int err = output->stats.link_packets > 1 ? send_batch(output, &meta) :
-						   send_singly(output, &meta);
+	struct udp_meta meta = { .path = batch->peer->base.spec.path, .dsfield = batch->dsfield };
+	int err = batch->stats.link_packets > 1 ? send_with_gso(batch, &meta) :
+						  send_without_gso(batch, &meta);
 
 	switch (-err) {
 	case 0:
