@@ -17,7 +17,7 @@ LIBRARIES = "libovpn common"
 DAEMON = """util proto config privsep hooks transport dataplane
     dataplane/dco|dataplane/tun credentials netconf connection runtime server|client
     manage main"""
-OVPNCTL = "cli device|pki ."
+OVPNCTL = "core device|pki ."
 PROGRAMS = {"userspace/openvpnd": DAEMON, "tools/ovpnctl": OVPNCTL}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')

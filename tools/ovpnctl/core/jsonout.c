@@ -26,7 +26,7 @@ static void add_packet(json_object *object, const uint8_t *packet, size_t len)
 	ovpn_json_string(object, "hex", hex);
 }
 
-json_object *jsonout_notification(const struct ovpn_notice *notice,
+json_object *jsonout_notification(const struct ovpn_notification *notice,
 				  const char *device)
 {
 	static const char *const names[] = {

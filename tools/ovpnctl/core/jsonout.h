@@ -9,7 +9,7 @@
 
 /* {"ok": @ok} */
 json_object *jsonout_outcome(bool ok);
-json_object *jsonout_notification(const struct ovpn_notice *notice,
+json_object *jsonout_notification(const struct ovpn_notification *notice,
 				  const char *device);
 
 /* Every jsonout_print*() function releases @object. */

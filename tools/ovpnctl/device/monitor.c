@@ -98,7 +98,7 @@ static const char *opcode_name(unsigned int opcode)
 	return names[opcode] ?: "unknown opcode";
 }
 
-static void print_packet(const struct ovpn_notice *ntf)
+static void print_packet(const struct ovpn_notification *ntf)
 {
 	const uint8_t *packet = ntf->packet;
 
@@ -114,7 +114,7 @@ static void print_packet(const struct ovpn_notice *ntf)
 }
 
 static void print_notification(const struct ctl *ctl,
-			       const struct ovpn_notice *ntf, const char *device)
+			       const struct ovpn_notification *ntf, const char *device)
 {
 	const uint64_t *traffic = ntf->counters.traffic;
 
@@ -147,7 +147,7 @@ static bool is_complete(const struct watch *watch)
 	return watch->wanted && watch->seen == watch->wanted;
 }
 
-static void on_notification(const struct ovpn_notice *ntf, void *arg)
+static void on_notification(const struct ovpn_notification *ntf, void *arg)
 {
 	const struct known_device *device = NULL;
 	struct watch *watch = arg;

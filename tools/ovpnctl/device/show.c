@@ -99,7 +99,7 @@ static struct text last_rx_text(const struct ovpn_peer_info *peer)
 {
 	struct text text = { "never" };
 
-	if (peer->heard)
+	if (peer->rx_confirmed)
 		snprintf(text.s, sizeof(text.s), "%.40s ago",
 			 text_duration(peer->last_rx_ms / 1000).s);
 	return text;
@@ -159,7 +159,7 @@ static void show_key(const struct ctl *ctl, const char *name,
 	if (key->epoch)
 		printf(", epoch %u out and %u in", key->tx_epoch,
 		       key->rx_epoch);
-	if (key->worn) {
+	if (key->needs_rekey) {
 		fputs(", ", stdout);
 		text_styled(ctl, STYLE_RED, "worn");
 	}

@@ -127,7 +127,7 @@ static bool any_peer_left(struct sock_holder *holder)
 }
 
 /* The device is not compared, since a namespace that is being deleted has lost its id. */
-static void on_notification(const struct ovpn_notice *ntf, void *arg)
+static void on_notification(const struct ovpn_notification *ntf, void *arg)
 {
 	struct peer *peer = find_peer(arg, ntf->peer_id);
 

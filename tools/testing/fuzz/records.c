@@ -33,7 +33,7 @@ static void decrypt_forgery(struct data_key *key, struct reader chunk)
 
 	record_peer_id(record, chunk.left);
 	if (record_is_data(record, chunk.left))
-		fuzz_check(record_open(key, record, chunk.left, &text));
+		fuzz_check(record_decrypt(key, record, chunk.left, &text));
 	free(record);
 }
 
@@ -45,8 +45,8 @@ static uint8_t *encrypt_and_decrypt(struct data_key *key, bool data_v1, struct r
 	size_t len = record_len(key, &format, chunk.left);
 	uint8_t *record = malloc(len);
 
-	fuzz_check(record && !record_seal(key, &format, chunk.at, chunk.left, record));
-	fuzz_check(!record_open(key, record, len, text));
+	fuzz_check(record && !record_encrypt(key, &format, chunk.at, chunk.left, record));
+	fuzz_check(!record_decrypt(key, record, len, text));
 	fuzz_check(text->len == chunk.left && !memcmp(text->data, chunk.at, text->len));
 	return record;
 }
@@ -83,7 +83,7 @@ static bool deliver(struct coalescer *coalescer, const struct plaintext *text,
 	struct inet_packet packet;
 
 	if (!inet_parse(&packet, text->data, text->len) ||
-	    !inet_take_outer_ecn(&packet, outer_dsfield))
+	    !inet_ecn_decapsulate(&packet, outer_dsfield))
 		return false;
 	fuzz_check(inet_source(&packet).family == inet_destination(&packet).family);
 	inet_clamp_mss(&packet, MSS);

@@ -157,7 +157,7 @@ static struct node *start(const struct role *role, const char *name,
 			     ca.cert, own.cert, own.key, options) > 0);
 	*node = (struct node){
 		/* A device that is elsewhere gets no addresses on this host. */
-		.plane = { .ops = &fake_ops, .moved_away = true },
+		.plane = { .ops = &fake_ops, .name = "dco", .moved_away = true },
 		.daemon = { .loop = &loop, .dataplane = &node->plane },
 		.config = valid_config(text),
 		.role = role,

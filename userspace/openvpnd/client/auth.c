@@ -212,7 +212,7 @@ static void on_file_read(void *arg, const struct file_content *content)
 
 	login->read = NULL;
 	if (content->bytes)
-		text = textfile_tidy_password(content->bytes, content->len, &problem);
+		text = textfile_normalize_password(content->bytes, content->len, &problem);
 	if (text)
 		take_lines(login, text);
 	else

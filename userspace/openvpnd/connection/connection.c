@@ -284,7 +284,7 @@ bool connection_agree_p2p(struct connection *connection, struct ncp_result *ncp)
 {
 	struct errmsg cause;
 
-	if (!proto_session_agree(connection->session, ncp, &cause))
+	if (!proto_session_negotiate_p2p(connection->session, ncp, &cause))
 		return true;
 	connection_end(connection, CONNECTION_END_TLS, cause.text, NULL, LINGER_BRIEF_MS);
 	return false;
@@ -334,7 +334,7 @@ static struct proto_session *open_session(struct connection *connection,
 
 	if (!settings_make(&settings, connection, config))
 		return NULL;
-	settings.speaks_first = dialled;
+	settings.sends_first_reset = dialled;
 	connection->peer_info = (char *)settings.peer_info;
 	connection->offer = settings.offer;
 	if (session_ids)

@@ -19,7 +19,7 @@ static struct ncp_offer make_offer(const struct connection_ctx *ctx,
 {
 	struct ncp_offer offer = {
 		.fallback = config->fallback_cipher,
-		.heeds_client = config->is_server && !config->has_data_ciphers,
+		.prefer_client_chacha = config->is_server && !config->has_data_ciphers,
 		.p2p = config->is_p2p,
 		.framing = config->framing,
 		.epoch = ctx->dataplane->has_epochs,

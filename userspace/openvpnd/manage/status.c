@@ -167,7 +167,7 @@ static void put_routes(void *arg, const struct client_info *client)
 {
 	struct sheet *sheet = arg;
 	struct ovpn_peer_info info = status_peer(sheet->daemon, client->peer);
-	time_t heard = info.heard ? sheet->now - (time_t)(info.last_rx_ms / MSEC_PER_SEC) :
+	time_t heard = info.rx_confirmed ? sheet->now - (time_t)(info.last_rx_ms / MSEC_PER_SEC) :
 				    client->since;
 
 	if (client->ipv4.family)

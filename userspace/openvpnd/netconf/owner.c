@@ -50,7 +50,7 @@ static bool names_descriptor(const char *path)
 
 uint32_t tunnel_owner(const struct config *config)
 {
-	char *path = config->config_path ? keeper_input_path(config->config_path) : NULL;
+	char *path = config->config_path ? privsep_input_path(config->config_path) : NULL;
 	uint32_t hash = path && !names_descriptor(path) ? hash_path(path) : hash_remotes(config);
 
 	free(path);

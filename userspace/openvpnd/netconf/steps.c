@@ -208,7 +208,7 @@ static void on_routes_changed(void *arg)
 
 static void watch_routes(struct tunnel *tunnel)
 {
-	if (!tunnel->ctx.config->is_server && tunnel_holds_traffic(tunnel))
+	if (tunnel->ctx.network && !tunnel->ctx.config->is_server && tunnel_holds_traffic(tunnel))
 		network_watch(tunnel->route_spec.network, tunnel->ctx.loop,
 			      on_routes_changed, tunnel);
 }

@@ -99,7 +99,7 @@ static bool is_its_own(const struct instance *instance, const struct proto_token
 {
 	if (instance->has_token)
 		return !memcmp(shown->id, instance->token.id, sizeof(shown->id));
-	return proto_token_fits(shown, &instance->connection->identity);
+	return proto_token_matches_peer(shown, &instance->connection->identity);
 }
 
 /*

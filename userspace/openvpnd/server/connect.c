@@ -7,8 +7,8 @@
 void instance_reject_temp(struct instance *instance, const char *reason)
 {
 	/* Any other client would take AUTH_FAILED as final, and exit. */
-	bool can_wait = proto_peer_can(instance->connection->key_msg,
-				       IV_PROTO_AUTH_FAIL_TEMP);
+	bool can_wait = proto_peer_supports(instance->connection->key_msg,
+					    IV_PROTO_AUTH_FAIL_TEMP);
 
 	instance->failure = CLIENT_FAILURE_FULL;
 	instance_disconnect(instance, can_wait ? FULL_REPLY : "RESTART", "%s", reason);
