@@ -1,28 +1,32 @@
 // SPDX-License-Identifier: MIT
-/* How an attempt begins, hears from its peer, and ends. */
+/* Creates an attempt, feeds packets to its connection, and cleans up when that ends. */
 #include <stdlib.h>
 #include <utlist.h>
 
 #include "client/client.h"
+#include "client/establish.h"
+#include "client/messages.h"
+#include "client/reconnect.h"
+#include "client/socket.h"
 #include "hooks/hook.h"
 
-struct attempt *attempt_new(struct line *line, const struct path *path)
+struct attempt *attempt_new(struct client_socket *sock, const struct path *path)
 {
 	struct attempt *attempt = calloc(1, sizeof(*attempt));
 
 	if (attempt)
-		attempt->config = config_derive(client_config(line->client));
+		attempt->config = config_derive(client_config(sock->client));
 	if (!attempt || !attempt->config) {
 		free(attempt);
 		return NULL;
 	}
-	/* As in OpenVPN, whoever may call from anywhere may also move. */
+	/* As in OpenVPN, a config without "remote" implies "float". */
 	attempt->config->may_float |= !attempt->config->remotes;
-	attempt->client = line->client;
-	attempt->line = line;
+	attempt->client = sock->client;
+	attempt->sock = sock;
 	attempt->path = *path;
-	line->users++;
-	DL_APPEND(line->client->attempts, attempt);
+	sock->refs++;
+	DL_APPEND(sock->client->attempts, attempt);
 	return attempt;
 }
 
@@ -32,7 +36,7 @@ static void on_released(void *owner)
 	struct client *client = attempt->client;
 
 	DL_DELETE(client->attempts, attempt);
-	client_socket_put(attempt->line);
+	client_socket_put(attempt->sock);
 	if (attempt == client->current) {
 		client->current = NULL;
 		reconnect_end(client, attempt);
@@ -44,38 +48,38 @@ static void on_released(void *owner)
 	client_stop_if_done(client);
 }
 
-/* Names the end in OpenVPN's words, and exits where the options ask for that. */
-static void heed_end(struct attempt *attempt)
+/* Records why the connection ended, and exits for tls-exit, ping-exit and inactive. */
+static void set_stop_reason(struct attempt *attempt)
 {
 	const struct config *config = attempt->config;
 	struct client *client = attempt->client;
-	enum stop_reason *why = &client->daemon->stop_reason;
+	enum stop_reason *stop_reason = &client->daemon->stop_reason;
 
 	switch (attempt->connection->end) {
 	case CONNECTION_END_TLS:
 	case CONNECTION_END_CERTIFICATE:
-		*why = STOP_TLS_ERROR;
+		*stop_reason = STOP_TLS_ERROR;
 		if (config->tls_exit)
 			client_exit(client, true);
 		break;
 	case CONNECTION_END_ABANDONED:
-		*why = STOP_TLS_ERROR;
-		attempt->abandoned = true;
+		*stop_reason = STOP_TLS_ERROR;
+		attempt->rekey_abandoned = true;
 		break;
 	case CONNECTION_END_EXPIRED:
-		*why = config->ping_exit ? STOP_PING_EXIT : STOP_PING_RESTART;
+		*stop_reason = config->ping_exit ? STOP_PING_EXIT : STOP_PING_RESTART;
 		if (config->ping_exit)
 			client_exit(client, false);
 		break;
 	case CONNECTION_END_INACTIVE:
-		*why = STOP_INACTIVE;
+		*stop_reason = STOP_INACTIVE;
 		client_exit(client, false);
 		break;
 	case CONNECTION_END_EXIT:
-		*why = STOP_REMOTE_EXIT;
+		*stop_reason = STOP_REMOTE_EXIT;
 		break;
 	case CONNECTION_END_TRANSPORT:
-		*why = STOP_CONNECTION_RESET;
+		*stop_reason = STOP_CONNECTION_RESET;
 		break;
 	default:
 		break;
@@ -86,7 +90,7 @@ static void on_down(void *owner, const char *reason)
 {
 	struct attempt *attempt = owner;
 	const struct connection *connection = attempt->connection;
-	bool has_clue = !attempt->heard && *attempt->last_drop.text;
+	bool answer_dropped = !attempt->peer_seen && *attempt->last_drop.text;
 	struct client *client = attempt->client;
 	struct daemon *daemon = client->daemon;
 	bool is_current = attempt == client->current;
@@ -100,21 +104,21 @@ static void on_down(void *owner, const char *reason)
 		log_line(daemon->failed ? LOG_LEVEL_ERROR : LOG_LEVEL_EVENT,
 			 "%s: %s: %s%s%s", connection->label,
 			 attempt->established ? "disconnected" : "failed", reason,
-			 has_clue ? "; its answer was dropped: " : "",
-			 has_clue ? attempt->last_drop.text : "");
+			 answer_dropped ? "; its answer was dropped: " : "",
+			 answer_dropped ? attempt->last_drop.text : "");
 
 	if (is_current)
 		reconnect_cancel(client);
 	if (!client->stopping && (is_current || (!client->current && attempt->config->tls_exit)))
-		heed_end(attempt);
+		set_stop_reason(attempt);
 }
 
-static void on_login(void *arg, bool ok)
+static void on_auth_prepared(void *arg, bool ok)
 {
 	struct attempt *attempt = arg;
 
 	if (ok)
-		login_send(&attempt->client->login, attempt->connection);
+		client_auth_send(&attempt->client->auth, attempt->connection);
 	else
 		client_exit(attempt->client, true);
 }
@@ -124,7 +128,7 @@ static void need_login(void *owner, bool rekey __always_unused)
 	struct attempt *attempt = owner;
 
 	if (attempt->config->is_client)
-		login_gather(&attempt->client->login, on_login, attempt);
+		client_auth_prepare(&attempt->client->auth, on_auth_prepared, attempt);
 	else
 		connection_send_login(attempt->connection, NULL, NULL);
 }
@@ -138,20 +142,20 @@ static const struct connection_events connection_events = {
 	.released = on_released,
 };
 
-bool attempt_connect(struct attempt *attempt, bool dial,
+bool attempt_connect(struct attempt *attempt, bool outgoing,
 		     const struct proto_session_ids *session_ids)
 {
-	struct transport *transport = attempt->line->transport;
+	struct transport *transport = attempt->sock->transport;
 	struct client *client = attempt->client;
 	struct daemon *daemon = client->daemon;
+	struct connection_ctx *ctx = &daemon->connections;
 
-	if (dial)
-		attempt->connection = connection_dial(&daemon->connections, client_config(client), transport,
-						      &attempt->path, &connection_events,
-						      attempt);
+	if (outgoing)
+		attempt->connection = connection_dial(ctx, client_config(client), transport,
+						      &attempt->path, &connection_events, attempt);
 	else
-		attempt->connection = connection_new(&daemon->connections, transport, &attempt->path,
-						     session_ids, &connection_events, attempt);
+		attempt->connection = connection_new(ctx, transport, &attempt->path, session_ids,
+						     &connection_events, attempt);
 	if (!attempt->connection) {
 		attempt_fail(attempt, "out of memory", STOP_INIT_INSTANCE);
 		return false;
@@ -169,17 +173,17 @@ bool attempt_receive(struct attempt *attempt, const uint8_t *packet, size_t len,
 	struct connection *connection = attempt->connection;
 	struct client *client = attempt->client;
 
-	/* With float, the first answer may come from another of its addresses. */
+	/* With "float", the first answer may come from another address of the peer. */
 	if (endpoint_compare(&path->remote, &connection->path.remote) &&
-	    (attempt->heard || !attempt->config->may_float))
+	    (attempt->peer_seen || !attempt->config->may_float))
 		return !errmsg_set(&attempt->last_drop, "it came from %s; see 'float'",
 				   endpoint_text(&path->remote).s);
 	if (!connection_receive(connection, packet, len, &attempt->last_drop))
 		return false;
-	if (attempt->heard)
+	if (attempt->peer_seen)
 		return true;
 
-	attempt->heard = true;
+	attempt->peer_seen = true;
 	attempt->session_id = session_id;
 	if (attempt == client->current) {
 		timer_stop(client->connect_timer);
@@ -190,14 +194,14 @@ bool attempt_receive(struct attempt *attempt, const uint8_t *packet, size_t len,
 	return true;
 }
 
-void attempt_fail(struct attempt *attempt, const char *cause, enum stop_reason why)
+void attempt_fail(struct attempt *attempt, const char *cause, enum stop_reason stop_reason)
 {
 	struct connection *connection = attempt->connection;
 	struct client *client = attempt->client;
 
-	if (why && attempt == client->current && !client->stopping &&
+	if (stop_reason && attempt == client->current && !client->stopping &&
 	    (!connection || connection->state == CONNECTION_OPEN))
-		client->daemon->stop_reason = why;
+		client->daemon->stop_reason = stop_reason;
 	if (connection) {
 		connection_abort(connection, cause);
 		return;
@@ -206,13 +210,13 @@ void attempt_fail(struct attempt *attempt, const char *cause, enum stop_reason w
 	on_released(attempt);
 }
 
-void attempt_say_goodbye(struct attempt *attempt, const char *reason)
+void attempt_disconnect(struct attempt *attempt, const char *reason)
 {
 	struct connection *connection = attempt->connection;
 
 	if (connection && connection->state != CONNECTION_OPEN)
 		return;
-	if (!connection || !attempt->data_channel_up || attempt->line->transport->tcp ||
+	if (!connection || !attempt->data_channel_up || attempt->sock->transport->tcp ||
 	    !attempt->config->exit_notify)
 		attempt_fail(attempt, reason, STOP_NONE);
 	else

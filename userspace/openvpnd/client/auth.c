@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Gets the user name, the password and challenge responses from the file or the user. */
 #include <openssl/evp.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,51 +14,51 @@
 /* The fields of "CRV1:FLAGS:STATE:NAME:TEXT"; the name is in base64. */
 enum { CRV1_FLAGS = 1, CRV1_STATE, CRV1_NAME, CRV1_TEXT };
 
-/* Takes over @text, which may be NULL. */
+/* Wipes and frees *@slot, and takes ownership of @text, which may be NULL. */
 static void replace(char **slot, char *text)
 {
 	textfile_free(*slot);
 	*slot = text;
 }
 
-static void forget_password(struct login *login)
+static void forget_password(struct client_auth *auth)
 {
-	replace(&login->password, NULL);
-	login->complete = false;
+	replace(&auth->password, NULL);
+	auth->complete = false;
 }
 
-static void forget_token(struct login *login)
+static void forget_token(struct client_auth *auth)
 {
-	replace(&login->token, NULL);
-	replace(&login->token_user, NULL);
+	replace(&auth->token, NULL);
+	replace(&auth->token_user, NULL);
 }
 
-void login_forget(struct login *login)
+void client_auth_forget(struct client_auth *auth)
 {
-	forget_password(login);
-	forget_token(login);
-	replace(&login->username, NULL);
+	forget_password(auth);
+	forget_token(auth);
+	replace(&auth->username, NULL);
 }
 
-void login_free(struct login *login)
+void client_auth_free(struct client_auth *auth)
 {
-	login_cancel(login);
-	login_forget(login);
-	replace(&login->challenge, NULL);
+	client_auth_cancel(auth);
+	client_auth_forget(auth);
+	replace(&auth->challenge, NULL);
 }
 
-void login_take_token(struct login *login, const struct config *config)
+void client_auth_set_token(struct client_auth *auth, const struct config *config)
 {
 	if (config->auth_token)
-		replace(&login->token, strdup(config->auth_token));
+		replace(&auth->token, strdup(config->auth_token));
 	if (config->auth_token_user)
-		replace(&login->token_user, strdup(config->auth_token_user));
+		replace(&auth->token_user, strdup(config->auth_token_user));
 }
 
-/* A line that is missing or empty is asked for. */
-static void take_lines(struct login *login, const char *text)
+/* Parses an auth-user-pass file. A missing or empty line gives NULL, so the user is asked. */
+static void parse_user_pass(struct client_auth *auth, const char *text)
 {
-	char **slots[] = { &login->username, &login->password };
+	char **slots[] = { &auth->username, &auth->password };
 
 	for (size_t i = 0; i < ARRAY_SIZE(slots); i++) {
 		size_t len = strcspn(text, "\n");
@@ -67,34 +68,34 @@ static void take_lines(struct login *login, const char *text)
 	}
 }
 
-void login_configure(struct login *login)
+void client_auth_configure(struct client_auth *auth)
 {
-	const struct config *config = login->daemon->config;
+	const struct config *config = auth->daemon->config;
 	const struct material *file = &config->login;
 	const char *second_line = file->text ? strchrnul(file->text, '\n') : "";
 	bool has_password = second_line[0] && second_line[1] && second_line[1] != '\n';
 
 	if (!config->auth_user_pass || has_password)
-		login_forget(login);
-	login_take_token(login, config);
-	login->fresh_from_file = file->text && !login->username;
-	if (login->fresh_from_file)
-		take_lines(login, file->text);
+		client_auth_forget(auth);
+	client_auth_set_token(auth, config);
+	auth->file_just_read = file->text && !auth->username;
+	if (auth->file_just_read)
+		parse_user_pass(auth, file->text);
 	if (file->text && file->path && config->auth_nocache)
 		explicit_bzero(file->text, file->len);
 }
 
-static void finish(struct login *login, bool ok)
+static void finish(struct client_auth *auth, bool ok)
 {
-	login_fn fn = login->fn;
+	client_auth_fn fn = auth->fn;
 
-	login->fn = NULL;
-	login->complete = ok;
-	fn(login->arg, ok);
+	auth->fn = NULL;
+	auth->complete = ok;
+	fn(auth->arg, ok);
 }
 
-/* NULL if @challenge has no such field. */
-static const char *field_of(const char *challenge, unsigned int number, int *len)
+/* Returns the start of field @number and sets @len, or returns NULL if there is none. */
+static const char *crv1_field(const char *challenge, unsigned int number, int *len)
 {
 	while (challenge && number--) {
 		challenge = strchr(challenge, ':');
@@ -123,14 +124,14 @@ static char *from_base64(const char *encoded, int len)
 	return text;
 }
 
-static char *answer_static(const struct login *login, const char *response)
+static char *encode_static_response(const struct client_auth *auth, const char *response)
 {
-	char *password = to_base64(login->password), *encoded = to_base64(response);
+	char *password = to_base64(auth->password), *encoded = to_base64(response);
 	char *answer = NULL;
 	int len = -1;
 
-	if (login->daemon->config->static_challenge_concat)
-		len = asprintf(&answer, "%s%s", login->password, response);
+	if (auth->daemon->config->static_challenge_concat)
+		len = asprintf(&answer, "%s%s", auth->password, response);
 	else if (password && encoded)
 		len = asprintf(&answer, "SCRV1:%s:%s", password, encoded);
 	textfile_free(password);
@@ -138,14 +139,14 @@ static char *answer_static(const struct login *login, const char *response)
 	return len < 0 ? NULL : answer;
 }
 
-static char *answer_dynamic(struct login *login, const char *response)
+static char *encode_dynamic_response(struct client_auth *auth, const char *response)
 {
 	int state_len = 0, name_len = 0;
-	const char *state = field_of(login->challenge, CRV1_STATE, &state_len);
-	const char *name = field_of(login->challenge, CRV1_NAME, &name_len);
+	const char *state = crv1_field(auth->challenge, CRV1_STATE, &state_len);
+	const char *name = crv1_field(auth->challenge, CRV1_NAME, &name_len);
 	char *answer;
 
-	replace(&login->username, from_base64(name, name_len));
+	replace(&auth->username, from_base64(name, name_len));
 	if (asprintf(&answer, "CRV1::%.*s::%s", state_len, state, response) < 0)
 		return NULL;
 	return answer;
@@ -153,141 +154,141 @@ static char *answer_dynamic(struct login *login, const char *response)
 
 static void on_answered(void *arg, const char *const *parts)
 {
-	struct login *login = arg;
+	struct client_auth *auth = arg;
 	const char *response;
 
 	if (!parts) {
-		finish(login, false);
+		finish(auth, false);
 		return;
 	}
 	if (parts[ANSWER_USERNAME])
-		replace(&login->username, strdup(parts[ANSWER_USERNAME]));
+		replace(&auth->username, strdup(parts[ANSWER_USERNAME]));
 	if (parts[ANSWER_PASSWORD])
-		replace(&login->password, strdup(parts[ANSWER_PASSWORD]));
+		replace(&auth->password, strdup(parts[ANSWER_PASSWORD]));
 
 	response = parts[ANSWER_RESPONSE];
-	if (response && login->challenge)
-		replace(&login->password, answer_dynamic(login, response));
-	else if (response && login->password)
-		replace(&login->password, answer_static(login, response));
-	replace(&login->challenge, NULL);
+	if (response && auth->challenge)
+		replace(&auth->password, encode_dynamic_response(auth, response));
+	else if (response && auth->password)
+		replace(&auth->password, encode_static_response(auth, response));
+	replace(&auth->challenge, NULL);
 
-	if (!login->username || !login->password)
+	if (!auth->username || !auth->password)
 		log_error("the login has no name or no password");
-	finish(login, login->username && login->password);
+	finish(auth, auth->username && auth->password);
 }
 
-static void ask_for_the_rest(struct login *login)
+static void query_missing(struct client_auth *auth)
 {
-	const struct config *config = login->daemon->config;
-	struct auth_query auth_query = {
+	const struct config *config = auth->daemon->config;
+	struct auth_query query = {
 		.realm = "Auth",
-		.wants_username = !login->username || login->challenge,
-		.wants_password = !login->password || login->challenge,
+		.wants_username = !auth->username || auth->challenge,
+		.wants_password = !auth->password || auth->challenge,
 		.challenge = config->static_challenge,
 		.echo = config->static_challenge_echo,
-		.dynamic = login->challenge,
+		.dynamic = auth->challenge,
 		.answered = on_answered,
-		.arg = login,
+		.arg = auth,
 	};
 	int len = 0;
 
-	if (login->challenge) {
-		const char *flags = field_of(login->challenge, CRV1_FLAGS, &len);
+	if (auth->challenge) {
+		const char *flags = crv1_field(auth->challenge, CRV1_FLAGS, &len);
 
-		auth_query.echo = flags && memchr(flags, 'E', len);
-		auth_query.challenge = field_of(login->challenge, CRV1_TEXT, &len);
+		query.echo = flags && memchr(flags, 'E', len);
+		query.challenge = crv1_field(auth->challenge, CRV1_TEXT, &len);
 	}
-	if (auth_query.wants_username || auth_query.wants_password || auth_query.challenge)
-		auth_query_start(login->daemon, &auth_query);
+	if (query.wants_username || query.wants_password || query.challenge)
+		auth_query_start(auth->daemon, &query);
 	else
-		finish(login, true);
+		finish(auth, true);
 }
 
 static void on_file_read(void *arg, const struct file_content *content)
 {
 	const char *problem = content->problem;
-	struct login *login = arg;
+	struct client_auth *auth = arg;
 	char *text = NULL;
 
-	login->read = NULL;
+	auth->read = NULL;
 	if (content->bytes)
 		text = textfile_normalize_password(content->bytes, content->len, &problem);
 	if (text)
-		take_lines(login, text);
+		parse_user_pass(auth, text);
 	else
-		log_warn("cannot read '%s' again: %s", login->daemon->config->login.path,
+		log_warn("cannot read '%s' again: %s", auth->daemon->config->login.path,
 			 problem);
 	textfile_free(text);
-	ask_for_the_rest(login);
+	query_missing(auth);
 }
 
-static bool token_serves(const struct login *login)
+static bool has_usable_token(const struct client_auth *auth)
 {
-	return login->token && (login->token_user || login->username);
+	return auth->token && (auth->token_user || auth->username);
 }
 
-void login_gather(struct login *login, login_fn fn, void *arg)
+void client_auth_prepare(struct client_auth *auth, client_auth_fn fn, void *arg)
 {
-	const struct config *config = login->daemon->config;
+	const struct config *config = auth->daemon->config;
 
-	login_cancel(login);
-	if (!config->auth_user_pass || login->complete || token_serves(login)) {
+	client_auth_cancel(auth);
+	if (!config->auth_user_pass || auth->complete || has_usable_token(auth)) {
 		fn(arg, true);
 		return;
 	}
 
-	login->fn = fn;
-	login->arg = arg;
-	if (!login->password && !login->challenge && !login->fresh_from_file) {
+	auth->fn = fn;
+	auth->arg = arg;
+	if (!auth->password && !auth->challenge && !auth->file_just_read) {
 		if (config->login.path)
-			login->read = file_read_start(login->daemon->loop, config->login.path,
-						      on_file_read, login);
+			auth->read = file_read_start(auth->daemon->loop, config->login.path,
+						     on_file_read, auth);
 		else
-			take_lines(login, config->login.text ?: "");
+			parse_user_pass(auth, config->login.text ?: "");
 	}
-	login->fresh_from_file = false;
-	if (!login->read)
-		ask_for_the_rest(login);
+	auth->file_just_read = false;
+	if (!auth->read)
+		query_missing(auth);
 }
 
-void login_cancel(struct login *login)
+void client_auth_cancel(struct client_auth *auth)
 {
-	if (login->fn)
-		auth_query_cancel(login->daemon);
-	file_read_cancel(login->read);
-	login->read = NULL;
-	login->fn = NULL;
+	if (auth->fn)
+		auth_query_cancel(auth->daemon);
+	file_read_cancel(auth->read);
+	auth->read = NULL;
+	auth->fn = NULL;
 }
 
-void login_send(struct login *login, struct connection *connection)
+void client_auth_send(struct client_auth *auth, struct connection *connection)
 {
-	if (token_serves(login))
-		connection_send_login(connection, login->token_user ?: login->username,
-				      login->token);
+	if (has_usable_token(auth))
+		connection_send_login(connection, auth->token_user ?: auth->username,
+				      auth->token);
 	else
-		connection_send_login(connection, login->username, login->password);
-	if (login->daemon->config->auth_nocache)
-		forget_password(login);
+		connection_send_login(connection, auth->username, auth->password);
+	if (auth->daemon->config->auth_nocache)
+		forget_password(auth);
 }
 
-bool login_refused(struct login *login, const char *reason)
+bool client_auth_failed(struct client_auth *auth, const char *reason)
 {
-	enum auth_retry retry = login->daemon->config->auth_retry;
+	enum auth_retry retry = auth->daemon->config->auth_retry;
 	int len;
 
-	/* Tokens expire, and are lost when a server restarts. */
-	if (token_serves(login)) {
-		forget_token(login);
+	/* A token may have expired, or the server restarted: try the password next. */
+	if (has_usable_token(auth)) {
+		forget_token(auth);
 		return true;
 	}
 
-	daemon_notify(login->daemon, "PASSWORD", "Verification Failed: 'Auth'%s%s%s",
+	daemon_notify(auth->daemon, "PASSWORD", "Verification Failed: 'Auth'%s%s%s",
 		      *reason ? " ['" : "", reason, *reason ? "']" : "");
 	if (retry == AUTH_RETRY_INTERACT) {
-		login_forget(login);
-		if (text_after(reason, "CRV1:") && field_of(reason, CRV1_TEXT, &len))
-			replace(&login->challenge, strdup(reason));
+		client_auth_forget(auth);
+		if (text_after(reason, "CRV1:") && crv1_field(reason, CRV1_TEXT, &len))
+			replace(&auth->challenge, strdup(reason));
 	}
 	return retry != AUTH_RETRY_NONE;
 }

@@ -1,43 +1,44 @@
 /* SPDX-License-Identifier: MIT */
-/* A client's name and password, or the token that stands in for them. */
+/* A client's user name and password (auth-user-pass), or the auth-token that replaces them. */
 #ifndef OPENVPND_CLIENT_AUTH_H
 #define OPENVPND_CLIENT_AUTH_H
 
 #include "runtime/daemon.h"
 
-/* @ok is false if there is no login to be had, which has been logged. */
-typedef void (*login_fn)(void *arg, bool ok);
+/* @ok is false if no user name and password could be had. The reason has been logged. */
+typedef void (*client_auth_fn)(void *arg, bool ok);
 
-/* Starts as all zeroes but for its daemon. */
-struct login {
+/* The owner sets @daemon, and leaves the other members zero. */
+struct client_auth {
 	struct daemon *daemon;
 	char *username, *password;
-	bool fresh_from_file;	/* which may be a pipe, and not bear a second reading */
-	bool complete;		/* with the answer to any challenge */
+	bool file_just_read;	/* do not read the file again yet, since it may be a pipe */
+	bool complete;		/* @password is ready, with the response to any challenge */
 	char *token, *token_user;
-	char *challenge;	/* the server's, "CRV1:...", still to be answered */
+	char *challenge;	/* the server's "CRV1:...", still to be answered */
 
 	struct file_read *read;
-	login_fn fn;		/* set while it is being gathered */
+	client_auth_fn fn;	/* set while client_auth_prepare() is under way */
 	void *arg;
 };
 
-/* Takes what the daemon's config has, and keeps what the user gave besides. */
-void login_configure(struct login *login);
-void login_free(struct login *login);
-/* Wipes the name, the password and the token. */
-void login_forget(struct login *login);
+/* Loads the daemon's config. What the user has typed stays, unless the config has a password. */
+void client_auth_configure(struct client_auth *auth);
+void client_auth_free(struct client_auth *auth);
+/* Wipes the user name, the password and the token. */
+void client_auth_forget(struct client_auth *auth);
 
-/* Reads and asks for what login_send() would lack. @fn may run at once. */
-void login_gather(struct login *login, login_fn fn, void *arg);
-/* @fn will not run. */
-void login_cancel(struct login *login);
-void login_send(struct login *login, struct connection *connection);
+/* Reads the file or asks the user for what client_auth_send() needs. @fn may run at once. */
+void client_auth_prepare(struct client_auth *auth, client_auth_fn fn, void *arg);
+/* Stops client_auth_prepare(), whose @fn will not run. */
+void client_auth_cancel(struct client_auth *auth);
+/* Sends the token if there is one, and otherwise the password. */
+void client_auth_send(struct client_auth *auth, struct connection *connection);
 
-/* Takes auth-token and auth-token-user, if @config has them. */
-void login_take_token(struct login *login, const struct config *config);
+/* Copies auth-token and auth-token-user, if @config has them. */
+void client_auth_set_token(struct client_auth *auth, const struct config *config);
 
-/* The server sent AUTH_FAILED with @reason. Returns whether to try again. */
-bool login_refused(struct login *login, const char *reason);
+/* Handles the server's AUTH_FAILED with @reason. Returns whether to try again. */
+bool client_auth_failed(struct client_auth *auth, const char *reason);
 
 #endif

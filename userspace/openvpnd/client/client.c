@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* The client as a role: its start, its restart and its end. */
+/* Starts, restarts, reloads and stops the client role. */
 #include <stdlib.h>
 #include <utlist.h>
 
 #include "client/client.h"
+#include "client/reconnect.h"
+#include "client/socket.h"
 #include "common/text.h"
 
 void client_stop_if_done(struct client *client)
@@ -12,12 +14,12 @@ void client_stop_if_done(struct client *client)
 		uv_stop(client->daemon->loop);
 }
 
-static void dismiss_all(struct client *client, const char *reason)
+static void disconnect_all(struct client *client, const char *reason)
 {
 	struct attempt *attempt, *next;
 
 	DL_FOREACH_SAFE(client->attempts, attempt, next)
-		attempt_say_goodbye(attempt, reason);
+		attempt_disconnect(attempt, reason);
 }
 
 void client_exit(struct client *client, bool failed)
@@ -25,7 +27,7 @@ void client_exit(struct client *client, bool failed)
 	client->daemon->failed |= failed;
 	client->stopping = true;
 	reconnect_cancel(client);
-	dismiss_all(client, "the client is exiting");
+	disconnect_all(client, "the client is exiting");
 	client_stop_if_done(client);
 }
 
@@ -43,12 +45,12 @@ static void client_restart(void *state)
 		return;
 	client->remotes.failures = 0;
 	reconnect_cancel(client);
-	dismiss_all(client, "the client is restarting");
+	disconnect_all(client, "the client is restarting");
 	if (idle)
 		reconnect_end(client, NULL);
 }
 
-/* What is bound stays bound if it can: a low port could not be had again. */
+/* Keeps the listening socket if possible: without root, a low port cannot be bound again. */
 static bool client_reload(void *state, const struct config *fresh)
 {
 	struct client *client = state;
@@ -93,7 +95,7 @@ static void client_reloaded(void *state)
 	remotes_init(&client->remotes, client->daemon->config);
 	client->addresses.count = 0;
 	client->unresolved_count = 0;
-	login_configure(&client->login);
+	client_auth_configure(&client->auth);
 	if (renew_cookie_ctx(client)) {
 		client_restart(client);
 	} else {
@@ -104,7 +106,7 @@ static void client_reloaded(void *state)
 
 static void client_forget_login(void *state)
 {
-	login_forget(&((struct client *)state)->login);
+	client_auth_forget(&((struct client *)state)->auth);
 }
 
 static struct connection *client_connection(void *state)
@@ -116,14 +118,14 @@ static void client_destroy(void *state)
 {
 	struct client *client = state;
 
-	login_free(&client->login);
+	client_auth_free(&client->auth);
 	client_socket_put(client->listener);
 	if (client->cookie_ctx)
 		proto_cookie_free(client->cookie_ctx);
 	timer_free(client->wake.timer);
-	timer_free(client->recheck);
+	timer_free(client->resolve_timer);
 	timer_free(client->connect_timer);
-	timer_free(client->retry);
+	timer_free(client->retry_timer);
 	free(client->tunnel_options);
 	free(client);
 }
@@ -139,22 +141,22 @@ static void *client_start(struct daemon *daemon)
 	}
 	client->daemon = daemon;
 	remotes_init(&client->remotes, config);
-	client->login.daemon = daemon;
-	login_configure(&client->login);
-	client->retry = timer_new(daemon->loop, reconnect_begin, client);
-	client->connect_timer = timer_new(daemon->loop, on_connect_timeout, client);
-	client->recheck = timer_new(daemon->loop, reconnect_recheck, client);
-	client->wake.timer = timer_new(daemon->loop, wake_look, client);
+	client->auth.daemon = daemon;
+	client_auth_configure(&client->auth);
+	client->retry_timer = timer_new(daemon->loop, reconnect_begin, client);
+	client->connect_timer = timer_new(daemon->loop, reconnect_on_timeout, client);
+	client->resolve_timer = timer_new(daemon->loop, reconnect_resolve_again, client);
+	client->wake.timer = timer_new(daemon->loop, wake_check, client);
 
-	if (!client->retry || !client->connect_timer || !client->recheck || !client->wake.timer ||
-	    !renew_cookie_ctx(client)) {
+	if (!client->retry_timer || !client->connect_timer || !client->resolve_timer ||
+	    !client->wake.timer || !renew_cookie_ctx(client)) {
 		log_error("out of memory");
 		client_destroy(client);
 		return NULL;
 	}
 	tunnel_inherit_blocks(&daemon->tunnel);
 	wake_start(client);
-	timer_start(client->retry, 0);
+	timer_start(client->retry_timer, 0);
 	return client;
 }
 

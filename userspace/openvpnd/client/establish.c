@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* From a peer that has proved who it is to a tunnel that carries traffic. */
+/* Opens the data channel and the tunnel for an authenticated peer, and runs ipchange. */
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
 
 #include "client/client.h"
+#include "client/establish.h"
+#include "client/reconnect.h"
+#include "client/socket.h"
 #include "hooks/hook.h"
 
 static struct env *peer_env(const struct attempt *attempt)
@@ -83,7 +86,7 @@ static struct hook *run_ipchange(struct attempt *attempt, hook_fn done)
 	if (!hook_is_set(HOOK_IPCHANGE, attempt->config))
 		return NULL;
 
-	/* One argument: what OpenVPN passes, though its manual says otherwise. */
+	/* OpenVPN passes address and port as one argument, though its manual says two. */
 	snprintf(where, sizeof(where), "[AF_INET%s]%s %u", ip.family == AF_INET6 ? "6" : "",
 		 ip_text(&ip).s, ntohs(remote->v4.sin_port));
 	env = peer_env(attempt);
@@ -107,7 +110,7 @@ void attempt_floated(void *owner)
 	if (!endpoint_compare(&path->remote, &attempt->path.remote))
 		return;
 	attempt->path = *path;
-	tunnel_add_bypass_route(&attempt->client->daemon->tunnel, &path->remote);
+	tunnel_set_remote(&attempt->client->daemon->tunnel, &path->remote);
 	run_ipchange(attempt, NULL);
 }
 
@@ -115,7 +118,7 @@ void attempt_establish(struct attempt *attempt)
 {
 	const struct ovpn_ip none = {};
 
-	transport_size_buffers(attempt->line->transport, attempt->config);
+	transport_size_buffers(attempt->sock->transport, attempt->config);
 	attempt->data_channel_up = connection_start_data(attempt->connection, attempt->config,
 							 &attempt->ncp, &none, &none);
 	if (attempt->data_channel_up && !attempt->ipchange)
@@ -147,8 +150,8 @@ void attempt_push(struct attempt *attempt)
 	free(options);
 }
 
-/* If this fails, the connection has been closed. */
-static bool agree_with_peer(struct attempt *attempt, const struct key_method_msg *key_msg)
+/* Chooses the cipher in point-to-point mode. On failure the connection has been closed. */
+static bool negotiate_with_peer(struct attempt *attempt, const struct key_method_msg *key_msg)
 {
 	struct connection *connection = attempt->connection;
 	bool pulls = proto_peer_info_number(key_msg->peer_info, "IV_PROTO") &
@@ -157,14 +160,14 @@ static bool agree_with_peer(struct attempt *attempt, const struct key_method_msg
 
 	if (!pulls || !attempt->config->tls_server)
 		return connection_agree_p2p(connection, &attempt->ncp);
-	if (!ncp_choose(&attempt->ncp, &attempt->ncp_push, &connection->offer,
-			key_msg, 0, &cause))
+	if (!ncp_choose(&attempt->ncp, &attempt->ncp_push, &connection->offer, key_msg, 0, &cause))
 		return true;
 	connection_close(connection, cause.text, PROTO_NO_SHARED_CIPHER, LINGER_FULL_MS);
 	return false;
 }
 
-static void take_over(struct attempt *attempt)
+/* An incoming point-to-point attempt replaces the current one once it has authenticated. */
+static void make_current(struct attempt *attempt)
 {
 	struct client *client = attempt->client;
 	struct attempt *old = client->current;
@@ -184,9 +187,9 @@ void attempt_authenticated(void *owner, const struct key_method_msg *key_msg)
 	struct connection *connection = attempt->connection;
 	bool is_p2p = attempt->config->is_p2p;
 
-	if (is_p2p && !agree_with_peer(attempt, key_msg))
+	if (is_p2p && !negotiate_with_peer(attempt, key_msg))
 		return;
-	take_over(attempt);
+	make_current(attempt);
 	attempt->ipchange = run_ipchange(attempt, on_ipchange_done);
 
 	if (is_p2p) {

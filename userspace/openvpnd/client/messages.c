@@ -1,23 +1,25 @@
 // SPDX-License-Identifier: MIT
-/* What a client does with the messages of a server that it trusts. */
+/* Applies pushed options, and acts on the other control messages of the peer. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "client/client.h"
+#include "client/establish.h"
+#include "client/messages.h"
 
-static bool is_about_token(const char *option)
+static bool is_token_option(const char *option)
 {
 	return strstr(option, "auth-token");
 }
 
-/* Returns 1 for a term of the data channel, 0 for any other, or -1. */
-static int take_option(struct attempt *attempt, const char *option,
-		       struct errmsg *cause)
+/* Returns 1 if NCP took @option or pull-filter ignored it, 0 if the config took it, or -1. */
+static int apply_option(struct attempt *attempt, const char *option,
+			struct errmsg *cause)
 {
 	enum pull_action action = config_filter_pushed(attempt->config, option);
-	/* A token is as good as a password. */
-	const char *shown = is_about_token(option) ? "auth-token" : option;
-	int taken;
+	/* Keep the token out of the log, since it is as good as a password. */
+	const char *shown = is_token_option(option) ? "auth-token" : option;
+	int result;
 
 	if (action == PULL_REJECT)
 		return errmsg_set(cause, "pull-filter rejects the pushed option '%s'",
@@ -27,50 +29,49 @@ static int take_option(struct attempt *attempt, const char *option,
 	if (action == PULL_IGNORE)
 		return 1;
 
-	taken = ncp_pull(&attempt->ncp, &attempt->connection->offer,
-			 option, cause);
-	if (!taken && !config_apply_pushed(attempt->config, option, log_report))
+	result = ncp_pull(&attempt->ncp, &attempt->connection->offer, option, cause);
+	if (!result && !config_apply_pushed(attempt->config, option, log_report))
 		return errmsg_set(cause, "cannot honour the pushed option '%s'", shown);
-	return taken;
+	return result;
 }
 
-static int take_options(struct attempt *attempt, struct errmsg *cause)
+static int apply_options(struct attempt *attempt, struct errmsg *cause)
 {
-	int taken = 0;
+	int result = 0;
 	size_t len;
 	FILE *list = open_memstream(&attempt->tunnel_options, &len);
 
 	if (!list)
 		return errmsg_set(cause, "out of memory");
-	for (size_t i = 0; i < attempt->pull.count && taken >= 0; i++) {
+	for (size_t i = 0; i < attempt->pull.count && result >= 0; i++) {
 		const char *option = attempt->pull.options[i];
 
-		taken = take_option(attempt, option, cause);
-		if (!taken && !is_about_token(option))
+		result = apply_option(attempt, option, cause);
+		if (!result && !is_token_option(option))
 			fprintf(list, "%s\n", option);
 	}
 	if (fclose(list))
 		return errmsg_set(cause, "out of memory");
-	return taken < 0 ? -1 : 0;
+	return result < 0 ? -1 : 0;
 }
 
-/* A later reply repeats the first, or renews a token. */
-static void take_new_token(struct attempt *attempt, struct config *scratch)
+/* Once the data channel is up, only a new auth-token is taken from a PUSH_REPLY. */
+static void apply_token_options(struct attempt *attempt, struct config *scratch)
 {
 	for (size_t i = 0; i < attempt->pull.count; i++) {
 		const char *option = attempt->pull.options[i];
 
-		if (is_about_token(option) &&
+		if (is_token_option(option) &&
 		    config_filter_pushed(scratch, option) == PULL_ACCEPT)
 			config_apply_pushed(scratch, option, log_report);
 	}
 }
 
-static void keep_token(struct client *client, const struct config *config)
+static void save_token(struct client *client, const struct config *config)
 {
 	if (config->auth_token == client->daemon->config->auth_token)
 		return;
-	login_take_token(&client->login, config);
+	client_auth_set_token(&client->auth, config);
 	daemon_notify(client->daemon, "PASSWORD", "Auth-Token:%s", config->auth_token);
 }
 
@@ -78,24 +79,24 @@ static void on_push_reply(struct attempt *attempt, const char *text)
 {
 	struct client *client = attempt->client;
 	struct errmsg cause;
-	int whole = proto_pull_add(&attempt->pull, text, &cause);
+	int complete = proto_pull_add(&attempt->pull, text, &cause);
 
-	if (!whole)
+	if (!complete)
 		return;
 
-	if (whole > 0 && attempt->data_channel_up) {
+	if (complete > 0 && attempt->data_channel_up) {
 		struct config *scratch = config_derive(client->daemon->config);
 
 		if (scratch) {
-			take_new_token(attempt, scratch);
-			keep_token(client, scratch);
+			apply_token_options(attempt, scratch);
+			save_token(client, scratch);
 		}
 		config_free(scratch);
-	} else if (whole < 0 || take_options(attempt, &cause)) {
+	} else if (complete < 0 || apply_options(attempt, &cause)) {
 		client->daemon->stop_reason = STOP_PUSH_FAILED;
 		connection_close(attempt->connection, cause.text, NULL, LINGER_BRIEF_MS);
 	} else {
-		keep_token(client, attempt->config);
+		save_token(client, attempt->config);
 		attempt_establish(attempt);
 	}
 	proto_pull_clear(&attempt->pull);
@@ -125,12 +126,14 @@ static void on_info(struct attempt *attempt, const char *text)
 	daemon_notify(daemon, "INFOMSG", "%s", text);
 }
 
-static void hang_up(struct attempt *attempt, const char *text, enum stop_reason why, bool final)
+/* Closes the connection because the peer sent @text. With @final the client exits too. */
+static void close_on_message(struct attempt *attempt, const char *text,
+			     enum stop_reason stop_reason, bool final)
 {
 	struct client *client = attempt->client;
 	char reason[300];
 
-	client->daemon->stop_reason = why;
+	client->daemon->stop_reason = stop_reason;
 	client->daemon->failed |= final;
 	snprintf(reason, sizeof(reason), "the %s sent %.256s",
 		 attempt->config->is_p2p ? "peer" : "server", text);
@@ -139,27 +142,27 @@ static void hang_up(struct attempt *attempt, const char *text, enum stop_reason 
 		client_exit(client, true);
 }
 
-static void redirect(struct attempt *attempt, const struct proto_message *message)
+static void set_advance(struct attempt *attempt, const struct proto_message *message)
 {
-	attempt->redirected = true;
+	attempt->has_advance = true;
 	attempt->advance = message->advance;
 	attempt->backoff = message->backoff;
 }
 
 static void on_auth_failed(struct attempt *attempt, const char *text, const char *reason)
 {
-	struct login *login = &attempt->client->login;
-	bool had_token = login->token;
-	bool again = login_refused(login, reason);
+	struct client_auth *auth = &attempt->client->auth;
+	bool had_token = auth->token;
+	bool again = client_auth_failed(auth, reason);
 
 	attempt->client->daemon->refused |= !had_token || !again;
-	/* What we send next is for the same server. */
-	attempt->redirected = had_token || login->challenge;
-	hang_up(attempt, text, had_token ? STOP_AUTH_TOKEN_FAILURE : STOP_AUTH_FAILURE,
-		!again);
+	/* The password or the challenge response must go to the same server. */
+	attempt->has_advance = had_token || auth->challenge;
+	close_on_message(attempt, text, had_token ? STOP_AUTH_TOKEN_FAILURE : STOP_AUTH_FAILURE,
+			 !again);
 }
 
-static bool is_for_us(const struct config *config, enum proto_message_kind kind)
+static bool role_accepts(const struct config *config, enum proto_message_kind kind)
 {
 	if (kind == PROTO_MESSAGE_PUSH_REQUEST)
 		return config->tls_server;
@@ -170,8 +173,9 @@ void attempt_message(void *owner, const char *text)
 {
 	const struct proto_message message = proto_message_parse(text);
 	struct attempt *attempt = owner;
+	bool accepted = role_accepts(attempt->config, message.kind);
 
-	switch (is_for_us(attempt->config, message.kind) ? message.kind : PROTO_MESSAGE_UNKNOWN) {
+	switch (accepted ? message.kind : PROTO_MESSAGE_UNKNOWN) {
 	case PROTO_MESSAGE_PUSH_REQUEST:
 		attempt_push(attempt);
 		break;
@@ -189,21 +193,21 @@ void attempt_message(void *owner, const char *text)
 		on_auth_failed(attempt, text, message.text);
 		break;
 	case PROTO_MESSAGE_AUTH_TEMPORARY:
-		redirect(attempt, &message);
-		hang_up(attempt, text, STOP_AUTH_TEMP_FAILURE, false);
+		set_advance(attempt, &message);
+		close_on_message(attempt, text, STOP_AUTH_TEMP_FAILURE, false);
 		break;
 	case PROTO_MESSAGE_RESTART:
-		/* A server that will not have us at all is a reason to move on. */
+		/* A plain RESTART before the tunnel is up counts as a failure of this address. */
 		if (attempt->established || message.advance != PROTO_ADVANCE_NO)
-			redirect(attempt, &message);
-		hang_up(attempt, text, STOP_SERVER_RESTART, false);
+			set_advance(attempt, &message);
+		close_on_message(attempt, text, STOP_SERVER_RESTART, false);
 		break;
 	case PROTO_MESSAGE_HALT:
 		attempt->client->daemon->refused = true;
-		hang_up(attempt, text, STOP_SERVER_HALT, true);
+		close_on_message(attempt, text, STOP_SERVER_HALT, true);
 		break;
 	case PROTO_MESSAGE_EXIT:
-		hang_up(attempt, text, STOP_REMOTE_EXIT, false);
+		close_on_message(attempt, text, STOP_REMOTE_EXIT, false);
 		break;
 	default:
 		log_detail("%s: ignored the message %.*s", attempt->connection->label,

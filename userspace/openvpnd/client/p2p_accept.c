@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: MIT
-/*
- * Point-to-point: peers that come to us. A caller disturbs nothing until it has
- * proved who it is, so a peer that restarts gets in at once and a stranger never.
- */
+/* Checks and limits the incoming connections of point-to-point mode. */
 #include <utlist.h>
 
 #include "client/client.h"
+#include "client/p2p_accept.h"
 
 #define MAX_P2P_PENDING 16
 
@@ -14,7 +12,7 @@ static bool may_log(struct client *client)
 	return log_limit_allows(&client->pre_auth_limit, uv_now(client->daemon->loop));
 }
 
-static bool is_welcome(struct client *client, const struct path *path)
+static bool source_is_allowed(struct client *client, const struct path *path)
 {
 	const struct config *config = client_config(client);
 	const struct attempt *current = client->current;
@@ -34,8 +32,8 @@ static bool is_welcome(struct client *client, const struct path *path)
 	return false;
 }
 
-/* The oldest gives way, since a handshake that is going anywhere is soon over. */
-static void make_room(struct client *client)
+/* Drops the oldest unauthenticated attempt, since a real handshake finishes quickly. */
+static void limit_pending(struct client *client)
 {
 	struct attempt *attempt, *oldest = NULL;
 	unsigned int count = 0;
@@ -51,29 +49,29 @@ static void make_room(struct client *client)
 		attempt_fail(oldest, "too many handshakes are unfinished", STOP_NONE);
 }
 
-/* It is a TLS client that starts the handshake, whoever has called. */
-static struct attempt *answer(struct line *line, const struct path *path,
-			      const struct proto_session_ids *session_ids)
+/* A tls-client starts the handshake even on an incoming connection. It has no cookie_ctx. */
+static struct attempt *accept_attempt(struct client_socket *sock, const struct path *path,
+				      const struct proto_session_ids *session_ids)
 {
-	struct attempt *attempt = attempt_new(line, path);
+	struct attempt *attempt = attempt_new(sock, path);
 
-	if (attempt && attempt_connect(attempt, !line->client->cookie_ctx, session_ids))
+	if (attempt && attempt_connect(attempt, !sock->client->cookie_ctx, session_ids))
 		return attempt;
 	return NULL;
 }
 
-static struct attempt *check_cookie_handshake(struct line *line, const uint8_t *packet, size_t len,
-					      const struct path *path)
+static struct attempt *check_cookie_handshake(struct client_socket *sock, const uint8_t *packet,
+					      size_t len, const struct path *path)
 {
-	struct client *client = line->client;
+	struct client *client = sock->client;
 	struct proto_cookie_result result;
 
 	switch (proto_cookie_receive(client->cookie_ctx, packet, len, &path->remote.sa,
 				     uv_now(client->daemon->loop), time(NULL), &result)) {
 	case PROTO_COOKIE_ACCEPT:
-		return answer(line, path, &result.session_ids);
+		return accept_attempt(sock, path, &result.session_ids);
 	case PROTO_COOKIE_REPLY:
-		transport_send(line->transport, path, result.reply, result.reply_len);
+		transport_send(sock->transport, path, result.reply, result.reply_len);
 		return NULL;
 	case PROTO_COOKIE_REFUSE:
 		if (may_log(client))
@@ -85,31 +83,31 @@ static struct attempt *check_cookie_handshake(struct line *line, const uint8_t *
 	}
 }
 
-void p2p_accept_packet(struct line *line, const uint8_t *packet, size_t len,
+void p2p_accept_packet(struct client_socket *sock, const uint8_t *packet, size_t len,
 		       const struct path *path, uint64_t session_id)
 {
 	struct attempt *attempt;
 
-	if (!is_welcome(line->client, path))
+	if (!source_is_allowed(sock->client, path))
 		return;
-	attempt = line->client->cookie_ctx ? check_cookie_handshake(line, packet, len, path) :
-				       answer(line, path, NULL);
+	attempt = sock->client->cookie_ctx ? check_cookie_handshake(sock, packet, len, path) :
+					     accept_attempt(sock, path, NULL);
 	if (!attempt)
 		return;
 	if (attempt_receive(attempt, packet, len, path, session_id))
-		make_room(line->client);
+		limit_pending(sock->client);
 	else
 		attempt_fail(attempt, "its first packet is no start", STOP_NONE);
 }
 
 void p2p_accept_stream(void *owner, struct transport *stream)
 {
-	struct client *client = ((struct line *)owner)->client;
-	struct line *line = client_socket_adopt(client, stream);
+	struct client *client = ((struct client_socket *)owner)->client;
+	struct client_socket *sock = client_socket_adopt(client, stream);
 
-	if (line && is_welcome(client, &stream->path)) {
-		make_room(client);
-		answer(line, &stream->path, NULL);
+	if (sock && source_is_allowed(client, &stream->path)) {
+		limit_pending(client);
+		accept_attempt(sock, &stream->path, NULL);
 	}
-	client_socket_put(line);
+	client_socket_put(sock);
 }

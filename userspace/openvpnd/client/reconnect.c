@@ -1,19 +1,18 @@
 // SPDX-License-Identifier: MIT
-/*
- * The round of a client: gather the login, resolve a remote, try one of its
- * addresses, close the tunnel, pause, go on. It waits for one thing at a time.
- */
+/* Runs the reconnect loop: chooses each remote and address, and the pause before it. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "client/client.h"
+#include "client/reconnect.h"
+#include "client/socket.h"
 #include "runtime/service.h"
 
 /* Seconds between look-ups of a remote that does not answer */
-#define RECHECK_INTERVAL	10
-/* The longest pause, by default, while the host's traffic waits for the tunnel */
-#define HOLDING_PAUSE		30
+#define RESOLVE_INTERVAL	10
+/* The default limit of the pause, in seconds, while the host's traffic waits for the tunnel */
+#define MAX_PAUSE_WHILE_BLOCKED	30
 
 static void give_up(struct client *client, const char *option)
 {
@@ -27,24 +26,24 @@ static bool only_listens(const struct client *client)
 	       client_protocol(client)->tcp_role == TCP_ROLE_SERVER;
 }
 
-static union ovpn_endpoint *address_that_worked(struct client *client)
+static union ovpn_endpoint *last_good_address(struct client *client)
 {
-	return &client->remotes.worked[client->remotes.position];
+	return &client->remotes.last_good[client->remotes.position];
 }
 
 static void start_connect_timer(struct client *client, bool listening)
 {
 	const struct config *config = client_config(client);
 	unsigned int seconds = listening ? UINT_MAX : config->connect_timeout;
-	bool pinged = listening ? config->ping_exit && !config->ping_timer_rem : true;
+	bool ping_applies = listening ? config->ping_exit && !config->ping_timer_rem : true;
 
-	if (pinged && config->ping_restart)
+	if (ping_applies && config->ping_restart)
 		seconds = MIN(seconds, config->ping_restart);
 	if (seconds != UINT_MAX)
 		timer_start(client->connect_timer, seconds * MSEC_PER_SEC);
 }
 
-void on_connect_timeout(void *arg)
+void reconnect_on_timeout(void *arg)
 {
 	struct client *client = arg;
 	const struct config *config = client_config(client);
@@ -65,7 +64,7 @@ void on_connect_timeout(void *arg)
 	}
 }
 
-static void await_callers(struct client *client)
+static void listen_for_peer(struct client *client)
 {
 	struct errmsg cause;
 
@@ -84,40 +83,40 @@ static void await_callers(struct client *client)
 	daemon_set_state(client->daemon, &(struct state_change){ .name = "WAIT" });
 }
 
-/* A peer that we dial over UDP may also dial us, between attempts too. */
-static struct line *line_to(struct client *client, const union ovpn_endpoint *remote,
-			    struct errmsg *cause)
+/* A bound point-to-point UDP socket stays open between attempts, as the peer may connect too. */
+static struct client_socket *get_socket(struct client *client, const union ovpn_endpoint *remote,
+					struct errmsg *cause)
 {
 	const struct config *config = client_config(client);
 	bool listens = config->is_p2p && config->bind && !client_protocol(client)->tcp;
-	struct line *line = client->listener;
+	struct client_socket *sock = client->listener;
 
-	if (!line || !listens || config != client->daemon->config ||
-	    line->transport->family != remote->sa.sa_family) {
-		client_socket_put(line);
+	if (!sock || !listens || config != client->daemon->config ||
+	    sock->transport->family != remote->sa.sa_family) {
+		client_socket_put(sock);
 		client->listener = NULL;
-		line = client_socket_open(client, remote, cause);
-		if (!line || !listens)
-			return line;
-		client->listener = line;
+		sock = client_socket_open(client, remote, cause);
+		if (!sock || !listens)
+			return sock;
+		client->listener = sock;
 	}
-	line->users++;
-	return line;
+	sock->refs++;
+	return sock;
 }
 
-static void dial(struct client *client)
+static void start_attempt(struct client *client)
 {
 	const struct path path = { client->addresses.endpoints[client->next_address++], {} };
 	struct errmsg cause = { "out of memory" };
 	bool tcp = client_protocol(client)->tcp;
-	struct line *line;
+	struct client_socket *sock;
 
 	log_event("connecting to %s over %s", endpoint_text(&path.remote).s,
 		  tcp ? "TCP" : "UDP");
-	tunnel_add_bypass_route(&client->daemon->tunnel, &path.remote);
-	line = line_to(client, &path.remote, &cause);
-	client->current = line ? attempt_new(line, &path) : NULL;
-	client_socket_put(line);
+	tunnel_set_remote(&client->daemon->tunnel, &path.remote);
+	sock = get_socket(client, &path.remote, &cause);
+	client->current = sock ? attempt_new(sock, &path) : NULL;
+	client_socket_put(sock);
 	if (!client->current) {
 		log_event("%s: failed: %s", endpoint_text(&path.remote).s, cause.text);
 		client->daemon->stop_reason = STOP_INIT_INSTANCE;
@@ -126,14 +125,14 @@ static void dial(struct client *client)
 	}
 
 	start_connect_timer(client, false);
-	timer_start(client->recheck, RECHECK_INTERVAL * MSEC_PER_SEC);
+	timer_start(client->resolve_timer, RESOLVE_INTERVAL * MSEC_PER_SEC);
 	if (tcp)
 		daemon_set_state(client->daemon, &(struct state_change){ .name = "TCP_CONNECT" });
 	else
 		attempt_connect(client->current, true, NULL);
 }
 
-/* Point-to-point mode has its tunnel, and no privileges, before it has a peer. */
+/* Point-to-point mode opens the tunnel and drops privileges before it has a peer. */
 static void on_p2p_tunnel(void *arg, enum tunnel_result result)
 {
 	struct client *client = arg;
@@ -144,9 +143,9 @@ static void on_p2p_tunnel(void *arg, enum tunnel_result result)
 	}
 
 	if (only_listens(client))
-		await_callers(client);
+		listen_for_peer(client);
 	else
-		dial(client);
+		start_attempt(client);
 	if (!client->stopping && !daemon_drop_privileges(client->daemon))
 		client_exit(client, true);
 	if (!client->stopping)
@@ -158,7 +157,7 @@ static void try_next_address(struct client *client)
 	struct tunnel_spec spec = { client_config(client), .same = true };
 
 	if (!spec.config->is_p2p) {
-		dial(client);
+		start_attempt(client);
 		return;
 	}
 	if (client->next_address < client->addresses.count)
@@ -166,9 +165,9 @@ static void try_next_address(struct client *client)
 	tunnel_open(&client->daemon->tunnel, &spec, on_p2p_tunnel, client);
 }
 
-static void try_address_that_worked(struct client *client)
+static void try_last_good_address(struct client *client)
 {
-	client->addresses = (struct resolved){ 1, { *address_that_worked(client) } };
+	client->addresses = (struct resolved){ 1, { *last_good_address(client) } };
 	try_next_address(client);
 }
 
@@ -185,8 +184,8 @@ static void on_unresolved(struct client *client, const char *host, const char *p
 	    client->unresolved_count >= config->remote_count &&
 	    now - client->unresolved_since >= config->resolv_retry * MSEC_PER_SEC)
 		give_up(client, "resolv-retry");
-	else if (address_that_worked(client)->sa.sa_family)
-		try_address_that_worked(client);
+	else if (last_good_address(client)->sa.sa_family)
+		try_last_good_address(client);
 	else
 		reconnect_end(client, NULL);
 }
@@ -214,9 +213,10 @@ static void look_up(struct client *client, const char *host, uint16_t port, reso
 		fn(client, &(struct resolved){}, "the look-up cannot be started");
 }
 
-static bool keeps_address(struct client *client)
+static bool persists_remote_ip(struct client *client)
 {
-	return client_config(client)->persist_remote_ip && address_that_worked(client)->sa.sa_family;
+	return client_config(client)->persist_remote_ip &&
+	       last_good_address(client)->sa.sa_family;
 }
 
 static void look_up_host(struct client *client, resolve_fn fn)
@@ -239,8 +239,8 @@ static void look_up_remote(struct client *client)
 		try_next_address(client);
 		return;
 	}
-	if (keeps_address(client)) {
-		try_address_that_worked(client);
+	if (persists_remote_ip(client)) {
+		try_last_good_address(client);
 		return;
 	}
 
@@ -251,17 +251,18 @@ static void look_up_remote(struct client *client)
 
 static bool is_unanswered(const struct attempt *attempt)
 {
-	return attempt && !attempt->heard &&
+	return attempt && !attempt->peer_seen &&
 	       (!attempt->connection || attempt->connection->state == CONNECTION_OPEN);
 }
 
+/* Ends an unanswered attempt so that the next starts at once, and counts no failure. */
 static void supersede(struct attempt *attempt, const char *reason)
 {
 	attempt->superseded = true;
 	attempt_fail(attempt, reason, STOP_SERVER_POLL);
 }
 
-static void on_rechecked(void *arg, const struct resolved *result, const char *problem)
+static void on_resolved_again(void *arg, const struct resolved *result, const char *problem)
 {
 	struct client *client = arg;
 	struct attempt *attempt = client->current;
@@ -274,24 +275,27 @@ static void on_rechecked(void *arg, const struct resolved *result, const char *p
 		if (!endpoint_compare_hosts(&result->endpoints[i], &attempt->path.remote))
 			moved = false;
 	if (!moved) {
-		timer_start(client->recheck, RECHECK_INTERVAL * MSEC_PER_SEC);
+		timer_start(client->resolve_timer, RESOLVE_INTERVAL * MSEC_PER_SEC);
 		return;
 	}
 	client->addresses = *result;
 	client->next_address = 0;
 	client->unresolved_count = 0;
-	client->moved = true;
+	client->address_changed = true;
 	supersede(attempt, "its name now has another address");
 }
 
-/* It follows one move, or a name that always answers anew would hide the next remote. */
-void reconnect_recheck(void *arg)
+/*
+ * Only one change of address is followed for each remote. Otherwise a name that resolves
+ * differently every time would keep the client from trying the next remote.
+ */
+void reconnect_resolve_again(void *arg)
 {
 	struct client *client = arg;
 
-	if (is_unanswered(client->current) && !client->moved && !keeps_address(client) &&
-	    resolve_is_name(remotes_current(&client->remotes)->host))
-		look_up_host(client, on_rechecked);
+	if (is_unanswered(client->current) && !client->address_changed &&
+	    !persists_remote_ip(client) && resolve_is_name(remotes_current(&client->remotes)->host))
+		look_up_host(client, on_resolved_again);
 }
 
 void reconnect_now(struct client *client, const char *reason)
@@ -303,9 +307,9 @@ void reconnect_now(struct client *client, const char *reason)
 	if (is_unanswered(client->current)) {
 		client->next_address = client->addresses.count;
 		supersede(client->current, reason);
-	} else if (client->may_hurry) {
+	} else if (client->may_skip_pause) {
 		log_event("reconnecting now: %s", reason);
-		timer_start(client->retry, 0);
+		timer_start(client->retry_timer, 0);
 	}
 }
 
@@ -327,7 +331,7 @@ static void on_local_resolved(void *arg, const struct resolved *result,
 		client_exit(client, true);
 }
 
-static void on_login(void *arg, bool ok)
+static void on_auth_prepared(void *arg, bool ok)
 {
 	struct client *client = arg;
 	const struct config *config = client_config(client);
@@ -345,7 +349,7 @@ static void on_login(void *arg, bool ok)
 	}
 	client->addresses.count = 0;
 	client->next_address = 0;
-	client->moved = false;
+	client->address_changed = false;
 	client->local = (union ovpn_endpoint){ .v6 = {} };
 	if (config->local)
 		look_up(client, config->local, 0, on_local_resolved);
@@ -357,21 +361,21 @@ void reconnect_begin(void *arg)
 {
 	struct client *client = arg;
 
-	client->may_hurry = false;
-	login_gather(&client->login, on_login, client);
+	client->may_skip_pause = false;
+	client_auth_prepare(&client->auth, on_auth_prepared, client);
 }
 
-/* A remote that worked is tried again first, but looked up anew. */
+/* After an established connection the same remote is tried first, with a new look-up. */
 static void choose_next(struct client *client, const struct attempt *last)
 {
-	enum proto_advance advance = last->redirected ? last->advance :
+	enum proto_advance advance = last->has_advance ? last->advance :
 		last->established ? PROTO_ADVANCE_NO : PROTO_ADVANCE_ADDRESS;
 	struct remotes *remotes = &client->remotes;
 
 	if (last->superseded)
 		return;
 	if (last->established) {
-		*address_that_worked(client) = last->path.remote;
+		*last_good_address(client) = last->path.remote;
 		remotes->failures = 0;
 	}
 	if (advance == PROTO_ADVANCE_ADDRESS && client->next_address < client->addresses.count)
@@ -397,8 +401,8 @@ static void on_tunnel_closed(void *arg, enum tunnel_result result)
 		return;
 	if (!only_listens(client))
 		log_event("reconnecting in %u s", client->pause);
-	client->may_hurry = client->unanswered;
-	timer_start(client->retry, client->pause * MSEC_PER_SEC);
+	client->may_skip_pause = client->last_unanswered;
+	timer_start(client->retry_timer, client->pause * MSEC_PER_SEC);
 }
 
 static unsigned int choose_pause(const struct client *client, const struct attempt *last)
@@ -406,20 +410,20 @@ static unsigned int choose_pause(const struct client *client, const struct attem
 	const struct config *config = client_config(client);
 	unsigned int pause = remotes_pause(&client->remotes);
 
-	if (last->superseded || last->abandoned)
+	if (last->superseded || last->rekey_abandoned)
 		return 0;
-	if (!last->heard && !config->has_connect_retry_cap &&
-	    tunnel_holds_traffic(&client->daemon->tunnel))
-		pause = MIN(pause, MAX(config->connect_retry, HOLDING_PAUSE));
+	if (!last->peer_seen && !config->has_connect_retry_cap &&
+	    tunnel_captures_traffic(&client->daemon->tunnel))
+		pause = MIN(pause, MAX(config->connect_retry, MAX_PAUSE_WHILE_BLOCKED));
 	return MAX(pause, last->backoff);
 }
 
-/* The option may have been pushed with the terms that it was opened on. */
+/* persist-tun may be in our own config, or among the options that the server pushed. */
 static bool tunnel_persists(const struct daemon *daemon)
 {
-	const struct config *opened_on = daemon->tunnel.params.config;
+	const struct config *pushed = daemon->tunnel.params.config;
 
-	return daemon->config->persist_tun || (opened_on && opened_on->persist_tun);
+	return daemon->config->persist_tun || (pushed && pushed->persist_tun);
 }
 
 void reconnect_end(struct client *client, const struct attempt *last)
@@ -435,7 +439,7 @@ void reconnect_end(struct client *client, const struct attempt *last)
 
 	client->pause = 0;
 	client->full_restart = false;
-	client->unanswered = !last->heard;
+	client->last_unanswered = !last->peer_seen;
 	if (!full_restart && !only_listens(client)) {
 		choose_next(client, last);
 		if (remotes_exhausted(&client->remotes)) {
@@ -447,27 +451,28 @@ void reconnect_end(struct client *client, const struct attempt *last)
 		client->pause = MAX(daemon->config->connect_retry, 1);
 	}
 
-	daemon_set_state(daemon, &(struct state_change){ "RECONNECTING", .detail = stop_reason_name(daemon->stop_reason) });
+	daemon_set_state(daemon, &(struct state_change){
+		.name = "RECONNECTING",
+		.detail = stop_reason_name(daemon->stop_reason),
+	});
 	if (full_restart)
-		tunnel_close(&daemon->tunnel, false, daemon->stop_reason,
-			     on_tunnel_closed, client);
+		tunnel_close(&daemon->tunnel, false, daemon->stop_reason, on_tunnel_closed, client);
 	else if (daemon->config->is_p2p && !last->established)
 		on_tunnel_closed(client, TUNNEL_DONE);
 	else
-		tunnel_close(&daemon->tunnel, last->abandoned || tunnel_persists(daemon), daemon->stop_reason,
-			     on_tunnel_closed,
-			     client);
+		tunnel_close(&daemon->tunnel, last->rekey_abandoned || tunnel_persists(daemon),
+			     daemon->stop_reason, on_tunnel_closed, client);
 }
 
 void reconnect_cancel(struct client *client)
 {
-	timer_stop(client->retry);
+	timer_stop(client->retry_timer);
 	timer_stop(client->connect_timer);
-	timer_stop(client->recheck);
-	client->may_hurry = false;
+	timer_stop(client->resolve_timer);
+	client->may_skip_pause = false;
 	resolve_cancel(client->lookup);
 	client->lookup = NULL;
-	login_cancel(&client->login);
+	client_auth_cancel(&client->auth);
 	client->daemon->resume = NULL;
-	tunnel_forget_caller(&client->daemon->tunnel);
+	tunnel_cancel_callback(&client->daemon->tunnel);
 }

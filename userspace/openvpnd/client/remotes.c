@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
+/* Orders the remotes, and computes the pause of connect-retry. */
 #include <stdlib.h>
 #include <utlist.h>
 
 #include "client/remotes.h"
 #include "common/macros.h"
 
-/* As in OpenVPN, the pause doubles only after this many rounds. */
-#define PATIENT_ROUNDS 4
+/* As in OpenVPN, the pause doubles only after this many passes through all remotes. */
+#define PASSES_BEFORE_BACKOFF 4
 
 void remotes_init(struct remotes *remotes, const struct config *config)
 {
@@ -15,11 +16,11 @@ void remotes_init(struct remotes *remotes, const struct config *config)
 
 	*remotes = (struct remotes){ .config = config };
 	DL_FOREACH(config->remotes, remote) {
-		unsigned int place = config->remote_random ?
+		unsigned int index = config->remote_random ?
 				     arc4random_uniform(count + 1) : count;
 
-		remotes->order[count++] = remotes->order[place];
-		remotes->order[place] = remote;
+		remotes->order[count++] = remotes->order[index];
+		remotes->order[index] = remote;
 	}
 }
 
@@ -33,7 +34,7 @@ void remotes_advance(struct remotes *remotes)
 	remotes->position = (remotes->position + 1) % remotes->config->remote_count;
 }
 
-unsigned int remotes_failed_rounds(const struct remotes *remotes)
+static unsigned int failed_passes(const struct remotes *remotes)
 {
 	return remotes->failures / remotes->config->remote_count;
 }
@@ -41,12 +42,12 @@ unsigned int remotes_failed_rounds(const struct remotes *remotes)
 unsigned int remotes_pause(const struct remotes *remotes)
 {
 	const struct config *config = remotes_current(remotes)->config;
-	unsigned int rounds = remotes_failed_rounds(remotes);
+	unsigned int passes = failed_passes(remotes);
 	uint64_t pause = MAX(config->connect_retry, 1);
 
-	if (rounds <= PATIENT_ROUNDS)
+	if (passes <= PASSES_BEFORE_BACKOFF)
 		return config->connect_retry;
-	pause <<= MIN(rounds - PATIENT_ROUNDS, 30);
+	pause <<= MIN(passes - PASSES_BEFORE_BACKOFF, 30);
 	return MIN(pause, MAX(config->connect_retry_cap, config->connect_retry));
 }
 
@@ -54,5 +55,5 @@ bool remotes_exhausted(const struct remotes *remotes)
 {
 	unsigned int max = remotes->config->connect_retry_max;
 
-	return max && remotes_failed_rounds(remotes) >= max;
+	return max && failed_passes(remotes) >= max;
 }

@@ -1,25 +1,27 @@
 // SPDX-License-Identifier: MIT
-/* Sockets, and which attempt a packet is for. */
+/* Opens the client's sockets, and finds the attempt for each control packet. */
 #include <stdlib.h>
 #include <utlist.h>
 
 #include "client/client.h"
+#include "client/p2p_accept.h"
+#include "client/socket.h"
 
-/* A stream, or a socket that is not listened on, has no other. */
-static struct attempt *first_on(const struct line *line)
+/* For a socket with one attempt: any but the UDP socket of point-to-point mode. */
+static struct attempt *find_by_socket(const struct client_socket *sock)
 {
 	struct attempt *attempt;
 
-	DL_SEARCH_SCALAR(line->client->attempts, attempt, line, line);
+	DL_SEARCH_SCALAR(sock->client->attempts, attempt, sock, sock);
 	return attempt;
 }
 
-static struct attempt *in_session(const struct line *line, uint64_t session_id)
+static struct attempt *find_by_session_id(const struct client_socket *sock, uint64_t session_id)
 {
 	struct attempt *attempt;
 
-	DL_FOREACH(line->client->attempts, attempt)
-		if (attempt->line == line && attempt->heard &&
+	DL_FOREACH(sock->client->attempts, attempt)
+		if (attempt->sock == sock && attempt->peer_seen &&
 		    attempt->session_id == session_id)
 			return attempt;
 	return NULL;
@@ -30,32 +32,33 @@ static void on_packet(void *owner, const uint8_t *packet, size_t len,
 {
 	uint64_t session_id;
 	enum proto_packet_kind kind = proto_packet_peek(packet, len, &session_id);
-	struct line *line = owner;
-	struct attempt *attempt = line->client->current;
+	struct client_socket *sock = owner;
+	struct attempt *attempt = sock->client->current;
 
 	if (kind == PROTO_PACKET_INVALID || kind == PROTO_PACKET_DATA)
 		return;
 
-	if (line->transport->tcp || !line->client->daemon->config->is_p2p)
-		attempt = first_on(line);
-	else if (in_session(line, session_id) || !attempt || attempt->heard ||
-		 attempt->line != line)
-		attempt = in_session(line, session_id);
+	/* On a shared socket, an unknown session id may be the first answer to our attempt. */
+	if (sock->transport->tcp || !sock->client->daemon->config->is_p2p)
+		attempt = find_by_socket(sock);
+	else if (find_by_session_id(sock, session_id) || !attempt || attempt->peer_seen ||
+		 attempt->sock != sock)
+		attempt = find_by_session_id(sock, session_id);
 
 	if (attempt)
 		attempt_receive(attempt, packet, len, path, session_id);
-	else if (line->client->daemon->config->is_p2p && !line->transport->tcp)
-		p2p_accept_packet(line, packet, len, path, session_id);
+	else if (sock->client->daemon->config->is_p2p && !sock->transport->tcp)
+		p2p_accept_packet(sock, packet, len, path, session_id);
 }
 
 static void on_connected(void *owner)
 {
-	attempt_connect(first_on(owner), true, NULL);
+	attempt_connect(find_by_socket(owner), true, NULL);
 }
 
 static void on_failed(void *owner, const char *cause)
 {
-	struct attempt *attempt = first_on(owner);
+	struct attempt *attempt = find_by_socket(owner);
 
 	attempt_fail(attempt, cause,
 		     attempt->connection ? STOP_CONNECTION_RESET : STOP_CONNECTION_FAILED);
@@ -68,22 +71,22 @@ static const struct transport_events transport_events = {
 	.failed = on_failed,
 };
 
-struct line *client_socket_adopt(struct client *client, struct transport *stream)
+struct client_socket *client_socket_adopt(struct client *client, struct transport *stream)
 {
-	struct line *line = malloc(sizeof(*line));
+	struct client_socket *sock = malloc(sizeof(*sock));
 
-	if (!line) {
+	if (!sock) {
 		transport_close(stream);
 		return NULL;
 	}
-	*line = (struct line){ client, stream, .users = 1 };
+	*sock = (struct client_socket){ client, stream, .refs = 1 };
 	stream->events = &transport_events;
-	stream->owner = line;
-	return line;
+	stream->owner = sock;
+	return sock;
 }
 
-struct line *client_socket_open(struct client *client, const union ovpn_endpoint *remote,
-				struct errmsg *cause)
+struct client_socket *client_socket_open(struct client *client, const union ovpn_endpoint *remote,
+					 struct errmsg *cause)
 {
 	const struct config *config = client_config(client);
 	const struct protocol *protocol = client_protocol(client);
@@ -109,10 +112,10 @@ struct line *client_socket_open(struct client *client, const union ovpn_endpoint
 	return client_socket_adopt(client, transport);
 }
 
-void client_socket_put(struct line *line)
+void client_socket_put(struct client_socket *sock)
 {
-	if (!line || --line->users)
+	if (!sock || --sock->refs)
 		return;
-	transport_close(line->transport);
-	free(line);
+	transport_close(sock->transport);
+	free(sock);
 }

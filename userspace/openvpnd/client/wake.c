@@ -1,17 +1,15 @@
 // SPDX-License-Identifier: MIT
-/*
- * Waking from sleep. Our timers and the module's stand still while the host is
- * suspended, but the server's do not. Only CLOCK_BOOTTIME counts that time.
- */
+/* Measures how long the host slept, and reconnects if the server will have timed out. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "client/client.h"
+#include "client/reconnect.h"
 
-#define LOOK_INTERVAL_MS	2000
-/* A shorter absence may be no more than a busy host. */
-#define LEAST_SLEEP_MS		5000
-/* What OpenVPN's clients assume until they are told otherwise. */
+#define CHECK_INTERVAL_MS	2000
+/* A shorter gap between two checks may only mean that the host is busy. */
+#define MIN_SLEEP_MS		5000
+/* The ping-restart of an OpenVPN client that has none in its config or the push. */
 #define DEFAULT_PING_RESTART	120
 
 static int64_t clock_ms(clockid_t clock)
@@ -26,21 +24,24 @@ void wake_start(struct client *client)
 {
 	client->wake.boottime = clock_ms(CLOCK_BOOTTIME);
 	client->wake.monotonic = clock_ms(CLOCK_MONOTONIC);
-	timer_start(client->wake.timer, LOOK_INTERVAL_MS);
+	timer_start(client->wake.timer, CHECK_INTERVAL_MS);
 }
 
-/* On tun a daemon that is stopped is silent too. The module goes on without us. */
-static int64_t time_away(struct client *client)
+/*
+ * On tun, time that the daemon spent stopped (SIGSTOP) counts as sleep, since no pings
+ * were sent. The module sends pings without the daemon, so there only suspend counts.
+ */
+static int64_t measure_sleep_ms(struct client *client)
 {
 	const struct wake before = client->wake;
 	bool on_tun = !strcmp(client->daemon->dataplane->name, "tun");
 
 	wake_start(client);
 	return client->wake.boottime - before.boottime -
-	       (on_tun ? LOOK_INTERVAL_MS : client->wake.monotonic - before.monotonic);
+	       (on_tun ? CHECK_INTERVAL_MS : client->wake.monotonic - before.monotonic);
 }
 
-static void end_if_forgotten(struct attempt *attempt, int64_t seconds)
+static void apply_ping_timeout(struct attempt *attempt, int64_t seconds)
 {
 	const struct config *config = attempt->config;
 	unsigned int limit = config->ping_restart != CONFIG_UNSET ? config->ping_restart :
@@ -57,15 +58,15 @@ static void end_if_forgotten(struct attempt *attempt, int64_t seconds)
 		client_exit(client, false);
 }
 
-void wake_look(void *arg)
+void wake_check(void *arg)
 {
 	struct client *client = arg;
-	int64_t away = time_away(client);
+	int64_t slept_ms = measure_sleep_ms(client);
 
-	if (away < LEAST_SLEEP_MS || client->stopping)
+	if (slept_ms < MIN_SLEEP_MS || client->stopping)
 		return;
-	if (client->current && client->current->heard)
-		end_if_forgotten(client->current, away / (int64_t)MSEC_PER_SEC);
+	if (client->current && client->current->peer_seen)
+		apply_ping_timeout(client->current, slept_ms / (int64_t)MSEC_PER_SEC);
 	else
 		reconnect_now(client, "the host has woken from sleep");
 }

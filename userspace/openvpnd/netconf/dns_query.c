@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Runs c-ares on the event loop, and routes each of its sockets by the uplink. */
 #include <ares.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -10,7 +11,7 @@
 #include "common/macros.h"
 #include "netconf/dns_query.h"
 
-/* For each server, so that one which has gone does not hold up the rest for long. */
+/* For each name server, so that a dead one does not hold up the others for long. */
 #define TIMEOUT_MS	1500
 #define TRIES		2
 
@@ -23,7 +24,7 @@ struct query_socket {
 };
 
 struct dns_query {
-	ares_channel key_state;
+	ares_channel channel;
 	uv_loop_t *loop;
 	struct network *network;
 	struct name_servers servers;
@@ -45,13 +46,13 @@ static struct query_socket *find_socket(const struct dns_query *query, int fd)
 	return sock;
 }
 
-/* The outcome is told from the timer, as c-ares must not be freed inside its calls. */
+/* Only the timer calls @query->fn, which may free the channel: c-ares callbacks must not. */
 static void schedule(struct dns_query *query)
 {
 	struct timeval wait = {}, longest = { .tv_sec = 1 }, next;
 
 	if (!query->done)
-		wait = *ares_timeout(query->key_state, &longest, &next);
+		wait = *ares_timeout(query->channel, &longest, &next);
 	timer_start(query->timer, wait.tv_sec * MSEC_PER_SEC + wait.tv_usec / 1000 + 1);
 }
 
@@ -65,7 +66,7 @@ static void on_timer(void *arg)
 			  result.count ? NULL : ares_strerror(query->status ?: ARES_ENODATA));
 		return;
 	}
-	ares_process_fd(query->key_state, ARES_SOCKET_BAD, ARES_SOCKET_BAD);
+	ares_process_fd(query->channel, ARES_SOCKET_BAD, ARES_SOCKET_BAD);
 	schedule(query);
 }
 
@@ -74,7 +75,7 @@ static void on_ready(void *arg)
 	const struct query_socket *sock = arg;
 	struct dns_query *query = sock->query;
 
-	ares_process_fd(query->key_state, sock->fd, sock->fd);
+	ares_process_fd(query->channel, sock->fd, sock->fd);
 	schedule(query);
 }
 
@@ -188,13 +189,13 @@ struct dns_query *dns_query_new(void)
 		.sock_state_cb_data = query,
 	};
 
-	if (!query || ares_init_options(&query->key_state, &options,
+	if (!query || ares_init_options(&query->channel, &options,
 					ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_NOROTATE |
 					ARES_OPT_SOCK_STATE_CB)) {
 		free(query);
 		return NULL;
 	}
-	ares_set_socket_functions(query->key_state, &socket_functions, query);
+	ares_set_socket_functions(query->channel, &socket_functions, query);
 	return query;
 }
 
@@ -222,9 +223,9 @@ bool dns_query_start(struct dns_query *query, const struct resolve_spec *spec,
 	query->fn = fn;
 	query->arg = arg;
 	query->timer = timer_new(spec->loop, on_timer, query);
-	if (!len || !query->timer || ares_set_servers_csv(query->key_state, list))
+	if (!len || !query->timer || ares_set_servers_csv(query->channel, list))
 		return false;
-	ares_getaddrinfo(query->key_state, spec->host, NULL, &hints, on_answer, query);
+	ares_getaddrinfo(query->channel, spec->host, NULL, &hints, on_answer, query);
 	schedule(query);
 	return true;
 }
@@ -233,7 +234,7 @@ void dns_query_free(struct dns_query *query)
 {
 	if (!query)
 		return;
-	ares_destroy(query->key_state);
+	ares_destroy(query->channel);
 	timer_free(query->timer);
 	free(query);
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A look-up whose packets leave by the uplink, whatever the tunnel does to the
- * host's routes and resolver. getaddrinfo() cannot be told whom to ask, nor does it
- * show its sockets, so this is done with c-ares.
+ * host's routes and resolver. It uses c-ares, since getaddrinfo() neither takes a list
+ * of name servers nor exposes its sockets.
  */
 #ifndef OPENVPND_NETCONF_DNS_QUERY_H
 #define OPENVPND_NETCONF_DNS_QUERY_H
@@ -11,11 +11,11 @@
 
 struct dns_query;
 
-/* It reads the resolver's files, so it is for a thread. NULL if it fails. */
+/* It reads the resolver's files, so call it from a worker thread. NULL if it fails. */
 struct dns_query *dns_query_new(void);
 /*
  * Asks @servers in turn. @fn gets endpoints without a port, and may free the query.
- * It does not run before this returns, nor at all if this fails.
+ * @fn never runs before dns_query_start() returns, nor after it has returned false.
  */
 bool dns_query_start(struct dns_query *query, const struct resolve_spec *spec,
 		     const struct name_servers *servers, resolve_fn fn, void *arg);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Reads the host's name servers from resolv.conf and from the files of local stubs. */
 #include <glob.h>
 #include <netdb.h>
 #include <stdio.h>
@@ -8,7 +9,7 @@
 #include "netconf/name_servers.h"
 #include "privsep/privsep.h"
 
-/* After the first come those in which the usual stubs list whom they ask. */
+/* The files under /run are where the usual stub resolvers list their upstream servers. */
 static const char *const files[] = {
 	"/etc/resolv.conf",
 	"/run/systemd/resolve/resolv.conf",
@@ -17,16 +18,16 @@ static const char *const files[] = {
 	"/run/connman/resolv.conf",
 };
 
-/* One for each link, in resolvconf's folder or in openresolv's. */
+/* One file for each link, in resolvconf's folder or in openresolv's. */
 #define RESOLVCONF_RECORDS "/run/resolvconf/{interface,interfaces,keys}/*"
 
-void name_servers_entrust(void)
+void name_servers_allow_files(void)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
 		privsep_allow_input(files[i]);
 }
 
-bool name_servers_have(const struct name_servers *servers, const union ovpn_endpoint *server)
+bool name_servers_contain(const struct name_servers *servers, const union ovpn_endpoint *server)
 {
 	for (size_t i = 0; i < servers->count; i++)
 		if (!endpoint_compare_hosts(&servers->endpoints[i], server))
@@ -36,7 +37,7 @@ bool name_servers_have(const struct name_servers *servers, const union ovpn_endp
 
 void name_servers_add(struct name_servers *servers, const union ovpn_endpoint *server)
 {
-	if (servers->count < NAME_SERVERS_MAX && !name_servers_have(servers, server))
+	if (servers->count < NAME_SERVERS_MAX && !name_servers_contain(servers, server))
 		servers->endpoints[servers->count++] = *server;
 }
 

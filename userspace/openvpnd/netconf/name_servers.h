@@ -13,12 +13,12 @@ struct name_servers {
 };
 
 /* Lets name_servers_read() find its files after "user" and "chroot". */
-void name_servers_entrust(void);
+void name_servers_allow_files(void);
 /* It blocks, and may be called from any thread. */
 void name_servers_read(struct name_servers *servers);
 
-bool name_servers_have(const struct name_servers *servers, const union ovpn_endpoint *server);
-/* Does nothing if @server is there, or there is no room. */
+bool name_servers_contain(const struct name_servers *servers, const union ovpn_endpoint *server);
+/* Does nothing if @server is listed already, or the list is full. */
 void name_servers_add(struct name_servers *servers, const union ovpn_endpoint *server);
 
 #endif

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Computes the id by which a client recognises the blocks of its last run. */
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
@@ -18,7 +19,7 @@ static uint32_t hash_text(uint32_t hash, const char *text)
 	return hash;
 }
 
-/* The file itself may be a link that gets another target between two runs. */
+/* Only the folder is resolved: the file may be a symlink whose target changes between runs. */
 static uint32_t hash_path(char *path)
 {
 	char *slash = strrchr(path, '/'), *folder;
@@ -31,7 +32,7 @@ static uint32_t hash_path(char *path)
 	return hash;
 }
 
-/* A sum, which their order does not change. */
+/* A sum, so that the order of the remotes does not matter. */
 static uint32_t hash_remotes(const struct config *config)
 {
 	const struct remote *remote;
@@ -42,13 +43,14 @@ static uint32_t hash_remotes(const struct config *config)
 	return sum;
 }
 
-/* Such as /dev/stdin and /proc/self/fd/3, which any client may have. */
+/* Paths such as /dev/stdin and /proc/self/fd/3 do not tell one client from another. */
 static bool names_descriptor(const char *path)
 {
-	return !strncmp(path, "/dev/", strlen("/dev/")) || !strncmp(path, "/proc/", strlen("/proc/"));
+	return !strncmp(path, "/dev/", strlen("/dev/")) ||
+	       !strncmp(path, "/proc/", strlen("/proc/"));
 }
 
-uint32_t tunnel_owner(const struct config *config)
+uint32_t owner_id(const struct config *config)
 {
 	char *path = config->config_path ? privsep_input_path(config->config_path) : NULL;
 	uint32_t hash = path && !names_descriptor(path) ? hash_path(path) : hash_remotes(config);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Resolves host names, with getaddrinfo() or by asking the uplink's name servers. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,8 +9,8 @@
 
 struct lookup {
 	uv_getaddrinfo_t request;
-	bool asks_system;	/* @request is under way */
-	bool reads_files;	/* a thread has @listed and @query */
+	bool in_getaddrinfo;	/* @request is under way */
+	bool in_thread;		/* a worker thread is writing @listed and @query */
 	struct name_servers listed;
 	struct dns_query *query;
 	struct resolve_spec spec;
@@ -39,7 +40,7 @@ static void finish(struct lookup *lookup, struct resolved *result, const char *p
 	lookup_free(lookup);
 }
 
-static void on_system_answer(uv_getaddrinfo_t *request, int status, struct addrinfo *list)
+static void on_getaddrinfo(uv_getaddrinfo_t *request, int status, struct addrinfo *list)
 {
 	struct resolved result = {};
 
@@ -52,34 +53,34 @@ static void on_system_answer(uv_getaddrinfo_t *request, int status, struct addri
 	       status ? uv_strerror(status) : NULL);
 }
 
-static bool ask_system(struct lookup *lookup)
+static bool start_getaddrinfo(struct lookup *lookup)
 {
 	struct addrinfo hints = hints_for(lookup->spec.family);
 
 	dns_query_free(lookup->query);
 	lookup->query = NULL;
-	lookup->asks_system = !uv_getaddrinfo(lookup->spec.loop, &lookup->request,
-					      on_system_answer, lookup->host, NULL, &hints);
-	return lookup->asks_system;
+	lookup->in_getaddrinfo = !uv_getaddrinfo(lookup->spec.loop, &lookup->request,
+						 on_getaddrinfo, lookup->host, NULL, &hints);
+	return lookup->in_getaddrinfo;
 }
 
 static void fall_back_to_system(struct lookup *lookup)
 {
-	if (!ask_system(lookup))
+	if (!start_getaddrinfo(lookup))
 		finish(lookup, &(struct resolved){}, "the look-up cannot be started");
 }
 
-/* Those to which the uplink leads come first, as getaddrinfo() would have it. */
-static struct resolved in_order(const struct resolve_spec *spec, const struct resolved *found)
+/* Puts reachable addresses first, as getaddrinfo() does, and among them @first_family. */
+static struct resolved sort_addresses(const struct resolve_spec *spec, const struct resolved *found)
 {
 	int ranks[RESOLVE_MAX_ADDRESSES];
 	struct resolved result = {};
-	struct ovpn_route way;
+	struct ovpn_route uplink;
 
 	for (size_t i = 0; i < found->count; i++) {
 		const struct ovpn_ip ip = ip_of_endpoint(&found->endpoints[i]);
 
-		ranks[i] = 2 * !network_find_transport_way(spec->network, &ip, &way) +
+		ranks[i] = 2 * !network_find_transport_uplink(spec->network, &ip, &uplink) +
 			   (ip.family != spec->first_family);
 	}
 	for (int rank = 0; rank < 4; rank++)
@@ -96,13 +97,14 @@ static void on_uplink_answer(void *arg, const struct resolved *found, const char
 
 	/* The system may know the name from another source than DNS. */
 	if (problem) {
-		log_detail("the uplink's name servers do not resolve %s: %s", lookup->host, problem);
+		log_detail("the uplink's name servers do not resolve %s: %s",
+			   lookup->host, problem);
 		fall_back_to_system(lookup);
 		return;
 	}
 	dns_query_free(lookup->query);
 	lookup->query = NULL;
-	result = in_order(&lookup->spec, found);
+	result = sort_addresses(&lookup->spec, found);
 	finish(lookup, &result, NULL);
 }
 
@@ -115,25 +117,26 @@ static bool is_loopback(const union ovpn_endpoint *server)
 
 static void add_gateway(struct name_servers *servers, struct network *network, int family)
 {
-	struct ovpn_route way;
+	struct ovpn_route uplink;
 	union ovpn_endpoint gateway = { .v6 = {} };
 
-	if (!network_find_way(network, &(struct ovpn_ip){ .family = family }, 0, &way) ||
-	    !way.gateway.family)
+	if (!network_find_uplink(network, &(struct ovpn_ip){ .family = family }, 0, &uplink) ||
+	    !uplink.gateway.family)
 		return;
-	gateway.sa.sa_family = way.gateway.family;
-	if (way.gateway.family == AF_INET) {
-		gateway.v4.sin_addr = way.gateway.v4;
+	gateway.sa.sa_family = uplink.gateway.family;
+	if (uplink.gateway.family == AF_INET) {
+		gateway.v4.sin_addr = uplink.gateway.v4;
 	} else {
-		gateway.v6.sin6_addr = way.gateway.v6;
-		gateway.v6.sin6_scope_id = way.ifindex;
+		gateway.v6.sin6_addr = uplink.gateway.v6;
+		gateway.v6.sin6_scope_id = uplink.ifindex;
 	}
 	name_servers_add(servers, &gateway);
 }
 
 /*
- * A local stub comes late, as its own queries do not get past the tunnel. If nothing
- * says whom it asks, the uplink's router and the tunnel's servers are left to try.
+ * A local stub resolver comes after the uplink's name servers, since the tunnel's routes
+ * catch the stub's own queries. If no file lists a server for the uplink, the default
+ * gateways and the tunnel's name servers are tried too.
  */
 static struct name_servers choose_servers(const struct lookup *lookup)
 {
@@ -144,20 +147,20 @@ static struct name_servers choose_servers(const struct lookup *lookup)
 
 	for (size_t i = 0; i < listed->count; i++)
 		if (!is_loopback(&listed->endpoints[i]) &&
-		    !name_servers_have(&spec->tunnel_servers, &listed->endpoints[i]))
+		    !name_servers_contain(&spec->tunnel_servers, &listed->endpoints[i]))
 			name_servers_add(&servers, &listed->endpoints[i]);
 	knows_uplink = servers.count;
-	for (size_t i = 0; i < spec->remembered->count; i++)
-		if (!is_loopback(&spec->remembered->endpoints[i]))
-			name_servers_add(&servers, &spec->remembered->endpoints[i]);
+	for (size_t i = 0; i < spec->host_servers->count; i++)
+		if (!is_loopback(&spec->host_servers->endpoints[i]))
+			name_servers_add(&servers, &spec->host_servers->endpoints[i]);
 	for (size_t i = 0; i < listed->count; i++)
 		if (is_loopback(&listed->endpoints[i]))
 			name_servers_add(&servers, &listed->endpoints[i]);
 	if (knows_uplink)
 		return servers;
 
-	for (size_t i = 0; i < spec->remembered->count; i++)
-		name_servers_add(&servers, &spec->remembered->endpoints[i]);
+	for (size_t i = 0; i < spec->host_servers->count; i++)
+		name_servers_add(&servers, &spec->host_servers->endpoints[i]);
 	add_gateway(&servers, spec->network, AF_INET);
 	add_gateway(&servers, spec->network, AF_INET6);
 	for (size_t i = 0; i < spec->tunnel_servers.count; i++)
@@ -179,16 +182,17 @@ static void on_files_read(void *arg)
 	struct lookup *lookup = arg;
 	struct name_servers servers;
 
-	lookup->reads_files = false;
+	lookup->in_thread = false;
 	if (!lookup->fn) {
 		lookup_free(lookup);
 		return;
 	}
 	if (!lookup->spec.dns_changed)
-		*lookup->spec.remembered = lookup->listed;
+		*lookup->spec.host_servers = lookup->listed;
 	if (lookup->query) {
 		servers = choose_servers(lookup);
-		if (dns_query_start(lookup->query, &lookup->spec, &servers, on_uplink_answer, lookup))
+		if (dns_query_start(lookup->query, &lookup->spec, &servers,
+				    on_uplink_answer, lookup))
 			return;
 	}
 	fall_back_to_system(lookup);
@@ -212,9 +216,9 @@ struct lookup *resolve_start(const struct resolve_spec *spec, resolve_fn fn, voi
 	lookup->spec.host = memcpy(lookup->host, spec->host, size);
 	lookup->fn = fn;
 	lookup->arg = arg;
-	lookup->reads_files = spec->network && resolve_is_name(spec->host);
-	if (lookup->reads_files ? job_start(spec->loop, read_files, on_files_read, lookup) :
-				  ask_system(lookup))
+	lookup->in_thread = spec->network && resolve_is_name(spec->host);
+	if (lookup->in_thread ? job_start(spec->loop, read_files, on_files_read, lookup) :
+				start_getaddrinfo(lookup))
 		return lookup;
 	free(lookup);
 	return NULL;
@@ -225,26 +229,25 @@ void resolve_cancel(struct lookup *lookup)
 	if (!lookup)
 		return;
 	lookup->fn = NULL;
-	if (lookup->asks_system)
+	if (lookup->in_getaddrinfo)
 		uv_cancel((uv_req_t *)&lookup->request);
-	else if (!lookup->reads_files)
+	else if (!lookup->in_thread)
 		lookup_free(lookup);
 }
 
-bool resolve_local(const struct config *config, union ovpn_endpoint *local)
+bool resolve_local(const char *host, int family, union ovpn_endpoint *local)
 {
-	struct addrinfo hints = hints_for(config->protocol.family);
+	struct addrinfo hints = hints_for(family);
 	struct addrinfo *list;
 	int err;
 
 	*local = (union ovpn_endpoint){ .v6 = {} };
-	if (!config->local)
+	if (!host)
 		return true;
 
-	err = getaddrinfo(config->local, NULL, &hints, &list);
+	err = getaddrinfo(host, NULL, &hints, &list);
 	if (err) {
-		log_error("cannot resolve 'local %s': %s", config->local,
-			  gai_strerror(err));
+		log_error("cannot resolve 'local %s': %s", host, gai_strerror(err));
 		return false;
 	}
 	*local = endpoint_from_sockaddr(list->ai_addr);

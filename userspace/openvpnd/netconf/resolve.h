@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Resolves the host names in "remote", "local" and "route". */
 #ifndef OPENVPND_NETCONF_RESOLVE_H
 #define OPENVPND_NETCONF_RESOLVE_H
 
@@ -24,29 +25,30 @@ struct resolve_spec {
 	uint16_t port;
 	int family;
 
-	/* The rest is for a client, whose tunnel may be in the way. */
+	/* The members from @network on are for a client, whose tunnel may catch DNS queries. */
 	struct network *network;
-	/* Ask the uplink's name servers ourselves first, past the tunnel. */
+	/* Query the uplink's name servers directly, before trying getaddrinfo(). */
 	bool by_uplink;
-	/* The host's name servers as they last were without the tunnel. It is kept so. */
-	struct name_servers *remembered;
-	bool dns_changed;		/* the tunnel may have changed them, */
-	struct name_servers tunnel_servers;	/* to these */
-	int first_family;		/* whose addresses are to come first */
+	/* The host's name servers without the tunnel. Updated unless @dns_changed. */
+	struct name_servers *host_servers;
+	bool dns_changed;		/* the tunnel may have replaced the host's name servers */
+	struct name_servers tunnel_servers;	/* those of the tunnel, with @dns_changed */
+	int first_family;		/* addresses of this family are sorted first */
 };
 
 struct lookup;
 
-/* The look-up is gone once @fn runs, which is never before this returns. */
+/* The look-up is gone once @fn runs, which is never before resolve_start() returns. */
 struct lookup *resolve_start(const struct resolve_spec *spec, resolve_fn fn, void *arg);
+/* Whether @host is a name and not a numeric address. */
 bool resolve_is_name(const char *host);
 /* Accepts NULL. */
 void resolve_cancel(struct lookup *lookup);
 
 /*
- * The address of "local", with no family if there is none. It blocks, so it is
- * for start-up only, and logs why it fails.
+ * Resolves @host, the argument of "local", or logs why not. If @host is NULL, @local
+ * gets no family. It blocks the event loop, so it is for start-up only.
  */
-bool resolve_local(const struct config *config, union ovpn_endpoint *local);
+bool resolve_local(const char *host, int family, union ovpn_endpoint *local);
 
 #endif

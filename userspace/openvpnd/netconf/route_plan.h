@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Which routes the options amount to, on this host as it is now. */
+/*
+ * Works out which routes the options call for, given the host's current routes.
+ * network.h defines uplink, block, bypass and hole.
+ */
 #ifndef OPENVPND_NETCONF_ROUTE_PLAN_H
 #define OPENVPND_NETCONF_ROUTE_PLAN_H
 
@@ -9,7 +12,7 @@
 /* The halves of IPv4 and of the LAN, and four parts of IPv6 */
 #define ROUTE_MAX_BLOCKS 8
 
-/* Where a client that fails closed lets no packet go, except through its tunnel. */
+/* The prefixes that a client which fails closed blocks outside its tunnel. */
 struct route_blocks {
 	size_t count;
 	struct ip_prefix prefixes[ROUTE_MAX_BLOCKS];
@@ -19,33 +22,33 @@ struct route_spec {
 	struct network *network;
 	uint32_t ifindex;
 	const struct config *config;
-	/* The config's, with the addresses of those host names that have one. */
+	/* A copy of @config's routes, with host names resolved where possible. */
 	struct route *routes;
 	size_t route_count;
-	struct ovpn_ip remote;		/* the other end; a server has none */
+	struct ovpn_ip remote;		/* the peer's public address; a server has none */
 	struct route_blocks blocks;
 };
 
-/* Whether @name, from a route, is a host's and so has to be looked up. */
+/* Whether @name, from a route, is a host name to look up and not a keyword such as vpn_gateway. */
 bool route_plan_is_host_name(const char *name);
 
 /* The blocks that the options call for. There are none without a full tunnel. */
-struct route_blocks route_plan_blocks(const struct route_spec *route_spec);
+struct route_blocks route_plan_blocks(const struct route_spec *spec);
 
-/* Makes the network's bypasses those that the options call for. */
-void route_plan_note_bypasses(const struct route_spec *route_spec);
-/* Adds those of our own @config that are known without a connection or a look-up. */
-void route_plan_note_own_bypasses(const struct route_spec *route_spec, const struct config *config);
-/* Has the inherited bypasses that go by net_gateway follow it from now on. */
-void route_plan_adopt_bypasses(const struct route_spec *route_spec);
+/* Replaces the network's list of bypasses and holes with what the options call for. */
+void route_plan_set_bypasses(const struct route_spec *spec);
+/* Adds the bypasses of the local @config that need neither a connection nor a look-up. */
+void route_plan_add_local_bypasses(const struct route_spec *spec, const struct config *config);
+/* Makes the inherited bypasses whose next hop is net_gateway follow it from now on. */
+void route_plan_adopt_bypasses(const struct route_spec *spec);
 /* Whether there are bypasses, and net_gateway has changed since they were set. */
-bool route_plan_bypasses_are_stale(const struct route_spec *route_spec);
+bool route_plan_bypasses_are_stale(const struct route_spec *spec);
 
-/* These two log what fails. False means that traffic would leak. */
-bool route_plan_apply(const struct route_spec *route_spec);
-/* Only the blocks, the bypasses and the way to the remote. It needs no config. */
-bool route_plan_apply_blocks(const struct route_spec *route_spec);
+/* Sets all routes and logs what fails. False means that traffic would leak. */
+bool route_plan_apply(const struct route_spec *spec);
+/* As route_plan_apply(), but only blocks, bypasses and the remote's route. It needs no config. */
+bool route_plan_apply_blocks(const struct route_spec *spec);
 /* Sets the route_ variables of OpenVPN. */
-void route_plan_fill_env(const struct route_spec *route_spec, struct env *env);
+void route_plan_fill_env(const struct route_spec *spec, struct env *env);
 
 #endif

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Acquires a routing protocol number, and cleans up after daemons that were killed. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,13 +12,14 @@
 #include "netconf/route_rules.h"
 #include "util/log.h"
 
-/* Neither the kernel nor iproute2 gives these to anyone. */
+/* Neither the kernel nor iproute2 assigns these routing protocol numbers. */
 #define FIRST_PROTOCOL	161
 #define LAST_PROTOCOL	176
 /* Far from the low groups that firewalls log to. */
 #define LOG_GROUP_BASE	61000
 
-struct marked_routes {
+/* The routes of all daemons in this network namespace, running or killed. */
+struct daemon_routes {
 	struct ovpn_route *routes;
 	size_t count;
 	/* By protocol number */
@@ -25,7 +27,7 @@ struct marked_routes {
 	uint32_t owners[LAST_PROTOCOL + 1];
 };
 
-/* For a kernel without log groups. Any user could take such a name. */
+/* The fallback for a kernel without nflog. It is weaker, as any user can bind such a name. */
 static int bind_abstract_name(uint8_t protocol)
 {
 	struct sockaddr_un name = { .sun_family = AF_UNIX };
@@ -41,7 +43,7 @@ static int bind_abstract_name(uint8_t protocol)
 	return fd;
 }
 
-static bool try_to_hold(struct route_proto *mark, uint8_t protocol)
+static bool try_acquire(struct route_proto *proto, uint8_t protocol)
 {
 	int fd = ovpn_nflog_bind(LOG_GROUP_BASE + protocol);
 
@@ -49,16 +51,16 @@ static bool try_to_hold(struct route_proto *mark, uint8_t protocol)
 		fd = bind_abstract_name(protocol);
 	if (fd < 0)
 		return false;
-	mark->protocol = protocol;
-	mark->fd = fd;
+	proto->protocol = protocol;
+	proto->fd = fd;
 	return true;
 }
 
-void route_proto_release(struct route_proto *mark)
+void route_proto_release(struct route_proto *proto)
 {
-	if (mark->protocol)
-		close(mark->fd);
-	mark->protocol = 0;
+	if (proto->protocol)
+		close(proto->fd);
+	proto->protocol = 0;
 }
 
 bool route_proto_is_reserved(uint8_t protocol)
@@ -72,7 +74,7 @@ bool route_proto_is_block(const struct ovpn_route *route)
 	       route->metric != BLOCK_IPV6_METRIC && route->metric != BYPASS_HOLE_METRIC;
 }
 
-/* No packet takes a route to 0.0.0.0/32. Its metric is the owner. */
+/* No packet takes a route to 0.0.0.0/32. Its metric records the owner id of the blocks. */
 static bool is_owner_route(const struct ovpn_route *route)
 {
 	return route->unreachable && route->dst.family == AF_INET && route->prefix_len == 32 &&
@@ -81,59 +83,59 @@ static bool is_owner_route(const struct ovpn_route *route)
 
 static void collect(const struct ovpn_route *route, void *arg)
 {
-	struct marked_routes *marked = arg;
+	struct daemon_routes *found = arg;
 	struct ovpn_route *routes;
 
 	if (!route_proto_is_reserved(route->protocol) ||
 	    (route->table && route->table != route_proto_table(route->protocol)))
 		return;
-	marked->used[route->protocol] = true;
-	marked->blocks[route->protocol] |= route_proto_is_block(route);
+	found->used[route->protocol] = true;
+	found->blocks[route->protocol] |= route_proto_is_block(route);
 	if (is_owner_route(route))
-		marked->owners[route->protocol] = route->metric;
-	routes = reallocarray(marked->routes, marked->count + 1, sizeof(*routes));
+		found->owners[route->protocol] = route->metric;
+	routes = reallocarray(found->routes, found->count + 1, sizeof(*routes));
 	if (!routes)
 		return;
-	routes[marked->count++] = *route;
-	marked->routes = routes;
+	routes[found->count++] = *route;
+	found->routes = routes;
 }
 
 static void note_rule(const struct ovpn_rule *rule, void *arg)
 {
-	struct marked_routes *marked = arg;
+	struct daemon_routes *found = arg;
 
 	if (route_proto_is_reserved(rule->protocol))
-		marked->used[rule->protocol] = true;
+		found->used[rule->protocol] = true;
 }
 
-static struct marked_routes list_marked(struct ovpn_rtnl *rtnl)
+static struct daemon_routes list_daemon_routes(struct ovpn_rtnl *rtnl)
 {
-	struct marked_routes marked = {};
+	struct daemon_routes found = {};
 
-	ovpn_route_dump_tables(rtnl, AF_UNSPEC, collect, &marked);
-	ovpn_rule_dump(rtnl, AF_INET, note_rule, &marked);
-	ovpn_rule_dump(rtnl, AF_INET6, note_rule, &marked);
-	return marked;
+	ovpn_route_dump_tables(rtnl, AF_UNSPEC, collect, &found);
+	ovpn_rule_dump(rtnl, AF_INET, note_rule, &found);
+	ovpn_rule_dump(rtnl, AF_INET6, note_rule, &found);
+	return found;
 }
 
-static bool lasts_with_blocks(const struct ovpn_route *route)
+static bool is_fail_closed_route(const struct ovpn_route *route)
 {
 	return route_proto_is_block(route) || is_owner_route(route) ||
 	       (!route->table && (!route->unreachable || route->metric == BYPASS_HOLE_METRIC));
 }
 
-static void reclaim(struct ovpn_rtnl *rtnl, const struct marked_routes *marked,
-		    uint8_t protocol, bool stay_closed)
+static void reclaim(struct ovpn_rtnl *rtnl, const struct daemon_routes *found,
+		    uint8_t protocol, bool keep_blocks)
 {
-	for (size_t i = 0; i < marked->count; i++) {
-		const struct ovpn_route *route = &marked->routes[i];
+	for (size_t i = 0; i < found->count; i++) {
+		const struct ovpn_route *route = &found->routes[i];
 
-		if (route->protocol == protocol && !(stay_closed && lasts_with_blocks(route)) &&
+		if (route->protocol == protocol && !(keep_blocks && is_fail_closed_route(route)) &&
 		    !ovpn_route_del(rtnl, route))
 			log_event("reclaimed the route to %s/%u from a daemon that did not exit cleanly",
 				  ip_text(&route->dst).s, route->prefix_len);
 	}
-	if (stay_closed)
+	if (keep_blocks)
 		return;
 	route_rules_set(rtnl, &(struct rule_spec){ AF_INET, .protocol = protocol });
 	route_rules_set(rtnl, &(struct rule_spec){ AF_INET6, .protocol = protocol });
@@ -141,73 +143,73 @@ static void reclaim(struct ovpn_rtnl *rtnl, const struct marked_routes *marked,
 
 void route_proto_delete_orphans(struct ovpn_rtnl *rtnl)
 {
-	struct marked_routes marked = list_marked(rtnl);
+	struct daemon_routes found = list_daemon_routes(rtnl);
 
 	for (int protocol = FIRST_PROTOCOL; protocol <= LAST_PROTOCOL; protocol++) {
-		struct route_proto mark;
+		struct route_proto proto;
 
-		if (!marked.used[protocol] || marked.blocks[protocol] ||
-		    !try_to_hold(&mark, protocol))
+		if (!found.used[protocol] || found.blocks[protocol] ||
+		    !try_acquire(&proto, protocol))
 			continue;
-		reclaim(rtnl, &marked, protocol, false);
-		route_proto_release(&mark);
+		reclaim(rtnl, &found, protocol, false);
+		route_proto_release(&proto);
 	}
-	free(marked.routes);
+	free(found.routes);
 }
 
-void route_proto_inherit(struct route_proto *mark, struct ovpn_rtnl *rtnl)
+void route_proto_inherit(struct route_proto *proto, struct ovpn_rtnl *rtnl)
 {
-	struct marked_routes marked = list_marked(rtnl);
+	struct daemon_routes found = list_daemon_routes(rtnl);
 
 	for (int protocol = FIRST_PROTOCOL; protocol <= LAST_PROTOCOL; protocol++) {
 		struct route_proto other;
 
-		if (!marked.blocks[protocol])
+		if (!found.blocks[protocol])
 			continue;
-		if (!mark->protocol && marked.owners[protocol] == mark->owner &&
-		    try_to_hold(mark, protocol)) {
-			mark->has_owner_route = true;
-			reclaim(rtnl, &marked, protocol, true);
-		} else if (try_to_hold(&other, protocol)) {
+		if (!proto->protocol && found.owners[protocol] == proto->owner &&
+		    try_acquire(proto, protocol)) {
+			proto->has_owner_route = true;
+			reclaim(rtnl, &found, protocol, true);
+		} else if (try_acquire(&other, protocol)) {
 			route_proto_release(&other);
 			log_warn("another client did not exit cleanly, and its blocks still stop traffic; start it again, or clear them with: for f in -4 -6; do ip $f route flush table all proto %d; ip $f rule flush protocol %d; done",
 				 protocol, protocol);
 		}
 	}
-	free(marked.routes);
+	free(found.routes);
 }
 
-void route_mark_show_owner(struct route_proto *mark, struct ovpn_rtnl *rtnl, bool show)
+void route_proto_set_owner_route(struct route_proto *proto, struct ovpn_rtnl *rtnl, bool present)
 {
 	const struct ovpn_route route = {
 		.dst.family = AF_INET,
 		.prefix_len = 32,
-		.metric = mark->owner,
-		.table = route_proto_table(mark->protocol),
-		.protocol = mark->protocol,
+		.metric = proto->owner,
+		.table = route_proto_table(proto->protocol),
+		.protocol = proto->protocol,
 		.unreachable = true,
 	};
 
-	if (!mark->protocol)
+	if (!proto->protocol)
 		return;
-	if (show)
+	if (present)
 		ovpn_route_add(rtnl, &route);
-	else if (mark->has_owner_route)
+	else if (proto->has_owner_route)
 		ovpn_route_del(rtnl, &route);
-	mark->has_owner_route = show;
+	proto->has_owner_route = present;
 }
 
-void route_proto_take(struct route_proto *mark, struct ovpn_rtnl *rtnl)
+void route_proto_acquire(struct route_proto *proto, struct ovpn_rtnl *rtnl)
 {
-	struct marked_routes marked;
+	struct daemon_routes found;
 
-	if (mark->protocol)
+	if (proto->protocol)
 		return;
-	/* Or those of the number's last holder would pass for ours. */
+	/* Routes left with the number that we get would otherwise look like ours. */
 	route_proto_delete_orphans(rtnl);
-	marked = list_marked(rtnl);
-	free(marked.routes);
+	found = list_daemon_routes(rtnl);
+	free(found.routes);
 	for (int protocol = FIRST_PROTOCOL; protocol <= LAST_PROTOCOL; protocol++)
-		if (!marked.used[protocol] && try_to_hold(mark, protocol))
+		if (!found.used[protocol] && try_acquire(proto, protocol))
 			return;
 }

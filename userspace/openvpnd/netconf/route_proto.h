@@ -2,25 +2,25 @@
 /*
  * Rules, and routes that do not lead into the device, outlast the device and so
  * outlast a daemon that is killed. Each daemon therefore makes them with a routing
- * protocol number of its own. It holds that number by a netfilter log group, which
- * takes CAP_NET_ADMIN, belongs to the network namespace and ends with the process.
- * Routes and rules with a number that nobody holds are orphans.
+ * protocol number of its own ("proto" in ip-route). It locks that number by binding a
+ * netfilter log group, which takes CAP_NET_ADMIN, belongs to the network namespace and
+ * ends with the process. Routes and rules whose number is not locked are orphans.
  */
 #ifndef OPENVPND_NETCONF_ROUTE_PROTO_H
 #define OPENVPND_NETCONF_ROUTE_PROTO_H
 
 #include "libovpn/rtnl.h"
 
-/* That of block-ipv6's routes: ahead of the one that the kernel gives an address. */
+/* The metric of block-ipv6's routes, which must outrank the prefix route of an address. */
 #define BLOCK_IPV6_METRIC 1
-/* That of the unreachable route behind a route into the tunnel that a bypass covers. */
+/* The metric of a hole (see network.h), which must rank behind the tunnel's route. */
 #define BYPASS_HOLE_METRIC 0x7fffffff
 
 /* Starts as all zeroes. */
 struct route_proto {
 	uint8_t protocol;	/* 0 while none is held */
-	int fd;
-	uint32_t owner;		/* the same for each run of one client; 0 for a server */
+	int fd;			/* the socket that locks @protocol */
+	uint32_t owner;		/* owner_id() of a client; 0 for a server */
 	bool has_owner_route;
 };
 
@@ -32,22 +32,22 @@ static inline uint32_t route_proto_table(uint8_t protocol)
 
 /* Whether @protocol is one that daemons use. */
 bool route_proto_is_reserved(uint8_t protocol);
-/* Whether @route, of a daemon, is one with which it fails closed. */
+/* Whether @route, of a daemon, is a block (see network.h). */
 bool route_proto_is_block(const struct ovpn_route *route);
 
-/* It spares what a daemon that failed closed has left, for that daemon's next run. */
+/* Deletes orphans, except under a number that has blocks: those await their client's next run. */
 void route_proto_delete_orphans(struct ovpn_rtnl *rtnl);
 /*
- * Takes the number of such a daemon with @mark's owner, if there is one, and keeps
- * its blocks, bypasses and rules. Warns of those that other owners have left. @mark
- * must have no number.
+ * Acquires the number of a killed client whose owner id is @proto->owner, if there is
+ * one, and keeps its blocks, bypasses and rules. Warns of blocks that other owners have
+ * left. @proto must have no number yet.
  */
-void route_proto_inherit(struct route_proto *mark, struct ovpn_rtnl *rtnl);
+void route_proto_inherit(struct route_proto *proto, struct ovpn_rtnl *rtnl);
 
-/* Takes a number unless @mark has one. It stays 0 if all are taken. */
-void route_proto_take(struct route_proto *mark, struct ovpn_rtnl *rtnl);
-/* Adds or deletes the route that says whose the blocks with this number are. */
-void route_mark_show_owner(struct route_proto *mark, struct ovpn_rtnl *rtnl, bool show);
-void route_proto_release(struct route_proto *mark);
+/* Acquires a number unless @proto has one. The number stays 0 if all are in use. */
+void route_proto_acquire(struct route_proto *proto, struct ovpn_rtnl *rtnl);
+/* Adds or deletes the route that records the owner id of the blocks with this number. */
+void route_proto_set_owner_route(struct route_proto *proto, struct ovpn_rtnl *rtnl, bool present);
+void route_proto_release(struct route_proto *proto);
 
 #endif

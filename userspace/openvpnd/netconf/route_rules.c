@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Evaluates the host's policy rules as the kernel would, and places ours among them. */
 #include <errno.h>
 #include <linux/fib_rules.h>
 #include <stdlib.h>
@@ -36,7 +37,7 @@ static void collect(const struct ovpn_rule *rule, void *arg)
 	list->rules = rules;
 }
 
-/* It is empty on a kernel without policy routing for @family. */
+/* The list is empty on a kernel without policy routing for @family. */
 static struct rule_list list_rules(struct ovpn_rtnl *rtnl, sa_family_t family)
 {
 	struct rule_list list = {};
@@ -48,7 +49,7 @@ static struct rule_list list_rules(struct ovpn_rtnl *rtnl, sa_family_t family)
 }
 
 struct table_search {
-	const struct way_query *query;
+	const struct uplink_query *query;
 	uint32_t table;
 	struct ovpn_route best[MAX_PREFIX_LEN + 1];	/* by the length of the prefix */
 };
@@ -57,7 +58,7 @@ static void consider_route(const struct ovpn_route *route, void *arg)
 {
 	const struct ip_prefix prefix = { route->dst, route->prefix_len };
 	struct table_search *search = arg;
-	const struct way_query *query = search->query;
+	const struct uplink_query *query = search->query;
 	struct ovpn_route *best;
 
 	if (route->table != search->table || prefix.len > MIN(query->max_len, MAX_PREFIX_LEN) ||
@@ -66,7 +67,7 @@ static void consider_route(const struct ovpn_route *route, void *arg)
 	best = &search->best[prefix.len];
 
 	if (query->own_protocol && route->protocol == query->own_protocol) {
-		/* What stood ahead of our block is a newer tunnel, which may run in ours. */
+		/* A route ahead of our block is a newer tunnel's, which may run inside ours. */
 		if (route_proto_is_block(route))
 			*best = (struct ovpn_route){};
 		return;
@@ -78,8 +79,8 @@ static void consider_route(const struct ovpn_route *route, void *arg)
 }
 
 /* The route that is found may be an unreachable one. */
-static bool search_table(struct ovpn_rtnl *rtnl, const struct way_query *query,
-			 const struct ovpn_rule *rule, struct ovpn_route *way)
+static bool search_table(struct ovpn_rtnl *rtnl, const struct uplink_query *query,
+			 const struct ovpn_rule *rule, struct ovpn_route *uplink)
 {
 	struct table_search search = { query, .table = rule->table };
 
@@ -89,14 +90,14 @@ static bool search_table(struct ovpn_rtnl *rtnl, const struct way_query *query,
 			continue;
 		if ((unsigned int)len < rule->min_prefix_len && !search.best[len].unreachable)
 			break;
-		*way = search.best[len];
+		*uplink = search.best[len];
 		return true;
 	}
 	return false;
 }
 
 /* A query for a default route stands for any destination. */
-static bool applies(const struct ovpn_rule *rule, const struct way_query *query)
+static bool applies(const struct ovpn_rule *rule, const struct uplink_query *query)
 {
 	const struct ip_prefix prefix = { rule->dst, rule->dst_len };
 	bool selected = !rule->selects_more && !rule->ip_protocol && !rule->source_port &&
@@ -107,9 +108,10 @@ static bool applies(const struct ovpn_rule *rule, const struct way_query *query)
 	       rule->table != RT_TABLE_LOCAL;
 }
 
-/* Returns the rule that leads to @way, or NULL. */
+/* Returns the rule that leads to @uplink, or NULL. */
 static const struct ovpn_rule *follow_rules(struct ovpn_rtnl *rtnl, const struct rule_list *list,
-					    const struct way_query *query, struct ovpn_route *way)
+					    const struct uplink_query *query,
+					    struct ovpn_route *uplink)
 {
 	uint32_t target = 0;
 
@@ -122,103 +124,106 @@ static const struct ovpn_rule *follow_rules(struct ovpn_rtnl *rtnl, const struct
 			target = rule->target;
 		else if (rule->action != FR_ACT_TO_TBL)
 			break;
-		else if (search_table(rtnl, query, rule, way))
+		else if (search_table(rtnl, query, rule, uplink))
 			return rule;
 	}
 	return NULL;
 }
 
-bool route_rules_find_way(struct ovpn_rtnl *rtnl, const struct way_query *query,
-			  struct ovpn_route *way)
+bool route_rules_find_uplink(struct ovpn_rtnl *rtnl, const struct uplink_query *query,
+			     struct ovpn_route *uplink)
 {
 	struct rule_list list = list_rules(rtnl, query->dst.family);
 
-	*way = (struct ovpn_route){};
+	*uplink = (struct ovpn_route){};
 	if (list.count)
-		follow_rules(rtnl, &list, query, way);
+		follow_rules(rtnl, &list, query, uplink);
 	else
-		search_table(rtnl, query, &(struct ovpn_rule){}, way);
+		search_table(rtnl, query, &(struct ovpn_rule){}, uplink);
 	free(list.rules);
-	if (way->unreachable)
-		*way = (struct ovpn_route){};
+	if (uplink->unreachable)
+		*uplink = (struct ovpn_route){};
 	/* The gateway's own route may be in that table alone. */
-	way->onlink |= way->table && way->gateway.family;
-	return way->ifindex;
+	uplink->onlink |= uplink->table && uplink->gateway.family;
+	return uplink->ifindex;
 }
 
 /*
- * Ours go just ahead of the rule that gives ordinary traffic its default route, so
- * that the administrator's rules for particular traffic still come first. They do
- * not move back when that route goes, as it may return before we have noticed.
+ * Returns the priority for our rules, and the table of the host's default route.
+ * Our rules go just ahead of the rule that gives ordinary traffic its default route, so
+ * that the administrator's rules for particular traffic still come first. They do not
+ * move back when the default route goes, as it may return before we have noticed.
  */
-static struct ovpn_rule find_place(struct ovpn_rtnl *rtnl, const struct rule_list *list,
-				   const struct rule_spec *route_spec)
+static struct ovpn_rule find_position(struct ovpn_rtnl *rtnl, const struct rule_list *list,
+				      const struct rule_spec *spec)
 {
-	const struct way_query query = {
-		.dst.family = route_spec->family,
-		.own_ifindex = route_spec->ifindex,
-		.own_protocol = route_spec->protocol,
+	const struct uplink_query query = {
+		.dst.family = spec->family,
+		.own_ifindex = spec->ifindex,
+		.own_protocol = spec->protocol,
 	};
-	struct ovpn_rule place = { .priority = MAIN_PRIORITY - 1 };
+	struct ovpn_rule position = { .priority = MAIN_PRIORITY - 1 };
 	const struct ovpn_rule *rule;
 	bool other_tables = false;
-	struct ovpn_route way;
+	struct ovpn_route uplink;
 
 	for (size_t i = 0; i < list->count; i++) {
 		rule = &list->rules[i];
-		if (rule->protocol == route_spec->protocol && !rule->source_port) {
-			place.priority = MIN(place.priority, rule->priority);
-			place.table = rule->table ?: place.table;
+		if (rule->protocol == spec->protocol && !rule->source_port) {
+			position.priority = MIN(position.priority, rule->priority);
+			position.table = rule->table ?: position.table;
 		} else if (rule->action == FR_ACT_TO_TBL && applies(rule, &query)) {
 			other_tables |= rule->table && rule->table != RT_TABLE_DEFAULT;
 			if (!rule->table && !rule->min_prefix_len)
-				place.priority = MIN(place.priority, MAX(rule->priority, 1) - 1);
+				position.priority = MIN(position.priority,
+							MAX(rule->priority, 1) - 1);
 		}
 	}
 
-	rule = other_tables ? follow_rules(rtnl, list, &query, &way) : NULL;
+	rule = other_tables ? follow_rules(rtnl, list, &query, &uplink) : NULL;
 	if (rule) {
-		place.priority = MIN(place.priority, MAX(rule->priority, 1) - 1);
-		place.table = rule->table;
+		position.priority = MIN(position.priority, MAX(rule->priority, 1) - 1);
+		position.table = rule->table;
 	}
-	return place;
+	return position;
 }
 
 static size_t plan_rules(struct ovpn_rtnl *rtnl, const struct rule_list *list,
-			 const struct rule_spec *route_spec, struct ovpn_rule *rules)
+			 const struct rule_spec *spec, struct ovpn_rule *rules)
 {
-	struct ovpn_rule place = { .priority = EXCEPTION_PRIORITY };
+	struct ovpn_rule position = { .priority = EXCEPTION_PRIORITY };
 	size_t count = 0;
 
-	if (route_spec->redirect)
-		place = find_place(rtnl, list, route_spec);
-	for (; count < route_spec->exception_count; count++)
-		rules[count] = route_spec->exceptions[count];
+	if (spec->redirect)
+		position = find_position(rtnl, list, spec);
+	for (; count < spec->exception_count; count++)
+		rules[count] = spec->exceptions[count];
 
-	/* With FR_ACT_UNREACHABLE, deleting the rule without a port would delete these. */
-	if (route_spec->block_dns) {
+	/* Not FR_ACT_UNREACHABLE: deleting the rule for @block would then match a DNS rule. */
+	if (spec->block_dns) {
 		rules[count++] = (struct ovpn_rule){ .action = FR_ACT_PROHIBIT,
 						     .dest_port = DNS_PORT };
 		rules[count++] = (struct ovpn_rule){ .action = FR_ACT_PROHIBIT,
 						     .dest_port = DNS_OVER_TLS_PORT };
 	}
 	/* The local networks may be in the table of the default route. */
-	if (place.table) {
+	if (position.table) {
 		rules[count++] = (struct ovpn_rule){ .action = FR_ACT_TO_TBL,
 						     .min_prefix_len = NARROW_PREFIX_LEN };
-		rules[count++] = (struct ovpn_rule){ .action = FR_ACT_TO_TBL, .table = place.table,
+		rules[count++] = (struct ovpn_rule){ .action = FR_ACT_TO_TBL,
+						     .table = position.table,
 						     .min_prefix_len = NARROW_PREFIX_LEN };
 	}
-	if (route_spec->redirect)
+	if (spec->redirect)
 		rules[count++] = (struct ovpn_rule){ .action = FR_ACT_TO_TBL, .min_prefix_len = 1 };
-	if (route_spec->block)
+	if (spec->block)
 		rules[count++] = (struct ovpn_rule){ .action = FR_ACT_UNREACHABLE };
 
 	for (size_t i = 0; i < count; i++) {
-		rules[i].family = route_spec->family;
-		rules[i].protocol = route_spec->protocol;
-		rules[i].priority = i < route_spec->exception_count ?
-				    MIN(place.priority, EXCEPTION_PRIORITY) : place.priority;
+		rules[i].family = spec->family;
+		rules[i].protocol = spec->protocol;
+		rules[i].priority = i < spec->exception_count ?
+				    MIN(position.priority, EXCEPTION_PRIORITY) : position.priority;
 	}
 	return count;
 }
@@ -258,20 +263,20 @@ static int replace(struct ovpn_rtnl *rtnl, const struct ovpn_rule *old, size_t o
 	return 0;
 }
 
-int route_rules_set(struct ovpn_rtnl *rtnl, const struct rule_spec *route_spec)
+int route_rules_set(struct ovpn_rtnl *rtnl, const struct rule_spec *spec)
 {
-	struct rule_list list = list_rules(rtnl, route_spec->family);
+	struct rule_list list = list_rules(rtnl, spec->family);
 	struct ovpn_rule wanted[MAX_OWN_RULES];
 	size_t count, own = 0;
 	int err = list.err;
 
 	/* Without policy routing, the main table's routes decide alone. */
-	if (!err && !list.count && route_spec->exception_count)
+	if (!err && !list.count && spec->exception_count)
 		err = -EOPNOTSUPP;
 	if (!err && list.count) {
-		count = plan_rules(rtnl, &list, route_spec, wanted);
+		count = plan_rules(rtnl, &list, spec, wanted);
 		for (size_t i = 0; i < list.count; i++)
-			if (list.rules[i].protocol == route_spec->protocol)
+			if (list.rules[i].protocol == spec->protocol)
 				list.rules[own++] = list.rules[i];
 		err = replace(rtnl, list.rules, own, wanted, count);
 	}

@@ -16,11 +16,10 @@
 #include "util/sequence.h"
 #include "util/stop_reason.h"
 
-
 enum tunnel_result {
 	TUNNEL_DONE,
-	TUNNEL_FAILED,		/* it has been logged, and undone */
-	TUNNEL_FATAL,		/* likewise, and another try is not wanted */
+	TUNNEL_FAILED,		/* the failure has been logged, and the set-up undone */
+	TUNNEL_FATAL,		/* the up script failed: as TUNNEL_FAILED, but do not retry */
 };
 
 typedef void (*tunnel_fn)(void *arg, enum tunnel_result result);
@@ -51,10 +50,10 @@ struct device_name {
 enum tunnel_state {
 	TUNNEL_CLOSED,
 	TUNNEL_OPEN,
-	TUNNEL_KEPT,		/* persist-tun, between two connections */
+	TUNNEL_PERSISTED,	/* persist-tun, between two connections */
 };
 
-/* What the tunnel is set up for. */
+/* The tunnel's own copy of a struct tunnel_spec. */
 struct tunnel_params {
 	struct config *config;
 	struct env *env;
@@ -67,16 +66,17 @@ struct tunnel {
 	struct tunnel_ctx ctx;
 	enum tunnel_state state, goal;
 	struct tunnel_params params, next_params;
-	struct route_spec route_spec;	/* its blocks and remote outlast a closing */
+	struct route_spec route_spec;	/* its blocks and remote outlast tunnel_close() */
 	struct name_servers host_servers;	/* as they were without the tunnel */
 	struct env *env;		/* of its scripts */
-	bool announced, routed, has_dns;
+	bool up_has_run;		/* so the down script is due */
+	bool has_routes, has_dns;
 
 	struct sequence sequence;	/* the steps that lead to @state */
 	enum stop_reason stop_reason;	/* of the last tunnel_close() */
-	struct timer *delay;
-	struct lookup *lookup;
-	size_t names_done;		/* two for each route */
+	struct timer *delay;		/* route-delay */
+	struct lookup *lookup;		/* of a host name in a "route" */
+	size_t names_done;		/* counts the network and the gateway of each route */
 	enum tunnel_result result;
 	tunnel_fn done;
 	void *arg;
@@ -84,12 +84,12 @@ struct tunnel {
 
 struct tunnel_spec {
 	const struct config *config;
-	/* These two describe the other end, and a server has neither. */
+	/* The peer's address and its script variables. Both are NULL for a server. */
 	const union ovpn_endpoint *remote;
 	const struct env *env;
 	/*
-	 * What is there may stay: a kept tunnel is taken up again, and an open
-	 * one only has its routes changed.
+	 * The options are those of the last tunnel_open(), so the tunnel need not be closed
+	 * first: a persisted one is reused, and an open one only has its routes updated.
 	 */
 	bool same;
 };
@@ -100,33 +100,36 @@ struct device_name tunnel_device_name(const struct dataplane *plane, const struc
 
 void tunnel_open(struct tunnel *tunnel, const struct tunnel_spec *spec,
 		 tunnel_fn done, void *arg);
-/* With @keep an open tunnel stays set up. Scripts get @reason as $signal. */
+/* With @keep (persist-tun) an open tunnel stays set up. Scripts get @reason as $signal. */
 void tunnel_close(struct tunnel *tunnel, bool keep, enum stop_reason reason, tunnel_fn done,
 		  void *arg);
 
-/* What is under way goes on, but its @done will not run. */
-static inline void tunnel_forget_caller(struct tunnel *tunnel)
+/* A tunnel_open() or tunnel_close() that is under way goes on, but its @done will not run. */
+static inline void tunnel_cancel_callback(struct tunnel *tunnel)
 {
 	tunnel->done = NULL;
 }
 
-/* Sees to it that the tunnel's routes, if it has any, let packets to @remote by. */
-void tunnel_add_bypass_route(struct tunnel *tunnel, const union ovpn_endpoint *remote);
+/* Gives @remote a host route by the uplink, if our routes or blocks would catch its packets. */
+void tunnel_set_remote(struct tunnel *tunnel, const union ovpn_endpoint *remote);
 
-/* Whether the host's traffic has nowhere to go until there is a connection again. */
-static inline bool tunnel_holds_traffic(const struct tunnel *tunnel)
+/* Whether our routes or blocks are in place, so that traffic depends on a connection. */
+static inline bool tunnel_captures_traffic(const struct tunnel *tunnel)
 {
-	return tunnel->route_spec.blocks.count || tunnel->routed;
+	return tunnel->route_spec.blocks.count || tunnel->has_routes;
 }
 
 /* As resolve_start(), but neither the tunnel's routes nor its DNS get in the way. */
 struct lookup *tunnel_resolve(struct tunnel *tunnel, const char *host, uint16_t port,
 			      int family, resolve_fn fn, void *arg);
 
-/* For a client that starts: if its last run was killed, it stays failed closed. */
+/* Takes over the blocks of this client's last run, if that was killed. Call it at start-up. */
 void tunnel_inherit_blocks(struct tunnel *tunnel);
 
-/* Undoes the DNS settings of a daemon that was killed. It blocks. */
+/*
+ * For start-up: lets the privileged helper act on the device and read the resolver's
+ * files, and undoes the DNS settings of a daemon that was killed. It blocks the loop.
+ */
 void tunnel_reclaim(struct tunnel *tunnel);
 
 #endif

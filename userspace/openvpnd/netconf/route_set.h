@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: MIT */
+/* The routes that this daemon has added to the host's main table. */
+#ifndef OPENVPND_NETCONF_ROUTE_SET_H
+#define OPENVPND_NETCONF_ROUTE_SET_H
+
+#include "netconf/route_proto.h"
+
+enum route_kind {
+	ROUTE_OPTIONAL,		/* failing to add it is a warning */
+	ROUTE_BYPASS,		/* optional, but restored if it vanishes */
+	ROUTE_ESSENTIAL,	/* traffic would leak without it, so a failure is an error */
+	ROUTE_UNLESS_PRESENT,	/* optional, and an existing route to the prefix will do */
+	/*
+	 * Essential and unreachable. It ranks behind the tunnel's route to the same prefix
+	 * and ahead of the host's. In a list it must come before the tunnel's route.
+	 */
+	ROUTE_BLOCK,
+};
+
+static inline bool route_is_essential(enum route_kind kind)
+{
+	return kind == ROUTE_ESSENTIAL || kind == ROUTE_BLOCK;
+}
+
+struct planned_route {
+	struct ovpn_route route;
+	enum route_kind kind;
+};
+
+struct added_route {
+	struct ovpn_route route;	/* as planned; the first member, since it is the sort key */
+	uint32_t metric;		/* the metric that it has in the kernel */
+	enum route_kind kind;
+	bool keep;			/* used only inside route_set_replace() */
+};
+
+/* The owner sets @rtnl, @ifindex and @proto, and leaves the other members zero. */
+struct route_set {
+	struct ovpn_rtnl *rtnl;
+	uint32_t ifindex;		/* of the tunnel's device */
+	struct route_proto *proto;	/* for the routes that do not lead into the device */
+
+	struct added_route *routes;	/* sorted */
+	size_t count;
+	bool block_is_ahead;		/* a block was added after the tunnel's routes, and wins */
+};
+
+enum route_set_result {
+	ROUTE_SET_OK,
+	ROUTE_SET_LEAKS,	/* an essential route could not be added */
+	ROUTE_SET_NO_MEMORY,	/* nothing has changed */
+};
+
+/*
+ * Adds @routes in order, and deletes all others of the set. A route that is in place is
+ * not disturbed, and one that has vanished is added again. Failures are logged.
+ * An empty list frees the set's memory.
+ */
+enum route_set_result route_set_replace(struct route_set *set, const struct planned_route *routes,
+					size_t count);
+/*
+ * Adds the essential routes and the bypasses again, and sets @lost if one had vanished.
+ * Returns whether the set has any such route.
+ */
+bool route_set_restore(struct route_set *set, bool *lost);
+/* Records @route, which a killed client has left in the kernel. Returns NULL without memory. */
+const struct added_route *route_set_inherit(struct route_set *set, const struct ovpn_route *route);
+/* Must follow the last route_set_inherit(). */
+void route_set_sort(struct route_set *set);
+
+#endif
