@@ -273,7 +273,8 @@ static void on_routes_changed(void *arg)
 
 static void watch_routes(struct tunnel *tunnel)
 {
-	if (!tunnel->ctx.config->is_server && tunnel_captures_traffic(tunnel))
+	if (tunnel->ctx.network && !tunnel->ctx.config->is_server &&
+	    tunnel_captures_traffic(tunnel))
 		network_watch(tunnel->route_spec.network, tunnel->ctx.loop,
 			      on_routes_changed, tunnel);
 }
@@ -709,6 +710,8 @@ void tunnel_inherit_blocks(struct tunnel *tunnel)
 {
 	struct route_blocks *blocks = &tunnel->route_spec.blocks;
 
+	if (!tunnel->ctx.network)
+		return;
 	blocks->count = network_inherit_blocks(tunnel->ctx.network, owner_id(tunnel->ctx.config),
 					       blocks->prefixes, ARRAY_SIZE(blocks->prefixes));
 	if (!blocks->count)
