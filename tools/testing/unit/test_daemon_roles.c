@@ -259,7 +259,8 @@ static void both_ends_agree_on_what_was_pushed(void **state __always_unused)
 	assert_int_equal(ours->spec.ping_timeout, 30);
 	assert_int_equal(theirs->spec.ping_timeout, 60);
 	assert_int_equal(ours->mss, 1360);
-	assert_int_equal(ours->spec.framing, OVPN_FRAMING_LZO_STUB);
+	assert_int_equal(ours->spec.framing, OVPN_FRAMING_STUB_V2);
+	assert_int_equal(theirs->spec.framing, OVPN_FRAMING_STUB_V2);
 	assert_true(ours->spec.passtos && !theirs->spec.passtos);
 	assert_true(theirs->spec.may_float && !ours->spec.may_float);
 }

@@ -96,7 +96,6 @@ static const struct transport_events listener_events = {
 static bool open_one(struct listener *listener, const struct local_address *local)
 {
 	const struct daemon *daemon = listener->server->daemon;
-	struct config lookup = { .local = local->host, .protocol = local->protocol };
 	struct transport_spec spec = {
 		.loop = daemon->loop,
 		.config = daemon->config,
@@ -106,7 +105,7 @@ static bool open_one(struct listener *listener, const struct local_address *loca
 	};
 	struct errmsg cause;
 
-	if (!resolve_local(&lookup, &spec.local))
+	if (!resolve_local(local->host, local->protocol.family, &spec.local))
 		return false;
 	if (!spec.local.sa.sa_family)
 		spec.local.sa.sa_family = local->protocol.family ?: AF_INET;
