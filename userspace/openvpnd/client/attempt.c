@@ -151,8 +151,8 @@ bool attempt_connect(struct attempt *attempt, bool outgoing,
 	struct connection_ctx *ctx = &daemon->connections;
 
 	if (outgoing)
-		attempt->connection = connection_dial(ctx, client_config(client), transport,
-						      &attempt->path, &connection_events, attempt);
+		attempt->connection = connection_initiate(ctx, client_config(client), transport,
+							  &attempt->path, &connection_events, attempt);
 	else
 		attempt->connection = connection_new(ctx, transport, &attempt->path, session_ids,
 						     &connection_events, attempt);

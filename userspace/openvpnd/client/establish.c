@@ -39,8 +39,8 @@ static void on_tunnel_open(void *arg, enum tunnel_result result)
 		  ip_text(&attempt->config->ifconfig_local).s,
 		  ip_text(&attempt->config->ifconfig_ipv6.ip).s,
 		  attempt->ncp.cipher->name);
-	if (!daemon_completed(client->daemon, attempt->config, connection->transport,
-			      &connection->path))
+	if (!daemon_init_completed(client->daemon, attempt->config, connection->transport,
+				   &connection->path))
 		client_exit(client, true);
 }
 
@@ -159,7 +159,7 @@ static bool negotiate_with_peer(struct attempt *attempt, const struct key_method
 	struct errmsg cause;
 
 	if (!pulls || !attempt->config->tls_server)
-		return connection_agree_p2p(connection, &attempt->ncp);
+		return connection_negotiate_p2p(connection, &attempt->ncp);
 	if (!ncp_choose(&attempt->ncp, &attempt->ncp_push, &connection->offer, key_msg, 0, &cause))
 		return true;
 	connection_close(connection, cause.text, PROTO_NO_SHARED_CIPHER, LINGER_FULL_MS);

@@ -1,13 +1,38 @@
 // SPDX-License-Identifier: MIT
+/* Drives a connection's control channel session and its peer in the data plane. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utlist.h>
 
-#include "connection/private.h"
+#include "connection/connection.h"
+#include "connection/settings.h"
+#include "credentials/crl.h"
 #include "proto/push.h"
 #include "util/log.h"
 
-void connection_schedule(struct connection *connection)
+/* The ping-restart of OpenVPN's UDP clients, in seconds, if none is set or pushed. */
+#define CLIENT_PING_RESTART	120
+
+#define INACTIVE_POLLS		16	/* in each timeout, but at most one a second */
+#define INACTIVE_REASON		"there was too little traffic (inactive)"
+
+/* The option "inactive". Only the data plane sees the traffic, so its counters are polled. */
+struct inactivity {
+	struct timer *timer;
+	uint64_t timeout_ms, min_bytes;
+	unsigned int exit_notify;
+	/* When @min_bytes had last been transferred, and the byte count at that time. */
+	uint64_t active_at, active_bytes;
+};
+
+static uint64_t connection_now(const struct connection *connection)
+{
+	return uv_now(connection->ctx->loop);
+}
+
+/* Sets the timer. Call it after each call into the session, which may move the deadline. */
+static void connection_schedule(struct connection *connection)
 {
 	uint64_t deadline = 0;
 
@@ -31,35 +56,71 @@ static void connection_free(struct connection *connection)
 	free(connection);
 }
 
-static void on_timer(void *arg)
-{
-	struct connection *connection = arg;
+/* Closing */
 
-	if (connection_now(connection) >= connection->linger_end)
-		connection->state = CONNECTION_FINISHED;
-	if (connection->state == CONNECTION_FINISHED) {
-		data_release(connection);
-		connection->events->released(connection->owner);
-		connection_free(connection);
-		return;
-	}
-	proto_session_tick(connection->session, connection_now(connection));
-	connection_schedule(connection);
+/* Only the secondary slot can be emptied, so the primary key is swapped into it. */
+static bool remove_keys(struct dataplane *plane, struct dataplane_peer *peer)
+{
+	return plane->ops->retire_key(plane, peer) &&
+	       plane->ops->swap_keys(plane, peer) &&
+	       plane->ops->retire_key(plane, peer);
 }
 
-static void go_down(struct connection *connection, const char *reason,
-		    bool keep_stream)
+static void inactivity_stop(struct connection *connection)
+{
+	if (connection->inactivity)
+		timer_free(connection->inactivity->timer);
+	free(connection->inactivity);
+	connection->inactivity = NULL;
+}
+
+/*
+ * Stops the data channel, and returns whether connection->traffic has the final counters.
+ * With @keep_stream the peer stays in the data plane, without keys, as connection->linger_peer.
+ */
+static bool stop_data(struct connection *connection, bool keep_stream)
+{
+	struct dataplane *plane = connection->ctx->dataplane;
+	struct dataplane_peer *peer = connection->peer;
+
+	inactivity_stop(connection);
+	keep_stream = keep_stream && remove_keys(plane, peer) &&
+		      connection_traffic(connection, &connection->traffic);
+	connection->peer = NULL;
+	if (!keep_stream)
+		return plane->ops->delete_peer(plane, peer, &connection->traffic);
+
+	connection->linger_peer = peer;
+	DL_APPEND2(connection->ctx->lingering, connection, prev_lingering, next_lingering);
+	return true;
+}
+
+static void delete_linger_peer(struct connection *connection)
+{
+	struct dataplane *plane = connection->ctx->dataplane;
+	struct traffic unused;
+
+	if (!connection->linger_peer)
+		return;
+	DL_DELETE2(connection->ctx->lingering, connection, prev_lingering, next_lingering);
+	plane->ops->delete_peer(plane, connection->linger_peer, &unused);
+	connection->linger_peer = NULL;
+}
+
+static void notify_down(struct connection *connection, const char *reason, bool keep_stream)
 {
 	const struct traffic *traffic = &connection->traffic;
 	bool had_peer = connection->peer;
 	char text[640];
 	size_t len;
 
-	/* First, since @reason may be the data plane's own cause. */
+	/* Copy @reason first: it may be plane->cause, which stop_data() can overwrite. */
 	len = snprintf(text, sizeof(text), "%.480s", reason);
 
-	verify_cancel(connection);
-	if (had_peer && data_stop(connection, keep_stream))
+	verify_cancel(&connection->verify);
+	crl_check_cancel(connection->recheck);
+	connection->recheck = NULL;
+	if (had_peer && stop_data(connection, keep_stream))
 		snprintf(text + len, sizeof(text) - len,
 			 "; received %" PRIu64 " bytes in %" PRIu64 " packets, sent %" PRIu64 " bytes in %" PRIu64 " packets",
 			 traffic->rx_bytes, traffic->rx_packets, traffic->tx_bytes,
@@ -69,18 +130,21 @@ static void go_down(struct connection *connection, const char *reason,
 	connection->events->down(connection->owner, text);
 }
 
-void connection_end(struct connection *connection, enum connection_end end,
-		    const char *reason, const char *final_msg,
-		    unsigned int linger_ms)
+/* As connection_close(), and records @end if the connection was still open. */
+static void connection_end(struct connection *connection, enum connection_end end,
+			   const char *reason, const char *final_msg, unsigned int linger_ms)
 {
-	bool handed_over = connection->transport->tcp && !connection->transport->reading;
+	bool offloaded = connection->transport->tcp && !connection->transport->reading;
 	bool was_open = connection->state == CONNECTION_OPEN;
 
 	if (connection->state == CONNECTION_FINISHED)
 		return;
 
-	/* Such a stream ends with its peer, which only last words are worth keeping. */
-	if (handed_over && was_open && !final_msg)
+	/*
+	 * A TCP stream that the data plane has taken over ends when the peer is deleted.
+	 * Keeping the peer is only worthwhile to deliver a final message.
+	 */
+	if (offloaded && was_open && !final_msg)
 		linger_ms = LINGER_NONE_MS;
 	connection->state = linger_ms ? CONNECTION_LINGERING : CONNECTION_FINISHED;
 	connection->linger_end = MIN(connection->linger_end,
@@ -88,8 +152,8 @@ void connection_end(struct connection *connection, enum connection_end end,
 
 	if (was_open) {
 		connection->end = end;
-		go_down(connection, reason, handed_over && linger_ms);
-		if (handed_over && !connection->linger_peer)
+		notify_down(connection, reason, offloaded && linger_ms);
+		if (offloaded && !connection->linger_peer)
 			connection->state = CONNECTION_FINISHED;
 		proto_session_close(connection->session, final_msg,
 				    connection_now(connection));
@@ -103,12 +167,291 @@ void connection_close(struct connection *connection, const char *reason,
 	connection_end(connection, CONNECTION_END_CLOSED, reason, final_msg, linger_ms);
 }
 
+/* Follows a call that may have failed. Returns whether the connection is still open. */
+static bool connection_check_result(struct connection *connection, int err,
+				    const struct errmsg *cause)
+{
+	if (err)
+		connection_abort(connection, cause->text);
+	connection_schedule(connection);
+	return connection->state == CONNECTION_OPEN;
+}
+
+void connection_send_exit(struct connection *connection, enum connection_end end,
+			  const char *reason, unsigned int count)
+{
+	struct dataplane *plane = connection->ctx->dataplane;
+
+	if (connection->ncp.cc_exit) {
+		connection_end(connection, end, reason, "EXIT", LINGER_EXIT_MS);
+		return;
+	}
+
+	while (connection->peer && count--)
+		if (!plane->ops->send_exit(plane, connection->peer))
+			log_warn("%s: %s", connection->label, plane->cause.text);
+	/* Linger, so that the socket stays open until the notifications have been sent. */
+	connection_end(connection, end, reason, NULL, LINGER_BRIEF_MS);
+}
+
+static void on_timer(void *arg)
+{
+	struct connection *connection = arg;
+
+	if (connection_now(connection) >= connection->linger_end)
+		connection->state = CONNECTION_FINISHED;
+	if (connection->state == CONNECTION_FINISHED) {
+		delete_linger_peer(connection);
+		connection->events->released(connection->owner);
+		connection_free(connection);
+		return;
+	}
+	proto_session_tick(connection->session, connection_now(connection));
+	connection_schedule(connection);
+}
+
+/* The option "inactive" */
+
+static void inactivity_schedule(struct inactivity *inactivity, uint64_t now)
+{
+	uint64_t interval = MAX(inactivity->timeout_ms / INACTIVE_POLLS, MSEC_PER_SEC);
+
+	timer_start(inactivity->timer,
+		    MIN(interval, inactivity->active_at + inactivity->timeout_ms - now));
+}
+
+static void inactivity_poll(void *arg)
+{
+	struct connection *connection = arg;
+	struct inactivity *inactivity = connection->inactivity;
+	uint64_t now = connection_now(connection);
+	struct traffic traffic;
+
+	/* If the counters cannot be read, assume that there was traffic. */
+	if (!connection_traffic(connection, &traffic)) {
+		inactivity->active_at = now;
+	} else if (traffic.rx_bytes + traffic.tx_bytes - inactivity->active_bytes >=
+		   inactivity->min_bytes) {
+		inactivity->active_at = now;
+		inactivity->active_bytes = traffic.rx_bytes + traffic.tx_bytes;
+	}
+
+	if (now - inactivity->active_at < inactivity->timeout_ms)
+		inactivity_schedule(inactivity, now);
+	else if (inactivity->exit_notify)
+		connection_send_exit(connection, CONNECTION_END_INACTIVE, INACTIVE_REASON,
+				     inactivity->exit_notify);
+	else
+		connection_end(connection, CONNECTION_END_INACTIVE, INACTIVE_REASON, NULL,
+			       LINGER_NONE_MS);
+}
+
+static bool inactivity_start(struct connection *connection, const struct config *config)
+{
+	struct inactivity *inactivity;
+
+	if (!config->inactive)
+		return true;
+	inactivity = malloc(sizeof(*inactivity));
+	if (!inactivity)
+		return false;
+	/* The loop's cached time is stale after the computations of a TLS handshake. */
+	uv_update_time(connection->ctx->loop);
+	*inactivity = (struct inactivity){
+		.timer = timer_new(connection->ctx->loop, inactivity_poll, connection),
+		.timeout_ms = config->inactive * MSEC_PER_SEC,
+		.min_bytes = MAX(config->inactive_bytes, 1),
+		.exit_notify = config->exit_notify,
+		.active_at = connection_now(connection),
+	};
+	connection->inactivity = inactivity;
+	if (inactivity->timer)
+		inactivity_schedule(inactivity, inactivity->active_at);
+	return inactivity->timer;
+}
+
+/* The data channel */
+
+static void abort_unless(struct connection *connection, bool ok)
+{
+	if (!ok)
+		connection_abort(connection, connection->ctx->dataplane->cause.text);
+}
+
+static uint16_t mss_for(const struct connection *connection)
+{
+	return proto_mss(connection->mssfix, &connection->ncp,
+			 connection->path.remote.sa.sa_family == AF_INET6,
+			 connection->transport->tcp);
+}
+
+static const char *del_peer_reason_text(unsigned int reason)
+{
+	switch (reason) {
+	case OVPN_DEL_PEER_REASON_TEARDOWN:
+		return "the device or the peer was torn down";
+	case OVPN_DEL_PEER_REASON_USERSPACE:
+		return "another program deleted the peer";
+	case OVPN_DEL_PEER_REASON_EXPIRED:
+		return "keepalive timeout (ping-restart)";
+	case OVPN_DEL_PEER_REASON_TRANSPORT_ERROR:
+		return "the TCP connection was reset or corrupt";
+	case OVPN_DEL_PEER_REASON_TRANSPORT_DISCONNECT:
+		return "the peer closed the connection";
+	case OVPN_DEL_PEER_REASON_EXIT:
+		return "the peer sent an exit notice";
+	default:
+		return "the data plane no longer has the peer";
+	}
+}
+
+static void peer_gone(void *owner, unsigned int reason)
+{
+	enum connection_end end = CONNECTION_END_CLOSED;
+
+	if (reason == OVPN_DEL_PEER_REASON_EXPIRED)
+		end = CONNECTION_END_EXPIRED;
+	else if (reason == OVPN_DEL_PEER_REASON_EXIT)
+		end = CONNECTION_END_EXIT;
+	else if (reason == OVPN_DEL_PEER_REASON_TRANSPORT_ERROR ||
+		 reason == OVPN_DEL_PEER_REASON_TRANSPORT_DISCONNECT)
+		end = CONNECTION_END_TRANSPORT;
+	connection_end(owner, end, del_peer_reason_text(reason), NULL, LINGER_NONE_MS);
+}
+
+static void peer_floated(void *owner, const struct path *path)
+{
+	struct connection *connection = owner;
+	struct dataplane *plane = connection->ctx->dataplane;
+	uint16_t old_mss = mss_for(connection);
+
+	if (endpoint_compare(&path->remote, &connection->path.remote))
+		log_event("%s: floated to %s", connection->label,
+			  endpoint_text(&path->remote).s);
+	connection_set_path(connection, path);
+	if (connection->events->floated)
+		connection->events->floated(connection->owner);
+
+	if (connection->peer && mss_for(connection) != old_mss)
+		abort_unless(connection, plane->ops->set_mss(plane, connection->peer,
+							     mss_for(connection)));
+}
+
+static void peer_key_needs_rekey(void *owner, uint8_t key_id)
+{
+	struct connection *connection = owner;
+
+	log_detail("%s: key %u is worn, renegotiating", connection->label, key_id);
+	proto_session_rekey(connection->session, key_id, connection_now(connection));
+	connection_schedule(connection);
+}
+
+static const struct peer_events peer_events = {
+	.gone = peer_gone,
+	.floated = peer_floated,
+	.key_needs_rekey = peer_key_needs_rekey,
+};
+
+static unsigned int ping_timeout(const struct config *config, bool tcp)
+{
+	if (config->ping_restart != CONFIG_UNSET)
+		return config->ping_restart;
+	return config->is_client && !tcp ? CLIENT_PING_RESTART : 0;
+}
+
+static bool same_ip(const struct ovpn_ip *a, const struct ovpn_ip *b)
+{
+	return a->family && ip_equal(a, b);
+}
+
+/*
+ * Deletes the lingering peers that would clash with @new in the data plane: on a client all of
+ * them, and on a server those whose peer id or VPN address has been reassigned to @new.
+ */
+static void evict_lingering(const struct connection *new)
+{
+	struct connection *old, *next;
+
+	DL_FOREACH_SAFE2(new->ctx->lingering, old, next, next_lingering) {
+		if (new->ctx->config->is_server && old->ncp.peer_id != new->ncp.peer_id &&
+		    !same_ip(&old->vpn_ipv4, &new->vpn_ipv4) &&
+		    !same_ip(&old->vpn_ipv6, &new->vpn_ipv6))
+			continue;
+		delete_linger_peer(old);
+		connection_abort(old, "its place is needed");
+	}
+}
+
+bool connection_start_data(struct connection *connection,
+			   const struct config *config,
+			   const struct ncp_result *ncp,
+			   const struct ovpn_ip *vpn_ipv4,
+			   const struct ovpn_ip *vpn_ipv6)
+{
+	struct dataplane *plane = connection->ctx->dataplane;
+	struct peer_spec spec = {
+		.id = ncp->peer_id,
+		.transport = connection->transport,
+		.path = connection->path,
+		.vpn_ipv4 = *vpn_ipv4,
+		.vpn_ipv6 = *vpn_ipv6,
+		.ping_interval = config->ping,
+		.ping_timeout = ping_timeout(config, connection->transport->tcp),
+		.framing = ncp->framing,
+		.data_v1 = ncp->data_v1,
+		.passtos = config->passtos,
+		.may_float = config->is_server || config->may_float,
+		.soft_limit_packets = config->reneg_pkts,
+		.soft_limit_bytes = config->reneg_bytes,
+		.events = &peer_events,
+		.owner = connection,
+	};
+	struct errmsg cause;
+	int err;
+
+	if (connection->state != CONNECTION_OPEN)
+		return false;
+	connection->ncp = *ncp;
+	connection->vpn_ipv4 = *vpn_ipv4;
+	connection->vpn_ipv6 = *vpn_ipv6;
+	connection->mssfix = config->has_mssfix ? config->mssfix :
+			     proto_mssfix_default(config->tun_mtu);
+	spec.mss = mss_for(connection);
+
+	evict_lingering(connection);
+	connection->peer = plane->ops->add_peer(plane, &spec);
+	if (!connection->peer)
+		return connection_check_result(connection, -1, &plane->cause);
+	if (inactivity_start(connection, config))
+		err = proto_session_start_data(connection->session, ncp,
+					       connection_now(connection), &cause);
+	else
+		err = errmsg_set(&cause, "out of memory");
+	return connection_check_result(connection, err, &cause);
+}
+
+bool connection_traffic(const struct connection *connection, struct traffic *traffic)
+{
+	struct dataplane *plane = connection->ctx->dataplane;
+	struct ovpn_peer_info info;
+
+	*traffic = connection->traffic;
+	if (!connection->peer)
+		return true;
+	if (!plane->ops->peer_info(plane, connection->peer, &info))
+		return false;
+	*traffic = traffic_from(&info.counters);
+	return true;
+}
+
+/* Callbacks of the control channel session */
+
 static void session_send(void *owner, const uint8_t *packet, size_t len)
 {
 	struct connection *connection = owner;
 	struct dataplane *plane = connection->ctx->dataplane;
 	struct dataplane_peer *peer = connection->peer ?: connection->linger_peer;
-	const char *problem = NULL;
+	const char *error = NULL;
 
 	if (connection->state == CONNECTION_FINISHED)
 		return;
@@ -118,35 +461,46 @@ static void session_send(void *owner, const uint8_t *packet, size_t len)
 					 packet, len);
 
 		if (err)
-			problem = strerror(-err);
+			error = strerror(-err);
 	} else if (!plane->ops->send_control(plane, peer, packet, len)) {
-		problem = plane->cause.text;
+		error = plane->cause.text;
 	}
 
-	/* The session sends it again. Strangers get no line in the log. */
-	if (problem && !connection->send_failed &&
+	/* The session retransmits. A server logs nothing for an unauthenticated peer. */
+	if (error && !connection->send_failed &&
 	    (connection->authenticated || !connection->ctx->config->is_server)) {
-		log_warn("%s: cannot send: %s", connection->label, problem);
+		log_warn("%s: cannot send: %s", connection->label, error);
 		connection->send_failed = true;
 	}
 }
 
-void connection_set_path(struct connection *connection, const struct path *path)
+static void on_verified(struct connection *connection, const char *refusal)
 {
-	const char *name = connection->name;
+	uint64_t now = connection_now(connection);
 
-	connection->path = *path;
-	snprintf(connection->label, sizeof(connection->label), "%s%s%s", name,
-		 *name ? "/" : "", endpoint_text(&path->remote).s);
+	if (refusal)
+		proto_session_refuse(connection->session, refusal, now);
+	else
+		proto_session_proceed(connection->session, now);
+	connection_schedule(connection);
 }
 
-void connection_rename(struct connection *connection, const char *common_name)
+static void session_check_metadata(void *owner, const struct proto_metadata *metadata)
 {
-	memccpy(connection->name, common_name, '\0', sizeof(connection->name) - 1);
-	connection_set_path(connection, &connection->path);
+	verify_metadata(owner, metadata, on_verified);
 }
 
-static void note_key_msg(struct connection *connection)
+static void session_check_certificate(void *owner, const struct proto_identity *peer)
+{
+	struct connection *connection = owner;
+
+	if (!connection->authenticated)
+		connection->identity = *peer;
+	verify_certificate(connection, on_verified);
+}
+
+/* The peer's first key method 2 message shows that TLS has authenticated it. */
+static void set_authenticated(struct connection *connection)
 {
 	if (connection->authenticated)
 		return;
@@ -164,7 +518,7 @@ static void session_check_login(void *owner, const struct key_method_msg *key_ms
 {
 	struct connection *connection = owner;
 
-	note_key_msg(connection);
+	set_authenticated(connection);
 	if (connection->events->check_login)
 		connection->events->check_login(connection->owner, key_msg, rekey);
 	else
@@ -185,7 +539,7 @@ static void session_authenticated(void *owner, const struct key_method_msg *key_
 {
 	struct connection *connection = owner;
 
-	note_key_msg(connection);
+	set_authenticated(connection);
 	connection->events->authenticated(connection->owner, key_msg);
 }
 
@@ -194,6 +548,46 @@ static void session_message(void *owner, const char *text)
 	struct connection *connection = owner;
 
 	connection->events->message(connection->owner, text);
+}
+
+static void session_install_key(void *owner, enum ovpn_key_slot slot,
+				const struct proto_data_key *key)
+{
+	struct connection *connection = owner;
+	struct dataplane *plane = connection->ctx->dataplane;
+
+	abort_unless(connection,
+		     plane->ops->install_key(plane, connection->peer, slot, key));
+	if (connection->peer)
+		log_detail("%s: installed key id %u, %s%s", connection->label,
+			   key->key_id, key->cipher->name,
+			   key->epoch ? " with epochs" : "");
+}
+
+static void session_swap_keys(void *owner)
+{
+	struct connection *connection = owner;
+	struct dataplane *plane = connection->ctx->dataplane;
+
+	abort_unless(connection, plane->ops->swap_keys(plane, connection->peer));
+}
+
+static void session_retire_key(void *owner)
+{
+	struct connection *connection = owner;
+	struct dataplane *plane = connection->ctx->dataplane;
+
+	abort_unless(connection, plane->ops->retire_key(plane, connection->peer));
+}
+
+static bool session_peer_uses_key(void *owner)
+{
+	struct connection *connection = owner;
+	struct dataplane *plane = connection->ctx->dataplane;
+	struct ovpn_peer_info info;
+
+	return plane->ops->peer_info(plane, connection->peer, &info) &&
+	       info.keys[OVPN_KEY_SLOT_PRIMARY].rx_packet_id;
 }
 
 static void session_rekey_failed(void *owner, const char *cause)
@@ -218,32 +612,45 @@ static void session_ended(void *owner, const char *cause)
 		connection->end = CONNECTION_END_ABANDONED;
 	else
 		connection->end = CONNECTION_END_TLS;
-	go_down(connection, cause, false);
+	notify_down(connection, cause, false);
 }
 
 static const struct proto_session_ops session_ops = {
 	.send = session_send,
-	.check_metadata = verify_metadata,
-	.check_certificate = verify_certificate,
+	.check_metadata = session_check_metadata,
+	.check_certificate = session_check_certificate,
 	.check_login = session_check_login,
 	.need_login = session_need_login,
 	.authenticated = session_authenticated,
 	.message = session_message,
-	.install_key = data_install_key,
-	.swap_keys = data_swap_keys,
-	.retire_key = data_retire_key,
-	.peer_uses_key = data_peer_uses_key,
+	.install_key = session_install_key,
+	.swap_keys = session_swap_keys,
+	.retire_key = session_retire_key,
+	.peer_uses_key = session_peer_uses_key,
 	.rekey_failed = session_rekey_failed,
 	.ended = session_ended,
 };
 
-bool connection_check_result(struct connection *connection, int err,
-			     const struct errmsg *cause)
+/* The owner's calls into the control channel */
+
+void connection_set_path(struct connection *connection, const struct path *path)
 {
-	if (err)
-		connection_abort(connection, cause->text);
-	connection_schedule(connection);
-	return connection->state == CONNECTION_OPEN;
+	const char *name = connection->name;
+
+	connection->path = *path;
+	snprintf(connection->label, sizeof(connection->label), "%s%s%s", name,
+		 *name ? "/" : "", endpoint_text(&path->remote).s);
+}
+
+void connection_rename(struct connection *connection, const char *common_name)
+{
+	memccpy(connection->name, common_name, '\0', sizeof(connection->name) - 1);
+	connection_set_path(connection, &connection->path);
+}
+
+void connection_set_offer(struct connection *connection, const struct config *config)
+{
+	connection->offer = settings_ncp_offer(connection->ctx, config);
 }
 
 void connection_approve(struct connection *connection)
@@ -276,11 +683,41 @@ void connection_defer_login(struct connection *connection, unsigned int seconds,
 	err = proto_session_defer(connection->session, seconds, connection_now(connection));
 	connection_schedule(connection);
 	if (err || (info && !connection_send(connection, text)))
-		connection_close(connection, "the notice of a pending login cannot be sent, or is too long",
+		connection_close(connection,
+				 "the notice of a pending login cannot be sent, or is too long",
 				 "AUTH_FAILED", LINGER_FULL_MS);
 }
 
-bool connection_agree_p2p(struct connection *connection, struct ncp_result *ncp)
+static void on_rechecked(void *arg, enum crl_verdict verdict, const char *why)
+{
+	struct connection *connection = arg;
+
+	connection->recheck = NULL;
+	if (verdict == CRL_REFUSED)
+		connection_end(connection, CONNECTION_END_CERTIFICATE, why,
+			       connection->ctx->config->is_server ? "RESTART" : NULL,
+			       LINGER_EXIT_MS);
+}
+
+void connection_recheck(struct connection *connection)
+{
+	STACK_OF(X509) *chain = proto_session_chain(connection->session);
+	struct connection_ctx *ctx = connection->ctx;
+
+	if (connection->state != CONNECTION_OPEN)
+		return;
+	proto_session_set_tls(connection->session, ctx->credentials->tls);
+	if (!chain)
+		return;
+
+	crl_check_cancel(connection->recheck);
+	connection->recheck = crl_check_start(ctx->loop, ctx->credentials, chain,
+					      connection->authenticated, on_rechecked, connection);
+	if (!connection->recheck)
+		connection_abort(connection, "out of memory");
+}
+
+bool connection_negotiate_p2p(struct connection *connection, struct ncp_result *ncp)
 {
 	struct errmsg cause;
 
@@ -324,17 +761,19 @@ bool connection_receive(struct connection *connection, const uint8_t *packet,
 	return !err;
 }
 
+/* Opening */
+
 static struct proto_session *open_session(struct connection *connection,
 					  const struct config *config,
 					  const struct proto_session_ids *session_ids,
-					  bool dialled)
+					  bool outgoing)
 {
 	uint64_t now = connection_now(connection);
 	struct proto_session_config settings;
 
-	if (!settings_make(&settings, connection, config))
+	if (!settings_make(&settings, connection->ctx, config, connection->transport->tcp))
 		return NULL;
-	settings.sends_first_reset = dialled;
+	settings.sends_first_reset = outgoing;
 	connection->peer_info = (char *)settings.peer_info;
 	connection->offer = settings.offer;
 	if (session_ids)
@@ -343,19 +782,22 @@ static struct proto_session *open_session(struct connection *connection,
 	return proto_session_new(&settings, &session_ops, connection, now, time(NULL));
 }
 
-static struct connection *start(struct connection like, const struct config *config,
-				const struct proto_session_ids *session_ids, bool dialled)
+/* @init has the members that the owner supplies. */
+static struct connection *connection_create(const struct connection *init,
+					    const struct config *config,
+					    const struct proto_session_ids *session_ids,
+					    bool outgoing)
 {
 	struct connection *connection = malloc(sizeof(*connection));
 
 	if (!connection)
 		return NULL;
-	*connection = like;
+	*connection = *init;
 	connection->linger_end = PROTO_NEVER;
-	connection_set_path(connection, &like.path);
+	connection_set_path(connection, &init->path);
 
-	connection->timer = timer_new(like.ctx->loop, on_timer, connection);
-	connection->session = open_session(connection, config, session_ids, dialled);
+	connection->timer = timer_new(init->ctx->loop, on_timer, connection);
+	connection->session = open_session(connection, config, session_ids, outgoing);
 	if (!connection->timer || !connection->session) {
 		connection_free(connection);
 		return NULL;
@@ -371,17 +813,19 @@ struct connection *connection_new(struct connection_ctx *ctx,
 				  const struct connection_events *events,
 				  void *owner)
 {
-	return start((struct connection){ ctx, events, owner, transport, .path = *path },
-		     ctx->config, session_ids, false);
+	const struct connection init = { ctx, events, owner, transport, .path = *path };
+
+	return connection_create(&init, ctx->config, session_ids, false);
 }
 
-struct connection *connection_dial(struct connection_ctx *ctx,
-				   const struct config *config,
-				   struct transport *transport,
-				   const struct path *path,
-				   const struct connection_events *events,
-				   void *owner)
+struct connection *connection_initiate(struct connection_ctx *ctx,
+				       const struct config *config,
+				       struct transport *transport,
+				       const struct path *path,
+				       const struct connection_events *events,
+				       void *owner)
 {
-	return start((struct connection){ ctx, events, owner, transport, .path = *path },
-		     config, NULL, true);
+	const struct connection init = { ctx, events, owner, transport, .path = *path };
+
+	return connection_create(&init, config, NULL, true);
 }

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* What hooks are told of a peer, under OpenVPN's names. */
+/* The hook variables that describe a peer, under OpenVPN's names. */
 #include <openssl/evp.h>
 
 #include "common/text.h"
-#include "connection/private.h"
+#include "connection/connection.h"
 
 #define PEER_INFO_LINE_SIZE 2048
 
-/* Frees @text. */
-static void set_made(struct env *env, const char *name, int depth, char *text)
+/* Sets NAME_DEPTH, and frees @text, which OpenSSL allocated. */
+static void set_and_free(struct env *env, const char *name, int depth, char *text)
 {
 	env_set_nth(env, name, depth, "%s", text ?: "");
 	OPENSSL_free(text);
@@ -21,7 +21,7 @@ static void set_digest(struct env *env, const char *name, int depth,
 	unsigned int len;
 
 	if (X509_digest(cert, type, digest, &len))
-		set_made(env, name, depth, proto_hex_text(digest, len));
+		set_and_free(env, name, depth, proto_hex_text(digest, len));
 }
 
 static const char *field_name(const X509_NAME *subject, int index)
@@ -31,7 +31,7 @@ static const char *field_name(const X509_NAME *subject, int index)
 	return OBJ_nid2sn(OBJ_obj2nid(X509_NAME_ENTRY_get_object(entry)));
 }
 
-/* A second OU is X509_0_OU_1. */
+/* Sets X509_DEPTH_FIELD. A repeated field is numbered: the second OU is X509_0_OU_1. */
 static void set_field(struct env *env, int depth, const X509_NAME *subject, int index)
 {
 	const X509_NAME_ENTRY *entry = X509_NAME_get_entry(subject, index);
@@ -44,7 +44,7 @@ static void set_field(struct env *env, int depth, const X509_NAME *subject, int 
 	len = ASN1_STRING_to_UTF8(&value, X509_NAME_ENTRY_get_data(entry));
 	if (len < 0)
 		return;
-	/* Cut off at a NUL, it could pass for another's. */
+	/* A value that was cut off at an embedded NUL could pass for another peer's. */
 	for (int i = 0; i < len; i++)
 		value[i] = value[i] ?: '_';
 	for (int i = 0; i < index; i++)
@@ -62,27 +62,27 @@ static void set_certificate(struct env *env, int depth, const X509 *cert)
 {
 	const X509_NAME *subject = X509_get_subject_name(cert);
 
-	set_made(env, "tls_id", depth, proto_cert_subject(cert));
-	set_made(env, "tls_serial", depth, proto_cert_serial(cert, false));
-	set_made(env, "tls_serial_hex", depth, proto_cert_serial(cert, true));
+	set_and_free(env, "tls_id", depth, proto_cert_subject(cert));
+	set_and_free(env, "tls_serial", depth, proto_cert_serial(cert, false));
+	set_and_free(env, "tls_serial_hex", depth, proto_cert_serial(cert, true));
 	set_digest(env, "tls_digest", depth, cert, EVP_sha1());
 	set_digest(env, "tls_digest_sha256", depth, cert, EVP_sha256());
 	for (int i = 0; i < X509_NAME_entry_count(subject); i++)
 		set_field(env, depth, subject, i);
 }
 
-/* As OpenVPN does, for the sake of scripts that do not quote. */
-static void set_defused(struct env *env, const char *name, const char *value)
+/* Replaces shell metacharacters as OpenVPN does, for scripts that do not quote variables. */
+static void set_shell_safe(struct env *env, const char *name, const char *value)
 {
-	char defused[PEER_INFO_LINE_SIZE], *c = defused;
+	char safe[PEER_INFO_LINE_SIZE], *c = safe;
 
-	snprintf(defused, sizeof(defused), "%s", value);
+	snprintf(safe, sizeof(safe), "%s", value);
 	while ((c = strpbrk(c, " $(`")))
 		*c = '_';
-	env_set(env, name, "%s", defused);
+	env_set(env, name, "%s", safe);
 }
 
-/* By these prefixes a peer cannot set a variable that means something else. */
+/* Only IV_ and UV_ names are taken, so that a peer cannot set PATH or common_name. */
 static void set_peer_info(struct env *env, const char *info)
 {
 	for (; *info; info += strspn(info, "\r\n")) {
@@ -92,7 +92,7 @@ static void set_peer_info(struct env *env, const char *info)
 		snprintf(line, sizeof(line), "%.*s", len, info);
 		strsep(&value, "=");
 		if (value && (text_after(line, "IV_") || text_after(line, "UV_")))
-			set_defused(env, line, value);
+			set_shell_safe(env, line, value);
 		info += len;
 	}
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* From the options to what a session needs of them. */
+/* Builds a session's settings, its NCP offer and its extra peer-info from the options. */
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netinet/ip6.h>
@@ -9,13 +9,12 @@
 #include <utlist.h>
 
 #include "common/text.h"
-#include "connection/private.h"
+#include "connection/settings.h"
 #include "proto/cipher_preference.h"
 
 #define ETHERNET_LEN 6
 
-static struct ncp_offer make_offer(const struct connection_ctx *ctx,
-				   const struct config *config)
+struct ncp_offer settings_ncp_offer(const struct connection_ctx *ctx, const struct config *config)
 {
 	struct ncp_offer offer = {
 		.fallback = config->fallback_cipher,
@@ -30,11 +29,6 @@ static struct ncp_offer make_offer(const struct connection_ctx *ctx,
 	if (!config->is_server && !config->has_data_ciphers)
 		ncp_offer_order_by_speed(&offer);
 	return offer;
-}
-
-void connection_set_offer(struct connection *connection, const struct config *config)
-{
-	connection->offer = make_offer(connection->ctx, config);
 }
 
 static bool find_default_device(char name[IF_NAMESIZE])
@@ -52,28 +46,29 @@ static bool find_default_device(char name[IF_NAMESIZE])
 	return found;
 }
 
-/* Servers tell machines apart by the device that has the default route. */
+/* IV_HWADDR is the MAC address of the device that has the default route. */
 static void print_hardware_address(FILE *out)
 {
 	char device[IF_NAMESIZE], *text = NULL;
-	struct ifaddrs *all;
+	struct ifaddrs *ifaddrs;
 
-	if (!find_default_device(device) || getifaddrs(&all))
+	if (!find_default_device(device) || getifaddrs(&ifaddrs))
 		return;
-	for (const struct ifaddrs *one = all; one && !text; one = one->ifa_next) {
-		const struct sockaddr_ll *link = (const void *)one->ifa_addr;
+	for (const struct ifaddrs *ifa = ifaddrs; ifa && !text; ifa = ifa->ifa_next) {
+		const struct sockaddr_ll *link = (const void *)ifa->ifa_addr;
 
 		if (link && link->sll_family == AF_PACKET &&
-		    link->sll_halen == ETHERNET_LEN && !strcmp(one->ifa_name, device))
+		    link->sll_halen == ETHERNET_LEN && !strcmp(ifa->ifa_name, device))
 			text = proto_hex_text(link->sll_addr, ETHERNET_LEN);
 	}
 	if (text)
 		fprintf(out, "IV_HWADDR=%s\n", text);
 	OPENSSL_free(text);
-	freeifaddrs(all);
+	freeifaddrs(ifaddrs);
 }
 
-static bool is_told(const struct config *config, const char *name)
+/* Whether the "setenv" variable @name is sent to the server as peer-info. */
+static bool is_peer_info(const struct config *config, const char *name)
 {
 	if (!strcmp(name, "IV_GUI_VER") || !strcmp(name, "IV_SSO"))
 		return true;
@@ -94,7 +89,7 @@ static char *make_peer_info(const struct config *config)
 	if (!out)
 		return NULL;
 	DL_FOREACH(config->setenv, variable) {
-		if (!is_told(config, variable->name))
+		if (!is_peer_info(config, variable->name))
 			continue;
 		fprintf(out, "%s=%s\n", variable->name, variable->value);
 		has_version |= !strcmp(variable->name, "IV_PLAT_VER");
@@ -111,7 +106,7 @@ static char *make_peer_info(const struct config *config)
 	return NULL;
 }
 
-/* A server spreads its clients' rekeys over a tenth of the interval. */
+/* Unless reneg-sec has a minimum, a server spreads rekeys over a tenth of the interval. */
 static unsigned int reneg_jitter(const struct config *config)
 {
 	if (config->reneg_sec_min != CONFIG_UNSET)
@@ -119,32 +114,29 @@ static unsigned int reneg_jitter(const struct config *config)
 	return config->is_server ? config->reneg_sec / 10 : 0;
 }
 
-/* The option counts the IP and UDP headers, and a peer may float to IPv6. */
-static unsigned int max_packet_size(const struct connection *connection,
-				    const struct config *config)
+/* max-packet-size includes the IP and UDP headers. Assume IPv6, to which a peer may float. */
+static unsigned int max_packet_size(const struct config *config, bool tcp)
 {
-	if (!config->max_packet_size || connection->transport->tcp)
+	if (!config->max_packet_size || tcp)
 		return 0;
 	return config->max_packet_size - sizeof(struct ip6_hdr) - sizeof(struct udphdr);
 }
 
-bool settings_make(struct proto_session_config *session,
-		   const struct connection *connection, const struct config *config)
+bool settings_make(struct proto_session_config *settings, const struct connection_ctx *ctx,
+		   const struct config *config, bool tcp)
 {
-	const struct connection_ctx *ctx = connection->ctx;
-
-	*session = (struct proto_session_config){
+	*settings = (struct proto_session_config){
 		.tls = ctx->credentials->tls,
 		.wrap = credentials_wrap(ctx->credentials, config),
-		.offer = make_offer(ctx, config),
+		.offer = settings_ncp_offer(ctx, config),
 		.peer_info = config->is_server ? NULL : make_peer_info(config),
-		.tcp = connection->transport->tcp,
-		.max_packet_size = max_packet_size(connection, config),
+		.tcp = tcp,
+		.max_packet_size = max_packet_size(config, tcp),
 		.tls_timeout = config->tls_timeout,
 		.hand_window = config->hand_window,
 		.tran_window = config->tran_window,
 		.reneg_sec = config->reneg_sec,
 		.reneg_jitter = reneg_jitter(config),
 	};
-	return config->is_server || session->peer_info;
+	return config->is_server || settings->peer_info;
 }

@@ -1,24 +1,18 @@
 // SPDX-License-Identifier: MIT
-/* The checks of a peer that take time: the CRL, and the two verify hooks. */
+/* Runs the CRL check and the verify hooks while a connection's handshake waits. */
 #include <fcntl.h>
 #include <openssl/pem.h>
 #include <unistd.h>
 
 #include "common/io.h"
-#include "connection/private.h"
+#include "connection/connection.h"
 #include "credentials/crl.h"
 #include "hooks/hook.h"
 #include "util/log.h"
 
-static void conclude(struct connection *connection, const char *refusal)
+static void finish(struct connection *connection, const char *refusal)
 {
-	uint64_t now = connection_now(connection);
-
-	if (refusal)
-		proto_session_refuse(connection->session, refusal, now);
-	else
-		proto_session_proceed(connection->session, now);
-	connection_schedule(connection);
+	connection->verify.done(connection, refusal);
 }
 
 static void refuse_certificate(struct connection *connection, const char *why)
@@ -28,7 +22,7 @@ static void refuse_certificate(struct connection *connection, const char *why)
 
 	proto_cert_refuse(&cause, sk_X509_value(chain, 0),
 			  sk_X509_value(chain, connection->verify.depth), why);
-	conclude(connection, cause.text);
+	finish(connection, cause.text);
 }
 
 static struct tempfile *write_tempfile(const char *directory, const char *purpose,
@@ -46,31 +40,32 @@ static struct tempfile *write_tempfile(const char *directory, const char *purpos
 	return NULL;
 }
 
-static void metadata_judged(void *arg, int status, const char *outcome)
+static void on_metadata_hook_done(void *arg, int status, const char *outcome)
 {
 	struct connection *connection = arg;
 	struct errmsg cause;
 
 	connection->verify.hook = NULL;
 	errmsg_set(&cause, "tls-crypt-v2-verify refused its key: %s", outcome);
-	conclude(connection, status ? cause.text : NULL);
+	finish(connection, status ? cause.text : NULL);
 }
 
-void verify_metadata(void *owner, const struct proto_metadata *metadata)
+void verify_metadata(struct connection *connection, const struct proto_metadata *metadata,
+		     verify_fn done)
 {
-	struct connection *connection = owner;
 	const struct config *config = connection->ctx->config;
 	struct hook_spec spec = {
 		.type = HOOK_TLS_CRYPT_V2_VERIFY,
 		.config = config,
 		.pre_auth = true,
-		.done = metadata_judged,
+		.done = on_metadata_hook_done,
 		.arg = connection,
 	};
 	struct env *env;
 
+	connection->verify.done = done;
 	if (!hook_is_set(HOOK_TLS_CRYPT_V2_VERIFY, config)) {
-		conclude(connection, NULL);
+		finish(connection, NULL);
 		return;
 	}
 
@@ -83,7 +78,7 @@ void verify_metadata(void *owner, const struct proto_metadata *metadata)
 		env_set(env, "metadata_file", "%s", spec.files[0]->path);
 		connection->verify.hook = hook_run(&spec);
 	} else {
-		conclude(connection, "tls-crypt-v2-verify cannot be started");
+		finish(connection, "tls-crypt-v2-verify cannot be started");
 	}
 	tempfile_put(spec.files[0]);
 	env_free(env);
@@ -104,7 +99,7 @@ static struct tempfile *export_certificate(const char *directory, const X509 *ce
 	return file;
 }
 
-static void certificate_judged(void *arg, int status, const char *outcome);
+static void on_tls_verify_done(void *arg, int status, const char *outcome);
 
 static void run_tls_verify(struct connection *connection, const X509 *cert)
 {
@@ -117,7 +112,7 @@ static void run_tls_verify(struct connection *connection, const X509 *cert)
 		.args = { depth, subject },
 		.env = env,
 		.pre_auth = !connection->authenticated,
-		.done = certificate_judged,
+		.done = on_tls_verify_done,
 		.arg = connection,
 	};
 
@@ -137,20 +132,20 @@ static void run_tls_verify(struct connection *connection, const X509 *cert)
 	env_free(env);
 }
 
-/* From the root down to the peer's own. */
+/* Runs tls-verify for the next certificate, from the root CA down to the peer's own. */
 static void verify_next(struct connection *connection)
 {
 	STACK_OF(X509) *chain = proto_session_chain(connection->session);
 	struct verify *verify = &connection->verify;
 
 	if (!hook_is_set(HOOK_TLS_VERIFY, connection->ctx->config) || !verify->depth--) {
-		conclude(connection, NULL);
+		finish(connection, NULL);
 		return;
 	}
 	run_tls_verify(connection, sk_X509_value(chain, verify->depth));
 }
 
-static void certificate_judged(void *arg, int status, const char *outcome)
+static void on_tls_verify_done(void *arg, int status, const char *outcome)
 {
 	struct connection *connection = arg;
 	struct errmsg why;
@@ -164,77 +159,46 @@ static void certificate_judged(void *arg, int status, const char *outcome)
 	refuse_certificate(connection, why.text);
 }
 
-static void crl_consulted(void *arg, enum crl_verdict verdict, const char *why)
+static void on_crl_checked(void *arg, enum crl_verdict verdict, const char *why)
 {
 	struct connection *connection = arg;
 
-	connection->verify.check = NULL;
+	connection->verify.crl_check = NULL;
 	if (verdict == CRL_WARNING)
 		log_warn("%s: %s", connection->label, why);
 	if (verdict != CRL_REFUSED)
 		verify_next(connection);
 	else
-		conclude(connection, why);
+		finish(connection, why);
 }
 
-void verify_certificate(void *owner, const struct proto_identity *peer)
+void verify_certificate(struct connection *connection, verify_fn done)
 {
-	struct connection *connection = owner;
 	STACK_OF(X509) *chain = proto_session_chain(connection->session);
 	struct connection_ctx *ctx = connection->ctx;
 	struct verify *verify = &connection->verify;
 
-	if (!connection->authenticated)
-		connection->identity = *peer;
+	verify->done = done;
 	verify->depth = sk_X509_num(chain);
 
-	/* TLS has judged by the credentials that it began with. */
+	/*
+	 * TLS verified the chain against the credentials that the handshake began with. If
+	 * a reload has replaced them since, the CRL check verifies it again, CRL or not.
+	 */
 	if (!ctx->credentials->crl &&
 	    proto_session_uses_tls(connection->session, ctx->credentials->tls)) {
 		verify_next(connection);
 		return;
 	}
-	verify->check = crl_check_start(ctx->loop, ctx->credentials, chain, connection->authenticated,
-					crl_consulted, connection);
-	if (!verify->check)
-		conclude(connection, "out of memory");
+	verify->crl_check = crl_check_start(ctx->loop, ctx->credentials, chain,
+					    connection->authenticated, on_crl_checked, connection);
+	if (!verify->crl_check)
+		finish(connection, "out of memory");
 }
 
-static void rechecked(void *arg, enum crl_verdict verdict, const char *why)
+void verify_cancel(struct verify *verify)
 {
-	struct connection *connection = arg;
-
-	connection->verify.recheck = NULL;
-	if (verdict == CRL_REFUSED)
-		connection_end(connection, CONNECTION_END_CERTIFICATE, why,
-			       connection->ctx->config->is_server ? "RESTART" : NULL,
-			       LINGER_EXIT_MS);
-}
-
-void connection_recheck(struct connection *connection)
-{
-	STACK_OF(X509) *chain = proto_session_chain(connection->session);
-	struct verify *verify = &connection->verify;
-
-	if (connection->state != CONNECTION_OPEN)
-		return;
-	proto_session_set_tls(connection->session, connection->ctx->credentials->tls);
-	if (!chain)
-		return;
-
-	crl_check_cancel(verify->recheck);
-	verify->recheck = crl_check_start(connection->ctx->loop, connection->ctx->credentials, chain,
-					  connection->authenticated, rechecked, connection);
-	if (!verify->recheck)
-		connection_abort(connection, "out of memory");
-}
-
-void verify_cancel(struct connection *connection)
-{
-	struct verify *verify = &connection->verify;
-
 	hook_cancel(verify->hook);
-	crl_check_cancel(verify->check);
-	crl_check_cancel(verify->recheck);
+	crl_check_cancel(verify->crl_check);
 	*verify = (struct verify){};
 }

@@ -24,6 +24,16 @@ struct traffic {
 
 struct traffic traffic_from(const struct ovpn_counters *counters);
 
+static inline void traffic_add(struct traffic *sum, const struct traffic *traffic)
+{
+	sum->rx_bytes += traffic->rx_bytes;
+	sum->rx_packets += traffic->rx_packets;
+	sum->tx_bytes += traffic->tx_bytes;
+	sum->tx_packets += traffic->tx_packets;
+	sum->link_rx_bytes += traffic->link_rx_bytes;
+	sum->link_tx_bytes += traffic->link_tx_bytes;
+}
+
 /* A reason for ->gone() besides enum ovpn_del_peer_reason: the notification was lost. */
 #define PEER_GONE_REASON_LOST UINT_MAX
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Keeps a hook's environment as the array of NAME=VALUE strings that execve() takes. */
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -12,17 +13,17 @@
 struct env {
 	char **strings;
 	size_t count;
-	bool spoilt;
+	bool failed;	/* an allocation has failed */
 };
 
-static void discard(char *string)
+static void wipe_and_free(char *string)
 {
 	if (string)
 		explicit_bzero(string, strlen(string));
 	free(string);
 }
 
-/* Takes over @string, which is NULL if it could not be made. */
+/* Takes ownership of @string, which is NULL if its allocation failed. */
 static void append(struct env *env, char *string)
 {
 	char **strings = NULL;
@@ -30,8 +31,8 @@ static void append(struct env *env, char *string)
 	if (string)
 		strings = reallocarray(env->strings, env->count + 2, sizeof(*strings));
 	if (!strings) {
-		discard(string);
-		env->spoilt = true;
+		wipe_and_free(string);
+		env->failed = true;
 		return;
 	}
 	strings[env->count++] = string;
@@ -46,7 +47,7 @@ struct env *env_new(void)
 	if (!env)
 		return NULL;
 	env->strings = calloc(1, sizeof(*env->strings));
-	env->spoilt = !env->strings;
+	env->failed = !env->strings;
 	return env;
 }
 
@@ -64,7 +65,7 @@ void env_free(struct env *env)
 	if (!env)
 		return;
 	while (env->count)
-		discard(env->strings[--env->count]);
+		wipe_and_free(env->strings[--env->count]);
 	free(env->strings);
 	free(env);
 }
@@ -85,7 +86,7 @@ void env_unset(struct env *env, const char *name)
 
 	if (!string)
 		return;
-	discard(*string);
+	wipe_and_free(*string);
 	*string = env->strings[--env->count];
 	env->strings[env->count] = NULL;
 }
@@ -98,7 +99,7 @@ static void __printf(3, 0) set(struct env *env, char *name, const char *format,
 	if (!env)
 		return;
 	if (vasprintf(&value, format, args) < 0) {
-		env->spoilt = true;
+		env->failed = true;
 		return;
 	}
 	for (char *c = name; *c; c++)
@@ -110,7 +111,7 @@ static void __printf(3, 0) set(struct env *env, char *name, const char *format,
 
 	env_unset(env, name);
 	append(env, asprintf(&string, "%s=%s", name, value) < 0 ? NULL : string);
-	discard(value);
+	wipe_and_free(value);
 }
 
 void env_set(struct env *env, const char *name, const char *format, ...)
@@ -168,5 +169,5 @@ void env_set_endpoint(struct env *env, const char *prefix,
 
 char **env_strings(const struct env *env)
 {
-	return env && !env->spoilt ? env->strings : NULL;
+	return env && !env->failed ? env->strings : NULL;
 }

@@ -5,8 +5,9 @@
  * Text from a peer may be passed as it came: control characters in a value, and
  * anything but letters and digits in a name, become underscores.
  *
- * Running out of memory spoils the environment, and no hook starts with a
- * spoilt one. NULL counts as spoilt, so callers need check nothing.
+ * If an allocation fails, the environment is marked as failed, and no hook starts
+ * with it. Every function treats NULL as a failed environment, so callers need not
+ * check for errors.
  */
 #ifndef OPENVPND_HOOKS_ENV_H
 #define OPENVPND_HOOKS_ENV_H
@@ -24,7 +25,7 @@ void env_free(struct env *env);
 /* Replaces an earlier value. */
 void env_set(struct env *env, const char *name, const char *format, ...)
 	__printf(3, 4);
-/* Leaves an earlier value. */
+/* Does nothing if @name is set already. */
 void env_set_default(struct env *env, const char *name, const char *value);
 /* Sets NAME_NUMBER. */
 void env_set_nth(struct env *env, const char *name, unsigned int number,
@@ -36,7 +37,7 @@ void env_set_endpoint(struct env *env, const char *prefix,
 		      const union ovpn_endpoint *endpoint);
 void env_unset(struct env *env, const char *name);
 
-/* Its NAME=VALUE strings, ending with NULL; NULL if it is spoilt. */
+/* Returns the NAME=VALUE strings, ending with NULL, or NULL if an allocation has failed. */
 char **env_strings(const struct env *env);
 
 #endif

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Queues hooks, spawns their scripts and enforces their time limits. */
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,15 +10,15 @@
 #include "util/event.h"
 #include "util/log.h"
 
-#define SECURITY_PASSWORDS	3
+#define SECURITY_PASSWORDS	3	/* the script-security that lets hooks see passwords */
 #define DEFAULT_PATH		"/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 enum hook_state {
 	HOOK_QUEUED,
-	HOOK_RECENT,
+	HOOK_RECENT,		/* has run for less than HOOK_SLOW_MS */
 	HOOK_SLOW,
-	HOOK_OVERDUE,
-	HOOK_UNSTARTED,		/* its timer will say so */
+	HOOK_KILLED,		/* was sent SIGKILL at its time limit */
+	HOOK_SPAWN_FAILED,	/* the timer reports it, so that ->done() runs from the loop */
 };
 
 static const struct {
@@ -40,17 +41,18 @@ static const struct {
 #undef TYPE
 };
 
-/* Whose hooks a queue holds. */
+/* The state of the peer that a hook runs for. With the type, it selects the queue. */
 enum peer_stage {
 	STAGE_PRE_AUTH,
 	STAGE_CONNECTED,
-	STAGE_DEPARTED,
+	STAGE_DISCONNECTED,
 	STAGES
 };
 
 struct hook_queue {
 	struct hook *waiting;
-	unsigned int running, recent;
+	unsigned int running;
+	unsigned int recent;	/* how many of @running are in the state HOOK_RECENT */
 };
 
 struct hook {
@@ -64,20 +66,20 @@ struct hook {
 	struct env *env;
 	struct tempfile *files[HOOK_MAX_FILES];
 	unsigned int seconds;
-	const char *problem;
+	const char *spawn_error;
 	hook_fn done;
 	void *arg;
 };
 
 static struct hook_queue queues[HOOK_TYPES][STAGES];
-static unsigned int security, default_seconds;
+static unsigned int script_security, script_timeout;
 static uv_loop_t *hook_loop;
 
 void hooks_configure(uv_loop_t *loop, const struct config *config)
 {
 	hook_loop = loop;
-	security = config->script_security;
-	default_seconds = config->script_timeout;
+	script_security = config->script_security;
+	script_timeout = config->script_timeout;
 }
 
 bool hooks_pending(void)
@@ -103,8 +105,8 @@ bool hook_is_set(enum hook_type type, const struct config *config)
 
 static struct hook_queue *queue_for(const struct hook_spec *spec)
 {
-	if (spec->for_departed)
-		return &queues[spec->type][STAGE_DEPARTED];
+	if (spec->after_disconnect)
+		return &queues[spec->type][STAGE_DISCONNECTED];
 	return &queues[spec->type][spec->pre_auth ? STAGE_PRE_AUTH : STAGE_CONNECTED];
 }
 
@@ -143,8 +145,8 @@ static void finish(struct hook *hook, int status, const char *what)
 	struct hook_queue *queue = hook->queue;
 	char outcome[512];
 
-	snprintf(outcome, sizeof(outcome), "the %s script %.256s %s", types[hook->type].script_type,
-		 hook->argv[0], what);
+	snprintf(outcome, sizeof(outcome), "the %s script %.256s %s",
+		 types[hook->type].script_type, hook->argv[0], what);
 	queue->running--;
 	queue->recent -= hook->state == HOOK_RECENT;
 	log_read_hooks();
@@ -158,7 +160,7 @@ static void on_exit_status(uv_process_t *process, int64_t status, int signal)
 	struct hook *hook = process->data;
 	char what[80];
 
-	if (signal && hook->state == HOOK_OVERDUE)
+	if (signal && hook->state == HOOK_KILLED)
 		snprintf(what, sizeof(what), "was killed at its time limit of %u s",
 			 hook->seconds);
 	else if (signal)
@@ -173,8 +175,8 @@ static void on_timer(void *arg)
 	struct hook *hook = arg;
 	char what[128];
 
-	if (hook->state == HOOK_UNSTARTED) {
-		snprintf(what, sizeof(what), "cannot be run: %s", hook->problem);
+	if (hook->state == HOOK_SPAWN_FAILED) {
+		snprintf(what, sizeof(what), "cannot be run: %s", hook->spawn_error);
 		finish(hook, HOOK_FAILED, what);
 	} else if (hook->state == HOOK_RECENT) {
 		hook->state = HOOK_SLOW;
@@ -182,15 +184,16 @@ static void on_timer(void *arg)
 		hook->queue->recent--;
 		start_queued(hook->queue);
 	} else if (hook->state == HOOK_SLOW) {
-		hook->state = HOOK_OVERDUE;
+		hook->state = HOOK_KILLED;
 		kill(-hook->process.pid, SIGKILL);
 		timer_start(hook->timer, MSEC_PER_SEC);
 	} else {
-		/* It has become another user, or sleeps in the kernel. */
+		/* SIGKILL had no effect: the script changed its user, or sleeps in the kernel. */
 		finish(hook, HOOK_FAILED, "is past its time limit and cannot be killed");
 	}
 }
 
+/* Returns NULL, or why the script cannot be run. */
 static const char *spawn(struct hook *hook)
 {
 	uv_stdio_container_t stdio[] = {
@@ -228,33 +231,35 @@ static void start_queued(struct hook_queue *queue)
 		struct hook *hook = queue->waiting;
 
 		DL_DELETE(queue->waiting, hook);
-		hook->problem = spawn(hook);
-		hook->state = hook->problem ? HOOK_UNSTARTED : HOOK_RECENT;
+		hook->spawn_error = spawn(hook);
+		hook->state = hook->spawn_error ? HOOK_SPAWN_FAILED : HOOK_RECENT;
 		queue->running++;
-		queue->recent += !hook->problem;
-		timer_start(hook->timer, hook->problem ? 0 : HOOK_SLOW_MS);
+		queue->recent += !hook->spawn_error;
+		timer_start(hook->timer, hook->spawn_error ? 0 : HOOK_SLOW_MS);
 	}
 }
 
 static bool copy_arguments(struct hook *hook, const struct hook_spec *spec)
 {
 	char *const *command = command_of(spec->type, spec->config);
-	size_t own = 0, count;
+	size_t command_argc = 0, count;
 
-	while (command[own])
-		own++;
-	for (count = own; count < own + HOOK_MAX_ARGS && spec->args[count - own];)
+	while (command[command_argc])
+		command_argc++;
+	count = command_argc;
+	while (count < command_argc + HOOK_MAX_ARGS && spec->args[count - command_argc])
 		count++;
 
 	hook->argv = calloc(count + 1, sizeof(*hook->argv));
 	if (!hook->argv)
 		return false;
 	for (size_t i = 0; i < count; i++) {
-		hook->argv[i] = strdup(i < own ? command[i] : spec->args[i - own]);
+		hook->argv[i] = strdup(i < command_argc ? command[i] :
+				       spec->args[i - command_argc]);
 		if (!hook->argv[i])
 			return false;
 	}
-	return own;
+	return command_argc;
 }
 
 static struct hook *hook_new(const struct hook_spec *spec)
@@ -270,7 +275,7 @@ static struct hook *hook_new(const struct hook_spec *spec)
 	}
 	hook->type = spec->type;
 	hook->queue = queue_for(spec);
-	hook->seconds = spec->seconds ?: default_seconds;
+	hook->seconds = spec->seconds ?: script_timeout;
 	hook->done = spec->done;
 	hook->arg = spec->arg;
 	for (size_t i = 0; i < HOOK_MAX_FILES; i++)
@@ -279,7 +284,7 @@ static struct hook *hook_new(const struct hook_spec *spec)
 	hook->env = env_copy(spec->env);
 	env_set(hook->env, "script_type", "%s", types[spec->type].script_type);
 	env_set_default(hook->env, "PATH", DEFAULT_PATH);
-	if (security < SECURITY_PASSWORDS)
+	if (script_security < SECURITY_PASSWORDS)
 		env_unset(hook->env, "password");
 	return hook;
 }

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Runs the administrator's programs, without a shell and without waiting. Each
- * gets a process group, which is killed if the program outlasts its time limit.
+ * Runs hooks: the scripts that options such as "up" and "client-connect" name. They
+ * run without a shell, and the event loop does not wait for them. Each gets its own
+ * process group, which is killed at the hook's time limit.
  *
- * Each type of hook has a queue for peers that are not in yet, one for those that
- * are, and one for those that have left, and no queue waits for another. A queue
- * runs HOOK_MAX_RECENT at once, in the order they came. One that has run for
- * HOOK_SLOW_MS lets the next start beside it, up to HOOK_MAX_RUNNING in all.
+ * Each type of hook has three independent queues: for unauthenticated peers, for
+ * connected peers and for disconnected clients. So a flood of logins cannot delay
+ * the hooks of connected clients. A queue starts its hooks in order, and runs up to
+ * HOOK_MAX_RECENT at once. A hook that has run for HOOK_SLOW_MS no longer counts
+ * against that limit, but only against HOOK_MAX_RUNNING.
  */
 #ifndef OPENVPND_HOOKS_HOOK_H
 #define OPENVPND_HOOKS_HOOK_H
@@ -23,7 +25,7 @@
 #define HOOK_MAX_ARGS		8
 #define HOOK_MAX_FILES		4
 
-/* It could not be started, was killed, or ran out of time. */
+/* The status of a hook that could not be started, was killed, or timed out. */
 #define HOOK_FAILED		(-1)
 
 enum hook_type {
@@ -42,42 +44,42 @@ enum hook_type {
 	HOOK_TYPES
 };
 
-/* @status is the exit status or HOOK_FAILED. @outcome says the same in words. */
+/* @status is the exit status or HOOK_FAILED. @outcome describes it for the log. */
 typedef void (*hook_fn)(void *arg, int status, const char *outcome);
 
 /* hook_run() copies whatever it needs. */
 struct hook_spec {
 	enum hook_type type;
 	const struct config *config;		/* has the command for that type */
-	const char *args[HOOK_MAX_ARGS];	/* these follow the command's */
+	const char *args[HOOK_MAX_ARGS];	/* appended to the command's own */
 	const struct env *env;
-	struct tempfile *files[HOOK_MAX_FILES];	/* held until it has ended */
-	unsigned int seconds;			/* 0 means script-timeout */
-	bool pre_auth;				/* of a peer that is not in yet */
-	bool for_departed;			/* of a client that has left */
+	struct tempfile *files[HOOK_MAX_FILES];	/* kept until the hook has ended */
+	unsigned int seconds;			/* time limit; 0 means script-timeout */
+	bool pre_auth;				/* the peer is not authenticated yet */
+	bool after_disconnect;			/* the client has disconnected */
 	hook_fn done;				/* if NULL, a failure is logged */
 	void *arg;
 };
 
 struct hook;
 
-/* Takes the time limit, and script-security: below 3, no hook gets $password. */
+/* Applies script-timeout, and script-security: below 3, no hook gets $password. */
 void hooks_configure(uv_loop_t *loop, const struct config *config);
-/* Whether any is running or queued, the cancelled ones included. */
+/* Whether any hook is queued or running, even a cancelled one. */
 bool hooks_pending(void);
 
 bool hook_is_set(enum hook_type type, const struct config *config);
 
 /*
  * Starts or queues a hook that the config sets. ->done() runs exactly once unless the
- * hook is cancelled, and the hook is then gone. Without memory ->done() runs at once,
- * with HOOK_FAILED, and this returns NULL.
+ * hook is cancelled, and the hook is then freed. If out of memory, ->done() runs at
+ * once with HOOK_FAILED, and this returns NULL.
  */
 struct hook *hook_run(const struct hook_spec *spec);
 
 /*
- * ->done() will not run. A program that has started is left to finish, as half
- * of its work may be worse than all. Accepts NULL.
+ * ->done() will not run. A script that has started is left to finish, since killing
+ * it could leave its changes half made. Accepts NULL.
  */
 void hook_cancel(struct hook *hook);
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Parses the options, then runs the daemon or a one-off action such as --genkey. */
 #include <openssl/crypto.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +18,7 @@ static void report_to_stderr(bool fatal, const char *text)
 	fprintf(stderr, "openvpnd: %s%s\n", fatal ? "" : "warning: ", text);
 }
 
-/* A reload must find it after "cd", "chroot" and "user". */
+/* Lets the root helper open the file again for a reload, after "cd", "chroot" and "user". */
 static int open_and_allow(const char *path)
 {
 	privsep_allow_input(path);
@@ -49,7 +50,7 @@ static bool open_log(const struct config *config)
 
 static bool run(struct process *process)
 {
-	const struct config *config = process->first_config;
+	const struct config *config = process->initial_config;
 	enum service_start start;
 
 	if (!privileges_prepare(&process->daemon.privileges, config) || !open_log(config))
@@ -67,7 +68,7 @@ static bool run(struct process *process)
 	return start == SERVICE_STARTED;
 }
 
-static bool act_on(struct process *process, struct config *config)
+static bool run_action(struct process *process, struct config *config)
 {
 	if (config->help) {
 		config_print_help(stdout);
@@ -103,15 +104,15 @@ int main(int argc, char **argv)
 		return EXIT_FAILURE;
 	}
 	textfile_set_opener(open_and_allow);
-	process.first_config = config_parse(argc - 1, argv + 1, report_to_stderr, check_keys);
+	process.initial_config = config_parse(argc - 1, argv + 1, report_to_stderr, check_keys);
 	textfile_set_opener(NULL);
-	ok = process.first_config && act_on(&process, process.first_config);
+	ok = process.initial_config && run_action(&process, process.initial_config);
 	status = ok ? EXIT_SUCCESS : process_failure_status(&process);
 
 	credentials_free(&process.daemon.credentials);
 	textfile_free(process.reload.key_password);
-	config_free(process.later_config);
-	config_free(process.first_config);
+	config_free(process.reloaded_config);
+	config_free(process.initial_config);
 
 	/* exit() would wait for a name look-up that is stuck in a thread. */
 	if (process.daemon.loop && uv_loop_close(process.daemon.loop))

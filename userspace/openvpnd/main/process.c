@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Starts the daemon's parts in order, handles signals, and stops the parts in reverse. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -22,7 +23,7 @@ static void stop_waiting(void *arg)
 	((struct process *)arg)->waiting = false;
 }
 
-/* Returns whether start-up goes on. */
+/* Runs the loop until process->waiting is cleared. Returns whether start-up may continue. */
 static bool wait_unless_exiting(struct process *process)
 {
 	while (process->waiting && !process->exiting)
@@ -48,14 +49,14 @@ static void apply_process_options(const struct daemon *daemon)
 	hooks_configure(daemon->loop, config);
 }
 
-/* Whoever still needs the old config holds one that was derived from it. */
-static void adopt_reloaded(struct process *process)
+/* Releases the old config. Code that still uses it holds a reference through config_derive(). */
+static void apply_reload(struct process *process)
 {
 	struct daemon *daemon = &process->daemon;
-	struct config *old_config = process->later_config;
+	struct config *old_config = process->reloaded_config;
 	struct credentials old_credentials = daemon->credentials;
 
-	process->later_config = process->reload.config;
+	process->reloaded_config = process->reload.config;
 	daemon_set_config(daemon, process->reload.config);
 	daemon->credentials = process->reload.credentials;
 	apply_process_options(daemon);
@@ -73,9 +74,9 @@ static void adopt_reloaded(struct process *process)
 
 static void start_reload(struct process *process)
 {
-	/* The files may have changed since the one that is under way read them. */
-	process->reload_again = process->reload.busy || !process->daemon.role_state;
-	if (process->reload_again)
+	/* A reload that is under way may have read the files before they changed, so repeat it. */
+	process->reload_pending = process->reload.busy || !process->daemon.role_state;
+	if (process->reload_pending)
 		return;
 	service_reloading();
 	reload_start(&process->reload, process->daemon.loop);
@@ -85,7 +86,7 @@ static void on_reloaded(void *arg)
 {
 	struct process *process = arg;
 	struct daemon *daemon = &process->daemon;
-	const struct config *fresh = process->reload.config;
+	const struct config *new_config = process->reload.config;
 	const struct role *role = daemon->role;
 
 	if (process->exiting || !daemon->role_state) {
@@ -93,15 +94,15 @@ static void on_reloaded(void *arg)
 		return;
 	}
 
-	if (!fresh || !reload_is_possible(daemon->config, fresh) ||
-	    !role->reload(daemon->role_state, fresh)) {
+	if (!new_config || !reload_is_possible(daemon->config, new_config) ||
+	    !role->reload(daemon->role_state, new_config)) {
 		log_error("the reload failed; the old configuration stays in force");
 		reload_discard(&process->reload);
 	} else {
-		adopt_reloaded(process);
+		apply_reload(process);
 	}
 	service_reloaded();
-	if (process->reload_again)
+	if (process->reload_pending)
 		start_reload(process);
 }
 
@@ -127,7 +128,7 @@ static void on_signal(uv_signal_t *handle, int number)
 	}
 }
 
-/* From before the link exists: the loop delivers them once we are ready. */
+/* Called before the device is created, so that a signal cannot leave the device behind. */
 static void catch_signals(struct process *process)
 {
 	signal(SIGPIPE, SIG_IGN);
@@ -161,6 +162,7 @@ static void on_key_password(void *arg, const char *const *parts)
 	process->waiting = false;
 }
 
+/* Asks for the password of an encrypted private key, if the credentials are not loaded yet. */
 static bool unlock_key(struct process *process)
 {
 	struct daemon *daemon = &process->daemon;
@@ -190,7 +192,7 @@ static bool unlock_key(struct process *process)
 		if (daemon->failed)
 			return false;
 	}
-	config_wipe_material(process->first_config);
+	config_wipe_material(process->initial_config);
 	return true;
 }
 
@@ -221,17 +223,17 @@ static void run_role(struct process *process)
 
 	daemon->role_state = state;
 	manage_role_started(daemon);
-	if (daemon->config->is_server && !daemon_completed(daemon, daemon->config, NULL, NULL))
+	if (daemon->config->is_server && !daemon_init_completed(daemon, daemon->config, NULL, NULL))
 		begin_exit(process, STOP_NONE);
-	else if (process->reload_again)
+	else if (process->reload_pending)
 		start_reload(process);
 	uv_run(daemon->loop, UV_RUN_DEFAULT);
 	daemon->role_state = NULL;
 	daemon->role->destroy(state);
 }
 
-/* A server's tunnel is up before it listens. */
-static void serve(struct process *process)
+/* A server configures its tunnel before it listens; a client does so once it has connected. */
+static void run_with_tunnel(struct process *process)
 {
 	struct daemon *daemon = &process->daemon;
 
@@ -243,8 +245,7 @@ static void serve(struct process *process)
 		run_role(process);
 
 	process->waiting = true;
-	tunnel_close(&daemon->tunnel, false, daemon->stop_reason,
-			     on_tunnel_closed, process);
+	tunnel_close(&daemon->tunnel, false, daemon->stop_reason, on_tunnel_closed, process);
 	while (process->waiting)
 		uv_run(daemon->loop, UV_RUN_ONCE);
 }
@@ -257,7 +258,7 @@ static void on_device_lost(void *arg)
 	begin_exit(process, STOP_TUN_ABORT);
 }
 
-/* Without root no other can be started, and revocations would go unseen. */
+/* Only root can start another root helper, and without one a changed CRL cannot be read. */
 static void on_privsep_lost(void *arg)
 {
 	struct process *process = container_of(arg, struct process, daemon);
@@ -269,7 +270,7 @@ static void on_privsep_lost(void *arg)
 		begin_exit(process, STOP_PRIVSEP_LOST);
 }
 
-static void serve_on_device(struct process *process)
+static void run_with_device(struct process *process)
 {
 	struct daemon *daemon = &process->daemon;
 	const struct dataplane_spec spec = {
@@ -288,7 +289,7 @@ static void serve_on_device(struct process *process)
 	if (daemon->network) {
 		daemon_attach(daemon);
 		tunnel_reclaim(&daemon->tunnel);
-		serve(process);
+		run_with_tunnel(process);
 	} else {
 		daemon->failed = true;
 	}
@@ -298,17 +299,20 @@ static void serve_on_device(struct process *process)
 	daemon->dataplane = NULL;
 }
 
-static void live(struct process *process)
+static void start_and_run(struct process *process)
 {
 	struct daemon *daemon = &process->daemon;
 
 	process->waiting = daemon_hold(daemon, 0, stop_waiting, process);
 	if (wait_unless_exiting(process) && unlock_key(process))
-		serve_on_device(process);
+		run_with_device(process);
 
 	process->exiting = true;
 	auth_query_cancel(daemon);
-	daemon_set_state(daemon, &(struct state_change){ "EXITING", .detail = stop_reason_name(daemon->stop_reason) });
+	daemon_set_state(daemon, &(struct state_change){
+		.name = "EXITING",
+		.detail = stop_reason_name(daemon->stop_reason),
+	});
 }
 
 bool process_run(struct process *process)
@@ -332,7 +336,7 @@ bool process_run(struct process *process)
 	catch_signals(process);
 
 	if (manage_start(daemon))
-		live(process);
+		start_and_run(process);
 	else
 		daemon->failed = true;
 	manage_stop(daemon);
@@ -344,7 +348,7 @@ bool process_run(struct process *process)
 	privsep_stop();
 	log_detach();
 
-	/* One more turn frees the handles that have been closed. */
+	/* One more iteration of the loop frees the handles that have been closed. */
 	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++)
 		uv_close((uv_handle_t *)&process->signals[i], NULL);
 	uv_run(daemon->loop, UV_RUN_NOWAIT);

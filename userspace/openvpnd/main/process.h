@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The life of a running daemon: its start, its signals and its end. */
+/* Runs the daemon: start-up, signals and exit. */
 #ifndef OPENVPND_MAIN_PROCESS_H
 #define OPENVPND_MAIN_PROCESS_H
 
@@ -10,21 +10,21 @@
 
 struct process {
 	struct daemon daemon;
-	/* The first lasts as long as the process; a reload brings the second. */
-	struct config *first_config, *later_config;
+	struct config *initial_config;	/* kept until exit */
+	struct config *reloaded_config;	/* of the latest successful reload, or NULL */
 	struct reload reload;
-	bool reload_again;
+	bool reload_pending;		/* SIGHUP came when no reload could start */
 	bool exiting;
-	bool waiting;		/* for a step of start-up or of exit */
+	bool waiting;			/* for a step of start-up or of exit */
 	uv_signal_t signals[PROCESS_SIGNALS];
 };
 
 /*
- * Takes a process with its config, the reload's arguments and, unless a password
- * has to be asked for, its credentials. Returns whether all went well.
+ * Runs until the daemon exits, and returns false if it failed. The caller has set the
+ * config, the reload's arguments and, unless the key needs a password, the credentials.
  */
 bool process_run(struct process *process);
-/* The exit status if not all went well. */
+/* The exit status after a failure. */
 int process_failure_status(const struct process *process);
 
 #endif

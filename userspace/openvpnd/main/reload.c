@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Parses the config again off the event loop, and finds changes that need a restart. */
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
@@ -11,24 +12,27 @@
 #include "util/job.h"
 #include "util/log.h"
 
-struct problem {
-	struct problem *prev, *next;
+struct saved_report {
+	struct saved_report *prev, *next;
 	bool fatal;
 	char text[];
 };
 
-/* A worker may not log, and a config_report_fn has no argument to keep them in. */
-static struct problem *problems;
+/*
+ * A worker thread must not log, so its errors and warnings wait here for the event loop.
+ * The list is static because config_report_fn has no context argument.
+ */
+static struct saved_report *saved_reports;
 
-static void note_problem(bool fatal, const char *text)
+static void save_report(bool fatal, const char *text)
 {
-	struct problem *problem = malloc(sizeof(*problem) + strlen(text) + 1);
+	struct saved_report *report = malloc(sizeof(*report) + strlen(text) + 1);
 
-	if (!problem)
+	if (!report)
 		return;
-	problem->fatal = fatal;
-	memcpy(problem->text, text, strlen(text) + 1);
-	DL_APPEND(problems, problem);
+	report->fatal = fatal;
+	memcpy(report->text, text, strlen(text) + 1);
+	DL_APPEND(saved_reports, report);
 }
 
 void reload_discard(struct reload *reload)
@@ -44,29 +48,29 @@ static void read_in_thread(void *arg)
 	struct reload *reload = arg;
 
 	textfile_set_opener(privsep_open);
-	reload->config = config_parse_again(reload->argc, reload->argv, note_problem);
+	reload->config = config_parse_again(reload->argc, reload->argv, save_report);
 	textfile_set_opener(NULL);
 	if (!reload->config)
 		return;
 	if (!credentials_unlock(&reload->credentials, reload->config,
-				reload->key_password, note_problem)) {
+				reload->key_password, save_report)) {
 		reload_discard(reload);
 		return;
 	}
 	config_wipe_material(reload->config);
-	expiry_warn_all(&reload->credentials, note_problem);
+	expiry_warn_all(&reload->credentials, save_report);
 }
 
 static void on_read(void *arg)
 {
-	struct problem *problem, *next;
+	struct saved_report *report, *next;
 	struct reload *reload = arg;
 
-	DL_FOREACH_SAFE(problems, problem, next) {
-		log_report(problem->fatal, problem->text);
-		free(problem);
+	DL_FOREACH_SAFE(saved_reports, report, next) {
+		log_report(report->fatal, report->text);
+		free(report);
 	}
-	problems = NULL;
+	saved_reports = NULL;
 	reload->busy = false;
 	reload->done(reload->arg);
 }
@@ -80,34 +84,34 @@ void reload_start(struct reload *reload, uv_loop_t *loop)
 	on_read(reload);
 }
 
-bool reload_is_possible(const struct config *running, const struct config *fresh)
+bool reload_is_possible(const struct config *running, const struct config *new_config)
 {
 	const struct {
 		const char *option;
 		bool same;
 	} fixed[] = {
-		{ "mode", running->is_server == fresh->is_server },
-		{ "dev", text_equal(running->dev, fresh->dev) },
-		{ "dco", running->dco == fresh->dco },
-		{ "disable-dco", running->disable_dco == fresh->disable_dco },
-		{ "user", text_equal(running->user, fresh->user) },
-		{ "group", text_equal(running->group, fresh->group) },
-		{ "chroot", text_equal(running->chroot, fresh->chroot) },
-		{ "daemon", running->daemon == fresh->daemon },
-		{ "nice", running->nice == fresh->nice },
-		{ "writepid", text_equal(running->writepid, fresh->writepid) },
-		{ "log", text_equal(running->log_path, fresh->log_path) },
-		{ "syslog", running->syslog == fresh->syslog &&
-			    text_equal(running->syslog_name, fresh->syslog_name) },
-		{ "management", text_equal(running->management, fresh->management) &&
-				running->management_port == fresh->management_port },
+		{ "mode", running->is_server == new_config->is_server },
+		{ "dev", text_equal(running->dev, new_config->dev) },
+		{ "dco", running->dco == new_config->dco },
+		{ "disable-dco", running->disable_dco == new_config->disable_dco },
+		{ "user", text_equal(running->user, new_config->user) },
+		{ "group", text_equal(running->group, new_config->group) },
+		{ "chroot", text_equal(running->chroot, new_config->chroot) },
+		{ "daemon", running->daemon == new_config->daemon },
+		{ "nice", running->nice == new_config->nice },
+		{ "writepid", text_equal(running->writepid, new_config->writepid) },
+		{ "log", text_equal(running->log_path, new_config->log_path) },
+		{ "syslog", running->syslog == new_config->syslog &&
+			    text_equal(running->syslog_name, new_config->syslog_name) },
+		{ "management", text_equal(running->management, new_config->management) &&
+				running->management_port == new_config->management_port },
 		{ "management-client-user", text_equal(running->management_client_user,
-						       fresh->management_client_user) },
+						       new_config->management_client_user) },
 		{ "management-client-group", text_equal(running->management_client_group,
-							fresh->management_client_group) },
-		{ "metrics", text_equal(running->metrics_host, fresh->metrics_host) &&
-			     running->metrics_port == fresh->metrics_port },
-		{ "status", text_equal(running->status_path, fresh->status_path) },
+							new_config->management_client_group) },
+		{ "metrics", text_equal(running->metrics_host, new_config->metrics_host) &&
+			     running->metrics_port == new_config->metrics_port },
+		{ "status", text_equal(running->status_path, new_config->status_path) },
 	};
 	bool possible = true;
 

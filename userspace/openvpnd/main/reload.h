@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Reads the options and the keys again, without holding up the loop. */
+/* For SIGHUP: reads the options and the credentials again, in a worker thread. */
 #ifndef OPENVPND_MAIN_RELOAD_H
 #define OPENVPND_MAIN_RELOAD_H
 
@@ -7,7 +7,7 @@
 #include "util/event.h"
 
 struct reload {
-	/* The caller's */
+	/* Set by the caller. */
 	int argc;
 	char *const *argv;
 	char *key_password;	/* or NULL */
@@ -15,17 +15,17 @@ struct reload {
 	void *arg;
 
 	bool busy;
-	/* The outcome, for the caller to take; no config if it failed. */
+	/* The result, for ->done() to take or discard. @config is NULL after a failure. */
 	struct config *config;
 	struct credentials credentials;
 };
 
-/* Every problem has been logged when ->done() runs, which may be at once. */
+/* Errors and warnings are logged before ->done(), which may run before this returns. */
 void reload_start(struct reload *reload, uv_loop_t *loop);
-/* Frees an outcome that was not taken. */
+/* Frees @reload->config and @reload->credentials. */
 void reload_discard(struct reload *reload);
 
-/* Whether @fresh differs only in what a running process can change; logs if not. */
-bool reload_is_possible(const struct config *running, const struct config *fresh);
+/* Returns false, and logs why, if @new_config changes an option that needs a restart. */
+bool reload_is_possible(const struct config *running, const struct config *new_config);
 
 #endif

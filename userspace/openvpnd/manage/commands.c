@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The management interface's commands. Their words are OpenVPN 2.6's. */
+/* Dispatches management commands, and implements the simple ones with OpenVPN 2.6's replies. */
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -19,20 +19,20 @@
 struct mgmt_command {
 	const char *name;
 	command_fn *run;
-	int needs;
-	bool takes_more;
+	int min_params;
+	bool has_optional;	/* only changes the error for too few parameters */
 	const char *usage, *help;
 };
 
-bool command_applies(struct session *session, const char *command, bool possible)
+bool command_check_mode(struct mgmt_client *client, const char *command, bool supported)
 {
-	if (!possible)
-		reply_error(session, "The '%s' command is not supported by the current daemon mode",
+	if (!supported)
+		reply_error(client, "The '%s' command is not supported by the current daemon mode",
 			    command);
-	return possible;
+	return supported;
 }
 
-/* As with OpenVPN, what is no number counts as 0. */
+/* As in OpenVPN, text that is not a number counts as 0. */
 static unsigned int number_or_zero(const char *text)
 {
 	uint64_t number;
@@ -40,117 +40,119 @@ static unsigned int number_or_zero(const char *text)
 	return text_to_u64(text, &number) ? MIN(number, INT_MAX) : 0;
 }
 
-static void command_quit(struct session *session, char *const *args __always_unused)
+static void command_quit(struct mgmt_client *client, char *const *args __always_unused)
 {
-	stream_finish(session->stream);
+	stream_finish(client->stream);
 }
 
-/* With a number the client states its own version, on which nothing here depends. */
-static void command_version(struct session *session, char *const *args)
+/* In "version N" the client announces its own version, which needs no reply. */
+static void command_version(struct mgmt_client *client, char *const *args)
 {
 	if (args[1])
 		return;
-	stream_line(session->stream, "OpenVPN Version: " STATUS_RELEASE);
-	stream_line(session->stream, "Management Version: %d", MANAGEMENT_VERSION);
-	stream_line(session->stream, "END");
+	stream_line(client->stream, "OpenVPN Version: " STATUS_RELEASE);
+	stream_line(client->stream, "Management Version: %d", MANAGEMENT_VERSION);
+	stream_line(client->stream, "END");
 }
 
-static void command_pid(struct session *session, char *const *args __always_unused)
+static void command_pid(struct mgmt_client *client, char *const *args __always_unused)
 {
-	reply_success(session, "pid=%d", getpid());
+	reply_success(client, "pid=%d", getpid());
 }
 
-static void command_status(struct session *session, char *const *args)
+static void command_status(struct mgmt_client *client, char *const *args)
 {
-	const struct daemon *daemon = session->mgmt->daemon;
+	const struct daemon *daemon = client->mgmt->daemon;
 	unsigned int version = args[1] ? number_or_zero(args[1]) : 0;
 	char *text;
 
-	if (!command_applies(session, args[0], daemon->role_state))
+	if (!command_check_mode(client, args[0], daemon->role_state))
 		return;
 	if (daemon_client_list(daemon) && version > 3) {
-		reply_error(session, "bad status format version number");
+		reply_error(client, "bad status format version number");
 		return;
 	}
 	text = status_text(daemon, version ?: daemon->config->status_version, "\r\n");
 	if (text)
-		stream_write(session->stream, text, strlen(text));
+		stream_write(client->stream, text, strlen(text));
 	else
-		reply_error(session, "out of memory");
+		reply_error(client, "out of memory");
 	free(text);
 }
 
 static unsigned int client_count(const struct daemon *daemon)
 {
-	return daemon_client_list(daemon) ? client_list_counts(daemon_client_list(daemon))->clients : 0;
+	const struct client_list *list = daemon_client_list(daemon);
+
+	return list ? client_list_counts(list)->clients : 0;
 }
 
-static void command_nclients(struct session *session, char *const *args)
+static void command_nclients(struct mgmt_client *client, char *const *args)
 {
-	const struct daemon *daemon = session->mgmt->daemon;
+	const struct daemon *daemon = client->mgmt->daemon;
 
-	if (command_applies(session, args[0], daemon_client_list(daemon)))
-		reply_success(session, "nclients=%u", client_count(daemon));
+	if (command_check_mode(client, args[0], daemon_client_list(daemon)))
+		reply_success(client, "nclients=%u", client_count(daemon));
 }
 
-static void command_load_stats(struct session *session, char *const *args __always_unused)
+static void command_load_stats(struct mgmt_client *client, char *const *args __always_unused)
 {
-	const struct daemon *daemon = session->mgmt->daemon;
+	const struct daemon *daemon = client->mgmt->daemon;
 	struct ovpn_counters counters = status_device_counters(daemon);
 
-	reply_success(session, "nclients=%u,bytesin=%" PRIu64 ",bytesout=%" PRIu64,
+	reply_success(client, "nclients=%u,bytesin=%" PRIu64 ",bytesout=%" PRIu64,
 		      client_count(daemon), counters.traffic[OVPN_TRAFFIC_LINK_RX_BYTES],
 		      counters.traffic[OVPN_TRAFFIC_LINK_TX_BYTES]);
 }
 
-static void count_client_bytes(void *arg, const struct client_info *client)
+static void send_bytecount_cli(void *arg, const struct client_info *vpn_client)
 {
-	struct session *session = arg;
-	struct ovpn_peer_info info = status_peer(session->mgmt->daemon, client->peer);
+	struct mgmt_client *client = arg;
+	struct ovpn_peer_info info = status_peer(client->mgmt->daemon, vpn_client->peer);
 
-	stream_line(session->stream, ">BYTECOUNT_CLI:%" PRIu64 ",%" PRIu64 ",%" PRIu64,
-		    client->id, info.counters.traffic[OVPN_TRAFFIC_LINK_RX_BYTES],
+	stream_line(client->stream, ">BYTECOUNT_CLI:%" PRIu64 ",%" PRIu64 ",%" PRIu64,
+		    vpn_client->id, info.counters.traffic[OVPN_TRAFFIC_LINK_RX_BYTES],
 		    info.counters.traffic[OVPN_TRAFFIC_LINK_TX_BYTES]);
 }
 
-static void count_bytes(void *arg)
+static void send_bytecount(void *arg)
 {
-	struct session *session = arg;
-	const struct daemon *daemon = session->mgmt->daemon;
+	struct mgmt_client *client = arg;
+	const struct daemon *daemon = client->mgmt->daemon;
 
-	timer_start(session->bytecount, session->bytecount_seconds * MSEC_PER_SEC);
-	/* The counts are totals, so a reader that is behind can skip some. */
-	if (stream_backlog(session->stream))
+	timer_start(client->bytecount, client->bytecount_seconds * MSEC_PER_SEC);
+	/* The counts are totals, so a client with unread output can do without this report. */
+	if (stream_backlog(client->stream))
 		return;
 	if (daemon_client_list(daemon)) {
-		client_list_walk(daemon_client_list(daemon), count_client_bytes, session);
+		client_list_walk(daemon_client_list(daemon), send_bytecount_cli, client);
 	} else if (daemon_connection(daemon)) {
 		struct ovpn_counters counters = status_device_counters(daemon);
 
-		stream_line(session->stream, ">BYTECOUNT:%" PRIu64 ",%" PRIu64,
+		stream_line(client->stream, ">BYTECOUNT:%" PRIu64 ",%" PRIu64,
 			    counters.traffic[OVPN_TRAFFIC_LINK_RX_BYTES],
 			    counters.traffic[OVPN_TRAFFIC_LINK_TX_BYTES]);
 	}
 }
 
-static void command_bytecount(struct session *session, char *const *args)
+static void command_bytecount(struct mgmt_client *client, char *const *args)
 {
-	if (!session->bytecount)
-		session->bytecount = timer_new(session->mgmt->daemon->loop, count_bytes,
-					       session);
-	if (!session->bytecount) {
-		reply_error(session, "out of memory");
+	if (!client->bytecount)
+		client->bytecount = timer_new(client->mgmt->daemon->loop, send_bytecount,
+					      client);
+	if (!client->bytecount) {
+		reply_error(client, "out of memory");
 		return;
 	}
-	session->bytecount_seconds = number_or_zero(args[1]);
-	if (session->bytecount_seconds)
-		timer_start(session->bytecount, session->bytecount_seconds * MSEC_PER_SEC);
+	client->bytecount_seconds = number_or_zero(args[1]);
+	if (client->bytecount_seconds)
+		timer_start(client->bytecount, client->bytecount_seconds * MSEC_PER_SEC);
 	else
-		timer_stop(session->bytecount);
-	reply_success(session, "bytecount interval changed");
+		timer_stop(client->bytecount);
+	reply_success(client, "bytecount interval changed");
 }
 
-static void command_signal(struct session *session, char *const *args)
+static void command_signal(struct mgmt_client *client, char *const *args)
 {
 	static const int signals[] = { SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2 };
 	const char *name = text_after(args[1], "SIG");
@@ -158,52 +160,52 @@ static void command_signal(struct session *session, char *const *args)
 	for (size_t i = 0; name && i < ARRAY_SIZE(signals); i++) {
 		if (strcmp(name, sigabbrev_np(signals[i])) != 0)
 			continue;
-		reply_success(session, "signal %s thrown", args[1]);
+		reply_success(client, "signal %s thrown", args[1]);
 		raise(signals[i]);
 		return;
 	}
-	reply_error(session, "signal '%s' is not a known signal type", args[1]);
+	reply_error(client, "signal '%s' is not a known signal type", args[1]);
 }
 
-static void command_log_style(struct session *session, char *const *args)
+static void command_log_style(struct mgmt_client *client, char *const *args)
 {
-	struct mgmt *mgmt = session->mgmt;
+	struct mgmt *mgmt = client->mgmt;
 	bool verb = !strcmp(args[0], "verb");
 	unsigned int *level = verb ? &mgmt->verb : &mgmt->mute;
 	uint64_t wanted;
 
 	if (!args[1]) {
-		reply_success(session, "%s=%u", args[0], *level);
+		reply_success(client, "%s=%u", args[0], *level);
 	} else if (!text_to_u64(args[1], &wanted) || wanted > (verb ? MAX_VERB : INT_MAX)) {
-		reply_error(session, "%s level is out of range", args[0]);
+		reply_error(client, "%s level is out of range", args[0]);
 	} else {
 		*level = wanted;
 		log_set_style(mgmt->verb, mgmt->mute,
 			      !mgmt->daemon->config->suppress_timestamps);
-		reply_success(session, "%s level changed", args[0]);
+		reply_success(client, "%s level changed", args[0]);
 	}
 }
 
-static void command_forget(struct session *session, char *const *args __always_unused)
+static void command_forget(struct mgmt_client *client, char *const *args __always_unused)
 {
-	waiting_forget_passwords(session->mgmt);
-	reply_success(session, "Passwords were forgotten");
+	mgmt_forget_passwords(client->mgmt);
+	reply_success(client, "Passwords were forgotten");
 }
 
-static void command_cr_response(struct session *session, char *const *args)
+static void command_cr_response(struct mgmt_client *client, char *const *args)
 {
-	const struct daemon *daemon = session->mgmt->daemon;
+	const struct daemon *daemon = client->mgmt->daemon;
 	char message[STREAM_MAX_LINE + sizeof("CR_RESPONSE,")];
 
 	if (daemon_client_list(daemon) || !daemon->role_state) {
-		reply_error(session, "This command is not supported by the current daemon mode");
+		reply_error(client, "This command is not supported by the current daemon mode");
 		return;
 	}
 	snprintf(message, sizeof(message), "CR_RESPONSE,%s", args[1]);
 	if (daemon_connection(daemon) && connection_send(daemon_connection(daemon), message))
-		reply_success(session, "command succeeded");
+		reply_success(client, "command succeeded");
 	else
-		reply_error(session, "command failed");
+		reply_error(client, "command failed");
 	explicit_bzero(message, sizeof(message));
 }
 
@@ -247,33 +249,33 @@ static const struct mgmt_command commands[] = {
 	{ "version", command_version, 0, true, "", "Show the versions." },
 };
 
-static void command_help(struct session *session, char *const *args __always_unused)
+static void command_help(struct mgmt_client *client, char *const *args __always_unused)
 {
-	stream_line(session->stream, "Management Interface for " STATUS_RELEASE);
-	stream_line(session->stream, "Commands:");
+	stream_line(client->stream, "Management Interface for " STATUS_RELEASE);
+	stream_line(client->stream, "Commands:");
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		stream_line(session->stream, "%s %-*s: %s", commands[i].name,
+		stream_line(client->stream, "%s %-*s: %s", commands[i].name,
 			    30 - (int)strlen(commands[i].name), commands[i].usage,
 			    commands[i].help);
-	stream_line(session->stream, "END");
+	stream_line(client->stream, "END");
 }
 
-/* A web page can make a browser post commands to a port on localhost. */
-static void refuse_unknown(struct session *session, const struct words *words)
+/* Disconnects HTTP clients: a web page can make a browser post commands to localhost. */
+static void refuse_unknown(struct mgmt_client *client, const struct words *words)
 {
-	reply_error(session, "unknown command, enter 'help' for more options");
+	reply_error(client, "unknown command, enter 'help' for more options");
 	if (!strcmp(words->word[0], "POST") || !strcmp(words->word[0], "Host:"))
-		stream_finish(session->stream);
+		stream_finish(client->stream);
 }
 
-void command_run(struct session *session, char *line)
+void command_run(struct mgmt_client *client, char *line)
 {
 	const struct mgmt_command *command = commands;
 	struct words words;
 	const char *problem = lexer_split(line, &words);
 
 	if (problem) {
-		reply_error(session, "Options error: %s", problem);
+		reply_error(client, "Options error: %s", problem);
 		return;
 	}
 	if (!words.count)
@@ -283,11 +285,11 @@ void command_run(struct session *session, char *line)
 	       strcmp(command->name, words.word[0]) != 0)
 		command++;
 	if (command == commands + ARRAY_SIZE(commands))
-		refuse_unknown(session, &words);
-	else if (words.count <= command->needs)
-		reply_error(session, "the '%s' command requires %s%d parameter%s", command->name,
-			    command->takes_more ? "at least " : "", command->needs,
-			    command->needs > 1 ? "s" : "");
+		refuse_unknown(client, &words);
+	else if (words.count <= command->min_params)
+		reply_error(client, "the '%s' command requires %s%d parameter%s", command->name,
+			    command->has_optional ? "at least " : "", command->min_params,
+			    command->min_params > 1 ? "s" : "");
 	else
-		command->run(session, words.word);
+		command->run(client, words.word);
 }

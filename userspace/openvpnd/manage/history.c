@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The commands "state" and "log", and what they remember. */
+/* The management commands "state" and "log", their histories and their notifications. */
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 #include "common/text.h"
 #include "manage/mgmt.h"
 
-#define KEPT_STATES 100
+#define MAX_STATES 100
 
 struct history_entry {
 	struct history_entry *prev, *next;
@@ -30,7 +30,7 @@ void history_free(struct history *history)
 		drop_oldest(history);
 }
 
-static void remember(struct history *history, const char *text, unsigned int limit)
+static void history_append(struct history *history, const char *text, unsigned int limit)
 {
 	struct history_entry *entry = malloc(sizeof(*entry) + strlen(text) + 1);
 
@@ -43,12 +43,15 @@ static void remember(struct history *history, const char *text, unsigned int lim
 		drop_oldest(history);
 }
 
-void history_add(struct mgmt *mgmt, enum topic topic, const char *format, ...)
+void history_add(struct mgmt *mgmt, enum history_type type, const char *format, ...)
 {
-	static const char *const types[TOPICS] = { [TOPIC_STATE] = "STATE", [TOPIC_LOG] = "LOG" };
+	static const char *const names[HISTORY_TYPES] = {
+		[HISTORY_STATE] = "STATE",
+		[HISTORY_LOG] = "LOG",
+	};
 	char text[STREAM_MAX_LINE];
 	int len = snprintf(text, sizeof(text), "%lld,", (long long)time(NULL));
-	struct session *session;
+	struct mgmt_client *client;
 	va_list args;
 
 	va_start(args, format);
@@ -56,15 +59,15 @@ void history_add(struct mgmt *mgmt, enum topic topic, const char *format, ...)
 	va_end(args);
 	text_sanitize(text);
 
-	remember(&mgmt->history[topic], text,
-		 topic == TOPIC_LOG ? mgmt->daemon->config->management_log_cache :
-				      KEPT_STATES);
-	DL_FOREACH(mgmt->sessions, session)
-		if (session->follows[topic])
-			session_notify(session, types[topic], text);
+	history_append(&mgmt->history[type], text,
+		       type == HISTORY_LOG ? mgmt->daemon->config->management_log_cache :
+					     MAX_STATES);
+	DL_FOREACH(mgmt->clients, client)
+		if (client->realtime[type])
+			mgmt_client_notify(client, names[type], text);
 }
 
-/* "ADDRESS,PORT", or a comma alone. */
+/* Returns "ADDRESS,PORT", or "," for an endpoint without a family. */
 static struct ip_text endpoint_fields(const union ovpn_endpoint *endpoint)
 {
 	const void *address = endpoint->sa.sa_family == AF_INET ?
@@ -82,52 +85,55 @@ void history_add_state(struct mgmt *mgmt, const struct state_change *change)
 {
 	const struct ovpn_ip *ipv4 = &change->ipv4, *ipv6 = &change->ipv6;
 
-	history_add(mgmt, TOPIC_STATE, "%s,%s,%s,%s,%s%s%s", change->name,
+	history_add(mgmt, HISTORY_STATE, "%s,%s,%s,%s,%s%s%s", change->name,
 		    change->detail ?: "", ipv4->family ? ip_text(ipv4).s : "",
 		    endpoint_fields(&change->remote).s, endpoint_fields(&change->local).s,
 		    ipv6->family ? "," : "", ipv6->family ? ip_text(ipv6).s : "");
 }
 
-static void recite(struct session *session, enum topic topic, uint64_t latest)
+/* Sends the newest @max entries, oldest first. */
+static void send_history(struct mgmt_client *client, enum history_type type, uint64_t max)
 {
-	const struct history *history = &session->mgmt->history[topic];
+	const struct history *history = &client->mgmt->history[type];
 	unsigned int left = history->count;
 	struct history_entry *entry;
 
 	DL_FOREACH(history->entries, entry)
-		if (left-- <= latest)
-			stream_line(session->stream, "%s", entry->text);
-	stream_line(session->stream, "END");
+		if (left-- <= max)
+			stream_line(client->stream, "%s", entry->text);
+	stream_line(client->stream, "END");
 }
 
-static void obey(struct session *session, enum topic topic, char *const *args)
+/* Handles up to two parameters, each of which is "on", "off", "all" or a number. */
+static void run_history_command(struct mgmt_client *client, enum history_type type,
+				char *const *args)
 {
 	for (size_t i = 1; i <= 2 && args[i]; i++) {
 		uint64_t count = UINT64_MAX;
 		bool on = !strcmp(args[i], "on");
 
 		if (on || !strcmp(args[i], "off")) {
-			session->follows[topic] = on;
-			reply_success(session, "real-time %s notification set to %s", args[0],
+			client->realtime[type] = on;
+			reply_success(client, "real-time %s notification set to %s", args[0],
 				      on ? "ON" : "OFF");
 		} else if (!strcmp(args[i], "all") || (text_to_u64(args[i], &count) && count)) {
-			recite(session, topic, count);
+			send_history(client, type, count);
 		} else {
-			reply_error(session, "%s parameter must be 'on' or 'off' or some number n or 'all'",
+			reply_error(client, "%s parameter must be 'on' or 'off' or some number n or 'all'",
 				    args[0]);
 		}
 	}
 }
 
-void command_state(struct session *session, char *const *args)
+void command_state(struct mgmt_client *client, char *const *args)
 {
 	if (args[1])
-		obey(session, TOPIC_STATE, args);
+		run_history_command(client, HISTORY_STATE, args);
 	else
-		recite(session, TOPIC_STATE, 1);
+		send_history(client, HISTORY_STATE, 1);
 }
 
-void command_log(struct session *session, char *const *args)
+void command_log(struct mgmt_client *client, char *const *args)
 {
-	obey(session, TOPIC_LOG, args);
+	run_history_command(client, HISTORY_LOG, args);
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Opens and closes the parts of manage/, and passes the daemon's events on to them. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,9 +14,9 @@
 struct manage {
 	struct mgmt_ops mgmt_ops;
 	struct daemon *daemon;
-	/* Without "management" it has no daemon, never holds and has no sessions. */
+	/* Without "management", mgmt.daemon is NULL, and there are no clients and no hold. */
 	struct mgmt mgmt;
-	struct directory directory;
+	struct peer_names_server peer_names;
 	struct stream_server *metrics;
 	struct file_writer *status_file;
 	struct timer *status_timer;
@@ -32,25 +33,25 @@ static void on_state(struct mgmt_ops *self, const struct state_change *change)
 	bool connected = !strcmp(change->name, "CONNECTED");
 
 	if (connected)
-		manage->directory.connected = time(NULL);
+		manage->peer_names.connected = time(NULL);
 	else if (!strcmp(change->name, "RECONNECTING"))
-		manage->directory.connected = 0;
+		manage->peer_names.connected = 0;
 	if (!manage->mgmt.daemon)
 		return;
 	history_add_state(&manage->mgmt, change);
 	if (connected)
-		mgmt_follow_tunnel(&manage->mgmt,
-				   change->ipv4.family ? &change->ipv4 : &change->ipv6);
+		mgmt_listen_in_tunnel(&manage->mgmt,
+				      change->ipv4.family ? &change->ipv4 : &change->ipv6);
 }
 
 static bool on_hold(struct mgmt_ops *self, unsigned int seconds)
 {
-	return waiting_hold(&manage_of(self)->mgmt, seconds);
+	return mgmt_request_hold(&manage_of(self)->mgmt, seconds);
 }
 
-static void on_ask(struct mgmt_ops *self, const struct auth_query *auth_query)
+static void on_query_password(struct mgmt_ops *self, const struct auth_query *query)
 {
-	waiting_ask(&manage_of(self)->mgmt, auth_query);
+	mgmt_request_password(&manage_of(self)->mgmt, query);
 }
 
 static void on_notify(struct mgmt_ops *self, const char *type, const char *text)
@@ -76,7 +77,7 @@ static void on_log(void *arg, enum log_level level, const char *text)
 
 	if (level == LOG_LEVEL_ERROR)
 		snprintf(mgmt->last_error, sizeof(mgmt->last_error), "%s", text);
-	history_add(mgmt, TOPIC_LOG, "%s,%s", flags[level], text);
+	history_add(mgmt, HISTORY_LOG, "%s,%s", flags[level], text);
 }
 
 static void write_status(void *arg)
@@ -135,12 +136,12 @@ bool manage_start(struct daemon *daemon)
 	manage->mgmt_ops = (struct mgmt_ops){
 		.state = on_state,
 		.hold = on_hold,
-		.ask = on_ask,
+		.query_password = on_query_password,
 		.notify = on_notify,
 		.up_down = on_up_down,
 	};
 	daemon->mgmt_ops = &manage->mgmt_ops;
-	/* After "chroot" the time zone could not be read. */
+	/* Read the time zone for the status now, before "chroot" hides it. */
 	tzset();
 	manage_reloaded(daemon);
 	if (open_all(manage))
@@ -160,7 +161,7 @@ void manage_stop(struct daemon *daemon)
 	log_set_tap(NULL, NULL);
 	if (manage->mgmt.daemon)
 		mgmt_close(&manage->mgmt);
-	peer_names_close(&manage->directory);
+	peer_names_close(&manage->peer_names);
 	stream_server_free(manage->metrics);
 	timer_free(manage->status_timer);
 	file_writer_free(manage->status_file);
@@ -171,9 +172,9 @@ void manage_role_started(struct daemon *daemon)
 {
 	struct manage *manage = manage_of(daemon->mgmt_ops);
 
-	peer_names_open(&manage->directory, daemon);
+	peer_names_open(&manage->peer_names, daemon);
 	if (manage->mgmt.daemon)
-		clients_observe(&manage->mgmt);
+		mgmt_observe_vpn_clients(&manage->mgmt);
 	if (manage->status_file)
 		write_status(manage);
 }
@@ -194,7 +195,7 @@ void manage_log_status(struct daemon *daemon)
 
 	if (!daemon->role_state)
 		return;
-	/* The log takes no tabs. */
+	/* Version 3 separates its fields with tabs, which the log does not allow. */
 	text = status_text(daemon, MIN(daemon->config->status_version, 2), "\n");
 	for (rest = text; rest && *rest;)
 		log_event("%s", strsep(&rest, "\n"));

@@ -1,18 +1,19 @@
 /* SPDX-License-Identifier: MIT */
-/* What an operator sees of the daemon: management interface, status and metrics. */
+/* Starts and stops the management interface, status file, metrics and ovpnctl's peer names. */
 #ifndef OPENVPND_MANAGE_MANAGE_H
 #define OPENVPND_MANAGE_MANAGE_H
 
 #include "runtime/daemon.h"
 
-/* Becomes the daemon's supervisor, or logs why not. It needs its privileges. */
+/* Sets daemon->mgmt_ops, or logs why it fails. Call it before privileges are dropped. */
 bool manage_start(struct daemon *daemon);
-/* Does nothing unless it has started. */
+/* Does nothing unless manage_start() has succeeded. */
 void manage_stop(struct daemon *daemon);
 
 void manage_role_started(struct daemon *daemon);
-/* The daemon has a new config, whose addresses and files are the old one's. */
+/* Applies a reloaded config. A reload cannot change the listening addresses or the files. */
 void manage_reloaded(struct daemon *daemon);
+/* For SIGUSR2. */
 void manage_log_status(struct daemon *daemon);
 
 #endif

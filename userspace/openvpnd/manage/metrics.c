@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Answers "GET /metrics" with the daemon's counters in the text format of Prometheus. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -14,8 +15,8 @@
 struct request {
 	const struct daemon *daemon;
 	struct stream *stream;
-	bool begun, head_only;
-	const char *refusal;	/* an HTTP status */
+	bool has_request_line, head_only;
+	const char *error;	/* an HTTP error status, or NULL */
 };
 
 static void put_family(FILE *out, const char *name, const char *help)
@@ -31,9 +32,9 @@ static void put_single(FILE *out, const char *name, const char *help, uint64_t v
 }
 
 static void put_labelled(FILE *out, const char *name, const char *label,
-			 const char *word, uint64_t value)
+			 const char *label_value, uint64_t value)
 {
-	fprintf(out, "openvpnd_%s{%s=\"%s\"} %" PRIu64 "\n", name, label, word, value);
+	fprintf(out, "openvpnd_%s{%s=\"%s\"} %" PRIu64 "\n", name, label, label_value, value);
 }
 
 static void put_data_plane(FILE *out, const struct ovpn_counters *counters)
@@ -124,8 +125,8 @@ static char *metrics_text(const struct daemon *daemon)
 
 static void respond(struct request *request)
 {
-	char *text = request->refusal ? NULL : metrics_text(request->daemon);
-	const char *status = text ? "200 OK" : request->refusal ?: "500 Internal Server Error";
+	char *text = request->error ? NULL : metrics_text(request->daemon);
+	const char *status = text ? "200 OK" : request->error ?: "500 Internal Server Error";
 	const char *body = text ?: "Only GET /metrics is served here.\n";
 	struct stream *stream = request->stream;
 
@@ -144,14 +145,14 @@ static void read_request_line(struct request *request, char *line)
 {
 	const char *method = strsep(&line, " "), *path = strsep(&line, " ?");
 
-	request->begun = true;
+	request->has_request_line = true;
 	request->head_only = !strcmp(method, "HEAD");
 	if (!line)
-		request->refusal = "400 Bad Request";
+		request->error = "400 Bad Request";
 	else if (!request->head_only && strcmp(method, "GET") != 0)
-		request->refusal = "405 Method Not Allowed";
+		request->error = "405 Method Not Allowed";
 	else if (strcmp(path, "/metrics") != 0)
-		request->refusal = "404 Not Found";
+		request->error = "404 Not Found";
 }
 
 static void on_line(void *arg, char *line)
@@ -159,10 +160,10 @@ static void on_line(void *arg, char *line)
 	struct request *request = arg;
 
 	if (!line)
-		request->refusal = "431 Request Header Fields Too Large";
-	if (!line || (request->begun && !*line))
+		request->error = "431 Request Header Fields Too Large";
+	if (!line || (request->has_request_line && !*line))
 		respond(request);
-	else if (!request->begun)
+	else if (!request->has_request_line)
 		read_request_line(request, line);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Prometheus metrics over HTTP. */
+/* Serves Prometheus metrics over HTTP. */
 #ifndef OPENVPND_MANAGE_METRICS_H
 #define OPENVPND_MANAGE_METRICS_H
 

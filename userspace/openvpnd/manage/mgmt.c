@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Who may use the management interface, and how notices reach them. */
+/* Accepts and authenticates management clients, and sends them notifications. */
 #include <grp.h>
 #include <openssl/crypto.h>
 #include <pwd.h>
@@ -15,42 +15,42 @@
 #include "privsep/privsep.h"
 #include "util/log.h"
 
-#define WHAT			"the management interface"
+#define SERVICE_NAME		"the management interface"
 #define PASSWORD_PROMPT		"ENTER PASSWORD:"
 #define PASSWORD_TRIES		3
-/* Over all connections, this many wrong ones at once, and then one in each interval. */
+/* Wrong passwords, over all connections: a burst is allowed, and then one in each interval. */
 #define GUESS_BURST		10
 #define GUESS_INTERVAL_MS	(2 * MSEC_PER_SEC)
-#define MAX_UNREAD_NOTICES	(8 << 20)
+#define MAX_NOTIFY_BACKLOG	(8 << 20)
 
-static struct log_limit refusals;
+static struct log_limit refusal_limit;
 
-void session_notify(struct session *session, const char *type, const char *text)
+void mgmt_client_notify(struct mgmt_client *client, const char *type, const char *text)
 {
-	size_t backlog = stream_backlog(session->stream);
+	size_t backlog = stream_backlog(client->stream);
 
-	/* The answer to a command may be larger, and does not count. */
-	session->unread_notices = MIN(session->unread_notices, backlog);
-	if (session->unread_notices > MAX_UNREAD_NOTICES) {
-		stream_abort(session->stream);
+	/* Only notifications count against the limit, since a reply may exceed it. */
+	client->notify_backlog = MIN(client->notify_backlog, backlog);
+	if (client->notify_backlog > MAX_NOTIFY_BACKLOG) {
+		stream_abort(client->stream);
 		return;
 	}
-	stream_line(session->stream, ">%s:%s", type, text);
-	session->unread_notices += stream_backlog(session->stream) - backlog;
+	stream_line(client->stream, ">%s:%s", type, text);
+	client->notify_backlog += stream_backlog(client->stream) - backlog;
 }
 
 void mgmt_notify(struct mgmt *mgmt, const char *type, const char *format, ...)
 {
 	char text[STREAM_MAX_LINE];
-	struct session *session;
+	struct mgmt_client *client;
 	va_list args;
 
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 	text_sanitize(text);
-	DL_FOREACH(mgmt->sessions, session)
-		session_notify(session, type, text);
+	DL_FOREACH(mgmt->clients, client)
+		mgmt_client_notify(client, type, text);
 	explicit_bzero(text, strlen(text));
 }
 
@@ -63,25 +63,25 @@ void mgmt_notify_env(struct mgmt *mgmt, const char *type, const struct env *env)
 
 static void log_refusal(const struct mgmt *mgmt, const char *why)
 {
-	if (log_limit_allows(&refusals, uv_now(mgmt->daemon->loop)))
+	if (log_limit_allows(&refusal_limit, uv_now(mgmt->daemon->loop)))
 		log_warn("a management client is refused: %s", why);
 }
 
-static void admit(struct session *session)
+static void accept_client(struct mgmt_client *client)
 {
 	log_detail("a management client has connected");
-	session->admitted = true;
-	stream_trust(session->stream);
-	DL_APPEND(session->mgmt->sessions, session);
-	stream_line(session->stream,
+	client->authenticated = true;
+	stream_trust(client->stream);
+	DL_APPEND(client->mgmt->clients, client);
+	stream_line(client->stream,
 		    ">INFO:OpenVPN Management Interface Version %d -- type 'help' for more info",
 		    MANAGEMENT_VERSION);
-	waiting_remind(session);
+	mgmt_send_request(client);
 }
 
-static void prompt(struct session *session)
+static void prompt(struct mgmt_client *client)
 {
-	stream_write(session->stream, PASSWORD_PROMPT, strlen(PASSWORD_PROMPT));
+	stream_write(client->stream, PASSWORD_PROMPT, strlen(PASSWORD_PROMPT));
 }
 
 static bool is_password(const struct config *config, const char *line)
@@ -92,64 +92,64 @@ static bool is_password(const struct config *config, const char *line)
 	return len && strlen(line) == len && !CRYPTO_memcmp(line, password, len);
 }
 
-/* The owner's guesses are counted apart, so that nobody else can lock it out. */
-static void check_password(struct session *session, const char *line)
+/* Privileged clients have their own rate limit, so that other users cannot lock them out. */
+static void check_password(struct mgmt_client *client, const char *line)
 {
-	uint64_t *expiry = &session->mgmt->guesses_expire[session->is_owners];
-	uint64_t now = uv_now(session->mgmt->daemon->loop);
+	uint64_t *expiry = &client->mgmt->guesses_expire[client->privileged];
+	uint64_t now = uv_now(client->mgmt->daemon->loop);
 
 	if (*expiry > now + (GUESS_BURST - 1) * GUESS_INTERVAL_MS) {
-		log_refusal(session->mgmt, "too many wrong passwords have been tried");
-		reply_error(session, "too many wrong passwords; try again later");
-		stream_finish(session->stream);
+		log_refusal(client->mgmt, "too many wrong passwords have been tried");
+		reply_error(client, "too many wrong passwords; try again later");
+		stream_finish(client->stream);
 		return;
 	}
-	if (is_password(session->mgmt->daemon->config, line)) {
-		reply_success(session, "password is correct");
-		admit(session);
+	if (is_password(client->mgmt->daemon->config, line)) {
+		reply_success(client, "password is correct");
+		accept_client(client);
 		return;
 	}
 	*expiry = MAX(*expiry, now) + GUESS_INTERVAL_MS;
-	log_refusal(session->mgmt, "wrong password");
-	if (++session->wrong_passwords < PASSWORD_TRIES)
-		prompt(session);
+	log_refusal(client->mgmt, "wrong password");
+	if (++client->wrong_passwords < PASSWORD_TRIES)
+		prompt(client);
 	else
-		stream_finish(session->stream);
+		stream_finish(client->stream);
 }
 
 static void on_line(void *arg, char *line)
 {
-	struct session *session = arg;
+	struct mgmt_client *client = arg;
 
 	if (!line)
-		reply_error(session, "a line may have %d bytes", STREAM_MAX_LINE);
-	else if (!session->admitted)
-		check_password(session, line);
-	else if (session->verdict.open)
-		clients_take_line(session, line);
+		reply_error(client, "a line may have %d bytes", STREAM_MAX_LINE);
+	else if (!client->authenticated)
+		check_password(client, line);
+	else if (client->client_auth.reading)
+		mgmt_client_auth_add_line(client, line);
 	else
-		command_run(session, line);
+		command_run(client, line);
 }
 
-static bool is_owner(const struct mgmt *mgmt, uid_t uid)
+static bool is_privileged(const struct mgmt *mgmt, uid_t uid)
 {
-	return !uid || uid == mgmt->owner;
+	return !uid || uid == mgmt->owner_uid;
 }
 
-/* Why it may not connect, or NULL. @uid is -1 if it is not known. */
-static const char *find_objection(const struct mgmt *mgmt,
-				  const struct stream *stream, uid_t uid)
+/* Returns why the client may not connect, or NULL. @uid is -1 if its user is not known. */
+static const char *check_access(const struct mgmt *mgmt,
+				const struct stream *stream, uid_t uid)
 {
-	bool names_user = mgmt->client_uid != (uid_t)-1;
-	bool names_group = mgmt->client_gid != (gid_t)-1;
-	struct ucred who;
+	bool has_user = mgmt->client_uid != (uid_t)-1;
+	bool has_group = mgmt->client_gid != (gid_t)-1;
+	struct ucred cred;
 
-	if ((names_user && uid != mgmt->client_uid) ||
-	    (names_group && (!stream_credentials(stream, &who) || who.gid != mgmt->client_gid)))
+	if ((has_user && uid != mgmt->client_uid) ||
+	    (has_group && (!stream_credentials(stream, &cred) || cred.gid != mgmt->client_gid)))
 		return "it is not of management-client-user or -group";
 
-	/* A loopback port has no mode to keep other users out, as a Unix socket has. */
-	if (names_user || !mgmt->on_loopback || is_owner(mgmt, uid) ||
+	/* Unlike a Unix socket, a loopback port has no file mode to keep other users out. */
+	if (has_user || !mgmt->on_loopback || is_privileged(mgmt, uid) ||
 	    mgmt->daemon->config->management_password.text)
 		return NULL;
 	if (uid == (uid_t)-1)
@@ -161,56 +161,56 @@ static void *on_opened(void *owner, struct stream *stream)
 {
 	uid_t uid = stream_peer_user(stream);
 	struct mgmt *mgmt = owner;
-	const char *objection = find_objection(mgmt, stream, uid);
-	struct session *session;
+	const char *refusal = check_access(mgmt, stream, uid);
+	struct mgmt_client *client;
 
-	if (objection) {
-		log_refusal(mgmt, objection);
+	if (refusal) {
+		log_refusal(mgmt, refusal);
 		return NULL;
 	}
-	session = calloc(1, sizeof(*session));
-	if (!session)
+	client = calloc(1, sizeof(*client));
+	if (!client)
 		return NULL;
-	session->mgmt = mgmt;
-	session->stream = stream;
-	session->is_owners = is_owner(mgmt, uid);
+	client->mgmt = mgmt;
+	client->stream = stream;
+	client->privileged = is_privileged(mgmt, uid);
 	if (mgmt->daemon->config->management_password.text)
-		prompt(session);
+		prompt(client);
 	else
-		admit(session);
-	return session;
+		accept_client(client);
+	return client;
 }
 
-static void last_session_left(struct mgmt *mgmt)
+static void on_last_client_closed(struct mgmt *mgmt)
 {
 	const struct daemon *daemon = mgmt->daemon;
 
 	if (daemon->config->management_forget_disconnect)
-		waiting_forget_passwords(mgmt);
+		mgmt_forget_passwords(mgmt);
 	if (daemon->config->management_signal && daemon->role_state)
 		raise(SIGUSR1);
 }
 
 static void on_closed(void *arg)
 {
-	struct session *session = arg;
-	struct mgmt *mgmt = session->mgmt;
+	struct mgmt_client *client = arg;
+	struct mgmt *mgmt = client->mgmt;
 
-	if (session->admitted) {
-		DL_DELETE(mgmt->sessions, session);
-		if (session->unread_notices > MAX_UNREAD_NOTICES)
+	if (client->authenticated) {
+		DL_DELETE(mgmt->clients, client);
+		if (client->notify_backlog > MAX_NOTIFY_BACKLOG)
 			log_warn("a management client is dropped: it does not read its notices");
 		else
 			log_detail("a management client has disconnected");
-		if (!mgmt->sessions)
-			last_session_left(mgmt);
+		if (!mgmt->clients)
+			on_last_client_closed(mgmt);
 	}
-	timer_free(session->bytecount);
-	free(session->verdict.config);
-	free(session);
+	timer_free(client->bytecount);
+	free(client->client_auth.config);
+	free(client);
 }
 
-static bool serve(struct mgmt *mgmt, int fd)
+static bool start_server(struct mgmt *mgmt, int fd)
 {
 	static const struct stream_events events = { on_opened, on_line, on_closed };
 
@@ -233,24 +233,24 @@ static bool is_loopback(int fd)
 	return ntohl(ip.v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
-/* Whoever names another address than loopback means other hosts to connect. */
-static bool serve_tcp(struct mgmt *mgmt, const char *host)
+/* Only a loopback port refuses other users by default: any other is meant for other hosts. */
+static bool start_tcp_server(struct mgmt *mgmt, const char *host)
 {
 	const struct config *config = mgmt->daemon->config;
-	int fd = listen_tcp(WHAT, host, config->management_port);
+	int fd = listen_tcp(SERVICE_NAME, host, config->management_port);
 
 	mgmt->on_loopback = is_loopback(fd);
-	return serve(mgmt, fd);
+	return start_server(mgmt, fd);
 }
 
-/* If the config names who may connect, find_objection() keeps the others out. */
-static bool serve_path(struct mgmt *mgmt, const char *path)
+/* With management-client-user or -group, check_access() takes the place of the file mode. */
+static bool start_unix_server(struct mgmt *mgmt, const char *path)
 {
 	const struct config *config = mgmt->daemon->config;
-	bool names_who = config->management_client_user || config->management_client_group;
+	bool has_user_or_group = config->management_client_user || config->management_client_group;
 
 	privsep_allow_output(path, 0600);
-	return serve(mgmt, listen_path(WHAT, path, names_who ? 0777 : 0600));
+	return start_server(mgmt, listen_path(SERVICE_NAME, path, has_user_or_group ? 0777 : 0600));
 }
 
 static bool listens_in_tunnel(const struct config *config)
@@ -258,7 +258,7 @@ static bool listens_in_tunnel(const struct config *config)
 	return !config->management_unix && !strcmp(config->management, "tunnel");
 }
 
-void mgmt_follow_tunnel(struct mgmt *mgmt, const struct ovpn_ip *address)
+void mgmt_listen_in_tunnel(struct mgmt *mgmt, const struct ovpn_ip *address)
 {
 	const struct config *config = mgmt->daemon->config;
 
@@ -268,7 +268,7 @@ void mgmt_follow_tunnel(struct mgmt *mgmt, const struct ovpn_ip *address)
 		return;
 	stream_server_free(mgmt->server);
 	mgmt->tunnel_address = *address;
-	serve_tcp(mgmt, ip_text(address).s);
+	start_tcp_server(mgmt, ip_text(address).s);
 }
 
 static bool find_accounts(struct mgmt *mgmt, const char *user, const char *group)
@@ -290,15 +290,15 @@ bool mgmt_open(struct mgmt *mgmt, struct daemon *daemon)
 	const struct config *config = daemon->config;
 
 	mgmt->daemon = daemon;
-	mgmt->owner = geteuid();
-	mgmt->holds = config->management_hold;
+	mgmt->owner_uid = geteuid();
+	mgmt->hold_flag = config->management_hold;
 	history_add_state(mgmt, &(struct state_change){ .name = "CONNECTING" });
 	if (!find_accounts(mgmt, config->management_client_user,
 			   config->management_client_group))
 		return false;
 	if (config->management_unix)
-		return serve_path(mgmt, config->management);
-	return listens_in_tunnel(config) || serve_tcp(mgmt, config->management);
+		return start_unix_server(mgmt, config->management);
+	return listens_in_tunnel(config) || start_tcp_server(mgmt, config->management);
 }
 
 void mgmt_close(struct mgmt *mgmt)
@@ -310,7 +310,7 @@ void mgmt_close(struct mgmt *mgmt)
 	if (mgmt->server && config->management_unix)
 		privsep_remove(config->management);
 	stream_server_free(mgmt->server);
-	waiting_ask(mgmt, NULL);
-	for (size_t i = 0; i < TOPICS; i++)
+	mgmt_request_password(mgmt, NULL);
+	for (size_t i = 0; i < HISTORY_TYPES; i++)
 		history_free(&mgmt->history[i]);
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* OpenVPN's management interface: what its files share. */
+/*
+ * OpenVPN's management interface. A management client (struct mgmt_client) sends commands
+ * and gets replies. It also gets real-time notifications, the lines that start with '>'.
+ */
 #ifndef OPENVPND_MANAGE_MGMT_H
 #define OPENVPND_MANAGE_MGMT_H
 
@@ -8,11 +11,11 @@
 
 #define MANAGEMENT_VERSION 5
 
-/* What is remembered, and sent as it happens to the sessions that ask. */
-enum topic {
-	TOPIC_STATE,
-	TOPIC_LOG,
-	TOPICS
+/* The commands "state" and "log" each have a history. */
+enum history_type {
+	HISTORY_STATE,
+	HISTORY_LOG,
+	HISTORY_TYPES
 };
 
 struct history {
@@ -20,100 +23,106 @@ struct history {
 	unsigned int count;
 };
 
-/* A "client-auth" whose lines are still coming. */
-struct verdict {
-	bool open, too_long;
-	uint64_t id;
-	unsigned int key_id;
+/* The arguments of a "client-auth" command, whose config lines follow up to END. */
+struct mgmt_client_auth {
+	bool reading, too_long;
+	uint64_t id;			/* CID */
+	unsigned int key_id;		/* KID */
 	char *config;
 	size_t len;
 };
 
-struct session {
-	struct session *prev, *next;
+struct mgmt_client {
+	struct mgmt_client *prev, *next;
 	struct mgmt *mgmt;
 	struct stream *stream;
-	bool admitted;
-	bool is_owners;			/* root's, or of the console's @owner */
+	bool authenticated;		/* it gave the password, or none is needed */
+	bool privileged;		/* it runs as root or as mgmt->owner_uid */
 	unsigned int wrong_passwords;
-	size_t unread_notices;		/* bytes, at most */
-	bool follows[TOPICS];
+	size_t notify_backlog;		/* upper bound on its unsent notifications, in bytes */
+	bool realtime[HISTORY_TYPES];	/* "state on" and "log on" */
 	struct timer *bytecount;
 	unsigned int bytecount_seconds;
-	struct verdict verdict;
+	struct mgmt_client_auth client_auth;
 };
 
 struct mgmt {
 	struct daemon *daemon;
 	struct stream_server *server;
 	struct ovpn_ip tunnel_address;	/* where "management tunnel" listens */
-	uid_t owner;			/* who started the daemon */
+	uid_t owner_uid;		/* the user who started the daemon */
 	bool on_loopback;
-	/* When past wrong passwords will all be forgiven: of others, and of the owner. */
+	/*
+	 * The rate limit on wrong passwords: when all past ones will have expired.
+	 * Indexed by mgmt_client->privileged.
+	 */
 	uint64_t guesses_expire[2];
-	uid_t client_uid;		/* -1 for any, */
-	gid_t client_gid;		/* and so is this */
-	struct session *sessions;	/* those that are admitted */
-	struct history history[TOPICS];
+	uid_t client_uid;		/* management-client-user, or -1 */
+	gid_t client_gid;		/* management-client-group, or -1 */
+	struct mgmt_client *clients;	/* only the authenticated ones */
+	struct history history[HISTORY_TYPES];
 	unsigned int verb, mute;
-	char last_error[512];
+	char last_error[512];		/* for ">FATAL:" */
 
-	bool holds, held;
+	bool hold_flag;			/* management-hold, or "hold on" */
+	bool held;			/* the daemon waits for "hold release" */
 	unsigned int hold_seconds;
-	const struct auth_query *auth_query;
-	char *username;			/* the answer so far */
+	const struct auth_query *query;	/* the pending ">PASSWORD:" request, or NULL */
+	char *username;			/* from "username", until "password" follows */
 };
 
-/* console.c: sessions */
+/* mgmt.c: the socket, access control and notifications */
 
 /* Logs why it fails. mgmt_close() must follow either way. */
 bool mgmt_open(struct mgmt *mgmt, struct daemon *daemon);
 void mgmt_close(struct mgmt *mgmt);
-/* The tunnel is up with this address. */
-void mgmt_follow_tunnel(struct mgmt *mgmt, const struct ovpn_ip *address);
+/* For "management tunnel": listens at @address, our tunnel address, if that is new. */
+void mgmt_listen_in_tunnel(struct mgmt *mgmt, const struct ovpn_ip *address);
 
-/* Sends a notice: ">@type:@text". One that has read none for too long is dropped. */
-void session_notify(struct session *session, const char *type, const char *text);
-/* The same for every session, with the text sanitised. */
+/* Sends ">@type:@text", or disconnects a client that has too many notifications unread. */
+void mgmt_client_notify(struct mgmt_client *client, const char *type, const char *text);
+/* Sanitises the formatted text, and sends it as a notification to every client. */
 void mgmt_notify(struct mgmt *mgmt, const char *type, const char *format, ...)
 	__printf(3, 4);
-/* Ends a notice with the variables of @env. */
+/* Sends a line ">@type:ENV,NAME=VALUE" for each variable, and then ">@type:ENV,END". */
 void mgmt_notify_env(struct mgmt *mgmt, const char *type, const struct env *env);
 
-#define reply_success(session, ...) stream_line((session)->stream, "SUCCESS: " __VA_ARGS__)
-#define reply_error(session, ...)   stream_line((session)->stream, "ERROR: " __VA_ARGS__)
+#define reply_success(client, ...) stream_line((client)->stream, "SUCCESS: " __VA_ARGS__)
+#define reply_error(client, ...)   stream_line((client)->stream, "ERROR: " __VA_ARGS__)
 
-/* history.c */
+/* history.c: ">STATE:" and ">LOG:" */
 
-/* It puts the time in front. */
-void history_add(struct mgmt *mgmt, enum topic topic, const char *format, ...)
+/* Records a line with the time in front, and sends it to the clients that asked for that. */
+void history_add(struct mgmt *mgmt, enum history_type type, const char *format, ...)
 	__printf(3, 4);
 void history_add_state(struct mgmt *mgmt, const struct state_change *change);
 void history_free(struct history *history);
 
-/* waiting.c: the daemon waits for a release or a password */
+/* requests.c: ">HOLD:" and ">PASSWORD:" */
 
-bool waiting_hold(struct mgmt *mgmt, unsigned int seconds);
-void waiting_ask(struct mgmt *mgmt, const struct auth_query *auth_query);
-/* Tells a session what is being waited for, if anything. */
-void waiting_remind(struct session *session);
-void waiting_forget_passwords(struct mgmt *mgmt);
+/* Implements mgmt_ops->hold(). */
+bool mgmt_request_hold(struct mgmt *mgmt, unsigned int seconds);
+/* Implements mgmt_ops->query_password(). */
+void mgmt_request_password(struct mgmt *mgmt, const struct auth_query *query);
+/* Sends @client the request whose answer the daemon is waiting for, if there is one. */
+void mgmt_send_request(struct mgmt_client *client);
+void mgmt_forget_passwords(struct mgmt *mgmt);
 
-/* clients.c: a server's clients */
+/* vpn_clients.c: ">CLIENT:" */
 
-/* Has the roster's notices sent to every session. */
-void clients_observe(struct mgmt *mgmt);
-/* Takes a line of the open verdict. */
-void clients_take_line(struct session *session, const char *line);
+/* On a server, subscribes to the events of the client list. */
+void mgmt_observe_vpn_clients(struct mgmt *mgmt);
+/* Takes a config line of the "client-auth" command that @client is sending, or its END. */
+void mgmt_client_auth_add_line(struct mgmt_client *client, const char *line);
 
-/* commands.c */
+/* commands.c: the table of commands */
 
-void command_run(struct session *session, char *line);
-/* Replies that @command does not apply now, unless @possible, which it returns. */
-bool command_applies(struct session *session, const char *command, bool possible);
+void command_run(struct mgmt_client *client, char *line);
+/* Returns @supported. If that is false, replies that this mode does not support @command. */
+bool command_check_mode(struct mgmt_client *client, const char *command, bool supported);
 
-/* @args[0] is the command's name. They end with NULL, and none is missing. */
-typedef void command_fn(struct session *session, char *const *args);
+/* @args has the command's name, at least its required parameters, and then NULL. */
+typedef void command_fn(struct mgmt_client *client, char *const *args);
 
 command_fn command_state, command_log;
 command_fn command_hold, command_username, command_password;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Writes one line of JSON for each peer to whoever connects to the peer names socket. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -13,7 +14,7 @@
 #include "server/client_list.h"
 #include "util/log.h"
 
-/* A peer chose the name, and it will reach a terminal. */
+/* The name is sanitised because a peer chose it and ovpnctl prints it on a terminal. */
 static void add_name(json_object *entry, const char *key, const char *name)
 {
 	char *copy = name && strcmp(name, "UNDEF") != 0 ? strdup(name) : NULL;
@@ -40,48 +41,48 @@ static void send_entry(void *arg, const struct client_info *client)
 
 static void *on_opened(void *owner, struct stream *stream)
 {
-	const struct directory *directory = owner;
-	const struct daemon *daemon = directory->daemon;
+	const struct peer_names_server *peer_names = owner;
+	const struct daemon *daemon = peer_names->daemon;
 	const struct connection *connection = daemon_connection(daemon);
-	struct ucred who;
+	struct ucred cred;
 
-	/* Once the device has moved, its index here may be another's. */
-	if (!stream_credentials(stream, &who) || (who.uid && who.uid != directory->owner) ||
+	/* Once the device has left this namespace, another device may have its ifindex. */
+	if (!stream_credentials(stream, &cred) || (cred.uid && cred.uid != peer_names->owner_uid) ||
 	    !daemon->dataplane || daemon->dataplane->moved_away)
 		return NULL;
 
 	if (daemon_client_list(daemon))
 		client_list_walk(daemon_client_list(daemon), send_entry, stream);
-	else if (connection && connection->peer && directory->connected)
+	else if (connection && connection->peer && peer_names->connected)
 		send_entry(stream, &(struct client_info){
 			.peer_id = status_peer(daemon, connection->peer).id,
 			.common_name = connection->name,
-			.since = directory->connected,
+			.since = peer_names->connected,
 		});
 	stream_finish(stream);
 	return stream;
 }
 
-void peer_names_open(struct directory *directory, const struct daemon *daemon)
+void peer_names_open(struct peer_names_server *peer_names, const struct daemon *daemon)
 {
 	static const struct stream_events events = { .opened = on_opened };
 	struct sockaddr_un address;
 	socklen_t len;
 	int fd;
 
-	if (directory->daemon)
+	if (peer_names->daemon)
 		return;
-	directory->daemon = daemon;
-	directory->owner = geteuid();
+	peer_names->daemon = daemon;
+	peer_names->owner_uid = geteuid();
 	len = peer_names_address(daemon->dataplane->ifindex, &address);
 	fd = listen_at((struct sockaddr *)&address, len);
 	if (fd < 0)
 		log_warn("ovpnctl will show no names: cannot listen at @%s: %m",
 			 address.sun_path + 1);
-	directory->server = stream_server_new(daemon->loop, fd, &events, directory);
+	peer_names->server = stream_server_new(daemon->loop, fd, &events, peer_names);
 }
 
-void peer_names_close(struct directory *directory)
+void peer_names_close(struct peer_names_server *peer_names)
 {
-	stream_server_free(directory->server);
+	stream_server_free(peer_names->server);
 }

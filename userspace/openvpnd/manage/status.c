@@ -1,20 +1,22 @@
 // SPDX-License-Identifier: MIT
+/* Writes a server's status in the formats of status-version 1 to 3, and a client's. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utlist.h>
 
 #include "connection/connection.h"
 #include "manage/memory_file.h"
 #include "manage/status.h"
 #include "server/client_list.h"
 
-struct sheet {
+struct status_writer {
 	const struct daemon *daemon;
 	FILE *out;
 	const char *line_end;
-	bool tagged;		/* versions 2 and 3 */
+	bool tagged;		/* versions 2 and 3 start each line with its type */
 	char separator;
-	bool in_line;
+	bool in_line;		/* the current line has a field already */
 	time_t now;
 };
 
@@ -38,197 +40,199 @@ struct ovpn_peer_info status_peer(const struct daemon *daemon, struct dataplane_
 	return (struct ovpn_peer_info){};
 }
 
-/* Of a client's present connection. */
-static struct traffic own_traffic(const struct daemon *daemon)
+/* On a client, the traffic of the current connection. */
+static struct traffic client_traffic(const struct daemon *daemon)
 {
-	struct dataplane_peer *peer = daemon_connection(daemon) ? daemon_connection(daemon)->peer : NULL;
-	struct ovpn_peer_info info = status_peer(daemon, peer);
+	const struct connection *connection = daemon_connection(daemon);
+	struct ovpn_peer_info info = status_peer(daemon, connection ? connection->peer : NULL);
 
 	return traffic_from(&info.counters);
 }
 
-static void begin_cell(struct sheet *sheet)
+static void begin_field(struct status_writer *writer)
 {
-	if (sheet->in_line)
-		fputc(sheet->separator, sheet->out);
-	sheet->in_line = true;
+	if (writer->in_line)
+		fputc(writer->separator, writer->out);
+	writer->in_line = true;
 }
 
-static void end_line(struct sheet *sheet)
+static void end_line(struct status_writer *writer)
 {
-	fputs(sheet->line_end, sheet->out);
-	sheet->in_line = false;
+	fputs(writer->line_end, writer->out);
+	writer->in_line = false;
 }
 
-/* The format has no quoting, and a client must not choose the later columns. */
-static void put_text(struct sheet *sheet, const char *text)
+/* The format has no quoting, so a separator in a client's name could forge later fields. */
+static void put_text(struct status_writer *writer, const char *text)
 {
-	begin_cell(sheet);
+	begin_field(writer);
 	for (; *text; text++) {
-		bool unsafe = *text == sheet->separator || (unsigned char)*text < ' ';
+		bool unsafe = *text == writer->separator || (unsigned char)*text < ' ';
 
-		fputc(unsafe ? '_' : *text, sheet->out);
+		fputc(unsafe ? '_' : *text, writer->out);
 	}
 }
 
-/* @cells have commas between them. */
-static void put_cells(struct sheet *sheet, const char *cells)
+/* Writes constant fields, which are separated by commas in @fields. */
+static void put_fields(struct status_writer *writer, const char *fields)
 {
-	begin_cell(sheet);
-	for (; *cells; cells++)
-		fputc(*cells == ',' ? sheet->separator : *cells, sheet->out);
+	begin_field(writer);
+	for (; *fields; fields++)
+		fputc(*fields == ',' ? writer->separator : *fields, writer->out);
 }
 
-static void put_line(struct sheet *sheet, const char *cells)
+static void put_line(struct status_writer *writer, const char *fields)
 {
-	put_cells(sheet, cells);
-	end_line(sheet);
+	put_fields(writer, fields);
+	end_line(writer);
 }
 
-static void put_number(struct sheet *sheet, uint64_t number)
+static void put_number(struct status_writer *writer, uint64_t number)
 {
-	begin_cell(sheet);
-	fprintf(sheet->out, "%" PRIu64, number);
+	begin_field(writer);
+	fprintf(writer->out, "%" PRIu64, number);
 }
 
-static void put_count(struct sheet *sheet, const char *cells, uint64_t count)
+static void put_count(struct status_writer *writer, const char *fields, uint64_t count)
 {
-	put_cells(sheet, cells);
-	put_number(sheet, count);
-	end_line(sheet);
+	put_fields(writer, fields);
+	put_number(writer, count);
+	end_line(writer);
 }
 
-static void put_time(struct sheet *sheet, time_t time)
+static void put_time(struct status_writer *writer, time_t time)
 {
 	char text[32] = "";
 	struct tm local;
 
 	if (localtime_r(&time, &local))
 		strftime(text, sizeof(text), "%F %T", &local);
-	put_text(sheet, text);
-	if (sheet->tagged)
-		put_number(sheet, time);
+	put_text(writer, text);
+	if (writer->tagged)
+		put_number(writer, time);
 }
 
-static void put_ip(struct sheet *sheet, const struct ovpn_ip *ip)
+static void put_ip(struct status_writer *writer, const struct ovpn_ip *ip)
 {
-	put_text(sheet, ip->family ? ip_text(ip).s : "");
+	put_text(writer, ip->family ? ip_text(ip).s : "");
 }
 
 /* OpenVPN 2.6 gives no port with an IPv6 address. */
-static void put_real_address(struct sheet *sheet, const union ovpn_endpoint *remote)
+static void put_real_address(struct status_writer *writer, const union ovpn_endpoint *remote)
 {
 	char text[INET6_ADDRSTRLEN];
 
 	if (remote->sa.sa_family == AF_INET6)
-		put_text(sheet, inet_ntop(AF_INET6, &remote->v6.sin6_addr, text, sizeof(text)));
+		put_text(writer, inet_ntop(AF_INET6, &remote->v6.sin6_addr, text, sizeof(text)));
 	else
-		put_text(sheet, endpoint_text(remote).s);
+		put_text(writer, endpoint_text(remote).s);
 }
 
 static void put_client(void *arg, const struct client_info *client)
 {
-	struct sheet *sheet = arg;
-	struct ovpn_peer_info info = status_peer(sheet->daemon, client->peer);
+	struct status_writer *writer = arg;
+	struct ovpn_peer_info info = status_peer(writer->daemon, client->peer);
 
-	if (sheet->tagged)
-		put_text(sheet, "CLIENT_LIST");
-	put_text(sheet, client->common_name);
-	put_real_address(sheet, &client->remote);
-	if (sheet->tagged) {
-		put_ip(sheet, &client->ipv4);
-		put_ip(sheet, &client->ipv6);
+	if (writer->tagged)
+		put_text(writer, "CLIENT_LIST");
+	put_text(writer, client->common_name);
+	put_real_address(writer, &client->remote);
+	if (writer->tagged) {
+		put_ip(writer, &client->ipv4);
+		put_ip(writer, &client->ipv6);
 	}
-	put_number(sheet, info.counters.traffic[OVPN_TRAFFIC_LINK_RX_BYTES]);
-	put_number(sheet, info.counters.traffic[OVPN_TRAFFIC_LINK_TX_BYTES]);
-	put_time(sheet, client->since);
-	if (sheet->tagged) {
-		put_text(sheet, client->username);
-		put_number(sheet, client->id);
-		put_number(sheet, client->peer_id);
-		put_text(sheet, client->cipher);
+	put_number(writer, info.counters.traffic[OVPN_TRAFFIC_LINK_RX_BYTES]);
+	put_number(writer, info.counters.traffic[OVPN_TRAFFIC_LINK_TX_BYTES]);
+	put_time(writer, client->since);
+	if (writer->tagged) {
+		put_text(writer, client->username);
+		put_number(writer, client->id);
+		put_number(writer, client->peer_id);
+		put_text(writer, client->cipher);
 	}
-	end_line(sheet);
+	end_line(writer);
 }
 
-static void put_route(struct sheet *sheet, const struct client_info *client,
-		      const char *destination, time_t last_used)
+static void put_route(struct status_writer *writer, const struct client_info *client,
+		      const char *destination, time_t last_ref)
 {
-	if (sheet->tagged)
-		put_text(sheet, "ROUTING_TABLE");
-	put_text(sheet, destination);
-	put_text(sheet, client->common_name);
-	put_real_address(sheet, &client->remote);
-	put_time(sheet, last_used);
-	end_line(sheet);
+	if (writer->tagged)
+		put_text(writer, "ROUTING_TABLE");
+	put_text(writer, destination);
+	put_text(writer, client->common_name);
+	put_real_address(writer, &client->remote);
+	put_time(writer, last_ref);
+	end_line(writer);
 }
 
 static void put_routes(void *arg, const struct client_info *client)
 {
-	struct sheet *sheet = arg;
-	struct ovpn_peer_info info = status_peer(sheet->daemon, client->peer);
-	time_t heard = info.rx_confirmed ? sheet->now - (time_t)(info.last_rx_ms / MSEC_PER_SEC) :
-				    client->since;
+	struct status_writer *writer = arg;
+	struct ovpn_peer_info info = status_peer(writer->daemon, client->peer);
+	time_t last_ref = client->since;
+	const struct prefix_item *item;
 
+	if (info.rx_confirmed)
+		last_ref = writer->now - (time_t)(info.last_rx_ms / MSEC_PER_SEC);
 	if (client->ipv4.family)
-		put_route(sheet, client, ip_text(&client->ipv4).s, heard);
+		put_route(writer, client, ip_text(&client->ipv4).s, last_ref);
 	if (client->ipv6.family)
-		put_route(sheet, client, ip_text(&client->ipv6).s, heard);
-	for (const struct prefix_item *item = client->iroutes; item; item = item->next) {
+		put_route(writer, client, ip_text(&client->ipv6).s, last_ref);
+	LL_FOREACH(client->iroutes, item) {
 		char network[sizeof(struct ip_text) + sizeof("/128")];
 
 		snprintf(network, sizeof(network), "%s/%hhu", ip_text(&item->prefix.ip).s,
 			 (unsigned char)item->prefix.len);
-		put_route(sheet, client, network, heard);
+		put_route(writer, client, network, last_ref);
 	}
 }
 
-static void put_updated(struct sheet *sheet, const char *label)
+static void put_updated(struct status_writer *writer, const char *label)
 {
-	put_text(sheet, label);
-	put_time(sheet, sheet->now);
-	end_line(sheet);
+	put_text(writer, label);
+	put_time(writer, writer->now);
+	end_line(writer);
 }
 
-static void put_plain_server(struct sheet *sheet)
+static void put_plain_server(struct status_writer *writer)
 {
-	put_line(sheet, "OpenVPN CLIENT LIST");
-	put_updated(sheet, "Updated");
-	put_line(sheet, "Common Name,Real Address,Bytes Received,Bytes Sent,Connected Since");
-	client_list_walk(daemon_client_list(sheet->daemon), put_client, sheet);
-	put_line(sheet, "ROUTING TABLE");
-	put_line(sheet, "Virtual Address,Common Name,Real Address,Last Ref");
-	client_list_walk(daemon_client_list(sheet->daemon), put_routes, sheet);
-	put_line(sheet, "GLOBAL STATS");
-	/* There is no such queue, here or with OpenVPN's own DCO. */
-	put_count(sheet, "Max bcast/mcast queue length", 0);
+	put_line(writer, "OpenVPN CLIENT LIST");
+	put_updated(writer, "Updated");
+	put_line(writer, "Common Name,Real Address,Bytes Received,Bytes Sent,Connected Since");
+	client_list_walk(daemon_client_list(writer->daemon), put_client, writer);
+	put_line(writer, "ROUTING TABLE");
+	put_line(writer, "Virtual Address,Common Name,Real Address,Last Ref");
+	client_list_walk(daemon_client_list(writer->daemon), put_routes, writer);
+	put_line(writer, "GLOBAL STATS");
+	/* There is no broadcast queue, here or in OpenVPN with DCO. */
+	put_count(writer, "Max bcast/mcast queue length", 0);
 }
 
-static void put_tagged_server(struct sheet *sheet)
+static void put_tagged_server(struct status_writer *writer)
 {
-	put_line(sheet, "TITLE," STATUS_RELEASE);
-	put_updated(sheet, "TIME");
-	put_line(sheet, "HEADER,CLIENT_LIST,Common Name,Real Address,Virtual Address,Virtual IPv6 Address,Bytes Received,Bytes Sent,Connected Since,Connected Since (time_t),Username,Client ID,Peer ID,Data Channel Cipher");
-	client_list_walk(daemon_client_list(sheet->daemon), put_client, sheet);
-	put_line(sheet, "HEADER,ROUTING_TABLE,Virtual Address,Common Name,Real Address,Last Ref,Last Ref (time_t)");
-	client_list_walk(daemon_client_list(sheet->daemon), put_routes, sheet);
-	put_count(sheet, "GLOBAL_STATS,Max bcast/mcast queue length", 0);
-	put_count(sheet, "GLOBAL_STATS,dco_enabled",
-		  !strcmp(sheet->daemon->dataplane->name, "dco"));
+	put_line(writer, "TITLE," STATUS_RELEASE);
+	put_updated(writer, "TIME");
+	put_line(writer, "HEADER,CLIENT_LIST,Common Name,Real Address,Virtual Address,Virtual IPv6 Address,Bytes Received,Bytes Sent,Connected Since,Connected Since (time_t),Username,Client ID,Peer ID,Data Channel Cipher");
+	client_list_walk(daemon_client_list(writer->daemon), put_client, writer);
+	put_line(writer, "HEADER,ROUTING_TABLE,Virtual Address,Common Name,Real Address,Last Ref,Last Ref (time_t)");
+	client_list_walk(daemon_client_list(writer->daemon), put_routes, writer);
+	put_count(writer, "GLOBAL_STATS,Max bcast/mcast queue length", 0);
+	put_count(writer, "GLOBAL_STATS,dco_enabled",
+		  !strcmp(writer->daemon->dataplane->name, "dco"));
 }
 
-/* What is read from the tun device is what the tunnel sends. */
-static void put_statistics(struct sheet *sheet)
+/* A client's status. "TUN/TAP read" counts the packets that are sent to the peer. */
+static void put_statistics(struct status_writer *writer)
 {
-	struct traffic traffic = own_traffic(sheet->daemon);
+	struct traffic traffic = client_traffic(writer->daemon);
 
-	put_line(sheet, "OpenVPN STATISTICS");
-	put_updated(sheet, "Updated");
-	put_count(sheet, "TUN/TAP read bytes", traffic.tx_bytes);
-	put_count(sheet, "TUN/TAP write bytes", traffic.rx_bytes);
-	put_count(sheet, "TCP/UDP read bytes", traffic.link_rx_bytes);
-	put_count(sheet, "TCP/UDP write bytes", traffic.link_tx_bytes);
-	put_count(sheet, "Auth read bytes", traffic.rx_bytes);
+	put_line(writer, "OpenVPN STATISTICS");
+	put_updated(writer, "Updated");
+	put_count(writer, "TUN/TAP read bytes", traffic.tx_bytes);
+	put_count(writer, "TUN/TAP write bytes", traffic.rx_bytes);
+	put_count(writer, "TCP/UDP read bytes", traffic.link_rx_bytes);
+	put_count(writer, "TCP/UDP write bytes", traffic.link_tx_bytes);
+	put_count(writer, "Auth read bytes", traffic.rx_bytes);
 }
 
 char *status_text(const struct daemon *daemon, unsigned int version,
@@ -236,7 +240,7 @@ char *status_text(const struct daemon *daemon, unsigned int version,
 {
 	char *text = NULL;
 	size_t len;
-	struct sheet sheet = {
+	struct status_writer writer = {
 		.daemon = daemon,
 		.out = open_memstream(&text, &len),
 		.line_end = line_end,
@@ -245,14 +249,14 @@ char *status_text(const struct daemon *daemon, unsigned int version,
 		.now = time(NULL),
 	};
 
-	if (!sheet.out)
+	if (!writer.out)
 		return NULL;
-	if (sheet.tagged)
-		put_tagged_server(&sheet);
+	if (writer.tagged)
+		put_tagged_server(&writer);
 	else if (daemon_client_list(daemon))
-		put_plain_server(&sheet);
+		put_plain_server(&writer);
 	else
-		put_statistics(&sheet);
-	put_line(&sheet, "END");
-	return memory_file_close(sheet.out, &text);
+		put_statistics(&writer);
+	put_line(&writer, "END");
+	return memory_file_close(writer.out, &text);
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Passes a password query to the management interface, or prompts for each part in turn. */
 #include <string.h>
 
 #include "common/textfile.h"
@@ -7,32 +8,31 @@
 #include "runtime/service.h"
 #include "util/log.h"
 
-static void forget(struct auth_query_state *auth_query_state)
+static void clear_state(struct auth_query_state *state)
 {
-	prompt_cancel(auth_query_state->prompt);
+	prompt_cancel(state->prompt);
 	for (size_t i = 0; i < ANSWER_PARTS; i++)
-		textfile_free(auth_query_state->parts[i]);
-	*auth_query_state = (struct auth_query_state){};
+		textfile_free(state->parts[i]);
+	*state = (struct auth_query_state){};
 }
 
-/* The one who asked may ask again at once. */
-static void conclude(struct daemon *daemon, bool answered)
+/* The state is cleared first, since ->answered() may start another query. */
+static void finish(struct daemon *daemon, bool answered)
 {
-	struct auth_query_state over = daemon->auth_query_state;
+	struct auth_query_state done = daemon->pending_query;
 
-	daemon->auth_query_state = (struct auth_query_state){};
-	over.auth_query.answered(over.auth_query.arg,
-				 answered ? (const char *const *)over.parts : NULL);
-	forget(&over);
+	daemon->pending_query = (struct auth_query_state){};
+	done.query.answered(done.query.arg, answered ? (const char *const *)done.parts : NULL);
+	clear_state(&done);
 }
 
-static void give_up(struct daemon *daemon, const char *why)
+static void fail(struct daemon *daemon, const char *why)
 {
+	const char *realm = daemon->pending_query.query.realm;
+
 	log_error("cannot ask for the %s password: %s; name a file in '%s', or use 'management-query-passwords'",
-		  daemon->auth_query_state.auth_query.realm, why,
-		  strcmp(daemon->auth_query_state.auth_query.realm, "Auth") != 0 ? "askpass" :
-										   "auth-user-pass");
-	conclude(daemon, false);
+		  realm, why, strcmp(realm, "Auth") != 0 ? "askpass" : "auth-user-pass");
+	finish(daemon, false);
 }
 
 static void prompt_for_next(struct daemon *daemon);
@@ -40,43 +40,42 @@ static void prompt_for_next(struct daemon *daemon);
 static void on_line(void *arg, const char *line)
 {
 	struct daemon *daemon = arg;
-	struct auth_query_state *auth_query_state = &daemon->auth_query_state;
+	struct auth_query_state *state = &daemon->pending_query;
 	char *copy = line ? strdup(line) : NULL;
 
-	auth_query_state->prompt = NULL;
-	auth_query_state->parts[auth_query_state->next++] = copy;
+	state->prompt = NULL;
+	state->parts[state->next++] = copy;
 	if (copy)
 		prompt_for_next(daemon);
 	else
-		give_up(daemon, "no answer came");
+		fail(daemon, "no answer came");
 }
 
 static void prompt_for_next(struct daemon *daemon)
 {
-	struct auth_query_state *auth_query_state = &daemon->auth_query_state;
-	const struct auth_query *auth_query = &auth_query_state->auth_query;
-	const bool wanted[] = { auth_query->wants_username && !auth_query->dynamic,
-				auth_query->wants_password && !auth_query->dynamic,
-				auth_query->challenge };
-	const bool echo[] = { true, false, auth_query->echo };
+	struct auth_query_state *state = &daemon->pending_query;
+	const struct auth_query *query = &state->query;
+	const bool wanted[] = { query->wants_username && !query->dynamic,
+				query->wants_password && !query->dynamic,
+				query->challenge };
+	const bool echo[] = { true, false, query->echo };
 	char text[512];
 
-	while (auth_query_state->next < ANSWER_PARTS && !wanted[auth_query_state->next])
-		auth_query_state->next++;
-	if (auth_query_state->next == ANSWER_PARTS) {
-		conclude(daemon, true);
+	while (state->next < ANSWER_PARTS && !wanted[state->next])
+		state->next++;
+	if (state->next == ANSWER_PARTS) {
+		finish(daemon, true);
 		return;
 	}
 
-	if (auth_query_state->next == ANSWER_RESPONSE)
-		snprintf(text, sizeof(text), "CHALLENGE: %s", auth_query->challenge);
+	if (state->next == ANSWER_RESPONSE)
+		snprintf(text, sizeof(text), "CHALLENGE: %s", query->challenge);
 	else
-		snprintf(text, sizeof(text), "Enter %s %s:", auth_query->realm,
-			 auth_query_state->next == ANSWER_USERNAME ? "Username" : "Password");
-	auth_query_state->prompt = prompt_start(daemon->loop, text, echo[auth_query_state->next], on_line,
-						daemon);
-	if (!auth_query_state->prompt)
-		give_up(daemon, "there is no terminal");
+		snprintf(text, sizeof(text), "Enter %s %s:", query->realm,
+			 state->next == ANSWER_USERNAME ? "Username" : "Password");
+	state->prompt = prompt_start(daemon->loop, text, echo[state->next], on_line, daemon);
+	if (!state->prompt)
+		fail(daemon, "there is no terminal");
 }
 
 static bool mgmt_is_queried(const struct daemon *daemon)
@@ -84,14 +83,14 @@ static bool mgmt_is_queried(const struct daemon *daemon)
 	return daemon->mgmt_ops && daemon->config->management_query_passwords;
 }
 
-void auth_query_start(struct daemon *daemon, const struct auth_query *auth_query)
+void auth_query_start(struct daemon *daemon, const struct auth_query *query)
 {
 	auth_query_cancel(daemon);
-	daemon->auth_query_state.auth_query = *auth_query;
+	daemon->pending_query.query = *query;
 	if (mgmt_is_queried(daemon)) {
-		/* Whoever will answer may be waiting for us to have started. */
+		/* A management client may wait for our start-up to end before it connects. */
 		service_ready();
-		daemon->mgmt_ops->ask(daemon->mgmt_ops, &daemon->auth_query_state.auth_query);
+		daemon->mgmt_ops->query_password(daemon->mgmt_ops, &daemon->pending_query.query);
 	} else {
 		prompt_for_next(daemon);
 	}
@@ -99,20 +98,19 @@ void auth_query_start(struct daemon *daemon, const struct auth_query *auth_query
 
 void auth_query_cancel(struct daemon *daemon)
 {
-	/* It may have been asked under a config that a reload has replaced. */
-	if (daemon->auth_query_state.auth_query.answered && daemon->mgmt_ops)
-		daemon->mgmt_ops->ask(daemon->mgmt_ops, NULL);
-	forget(&daemon->auth_query_state);
+	/* Not mgmt_is_queried(): a reload may have changed management-query-passwords. */
+	if (daemon->pending_query.query.answered && daemon->mgmt_ops)
+		daemon->mgmt_ops->query_password(daemon->mgmt_ops, NULL);
+	clear_state(&daemon->pending_query);
 }
 
-void auth_query_answer(struct daemon *daemon, const char *username,
-		       const char *password)
+void auth_query_answer(struct daemon *daemon, const char *username, const char *password)
 {
-	char **parts = daemon->auth_query_state.parts;
+	char **parts = daemon->pending_query.parts;
 
-	if (!daemon->auth_query_state.auth_query.answered)
+	if (!daemon->pending_query.query.answered)
 		return;
 	parts[ANSWER_USERNAME] = username ? strdup(username) : NULL;
 	parts[ANSWER_PASSWORD] = password ? strdup(password) : NULL;
-	conclude(daemon, true);
+	finish(daemon, true);
 }

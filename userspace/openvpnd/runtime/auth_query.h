@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Asks for a password, of the supervisor or of the user. One at a time. */
+/*
+ * Asks for a username, a password or the response to a challenge: over the management
+ * interface with management-query-passwords, or else with a prompt. At most one query
+ * is pending.
+ */
 #ifndef OPENVPND_RUNTIME_AUTH_QUERY_H
 #define OPENVPND_RUNTIME_AUTH_QUERY_H
 
@@ -11,39 +15,45 @@ struct prompt;
 enum answer_part {
 	ANSWER_USERNAME,
 	ANSWER_PASSWORD,
-	ANSWER_RESPONSE,
+	ANSWER_RESPONSE,		/* to the challenge */
 	ANSWER_PARTS
 };
 
 struct auth_query {
 	const char *realm;		/* "Auth" or "Private Key" */
 	bool wants_username, wants_password;
-	/* Or NULL. If @dynamic it is the server's, and all that a user is asked. */
-	const char *challenge;
-	bool echo, dynamic;
+	const char *challenge;		/* or NULL */
+	bool echo;			/* show the response as it is typed */
 	/*
-	 * @parts is NULL if nobody answers, which has been logged. A part that
-	 * was not given is NULL. A supervisor gives no response: it has made
-	 * that a part of the password.
+	 * @challenge is the server's (CRV1) and not static-challenge. A prompt then
+	 * asks only for the response.
+	 */
+	bool dynamic;
+	/*
+	 * @parts is indexed by enum answer_part, and a part that was not given is NULL.
+	 * @parts itself is NULL if no answer came, which has been logged. A management
+	 * client gives no ANSWER_RESPONSE: it encodes the response in the password.
 	 */
 	void (*answered)(void *arg, const char *const *parts);
 	void *arg;
 };
 
-/* The question that is open. Starts as all zeroes. */
+/* The pending query and its answer so far. All zeroes if no query is pending. */
 struct auth_query_state {
-	struct auth_query auth_query;
+	struct auth_query query;
 	struct prompt *prompt;
 	char *parts[ANSWER_PARTS];
 	enum answer_part next;
 };
 
-/* Its strings must last until it is answered, which may be at once. */
-void auth_query_start(struct daemon *daemon, const struct auth_query *auth_query);
-/* ->answered() will not run. Does nothing if no question is open. */
+/*
+ * Cancels any pending query. The strings of @query must stay valid until ->answered(),
+ * which may run before this returns.
+ */
+void auth_query_start(struct daemon *daemon, const struct auth_query *query);
+/* ->answered() will not run. Does nothing if no query is pending. */
 void auth_query_cancel(struct daemon *daemon);
-/* The supervisor's answer. Does nothing if no question is open. */
-void auth_query_answer(struct daemon *daemon, const char *username,
-		       const char *password);
+/* Takes a management client's answer. Does nothing if no query is pending. */
+void auth_query_answer(struct daemon *daemon, const char *username, const char *password);
 
 #endif

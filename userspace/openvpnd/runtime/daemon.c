@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Reports state, drops privileges and builds the common hook variables, for both roles. */
 #include <stdarg.h>
 #include <string.h>
 #include <unistd.h>
@@ -68,8 +69,8 @@ bool daemon_drop_privileges(struct daemon *daemon)
 	return false;
 }
 
-bool daemon_completed(struct daemon *daemon, const struct config *config,
-		      const struct transport *transport, const struct path *path)
+bool daemon_init_completed(struct daemon *daemon, const struct config *config,
+			   const struct transport *transport, const struct path *path)
 {
 	struct state_change change = {
 		.name = "CONNECTED",
@@ -94,14 +95,13 @@ bool daemon_completed(struct daemon *daemon, const struct config *config,
 	return true;
 }
 
-bool daemon_hold(struct daemon *daemon, unsigned int seconds, event_fn resume,
-		 void *arg)
+bool daemon_hold(struct daemon *daemon, unsigned int seconds, event_fn resume, void *arg)
 {
 	if (!daemon->mgmt_ops || !daemon->mgmt_ops->hold(daemon->mgmt_ops, seconds))
 		return false;
 	daemon->resume = resume;
 	daemon->resume_arg = arg;
-	/* Whoever will let go may be waiting for us to have started. */
+	/* A management client may wait for our start-up to end before it connects. */
 	service_ready();
 	return true;
 }
@@ -115,8 +115,9 @@ void daemon_release(struct daemon *daemon)
 		resume(daemon->resume_arg);
 }
 
-static void describe_entry(struct env *env, unsigned int number,
-			   const struct protocol *protocol, const struct config *config)
+/* Sets proto_N, local_N and local_port_N for the Nth connection entry. */
+static void set_entry_env(struct env *env, unsigned int number,
+			  const struct protocol *protocol, const struct config *config)
 {
 	bool listens = config->is_server || protocol->tcp_role == TCP_ROLE_SERVER;
 
@@ -129,18 +130,18 @@ static void describe_entry(struct env *env, unsigned int number,
 		env_set_nth(env, "local_port", number, "%u", config->lport);
 }
 
-static void describe_remotes(struct env *env, const struct config *config)
+static void set_remotes_env(struct env *env, const struct config *config)
 {
 	const struct remote *remote;
 	unsigned int number = 0;
 
 	DL_FOREACH(config->remotes, remote) {
-		describe_entry(env, ++number, &remote->protocol, remote->config ?: config);
+		set_entry_env(env, ++number, &remote->protocol, remote->config ?: config);
 		env_set_nth(env, "remote", number, "%s", remote->host);
 		env_set_nth(env, "remote_port", number, "%u", remote->port);
 	}
 	if (!number) {
-		describe_entry(env, 1, &config->protocol, config);
+		set_entry_env(env, 1, &config->protocol, config);
 		env_set(env, "remote_port_1", "%u", config->rport);
 	}
 }
@@ -168,7 +169,7 @@ static struct env *base_env(void *owner, const struct config *config)
 	env_set(env, "daemon_pid", "%d", getpid());
 	env_set(env, "daemon_start_time", "%lld", (long long)daemon->started);
 	env_set(env, "dev", "%s", daemon_device(daemon).s);
-	describe_remotes(env, daemon->config);
+	set_remotes_env(env, daemon->config);
 	return with_setenv(env, config);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What lives as long as the process, and is lent to the client or the server. */
+/* The process-wide state that the client and the server share, and the interface of both. */
 #ifndef OPENVPND_RUNTIME_DAEMON_H
 #define OPENVPND_RUNTIME_DAEMON_H
 
@@ -23,33 +23,36 @@ struct daemon {
 	struct privileges privileges;
 	time_t started;
 	bool failed;		/* exit with status 1 */
-	bool refused;		/* by AUTH_FAILED or HALT, and not let in since */
+	bool refused;		/* got AUTH_FAILED or HALT, and has not connected since */
 	struct watch *privsep_watch;
-	event_fn privsep_lost;	/* is given the daemon */
+	event_fn privsep_lost;	/* called with the daemon if the root helper dies */
 	enum stop_reason stop_reason;	/* of the last connection, or of the exit */
 
 	const struct role *role;
 	void *role_state;	/* NULL while the role is not running */
 
 	struct mgmt_ops *mgmt_ops;	/* or NULL */
-	struct auth_query_state auth_query_state;
-	event_fn resume;		/* set while it is held */
+	struct auth_query_state pending_query;
+	event_fn resume;		/* set while the management interface holds the daemon */
 	void *resume_arg;
 };
 
-/* A role stops the loop once it has no connection left and wants no more. */
+/*
+ * The server or the client; point-to-point mode uses the client. A role stops the event
+ * loop once it has no connection left and will make no more.
+ */
 struct role {
-	/* Returns its state, or logs why not. */
+	/* Returns the @state for the other calls, or logs an error and returns NULL. */
 	void *(*start)(struct daemon *daemon);
-	/* Says goodbye to the peers. It may be called again meanwhile. */
+	/* Begins to close every connection, for exit. May be called again before that ends. */
 	void (*stop)(void *state);
-	/* Drops every connection, and carries on. */
+	/* For SIGUSR1: closes every connection, and keeps running. */
 	void (*restart)(void *state);
-	/* Says whether @fresh may replace the running config, or logs why not. */
-	bool (*reload)(void *state, const struct config *fresh);
-	/* The daemon has its new config and credentials. */
+	/* For SIGHUP: returns whether @new_config may replace the running one, or logs why not. */
+	bool (*reload)(void *state, const struct config *new_config);
+	/* The reloaded config and credentials are now in force. */
 	void (*reloaded)(void *state);
-	/* Optional. Wipes the password and the token that it remembers. */
+	/* Optional. Wipes the password and the auth-token that the role has cached. */
 	void (*forget_login)(void *state);
 	/* Only a server has this call. */
 	struct client_list *(*client_list)(void *state);
@@ -59,16 +62,6 @@ struct role {
 };
 
 extern const struct role client_role, server_role;
-
-static inline void traffic_add(struct traffic *sum, const struct traffic *traffic)
-{
-	sum->rx_bytes += traffic->rx_bytes;
-	sum->rx_packets += traffic->rx_packets;
-	sum->tx_bytes += traffic->tx_bytes;
-	sum->tx_packets += traffic->tx_packets;
-	sum->link_rx_bytes += traffic->link_rx_bytes;
-	sum->link_tx_bytes += traffic->link_tx_bytes;
-}
 
 /* Gives the tunnel and the connections what they use, once the device is open. */
 void daemon_attach(struct daemon *daemon);
@@ -82,20 +75,23 @@ struct connection *daemon_connection(const struct daemon *daemon);
 
 struct device_name daemon_device(const struct daemon *daemon);
 
+/* Reports a new state to the management interface. */
 void daemon_set_state(struct daemon *daemon, const struct state_change *change);
-/* Has the supervisor, if there is one, say ">@type:" and the rest. */
+/* Sends management clients the notification ">@type:" with the formatted text. */
 void daemon_notify(struct daemon *daemon, const char *type, const char *format, ...)
 	__printf(3, 4);
 
-/* Gives up privileges, the first time. False, logged, means that we must exit. */
+/* Drops privileges, unless that is done. On failure it logs why, and the daemon must exit. */
 bool daemon_drop_privileges(struct daemon *daemon);
-/* The same, and says that the tunnel is up. A server has no @transport or @path. */
-bool daemon_completed(struct daemon *daemon, const struct config *config,
-		      const struct transport *transport, const struct path *path);
+/*
+ * Calls daemon_drop_privileges() and, if that succeeds, logs "Initialization Sequence
+ * Completed" and enters the state CONNECTED. A server passes NULL for @transport and @path.
+ */
+bool daemon_init_completed(struct daemon *daemon, const struct config *config,
+			   const struct transport *transport, const struct path *path);
 
-/* Whether the supervisor holds us. If so, @resume runs when it lets go. */
-bool daemon_hold(struct daemon *daemon, unsigned int seconds, event_fn resume,
-		 void *arg);
+/* Returns whether the management hold flag is set. If so, "hold release" runs @resume. */
+bool daemon_hold(struct daemon *daemon, unsigned int seconds, event_fn resume, void *arg);
 /* Does nothing unless the daemon is held. */
 void daemon_release(struct daemon *daemon);
 

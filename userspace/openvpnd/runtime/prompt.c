@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Reads a line from /dev/tty or from systemd-ask-password, in the event loop. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -19,8 +20,8 @@
 
 struct prompt {
 	int fd;
-	pid_t agent;		/* or 0, and then @fd is the terminal */
-	struct termios before;
+	pid_t agent;		/* 0 if @fd is the terminal and not a pipe from AGENT */
+	struct termios saved_mode;
 	struct watch *watch;
 	prompt_fn fn;
 	void *arg;
@@ -36,8 +37,8 @@ static bool ask_terminal(struct prompt *prompt, const char *text, bool echo)
 	if (prompt->fd < 0)
 		return false;
 
-	tcgetattr(prompt->fd, &prompt->before);
-	mode = prompt->before;
+	tcgetattr(prompt->fd, &prompt->saved_mode);
+	mode = prompt->saved_mode;
 	if (!echo)
 		mode.c_lflag = (mode.c_lflag & ~ECHO) | ECHONL;
 	tcsetattr(prompt->fd, TCSANOW, &mode);
@@ -50,36 +51,36 @@ static bool ask_systemd(struct prompt *prompt, char *text, bool echo)
 	char *argv[] = { AGENT, "--timeout=0", echo ? "--echo" : "--echo=masked",
 			 "--", text, NULL };
 	posix_spawn_file_actions_t actions;
-	int ends[2], err;
+	int pipe_fds[2], err;
 
-	if (sd_booted() <= 0 || pipe2(ends, O_CLOEXEC))
+	if (sd_booted() <= 0 || pipe2(pipe_fds, O_CLOEXEC))
 		return false;
 	posix_spawn_file_actions_init(&actions);
-	err = posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO) ?:
+	err = posix_spawn_file_actions_adddup2(&actions, pipe_fds[1], STDOUT_FILENO) ?:
 	      posix_spawnp(&prompt->agent, AGENT, &actions, NULL, argv, environ);
 	posix_spawn_file_actions_destroy(&actions);
 
-	close(ends[1]);
+	close(pipe_fds[1]);
 	if (err)
-		close(ends[0]);
-	prompt->fd = ends[0];
+		close(pipe_fds[0]);
+	prompt->fd = pipe_fds[0];
 	return !err;
 }
 
-static void hang_up(struct prompt *prompt)
+static void close_input(struct prompt *prompt)
 {
 	watch_free(prompt->watch);
 	if (prompt->agent) {
-		/* It takes its question back on this signal. */
+		/* On SIGTERM, systemd-ask-password withdraws its query. */
 		if (!kill(prompt->agent, SIGTERM))
 			waitpid(prompt->agent, NULL, 0);
 	} else {
-		tcsetattr(prompt->fd, TCSANOW, &prompt->before);
+		tcsetattr(prompt->fd, TCSANOW, &prompt->saved_mode);
 	}
 	close(prompt->fd);
 }
 
-static void discard(struct prompt *prompt)
+static void wipe_and_free(struct prompt *prompt)
 {
 	explicit_bzero(prompt, sizeof(*prompt));
 	free(prompt);
@@ -102,22 +103,22 @@ static void on_readable(void *arg)
 
 	if (end)
 		*end = '\0';
-	hang_up(prompt);
+	close_input(prompt);
 	prompt->fn(prompt->arg, end ? prompt->line : NULL);
-	discard(prompt);
+	wipe_and_free(prompt);
 }
 
 struct prompt *prompt_start(uv_loop_t *loop, const char *text, bool echo,
 			    prompt_fn fn, void *arg)
 {
 	struct prompt *prompt = calloc(1, sizeof(*prompt));
-	char shown[512];
+	char sanitized[512];
 
-	/* A challenge is the server's text. */
-	snprintf(shown, sizeof(shown), "%s", text);
-	text_sanitize(shown);
+	/* The text of a challenge comes from the server, and could control the terminal. */
+	snprintf(sanitized, sizeof(sanitized), "%s", text);
+	text_sanitize(sanitized);
 	if (!prompt ||
-	    !(ask_terminal(prompt, shown, echo) || ask_systemd(prompt, shown, echo))) {
+	    !(ask_terminal(prompt, sanitized, echo) || ask_systemd(prompt, sanitized, echo))) {
 		free(prompt);
 		return NULL;
 	}
@@ -134,6 +135,6 @@ void prompt_cancel(struct prompt *prompt)
 {
 	if (!prompt)
 		return;
-	hang_up(prompt);
-	discard(prompt);
+	close_input(prompt);
+	wipe_and_free(prompt);
 }

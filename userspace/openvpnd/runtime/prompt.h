@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Asks for one line on the terminal, or through systemd where there is none. */
+/* Asks the user for one line: on the terminal or, without one, through systemd. */
 #ifndef OPENVPND_RUNTIME_PROMPT_H
 #define OPENVPND_RUNTIME_PROMPT_H
 
@@ -14,8 +14,8 @@ typedef void (*prompt_fn)(void *arg, const char *line);
 struct prompt;
 
 /*
- * The prompt is gone once @fn runs, which is never before this returns. NULL
- * means that there is nobody to ask.
+ * @fn never runs before this returns, and the prompt is freed after it. Returns NULL
+ * if there is neither a terminal nor systemd, or if out of memory.
  */
 struct prompt *prompt_start(uv_loop_t *loop, const char *text, bool echo,
 			    prompt_fn fn, void *arg);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Forks for "daemon", writes the pid file and sends systemd its notifications. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -24,11 +25,11 @@ static bool ready;
 
 static enum service_start fork_daemon(void)
 {
-	int ends[2];
+	int pipe_fds[2];
 	pid_t child;
-	char word;
+	char byte;
 
-	if (pipe2(ends, O_CLOEXEC)) {
+	if (pipe2(pipe_fds, O_CLOEXEC)) {
 		log_error("cannot become a daemon: %m");
 		return SERVICE_FAILED;
 	}
@@ -38,12 +39,12 @@ static enum service_start fork_daemon(void)
 		return SERVICE_FAILED;
 	}
 	if (!child) {
-		close(ends[0]);
-		to_parent = ends[1];
+		close(pipe_fds[0]);
+		to_parent = pipe_fds[1];
 		return SERVICE_RUN;
 	}
-	close(ends[1]);
-	return read(ends[0], &word, 1) == 1 ? SERVICE_STARTED : SERVICE_FAILED;
+	close(pipe_fds[1]);
+	return read(pipe_fds[0], &byte, 1) == 1 ? SERVICE_STARTED : SERVICE_FAILED;
 }
 
 static bool write_pid(const char *path)
@@ -66,7 +67,7 @@ enum service_start service_begin(const struct config *config)
 	enum service_start start = SERVICE_RUN;
 
 	options = config;
-	/* systemd wants to hear from the process that it started. */
+	/* systemd expects notifications from the process that it started, so do not fork. */
 	if (config->daemon && !getenv("NOTIFY_SOCKET"))
 		start = fork_daemon();
 	if (start != SERVICE_RUN)
@@ -80,7 +81,7 @@ enum service_start service_begin(const struct config *config)
 	return SERVICE_RUN;
 }
 
-static void leave_terminal(void)
+static void detach_terminal(void)
 {
 	int null;
 
@@ -100,7 +101,7 @@ void service_ready(void)
 	if (!options || ready)
 		return;
 	ready = true;
-	leave_terminal();
+	detach_terminal();
 	if (to_parent >= 0) {
 		io_write_all(to_parent, "", 1);
 		close(to_parent);
@@ -111,7 +112,7 @@ void service_ready(void)
 
 void service_detach(void)
 {
-	leave_terminal();
+	detach_terminal();
 	if (options && options->chroot && to_parent < 0)
 		service_ready();
 }

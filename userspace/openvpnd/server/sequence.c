@@ -71,7 +71,7 @@ void sequence_run_hook(struct old_sequence *old_sequence, struct hook_spec spec)
 	old_sequence->hook_done = spec.done;
 	spec.done = hook_ended;
 	spec.arg = old_sequence;
-	spec.for_departed = old_sequence->instance->gone;
+	spec.after_disconnect = old_sequence->instance->gone;
 	old_sequence->hook = hook_run(&spec);
 }
 
