@@ -12,15 +12,19 @@
 #include "client/client.h"
 #include "common/textfile.h"
 #include "daemon_fixtures.h"
+#include "server/auth.h"
+#include "server/auth_token.h"
+#include "server/eviction.h"
+#include "server/instance.h"
 #include "server/server.h"
 
-#define PATIENCE_MS 20000
+#define TIMEOUT_MS 20000
 
 #define run_until(condition)							\
-	for (uint64_t end_ = uv_now(&loop) + PATIENCE_MS; !(condition);) {	\
+	for (uint64_t end_ = uv_now(&loop) + TIMEOUT_MS; !(condition);) {	\
 		if (uv_now(&loop) > end_)					\
 			fail_msg("never: %s\n%s", #condition, log_text());	\
-		turn();								\
+		run_once();							\
 	}
 
 struct dataplane_peer {
@@ -42,7 +46,7 @@ struct node {
 };
 
 static uv_loop_t loop;
-static struct timer *heartbeat;
+static struct timer *wakeup_timer;
 static struct credential ca;
 static struct node nodes[4];
 static size_t node_count;
@@ -120,13 +124,13 @@ static const struct dataplane_ops fake_ops = {
 	.swap_keys = fake_swap_keys,
 };
 
-static void beat(void *arg __always_unused)
+static void wake_loop(void *arg __always_unused)
 {
 }
 
-static void turn(void)
+static void run_once(void)
 {
-	timer_start(heartbeat, 5);
+	timer_start(wakeup_timer, 5);
 	uv_run(&loop, UV_RUN_ONCE);
 }
 
@@ -153,7 +157,8 @@ static struct node *start(const struct role *role, const char *name,
 	char *text;
 
 	credential_make(&own, (struct credential_spec){ .name = name, .issuer = &ca });
-	assert_true(asprintf(&text, "dev tun\n<ca>\n%s</ca>\n<cert>\n%s</cert>\n<key>\n%s</key>\n%s",
+	assert_true(asprintf(&text,
+			     "dev tun\n<ca>\n%s</ca>\n<cert>\n%s</cert>\n<key>\n%s</key>\n%s",
 			     ca.cert, own.cert, own.key, options) > 0);
 	*node = (struct node){
 		/* A device that is elsewhere gets no addresses on this host. */
@@ -184,7 +189,8 @@ static struct node *start_server(const char *extra)
 		 extra);
 	node = start(&server_role, "server", options);
 	server = node->state;
-	assert_int_equal(getsockname(server->listeners[0].transport->fd, &server_address.sa, &len), 0);
+	assert_int_equal(getsockname(server->listeners[0].transport->fd, &server_address.sa,
+				     &len), 0);
 	return node;
 }
 
@@ -218,7 +224,7 @@ static int set_up(void **state __always_unused)
 	node_count = 0;
 	if (log_open(3, "log", false) || uv_loop_init(&loop))
 		return -1;
-	heartbeat = timer_new(&loop, beat, NULL);
+	wakeup_timer = timer_new(&loop, wake_loop, NULL);
 	return 0;
 }
 
@@ -240,7 +246,7 @@ static int tear_down(void **state __always_unused)
 		credentials_free(&node->daemon.credentials);
 		config_free(node->config);
 	}
-	timer_free(heartbeat);
+	timer_free(wakeup_timer);
 	while (uv_run(&loop, UV_RUN_DEFAULT))
 		;
 	return uv_loop_close(&loop);
@@ -265,7 +271,7 @@ static void both_ends_agree_on_what_was_pushed(void **state __always_unused)
 	assert_true(theirs->spec.may_float && !ours->spec.may_float);
 }
 
-static void a_second_connection_replaces_the_first_and_takes_its_address(void **state __always_unused)
+static void a_duplicate_replaces_the_first_and_takes_its_address(void **state __always_unused)
 {
 	struct node *host = start_server("");
 
@@ -285,7 +291,7 @@ static void duplicate_cn_keeps_both(void **state __always_unused)
 	assert_int_equal(host->peer_count, 2);
 }
 
-static void one_who_is_refused_displaces_nobody(void **state __always_unused)
+static void a_client_without_a_shared_cipher_replaces_no_other(void **state __always_unused)
 {
 	struct node *host = start_server("data-ciphers AES-256-GCM");
 	struct node *refused;
@@ -430,38 +436,41 @@ static struct path path_from(uint32_t host)
 	return (struct path){ .remote.v4 = { .sin_family = AF_INET, .sin_addr.s_addr = host } };
 }
 
-static void a_certificate_protects_only_a_share_of_one_host(void **state __always_unused)
+static void a_certificate_protects_only_the_quota_of_one_host(void **state __always_unused)
 {
-	const struct path stranger = path_from(1), hoarder = path_from(2), third = path_from(3);
-	struct connection *connections = calloc(SERVER_HOST_SHARE + 2, sizeof(*connections));
-	struct instance *instances = calloc(SERVER_HOST_SHARE + 2, sizeof(*instances));
+	const struct path unverified = path_from(1), flooder = path_from(2), third = path_from(3);
+	struct connection *connections = calloc(EVICTION_HOST_QUOTA + 2, sizeof(*connections));
+	struct instance *instances = calloc(EVICTION_HOST_QUOTA + 2, sizeof(*instances));
 	struct instance *waiting = NULL;
 
 	assert_true(connections && instances);
-	for (size_t i = 0; i < SERVER_HOST_SHARE + 2; i++) {
-		struct instance *victim = &instances[i > SERVER_HOST_SHARE ? i : 0];
+	for (size_t i = 0; i < EVICTION_HOST_QUOTA + 2; i++) {
+		struct instance *victim = &instances[i > EVICTION_HOST_QUOTA ? i : 0];
 
 		connections[i] = (struct connection){
 			.state = CONNECTION_OPEN,
-			.path = i ? hoarder : stranger,
+			.path = i ? flooder : unverified,
 			.authenticated = i,
 			.identity.subject = "CN=a",
 		};
 		instances[i].connection = &connections[i];
 		DL_APPEND(waiting, &instances[i]);
-		assert_ptr_equal(pending_pick_eviction(waiting, &hoarder), victim);
-		assert_ptr_equal(pending_pick_eviction(waiting, &third), victim);
+		assert_ptr_equal(eviction_pick(waiting, &flooder), victim);
+		assert_ptr_equal(eviction_pick(waiting, &third), victim);
 	}
 	free(connections);
 	free(instances);
 }
 
-/* Fills the room behind a stranger. Returns the place of the one who must go. */
-static size_t victim_among_hoard(struct path (*path_of)(uint32_t number))
+/*
+ * Fills the waiting list with one connection that has no certificate, then with many
+ * that have one subject. Returns the position of the connection that is evicted.
+ */
+static size_t victim_in_flood(struct path (*path_of)(uint32_t number))
 {
 	struct connection *connections = calloc(SERVER_MAX_WAITING, sizeof(*connections));
 	struct instance *instances = calloc(SERVER_MAX_WAITING, sizeof(*instances));
-	const struct path newcomer = path_from(UINT32_MAX);
+	const struct path new_path = path_from(UINT32_MAX);
 	struct instance *waiting = NULL;
 	size_t place;
 
@@ -476,7 +485,7 @@ static size_t victim_among_hoard(struct path (*path_of)(uint32_t number))
 		instances[i].connection = &connections[i];
 		DL_APPEND(waiting, &instances[i]);
 	}
-	place = pending_pick_eviction(waiting, &newcomer) - instances;
+	place = eviction_pick(waiting, &new_path) - instances;
 	free(connections);
 	free(instances);
 	return place;
@@ -491,10 +500,10 @@ static struct path path_in_one_ipv6_network(uint32_t host)
 	return path;
 }
 
-static void more_addresses_do_not_let_a_certificate_fill_the_room(void **state __always_unused)
+static void one_subject_cannot_fill_the_waiting_list(void **state __always_unused)
 {
-	assert_int_equal(victim_among_hoard(path_from), SERVER_MAX_WAITING / 2 + 1);
-	assert_int_equal(victim_among_hoard(path_in_one_ipv6_network), SERVER_HOST_SHARE + 1);
+	assert_int_equal(victim_in_flood(path_from), SERVER_MAX_WAITING / 2 + 1);
+	assert_int_equal(victim_in_flood(path_in_one_ipv6_network), EVICTION_HOST_QUOTA + 1);
 }
 
 static void a_stream_is_taken_a_whole_record_at_a_time(void **state __always_unused)
@@ -526,27 +535,27 @@ static void a_stream_is_taken_a_whole_record_at_a_time(void **state __always_unu
 static struct instance *await_login(void)
 {
 	start_client("a", "");
-	run_until(server->waiting && server->waiting->login.old_sequence.held);
+	run_until(server->waiting && server->waiting->auth.steps.awaits_verdict);
 	return server->waiting;
 }
 
-static void no_token_is_made_for_a_name_that_is_only_claimed(void **state __always_unused)
+static void no_token_is_made_for_an_unverified_user_name(void **state __always_unused)
 {
-	const struct key_method_msg claim = { .username = "admin", .password = "guess" };
+	const struct key_method_msg unverified_login = { .username = "admin", .password = "guess" };
 	struct node *host = start_server(MANAGED "auth-gen-token");
 	struct instance *instance = await_login();
 
 	assert_true(client_list_allow(&server->client_list, instance->id, 1, NULL));
-	run_until(instance->pushed);
-	login_check(instance, &claim, true);
+	run_until(instance->push.sent);
+	auth_check_login(instance, &unverified_login, true);
 
 	for (int allowed = 0; allowed <= 1; allowed++) {
-		struct token_option option;
+		struct auth_token_option option;
 		struct proto_token token;
 
 		if (allowed)
 			assert_true(client_list_allow(&server->client_list, instance->id, 2, NULL));
-		assert_true(token_issue(instance, &option));
+		assert_true(auth_token_issue(instance, &option));
 		assert_int_equal(proto_token_check(&token, &host->daemon.credentials.token_key,
 						   (struct proto_token_limits){}, "admin",
 						   option.text + strlen("auth-token "), time(NULL)),
@@ -554,55 +563,55 @@ static void no_token_is_made_for_a_name_that_is_only_claimed(void **state __alwa
 	}
 }
 
-static struct instance *admit_without_a_name(struct token_option *token)
+static struct instance *admit_without_a_name(struct auth_token_option *token)
 {
 	struct instance *instance;
 
 	start_server(MANAGED "auth-gen-token 0 600 external-auth");
 	instance = await_login();
 	assert_true(client_list_allow(&server->client_list, instance->id, 1, NULL));
-	run_until(instance->pushed);
-	assert_true(token_issue(instance, token));
+	run_until(instance->push.sent);
+	assert_true(auth_token_issue(instance, token));
 	return instance;
 }
 
-static void a_token_of_the_empty_name_does_not_shed_a_name(void **state __always_unused)
+static void an_empty_user_token_does_not_clear_the_user_name(void **state __always_unused)
 {
 	struct key_method_msg key_msg = { .username = "bob", .password = "secret" };
-	struct token_option nameless;
+	struct auth_token_option nameless;
 	struct instance *instance = admit_without_a_name(&nameless);
 
-	login_check(instance, &key_msg, true);
+	auth_check_login(instance, &key_msg, true);
 	assert_true(client_list_allow(&server->client_list, instance->id, 2, NULL));
 
 	key_msg.password = nameless.text + strlen("auth-token ");
-	login_check(instance, &key_msg, true);
-	assert_int_equal(instance->token_state, PROTO_TOKEN_INVALID);
+	auth_check_login(instance, &key_msg, true);
+	assert_int_equal(instance->token.state, PROTO_TOKEN_INVALID);
 	assert_true(client_list_allow(&server->client_list, instance->id, 3, NULL));
 	assert_string_equal(instance->username, "bob");
 }
 
-static void a_token_of_the_empty_name_meets_own_limits(void **state __always_unused)
+static void an_empty_user_token_obeys_the_clients_own_lifetime(void **state __always_unused)
 {
 	struct key_method_msg key_msg = { .username = "bob" };
-	struct token_option nameless;
+	struct auth_token_option nameless;
 	struct instance *instance = admit_without_a_name(&nameless);
 
 	key_msg.password = nameless.text + strlen("auth-token ");
-	login_check(instance, &key_msg, true);
-	assert_int_equal(instance->token_state, PROTO_TOKEN_VALID_EMPTY_USER);
+	auth_check_login(instance, &key_msg, true);
+	assert_int_equal(instance->token.state, PROTO_TOKEN_VALID_EMPTY_USER);
 
-	instance->token.started -= 100;
+	instance->token.current.started -= 100;
 	for (int expired = 0; expired <= 1; expired++) {
 		instance->config->auth_token_lifetime = expired ? 50 : 500;
-		token_apply_own_limits(instance);
-		assert_int_equal(instance->gone, expired);
+		auth_token_check_own_limits(instance);
+		assert_int_equal(instance_is_down(instance), expired);
 	}
 }
 
-static void count_responses(void *count, const struct client_event *notice)
+static void count_responses(void *count, const struct client_event *event)
 {
-	*(unsigned int *)count += notice->event == CLIENT_EVENT_CR_RESPONSE;
+	*(unsigned int *)count += event->event == CLIENT_EVENT_CR_RESPONSE;
 }
 
 static void each_challenge_takes_one_response(void **state __always_unused)
@@ -615,11 +624,77 @@ static void each_challenge_takes_one_response(void **state __always_unused)
 	instance = await_login();
 
 	for (unsigned int challenges = 0; challenges < 3; challenges++) {
-		login_take_response(instance, "MQ==");
-		login_take_response(instance, "Mg==");
+		auth_handle_cr_response(instance, "MQ==");
+		auth_handle_cr_response(instance, "Mg==");
 		assert_int_equal(responses, challenges);
-		assert_true(client_list_pend(&server->client_list, instance->id, 1, "CR_TEXT:R:PIN", 60));
+		assert_true(client_list_pend(&server->client_list, instance->id, 1,
+					     "CR_TEXT:R:PIN", 60));
 	}
+}
+
+/* The hook runs until the file "go" exists, and then removes it. */
+#define WAITING_HOOK(option) "script-security 2\nscript-timeout 20\n" option \
+	" \"/bin/sh -c 'until rm go 2>&-; do sleep 0.02; done'\"\n"
+
+static void end_waiting_hook(void)
+{
+	fclose(fopen("go", "w"));
+}
+
+static void assert_counts(unsigned int waiting, unsigned int clients, unsigned int released,
+			  unsigned int slots)
+{
+	assert_int_equal(server->client_list.counts.waiting, waiting);
+	assert_int_equal(server->client_list.counts.clients, clients);
+	assert_int_equal(server->released_count, released);
+	assert_int_equal(server->slots_used, slots);
+	assert_int_equal(__builtin_popcountll(server->peer_ids[0]), slots);
+}
+
+static void an_instance_outlives_its_connection_while_a_hook_runs(void **state __always_unused)
+{
+	struct node *host = start_server(WAITING_HOOK("client-connect"));
+	struct node *client = start_client("a", "");
+	struct instance *instance;
+
+	hooks_configure(&loop, host->config);
+	run_until(server->waiting && server->waiting->steps.hook);
+	instance = server->waiting;
+	assert_int_equal(instance->state, INSTANCE_CONNECTING);
+	assert_counts(1, 0, 0, 1);
+
+	client->role->stop(client->state);
+	instance_disconnect(instance, NULL, "test");
+	assert_int_equal(instance->state, INSTANCE_DISCONNECTING);
+	assert_counts(1, 0, 0, 0);
+
+	run_until(instance->state == INSTANCE_RELEASED);
+	assert_counts(0, 0, 1, 0);
+	assert_non_null(index_find(&server->index, INDEX_NAME, "a"));
+
+	end_waiting_hook();
+	run_until(!server->instance_count);
+	assert_counts(0, 0, 0, 0);
+	assert_null(server->index.root);
+}
+
+static void an_instance_without_hooks_lingers_with_its_connection(void **state __always_unused)
+{
+	struct instance *instance;
+
+	start_server("");
+	connect_client("a", "");
+	instance = server->admitted;
+	assert_int_equal(instance->state, INSTANCE_ESTABLISHED);
+	assert_counts(0, 1, 0, 1);
+
+	instance_disconnect(instance, "HALT", "test");
+	assert_int_equal(instance->state, INSTANCE_LINGERING);
+	assert_counts(1, 0, 0, 0);
+	assert_null(server->index.root);
+
+	run_until(!server->instance_count);
+	assert_counts(0, 0, 0, 0);
 }
 
 #define ROLE_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -628,22 +703,24 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		ROLE_TEST(both_ends_agree_on_what_was_pushed),
-		ROLE_TEST(a_second_connection_replaces_the_first_and_takes_its_address),
+		ROLE_TEST(a_duplicate_replaces_the_first_and_takes_its_address),
 		ROLE_TEST(duplicate_cn_keeps_both),
-		ROLE_TEST(one_who_is_refused_displaces_nobody),
+		ROLE_TEST(a_client_without_a_shared_cipher_replaces_no_other),
 		ROLE_TEST(a_full_server_admits_the_next_once_one_has_left),
 		ROLE_TEST(a_failed_key_ends_that_client_alone),
 		ROLE_TEST(a_float_moves_the_session_and_its_mss),
 		ROLE_TEST(a_client_comes_back_by_itself),
 		ROLE_TEST(a_client_moves_on_from_a_silent_remote),
 		ROLE_TEST(idle_streams_are_bounded_and_keep_nobody_out),
-		cmocka_unit_test(a_certificate_protects_only_a_share_of_one_host),
-		cmocka_unit_test(more_addresses_do_not_let_a_certificate_fill_the_room),
+		cmocka_unit_test(a_certificate_protects_only_the_quota_of_one_host),
+		cmocka_unit_test(one_subject_cannot_fill_the_waiting_list),
 		ROLE_TEST(a_stream_is_taken_a_whole_record_at_a_time),
-		ROLE_TEST(no_token_is_made_for_a_name_that_is_only_claimed),
-		ROLE_TEST(a_token_of_the_empty_name_does_not_shed_a_name),
-		ROLE_TEST(a_token_of_the_empty_name_meets_own_limits),
+		ROLE_TEST(no_token_is_made_for_an_unverified_user_name),
+		ROLE_TEST(an_empty_user_token_does_not_clear_the_user_name),
+		ROLE_TEST(an_empty_user_token_obeys_the_clients_own_lifetime),
 		ROLE_TEST(each_challenge_takes_one_response),
+		ROLE_TEST(an_instance_outlives_its_connection_while_a_hook_runs),
+		ROLE_TEST(an_instance_without_hooks_lingers_with_its_connection),
 	};
 
 	return cmocka_run_group_tests(tests, enter_scratch_dir, leave_scratch_dir);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The step runner. */
 #include <string.h>
 
 #include "common/macros.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The pool's file, and claims. */
+/* The lines of ifconfig-pool-persist, and the server's index. */
 #include <stdlib.h>
 
 #include "common/macros.h"
@@ -62,7 +62,7 @@ static void every_form_of_line_is_read(void **state __always_unused)
 			  "Doe, J,10.8.0.9,10.8.0.6,fd00::1004\n");
 }
 
-static void typed_blanks_and_commas_are_borne(void **state __always_unused)
+static void extra_blanks_and_commas_are_accepted(void **state __always_unused)
 {
 	struct pool *pool = pool_for(DUAL_STACK);
 
@@ -90,7 +90,7 @@ static void bad_lines_are_explained_and_change_nothing(void **state __always_unu
 	assert_file(pool, "a,10.8.0.2,fd00::1000\n");
 }
 
-static void net30_is_filed_by_its_block(void **state __always_unused)
+static void net30_is_saved_as_its_block(void **state __always_unused)
 {
 	struct pool *pool = pool_for(SERVER);
 
@@ -120,24 +120,24 @@ static void a_fixed_address_is_passed_over_while_in_use(void **state __always_un
 	assert_file(pool, "b,,fd00::2\na,,fd00::3\n");
 }
 
-static void the_newest_claim_counts_whichever_goes_first(void **state __always_unused)
+static void the_newest_index_entry_counts_whichever_is_removed_first(void **state __always_unused)
 {
 	for (int first = 0; first < 3; first++) {
-		struct claims claims = {};
-		struct claim *made[3];
+		struct instance_index index = {};
+		struct index_entry *made[3];
 
 		for (int i = 0; i < 3; i++)
-			made[i] = claim_new(&claims, CLAIM_NAME, "a", NULL);
-		assert_null(claim_find(&claims, CLAIM_SUBNET, "a"));
+			made[i] = index_add(&index, INDEX_NAME, "a", NULL);
+		assert_null(index_find(&index, INDEX_IROUTE, "a"));
 		for (int i = 0; i < 3; i++) {
-			struct claim **next = &made[(first + i) % 3];
+			struct index_entry **next = &made[(first + i) % 3];
 
-			assert_ptr_equal(claim_find(&claims, CLAIM_NAME, "a"),
+			assert_ptr_equal(index_find(&index, INDEX_NAME, "a"),
 					 made[2] ?: made[1] ?: made[0]);
-			claim_free(&claims, *next);
+			index_remove(&index, *next);
 			*next = NULL;
 		}
-		assert_null(claims.root);
+		assert_null(index.root);
 	}
 }
 
@@ -145,11 +145,11 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_form_of_line_is_read),
-		cmocka_unit_test(typed_blanks_and_commas_are_borne),
+		cmocka_unit_test(extra_blanks_and_commas_are_accepted),
 		cmocka_unit_test(bad_lines_are_explained_and_change_nothing),
-		cmocka_unit_test(net30_is_filed_by_its_block),
+		cmocka_unit_test(net30_is_saved_as_its_block),
 		cmocka_unit_test(a_fixed_address_is_passed_over_while_in_use),
-		cmocka_unit_test(the_newest_claim_counts_whichever_goes_first),
+		cmocka_unit_test(the_newest_index_entry_counts_whichever_is_removed_first),
 	};
 
 	return cmocka_run_group_tests(tests, enter_scratch_dir, leave_scratch_dir);

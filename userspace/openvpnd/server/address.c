@@ -1,29 +1,30 @@
 // SPDX-License-Identifier: MIT
-/* A client's own addresses in the VPN: fixed ones, or a lease from the pool. */
+/* Chooses a client's VPN addresses, reserves and routes them, and tells learn-address. */
 #include <utlist.h>
 
+#include "server/address.h"
+#include "server/script.h"
 #include "server/server.h"
 
-static const struct claim *find_claim(const struct server *server,
-				      const struct ovpn_ip *ip)
+static const struct index_entry *find_entry(const struct server *server, const struct ovpn_ip *ip)
 {
 	if (!ip->family)
 		return NULL;
-	return claim_find(&server->claims, ip->family == AF_INET ? CLAIM_IPV4 : CLAIM_IPV6,
+	return index_find(&server->index, ip->family == AF_INET ? INDEX_IPV4 : INDEX_IPV6,
 			  ip_text(ip).s);
 }
 
-bool address_is_claimed(void *server, const struct lease *lease)
+bool address_is_reserved(void *server, const struct lease *lease)
 {
-	return find_claim(server, &lease->ipv4) || find_claim(server, &lease->ipv6);
+	return find_entry(server, &lease->ipv4) || find_entry(server, &lease->ipv6);
 }
 
 static void return_lease(struct instance *instance)
 {
-	if (instance->leased)
-		pool_release(instance->server->pool, &instance->lease);
-	instance->leased = false;
-	instance->lease = (struct lease){};
+	if (instance->addresses.has_lease)
+		pool_release(instance->server->pool, &instance->addresses.lease);
+	instance->addresses.has_lease = false;
+	instance->addresses.lease = (struct lease){};
 }
 
 /* As in OpenVPN, a client with a fixed IPv4 address gets nothing from the pool. */
@@ -33,38 +34,40 @@ static bool needs_lease(const struct config *config)
 	       (config->pool_first.family || !config->ifconfig_ipv6_push.ip.family);
 }
 
-bool address_choose(struct instance *instance)
+enum step_result address_choose(void *owner)
 {
-	struct instance_address *ipv4 = &instance->addresses[INSTANCE_IPV4];
-	struct instance_address *ipv6 = &instance->addresses[INSTANCE_IPV6];
+	struct instance *instance = owner;
+	struct instance_addresses *addresses = &instance->addresses;
+	struct instance_address *ipv4 = &addresses->vpn[INSTANCE_IPV4];
+	struct instance_address *ipv6 = &addresses->vpn[INSTANCE_IPV6];
 	const struct config *config = instance->config;
-	const struct lease *lease = &instance->lease;
+	struct lease *lease = &addresses->lease;
 
 	if (!needs_lease(config))
 		return_lease(instance);
-	else if (!instance->leased)
-		instance->leased = pool_acquire(instance->server->pool,
-						instance->claims[CLAIM_NAME]->text,
-						&instance->lease);
+	else if (!addresses->has_lease)
+		addresses->has_lease = pool_acquire(instance->server->pool,
+						    instance->entries[INDEX_NAME]->text, lease);
 
 	ipv4->fixed = config->ifconfig_push_local.family;
 	ipv4->ip = ipv4->fixed ? config->ifconfig_push_local : lease->ipv4;
-	ipv4->far = ipv4->fixed ? config->ifconfig_push_peer_or_mask :
-				  lease->ipv4_peer_or_mask;
+	ipv4->remote_netmask = ipv4->fixed ? config->ifconfig_push_peer_or_mask :
+					     lease->ipv4_peer_or_mask;
 
 	ipv6->fixed = config->ifconfig_ipv6_push.ip.family;
 	ipv6->ip = ipv6->fixed ? config->ifconfig_ipv6_push.ip : lease->ipv6;
-	ipv6->bits = ipv6->fixed ? config->ifconfig_ipv6_push.len : config->ifconfig_ipv6.len;
+	ipv6->netbits = ipv6->fixed ? config->ifconfig_ipv6_push.len : config->ifconfig_ipv6.len;
 	if (config->ifconfig_ipv6_push_remote.family)
-		ipv6->far = config->ifconfig_ipv6_push_remote;
+		ipv6->remote_netmask = config->ifconfig_ipv6_push_remote;
 	else if (ipv6->ip.family)
-		ipv6->far = config->ifconfig_ipv6.ip;
-	return true;
+		ipv6->remote_netmask = config->ifconfig_ipv6.ip;
+	return STEP_NEXT;
 }
 
-static bool check_supply(struct instance *instance)
+/* Disconnects the client and returns false if it needs a lease and has none. */
+static bool check_lease(struct instance *instance)
 {
-	if (instance->leased || !needs_lease(instance->config))
+	if (instance->addresses.has_lease || !needs_lease(instance->config))
 		return true;
 	if (pool_size(instance->server->pool)) {
 		instance_reject_temp(instance, "the address pool is exhausted");
@@ -76,35 +79,38 @@ static bool check_supply(struct instance *instance)
 	return false;
 }
 
-/* A fixed address is taken from whoever has it, once that one's hooks are done. */
-bool address_claim(struct instance *instance)
+/* A fixed address is taken from the instance that has it, once that instance's hooks have run. */
+enum step_result address_reserve(void *owner)
 {
-	if (!check_supply(instance))
-		return true;
+	struct instance *instance = owner;
+
+	if (!check_lease(instance))
+		return STEP_FAIL;
 
 	for (size_t i = 0; i < INSTANCE_FAMILIES; i++) {
-		const struct instance_address *address = &instance->addresses[i];
-		const struct claim *claim = find_claim(instance->server, &address->ip);
+		const struct instance_address *address = &instance->addresses.vpn[i];
+		const struct index_entry *entry = find_entry(instance->server, &address->ip);
 
-		if (!claim)
+		if (!entry)
 			continue;
 		if (!address->fixed) {
-			instance_reject_temp(instance, "its address has just gone to a client with ifconfig-push");
-			return true;
+			instance_reject_temp(instance,
+					     "its address has just gone to a client with ifconfig-push");
+			return STEP_FAIL;
 		}
-		instance_disconnect(claim->holder, "RESTART", "its address %s is fixed for %s",
-				    claim->text, instance->connection->label);
-		if (find_claim(instance->server, &address->ip))
-			return instance_poll(instance, &instance->stay);
+		instance_disconnect(entry->instance, "RESTART", "its address %s is fixed for %s",
+				    entry->text, instance->connection->label);
+		if (find_entry(instance->server, &address->ip))
+			return instance_poll(instance, &instance->steps);
 	}
 
 	for (size_t i = 0; i < INSTANCE_FAMILIES; i++) {
-		const struct ovpn_ip *ip = &instance->addresses[i].ip;
+		const struct ovpn_ip *ip = &instance->addresses.vpn[i].ip;
 
-		if (ip->family && !instance_index_add(instance, CLAIM_IPV4 + i, ip_text(ip).s))
-			break;
+		if (ip->family && !instance_index_add(instance, INDEX_IPV4 + i, ip_text(ip).s))
+			return STEP_FAIL;
 	}
-	return true;
+	return STEP_NEXT;
 }
 
 /* Whether the server's own addresses and routes already lead @address to the device. */
@@ -118,7 +124,7 @@ static bool is_routed(const struct config *config, const struct instance_address
 	if (ip_prefix_covers(&subnet, ip) || ip_prefix_covers(&config->server, ip) ||
 	    ip_prefix_covers(&config->ifconfig_ipv6, ip))
 		return true;
-	/* A fixed one may lie in a local network, whose route is narrower than a "route". */
+	/* A fixed address may lie in a LAN whose route is more specific than a "route" option. */
 	if (!address->fixed)
 		DL_FOREACH(config->routes, route)
 			if (route->via != ROUTE_VIA_NET && ip_prefix_covers(&route->network, ip))
@@ -126,48 +132,52 @@ static bool is_routed(const struct config *config, const struct instance_address
 	return false;
 }
 
-/* The route goes with the peer, as those of its iroutes do. */
-bool address_route(struct instance *instance)
+/* The data plane deletes these routes when it deletes the peer. */
+enum step_result address_add_routes(void *owner)
 {
+	struct instance *instance = owner;
 	struct dataplane *plane = instance->server->daemon->dataplane;
 	const struct connection *connection = instance->connection;
 
 	for (size_t i = 0; i < INSTANCE_FAMILIES; i++) {
-		const struct instance_address *address = &instance->addresses[i];
+		const struct instance_address *address = &instance->addresses.vpn[i];
 		struct ip_prefix host = { address->ip, 8 * ovpn_ip_len(&address->ip) };
 
 		if (address->ip.family && !is_routed(instance->config, address) &&
 		    !plane->ops->add_route(plane, connection->peer, &host))
 			log_warn("%s: %s", connection->label, plane->cause.text);
 	}
-	return true;
+	return STEP_NEXT;
 }
 
-void address_run_hook(struct instance *instance, const struct instance *owner,
-		      const char *operation, const char *address, hook_fn done)
+enum step_result learn_address_run_hook(struct instance *instance,
+					const struct instance *new_owner, const char *operation,
+					const char *address, hook_fn done)
 {
 	struct hook_spec spec = {
 		.type = HOOK_LEARN_ADDRESS,
 		.config = instance->config,
-		.args = { operation, address, owner ? instance_name(owner) : NULL },
+		.args = { operation, address, new_owner ? instance_name(new_owner) : NULL },
 		.done = done ?: script_warn,
 	};
+	enum step_result result;
 	struct env *env;
 
 	if (!hook_is_set(spec.type, spec.config)) {
 		spec.done(instance, 0, NULL);
-		return;
+		return STEP_NEXT;
 	}
-	env = script_env(owner ?: instance);
+	env = script_env(new_owner ?: instance);
 	spec.env = env;
-	sequence_run_hook(&instance->stay, spec);
+	result = instance_run_hook(instance, spec);
 	env_free(env);
+	return result;
 }
 
 static struct instance_address *find_learned(struct instance *instance, bool learned)
 {
 	for (size_t i = 0; i < INSTANCE_FAMILIES; i++) {
-		struct instance_address *address = &instance->addresses[i];
+		struct instance_address *address = &instance->addresses.vpn[i];
 
 		if (address->ip.family && address->learned == learned)
 			return address;
@@ -175,7 +185,7 @@ static struct instance_address *find_learned(struct instance *instance, bool lea
 	return NULL;
 }
 
-static void learn_done(void *arg, int status, const char *outcome)
+static void on_learn_done(void *arg, int status, const char *outcome)
 {
 	struct instance *instance = arg;
 	struct instance_address *address = find_learned(instance, false);
@@ -186,27 +196,34 @@ static void learn_done(void *arg, int status, const char *outcome)
 				    ip_text(&address->ip).s, outcome);
 }
 
-bool address_learn(struct instance *instance)
+enum step_result address_learn(void *owner)
 {
-	const struct instance_address *address = find_learned(instance, false);
+	struct instance *instance = owner;
+	const struct instance_address *address;
 
-	if (address)
-		address_run_hook(instance, instance, "add", ip_text(&address->ip).s,
-				 learn_done);
-	return !address;
+	while ((address = find_learned(instance, false))) {
+		if (learn_address_run_hook(instance, instance, "add", ip_text(&address->ip).s,
+					   on_learn_done) == STEP_WAIT)
+			return STEP_AGAIN;
+		if (instance_is_down(instance))
+			return STEP_FAIL;
+	}
+	return STEP_NEXT;
 }
 
-bool address_forget(struct instance *instance)
+enum step_result address_release(void *owner)
 {
-	struct instance_address *address = find_learned(instance, true);
+	struct instance *instance = owner;
+	struct instance_address *address;
 
-	if (address) {
+	while ((address = find_learned(instance, true))) {
 		address->learned = false;
-		address_run_hook(instance, NULL, "delete", ip_text(&address->ip).s, NULL);
-		return false;
+		if (learn_address_run_hook(instance, NULL, "delete", ip_text(&address->ip).s,
+					   NULL) == STEP_WAIT)
+			return STEP_AGAIN;
 	}
-	instance_index_remove(instance, CLAIM_IPV4);
-	instance_index_remove(instance, CLAIM_IPV6);
+	instance_index_remove(instance, INDEX_IPV4);
+	instance_index_remove(instance, INDEX_IPV6);
 	return_lease(instance);
-	return true;
+	return STEP_NEXT;
 }

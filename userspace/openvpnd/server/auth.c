@@ -1,154 +1,165 @@
 // SPDX-License-Identifier: MIT
-/* User names and passwords, checked for every key. Each judge must agree. */
+/*
+ * Checks a client's user name and password, for its first key and at every rekey. A
+ * valid token is enough. Otherwise auth-user-pass-verify and management-client-auth
+ * must both accept, if they are set.
+ */
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/text.h"
 #include "common/textfile.h"
+#include "server/auth.h"
+#include "server/auth_token.h"
+#include "server/connect.h"
+#include "server/script.h"
 #include "server/server.h"
 
-#define HOOK			"auth-user-pass-verify"
+#define VERIFY_HOOK		"auth-user-pass-verify"
+/* The exit status of a hook that will write its verdict to auth_control_file. */
 #define HOOK_DEFERRED		2
-/* OpenVPN's limit for a name that stands in for a certificate's. */
+/* OpenVPN's limit on the user name with username-as-common-name. */
 #define MAX_COMMON_NAME		64
 
-bool login_is_required(const struct config *config)
+bool auth_is_required(const struct config *config)
 {
-	return config->auth_user_pass_verify.argv || config->management_client_auth;
+	return hook_is_set(HOOK_USER_PASS_VERIFY, config) || config->management_client_auth;
 }
 
-static void drop_files(struct instance_auth *login)
+static void drop_files(struct instance_auth *auth)
 {
-	script_file_drop(&login->control);
-	script_file_drop(&login->pending);
-	script_file_drop(&login->reason);
+	script_file_drop(&auth->control_file);
+	script_file_drop(&auth->pending_file);
+	script_file_drop(&auth->reason_file);
 }
 
-void login_end(struct instance *instance)
+void auth_end(struct instance *instance)
 {
-	struct instance_auth *login = &instance->login;
+	struct instance_auth *auth = &instance->auth;
 
-	sequence_cancel(&login->old_sequence);
-	hook_cancel(login->responder);
-	login->responder = NULL;
-	drop_files(login);
-	if (login->password)
-		explicit_bzero(login->password, strlen(login->password));
-	free(login->password);
-	login->password = NULL;
-	free(login->username);
-	login->username = NULL;
-	login->challenged = false;
+	steps_cancel(&auth->steps);
+	hook_cancel(auth->crresponse_hook);
+	auth->crresponse_hook = NULL;
+	drop_files(auth);
+	if (auth->password)
+		explicit_bzero(auth->password, strlen(auth->password));
+	free(auth->password);
+	auth->password = NULL;
+	free(auth->username);
+	auth->username = NULL;
+	auth->challenged = false;
 }
 
-void login_deny(struct instance *instance, const char *reason, const char *client_reason)
+void auth_deny(struct instance *instance, const char *reason, const char *client_reason)
 {
-	char words[PROTO_MAX_MESSAGE + 1] = "AUTH_FAILED";
+	char final_msg[PROTO_MAX_MESSAGE + 1] = "AUTH_FAILED";
 
 	if (client_reason && *client_reason)
-		snprintf(words, sizeof(words), "AUTH_FAILED,%.*s",
+		snprintf(final_msg, sizeof(final_msg), "AUTH_FAILED,%.*s",
 			 (int)strcspn(client_reason, "\r\n"), client_reason);
-	text_sanitize(words);
-	instance_disconnect(instance, words, "the login of user '%s' failed: %s",
-			    instance->login.username, reason);
+	text_sanitize(final_msg);
+	instance_disconnect(instance, final_msg, "the login of user '%s' failed: %s",
+			    instance->auth.username, reason);
 }
 
 static void deny_for_hook(struct instance *instance, const char *reason)
 {
-	char *client_reason = script_file_read(instance->login.reason);
+	char *client_reason = script_file_read(instance->auth.reason_file);
 
-	login_deny(instance, reason, client_reason);
+	auth_deny(instance, reason, client_reason);
 	textfile_free(client_reason);
 }
 
-static void hook_done(void *arg, int status, const char *outcome)
+static void on_verify_hook_done(void *arg, int status, const char *outcome)
 {
 	struct instance *instance = arg;
 
 	if (!status)
-		drop_files(&instance->login);
+		drop_files(&instance->auth);
 	else if (status != HOOK_DEFERRED)
 		deny_for_hook(instance, outcome);
 }
 
 static struct env *auth_env(const struct instance *instance)
 {
-	const char *certified = instance->connection->identity.common_name;
+	const char *cert_name = instance->connection->identity.common_name;
 	struct env *env = script_env(instance);
 
-	/* At a rekey as at first, whatever username-as-common-name has done since. */
-	if (*certified)
-		env_set(env, "common_name", "%s", certified);
-	env_set(env, "username", "%s", instance->login.username);
+	/* The certificate's name, even at a rekey after username-as-common-name has applied. */
+	if (*cert_name)
+		env_set(env, "common_name", "%s", cert_name);
+	env_set(env, "username", "%s", instance->auth.username);
 	return env;
 }
 
-/* Returns the environment of a hook that may answer through the three files. */
-static struct env *offer_files(struct instance *instance, struct hook_spec *spec)
+/* Gives @spec the files for its answer, and an environment. The caller frees the result. */
+static struct env *attach_files(struct instance *instance, struct hook_spec *spec)
 {
-	const struct instance_auth *login = &instance->login;
+	const struct instance_auth *auth = &instance->auth;
 	struct env *env = auth_env(instance);
 
-	env_set(env, "auth_control_file", "%s", login->control->path);
-	env_set(env, "auth_pending_file", "%s", login->pending->path);
-	env_set(env, "auth_failed_reason_file", "%s", login->reason->path);
-	spec->files[1] = login->control;
-	spec->files[2] = login->pending;
-	spec->files[3] = login->reason;
+	env_set(env, "auth_control_file", "%s", auth->control_file->path);
+	env_set(env, "auth_pending_file", "%s", auth->pending_file->path);
+	env_set(env, "auth_failed_reason_file", "%s", auth->reason_file->path);
+	spec->files[1] = auth->control_file;
+	spec->files[2] = auth->pending_file;
+	spec->files[3] = auth->reason_file;
 	spec->env = env;
 	return env;
 }
 
-static struct tempfile *write_login(const struct instance *instance)
+static struct tempfile *write_password_file(const struct instance *instance)
 {
 	struct tempfile *file;
 	char *text;
 
-	if (asprintf(&text, "%s\n%s\n", instance->login.username, instance->login.password) < 0)
+	if (asprintf(&text, "%s\n%s\n", instance->auth.username, instance->auth.password) < 0)
 		return NULL;
-	file = script_file(instance, "up", text);
+	file = script_file_new(instance, "up", text);
 	explicit_bzero(text, strlen(text));
 	free(text);
 	return file;
 }
 
-static bool run_hook(struct instance *instance)
+static enum step_result run_verify_hook(void *owner)
 {
+	struct instance *instance = owner;
 	const struct config *config = instance->server->daemon->config;
-	struct instance_auth *login = &instance->login;
+	struct instance_auth *auth = &instance->auth;
 	struct hook_spec spec = {
 		.type = HOOK_USER_PASS_VERIFY,
 		.config = config,
-		.pre_auth = !login->rekey,
-		.done = hook_done,
+		.pre_auth = !auth->rekey,
+		.done = on_verify_hook_done,
 	};
+	enum step_result result = STEP_FAIL;
 	struct env *env;
 
 	if (!hook_is_set(spec.type, spec.config))
-		return true;
-	login->control = script_file(instance, "acf", NULL);
-	login->pending = script_file(instance, "apf", NULL);
-	login->reason = script_file(instance, "afr", NULL);
+		return STEP_NEXT;
+	auth->control_file = script_file_new(instance, "acf", NULL);
+	auth->pending_file = script_file_new(instance, "apf", NULL);
+	auth->reason_file = script_file_new(instance, "afr", NULL);
 	if (config->auth_via_file)
-		spec.files[0] = write_login(instance);
+		spec.files[0] = write_password_file(instance);
 
-	if (login->control && login->pending && login->reason &&
+	if (auth->control_file && auth->pending_file && auth->reason_file &&
 	    (spec.files[0] || !config->auth_via_file)) {
-		env = offer_files(instance, &spec);
+		env = attach_files(instance, &spec);
 		if (spec.files[0])
 			spec.args[0] = spec.files[0]->path;
 		else
-			env_set(env, "password", "%s", login->password);
-		sequence_run_hook(&login->old_sequence, spec);
+			env_set(env, "password", "%s", auth->password);
+		result = steps_run_hook(&auth->steps, spec);
 		env_free(env);
 	} else {
-		login_deny(instance, "the files for " HOOK " cannot be made", NULL);
+		auth_deny(instance, "the files for " VERIFY_HOOK " cannot be made", NULL);
 	}
 	tempfile_put(spec.files[0]);
-	return true;
+	return result;
 }
 
-static bool knows_method(const struct instance *instance, const char *method)
+static bool client_supports_method(const struct instance *instance, const char *method)
 {
 	char methods[256];
 
@@ -157,110 +168,118 @@ static bool knows_method(const struct instance *instance, const char *method)
 	       text_index(methods, ',', method) >= 0;
 }
 
-void login_challenge(struct instance *instance, unsigned int seconds, const char *info)
+void auth_challenge(struct instance *instance, unsigned int seconds, const char *info)
 {
-	instance->login.challenged = true;
+	instance->auth.challenged = true;
 	connection_defer_login(instance->connection, seconds, info);
 }
 
-/* The file has three lines: seconds, the method, and what to tell the user. */
-static void announce_pending(struct instance *instance)
+/* auth_pending_file has three lines: seconds, the IV_SSO method, and the text for INFO_PRE. */
+static void read_pending_file(struct instance *instance)
 {
-	char *text = script_file_read(instance->login.pending), *rest = text;
+	char *text = script_file_read(instance->auth.pending_file), *rest = text;
 	const char *timeout = strsep(&rest, "\n");
 	const char *method = strsep(&rest, "\n");
 	const char *info = strsep(&rest, "\n");
 	char reason[128];
 	uint64_t seconds;
 
-	/* Else it is still being written, if it ever will be. */
-	instance->login.told_pending = rest;
+	/* With fewer than three lines, the hook has not written the file or is still writing. */
+	instance->auth.pending_file_read = rest;
 	if (!rest) {
 		textfile_free(text);
 		return;
 	}
 
 	if (!text_to_u64(timeout, &seconds) || !seconds) {
-		login_deny(instance, "auth_pending_file does not begin with a time limit",
-			   NULL);
-	} else if (!knows_method(instance, method)) {
+		auth_deny(instance, "auth_pending_file does not begin with a time limit",
+			  NULL);
+	} else if (!client_supports_method(instance, method)) {
 		snprintf(reason, sizeof(reason),
 			 "required pending auth method '%.64s' not supported", method);
-		login_deny(instance, reason, reason);
+		auth_deny(instance, reason, reason);
 	} else {
-		login_challenge(instance, MIN(seconds, UINT_MAX), info);
+		auth_challenge(instance, MIN(seconds, UINT_MAX), info);
 	}
 	textfile_free(text);
 }
 
-/* The connection ends a wait that outlasts hand-window. */
-static bool await_hook(struct instance *instance)
+/* Polls auth_control_file. The connection ends a wait that outlasts hand-window. */
+static enum step_result await_deferred_verdict(void *owner)
 {
-	struct instance_auth *login = &instance->login;
+	struct instance *instance = owner;
+	struct instance_auth *auth = &instance->auth;
 	char verdict;
 
-	if (!login->control)
-		return true;
-	verdict = script_file_verdict(login->control);
-	if (verdict == '1' && !login->responder) {
-		drop_files(login);
-		return true;
+	if (!auth->control_file)
+		return STEP_NEXT;
+	verdict = script_file_verdict(auth->control_file);
+	if (verdict == '1' && !auth->crresponse_hook) {
+		drop_files(auth);
+		return STEP_NEXT;
 	}
 	if (verdict && verdict != '1')
-		deny_for_hook(instance, HOOK " wrote a refusal to auth_control_file");
-	else if (!login->told_pending)
-		announce_pending(instance);
-	return instance->gone || instance_poll(instance, &login->old_sequence);
+		deny_for_hook(instance, VERIFY_HOOK " wrote a refusal to auth_control_file");
+	else if (!auth->pending_file_read)
+		read_pending_file(instance);
+	return instance_is_down(instance) ? STEP_FAIL : instance_poll(instance, &auth->steps);
 }
 
-static bool ask_management(struct instance *instance)
+/* The answer comes through client_list_allow(), client_list_deny() or client_list_pend(). */
+static enum step_result ask_management(void *owner)
 {
-	struct instance_auth *login = &instance->login;
+	struct instance *instance = owner;
+	struct instance_auth *auth = &instance->auth;
 	struct env *env;
 
 	if (!instance->server->daemon->config->management_client_auth)
-		return true;
-	login->challenged = false;
+		return STEP_NEXT;
+	auth->challenged = false;
 	env = auth_env(instance);
-	env_set(env, "password", "%s", login->password);
-	sequence_hold(&login->old_sequence);
+	env_set(env, "password", "%s", auth->password);
 	client_list_notify(instance, (struct client_event){
-		.event = login->rekey ? CLIENT_EVENT_REAUTH : CLIENT_EVENT_CONNECT,
+		.event = auth->rekey ? CLIENT_EVENT_REAUTH : CLIENT_EVENT_CONNECT,
 		.env = env,
 	});
 	env_free(env);
-	return true;
+	return steps_await_verdict(&auth->steps);
 }
 
-static bool approve(struct instance *instance)
+static enum step_result approve(void *owner)
 {
+	struct instance *instance = owner;
 	const struct config *config = instance->server->daemon->config;
-	char *username = instance->login.username;
-	bool rekey = instance->login.rekey;
+	char *username = instance->auth.username;
+	bool rekey = instance->auth.rekey;
 
 	if (username) {
 		free(instance->username);
 		instance->username = username;
-		instance->login.username = NULL;
+		instance->auth.username = NULL;
 	}
-	login_end(instance);
-	token_approved(instance);
+	auth_end(instance);
+	auth_token_login_approved(instance);
 	if (!rekey && config->username_as_common_name && username && *username)
 		connection_rename(instance->connection, username);
 	connection_approve(instance->connection);
 	if (!rekey)
-		return true;
-	token_renew(instance);
+		return STEP_NEXT;
+	auth_token_renew(instance);
 	if (config->ccd_exclusive)
-		instance_reload_ccd(instance);
-	return true;
+		connect_reload_ccd(instance);
+	return STEP_NEXT;
 }
 
-static const old_step_fn by_password[] = {
-	run_hook, await_hook, ask_management, approve, NULL
+static const step_fn password_steps[] = {
+	run_verify_hook,
+	await_deferred_verdict,
+	ask_management,
+	approve,
+	NULL
 };
 
-static const char *find_fault(const struct instance *instance, const char *username)
+/* Returns why the login must be refused, or NULL. */
+static const char *check_username(const struct instance *instance, const char *username)
 {
 	const struct config *config = instance->server->daemon->config;
 	const char *known = instance->username ?: "";
@@ -274,84 +293,84 @@ static const char *find_fault(const struct instance *instance, const char *usern
 	return NULL;
 }
 
-void login_check(void *owner, const struct key_method_msg *key_msg, bool rekey)
+void auth_check_login(void *owner, const struct key_method_msg *key_msg, bool rekey)
 {
 	struct instance *instance = owner;
 	const struct config *config = instance->server->daemon->config;
-	const char *fault = find_fault(instance, key_msg->username);
-	struct instance_auth *login = &instance->login;
-	enum token_verdict verdict;
+	const char *problem = check_username(instance, key_msg->username);
+	struct instance_auth *auth = &instance->auth;
+	enum auth_token_verdict verdict;
 
-	login_end(instance);
-	login->number++;
-	login->rekey = rekey;
-	login->told_pending = false;
+	auth_end(instance);
+	auth->number++;
+	auth->rekey = rekey;
+	auth->pending_file_read = false;
 	instance->failure = CLIENT_FAILURE_LOGIN;
-	if (!login_is_required(config)) {
+	if (!auth_is_required(config)) {
 		approve(instance);
 		return;
 	}
 
-	login->username = strdup(key_msg->username);
-	login->password = strdup(key_msg->password);
-	if (!login->username || !login->password)
-		fault = "out of memory";
-	if (fault) {
-		instance_disconnect(instance, "AUTH_FAILED", "%s", fault);
+	auth->username = strdup(key_msg->username);
+	auth->password = strdup(key_msg->password);
+	if (!auth->username || !auth->password)
+		problem = "out of memory";
+	if (problem) {
+		instance_disconnect(instance, "AUTH_FAILED", "%s", problem);
 		return;
 	}
 
 	verdict = auth_token_verify(instance);
-	if (verdict == TOKEN_SUFFICES)
+	if (verdict == AUTH_TOKEN_ACCEPTED)
 		approve(instance);
-	else if (verdict == TOKEN_UNDECIDED)
-		old_sequence_start(&login->old_sequence, by_password);
+	else if (verdict == AUTH_TOKEN_UNDECIDED)
+		steps_start(&auth->steps, password_steps);
 }
 
-static void responder_done(void *arg, int status, const char *outcome)
+static void on_crresponse_hook_done(void *arg, int status, const char *outcome)
 {
 	struct instance *instance = arg;
 
-	instance->login.responder = NULL;
+	instance->auth.crresponse_hook = NULL;
 	if (status && status != HOOK_DEFERRED)
 		deny_for_hook(instance, outcome);
 }
 
-static void run_responder(struct instance *instance, const char *response)
+static void run_crresponse_hook(struct instance *instance, const char *response)
 {
 	struct daemon *daemon = instance->server->daemon;
-	struct tempfile *file = script_file(instance, "cr", response);
+	struct tempfile *file = script_file_new(instance, "cr", response);
 	struct hook_spec spec = {
 		.type = HOOK_CLIENT_CRRESPONSE,
 		.config = daemon->config,
 		.files = { file },
-		.pre_auth = !instance->login.rekey,
-		.done = responder_done,
+		.pre_auth = !instance->auth.rekey,
+		.done = on_crresponse_hook_done,
 		.arg = instance,
 	};
-	struct env *env = offer_files(instance, &spec);
+	struct env *env = attach_files(instance, &spec);
 
 	if (file) {
 		spec.args[0] = file->path;
-		instance->login.responder = hook_run(&spec);
+		instance->auth.crresponse_hook = hook_run(&spec);
 	} else {
-		login_deny(instance, "client-crresponse cannot be started", NULL);
+		auth_deny(instance, "client-crresponse cannot be started", NULL);
 	}
 	env_free(env);
 	tempfile_put(file);
 }
 
-void login_take_response(struct instance *instance, const char *response)
+void auth_handle_cr_response(struct instance *instance, const char *response)
 {
 	const struct config *config = instance->server->daemon->config;
-	struct instance_auth *login = &instance->login;
+	struct instance_auth *auth = &instance->auth;
 
-	/* Unasked, it could bring a verdict before the password has had one. */
-	if (!login->challenged)
+	/* A response without a challenge could bring a verdict before the password has had one. */
+	if (!auth->challenged)
 		return;
-	login->challenged = false;
+	auth->challenged = false;
 
-	if (login->old_sequence.held) {
+	if (auth->steps.awaits_verdict) {
 		struct env *env = auth_env(instance);
 
 		client_list_notify(instance, (struct client_event){
@@ -360,7 +379,7 @@ void login_take_response(struct instance *instance, const char *response)
 			.env = env,
 		});
 		env_free(env);
-	} else if (login->control && config->client_crresponse.argv) {
-		run_responder(instance, response);
+	} else if (auth->control_file && hook_is_set(HOOK_CLIENT_CRRESPONSE, config)) {
+		run_crresponse_hook(instance, response);
 	}
 }

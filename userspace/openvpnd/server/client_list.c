@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: MIT
+/* Lists, kills and authorizes a server's clients for the management interface. */
 #include <string.h>
 #include <utlist.h>
 
+#include "server/auth.h"
+#include "server/client_list.h"
+#include "server/instance.h"
+#include "server/script.h"
 #include "server/server.h"
 
 #define KILL_REASON "killed through the management interface"
@@ -26,8 +31,8 @@ void client_list_walk(struct client_list *client_list, client_list_fn fn, void *
 			.username = username && *username ? username : "UNDEF",
 			.remote = connection->path.remote,
 			.tcp = instance->stream,
-			.ipv4 = instance->addresses[INSTANCE_IPV4].ip,
-			.ipv6 = instance->addresses[INSTANCE_IPV6].ip,
+			.ipv4 = instance->addresses.vpn[INSTANCE_IPV4].ip,
+			.ipv6 = instance->addresses.vpn[INSTANCE_IPV6].ip,
 			.iroutes = instance->config->iroutes,
 			.since = instance->since,
 			.cipher = connection->ncp.cipher->name,
@@ -64,7 +69,7 @@ static struct instance *find_id(struct client_list *client_list, uint64_t id)
 	DL_SEARCH_SCALAR(server->waiting, instance, id, id);
 	if (!instance)
 		DL_SEARCH_SCALAR(server->admitted, instance, id, id);
-	return instance && !instance->gone ? instance : NULL;
+	return instance && !instance_is_down(instance) ? instance : NULL;
 }
 
 /* Either @name or @remote is NULL. */
@@ -111,30 +116,31 @@ void client_list_observe(struct client_list *client_list, client_list_observer_f
 	client_list->arg = arg;
 }
 
-/* Fills in who it is about, and the environment unless @notice has one. */
-void client_list_notify(struct instance *instance, struct client_event notice)
+void client_list_notify(struct instance *instance, struct client_event event)
 {
 	const struct client_list *client_list = &instance->server->client_list;
 	struct env *env = NULL;
 
 	if (!client_list->observer)
 		return;
-	if (!notice.env && notice.event != CLIENT_EVENT_ADDRESS) {
+	if (!event.env && event.event != CLIENT_EVENT_ADDRESS) {
 		env = script_env(instance);
-		notice.env = env;
+		event.env = env;
 	}
-	notice.id = instance->id;
-	notice.key_id = instance->login.number;
+	event.id = instance->id;
+	event.key_id = instance->auth.number;
 	instance->announced = true;
-	client_list->observer(client_list->arg, &notice);
+	client_list->observer(client_list->arg, &event);
 	env_free(env);
 }
 
-static struct instance *find_login(struct client_list *client_list, uint64_t id, unsigned int key_id)
+/* Returns the instance whose login @key_id waits for a verdict, or NULL. */
+static struct instance *find_login(struct client_list *client_list, uint64_t id,
+				   unsigned int key_id)
 {
 	struct instance *instance = find_id(client_list, id);
 
-	if (instance && instance->login.old_sequence.held && instance->login.number == key_id)
+	if (instance && instance->auth.steps.awaits_verdict && instance->auth.number == key_id)
 		return instance;
 	return NULL;
 }
@@ -146,12 +152,12 @@ bool client_list_allow(struct client_list *client_list, uint64_t id, unsigned in
 
 	if (!instance)
 		return false;
-	if (config && !instance->login.rekey) {
-		instance->managed_lines = strdup(config);
-		if (!instance->managed_lines)
-			login_deny(instance, "out of memory", NULL);
+	if (config && !instance->auth.rekey) {
+		instance->ccd.mgmt_lines = strdup(config);
+		if (!instance->ccd.mgmt_lines)
+			auth_deny(instance, "out of memory", NULL);
 	}
-	sequence_release(&instance->login.old_sequence);
+	steps_accept_verdict(&instance->auth.steps);
 	return true;
 }
 
@@ -164,7 +170,7 @@ bool client_list_deny(struct client_list *client_list, uint64_t id, unsigned int
 	if (!instance)
 		return false;
 	snprintf(text, sizeof(text), "the management interface said: %s", reason);
-	login_deny(instance, text, client_reason);
+	auth_deny(instance, text, client_reason);
 	return true;
 }
 
@@ -175,6 +181,6 @@ bool client_list_pend(struct client_list *client_list, uint64_t id, unsigned int
 
 	if (!instance)
 		return false;
-	login_challenge(instance, seconds, extra);
+	auth_challenge(instance, seconds, extra);
 	return true;
 }

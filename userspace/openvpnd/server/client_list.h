@@ -9,8 +9,8 @@
 struct client_info {
 	uint64_t id;			/* the client id; never used twice */
 	uint32_t peer_id;
-	const char *common_name;	/* "UNDEF" if it has none, */
-	const char *username;		/* and so is this */
+	const char *common_name;	/* "UNDEF" if it has none */
+	const char *username;		/* "UNDEF" if it has none */
 	union ovpn_endpoint remote;
 	bool tcp;
 	struct ovpn_ip ipv4, ipv6;	/* no family if it has none */
@@ -21,44 +21,46 @@ struct client_info {
 };
 
 enum client_failure {
-	CLIENT_FAILURE_HANDSHAKE,	/* it timed out, hung up or made no sense */
+	CLIENT_FAILURE_HANDSHAKE,	/* a timeout, a hang-up or a malformed packet */
 	CLIENT_FAILURE_CERTIFICATE,
 	CLIENT_FAILURE_LOGIN,
 	CLIENT_FAILURE_POLICY,		/* client-config-dir or client-connect */
 	CLIENT_FAILURE_CIPHER,
-	CLIENT_FAILURE_FULL,		/* no place, or no address */
+	CLIENT_FAILURE_FULL,		/* max-clients, or no free address */
 	CLIENT_FAILURE_OVERLOAD,	/* connect-freq, or too many handshakes */
 	CLIENT_FAILURES
 };
 
 struct client_list_counts {
-	unsigned int clients, waiting;		/* now */
-	uint64_t handshakes, admissions;	/* begun and completed, ever */
+	unsigned int clients;		/* connections with a data channel, now */
+	unsigned int waiting;		/* connections without one, now */
+	uint64_t handshakes;		/* connections ever begun */
+	uint64_t admissions;		/* data channels ever opened */
 	uint64_t failures[CLIENT_FAILURES];
-	struct traffic departed;		/* the sum over clients that have left */
+	struct traffic departed;	/* the sum over clients that have left */
 };
 
 typedef void (*client_list_fn)(void *arg, const struct client_info *client);
 
-/* Oldest first. @fn must not kill anyone. */
+/* Calls @fn for each connected client, oldest first. @fn must not kill a client. */
 void client_list_walk(struct client_list *client_list, client_list_fn fn, void *arg);
 const struct client_list_counts *client_list_counts(const struct client_list *client_list);
-/* One lower-case word. */
+/* Returns one lower-case word, for the label of a metric. */
 const char *client_failure_name(enum client_failure failure);
 
-/* These return how many they found. @message is "RESTART" if NULL. */
+/* Each kill function returns how many clients it found. A NULL @message means "RESTART". */
 unsigned int client_list_kill_name(struct client_list *client_list, const char *common_name);
 unsigned int client_list_kill_address(struct client_list *client_list,
 				      const union ovpn_endpoint *remote);
 unsigned int client_list_kill_id(struct client_list *client_list, uint64_t id, const char *message);
 
 enum client_event_type {
-	CLIENT_EVENT_CONNECT,	/* these two wait for a verdict, and are sent */
-	CLIENT_EVENT_REAUTH,	/* only with management-client-auth */
+	CLIENT_EVENT_CONNECT,		/* management-client-auth: a first login needs a verdict */
+	CLIENT_EVENT_REAUTH,		/* management-client-auth: so does the login of a rekey */
 	CLIENT_EVENT_CR_RESPONSE,	/* @text is the response, in base64 */
 	CLIENT_EVENT_ESTABLISHED,
-	CLIENT_EVENT_ADDRESS,	/* @text is an address or a subnet */
-	CLIENT_EVENT_DISCONNECT,	/* of any client that one of the above named */
+	CLIENT_EVENT_ADDRESS,		/* @text is an address or a subnet */
+	CLIENT_EVENT_DISCONNECT,	/* only for a client that an earlier event named */
 };
 
 struct client_event {
@@ -66,19 +68,28 @@ struct client_event {
 	uint64_t id;
 	unsigned int key_id;	/* counts the client's logins, from 1 */
 	const char *text;
-	bool primary;		/* CLIENT_EVENT_ADDRESS: its own, not an iroute */
+	bool primary;		/* CLIENT_EVENT_ADDRESS: a VPN address, not an iroute */
 	const struct env *env;	/* NULL for CLIENT_EVENT_ADDRESS; may have the password */
 };
 
-/* It must not call back into the roster before it returns. */
-typedef void (*client_list_observer_fn)(void *arg, const struct client_event *notice);
+/* The observer may read the counts, but must not kill a client or give a verdict. */
+typedef void (*client_list_observer_fn)(void *arg, const struct client_event *event);
 
 /* There is one observer, or with NULL none. A login without a verdict times out. */
 void client_list_observe(struct client_list *client_list, client_list_observer_fn fn, void *arg);
 
+struct instance;
+
 /*
- * The verdicts. False if no such login is waiting. @config is lines as in a
- * client-config-dir file. It, @client_reason and @extra may be NULL.
+ * For the server itself: passes @event to the observer, after filling in the ids and,
+ * unless @event has one, the environment.
+ */
+void client_list_notify(struct instance *instance, struct client_event event);
+
+/*
+ * The verdicts of client-auth, client-deny and client-pending-auth. They return false
+ * if no such login is waiting. @config has lines as in a client-config-dir file.
+ * @config, @client_reason and @extra may be NULL.
  */
 bool client_list_allow(struct client_list *client_list, uint64_t id, unsigned int key_id,
 		       const char *config);

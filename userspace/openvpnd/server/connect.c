@@ -1,26 +1,28 @@
 // SPDX-License-Identifier: MIT
-/* A client's way from its login to its last hook, step by step. */
+/*
+ * Takes a client from its approved login to its PUSH_REPLY, and from its disconnect to
+ * its last hook. A step that refuses the client disconnects it and returns STEP_FAIL.
+ */
+#include <string.h>
+
+#include "server/address.h"
+#include "server/auth_token.h"
+#include "server/ccd.h"
+#include "server/client_connect.h"
+#include "server/connect.h"
+#include "server/iroute.h"
+#include "server/push.h"
+#include "server/script.h"
 #include "server/server.h"
 
-#define FULL_REPLY "AUTH_FAILED,TEMP[backoff 10]:the server is full"
-
-void instance_reject_temp(struct instance *instance, const char *reason)
-{
-	/* Any other client would take AUTH_FAILED as final, and exit. */
-	bool can_wait = proto_peer_supports(instance->connection->key_msg,
-					    IV_PROTO_AUTH_FAIL_TEMP);
-
-	instance->failure = CLIENT_FAILURE_FULL;
-	instance_disconnect(instance, can_wait ? FULL_REPLY : "RESTART", "%s", reason);
-}
-
-static bool negotiate_ncp(struct instance *instance, struct ncp_result *ncp)
+/* Disconnects the client and returns false if there is no shared cipher. */
+static bool negotiate_cipher(struct instance *instance, struct ncp_result *ncp)
 {
 	struct connection *connection = instance->connection;
 	struct errmsg cause;
 
 	connection_set_offer(connection, instance->config);
-	if (!ncp_choose(ncp, &instance->ncp_push, &connection->offer,
+	if (!ncp_choose(ncp, &instance->push.ncp, &connection->offer,
 			connection->key_msg, instance->peer_id, &cause))
 		return true;
 	instance->failure = CLIENT_FAILURE_CIPHER;
@@ -28,31 +30,40 @@ static bool negotiate_ncp(struct instance *instance, struct ncp_result *ncp)
 	return false;
 }
 
-/* One who cannot stay must not displace another. */
-static bool check_ncp(struct instance *instance)
+/*
+ * Tries the cipher negotiation early, so that a client that fails it does not replace
+ * the client with the same common name.
+ */
+static enum step_result check_cipher(void *owner)
 {
+	struct instance *instance = owner;
 	struct ncp_result ncp;
 
-	/* Unless it may yet be given other ciphers. */
-	if (!instance->config->client_connect.argv && !instance->managed_lines)
-		negotiate_ncp(instance, &ncp);
-	return true;
+	/* client-connect and client-auth may still change data-ciphers. */
+	if (hook_is_set(HOOK_CLIENT_CONNECT, instance->config) || instance->ccd.mgmt_lines)
+		return STEP_NEXT;
+	return negotiate_cipher(instance, &ncp) ? STEP_NEXT : STEP_FAIL;
 }
 
-static bool check_departures(struct instance *instance)
+/* Released instances have no slot, so slow hooks could otherwise pile them up without limit. */
+static enum step_result check_released_count(void *owner)
 {
-	if (instance->server->leaving_count > instance->config->max_clients)
-		instance_reject_temp(instance, "too many clients that left still wait for their hooks");
-	return true;
+	struct instance *instance = owner;
+
+	if (instance->server->released_count <= instance->config->max_clients)
+		return STEP_NEXT;
+	instance_reject_temp(instance, "too many clients that left still wait for their hooks");
+	return STEP_FAIL;
 }
 
-/* The client that is connected from the address and port of @instance, or NULL. */
+/* The predecessor is the UDP client that has a slot, and the address and port of @instance. */
 static struct instance *find_predecessor(const struct instance *instance)
 {
 	struct ip_text remote = endpoint_text(&instance->connection->path.remote);
-	const struct claim *claim = claim_find(&instance->server->claims, CLAIM_REMOTE, remote.s);
+	const struct index_entry *entry;
 
-	return claim && !instance->stream ? claim->holder : NULL;
+	entry = index_find(&instance->server->index, INDEX_REMOTE, remote.s);
+	return entry && !instance->stream ? entry->instance : NULL;
 }
 
 static uint64_t received_bytes(const struct instance *instance)
@@ -63,7 +74,7 @@ static uint64_t received_bytes(const struct instance *instance)
 	return traffic.link_rx_bytes;
 }
 
-void instance_note_predecessor(struct instance *instance)
+void connect_note_predecessor(struct instance *instance)
 {
 	const struct instance *predecessor = find_predecessor(instance);
 
@@ -72,25 +83,24 @@ void instance_note_predecessor(struct instance *instance)
 }
 
 /*
- * An OpenVPN 2 client that gives up a rekey opens a new session from the same
- * socket, but goes on sending with its old key and peer id, which a new
- * connection does not have. It takes up the new ones only if it restarts.
+ * An OpenVPN 2 client that gives up a rekey opens a new session from the same socket,
+ * but goes on sending with its old key and peer id, which a new connection does not
+ * have. It takes up the new key and peer id only if it restarts.
  */
-static bool continues_session_of(const struct instance *instance, const struct instance *predecessor)
+static bool continues_session_of(const struct instance *instance,
+				 const struct instance *predecessor)
 {
-	return predecessor->admitted && !strcmp(instance_name(instance), instance_name(predecessor)) &&
+	return instance_is_admitted(predecessor) &&
+	       !strcmp(instance_name(instance), instance_name(predecessor)) &&
 	       (proto_session_is_rekeying(predecessor->connection->session) ||
 		(instance->predecessor_rx_bytes &&
 		 received_bytes(predecessor) > instance->predecessor_rx_bytes));
 }
 
-/* Told nothing: two clients with one certificate would take turns at once. */
+/* Returns false if @instance had to be disconnected as well. */
 static bool replace_predecessors(struct instance *instance)
 {
-	const struct claims *claims = &instance->server->claims;
-	const char *name = instance->connection->name;
 	struct instance *predecessor;
-	const struct claim *claim;
 	bool must_restart = false;
 
 	while ((predecessor = find_predecessor(instance))) {
@@ -98,191 +108,174 @@ static bool replace_predecessors(struct instance *instance)
 		instance_disconnect(predecessor, NULL,
 				    "replaced by a new connection from the same address");
 	}
-	if (must_restart) {
-		instance->failure = CLIENT_FAILURE_HANDSHAKE;
-		instance_disconnect(instance, "RESTART,[P]:", "it gave up a rekey, and is told to restart");
+	if (!must_restart)
 		return true;
-	}
-	if (instance->config->duplicate_cn || !*name)
-		return true;
-
-	claim = claim_find(claims, CLAIM_NAME, name);
-	if (!claim)
-		return true;
-	if (claim->holder->gone)
-		return instance_poll(instance, &instance->stay);
-	instance_disconnect(claim->holder, NULL,
-			    "replaced by a new connection with the same common name (see duplicate-cn)");
+	instance->failure = CLIENT_FAILURE_HANDSHAKE;
+	instance_disconnect(instance, "RESTART,[P]:", "it gave up a rekey, and is told to restart");
 	return false;
 }
 
-/* The lowest that is free. There is one for every seat. */
-static uint32_t take_peer_id(struct server *server)
+/*
+ * Replaces the clients with this client's address and port or, unless duplicate-cn is
+ * set, with its common name, and waits until the hooks of the latter have run. They
+ * are sent no RESTART, or two clients with one certificate would replace each other
+ * without a pause.
+ */
+static enum step_result replace_duplicates(void *owner)
 {
-	uint64_t *word = server->peer_ids;
-	unsigned int bit;
+	struct instance *instance = owner;
+	const char *name = instance->connection->name;
+	const struct index_entry *entry;
 
-	while (*word == UINT64_MAX)
-		word++;
-	bit = __builtin_ctzll(~*word);
-	*word |= 1ULL << bit;
-	return (word - server->peer_ids) * 64 + bit;
+	if (!replace_predecessors(instance))
+		return STEP_FAIL;
+	if (instance->config->duplicate_cn || !*name)
+		return STEP_NEXT;
+
+	while ((entry = index_find(&instance->server->index, INDEX_NAME, name))) {
+		if (instance_is_down(entry->instance))
+			return instance_poll(instance, &instance->steps);
+		instance_disconnect(entry->instance, NULL,
+				    "replaced by a new connection with the same common name (see duplicate-cn)");
+	}
+	return STEP_NEXT;
 }
 
-static bool take_seat(struct instance *instance)
+static enum step_result reserve_slot(void *owner)
 {
+	struct instance *instance = owner;
 	const struct connection *connection = instance->connection;
-	struct server *server = instance->server;
 
-	if (server->seats_taken >= MIN(instance->config->max_clients, OVPN_MAX_PEERS)) {
+	if (instance->server->slots_used >= MIN(instance->config->max_clients, OVPN_MAX_PEERS)) {
 		instance_reject_temp(instance, "the server is full (max-clients)");
-		return true;
+		return STEP_FAIL;
 	}
-	server->seats_taken++;
-	instance->seated = true;
-	instance->peer_id = take_peer_id(server);
-	if (instance_index_add(instance, CLAIM_NAME, connection->name) &&
-	    !instance->stream)
-		instance_index_add(instance, CLAIM_REMOTE, endpoint_text(&connection->path.remote).s);
-	return true;
+	instance_set_state(instance, INSTANCE_CONNECTING);
+	if (!instance_index_add(instance, INDEX_NAME, connection->name))
+		return STEP_FAIL;
+	if (!instance->stream &&
+	    !instance_index_add(instance, INDEX_REMOTE, endpoint_text(&connection->path.remote).s))
+		return STEP_FAIL;
+	return STEP_NEXT;
 }
 
-static void leave_seat(struct instance *instance)
+static enum step_result open_data_channel(void *owner)
 {
-	struct server *server = instance->server;
-
-	instance_index_remove(instance, CLAIM_REMOTE);
-	if (!instance->seated)
-		return;
-	instance->seated = false;
-	server->seats_taken--;
-	server->peer_ids[instance->peer_id / 64] &= ~(1ULL << instance->peer_id % 64);
-}
-
-/* Last, so that a client which has its options can be reached. */
-static bool welcome(struct instance *instance)
-{
-	for (size_t i = 0; i < INSTANCE_FAMILIES; i++) {
-		const struct claim *claim = instance->claims[CLAIM_IPV4 + i];
-
-		if (claim)
-			client_list_notify(instance, (struct client_event){
-				.event = CLIENT_EVENT_ADDRESS,
-				.text = claim->text,
-				.primary = true,
-			});
-	}
-	client_list_notify(instance, (struct client_event){ .event = CLIENT_EVENT_ESTABLISHED });
-	instance->welcome = true;
-	push_if_due(instance);
-	return true;
-}
-
-static bool admit(struct instance *instance)
-{
-	const struct ovpn_ip *ipv4 = &instance->addresses[INSTANCE_IPV4].ip;
-	const struct ovpn_ip *ipv6 = &instance->addresses[INSTANCE_IPV6].ip;
+	struct instance *instance = owner;
+	const struct ovpn_ip *ipv4 = &instance->addresses.vpn[INSTANCE_IPV4].ip;
+	const struct ovpn_ip *ipv6 = &instance->addresses.vpn[INSTANCE_IPV6].ip;
 	struct connection *connection = instance->connection;
 	struct ncp_result ncp;
 
-	/* The data plane takes a stream over only between records. */
+	/* The data plane takes a TCP stream over only between two records. */
 	if (instance->stream && instance->stream->record_have)
-		return instance_poll(instance, &instance->stay);
-	if (!negotiate_ncp(instance, &ncp))
-		return true;
-	instance_mark_admitted(instance);
+		return instance_poll(instance, &instance->steps);
+	if (!negotiate_cipher(instance, &ncp))
+		return STEP_FAIL;
+	instance_set_state(instance, INSTANCE_ROUTING);
 	if (!connection_start_data(connection, instance->config, &ncp, ipv4, ipv6))
-		return true;
+		return STEP_FAIL;
 
 	log_event("%s: connected: peer id %u, IPv4 %s, IPv6 %s, %s%s%s", connection->label,
 		  instance->peer_id, ip_text(ipv4).s, ip_text(ipv6).s, ncp.cipher->name,
 		  instance->username ? ", user " : "", instance->username ?: "");
-	instance->push_wanted |= ncp.early_push;
-	return true;
+	instance->push.requested |= ncp.early_push;
+	return STEP_NEXT;
 }
 
-static bool review_if_due(struct instance *instance);
-
-static const old_step_fn arrival[] = {
-	ccd_read,
-	token_apply_own_limits,
-	check_ncp,
-	check_departures,
-	replace_predecessors,
-	take_seat,
-	address_choose,		/* for the hook to see */
-	client_connect_run_hook,
-	client_connect_await_hook,
-	client_connect_apply_lines,
-	token_apply_own_limits,
-	address_choose,
-	address_claim,
-	address_learn,
-	admit,
-	address_route,
-	iroutes_add,
-	welcome,
-	review_if_due,
-	NULL
-};
-
-/* Its addresses and what it was pushed stay as they are. */
-static const old_step_fn review[] = {
-	ccd_read,
-	iroutes_drop,
-	address_route,		/* an iroute that was dropped may have been its route */
-	iroutes_add,
-	review_if_due,
-	NULL
-};
-
-static bool review_if_due(struct instance *instance)
-{
-	if (instance->review_due)
-		old_sequence_start(&instance->stay, review);
-	return true;
-}
-
-static bool depart(struct instance *instance)
-{
-	instance_index_remove(instance, CLAIM_NAME);
-	instance->departed = true;
-	if (!instance->connection)
-		timer_start(instance->server->sweeper, 0);
-	return true;
-}
-
-static const old_step_fn departure[] = {
-	client_disconnect_run_hook,
-	iroutes_drop,
-	address_forget,
-	depart,
-	NULL
-};
-
-void instance_connect(void *owner, const struct key_method_msg *key_msg __always_unused)
+/* The push comes after the routes, so that a client which has its options can be reached. */
+static enum step_result establish(void *owner)
 {
 	struct instance *instance = owner;
 
-	instance->failure = CLIENT_FAILURE_POLICY;
-	old_sequence_start(&instance->stay, arrival);
+	instance_set_state(instance, INSTANCE_ESTABLISHED);
+	for (size_t i = 0; i < INSTANCE_FAMILIES; i++) {
+		const struct index_entry *entry = instance->entries[INDEX_IPV4 + i];
+
+		if (entry)
+			client_list_notify(instance, (struct client_event){
+				.event = CLIENT_EVENT_ADDRESS,
+				.text = entry->text,
+				.primary = true,
+			});
+	}
+	client_list_notify(instance, (struct client_event){ .event = CLIENT_EVENT_ESTABLISHED });
+	push_if_due(instance);
+	return instance_is_down(instance) ? STEP_FAIL : STEP_NEXT;
 }
 
-void instance_reload_ccd(struct instance *instance)
+/* A new client with this common name has been waiting for this in replace_duplicates(). */
+static enum step_result release_name(void *owner)
 {
-	instance->review_due = true;
-	if (instance->admitted && sequence_is_done(&instance->stay))
-		review_if_due(instance);
+	instance_index_remove(owner, INDEX_NAME);
+	return STEP_NEXT;
 }
 
-void instance_cleanup(struct instance *instance)
+static const step_fn connect_steps[] = {
+	ccd_read,
+	auth_token_check_own_limits,
+	check_cipher,
+	check_released_count,
+	replace_duplicates,
+	reserve_slot,			/* enters INSTANCE_CONNECTING */
+	address_choose,			/* for the environment of client-connect */
+	client_connect_run_hook,
+	client_connect_await_verdict,
+	ccd_apply_lines,
+	auth_token_check_own_limits,
+	address_choose,
+	address_reserve,
+	address_learn,
+	open_data_channel,		/* enters INSTANCE_ROUTING */
+	address_add_routes,
+	iroutes_add,
+	establish,			/* enters INSTANCE_ESTABLISHED */
+	NULL
+};
+
+/* The client keeps its VPN addresses, and the options that were pushed to it. */
+static const step_fn reload_steps[] = {
+	ccd_read,
+	iroutes_drop,
+	address_add_routes,		/* a dropped iroute may have been its host route too */
+	iroutes_add,
+	NULL
+};
+
+static const step_fn disconnect_steps[] = {
+	client_disconnect_run_hook,
+	iroutes_drop,
+	address_release,
+	release_name,
+	NULL
+};
+
+void connect_start(void *owner, const struct key_method_msg *key_msg __always_unused)
+{
+	struct instance *instance = owner;
+
+	instance_set_state(instance, INSTANCE_AUTHENTICATED);
+	instance->failure = CLIENT_FAILURE_POLICY;
+	steps_start(&instance->steps, connect_steps);
+}
+
+void connect_reload_ccd(struct instance *instance)
+{
+	instance->ccd.reload_due = true;
+	if (instance->state == INSTANCE_ESTABLISHED && !sequence_is_busy(&instance->steps.sequence))
+		steps_start(&instance->steps, reload_steps);
+}
+
+void connect_start_cleanup(struct instance *instance, bool had_slot)
 {
 	const struct config *config = instance_config(instance);
 
-	if (instance->seated && (config->client_disconnect.argv || config->learn_address.argv))
-		instance->disconnect_env = script_env(instance);
+	if (had_slot && (hook_is_set(HOOK_CLIENT_DISCONNECT, config) ||
+			 hook_is_set(HOOK_LEARN_ADDRESS, config)))
+		instance->connect_hook.disconnect_env = script_env(instance);
 	if (instance->announced)
-		client_list_notify(instance, (struct client_event){ .event = CLIENT_EVENT_DISCONNECT });
-	leave_seat(instance);
-	old_sequence_start(&instance->stay, departure);
+		client_list_notify(instance,
+				   (struct client_event){ .event = CLIENT_EVENT_DISCONNECT });
+	instance_index_remove(instance, INDEX_REMOTE);
+	steps_start(&instance->steps, disconnect_steps);
 }

@@ -1,27 +1,28 @@
 // SPDX-License-Identifier: MIT
-/* Who gives way when too many wait. */
+/* Ranks the waiting connections, so that a flood of handshakes evicts its own first. */
 #include <string.h>
 #include <uthash.h>
 #include <utlist.h>
 
-#include "server/server.h"
+#include "server/eviction.h"
+#include "server/instance.h"
 
-/* Hosts, or subjects, that collide have one share between them. */
+/* Hosts, or subjects, whose hashes collide share one quota. */
 #define BUCKETS 1024
 
-/* The protected connections among those that have been looked at. */
-struct shares {
+/* Counts the protected connections that one pass over the list has met so far. */
+struct quotas {
 	uint16_t by_host[BUCKETS], by_subject[BUCKETS];
 };
 
-/* The most dispensable first. */
-enum standing {
-	STANDING_CLOSED,
-	STANDING_SAME_HOST,	/* a host that has some waiting pays with its own */
-	STANDING_SURPLUS,	/* or one certificate could fill the room */
-	STANDING_UNKNOWN,
-	STANDING_CERTIFIED,
-	STANDING_NONE,
+/* The lowest value is evicted first. */
+enum evict_priority {
+	EVICT_CLOSED,		/* down already, and only lingering */
+	EVICT_SAME_HOST,	/* unprotected, and from the host of the new connection */
+	EVICT_OVER_QUOTA,	/* it has a certificate, but its host or subject has too many */
+	EVICT_NO_CERTIFICATE,	/* none has been verified so far */
+	EVICT_PROTECTED,	/* it has a certificate, and is within both quotas */
+	EVICT_NEVER,		/* about to be released anyway */
 };
 
 /* With IPv6, one host can send from any address of its /64. */
@@ -49,51 +50,51 @@ static unsigned int bucket_of(const void *key, size_t len)
 	return hash % BUCKETS;
 }
 
-static bool take_share(struct shares *shares, const struct connection *connection)
+static bool take_quota(struct quotas *quotas, const struct connection *connection)
 {
 	const char *subject = connection->identity.subject;
 	struct in6_addr host = host_of(&connection->path);
-	uint16_t *of_host = &shares->by_host[bucket_of(&host, sizeof(host))];
-	uint16_t *of_subject = &shares->by_subject[bucket_of(subject, strlen(subject))];
+	uint16_t *of_host = &quotas->by_host[bucket_of(&host, sizeof(host))];
+	uint16_t *of_subject = &quotas->by_subject[bucket_of(subject, strlen(subject))];
 
-	if (*of_host == SERVER_HOST_SHARE || *of_subject == SERVER_SUBJECT_SHARE)
+	if (*of_host == EVICTION_HOST_QUOTA || *of_subject == EVICTION_SUBJECT_QUOTA)
 		return false;
 	++*of_host;
 	++*of_subject;
 	return true;
 }
 
-static enum standing standing_of(const struct connection *connection,
-				 const struct path *newcomer, struct shares *shares)
+static enum evict_priority priority_of(const struct connection *connection,
+				       const struct path *new_path, struct quotas *quotas)
 {
-	enum standing standing = STANDING_UNKNOWN;
+	enum evict_priority priority = EVICT_NO_CERTIFICATE;
 
 	if (connection->state == CONNECTION_FINISHED)
-		return STANDING_NONE;
+		return EVICT_NEVER;
 	if (connection->state == CONNECTION_LINGERING)
-		return STANDING_CLOSED;
+		return EVICT_CLOSED;
 	if (connection->authenticated && *connection->identity.subject) {
-		if (take_share(shares, connection))
-			return STANDING_CERTIFIED;
-		standing = STANDING_SURPLUS;
+		if (take_quota(quotas, connection))
+			return EVICT_PROTECTED;
+		priority = EVICT_OVER_QUOTA;
 	}
-	if (is_same_host(&connection->path, newcomer))
-		return STANDING_SAME_HOST;
-	return standing;
+	if (is_same_host(&connection->path, new_path))
+		return EVICT_SAME_HOST;
+	return priority;
 }
 
-/* Among equals the oldest, since a handshake that is going anywhere is soon over. */
-struct instance *pending_pick_eviction(struct instance *waiting, const struct path *newcomer)
+/* Of equal priorities this picks the oldest, since a working handshake finishes quickly. */
+struct instance *eviction_pick(struct instance *waiting, const struct path *new_path)
 {
 	struct instance *instance, *victim = NULL;
-	struct shares shares = {};
-	enum standing lowest = STANDING_NONE;
+	struct quotas quotas = {};
+	enum evict_priority lowest = EVICT_NEVER;
 
 	DL_FOREACH(waiting, instance) {
-		enum standing standing = standing_of(instance->connection, newcomer, &shares);
+		enum evict_priority priority = priority_of(instance->connection, new_path, &quotas);
 
-		if (standing < lowest) {
-			lowest = standing;
+		if (priority < lowest) {
+			lowest = priority;
 			victim = instance;
 		}
 	}

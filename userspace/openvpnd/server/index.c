@@ -1,64 +1,64 @@
 // SPDX-License-Identifier: MIT
-/* The tree has the newest claim of each key, and the older ones hang from it. */
+/* The server's index: a tree whose nodes each head the list of entries with one key. */
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utlist.h>
 
 #include "server/index.h"
 
 static int compare(const void *a, const void *b)
 {
-	const struct claim *x = a, *y = b;
+	const struct index_entry *x = a, *y = b;
 
 	return (int)x->kind - (int)y->kind ?: strcmp(x->text, y->text);
 }
 
-struct claim *claim_new(struct claims *claims, enum claim_kind kind,
-			const char *text, struct instance *holder)
+struct index_entry *index_add(struct instance_index *index, enum index_kind kind,
+			      const char *text, struct instance *instance)
 {
 	size_t size = strlen(text) + 1;
-	struct claim **node, *claim = calloc(1, sizeof(*claim) + size);
+	struct index_entry *entry = calloc(1, sizeof(*entry) + size);
+	struct index_entry **node, *list;
 
-	if (!claim)
+	if (!entry)
 		return NULL;
-	claim->kind = kind;
-	claim->text = memcpy(claim + 1, text, size);
-	claim->holder = holder;
+	entry->kind = kind;
+	entry->text = memcpy(entry + 1, text, size);
+	entry->instance = instance;
 
-	node = tsearch(claim, &claims->root, compare);
+	node = tsearch(entry, &index->root, compare);
 	if (!node) {
-		free(claim);
+		free(entry);
 		return NULL;
 	}
-	if (*node != claim) {
-		claim->older = *node;
-		claim->older->newer = claim;
-		*node = claim;
-	}
-	return claim;
+	list = *node == entry ? NULL : *node;
+	DL_PREPEND(list, entry);
+	*node = list;
+	return entry;
 }
 
-void claim_free(struct claims *claims, struct claim *claim)
+void index_remove(struct instance_index *index, struct index_entry *entry)
 {
-	if (!claim)
+	struct index_entry **node, *list;
+
+	if (!entry)
 		return;
-	if (claim->older)
-		claim->older->newer = claim->newer;
-
-	if (claim->newer)
-		claim->newer->older = claim->older;
-	else if (claim->older)
-		*(struct claim **)tfind(claim, &claims->root, compare) = claim->older;
+	node = tfind(entry, &index->root, compare);
+	list = *node;
+	DL_DELETE(list, entry);
+	if (list)
+		*node = list;
 	else
-		tdelete(claim, &claims->root, compare);
-	free(claim);
+		tdelete(entry, &index->root, compare);
+	free(entry);
 }
 
-struct claim *claim_find(const struct claims *claims, enum claim_kind kind,
-			 const char *text)
+struct index_entry *index_find(const struct instance_index *index, enum index_kind kind,
+			       const char *text)
 {
-	const struct claim key = { .kind = kind, .text = text };
-	struct claim **node = tfind(&key, &claims->root, compare);
+	const struct index_entry key = { .kind = kind, .text = text };
+	struct index_entry **node = tfind(&key, &index->root, compare);
 
 	return node ? *node : NULL;
 }

@@ -1,40 +1,40 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Who has a name, an address or a subnet. Several visitors may claim the same
- * one, and then the newest claim counts. No choice of keys can slow a look-up.
+ * Finds an instance by its common name, its real address, a VPN address or an iroute.
+ * Several instances may have entries with one key, and then the newest entry counts.
+ * Peers choose the keys, so this is a balanced tree and not a hash table.
  */
 #ifndef OPENVPND_SERVER_INDEX_H
 #define OPENVPND_SERVER_INDEX_H
 
-enum claim_kind {
-	CLAIM_NAME,
-	CLAIM_REMOTE,		/* of a UDP client */
-	CLAIM_IPV4,
-	CLAIM_IPV6,
-	CLAIM_SUBNET,		/* last: a visitor has at most one of the others */
+enum index_kind {
+	INDEX_NAME,
+	INDEX_REMOTE,		/* the address and port of a UDP client */
+	INDEX_IPV4,
+	INDEX_IPV6,
+	INDEX_IROUTE,		/* last: of each other kind, an instance has at most one */
 };
 
-struct instance;
-
-struct claim {
-	enum claim_kind kind;
+struct index_entry {
+	enum index_kind kind;
 	const char *text;
-	struct instance *holder;
-	struct claim *older, *newer;
+	struct instance *instance;
+	/* The list of entries with this key. @next is the next older one, or NULL. */
+	struct index_entry *prev, *next;
 };
 
-/* Starts as all zeroes. */
-struct claims {
+/* It starts as all zeroes. */
+struct instance_index {
 	void *root;
 };
 
-/* Copies @text. NULL means no memory. */
-struct claim *claim_new(struct claims *claims, enum claim_kind kind,
-			const char *text, struct instance *holder);
-/* Accepts NULL. */
-void claim_free(struct claims *claims, struct claim *claim);
-/* The newest, or NULL. */
-struct claim *claim_find(const struct claims *claims, enum claim_kind kind,
-			 const char *text);
+/* Copies @text. Returns NULL without memory. */
+struct index_entry *index_add(struct instance_index *index, enum index_kind kind,
+			      const char *text, struct instance *instance);
+/* Frees @entry, which may be NULL. */
+void index_remove(struct instance_index *index, struct index_entry *entry);
+/* Returns the newest entry with that key, or NULL. */
+struct index_entry *index_find(const struct instance_index *index, enum index_kind kind,
+			       const char *text);
 
 #endif

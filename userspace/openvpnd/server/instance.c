@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* How visitors come, are found and go. */
+/* Creates and frees instances, changes their state, and handles their connections' events. */
+#include <assert.h>
 #include <malloc.h>
 #include <search.h>
 #include <stdarg.h>
@@ -7,9 +8,118 @@
 #include <utlist.h>
 
 #include "common/textfile.h"
+#include "server/auth.h"
+#include "server/connect.h"
+#include "server/eviction.h"
+#include "server/instance.h"
+#include "server/push.h"
 #include "server/server.h"
 
-#define TRIM_AFTER_INSTANCES 8
+#define TRIM_AFTER_INSTANCES	8
+#define SERVER_FULL_MSG		"AUTH_FAILED,TEMP[backoff 10]:the server is full"
+
+enum server_list {
+	ON_NO_LIST,
+	ON_WAITING,
+	ON_ADMITTED,
+	ON_RELEASED,
+};
+
+/*
+ * What each state implies, and which states may follow it.
+ *
+ * No peer can cause another transition. A connection calls ->authenticated() at most
+ * once and never after ->down(), and it calls ->down() and then ->released() exactly
+ * once each. ->down() replaces the connect steps, so none of them runs afterwards.
+ */
+#define TO(state) (1U << INSTANCE_##state)
+static const struct {
+	enum server_list list;
+	bool has_slot;
+	unsigned int next;
+} states[] = {
+	[INSTANCE_NEW]		 = { ON_NO_LIST,  false, TO(HANDSHAKE) },
+	[INSTANCE_HANDSHAKE]	 = { ON_WAITING,  false, TO(AUTHENTICATED) | TO(DISCONNECTING) },
+	[INSTANCE_AUTHENTICATED] = { ON_WAITING,  false, TO(CONNECTING) | TO(DISCONNECTING) },
+	[INSTANCE_CONNECTING]	 = { ON_WAITING,  true,  TO(ROUTING) | TO(DISCONNECTING) },
+	[INSTANCE_ROUTING]	 = { ON_ADMITTED, true,  TO(ESTABLISHED) | TO(DISCONNECTING) },
+	[INSTANCE_ESTABLISHED]	 = { ON_ADMITTED, true,  TO(DISCONNECTING) },
+	[INSTANCE_DISCONNECTING] = { ON_WAITING,  false, TO(LINGERING) | TO(RELEASED) },
+	[INSTANCE_LINGERING]	 = { ON_WAITING,  false, TO(FINISHED) },
+	[INSTANCE_RELEASED]	 = { ON_RELEASED, false, TO(FINISHED) },
+	[INSTANCE_FINISHED]	 = { ON_NO_LIST,  false, 0 },
+};
+
+#undef TO
+
+static void move_between_lists(struct instance *instance, enum server_list from,
+			       enum server_list to)
+{
+	struct server *server = instance->server;
+	struct client_list_counts *counts = &server->client_list.counts;
+	const struct {
+		struct instance **head;
+		unsigned int *count;
+	} lists[] = {
+		[ON_WAITING] = { &server->waiting, &counts->waiting },
+		[ON_ADMITTED] = { &server->admitted, &counts->clients },
+		[ON_RELEASED] = { &server->released, &server->released_count },
+	};
+
+	if (from != ON_NO_LIST) {
+		DL_DELETE(*lists[from].head, instance);
+		--*lists[from].count;
+	}
+	if (to != ON_NO_LIST) {
+		DL_APPEND(*lists[to].head, instance);
+		++*lists[to].count;
+	}
+}
+
+/* A slot is a place under max-clients. It comes with the lowest peer id that is free. */
+static void take_slot(struct instance *instance)
+{
+	struct server *server = instance->server;
+	uint64_t *word = server->peer_ids;
+	unsigned int bit;
+
+	assert(server->slots_used < OVPN_MAX_PEERS);
+	server->slots_used++;
+	while (*word == UINT64_MAX)
+		word++;
+	bit = __builtin_ctzll(~*word);
+	*word |= 1ULL << bit;
+	instance->peer_id = (word - server->peer_ids) * 64 + bit;
+}
+
+static void return_slot(struct instance *instance)
+{
+	struct server *server = instance->server;
+
+	server->slots_used--;
+	server->peer_ids[instance->peer_id / 64] &= ~(1ULL << instance->peer_id % 64);
+}
+
+void instance_set_state(struct instance *instance, enum instance_state state)
+{
+	struct client_list_counts *counts = &instance->server->client_list.counts;
+	enum instance_state old = instance->state;
+
+	assert(states[old].next & (1U << state));
+	instance->state = state;
+
+	/* Otherwise it keeps its place, so a loop over server->waiting may disconnect it. */
+	if (states[old].list != states[state].list)
+		move_between_lists(instance, states[old].list, states[state].list);
+
+	if (!states[old].has_slot && states[state].has_slot)
+		take_slot(instance);
+	else if (states[old].has_slot && !states[state].has_slot)
+		return_slot(instance);
+
+	counts->handshakes += state == INSTANCE_HANDSHAKE;
+	counts->admissions += state == INSTANCE_ROUTING;
+}
 
 static int compare_keys(const void *a, const void *b)
 {
@@ -24,75 +134,92 @@ struct instance *instance_find(struct server *server, const struct path *path,
 			       uint64_t session_id)
 {
 	struct instance_key key = { path->remote, session_id };
-	struct instance **node = tfind(&key, &server->index, compare_keys);
+	struct instance **node = tfind(&key, &server->udp_sessions, compare_keys);
 
 	return node ? *node : NULL;
 }
 
-static void unindex(struct instance *instance)
+static void remove_udp_session(struct instance *instance)
 {
-	if (instance->indexed)
-		tdelete(instance, &instance->server->index, compare_keys);
-	instance->indexed = false;
+	if (instance->in_udp_sessions)
+		tdelete(instance, &instance->server->udp_sessions, compare_keys);
+	instance->in_udp_sessions = false;
 }
 
-/* Files @instance under the address that its connection has now. */
-static void reindex(void *owner)
+/* Makes the instance findable under the address that its connection has now. */
+static void update_udp_session(void *owner)
 {
 	struct instance *instance = owner;
 	const struct path *path = &instance->connection->path;
 	struct server *server = instance->server;
-	struct instance *squatter;
+	struct instance *other;
 
-	unindex(instance);
-	squatter = instance_find(server, path, instance->key.session_id);
-	if (squatter) {
-		unindex(squatter);
-		connection_abort(squatter->connection,
-				 "another client floated to its address");
+	remove_udp_session(instance);
+	other = instance_find(server, path, instance->key.session_id);
+	if (other) {
+		remove_udp_session(other);
+		connection_abort(other->connection, "another client floated to its address");
 	}
 
 	instance->key.remote = path->remote;
-	instance->indexed = tsearch(instance, &server->index, compare_keys);
-	if (!instance->indexed)
+	instance->in_udp_sessions = tsearch(instance, &server->udp_sessions, compare_keys);
+	if (!instance->in_udp_sessions)
 		connection_abort(instance->connection, "out of memory");
-	else if (instance->claims[CLAIM_REMOTE])
-		instance_index_add(instance, CLAIM_REMOTE, endpoint_text(&path->remote).s);
+	else if (instance->entries[INDEX_REMOTE])
+		instance_index_add(instance, INDEX_REMOTE, endpoint_text(&path->remote).s);
 }
 
-void instance_disconnect(struct instance *instance, const char *words,
+void instance_disconnect(struct instance *instance, const char *final_msg,
 			 const char *format, ...)
 {
 	char reason[512];
 	va_list args;
 
-	if (instance->gone)
+	if (instance_is_down(instance))
 		return;
 	va_start(args, format);
 	vsnprintf(reason, sizeof(reason), format, args);
 	va_end(args);
-	connection_close(instance->connection, reason, words,
-			 words ? LINGER_FULL_MS : LINGER_NONE_MS);
+	connection_close(instance->connection, reason, final_msg,
+			 final_msg ? LINGER_FULL_MS : LINGER_NONE_MS);
 }
 
-bool instance_poll(struct instance *instance, struct old_sequence *old_sequence)
+void instance_reject_temp(struct instance *instance, const char *reason)
 {
-	if (!sequence_pause(old_sequence))
+	/* A client without this flag would take AUTH_FAILED as final, and exit. */
+	bool can_wait = proto_peer_supports(instance->connection->key_msg,
+					    IV_PROTO_AUTH_FAIL_TEMP);
+
+	instance->failure = CLIENT_FAILURE_FULL;
+	instance_disconnect(instance, can_wait ? SERVER_FULL_MSG : "RESTART", "%s", reason);
+}
+
+enum step_result instance_poll(struct instance *instance, struct steps *steps)
+{
+	enum step_result result = steps_poll(steps);
+
+	if (result == STEP_FAIL)
 		instance_disconnect(instance, NULL, "out of memory");
-	return false;
+	return result;
 }
 
-void instance_index_remove(struct instance *instance, enum claim_kind kind)
+enum step_result instance_run_hook(struct instance *instance, struct hook_spec spec)
 {
-	claim_free(&instance->server->claims, instance->claims[kind]);
-	instance->claims[kind] = NULL;
+	spec.after_disconnect = instance_is_down(instance);
+	return steps_run_hook(&instance->steps, spec);
 }
 
-bool instance_index_add(struct instance *instance, enum claim_kind kind, const char *text)
+void instance_index_remove(struct instance *instance, enum index_kind kind)
+{
+	index_remove(&instance->server->index, instance->entries[kind]);
+	instance->entries[kind] = NULL;
+}
+
+bool instance_index_add(struct instance *instance, enum index_kind kind, const char *text)
 {
 	instance_index_remove(instance, kind);
-	instance->claims[kind] = claim_new(&instance->server->claims, kind, text, instance);
-	if (instance->claims[kind])
+	instance->entries[kind] = index_add(&instance->server->index, kind, text, instance);
+	if (instance->entries[kind])
 		return true;
 	instance_disconnect(instance, NULL, "out of memory");
 	return false;
@@ -104,35 +231,17 @@ const char *instance_name(const struct instance *instance)
 
 	if (instance->connection)
 		name = instance->connection->name;
-	else if (instance->claims[CLAIM_NAME])
-		name = instance->claims[CLAIM_NAME]->text;
+	else if (instance->entries[INDEX_NAME])
+		name = instance->entries[INDEX_NAME]->text;
 	return *name ? name : "UNDEF";
 }
 
-static void start_waiting(struct instance *instance)
+const struct config *instance_config(const struct instance *instance)
 {
-	DL_APPEND(instance->server->waiting, instance);
-	instance->server->client_list.counts.waiting++;
+	return instance->config ?: instance->server->daemon->config;
 }
 
-static void stop_waiting(struct instance *instance)
-{
-	DL_DELETE(instance->server->waiting, instance);
-	instance->server->client_list.counts.waiting--;
-}
-
-void instance_mark_admitted(struct instance *instance)
-{
-	struct server *server = instance->server;
-
-	stop_waiting(instance);
-	instance->admitted = true;
-	DL_APPEND(server->admitted, instance);
-	server->client_list.counts.clients++;
-	server->client_list.counts.admissions++;
-}
-
-static void note_refusal(struct instance *instance, const char *reason)
+static void record_refusal(struct instance *instance, const char *reason)
 {
 	const struct connection *connection = instance->connection;
 	struct server *server = instance->server;
@@ -147,97 +256,98 @@ static void note_refusal(struct instance *instance, const char *reason)
 		log_event("%s: refused: %s", connection->label, reason);
 }
 
-static void note_disconnect(struct instance *instance, const char *reason)
+static void record_disconnect(struct instance *instance, const char *reason)
 {
-	struct server *server = instance->server;
+	const struct connection *connection = instance->connection;
 
-	log_event("%s: disconnected: %s", instance->connection->label, reason);
-	traffic_add(&server->client_list.counts.departed, &instance->connection->traffic);
-
-	DL_DELETE(server->admitted, instance);
-	server->client_list.counts.clients--;
-	instance->admitted = false;
-	start_waiting(instance);
+	log_event("%s: disconnected: %s", connection->label, reason);
+	traffic_add(&instance->server->client_list.counts.departed, &connection->traffic);
 }
 
-static void instance_down(void *owner, const char *reason)
+static void on_down(void *owner, const char *reason)
 {
 	struct instance *instance = owner;
+	bool had_slot = states[instance->state].has_slot;
 
-	instance->gone = true;
-	if (instance->admitted)
-		note_disconnect(instance, reason);
+	if (instance_is_admitted(instance))
+		record_disconnect(instance, reason);
 	else
-		note_refusal(instance, reason);
-	login_end(instance);
-	timer_free(instance->token_timer);
-	instance->token_timer = NULL;
-	instance_cleanup(instance);
+		record_refusal(instance, reason);
+	instance_set_state(instance, INSTANCE_DISCONNECTING);
+	auth_end(instance);
+	timer_free(instance->token.renewal_timer);
+	instance->token.renewal_timer = NULL;
+	connect_start_cleanup(instance, had_slot);
 }
 
 /*
- * malloc() keeps what is freed below the top of its heap. Asking for that back
- * walks the heap, so it waits until the visitors have halved.
+ * malloc() keeps what is freed below the top of its heap. malloc_trim() returns that
+ * memory but walks the heap, so it runs only when the number of instances has halved.
  */
-static void return_memory(struct server *server)
+static void trim_heap(struct server *server)
 {
-	unsigned int left = --server->instances;
+	unsigned int count = server->instance_count;
 
-	if (left > server->most_instances / 2 ||
-	    server->most_instances - left < TRIM_AFTER_INSTANCES)
+	if (count > server->instance_peak / 2 ||
+	    server->instance_peak - count < TRIM_AFTER_INSTANCES)
 		return;
-	server->most_instances = left;
+	server->instance_peak = count;
 	malloc_trim(0);
 }
 
+/*
+ * Only the connection's timer and the end of a hook lead here, both straight from the
+ * loop. No caller further up the stack can therefore hold a pointer to the instance.
+ */
 static void instance_free(struct instance *instance)
 {
 	struct server *server = instance->server;
 
+	instance_set_state(instance, INSTANCE_FINISHED);
 	config_free(instance->config);
-	env_free(instance->disconnect_env);
-	textfile_free(instance->hook_lines);
-	free(instance->managed_lines);
+	env_free(instance->connect_hook.disconnect_env);
+	textfile_free(instance->connect_hook.lines);
+	free(instance->ccd.mgmt_lines);
 	free(instance->username);
-	explicit_bzero(instance->token_keys, sizeof(instance->token_keys));
+	explicit_bzero(instance->token.keys, sizeof(instance->token.keys));
 	free(instance);
-	return_memory(server);
-}
 
-void instances_sweep(void *arg)
-{
-	struct instance *instance, *next;
-	struct server *server = arg;
-
-	DL_FOREACH_SAFE(server->leaving, instance, next) {
-		if (instance->departed) {
-			DL_DELETE(server->leaving, instance);
-			server->leaving_count--;
-			instance_free(instance);
-		}
-	}
+	server->instance_count--;
+	trim_heap(server);
 	server_stop_if_done(server);
 }
 
-static void instance_released(void *owner)
+static void on_released(void *owner)
 {
 	struct instance *instance = owner;
-	struct server *server = instance->server;
 
-	unindex(instance);
-	stop_waiting(instance);
+	remove_udp_session(instance);
 	transport_close(instance->stream);
 	instance->connection = NULL;
-	if (instance->departed) {
+	if (instance->state == INSTANCE_LINGERING)
 		instance_free(instance);
-	} else {
-		DL_APPEND(server->leaving, instance);
-		server->leaving_count++;
-	}
-	server_stop_if_done(server);
+	else
+		instance_set_state(instance, INSTANCE_RELEASED);
 }
 
-static void instance_message(void *owner, const char *text)
+/*
+ * A step that fails has disconnected the instance, which put the disconnect steps in
+ * place of that step's list. The disconnect steps never fail.
+ */
+static void on_steps_ended(void *owner, bool ok)
+{
+	struct instance *instance = owner;
+
+	assert(ok);
+	if (instance->state == INSTANCE_RELEASED)
+		instance_free(instance);
+	else if (instance->state == INSTANCE_DISCONNECTING)
+		instance_set_state(instance, INSTANCE_LINGERING);
+	else if (instance->ccd.reload_due)
+		connect_reload_ccd(instance);
+}
+
+static void on_message(void *owner, const char *text)
 {
 	struct proto_message message = proto_message_parse(text);
 	struct instance *instance = owner;
@@ -246,24 +356,24 @@ static void instance_message(void *owner, const char *text)
 		connection_close(instance->connection, "the peer sent an exit notice",
 				 NULL, LINGER_FULL_MS);
 	} else if (message.kind == PROTO_MESSAGE_CR_RESPONSE) {
-		login_take_response(instance, message.text);
+		auth_handle_cr_response(instance, message.text);
 	} else if (message.kind == PROTO_MESSAGE_PUSH_REQUEST) {
-		instance->push_wanted = true;
+		instance->push.requested = true;
 		push_if_due(instance);
 	}
 }
 
 static const struct connection_events connection_events = {
-	.check_login = login_check,
-	.authenticated = instance_connect,
-	.message = instance_message,
-	.floated = reindex,
-	.down = instance_down,
-	.released = instance_released,
+	.check_login = auth_check_login,
+	.authenticated = connect_start,
+	.message = on_message,
+	.floated = update_udp_session,
+	.down = on_down,
+	.released = on_released,
 };
 
-static void stream_packet(void *owner, const uint8_t *packet, size_t len,
-			  const struct path *path __always_unused)
+static void on_stream_packet(void *owner, const uint8_t *packet, size_t len,
+			     const struct path *path __always_unused)
 {
 	struct connection *connection = ((struct instance *)owner)->connection;
 	struct errmsg cause;
@@ -273,19 +383,19 @@ static void stream_packet(void *owner, const uint8_t *packet, size_t len,
 		connection_abort(connection, cause.text);
 }
 
-static void stream_failed(void *owner, const char *cause)
+static void on_stream_failed(void *owner, const char *cause)
 {
 	connection_abort(((struct instance *)owner)->connection, cause);
 }
 
 static const struct transport_events stream_events = {
-	.packet = stream_packet,
-	.failed = stream_failed,
+	.packet = on_stream_packet,
+	.failed = on_stream_failed,
 };
 
-static void make_room(struct server *server, const struct path *newcomer)
+static void evict_one(struct server *server, const struct path *new_path)
 {
-	struct instance *victim = pending_pick_eviction(server->waiting, newcomer);
+	struct instance *victim = eviction_pick(server->waiting, new_path);
 
 	if (victim) {
 		victim->failure = CLIENT_FAILURE_OVERLOAD;
@@ -299,13 +409,13 @@ struct instance *instance_new(struct server *server, struct transport *transport
 {
 	struct transport *stream = transport->tcp ? transport : NULL;
 	struct instance *instance = calloc(1, sizeof(*instance));
+	struct daemon *daemon = server->daemon;
 
 	if (server->client_list.counts.waiting >= SERVER_MAX_WAITING)
-		make_room(server, path);
+		evict_one(server, path);
 	if (instance)
-		instance->connection = connection_new(&server->daemon->connections, transport, path,
-						      session_ids, &connection_events,
-						      instance);
+		instance->connection = connection_new(&daemon->connections, transport, path,
+						      session_ids, &connection_events, instance);
 	if (!instance || !instance->connection) {
 		transport_close(stream);
 		free(instance);
@@ -316,19 +426,19 @@ struct instance *instance_new(struct server *server, struct transport *transport
 	instance->stream = stream;
 	instance->id = server->next_id++;
 	instance->since = time(NULL);
-	instance->stay = (struct old_sequence){ .loop = server->daemon->loop, .instance = instance };
-	instance->login.old_sequence = instance->stay;
-	server->client_list.counts.handshakes++;
-	server->instances++;
-	server->most_instances = MAX(server->most_instances, server->instances);
-	start_waiting(instance);
+	instance->auth.steps = (struct steps){ .sequence.owner = instance, .loop = daemon->loop };
+	instance->steps = instance->auth.steps;
+	instance->steps.sequence.ended = on_steps_ended;
+	server->instance_count++;
+	server->instance_peak = MAX(server->instance_peak, server->instance_count);
+	instance_set_state(instance, INSTANCE_HANDSHAKE);
 	if (stream) {
 		stream->events = &stream_events;
 		stream->owner = instance;
 	} else {
 		instance->key.session_id = session_ids->client_session_id;
-		instance_note_predecessor(instance);
-		reindex(instance);
+		connect_note_predecessor(instance);
+		update_udp_session(instance);
 	}
 	return instance;
 }

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* The listening sockets, and what becomes of a stranger's first packets. */
+/* Opens the listening sockets, and gives each control packet or TCP stream to an instance. */
 #include <utlist.h>
 
 #include "netconf/resolve.h"
+#include "server/instance.h"
+#include "server/listener.h"
 #include "server/server.h"
 
 static void log_junk(struct server *server, const struct path *path, const char *cause)
@@ -11,7 +13,7 @@ static void log_junk(struct server *server, const struct path *path, const char 
 		log_event("%s: refused: %s", endpoint_text(&path->remote).s, cause);
 }
 
-static bool rate_allows(struct server *server, const struct path *path)
+static bool connect_freq_allows(struct server *server, const struct path *path)
 {
 	const struct rate *rate = &server->daemon->config->connect_freq;
 	uint64_t now = uv_now(server->daemon->loop);
@@ -27,6 +29,10 @@ static bool rate_allows(struct server *server, const struct path *path)
 	return false;
 }
 
+/*
+ * Handles a UDP packet that belongs to no instance. The server keeps no state for a peer
+ * until it has returned the cookie, which shows that it receives at its source address.
+ */
 static struct instance *handle_initial_packet(struct listener *listener,
 					      const uint8_t *packet, size_t len,
 					      const struct path *path)
@@ -47,7 +53,7 @@ static struct instance *handle_initial_packet(struct listener *listener,
 			       result.reply_len);
 		break;
 	case PROTO_COOKIE_ACCEPT:
-		if (rate_allows(server, path))
+		if (connect_freq_allows(server, path))
 			return instance_new(server, listener->transport, path,
 					    &result.session_ids);
 	}
@@ -82,7 +88,7 @@ static void on_accepted(void *owner, struct transport *stream)
 {
 	struct server *server = ((struct listener *)owner)->server;
 
-	if (!server->stopping && rate_allows(server, &stream->path))
+	if (!server->stopping && connect_freq_allows(server, &stream->path))
 		instance_new(server, stream, &stream->path, NULL);
 	else
 		transport_close(stream);
@@ -93,7 +99,7 @@ static const struct transport_events listener_events = {
 	.accepted = on_accepted,
 };
 
-static bool open_one(struct listener *listener, const struct local_address *local)
+static bool listener_open(struct listener *listener, const struct local_address *local)
 {
 	const struct daemon *daemon = listener->server->daemon;
 	struct transport_spec spec = {
@@ -128,7 +134,7 @@ bool listeners_open(struct server *server)
 
 	DL_FOREACH(server->daemon->config->locals, local) {
 		listener->server = server;
-		if (!open_one(listener++, local))
+		if (!listener_open(listener++, local))
 			return false;
 	}
 	return true;

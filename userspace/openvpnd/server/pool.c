@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The layout is OpenVPN's, so that clients keep the addresses they know. */
+/* The address pool. Its layout is OpenVPN's, so that clients keep the addresses they know. */
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +19,7 @@ enum slot_state {
 };
 
 struct slot {
-	char *holder;		/* the last one; a name has at most one slot */
+	char *name;		/* of its last client; a name has at most one slot */
 	struct slot *prev, *next;
 	enum slot_state state;
 	bool reserved;
@@ -31,7 +31,7 @@ struct pool {
 	uint32_t size;
 	uint32_t cursor;	/* no slot before it is unused */
 	struct slot *released;	/* oldest first, without the reserved */
-	void *by_holder;
+	void *by_name;
 	pool_taken_fn is_taken;
 	void *arg;
 	struct slot slots[];
@@ -89,15 +89,15 @@ struct pool *pool_new(const struct config *config)
 	return pool;
 }
 
-static void free_holder(void *slot)
+static void free_name(void *slot)
 {
-	free(((struct slot *)slot)->holder);
+	free(((struct slot *)slot)->name);
 }
 
 void pool_free(struct pool *pool)
 {
 	if (pool)
-		tdestroy(pool->by_holder, free_holder);
+		tdestroy(pool->by_name, free_name);
 	free(pool);
 }
 
@@ -112,7 +112,7 @@ void pool_avoid(struct pool *pool, pool_taken_fn fn, void *arg)
 	pool->arg = arg;
 }
 
-/* With net30, its IPv4 address is that of the /30, as the file has it. */
+/* With net30, the IPv4 address is that of the /30, as in the ifconfig-pool-persist file. */
 static struct lease block_of(const struct pool *pool, uint32_t id)
 {
 	struct lease lease = pool->first;
@@ -136,29 +136,29 @@ static struct lease lease_of(const struct pool *pool, const struct slot *slot)
 	return lease;
 }
 
-static int compare_holders(const void *a, const void *b)
+static int compare_names(const void *a, const void *b)
 {
-	return strcmp(((const struct slot *)a)->holder, ((const struct slot *)b)->holder);
+	return strcmp(((const struct slot *)a)->name, ((const struct slot *)b)->name);
 }
 
-static struct slot *find_holder(const struct pool *pool, const char *name)
+static struct slot *find_name(const struct pool *pool, const char *name)
 {
-	const struct slot key = { .holder = (char *)name };
-	struct slot **node = tfind(&key, &pool->by_holder, compare_holders);
+	const struct slot key = { .name = (char *)name };
+	struct slot **node = tfind(&key, &pool->by_name, compare_names);
 
 	return node ? *node : NULL;
 }
 
 /* Without memory for the name, the lease is merely not remembered. */
-static void set_holder(struct pool *pool, struct slot *slot, const char *name)
+static void set_name(struct pool *pool, struct slot *slot, const char *name)
 {
-	if (slot->holder)
-		tdelete(slot, &pool->by_holder, compare_holders);
-	free(slot->holder);
-	slot->holder = *name && !find_holder(pool, name) ? strdup(name) : NULL;
-	if (slot->holder && !tsearch(slot, &pool->by_holder, compare_holders)) {
-		free(slot->holder);
-		slot->holder = NULL;
+	if (slot->name)
+		tdelete(slot, &pool->by_name, compare_names);
+	free(slot->name);
+	slot->name = *name && !find_name(pool, name) ? strdup(name) : NULL;
+	if (slot->name && !tsearch(slot, &pool->by_name, compare_names)) {
+		free(slot->name);
+		slot->name = NULL;
 	}
 }
 
@@ -197,13 +197,13 @@ static struct slot *choose_any(struct pool *pool)
 
 bool pool_acquire(struct pool *pool, const char *name, struct lease *lease)
 {
-	struct slot *slot = find_holder(pool, name);
+	struct slot *slot = find_name(pool, name);
 
 	if (!slot || !is_usable(pool, slot)) {
 		slot = choose_any(pool);
 		if (!slot)
 			return false;
-		set_holder(pool, slot, name);
+		set_name(pool, slot, name);
 	}
 	if (slot->state == SLOT_RELEASED && !slot->reserved)
 		DL_DELETE(pool->released, slot);
@@ -257,7 +257,7 @@ static struct slot *find_address(struct pool *pool, const struct ovpn_ip *ip)
 	return id < pool->size ? &pool->slots[id] : NULL;
 }
 
-/* From the right, since a name may have commas: NAME,IPV4 or NAME,IPV4,IPV6. */
+/* Parses NAME,IPV4 or NAME,IPV4,IPV6 from the right, since a name may have commas. */
 const char *pool_remember(struct pool *pool, char *line, bool reserved)
 {
 	struct ovpn_ip ipv4 = {}, ipv6 = {};
@@ -275,11 +275,11 @@ const char *pool_remember(struct pool *pool, char *line, bool reserved)
 		slot = find_address(pool, &ipv6);
 	if (!slot)
 		return "its address is not in the pool";
-	if (slot->state != SLOT_UNUSED || find_holder(pool, line))
+	if (slot->state != SLOT_UNUSED || find_name(pool, line))
 		return "an earlier line has the same name or address";
 
 	slot->reserved = reserved;
-	set_holder(pool, slot, line);
+	set_name(pool, slot, line);
 	release(pool, slot);
 	return NULL;
 }
@@ -293,10 +293,10 @@ char *pool_format(const struct pool *pool)
 	if (!out)
 		return NULL;
 	for (uint32_t id = 0; id < pool->size; id++) {
-		const char *name = pool->slots[id].holder;
+		const char *name = pool->slots[id].name;
 		struct lease block;
 
-		/* These would be read as a comment, or as another's name. */
+		/* Such a name would be read back as a comment, or as a different name. */
 		if (!name || strchr("#; ", *name) || text_after(name, UTF8_BOM))
 			continue;
 		block = block_of(pool, id);

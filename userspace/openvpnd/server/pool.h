@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The addresses that a server hands out. A lease's id decides all the rest. */
+/* ifconfig-pool: the VPN addresses that a server leases to its clients. */
 #ifndef OPENVPND_SERVER_POOL_H
 #define OPENVPND_SERVER_POOL_H
 
 #include "config/config.h"
 
-/* An address of a family that the pool does not have has no family. */
+/* @id decides the addresses. Where the pool lacks IPv4 or IPv6, that address has no family. */
 struct lease {
 	uint32_t id;
 	struct ovpn_ip ipv4;
@@ -35,10 +35,10 @@ void pool_release(struct pool *pool, const struct lease *lease);
 
 /*
  * Remembers one line of an ifconfig-pool-persist file, which it cuts up. A
- * @reserved lease goes to nobody else. Returns what is wrong, or NULL.
+ * @reserved lease goes to no other name. Returns what is wrong, or NULL.
  */
 const char *pool_remember(struct pool *pool, char *line, bool reserved);
-/* The text of such a file, from malloc(); NULL without memory. */
+/* Returns the text of an ifconfig-pool-persist file, from malloc(), or NULL without memory. */
 char *pool_format(const struct pool *pool);
 
 #endif

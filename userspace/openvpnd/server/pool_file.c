@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Reads the ifconfig-pool-persist file at start-up, and writes it at intervals. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>

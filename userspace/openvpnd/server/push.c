@@ -1,17 +1,20 @@
 // SPDX-License-Identifier: MIT
-/* What a client is told once it is in. */
+/* Builds the PUSH_REPLY: the "push" options, and those that are made for each client. */
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
 
 #include "common/text.h"
-#include "server/server.h"
+#include "server/auth_token.h"
+#include "server/instance.h"
+#include "server/iroute.h"
+#include "server/push.h"
 
-/* The pushed options that the server makes for each client. */
-struct own_options {
+/* ifconfig-ipv6, ifconfig, tun-mtu and auth-token */
+struct generated_options {
 	size_t count;
 	char text[3][128];
-	struct token_option token;
+	struct auth_token_option token;
 };
 
 static bool is_removed(const struct config *config, const char *name)
@@ -24,7 +27,7 @@ static bool is_removed(const struct config *config, const char *name)
 	return false;
 }
 
-static bool takes_mtu(const struct instance *instance)
+static bool should_push_mtu(const struct instance *instance)
 {
 	const struct config *config = instance->config;
 	const struct text_item *item;
@@ -37,22 +40,22 @@ static bool takes_mtu(const struct instance *instance)
 	       config->tun_mtu;
 }
 
-static void format_own_options(const struct instance *instance, struct own_options *own)
+static void generate_options(const struct instance *instance, struct generated_options *generated)
 {
-	const struct instance_address *ipv4 = &instance->addresses[INSTANCE_IPV4];
-	const struct instance_address *ipv6 = &instance->addresses[INSTANCE_IPV6];
+	const struct instance_address *ipv4 = &instance->addresses.vpn[INSTANCE_IPV4];
+	const struct instance_address *ipv6 = &instance->addresses.vpn[INSTANCE_IPV6];
 	const struct config *config = instance->config;
-	const size_t size = sizeof(own->text[0]);
+	const size_t size = sizeof(generated->text[0]);
 
 	if (ipv6->ip.family && !is_removed(config, "ifconfig-ipv6"))
-		snprintf(own->text[own->count++], size, "ifconfig-ipv6 %s/%u %s",
-			 ip_text(&ipv6->ip).s, ipv6->bits,
-			 ipv6->far.family ? ip_text(&ipv6->far).s : "::");
+		snprintf(generated->text[generated->count++], size, "ifconfig-ipv6 %s/%u %s",
+			 ip_text(&ipv6->ip).s, ipv6->netbits,
+			 ipv6->remote_netmask.family ? ip_text(&ipv6->remote_netmask).s : "::");
 	if (ipv4->ip.family && !is_removed(config, "ifconfig"))
-		snprintf(own->text[own->count++], size, "ifconfig %s %s",
-			 ip_text(&ipv4->ip).s, ip_text(&ipv4->far).s);
-	if (takes_mtu(instance))
-		snprintf(own->text[own->count++], size, "tun-mtu %u", config->tun_mtu);
+		snprintf(generated->text[generated->count++], size, "ifconfig %s %s",
+			 ip_text(&ipv4->ip).s, ip_text(&ipv4->remote_netmask).s);
+	if (should_push_mtu(instance))
+		snprintf(generated->text[generated->count++], size, "tun-mtu %u", config->tun_mtu);
 }
 
 static bool parse_route(const char *option, struct ip_prefix *prefix)
@@ -75,7 +78,7 @@ static bool parse_route(const char *option, struct ip_prefix *prefix)
 }
 
 /* A client must not route the subnet behind itself into the tunnel. */
-static bool is_own_route(const struct config *config, const char *option)
+static bool is_route_to_iroute(const struct config *config, const char *option)
 {
 	struct ip_prefix prefix;
 
@@ -85,18 +88,19 @@ static bool is_own_route(const struct config *config, const char *option)
 
 void push_if_due(struct instance *instance)
 {
-	const struct ncp_push *ncp = &instance->ncp_push;
+	const struct ncp_push *ncp = &instance->push.ncp;
 	const struct config *config = instance->config;
 	const struct text_item *item;
-	struct own_options own = {};
+	struct generated_options generated = {};
 	const char **options;
 	size_t count;
 
-	if (!instance->welcome || !instance->push_wanted || instance->pushed)
+	if (instance->state != INSTANCE_ESTABLISHED || !instance->push.requested ||
+	    instance->push.sent)
 		return;
-	format_own_options(instance, &own);
+	generate_options(instance, &generated);
 	DL_COUNT(config->push, item, count);
-	options = calloc(count + own.count + ncp->count + 1, sizeof(*options));
+	options = calloc(count + generated.count + ncp->count + 1, sizeof(*options));
 	if (!options) {
 		instance_disconnect(instance, NULL, "out of memory");
 		return;
@@ -104,17 +108,17 @@ void push_if_due(struct instance *instance)
 
 	count = 0;
 	DL_FOREACH(config->push, item)
-		if (!is_own_route(config, item->text))
+		if (!is_route_to_iroute(config, item->text))
 			options[count++] = item->text;
-	for (size_t i = 0; i < own.count; i++)
-		options[count++] = own.text[i];
-	if (token_issue(instance, &own.token))
-		options[count++] = own.token.text;
+	for (size_t i = 0; i < generated.count; i++)
+		options[count++] = generated.text[i];
+	if (auth_token_issue(instance, &generated.token))
+		options[count++] = generated.token.text;
 	for (size_t i = 0; i < ncp->count; i++)
 		options[count++] = ncp->options[i];
 
-	instance->pushed = true;
+	instance->push.sent = true;
 	connection_push(instance->connection, options, count);
-	explicit_bzero(&own.token, sizeof(own.token));
+	explicit_bzero(&generated.token, sizeof(generated.token));
 	free(options);
 }

@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* SIGHUP: a new config under the clients that are there. */
+/* Checks whether a new config can be taken up without a restart, and applies it to the clients. */
 #include <utlist.h>
 
 #include "common/text.h"
+#include "server/auth.h"
+#include "server/connect.h"
+#include "server/instance.h"
+#include "server/reload.h"
 #include "server/server.h"
 
 static bool same_locals(const struct local_address *a, const struct local_address *b)
@@ -15,8 +19,8 @@ static bool same_locals(const struct local_address *a, const struct local_addres
 	return !a && !b;
 }
 
-/* What has changed that sockets, the device or the pool were made from. */
-static const char *find_obstacle(const struct config *a, const struct config *b)
+/* Names the changed options that the sockets, the device or the pool were made from, or NULL. */
+static const char *find_restart_options(const struct config *a, const struct config *b)
 {
 	const struct {
 		bool same;
@@ -52,18 +56,18 @@ static const char *find_obstacle(const struct config *a, const struct config *b)
 bool server_reload(void *state, const struct config *fresh)
 {
 	const struct server *server = state;
-	const char *obstacle = find_obstacle(server->daemon->config, fresh);
+	const char *options = find_restart_options(server->daemon->config, fresh);
 
-	if (obstacle)
-		log_error("a change of %s needs a restart", obstacle);
-	return !obstacle;
+	if (options)
+		log_error("a change of %s needs a restart", options);
+	return !options;
 }
 
-/* Those who came in when no login was asked for, and cannot be asked now. */
+/* A client that was approved while the server required no login must connect again. */
 static void require_login(struct instance *instance)
 {
-	if (!instance->username && !instance->login.username && instance->login.number &&
-	    login_is_required(instance->server->daemon->config))
+	if (!instance->username && !instance->auth.username && instance->auth.number &&
+	    auth_is_required(instance->server->daemon->config))
 		instance_disconnect(instance, "RESTART", "the server now requires a login");
 }
 
@@ -76,15 +80,16 @@ void server_reloaded(void *state)
 
 	if (!plane->ops->reload(plane, daemon->config))
 		log_error("%s", plane->cause.text);
-	proto_cookie_configure(server->cookie_ctx, daemon->credentials.wrap, daemon->config->hand_window);
+	proto_cookie_configure(server->cookie_ctx, daemon->credentials.wrap,
+			       daemon->config->hand_window);
 
 	server_recheck(server);
 	DL_FOREACH(server->waiting, instance) {
 		require_login(instance);
-		instance_reload_ccd(instance);
+		connect_reload_ccd(instance);
 	}
 	DL_FOREACH_SAFE(server->admitted, instance, next) {
 		require_login(instance);
-		instance_reload_ccd(instance);
+		connect_reload_ccd(instance);
 	}
 }

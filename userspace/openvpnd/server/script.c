@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* What a client's hooks are told, and the files through which they answer. */
+/* Builds the environment of a client's hooks, and handles their temporary files. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
 #include "common/textfile.h"
+#include "server/auth_token.h"
+#include "server/script.h"
 #include "server/server.h"
 
 /* The year 2000, which every file system can hold. */
@@ -12,20 +14,20 @@
 
 static void add_addresses(const struct instance *instance, struct env *env)
 {
-	const struct instance_address *ipv4 = &instance->addresses[INSTANCE_IPV4];
-	const struct instance_address *ipv6 = &instance->addresses[INSTANCE_IPV6];
+	const struct instance_address *ipv4 = &instance->addresses.vpn[INSTANCE_IPV4];
+	const struct instance_address *ipv6 = &instance->addresses.vpn[INSTANCE_IPV6];
 	bool subnet = instance_config(instance)->topology == TOPOLOGY_SUBNET;
 
 	env_set_ip(env, "ifconfig_pool_remote_ip", &ipv4->ip);
 	env_set_ip(env, subnet ? "ifconfig_pool_netmask" : "ifconfig_pool_local_ip",
-		   &ipv4->far);
+		   &ipv4->remote_netmask);
 	env_set_ip(env, "ifconfig_pool_remote_ip6", &ipv6->ip);
-	env_set_ip(env, "ifconfig_pool_local_ip6", &ipv6->far);
+	env_set_ip(env, "ifconfig_pool_local_ip6", &ipv6->remote_netmask);
 	if (ipv6->ip.family)
-		env_set(env, "ifconfig_pool_ip6_netbits", "%u", ipv6->bits);
+		env_set(env, "ifconfig_pool_ip6_netbits", "%u", ipv6->netbits);
 }
 
-static void add_stay(const struct instance *instance, struct env *env)
+static void add_client_variables(const struct instance *instance, struct env *env)
 {
 	const struct connection *connection = instance->connection;
 	struct tm local;
@@ -37,7 +39,7 @@ static void add_stay(const struct instance *instance, struct env *env)
 	strftime(text, sizeof(text), "%F %T", localtime_r(&instance->since, &local));
 	env_set(env, "time_ascii", "%s", text);
 	env_set(env, "time_unix", "%lld", (long long)instance->since);
-	if (!instance->gone)
+	if (!instance_is_down(instance))
 		return;
 
 	env_set(env, "time_duration", "%lld", (long long)(time(NULL) - instance->since));
@@ -49,16 +51,16 @@ struct env *script_env(const struct instance *instance)
 {
 	struct env *env;
 
-	if (instance->disconnect_env || !instance->connection)
-		return env_copy(instance->disconnect_env);
+	if (instance->connect_hook.disconnect_env || !instance->connection)
+		return env_copy(instance->connect_hook.disconnect_env);
 
 	env = daemon_env(instance->server->daemon, instance_config(instance));
 	connection_fill_env(instance->connection, env);
 	if (instance->username)
 		env_set(env, "username", "%s", instance->username);
 	if (instance->config)
-		add_stay(instance, env);
-	token_fill_env(instance, env);
+		add_client_variables(instance, env);
+	auth_token_fill_env(instance, env);
 	return env;
 }
 
@@ -68,8 +70,8 @@ void script_warn(void *instance, int status, const char *outcome)
 		log_warn("%s: %s", instance_name(instance), outcome);
 }
 
-struct tempfile *script_file(const struct instance *instance, const char *purpose,
-			     const char *content)
+struct tempfile *script_file_new(const struct instance *instance, const char *purpose,
+				 const char *content)
 {
 	return tempfile_new(instance_config(instance)->tmp_dir, purpose, content);
 }

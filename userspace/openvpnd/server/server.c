@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* The server's start and end. */
+/* Starts, stops and restarts the server role. */
 #include <stdlib.h>
 #include <utlist.h>
 
 #include "credentials/crl.h"
+#include "server/address.h"
+#include "server/instance.h"
+#include "server/pool_file.h"
+#include "server/reload.h"
 #include "server/server.h"
 
 void server_recheck(void *state)
@@ -12,7 +16,7 @@ void server_recheck(void *state)
 	struct instance *instance, *next;
 
 	DL_FOREACH_SAFE(server->waiting, instance, next)
-		if (!instance->gone)
+		if (!instance_is_down(instance))
 			connection_recheck(instance->connection);
 	DL_FOREACH_SAFE(server->admitted, instance, next)
 		connection_recheck(instance->connection);
@@ -28,7 +32,6 @@ static void server_destroy(void *state)
 	crl_watch_free(server->crl_watch);
 	pool_file_close(server->pool_file);
 	pool_free(server->pool);
-	timer_free(server->sweeper);
 	free(server);
 }
 
@@ -39,16 +42,16 @@ static bool set_up(struct server *server)
 
 	server->pool = pool_new(config);
 	server->cookie_ctx = proto_cookie_new(daemon->credentials.wrap, config->hand_window);
-	server->sweeper = timer_new(daemon->loop, instances_sweep, server);
-	server->crl_watch = crl_watch_new(daemon->loop, &daemon->credentials, server_recheck, server);
-	if (!server->pool || !server->cookie_ctx || !server->sweeper || !server->crl_watch) {
+	server->crl_watch = crl_watch_new(daemon->loop, &daemon->credentials, server_recheck,
+					  server);
+	if (!server->pool || !server->cookie_ctx || !server->crl_watch) {
 		log_error("out of memory");
 		return false;
 	}
 
-	pool_avoid(server->pool, address_is_claimed, server);
+	pool_avoid(server->pool, address_is_reserved, server);
 	log_detail("the pool has addresses for %u clients", pool_size(server->pool));
-	/* First, so that a second server by mistake leaves the file alone. */
+	/* A second server, started by mistake, fails here and leaves the pool's file alone. */
 	if (!listeners_open(server))
 		return false;
 	if (config->pool_persist)
@@ -72,19 +75,19 @@ static void *server_start(struct daemon *daemon)
 	return server;
 }
 
-static void dismiss_all(struct server *server, const char *reason)
+static void disconnect_all(struct server *server, const char *reason)
 {
 	const struct config *config = server->daemon->config;
-	const char *words = config->exit_notify == 2 ? "RESTART,[N]" : "RESTART";
+	const char *final_msg = config->exit_notify == 2 ? "RESTART,[N]" : "RESTART";
 	struct instance *instance;
 
 	DL_FOREACH(server->waiting, instance)
 		connection_abort(instance->connection, reason);
 
-	/* Each moves to the other list. Over TCP, closing is notice enough. */
+	/* Closing takes each off this list. A TCP client needs no RESTART: its stream ends. */
 	while ((instance = server->admitted)) {
 		if (config->exit_notify && !instance->stream)
-			connection_close(instance->connection, reason, words,
+			connection_close(instance->connection, reason, final_msg,
 					 LINGER_EXIT_MS);
 		else
 			connection_abort(instance->connection, reason);
@@ -93,7 +96,7 @@ static void dismiss_all(struct server *server, const char *reason)
 
 void server_stop_if_done(struct server *server)
 {
-	if (server->stopping && !server->waiting && !server->leaving)
+	if (server->stopping && !server->waiting && !server->released)
 		uv_stop(server->daemon->loop);
 }
 
@@ -104,13 +107,13 @@ static void server_stop(void *state)
 	if (server->stopping)
 		return;
 	server->stopping = true;
-	dismiss_all(server, "the server is exiting");
+	disconnect_all(server, "the server is exiting");
 	server_stop_if_done(server);
 }
 
 static void server_restart(void *state)
 {
-	dismiss_all(state, "the server is restarting");
+	disconnect_all(state, "the server is restarting");
 }
 
 static struct client_list *server_client_list(void *state)

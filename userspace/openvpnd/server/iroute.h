@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT */
+/* Keeps the routes to the subnets behind a client in line with its iroute options. */
+#ifndef OPENVPND_SERVER_IROUTE_H
+#define OPENVPND_SERVER_IROUTE_H
+
+#include "config/config.h"
+#include "util/sequence.h"
+
+/* A step: drops the iroutes that the config no longer lists, or all once the client is down. */
+enum step_result iroutes_drop(void *owner);
+/* A step: adds the iroutes of the config that the client does not have yet. */
+enum step_result iroutes_add(void *owner);
+bool iroute_is_listed(const struct prefix_item *list, const struct ip_prefix *prefix);
+
+#endif
