@@ -50,7 +50,7 @@ def complaints(file: Path, roots: list[Path], ranks: dict[Path, int]) -> Iterato
 
 def main() -> int:
     libraries = ranks_of("userspace", LIBRARIES, 0)
-    found = []
+    found: list[str] = []
     for folder in libraries:
         for file in sorted(folder.rglob("*.[ch]")):
             found += complaints(file, [TOP / "userspace"], libraries)

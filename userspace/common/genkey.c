@@ -22,7 +22,7 @@ int proto_genkey_static(char text[PROTO_KEY_TEXT_SIZE], struct errmsg *err)
 	uint8_t key[PROTO_KEY_BLOCK_LEN];
 
 	if (random_key(key, sizeof(key), err))
-		      return -1;
+		return -1;
 	text = stpcpy(text, "#\n# 2048 bit OpenVPN static key\n#\n" STATIC_KEY_BEGIN "\n");
 	for (size_t i = 0; i < sizeof(key); i++)
 		text += snprintf(text, sizeof("00\n"), "%02x%s", key[i],
@@ -37,7 +37,7 @@ static int make_server_key(char *text, const char *name, struct errmsg *err)
 	uint8_t key[KEY_FILE_SERVER_LEN];
 
 	if (random_key(key, sizeof(key), err))
-		      return -1;
+		return -1;
 	key_file_write(text, PROTO_KEY_TEXT_SIZE, name, key, sizeof(key));
 	OPENSSL_cleanse(key, sizeof(key));
 	return 0;

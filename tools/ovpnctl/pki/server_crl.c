@@ -119,7 +119,7 @@ int server_dir_start_crl(struct ctl *ctl, struct server_dir *dir)
 	dir->crl_changed = true;
 	if (dir->crl &&
 	    X509_CRL_set_issuer_name(dir->crl, X509_get_subject_name(dir->ca.cert)))
-	       return 0;
+		return 0;
 	return pki_fail(ctl, SERVER_DIR_CRL);
 }
 

@@ -154,7 +154,7 @@ static int lock_for_change(struct ctl *ctl, struct server_dir *dir)
 
 	dir->lock = open(key.s, O_RDONLY | O_CLOEXEC);
 	if (dir->lock < 0 || flock(dir->lock, LOCK_EX))
-	       return ctl_fail_errno(ctl, key.s);
+		return ctl_fail_errno(ctl, key.s);
 	return read_ca_key(ctl, dir);
 }
 
@@ -181,7 +181,7 @@ void server_dir_close(struct server_dir *dir)
 	X509_CRL_free(dir->crl);
 	sk_X509_CRL_pop_free(dir->other_crls, X509_CRL_free);
 	if (dir->lock >= 0)
-	       close(dir->lock);
+		close(dir->lock);
 }
 
 int server_dir_read_text(struct ctl *ctl, const char *path, BIO *text)

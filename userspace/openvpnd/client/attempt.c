@@ -152,7 +152,8 @@ bool attempt_connect(struct attempt *attempt, bool outgoing,
 
 	if (outgoing)
 		attempt->connection = connection_initiate(ctx, client_config(client), transport,
-							  &attempt->path, &connection_events, attempt);
+							  &attempt->path, &connection_events,
+							  attempt);
 	else
 		attempt->connection = connection_new(ctx, transport, &attempt->path, session_ids,
 						     &connection_events, attempt);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Keeps the table of iroutes, and the kernel routes that follow it. */
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 #include <uthash.h>
@@ -121,6 +122,7 @@ static void entry_delete(struct routes *routes, struct route_entry *entry)
 		return;
 
 	routes->lengths[network->key.ipv6][network->key.len]--;
+	assert(routes->networks);
 	HASH_DELETE(hh, routes->networks, network);
 	free(network);
 }

@@ -150,7 +150,8 @@ static bool parse_number(struct mgmt_client *client, const char *text, const cha
 }
 
 /* Parses the parameters CID and KID. */
-static bool parse_cid_kid(struct mgmt_client *client, char *const *args, struct mgmt_client_auth *auth)
+static bool parse_cid_kid(struct mgmt_client *client, char *const *args,
+			  struct mgmt_client_auth *auth)
 {
 	uint64_t key_id;
 

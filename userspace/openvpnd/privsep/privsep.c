@@ -214,7 +214,7 @@ static int call_helper(enum privsep_op op, uint32_t file, int data)
 	if (!replied)
 		return -EPIPE;
 	if (op == PRIVSEP_OPEN && !message.result)
-	       return fd < 0 ? -EMFILE : fd;
+		return fd < 0 ? -EMFILE : fd;
 	return message.result;
 }
 

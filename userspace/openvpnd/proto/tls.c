@@ -321,10 +321,10 @@ static int load_certs_and_keys(struct proto_tls *tls, const struct proto_tls_con
 	    load_pem_option(&loading, "cert", config->cert, load_cert, cause) ||
 	    load_pem_option(&loading, "key", config->key, load_key, cause) ||
 	    load_pem_option(&loading, "dh", config->dh, load_dh, cause))
-			   return -1;
+		return -1;
 	if (SSL_CTX_get0_certificate(tls->ctx) &&
 	    load_pem_option(&loading, "extra-certs", config->extra_certs, load_cert, cause))
-			   return -1;
+		return -1;
 
 	if (!tls->has_ca && !tls->peer.fingerprint_count &&
 	    !(tls->server && config->cert_unwanted))

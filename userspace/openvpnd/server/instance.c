@@ -66,11 +66,11 @@ static void move_between_lists(struct instance *instance, enum server_list from,
 		[ON_RELEASED] = { &server->released, &server->released_count },
 	};
 
-	if (from != ON_NO_LIST) {
+	if (lists[from].head) {
 		DL_DELETE(*lists[from].head, instance);
 		--*lists[from].count;
 	}
-	if (to != ON_NO_LIST) {
+	if (lists[to].head) {
 		DL_APPEND(*lists[to].head, instance);
 		++*lists[to].count;
 	}
