@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Hands packets to GRO, through one fixed NAPI for each peer. gro_cells would
- * pick the NAPI by the current CPU, and so reorder the packets of a peer whose
- * batches finish on different CPUs.
+/* Hands packets to GRO. Each peer always uses the NAPI of its home_cpu.
+ * gro_cells would pick the NAPI by the current CPU, and so reorder the packets
+ * of a peer whose batches finish on different CPUs.
  */
 
 #include <linux/sizes.h>

@@ -187,7 +187,7 @@ int ovpn_tx_exit(struct ovpn_peer *peer)
 
 static void ovpn_tx_finish(struct ovpn_batch *batch)
 {
-	int rise = batch->tx.depth + 1 - this_cpu_read(ovpn_tx_depth);
+	int depth_delta = batch->tx.depth + 1 - this_cpu_read(ovpn_tx_depth);
 	struct ovpn_peer *peer = batch->queue->peer;
 
 	if (peer->tcp) {
@@ -198,9 +198,9 @@ static void ovpn_tx_finish(struct ovpn_batch *batch)
 	/* Add and subtract, rather than save and restore: on PREEMPT_RT,
 	 * senders on one CPU may interleave.
 	 */
-	this_cpu_add(ovpn_tx_depth, rise);
+	this_cpu_add(ovpn_tx_depth, depth_delta);
 	ovpn_udp_send(peer, &batch->out);
-	this_cpu_sub(ovpn_tx_depth, rise);
+	this_cpu_sub(ovpn_tx_depth, depth_delta);
 }
 
 const struct ovpn_crypt_ops ovpn_tx_ops = {

@@ -139,8 +139,8 @@ static struct sk_buff *ovpn_tx_skb_append(struct ovpn_batch *batch, unsigned int
  * sender down. Only inet sockets qualify: others keep state in the skb for
  * their destructor.
  *
- * A peer on TCP can make its records wait for ever, so there only TCP senders
- * stay charged. One datagram socket may be serving every other client too.
+ * A peer on TCP can stall for ever. So for such a peer only TCP senders stay
+ * charged, or it would block a UDP socket that serves other clients too.
  */
 static void ovpn_tx_skb_inherit_owner(const struct ovpn_peer *peer,
 				      struct sk_buff *out, struct sk_buff *in)

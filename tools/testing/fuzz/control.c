@@ -190,7 +190,7 @@ static void act(struct end *end, enum action action, struct reader chunk)
 		send_wrapped(end, chunk);
 	else if (action == REKEY)
 		proto_session_rekey(end->session, key_state->key_id, now);
-	else if (key_state->step > STEP_TLS && chunk.left)
+	else if (key_state->step > HANDSHAKE_TLS && chunk.left)
 		key_state_write(key_state, chunk.at, chunk.left, &cause);
 }
 

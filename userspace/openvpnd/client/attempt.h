@@ -33,7 +33,7 @@ struct attempt {
 	/* What the reconnect loop needs to choose the next attempt */
 	bool rekey_abandoned;		/* the server gave up a rekey, and awaits a new session */
 	bool superseded;		/* try the same remote again, without a pause */
-	bool has_advance;		/* the server's message decides, by @advance */
+	bool advance_decided;		/* by the server's message, as @advance says */
 	enum proto_advance advance;
 	unsigned int backoff;		/* seconds, from AUTH_FAILED,TEMP */
 };

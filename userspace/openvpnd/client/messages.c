@@ -144,7 +144,7 @@ static void close_on_message(struct attempt *attempt, const char *text,
 
 static void set_advance(struct attempt *attempt, const struct proto_message *message)
 {
-	attempt->has_advance = true;
+	attempt->advance_decided = true;
 	attempt->advance = message->advance;
 	attempt->backoff = message->backoff;
 }
@@ -157,7 +157,7 @@ static void on_auth_failed(struct attempt *attempt, const char *text, const char
 
 	attempt->client->daemon->refused |= !had_token || !again;
 	/* The password or the challenge response must go to the same server. */
-	attempt->has_advance = had_token || auth->challenge;
+	attempt->advance_decided = had_token || auth->challenge;
 	close_on_message(attempt, text, had_token ? STOP_AUTH_TOKEN_FAILURE : STOP_AUTH_FAILURE,
 			 !again);
 }

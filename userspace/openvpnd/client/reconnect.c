@@ -368,7 +368,7 @@ void reconnect_begin(void *arg)
 /* After an established connection the same remote is tried first, with a new look-up. */
 static void choose_next(struct client *client, const struct attempt *last)
 {
-	enum proto_advance advance = last->has_advance ? last->advance :
+	enum proto_advance advance = last->advance_decided ? last->advance :
 		last->established ? PROTO_ADVANCE_NO : PROTO_ADVANCE_ADDRESS;
 	struct remotes *remotes = &client->remotes;
 

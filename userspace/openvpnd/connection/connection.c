@@ -134,7 +134,7 @@ static void notify_down(struct connection *connection, const char *reason, bool 
 static void connection_end(struct connection *connection, enum connection_end end,
 			   const char *reason, const char *final_msg, unsigned int linger_ms)
 {
-	bool offloaded = connection->transport->tcp && !connection->transport->reading;
+	bool stream_handed_over = connection->transport->tcp && !connection->transport->reading;
 	bool was_open = connection->state == CONNECTION_OPEN;
 
 	if (connection->state == CONNECTION_FINISHED)
@@ -144,7 +144,7 @@ static void connection_end(struct connection *connection, enum connection_end en
 	 * A TCP stream that the data plane has taken over ends when the peer is deleted.
 	 * Keeping the peer is only worthwhile to deliver a final message.
 	 */
-	if (offloaded && was_open && !final_msg)
+	if (stream_handed_over && was_open && !final_msg)
 		linger_ms = LINGER_NONE_MS;
 	connection->state = linger_ms ? CONNECTION_LINGERING : CONNECTION_FINISHED;
 	connection->linger_end = MIN(connection->linger_end,
@@ -152,8 +152,8 @@ static void connection_end(struct connection *connection, enum connection_end en
 
 	if (was_open) {
 		connection->end = end;
-		notify_down(connection, reason, offloaded && linger_ms);
-		if (offloaded && !connection->linger_peer)
+		notify_down(connection, reason, stream_handed_over && linger_ms);
+		if (stream_handed_over && !connection->linger_peer)
 			connection->state = CONNECTION_FINISHED;
 		proto_session_close(connection->session, final_msg,
 				    connection_now(connection));
@@ -468,7 +468,7 @@ static void session_send(void *owner, const uint8_t *packet, size_t len)
 
 	/* The session retransmits. A server logs nothing for an unauthenticated peer. */
 	if (error && !connection->send_failed &&
-	    (connection->authenticated || !connection->ctx->config->is_server)) {
+	    (connection->tls_authenticated || !connection->ctx->config->is_server)) {
 		log_warn("%s: cannot send: %s", connection->label, error);
 		connection->send_failed = true;
 	}
@@ -494,7 +494,7 @@ static void session_check_certificate(void *owner, const struct proto_identity *
 {
 	struct connection *connection = owner;
 
-	if (!connection->authenticated)
+	if (!connection->tls_authenticated)
 		connection->identity = *peer;
 	verify_certificate(connection, on_verified);
 }
@@ -502,9 +502,9 @@ static void session_check_certificate(void *owner, const struct proto_identity *
 /* The peer's first key method 2 message shows that TLS has authenticated it. */
 static void set_authenticated(struct connection *connection)
 {
-	if (connection->authenticated)
+	if (connection->tls_authenticated)
 		return;
-	connection->authenticated = true;
+	connection->tls_authenticated = true;
 	connection->key_msg = proto_session_key_msg(connection->session);
 	connection_rename(connection, connection->identity.common_name);
 	log_detail("%s: authenticated over %s as %s", connection->label,
@@ -712,7 +712,8 @@ void connection_recheck(struct connection *connection)
 
 	crl_check_cancel(connection->recheck);
 	connection->recheck = crl_check_start(ctx->loop, ctx->credentials, chain,
-					      connection->authenticated, on_rechecked, connection);
+					      connection->tls_authenticated, on_rechecked,
+					      connection);
 	if (!connection->recheck)
 		connection_abort(connection, "out of memory");
 }

@@ -116,7 +116,7 @@ struct connection {
 	struct crl_check *recheck;	/* of connection_recheck() */
 
 	/* Set before the first ->check_login() or ->authenticated(). */
-	bool authenticated;		/* by TLS; the login may still be refused */
+	bool tls_authenticated;		/* the login may still be refused */
 	struct proto_identity identity;	/* empty without a certificate */
 	const struct key_method_msg *key_msg;	/* the peer's first, without the password */
 	char name[256];			/* the common name, or see connection_rename() */

@@ -111,7 +111,7 @@ static void run_tls_verify(struct connection *connection, const X509 *cert)
 		.config = config,
 		.args = { depth, subject },
 		.env = env,
-		.pre_auth = !connection->authenticated,
+		.pre_auth = !connection->tls_authenticated,
 		.done = on_tls_verify_done,
 		.arg = connection,
 	};
@@ -191,7 +191,8 @@ void verify_certificate(struct connection *connection, verify_fn done)
 		return;
 	}
 	verify->crl_check = crl_check_start(ctx->loop, ctx->credentials, chain,
-					    connection->authenticated, on_crl_checked, connection);
+					    connection->tls_authenticated, on_crl_checked,
+					    connection);
 	if (!verify->crl_check)
 		finish(connection, "out of memory");
 }

@@ -74,8 +74,8 @@ bool network_set_routes(struct network *network, const struct planned_route *rou
 /* Sets whether DNS queries, other than our own flows, are refused while there are blocks. */
 void network_block_dns(struct network *network, bool block);
 /*
- * Restores rules, essential routes and bypasses that have vanished. True means that a
- * route had, and that network_set_routes() must be called to put the routes in order.
+ * Restores rules, essential routes and bypasses that have vanished. Returns true if a
+ * route had vanished; the caller must then call network_set_routes() to order the routes.
  */
 bool network_repair(struct network *network);
 

@@ -9,7 +9,7 @@
 #include "hooks/env.h"
 #include "netconf/network.h"
 
-/* The halves of IPv4 and of the LAN, and four parts of IPv6 */
+/* Two IPv4 /1 routes, two halves of the LAN for block-local, and four IPv6 prefixes */
 #define ROUTE_MAX_BLOCKS 8
 
 /* The prefixes that a client which fails closed blocks outside its tunnel. */

@@ -92,7 +92,10 @@ static enum step_result check_netns(void *owner)
 	return STEP_NEXT;
 }
 
-/* Whoever moves the device to another namespace must set it up, so our failure is no error. */
+/*
+ * Checks again whether the device has moved to another namespace. Whoever moved it must
+ * then set it up, so callers ignore their own failure to configure it.
+ */
 static bool device_has_moved(struct tunnel *tunnel)
 {
 	check_netns(tunnel);
@@ -183,7 +186,7 @@ static enum step_result add_addresses(void *owner)
 	} else if (!config->ifconfig_noexec) {
 		struct ifconfig *ifconfig = network_ifconfig(tunnel->ctx.network);
 
-		tunnel->ctx.ops->assign_ip(tunnel->ctx.owner, config);
+		tunnel->ctx.ops->report_assign_ip(tunnel->ctx.owner, config);
 		return fail_unless(tunnel, ifconfig_add(ifconfig, config) ||
 				   device_has_moved(tunnel));
 	}
@@ -302,7 +305,7 @@ static enum step_result add_routes(void *owner)
 	bool ok;
 
 	if (manages_routes(tunnel) && !tunnel->has_routes && (config->routes || config->redirect))
-		tunnel->ctx.ops->add_routes(tunnel->ctx.owner);
+		tunnel->ctx.ops->report_add_routes(tunnel->ctx.owner);
 	tunnel->has_routes = true;
 	ok = apply_routes(tunnel) || device_has_moved(tunnel);
 	watch_routes(tunnel);

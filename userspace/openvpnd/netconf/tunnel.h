@@ -28,8 +28,8 @@ typedef void (*tunnel_fn)(void *arg, enum tunnel_result result);
 struct tunnel_ops {
 	/* Returns the variables that every hook gets, for the caller to free. */
 	struct env *(*new_env)(void *owner, const struct config *config);
-	void (*assign_ip)(void *owner, const struct config *config);
-	void (*add_routes)(void *owner);
+	void (*report_assign_ip)(void *owner, const struct config *config);
+	void (*report_add_routes)(void *owner);
 	/* Only with management-up-down. @env is that of the up and down scripts. */
 	void (*up_down)(void *owner, bool up, const struct env *env);
 };

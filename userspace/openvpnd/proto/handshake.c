@@ -82,7 +82,7 @@ static bool may_proceed(const struct proto_session *s)
 void handshake_check_metadata(struct proto_session *s,
 			      const struct proto_metadata *metadata)
 {
-	if (enter_step(s, STEP_METADATA, s->ops->check_metadata))
+	if (enter_step(s, HANDSHAKE_METADATA, s->ops->check_metadata))
 		s->ops->check_metadata(s->owner, metadata);
 }
 
@@ -155,7 +155,7 @@ static int check_certificate(struct proto_session *s, uint64_t now, struct errms
 	sk_X509_pop_free(s->chain, X509_free);
 	s->chain = chain;
 	start_check_timeout(s, now);
-	if (enter_step(s, STEP_CERTIFICATE, s->ops->check_certificate))
+	if (enter_step(s, HANDSHAKE_CERTIFICATE, s->ops->check_certificate))
 		s->ops->check_certificate(s->owner, &peer);
 	return 0;
 }
@@ -181,7 +181,7 @@ static int send_key_method(struct proto_session *s, const char *username,
 /* A server holds back its key method during a password check, but must send it before a message. */
 static void handshake_allow_messages(struct proto_session *s)
 {
-	if (s->key_state->step == STEP_PEER_LOGIN &&
+	if (s->key_state->step == HANDSHAKE_PEER_LOGIN &&
 	    send_key_method(s, "", "", &s->key_state->refusal))
 		s->refused = true;
 }
@@ -190,7 +190,7 @@ static int finish_handshake(struct proto_session *s, uint64_t now, struct errmsg
 {
 	if (send_key_method(s, "", "", cause))
 		return -1;
-	s->key_state->step = STEP_DONE;
+	s->key_state->step = HANDSHAKE_DONE;
 	if (s->key_state->key_id)
 		return rekey_install_key(s, now, cause);
 
@@ -218,7 +218,7 @@ static int check_login(struct proto_session *s, const struct key_method_msg *rec
 	if (*name && strcmp(name, saved->key_msg.username) != 0)
 		err = errmsg_set(cause, "the peer changed its user name at a rekey, from '%.64s' to '%.64s'",
 				 name, saved->key_msg.username);
-	else if (enter_step(s, STEP_PEER_LOGIN, s->tls_wrap.server && s->ops->check_login))
+	else if (enter_step(s, HANDSHAKE_PEER_LOGIN, s->tls_wrap.server && s->ops->check_login))
 		s->ops->check_login(s->owner, &saved->key_msg, s->key_state->key_id);
 
 	OPENSSL_cleanse((char *)saved->key_msg.password, strlen(saved->key_msg.password));
@@ -244,7 +244,7 @@ static int read_key_method(struct proto_session *s, uint64_t now, struct errmsg 
 	start_check_timeout(s, now);
 	if (check_login(s, &key_msg, cause))
 		return -1;
-	/* As OpenVPN does, skip whatever follows peer-info in its record. */
+	/* As OpenVPN does, skip whatever follows peer-info in its TLS record. */
 	key_state_consume(key_state, key_state->plaintext->length);
 	return 1;
 }
@@ -317,29 +317,29 @@ static int run_step(struct proto_session *s, uint64_t now, struct errmsg *cause)
 	int done;
 
 	switch (key_state->step) {
-	case STEP_METADATA:
+	case HANDSHAKE_METADATA:
 		if (s->step_approved)
-			key_state->step = STEP_TLS;
+			key_state->step = HANDSHAKE_TLS;
 		return s->step_approved;
-	case STEP_TLS:
+	case HANDSHAKE_TLS:
 		done = key_state_handshake(key_state, cause);
 		return done > 0 && check_certificate(s, now, cause) ? -1 : done;
-	case STEP_CERTIFICATE:
+	case HANDSHAKE_CERTIFICATE:
 		if (!may_proceed(s))
 			return 0;
 		if (s->tls_wrap.server)
-			key_state->step = STEP_KEY_METHOD;
-		else if (enter_step(s, STEP_OWN_LOGIN, s->ops->need_login))
+			key_state->step = HANDSHAKE_KEY_METHOD;
+		else if (enter_step(s, HANDSHAKE_OWN_LOGIN, s->ops->need_login))
 			s->ops->need_login(s->owner, key_state->key_id);
 		return 1;
-	case STEP_OWN_LOGIN:
+	case HANDSHAKE_OWN_LOGIN:
 		if (!may_proceed(s))
 			return 0;
-		key_state->step = STEP_KEY_METHOD;
+		key_state->step = HANDSHAKE_KEY_METHOD;
 		return send_key_method(s, "", "", cause) ?: 1;
-	case STEP_KEY_METHOD:
+	case HANDSHAKE_KEY_METHOD:
 		return read_key_method(s, now, cause);
-	case STEP_PEER_LOGIN:
+	case HANDSHAKE_PEER_LOGIN:
 		if (may_proceed(s))
 			return finish_handshake(s, now, cause) ?: 1;
 		return read_messages(s, key_state, now, cause);
@@ -380,13 +380,14 @@ static void approve_step(struct proto_session *s, enum handshake_step step, uint
 
 void proto_session_proceed(struct proto_session *s, uint64_t now)
 {
-	approve_step(s, s->key_state->step == STEP_METADATA ? STEP_METADATA : STEP_CERTIFICATE,
+	approve_step(s, s->key_state->step == HANDSHAKE_METADATA ? HANDSHAKE_METADATA :
+								   HANDSHAKE_CERTIFICATE,
 		     now);
 }
 
 void proto_session_approve(struct proto_session *s, uint64_t now)
 {
-	approve_step(s, STEP_PEER_LOGIN, now);
+	approve_step(s, HANDSHAKE_PEER_LOGIN, now);
 }
 
 void proto_session_refuse(struct proto_session *s, const char *why, uint64_t now)
@@ -399,11 +400,11 @@ void proto_session_refuse(struct proto_session *s, const char *why, uint64_t now
 void proto_session_login(struct proto_session *s, const char *username,
 			 const char *password, uint64_t now)
 {
-	if (s->key_state->step != STEP_OWN_LOGIN || s->stage == KEY_FAILED || s->ended)
+	if (s->key_state->step != HANDSHAKE_OWN_LOGIN || s->stage == KEY_FAILED || s->ended)
 		return;
 	if (send_key_method(s, username, password, &s->key_state->refusal))
 		s->refused = true;
-	approve_step(s, STEP_OWN_LOGIN, now);
+	approve_step(s, HANDSHAKE_OWN_LOGIN, now);
 }
 
 int proto_session_defer(struct proto_session *s, unsigned int seconds, uint64_t now)

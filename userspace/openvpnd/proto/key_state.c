@@ -19,7 +19,7 @@ struct key_state *key_state_new(const struct proto_tls *tls, uint8_t key_id)
 	if (!key_state)
 		return NULL;
 	key_state->key_id = key_id;
-	key_state->step = STEP_TLS;
+	key_state->step = HANDSHAKE_TLS;
 	key_state->max_payload = CONTROL_MAX_PAYLOAD;
 	key_state->tls = proto_tls_hold(tls);
 	key_state->ssl = proto_tls_open(tls, &key_state->refusal);
@@ -52,7 +52,7 @@ static int explain_failure(struct key_state *key_state, int error,
 		*cause = key_state->refusal;
 	else if (error == SSL_ERROR_ZERO_RETURN)
 		errmsg_set(cause, "the peer closed the TLS connection%s",
-			   key_state->step == STEP_DONE ? "" :
+			   key_state->step == HANDSHAKE_DONE ? "" :
 			   "; it may have refused our certificate");
 	else if (ERR_GET_LIB(ERR_peek_error()) == ERR_LIB_SSL && alert > 0 &&
 		 alert <= UINT8_MAX)

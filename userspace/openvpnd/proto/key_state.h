@@ -11,13 +11,13 @@
 
 /* The steps of a handshake. "waits" marks those that wait for the session's owner. */
 enum handshake_step {
-	STEP_METADATA,		/* waits: a tls-crypt-v2 client's first key only */
-	STEP_TLS,
-	STEP_CERTIFICATE,	/* waits */
-	STEP_OWN_LOGIN,		/* waits: a client only */
-	STEP_KEY_METHOD,	/* expects the peer's key method message */
-	STEP_PEER_LOGIN,	/* waits: a server only */
-	STEP_DONE,
+	HANDSHAKE_METADATA,	/* waits: a tls-crypt-v2 client's first key only */
+	HANDSHAKE_TLS,
+	HANDSHAKE_CERTIFICATE,	/* waits */
+	HANDSHAKE_OWN_LOGIN,	/* waits: a client only */
+	HANDSHAKE_KEY_METHOD,	/* expects the peer's key method message */
+	HANDSHAKE_PEER_LOGIN,	/* waits: a server only */
+	HANDSHAKE_DONE,
 };
 
 struct key_state {
@@ -46,13 +46,13 @@ void key_state_free(struct key_state *key_state);
 int key_state_handshake(struct key_state *key_state, struct errmsg *cause);
 
 /*
- * Adds up to one record to the plaintext. Returns 1 if it added any, 0 if it
+ * Adds up to one TLS record to the plaintext. Returns 1 if it added any, 0 if it
  * waits for the peer, or -1.
  */
 int key_state_read(struct key_state *key_state, struct errmsg *cause);
 void key_state_consume(struct key_state *key_state, size_t len);
 
-/* Writes one record. The handshake must be over. */
+/* Writes one TLS record. The handshake must be over. */
 int key_state_write(struct key_state *key_state, const void *data, size_t len,
 		    struct errmsg *cause);
 

@@ -85,7 +85,7 @@ int rekey_install_key(struct proto_session *s, uint64_t now, struct errmsg *caus
 }
 
 /* The peer is known to have the newest key. */
-static void promote_key(struct proto_session *s, uint64_t now)
+static void swap_keys(struct proto_session *s, uint64_t now)
 {
 	s->stage = KEY_IN_USE;
 	s->primary_key_id = s->key_state->key_id;
@@ -139,7 +139,7 @@ int rekey_new_key_state(struct proto_session *s, uint8_t key_id,
 }
 
 /* A key near its usage limit is about to stop sending, so its successor cannot wait. */
-static unsigned int promote_delay(const struct proto_session *s)
+static unsigned int swap_delay(const struct proto_session *s)
 {
 	const struct proto_session_config *config = &s->config;
 	unsigned int seconds = MIN(config->hand_window, config->tran_window / 2);
@@ -162,7 +162,7 @@ static int start_rekey(struct proto_session *s, uint8_t key_id, uint64_t now,
 		s->retire_at = seconds_after(now, s->config.tran_window);
 	}
 	s->stage = KEY_EXCHANGING;
-	s->swap_at = seconds_after(now, promote_delay(s));
+	s->swap_at = seconds_after(now, swap_delay(s));
 	s->key_needs_rekey = false;
 	s->rekey_at = PROTO_NEVER;
 	return session_queue_reset(s, cause);
@@ -170,7 +170,7 @@ static int start_rekey(struct proto_session *s, uint8_t key_id, uint64_t now,
 
 int rekey_advance(struct proto_session *s, uint64_t now, struct errmsg *cause)
 {
-	if (s->key_state->step != STEP_DONE)
+	if (s->key_state->step != HANDSHAKE_DONE)
 		return 0;
 
 	if (key_state_is_idle(s->key_state)) {
@@ -183,12 +183,12 @@ int rekey_advance(struct proto_session *s, uint64_t now, struct errmsg *cause)
 		if (s->stage == KEY_EXCHANGING)
 			s->stage = KEY_WAIT_PUSH;
 		if (s->stage == KEY_PROBING)
-			s->stage = KEY_WAIT_PROMOTE;
+			s->stage = KEY_WAIT_SWAP;
 		if (s->stage == KEY_WAIT_PUSH && s->ncp.cipher && !s->msg_queue.unwritten)
-			promote_key(s, now);
+			swap_keys(s, now);
 	}
-	if (s->stage == KEY_WAIT_PROMOTE && (!s->sent_login || now >= s->swap_at))
-		promote_key(s, now);
+	if (s->stage == KEY_WAIT_SWAP && (!s->sent_login || now >= s->swap_at))
+		swap_keys(s, now);
 	return 0;
 }
 
@@ -248,7 +248,8 @@ static bool starts_rekey(const struct proto_session *s,
 /* A peer that acked nothing for a whole hand-window is retrying, and lacks the newest key. */
 static bool peer_has_newest_key(const struct proto_session *s)
 {
-	return s->key_state->step == STEP_DONE && !(s->retry.overdue && s->stage == KEY_EXCHANGING);
+	return s->key_state->step == HANDSHAKE_DONE &&
+	       !(s->retry.overdue && s->stage == KEY_EXCHANGING);
 }
 
 int rekey_handle_reset(struct proto_session *s, const struct control_packet *packet,
@@ -264,7 +265,7 @@ int rekey_handle_reset(struct proto_session *s, const struct control_packet *pac
 	if (s->stage != KEY_IN_USE && peer_has_newest_key(s)) {
 		/* ->swap_keys() must not run the session before the rekey has started. */
 		s->running = true;
-		promote_key(s, now);
+		swap_keys(s, now);
 		s->running = false;
 	}
 	return start_rekey(s, packet->key_id, now, now, cause);
@@ -274,7 +275,7 @@ int proto_session_start_data(struct proto_session *s,
 			     const struct ncp_result *ncp, uint64_t now,
 			     struct errmsg *cause)
 {
-	if (s->key_state->step != STEP_DONE || s->ncp.cipher || s->ended ||
+	if (s->key_state->step != HANDSHAKE_DONE || s->ncp.cipher || s->ended ||
 	    session_is_closing(s))
 		return errmsg_set(cause, "the session is not waiting for its terms");
 	if (!ncp->cipher)
@@ -316,14 +317,14 @@ int proto_session_negotiate_p2p(struct proto_session *s, struct ncp_result *ncp,
 	return 0;
 }
 
-/* If @key_id is already being replaced, its successor is promoted without delay. */
+/* If @key_id is already being replaced, its successor is swapped in without delay. */
 void proto_session_rekey(struct proto_session *s, uint8_t key_id, uint64_t now)
 {
 	if (!s->ncp.cipher)
 		return;
 	if (key_id != s->key_state->key_id) {
 		s->swap_at = now;
-	} else if (s->key_state->step == STEP_DONE) {
+	} else if (s->key_state->step == HANDSHAKE_DONE) {
 		s->key_needs_rekey = true;
 		s->rekey_at = now;
 	}
@@ -371,7 +372,7 @@ bool rekey_retry_after_error(struct proto_session *s, uint64_t now,
 {
 	const struct key_state *key_state = s->key_state;
 
-	if (!key_state->key_id || !key_state->tls_failed || key_state->step == STEP_DONE ||
+	if (!key_state->key_id || !key_state->tls_failed || key_state->step == HANDSHAKE_DONE ||
 	    session_awaits_check(s) || session_is_closing(s))
 		return false;
 
@@ -410,7 +411,7 @@ static void send_hard_reset(struct proto_session *s)
  */
 static bool silence_is_expected(const struct proto_session *s, uint64_t now)
 {
-	return s->key_state->step == STEP_OWN_LOGIN ||
+	return s->key_state->step == HANDSHAKE_OWN_LOGIN ||
 	       (key_state_is_idle(s->key_state) &&
 		now < seconds_after(s->retry.last_rx_at, s->config.hand_window));
 }

@@ -91,7 +91,7 @@ static int session_flush(struct proto_session *s, struct errmsg *cause)
 	size_t overhead = CONTROL_OVERHEAD + tls_wrap_overhead(&s->tls_wrap, s->key_state->key_id);
 	size_t limit = s->config.max_packet_size;
 
-	/* Not known earlier: a tls-crypt-v2 client's first packet chooses the wrapping. */
+	/* Computed here: with tls-crypt-v2, the client's first packet decides the overhead. */
 	if (limit)
 		s->key_state->max_payload = MIN(MAX(limit, overhead + MIN_PAYLOAD) - overhead,
 						CONTROL_MAX_PAYLOAD);
@@ -136,7 +136,7 @@ static int explain_timeout(const struct proto_session *s,
 	if (!s->tls_wrap.remote_id && !s->tls_wrap.server)
 		return errmsg_set(cause, "no answer within %u s (hand-window): the server is unreachable, or its tls-auth or tls-crypt key differs from ours",
 				  limit);
-	if (s->key_state->step == STEP_PEER_LOGIN || s->key_state->step == STEP_OWN_LOGIN)
+	if (s->key_state->step == HANDSHAKE_PEER_LOGIN || s->key_state->step == HANDSHAKE_OWN_LOGIN)
 		return errmsg_set(cause, "the login took too long (hand-window)");
 	if (s->request_push_at != PROTO_NEVER)
 		return errmsg_set(cause, "the server pushed no configuration within %u s (hand-window)",
@@ -152,7 +152,7 @@ static int run_timers(struct proto_session *s, uint64_t now,
 		/* A check that the owner has not answered in time counts as a refusal. */
 		if (now >= s->check_timeout_at)
 			return explain_timeout(s, cause);
-	} else if (now >= s->give_up_at && s->stage != KEY_WAIT_PROMOTE) {
+	} else if (now >= s->give_up_at && s->stage != KEY_WAIT_SWAP) {
 		if (!s->key_state->key_id)
 			return explain_timeout(s, cause);
 		if (rekey_retry_run_timers(s, now, cause))
@@ -174,7 +174,7 @@ static bool peer_reads_messages(const struct proto_session *s)
 
 	if (s->stage != KEY_EXCHANGING)
 		return s->stage != KEY_FAILED;
-	return key_state->step == STEP_PEER_LOGIN && key_state->sent_key_method &&
+	return key_state->step == HANDSHAKE_PEER_LOGIN && key_state->sent_key_method &&
 	       key_state_is_idle(key_state);
 }
 
@@ -381,7 +381,7 @@ uint64_t proto_session_deadline(const struct proto_session *s)
 		return MIN(deadline, s->close_at);
 	if (s->stage == KEY_IN_USE)
 		return MIN(MIN(deadline, s->free_previous_at), MIN(s->retire_at, s->rekey_at));
-	if (s->stage == KEY_WAIT_PROMOTE)
+	if (s->stage == KEY_WAIT_SWAP)
 		return MIN(deadline, s->swap_at);
 	if (session_awaits_check(s))
 		return MIN(deadline, s->check_timeout_at);
@@ -431,12 +431,12 @@ STACK_OF(X509) *proto_session_chain(const struct proto_session *s)
 
 bool proto_session_refused_peer(const struct proto_session *s)
 {
-	return *s->key_state->refusal.text && s->key_state->step <= STEP_CERTIFICATE;
+	return *s->key_state->refusal.text && s->key_state->step <= HANDSHAKE_CERTIFICATE;
 }
 
 bool proto_session_is_rekeying(const struct proto_session *s)
 {
-	return s->key_state->key_id && s->stage != KEY_WAIT_PROMOTE && s->stage != KEY_IN_USE;
+	return s->key_state->key_id && s->stage != KEY_WAIT_SWAP && s->stage != KEY_IN_USE;
 }
 
 bool proto_session_was_abandoned(const struct proto_session *s)

@@ -23,7 +23,7 @@ enum key_stage {
 	KEY_EXCHANGING,		/* resets, TLS and key method, until all is acked */
 	KEY_FAILED,		/* TLS failed; the next try begins at rekey_at */
 	KEY_PROBING,		/* the probe is out; not for the first key */
-	KEY_WAIT_PROMOTE,	/* until swap_at; not for the first key */
+	KEY_WAIT_SWAP,		/* until swap_at; not for the first key */
 	KEY_WAIT_PUSH,		/* first key only: until NCP is done and PUSH_REPLY is acked */
 	KEY_IN_USE,
 };
@@ -98,7 +98,8 @@ static inline bool session_is_closing(const struct proto_session *s)
  */
 static inline bool session_awaits_check(const struct proto_session *s)
 {
-	return s->key_state->step == STEP_CERTIFICATE || s->key_state->step == STEP_PEER_LOGIN;
+	return s->key_state->step == HANDSHAKE_CERTIFICATE ||
+	       s->key_state->step == HANDSHAKE_PEER_LOGIN;
 }
 
 /*

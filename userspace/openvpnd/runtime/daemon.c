@@ -209,8 +209,8 @@ static void on_up_down(void *owner, bool up, const struct env *env)
 
 static const struct tunnel_ops tunnel_ops = {
 	.new_env = base_env,
-	.assign_ip = on_assign_ip,
-	.add_routes = on_add_routes,
+	.report_assign_ip = on_assign_ip,
+	.report_add_routes = on_add_routes,
 	.up_down = on_up_down,
 };
 

@@ -174,7 +174,7 @@ enum step_result learn_address_run_hook(struct instance *instance,
 	return result;
 }
 
-static struct instance_address *find_learned(struct instance *instance, bool learned)
+static struct instance_address *find_address(struct instance *instance, bool learned)
 {
 	for (size_t i = 0; i < INSTANCE_FAMILIES; i++) {
 		struct instance_address *address = &instance->addresses.vpn[i];
@@ -188,7 +188,7 @@ static struct instance_address *find_learned(struct instance *instance, bool lea
 static void on_learn_done(void *arg, int status, const char *outcome)
 {
 	struct instance *instance = arg;
-	struct instance_address *address = find_learned(instance, false);
+	struct instance_address *address = find_address(instance, false);
 
 	address->learned = !status;
 	if (status)
@@ -201,7 +201,7 @@ enum step_result address_learn(void *owner)
 	struct instance *instance = owner;
 	const struct instance_address *address;
 
-	while ((address = find_learned(instance, false))) {
+	while ((address = find_address(instance, false))) {
 		if (learn_address_run_hook(instance, instance, "add", ip_text(&address->ip).s,
 					   on_learn_done) == STEP_WAIT)
 			return STEP_AGAIN;
@@ -216,7 +216,7 @@ enum step_result address_release(void *owner)
 	struct instance *instance = owner;
 	struct instance_address *address;
 
-	while ((address = find_learned(instance, true))) {
+	while ((address = find_address(instance, true))) {
 		address->learned = false;
 		if (learn_address_run_hook(instance, NULL, "delete", ip_text(&address->ip).s,
 					   NULL) == STEP_WAIT)

@@ -365,7 +365,7 @@ void auth_handle_cr_response(struct instance *instance, const char *response)
 	const struct config *config = instance->server->daemon->config;
 	struct instance_auth *auth = &instance->auth;
 
-	/* A response without a challenge could bring a verdict before the password has had one. */
+	/* The hook of an unsolicited CR_RESPONSE could approve an unchecked password. */
 	if (!auth->challenged)
 		return;
 	auth->challenged = false;

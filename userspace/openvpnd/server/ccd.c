@@ -43,7 +43,7 @@ static bool apply_lines(struct instance *instance, struct config *config)
 	return !mgmt || apply_options(instance, config, "client-auth", mgmt, strlen(mgmt));
 }
 
-enum step_result ccd_apply_lines(void *owner)
+enum step_result ccd_apply_hook_and_mgmt_lines(void *owner)
 {
 	struct instance *instance = owner;
 

@@ -10,10 +10,10 @@
 
 /*
  * A step: makes instance->config from the server's config and the client's file. For an
- * admitted client it also does the work of ccd_apply_lines().
+ * admitted client it also does the work of ccd_apply_hook_and_mgmt_lines().
  */
 enum step_result ccd_read(void *owner);
 /* A step: adds the options from client-connect and from client-auth. */
-enum step_result ccd_apply_lines(void *owner);
+enum step_result ccd_apply_hook_and_mgmt_lines(void *owner);
 
 #endif

@@ -116,10 +116,9 @@ static bool replace_predecessors(struct instance *instance)
 }
 
 /*
- * Replaces the clients with this client's address and port or, unless duplicate-cn is
- * set, with its common name, and waits until the hooks of the latter have run. They
- * are sent no RESTART, or two clients with one certificate would replace each other
- * without a pause.
+ * Disconnects any client at this address and port and, without duplicate-cn, any with
+ * this common name. Waits for the hooks of the clients with that name. Sends them no
+ * RESTART, or two clients with one certificate would replace each other in a tight loop.
  */
 static enum step_result replace_duplicates(void *owner)
 {
@@ -213,7 +212,7 @@ static enum step_result release_name(void *owner)
 
 static const step_fn connect_steps[] = {
 	ccd_read,
-	auth_token_check_own_limits,
+	auth_token_check_own_limits,	/* against auth-gen-token in the client's file */
 	check_cipher,
 	check_released_count,
 	replace_duplicates,
@@ -221,9 +220,9 @@ static const step_fn connect_steps[] = {
 	address_choose,			/* for the environment of client-connect */
 	client_connect_run_hook,
 	client_connect_await_verdict,
-	ccd_apply_lines,
-	auth_token_check_own_limits,
-	address_choose,
+	ccd_apply_hook_and_mgmt_lines,
+	auth_token_check_own_limits,	/* again, as those lines may have auth-gen-token */
+	address_choose,			/* again, as they may have ifconfig-push */
 	address_reserve,
 	address_learn,
 	open_data_channel,		/* enters INSTANCE_ROUTING */

@@ -73,7 +73,7 @@ static enum evict_priority priority_of(const struct connection *connection,
 		return EVICT_NEVER;
 	if (connection->state == CONNECTION_LINGERING)
 		return EVICT_CLOSED;
-	if (connection->authenticated && *connection->identity.subject) {
+	if (connection->tls_authenticated && *connection->identity.subject) {
 		if (take_quota(quotas, connection))
 			return EVICT_PROTECTED;
 		priority = EVICT_OVER_QUOTA;

@@ -108,7 +108,7 @@ void instance_set_state(struct instance *instance, enum instance_state state)
 	assert(states[old].next & (1U << state));
 	instance->state = state;
 
-	/* Otherwise it keeps its place, so a loop over server->waiting may disconnect it. */
+	/* No move within one list: callers disconnect instances while they walk ->waiting. */
 	if (states[old].list != states[state].list)
 		move_between_lists(instance, states[old].list, states[state].list);
 
@@ -245,9 +245,9 @@ static void record_refusal(struct instance *instance, const char *reason)
 {
 	const struct connection *connection = instance->connection;
 	struct server *server = instance->server;
-	struct log_limit *limit = connection->authenticated ? &server->login_limit :
+	struct log_limit *limit = connection->tls_authenticated ? &server->login_limit :
 							      &server->refusal_limit;
-	bool has_certificate = connection->authenticated && *connection->identity.subject;
+	bool has_certificate = connection->tls_authenticated && *connection->identity.subject;
 
 	if (connection->end == CONNECTION_END_CERTIFICATE)
 		instance->failure = CLIENT_FAILURE_CERTIFICATE;
@@ -331,8 +331,8 @@ static void on_released(void *owner)
 }
 
 /*
- * A step that fails has disconnected the instance, which put the disconnect steps in
- * place of that step's list. The disconnect steps never fail.
+ * @ok is always true. A step that fails first disconnects the instance, which replaces
+ * the list with the disconnect steps, and those never fail.
  */
 static void on_steps_ended(void *owner, bool ok)
 {
@@ -379,7 +379,7 @@ static void on_stream_packet(void *owner, const uint8_t *packet, size_t len,
 	struct errmsg cause;
 
 	if (!connection_receive(connection, packet, len, &cause) &&
-	    !connection->authenticated && connection->state == CONNECTION_OPEN)
+	    !connection->tls_authenticated && connection->state == CONNECTION_OPEN)
 		connection_abort(connection, cause.text);
 }
 

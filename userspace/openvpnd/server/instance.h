@@ -15,9 +15,8 @@
 #include "server/steps.h"
 
 /*
- * An instance only moves down this list. It goes from each state up to
- * INSTANCE_ESTABLISHED either to the next, or to INSTANCE_DISCONNECTING. A rekey or a
- * reload changes no state.
+ * States only advance. Any state from INSTANCE_HANDSHAKE to INSTANCE_ESTABLISHED may also
+ * jump to INSTANCE_DISCONNECTING. A rekey or a reload changes no state.
  */
 enum instance_state {
 	INSTANCE_NEW,		/* only inside instance_new() */
@@ -28,7 +27,7 @@ enum instance_state {
 	INSTANCE_ESTABLISHED,	/* its options may be pushed */
 
 	/* The connection's release and the last disconnect step come in either order. */
-	INSTANCE_DISCONNECTING,	/* the connection is down, and both are still to come */
+	INSTANCE_DISCONNECTING,	/* the connection is not released, and the steps still run */
 	INSTANCE_LINGERING,	/* the steps are done; the connection is still to be released */
 	INSTANCE_RELEASED,	/* the connection has been released; the steps still run */
 	INSTANCE_FINISHED,	/* only while it is being freed */
@@ -91,7 +90,7 @@ struct instance_addresses {
 struct instance_ccd {
 	char *mgmt_lines;	/* the options that came with client-auth, or NULL */
 	bool tried_default;	/* the file being read is DEFAULT */
-	bool reload_due;
+	bool reload_due;	/* the file must be read again once the running steps end */
 };
 
 /* For client-connect and client-disconnect. See client_connect.c. */
@@ -124,7 +123,7 @@ struct instance {
 	uint32_t peer_id;		/* from INSTANCE_CONNECTING on */
 	bool in_udp_sessions;
 	bool announced;			/* an event has named it to the client list's observer */
-	/* Bytes received from the previous client at its address, when its handshake began. */
+	/* What an older client at this address and port had sent when this one began. */
 	uint64_t predecessor_rx_bytes;
 
 	struct steps steps;		/* those that connect it, reload it or disconnect it */

@@ -8,8 +8,8 @@ static bool is_waiting(const struct steps *steps)
 }
 
 /*
- * Whether the runner has stopped for a wait that is over. It has not stopped if the
- * wait ended inside the step that began it.
+ * True if the sequence is paused and its wait has ended. False if the wait ended before
+ * the step returned, since the sequence then never paused.
  */
 static bool must_resume(const struct steps *steps)
 {

@@ -51,7 +51,8 @@ struct transport {
 
 	/* Only for a TCP stream */
 	struct path path;
-	bool connecting, reading;
+	bool connecting;
+	bool reading;		/* false once the data plane has the stream */
 	size_t record_have;	/* bytes of @record that have been read */
 	uint8_t record[TCP_PREFIX_LEN + PROTO_MAX_PACKET];
 };

@@ -58,6 +58,9 @@ async def client_outlasts_a_rekey_that_the_server_gives_up(lab, server):
     line = await ours.process.expect("the server has given up the rekey")
     await ours.process.expect("reconnecting in 0 s", line)
     await ours.process.expect(OURS.ready, line)
+    # Once the monitor has reported this change, it has reported all earlier ones.
+    await ours.host.add_addresses("192.0.2.77")
+    await address_changes.expect("192.0.2.77")
     # The server may not know that the old address was ours, and give another.
     moved = ours.process.count("added the address") - ours.process.count(
         "added.*10.8.0.2/"

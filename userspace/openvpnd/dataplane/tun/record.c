@@ -85,7 +85,7 @@ uint32_t record_peer_id(const uint8_t *record, size_t len)
 	return get_be32(record) & OVPN_PEER_ID_NONE;
 }
 
-/* stub-v2 only escapes a first byte that no packet or message has. */
+/* stub-v2 adds bytes only to a plaintext that starts with 0x50, which ours never does. */
 static size_t framing_len(enum ovpn_framing framing)
 {
 	return framing == OVPN_FRAMING_LZO_STUB || framing == OVPN_FRAMING_STUB;

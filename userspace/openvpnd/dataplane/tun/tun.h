@@ -39,7 +39,7 @@ struct tun_address {
 struct tun_peer {
 	struct dataplane_peer base;
 	struct tun *tun;
-	uint64_t serial;	/* reported as its cookie */
+	uint64_t serial;	/* never used twice; ovpnctl shows it as "cookie" */
 	uint16_t local_port;
 	UT_hash_handle hh;	/* by id */
 	struct tun_address addresses[2];
