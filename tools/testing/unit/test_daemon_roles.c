@@ -450,7 +450,7 @@ static void a_certificate_protects_only_the_quota_of_one_host(void **state __alw
 		connections[i] = (struct connection){
 			.state = CONNECTION_OPEN,
 			.path = i ? flooder : unverified,
-			.authenticated = i,
+			.tls_authenticated = i,
 			.identity.subject = "CN=a",
 		};
 		instances[i].connection = &connections[i];
@@ -479,7 +479,7 @@ static size_t victim_in_flood(struct path (*path_of)(uint32_t number))
 		connections[i] = (struct connection){
 			.state = CONNECTION_OPEN,
 			.path = i ? path_of(i) : path_from(0),
-			.authenticated = i,
+			.tls_authenticated = i,
 			.identity.subject = "CN=a",
 		};
 		instances[i].connection = &connections[i];
