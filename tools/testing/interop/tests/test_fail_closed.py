@@ -17,7 +17,7 @@ from lib.failed_rekey import (
 from lib.files import lines_of, script, shared_file
 from lib.leaks import Sender
 from lib.management import StockManagement
-from lib.programs import OURS, READY, STOCK
+from lib.programs import OURS, READY, STOCK, Program
 from lib.routing import (
     INTERNET_HOST,
     ROUTED_SERVER,
@@ -56,6 +56,11 @@ async def full_tunnel(lab, server=BOTH, client="", ipv6=False, bound=True):
     """
     server += "; explicit-exit-notify"
     tunnel = await prepare_routed(lab, AS_CLIENT, ipv6, server, client)
+    if "chroot" in client:
+        # LeakSanitizer needs /proc at the exit.
+        run = f'ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 exec {OURS.locate()} "$@"'
+        launcher = script(lab.folder / "launch", run)
+        tunnel.client.program = Program(OURS.name, lambda: str(launcher), ours=True)
     # Like a router, the server's host answers ARP only for its address on the link.
     tunnel.server.host.sysctl("ipv4/conf/all/arp_ignore", 1)
     sender = Sender(tunnel.client.host, *INTERNET_HOST.values())
