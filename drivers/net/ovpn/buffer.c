@@ -13,8 +13,8 @@
 #include "buffer.h"
 #include "compat.h"
 
-#define OVPN_BUFFER_ORDER	get_order(SZ_32K)
-#define OVPN_BUFFER_PAGES	32
+#define OVPN_BUFFER_ORDER	get_order(OVPN_BUFFER_SIZE)
+#define OVPN_BUFFER_PAGES	(SZ_1M / OVPN_BUFFER_SIZE)
 #define OVPN_BUFFER_GFP		(GFP_ATOMIC | __GFP_NOWARN | __GFP_NOMEMALLOC)
 
 struct ovpn_buffer_cache {

@@ -3,7 +3,11 @@
 #ifndef _NET_OVPN_BUFFER_H
 #define _NET_OVPN_BUFFER_H
 
+#include <linux/sizes.h>
 #include <linux/skbuff.h>
+
+/* The size of a recycled page. */
+#define OVPN_BUFFER_SIZE	ALIGN(SZ_32K, PAGE_SIZE)
 
 bool ovpn_buffer_refill(struct page_frag *frag, unsigned int size);
 struct sk_buff *ovpn_buffer_alloc_skb(unsigned int len);

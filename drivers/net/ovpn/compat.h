@@ -105,6 +105,21 @@ static inline void ovpn_udp_tunnel_setup(struct socket *sock,
 #endif
 }
 
+/* Sets UDP_GRO, and returns what it was. */
+static inline bool ovpn_udp_swap_gro(struct sock *sk, bool on)
+{
+#ifdef OVPN_HAVE_UDP_FLAGS
+	bool was = udp_test_bit(GRO_ENABLED, sk);
+
+	udp_assign_bit(GRO_ENABLED, sk, on);
+#else
+	bool was = udp_sk(sk)->gro_enabled;
+
+	udp_sk(sk)->gro_enabled = on;
+#endif
+	return was;
+}
+
 static inline void ovpn_netdev_set_lltx(struct net_device *dev)
 {
 #ifdef NETIF_F_LLTX

@@ -7,9 +7,11 @@
  * before they are encrypted.
  */
 
+#include <linux/sched/mm.h>
 #include <linux/wait_bit.h>
 #include <net/tcp.h>
 
+#include "buffer.h"
 #include "ctrl_sock.h"
 #include "peer.h"
 #include "rx.h"
@@ -326,14 +328,21 @@ static bool ovpn_tcp_trylock_sock(struct sock *sk)
 
 static void ovpn_tcp_try_run(struct ovpn_tcp *tcp)
 {
+	unsigned int flags;
+
 	if (unlikely(!ovpn_tcp_trylock_sock(tcp->sk))) {
 		queue_delayed_work(ovpn_data_wq, &tcp->retry, 1);
 		return;
 	}
 
+	/* Reclaim must not wait for I/O that needs this connection. TCP charges
+	 * the memory cgroup without regard to ->sk_allocation.
+	 */
+	flags = memalloc_noio_save();
 	if (!tcp->closed)
 		ovpn_tcp_run(tcp);
 	release_sock(tcp->sk);
+	memalloc_noio_restore(flags);
 }
 
 static void ovpn_tcp_work(struct work_struct *work)
@@ -361,7 +370,7 @@ void ovpn_tcp_send(struct ovpn_peer *peer, struct sk_buff_head *skbs)
 
 	skb_queue_walk(skbs, skb) {
 		/* It may wait long, and must not pin a large shared page. */
-		if (skb->len < PAGE_SIZE)
+		if (skb->len < OVPN_BUFFER_SIZE / 8)
 			skb_linearize(skb);
 		bytes += SKB_TRUESIZE(skb->len);
 	}

@@ -306,6 +306,10 @@ static int ovpn_tcp_take_socket(struct ovpn_tcp *tcp, struct socket *sock,
 	WRITE_ONCE(sk->sk_prot, &overlay->prot);
 	WRITE_ONCE(sock->ops, &overlay->ops);
 
+	/* Writeback may go through the tunnel, so whoever holds the socket's
+	 * lock must not wait for it.
+	 */
+	sk->sk_allocation = GFP_NOIO;
 	WRITE_ONCE(sk->sk_rcvlowat, 1);
 	if (!tcp_sk(sk)->notsent_lowat)
 		WRITE_ONCE(tcp_sk(sk)->notsent_lowat, OVPN_TCP_UNSENT_LIMIT);

@@ -129,7 +129,7 @@ static int ovpn_udp_take_socket(struct ovpn_udp *udp, struct socket *sock)
 	 * byte.
 	 */
 	inet_dec_convert_csum(sk);
-	udp->had_gro = udp_test_and_set_bit(GRO_ENABLED, sk);
+	udp->had_gro = ovpn_udp_swap_gro(sk, true);
 	queue_delayed_work(ovpn_mgmt_wq, &udp->watch, OVPN_UDP_WATCH_INTERVAL);
 	return 0;
 }
@@ -139,7 +139,7 @@ static void ovpn_udp_give_socket_back(struct ovpn_udp *udp)
 	struct sock *sk = udp->sk;
 
 	write_lock_bh(&sk->sk_callback_lock);
-	udp_assign_bit(GRO_ENABLED, sk, udp->had_gro);
+	ovpn_udp_swap_gro(sk, udp->had_gro);
 	WRITE_ONCE(udp_sk(sk)->encap_type, 0);
 	WRITE_ONCE(udp_sk(sk)->encap_rcv, NULL);
 	WRITE_ONCE(udp_sk(sk)->encap_destroy, NULL);
