@@ -3,6 +3,7 @@
 
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include <asm/simd.h>
 #include <linux/module.h>
 #include <net/genetlink.h>
 #include <net/rtnetlink.h>
@@ -19,6 +20,7 @@
 
 struct workqueue_struct *ovpn_data_wq __read_mostly;
 struct workqueue_struct *ovpn_mgmt_wq __read_mostly;
+bool ovpn_workers_have_simd __read_mostly;
 
 /* A link kind and its netlink families, which register together or not at all.
  * Otherwise a daemon could find our family but make another driver's link.
@@ -42,6 +44,10 @@ static struct ovpn_interface {
 static int __init ovpn_core_init(void)
 {
 	int err = -ENOMEM;
+
+	local_bh_disable();
+	ovpn_workers_have_simd = may_use_simd();
+	local_bh_enable();
 
 	/* WQ_MEM_RECLAIM: writeback to a network file system may use a tunnel. */
 	ovpn_data_wq = alloc_workqueue("ovpn-data",

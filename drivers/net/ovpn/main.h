@@ -18,4 +18,9 @@ extern struct workqueue_struct *ovpn_data_wq;
 /* Keepalive timers, netlink notifications and deferred frees. */
 extern struct workqueue_struct *ovpn_mgmt_wq;
 
+/* Whether may_use_simd() is true in a worker, which has bottom halves off. It is
+ * not with the generic definition, nor on a CPU without a SIMD unit.
+ */
+extern bool ovpn_workers_have_simd;
+
 #endif /* _NET_OVPN_MAIN_H */

@@ -216,12 +216,14 @@ static bool ovpn_batch_charge(struct ovpn_batch *batch, unsigned int bytes)
 	return true;
 }
 
+/* Where this context cannot use SIMD and a worker can, the worker is faster. */
 static bool ovpn_may_run_inline(const struct ovpn_peer_queue *queue,
 				const struct sk_buff *skb,
 				unsigned int records)
 {
 	return records == 1 && skb->len < OVPN_INLINE_LEN &&
-	       !queue->count && !queue->finishing && may_use_simd();
+	       !queue->count && !queue->finishing &&
+	       (may_use_simd() || !ovpn_workers_have_simd);
 }
 
 static struct ovpn_batch *ovpn_batch_new(struct ovpn_peer_queue *queue,
