@@ -490,7 +490,7 @@ static const struct genl_ops ovpn_ml_ops[] = {
 };
 
 static const struct genl_multicast_group ovpn_ml_groups[] = {
-	{ .name = OVPN_NL_MULTICAST_GROUP_PEERS },
+	{ .name = OVPN_NL_MULTICAST_GROUP_PEERS, OVPN_GROUP_NEEDS_ADMIN },
 };
 
 struct genl_family ovpn_ml_family __ro_after_init = {

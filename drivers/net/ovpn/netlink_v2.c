@@ -187,7 +187,7 @@ static const struct genl_small_ops ovpn_v2_ops[] = {
 };
 
 static const struct genl_multicast_group ovpn_v2_groups[] = {
-	{ .name = OVPN_NL_MULTICAST_GROUP_PEERS },
+	{ .name = OVPN_NL_MULTICAST_GROUP_PEERS, OVPN_GROUP_NEEDS_ADMIN },
 };
 
 struct genl_family ovpn_v2_family __ro_after_init = {

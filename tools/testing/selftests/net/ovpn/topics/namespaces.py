@@ -231,6 +231,21 @@ def test_container_cannot_use_what_it_was_handed(lab, family, transport, mode):
     in_child(try_to, hand_over_the_device)
 
 
+@cases(family=tuple(DIALECTS))
+def test_notifications_need_privilege(lab, family):
+    nl = DIALECTS[family].open(lab.host)
+
+    def try_to():
+        become_nobody()
+        try:
+            nl.subscribe()
+        except PermissionError:
+            return
+        raise AssertionError("subscribing needs no privilege")
+
+    in_child(try_to)
+
+
 def test_every_command_needs_privilege(lab):
     dev = lab.device()
 
