@@ -101,6 +101,14 @@ class System:
     async def start_resolved(self) -> None:
         config = self.host.lab.folder / "bus.conf"
         config.write_text(BUS)
+
+        # resolved ignores a link until its operstate is up, and the kernel may
+        # update that a second after the link.
+        async def links_are_up() -> bool:
+            links = await self.host.ip("link show up type veth")
+            return all("state UP" in line for line in links if "state" in line)
+
+        await until("the links' operstate to be up", links_are_up)
         options = f"--config-file={config}", "--nosyslog", "--print-address"
         bus = self.host.spawn(*self._enter, "dbus-daemon", *options, name="dbus")
         await bus.expect("^unix:")
