@@ -55,12 +55,15 @@ static inline unsigned int ovpn_segment_len(const struct ovpn_segmenter *seg,
 
 /**
  * struct ovpn_tx_cb - the control block of an skb of encrypted records
+ * @plain: on UDP, in a batch's last skb: the batch's plaintext skbs that are
+ *	charged to local senders, linked by ->next
  * @stats: the traffic in the skb, counted when it is sent
  * @record_len: the length of its first record. On UDP, all have this length but
  *	the last, which may be shorter.
  * @dsfield: on UDP, the inner DSCP and ECN bits, which all its records share
  */
 struct ovpn_tx_cb {
+	struct sk_buff *plain;
 	struct ovpn_batch_stats stats;
 	u16 record_len;
 	u8 dsfield;
@@ -92,7 +95,15 @@ static inline unsigned int ovpn_framing_len(enum ovpn_framing framing)
 
 bool ovpn_encrypt_batch(struct ovpn_batch *batch);
 void ovpn_encrypt_record_done(struct ovpn_batch *batch, int err);
+void ovpn_tx_drop(struct ovpn_peer *peer, struct sk_buff *skb, enum ovpn_drop why);
 void ovpn_tx_drop_all(struct ovpn_peer *peer, struct sk_buff_head *skbs,
 		      enum ovpn_drop why);
+
+/* tx_owner.c: ownership, and the charge to local senders */
+
+bool ovpn_tx_is_charged_to_dgram(const struct sk_buff *skb);
+void ovpn_tx_consume_plain(const struct ovpn_peer *peer, struct sk_buff *out, struct sk_buff *in);
+void ovpn_tx_set_owner(struct sk_buff *skb, struct sock *sk, struct sk_buff *plain);
+void ovpn_tx_free_plain(struct sk_buff *plain);
 
 #endif /* _NET_OVPN_TX_H */

@@ -83,6 +83,20 @@ static int ovpn_encrypt_record(struct ovpn_batch *batch, struct sk_buff *skb)
 	return ovpn_aead_encrypt(batch->aead, layout, batch->tx.next_id, record, text_len);
 }
 
+/* A qdisc that segments a GSO packet, as tbf and cake do, frees it at once, and
+ * with it the senders' charge. TCP has its congestion window, but nothing else
+ * holds a datagram socket back. So its last record in a batch, which carries the
+ * charge, leaves singly.
+ */
+static bool ovpn_record_must_leave_singly(const struct ovpn_batch *batch)
+{
+	struct sk_buff *skb = __skb_peek(&batch->in);
+	const struct ovpn_segmenter *seg = ovpn_tx_plain_cb(skb);
+
+	return seg->index + 1 == seg->count && skb_queue_is_last(&batch->in, skb) &&
+	       ovpn_tx_is_charged_to_dgram(skb);
+}
+
 static bool ovpn_tx_skb_has_room(const struct ovpn_batch *batch, struct sk_buff *out,
 				 unsigned int size)
 {
@@ -94,7 +108,8 @@ static bool ovpn_tx_skb_has_room(const struct ovpn_batch *batch, struct sk_buff 
 
 	return batch->queue->peer->tcp ||
 	       (size <= cb->record_len && cb->dsfield == batch->tx.dsfield &&
-		out->len == cb->stats.link_packets * cb->record_len);
+		out->len == cb->stats.link_packets * cb->record_len &&
+		!ovpn_record_must_leave_singly(batch));
 }
 
 /* An skb for TCP needs no headroom. It may also wait long for the socket, so
@@ -116,7 +131,8 @@ static struct sk_buff *ovpn_tx_skb_alloc(const struct ovpn_peer *peer)
 /* Adds the @size bytes at the cursor to the batch's output. */
 static struct sk_buff *ovpn_tx_skb_append(struct ovpn_batch *batch, unsigned int size)
 {
-	struct sk_buff *out = skb_peek_tail(&batch->out);
+	struct sk_buff *last = skb_peek_tail(&batch->out);
+	struct sk_buff *out = last;
 
 	if (!out || !ovpn_tx_skb_has_room(batch, out, size)) {
 		out = ovpn_tx_skb_alloc(batch->queue->peer);
@@ -124,6 +140,8 @@ static struct sk_buff *ovpn_tx_skb_append(struct ovpn_batch *batch, unsigned int
 			return NULL;
 		ovpn_tx_cb(out)->record_len = size;
 		ovpn_tx_cb(out)->dsfield = batch->tx.dsfield;
+		if (last)
+			swap(ovpn_tx_cb(out)->plain, ovpn_tx_cb(last)->plain);
 		__skb_queue_tail(&batch->out, out);
 	}
 
@@ -132,41 +150,6 @@ static struct sk_buff *ovpn_tx_skb_append(struct ovpn_batch *batch, unsigned int
 	if (!out->sk)
 		out->truesize += size;
 	return out;
-}
-
-/* Moves the sending socket's memory charge from @in to @out, so that it lasts
- * until the encrypted data has left. Otherwise nothing would slow a local
- * sender down. Only inet sockets qualify: others keep state in the skb for
- * their destructor.
- *
- * A peer on TCP can stall for ever. So for such a peer only TCP senders stay
- * charged, or it would block a UDP socket that serves other clients too.
- */
-static void ovpn_tx_skb_inherit_owner(const struct ovpn_peer *peer,
-				      struct sk_buff *out, struct sk_buff *in)
-{
-	struct sock *sk = in->sk;
-
-	if (!sk || !in->destructor || !sk_fullsock(sk) ||
-	    (sk->sk_family != AF_INET && sk->sk_family != AF_INET6) ||
-	    (peer->tcp && !sk_is_tcp(sk)))
-		return;
-
-	/* A pure ACK has a token truesize, too small to account for @out. */
-	if (!out->sk && (in->destructor == sock_wfree || sk_is_tcp(sk)) &&
-	    in->truesize >= SKB_TRUESIZE(skb_end_offset(out))) {
-		out->sk = sk;
-		out->destructor = in->destructor;
-		out->truesize = in->truesize;
-	} else if (out->sk == sk && out->destructor == sock_wfree &&
-		   in->destructor == sock_wfree) {
-		out->truesize += in->truesize;
-	} else {
-		return;
-	}
-
-	in->sk = NULL;
-	in->destructor = NULL;
 }
 
 static struct sk_buff *ovpn_encrypt_commit(struct ovpn_batch *batch,
@@ -219,8 +202,9 @@ void ovpn_encrypt_record_done(struct ovpn_batch *batch, int err)
 
 	__skb_unlink(skb, &batch->in);
 	if (likely(out))
-		ovpn_tx_skb_inherit_owner(batch->queue->peer, out, skb);
-	consume_skb(skb);
+		ovpn_tx_consume_plain(batch->queue->peer, out, skb);
+	else
+		consume_skb(skb);
 }
 
 bool ovpn_encrypt_batch(struct ovpn_batch *batch)
@@ -237,13 +221,18 @@ bool ovpn_encrypt_batch(struct ovpn_batch *batch)
 	return true;
 }
 
+void ovpn_tx_drop(struct ovpn_peer *peer, struct sk_buff *skb, enum ovpn_drop why)
+{
+	ovpn_count_drop(peer, why, ovpn_tx_cb(skb)->stats.link_packets);
+	ovpn_tx_free_plain(ovpn_tx_cb(skb)->plain);
+	kfree_skb(skb);
+}
+
 void ovpn_tx_drop_all(struct ovpn_peer *peer, struct sk_buff_head *skbs,
 		      enum ovpn_drop why)
 {
 	struct sk_buff *skb;
 
-	while ((skb = __skb_dequeue(skbs))) {
-		ovpn_count_drop(peer, why, ovpn_tx_cb(skb)->stats.link_packets);
-		kfree_skb(skb);
-	}
+	while ((skb = __skb_dequeue(skbs)))
+		ovpn_tx_drop(peer, skb, why);
 }

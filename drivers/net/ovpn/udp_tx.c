@@ -174,7 +174,7 @@ static __be16 ovpn_outer_df(const struct sock *sk, const struct dst_entry *dst,
 }
 
 static void ovpn_udp_xmit(struct ovpn_peer *peer, const struct ovpn_udp_route *route,
-			  struct sk_buff *skb, u8 inner_dsfield)
+			  struct sk_buff *skb, u8 inner_dsfield, struct sk_buff *plain)
 {
 	struct dst_entry *dst = dst_clone(route->dst);
 	const struct ovpn_path *path = route->path;
@@ -183,6 +183,7 @@ static void ovpn_udp_xmit(struct ovpn_peer *peer, const struct ovpn_udp_route *r
 	int ttl;
 	u8 tos;
 
+	ovpn_tx_set_owner(skb, sk, plain);
 	/* Without a device, the tunnel helpers leave the counting to us. */
 	skb->dev = NULL;
 	skb->mark = route->key.mark;
@@ -237,27 +238,49 @@ static void ovpn_udp_make_gso(struct sk_buff *skb, const struct ovpn_tx_cb *cb)
 static void ovpn_udp_xmit_singly(struct ovpn_peer *peer, const struct ovpn_udp_route *route,
 				 struct sk_buff *skb, const struct ovpn_tx_cb *cb)
 {
-	struct sk_buff *single;
+	struct sk_buff *single, *plain;
 	unsigned int offset, len;
 
 	for (offset = 0; offset < skb->len; offset += len) {
 		len = min_t(unsigned int, cb->record_len, skb->len - offset);
+		plain = offset + len == skb->len ? cb->plain : NULL;
 		single = alloc_skb(OVPN_HEADROOM + len, GFP_ATOMIC | __GFP_NOWARN);
 		if (!single) {
 			ovpn_count_drop(peer, OVPN_DROP_TX_NO_MEMORY, 1);
+			ovpn_tx_free_plain(plain);
 			continue;
 		}
 		skb_reserve(single, OVPN_HEADROOM);
 		skb_copy_bits(skb, offset, skb_put(single, len), len);
-		ovpn_udp_xmit(peer, route, single, cb->dsfield);
+		ovpn_udp_xmit(peer, route, single, cb->dsfield, plain);
 	}
 	consume_skb(skb);
+}
+
+/* IP charges fragments to the datagram's owner. They may take only half of the
+ * socket's buffer, so that the daemon can still send.
+ */
+static bool ovpn_udp_has_room(const struct sock *sk, const struct ovpn_udp_route *route,
+			      unsigned int record_len)
+{
+	unsigned int ip_len;
+
+	if (likely(sock_writeable(sk)))
+		return true;
+
+	ip_len = ovpn_addr_is_ipv4(&route->source) ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
+	return ip_len + sizeof(struct udphdr) + record_len <= dst_mtu(route->dst);
 }
 
 static void ovpn_udp_send_skb(struct ovpn_peer *peer, const struct ovpn_udp_route *route,
 			      struct sk_buff *skb)
 {
 	struct ovpn_tx_cb cb = *ovpn_tx_cb(skb);
+
+	if (unlikely(!ovpn_udp_has_room(peer->sk, route, cb.record_len))) {
+		ovpn_tx_drop(peer, skb, OVPN_DROP_TX_QUEUE_FULL);
+		return;
+	}
 
 	ovpn_count_tx(peer, &cb.stats);
 	if (cb.stats.link_packets > 1) {
@@ -268,7 +291,7 @@ static void ovpn_udp_send_skb(struct ovpn_peer *peer, const struct ovpn_udp_rout
 		ovpn_udp_make_gso(skb, &cb);
 		ovpn_count_event(peer->ovpn, OVPN_EVENT_TX_GSO_BATCHES, 1);
 	}
-	ovpn_udp_xmit(peer, route, skb, cb.dsfield);
+	ovpn_udp_xmit(peer, route, skb, cb.dsfield, cb.plain);
 }
 
 /* Only for the CPU that is finishing the peer's transmit queue, which is why
@@ -310,7 +333,7 @@ int ovpn_udp_send_control(struct ovpn_peer *peer, struct sk_buff *skb)
 		return -ENETUNREACH;
 	}
 
-	ovpn_udp_xmit(peer, &route, skb, 0);
+	ovpn_udp_xmit(peer, &route, skb, 0, NULL);
 	dst_release(route.dst);
 	return 0;
 }
