@@ -3,6 +3,8 @@
  * in shared pages, so that many leave as one UDP GSO packet or in one TCP send.
  */
 
+#include <linux/moduleparam.h>
+
 #include "address.h"
 #include "buffer.h"
 #include "crypto.h"
@@ -12,6 +14,12 @@
 
 /* With all outer headers, still less than 64 KiB. */
 #define OVPN_MAX_OUTPUT_LEN (GSO_LEGACY_MAX_SIZE - 256)
+/* Some cards, such as hns3, cannot cut shorter UDP segments correctly. */
+#define OVPN_MIN_GSO_RECORD_LEN 256
+
+static bool ovpn_udp_gso __read_mostly = true;
+module_param_named(udp_gso, ovpn_udp_gso, bool, 0644);
+MODULE_PARM_DESC(udp_gso, "Send records of one size as UDP GSO packets (default: Y)");
 
 static unsigned int ovpn_prefix_len(const struct ovpn_batch *batch)
 {
@@ -106,10 +114,13 @@ static bool ovpn_tx_skb_has_room(const struct ovpn_batch *batch, struct sk_buff 
 	    skb_shinfo(out)->nr_frags == MAX_SKB_FRAGS)
 		return false;
 
-	return batch->queue->peer->tcp ||
-	       (size <= cb->record_len && cb->dsfield == batch->tx.dsfield &&
-		out->len == cb->stats.link_packets * cb->record_len &&
-		!ovpn_record_must_leave_singly(batch));
+	if (batch->queue->peer->tcp)
+		return true;
+
+	return READ_ONCE(ovpn_udp_gso) && cb->record_len >= OVPN_MIN_GSO_RECORD_LEN &&
+	       size <= cb->record_len && cb->dsfield == batch->tx.dsfield &&
+	       out->len == cb->stats.link_packets * cb->record_len &&
+	       !ovpn_record_must_leave_singly(batch);
 }
 
 /* An skb for TCP needs no headroom. It may also wait long for the socket, so

@@ -7,6 +7,8 @@
 #include "util/log.h"
 
 #define GSO_MAX_SEGMENTS	64
+/* Some cards, such as hns3, cannot cut shorter segments correctly. */
+#define GSO_MIN_RECORD_LEN	256
 /* With IPv6, UDP and link headers this stays under a device's 64 KiB. */
 #define GSO_MAX_LEN		65400
 /* The kernel's default buffers hold three batches, less than one loop iteration sends. */
@@ -95,6 +97,7 @@ bool tun_udp_has_room(const struct tun_tx_batch *batch, size_t len, uint8_t dsfi
 	size_t count = batch->stats.link_packets;
 
 	return batch->peer->tun->has_udp_gso && dsfield == batch->dsfield &&
+	       batch->record_len >= GSO_MIN_RECORD_LEN &&
 	       len <= batch->record_len && batch->len == count * batch->record_len &&
 	       count < GSO_MAX_SEGMENTS && batch->len + len <= GSO_MAX_LEN;
 }
