@@ -36,7 +36,7 @@ static inline struct ovpn_rx_cb *ovpn_rx_cb(struct sk_buff *skb)
  * @count: its records. If there are several, they are merged TCP segments.
  * @packet_len: the length of each IP packet; the last may be shorter
  * @header_len: the IP and TCP headers of each packet, or 0 if it cannot be
- *	merged
+ *	merged. If it is not 0, the packets' checksums are valid.
  * @framing_len: the compression framing that was removed from each packet
  * @outer_dsfield: the DSCP and ECN bits of each record's outer header
  * @drop_reason: set if the compression framing is bad. The record is dropped

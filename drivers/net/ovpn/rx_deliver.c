@@ -76,9 +76,12 @@ static bool ovpn_prepare_packet(struct sk_buff *skb, struct net_device *dev)
 		return false;
 
 	skb->dev = dev;
-	/* The AEAD tag has verified every byte, so skip the checksums. */
+	/* ovpn_merge_header_len() has verified the segments that it accepted.
+	 * The stack verifies all other packets.
+	 */
 	if (!skb_is_gso(skb))
-		skb->ip_summed = CHECKSUM_UNNECESSARY;
+		skb->ip_summed = ovpn_rx_plain_cb(skb)->header_len ? CHECKSUM_UNNECESSARY :
+								     CHECKSUM_NONE;
 	return true;
 }
 

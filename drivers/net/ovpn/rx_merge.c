@@ -25,7 +25,22 @@ static unsigned int ovpn_tcp_offset(const u8 *packet)
 	return ovpn_is_ipv4(packet) ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
 }
 
-/* Where the payload starts, if @packet is a plain TCP segment with data; or 0. */
+static bool ovpn_tcp_checksum_is_valid(const u8 *packet, unsigned int len)
+{
+	unsigned int offset = ovpn_tcp_offset(packet), tcp_len = len - offset;
+	__wsum sum = csum_partial(packet + offset, tcp_len, 0);
+	const struct ipv6hdr *ip6h = (const void *)packet;
+	const struct iphdr *iph = (const void *)packet;
+
+	if (ovpn_is_ipv4(packet))
+		return !tcp_v4_check(tcp_len, iph->saddr, iph->daddr, sum);
+	return !tcp_v6_check(tcp_len, &ip6h->saddr, &ip6h->daddr, sum);
+}
+
+/* Where the payload starts, if @packet is a plain TCP segment with data and with
+ * valid checksums; or 0. Merging discards the checksums, so it would hide damage
+ * that was done before the packet entered the tunnel.
+ */
 unsigned int ovpn_merge_header_len(const u8 *packet, unsigned int len)
 {
 	const struct ipv6hdr *ip6h = (const void *)packet;
@@ -50,7 +65,8 @@ unsigned int ovpn_merge_header_len(const u8 *packet, unsigned int len)
 	th = (const void *)packet + ovpn_tcp_offset(packet);
 	header_len = ovpn_tcp_offset(packet) + __tcp_hdrlen(th);
 	if (__tcp_hdrlen(th) < sizeof(*th) || header_len >= len ||
-	    tcp_flag_word(th) & OVPN_TCP_ENDS_MERGING)
+	    tcp_flag_word(th) & OVPN_TCP_ENDS_MERGING ||
+	    !ovpn_tcp_checksum_is_valid(packet, len))
 		return 0;
 	return header_len;
 }

@@ -179,6 +179,43 @@ static void segments_merge_into_the_packet_they_came_from(void **state)
 	}
 }
 
+static void correct_checksums(uint8_t *data, bool ipv6, size_t len)
+{
+	size_t ip_len = ipv6 ? 40 : 20, tcp_len = len - ip_len;
+	uint8_t *tcp = data + ip_len;
+
+	if (!ipv6) {
+		put_be16(data + 10, 0);
+		put_be16(data + 10, ~plain_sum(data, ip_len, 0));
+	}
+	put_be16(tcp + 16, pseudo_sum(data, ipv6, tcp_len));
+	put_be16(tcp + 16, ~plain_sum(tcp, tcp_len, 0));
+}
+
+static void damaged_segments_do_not_merge(void **state)
+{
+	/* The payload, the TCP checksum and the IPv4 header's checksum. */
+	static const struct {
+		bool ipv6;
+		size_t at;
+	} cases[] = { { false, 99 }, { true, 99 }, { false, 36 }, { true, 56 }, { false, 10 } };
+	static uint8_t parts[3][MSS + 72];
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(parts) * COUNT_OF(cases); i++) {
+		size_t bad = i / COUNT_OF(cases), which = i % COUNT_OF(cases);
+		struct coalescer coalescer = {};
+
+		for (size_t n = 0; n <= MAX(bad, 1); n++) {
+			struct tcp_spec spec = { cases[which].ipv6, NULL, 0, n, MSS };
+			struct inet_packet part = make(parts[n], spec, false);
+
+			parts[n][cases[which].at] ^= n == bad;
+			assert_int_equal(coalescer_add(&coalescer, &part), n < MAX(bad, 1));
+		}
+	}
+}
+
 /* Whether a second segment merges with a first, after @mask has changed its byte @at. */
 static bool merges(bool ipv6, size_t first_len, size_t second_len, size_t at, uint8_t mask)
 {
@@ -190,6 +227,7 @@ static bool merges(bool ipv6, size_t first_len, size_t second_len, size_t at, ui
 	struct coalescer coalescer = {};
 
 	two[at] ^= mask;
+	correct_checksums(two, ipv6, second.len);
 	assert_true(coalescer_add(&coalescer, &first));
 	return inet_parse(&second, two, second.len) && coalescer_add(&coalescer, &second);
 }
@@ -369,6 +407,7 @@ int main(void)
 		cmocka_unit_test(segments_are_what_the_stack_would_send),
 		cmocka_unit_test(offload_headers_are_checked),
 		cmocka_unit_test(segments_merge_into_the_packet_they_came_from),
+		cmocka_unit_test(damaged_segments_do_not_merge),
 		cmocka_unit_test(only_segments_that_gso_can_recreate_merge),
 		cmocka_unit_test(mss_is_lowered_in_a_syn_and_never_raised),
 		cmocka_unit_test(ecn_follows_rfc_6040),

@@ -55,6 +55,17 @@ static bool tcp_continues(const struct coalescer *coalescer, const uint8_t *next
 		    coalescer->headers_len - coalescer->first.transport_at);
 }
 
+static bool checksums_are_valid(const struct inet_packet *packet)
+{
+	size_t tcp_len = packet->len - packet->transport_at;
+
+	if (!packet->ipv6 && inet_sum(packet->data, packet->transport_at, 0) != UINT16_MAX)
+		return false;
+	return inet_sum(tcp_header(packet), tcp_len, inet_pseudo_sum(packet) + tcp_len) ==
+	       UINT16_MAX;
+}
+
+/* The kernel verifies a packet that stays alone, so the first waits for a second. */
 static bool continues(const struct coalescer *coalescer,
 		      const struct inet_packet *packet, size_t headers_len)
 {
@@ -62,7 +73,9 @@ static bool continues(const struct coalescer *coalescer,
 	       packet->len - headers_len <= coalescer->mss &&
 	       packet->len + coalescer->payload_len <= IP_MAXPACKET &&
 	       ip_continues(coalescer, packet->data) &&
-	       tcp_continues(coalescer, tcp_header(packet));
+	       tcp_continues(coalescer, tcp_header(packet)) &&
+	       (coalescer->count > 1 || checksums_are_valid(&coalescer->first)) &&
+	       checksums_are_valid(packet);
 }
 
 bool coalescer_add(struct coalescer *coalescer, const struct inet_packet *packet)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Merges consecutive segments of a TCP flow into one write to the tun device, from which
- * the kernel can recreate the same segments. Nothing is copied. The segments' checksums
- * are not verified, since the AEAD tag has authenticated every byte.
+ * the kernel can recreate the same segments. Nothing is copied. Merging discards the
+ * checksums, so a segment with a wrong one is written alone, for the kernel to drop.
  */
 #ifndef OPENVPND_DATAPLANE_TUN_COALESCE_H
 #define OPENVPND_DATAPLANE_TUN_COALESCE_H
