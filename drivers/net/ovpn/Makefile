@@ -2,7 +2,7 @@
 obj-$(CONFIG_OVPN) += ovpn.o
 
 ovpn-y := main.o device.o stats.o peer.o peer_work.o route.o endpoint.o
-ovpn-y += queue.o buffer.o mss.o ctrl_sock.o
+ovpn-y += queue.o buffer.o mss.o ctrl_sock.o multicast.o
 ovpn-y += tx.o tx_gso.o tx_encrypt.o tx_owner.o
 ovpn-y += rx.o rx_decrypt.o rx_merge.o rx_deliver.o rx_napi.o
 ovpn-y += udp.o udp_rx.o udp_tx.o tcp.o tcp_socket.o tcp_stream.o

@@ -33,6 +33,13 @@ static inline bool ovpn_addr_is_unicast(const struct in6_addr *addr)
 	return !ipv6_addr_any(addr) && !ipv6_addr_is_multicast(addr);
 }
 
+static inline bool ovpn_addr_is_multicast(const struct in6_addr *addr)
+{
+	if (ovpn_addr_is_ipv4(addr))
+		return ipv4_is_multicast(ovpn_addr_ipv4(addr));
+	return ipv6_addr_is_multicast(addr);
+}
+
 /* Whether @addr is link-local or unspecified, and so is valid on one link only. */
 static inline bool ovpn_addr_is_link_scoped(const struct in6_addr *addr)
 {

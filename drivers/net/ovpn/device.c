@@ -46,6 +46,7 @@ static int ovpn_dev_init(struct net_device *dev)
 	if (err)
 		goto err_rx;
 
+	ovpn_multicast_init(ovpn);
 	return 0;
 
 err_rx:
@@ -83,6 +84,7 @@ static void ovpn_dev_destroy(struct net_device *dev)
 {
 	struct ovpn_dev *ovpn = netdev_priv(dev);
 
+	ovpn_multicast_destroy(ovpn);
 	ovpn_crypt_queue_destroy(&ovpn->rx);
 	ovpn_crypt_queue_destroy(&ovpn->tx);
 	ovpn_napi_destroy(ovpn);

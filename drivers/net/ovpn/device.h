@@ -8,6 +8,7 @@
 #include <linux/xarray.h>
 
 #include "main.h"
+#include "multicast.h"
 #include "queue.h"
 
 /* A record with this much plaintext still fits one 32 KiB page of buffer.c. */
@@ -28,6 +29,7 @@
  * @addresses: the VPN addresses of an MP device's peers
  * @tx: batches that wait to be encrypted
  * @rx: batches that wait to be decrypted
+ * @multicast: packets that wait to be copied to every peer
  * @lock: serialises changes to the device, its peers and their keys; the data
  *	path reads them under RCU and never takes it
  * @peer_count: the number of @peers
@@ -46,6 +48,7 @@ struct ovpn_dev {
 	struct rhashtable addresses;
 	struct ovpn_crypt_queue tx;
 	struct ovpn_crypt_queue rx;
+	struct ovpn_multicast multicast;
 	struct mutex lock; /* protects the configuration */
 	unsigned int peer_count;
 	bool dying;

@@ -27,6 +27,7 @@
  * @checked: @flow has passed the source check
  * @flow: the addresses of the last packet
  * @relay: the other client that @flow goes to, if any
+ * @relay_to_all: @flow goes to the host and to all other clients
  */
 struct ovpn_delivery {
 	struct ovpn_peer *peer;
@@ -38,6 +39,7 @@ struct ovpn_delivery {
 	bool checked;
 	struct ovpn_flow flow;
 	struct ovpn_peer *relay;
+	bool relay_to_all;
 };
 
 /* Handles a plaintext that is not an IP packet: a keepalive ping or an exit
@@ -93,6 +95,7 @@ static bool ovpn_deliver_route(struct ovpn_delivery *delivery,
 {
 	struct ovpn_peer *peer = delivery->peer;
 	struct ovpn_flow flow;
+	bool relays;
 
 	if (!ovpn_flow_read(&flow, skb->data))
 		return false;
@@ -104,7 +107,9 @@ static bool ovpn_deliver_route(struct ovpn_delivery *delivery,
 
 	delivery->checked = true;
 	delivery->flow = flow;
-	delivery->relay = READ_ONCE(peer->ovpn->client_to_client) ?
+	relays = READ_ONCE(peer->ovpn->client_to_client);
+	delivery->relay_to_all = relays && ovpn_addr_is_multicast(&flow.dst);
+	delivery->relay = relays && !delivery->relay_to_all ?
 			  ovpn_route_relay(peer->ovpn, &flow) : NULL;
 	return true;
 }
@@ -142,6 +147,10 @@ static enum ovpn_drop ovpn_deliver_packet(struct ovpn_delivery *delivery,
 	if (mssfix)
 		ovpn_mss_clamp(skb->data, skb_headlen(skb), mssfix);
 
+	if (unlikely(delivery->relay_to_all)) {
+		ovpn_count_event(ovpn, OVPN_EVENT_CLIENT_TO_CLIENT, count);
+		ovpn_multicast_relay(peer, skb);
+	}
 	if (delivery->relay && delivery->relay != peer) {
 		delivery->stats.vpn_bytes += ovpn_rx_plain_bytes(skb);
 		delivery->stats.vpn_packets += count;

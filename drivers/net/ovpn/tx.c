@@ -114,6 +114,7 @@ netdev_tx_t ovpn_xmit(struct sk_buff *skb, struct net_device *dev)
 	enum ovpn_drop why = OVPN_DROP_TX_MALFORMED;
 	struct ovpn_dev *ovpn = netdev_priv(dev);
 	struct ovpn_peer *peer = NULL;
+	bool multicast = false;
 	struct ovpn_flow flow;
 
 	rcu_read_lock();
@@ -122,17 +123,24 @@ netdev_tx_t ovpn_xmit(struct sk_buff *skb, struct net_device *dev)
 		goto drop;
 
 	why = OVPN_DROP_TX_NO_PEER;
-	if (ovpn->mode == OVPN_MODE_P2P)
+	if (ovpn->mode == OVPN_MODE_P2P) {
 		peer = rcu_dereference(ovpn->sole_peer);
-	else if (ovpn_flow_read(&flow, skb->data))
-		peer = ovpn_route_output(ovpn, skb, &flow);
-	if (unlikely(!peer))
+	} else if (ovpn_flow_read(&flow, skb->data)) {
+		if (unlikely(ovpn_addr_is_multicast(&flow.dst)))
+			multicast = !xa_empty(&ovpn->peers);
+		else
+			peer = ovpn_route_output(ovpn, skb, &flow);
+	}
+	if (unlikely(!peer && !multicast))
 		goto drop;
 
 	skb_dst_drop(skb);
 	nf_reset_ct(skb);
 	skb_tx_timestamp(skb);
-	ovpn_tx_queue(peer, skb);
+	if (likely(peer))
+		ovpn_tx_queue(peer, skb);
+	else
+		ovpn_multicast_send(ovpn, skb);
 	rcu_read_unlock();
 	return NETDEV_TX_OK;
 

@@ -128,6 +128,13 @@ struct ovpn_ip inet_destination(const struct inet_packet *packet)
 	return address_at(packet, IPV4_AT(daddr), IPV6_AT(ip6_dst));
 }
 
+bool inet_is_multicast(const struct inet_packet *packet)
+{
+	if (packet->ipv6)
+		return packet->data[IPV6_AT(ip6_dst)] == 0xff;
+	return IN_MULTICAST(get_be32(packet->data + IPV4_AT(daddr)));
+}
+
 uint8_t inet_dsfield(const struct inet_packet *packet)
 {
 	return get_be16(packet->data) >> (packet->ipv6 ? 4 : 0);

@@ -50,6 +50,7 @@ static inline void put_be32(uint8_t *at, uint32_t value)
 bool inet_parse(struct inet_packet *packet, uint8_t *data, size_t len);
 struct ovpn_ip inet_source(const struct inet_packet *packet);
 struct ovpn_ip inet_destination(const struct inet_packet *packet);
+bool inet_is_multicast(const struct inet_packet *packet);
 uint8_t inet_dsfield(const struct inet_packet *packet);
 /* Where the TCP payload starts, or 0 if there is no whole TCP header. */
 size_t inet_tcp_payload_at(const struct inet_packet *packet);

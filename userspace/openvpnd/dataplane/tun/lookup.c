@@ -86,10 +86,15 @@ static struct tun_peer *peer_by_vpn_address(struct tun *tun, const struct ovpn_i
 struct tun_peer *tun_peer_by_address(struct tun *tun, const struct ovpn_ip *ip)
 {
 	struct tun_peer *peer = peer_by_vpn_address(tun, ip);
+	const struct ovpn_ip *gateway;
 	struct dataplane_peer *routed;
 
 	if (peer)
 		return peer;
+	gateway = tun_fib_gateway(tun, ip);
+	if (gateway)
+		return peer_by_vpn_address(tun, gateway);
+	/* An iroute holds even if the kernel prefers another route, or the device has moved. */
 	routed = routes_lookup(&tun->routes, ip);
 	return routed ? to_tun_peer(routed) : NULL;
 }
@@ -147,6 +152,8 @@ bool tun_lookup_add(struct tun_peer *peer)
 void tun_lookup_delete(struct tun_peer *peer)
 {
 	routes_delete_all(&peer->tun->routes, &peer->base);
+	tun_fib_invalidate(peer->tun);
+	tun_multicast_forget(peer);
 	unindex_endpoint(peer);
 	unindex_addresses(peer);
 	HASH_DELETE(hh, peer->tun->peers, peer);

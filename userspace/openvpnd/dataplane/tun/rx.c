@@ -87,7 +87,10 @@ static enum ovpn_drop deliver_packet(struct tun_peer *peer, struct inet_packet *
 	if (peer->base.spec.mss)
 		inet_clamp_mss(packet, peer->base.spec.mss);
 
-	if (tun->client_to_client) {
+	if (tun->client_to_client && inet_is_multicast(packet)) {
+		tun->events[OVPN_EVENT_CLIENT_TO_CLIENT]++;
+		tun_multicast_send(tun, peer, packet);
+	} else if (tun->client_to_client) {
 		ip = inet_destination(packet);
 		relay = tun_peer_by_address(tun, &ip);
 	}

@@ -156,12 +156,14 @@ static bool retire_key(struct dataplane *plane __always_unused, struct dataplane
 static bool add_route(struct dataplane *plane, struct dataplane_peer *peer,
 		      const struct ip_prefix *network)
 {
+	tun_fib_invalidate(to_tun(plane));
 	return routes_add(&to_tun(plane)->routes, peer, network);
 }
 
 static void delete_route(struct dataplane *plane, struct dataplane_peer *peer,
 			 const struct ip_prefix *network)
 {
+	tun_fib_invalidate(to_tun(plane));
 	routes_delete(&to_tun(plane)->routes, peer, network);
 }
 
@@ -224,6 +226,8 @@ static void tun_close(struct dataplane *plane)
 	struct tun *tun = to_tun(plane);
 
 	tun_inspector_close(tun->inspector);
+	tun_multicast_close(tun);
+	tun_fib_close(tun);
 	routes_unreserve(&tun->routes);
 	tun_link_close(tun);
 	free(tun);
@@ -267,7 +271,8 @@ struct dataplane *tun_open(const struct dataplane_spec *spec)
 		return NULL;
 	}
 	routes_init(&tun->routes, &tun->plane, tun->link_requests);
-	if (tun->multipeer && !tun_reload(&tun->plane, spec->config)) {
+	if (tun->multipeer && (!tun_fib_open(tun) || !tun_multicast_open(tun) ||
+			       !tun_reload(&tun->plane, spec->config))) {
 		log_error("%s", tun->plane.cause.text);
 		tun_close(&tun->plane);
 		return NULL;

@@ -26,7 +26,9 @@
 #define TUN_BUFFER_LEN		(66 * 1024)
 #define TUN_RECEIVE_BUFFERS	16
 
+struct tun_fib;
 struct tun_inspector;
+struct tun_multicast_packet;
 struct tun_peer;
 struct tun_stream;
 
@@ -49,6 +51,7 @@ struct tun_peer {
 	struct record_format format;
 	struct data_key *keys[OVPN_KEY_SLOTS];
 	struct ovpn_counters counters;
+	size_t multicast_bytes;	/* its share of the multicast queue */
 
 	struct timer *work;
 	uint64_t last_rx, last_tx;
@@ -79,6 +82,14 @@ struct tun_rx_batch {
 	struct coalescer coalescer;
 };
 
+/* The packets that have not been copied to every peer yet. */
+struct tun_multicast {
+	struct tun_multicast_packet *queue;
+	size_t bytes;
+	struct tun_peer *next_peer;	/* to get the first packet */
+	struct timer *timer;
+};
+
 struct tun {
 	struct dataplane plane;
 	struct dataplane_spec spec;
@@ -98,6 +109,8 @@ struct tun {
 	struct tun_address *addresses;
 	void *peers_by_endpoint;	/* tsearch() */
 	struct routes routes;
+	struct tun_fib *fib;		/* NULL unless @multipeer */
+	struct tun_multicast multicast;
 	uint64_t last_serial;
 	struct tun_peer *reading;	/* whose TCP stream is being read; NULL once deleted */
 
@@ -156,10 +169,27 @@ void tun_lookup_delete(struct tun_peer *peer);
 struct tun_peer *tun_peer_by_id(struct tun *tun, uint32_t id);
 struct tun_peer *tun_peer_by_endpoint(struct tun *tun, struct transport *transport,
 				      const struct path *path);
-/* The peer whose VPN address is @ip, or else whose iroute covers it; or NULL. */
+/* The peer whose VPN address is @ip, or else to which it is routed; or NULL. */
 struct tun_peer *tun_peer_by_address(struct tun *tun, const struct ovpn_ip *ip);
 /* Floats @peer to @path, from which its newest authenticated record came. */
 void tun_peer_update_endpoint(struct tun_peer *peer, const struct path *path);
+
+/* fib.c: the kernel's routes. On failure, tun_fib_open() sets the plane's ->cause. */
+bool tun_fib_open(struct tun *tun);
+void tun_fib_close(struct tun *tun);
+/* The gateway of the best route to @ip, if that leads through the device; or NULL. */
+const struct ovpn_ip *tun_fib_gateway(struct tun *tun, const struct ovpn_ip *ip);
+/* For the daemon's own changes, which must hold before their notifications are read. */
+void tun_fib_invalidate(struct tun *tun);
+
+/* multicast.c. On failure, tun_multicast_open() sets the plane's ->cause. */
+bool tun_multicast_open(struct tun *tun);
+void tun_multicast_close(struct tun *tun);
+/* Queues a copy of @packet for every peer but @sender, which is NULL for the host. */
+void tun_multicast_send(struct tun *tun, struct tun_peer *sender,
+			const struct inet_packet *packet);
+/* Call it before @peer leaves tun->peers. */
+void tun_multicast_forget(struct tun_peer *peer);
 
 /* peer_work.c: keepalive, and the events that are reported later, from the event loop */
 void tun_peer_work(void *arg);

@@ -147,6 +147,12 @@ static size_t transmit(struct tun *tun, const struct virtio_net_hdr *offload,
 		return 1;
 	}
 
+	if (tun->multipeer && tun->peers && inet_is_multicast(&packet)) {
+		while (segmenter_next(&segmenter, &packet))
+			tun_multicast_send(tun, NULL, &packet);
+		return segmenter.count;
+	}
+
 	destination = inet_destination(&packet);
 	peer = tun->multipeer ? tun_peer_by_address(tun, &destination) : tun->peers;
 	if (!peer)
