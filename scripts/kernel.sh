@@ -1,21 +1,22 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# Usage: scripts/kernel.sh 6.1|6.12|rt|newest|debug|builtin|source
+# Usage: scripts/kernel.sh 6.1|6.12|rt|newest|native|debug|builtin|source
 #
 # Puts a kernel into the cache, unless it is there, and prints its folder:
 #   image         what QEMU boots
 #   release       its 'uname -r'
 #   build/        what KDIR should name
 #   modules/      its modules
-# 'rt' is 6.12 with PREEMPT_RT. 'newest' is that of trixie-backports. 'builtin'
-# is the debug kernel with our driver linked in. 'source' is only the scripts and
-# the kselftest framework of the 6.12 source.
+# 'rt' is 6.12 with PREEMPT_RT. 'newest' is that of trixie-backports, and 'native'
+# is User-Mode Linux from its source. 'builtin' is the debug kernel with our driver
+# linked in. 'source' is only the scripts and the kselftest framework of the 6.12
+# source.
 
 # shellcheck source=scripts/lib.sh
 . "$(dirname "$0")/lib.sh"
 
 SOURCE=linux-source-6.12
-DEBUG_CONFIG=$TOP/tools/testing/vm/debug.config
+CONFIGS=$TOP/tools/testing/vm
 
 # depends_on PACKAGE REGEX: prints the direct dependencies that match.
 depends_on() {
@@ -107,44 +108,51 @@ source_version() {
 	apt_version "$SOURCE"
 }
 
-# unpack_source DIR [MEMBER...]
+# unpack_source PACKAGE DIR [MEMBER...]
 unpack_source() {
-	local dir=$1
-	shift
+	local package=$1 dir=$2
+	shift 2
 
-	say "Downloading $SOURCE"
-	unpack_debs "$dir/.deb" "$SOURCE"
-	tar -xf "$dir/.deb/usr/src/$SOURCE.tar.xz" -I 'xz -T0' -C "$dir" \
-		--strip-components=1 "${@/#/$SOURCE/}"
+	say "Downloading $package"
+	unpack_debs "$dir/.deb" "$package"
+	tar -xf "$dir/.deb/usr/src/$package.tar.xz" -I 'xz -T0' -C "$dir" \
+		--strip-components=1 "${@/#/$package/}"
 	rm -r "$dir/.deb"
 }
 
 fetch_source() {
-	unpack_source "$1" scripts LICENSES tools/testing/selftests
+	unpack_source "$SOURCE" "$1" scripts LICENSES tools/testing/selftests
 }
 
-# configure TREE FRAGMENT: adds options, and insists on getting them.
+options_in() {
+	grep -hE '^(# )?CONFIG_' "$@"
+}
+
+# configure TREE FRAGMENT...: adds options, and insists on getting them.
 configure() {
-	(cd "$1" && scripts/kconfig/merge_config.sh -m .config "$2" >/dev/null)
-	make -s -C "$1" olddefconfig
-	if grep -E '^(# )?CONFIG_' "$2" | grep -vxFf "$1/.config"; then
+	local tree=$1
+	shift
+
+	(cd "$tree" && scripts/kconfig/merge_config.sh -m .config "$@" >/dev/null)
+	make -s -C "$tree" olddefconfig
+	if options_in "$@" | grep -vxFf "$tree/.config"; then
 		die "the options above did not take effect"
 	fi
 }
 
-# compile DIR SUM PREPARE_FN: builds DIR/build after PREPARE_FN, unless the last
-# build was from the same inputs. The tree stays, so a change costs little.
+# compile DIR SUM PREPARE_FN [IMAGE]: builds DIR/build after PREPARE_FN, unless the
+# last build was from the same inputs. The tree stays, so a change costs little.
 compile() {
-	local dir=$1 sum=$2
+	local dir=$1 sum=$2 image=${4:-arch/x86/boot/bzImage}
 
 	lock 7 "$dir.lock" "$dir"
 	if ! grep -qsxF "$sum" "$dir/.built"; then
 		rm -f "$dir/.built"
 		"$TOP/scripts/deps.sh" kernel
 		"$3" "$dir/build"
-		make -s -C "$dir/build" -j"$JOBS" bzImage modules
+		make -s -C "$dir/build" -j"$JOBS" "${image##*/}" modules
 		make -s -C "$dir/build" modules_install MODLIB="$dir/modules" DEPMOD=true
-		cp "$dir/build/arch/x86/boot/bzImage" "$dir/image"
+		cp "$dir/build/$image" "$dir/image"
 		"$TOP/scripts/release.sh" "$dir/build" >"$dir/release"
 		echo "$sum" >"$dir/.built"
 	fi >&2
@@ -152,13 +160,27 @@ compile() {
 }
 
 fetch_tree() {
-	unpack_source "$1/build"
+	unpack_source "$SOURCE" "$1/build"
 }
 
 configure_debug() {
 	say "Building the debug kernel; the first time takes 20 CPU-minutes"
 	make -s -C "$1" tinyconfig >/dev/null
-	configure "$1" "$DEBUG_CONFIG"
+	configure "$1" "$CONFIGS"/{guest,debug}.config
+}
+
+# The tree names its architecture, so that KDIR is all that a module's build needs.
+fetch_native() {
+	use_trixie_apt
+	unpack_source "$(depends_on linux-source '^linux-source')" "$1/build"
+	"$TOP/scripts/uml-tree.sh" "$1/build"
+	sed -i '1i ARCH := um' "$1/build/Makefile"
+}
+
+configure_native() {
+	say "Building User-Mode Linux; the first time takes 12 CPU-minutes"
+	make -s -C "$1" tinyconfig >/dev/null 2>&1
+	configure "$1" "$CONFIGS"/{guest,native}.config
 }
 
 copy_debug() {
@@ -185,9 +207,14 @@ case $name in
 newest)
 	cached kernels/newest newest_version fetch_newest
 	;;
+native)
+	dir=$(cached kernels/native newest_version fetch_native "$TOP/scripts/uml-tree.sh")
+	sum=$(options_in "$CONFIGS"/{guest,native}.config | sha256sum)
+	compile "$dir" "$sum" configure_native linux
+	;;
 debug)
 	dir=$(cached kernels/debug source_version fetch_tree)
-	sum=$(grep -E '^(# )?CONFIG_' "$DEBUG_CONFIG" | sha256sum)
+	sum=$(options_in "$CONFIGS"/{guest,debug}.config | sha256sum)
 	compile "$dir" "$sum" configure_debug
 	;;
 builtin)
@@ -203,6 +230,6 @@ source)
 	usage
 	;;
 *)
-	die "no kernel is called '$name'; there are 6.1, 6.12, rt, newest, debug and builtin"
+	die "no kernel is called '$name'; there are 6.1, 6.12, rt, newest, native, debug and builtin"
 	;;
 esac
