@@ -20,7 +20,7 @@ define HELP
 make                  the tools, and the module if there are kernel headers
 make tools            build/openvpnd and build/ovpnctl
 make module           build/RELEASE/ovpn.ko for the running kernel, for KDIR=DIR,
-                      or for KERNEL=6.1, 6.12, rt, newest or debug from the test cache
+                      or for KERNEL=6.1, 6.12, rt, newest, native or debug from the cache
 make install          install what 'make' builds, with man pages, completion and
                       systemd units; takes DESTDIR and PREFIX
 make intree KSRC=DIR  add the driver and its selftests to a kernel tree
@@ -33,13 +33,13 @@ make docs             the manual, in build/html/ and build/man/
 make demo             a tunnel with traffic, in a VM
 make test             unit tests and interop on tun, then the module in a VM;
                       takes KERNEL=NAME and SUITES="unit tun kunit selftests interop stock"
-make test-all         the same on each of KERNELS="6.1 6.12 rt newest debug builtin"
+make test-all         the same on each of KERNELS="6.1 6.12 rt newest native debug builtin"
 make lint             every static check; lint-module, lint-user, lint-shell,
                       lint-python and lint-docs run one kind each
 make fuzz             libFuzzer on each parser, or on FUZZ="NAME...", for
                       FUZZ_SECONDS=600 each
-make bench            throughput per instruction; BENCH=--help lists the options
-make profile          where those instructions go; takes BENCH too
+make bench            compare tunnels; BENCH=--help lists the options
+make profile          where the time goes; takes BENCH too
 endef
 
 help:
@@ -83,6 +83,9 @@ LIBRARIES := $(BUILD)/libcommon.a $(BUILD)/libovpn.a
 tools: $(BUILD)/openvpnd $(BUILD)/ovpnctl
 
 crowd: $(BUILD)/ovpn-crowd
+
+$(BUILD)/ovpn-flow: $(BUILD)/obj/tools/testing/bench/flow.o
+	$(CC) $(LDFLAGS) -o $@ $^
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
@@ -131,7 +134,7 @@ include scripts/install.mk
 # Tests. Each installs its packages first, and then builds in a make that can
 # see them.
 
-KERNELS ?= 6.1 6.12 rt newest debug builtin
+KERNELS ?= 6.1 6.12 rt newest native debug builtin
 
 $(BUILD)/pki/ca.crt: tools/testing/lib/make-pki
 	$< $(@D)

@@ -18,14 +18,47 @@ KERNEL_SPACE = 1 << 63
 # How often each call chain was seen, outermost frame first
 Stacks = collections.Counter[tuple[str, ...]]
 
+# Samples User-Mode Linux from outside. It has no frame pointers, so no call chains.
+HOST_PERF = ["perf", "record", "--quiet", "--event=cpu-clock", "--count=100000"]
+HOST_PERF += ["--clockid=realtime", "--no-buildid", "--no-bpf-event"]
+
+
+class Symbols:
+    """The guest kernel's functions. Its modules' are only in its kallsyms."""
+
+    def __init__(self, out: Path) -> None:
+        self.sorted = sorted(
+            (int(address, 16), " ".join(name))
+            for address, kind, *name in map(str.split, (out / "kallsyms").open())
+            if kind in "tTwW"
+        )
+
+    def name(self, address: int) -> str:
+        return self.sorted[bisect.bisect(self.sorted, (address, "~")) - 1][1]
+
+    def cover(self, address: int) -> bool:
+        return self.sorted[0][0] <= address < self.sorted[-1][0] + (1 << 16)
+
+
+def perf_script(out: Path, fields: str) -> str:
+    command = ["perf", "script", "--force", "--input", str(out / "perf.data")]
+    command += ["--fields", fields, "--time", (out / "window").read_text()]
+    command += ["--kallsyms", "/dev/null", "--no-inline"]
+    return subprocess.check_output(command, text=True)
+
+
+def read_host_samples(out: Path) -> Stacks:
+    symbols = Symbols(out)
+    stacks = Stacks(
+        (symbols.name(address) if symbols.cover(address) else "[host]",)
+        for address in (int(word, 16) for word in perf_script(out, "ip").split())
+    )
+    require(stacks, "perf took no samples")
+    return stacks
+
 
 def read_stacks(out: Path) -> Stacks:
-    """perf names user space; the guest's modules are only in its kallsyms."""
-    symbols = sorted(
-        (int(address, 16), " ".join(name))
-        for address, kind, *name in map(str.split, (out / "kallsyms").open())
-        if kind in "tTwW"
-    )
+    symbols = Symbols(out)
 
     def names(frames: list[str]) -> Iterator[str]:
         for frame in frames:
@@ -34,12 +67,9 @@ def read_stacks(out: Path) -> Stacks:
                 # Without frame pointers, its callers are noise.
                 yield "[user space]" if symbol == "[unknown]" else symbol
                 return
-            yield symbols[bisect.bisect(symbols, (int(address, 16), "~")) - 1][1]
+            yield symbols.name(int(address, 16))
 
-    command = ["perf", "script", "--force", "--input", str(out / "perf.data")]
-    command += ["--fields", "comm,ip,sym", "--time", (out / "window").read_text()]
-    command += ["--kallsyms", "/dev/null", "--no-inline"]
-    script = subprocess.check_output(command, text=True)
+    script = perf_script(out, "comm,ip,sym")
     stacks = Stacks()
     for sample in filter(str.strip, script.split("\n\n")):
         program, *frames = sample.strip().splitlines()

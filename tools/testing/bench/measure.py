@@ -78,7 +78,7 @@ def tunnel(bench: Bench, row: Row, settings: Settings) -> Iterator[None]:
 
 @contextlib.contextmanager
 def sampling(bench: Bench, out: Path) -> Iterator[None]:
-    """Run perf, and save the samples and symbols that flame.py reads."""
+    """Run perf in the guest, and save its samples."""
     server = bench.net.server
     perf = (
         f"perf record --all-cpus -g --event cpu-clock:I --count {SAMPLE_PERIOD}"
@@ -89,6 +89,10 @@ def sampling(bench: Bench, out: Path) -> Iterator[None]:
         bench.net.wait_for("perf", lambda: server.ask("line", "perf"))
         yield
     shutil.copyfile("/tmp/perf.data", out / "perf.data")
+
+
+def save_symbols(bench: Bench, out: Path) -> None:
+    """What flame.py needs beside the samples."""
     (out / "kallsyms").write_bytes(Path("/proc/kallsyms").read_bytes())
     (out / "window").write_text("{:.6f},{:.6f}".format(*bench.window))
 
@@ -110,20 +114,28 @@ def measure_row(
 
     tunnels: dict[object, list[tuple[str, str]]] = {}
     for case, profile in job["rows"][name]:
-        shared = (case, profile) if CASES[case].adds_peers else CASES[case].settings
+        alone = CASES[case].adds_peers or CASES[case].own_tunnel
+        shared = (case, profile) if alone else CASES[case].settings
         tunnels.setdefault(shared, []).append((case, profile))
 
+    def take(case: str, profile: str) -> dict[str, object]:
+        in_uml = job["part"] == "native"
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(bench.net.profile(profile))
+            if job["sample"]:
+                stack.callback(save_symbols, bench, out)
+            if job["sample"] and not in_uml:
+                stack.enter_context(sampling(bench, out))
+            method = CASES[case].native if in_uml else CASES[case].measure
+            assert method
+            return figure(name, case, profile, method(bench, row))
+
     for columns in tunnels.values():
-        with tunnel(bench, row, CASES[columns[0][0]].settings):
-            figures = []
-            for case, profile in columns:
-                with contextlib.ExitStack() as stack:
-                    stack.enter_context(bench.net.profile(profile))
-                    if job["sample"]:
-                        stack.enter_context(sampling(bench, out))
-                    take = CASES[case].measure
-                    assert take
-                    figures.append(figure(name, case, profile, take(bench, row)))
+        first = CASES[columns[0][0]]
+        with contextlib.ExitStack() as stack:
+            if not first.own_tunnel:
+                stack.enter_context(tunnel(bench, row, first.settings))
+            figures = [take(*column) for column in columns]
         yield from figures
 
 
@@ -142,9 +154,9 @@ def measure(job: Any, out: Path, stack: contextlib.ExitStack) -> None:
         # in, so modprobe may fail.
         succeeds(net.server, "modprobe -qa gcm ctr ghash chacha20poly1305 chacha20")
 
-    for name in job["rows"]:
+    for name in [*job["rows"]] * job["rounds"]:
         logs, driver = out / name, ROWS[name].driver
-        logs.mkdir()
+        logs.mkdir(exist_ok=True)
         bench = Bench(net, logs, Path(job["pki"]), job["programs"], job["seconds"])
         try:
             if driver and driver != loaded and driver in job["drivers"]:

@@ -22,14 +22,31 @@ class Part:
     on_this_machine: bool = False
     # If not 0, the part connects this many clients and measures no traffic.
     clients: int = 0
+    # How often each row is measured, in turn with the others
+    rounds: int = 1
 
 
 BASIC = "tcp tcp/wire ping"
 EVERY = f"{BASIC} flows small loaded over-tcp aes128 chacha"
+NATIVE = "tcp tcp/wire forwarded over-tcp chacha active"
 # The kernel of parts that boot none
 RUNNING = "running"
 
 PARTS = {
+    "native": Part(
+        "On one real CPU",
+        0.5,
+        list(PROFILES),
+        {
+            "native": {
+                "direct": "tcp tcp/wire",
+                "wireguard": "tcp",
+                "mainline": NATIVE,
+                "ovpn": NATIVE,
+            }
+        },
+        rounds=7,
+    ),
     "counted": Part(
         "Counted instructions",
         0.1,
@@ -100,7 +117,12 @@ def columns_of(
         cases = args.cases or (TRAFFIC_CASES if args.full else dict(columns))
         profiles = profiles or (part.profiles if args.full else part.profiles[:1])
         columns = [(case, profile) for profile in profiles for case in cases]
-    return [column for column in columns if CASES[column[0]].suits(ROWS[row])]
+    return [
+        (case, profile)
+        for case, profile in columns
+        if CASES[case].suits(ROWS[row])
+        and (CASES[case].native if kernel == "native" else CASES[case].measure)
+    ]
 
 
 def rows_of(name: str, kernel: str, args: argparse.Namespace) -> list[str]:
@@ -119,7 +141,7 @@ def jobs(args: argparse.Namespace) -> list[tuple[str, str, dict[str, list[Column
     found = []
     for name in args.parts:
         part = PARTS[name]
-        chosen = args.kernels if RUNNING not in part.default else None
+        chosen = args.kernels if {RUNNING, "native"}.isdisjoint(part.default) else None
         for kernel in chosen or part.default:
             rows = {
                 row: columns

@@ -26,6 +26,8 @@ class Figure:
     gcm: str
     # "KVM" or "emulated" for a VM
     machine: str
+    # Every measurement, of which the value is the best
+    rounds: list[float] = dataclasses.field(default_factory=list)
 
     @property
     def unit(self) -> str:
@@ -45,6 +47,11 @@ class Figure:
     def __str__(self) -> str:
         return f"{self.value:,.{1 if self.value < 20 else 0}f}"
 
+    def with_spread(self) -> str:
+        if len(self.rounds) < 2:
+            return str(self)
+        return f"{self} ({(max(self.rounds) - min(self.rounds)) / self.value:.0%})"
+
 
 @dataclasses.dataclass
 class Target:
@@ -63,12 +70,19 @@ def versus(row: str, column: str, bound: float, part: str = "counted") -> Target
 
 
 TARGETS = [
+    versus("mainline", "tcp veth", 2, part="native"),
+    versus("mainline", "tcp wire", 1.7, part="native"),
+    versus("mainline", "over-tcp veth", 1.7, part="native"),
+    versus("mainline", "chacha veth", 1.6, part="native"),
+    versus("mainline", "forwarded veth", 1.7, part="native"),
+    versus("mainline", "active veth", 1, part="native"),
+    versus("mainline", f"loaded {AS_IT_IS}", 1, part="vms"),
     versus("mainline", "tcp veth", 1.6),
     versus("mainline", "tcp wire", 1.35),
     versus("mainline", "chacha veth", 1.4),
     versus("mainline", "over-tcp veth", 1.5),
-    versus("mainline", "small veth", 0.9),
-    versus("mainline", "ping veth", 1.1),
+    versus("mainline", "small veth", 1),
+    versus("mainline", "ping veth", 1),
     versus("ovpn-dco", "tcp veth", 3.4),
     versus("openvpn", "tcp veth", 5.6),
     Target("counted", "ovpn peers veth", "ovpn tcp veth", 0.95),
@@ -103,7 +117,7 @@ def verdicts(figures: list[Figure]) -> Iterator[tuple[list[str], bool]]:
         floor = CASES[ours.case].unit.more_is_better
         met = value >= target.bound if floor else value <= target.bound
         line = [
-            ("tun: " if ours.row == "tun" else "") + ours.column,
+            f"{target.part}: {ours.column}",
             against,
             f"{shown} {unit}",
             f"at {'least' if floor else 'most'} {target.bound:,g}",
@@ -129,7 +143,7 @@ def grouped(figures: list[Figure]) -> dict[str, list[Figure]]:
 
 
 def figure_table(figures: list[Figure]) -> str:
-    cells = {(ROWS[f.row].title, f.column): str(f) for f in figures}
+    cells = {(ROWS[f.row].title, f.column): f.with_spread() for f in figures}
     rows = list(dict.fromkeys(row for row, _ in cells))
     cases = list(CASES)
     ordered = sorted(figures, key=lambda figure: cases.index(figure.case))
@@ -146,6 +160,10 @@ def figure_table(figures: list[Figure]) -> str:
         if (same := [figure for figure in ordered if figure.unit == unit])
     ]
     first = figures[0]
+    if len(first.rounds) > 1:
+        notes.append(
+            f"The best of {len(first.rounds)} rounds, and how far off the worst was."
+        )
     notes.append(f"CPUs: {first.cpu}.")
     if first.gcm and not PARTS[first.part].on_this_machine:
         notes.append(f"AES-GCM driver: ``{first.gcm}``.")

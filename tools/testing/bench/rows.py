@@ -14,6 +14,7 @@ TUNNEL_MTU = 1420
 DEVICE = "ovpn-bench"
 SUBNET = "198.19.0"
 PORT = 21194
+SERVER_LAN, CLIENT_LAN = "198.19.201", "198.19.202"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Settings:
 
     cipher: str = "AES-256-GCM"
     transport: str = "udp"
+    # The server routes CLIENT_LAN to the client, and the client SERVER_LAN back.
+    lans: bool = False
 
 
 @dataclasses.dataclass
@@ -34,7 +37,8 @@ class Bench:
     # Where a program is, if not in PATH
     programs: dict[str, str]
     seconds: float
-    # When the last figure was taken, by the monotonic clock
+    # When the last figure was taken: by the monotonic clock, or in the native
+    # kernel by the wall clock, which it shares with the host
     window: tuple[float, float] = (0, 0)
 
 
@@ -196,7 +200,14 @@ class OpenVpn(Row):
     ) -> None:
         net = bench.net
         both = f"--proto {settings.transport} --data-ciphers {settings.cipher}"
-        self.start_server(bench, stack, f"{SUBNET}.0 255.255.255.0", both)
+        routes = ""
+        if settings.lans:
+            net.server.ask("write", "DEFAULT", f"iroute {CLIENT_LAN}.0 255.255.255.0\n")
+            routes = (
+                f" --client-config-dir . --route {CLIENT_LAN}.0 255.255.255.0"
+                f" --push 'route {SERVER_LAN}.0 255.255.255.0'"
+            )
+        self.start_server(bench, stack, f"{SUBNET}.0 255.255.255.0", both + routes)
         role = (
             f"--client --nobind --remote {net.server.address} {PORT}"
             f" --remote-cert-tls server --ping-restart 0 {both}"
@@ -221,7 +232,7 @@ class OvpnDco(OpenVpn):
 class Mainline(OpenVpn):
     title = "OpenVPN 2.7 on mainline ovpn"
     kind = "ovpn"
-    kernels = ("newest",)
+    kernels = ("newest", "native")
     driver = "mainline"
     program = "openvpn-2.7"
     options = ""

@@ -12,6 +12,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterator
 
+import native
 from network import Host, require
 from rows import DEVICE, PORT, Bench, Row, Settings
 
@@ -182,25 +183,44 @@ class Case:
     settings: Settings = Settings()
     # It adds peers with ovpnctl, so it needs our module and a tunnel to itself.
     adds_peers: bool = False
+    # How the native kernel measures it, if it can
+    native: Callable[[Bench, Row], float] | None = None
+    # It sets up both ends itself, through the netlink family "ovpn".
+    own_tunnel: bool = False
 
     def suits(self, row: Row) -> bool:
+        if self.own_tunnel:
+            return row.driver in ("ours", "mainline")
         if self.adds_peers:
             return row.driver == "ours"
         return row.takes_settings or self.settings == Settings()
 
 
+def bulk(title: str, settings: Settings) -> Case:
+    return Case(title, MBIT, one_flow, settings, native=native.one_flow)
+
+
 def with_cipher(cipher: str) -> Case:
-    return Case(cipher, MBIT, one_flow, Settings(cipher=cipher))
+    return bulk(cipher, Settings(cipher=cipher))
 
 
 TRAFFIC_CASES = {
-    "tcp": Case("One TCP flow", MBIT, one_flow),
+    "tcp": bulk("One TCP flow", Settings()),
+    "forwarded": Case(
+        "Forwarded flow", MBIT, settings=Settings(lans=True), native=native.forwarded
+    ),
+    "active": Case(
+        f"{native.ACTIVE_PEERS} active peers",
+        PACKETS,
+        native=native.active_peers,
+        own_tunnel=True,
+    ),
     "flows": Case("Eight TCP flows", MBIT, eight_flows),
     "small": Case("Small UDP packets", PACKETS, small_packets),
     "ping": Case("Idle round trip", DELAY, round_trip),
     "loaded": Case("Round trip under load", DELAY, loaded_round_trip),
     "peers": Case(f"{MANY_PEERS:,} peers", MBIT, among_many_peers, adds_peers=True),
-    "over-tcp": Case("TCP transport", MBIT, one_flow, Settings(transport="tcp")),
+    "over-tcp": bulk("TCP transport", Settings(transport="tcp")),
     "aes128": with_cipher("AES-128-GCM"),
     "aes192": with_cipher("AES-192-GCM"),
     "chacha": with_cipher("CHACHA20-POLY1305"),
