@@ -41,6 +41,7 @@ ovpn-features := \
 	$(call ovpn-probe,NEWLINK_PARAMS,net/rtnetlink.h,rtnl_newlink_params) \
 	$(call ovpn-probe,TUNNEL_CB_FLAGS,net/udp_tunnel.h,ipcb_flags) \
 	$(call ovpn-probe,TUNNEL_SETUP_SK,net/udp_tunnel.h,setup_udp_tunnel_sock.*sock \*sk) \
+	$(call ovpn-probe,UBUF_INFO_OPS,linux/skbuff.h,ubuf_info_ops) \
 	$(call ovpn-probe,UDP_FLAGS,linux/udp.h,udp_assign_bit) \
 	$(call ovpn-probe,WQ_PERCPU,linux/workqueue.h,WQ_PERCPU) \
 	$(call ovpn-probe,RECVMSG_ADDR_LEN,net/tcp.h,int flags. int \*addr_len) \

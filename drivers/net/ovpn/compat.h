@@ -66,6 +66,23 @@
 #define local_unlock_nested_bh(lock)	((void)(lock))
 #endif
 
+/* Defines a struct ubuf_info with one reference, to copy from. */
+#ifdef OVPN_HAVE_UBUF_INFO_OPS
+#define OVPN_DEFINE_UBUF_INFO(name, function, skb_flags)			\
+	static const struct ubuf_info name = {					\
+		.ops = &(const struct ubuf_info_ops){ .complete = function },	\
+		.refcnt = REFCOUNT_INIT(1),					\
+		.flags = skb_flags,						\
+	}
+#else
+#define OVPN_DEFINE_UBUF_INFO(name, function, skb_flags)			\
+	static const struct ubuf_info name = {					\
+		.callback = function,						\
+		.refcnt = REFCOUNT_INIT(1),					\
+		.flags = skb_flags,						\
+	}
+#endif
+
 #ifdef OVPN_HAVE_WQ_PERCPU
 #define OVPN_WQ_PERCPU			WQ_PERCPU
 #else

@@ -99,11 +99,12 @@ void ovpn_tx_drop(struct ovpn_peer *peer, struct sk_buff *skb, enum ovpn_drop wh
 void ovpn_tx_drop_all(struct ovpn_peer *peer, struct sk_buff_head *skbs,
 		      enum ovpn_drop why);
 
-/* tx_owner.c: ownership, and the charge to local senders */
+/* tx_owner.c: the charge to local senders */
 
-bool ovpn_tx_is_charged_to_dgram(const struct sk_buff *skb);
+bool ovpn_tx_holds_sender(const struct sk_buff *skb);
+void ovpn_tx_prepare_to_wait(const struct ovpn_peer *peer, struct sk_buff *skb);
 void ovpn_tx_consume_plain(const struct ovpn_peer *peer, struct sk_buff *out, struct sk_buff *in);
-void ovpn_tx_set_owner(struct sk_buff *skb, struct sock *sk, struct sk_buff *plain);
+void ovpn_tx_hold_senders(struct sk_buff *skb, struct sk_buff *plain);
 void ovpn_tx_free_plain(struct sk_buff *plain);
 
 #endif /* _NET_OVPN_TX_H */

@@ -91,20 +91,6 @@ static int ovpn_encrypt_record(struct ovpn_batch *batch, struct sk_buff *skb)
 	return ovpn_aead_encrypt(batch->aead, layout, batch->tx.next_id, record, text_len);
 }
 
-/* A qdisc that segments a GSO packet, as tbf and cake do, frees it at once, and
- * with it the senders' charge. TCP has its congestion window, but nothing else
- * holds a datagram socket back. So its last record in a batch, which carries the
- * charge, leaves singly.
- */
-static bool ovpn_record_must_leave_singly(const struct ovpn_batch *batch)
-{
-	struct sk_buff *skb = __skb_peek(&batch->in);
-	const struct ovpn_segmenter *seg = ovpn_tx_plain_cb(skb);
-
-	return seg->index + 1 == seg->count && skb_queue_is_last(&batch->in, skb) &&
-	       ovpn_tx_is_charged_to_dgram(skb);
-}
-
 static bool ovpn_tx_skb_has_room(const struct ovpn_batch *batch, struct sk_buff *out,
 				 unsigned int size)
 {
@@ -119,8 +105,7 @@ static bool ovpn_tx_skb_has_room(const struct ovpn_batch *batch, struct sk_buff 
 
 	return READ_ONCE(ovpn_udp_gso) && cb->record_len >= OVPN_MIN_GSO_RECORD_LEN &&
 	       size <= cb->record_len && cb->dsfield == batch->tx.dsfield &&
-	       out->len == cb->stats.link_packets * cb->record_len &&
-	       !ovpn_record_must_leave_singly(batch);
+	       out->len == cb->stats.link_packets * cb->record_len;
 }
 
 /* An skb for TCP needs no headroom. It may also wait long for the socket, so

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Which socket owns an skb of encrypted records, and how a local sender stays
- * charged until its data has left. Otherwise nothing would slow it down.
+/* How a local sender stays charged until its data has left. Otherwise nothing
+ * would slow it down.
  *
  * A UDP datagram belongs to the transport socket. The firewall finds the user
  * and cgroup through skb->sk, and fq the flow and its pacing rate, so a
  * datagram that belonged to the inner sender would meet that sender's rules and
  * leave out of order. The plaintext skbs of local senders are kept instead, and
- * freed with the last datagram of their batch.
+ * freed with the data of their batch's last datagram.
+ *
+ * That takes a ubuf_info, as for zero-copy data. A destructor of our own would
+ * be lost when a qdisc segments the datagram, and when GRO merges it.
  */
 
 #include <linux/module.h>
@@ -20,34 +23,44 @@ void ovpn_tx_free_plain(struct sk_buff *plain)
 
 	skb_list_walk_safe(plain, skb, next) {
 		skb_mark_not_on_list(skb);
-		dev_consume_skb_any(skb);
+		/* A datagram of another ovpn device may keep skbs in turn. Free
+		 * it later, so that nested tunnels cause no recursion.
+		 */
+		if (unlikely(skb_zcopy(skb)))
+			dev_consume_skb_irq(skb);
+		else
+			dev_consume_skb_any(skb);
 	}
 }
 
-/* A datagram can wait in a qdisc for longer than its peer and device exist, so
- * it refers to neither, and holds the module.
- */
-static void ovpn_tx_datagram_destructor(struct sk_buff *skb)
+static void ovpn_tx_data_has_left(struct sk_buff *skb, struct ubuf_info *ubuf, bool in_place)
 {
-	ovpn_tx_free_plain(skb_shinfo(skb)->destructor_arg);
-	sock_put(skb->sk);
+	if (!refcount_dec_and_test(&ubuf->refcnt))
+		return;
+
+	ovpn_tx_free_plain(container_of((void *)ubuf, struct sk_buff, cb));
 	module_put(THIS_MODULE);
 }
 
-/* Gives @skb to the transport socket @sk, and takes the list @plain. @sk is not
- * charged: data would fill its buffer, and keep the daemon from sending.
+OVPN_DEFINE_UBUF_INFO(ovpn_tx_ubuf, ovpn_tx_data_has_left,
+		      SKBFL_ZEROCOPY_ENABLE | SKBFL_DONT_ORPHAN);
+
+/* Takes the list @plain, and keeps it for as long as the data of @skb exists. A
+ * datagram can wait in a qdisc for longer than its peer and device exist, so it
+ * refers to neither, and holds the module.
  */
-void ovpn_tx_set_owner(struct sk_buff *skb, struct sock *sk, struct sk_buff *plain)
+void ovpn_tx_hold_senders(struct sk_buff *skb, struct sk_buff *plain)
 {
-	sock_hold(sk);
-	skb->sk = sk;
-	if (plain && try_module_get(THIS_MODULE)) {
-		skb_shinfo(skb)->destructor_arg = plain;
-		skb->destructor = ovpn_tx_datagram_destructor;
-	} else {
-		skb->destructor = sock_efree;
+	struct ubuf_info *ubuf = (struct ubuf_info *)plain->cb;
+
+	BUILD_BUG_ON(sizeof(*ubuf) > sizeof(plain->cb));
+	if (!try_module_get(THIS_MODULE)) {
 		ovpn_tx_free_plain(plain);
+		return;
 	}
+
+	*ubuf = ovpn_tx_ubuf;
+	skb_zcopy_init(skb, ubuf);
 }
 
 /* A pure ACK has only a token charge. */
@@ -58,34 +71,30 @@ static bool ovpn_tx_is_charged_to_tcp(const struct sk_buff *skb)
 }
 
 /* Only inet sockets count. A tap's skb, for one, may borrow a guest's memory. */
-bool ovpn_tx_is_charged_to_dgram(const struct sk_buff *skb)
+static bool ovpn_tx_is_charged_to_dgram(const struct sk_buff *skb)
 {
 	return skb->destructor == sock_wfree &&
 	       (skb->sk->sk_family == AF_INET || skb->sk->sk_family == AF_INET6);
 }
 
-static void ovpn_tx_keep_plain(struct sk_buff *out, struct sk_buff *in)
+/* Whether keeping @skb slows its sender down. */
+bool ovpn_tx_holds_sender(const struct sk_buff *skb)
 {
-	in->next = ovpn_tx_cb(out)->plain;
-	ovpn_tx_cb(out)->plain = in;
+	return ovpn_tx_is_charged_to_dgram(skb) || ovpn_tx_is_charged_to_tcp(skb);
 }
 
-/* @in is a datagram of another ovpn device. Keeping its list, and not @in
- * itself, means that the destructor never recurses, however tunnels nest.
+/* A peer on a TCP transport can stall for ever. So only TCP senders stay charged
+ * while they wait for it, or it would block a UDP socket that serves other
+ * clients too.
  */
-static void ovpn_tx_take_over_plain(struct sk_buff *out, struct sk_buff *in)
+void ovpn_tx_prepare_to_wait(const struct ovpn_peer *peer, struct sk_buff *skb)
 {
-	struct sk_buff *plain = skb_shinfo(in)->destructor_arg;
-	struct sk_buff *skb, *next;
-
-	skb_shinfo(in)->destructor_arg = NULL;
-	skb_list_walk_safe(plain, skb, next)
-		ovpn_tx_keep_plain(out, skb);
+	if (peer->tcp && !ovpn_tx_is_charged_to_tcp(skb))
+		skb_orphan(skb);
 }
 
 /* Records for a TCP transport are only queued for its socket, so they can take
- * the charge itself. Such a peer can stall for ever. So only TCP senders stay
- * charged, or it would block a UDP socket that serves other clients too.
+ * the charge itself.
  */
 static void ovpn_tx_move_charge(struct sk_buff *out, struct sk_buff *in)
 {
@@ -104,11 +113,10 @@ void ovpn_tx_consume_plain(const struct ovpn_peer *peer, struct sk_buff *out, st
 {
 	if (peer->tcp) {
 		ovpn_tx_move_charge(out, in);
-	} else if (ovpn_tx_is_charged_to_dgram(in) || ovpn_tx_is_charged_to_tcp(in)) {
-		ovpn_tx_keep_plain(out, in);
+	} else if (ovpn_tx_holds_sender(in)) {
+		in->next = ovpn_tx_cb(out)->plain;
+		ovpn_tx_cb(out)->plain = in;
 		return;
-	} else if (unlikely(in->destructor == ovpn_tx_datagram_destructor)) {
-		ovpn_tx_take_over_plain(out, in);
 	}
 	consume_skb(in);
 }

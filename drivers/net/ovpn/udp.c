@@ -104,6 +104,32 @@ static struct ovpn_udp *ovpn_udp_new(struct ovpn_dev *ovpn, struct sock *sk)
 	return udp;
 }
 
+static void ovpn_udp_enlarge_sndbuf(struct ovpn_udp *udp)
+{
+	int size = xchg(&udp->sk->sk_sndbuf, OVPN_UDP_SNDBUF);
+
+	if (size != OVPN_UDP_SNDBUF)
+		WRITE_ONCE(udp->saved.sndbuf, size);
+	udp->saved.write_space(udp->sk);
+}
+
+/* The socket is always writable, so a freed datagram need wake nobody. But
+ * setsockopt(SO_SNDBUF) calls this too.
+ */
+static void ovpn_udp_write_space(struct sock *sk)
+{
+	struct ovpn_udp *udp;
+
+	if (likely(READ_ONCE(sk->sk_sndbuf) == OVPN_UDP_SNDBUF))
+		return;
+
+	rcu_read_lock();
+	udp = ovpn_udp_of(sk);
+	if (udp)
+		ovpn_udp_enlarge_sndbuf(udp);
+	rcu_read_unlock();
+}
+
 /* Not under the socket's lock, which its owner can hold for as long as it likes. */
 static int ovpn_udp_take_socket(struct ovpn_udp *udp, struct socket *sock)
 {
@@ -124,12 +150,16 @@ static int ovpn_udp_take_socket(struct ovpn_udp *udp, struct socket *sock)
 	if (busy)
 		return -EBUSY;
 
+	udp->saved.sndbuf = READ_ONCE(sk->sk_sndbuf);
+	udp->saved.write_space = sk->sk_write_space;
 	ovpn_udp_tunnel_setup(sock, &cfg);
 	/* With checksum conversion on, splitting a GRO packet would sum every
 	 * byte.
 	 */
 	inet_dec_convert_csum(sk);
-	udp->had_gro = ovpn_udp_swap_gro(sk, true);
+	udp->saved.gro = ovpn_udp_swap_gro(sk, true);
+	WRITE_ONCE(sk->sk_write_space, ovpn_udp_write_space);
+	ovpn_udp_enlarge_sndbuf(udp);
 	queue_delayed_work(ovpn_mgmt_wq, &udp->watch, OVPN_UDP_WATCH_INTERVAL);
 	return 0;
 }
@@ -139,11 +169,13 @@ static void ovpn_udp_give_socket_back(struct ovpn_udp *udp)
 	struct sock *sk = udp->sk;
 
 	write_lock_bh(&sk->sk_callback_lock);
-	ovpn_udp_swap_gro(sk, udp->had_gro);
+	ovpn_udp_swap_gro(sk, udp->saved.gro);
 	WRITE_ONCE(udp_sk(sk)->encap_type, 0);
 	WRITE_ONCE(udp_sk(sk)->encap_rcv, NULL);
 	WRITE_ONCE(udp_sk(sk)->encap_destroy, NULL);
 	rcu_assign_sk_user_data(sk, NULL);
+	WRITE_ONCE(sk->sk_write_space, udp->saved.write_space);
+	cmpxchg(&sk->sk_sndbuf, OVPN_UDP_SNDBUF, READ_ONCE(udp->saved.sndbuf));
 	write_unlock_bh(&sk->sk_callback_lock);
 }
 

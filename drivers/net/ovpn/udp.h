@@ -2,9 +2,18 @@
 #ifndef _NET_OVPN_UDP_H
 #define _NET_OVPN_UDP_H
 
+#include <linux/sizes.h>
 #include <linux/udp.h>
 
 #include "peer.h"
+
+/* Our datagrams are charged to the socket, but only the queues of the outer
+ * device should limit them: otherwise one peer could block the others, and the
+ * daemon. So the send buffer is made larger than any such queue, and data stops
+ * while the socket is still writable.
+ */
+#define OVPN_UDP_SNDBUF		SZ_1G
+#define OVPN_UDP_DATA_LIMIT	SZ_256M
 
 /**
  * struct ovpn_udp - a UDP socket that serves peers of one device
@@ -14,7 +23,10 @@
  * @lock: covers changes to @endpoints, and to its peers' endpoints
  * @peer_count: the peers that use it; under the device's lock. Removing the
  *	last restores the socket.
- * @had_gro: the socket's own UDP_GRO setting, to restore
+ * @saved: what the socket had before
+ * @saved.gro: its UDP_GRO setting
+ * @saved.sndbuf: the size of its send buffer
+ * @saved.write_space: its sk_write_space callback
  * @refs: one for each peer until it is freed, and one while the socket closes
  * @tracker: for the reference to @ovpn
  * @watch: runs ovpn_udp_watch(), which notices a close that UDP did not report
@@ -26,7 +38,11 @@ struct ovpn_udp {
 	struct rhashtable endpoints;
 	spinlock_t lock; /* protects endpoints */
 	unsigned int peer_count;
-	bool had_gro;
+	struct {
+		bool gro;
+		int sndbuf;
+		void (*write_space)(struct sock *sk);
+	} saved;
 	refcount_t refs;
 	netdevice_tracker tracker;
 	struct delayed_work watch;

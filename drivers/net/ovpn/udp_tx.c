@@ -183,7 +183,13 @@ static void ovpn_udp_xmit(struct ovpn_peer *peer, const struct ovpn_udp_route *r
 	int ttl;
 	u8 tos;
 
-	ovpn_tx_set_owner(skb, sk, plain);
+	skb_set_owner_w(skb, sk);
+	if (plain)
+		ovpn_tx_hold_senders(skb, plain);
+	/* Some cards, such as stmmac, choose the transmit queue by the GSO type.
+	 * So single records have one too, as single TCP segments do.
+	 */
+	skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
 	/* Without a device, the tunnel helpers leave the counting to us. */
 	skb->dev = NULL;
 	skb->mark = route->key.mark;
@@ -226,7 +232,6 @@ static void ovpn_udp_xmit(struct ovpn_peer *peer, const struct ovpn_udp_route *r
 /* For a GSO packet the tunnel helpers only seed the checksum. */
 static void ovpn_udp_make_gso(struct sk_buff *skb, const struct ovpn_tx_cb *cb)
 {
-	skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
 	skb_shinfo(skb)->gso_size = cb->record_len;
 	skb_shinfo(skb)->gso_segs = cb->stats.link_packets;
 	skb->ip_summed = CHECKSUM_PARTIAL;
@@ -257,29 +262,21 @@ static void ovpn_udp_xmit_singly(struct ovpn_peer *peer, const struct ovpn_udp_r
 	consume_skb(skb);
 }
 
-/* IP charges fragments to the datagram's owner. They may take only half of the
- * socket's buffer, so that the daemon can still send.
- */
-static bool ovpn_udp_has_room(const struct sock *sk, const struct ovpn_udp_route *route,
-			      unsigned int record_len)
-{
-	unsigned int ip_len;
-
-	if (likely(sock_writeable(sk)))
-		return true;
-
-	ip_len = ovpn_addr_is_ipv4(&route->source) ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
-	return ip_len + sizeof(struct udphdr) + record_len <= dst_mtu(route->dst);
-}
-
+/* @backlog is the memory of earlier datagrams that have not left the host. */
 static void ovpn_udp_send_skb(struct ovpn_peer *peer, const struct ovpn_udp_route *route,
-			      struct sk_buff *skb)
+			      struct sk_buff *skb, int backlog)
 {
 	struct ovpn_tx_cb cb = *ovpn_tx_cb(skb);
 
-	if (unlikely(!ovpn_udp_has_room(peer->sk, route, cb.record_len))) {
+	if (unlikely(backlog > OVPN_UDP_DATA_LIMIT)) {
 		ovpn_tx_drop(peer, skb, OVPN_DROP_TX_QUEUE_FULL);
 		return;
+	}
+
+	/* The outer device keeps up, so no sender need be held back. */
+	if (!backlog) {
+		ovpn_tx_free_plain(cb.plain);
+		cb.plain = NULL;
 	}
 
 	ovpn_count_tx(peer, &cb.stats);
@@ -300,9 +297,10 @@ static void ovpn_udp_send_skb(struct ovpn_peer *peer, const struct ovpn_udp_rout
 void ovpn_udp_send(struct ovpn_peer *peer, struct sk_buff_head *skbs)
 {
 	const struct ovpn_endpoint *endpoint = rcu_dereference(peer->endpoint);
-	enum ovpn_drop why;
+	int backlog = sk_wmem_alloc_get(peer->sk);
 	struct ovpn_udp_route route;
 	struct sk_buff *skb;
+	enum ovpn_drop why;
 
 	ovpn_udp_route_init(&route, peer->sk, &endpoint->path, endpoint->serial);
 	if (!ovpn_udp_route_cache_get(&route, peer)) {
@@ -315,7 +313,7 @@ void ovpn_udp_send(struct ovpn_peer *peer, struct sk_buff_head *skbs)
 	}
 
 	while ((skb = __skb_dequeue(skbs)))
-		ovpn_udp_send_skb(peer, &route, skb);
+		ovpn_udp_send_skb(peer, &route, skb, backlog);
 	dst_release(route.dst);
 }
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from .netns import libc
 
 SYS_MODULE = Path("/sys/module/ovpn")
+UDP_GSO = SYS_MODULE / "parameters/udp_gso"
 LOADABLE = (SYS_MODULE / "initstate").exists()
 
 

@@ -9,7 +9,8 @@ from lib import inet, module, traffic, wire
 from lib.check import eq, wait_eq, wait_for
 from lib.device import Device
 from lib.ktap import cases, only_if
-from lib.lab import UDP
+from lib.lab import FAR, HOST, UDP
+from lib.module import UDP_GSO
 from lib.netns import libc
 from lib.wire import Key
 
@@ -112,7 +113,6 @@ def test_udp_sender_is_held_back(lab, burst):
     stall_uplink(lab, burst)
     send_bursts(peer.dev, peer.vpn[4])
     assert charge(peer.dev.app) >= 100000, charge(peer.dev.app)
-    eq(charge(peer.kernel_sock), 0)
     purge_uplink(lab)
     wait_eq(lambda: charge(peer.dev.app), 0)
 
@@ -145,20 +145,53 @@ def test_sender_is_held_back_through_two_devices(lab):
     wait_eq(lambda: charge(inner.app), 0)
 
 
-@cases(transport=UDP)
-def test_fragments_leave_the_daemon_room_to_send(lab, transport):
+@cases(transport=UDP, size=(1000, 1300))
+def test_waiting_data_leaves_the_daemon_room_to_send(lab, transport, size):
+    """The longer records are fragmented."""
     peer = lab.peer(transport)
     lab.set_wan_mtu(1280)
-    peer.kernel_sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 20000)
+    peer.kernel_sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 10000)
     stall_uplink(lab)
     for count in range(1, 41):
-        peer.dev.app_send(bytes(1300), peer.vpn[4])
+        peer.dev.app_send(bytes(size), peer.vpn[4])
         wait_eq(lambda: handled(peer.dev), count)
-    eq(set(peer.dev.drops()), {"tx_queue_full"})
+    assert charge(peer.kernel_sock) > 20000, charge(peer.kernel_sock)
+    eq(peer.dev.drops(), {})
     peer.kernel_sock.setblocking(False)
     peer.kernel_sock.sendto(wire.control(), peer.endpoint)
+
     purge_uplink(lab)
-    wait_eq(lambda: charge(peer.dev.app), 0)
+    wait_eq(lambda: (charge(peer.dev.app), charge(peer.kernel_sock)), (0, 0))
+    peer.do("del_peer")
+    eq(peer.kernel_sock.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF), 20000)
+
+
+def test_ipsec_leaves_nothing_charged(lab):
+    """ESP adds its trailer to the charge of the datagram's owner."""
+    peer = lab.peer()
+    flow = f"src {HOST[4]} dst {FAR[4]}"
+    state = f"{flow} proto esp spi 1 aead rfc4106(gcm(aes)) 0x{'11' * 20} 128"
+    for ns, way in (lab.host, "out"), (lab.far, "in"):
+        commands = f"xfrm state add {state}\n"
+        commands += f"xfrm policy add {flow} dir {way} tmpl proto esp\n"
+        ns.run("ip", "-batch", "-", stdin=commands)
+    for size in (32, 1000):
+        peer.check_tx(size=size)
+    wait_eq(lambda: (charge(peer.dev.app), charge(peer.kernel_sock)), (0, 0))
+
+
+def test_gro_on_veth_leaves_nothing_charged(lab):
+    """GRO takes the owner from a datagram that it merges, and calls no destructor."""
+    peer = lab.peer()
+    lab.callback(UDP_GSO.write_text, UDP_GSO.read_text())
+    UDP_GSO.write_text("0")
+    lab.host.run("ethtool", "-K", "wan", "tso", "off")
+    lab.far.run("ethtool", "-K", "wan", "gro", "on", "rx-gro-list", "on")
+    tbf = "tbf rate 50mbit burst 40000 limit 10mb"
+    lab.host.run("tc", *f"qdisc add dev wan root {tbf}".split())
+    send_bursts(peer.dev, peer.vpn[4])
+    eq({peer.recv_packet().payload for _ in range(200)}, {bytes(1000)})
+    wait_eq(lambda: (charge(peer.dev.app), charge(peer.kernel_sock)), (0, 0))
 
 
 @only_if(module.LOADABLE)

@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
-"""When records must not leave as a UDP GSO packet."""
+"""UDP GSO, and the cards and queues that treat it oddly."""
 
-from lib import module, wire
-from lib.check import eq
+import socket
+
+from lib import inet, wire
+from lib.check import eq, wait_eq
 from lib.ktap import cases
 from lib.lab import UDP
+from lib.module import UDP_GSO
 
-SWITCH = module.SYS_MODULE / "parameters/udp_gso"
 INNER_HEADERS = 28
 
 
@@ -27,7 +29,38 @@ def test_short_records_leave_singly(lab, transport):
 
 def test_switch(lab):
     peer = lab.peer()
-    lab.callback(SWITCH.write_text, SWITCH.read_text())
+    lab.callback(UDP_GSO.write_text, UDP_GSO.read_text())
     for on in (False, True):
-        SWITCH.write_text(str(int(on)))
+        UDP_GSO.write_text(str(int(on)))
         eq(leaves_by_gso(peer, 1400), on)
+
+
+def test_single_record_has_the_gso_type(lab):
+    """stmmac chooses its queue by that. UDP_GRO reports it, with a size of 0."""
+    peer = lab.peer()
+    peer.sock.setsockopt(socket.SOL_UDP, inet.UDP_GRO, 1)
+    peer.dev.app_send(b"single", peer.vpn[4])
+    eq(peer.sock.recvmsg(1000, 64)[1], [(socket.SOL_UDP, inet.UDP_GRO, bytes(4))])
+
+
+@cases(udp_gso=(False, True))
+def test_switch_stops_a_queue_for_long_packets_from_reordering(lab, udp_gso):
+    """Stock OpenVPN takes a record that 64 others have overtaken for a replay."""
+    peer = lab.peer()
+    lab.callback(UDP_GSO.write_text, UDP_GSO.read_text())
+    UDP_GSO.write_text(str(int(udp_gso)))
+    slow = "dev wan parent 1:2 handle 2: tbf burst 4000 limit 1mb"
+    commands = f"""
+        qdisc add dev wan root handle 1: prio bands 2 priomap {"1 " * 16}
+        qdisc add {slow} rate 16kbit
+        filter add dev wan parent 1: u32 match u16 0 0xf800 at 2 flowid 1:1
+    """
+    lab.host.run("tc", "-batch", "-", stdin=commands)
+    for _ in range(4):
+        peer.dev.app_send(bytes(25000), peer.vpn[4], segment=1000)
+    wait_eq(lambda: peer.info()["traffic"]["vpn_tx_packets"], 100)
+    peer.dev.app_send(b"single", peer.vpn[4])
+    wait_eq(lambda: peer.info()["traffic"]["vpn_tx_packets"], 101)
+    lab.host.run("tc", *f"qdisc change {slow} rate 100mbit".split())
+    ids = [peer.recv().packet_id for _ in range(101)]
+    eq(ids == sorted(ids), not udp_gso)
