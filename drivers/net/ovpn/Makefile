@@ -2,8 +2,8 @@
 obj-$(CONFIG_OVPN) += ovpn.o
 
 ovpn-y := main.o device.o stats.o peer.o peer_work.o route.o endpoint.o
-ovpn-y += queue.o buffer.o mss.o ctrl_sock.o multicast.o
-ovpn-y += tx.o tx_gso.o tx_encrypt.o tx_owner.o
+ovpn-y += queue.o aqm.o buffer.o mss.o ctrl_sock.o multicast.o
+ovpn-y += tx.o tx_fq.o tx_gso.o tx_encrypt.o tx_owner.o
 ovpn-y += rx.o rx_decrypt.o rx_merge.o rx_deliver.o rx_napi.o
 ovpn-y += udp.o udp_rx.o udp_tx.o tcp.o tcp_socket.o tcp_stream.o
 ovpn-y += crypto_key.o crypto_epoch.o crypto_cipher.o crypto_aead.o crypto_replay.o

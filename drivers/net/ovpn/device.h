@@ -29,6 +29,7 @@
  * @addresses: the VPN addresses of an MP device's peers
  * @tx: batches that wait to be encrypted
  * @rx: batches that wait to be decrypted
+ * @tx_fq_bytes: roughly the memory in its peers' flow queues
  * @multicast: packets that wait to be copied to every peer
  * @lock: serialises changes to the device, its peers and their keys; the data
  *	path reads them under RCU and never takes it
@@ -48,6 +49,7 @@ struct ovpn_dev {
 	struct rhashtable addresses;
 	struct ovpn_crypt_queue tx;
 	struct ovpn_crypt_queue rx;
+	atomic_t tx_fq_bytes;
 	struct ovpn_multicast multicast;
 	struct mutex lock; /* protects the configuration */
 	unsigned int peer_count;

@@ -50,8 +50,7 @@ static int __init ovpn_core_init(void)
 	local_bh_enable();
 
 	/* WQ_MEM_RECLAIM: writeback to a network file system may use a tunnel. */
-	ovpn_data_wq = alloc_workqueue("ovpn-data",
-				       OVPN_WQ_PERCPU | WQ_CPU_INTENSIVE | WQ_MEM_RECLAIM, 0);
+	ovpn_data_wq = alloc_workqueue("ovpn-data", OVPN_WQ_PERCPU | WQ_MEM_RECLAIM, 0);
 	if (!ovpn_data_wq)
 		return err;
 

@@ -22,6 +22,7 @@
 #include "peer.h"
 #include "route.h"
 #include "tcp.h"
+#include "tx.h"
 #include "udp.h"
 
 static void ovpn_peer_release(struct work_struct *work)
@@ -30,6 +31,7 @@ static void ovpn_peer_release(struct work_struct *work)
 					      release);
 
 	cancel_delayed_work_sync(&peer->work);
+	ovpn_tx_fq_free(peer->tx_fq);
 	/* Before sock_put(): the socket keeps the cached route's namespace
 	 * alive.
 	 */
@@ -87,6 +89,7 @@ static struct ovpn_peer *ovpn_peer_alloc(struct ovpn_dev *ovpn, u32 id,
 	peer->last_tx = jiffies;
 	ovpn_peer_queue_init(&peer->tx, peer, &ovpn->tx);
 	ovpn_peer_queue_init(&peer->rx, peer, &ovpn->rx);
+	ovpn_tx_fq_init(peer);
 	refcount_set(&peer->refs, 1);
 	INIT_DELAYED_WORK(&peer->work, ovpn_peer_work);
 	INIT_RCU_WORK(&peer->release, ovpn_peer_release);

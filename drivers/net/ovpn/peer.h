@@ -5,12 +5,14 @@
 
 #include <net/dst_cache.h>
 
+#include "aqm.h"
 #include "endpoint.h"
 #include "queue.h"
 #include "ratelimit.h"
 #include "stats.h"
 
 struct ovpn_ctrl_sock;
+struct ovpn_tx_fq;
 
 enum ovpn_family {
 	OVPN_IPV4,
@@ -90,10 +92,14 @@ struct ovpn_peer_config {
  * @frontend: the netlink family that made it, and gets its notifications
  * @cookie: user space's own value, echoed in notifications
  * @tx: the batches on their way to the peer, in order
+ * @tx_fq: the packets that wait for room in @tx, or NULL; changes under both the
+ *	device's lock and @tx.lock
+ * @last_busy: when a packet last found no room in @tx, in jiffies
  * @last_tx: when a packet was last queued for the peer, in jiffies
  * @route: the cached outer route; used only by ovpn_udp_send()
  * @route_key: what @route was looked up with
  * @rx: the batches received from the peer, in order
+ * @rx_aqm: limits how long they wait; under @rx.lock
  * @last_rx: when a record from the peer was last accepted, in jiffies
  * @rx_confirmed: at least one record from the peer has authenticated
  * @ctrl_ratelimit: limits its control packets over netlink; under @rx.lock
@@ -128,11 +134,14 @@ struct ovpn_peer {
 	u64 cookie;
 
 	struct ovpn_peer_queue tx ____cacheline_aligned_in_smp;
+	struct ovpn_tx_fq *tx_fq;
+	unsigned long last_busy;
 	unsigned long last_tx;
 	struct dst_cache route;
 	struct ovpn_route_key route_key;
 
 	struct ovpn_peer_queue rx ____cacheline_aligned_in_smp;
+	struct ovpn_aqm rx_aqm;
 	unsigned long last_rx;
 	bool rx_confirmed;
 	struct ovpn_ratelimit ctrl_ratelimit;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A peer's work item. It runs the keepalive timers, and does what the data path
  * may not because it needs the device's lock or sleeps: removing the peer,
- * sending notifications and deriving epoch keys.
+ * sending notifications, deriving epoch keys and making flow queues.
  */
 
 #include "crypto_key.h"
@@ -157,6 +157,7 @@ static void ovpn_peer_work_locked(struct ovpn_peer *peer)
 	}
 
 	delay = min(delay, ovpn_peer_update_keys(peer));
+	delay = min(delay, ovpn_tx_fq_update(peer));
 	delay = min(delay, ovpn_keepalive_send(peer));
 	/* Does not delay a run that ovpn_peer_schedule_work() has queued
 	 * meanwhile.

@@ -9,23 +9,35 @@
 #include "peer.h"
 #include "queue.h"
 
-#define OVPN_RING_SLOTS		1024
-#define OVPN_PEER_QUEUE_SLOTS		(OVPN_RING_SLOTS / 4)
+#define OVPN_PEER_QUEUE_SLOTS	256
 #define OVPN_CRYPT_QUEUE_LIMIT	SZ_32M
 /* All CPUs share &ovpn_crypt_queue.charged, so raise it in steps and not for
  * every record.
  */
 #define OVPN_CHARGE_STEP	SZ_16K
+/* Each batch is charged at least one step, so the ring hardly ever fills. */
+#define OVPN_RING_SLOTS		(OVPN_CRYPT_QUEUE_LIMIT / OVPN_CHARGE_STEP)
+#define OVPN_MAX_STARTED	32U
+/* If its peer's queue is empty, a record is processed on the spot if it is shorter
+ * than this, or if more than OVPN_RECENT_TURNS skbs have come since the peer's last.
+ */
+#define OVPN_INLINE_LEN		256
+#define OVPN_RECENT_TURNS	16
 /* Room for the records of a full GSO packet, so that it is delivered as one. */
 #define OVPN_BATCH_LEN		(SZ_64K + SZ_4K)
+#define OVPN_BATCH_NEARLY_FULL	(SZ_64K - SZ_4K)
 /* The most batches that a CPU finishes in one go. Without a limit, other CPUs
  * could keep it busy for ever.
  */
 #define OVPN_FINISH_BUDGET	8
+/* In records. */
+#define OVPN_WORKER_BUDGET	(OVPN_BATCH_RECORDS / 2)
 
+/* @turns counts the skbs that its CPU has added to the queues of all peers. */
 struct ovpn_worker {
 	struct work_struct work;
 	struct ovpn_crypt_queue *crypt_queue;
+	unsigned int turns;
 };
 
 static struct kmem_cache *ovpn_batch_cache __read_mostly;
@@ -55,6 +67,86 @@ static void ovpn_batch_free(struct ovpn_batch *batch)
 	ovpn_peer_put(queue->peer);
 }
 
+/* Picks online CPUs round robin. A race only makes the distribution uneven. */
+static int ovpn_crypt_queue_next_cpu(struct ovpn_crypt_queue *crypt_queue)
+{
+	int cpu = cpumask_next(READ_ONCE(crypt_queue->last_cpu), cpu_online_mask);
+
+	if (cpu >= nr_cpu_ids)
+		cpu = cpumask_first(cpu_online_mask);
+	WRITE_ONCE(crypt_queue->last_cpu, cpu);
+	return cpu;
+}
+
+static void ovpn_crypt_queue_wake(struct ovpn_crypt_queue *crypt_queue, int cpu)
+{
+	queue_work_on(cpu, ovpn_data_wq, &per_cpu_ptr(crypt_queue->workers, cpu)->work);
+}
+
+/* A crypto engine works on one record of each batch, and needs many to be busy. */
+static unsigned int ovpn_peer_queue_start_limit(const struct ovpn_peer_queue *queue)
+{
+	return queue->async ? OVPN_MAX_STARTED : min(num_online_cpus(), OVPN_MAX_STARTED);
+}
+
+/* Whether another skb could be started at once. */
+bool ovpn_peer_queue_has_room(const struct ovpn_peer_queue *queue)
+{
+	unsigned int limit = ovpn_peer_queue_start_limit(queue);
+	const struct ovpn_batch *batch = queue->joinable;
+
+	return queue->count < limit ||
+	       (queue->count == limit && batch && batch->len < OVPN_BATCH_NEARLY_FULL &&
+		batch->records < OVPN_BATCH_RECORDS);
+}
+
+/* Puts @batch into the ring. Returns OVPN_STEP_NONE if that is full. */
+static enum ovpn_next_step ovpn_batch_start(struct ovpn_batch *batch)
+{
+	struct ptr_ring *ring = &batch->queue->crypt_queue->ring;
+	/* Another CPU is worth waking only when there is a backlog. */
+	bool backlog = !__ptr_ring_empty(ring);
+
+	if (unlikely(ptr_ring_produce(ring, batch)))
+		return OVPN_STEP_NONE;
+	return backlog ? OVPN_STEP_WAKE_NEXT_CPU : OVPN_STEP_WAKE_THIS_CPU;
+}
+
+static void ovpn_batch_discard(struct ovpn_batch *batch, enum ovpn_drop why)
+{
+	ovpn_count_drop(batch->queue->peer, why, batch->records);
+	__skb_queue_purge(&batch->in);
+}
+
+/* Uses the room that a finished batch has left. */
+static void ovpn_peer_queue_start_more(struct ovpn_peer_queue *queue)
+{
+	const struct ovpn_crypt_ops *ops = queue->crypt_queue->ops;
+	enum ovpn_next_step step;
+	struct ovpn_batch *batch;
+
+	while (queue->unstarted && queue->started < ovpn_peer_queue_start_limit(queue)) {
+		batch = queue->unstarted;
+		queue->unstarted = list_is_last(&batch->list, &queue->batches) ?
+				   NULL : list_next_entry(batch, list);
+		queue->started++;
+
+		step = ovpn_batch_start(batch);
+		if (unlikely(step == OVPN_STEP_NONE)) {
+			ovpn_batch_discard(batch, ops->queue_full);
+			batch->done = true;
+			if (queue->joinable == batch)
+				queue->joinable = NULL;
+		}
+		ovpn_peer_queue_proceed(queue, batch, step);
+	}
+
+	if (ops->refill)
+		ops->refill(queue, false);
+	if (!queue->count)
+		WRITE_ONCE(queue->async, false);
+}
+
 /* Passes batches to ->finish(), oldest first, until one is not done yet.
  * Releases @queue->lock.
  */
@@ -82,7 +174,9 @@ static void ovpn_peer_queue_finish(struct ovpn_peer_queue *queue)
 
 		list_del(&batch->list);
 		queue->count--;
+		queue->started--;
 		queue->bytes -= batch->bytes;
+		ovpn_peer_queue_start_more(queue);
 		spin_unlock(&queue->lock);
 
 		queue->crypt_queue->ops->finish(batch);
@@ -130,6 +224,11 @@ static void ovpn_batch_resume(void *context, int err)
 {
 	struct ovpn_batch *batch = context;
 
+	if (!READ_ONCE(batch->queue->async)) {
+		spin_lock(&batch->queue->lock);
+		WRITE_ONCE(batch->queue->async, true);
+		spin_unlock(&batch->queue->lock);
+	}
 	ovpn_count_event(batch->queue->peer->ovpn, OVPN_EVENT_ASYNC_CRYPTO, 1);
 	batch->queue->crypt_queue->ops->crypt_done(batch, err);
 	ovpn_batch_crypt(batch);
@@ -145,15 +244,16 @@ static void ovpn_batch_run(struct ovpn_batch *batch)
 		return;
 	}
 
-	ovpn_count_drop(queue->peer, queue->crypt_queue->ops->no_memory, batch->records);
-	__skb_queue_purge(&batch->in);
+	ovpn_batch_discard(batch, queue->crypt_queue->ops->no_memory);
 	ovpn_batch_done(batch);
 }
 
-static void ovpn_worker_take(struct ovpn_batch *batch)
+/* Returns the number of records in @batch. */
+static unsigned int ovpn_worker_take(struct ovpn_batch *batch)
 {
 	const struct ovpn_crypt_ops *ops = batch->queue->crypt_queue->ops;
 	struct ovpn_peer_queue *queue = batch->queue;
+	unsigned int records;
 
 	/* Taking the lock also waits for the producer to finish setting the
 	 * batch up.
@@ -161,43 +261,35 @@ static void ovpn_worker_take(struct ovpn_batch *batch)
 	spin_lock(&queue->lock);
 	if (queue->joinable == batch)
 		queue->joinable = NULL;
+	if (ops->admit)
+		ops->admit(batch);
 	spin_unlock(&queue->lock);
 
+	records = batch->records;
 	ovpn_count_event(queue->peer->ovpn, ops->ring_batches, 1);
-	ovpn_count_event(queue->peer->ovpn, ops->ring_packets, batch->records);
+	ovpn_count_event(queue->peer->ovpn, ops->ring_packets, records);
 	ovpn_batch_run(batch);
+	return records;
 }
 
+/* Does about one full batch, and then lets the CPU's other work items run. So the
+ * two directions take turns, and data is used while it is still in the cache.
+ */
 static void ovpn_worker_work(struct work_struct *work)
 {
 	struct ovpn_worker *worker = container_of(work, struct ovpn_worker, work);
 	struct ovpn_crypt_queue *crypt_queue = worker->crypt_queue;
+	int budget = OVPN_WORKER_BUDGET;
 	struct ovpn_batch *batch;
 
-	while ((batch = ptr_ring_consume_bh(&crypt_queue->ring))) {
-		local_bh_disable();
-		rcu_read_lock();
-		ovpn_worker_take(batch);
-		rcu_read_unlock();
-		local_bh_enable();
-		cond_resched();
-	}
-}
-
-/* Picks online CPUs round robin. A race only makes the distribution uneven. */
-static int ovpn_crypt_queue_next_cpu(struct ovpn_crypt_queue *crypt_queue)
-{
-	int cpu = cpumask_next(READ_ONCE(crypt_queue->last_cpu), cpu_online_mask);
-
-	if (cpu >= nr_cpu_ids)
-		cpu = cpumask_first(cpu_online_mask);
-	WRITE_ONCE(crypt_queue->last_cpu, cpu);
-	return cpu;
-}
-
-static void ovpn_crypt_queue_wake(struct ovpn_crypt_queue *crypt_queue, int cpu)
-{
-	queue_work_on(cpu, ovpn_data_wq, &per_cpu_ptr(crypt_queue->workers, cpu)->work);
+	local_bh_disable();
+	rcu_read_lock();
+	while (budget > 0 && (batch = ptr_ring_consume(&crypt_queue->ring)))
+		budget -= ovpn_worker_take(batch) ?: 1;
+	if (budget <= 0 && !ptr_ring_empty(&crypt_queue->ring))
+		queue_work(ovpn_data_wq, work);
+	rcu_read_unlock();
+	local_bh_enable();
 }
 
 static bool ovpn_batch_charge(struct ovpn_batch *batch, unsigned int bytes)
@@ -216,23 +308,36 @@ static bool ovpn_batch_charge(struct ovpn_batch *batch, unsigned int bytes)
 	return true;
 }
 
-/* Where this context cannot use SIMD and a worker can, the worker is faster. */
-static bool ovpn_may_run_inline(const struct ovpn_peer_queue *queue,
-				const struct sk_buff *skb,
-				unsigned int records)
+/* Whether the peer's last skb was one of this CPU's last few. If so, more are
+ * likely to follow soon, and are worth collecting in a batch.
+ */
+static bool ovpn_peer_queue_note_turn(struct ovpn_peer_queue *queue)
 {
-	return records == 1 && skb->len < OVPN_INLINE_LEN &&
-	       !queue->count && !queue->finishing &&
+	unsigned int turn = this_cpu_inc_return(queue->crypt_queue->workers->turns);
+	unsigned int cpu = smp_processor_id();
+	bool recent = cpu != queue->last_cpu || turn - queue->last_turn <= OVPN_RECENT_TURNS;
+
+	queue->last_cpu = cpu;
+	queue->last_turn = turn;
+	return recent;
+}
+
+/* Where this context cannot use SIMD and a worker can, the worker is faster. */
+static bool ovpn_should_run_inline(struct ovpn_peer_queue *queue, const struct sk_buff *skb,
+				   unsigned int records)
+{
+	bool in_burst = ovpn_peer_queue_note_turn(queue);
+
+	return !queue->count && !queue->finishing && records == 1 &&
+	       (skb->len < OVPN_INLINE_LEN || !in_burst) &&
 	       (may_use_simd() || !ovpn_workers_have_simd);
 }
 
 static struct ovpn_batch *ovpn_batch_new(struct ovpn_peer_queue *queue,
 					 const struct sk_buff *skb,
-					 unsigned int records,
-					 struct ovpn_cipher *cipher,
+					 struct ovpn_cipher *cipher, bool run_inline,
 					 enum ovpn_next_step *step)
 {
-	struct ptr_ring *ring = &queue->crypt_queue->ring;
 	struct ovpn_batch *batch;
 
 	if (queue->count >= OVPN_PEER_QUEUE_SLOTS)
@@ -252,24 +357,29 @@ static struct ovpn_batch *ovpn_batch_new(struct ovpn_peer_queue *queue,
 	__skb_queue_head_init(&batch->in);
 	__skb_queue_head_init(&batch->out);
 
-	if (ovpn_may_run_inline(queue, skb, records)) {
+	if (run_inline) {
 		*step = OVPN_STEP_RUN_INLINE;
-	} else {
-		/* Another CPU is worth waking only when there is a backlog. */
-		*step = __ptr_ring_empty(ring) ? OVPN_STEP_WAKE_THIS_CPU :
-						 OVPN_STEP_WAKE_NEXT_CPU;
-		if (!ovpn_batch_charge(batch, skb->truesize) ||
-		    ptr_ring_produce(ring, batch)) {
-			*step = OVPN_STEP_NONE;
-			ovpn_batch_free(batch);
-			return ERR_PTR(-ENOBUFS);
-		}
-		queue->joinable = batch;
+	} else if (!ovpn_batch_charge(batch, skb->truesize)) {
+		goto full;
+	} else if (!queue->unstarted && queue->started < ovpn_peer_queue_start_limit(queue)) {
+		*step = ovpn_batch_start(batch);
+		if (unlikely(*step == OVPN_STEP_NONE))
+			goto full;
 	}
 
+	if (*step != OVPN_STEP_NONE)
+		queue->started++;
+	else if (!queue->unstarted)
+		queue->unstarted = batch;
+	if (!run_inline)
+		queue->joinable = batch;
 	list_add_tail(&batch->list, &queue->batches);
 	queue->count++;
 	return batch;
+
+full:
+	ovpn_batch_free(batch);
+	return ERR_PTR(-ENOBUFS);
 }
 
 /**
@@ -278,18 +388,21 @@ static struct ovpn_batch *ovpn_batch_new(struct ovpn_peer_queue *queue,
  * @skb: taken over on success
  * @records: the number of records in @skb; more than one for a GSO packet
  * @cipher: the cipher to encrypt or decrypt it with
- * @may_join: @queue->joinable exists, and its direction's own fields suit @skb
- * @step: set for ovpn_peer_queue_proceed(). It is OVPN_STEP_NONE unless the
- *	batch is new, in which case the caller sets the batch's layout and its
- *	tx or rx fields before it unlocks.
+ * @flags: OVPN_ADD_*
+ * @step: set for ovpn_peer_queue_proceed()
+ *
+ * If the batch is new, the caller sets its layout and its tx or rx fields before
+ * it unlocks.
  *
  * Return: the batch, or -ENOBUFS, -ENOMEM, -ENOKEY, or -ESHUTDOWN if the queue
  * is closed.
  */
 struct ovpn_batch *ovpn_peer_queue_add(struct ovpn_peer_queue *queue, struct sk_buff *skb,
 				       unsigned int records, struct ovpn_cipher *cipher,
-				       bool may_join, enum ovpn_next_step *step)
+				       unsigned int flags, enum ovpn_next_step *step)
 {
+	bool run_inline = flags & OVPN_ADD_MAY_INLINE &&
+			  ovpn_should_run_inline(queue, skb, records);
 	struct ovpn_batch *batch = queue->joinable;
 
 	lockdep_assert_held(&queue->lock);
@@ -300,13 +413,13 @@ struct ovpn_batch *ovpn_peer_queue_add(struct ovpn_peer_queue *queue, struct sk_
 	if (unlikely(queue->bytes >= queue->crypt_queue->ops->peer_limit))
 		return ERR_PTR(-ENOBUFS);
 
-	if (may_join && batch->cipher == cipher &&
+	if (flags & OVPN_ADD_MAY_JOIN && batch->cipher == cipher &&
 	    batch->records + records <= OVPN_BATCH_RECORDS &&
 	    batch->len + skb->len <= OVPN_BATCH_LEN) {
 		if (unlikely(!ovpn_batch_charge(batch, skb->truesize)))
 			return ERR_PTR(-ENOBUFS);
 	} else {
-		batch = ovpn_batch_new(queue, skb, records, cipher, step);
+		batch = ovpn_batch_new(queue, skb, cipher, run_inline, step);
 		if (IS_ERR(batch))
 			return batch;
 	}
@@ -352,7 +465,13 @@ void ovpn_peer_queue_init(struct ovpn_peer_queue *queue, struct ovpn_peer *peer,
 
 void ovpn_peer_queue_close(struct ovpn_peer_queue *queue)
 {
+	const struct ovpn_crypt_ops *ops = queue->crypt_queue->ops;
+
 	spin_lock_bh(&queue->lock);
+	rcu_read_lock();
+	if (ops->refill)
+		ops->refill(queue, true);
+	rcu_read_unlock();
 	WRITE_ONCE(queue->closed, true);
 	spin_unlock_bh(&queue->lock);
 }

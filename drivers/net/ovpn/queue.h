@@ -9,6 +9,9 @@
  * them, or delivers them to the stack. Only one CPU at a time finishes a peer's
  * batches.
  *
+ * Only a peer's oldest few batches are started, one for each CPU. So the crypt
+ * queue serves busy peers in turn, and a quiet peer waits for little.
+ *
  * Unless stated, everything here runs with bottom halves off and under RCU,
  * including the callbacks.
  */
@@ -23,13 +26,16 @@
 
 /* The most records in a batch. It equals the most datagrams that UDP GRO merges. */
 #define OVPN_BATCH_RECORDS	64
-/* A shorter record is processed on the spot if its peer's queue is empty. */
-#define OVPN_INLINE_LEN		256
 
 struct ovpn_batch;
+struct ovpn_peer_queue;
 
 /**
  * struct ovpn_crypt_ops - what differs between transmitting and receiving
+ * @refill: adds what has been waiting for room, or with @all whatever waits;
+ *	under the queue's lock. May be NULL.
+ * @admit: may drop records of a batch that a worker has just taken; under the
+ *	queue's lock. May be NULL.
  * @crypt: encrypts or decrypts from ->in to ->out, on any CPU. Returns false if
  *	an asynchronous cipher call is still in progress.
  * @crypt_done: takes the result of that asynchronous call, before @crypt is
@@ -37,16 +43,20 @@ struct ovpn_batch;
  * @finish: consumes ->out. A peer's batches come here one at a time, in order.
  * @peer_limit: the memory that one peer may have in flight
  * @no_memory: the drop reason for a batch that gets no cipher request
+ * @queue_full: that for a batch that finds the ring full
  * @ring_batches: the counter of batches that a worker took from the ring
  * @ring_packets: the counter of records in those batches
  * @inline_packets: the counter of records that bypassed the ring
  */
 struct ovpn_crypt_ops {
+	void (*refill)(struct ovpn_peer_queue *queue, bool all);
+	void (*admit)(struct ovpn_batch *batch);
 	bool (*crypt)(struct ovpn_batch *batch);
 	void (*crypt_done)(struct ovpn_batch *batch, int err);
 	void (*finish)(struct ovpn_batch *batch);
 	unsigned int peer_limit;
 	enum ovpn_drop no_memory;
+	enum ovpn_drop queue_full;
 	enum ovpn_event ring_batches;
 	enum ovpn_event ring_packets;
 	enum ovpn_event inline_packets;
@@ -66,13 +76,18 @@ struct ovpn_crypt_queue {
 
 /**
  * struct ovpn_peer_queue - a peer's batches in one direction, in order
- * @lock: protects @batches, @joinable, @bytes, @count, @finishing and @closed,
- *	and the contents of the batch that is @joinable
+ * @lock: protects the members up to @closed, and the contents of the batches
+ *	that no worker has taken
  * @batches: the batches in flight, oldest first
+ * @unstarted: the oldest of them that has not been put into the ring, if any
  * @joinable: the newest batch, if no worker has taken it yet; records may still
  *	be added to it
  * @bytes: the memory that @batches hold
  * @count: the number of @batches
+ * @started: how many of them come before @unstarted
+ * @last_cpu: the CPU that added the last skb
+ * @last_turn: how many skbs that CPU had then added, for all peers
+ * @async: a cipher call has completed asynchronously since the queue was empty
  * @finishing: some CPU is passing batches to ->finish()
  * @closed: the peer has been removed and may have no reference left, so no
  *	batch may be added
@@ -83,9 +98,14 @@ struct ovpn_crypt_queue {
 struct ovpn_peer_queue {
 	spinlock_t lock; /* protects the queue */
 	struct list_head batches;
+	struct ovpn_batch *unstarted;
 	struct ovpn_batch *joinable;
 	unsigned int bytes;
 	unsigned int count;
+	unsigned int started;
+	unsigned int last_cpu;
+	unsigned int last_turn;
+	bool async;
 	bool finishing;
 	bool closed;
 	struct ovpn_peer *peer;
@@ -114,6 +134,7 @@ struct ovpn_peer_queue {
  * @tx.depth: how many ovpn devices these packets have already come through
  * @rx: receiving only
  * @rx.path: the outer addresses, on UDP
+ * @rx.time: when the batch began, by CoDel's clock
  * @rx.overlap: how far before the cursor the next plaintext starts, or 0; see
  *	rx_decrypt.c
  */
@@ -139,6 +160,7 @@ struct ovpn_batch {
 		} tx;
 		struct {
 			struct ovpn_path path;
+			u32 time;
 			u8 overlap;
 		} rx;
 	};
@@ -154,7 +176,7 @@ void ovpn_peer_queue_init(struct ovpn_peer_queue *queue, struct ovpn_peer *peer,
 void ovpn_peer_queue_close(struct ovpn_peer_queue *queue);
 bool ovpn_peer_queue_is_idle(struct ovpn_peer_queue *queue);
 
-/* What a caller of ovpn_peer_queue_add() must do once it has dropped the lock. */
+/* What a caller of ovpn_peer_queue_add() must do next. */
 enum ovpn_next_step {
 	OVPN_STEP_NONE,
 	OVPN_STEP_RUN_INLINE,
@@ -162,10 +184,22 @@ enum ovpn_next_step {
 	OVPN_STEP_WAKE_NEXT_CPU,
 };
 
+/* The newest batch exists, and its direction's own fields suit the skb. */
+#define OVPN_ADD_MAY_JOIN	BIT(0)
+/* The caller drops the lock before it calls ovpn_peer_queue_proceed(). */
+#define OVPN_ADD_MAY_INLINE	BIT(1)
+
+bool ovpn_peer_queue_has_room(const struct ovpn_peer_queue *queue);
 struct ovpn_batch *ovpn_peer_queue_add(struct ovpn_peer_queue *queue, struct sk_buff *skb,
 				       unsigned int records, struct ovpn_cipher *cipher,
-				       bool may_join, enum ovpn_next_step *step);
+				       unsigned int flags, enum ovpn_next_step *step);
 void ovpn_peer_queue_proceed(struct ovpn_peer_queue *queue, struct ovpn_batch *batch,
 			     enum ovpn_next_step step);
+
+/* Whether ovpn_peer_queue_add() has just made @batch. */
+static inline bool ovpn_batch_is_new(const struct ovpn_batch *batch)
+{
+	return skb_queue_len(&batch->in) == 1;
+}
 
 #endif /* _NET_OVPN_QUEUE_H */

@@ -73,7 +73,7 @@ bool ovpn_rx_queue(struct ovpn_peer *peer, struct sk_buff *skb, const u8 *header
 	enum ovpn_next_step step;
 	struct ovpn_batch *batch;
 	enum ovpn_drop why;
-	bool may_join;
+	unsigned int flags;
 
 	cipher = ovpn_rx_cipher(peer, skb, header, &layout, &why);
 	if (unlikely(!cipher))
@@ -81,11 +81,15 @@ bool ovpn_rx_queue(struct ovpn_peer *peer, struct sk_buff *skb, const u8 *header
 
 	spin_lock(&queue->lock);
 	batch = queue->joinable;
-	may_join = batch && batch->layout.header_len == layout.header_len &&
-		   (!path || ovpn_path_equal(path, &batch->rx.path));
-	batch = ovpn_peer_queue_add(queue, skb, 1, cipher, may_join, &step);
-	if (step != OVPN_STEP_NONE) {
+	flags = OVPN_ADD_MAY_INLINE;
+	if (batch && batch->layout.header_len == layout.header_len &&
+	    (!path || ovpn_path_equal(path, &batch->rx.path)))
+		flags |= OVPN_ADD_MAY_JOIN;
+	batch = ovpn_peer_queue_add(queue, skb, 1, cipher, flags, &step);
+	if (!IS_ERR(batch) && ovpn_batch_is_new(batch)) {
 		batch->layout = layout;
+		if (step != OVPN_STEP_RUN_INLINE)
+			batch->rx.time = codel_get_time();
 		if (path)
 			batch->rx.path = *path;
 	}
@@ -112,12 +116,58 @@ drop:
 	return true;
 }
 
+/* Leaves the record in its batch, where it stays unless it is dropped. */
+static struct sk_buff *ovpn_rx_aqm_peek(struct codel_vars *codel, void *context)
+{
+	struct ovpn_batch *batch = context;
+	struct sk_buff *skb = skb_peek(&batch->in);
+
+	if (skb)
+		ovpn_rx_cb(skb)->time = batch->rx.time;
+	return skb;
+}
+
+static void ovpn_rx_aqm_drop(struct sk_buff *skb, void *context)
+{
+	struct ovpn_batch *batch = context;
+
+	__skb_unlink(skb, &batch->in);
+	batch->records--;
+	ovpn_count_drop(batch->queue->peer, OVPN_DROP_RX_QUEUE_FULL, 1);
+	kfree_skb(skb);
+}
+
+static codel_time_t ovpn_rx_aqm_time(const struct sk_buff *skb)
+{
+	return ovpn_rx_cb((struct sk_buff *)skb)->time;
+}
+
+static const struct ovpn_aqm_ops ovpn_rx_aqm_ops = {
+	.dequeue	= ovpn_rx_aqm_peek,
+	.drop		= ovpn_rx_aqm_drop,
+	.time		= ovpn_rx_aqm_time,
+	.min_backlog	= SZ_256K,
+};
+
+/* Encrypted records show no flows, so all that can be done for a sparse one is to
+ * keep the whole queue short. A TCP transport stops reading instead.
+ */
+static void ovpn_rx_admit(struct ovpn_batch *batch)
+{
+	struct ovpn_peer *peer = batch->queue->peer;
+
+	if (peer->udp)
+		ovpn_aqm_dequeue(&peer->rx_aqm, &ovpn_rx_aqm_ops, batch, &batch->queue->bytes);
+}
+
 const struct ovpn_crypt_ops ovpn_rx_ops = {
+	.admit		= ovpn_rx_admit,
 	.crypt		= ovpn_decrypt_batch,
 	.crypt_done	= ovpn_decrypt_record_done,
 	.finish		= ovpn_deliver_batch,
 	.peer_limit	= SZ_4M,
 	.no_memory	= OVPN_DROP_RX_NO_MEMORY,
+	.queue_full	= OVPN_DROP_RX_QUEUE_FULL,
 	.ring_batches	= OVPN_EVENT_RX_RING_BATCHES,
 	.ring_packets	= OVPN_EVENT_RX_RING_PACKETS,
 	.inline_packets	= OVPN_EVENT_RX_INLINE_PACKETS,

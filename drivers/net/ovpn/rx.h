@@ -21,6 +21,7 @@ void ovpn_deliver_batch(struct ovpn_batch *batch);
 /* The control block of a received record, until it is decrypted. */
 struct ovpn_rx_cb {
 	u64 id;
+	codel_time_t time;
 	u8 outer_dsfield;
 };
 

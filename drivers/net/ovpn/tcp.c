@@ -2,9 +2,8 @@
 /* The TCP transport: one work item reads and writes a connection's stream.
  *
  * When the peer's receive queue is full it stops reading, so the TCP window
- * closes. When the socket is full, encrypted records wait, still charged to
- * their local TCP senders. Past OVPN_TCP_DATA_BACKLOG, packets are dropped
- * before they are encrypted.
+ * closes. When the socket is full, a few encrypted records wait, still charged to
+ * their local TCP senders, and further packets stay in their flow queues.
  */
 
 #include <linux/sched/mm.h>
@@ -302,6 +301,7 @@ void ovpn_tcp_run(struct ovpn_tcp *tcp)
 	ovpn_tcp_write(tcp, peer);
 	if (peer) {
 		ovpn_tcp_check_end(tcp, peer);
+		ovpn_tx_resume(peer);
 		ovpn_peer_put(peer);
 	} else if ((READ_ONCE(tcp->hang_up) && drained) || tcp->failed || tcp->sk->sk_shutdown) {
 		ovpn_tcp_finish(tcp);

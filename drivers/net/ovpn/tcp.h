@@ -30,7 +30,10 @@ bool ovpn_tcp_is_whole_records(const u8 *data, size_t len);
 
 /* Control records that may wait, in each direction. */
 #define OVPN_TCP_CONTROL_BACKLOG	64
-/* Encrypted bytes that may wait for the socket. */
+/* With this many encrypted bytes waiting for the socket, packets stay in their flow
+ * queues. With OVPN_TCP_DATA_BACKLOG, those that have no flow queue are dropped.
+ */
+#define OVPN_TCP_DATA_TARGET		SZ_64K
 #define OVPN_TCP_DATA_BACKLOG		SZ_1M
 
 /**
@@ -137,6 +140,11 @@ static inline void ovpn_tcp_resume_reading(struct ovpn_tcp *tcp)
 }
 
 static inline bool ovpn_tcp_is_congested(const struct ovpn_tcp *tcp)
+{
+	return atomic_read(&tcp->data_bytes) >= OVPN_TCP_DATA_TARGET;
+}
+
+static inline bool ovpn_tcp_is_full(const struct ovpn_tcp *tcp)
 {
 	return atomic_read(&tcp->data_bytes) >= OVPN_TCP_DATA_BACKLOG;
 }

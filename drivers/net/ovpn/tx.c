@@ -38,62 +38,131 @@ static enum ovpn_drop ovpn_tx_drop_reason(long err)
 	return err == -ENOMEM ? OVPN_DROP_TX_NO_MEMORY : OVPN_DROP_TX_QUEUE_FULL;
 }
 
-/* Adds @skb to the peer's queue. Packet ids are reserved under the queue's
- * lock, so they leave in order and none is used twice. Returns 0, or the reason
- * for which the caller must drop @skb.
- */
-static enum ovpn_drop ovpn_tx_enqueue(struct ovpn_peer *peer, struct sk_buff *skb)
+void ovpn_tx_drop_plain(struct ovpn_peer *peer, struct sk_buff *skb, enum ovpn_drop why)
 {
-	const struct ovpn_segmenter *seg = ovpn_tx_plain_cb(skb);
+	ovpn_count_drop(peer, why, ovpn_tx_plain_cb(skb)->seg.count);
+	kfree_skb(skb);
+}
+
+/* Adds @skb to a batch. Packet ids are reserved under the queue's lock, so they
+ * leave in order and none is used twice. On failure, returns NULL and sets @why.
+ */
+static __always_inline struct ovpn_batch *
+ovpn_tx_reserve(struct ovpn_peer *peer, struct sk_buff *skb, unsigned int flags,
+		enum ovpn_next_step *step, enum ovpn_drop *why)
+{
+	const struct ovpn_tx_plain_cb *cb = ovpn_tx_plain_cb(skb);
 	u8 framing = READ_ONCE(peer->options.framing);
-	struct ovpn_usage need = ovpn_tx_usage(seg, framing);
-	enum ovpn_next_step step = OVPN_STEP_NONE;
-	int depth = max(this_cpu_read(ovpn_tx_depth), 0);
-	struct ovpn_peer_queue *queue = &peer->tx;
-	struct ovpn_batch *batch = NULL;
+	struct ovpn_usage need = ovpn_tx_usage(&cb->seg, framing);
+	struct ovpn_batch *batch = peer->tx.joinable;
 	struct ovpn_cipher *cipher;
-	enum ovpn_drop why;
 
-	if (unlikely(depth >= OVPN_MAX_DEPTH || skb->sk == peer->sk))
-		return OVPN_DROP_TX_LOOP;
-	if (peer->tcp && ovpn_tcp_is_congested(peer->tcp))
-		return OVPN_DROP_TX_QUEUE_FULL;
+	*why = OVPN_DROP_TX_QUEUE_FULL;
+	if (peer->tcp && ovpn_tcp_is_full(peer->tcp))
+		return NULL;
 
-	spin_lock(&queue->lock);
-	cipher = ovpn_key_tx_cipher(peer, &need, &why);
+	cipher = ovpn_key_tx_cipher(peer, &need, why);
 	if (unlikely(!cipher))
-		goto unlock;
+		return NULL;
 
-	batch = ovpn_peer_queue_add(queue, skb, seg->count, cipher,
-				    queue->joinable && queue->joinable->tx.framing == framing &&
-				    queue->joinable->tx.depth == depth, &step);
+	if (batch && batch->tx.framing == framing && batch->tx.depth == cb->depth)
+		flags |= OVPN_ADD_MAY_JOIN;
+	batch = ovpn_peer_queue_add(&peer->tx, skb, cb->seg.count, cipher, flags, step);
 	if (IS_ERR(batch)) {
-		why = ovpn_tx_drop_reason(PTR_ERR(batch));
-		goto unlock;
+		*why = ovpn_tx_drop_reason(PTR_ERR(batch));
+		return NULL;
 	}
 
-	if (step != OVPN_STEP_NONE) {
+	if (ovpn_batch_is_new(batch)) {
 		batch->layout = ovpn_layout(cipher->epoch,
 					    READ_ONCE(peer->options.data_v1));
 		batch->tx.next_id = cipher->used.packets + 1;
 		batch->tx.framing = framing;
-		batch->tx.depth = depth;
+		batch->tx.depth = cb->depth;
 		if (peer->tcp)
 			atomic_inc(&peer->tcp->tx_batches);
 	}
 	if (unlikely(ovpn_cipher_use(cipher, &need)))
 		ovpn_peer_schedule_work(peer);
 	WRITE_ONCE(peer->last_tx, jiffies);
-	why = 0;
-unlock:
-	spin_unlock(&queue->lock);
-	ovpn_peer_queue_proceed(queue, batch, step);
+	*why = 0;
+	return batch;
+}
+
+/* Once a packet has its id, nothing can overtake it. So it gets one only when it
+ * is about to be encrypted and sent.
+ */
+static bool ovpn_tx_has_room(const struct ovpn_peer *peer)
+{
+	return ovpn_peer_queue_has_room(&peer->tx) &&
+	       !(peer->tcp && ovpn_tcp_is_congested(peer->tcp));
+}
+
+static void ovpn_tx_refill(struct ovpn_peer_queue *queue, bool all)
+{
+	struct ovpn_peer *peer = queue->peer;
+	enum ovpn_next_step step;
+	struct ovpn_batch *batch;
+	struct sk_buff *skb;
+	enum ovpn_drop why;
+
+	while ((all || ovpn_tx_has_room(peer)) && (skb = ovpn_tx_fq_take(peer))) {
+		batch = ovpn_tx_reserve(peer, skb, 0, &step, &why);
+		if (likely(batch))
+			ovpn_peer_queue_proceed(queue, batch, step);
+		else
+			ovpn_tx_drop_plain(peer, skb, why);
+	}
+}
+
+static void ovpn_tx_lock_and_refill(struct ovpn_peer *peer, bool all)
+{
+	spin_lock_bh(&peer->tx.lock);
+	rcu_read_lock();
+	ovpn_tx_refill(&peer->tx, all);
+	rcu_read_unlock();
+	spin_unlock_bh(&peer->tx.lock);
+}
+
+/* For a TCP transport that may no longer be congested. */
+void ovpn_tx_resume(struct ovpn_peer *peer)
+{
+	ovpn_tx_lock_and_refill(peer, false);
+}
+
+/* A message never waits in the flow queues. Nor does a packet for a removed peer,
+ * whose flow queues nobody would empty.
+ */
+static bool ovpn_tx_should_wait(const struct ovpn_peer *peer, const struct sk_buff *skb)
+{
+	return (!ovpn_tx_fq_is_empty(peer) || !ovpn_tx_has_room(peer)) &&
+	       skb->protocol && !peer->tx.closed;
+}
+
+/* Returns 0, or the reason for which the caller must drop @skb. */
+static enum ovpn_drop ovpn_tx_enqueue(struct ovpn_peer *peer, struct sk_buff *skb)
+{
+	int depth = max(this_cpu_read(ovpn_tx_depth), 0);
+	struct ovpn_batch *batch = NULL;
+	enum ovpn_next_step step;
+	enum ovpn_drop why = 0;
+
+	if (unlikely(depth >= OVPN_MAX_DEPTH || skb->sk == peer->sk))
+		return OVPN_DROP_TX_LOOP;
+	ovpn_tx_plain_cb(skb)->depth = depth;
+
+	spin_lock(&peer->tx.lock);
+	if (!ovpn_tx_should_wait(peer, skb) || !ovpn_tx_fq_add(peer, skb))
+		batch = ovpn_tx_reserve(peer, skb, OVPN_ADD_MAY_INLINE, &step, &why);
+	spin_unlock(&peer->tx.lock);
+	if (batch)
+		ovpn_peer_queue_proceed(&peer->tx, batch, step);
 	return why;
 }
 
 int ovpn_tx_queue(struct ovpn_peer *peer, struct sk_buff *skb)
 {
-	struct ovpn_segmenter *seg = ovpn_tx_plain_cb(skb);
+	struct ovpn_segmenter *seg = &ovpn_tx_plain_cb(skb)->seg;
 	enum ovpn_drop why = OVPN_DROP_TX_MALFORMED;
 
 	seg->count = 1;
@@ -102,8 +171,7 @@ int ovpn_tx_queue(struct ovpn_peer *peer, struct sk_buff *skb)
 	if (likely(!why))
 		return 0;
 
-	ovpn_count_drop(peer, why, seg->count);
-	kfree_skb(skb);
+	ovpn_tx_drop_plain(peer, skb, why);
 	if (why == OVPN_DROP_TX_NO_KEY || why == OVPN_DROP_TX_KEY_EXHAUSTED)
 		return -ENOKEY;
 	return -ENOBUFS;
@@ -190,6 +258,8 @@ int ovpn_tx_exit(struct ovpn_peer *peer)
 	if (!ovpn_key_in_slot(peer, OVPN_KEY_SLOT_PRIMARY))
 		return -ENOKEY;
 
+	/* The peer would ignore the packets that come after it. */
+	ovpn_tx_lock_and_refill(peer, true);
 	return ovpn_tx_message(peer, OVPN_OCC_EXIT, sizeof(OVPN_OCC_EXIT) - 1);
 }
 
@@ -212,11 +282,13 @@ static void ovpn_tx_finish(struct ovpn_batch *batch)
 }
 
 const struct ovpn_crypt_ops ovpn_tx_ops = {
+	.refill		= ovpn_tx_refill,
 	.crypt		= ovpn_encrypt_batch,
 	.crypt_done	= ovpn_encrypt_record_done,
 	.finish		= ovpn_tx_finish,
 	.peer_limit	= SZ_2M,
 	.no_memory	= OVPN_DROP_TX_NO_MEMORY,
+	.queue_full	= OVPN_DROP_TX_QUEUE_FULL,
 	.ring_batches	= OVPN_EVENT_TX_RING_BATCHES,
 	.ring_packets	= OVPN_EVENT_TX_RING_PACKETS,
 	.inline_packets	= OVPN_EVENT_TX_INLINE_PACKETS,

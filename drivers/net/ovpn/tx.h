@@ -17,9 +17,24 @@ netdev_tx_t ovpn_xmit(struct sk_buff *skb, struct net_device *dev);
 /* Takes an IP packet with its protocol set. Bottom halves off, under RCU. */
 int ovpn_tx_queue(struct ovpn_peer *peer, struct sk_buff *skb);
 
+void ovpn_tx_drop_plain(struct ovpn_peer *peer, struct sk_buff *skb, enum ovpn_drop why);
+
 /* Process context. */
+void ovpn_tx_resume(struct ovpn_peer *peer);
 void ovpn_tx_ping(struct ovpn_peer *peer);
 int ovpn_tx_exit(struct ovpn_peer *peer);
+
+/* tx_fq.c: flow queues */
+
+/* Under the lock of the peer's transmit queue. */
+bool ovpn_tx_fq_add(struct ovpn_peer *peer, struct sk_buff *skb);
+struct sk_buff *ovpn_tx_fq_take(struct ovpn_peer *peer);
+bool ovpn_tx_fq_is_empty(const struct ovpn_peer *peer);
+
+/* Process context. */
+void ovpn_tx_fq_init(struct ovpn_peer *peer);
+unsigned long ovpn_tx_fq_update(struct ovpn_peer *peer);
+void ovpn_tx_fq_free(struct ovpn_tx_fq *queues);
 
 /* tx_gso.c: segmentation */
 
@@ -75,14 +90,23 @@ static inline struct ovpn_tx_cb *ovpn_tx_cb(struct sk_buff *skb)
 	return (struct ovpn_tx_cb *)skb->cb;
 }
 
-/* The control block of an skb that waits to be encrypted. Packet ids were
- * reserved for ->count packets, which holds even if the skb's shared GSO fields
- * change later.
+/**
+ * struct ovpn_tx_plain_cb - the control block of an skb that waits to be encrypted
+ * @seg: its packets. Packet ids are reserved for @seg.count of them, which holds
+ *	even if the skb's shared GSO fields change later.
+ * @depth: how many ovpn devices it has already come through
+ * @time: when it entered its flow queue
  */
-static inline struct ovpn_segmenter *ovpn_tx_plain_cb(struct sk_buff *skb)
+struct ovpn_tx_plain_cb {
+	struct ovpn_segmenter seg;
+	u8 depth;
+	codel_time_t time;
+};
+
+static inline struct ovpn_tx_plain_cb *ovpn_tx_plain_cb(struct sk_buff *skb)
 {
-	BUILD_BUG_ON(sizeof(struct ovpn_segmenter) > sizeof(skb->cb));
-	return (struct ovpn_segmenter *)skb->cb;
+	BUILD_BUG_ON(sizeof(struct ovpn_tx_plain_cb) > sizeof(skb->cb));
+	return (struct ovpn_tx_plain_cb *)skb->cb;
 }
 
 /* The bytes that compression framing adds to a packet. stub-v2 adds none: it

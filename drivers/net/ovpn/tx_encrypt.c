@@ -62,7 +62,7 @@ static void ovpn_encrypt_write_text(struct ovpn_batch *batch, struct sk_buff *sk
 	if (batch->tx.framing == OVPN_FRAMING_LZO_STUB)
 		*packet++ = OVPN_MARKER_PLAIN;
 
-	ovpn_segmenter_write(ovpn_tx_plain_cb(skb), skb, packet);
+	ovpn_segmenter_write(&ovpn_tx_plain_cb(skb)->seg, skb, packet);
 	batch->tx.dsfield = skb->protocol ? ovpn_dsfield(packet) : 0;
 	if (mssfix)
 		ovpn_mss_clamp(packet, len, mssfix);
@@ -75,7 +75,7 @@ static void ovpn_encrypt_write_text(struct ovpn_batch *batch, struct sk_buff *sk
 
 static int ovpn_encrypt_record(struct ovpn_batch *batch, struct sk_buff *skb)
 {
-	const struct ovpn_segmenter *seg = ovpn_tx_plain_cb(skb);
+	const struct ovpn_segmenter *seg = &ovpn_tx_plain_cb(skb)->seg;
 	unsigned int len = ovpn_segment_len(seg, seg->index);
 	unsigned int text_len = len + ovpn_framing_len(batch->tx.framing);
 	struct ovpn_layout layout = batch->layout;
@@ -183,7 +183,7 @@ static struct sk_buff *ovpn_encrypt_commit(struct ovpn_batch *batch,
 void ovpn_encrypt_record_done(struct ovpn_batch *batch, int err)
 {
 	struct sk_buff *skb = __skb_peek(&batch->in);
-	struct ovpn_segmenter *seg = ovpn_tx_plain_cb(skb);
+	struct ovpn_segmenter *seg = &ovpn_tx_plain_cb(skb)->seg;
 	struct sk_buff *out = NULL;
 
 	if (likely(!err))
