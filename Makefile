@@ -126,6 +126,12 @@ KUNIT := $(if $(filter debug,$(KERNEL)),CONFIG_OVPN_KUNIT_TEST=y)
 module:
 	+@kdir="$(KDIR)" && scripts/module.sh "$$kdir" $(BUILD) $(KUNIT)
 
+# For the selftests. Kbuild writes beside the sources, so it gets links to them.
+test-gcm:
+	+@kdir="$(KDIR)" && dir=$(abspath $(BUILD))/$$(scripts/release.sh "$$kdir")/test_gcm && \
+		mkdir -p "$$dir" && cp -sf $(CURDIR)/tools/testing/selftests/net/ovpn/test_gcm/* "$$dir" && \
+		$(MAKE) -C "$$kdir" M="$$dir" CONFIG_DEBUG_INFO_BTF_MODULES=
+
 intree:
 	@scripts/intree.sh "$(KSRC)"
 
@@ -175,4 +181,4 @@ include tools/testing/fuzz/fuzz.mk
 -include $(shell find $(BUILD)/obj $(BUILD)/asan $(BUILD)/lint/user -name '*.d' 2>/dev/null)
 .SECONDARY:
 .DELETE_ON_ERROR:
-.PHONY: all help deps clean tools crowd unit-tests module intree pki demo test test-all bench profile
+.PHONY: all help deps clean tools crowd unit-tests module test-gcm intree pki demo test test-all bench profile

@@ -43,6 +43,7 @@ static const char *const drop_names[] = {
 	[OVPN_DROP_TX_LOOP] = "tx_loop",
 	[OVPN_DROP_TX_TRANSPORT] = "tx_transport",
 	[OVPN_DROP_RX_LINK_LOCAL] = "rx_link_local",
+	[OVPN_DROP_RX_CRYPTO_FAILED] = "rx_crypto_failed",
 };
 
 static const char *const event_names[] = {

@@ -817,6 +817,10 @@ attribute-sets:
           The inner source is link-local or unspecified, and does not lead back
           to the peer. Healthy hosts send such packets, as router solicitations
           and multicast reports, so they do not count as rx-bad-source.
+      -
+        name: rx-crypto-failed
+        type: u64
+        doc: The crypto driver was busy or broken, and did not check the tag.
   -
     name: events
     name-prefix: ovpn-event-

@@ -219,6 +219,7 @@ int ovpn_aead_encrypt(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
 		      u8 *record, unsigned int text_len);
 int ovpn_aead_decrypt(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
 		      const struct sk_buff *record, u8 *text);
+enum ovpn_drop ovpn_aead_decrypt_drop(int err);
 
 static inline u8 *ovpn_aead_cursor(const struct ovpn_aead *aead)
 {

@@ -44,7 +44,7 @@ static void ovpn_aead_done(ovpn_crypto_done_arg *arg, int err)
 {
 	struct ovpn_aead *aead = ovpn_crypto_done_data(arg);
 
-	/* The request has only left the driver's backlog; it completes later. */
+	/* This only reports progress; the request completes later. */
 	if (err == -EINPROGRESS)
 		return;
 
@@ -119,7 +119,12 @@ static void ovpn_aead_place_aad(struct ovpn_layout layout, u8 *record)
 		memcpy(text - sizeof(u32), header_end - sizeof(u32), sizeof(u32));
 }
 
-/* Crypto drivers may change any field of a request, so set them all each time. */
+/* Crypto drivers may change any field of a request, so set them all each time.
+ *
+ * Like ESP and MACsec, we do not set CRYPTO_TFM_REQ_MAY_BACKLOG. With it, -EBUSY
+ * should promise a callback, but CAAM's queue interface and DPAA2 drop the
+ * request. Without it, only -EINPROGRESS does.
+ */
 static __always_inline struct aead_request *
 ovpn_aead_request(struct ovpn_aead *aead, struct scatterlist *source, u8 *text,
 		  unsigned int aad_len, unsigned int text_len, unsigned int crypt_len)
@@ -128,16 +133,10 @@ ovpn_aead_request(struct ovpn_aead *aead, struct scatterlist *source, u8 *text,
 
 	sg_set_buf(&aead->target, text - aad_len, aad_len + text_len + OVPN_TAG_LEN);
 	aead_request_set_tfm(req, aead->cipher->tfm);
-	aead_request_set_callback(req, CRYPTO_TFM_REQ_MAY_BACKLOG, ovpn_aead_done, aead);
+	aead_request_set_callback(req, 0, ovpn_aead_done, aead);
 	aead_request_set_ad(req, aad_len);
 	aead_request_set_crypt(req, source, &aead->target, crypt_len, aead->nonce);
 	return req;
-}
-
-/* A request in the driver's backlog completes like any other. */
-static int ovpn_aead_status(int err)
-{
-	return err == -EBUSY ? -EINPROGRESS : err;
 }
 
 int ovpn_aead_encrypt(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
@@ -155,7 +154,7 @@ int ovpn_aead_encrypt(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
 	}
 
 	req = ovpn_aead_request(aead, &aead->target, text, layout.aad_len, text_len, text_len);
-	return ovpn_aead_status(crypto_aead_encrypt(req));
+	return crypto_aead_encrypt(req);
 }
 
 /* Points ->source at the record in @skb, if that is contiguous. A crypto driver
@@ -225,5 +224,28 @@ int ovpn_aead_decrypt(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
 
 	req = ovpn_aead_request(aead, source, text, layout.aad_len, text_len,
 				text_len + OVPN_TAG_LEN);
-	return ovpn_aead_status(crypto_aead_decrypt(req));
+	return crypto_aead_decrypt(req);
+}
+
+/* The reason to drop a record whose decryption ended in @err. A bad tag should be
+ * -EBADMSG, but Nitrox reports -EINVAL and ZynqMP -EPERM. The limit on forgeries
+ * must miss none, so an error is a bad tag unless it is known not to be.
+ */
+enum ovpn_drop ovpn_aead_decrypt_drop(int err)
+{
+	switch (err) {
+	case -ENOMEM:
+		return OVPN_DROP_RX_NO_MEMORY;
+	case -EAGAIN:
+	case -EBUSY:
+	case -EFAULT:
+	case -EIO:
+	case -ENOBUFS:
+	case -ENODEV:
+	case -ENOSPC:
+	case -ETIMEDOUT:
+		return OVPN_DROP_RX_CRYPTO_FAILED;
+	default:
+		return OVPN_DROP_RX_AUTH_FAILED;
+	}
 }

@@ -1,16 +1,63 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A keyed transform and its lifetime. */
 
+#include <linux/moduleparam.h>
 #include <linux/slab.h>
 
 #include "crypto.h"
 
 #define OVPN_GCM_MAX_BLOCKS (BIT_ULL(36) - 1)
 
-/* Asynchronous drivers are allowed. Masking them out would also exclude x86's
- * AES-NI, which older kernels flag as asynchronous.
- *
- * Returns NULL if crypto_chacha.c should be used, which is faster unless there
+static bool ovpn_software_crypto;
+module_param_named(software_crypto, ovpn_software_crypto, bool, 0644);
+MODULE_PARM_DESC(software_crypto, "Use the CPU for new keys, not a crypto engine (default: N)");
+
+static bool ovpn_tfm_is_async(struct crypto_aead *tfm)
+{
+	return crypto_aead_alg(tfm)->base.cra_flags & CRYPTO_ALG_ASYNC;
+}
+
+/* Older kernels flag x86's AES-NI and VAES drivers as asynchronous too. */
+static bool ovpn_tfm_is_engine(struct crypto_aead *tfm)
+{
+	return ovpn_tfm_is_async(tfm) && !strstarts(ovpn_tfm_driver(tfm), "generic-gcm-");
+}
+
+/* We encrypt with bottom halves off. These drivers may sleep even without
+ * CRYPTO_TFM_REQ_MAY_SLEEP, and no flag says so: CryptoCell to wake its device,
+ * and HiSilicon's SEC to hand an empty record, which anyone can send, to its
+ * software fallback.
+ */
+static bool ovpn_tfm_sleeps(struct crypto_aead *tfm)
+{
+	const char *driver = ovpn_tfm_driver(tfm);
+
+	return !strcmp(driver, "gcm-aes-ccree") || !strcmp(driver, "hisi_sec_gcm(aes)");
+}
+
+static struct crypto_aead *ovpn_cipher_choose_driver(const char *name)
+{
+	bool software = READ_ONCE(ovpn_software_crypto);
+	struct crypto_aead *tfm = crypto_alloc_aead(name, 0, 0);
+
+	if (!IS_ERR(tfm)) {
+		if (!ovpn_tfm_sleeps(tfm) && !(software && ovpn_tfm_is_engine(tfm)))
+			return tfm;
+		crypto_free_aead(tfm);
+	} else if (!software) {
+		return tfm;
+	}
+
+	/* The mask below may exclude AES-NI, so ask for that by name. */
+	if (IS_ENABLED(CONFIG_CRYPTO_AES_NI_INTEL) && !strcmp(name, "gcm(aes)")) {
+		tfm = crypto_alloc_aead("generic-gcm-aesni", 0, 0);
+		if (!IS_ERR(tfm))
+			return tfm;
+	}
+	return crypto_alloc_aead(name, 0, CRYPTO_ALG_ASYNC);
+}
+
+/* Returns NULL if crypto_chacha.c should be used, which is faster unless there
  * is an accelerator. The crypto API is asked even then, so that its policy
  * (such as FIPS mode) decides whether the algorithm is allowed.
  */
@@ -19,11 +66,10 @@ struct crypto_aead *ovpn_cipher_alloc_tfm(enum ovpn_cipher_alg alg)
 	struct crypto_aead *tfm;
 
 	if (alg == OVPN_CIPHER_ALG_AES_GCM)
-		return crypto_alloc_aead("gcm(aes)", 0, 0);
+		return ovpn_cipher_choose_driver("gcm(aes)");
 
-	tfm = crypto_alloc_aead("rfc7539(chacha20,poly1305)", 0, 0);
-	if (!OVPN_CHACHA_AVAILABLE || IS_ERR(tfm) ||
-	    crypto_aead_alg(tfm)->base.cra_flags & CRYPTO_ALG_ASYNC)
+	tfm = ovpn_cipher_choose_driver("rfc7539(chacha20,poly1305)");
+	if (!OVPN_CHACHA_AVAILABLE || IS_ERR(tfm) || ovpn_tfm_is_async(tfm))
 		return tfm;
 
 	crypto_free_aead(tfm);

@@ -174,16 +174,13 @@ static bool ovpn_decrypt_commit(struct ovpn_batch *batch, struct sk_buff *record
 
 static void ovpn_decrypt_count_failure(struct ovpn_batch *batch, int err)
 {
+	enum ovpn_drop why = ovpn_aead_decrypt_drop(err);
 	struct ovpn_cipher *cipher = batch->cipher;
 	struct ovpn_peer *peer = batch->queue->peer;
 
-	if (err == -ENOMEM) {
-		ovpn_count_drop(peer, OVPN_DROP_RX_NO_MEMORY, 1);
-		return;
-	}
-
-	ovpn_count_drop(peer, OVPN_DROP_RX_AUTH_FAILED, 1);
-	if (atomic64_inc_return(&cipher->failures) == OVPN_FAILURES_REKEY) {
+	ovpn_count_drop(peer, why, 1);
+	if (why == OVPN_DROP_RX_AUTH_FAILED &&
+	    atomic64_inc_return(&cipher->failures) == OVPN_FAILURES_REKEY) {
 		WRITE_ONCE(cipher->needs_rekey, true);
 		ovpn_peer_schedule_work(peer);
 	}

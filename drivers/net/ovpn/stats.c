@@ -62,6 +62,7 @@ static const char *const ovpn_drop_names[OVPN_DROP_MAX + 1] = {
 	[OVPN_DROP_TX_LOOP] = "drop_tx_loop",
 	[OVPN_DROP_TX_TRANSPORT] = "drop_tx_transport",
 	[OVPN_DROP_RX_LINK_LOCAL] = "drop_rx_link_local",
+	[OVPN_DROP_RX_CRYPTO_FAILED] = "drop_rx_crypto_failed",
 };
 
 static void ovpn_count_traffic(struct ovpn_peer *peer,

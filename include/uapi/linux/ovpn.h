@@ -401,6 +401,7 @@ enum ovpn_drop {
 	OVPN_DROP_TX_LOOP,
 	OVPN_DROP_TX_TRANSPORT,		/* the socket failed or has gone */
 	OVPN_DROP_RX_LINK_LOCAL,	/* link-local or unspecified source */
+	OVPN_DROP_RX_CRYPTO_FAILED,	/* the crypto driver was busy or broken */
 	__OVPN_DROP_AFTER_LAST,
 	OVPN_DROP_MAX = __OVPN_DROP_AFTER_LAST - 1,
 };

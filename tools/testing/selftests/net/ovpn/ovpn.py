@@ -4,7 +4,8 @@
 
 Needs root, PyYAML and cryptography. OVPN_KO names the file to load after an unload
 if modprobe cannot find it. OVPNCTL names the ovpnctl for the topics that test
-it; a kernel tree has none of those.
+it; a kernel tree has none of those. OVPN_TEST_GCM_KO names the module built from
+test_gcm/; without it, the tests that mimic crypto engines are left out.
 KSFT_MACHINE_SLOW=yes lengthens time limits and lowers counts, as a kernel with
 lockdep does by itself.
 """

@@ -12,9 +12,9 @@ UDP_GSO = SYS_MODULE / "parameters/udp_gso"
 LOADABLE = (SYS_MODULE / "initstate").exists()
 
 
-def unloaded() -> bool:
+def unloaded(name: str = "ovpn") -> bool:
     try:
-        libc("delete_module", b"ovpn", os.O_NONBLOCK)
+        libc("delete_module", name.encode(), os.O_NONBLOCK)
     except BlockingIOError:
         return False
     return True
