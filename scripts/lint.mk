@@ -7,8 +7,8 @@ LINT_KERNELS := 6.1 6.12
 sources = $(shell find $(1) -type f -name '$(2)' 2>/dev/null)
 scripts-for = $(shell grep -rlIE '^\#!.*\b($(1))\b' .ci debian scripts tools)
 
-MODULE_FILES := $(call sources,drivers include,*)
-USER_FILES := $(call sources,userspace tools,*.c)
+MODULE_FILES := $(call sources,drivers include,*) $(call sources,tools/testing/selftests,*.c)
+USER_FILES := $(filter-out $(MODULE_FILES),$(call sources,userspace tools,*.c))
 SHELL_FILES = $(sort $(call scripts-for,bash|sh) $(call sources,scripts tools,*sh))
 PYTHON_FILES = $(sort $(call scripts-for,python3) $(call sources,Documentation scripts tools,*.py))
 
