@@ -54,20 +54,26 @@ static inline bool ovpn_addr_is_link_scoped(const struct in6_addr *addr)
 /* Reads the addresses from a complete IP header. Returns false for an IPv6
  * packet with a mapped address, which would be mistaken for IPv4.
  */
-static inline bool ovpn_flow_read(struct ovpn_flow *flow, const void *header)
+static inline bool ovpn_addresses_read(struct in6_addr *src, struct in6_addr *dst,
+				       const void *header)
 {
 	const struct ipv6hdr *ip6h = header;
 	const struct iphdr *iph = header;
 
 	if (iph->version == 4) {
-		ipv6_addr_set_v4mapped(iph->saddr, &flow->src);
-		ipv6_addr_set_v4mapped(iph->daddr, &flow->dst);
+		ipv6_addr_set_v4mapped(iph->saddr, src);
+		ipv6_addr_set_v4mapped(iph->daddr, dst);
 		return true;
 	}
 
-	flow->src = ip6h->saddr;
-	flow->dst = ip6h->daddr;
-	return !ovpn_addr_is_ipv4(&flow->src) && !ovpn_addr_is_ipv4(&flow->dst);
+	*src = ip6h->saddr;
+	*dst = ip6h->daddr;
+	return !ovpn_addr_is_ipv4(src) && !ovpn_addr_is_ipv4(dst);
+}
+
+static inline bool ovpn_flow_read(struct ovpn_flow *flow, const void *header)
+{
+	return ovpn_addresses_read(&flow->src, &flow->dst, header);
 }
 
 /* Pulls the IP header at skb->data. Returns its protocol, or 0 if it has none. */

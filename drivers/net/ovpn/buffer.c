@@ -2,7 +2,7 @@
 /* Recycled pages for records.
  *
  * With init_on_alloc, which distributions enable, each fresh page costs one
- * more pass over the data. So each CPU keeps a reference to its last pages, and
+ * more pass over the data. So each CPU keeps a reference to some pages, and
  * reuses one when it holds the only reference. A page_pool would lose its
  * pages, because segmentation and TCP take references of their own.
  */
@@ -14,13 +14,15 @@
 #include "compat.h"
 
 #define OVPN_BUFFER_ORDER	get_order(OVPN_BUFFER_SIZE)
-#define OVPN_BUFFER_PAGES	(SZ_1M / OVPN_BUFFER_SIZE)
+#define OVPN_BUFFER_PAGES	(SZ_2M / OVPN_BUFFER_SIZE)
+/* A page is replaced once in this many times that none is free. */
+#define OVPN_BUFFER_MISSES	8
 #define OVPN_BUFFER_GFP		(GFP_ATOMIC | __GFP_NOWARN | __GFP_NOMEMALLOC)
 
 struct ovpn_buffer_cache {
 	local_lock_t pages_lock;
 	struct page *pages[OVPN_BUFFER_PAGES];
-	unsigned int oldest;
+	unsigned int misses;
 	local_lock_t skb_heads_lock;
 	struct page_frag skb_heads;
 };
@@ -30,21 +32,43 @@ static DEFINE_PER_CPU(struct ovpn_buffer_cache, ovpn_buffer_cache) = {
 	.skb_heads_lock = INIT_LOCAL_LOCK(skb_heads_lock),
 };
 
+/* The slot of a page that is free, or else a slot to fill, or NULL. Taking the
+ * first keeps the pages in use few, and so in the CPU's cache.
+ */
+static struct page **ovpn_buffer_find_slot(struct ovpn_buffer_cache *cache)
+{
+	struct page **slot;
+
+	for (slot = cache->pages; slot < cache->pages + OVPN_BUFFER_PAGES; slot++) {
+		if (!*slot || page_ref_count(*slot) == 1)
+			return slot;
+	}
+
+	/* Most of them will be free again soon, but some may be held for ever. */
+	if (++cache->misses % OVPN_BUFFER_MISSES)
+		return NULL;
+
+	slot = &cache->pages[cache->misses / OVPN_BUFFER_MISSES % OVPN_BUFFER_PAGES];
+	put_page(*slot);
+	*slot = NULL;
+	return slot;
+}
+
 static struct page *ovpn_buffer_get_page(struct ovpn_buffer_cache *cache)
 {
-	struct page **slot = &cache->pages[cache->oldest++ % OVPN_BUFFER_PAGES];
+	struct page **slot = ovpn_buffer_find_slot(cache);
+	struct page *page = slot ? *slot : NULL;
 
-	if (*slot && page_ref_count(*slot) != 1) {
-		put_page(*slot);
-		*slot = NULL;
-	}
-	if (!*slot)
-		*slot = alloc_pages(OVPN_BUFFER_GFP | __GFP_COMP, OVPN_BUFFER_ORDER);
-	if (!*slot)
+	if (!page)
+		page = alloc_pages(OVPN_BUFFER_GFP | __GFP_COMP, OVPN_BUFFER_ORDER);
+	if (!page)
 		return alloc_page(OVPN_BUFFER_GFP);
 
-	get_page(*slot);
-	return *slot;
+	if (slot) {
+		*slot = page;
+		get_page(page);
+	}
+	return page;
 }
 
 bool ovpn_buffer_refill(struct page_frag *frag, unsigned int size)

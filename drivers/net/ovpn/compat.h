@@ -83,6 +83,10 @@
 	}
 #endif
 
+#ifndef __uninitialized
+#define __uninitialized
+#endif
+
 #ifdef OVPN_HAVE_WQ_PERCPU
 #define OVPN_WQ_PERCPU			WQ_PERCPU
 #else

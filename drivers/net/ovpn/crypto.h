@@ -34,24 +34,18 @@ void ovpn_replay_accept_new(struct ovpn_replay *replay, u64 first, unsigned int 
 #define OVPN_CHACHA_AVAILABLE \
 	(IS_ENABLED(CONFIG_CRYPTO_LIB_CHACHA) && IS_ENABLED(CONFIG_CRYPTO_LIB_POLY1305))
 
-/* Scratch space after the text: it holds Poly1305's padding and lengths while
- * the MAC is computed, and then the tag.
- */
-#define OVPN_CHACHA_TAILROOM 32
-
 struct ovpn_chacha_key {
 	u32 words[CHACHA_KEY_SIZE / sizeof(u32)];
 };
 
 void ovpn_chacha_set_key(struct ovpn_chacha_key *key, const u8 *bytes);
 
-/* Both functions work in place, on associated data, text and tag in that order.
- * @aad_len is at most 16.
- */
+/* Encrypts @record in place, and leaves the tag after its text. */
 void ovpn_chacha_encrypt(const struct ovpn_chacha_key *key, const u8 *nonce,
-			 u8 *text, unsigned int aad_len, unsigned int len);
+			 struct ovpn_layout layout, u8 *record, unsigned int len);
+/* @text is the record's own text, or does not overlap the record. */
 int ovpn_chacha_decrypt(const struct ovpn_chacha_key *key, const u8 *nonce,
-			u8 *text, unsigned int aad_len, unsigned int len);
+			struct ovpn_layout layout, const u8 *record, u8 *text, unsigned int len);
 
 /* crypto_cipher.c: a keyed cipher and its usage limits */
 
@@ -165,7 +159,7 @@ static inline bool ovpn_cipher_use(struct ovpn_cipher *cipher,
 
 /* Scratch space that encryption and decryption need before and after the text. */
 #define OVPN_AEAD_HEADROOM	(8 + OVPN_TAG_LEN)
-#define OVPN_AEAD_TAILROOM	OVPN_CHACHA_TAILROOM
+#define OVPN_AEAD_TAILROOM	OVPN_TAG_LEN
 
 #define OVPN_AEAD_SAVED_LEN	128
 
@@ -177,6 +171,7 @@ static inline bool ovpn_cipher_use(struct ovpn_cipher *cipher,
  * @context: the argument of @resume
  * @resume_work: calls @resume outside the crypto driver's completion context
  * @result: the crypto driver's status, for @resume
+ * @direction: that of @cipher
  * @size: the size of the whole allocation
  * @records: the page that takes the output; its offset is called the cursor. It
  *	belongs to the request, not to the CPU, because an asynchronous driver
@@ -195,6 +190,7 @@ struct ovpn_aead {
 	void *context;
 	struct work_struct resume_work;
 	int result;
+	enum ovpn_direction direction;
 	unsigned int size;
 	struct page_frag records;
 	u8 saved[OVPN_AEAD_SAVED_LEN];
@@ -205,7 +201,7 @@ struct ovpn_aead {
 	struct aead_request req;
 };
 
-struct ovpn_aead *ovpn_aead_get(struct ovpn_cipher *cipher,
+struct ovpn_aead *ovpn_aead_get(struct ovpn_cipher *cipher, enum ovpn_direction direction,
 				void (*resume)(void *context, int err),
 				void *context);
 void ovpn_aead_put(struct ovpn_aead *aead);
@@ -218,7 +214,7 @@ void ovpn_aead_exit(void);
 int ovpn_aead_encrypt(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
 		      u8 *record, unsigned int text_len);
 int ovpn_aead_decrypt(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
-		      const struct sk_buff *record, u8 *text);
+		      const struct sk_buff *skb, u8 *text);
 enum ovpn_drop ovpn_aead_decrypt_drop(int err);
 
 static inline u8 *ovpn_aead_cursor(const struct ovpn_aead *aead)

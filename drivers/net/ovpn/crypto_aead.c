@@ -17,10 +17,11 @@
 /* Below this length, copying a record is faster than a scatterlist. */
 #define OVPN_AEAD_MIN_MAPPED_LEN 256
 
-/* One cached request for each CPU. The slot is empty while the request is in
- * use, so only asynchronous crypto drivers cause allocations.
+/* One cached request for each CPU and direction. The slot is empty while the
+ * request is in use, so only asynchronous crypto drivers cause allocations. The
+ * directions share no page, because sent records are freed much sooner.
  */
-static DEFINE_PER_CPU(struct ovpn_aead *, ovpn_spare_aead);
+static DEFINE_PER_CPU(struct ovpn_aead *, ovpn_spare_aead[OVPN_DIRECTIONS]);
 
 static void ovpn_aead_free(struct ovpn_aead *aead)
 {
@@ -52,11 +53,11 @@ static void ovpn_aead_done(ovpn_crypto_done_arg *arg, int err)
 	queue_work(ovpn_data_wq, &aead->resume_work);
 }
 
-struct ovpn_aead *ovpn_aead_get(struct ovpn_cipher *cipher,
+struct ovpn_aead *ovpn_aead_get(struct ovpn_cipher *cipher, enum ovpn_direction direction,
 				void (*resume)(void *context, int err),
 				void *context)
 {
-	struct ovpn_aead *aead = this_cpu_xchg(ovpn_spare_aead, NULL);
+	struct ovpn_aead *aead = this_cpu_xchg(ovpn_spare_aead[direction], NULL);
 	unsigned int size = sizeof(*aead);
 
 	if (!ovpn_cipher_uses_library(cipher))
@@ -67,6 +68,7 @@ struct ovpn_aead *ovpn_aead_get(struct ovpn_cipher *cipher,
 		aead = kzalloc(size, GFP_ATOMIC | __GFP_NOWARN);
 		if (!aead)
 			return NULL;
+		aead->direction = direction;
 		aead->size = size;
 		INIT_WORK(&aead->resume_work, ovpn_aead_resume_work);
 		sg_init_table(aead->source, ARRAY_SIZE(aead->source));
@@ -85,7 +87,7 @@ struct ovpn_aead *ovpn_aead_get(struct ovpn_cipher *cipher,
 
 void ovpn_aead_put(struct ovpn_aead *aead)
 {
-	aead = this_cpu_xchg(ovpn_spare_aead, aead);
+	aead = this_cpu_xchg(ovpn_spare_aead[aead->direction], aead);
 	if (unlikely(aead))
 		ovpn_aead_free(aead);
 }
@@ -94,8 +96,10 @@ void ovpn_aead_exit(void)
 {
 	int cpu;
 
-	for_each_possible_cpu(cpu)
-		ovpn_aead_free(per_cpu(ovpn_spare_aead, cpu));
+	for_each_possible_cpu(cpu) {
+		ovpn_aead_free(per_cpu(ovpn_spare_aead[OVPN_TX], cpu));
+		ovpn_aead_free(per_cpu(ovpn_spare_aead[OVPN_RX], cpu));
+	}
 }
 
 static void ovpn_aead_set_nonce(struct ovpn_aead *aead, u64 id)
@@ -146,81 +150,74 @@ int ovpn_aead_encrypt(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
 	struct aead_request *req;
 
 	ovpn_aead_set_nonce(aead, id);
-	ovpn_aead_place_aad(layout, record);
 	if (ovpn_cipher_uses_library(aead->cipher)) {
-		ovpn_chacha_encrypt(&aead->cipher->chacha, aead->nonce, text, layout.aad_len,
-				    text_len);
+		ovpn_chacha_encrypt(&aead->cipher->chacha, aead->nonce, layout, record, text_len);
 		return 0;
 	}
 
+	ovpn_aead_place_aad(layout, record);
 	req = ovpn_aead_request(aead, &aead->target, text, layout.aad_len, text_len, text_len);
 	return crypto_aead_encrypt(req);
 }
 
-/* Points ->source at the record in @skb, if that is contiguous. A crypto driver
- * may read the ciphertext twice, so it must not be in pages that somebody can
- * still write to. Like ESP, we rely on the stack to flag such pages.
+/* The record in @skb, if it is in one piece; otherwise NULL. A cipher may read the
+ * ciphertext twice, so it must not be in pages that somebody can still write to.
+ * Like ESP, we rely on the stack to flag such pages.
  */
-static bool ovpn_aead_map(struct ovpn_aead *aead, struct ovpn_layout layout,
-			  const struct sk_buff *skb, unsigned int text_len)
+static const u8 *ovpn_record_in_place(const struct sk_buff *skb)
 {
 	const skb_frag_t *frag = &skb_shinfo(skb)->frags[0];
-	unsigned int start, tag;
-	struct page *page;
 
-	if (skb->len < OVPN_AEAD_MIN_MAPPED_LEN)
-		return false;
+	if (!skb_is_nonlinear(skb))
+		return skb->data;
+	if (skb_shinfo(skb)->nr_frags && skb_frag_size(frag) == skb->len &&
+	    !skb_has_shared_frag(skb) && skb_frag_page(frag) && !PageHighMem(skb_frag_page(frag)))
+		return skb_frag_address(frag);
+	return NULL;
+}
 
-	if (!skb_is_nonlinear(skb)) {
-		page = virt_to_page(skb->data);
-		start = offset_in_page(skb->data);
-	} else if (skb_shinfo(skb)->nr_frags && skb_frag_size(frag) == skb->len &&
-		   !skb_has_shared_frag(skb) && skb_frag_page(frag)) {
-		page = skb_frag_page(frag);
-		start = skb_frag_off(frag);
-	} else {
-		return false;
-	}
+static void ovpn_aead_map(struct ovpn_aead *aead, struct ovpn_layout layout, const u8 *record,
+			  unsigned int text_len)
+{
+	unsigned int start = offset_in_page(record);
+	struct page *page = virt_to_page(record);
 
-	tag = ovpn_layout_tag_first(layout) ? layout.header_len : skb->len - OVPN_TAG_LEN;
 	sg_set_page(&aead->source[0], page, layout.aad_len,
 		    start + layout.header_len - layout.aad_len);
 	sg_set_page(&aead->source[1], page, text_len, start + layout.text_offset);
-	sg_set_page(&aead->source[2], page, OVPN_TAG_LEN, start + tag);
-	return true;
-}
-
-static int ovpn_aead_copy(struct ovpn_layout layout, const struct sk_buff *skb,
-			  u8 *text, unsigned int text_len)
-{
-	u8 *record = text - layout.text_offset;
-
-	if (unlikely(skb_copy_bits(skb, 0, record, skb->len)))
-		return -EFAULT;
-
-	if (ovpn_layout_tag_first(layout))
-		memcpy(text + text_len, record + layout.header_len, OVPN_TAG_LEN);
-	ovpn_aead_place_aad(layout, record);
-	return 0;
+	sg_set_page(&aead->source[2], page, OVPN_TAG_LEN,
+		    start + ovpn_layout_tag_offset(layout, text_len));
 }
 
 int ovpn_aead_decrypt(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
-		      const struct sk_buff *record, u8 *text)
+		      const struct sk_buff *skb, u8 *text)
 {
-	unsigned int text_len = record->len - ovpn_layout_overhead(layout);
-	bool library = ovpn_cipher_uses_library(aead->cipher);
+	unsigned int text_len = skb->len - ovpn_layout_overhead(layout);
+	const u8 *record = ovpn_record_in_place(skb);
 	struct scatterlist *source = aead->source;
+	u8 *copy = text - layout.text_offset;
 	struct aead_request *req;
 
 	ovpn_aead_set_nonce(aead, id);
-	if (library || !ovpn_aead_map(aead, layout, record, text_len)) {
-		if (ovpn_aead_copy(layout, record, text, text_len))
+	if (!record) {
+		if (unlikely(skb_copy_bits(skb, 0, copy, skb->len)))
 			return -EFAULT;
+		record = copy;
+	}
+	if (ovpn_cipher_uses_library(aead->cipher))
+		return ovpn_chacha_decrypt(&aead->cipher->chacha, aead->nonce, layout, record,
+					   text, text_len);
+
+	if (record != copy && skb->len >= OVPN_AEAD_MIN_MAPPED_LEN) {
+		ovpn_aead_map(aead, layout, record, text_len);
+	} else {
+		if (record != copy)
+			memcpy(copy, record, skb->len);
+		if (ovpn_layout_tag_first(layout))
+			memcpy(text + text_len, copy + layout.header_len, OVPN_TAG_LEN);
+		ovpn_aead_place_aad(layout, copy);
 		source = &aead->target;
 	}
-	if (library)
-		return ovpn_chacha_decrypt(&aead->cipher->chacha, aead->nonce, text,
-					   layout.aad_len, text_len);
 
 	req = ovpn_aead_request(aead, source, text, layout.aad_len, text_len,
 				text_len + OVPN_TAG_LEN);

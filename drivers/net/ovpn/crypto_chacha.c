@@ -48,15 +48,15 @@ static void ovpn_chacha_begin(struct ovpn_chacha_stream *stream,
 		       CHACHA_BLOCK_SIZE + ovpn_chacha_first_len(len));
 }
 
-static void ovpn_chacha_crypt(struct ovpn_chacha_stream *stream, u8 *text,
+static void ovpn_chacha_crypt(struct ovpn_chacha_stream *stream, u8 *to, const u8 *from,
 			      unsigned int len)
 {
 	unsigned int first_len = ovpn_chacha_first_len(len);
 
-	crypto_xor(text, stream->first + CHACHA_BLOCK_SIZE, first_len);
+	crypto_xor_cpy(to, from, stream->first + CHACHA_BLOCK_SIZE, first_len);
 	if (len > first_len)
-		chacha20_crypt(ovpn_chacha_state_arg(stream->state), text + first_len,
-			       text + first_len, len - first_len);
+		chacha20_crypt(ovpn_chacha_state_arg(stream->state), to + first_len,
+			       from + first_len, len - first_len);
 }
 
 /* Wipes the state and the Poly1305 key. The rest of the key stream reveals no
@@ -68,55 +68,55 @@ static void ovpn_chacha_end(struct ovpn_chacha_stream *stream)
 	memzero_explicit(stream->first, POLY1305_KEY_SIZE);
 }
 
-/* The padding and lengths are written after the text, so that one
- * poly1305_update() covers all three.
- */
-static noinline_for_stack void ovpn_chacha_mac(const u8 *mac_key, u8 *text,
-					       unsigned int aad_len, unsigned int len,
-					       u8 *tag)
+static noinline_for_stack void ovpn_chacha_mac(const u8 *mac_key, struct ovpn_layout layout,
+					       const u8 *record, unsigned int len, u8 *tag)
 {
-	u8 *lengths = text + round_up(len, POLY1305_BLOCK_SIZE);
+	unsigned int whole = round_down(len, POLY1305_BLOCK_SIZE);
+	const u8 *text = record + layout.text_offset;
+	struct poly1305_desc_ctx mac __uninitialized;
 	u8 aad[POLY1305_BLOCK_SIZE] = {};
-	struct poly1305_desc_ctx mac;
+	u8 end[2 * POLY1305_BLOCK_SIZE] = {};
+	u8 *lengths = end + round_up(len, POLY1305_BLOCK_SIZE) - whole;
 
-	memcpy(aad, text - aad_len, aad_len);
-	memset(text + len, 0, POLY1305_BLOCK_SIZE);
-	put_unaligned_le64(aad_len, lengths);
+	memcpy(aad, record + layout.header_len - layout.aad_len, layout.aad_len);
+	memcpy(end, text + whole, len - whole);
+	put_unaligned_le64(layout.aad_len, lengths);
 	put_unaligned_le64(len, lengths + sizeof(u64));
 
 	poly1305_init(&mac, mac_key);
 	poly1305_update(&mac, aad, sizeof(aad));
-	poly1305_update(&mac, text, lengths + 2 * sizeof(u64) - text);
+	poly1305_update(&mac, text, whole);
+	poly1305_update(&mac, end, lengths + POLY1305_BLOCK_SIZE - end);
 	poly1305_final(&mac, tag);
 }
 
 void ovpn_chacha_encrypt(const struct ovpn_chacha_key *key, const u8 *nonce,
-			 u8 *text, unsigned int aad_len, unsigned int len)
+			 struct ovpn_layout layout, u8 *record, unsigned int len)
 {
-	struct ovpn_chacha_stream stream;
+	struct ovpn_chacha_stream stream __uninitialized;
+	u8 *text = record + layout.text_offset;
 
 	ovpn_chacha_begin(&stream, key, nonce, len);
-	ovpn_chacha_crypt(&stream, text, len);
-	ovpn_chacha_mac(stream.first, text, aad_len, len, text + len);
+	ovpn_chacha_crypt(&stream, text, text, len);
+	ovpn_chacha_mac(stream.first, layout, record, len, text + len);
 	ovpn_chacha_end(&stream);
 }
 
 int ovpn_chacha_decrypt(const struct ovpn_chacha_key *key, const u8 *nonce,
-			u8 *text, unsigned int aad_len, unsigned int len)
+			struct ovpn_layout layout, const u8 *record, u8 *text, unsigned int len)
 {
-	u8 received[OVPN_TAG_LEN], computed[OVPN_TAG_LEN];
-	struct ovpn_chacha_stream stream;
+	struct ovpn_chacha_stream stream __uninitialized;
+	u8 tag[OVPN_TAG_LEN];
 	int err = -EBADMSG;
 
-	memcpy(received, text + len, OVPN_TAG_LEN);
 	ovpn_chacha_begin(&stream, key, nonce, len);
-	ovpn_chacha_mac(stream.first, text, aad_len, len, computed);
-	if (!crypto_memneq(received, computed, OVPN_TAG_LEN)) {
-		ovpn_chacha_crypt(&stream, text, len);
+	ovpn_chacha_mac(stream.first, layout, record, len, tag);
+	if (!crypto_memneq(record + ovpn_layout_tag_offset(layout, len), tag, OVPN_TAG_LEN)) {
+		ovpn_chacha_crypt(&stream, text, record + layout.text_offset, len);
 		err = 0;
 	}
 
-	memzero_explicit(computed, sizeof(computed));
+	memzero_explicit(tag, sizeof(tag));
 	ovpn_chacha_end(&stream);
 	return err;
 }

@@ -128,10 +128,10 @@ void ovpn_epoch_put_ciphers(struct ovpn_epochs *epochs)
 	ovpn_cipher_put(epochs->tx_next);
 }
 
-/* Under RCU. A cipher moves from ->rx_ahead to ->rx to ->rx_previous. Searching
+/* A cipher moves from ->rx_ahead to ->rx to ->rx_previous. Searching
  * in that order finds it even while ovpn_epoch_follow_rx() moves it.
  */
-struct ovpn_cipher *ovpn_epoch_rx_cipher(struct ovpn_key *key, u16 epoch)
+static noinline struct ovpn_cipher *ovpn_epoch_search_rx(struct ovpn_key *key, u16 epoch)
 {
 	struct ovpn_cipher __rcu **places[] = {
 		&key->epochs->rx_ahead[epoch % OVPN_EPOCHS_AHEAD],
@@ -149,6 +149,14 @@ struct ovpn_cipher *ovpn_epoch_rx_cipher(struct ovpn_key *key, u16 epoch)
 		smp_rmb();
 	}
 	return NULL;
+}
+
+/* Under RCU. */
+struct ovpn_cipher *ovpn_epoch_rx_cipher(struct ovpn_key *key, u16 epoch)
+{
+	struct ovpn_cipher *cipher = rcu_dereference(key->rx);
+
+	return likely(cipher->epoch == epoch) ? cipher : ovpn_epoch_search_rx(key, epoch);
 }
 
 /* Under the lock of the peer's transmit queue. Returns false if the next

@@ -141,7 +141,7 @@ static void ovpn_peer_queue_start_more(struct ovpn_peer_queue *queue)
 		ovpn_peer_queue_proceed(queue, batch, step);
 	}
 
-	if (ops->refill)
+	if (queue->backlogged)
 		ops->refill(queue, false);
 	if (!queue->count)
 		WRITE_ONCE(queue->async, false);
@@ -238,7 +238,8 @@ static void ovpn_batch_run(struct ovpn_batch *batch)
 {
 	struct ovpn_peer_queue *queue = batch->queue;
 
-	batch->aead = ovpn_aead_get(batch->cipher, ovpn_batch_resume, batch);
+	batch->aead = ovpn_aead_get(batch->cipher, queue->crypt_queue->ops->direction,
+				    ovpn_batch_resume, batch);
 	if (likely(batch->aead)) {
 		ovpn_batch_crypt(batch);
 		return;
@@ -469,7 +470,7 @@ void ovpn_peer_queue_close(struct ovpn_peer_queue *queue)
 
 	spin_lock_bh(&queue->lock);
 	rcu_read_lock();
-	if (ops->refill)
+	if (queue->backlogged)
 		ops->refill(queue, true);
 	rcu_read_unlock();
 	WRITE_ONCE(queue->closed, true);

@@ -33,7 +33,7 @@ struct ovpn_peer_queue;
 /**
  * struct ovpn_crypt_ops - what differs between transmitting and receiving
  * @refill: adds what has been waiting for room, or with @all whatever waits;
- *	under the queue's lock. May be NULL.
+ *	under the queue's lock. Only needed where ->backlogged is ever set.
  * @admit: may drop records of a batch that a worker has just taken; under the
  *	queue's lock. May be NULL.
  * @crypt: encrypts or decrypts from ->in to ->out, on any CPU. Returns false if
@@ -41,6 +41,7 @@ struct ovpn_peer_queue;
  * @crypt_done: takes the result of that asynchronous call, before @crypt is
  *	called again
  * @finish: consumes ->out. A peer's batches come here one at a time, in order.
+ * @direction: which it is
  * @peer_limit: the memory that one peer may have in flight
  * @no_memory: the drop reason for a batch that gets no cipher request
  * @queue_full: that for a batch that finds the ring full
@@ -54,6 +55,7 @@ struct ovpn_crypt_ops {
 	bool (*crypt)(struct ovpn_batch *batch);
 	void (*crypt_done)(struct ovpn_batch *batch, int err);
 	void (*finish)(struct ovpn_batch *batch);
+	enum ovpn_direction direction;
 	unsigned int peer_limit;
 	enum ovpn_drop no_memory;
 	enum ovpn_drop queue_full;
@@ -87,6 +89,7 @@ struct ovpn_crypt_queue {
  * @started: how many of them come before @unstarted
  * @last_cpu: the CPU that added the last skb
  * @last_turn: how many skbs that CPU had then added, for all peers
+ * @backlogged: packets may be waiting for ->refill()
  * @async: a cipher call has completed asynchronously since the queue was empty
  * @finishing: some CPU is passing batches to ->finish()
  * @closed: the peer has been removed and may have no reference left, so no
@@ -105,6 +108,7 @@ struct ovpn_peer_queue {
 	unsigned int started;
 	unsigned int last_cpu;
 	unsigned int last_turn;
+	bool backlogged;
 	bool async;
 	bool finishing;
 	bool closed;

@@ -165,6 +165,7 @@ const struct ovpn_crypt_ops ovpn_rx_ops = {
 	.crypt		= ovpn_decrypt_batch,
 	.crypt_done	= ovpn_decrypt_record_done,
 	.finish		= ovpn_deliver_batch,
+	.direction	= OVPN_RX,
 	.peer_limit	= SZ_4M,
 	.no_memory	= OVPN_DROP_RX_NO_MEMORY,
 	.queue_full	= OVPN_DROP_RX_QUEUE_FULL,

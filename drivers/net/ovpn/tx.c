@@ -135,7 +135,7 @@ void ovpn_tx_resume(struct ovpn_peer *peer)
  */
 static bool ovpn_tx_should_wait(const struct ovpn_peer *peer, const struct sk_buff *skb)
 {
-	return (!ovpn_tx_fq_is_empty(peer) || !ovpn_tx_has_room(peer)) &&
+	return (peer->tx.backlogged || !ovpn_tx_has_room(peer)) &&
 	       skb->protocol && !peer->tx.closed;
 }
 
@@ -286,6 +286,7 @@ const struct ovpn_crypt_ops ovpn_tx_ops = {
 	.crypt		= ovpn_encrypt_batch,
 	.crypt_done	= ovpn_encrypt_record_done,
 	.finish		= ovpn_tx_finish,
+	.direction	= OVPN_TX,
 	.peer_limit	= SZ_2M,
 	.no_memory	= OVPN_DROP_TX_NO_MEMORY,
 	.queue_full	= OVPN_DROP_TX_QUEUE_FULL,

@@ -29,7 +29,6 @@ int ovpn_tx_exit(struct ovpn_peer *peer);
 /* Under the lock of the peer's transmit queue. */
 bool ovpn_tx_fq_add(struct ovpn_peer *peer, struct sk_buff *skb);
 struct sk_buff *ovpn_tx_fq_take(struct ovpn_peer *peer);
-bool ovpn_tx_fq_is_empty(const struct ovpn_peer *peer);
 
 /* Process context. */
 void ovpn_tx_fq_init(struct ovpn_peer *peer);
@@ -45,6 +44,8 @@ void ovpn_tx_fq_free(struct ovpn_tx_fq *queues);
  * @header_len: IP and transport headers, repeated in each packet
  * @payload_len: the payload of every packet but the last
  * @last_payload_len: the payload of the last packet
+ * @frag: a page fragment of the skb that does not begin after packet @index
+ * @frag_start: where that begins, counted from the first fragment
  */
 struct ovpn_segmenter {
 	u16 count;
@@ -52,11 +53,12 @@ struct ovpn_segmenter {
 	u16 header_len;
 	u16 payload_len;
 	u16 last_payload_len;
+	u16 frag;
+	u16 frag_start;
 };
 
 bool ovpn_segmenter_init(struct ovpn_segmenter *seg, const struct sk_buff *skb);
-void ovpn_segmenter_write(const struct ovpn_segmenter *seg,
-			  const struct sk_buff *skb, u8 *to);
+void ovpn_segmenter_write(struct ovpn_segmenter *seg, const struct sk_buff *skb, u8 *to);
 
 /* The length of packet @index. */
 static inline unsigned int ovpn_segment_len(const struct ovpn_segmenter *seg,

@@ -125,6 +125,7 @@ bool ovpn_tx_fq_add(struct ovpn_peer *peer, struct sk_buff *skb)
 	fq_tin_enqueue(fq, &queues->tin, fq_flow_idx(fq, skb), skb, ovpn_fq_free_skb);
 	spin_unlock(&fq->lock);
 	ovpn_fq_charge(queues);
+	peer->tx.backlogged = true;
 	return true;
 }
 
@@ -136,19 +137,15 @@ struct sk_buff *ovpn_tx_fq_take(struct ovpn_peer *peer)
 
 	lockdep_assert_held(&peer->tx.lock);
 
-	if (!queues)
+	if (!peer->tx.backlogged)
 		return NULL;
 
 	spin_lock(&queues->fq.lock);
 	skb = fq_tin_dequeue(&queues->fq, &queues->tin, ovpn_fq_tin_dequeue);
 	spin_unlock(&queues->fq.lock);
 	ovpn_fq_charge(queues);
+	peer->tx.backlogged = skb;
 	return skb;
-}
-
-bool ovpn_tx_fq_is_empty(const struct ovpn_peer *peer)
-{
-	return !peer->tx_fq || !peer->tx_fq->fq.backlog;
 }
 
 static struct ovpn_tx_fq *ovpn_fq_new(struct ovpn_peer *peer)
@@ -198,7 +195,7 @@ unsigned long ovpn_tx_fq_update(struct ovpn_peer *peer)
 			queues = ovpn_fq_new(peer);
 
 		spin_lock_bh(&peer->tx.lock);
-		if (ovpn_tx_fq_is_empty(peer))
+		if (!peer->tx.backlogged)
 			swap(peer->tx_fq, queues);
 		spin_unlock_bh(&peer->tx.lock);
 		ovpn_tx_fq_free(queues);

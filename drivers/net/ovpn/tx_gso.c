@@ -9,6 +9,7 @@
 
 #include <linux/ip.h>
 #include <linux/ipv6.h>
+#include <linux/prefetch.h>
 #include <linux/tcp.h>
 #include <linux/udp.h>
 #include <net/checksum.h>
@@ -17,6 +18,8 @@
 #include "tx.h"
 
 #define OVPN_MAX_GSO_HEADER_LEN	256
+/* IPv6, and TCP with timestamps. An skb's shared info makes this much readable. */
+#define OVPN_USUAL_HEADER_LEN	72
 #define OVPN_GSO_TCP		(SKB_GSO_TCPV4 | SKB_GSO_TCPV6)
 #define OVPN_GSO_TCP_FLAGS	(SKB_GSO_TCP_ECN | SKB_GSO_TCP_FIXEDID)
 
@@ -145,12 +148,57 @@ static void ovpn_fix_tcp_header(const struct ovpn_segmenter *seg,
 	}
 }
 
-static void ovpn_write_segment(const struct ovpn_segmenter *seg,
-			       const struct sk_buff *skb, u8 *to)
+static void ovpn_prefetch(const u8 *data, unsigned int len)
+{
+	const u8 *end = data + len;
+
+	for (; data < end; data += 2 * L1_CACHE_BYTES) {
+		prefetch(data);
+		prefetch(data + L1_CACHE_BYTES);
+	}
+}
+
+/* Like skb_copy_and_csum_bits(), but goes on from the fragment where the last
+ * packet ended. The next packet is fetched while the cipher works on this one.
+ */
+static __wsum ovpn_copy_payload(struct ovpn_segmenter *seg, const struct sk_buff *skb,
+				unsigned int offset, u8 *to, unsigned int len)
+{
+	const struct skb_shared_info *shinfo = skb_shinfo(skb);
+	unsigned int done = 0, skip, left, piece;
+	const skb_frag_t *frag;
+	__wsum sum = 0;
+	const u8 *from;
+
+	while (!IS_ENABLED(CONFIG_HIGHMEM) && seg->frag < shinfo->nr_frags &&
+	       offset + done >= skb_headlen(skb) + seg->frag_start) {
+		skip = offset + done - skb_headlen(skb) - seg->frag_start;
+		frag = &shinfo->frags[seg->frag];
+		if (skip < skb_frag_size(frag) && skb_frag_page(frag)) {
+			from = skb_frag_address(frag) + skip;
+			left = skb_frag_size(frag) - skip;
+			piece = min(left, len - done);
+			sum = csum_block_add(sum, csum_partial_copy_nocheck(from, to + done, piece),
+					     done);
+			done += piece;
+			if (done == len) {
+				ovpn_prefetch(from + piece, min(left - piece, len));
+				return sum;
+			}
+		}
+		seg->frag_start += skb_frag_size(frag);
+		seg->frag++;
+	}
+
+	return csum_block_add(sum, skb_copy_and_csum_bits(skb, offset + done, to + done,
+							  len - done), done);
+}
+
+static void ovpn_write_segment(struct ovpn_segmenter *seg, const struct sk_buff *skb, u8 *to)
 {
 	unsigned int len = ovpn_segment_len(seg, seg->index);
 	unsigned int start = skb_checksum_start_offset(skb);
-	u8 aligned[OVPN_MAX_GSO_HEADER_LEN] __aligned(4);
+	u8 aligned[OVPN_MAX_GSO_HEADER_LEN] __aligned(4) __uninitialized;
 	u8 *header = to;
 	__sum16 *check;
 	__wsum sum;
@@ -158,16 +206,19 @@ static void ovpn_write_segment(const struct ovpn_segmenter *seg,
 	if (!IS_ENABLED(CONFIG_HAVE_EFFICIENT_UNALIGNED_ACCESS))
 		header = aligned;
 
-	memcpy(header, skb->data, seg->header_len);
+	/* A copy of constant length needs no call. The payload overwrites the excess. */
+	if (seg->header_len <= OVPN_USUAL_HEADER_LEN && len >= OVPN_USUAL_HEADER_LEN)
+		memcpy(header, skb->data, OVPN_USUAL_HEADER_LEN);
+	else
+		memcpy(header, skb->data, seg->header_len);
 	ovpn_fix_ip_header(seg, skb, header, len);
 	if (skb_shinfo(skb)->gso_type & SKB_GSO_UDP_L4)
 		((struct udphdr *)(header + start))->len = htons(len - start);
 	else
 		ovpn_fix_tcp_header(seg, (struct tcphdr *)(header + start));
 
-	sum = skb_copy_and_csum_bits(skb,
-				     seg->header_len + seg->index * seg->payload_len,
-				     to + seg->header_len, len - seg->header_len);
+	sum = ovpn_copy_payload(seg, skb, seg->header_len + seg->index * seg->payload_len,
+				to + seg->header_len, len - seg->header_len);
 	/* The checksum field holds the pseudo-header's sum for the length of
 	 * the whole GSO packet. Correct it to this segment's length.
 	 */
@@ -182,8 +233,7 @@ static void ovpn_write_segment(const struct ovpn_segmenter *seg,
 }
 
 /* Writes packet @seg->index, with its checksums complete. */
-void ovpn_segmenter_write(const struct ovpn_segmenter *seg,
-			  const struct sk_buff *skb, u8 *to)
+void ovpn_segmenter_write(struct ovpn_segmenter *seg, const struct sk_buff *skb, u8 *to)
 {
 	if (seg->header_len)
 		ovpn_write_segment(seg, skb, to);

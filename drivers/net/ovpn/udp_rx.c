@@ -12,18 +12,13 @@
 
 static bool ovpn_udp_read_path(struct ovpn_path *path, const struct sk_buff *skb)
 {
-	struct ovpn_flow outer;
-
-	if (unlikely(!ovpn_flow_read(&outer, skb_network_header(skb))))
+	if (unlikely(!ovpn_addresses_read(&path->remote, &path->local, skb_network_header(skb))))
 		return false;
 
-	*path = (struct ovpn_path){
-		.remote = outer.src,
-		.port = udp_hdr(skb)->source,
-		.local = outer.dst,
-	};
-	if (ip_hdr(skb)->version != 4)
-		path->scope_id = ipv6_iface_scope_id(&outer.src, inet6_iif(skb));
+	path->port = udp_hdr(skb)->source;
+	path->zero = 0;
+	path->scope_id = ip_hdr(skb)->version == 4 ? 0 :
+			 ipv6_iface_scope_id(&path->remote, inet6_iif(skb));
 	return true;
 }
 
@@ -99,9 +94,9 @@ static bool ovpn_udp_read_header(const struct sk_buff *skb, u8 *header)
 int ovpn_udp_receive(struct sock *sk, struct sk_buff *skb)
 {
 	struct ovpn_udp *udp = ovpn_udp_of(sk);
+	struct ovpn_path path __uninitialized;
 	u8 header[OVPN_MAX_HEADER_LEN];
 	struct ovpn_peer *peer;
-	struct ovpn_path path;
 
 	if (unlikely(!udp || !ovpn_udp_read_path(&path, skb)))
 		return 1;

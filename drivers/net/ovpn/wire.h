@@ -29,6 +29,12 @@
 #define OVPN_EPOCH_SHIFT	48
 #define OVPN_MAX_EPOCH_ID	GENMASK_ULL(OVPN_EPOCH_SHIFT - 1, 0)
 
+enum ovpn_direction {
+	OVPN_TX,
+	OVPN_RX,
+	OVPN_DIRECTIONS,
+};
+
 enum ovpn_opcode {
 	OVPN_HARD_RESET_CLIENT_V1 = 1,
 	OVPN_HARD_RESET_SERVER_V1 = 2,
@@ -83,6 +89,12 @@ static inline unsigned int ovpn_layout_overhead(struct ovpn_layout layout)
 static inline bool ovpn_layout_tag_first(struct ovpn_layout layout)
 {
 	return layout.text_offset != layout.header_len;
+}
+
+static inline unsigned int ovpn_layout_tag_offset(struct ovpn_layout layout,
+						  unsigned int text_len)
+{
+	return layout.header_len + (ovpn_layout_tag_first(layout) ? 0 : text_len);
 }
 
 static inline u8 ovpn_opcode(u8 op)
