@@ -109,10 +109,8 @@
 #endif
 
 #ifdef OVPN_HAVE_TUNNEL_CB_FLAGS
-#define ovpn_udp_tunnel_xmit_skb(...)	udp_tunnel_xmit_skb(__VA_ARGS__, 0)
 #define ovpn_udp_tunnel6_xmit_skb(...)	udp_tunnel6_xmit_skb(__VA_ARGS__, 0)
 #else
-#define ovpn_udp_tunnel_xmit_skb	udp_tunnel_xmit_skb
 #define ovpn_udp_tunnel6_xmit_skb	udp_tunnel6_xmit_skb
 #endif
 

@@ -85,6 +85,7 @@ static struct ovpn_peer *ovpn_peer_alloc(struct ovpn_dev *ovpn, u32 id,
 	peer->id = id;
 	peer->home_cpu = ovpn_peer_choose_cpu(id);
 	peer->flow_hash = get_random_u32() ?: 1;
+	atomic_set(&peer->ip_id, get_random_u16());
 	peer->last_rx = jiffies;
 	peer->last_tx = jiffies;
 	ovpn_peer_queue_init(&peer->tx, peer, &ovpn->tx);

@@ -96,6 +96,7 @@ struct ovpn_peer_config {
  *	device's lock and @tx.lock
  * @last_busy: when a packet last found no room in @tx, in jiffies
  * @last_tx: when a packet was last queued for the peer, in jiffies
+ * @ip_id: the IPv4 id of the last short datagram
  * @route: the cached outer route; used only by ovpn_udp_send()
  * @route_key: what @route was looked up with
  * @rx: the batches received from the peer, in order
@@ -137,6 +138,7 @@ struct ovpn_peer {
 	struct ovpn_tx_fq *tx_fq;
 	unsigned long last_busy;
 	unsigned long last_tx;
+	atomic_t ip_id;
 	struct dst_cache route;
 	struct ovpn_route_key route_key;
 

@@ -41,6 +41,8 @@ struct ovpn_worker {
 };
 
 static struct kmem_cache *ovpn_batch_cache __read_mostly;
+/* Spares a lone record the allocator. */
+static DEFINE_PER_CPU(struct ovpn_batch *, ovpn_spare_batch);
 
 int ovpn_batch_cache_init(void)
 {
@@ -50,6 +52,12 @@ int ovpn_batch_cache_init(void)
 
 void ovpn_batch_cache_exit(void)
 {
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		if (per_cpu(ovpn_spare_batch, cpu))
+			kmem_cache_free(ovpn_batch_cache, per_cpu(ovpn_spare_batch, cpu));
+	}
 	kmem_cache_destroy(ovpn_batch_cache);
 }
 
@@ -63,7 +71,9 @@ static void ovpn_batch_free(struct ovpn_batch *batch)
 	if (batch->charged)
 		atomic_sub(batch->charged, &queue->crypt_queue->charged);
 	ovpn_cipher_put(batch->cipher);
-	kmem_cache_free(ovpn_batch_cache, batch);
+	batch = this_cpu_xchg(ovpn_spare_batch, batch);
+	if (batch)
+		kmem_cache_free(ovpn_batch_cache, batch);
 	ovpn_peer_put(queue->peer);
 }
 
@@ -211,42 +221,43 @@ static void ovpn_batch_done(struct ovpn_batch *batch)
 		ovpn_peer_queue_finish(queue);
 }
 
-static void ovpn_batch_crypt(struct ovpn_batch *batch)
+/* Returns false if ovpn_batch_resume() will go on with @batch. */
+static bool ovpn_batch_crypt(struct ovpn_batch *batch)
 {
 	if (!batch->queue->crypt_queue->ops->crypt(batch))
-		return;
+		return false;
 
 	ovpn_aead_put(batch->aead);
-	ovpn_batch_done(batch);
+	return true;
 }
 
 static void ovpn_batch_resume(void *context, int err)
 {
 	struct ovpn_batch *batch = context;
-
-	if (!READ_ONCE(batch->queue->async)) {
-		spin_lock(&batch->queue->lock);
-		WRITE_ONCE(batch->queue->async, true);
-		spin_unlock(&batch->queue->lock);
-	}
-	ovpn_count_event(batch->queue->peer->ovpn, OVPN_EVENT_ASYNC_CRYPTO, 1);
-	batch->queue->crypt_queue->ops->crypt_done(batch, err);
-	ovpn_batch_crypt(batch);
-}
-
-static void ovpn_batch_run(struct ovpn_batch *batch)
-{
 	struct ovpn_peer_queue *queue = batch->queue;
 
-	batch->aead = ovpn_aead_get(batch->cipher, queue->crypt_queue->ops->direction,
-				    ovpn_batch_resume, batch);
-	if (likely(batch->aead)) {
-		ovpn_batch_crypt(batch);
-		return;
+	if (!READ_ONCE(queue->async)) {
+		spin_lock(&queue->lock);
+		WRITE_ONCE(queue->async, true);
+		spin_unlock(&queue->lock);
 	}
+	ovpn_count_event(queue->peer->ovpn, OVPN_EVENT_ASYNC_CRYPTO, 1);
+	queue->crypt_queue->ops->crypt_done(batch, err);
+	if (ovpn_batch_crypt(batch))
+		ovpn_batch_done(batch);
+}
 
-	ovpn_batch_discard(batch, queue->crypt_queue->ops->no_memory);
-	ovpn_batch_done(batch);
+/* Returns like ovpn_batch_crypt(). */
+static bool ovpn_batch_run(struct ovpn_batch *batch)
+{
+	const struct ovpn_crypt_ops *ops = batch->queue->crypt_queue->ops;
+
+	batch->aead = ovpn_aead_get(batch->cipher, ops->direction, ovpn_batch_resume, batch);
+	if (likely(batch->aead))
+		return ovpn_batch_crypt(batch);
+
+	ovpn_batch_discard(batch, ops->no_memory);
+	return true;
 }
 
 /* Returns the number of records in @batch. */
@@ -269,7 +280,8 @@ static unsigned int ovpn_worker_take(struct ovpn_batch *batch)
 	records = batch->records;
 	ovpn_count_event(queue->peer->ovpn, ops->ring_batches, 1);
 	ovpn_count_event(queue->peer->ovpn, ops->ring_packets, records);
-	ovpn_batch_run(batch);
+	if (ovpn_batch_run(batch))
+		ovpn_batch_done(batch);
 	return records;
 }
 
@@ -335,16 +347,12 @@ static bool ovpn_should_run_inline(struct ovpn_peer_queue *queue, const struct s
 }
 
 static struct ovpn_batch *ovpn_batch_new(struct ovpn_peer_queue *queue,
-					 const struct sk_buff *skb,
-					 struct ovpn_cipher *cipher, bool run_inline,
-					 enum ovpn_next_step *step)
+					 struct ovpn_cipher *cipher)
 {
-	struct ovpn_batch *batch;
+	struct ovpn_batch *batch = this_cpu_xchg(ovpn_spare_batch, NULL);
 
-	if (queue->count >= OVPN_PEER_QUEUE_SLOTS)
-		return ERR_PTR(-ENOBUFS);
-
-	batch = kmem_cache_zalloc(ovpn_batch_cache, GFP_ATOMIC | __GFP_NOWARN);
+	if (!batch)
+		batch = kmem_cache_alloc(ovpn_batch_cache, GFP_ATOMIC | __GFP_NOWARN);
 	if (unlikely(!batch))
 		return ERR_PTR(-ENOMEM);
 
@@ -357,30 +365,60 @@ static struct ovpn_batch *ovpn_batch_new(struct ovpn_peer_queue *queue,
 	batch->cipher = cipher;
 	__skb_queue_head_init(&batch->in);
 	__skb_queue_head_init(&batch->out);
+	batch->records = 0;
+	batch->len = 0;
+	batch->bytes = 0;
+	batch->charged = 0;
+	batch->done = false;
+	return batch;
+}
 
-	if (run_inline) {
-		*step = OVPN_STEP_RUN_INLINE;
-	} else if (!ovpn_batch_charge(batch, skb->truesize)) {
-		goto full;
-	} else if (!queue->unstarted && queue->started < ovpn_peer_queue_start_limit(queue)) {
+/* Puts a new batch at the end of its peer's queue, and into the ring if its turn
+ * has come. Returns false if there is no room for it and its first @bytes.
+ */
+static bool ovpn_batch_enqueue(struct ovpn_batch *batch, unsigned int bytes,
+			       enum ovpn_next_step *step)
+{
+	struct ovpn_peer_queue *queue = batch->queue;
+
+	if (queue->count >= OVPN_PEER_QUEUE_SLOTS || !ovpn_batch_charge(batch, bytes))
+		return false;
+
+	if (!queue->unstarted && queue->started < ovpn_peer_queue_start_limit(queue)) {
 		*step = ovpn_batch_start(batch);
 		if (unlikely(*step == OVPN_STEP_NONE))
-			goto full;
+			return false;
+		queue->started++;
+	} else if (!queue->unstarted) {
+		queue->unstarted = batch;
 	}
 
-	if (*step != OVPN_STEP_NONE)
-		queue->started++;
-	else if (!queue->unstarted)
-		queue->unstarted = batch;
-	if (!run_inline)
-		queue->joinable = batch;
+	queue->joinable = batch;
 	list_add_tail(&batch->list, &queue->batches);
 	queue->count++;
-	return batch;
+	return true;
+}
 
-full:
-	ovpn_batch_free(batch);
-	return ERR_PTR(-ENOBUFS);
+/* An inline batch is not in its peer's queue. It has set ->finishing instead,
+ * which makes later batches wait for it.
+ */
+static void ovpn_batch_run_inline(struct ovpn_batch *batch)
+{
+	struct ovpn_peer_queue *queue = batch->queue;
+	const struct ovpn_crypt_ops *ops = queue->crypt_queue->ops;
+
+	ovpn_count_event(queue->peer->ovpn, ops->inline_packets, 1);
+	if (likely(ovpn_batch_run(batch))) {
+		ops->finish(batch);
+		ovpn_batch_free(batch);
+		spin_lock(&queue->lock);
+	} else {
+		spin_lock(&queue->lock);
+		list_add(&batch->list, &queue->batches);
+		queue->count++;
+		queue->started++;
+	}
+	ovpn_peer_queue_finish(queue);
 }
 
 /**
@@ -420,13 +458,23 @@ struct ovpn_batch *ovpn_peer_queue_add(struct ovpn_peer_queue *queue, struct sk_
 		if (unlikely(!ovpn_batch_charge(batch, skb->truesize)))
 			return ERR_PTR(-ENOBUFS);
 	} else {
-		batch = ovpn_batch_new(queue, skb, cipher, run_inline, step);
+		batch = ovpn_batch_new(queue, cipher);
 		if (IS_ERR(batch))
 			return batch;
+		if (!run_inline && !ovpn_batch_enqueue(batch, skb->truesize, step)) {
+			ovpn_batch_free(batch);
+			return ERR_PTR(-ENOBUFS);
+		}
 	}
 
 	__skb_queue_tail(&batch->in, skb);
 	batch->records += records;
+	if (run_inline) {
+		queue->finishing = true;
+		*step = OVPN_STEP_RUN_INLINE;
+		return batch;
+	}
+
 	batch->len += skb->len;
 	batch->bytes += skb->truesize;
 	queue->bytes += skb->truesize;
@@ -442,8 +490,7 @@ void ovpn_peer_queue_proceed(struct ovpn_peer_queue *queue, struct ovpn_batch *b
 	case OVPN_STEP_NONE:
 		break;
 	case OVPN_STEP_RUN_INLINE:
-		ovpn_count_event(queue->peer->ovpn, crypt_queue->ops->inline_packets, 1);
-		ovpn_batch_run(batch);
+		ovpn_batch_run_inline(batch);
 		break;
 	case OVPN_STEP_WAKE_THIS_CPU:
 		ovpn_crypt_queue_wake(crypt_queue, smp_processor_id());

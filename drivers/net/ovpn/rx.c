@@ -88,6 +88,7 @@ bool ovpn_rx_queue(struct ovpn_peer *peer, struct sk_buff *skb, const u8 *header
 	batch = ovpn_peer_queue_add(queue, skb, 1, cipher, flags, &step);
 	if (!IS_ERR(batch) && ovpn_batch_is_new(batch)) {
 		batch->layout = layout;
+		batch->rx.overlap = 0;
 		if (step != OVPN_STEP_RUN_INLINE)
 			batch->rx.time = codel_get_time();
 		if (path)

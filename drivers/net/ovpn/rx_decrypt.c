@@ -112,8 +112,31 @@ static bool ovpn_decrypt_can_merge(const struct ovpn_batch *batch, struct sk_buf
 	       ovpn_merge_follows(skb, cb->header_len, cb->count, packet);
 }
 
-static bool ovpn_decrypt_new_skb(struct ovpn_batch *batch, const struct ovpn_rx_plain_cb *cb,
-				 const u8 *packet)
+/* Makes the skb of a decrypted record look like a new one of @len bytes, if it is
+ * linear and ours alone. The cipher has read all of it.
+ */
+static bool ovpn_reuse_record(struct sk_buff *skb, unsigned int len)
+{
+	u16 alloc_cpu = skb->alloc_cpu;
+
+	if (len > skb->len || skb_is_nonlinear(skb) || skb->cloned || skb_shared(skb) ||
+	    skb->destructor || skb_zcopy(skb) || skb_pfmemalloc(skb))
+		return false;
+
+	skb_scrub_packet(skb, true);
+	memset(&skb->headers, 0, sizeof(skb->headers));
+	memset(skb_shinfo(skb), 0, offsetof(struct skb_shared_info, dataref));
+	skb->alloc_cpu = alloc_cpu;
+	skb->transport_header = (typeof(skb->transport_header))~0U;
+	skb->mac_len = 0;
+	skb_set_queue_mapping(skb, 0);
+	__skb_trim(skb, len);
+	return true;
+}
+
+/* May take *@record, and then sets it to NULL. */
+static bool ovpn_decrypt_new_skb(struct ovpn_batch *batch, struct sk_buff **record,
+				 const struct ovpn_rx_plain_cb *cb, const u8 *packet)
 {
 	const u8 *cursor = ovpn_aead_cursor(batch->aead), *end = packet + cb->packet_len;
 	const u8 *rest = packet + (cb->header_len ?: OVPN_COPYBREAK);
@@ -123,9 +146,14 @@ static bool ovpn_decrypt_new_skb(struct ovpn_batch *batch, const struct ovpn_rx_
 	 * that part of the packet must be copied into the skb's head.
 	 */
 	rest = cb->packet_len <= OVPN_COPYBREAK ? end : max(rest, cursor);
-	skb = ovpn_buffer_alloc_skb(rest - packet);
-	if (unlikely(!skb))
-		return false;
+	if (rest == end && ovpn_reuse_record(*record, cb->packet_len)) {
+		skb = *record;
+		*record = NULL;
+	} else {
+		skb = ovpn_buffer_alloc_skb(rest - packet);
+		if (unlikely(!skb))
+			return false;
+	}
 
 	memcpy(skb->data, packet, rest - packet);
 	if (rest < end)
@@ -135,16 +163,16 @@ static bool ovpn_decrypt_new_skb(struct ovpn_batch *batch, const struct ovpn_rx_
 	return true;
 }
 
-static bool ovpn_decrypt_commit(struct ovpn_batch *batch, struct sk_buff *record)
+static bool ovpn_decrypt_commit(struct ovpn_batch *batch, struct sk_buff **record)
 {
-	unsigned int text_len = record->len - ovpn_layout_overhead(batch->layout);
+	unsigned int text_len = (*record)->len - ovpn_layout_overhead(batch->layout);
 	struct sk_buff *last = skb_peek_tail(&batch->out);
 	const u8 *cursor = ovpn_aead_cursor(batch->aead);
 	u8 *text = ovpn_decrypt_text(batch);
 	struct ovpn_rx_plain_cb cb = {
-		.id = ovpn_rx_cb(record)->id,
+		.id = ovpn_rx_cb(*record)->id,
 		.count = 1,
-		.outer_dsfield = ovpn_rx_cb(record)->outer_dsfield,
+		.outer_dsfield = ovpn_rx_cb(*record)->outer_dsfield,
 	};
 	unsigned int len = text_len;
 	u8 *payload, *packet = text;
@@ -161,7 +189,7 @@ static bool ovpn_decrypt_commit(struct ovpn_batch *batch, struct sk_buff *record
 		ovpn_merge_flags(last, packet);
 		ovpn_decrypt_append(batch->aead, last, payload, packet + len);
 		ovpn_rx_plain_cb(last)->count++;
-	} else if (unlikely(!ovpn_decrypt_new_skb(batch, &cb, packet))) {
+	} else if (unlikely(!ovpn_decrypt_new_skb(batch, record, &cb, packet))) {
 		return false;
 	}
 
@@ -195,14 +223,15 @@ void ovpn_decrypt_record_done(struct ovpn_batch *batch, int err)
 	struct ovpn_aead *aead = batch->aead;
 	u8 *saved = batch->rx.overlap ? ovpn_aead_cursor(aead) - sizeof(aead->saved) : NULL;
 
-	if (likely(!err) && unlikely(!ovpn_decrypt_commit(batch, record)))
+	if (likely(!err) && unlikely(!ovpn_decrypt_commit(batch, &record)))
 		err = -ENOMEM;
 	if (unlikely(err))
 		ovpn_decrypt_count_failure(batch, err);
 
 	if (saved)
 		memcpy(saved, aead->saved, sizeof(aead->saved));
-	napi_consume_skb(record, 1);
+	if (record)
+		napi_consume_skb(record, 1);
 }
 
 bool ovpn_decrypt_batch(struct ovpn_batch *batch)

@@ -111,14 +111,14 @@ static bool ovpn_tx_skb_has_room(const struct ovpn_batch *batch, struct sk_buff 
 /* An skb for TCP needs no headroom. It may also wait long for the socket, so
  * its head must not pin a recycled page.
  */
-static struct sk_buff *ovpn_tx_skb_alloc(const struct ovpn_peer *peer)
+static struct sk_buff *ovpn_tx_skb_alloc(const struct ovpn_peer *peer, unsigned int head_len)
 {
 	struct sk_buff *out;
 
 	if (peer->tcp)
 		return alloc_skb(0, GFP_ATOMIC | __GFP_NOWARN);
 
-	out = ovpn_buffer_alloc_skb(OVPN_HEADROOM);
+	out = ovpn_buffer_alloc_skb(OVPN_HEADROOM + head_len);
 	if (likely(out))
 		__skb_pull(out, OVPN_HEADROOM);
 	return out;
@@ -128,10 +128,17 @@ static struct sk_buff *ovpn_tx_skb_alloc(const struct ovpn_peer *peer)
 static struct sk_buff *ovpn_tx_skb_append(struct ovpn_batch *batch, unsigned int size)
 {
 	struct sk_buff *last = skb_peek_tail(&batch->out);
+	const struct ovpn_peer *peer = batch->queue->peer;
 	struct sk_buff *out = last;
+	unsigned int head_len = 0;
 
 	if (!out || !ovpn_tx_skb_has_room(batch, out, size)) {
-		out = ovpn_tx_skb_alloc(batch->queue->peer);
+		/* Nothing will follow a short record, and a copy costs less
+		 * than a page fragment.
+		 */
+		if (!peer->tcp && size < OVPN_MIN_GSO_RECORD_LEN)
+			head_len = size;
+		out = ovpn_tx_skb_alloc(peer, head_len);
 		if (unlikely(!out))
 			return NULL;
 		ovpn_tx_cb(out)->record_len = size;
@@ -139,6 +146,11 @@ static struct sk_buff *ovpn_tx_skb_append(struct ovpn_batch *batch, unsigned int
 		if (last)
 			swap(ovpn_tx_cb(out)->plain, ovpn_tx_cb(last)->plain);
 		__skb_queue_tail(&batch->out, out);
+	}
+
+	if (head_len) {
+		memcpy(out->data, ovpn_aead_cursor(batch->aead), head_len);
+		return out;
 	}
 
 	ovpn_buffer_append(&batch->aead->records, out, size);

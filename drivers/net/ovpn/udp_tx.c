@@ -13,6 +13,9 @@
 #include "tx.h"
 #include "udp.h"
 
+/* The least path MTU that Linux believes, by default. */
+#define OVPN_UDP_UNFRAGMENTED_LEN 552
+
 /* The outer route to a peer, and the source address to use. @dst is held. */
 struct ovpn_udp_route {
 	const struct ovpn_path *path;
@@ -167,21 +170,82 @@ static __be16 ovpn_outer_df(const struct sock *sk, const struct dst_entry *dst,
 {
 	unsigned int len = skb_shinfo(skb)->gso_size ?: skb->len;
 
-	if (likely(READ_ONCE(inet_sk(sk)->pmtudisc) != IP_PMTUDISC_DO) ||
+	if (likely(READ_ONCE(inet_sk(sk)->pmtudisc) != IP_PMTUDISC_DO) || ip_mtu_locked(dst) ||
 	    sizeof(struct iphdr) + sizeof(struct udphdr) + len > dst_mtu(dst))
 		return 0;
 	return htons(IP_DF);
 }
 
+/* udp_tunnel_xmit_skb() would hash the addresses for each datagram, to find its id.
+ * That is a tenth of the cost of a short one, which no router will fragment. So it
+ * takes its id from a counter, as those of a connected socket do.
+ */
+static void ovpn_udp_xmit4(struct ovpn_peer *peer, const struct ovpn_udp_route *route,
+			   struct sk_buff *skb, u8 inner_dsfield)
+{
+	__be32 daddr = ovpn_addr_ipv4(&route->path->remote);
+	__be32 saddr = ovpn_addr_ipv4(&route->source);
+	struct sock *sk = peer->sk;
+	struct inet_sock *inet = inet_sk(sk);
+	__be16 df = ovpn_outer_df(sk, route->dst, skb);
+	int ttl = READ_ONCE(inet->uc_ttl);
+	struct udphdr *uh;
+	struct iphdr *iph;
+
+	uh = __skb_push(skb, sizeof(*uh));
+	skb_reset_transport_header(skb);
+	*uh = (struct udphdr){
+		.source = inet->inet_sport,
+		.dest = route->path->port,
+		.len = htons(skb->len),
+	};
+	udp_set_csum(false, skb, saddr, daddr, skb->len);
+
+	iph = __skb_push(skb, sizeof(*iph));
+	skb_reset_network_header(skb);
+	*iph = (struct iphdr){
+		.version = 4,
+		.ihl = sizeof(*iph) / 4,
+		.tos = ovpn_outer_dsfield(peer, READ_ONCE(inet->tos), inner_dsfield),
+		.frag_off = df,
+		.ttl = ttl < 0 ? ip4_dst_hoplimit(route->dst) : ttl,
+		.protocol = IPPROTO_UDP,
+		.saddr = saddr,
+		.daddr = daddr,
+	};
+	if (skb->len <= OVPN_UDP_UNFRAGMENTED_LEN)
+		iph->id = htons(atomic_inc_return(&peer->ip_id));
+	else
+		__ip_select_ident(sock_net(sk), iph, skb_shinfo(skb)->gso_segs ?: 1);
+
+	skb->protocol = htons(ETH_P_IP);
+	memset(IPCB(skb), 0, sizeof(*IPCB(skb)));
+	skb_dst_set(skb, dst_clone(route->dst));
+	ip_local_out(sock_net(sk), sk, skb);
+}
+
+static void ovpn_udp_xmit6(struct ovpn_peer *peer, const struct ovpn_udp_route *route,
+			   struct sk_buff *skb, u8 inner_dsfield)
+{
+#if IS_ENABLED(CONFIG_IPV6)
+	struct inet_sock *inet = inet_sk(peer->sk);
+	/* The socket's IPv6 part is there even if IPV6_ADDRFORM has hidden it. */
+	u8 tclass = ovpn_outer_dsfield(peer, inet->pinet6->tclass, inner_dsfield);
+	int ttl = inet->pinet6->hop_limit;
+
+	skb->protocol = htons(ETH_P_IPV6);
+	ovpn_udp_tunnel6_xmit_skb(dst_clone(route->dst), peer->sk, skb, NULL,
+				  (struct in6_addr *)&route->source,
+				  (struct in6_addr *)&route->path->remote, tclass,
+				  ttl < 0 ? ip6_dst_hoplimit(route->dst) : ttl, 0,
+				  inet->inet_sport, route->path->port, false);
+#endif
+}
+
 static void ovpn_udp_xmit(struct ovpn_peer *peer, const struct ovpn_udp_route *route,
 			  struct sk_buff *skb, u8 inner_dsfield, struct sk_buff *plain)
 {
-	struct dst_entry *dst = dst_clone(route->dst);
-	const struct ovpn_path *path = route->path;
 	struct sock *sk = peer->sk;
-	struct inet_sock *inet = inet_sk(sk);
-	int ttl;
-	u8 tos;
 
 	skb_set_owner_w(skb, sk);
 	if (plain)
@@ -190,7 +254,7 @@ static void ovpn_udp_xmit(struct ovpn_peer *peer, const struct ovpn_udp_route *r
 	 * So single records have one too, as single TCP segments do.
 	 */
 	skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
-	/* Without a device, the tunnel helpers leave the counting to us. */
+	/* Without a device, the IPv6 tunnel helper leaves the counting to us. */
 	skb->dev = NULL;
 	skb->mark = route->key.mark;
 	skb->priority = READ_ONCE(sk->sk_priority);
@@ -204,32 +268,13 @@ static void ovpn_udp_xmit(struct ovpn_peer *peer, const struct ovpn_udp_route *r
 	skb->sender_cpu = peer->home_cpu + 1;
 #endif
 
-	if (ovpn_addr_is_ipv4(&path->remote)) {
-		ttl = READ_ONCE(inet->uc_ttl);
-		skb->protocol = htons(ETH_P_IP);
-		tos = ovpn_outer_dsfield(peer, READ_ONCE(inet->tos), inner_dsfield);
-		ovpn_udp_tunnel_xmit_skb(container_of(dst, struct rtable, dst), sk, skb,
-					 ovpn_addr_ipv4(&route->source),
-					 ovpn_addr_ipv4(&path->remote), tos,
-					 ttl < 0 ? ip4_dst_hoplimit(dst) : ttl,
-					 ovpn_outer_df(sk, dst, skb),
-					 inet->inet_sport, path->port, false, false);
-		return;
-	}
-
-#if IS_ENABLED(CONFIG_IPV6)
-	/* The socket's IPv6 part is there even if IPV6_ADDRFORM has hidden it. */
-	ttl = inet->pinet6->hop_limit;
-	skb->protocol = htons(ETH_P_IPV6);
-	tos = ovpn_outer_dsfield(peer, inet->pinet6->tclass, inner_dsfield);
-	ovpn_udp_tunnel6_xmit_skb(dst, sk, skb, NULL, (struct in6_addr *)&route->source,
-				  (struct in6_addr *)&path->remote, tos,
-				  ttl < 0 ? ip6_dst_hoplimit(dst) : ttl, 0,
-				  inet->inet_sport, path->port, false);
-#endif
+	if (ovpn_addr_is_ipv4(&route->path->remote))
+		ovpn_udp_xmit4(peer, route, skb, inner_dsfield);
+	else
+		ovpn_udp_xmit6(peer, route, skb, inner_dsfield);
 }
 
-/* For a GSO packet the tunnel helpers only seed the checksum. */
+/* For a GSO packet, udp_set_csum() and its IPv6 twin only seed the checksum. */
 static void ovpn_udp_make_gso(struct sk_buff *skb, const struct ovpn_tx_cb *cb)
 {
 	skb_shinfo(skb)->gso_size = cb->record_len;
