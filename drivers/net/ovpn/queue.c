@@ -17,6 +17,7 @@
 #define OVPN_CHARGE_STEP	SZ_16K
 /* Each batch is charged at least one step, so the ring hardly ever fills. */
 #define OVPN_RING_SLOTS		(OVPN_CRYPT_QUEUE_LIMIT / OVPN_CHARGE_STEP)
+#define OVPN_ASYNC_STARTED	8U
 #define OVPN_MAX_STARTED	32U
 /* If its peer's queue is empty, a record is processed on the spot if it is shorter
  * than this, or if more than OVPN_RECENT_TURNS skbs have come since the peer's last.
@@ -93,10 +94,10 @@ static void ovpn_crypt_queue_wake(struct ovpn_crypt_queue *crypt_queue, int cpu)
 	queue_work_on(cpu, ovpn_data_wq, &per_cpu_ptr(crypt_queue->workers, cpu)->work);
 }
 
-/* A crypto engine works on one record of each batch, and needs many to be busy. */
+/* A crypto engine works on one record of each batch, and needs several to be busy. */
 static unsigned int ovpn_peer_queue_start_limit(const struct ovpn_peer_queue *queue)
 {
-	return queue->async ? OVPN_MAX_STARTED : min(num_online_cpus(), OVPN_MAX_STARTED);
+	return clamp(num_online_cpus(), queue->async ? OVPN_ASYNC_STARTED : 1, OVPN_MAX_STARTED);
 }
 
 /* Whether another skb could be started at once. */

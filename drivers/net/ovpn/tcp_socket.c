@@ -143,8 +143,10 @@ static int ovpn_tcp_sendmsg(struct sock *sk, struct msghdr *msg, size_t len)
 	return len;
 }
 
-/* Limits unsent data in the socket, which control records cannot overtake. */
-#define OVPN_TCP_UNSENT_LIMIT	SZ_256K
+/* Limits unsent data in the socket, which neither control records nor sparse
+ * flows can overtake.
+ */
+#define OVPN_TCP_UNSENT_LIMIT	SZ_64K
 
 /* Copies of TCP's proto and proto_ops for each family, with our functions in
  * them.

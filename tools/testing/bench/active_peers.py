@@ -4,7 +4,8 @@
 
 Forwards full-sized packets from pktgen to each of many peers in turn, so that no
 two in a row belong to one peer. Prints the packets a second that the other end
-forwards, and when the measurement ended.
+forwards, the median time that they took in microseconds if there is one peer, and
+when the measurement ended.
 
 Both ends are MP devices, set up through the netlink family "ovpn", which this
 module and mainline's both have.
@@ -12,6 +13,8 @@ module and mainline's both have.
 
 import contextlib
 import socket
+import statistics
+import struct
 import subprocess
 import sys
 import time
@@ -25,6 +28,8 @@ from lib.netns import Netns
 from lib.wire import Key
 
 FRAME_LEN = 1400
+PORT = 9
+SO_TIMESTAMP = 29
 MAC = "02:00:00:00:00:02"
 
 
@@ -71,7 +76,7 @@ class End:
 
 def start_pktgen(ns: Netns, peers: int) -> subprocess.Popen[bytes]:
     settings = ["xmit_mode netif_receive", "count 0", f"pkt_size {FRAME_LEN}"]
-    settings += [f"dst_mac {MAC}", "flag NO_TIMESTAMP"]
+    settings += [f"dst_mac {MAC}", f"udp_dst_min {PORT}", f"udp_dst_max {PORT}"]
     for field, end in ("src", 1), ("dst", 2):
         settings += [f"{field}_min {vpn_address(end, 0)}"]
         settings += [f"{field}_max {vpn_address(end, peers - 1)}"]
@@ -81,6 +86,21 @@ def start_pktgen(ns: Netns, peers: int) -> subprocess.Popen[bytes]:
         for setting in settings:
             (folder / "lan").write_text(f"{setting}\n")
         return subprocess.Popen(["sh", "-c", f"echo start >{folder}/pgctrl"])
+
+
+def median_delay(end: End, seconds: float) -> float:
+    """Samples packets that arrive, in which pktgen has written when it made them."""
+    delays, until = [], time.time() + seconds
+    while time.time() < until:
+        with end.ns.socket(socket.AF_PACKET, socket.SOCK_DGRAM) as tap:
+            tap.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 0)
+            tap.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMP, 1)
+            tap.bind(("tunnel", inet.ETHERTYPE[4]))
+            packet, ((_, _, stamp),), _, _ = tap.recvmsg(FRAME_LEN, 64)
+        made = struct.unpack_from("!8xII", inet.parse(packet).payload)
+        arrived = struct.unpack("ll", stamp)
+        delays.append((arrived[0] - made[0]) * 1e6 + arrived[1] - made[1])
+    return float(statistics.median(delays))
 
 
 def main() -> None:
@@ -98,16 +118,17 @@ def main() -> None:
             far.add_peer(peer, client, server, key.other_end())
 
         with start_pktgen(near.ns, peers) as pktgen:
-            time.sleep(seconds / 2)
+            time.sleep(seconds)
             start, before = time.time(), far.forwarded()
             time.sleep(seconds)
             end, after = time.time(), far.forwarded()
+            delay = median_delay(far, 2 * seconds) if peers == 1 else 0
             pktgen.terminate()
         for end_of_tunnel in near, far:
             end_of_tunnel.ns.del_link(end_of_tunnel.index)
     if after == before:
         sys.exit("no packet came through")
-    print((after - before) / (end - start), end)
+    print((after - before) / (end - start), delay, end)
 
 
 if __name__ == "__main__":

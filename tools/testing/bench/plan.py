@@ -42,7 +42,7 @@ PARTS = {
                 "direct": "tcp tcp/wire",
                 "wireguard": "tcp",
                 "mainline": NATIVE,
-                "ovpn": NATIVE,
+                "ovpn": f"{NATIVE} overload",
             }
         },
         rounds=7,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A gcm(aes) that outranks all others and fails as crypto engines do, for
- * topics/crypto_engines.py. A software driver does the work when it succeeds.
+ * topics/crypto_engines.py, or is slow, for topics/queueing.py. A software driver
+ * does the work when it succeeds.
  */
 
 #include <crypto/internal/aead.h>
@@ -18,17 +19,26 @@ MODULE_PARM_DESC(error, "The positive errno with which each request fails, or 0"
 
 static bool late;
 module_param(late, bool, 0644);
-MODULE_PARM_DESC(late, "Report the error to the callback, instead of returning it");
+MODULE_PARM_DESC(late, "Report the result to the callback, instead of returning it");
 
 static bool sleeps;
 module_param(sleeps, bool, 0644);
 MODULE_PARM_DESC(sleeps, "Sleep in the caller's context");
+
+static unsigned int delay_us;
+module_param(delay_us, uint, 0644);
+MODULE_PARM_DESC(delay_us, "Complete requests later, one in this many microseconds");
+
+static bool paused;
+module_param(paused, bool, 0644);
+MODULE_PARM_DESC(paused, "With delay_us, complete no request for now");
 
 static struct workqueue_struct *test_gcm_wq;
 
 struct test_gcm_request {
 	struct work_struct work;
 	struct aead_request *parent;
+	int (*crypt)(struct aead_request *req);
 	int err;
 	/* Must be last, since the software driver's context follows it. */
 	struct aead_request child;
@@ -39,12 +49,16 @@ static struct crypto_aead **test_gcm_child(struct crypto_aead *tfm)
 	return crypto_aead_ctx(tfm);
 }
 
-static void test_gcm_fail_work(struct work_struct *work)
+static void test_gcm_work(struct work_struct *work)
 {
 	struct test_gcm_request *ctx = container_of(work, struct test_gcm_request, work);
 
+	while (READ_ONCE(paused))
+		fsleep(10 * USEC_PER_MSEC);
+	fsleep(READ_ONCE(delay_us));
+
 	local_bh_disable();
-	aead_request_complete(ctx->parent, ctx->err);
+	aead_request_complete(ctx->parent, ctx->err ?: ctx->crypt(&ctx->child));
 	local_bh_enable();
 }
 
@@ -56,17 +70,15 @@ static int test_gcm_crypt(struct aead_request *req, int (*crypt)(struct aead_req
 	if (READ_ONCE(sleeps))
 		usleep_range(100, 200);
 
-	if (!err) {
-		ctx->child = *req;
-		aead_request_set_tfm(&ctx->child, *test_gcm_child(crypto_aead_reqtfm(req)));
-		return crypt(&ctx->child);
-	}
-	if (!READ_ONCE(late))
-		return err;
+	ctx->child = *req;
+	aead_request_set_tfm(&ctx->child, *test_gcm_child(crypto_aead_reqtfm(req)));
+	if (!READ_ONCE(late) && !READ_ONCE(delay_us))
+		return err ?: crypt(&ctx->child);
 
 	ctx->parent = req;
+	ctx->crypt = crypt;
 	ctx->err = err;
-	INIT_WORK(&ctx->work, test_gcm_fail_work);
+	INIT_WORK(&ctx->work, test_gcm_work);
 	queue_work(test_gcm_wq, &ctx->work);
 	return -EINPROGRESS;
 }

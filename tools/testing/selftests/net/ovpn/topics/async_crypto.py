@@ -21,6 +21,7 @@ DRIVERS = {
     "aes256gcm": (
         "cryptd(gcm_base(ctr(aes-generic),ghash-generic))",
         "pcrypt(gcm_base(ctr-aes-aesni,ghash-lib))",
+        "pcrypt(generic-gcm-aesni)",
     ),
     "chacha20": (
         "cryptd(rfc7539(chacha20-generic,poly1305-generic))",
@@ -43,7 +44,7 @@ def force_cryptd(lab, cipher):
             crypto.request(CRYPTO_MSG_NEWALG, algorithm + priority)
             break
         except netlink.NetlinkError as error:
-            eq(error.errno, errno.ENOENT)
+            assert error.errno in (errno.ENOENT, errno.EINVAL), error
     else:
         raise AssertionError(f"this kernel has none of {DRIVERS[cipher]}")
 
