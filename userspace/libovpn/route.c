@@ -183,8 +183,8 @@ static int parse_route(struct nlmsghdr *msg, void *arg)
 	return 0;
 }
 
-int ovpn_route_get(struct ovpn_rtnl *rtnl, const struct ovpn_ip *dst,
-		   struct ovpn_route *route)
+int ovpn_route_get_through(struct ovpn_rtnl *rtnl, const struct ovpn_ip *dst,
+			   uint32_t ifindex, struct ovpn_route *route)
 {
 	struct rtmsg header = {
 		.rtm_family = dst->family,
@@ -195,7 +195,15 @@ int ovpn_route_get(struct ovpn_rtnl *rtnl, const struct ovpn_ip *dst,
 	msg = ovpn_conn_begin(&rtnl->conn, RTM_GETROUTE, 0, &header,
 			      sizeof(header));
 	ovpn_put_ip(msg, RTA_DST, dst);
+	if (ifindex)
+		nla_put_u32(msg, RTA_OIF, ifindex);
 	return ovpn_conn_call(&rtnl->conn, parse_route, route);
+}
+
+int ovpn_route_get(struct ovpn_rtnl *rtnl, const struct ovpn_ip *dst,
+		   struct ovpn_route *route)
+{
+	return ovpn_route_get_through(rtnl, dst, 0, route);
 }
 
 struct route_dump {
@@ -246,6 +254,8 @@ int ovpn_route_dump_tables(struct ovpn_rtnl *rtnl, sa_family_t family,
 
 int ovpn_rtnl_follow_routes(struct ovpn_rtnl *rtnl)
 {
+	/* Routes can change silently with their nexthop object. Linux has had those since 5.3. */
+	ovpn_conn_join(&rtnl->conn, RTNLGRP_NEXTHOP);
 	/* IPv4 routes are removed without a notification when their link or address goes. */
 	return ovpn_conn_join(&rtnl->conn, RTNLGRP_LINK) ?:
 	       ovpn_conn_join(&rtnl->conn, RTNLGRP_IPV4_IFADDR) ?:

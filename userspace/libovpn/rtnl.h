@@ -163,6 +163,9 @@ int ovpn_route_del(struct ovpn_rtnl *rtnl, const struct ovpn_route *route);
 /* The route that a packet to @dst would take now, as a host route. */
 int ovpn_route_get(struct ovpn_rtnl *rtnl, const struct ovpn_ip *dst,
 		   struct ovpn_route *route);
+/* Like ovpn_route_get(), for a socket that is bound to the device @ifindex, unless that is 0. */
+int ovpn_route_get_through(struct ovpn_rtnl *rtnl, const struct ovpn_ip *dst,
+			   uint32_t ifindex, struct ovpn_route *route);
 /*
  * The main table's unicast and unreachable routes of @family, or of both for
  * AF_UNSPEC. @fn must make no request on @rtnl.

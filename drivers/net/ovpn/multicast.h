@@ -10,18 +10,35 @@ struct ovpn_dev;
 struct ovpn_peer;
 
 /**
- * struct ovpn_multicast - a device's multicast packets
- * @queue: the packets that have not been copied to every peer yet. Its lock also
- *	protects @bytes and &ovpn_peer.multicast_bytes.
- * @bytes: the memory that @queue holds
+ * struct ovpn_multicast_queue - the multicast packets of the host, or of one peer
+ * @packets: those that have not been copied to every peer yet; valid only while
+ *	@bytes is not 0
+ * @bytes: the memory that @packets holds. While it is not 0, a peer is held and
+ *	its queue is in &ovpn_multicast.turns.
  * @next_id: the first packet has been copied to the peers with a lower id; used
- *	only by @work
- * @work: makes the copies
+ *	only by &ovpn_multicast.work
+ * @turn: the entry in &ovpn_multicast.turns
  */
-struct ovpn_multicast {
-	struct sk_buff_head queue;
+struct ovpn_multicast_queue {
+	struct sk_buff_head packets;
 	unsigned int bytes;
 	unsigned long next_id;
+	struct list_head turn;
+};
+
+/**
+ * struct ovpn_multicast - a device's multicast packets
+ * @lock: protects the other members and every queue
+ * @host: the host's queue, which is served first
+ * @turns: the peers' queues that are not empty, in the order of their turns
+ * @relayed_bytes: the memory that those queues hold
+ * @work: makes the copies, and alone removes packets from the queues
+ */
+struct ovpn_multicast {
+	spinlock_t lock; /* protects the queues */
+	struct ovpn_multicast_queue host;
+	struct list_head turns;
+	unsigned int relayed_bytes;
 	struct delayed_work work;
 };
 

@@ -7,6 +7,7 @@
 
 #include "aqm.h"
 #include "endpoint.h"
+#include "multicast.h"
 #include "queue.h"
 #include "ratelimit.h"
 #include "stats.h"
@@ -106,10 +107,10 @@ struct ovpn_peer_config {
  * @ctrl_ratelimit: limits its control packets over netlink; under @rx.lock
  * @float_ratelimit: limits its changes of address; used only by
  *	ovpn_deliver_batch()
- * @multicast_bytes: its share of &ovpn_multicast.bytes
+ * @multicast: its packets that wait to be copied to the other peers
  * @stats: counters
- * @refs: one while it is on the device, one for each batch and each multicast
- *	packet that it has queued, and temporary ones
+ * @refs: one while it is on the device, one for each batch, one while
+ *	@multicast has packets, and temporary ones
  * @timeout_set: when the keepalive timeout last changed, in jiffies; under the
  *	device's lock
  * @requests: bits for what the data path has deferred to @work
@@ -148,7 +149,7 @@ struct ovpn_peer {
 	bool rx_confirmed;
 	struct ovpn_ratelimit ctrl_ratelimit;
 	struct ovpn_ratelimit float_ratelimit;
-	unsigned int multicast_bytes;
+	struct ovpn_multicast_queue multicast;
 
 	struct ovpn_peer_stats stats ____cacheline_aligned_in_smp;
 	refcount_t refs;

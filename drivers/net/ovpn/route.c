@@ -195,6 +195,13 @@ static void ovpn_fib4_lookup(struct ovpn_fib_query *query, struct fib_table *tab
 	if (err)
 		return;
 
+	/* As in the stack's own lookup, a default route gives a group no gateway,
+	 * and no route gives one to a link-local group.
+	 */
+	if (ipv4_is_multicast(fl4.daddr) &&
+	    (res.prefixlen < 4 || ipv4_is_local_multicast(fl4.daddr)))
+		return;
+
 	for (i = 0; i < fib_info_num_path(res.fi); i++)
 		ovpn_fib_visit(query, fib_info_nhc(res.fi, i));
 }

@@ -194,10 +194,8 @@ netdev_tx_t ovpn_xmit(struct sk_buff *skb, struct net_device *dev)
 	if (ovpn->mode == OVPN_MODE_P2P) {
 		peer = rcu_dereference(ovpn->sole_peer);
 	} else if (ovpn_flow_read(&flow, skb->data)) {
-		if (unlikely(ovpn_addr_is_multicast(&flow.dst)))
-			multicast = !xa_empty(&ovpn->peers);
-		else
-			peer = ovpn_route_output(ovpn, skb, &flow);
+		peer = ovpn_route_output(ovpn, skb, &flow);
+		multicast = !peer && ovpn_addr_is_multicast(&flow.dst) && !xa_empty(&ovpn->peers);
 	}
 	if (unlikely(!peer && !multicast))
 		goto drop;

@@ -83,17 +83,29 @@ static struct tun_peer *peer_by_vpn_address(struct tun *tun, const struct ovpn_i
 	return address ? address->peer : NULL;
 }
 
-struct tun_peer *tun_peer_by_address(struct tun *tun, const struct ovpn_ip *ip)
+static bool is_group(const struct ovpn_ip *ip)
+{
+	return ip->family == AF_INET ? IN_MULTICAST(ntohl(ip->v4.s_addr)) :
+				       IN6_IS_ADDR_MULTICAST(&ip->v6);
+}
+
+struct tun_peer *tun_peer_by_address(struct tun *tun, struct tun_peer *sender,
+				     enum tun_lookup lookup, const struct ovpn_ip *ip)
 {
 	struct tun_peer *peer = peer_by_vpn_address(tun, ip);
-	const struct ovpn_ip *gateway;
 	struct dataplane_peer *routed;
+	struct ovpn_ip gateway;
 
 	if (peer)
 		return peer;
-	gateway = tun_fib_gateway(tun, ip);
-	if (gateway)
-		return peer_by_vpn_address(tun, gateway);
+	/* Without an answer no iroute is safe: a better route may lead to another peer. */
+	if (!tun_fib_gateway(tun, sender, lookup, ip, &gateway))
+		return NULL;
+	if (gateway.family)
+		return peer_by_vpn_address(tun, &gateway);
+	/* An iroute for all addresses must not capture multicast. */
+	if (is_group(ip))
+		return NULL;
 	/* An iroute holds even if the kernel prefers another route, or the device has moved. */
 	routed = routes_lookup(&tun->routes, ip);
 	return routed ? to_tun_peer(routed) : NULL;
@@ -151,8 +163,9 @@ bool tun_lookup_add(struct tun_peer *peer)
 
 void tun_lookup_delete(struct tun_peer *peer)
 {
+	if (peer->base.routes)
+		tun_fib_invalidate(peer->tun);
 	routes_delete_all(&peer->tun->routes, &peer->base);
-	tun_fib_invalidate(peer->tun);
 	tun_multicast_forget(peer);
 	unindex_endpoint(peer);
 	unindex_addresses(peer);

@@ -79,7 +79,7 @@ static enum ovpn_drop deliver_packet(struct tun_peer *peer, struct inet_packet *
 
 	if (tun->multipeer) {
 		ip = inet_source(packet);
-		if (tun_peer_by_address(tun, &ip) != peer)
+		if (tun_peer_by_address(tun, peer, TUN_LOOKUP_SOURCE, &ip) != peer)
 			return bad_source_reason(packet);
 	}
 	if (outer_dsfield && !inet_ecn_decapsulate(packet, outer_dsfield))
@@ -92,7 +92,7 @@ static enum ovpn_drop deliver_packet(struct tun_peer *peer, struct inet_packet *
 		tun_multicast_send(tun, peer, packet);
 	} else if (tun->client_to_client) {
 		ip = inet_destination(packet);
-		relay = tun_peer_by_address(tun, &ip);
+		relay = tun_peer_by_address(tun, peer, TUN_LOOKUP_RELAY, &ip);
 	}
 	if (relay && relay != peer) {
 		count_received(peer, packet->len, 1);

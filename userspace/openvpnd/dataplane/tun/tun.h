@@ -38,6 +38,21 @@ struct tun_address {
 	UT_hash_handle hh;
 };
 
+/* The packets of the host, or of one peer, that have not been copied to every peer yet. */
+struct tun_multicast_queue {
+	struct tun_multicast_packet *packets;
+	size_t bytes;
+	struct tun_peer *next_peer;	/* to get the first packet */
+	struct tun_multicast_queue *prev, *next;
+};
+
+/* Limits the route lookups that a peer's packets cause. */
+struct tun_fib_quota {
+	uint64_t since;
+	unsigned int used;
+	bool warned;
+};
+
 struct tun_peer {
 	struct dataplane_peer base;
 	struct tun *tun;
@@ -51,7 +66,8 @@ struct tun_peer {
 	struct record_format format;
 	struct data_key *keys[OVPN_KEY_SLOTS];
 	struct ovpn_counters counters;
-	size_t multicast_bytes;	/* its share of the multicast queue */
+	struct tun_multicast_queue multicast;
+	struct tun_fib_quota fib_quota;
 
 	struct timer *work;
 	uint64_t last_rx, last_tx;
@@ -82,12 +98,19 @@ struct tun_rx_batch {
 	struct coalescer coalescer;
 };
 
-/* The packets that have not been copied to every peer yet. */
 struct tun_multicast {
-	struct tun_multicast_packet *queue;
-	size_t bytes;
-	struct tun_peer *next_peer;	/* to get the first packet */
+	struct tun_multicast_queue host;
+	struct tun_multicast_queue *turns;	/* the peers' queues that are not empty */
+	size_t relayed_bytes;			/* in those queues */
 	struct timer *timer;
+};
+
+/* Which address of which packet is looked up. */
+enum tun_lookup {
+	TUN_LOOKUP_OUTPUT,	/* the destination of the host's packet */
+	TUN_LOOKUP_SOURCE,	/* the source of a peer's packet */
+	TUN_LOOKUP_RELAY,	/* the destination of a peer's packet */
+	TUN_LOOKUPS
 };
 
 struct tun {
@@ -169,16 +192,24 @@ void tun_lookup_delete(struct tun_peer *peer);
 struct tun_peer *tun_peer_by_id(struct tun *tun, uint32_t id);
 struct tun_peer *tun_peer_by_endpoint(struct tun *tun, struct transport *transport,
 				      const struct path *path);
-/* The peer whose VPN address is @ip, or else to which it is routed; or NULL. */
-struct tun_peer *tun_peer_by_address(struct tun *tun, const struct ovpn_ip *ip);
+/*
+ * The peer whose VPN address is @ip, or else to which it is routed; or NULL. @sender sent the
+ * packet, and is NULL for the host.
+ */
+struct tun_peer *tun_peer_by_address(struct tun *tun, struct tun_peer *sender,
+				     enum tun_lookup lookup, const struct ovpn_ip *ip);
 /* Floats @peer to @path, from which its newest authenticated record came. */
 void tun_peer_update_endpoint(struct tun_peer *peer, const struct path *path);
 
 /* fib.c: the kernel's routes. On failure, tun_fib_open() sets the plane's ->cause. */
 bool tun_fib_open(struct tun *tun);
 void tun_fib_close(struct tun *tun);
-/* The gateway of the best route to @ip, if that leads through the device; or NULL. */
-const struct ovpn_ip *tun_fib_gateway(struct tun *tun, const struct ovpn_ip *ip);
+/*
+ * Sets @gateway to that of the route to @ip through the device, or to no address. Returns
+ * false if there is no answer, as when @sender has used up its quota.
+ */
+bool tun_fib_gateway(struct tun *tun, struct tun_peer *sender, enum tun_lookup lookup,
+		     const struct ovpn_ip *ip, struct ovpn_ip *gateway);
 /* For the daemon's own changes, which must hold before their notifications are read. */
 void tun_fib_invalidate(struct tun *tun);
 

@@ -147,14 +147,15 @@ static size_t transmit(struct tun *tun, const struct virtio_net_hdr *offload,
 		return 1;
 	}
 
-	if (tun->multipeer && tun->peers && inet_is_multicast(&packet)) {
+	destination = inet_destination(&packet);
+	peer = tun->multipeer ? tun_peer_by_address(tun, NULL, TUN_LOOKUP_OUTPUT, &destination) :
+				tun->peers;
+	if (!peer && tun->peers && inet_is_multicast(&packet)) {
 		while (segmenter_next(&segmenter, &packet))
 			tun_multicast_send(tun, NULL, &packet);
 		return segmenter.count;
 	}
 
-	destination = inet_destination(&packet);
-	peer = tun->multipeer ? tun_peer_by_address(tun, &destination) : tun->peers;
 	if (!peer)
 		tun_count_drop(tun, NULL, OVPN_DROP_TX_NO_PEER, segmenter.count);
 	else if (is_loop(peer, &packet, &destination))

@@ -12,6 +12,7 @@ from lib.wire import Key
 IP_MULTICAST_ALL = 49
 # Every host is a member of these.
 GROUP = {4: "224.0.0.1", 6: "ff02::1"}
+RT_TABLE_LOCAL = 255
 
 
 def three_peers(lab):
@@ -64,12 +65,30 @@ def test_from_a_peer(lab, ipv, relay):
         for peer in others if relay else ():
             eq(peer.recv().plain, packet)
 
-    # Multicast keeps its order, so no other copy can follow this packet.
+    # One turn makes all the copies of a packet, so no other can follow this one.
     last = inet.udp(dev.vpn[ipv], GROUP[ipv], b"last")
     dev.inject(last)
     for peer in (sender, *others):
         eq(peer.recv().plain, last)
     dev.wait_drops(rx_bad_source=1)
+
+
+@cases(ipv=VERSIONS)
+def test_route_chooses_one_peer(lab, ipv):
+    peers = three_peers(lab)
+    dev, chosen = peers[0].dev, peers[1]
+    routed, other = ("239.9.0.1", "239.1.0.1") if ipv == 4 else ("ff05::9", "ff05::1")
+    default = "0.0.0.0/0" if ipv == 4 else "::/0"
+    lab.host.route(default, dev.index, peers[0].vpn[ipv])
+    lab.host.route(routed, dev.index, chosen.vpn[ipv], table=RT_TABLE_LOCAL)
+    groups = routed, other, GROUP[ipv]
+    packets = [inet.udp(dev.vpn[ipv], group, b"") for group in groups]
+    for packet in packets:
+        dev.inject(packet)
+    for peer in peers:
+        wanted = packets if peer is chosen else packets[1:]
+        eq([peer.recv().plain for _ in wanted], wanted)
+    dev.wait_drops()
 
 
 def test_more_peers_than_the_ring_has_slots(lab):
@@ -80,26 +99,48 @@ def test_more_peers_than_the_ring_has_slots(lab):
     dev.wait_drops()
 
 
-def test_a_flood_leaves_room_for_others_and_ends_with_the_device(lab):
-    flooder, other, _ = three_peers(lab)
-    dev = flooder.dev
-    dev.do("set_device", client_to_client=1)
-    add_silent_peers(lab, dev, 200)
-    flood = inet.udp(flooder.vpn[4], GROUP[4], bytes(1300))
+def fill_queue(peer):
+    packet = inet.udp(peer.vpn[4], GROUP[4], bytes(1300))
+    before = peer.dev.drops().get("tx_queue_full")
 
     def overflowed():
         for _ in range(4):
-            flooder.put_batch([flooder.encrypt(flood) for _ in range(40)])
-        return dev.drops().get("tx_queue_full")
+            peer.put_batch([peer.encrypt(packet) for _ in range(40)])
+        return peer.dev.drops().get("tx_queue_full") != before
 
     wait_for(overflowed)
-    packet = inet.udp(other.vpn[4], GROUP[4], b"still heard")
-    other.send(packet)
-    # Without the silent peers, the queue is soon empty.
-    for peer_id in range(1000, 1200):
-        dev.do("del_peer", peer_id=peer_id)
-    eq(flooder.recv().plain, packet)
 
-    flooder.put_batch([flooder.encrypt(flood) for _ in range(40)])
-    dev.inject(flood)
+
+@cases(sender=("host", "peer"))
+def test_floods_hold_up_no_other_sender(lab, sender):
+    dev = lab.device()
+    other, *flooders = [lab.peer(dev=dev) for _ in range(6)]
+    # TCP loses no copies while the test is too busy to read them.
+    listener = lab.peer("tcp4", dev=dev)
+    dev.do("set_device", client_to_client=1)
+    add_silent_peers(lab, dev, 300)
+    for flooder in flooders:
+        fill_queue(flooder)
+
+    source = dev if sender == "host" else other
+    hello = inet.udp(source.vpn[4], GROUP[4], b"hello")
+    (dev.inject if sender == "host" else other.send)(hello)
+    while listener.recv().plain != hello:
+        pass
+
+    # Had the hello waited behind the floods, they would have no packets left.
+    for flooder in flooders:
+        flooder.do("del_peer")
+    wait_for(lambda: dev.drops().get("tx_no_peer", 0) > 50)
+
+
+def test_backlog_ends_with_the_device(lab):
+    flooder = lab.peer()
+    dev = flooder.dev
+    dev.do("set_device", client_to_client=1)
+    add_silent_peers(lab, dev, 200)
+    fill_queue(flooder)
+    for _ in range(3):
+        dev.inject(inet.udp(dev.vpn[4], GROUP[4], bytes(1300)))
     dev.delete()
+    lab.check_host_is_freed()
