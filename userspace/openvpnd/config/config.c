@@ -4,6 +4,7 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "config/overrides.h"
 #include "config/parser.h"
 #include "config/validate.h"
 
@@ -18,6 +19,7 @@ static const struct config defaults = {
 	.verb = 1,
 	.lport = 1194,
 	.rport = 1194,
+	.dev = "tun",
 	.tun_mtu = 1500,
 	.topology = TOPOLOGY_NET30,
 	.hand_window = 60,
@@ -142,6 +144,7 @@ static struct config *parse(struct parser *p, int argc, char *const *argv,
 			    config_check_keys_fn check_keys)
 {
 	struct config *config = config_new();
+	struct held_reports held = {};
 
 	if (!config) {
 		p->report(true, "out of memory");
@@ -149,7 +152,10 @@ static struct config *parse(struct parser *p, int argc, char *const *argv,
 	}
 
 	p->config = config;
+	p->held = &held;
 	parser_read_argv(p, argc, argv);
+	p->held = NULL;
+	held_reports_release(&held, p->report);
 	if (!p->incomplete && !config->help && !config->version)
 		parser_finish(p);
 	if (!p->errors)

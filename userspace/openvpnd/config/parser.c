@@ -8,26 +8,39 @@
 #include <utlist.h>
 
 #include "common/text.h"
+#include "config/overrides.h"
 #include "config/parser.h"
 
-static void report_at(config_report_fn report, bool fatal,
-		      const struct origin *origin, const char *name,
-		      const char *text)
+struct report_line {
+	char s[1024];
+};
+
+static struct report_line format_at(const struct origin *origin, const char *name,
+				    const char *text)
 {
-	char line[1024], number[16] = "";
+	struct report_line line;
+	char number[16] = "";
 
 	if (origin->line)
 		snprintf(number, sizeof(number), ":%u", origin->line);
-	snprintf(line, sizeof(line), "%s%s: %.40s%s%s", origin->source, number,
+	snprintf(line.s, sizeof(line.s), "%s%s: %.40s%s%s", origin->source, number,
 		 name ?: "", name ? ": " : "", text);
-	text_sanitize(line);
-	report(fatal, line);
+	text_sanitize(line.s);
+	return line;
+}
+
+static void emit(struct parser *p, bool fatal, const char *line)
+{
+	const struct option_spec *option = p->may_be_overridden ? p->setting : NULL;
+
+	if (!p->held || !held_reports_add(p->held, option, fatal, line))
+		p->report(fatal, line);
 }
 
 void config_report(config_report_fn report, const struct origin *origin,
 		   const char *text)
 {
-	report_at(report, true, origin, NULL, text);
+	report(true, format_at(origin, NULL, text).s);
 }
 
 void config_report_cause(const struct config *config, config_report_fn report,
@@ -53,7 +66,7 @@ static void report_skipped(struct parser *p, const char *problem)
 		return;
 	snprintf(text, sizeof(text), "%s (the line is skipped%s)", problem,
 		 p->skipped == CONFIG_MAX_ERRORS ? "; any more are not shown" : "");
-	report_at(p->report, false, &p->at, p->name, text);
+	emit(p, false, format_at(&p->at, p->name, text).s);
 }
 
 __printf(3, 0)
@@ -70,11 +83,12 @@ static void report_problem(struct parser *p, bool fatal, const char *format,
 		return;
 	}
 	/* A bad pushed option is skipped, and is not fatal to the client. */
-	report_at(p->report, fatal && p->scope != SCOPE_PUSHED, &p->at, p->name,
-		  text);
+	emit(p, fatal && p->scope != SCOPE_PUSHED, format_at(&p->at, p->name, text).s);
 	p->errors += fatal;
-	if (p->errors == CONFIG_MAX_ERRORS)
-		p->report(true, "too many errors; the rest are not shown");
+	if (p->errors == CONFIG_MAX_ERRORS) {
+		p->may_be_overridden = false;
+		emit(p, true, "too many errors; the rest are not shown");
+	}
 }
 
 void parser_error(struct parser *p, const char *format, ...)
@@ -110,6 +124,7 @@ static void *allocate(struct parser *p, size_t size, bool wipe_early)
 
 	if (!memory) {
 		p->may_skip = false;
+		p->may_be_overridden = false;
 		parser_error(p, "out of memory");
 		p->out_of_memory = true;
 		p->incomplete = true;
@@ -259,6 +274,22 @@ static bool in_scope(struct parser *p, unsigned int flags)
 	return false;
 }
 
+static void run_setter(struct parser *p, const struct option_spec *option, char *const *args)
+{
+	const struct option_spec *outer = p->setting;
+	/* "push" checks some options with their setters, but sets none. */
+	bool in_push = outer && !strcmp(outer->name, "push");
+
+	p->setting = option;
+	p->may_be_overridden = p->held && p->scope == SCOPE_MAIN && !in_push &&
+			       p->errors < CONFIG_MAX_ERRORS && option_overrides(option);
+	if (p->may_be_overridden)
+		p->errors -= held_reports_override(p->held, option);
+	option->set(p, args);
+	p->may_be_overridden = false;
+	p->setting = outer;
+}
+
 static void apply_option(struct parser *p, const struct option_spec *option,
 			 char *const *args)
 {
@@ -271,7 +302,7 @@ static void apply_option(struct parser *p, const struct option_spec *option,
 		parser_error(p, "cannot be an inline block; write '%s %s'",
 			     option->name, option->usage);
 	else if (p->inline_text || fits_usage(option->usage, args))
-		option->set(p, args);
+		run_setter(p, option, args);
 	else
 		parser_error(p, "wrong number of arguments; write '%s%s%s'%s",
 			     option->name, *option->usage ? " " : "", option->usage,

@@ -48,6 +48,9 @@ struct parser {
 	struct origin at;			/* the file and line that messages name */
 	const char *name;			/* the option that messages name */
 	const struct option_spec *option;	/* the option being set */
+	const struct option_spec *setting;	/* the innermost option whose setter runs */
+	bool may_be_overridden;			/* a later line can replace the current one */
+	struct held_reports *held;		/* where reports wait, or NULL */
 	char *inline_text;			/* the text of its inline block, or NULL */
 
 	const char *first_file;

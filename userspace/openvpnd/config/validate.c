@@ -125,10 +125,8 @@ static void check_device(struct parser *p)
 {
 	const struct config *config = p->config;
 
-	if (!parser_given(p, "dev"))
-		report_missing(p, "no device is given; add 'dev tun'");
-	else if (config->dev && text_after(config->dev, "tap") &&
-		 !parser_given(p, "dev-type"))
+	if (config->dev && text_after(config->dev, "tap") && !parser_given(p, "dev-type") &&
+	    parser_given(p, "dev"))
 		parser_error(p, "tap (layer 2) is not supported; use 'dev tun' on both ends, and route between the networks");
 	else if (config->dev && !strcmp(config->dev, "null") && parser_given(p, "dev"))
 		parser_error(p, "a tunnel without a device is not supported; use 'dev tun'");
