@@ -314,6 +314,16 @@ int ovpn_link_set_alias(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
 	return ovpn_conn_call(&rtnl->conn, NULL, NULL);
 }
 
+int ovpn_link_set_queue_length(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
+			       uint32_t packets)
+{
+	if (dev->foreign)
+		return refuse_foreign(rtnl);
+
+	nla_put_u32(begin_link(rtnl, RTM_SETLINK, 0, dev), IFLA_TXQLEN, packets);
+	return ovpn_conn_call(&rtnl->conn, NULL, NULL);
+}
+
 int ovpn_link_set_mtu(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
 		      uint32_t mtu)
 {

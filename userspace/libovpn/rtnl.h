@@ -127,6 +127,8 @@ int ovpn_link_get(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
 /* The ovpn_link_set_*() calls give -EXDEV for a link in another namespace. */
 int ovpn_link_set_alias(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
 			const char *alias);
+int ovpn_link_set_queue_length(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
+			       uint32_t packets);
 int ovpn_link_set_mtu(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,
 		      uint32_t mtu);
 int ovpn_link_set_up(struct ovpn_rtnl *rtnl, const struct ovpn_dev *dev,

@@ -177,7 +177,7 @@ static void a_bad_client_file_refuses_the_client(void **state __always_unused)
 		{ "setenv opt disable now", "wrong number of arguments" },
 		{ "ifconfig-push 10.8.0.9", "wrong number of arguments" },
 		{ "auth-gen-token 1h", "give a whole number" },
-		{ "session-timeout 60", "not supported" },
+		{ "session-timeout 1h", "give a whole number" },
 		{ "<note>\ndisable", "never closed" },
 		{ "verify-x509-name alice name", "cannot be set for one client" },
 		{ "config .", "not a regular file" },

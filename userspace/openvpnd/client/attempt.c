@@ -48,7 +48,7 @@ static void on_released(void *owner)
 	client_stop_if_done(client);
 }
 
-/* Records why the connection ended, and exits for tls-exit, ping-exit and inactive. */
+/* Records why the connection ended, and exits for the options that say so. */
 static void set_stop_reason(struct attempt *attempt)
 {
 	const struct config *config = attempt->config;
@@ -73,6 +73,10 @@ static void set_stop_reason(struct attempt *attempt)
 		break;
 	case CONNECTION_END_INACTIVE:
 		*stop_reason = STOP_INACTIVE;
+		client_exit(client, false);
+		break;
+	case CONNECTION_END_SESSION_TIMEOUT:
+		*stop_reason = STOP_SESSION_TIMEOUT;
 		client_exit(client, false);
 		break;
 	case CONNECTION_END_EXIT:

@@ -11,6 +11,9 @@
 #include "privsep/file.h"
 #include "util/log.h"
 
+/* What OpenVPN sends for "auth-user-pass username-only". */
+#define BLANK_PASSWORD "[[BLANK]]"
+
 /* The fields of "CRV1:FLAGS:STATE:NAME:TEXT"; the name is in base64. */
 enum { CRV1_FLAGS = 1, CRV1_STATE, CRV1_NAME, CRV1_TEXT };
 
@@ -248,6 +251,8 @@ void client_auth_prepare(struct client_auth *auth, client_auth_fn fn, void *arg)
 			parse_user_pass(auth, config->login.text ?: "");
 	}
 	auth->file_just_read = false;
+	if (config->username_only && !auth->password)
+		auth->password = strdup(BLANK_PASSWORD);
 	if (!auth->read)
 		query_missing(auth);
 }

@@ -181,12 +181,24 @@ static void make_current(struct attempt *attempt)
 		attempt_fail(old, "replaced by a new connection from the peer", STOP_NONE);
 }
 
+static bool must_keep_current(const struct attempt *attempt)
+{
+	const struct attempt *current = attempt->client->current;
+
+	return attempt->config->single_session && current && current != attempt &&
+	       current->data_channel_up && current->connection->state == CONNECTION_OPEN;
+}
+
 void attempt_authenticated(void *owner, const struct key_method_msg *key_msg)
 {
 	struct attempt *attempt = owner;
 	struct connection *connection = attempt->connection;
 	bool is_p2p = attempt->config->is_p2p;
 
+	if (must_keep_current(attempt)) {
+		attempt_fail(attempt, "there is a connection already (single-session)", STOP_NONE);
+		return;
+	}
 	if (is_p2p && !negotiate_with_peer(attempt, key_msg))
 		return;
 	make_current(attempt);

@@ -423,6 +423,8 @@ static bool tunnel_persists(const struct daemon *daemon)
 {
 	const struct config *pushed = daemon->tunnel.params.config;
 
+	if (daemon->config->remap_usr1 == USR1_AS_SIGHUP)
+		return false;
 	return daemon->config->persist_tun || (pushed && pushed->persist_tun);
 }
 
@@ -436,6 +438,11 @@ void reconnect_end(struct client *client, const struct attempt *last)
 	reconnect_cancel(client);
 	if (client->stopping)
 		return;
+	if (daemon->config->remap_usr1 == USR1_AS_SIGTERM && !full_restart && !last->superseded) {
+		log_event("exiting instead of reconnecting, as 'remap-usr1' says");
+		client_exit(client, false);
+		return;
+	}
 
 	client->pause = 0;
 	client->full_restart = false;

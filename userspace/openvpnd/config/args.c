@@ -209,6 +209,15 @@ void set_string(struct parser *p, char *const *args)
 	*(const char **)option_member(p) = parser_strdup(p, args[0]);
 }
 
+/* Stores all the arguments, with spaces between them. */
+void set_words(struct parser *p, char *const *args)
+{
+	struct line_buf words;
+
+	join_args(&words, args);
+	set_string(p, (char *[]){ words.s, NULL });
+}
+
 void set_choice(struct parser *p, char *const *args)
 {
 	int choice = arg_choice(p, args[0], p->option->usage);

@@ -38,6 +38,6 @@ void join_args(struct line_buf *line, char *const *args);
 void *option_member(const struct parser *p);
 
 option_setter set_nothing, set_flag, set_uint, set_u64, set_string, check_choice,
-	set_choice, set_interface;
+	set_choice, set_interface, set_words;
 
 #endif

@@ -50,12 +50,15 @@ struct config {
 	bool daemon;
 	const char *user, *group, *chroot, *writepid;
 	int nice;
+	bool mlock;
+	enum usr1_action remap_usr1;
+	const char *providers;			/* with spaces between several */
 	unsigned int refused_exit_status;	/* 0 if absent */
 
 	/* The log */
 	unsigned int verb, mute;
 	const char *log_path;		/* "log" or "log-append" */
-	bool log_append, suppress_timestamps;
+	bool log_append, suppress_timestamps, errors_to_stderr;
 	bool syslog;			/* also by "daemon" without a log file */
 	const char *syslog_name;	/* from "syslog" or "daemon" */
 
@@ -80,7 +83,8 @@ struct config {
 	/* The device */
 	const char *dev;
 	bool dco, disable_dco;	/* with neither, the driver is used if present */
-	unsigned int tun_mtu;
+	unsigned int tun_mtu;	/* also from "link-mtu" */
+	unsigned int tun_mtu_max, txqueuelen;	/* 0 if absent */
 	bool has_mssfix;	/* "mssfix BYTES" or "max-packet-size" was given */
 	struct proto_mssfix mssfix;
 	enum topology topology;
@@ -103,6 +107,7 @@ struct config {
 	struct prefix_item *dns_servers;	/* DNS and DNS6 */
 	struct text_item *dns_domains;		/* DOMAIN and DOMAIN-SEARCH */
 	struct text_item *dns_route_domains;	/* DOMAIN-ROUTE */
+	enum dns_updown dns_updown;
 
 	/* Hooks */
 	struct command up, down, route_up, route_pre_down, ipchange;
@@ -137,6 +142,7 @@ struct config {
 	enum name_match verify_x509_match;	/* the type argument of "verify-x509-name" */
 	const char *x509_username_field;	/* with spaces between several */
 	enum client_cert verify_client_cert;
+	struct text_item *x509_track;		/* each with its "+", if it has one */
 
 	/* The control channel */
 	struct material dh, tls_auth, tls_crypt, tls_crypt_v2;
@@ -151,7 +157,8 @@ struct config {
 	unsigned int tls_security_level;	/* "tls-cert-profile", or CONFIG_UNSET */
 	unsigned int tls_timeout;
 	unsigned int max_packet_size;		/* 0 if it is not given */
-	bool tls_exit, push_peer_info;
+	bool tls_exit, push_peer_info, single_session;
+	bool force_key_export;			/* "force-tls-key-material-export" */
 	/* @reneg_sec_min is the second argument of "reneg-sec", or CONFIG_UNSET. */
 	unsigned int hand_window, tran_window, reneg_sec, reneg_sec_min;
 	uint64_t reneg_bytes, reneg_pkts;
@@ -168,6 +175,7 @@ struct config {
 	bool ping_timer_rem;
 	unsigned int inactive;			/* seconds; 0 is never */
 	uint64_t inactive_bytes;		/* the second argument of "inactive" */
+	unsigned int session_timeout;		/* seconds; 0 is never */
 	unsigned int exit_notify;		/* "explicit-exit-notify" */
 
 	/*
@@ -223,6 +231,7 @@ struct config {
 	bool auth_user_pass;
 	/* The file of "auth-user-pass": username, then password. What it lacks is asked for. */
 	struct material login;
+	bool username_only;		/* "auth-user-pass username-only" */
 	bool auth_nocache;
 	enum auth_retry auth_retry;
 	const char *static_challenge;
@@ -314,10 +323,10 @@ bool config_apply_pushed(struct config *config, const char *option,
  * @source names it in messages. No file is opened, except by a "config" line.
  *
  * The options may change push, disable, ifconfig_push*, ifconfig_ipv6_push*, iroutes,
- * push_remove, setenv, ping*, keepalive_timeout, inactive*, framing, ciphers and
- * auth_gen_token with its times. As in OpenVPN, a bad line is skipped with a warning. If
- * the line may have been meant to limit the client's access, this returns false instead,
- * and the client must be refused.
+ * push_remove, setenv, ping*, keepalive_timeout, inactive*, framing, ciphers,
+ * session_timeout, and auth_gen_token with its times. As in OpenVPN, a bad line is skipped
+ * with a warning. If the line may have been meant to limit the client's access, this returns
+ * false instead, and the client must be refused.
  */
 bool config_apply_client(struct config *config, const char *source,
 			 const char *bytes, size_t len, config_report_fn report);

@@ -76,8 +76,11 @@ static void set_pull_filter(struct parser *p, char *const *args)
 
 static void set_auth_user_pass(struct parser *p, char *const *args)
 {
+	bool username_only = args[0] && !strcmp(args[0], "username-only");
+
 	p->config->auth_user_pass = true;
-	set_optional_material(p, args);
+	p->config->username_only = username_only;
+	set_optional_material(p, args + username_only);
 }
 
 static void set_static_challenge(struct parser *p, char *const *args)
@@ -145,8 +148,8 @@ const struct option_spec client_options[] = {
 	       FLAG(route_nopull)),
 	OPTION("allow-pull-fqdn", "", OPT_CLIENT | OPT_ROLE_WARN,
 	       "Look up host names in pushed routes.", FLAG(allow_pull_fqdn)),
-	OPTION("auth-user-pass", "[FILE]", OPT_CLIENT | OPT_INLINE,
-	       "Log in with the name and password on the first two lines of FILE. What is missing is asked for.",
+	OPTION("auth-user-pass", "[FILE|username-only]", OPT_CLIENT | OPT_INLINE,
+	       "Log in with the name and password on the first two lines of FILE. What is missing is asked for. With username-only, for single sign-on, only the name is.",
 	       MATERIAL_BY(set_auth_user_pass, login)),
 	OPTION("auth-nocache", "", 0,
 	       "Forget the password once it has been sent.", FLAG(auth_nocache)),

@@ -139,6 +139,11 @@ static void set_keepalive(struct parser *p, char *const *args)
 		parser_error(p, "the timeout must be at least twice the interval, as in 'keepalive 10 60'");
 		return;
 	}
+	/* "keepalive 0 0" takes back an earlier "keepalive". */
+	if (config->keepalive_timeout && p->scope == SCOPE_MAIN) {
+		config->ping = 0;
+		config->ping_restart = CONFIG_UNSET;
+	}
 	config->keepalive_timeout = timeout;
 	if (!timeout)
 		return;
@@ -207,6 +212,9 @@ const struct option_spec data_options[] = {
 	OPTION("inactive", "SECONDS [BYTES]", OPT_PUSHED | OPT_CCD,
 	       "Exit after this long without traffic, or with less than BYTES. A server drops only that client.",
 	       set_inactive),
+	OPTION("session-timeout", "SECONDS", OPT_PUSHED | OPT_CCD,
+	       "Exit once a connection has lasted this long; 0 is never. A server drops only that client, and tells it to log in again.",
+	       UINT(session_timeout, 0, INT_MAX)),
 	OPTION("explicit-exit-notify", "[N]", OPT_PUSHED | OPT_PER_REMOTE,
 	       "Tell UDP peers when we exit. On a server, 2 sends clients to their next remote.",
 	       set_exit_notify),

@@ -5,10 +5,21 @@
 #include "config/args.h"
 #include "config/parser.h"
 
+#define MIN_TUN_MTU	100
+#define MAX_TUN_MTU	65000
+
 static void set_dev_type(struct parser *p, char *const *args)
 {
 	if (strcmp(args[0], "tun") != 0)
 		parser_error(p, "only tun (layer 3) is supported; route between the networks instead of bridging them");
+}
+
+static void set_link_mtu(struct parser *p, char *const *args)
+{
+	unsigned int size;
+
+	if (arg_uint(p, args[0], MIN_TUN_MTU + PROTO_LINK_OVERHEAD, MAX_TUN_MTU, &size))
+		p->config->tun_mtu = size - PROTO_LINK_OVERHEAD;
 }
 
 static void set_mssfix(struct parser *p, char *const *args)
@@ -52,7 +63,7 @@ static void set_ifconfig_ipv6(struct parser *p, char *const *args)
 
 const struct option_spec device_options[] = {
 	OPTION("dev", "NAME", 0,
-	       "The device; 'tun' takes the first free tunN.",
+	       "The device; 'tun', the default, takes the first free tunN.",
 	       STRING(set_interface, dev)),
 	OPTION("dev-type", "tun", 0,
 	       "The device carries IP packets.", set_dev_type),
@@ -62,8 +73,20 @@ const struct option_spec device_options[] = {
 	OPTION("disable-dco", "", 0,
 	       "Carry data in the daemon, through a tun device.",
 	       FLAG(disable_dco)),
-	OPTION("tun-mtu", "BYTES", OPT_PUSHED | OPT_PER_REMOTE,
-	       "The device's MTU (1500).", UINT(tun_mtu, 100, 65000)),
+	OPTION("tun-mtu", "BYTES [OCC-BYTES]", OPT_PUSHED | OPT_PER_REMOTE,
+	       "The device's MTU (1500). OCC-BYTES, which only silences a warning of older peers, is ignored.",
+	       UINT(tun_mtu, MIN_TUN_MTU, MAX_TUN_MTU)),
+	OPTION("link-mtu", "BYTES", OPT_PER_REMOTE,
+	       "Keep the UDP payload within BYTES, by setting 'tun-mtu' to 49 less, as OpenVPN does for AES-GCM.",
+	       set_link_mtu),
+	OPTION("udp-mtu", "BYTES", OPT_PER_REMOTE,
+	       "The older name of 'link-mtu'.", set_link_mtu),
+	OPTION("tun-mtu-max", "BYTES", OPT_CONNECTION,
+	       "Tell the server that it may push a 'tun-mtu' of up to BYTES (1600).",
+	       UINT(tun_mtu_max, 0, UINT16_MAX + 1)),
+	OPTION("txqueuelen", "PACKETS", 0,
+	       "The length of the device's transmit queue; 0 leaves it alone.",
+	       UINT(txqueuelen, 0, INT_MAX)),
 	OPTION("mssfix", "[BYTES] [mtu|fixed]", OPT_PER_REMOTE,
 	       "Clamp TCP segments so that the UDP payload, the outer packet (mtu) or the inner packet (fixed) fits BYTES. The default is 1492 mtu, and 0 is off.",
 	       set_mssfix),

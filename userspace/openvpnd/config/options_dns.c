@@ -148,6 +148,16 @@ static void set_dns(struct parser *p, char *const *args)
 		parser_error(p, "write 'dns search-domains DOMAIN' or 'dns server N address ADDRESS'");
 }
 
+static void set_dns_updown(struct parser *p, char *const *args)
+{
+	/* In the order of enum dns_updown, after its default. */
+	int choice = choice_index(args[0], p->option->usage);
+
+	if (choice < 0)
+		parser_error(p, "a command is not supported here; run it as 'up' and 'down', which get the settings as foreign_option_N");
+	p->config->dns_updown = choice + 1;
+}
+
 const struct option_spec dns_options[] = {
 	OPTION("dhcp-option", "TYPE [VALUE...]", OPT_PUSHED_ROUTE,
 	       "DNS, DNS6, DOMAIN, DOMAIN-SEARCH and DOMAIN-ROUTE are applied to the host unless there is an 'up' hook. Hooks get every TYPE, as foreign_option_N.",
@@ -155,5 +165,8 @@ const struct option_spec dns_options[] = {
 	OPTION("dns", "search-domains|server VALUE...", OPT_PUSHED_ROUTE,
 	       "'search-domains DOMAIN...', 'server N address ADDRESS...' and 'server N resolve-domains DOMAIN...' stand for the matching 'dhcp-option'.",
 	       set_dns),
+	OPTION("dns-updown", "disable|force", 0,
+	       "Never apply the DNS settings to the host, or apply them even if there is an 'up' hook.",
+	       set_dns_updown),
 	{}
 };

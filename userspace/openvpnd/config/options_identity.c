@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Options about the local certificate and key, and about verifying the peer's certificate. */
 #include <openssl/crypto.h>
+#include <openssl/err.h>
+#include <openssl/objects.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -121,12 +123,14 @@ static void set_tls_remote(struct parser *p, char *const *args)
 		name, strchr(name, '=') ? "subject" : "name-prefix", NULL });
 }
 
-static void set_username_field(struct parser *p, char *const *args)
+static void set_x509_track(struct parser *p, char *const *args)
 {
-	struct line_buf fields;
-
-	join_args(&fields, args);
-	p->config->x509_username_field = parser_strdup(p, fields.s);
+	if (OBJ_txt2nid(args[0] + (*args[0] == '+')) == NID_undef)
+		parser_warn(p, "there is no attribute '%.40s'; give a name such as CN, subjectAltName or SHA256",
+			    args[0]);
+	else
+		parser_append(p, &p->config->x509_track, args[0]);
+	ERR_clear_error();
 }
 
 static void set_tls_cert_profile(struct parser *p, char *const *args)
@@ -183,7 +187,10 @@ const struct option_spec identity_options[] = {
 	       set_tls_remote),
 	OPTION("x509-username-field", "FIELD...", OPT_ACCESS,
 	       "Take the common name from these fields of the certificate (CN).",
-	       set_username_field),
+	       STRING(set_words, x509_username_field)),
+	OPTION("x509-track", "ATTRIBUTE", 0,
+	       "Give hooks this extension of the peer's certificate, or its SHA1 or SHA256, as X509_0_ATTRIBUTE; with a '+' before it, that of the whole chain. They always get the subject's fields.",
+	       set_x509_track),
 	OPTION("verify-client-cert", "require|optional|none",
 	       OPT_SERVER | OPT_ROLE_WARN | OPT_ACCESS,
 	       "Whether a client needs a certificate (require).",

@@ -77,6 +77,12 @@ static void set_nice(struct parser *p, char *const *args)
 			     args[0]);
 }
 
+static void set_remap_usr1(struct parser *p, char *const *args)
+{
+	/* In the order of enum usr1_action, after its default. */
+	p->config->remap_usr1 = arg_choice(p, args[0], p->option->usage) + 1;
+}
+
 const struct option_spec process_options[] = {
 	OPTION("config", "FILE", OPT_CCD,
 	       "Read options from FILE.", set_config),
@@ -113,6 +119,15 @@ const struct option_spec process_options[] = {
 	       STRING(set_string, chroot)),
 	OPTION("nice", "CHANGE", 0,
 	       "Add CHANGE to the process's niceness.", set_nice),
+	OPTION("mlock", "", 0,
+	       "Keep the daemon's memory, with its keys, out of swap. With 'user', the limit on locked memory must be 100 MiB or more, or root must be able to raise it.",
+	       FLAG(mlock)),
+	OPTION("remap-usr1", "SIGHUP|SIGTERM", 0,
+	       "Take SIGUSR1 for this signal. With SIGTERM a client also exits where it would reconnect, and with SIGHUP it reconnects as if without 'persist-tun'.",
+	       set_remap_usr1),
+	OPTION("providers", "NAME...", 0,
+	       "Load these providers of OpenSSL, such as legacy, besides its default one.",
+	       STRING(set_words, providers)),
 	OPTION("verb", "LEVEL", 0,
 	       "Log errors (0), events (1, the default) or details (3).",
 	       UINT(verb, 0, INT_MAX)),
@@ -126,6 +141,9 @@ const struct option_spec process_options[] = {
 	OPTION("syslog", "[NAME]", 0,
 	       "Log to syslog as NAME, unless there is a log file.",
 	       set_flag_and_log_name, MEMBER(bool, syslog)),
+	OPTION("errors-to-stderr", "", 0,
+	       "Log errors to standard error instead of standard output, unless there is a log file.",
+	       FLAG(errors_to_stderr)),
 	OPTION("suppress-timestamps", "", 0,
 	       "Leave the time out of log lines.", FLAG(suppress_timestamps)),
 	{}

@@ -51,6 +51,12 @@ static void set_local(struct parser *p, char *const *args)
 	DL_APPEND(p->config->locals, local);
 }
 
+static void set_multihome(struct parser *p, char *const *args)
+{
+	if (args[0] && !arg_choice(p, args[0], "same-interface"))
+		parser_warn(p, "same-interface is ignored; choose the interface with 'ip rule add from ADDRESS table N'");
+}
+
 static void set_mtu_disc(struct parser *p, char *const *args)
 {
 	/* In the order of enum mtu_discovery, after its default. */
@@ -82,9 +88,9 @@ const struct option_spec transport_options[] = {
 	       STRING(set_interface, bind_dev)),
 	OPTION("mark", "VALUE", 0,
 	       "Mark the transport's packets.", UINT(mark, 0, UINT32_MAX)),
-	OPTION("multihome", "", 0,
-	       "Answer from the address that was dialled; always on.",
-	       set_nothing),
+	OPTION("multihome", "[same-interface]", 0,
+	       "Answer from the address that was dialled; always on. The routing table chooses the interface, even with same-interface.",
+	       set_multihome),
 	OPTION("float", "", OPT_PER_REMOTE,
 	       "Let the remote change its address. A server's clients always may.",
 	       FLAG(may_float)),

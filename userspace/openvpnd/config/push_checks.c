@@ -19,7 +19,7 @@
 /* Pushed options of the protocol itself, of OpenVPN 2.7 and of OpenVPN 3. */
 #define OTHER_PUSHES \
 	"block-ipv4 client-ip custom-control key-derivation peer-id protocol-flags " \
-	"push-continuation redirect-dns route-table"
+	"push-continuation redirect-dns"
 
 /* Where keep_first_problem() stores its text, as a config_report_fn has no context argument. */
 static _Thread_local char first_problem[1024];

@@ -100,6 +100,9 @@ static void check_addresses(struct parser *p)
 		parser_error(p, "the server has no address of its own; add 'ifconfig'");
 	if (!config->ifconfig_ipv6.ip.family && parser_given(p, "ifconfig-ipv6-pool"))
 		parser_error(p, "the server has no address of its own; add 'ifconfig-ipv6'");
+	if (config->server_ipv6.ip.family && !config->ifconfig_local.family &&
+	    parser_given(p, "block-ipv6"))
+		parser_error(p, "leaves clients no traffic, as they have only IPv6; remove it, or add 'server NETWORK NETMASK'");
 	if (config->duplicate_cn && parser_given(p, "ifconfig-pool-persist"))
 		parser_warn(p, "remembers addresses by common name, so it does little with 'duplicate-cn'");
 }

@@ -84,6 +84,19 @@ enum auth_retry {
 	AUTH_RETRY_INTERACT,
 };
 
+/* What "remap-usr1" turns SIGUSR1 into */
+enum usr1_action {
+	USR1_RESTARTS,
+	USR1_AS_SIGHUP,
+	USR1_AS_SIGTERM,
+};
+
+enum dns_updown {
+	DNS_UPDOWN_UNLESS_UP,	/* an "up" hook takes care of DNS, if there is one */
+	DNS_UPDOWN_DISABLE,
+	DNS_UPDOWN_FORCE,
+};
+
 enum genkey_type {
 	GENKEY_NONE,
 	GENKEY_SECRET,	/* also tls-auth and tls-crypt */

@@ -16,12 +16,12 @@
 
 #define INACTIVE_POLLS		16	/* in each timeout, but at most one a second */
 #define INACTIVE_REASON		"there was too little traffic (inactive)"
+#define SESSION_TIMEOUT_REASON	"its time is up (session-timeout)"
 
 /* The option "inactive". Only the data plane sees the traffic, so its counters are polled. */
 struct inactivity {
 	struct timer *timer;
 	uint64_t timeout_ms, min_bytes;
-	unsigned int exit_notify;
 	/* When @min_bytes had last been transferred, and the byte count at that time. */
 	uint64_t active_at, active_bytes;
 };
@@ -84,6 +84,8 @@ static bool stop_data(struct connection *connection, bool keep_stream)
 	struct dataplane_peer *peer = connection->peer;
 
 	inactivity_stop(connection);
+	timer_free(connection->session_timer);
+	connection->session_timer = NULL;
 	keep_stream = keep_stream && remove_keys(plane, peer) &&
 		      connection_traffic(connection, &connection->traffic);
 	connection->peer = NULL;
@@ -210,7 +212,41 @@ static void on_timer(void *arg)
 	connection_schedule(connection);
 }
 
-/* The option "inactive" */
+/* The options "session-timeout" and "inactive" */
+
+static void end_with_exit_notify(struct connection *connection, enum connection_end end,
+				 const char *reason)
+{
+	if (connection->exit_notify)
+		connection_send_exit(connection, end, reason, connection->exit_notify);
+	else
+		connection_end(connection, end, reason, NULL, LINGER_NONE_MS);
+}
+
+/* Without RESTART, a server's client would send into a dead tunnel until its ping-restart. */
+static void on_session_timeout(void *arg)
+{
+	struct connection *connection = arg;
+
+	if (connection->ctx->config->is_server)
+		connection_end(connection, CONNECTION_END_SESSION_TIMEOUT, SESSION_TIMEOUT_REASON,
+			       "RESTART", LINGER_EXIT_MS);
+	else
+		end_with_exit_notify(connection, CONNECTION_END_SESSION_TIMEOUT,
+				     SESSION_TIMEOUT_REASON);
+}
+
+static bool session_timer_start(struct connection *connection, const struct config *config)
+{
+	if (!config->session_timeout)
+		return true;
+	uv_update_time(connection->ctx->loop);
+	connection->session_timer = timer_new(connection->ctx->loop, on_session_timeout,
+					      connection);
+	if (connection->session_timer)
+		timer_start(connection->session_timer, config->session_timeout * MSEC_PER_SEC);
+	return connection->session_timer;
+}
 
 static void inactivity_schedule(struct inactivity *inactivity, uint64_t now)
 {
@@ -238,12 +274,8 @@ static void inactivity_poll(void *arg)
 
 	if (now - inactivity->active_at < inactivity->timeout_ms)
 		inactivity_schedule(inactivity, now);
-	else if (inactivity->exit_notify)
-		connection_send_exit(connection, CONNECTION_END_INACTIVE, INACTIVE_REASON,
-				     inactivity->exit_notify);
 	else
-		connection_end(connection, CONNECTION_END_INACTIVE, INACTIVE_REASON, NULL,
-			       LINGER_NONE_MS);
+		end_with_exit_notify(connection, CONNECTION_END_INACTIVE, INACTIVE_REASON);
 }
 
 static bool inactivity_start(struct connection *connection, const struct config *config)
@@ -261,7 +293,6 @@ static bool inactivity_start(struct connection *connection, const struct config 
 		.timer = timer_new(connection->ctx->loop, inactivity_poll, connection),
 		.timeout_ms = config->inactive * MSEC_PER_SEC,
 		.min_bytes = MAX(config->inactive_bytes, 1),
-		.exit_notify = config->exit_notify,
 		.active_at = connection_now(connection),
 	};
 	connection->inactivity = inactivity;
@@ -412,6 +443,7 @@ bool connection_start_data(struct connection *connection,
 	if (connection->state != CONNECTION_OPEN)
 		return false;
 	connection->ncp = *ncp;
+	connection->exit_notify = config->exit_notify;
 	connection->vpn_ipv4 = *vpn_ipv4;
 	connection->vpn_ipv6 = *vpn_ipv6;
 	connection->mssfix = config->has_mssfix ? config->mssfix :
@@ -422,7 +454,7 @@ bool connection_start_data(struct connection *connection,
 	connection->peer = plane->ops->add_peer(plane, &spec);
 	if (!connection->peer)
 		return connection_check_result(connection, -1, &plane->cause);
-	if (inactivity_start(connection, config))
+	if (inactivity_start(connection, config) && session_timer_start(connection, config))
 		err = proto_session_start_data(connection->session, ncp,
 					       connection_now(connection), &cause);
 	else

@@ -92,6 +92,7 @@ enum connection_end {
 	CONNECTION_END_CERTIFICATE,	/* we refused the peer's certificate or tls-crypt-v2 key */
 	CONNECTION_END_ABANDONED,	/* the server gave up a rekey, and expects a new session */
 	CONNECTION_END_INACTIVE,	/* the option "inactive" */
+	CONNECTION_END_SESSION_TIMEOUT,	/* the option "session-timeout" */
 	CONNECTION_END_EXPIRED,		/* ping-restart or ping-exit */
 	CONNECTION_END_EXIT,		/* the peer's exit notification in the data channel */
 	CONNECTION_END_TRANSPORT,	/* the TCP stream was closed, reset or corrupt */
@@ -128,6 +129,8 @@ struct connection {
 	struct ovpn_ip vpn_ipv4, vpn_ipv6;
 	struct dataplane_peer *peer;	/* NULL again from ->down() on */
 	struct inactivity *inactivity;
+	struct timer *session_timer;	/* for "session-timeout" */
+	unsigned int exit_notify;	/* "explicit-exit-notify" */
 
 	/* Set before ->down(). */
 	enum connection_end end;
@@ -184,8 +187,8 @@ void connection_rename(struct connection *connection, const char *common_name);
 
 /*
  * Adds the hook variables that describe the peer: untrusted_ip[6], untrusted_port,
- * common_name, tls_id_N, tls_serial[_hex]_N, tls_digest[_sha256]_N, X509_N_FIELD,
- * and the IV_ and UV_ variables of its peer-info. It works until ->released().
+ * common_name, tls_id_N, tls_serial[_hex]_N, tls_digest[_sha256]_N, X509_N_FIELD, those
+ * of "x509-track", and the IV_ and UV_ variables of its peer-info. It works until ->released().
  */
 void connection_fill_env(const struct connection *connection, struct env *env);
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The hook variables that describe a peer, under OpenVPN's names. */
 #include <openssl/evp.h>
+#include <openssl/x509v3.h>
+#include <utlist.h>
 
 #include "common/text.h"
 #include "connection/connection.h"
@@ -71,6 +73,57 @@ static void set_certificate(struct env *env, int depth, const X509 *cert)
 		set_field(env, depth, subject, i);
 }
 
+/* Writes the extension @nid of @cert as text. Returns false if @cert has none. */
+static bool print_extension(BIO *out, const X509 *cert, int nid)
+{
+	X509_EXTENSION *extension = X509_get_ext(cert, X509_get_ext_by_NID(cert, nid, -1));
+
+	return extension && X509V3_EXT_print(out, extension, 0, 0) > 0;
+}
+
+static bool print_fingerprint(BIO *out, const X509 *cert, const EVP_MD *type)
+{
+	uint8_t digest[EVP_MAX_MD_SIZE];
+	unsigned int len;
+	char *text = X509_digest(cert, type, digest, &len) ? OPENSSL_buf2hexstr(digest, len) : NULL;
+	bool printed = text && BIO_puts(out, text) > 0;
+
+	OPENSSL_free(text);
+	return printed;
+}
+
+/* Sets X509_DEPTH_ATTRIBUTE for "x509-track". set_field() has set those of the subject. */
+static void set_tracked(struct env *env, int depth, const X509 *cert, const char *attribute)
+{
+	BIO *out = BIO_new(BIO_s_mem());
+	int nid = OBJ_txt2nid(attribute);
+	char name[128], *text;
+
+	if (out && (nid == NID_sha1 || nid == NID_sha256 ?
+		    print_fingerprint(out, cert, EVP_get_digestbynid(nid)) :
+		    print_extension(out, cert, nid))) {
+		int len = (int)BIO_get_mem_data(out, &text);
+
+		for (int i = 0; i < len; i++)
+			text[i] = text[i] ?: '_';
+		snprintf(name, sizeof(name), "X509_%d_%s", depth, attribute);
+		env_set(env, name, "%.*s", len, len ? text : "");
+	}
+	BIO_free(out);
+}
+
+static void set_all_tracked(struct env *env, const struct config *config, STACK_OF(X509) *chain)
+{
+	const struct text_item *item;
+
+	DL_FOREACH(config->x509_track, item) {
+		bool whole_chain = *item->text == '+';
+
+		for (int i = 0; i < sk_X509_num(chain) && (whole_chain || !i); i++)
+			set_tracked(env, i, sk_X509_value(chain, i), item->text + whole_chain);
+	}
+}
+
 /* Replaces shell metacharacters as OpenVPN does, for scripts that do not quote variables. */
 static void set_shell_safe(struct env *env, const char *name, const char *value)
 {
@@ -107,6 +160,7 @@ void connection_fill_env(const struct connection *connection, struct env *env)
 		env_set(env, "common_name", "%s", connection->identity.common_name);
 	for (int i = 0; i < sk_X509_num(chain); i++)
 		set_certificate(env, i, sk_X509_value(chain, i));
+	set_all_tracked(env, connection->ctx->config, chain);
 	if (key_msg)
 		set_peer_info(env, key_msg->peer_info);
 }

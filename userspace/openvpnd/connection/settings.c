@@ -23,6 +23,7 @@ struct ncp_offer settings_ncp_offer(const struct connection_ctx *ctx, const stru
 		.framing = config->framing,
 		.epoch = ctx->dataplane->has_epochs,
 		.tun_mtu = config->tun_mtu,
+		.tun_mtu_max = config->tun_mtu_max,
 	};
 
 	memcpy(offer.ciphers, config->ciphers, sizeof(config->ciphers));

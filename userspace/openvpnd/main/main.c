@@ -7,6 +7,7 @@
 
 #include "common/textfile.h"
 #include "credentials/expiry.h"
+#include "credentials/providers.h"
 #include "main/process.h"
 #include "privsep/privsep.h"
 #include "runtime/service.h"
@@ -29,7 +30,8 @@ static void check_keys(const struct config *config, config_report_fn report)
 {
 	struct credentials scratch = {};
 
-	credentials_load(&scratch, config, report);
+	if (providers_load(config, report))
+		credentials_load(&scratch, config, report);
 	credentials_free(&scratch);
 }
 
@@ -53,6 +55,7 @@ static bool run(struct process *process)
 	const struct config *config = process->initial_config;
 	enum service_start start;
 
+	log_set_errors_to_stderr(config->errors_to_stderr);
 	if (!privileges_prepare(&process->daemon.privileges, config) || !open_log(config))
 		return false;
 
@@ -83,6 +86,8 @@ static bool run_action(struct process *process, struct config *config)
 		return credentials_generate(config, report_to_stderr);
 
 	process->daemon.config = config;
+	if (!providers_load(config, report_to_stderr))
+		return false;
 	if ((config->check || !credentials_need_password(config)) &&
 	    !credentials_load(&process->daemon.credentials, config, report_to_stderr))
 		return false;

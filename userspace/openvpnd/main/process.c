@@ -46,6 +46,7 @@ static void apply_process_options(const struct daemon *daemon)
 	const struct config *config = daemon->config;
 
 	log_set_style(config->verb, config->mute, !config->suppress_timestamps);
+	log_set_errors_to_stderr(config->errors_to_stderr);
 	hooks_configure(daemon->loop, config);
 }
 
@@ -111,6 +112,8 @@ static void on_signal(uv_signal_t *handle, int number)
 	struct process *process = handle->data;
 	struct daemon *daemon = &process->daemon;
 
+	if (number == SIGUSR1 && daemon->config->remap_usr1)
+		number = daemon->config->remap_usr1 == USR1_AS_SIGHUP ? SIGHUP : SIGTERM;
 	if (number == SIGTERM || number == SIGINT) {
 		log_event("SIG%s received, exiting", sigabbrev_np(number));
 		begin_exit(process, number == SIGTERM ? STOP_SIGTERM : STOP_SIGINT);

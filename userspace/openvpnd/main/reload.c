@@ -99,6 +99,8 @@ bool reload_is_possible(const struct config *running, const struct config *new_c
 		{ "chroot", text_equal(running->chroot, new_config->chroot) },
 		{ "daemon", running->daemon == new_config->daemon },
 		{ "nice", running->nice == new_config->nice },
+		{ "mlock", running->mlock == new_config->mlock },
+		{ "providers", text_equal(running->providers, new_config->providers) },
 		{ "writepid", text_equal(running->writepid, new_config->writepid) },
 		{ "log", text_equal(running->log_path, new_config->log_path) },
 		{ "syslog", running->syslog == new_config->syslog &&

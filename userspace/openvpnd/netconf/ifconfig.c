@@ -64,3 +64,12 @@ void ifconfig_delete(struct ifconfig *ifconfig)
 			ovpn_address_del(ifconfig->rtnl, ifconfig->ifindex, &ifconfig->added[i]);
 	memset(ifconfig->added, 0, sizeof(ifconfig->added));
 }
+
+void ifconfig_set_queue_length(struct ifconfig *ifconfig, unsigned int length)
+{
+	const struct ovpn_dev dev = { .ifindex = ifconfig->ifindex };
+
+	if (ovpn_link_set_queue_length(ifconfig->rtnl, &dev, length))
+		log_warn("cannot apply 'txqueuelen %u': %s", length,
+			 ovpn_rtnl_error(ifconfig->rtnl));
+}

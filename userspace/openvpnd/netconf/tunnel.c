@@ -174,6 +174,16 @@ static enum step_result bring_up(void *owner)
 	return fail_unless(tunnel, false);
 }
 
+static enum step_result set_queue_length(void *owner)
+{
+	struct tunnel *tunnel = owner;
+	unsigned int length = tunnel->params.config->txqueuelen;
+
+	if (length && device_in_our_netns(tunnel))
+		ifconfig_set_queue_length(network_ifconfig(tunnel->ctx.network), length);
+	return STEP_NEXT;
+}
+
 static enum step_result add_addresses(void *owner)
 {
 	struct tunnel *tunnel = owner;
@@ -364,8 +374,10 @@ static enum step_result apply_dns(void *owner)
 {
 	struct tunnel *tunnel = owner;
 	const struct config *config = tunnel->params.config;
+	bool wanted = config->dns_updown ? config->dns_updown == DNS_UPDOWN_FORCE :
+					   !hook_is_set(HOOK_UP, config);
 
-	if (!hook_is_set(HOOK_UP, config) && !config->is_server && device_in_our_netns(tunnel))
+	if (wanted && !config->is_server && device_in_our_netns(tunnel))
 		return set_dns(tunnel, config);
 	return STEP_NEXT;
 }
@@ -569,8 +581,8 @@ static enum step_result run_down_on_restart(void *owner)
 }
 
 static const step_fn open_steps[] = {
-	use_next_params, look_up_names, bring_up, add_blocks, add_addresses, make_env,
-	unblock_dns_for_up, run_up, check_netns, delay_routes, add_routes, apply_dns,
+	use_next_params, look_up_names, bring_up, set_queue_length, add_blocks, add_addresses,
+	make_env, unblock_dns_for_up, run_up, check_netns, delay_routes, add_routes, apply_dns,
 	unblock_dns, run_route_up, NULL
 };
 

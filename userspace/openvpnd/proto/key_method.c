@@ -16,7 +16,6 @@
 #define KEY_METHOD		2
 #define KEY_METHOD_MASK		0x0f
 #define MAX_PEER_INFO		2048	/* it is kept, and given to every hook */
-#define AEAD_LINK_OVERHEAD	49	/* as OpenVPN counts it in link-mtu */
 
 /* The OCC options string. A peer acts on comp-lzo and cipher, and only warns of the rest. */
 static void format_options(const struct proto_session_config *config,
@@ -36,7 +35,7 @@ static void format_options(const struct proto_session_config *config,
 
 	snprintf(text, size,
 		 "V4,dev-type tun,link-mtu %u,tun-mtu %u,proto %s%s%s,cipher %s,auth [null-digest],keysize %u%s,key-method 2,tls-%s",
-		 offer->tun_mtu + AEAD_LINK_OVERHEAD + 2 * config->tcp + framed,
+		 offer->tun_mtu + PROTO_LINK_OVERHEAD + 2 * config->tcp + framed,
 		 offer->tun_mtu, config->tcp ? tcp_name : "UDPv4",
 		 framed ? ",comp-lzo" : "",
 		 tls_auth ? directions[config->wrap->direction] : "",

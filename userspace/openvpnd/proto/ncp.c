@@ -126,7 +126,7 @@ void ncp_offer_peer_info(const struct ncp_offer *offer, const char *extra,
 	/* Servers read IV_VER as the level of the protocol. */
 	snprintf(text, size,
 		 "IV_VER=2.6.0\nIV_PLAT=linux\nIV_TCPNL=1\nIV_MTU=%u\n%sIV_CIPHERS=%s\nIV_PROTO=%u\nIV_LZO_STUB=1\nIV_COMP_STUB=1\nIV_COMP_STUBv2=1\n%s%s",
-		 MAX(offer->tun_mtu, MIN_ANNOUNCED_MTU),
+		 MAX(MAX(offer->tun_mtu, offer->tun_mtu_max), MIN_ANNOUNCED_MTU),
 		 ncp ? "IV_NCP=2\n" : "", list, bits,
 		 proto_peer_info_get(extra, "IV_GUI_VER", NULL, 0) ? "" :
 			"IV_GUI_VER=openvpnd\n", extra);

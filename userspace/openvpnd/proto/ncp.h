@@ -33,7 +33,11 @@ struct ncp_offer {
 	enum ovpn_framing framing;	/* from comp-lzo or compress */
 	bool epoch;			/* the data plane has the epoch format */
 	unsigned int tun_mtu;
+	unsigned int tun_mtu_max;	/* the most that a server may push, or 0 */
 };
+
+/* What AES-GCM adds to a packet, as OpenVPN counts it in link-mtu. */
+#define PROTO_LINK_OVERHEAD 49
 
 /* The strings of the peer's key method 2 message. Untrusted; absent strings are empty. */
 struct key_method_msg {

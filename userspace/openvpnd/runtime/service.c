@@ -11,6 +11,7 @@
 
 #include "common/io.h"
 #include "privsep/privsep.h"
+#include "runtime/memory_lock.h"
 #include "runtime/service.h"
 #include "util/log.h"
 #include "util/path.h"
@@ -76,6 +77,8 @@ enum service_start service_begin(const struct config *config)
 	errno = 0;
 	if (config->nice && nice(config->nice) == -1 && errno)
 		log_warn("cannot apply 'nice %d': %m", config->nice);
+	if (config->mlock && !memory_lock(config))
+		return SERVICE_FAILED;
 	if (config->writepid && !write_pid(config->writepid))
 		return SERVICE_FAILED;
 	return SERVICE_RUN;

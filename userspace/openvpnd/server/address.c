@@ -143,6 +143,8 @@ enum step_result address_add_routes(void *owner)
 		const struct instance_address *address = &instance->addresses.vpn[i];
 		struct ip_prefix host = { address->ip, 8 * ovpn_ip_len(&address->ip) };
 
+		if (i == INSTANCE_IPV6 && instance->config->block_ipv6)
+			continue;
 		if (address->ip.family && !is_routed(instance->config, address) &&
 		    !plane->ops->add_route(plane, connection->peer, &host))
 			log_warn("%s: %s", connection->label, plane->cause.text);

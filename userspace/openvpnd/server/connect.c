@@ -45,6 +45,18 @@ static enum step_result check_cipher(void *owner)
 	return negotiate_cipher(instance, &ncp) ? STEP_NEXT : STEP_FAIL;
 }
 
+static enum step_result check_key_export(void *owner)
+{
+	struct instance *instance = owner;
+
+	if (!instance->config->force_key_export ||
+	    proto_peer_supports(instance->connection->key_msg, IV_PROTO_TLS_KEY_EXPORT))
+		return STEP_NEXT;
+	instance_disconnect(instance, "AUTH_FAILED,the server requires TLS key material export",
+			    "it cannot export keys from TLS (force-tls-key-material-export)");
+	return STEP_FAIL;
+}
+
 /* Released instances have no slot, so slow hooks could otherwise pile them up without limit. */
 static enum step_result check_released_count(void *owner)
 {
@@ -172,7 +184,9 @@ static enum step_result open_data_channel(void *owner)
 	if (!negotiate_cipher(instance, &ncp))
 		return STEP_FAIL;
 	instance_set_state(instance, INSTANCE_ROUTING);
-	if (!connection_start_data(connection, instance->config, &ncp, ipv4, ipv6))
+	/* Either plane drops all IPv6 from a peer without an IPv6 address, by its source check. */
+	if (!connection_start_data(connection, instance->config, &ncp, ipv4,
+				   instance->config->block_ipv6 ? &(struct ovpn_ip){} : ipv6))
 		return STEP_FAIL;
 
 	log_event("%s: connected: peer id %u, IPv4 %s, IPv6 %s, %s%s%s", connection->label,
@@ -214,6 +228,7 @@ static const step_fn connect_steps[] = {
 	ccd_read,
 	auth_token_check_own_limits,	/* against auth-gen-token in the client's file */
 	check_cipher,
+	check_key_export,
 	check_released_count,
 	replace_duplicates,
 	reserve_slot,			/* enters INSTANCE_CONNECTING */

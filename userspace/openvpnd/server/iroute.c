@@ -145,7 +145,8 @@ enum step_result iroutes_add(void *owner)
 	const struct prefix_item *item;
 
 	DL_FOREACH(instance->config->iroutes, item) {
-		if (has_iroute(instance, &item->prefix))
+		if (has_iroute(instance, &item->prefix) ||
+		    (instance->config->block_ipv6 && item->prefix.ip.family == AF_INET6))
 			continue;
 		if (add_iroute(instance, &item->prefix) == STEP_WAIT)
 			return STEP_AGAIN;

@@ -10,10 +10,10 @@
 #include "server/iroute.h"
 #include "server/push.h"
 
-/* ifconfig-ipv6, ifconfig, tun-mtu and auth-token */
+/* ifconfig-ipv6, ifconfig, tun-mtu, block-ipv6 and auth-token */
 struct generated_options {
 	size_t count;
-	char text[3][128];
+	char text[4][128];
 	struct auth_token_option token;
 };
 
@@ -27,6 +27,14 @@ static bool is_removed(const struct config *config, const char *name)
 	return false;
 }
 
+static bool is_openvpn_3(const struct instance *instance)
+{
+	char version[64];
+
+	return proto_peer_info_get(instance->connection->key_msg->peer_info, "IV_VER", version,
+				   sizeof(version)) && !text_after(version, "2.");
+}
+
 static bool should_push_mtu(const struct instance *instance)
 {
 	const struct config *config = instance->config;
@@ -38,6 +46,23 @@ static bool should_push_mtu(const struct instance *instance)
 	return !is_removed(config, "tun-mtu") &&
 	       proto_peer_info_number(instance->connection->key_msg->peer_info, "IV_MTU") >=
 	       config->tun_mtu;
+}
+
+/*
+ * The server drops IPv6 without an answer, so a client that is given IPv6 should refuse it
+ * itself. OpenVPN 3 is not told to, since it would block the IPv6 outside the tunnel too.
+ */
+static bool should_push_block_ipv6(const struct instance *instance)
+{
+	bool has_ipv6 = instance->addresses.vpn[INSTANCE_IPV6].ip.family;
+	const struct config *config = instance->config;
+	const struct text_item *item;
+
+	if (!config->block_ipv6 || is_removed(config, "block-ipv6"))
+		return false;
+	DL_FOREACH(config->push, item)
+		has_ipv6 |= !!strstr(item->text, "ipv6");
+	return has_ipv6 && !is_openvpn_3(instance);
 }
 
 static void generate_options(const struct instance *instance, struct generated_options *generated)
@@ -56,6 +81,8 @@ static void generate_options(const struct instance *instance, struct generated_o
 			 ip_text(&ipv4->ip).s, ip_text(&ipv4->remote_netmask).s);
 	if (should_push_mtu(instance))
 		snprintf(generated->text[generated->count++], size, "tun-mtu %u", config->tun_mtu);
+	if (should_push_block_ipv6(instance))
+		snprintf(generated->text[generated->count++], size, "block-ipv6");
 }
 
 static bool parse_route(const char *option, struct ip_prefix *prefix)

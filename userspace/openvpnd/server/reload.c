@@ -32,6 +32,7 @@ static const char *find_restart_options(const struct config *a, const struct con
 		{ a->sndbuf == b->sndbuf && a->rcvbuf == b->rcvbuf &&
 		  a->mtu_disc == b->mtu_disc, "sndbuf, rcvbuf or mtu-disc" },
 		{ a->tun_mtu == b->tun_mtu, "tun-mtu" },
+		{ a->block_ipv6 == b->block_ipv6, "block-ipv6" },
 		{ a->topology == b->topology, "topology" },
 		{ ip_equal(&a->ifconfig_local, &b->ifconfig_local) &&
 		  ip_equal(&a->ifconfig_peer_or_mask, &b->ifconfig_peer_or_mask) &&

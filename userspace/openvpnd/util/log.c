@@ -37,7 +37,7 @@ static struct {
 	/* Created on first use. @file writes to @fd; @out and @err only where they differ. */
 	struct output *file, *out, *err, *syslog;
 	char syslog_name[64];
-	bool timestamps;
+	bool timestamps, errors_to_stderr;
 	unsigned int verb, mute;
 	log_tap_fn tap;
 	void *tap_arg;
@@ -227,6 +227,11 @@ void log_set_style(unsigned int verb, unsigned int mute, bool timestamps)
 	logger.timestamps = timestamps;
 }
 
+void log_set_errors_to_stderr(bool on)
+{
+	logger.errors_to_stderr = on;
+}
+
 void log_set_tap(log_tap_fn fn, void *arg)
 {
 	logger.tap = fn;
@@ -235,7 +240,11 @@ void log_set_tap(log_tap_fn fn, void *arg)
 
 static void emit(enum log_level level, const char *text)
 {
-	write_line(logger.syslog ?: output_for(logger.fd), levels[level].priority, text);
+	bool to_stderr = level == LOG_LEVEL_ERROR && logger.errors_to_stderr &&
+			 logger.fd == STDOUT_FILENO;
+	int fd = to_stderr ? STDERR_FILENO : logger.fd;
+
+	write_line(logger.syslog ?: output_for(fd), levels[level].priority, text);
 	/* Errors also go to standard error, where whoever started the daemon sees them. */
 	if (logger.syslog && level == LOG_LEVEL_ERROR)
 		write_line(output_for(STDERR_FILENO), LOG_ERR, text);

@@ -35,6 +35,8 @@ int log_hook_fd(int fd);
 void log_read_hooks(void);
 /* Logs to syslog as @name instead of to standard output. Does nothing if there is a log file. */
 void log_use_syslog(const char *name);
+/* Sends errors to standard error if the log is standard output. */
+void log_set_errors_to_stderr(bool on);
 /* After @mute lines of one kind in a row, the rest are only counted. */
 void log_set_style(unsigned int verb, unsigned int mute, bool timestamps);
 

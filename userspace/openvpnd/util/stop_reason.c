@@ -21,6 +21,7 @@ static const char *const names[] = {
 	[STOP_SERVER_RESTART] = "server-pushed-connection-reset",
 	[STOP_SERVER_HALT] = "server-pushed-halt",
 	[STOP_SERVER_POLL] = "server_poll",
+	[STOP_SESSION_TIMEOUT] = "session-timeout",
 	[STOP_TLS_ERROR] = "tls-error",
 	[STOP_TUN_ABORT] = "tun-abort",
 };

@@ -66,6 +66,16 @@ async def login_and_static_challenge_by_prompt(lab):
     await reconnected(tunnel.client)
 
 
+@cases(plane="tun")
+async def username_only_asks_for_no_password(lab):
+    tunnel, tried = await with_login(lab, "", "auth-user-pass username-only")
+    sandbox = Sandbox(tunnel.client, terminal=True)
+    await tunnel.launch()
+    await sandbox.answer("Enter Auth Username:", "alice")
+    await tunnel.client.ready()
+    assert tried.read_text() == "alice/[[BLANK]]\n"
+
+
 @cases()
 async def refused_login_is_asked_again_and_challenged(lab):
     challenge = REFUSE.format(f"CRV1:R,E:state7:{encoded('bob')}:Code: please")

@@ -146,3 +146,13 @@ async def resolvconf_of_another_namespace_is_left_alone(lab, package):
     await client.host.ip("link del tun0")
     await client.process.wait()
     assert await system.name_servers() == ["10.9.0.1", LAN]
+
+
+@cases(plane="tun", choice=["disable", "force"])
+async def dns_updown_decides_whether_dns_is_applied(lab, choice):
+    hook = "script-security 2; up /bin/true" if choice == "force" else ""
+    own = f"dns-updown {choice}; {hook}"
+    client, system = await prepare_system(lab, "openresolv", client=own)
+    await use_resolvconf(system, "openresolv")
+    await start(client)
+    assert await system.name_servers() == [TUNNEL if choice == "force" else LAN]
