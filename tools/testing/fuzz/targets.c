@@ -9,6 +9,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "key-file", fuzz_key_file },
 	{ "key-method", fuzz_key_method },
 	{ "management", fuzz_management },
+	{ "proxy", fuzz_proxy },
 	{ "push", fuzz_push },
 	{ "record", fuzz_record },
 	{},

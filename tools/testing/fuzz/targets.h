@@ -26,6 +26,7 @@ bool fuzz_key_method(const uint8_t *data, size_t len);
 bool fuzz_key_file(const uint8_t *data, size_t len);
 bool fuzz_record(const uint8_t *data, size_t len);
 bool fuzz_management(const uint8_t *data, size_t len);
+bool fuzz_proxy(const uint8_t *data, size_t len);
 
 /* What must hold for any input. */
 #define fuzz_check(condition)                                                   \

@@ -9,6 +9,7 @@
 #include "client/reconnect.h"
 #include "client/socket.h"
 #include "hooks/hook.h"
+#include "transport/proxy.h"
 
 struct attempt *attempt_new(struct client_socket *sock, const struct path *path)
 {
@@ -192,6 +193,7 @@ bool attempt_receive(struct attempt *attempt, const uint8_t *packet, size_t len,
 	attempt->session_id = session_id;
 	if (attempt == client->current) {
 		timer_stop(client->connect_timer);
+		transport_pin_relay(connection->transport);
 		attempt->path.remote = path->remote;
 		connection_set_path(connection, &attempt->path);
 		daemon_set_state(client->daemon, &(struct state_change){ .name = "AUTH" });

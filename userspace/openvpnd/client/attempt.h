@@ -14,8 +14,9 @@ struct attempt {
 	struct attempt *prev, *next;
 	struct client *client;
 	struct client_socket *sock;
-	struct connection *connection;	/* NULL while TCP connects */
-	struct path path;
+	struct connection *connection;	/* NULL until TCP, and any proxy, has connected */
+	struct path path;		/* with a proxy, to that or to its UDP relay */
+	union ovpn_endpoint proxy;	/* has no family if there is none */
 	bool peer_seen;			/* a valid packet has come from the peer */
 	uint64_t session_id;		/* the peer's, once @peer_seen is set */
 	struct errmsg last_drop;	/* why the last dropped packet was dropped */

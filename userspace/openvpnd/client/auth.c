@@ -58,17 +58,24 @@ void client_auth_set_token(struct client_auth *auth, const struct config *config
 		replace(&auth->token_user, strdup(config->auth_token_user));
 }
 
-/* Parses an auth-user-pass file. A missing or empty line gives NULL, so the user is asked. */
-static void parse_user_pass(struct client_auth *auth, const char *text)
+void client_auth_split(const char *text, char **username, char **password)
 {
-	char **slots[] = { &auth->username, &auth->password };
+	char **slots[] = { username, password };
 
 	for (size_t i = 0; i < ARRAY_SIZE(slots); i++) {
 		size_t len = strcspn(text, "\n");
 
-		replace(slots[i], len ? strndup(text, len) : NULL);
+		*slots[i] = len ? strndup(text, len) : NULL;
 		text += len + (text[len] == '\n');
 	}
+}
+
+/* Parses an auth-user-pass file. The user is asked for what it lacks. */
+static void parse_user_pass(struct client_auth *auth, const char *text)
+{
+	textfile_free(auth->username);
+	textfile_free(auth->password);
+	client_auth_split(text, &auth->username, &auth->password);
 }
 
 void client_auth_configure(struct client_auth *auth)

@@ -35,6 +35,9 @@ void client_auth_cancel(struct client_auth *auth);
 /* Sends the token if there is one, and otherwise the password. */
 void client_auth_send(struct client_auth *auth, struct connection *connection);
 
+/* Copies the first two lines of @text for the caller to free. A missing or empty one is NULL. */
+void client_auth_split(const char *text, char **username, char **password);
+
 /* Copies auth-token and auth-token-user, if @config has them. */
 void client_auth_set_token(struct client_auth *auth, const struct config *config);
 

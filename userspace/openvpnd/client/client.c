@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Starts, restarts, reloads and stops the client role. */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <utlist.h>
 
@@ -7,6 +8,19 @@
 #include "client/reconnect.h"
 #include "client/socket.h"
 #include "common/text.h"
+
+struct host_name client_server_name(const struct client *client)
+{
+	const char *host = client->target.host;
+	struct host_name name;
+
+	if (client_config(client)->remote_random_hostname && resolve_is_name(host))
+		snprintf(name.s, sizeof(name.s), "%08" PRIx32 "%04" PRIx32 ".%s", arc4random(),
+			 arc4random() >> 16, host);
+	else
+		snprintf(name.s, sizeof(name.s), "%s", host);
+	return name;
+}
 
 void client_stop_if_done(struct client *client)
 {
@@ -107,6 +121,12 @@ static void client_reloaded(void *state)
 static void client_forget_login(void *state)
 {
 	client_auth_forget(&((struct client *)state)->auth);
+	proxy_login_forget(&((struct client *)state)->proxy_login);
+}
+
+static struct target *client_target(void *state)
+{
+	return &((struct client *)state)->target;
 }
 
 static struct connection *client_connection(void *state)
@@ -119,6 +139,8 @@ static void client_destroy(void *state)
 	struct client *client = state;
 
 	client_auth_free(&client->auth);
+	proxy_login_cancel(&client->proxy_login);
+	proxy_login_forget(&client->proxy_login);
 	client_socket_put(client->listener);
 	if (client->cookie_ctx)
 		proto_cookie_free(client->cookie_ctx);
@@ -141,6 +163,8 @@ static void *client_start(struct daemon *daemon)
 	}
 	client->daemon = daemon;
 	remotes_init(&client->remotes, config);
+	client->target = (struct target){ daemon, .remotes = &client->remotes };
+	client->proxy_login.daemon = daemon;
 	client->auth.daemon = daemon;
 	client_auth_configure(&client->auth);
 	client->retry_timer = timer_new(daemon->loop, reconnect_begin, client);
@@ -168,5 +192,6 @@ const struct role client_role = {
 	.reloaded = client_reloaded,
 	.forget_login = client_forget_login,
 	.connection = client_connection,
+	.target = client_target,
 	.destroy = client_destroy,
 };

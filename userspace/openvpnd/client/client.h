@@ -8,7 +8,9 @@
 
 #include "client/attempt.h"
 #include "client/auth.h"
+#include "client/proxy_login.h"
 #include "client/remotes.h"
+#include "client/target.h"
 #include "client/wake.h"
 #include "netconf/resolve.h"
 #include "runtime/daemon.h"
@@ -17,6 +19,7 @@
 struct client {
 	struct daemon *daemon;
 	struct client_auth auth;
+	struct proxy_login proxy_login;
 	struct wake wake;
 	bool stopping;
 	bool full_restart;		/* after a reload: ignore persist-tun, and do not pause */
@@ -30,11 +33,12 @@ struct client {
 
 	/* The current remote and its addresses */
 	struct remotes remotes;
+	struct target target;
 	struct lookup *lookup;
 	unsigned int unresolved_count;	/* look-ups that failed in a row */
 	uint64_t unresolved_since;
 	union ovpn_endpoint local;	/* the address of "local" */
-	struct resolved addresses;
+	struct resolved addresses;	/* of the target's proxy, or else of its server */
 	size_t next_address;
 	struct timer *resolve_timer;	/* repeats the look-up while the server is silent */
 	bool address_changed;		/* a repeated look-up has replaced @addresses */
@@ -64,6 +68,11 @@ static inline const struct protocol *client_protocol(const struct client *client
 
 	return remote ? &remote->protocol : &client->daemon->config->protocol;
 }
+
+/* The target's server, after a random label with remote-random-hostname. */
+struct host_name {
+	char s[320];
+} client_server_name(const struct client *client);
 
 /* Disconnects every attempt and stops reconnecting. With @failed the exit status is 1. */
 void client_exit(struct client *client, bool failed);

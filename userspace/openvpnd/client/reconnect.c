@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Runs the reconnect loop: chooses each remote and address, and the pause before it. */
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,6 +30,23 @@ static union ovpn_endpoint *last_good_address(struct client *client)
 	return &client->remotes.last_good[client->remotes.position];
 }
 
+/* That address is of the config's server or proxy, and not of one that has replaced it. */
+static bool has_last_good_address(struct client *client)
+{
+	return !client->target.overridden && last_good_address(client)->sa.sa_family;
+}
+
+/* The host that we resolve and connect to. A proxy resolves the server's name itself. */
+static const char *first_hop(const struct client *client)
+{
+	return client->target.proxy.host ?: client->target.host;
+}
+
+static const union ovpn_endpoint *first_hop_address(const struct attempt *attempt)
+{
+	return attempt->proxy.sa.sa_family ? &attempt->proxy : &attempt->path.remote;
+}
+
 static void start_connect_timer(struct client *client, bool listening)
 {
 	const struct config *config = client_config(client);
@@ -54,6 +70,9 @@ void reconnect_on_timeout(void *arg)
 		log_event("nobody answers; exiting, as 'ping-exit' says");
 		client->daemon->stop_reason = STOP_PING_EXIT;
 		client_exit(client, false);
+	} else if (client->current && client->target.proxy.type && !client->current->connection) {
+		attempt_fail(client->current, "the proxy does not answer",
+			     by_ping ? STOP_PING_RESTART : STOP_SERVER_POLL);
 	} else if (client->current && by_ping) {
 		attempt_fail(client->current, "the server does not answer (ping-restart)",
 			     STOP_PING_RESTART);
@@ -88,7 +107,8 @@ static struct client_socket *get_socket(struct client *client, const union ovpn_
 					struct errmsg *cause)
 {
 	const struct config *config = client_config(client);
-	bool listens = config->is_p2p && config->bind && !client_protocol(client)->tcp;
+	bool listens = config->is_p2p && config->bind && !client_protocol(client)->tcp &&
+		       !client->target.proxy.type;
 	struct client_socket *sock = client->listener;
 
 	if (!sock || !listens || config != client->daemon->config ||
@@ -107,12 +127,20 @@ static struct client_socket *get_socket(struct client *client, const union ovpn_
 static void start_attempt(struct client *client)
 {
 	const struct path path = { client->addresses.endpoints[client->next_address++], {} };
+	const struct target *target = &client->target;
 	struct errmsg cause = { "out of memory" };
 	bool tcp = client_protocol(client)->tcp;
 	struct client_socket *sock;
 
-	log_event("connecting to %s over %s", endpoint_text(&path.remote).s,
-		  tcp ? "TCP" : "UDP");
+	if (target->proxy.type)
+		log_event("connecting to %s port %u over %s, through the %s proxy at %s",
+			  target->host, target->port, tcp ? "TCP" : "UDP",
+			  target->proxy.type == PROXY_HTTP ? "HTTP" : "SOCKS",
+			  endpoint_text(&path.remote).s);
+	else
+		log_event("connecting to %s over %s", endpoint_text(&path.remote).s,
+			  tcp ? "TCP" : "UDP");
+	tunnel_set_proxy(&client->daemon->tunnel, target->proxy.type ? &path.remote : NULL);
 	tunnel_set_remote(&client->daemon->tunnel, &path.remote);
 	sock = get_socket(client, &path.remote, &cause);
 	client->current = sock ? attempt_new(sock, &path) : NULL;
@@ -124,9 +152,11 @@ static void start_attempt(struct client *client)
 		return;
 	}
 
+	if (target->proxy.type)
+		client->current->proxy = path.remote;
 	start_connect_timer(client, false);
 	timer_start(client->resolve_timer, RESOLVE_INTERVAL * MSEC_PER_SEC);
-	if (tcp)
+	if (tcp || target->proxy.type)
 		daemon_set_state(client->daemon, &(struct state_change){ .name = "TCP_CONNECT" });
 	else
 		attempt_connect(client->current, true, NULL);
@@ -184,7 +214,7 @@ static void on_unresolved(struct client *client, const char *host, const char *p
 	    client->unresolved_count >= config->remote_count &&
 	    now - client->unresolved_since >= config->resolv_retry * MSEC_PER_SEC)
 		give_up(client, "resolv-retry");
-	else if (last_good_address(client)->sa.sa_family)
+	else if (has_last_good_address(client))
 		try_last_good_address(client);
 	else
 		reconnect_end(client, NULL);
@@ -197,7 +227,7 @@ static void on_resolved(void *arg, const struct resolved *result, const char *pr
 	client->lookup = NULL;
 	client->addresses = *result;
 	if (problem) {
-		on_unresolved(client, remotes_current(&client->remotes)->host, problem);
+		on_unresolved(client, first_hop(client), problem);
 		return;
 	}
 	client->unresolved_count = 0;
@@ -215,20 +245,17 @@ static void look_up(struct client *client, const char *host, uint16_t port, reso
 
 static bool persists_remote_ip(struct client *client)
 {
-	return client_config(client)->persist_remote_ip &&
-	       last_good_address(client)->sa.sa_family;
+	return client_config(client)->persist_remote_ip && has_last_good_address(client);
 }
 
 static void look_up_host(struct client *client, resolve_fn fn)
 {
-	const struct remote *remote = remotes_current(&client->remotes);
-	bool randomize = client_config(client)->remote_random_hostname &&
-			 resolve_is_name(remote->host);
-	char host[320];
+	const struct target *target = &client->target;
 
-	snprintf(host, sizeof(host), "%08" PRIx32 "%04" PRIx32 ".%s", arc4random(),
-		 arc4random() >> 16, remote->host);
-	look_up(client, randomize ? host : remote->host, remote->port, fn);
+	if (target->proxy.type)
+		look_up(client, target->proxy.host, target->proxy.port, fn);
+	else
+		look_up(client, client_server_name(client).s, target->port, fn);
 }
 
 static void look_up_remote(struct client *client)
@@ -244,7 +271,7 @@ static void look_up_remote(struct client *client)
 		return;
 	}
 
-	if (resolve_is_name(remote->host))
+	if (resolve_is_name(first_hop(client)))
 		daemon_set_state(client->daemon, &(struct state_change){ .name = "RESOLVE" });
 	look_up_host(client, on_resolved);
 }
@@ -272,7 +299,7 @@ static void on_resolved_again(void *arg, const struct resolved *result, const ch
 	if (!is_unanswered(attempt))
 		return;
 	for (size_t i = 0; i < result->count; i++)
-		if (!endpoint_compare_hosts(&result->endpoints[i], &attempt->path.remote))
+		if (!endpoint_compare_hosts(&result->endpoints[i], first_hop_address(attempt)))
 			moved = false;
 	if (!moved) {
 		timer_start(client->resolve_timer, RESOLVE_INTERVAL * MSEC_PER_SEC);
@@ -294,7 +321,7 @@ void reconnect_resolve_again(void *arg)
 	struct client *client = arg;
 
 	if (is_unanswered(client->current) && !client->address_changed &&
-	    !persists_remote_ip(client) && resolve_is_name(remotes_current(&client->remotes)->host))
+	    !persists_remote_ip(client) && resolve_is_name(first_hop(client)))
 		look_up_host(client, on_resolved_again);
 }
 
@@ -331,7 +358,13 @@ static void on_local_resolved(void *arg, const struct resolved *result,
 		client_exit(client, true);
 }
 
-static void on_auth_prepared(void *arg, bool ok)
+/* Whether the target that has been chosen and resolved has an address left to try. */
+static bool has_next_address(const struct client *client)
+{
+	return client->next_address < client->addresses.count && !only_listens(client);
+}
+
+static void on_proxy_login_prepared(void *arg, bool ok)
 {
 	struct client *client = arg;
 	const struct config *config = client_config(client);
@@ -343,7 +376,7 @@ static void on_auth_prepared(void *arg, bool ok)
 	if (config->remotes && !only_listens(client))
 		service_ready();
 
-	if (client->next_address < client->addresses.count && !only_listens(client)) {
+	if (has_next_address(client)) {
 		try_next_address(client);
 		return;
 	}
@@ -355,6 +388,26 @@ static void on_auth_prepared(void *arg, bool ok)
 		look_up(client, config->local, 0, on_local_resolved);
 	else
 		look_up_remote(client);
+}
+
+static void on_target_chosen(void *arg)
+{
+	struct client *client = arg;
+
+	proxy_login_prepare(&client->proxy_login, &client->target.proxy, on_proxy_login_prepared,
+			    client);
+}
+
+static void on_auth_prepared(void *arg, bool ok)
+{
+	struct client *client = arg;
+
+	if (!ok)
+		client_exit(client, true);
+	else if (has_next_address(client))
+		on_target_chosen(client);
+	else
+		target_choose(&client->target, on_target_chosen, client);
 }
 
 void reconnect_begin(void *arg)
@@ -375,7 +428,8 @@ static void choose_next(struct client *client, const struct attempt *last)
 	if (last->superseded)
 		return;
 	if (last->established) {
-		*last_good_address(client) = last->path.remote;
+		if (!client->target.overridden)
+			*last_good_address(client) = *first_hop_address(last);
 		remotes->failures = 0;
 	}
 	if (advance == PROTO_ADVANCE_ADDRESS && client->next_address < client->addresses.count)
@@ -480,6 +534,8 @@ void reconnect_cancel(struct client *client)
 	resolve_cancel(client->lookup);
 	client->lookup = NULL;
 	client_auth_cancel(&client->auth);
+	target_cancel(&client->target);
+	proxy_login_cancel(&client->proxy_login);
 	client->daemon->resume = NULL;
 	tunnel_cancel_callback(&client->daemon->tunnel);
 }

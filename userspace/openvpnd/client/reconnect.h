@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The reconnect loop: get the user name and password, resolve a remote, try one of its
- * addresses, close the tunnel when that attempt ends, pause, and begin again. The loop
- * waits for one thing at a time.
+ * The reconnect loop: get the user name and password, choose a target, get its proxy's
+ * password, resolve it, try one of its addresses, close the tunnel when that attempt ends,
+ * pause, and begin again. The loop waits for one thing at a time.
  */
 #ifndef OPENVPND_CLIENT_RECONNECT_H
 #define OPENVPND_CLIENT_RECONNECT_H
@@ -22,7 +22,7 @@ void reconnect_now(struct client *client, const char *reason);
  * ended and is no longer @client->current, or NULL if none could be started.
  */
 void reconnect_end(struct client *client, const struct attempt *last);
-/* Cancels the timers, look-up, password query and management hold. Attempts go on. */
+/* Cancels the timers, look-up, queries and management hold. Attempts go on. */
 void reconnect_cancel(struct client *client);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "client/client.h"
 #include "client/p2p_accept.h"
+#include "client/proxy.h"
 #include "client/socket.h"
 
 /* For a socket with one attempt: any but the UDP socket of point-to-point mode. */
@@ -53,7 +54,17 @@ static void on_packet(void *owner, const uint8_t *packet, size_t len,
 
 static void on_connected(void *owner)
 {
-	attempt_connect(find_by_socket(owner), true, NULL);
+	struct attempt *attempt = find_by_socket(owner);
+
+	if (attempt->proxy.sa.sa_family)
+		attempt_proxy_start(attempt);
+	else
+		attempt_connect(attempt, true, NULL);
+}
+
+static void on_proxy_done(void *owner, const struct proxy_handshake *handshake)
+{
+	attempt_proxy_done(find_by_socket(owner), handshake);
 }
 
 static void on_failed(void *owner, const char *cause)
@@ -68,6 +79,7 @@ static const struct transport_events transport_events = {
 	.packet = on_packet,
 	.accepted = p2p_accept_stream,
 	.connected = on_connected,
+	.proxy_done = on_proxy_done,
 	.failed = on_failed,
 };
 
@@ -85,27 +97,45 @@ struct client_socket *client_socket_adopt(struct client *client, struct transpor
 	return sock;
 }
 
-struct client_socket *client_socket_open(struct client *client, const union ovpn_endpoint *remote,
-					 struct errmsg *cause)
+static struct transport *open_transport(struct client *client, bool tcp,
+					const union ovpn_endpoint *remote, struct errmsg *cause)
 {
 	const struct config *config = client_config(client);
 	const struct protocol *protocol = client_protocol(client);
 	struct transport_spec spec = {
 		.loop = client->daemon->loop,
 		.config = config,
-		.tcp = protocol->tcp,
+		.tcp = tcp,
 		.local = client->local,
 	};
-	struct transport *transport;
 
 	if (remote)
 		spec.remote = *remote;
 	if (!spec.local.sa.sa_family)
 		spec.local.sa.sa_family = spec.remote.sa.sa_family ?:
 					  protocol->family ?: AF_INET;
-	endpoint_set_port(&spec.local, config->bind ? config->lport : 0);
+	endpoint_set_port(&spec.local, config->bind && tcp == protocol->tcp ? config->lport : 0);
+	return transport_open(&spec, cause);
+}
 
-	transport = transport_open(&spec, cause);
+struct transport *client_socket_open_udp(struct client_socket *sock,
+					 const union ovpn_endpoint *relay, struct errmsg *cause)
+{
+	struct transport *transport = open_transport(sock->client, false, relay, cause);
+
+	if (transport) {
+		transport->events = &transport_events;
+		transport->owner = sock;
+	}
+	return transport;
+}
+
+struct client_socket *client_socket_open(struct client *client, const union ovpn_endpoint *remote,
+					 struct errmsg *cause)
+{
+	bool tcp = client_protocol(client)->tcp || client->target.proxy.type;
+	struct transport *transport = open_transport(client, tcp, remote, cause);
+
 	if (!transport)
 		return NULL;
 	errmsg_set(cause, "out of memory");

@@ -14,9 +14,15 @@ struct client_socket {
 	unsigned int refs;
 };
 
-/* Returns a socket with one reference, or NULL. A TCP socket without @remote listens. */
+/*
+ * Returns a socket with one reference, or NULL. A TCP socket without @remote listens. If the
+ * target has a proxy, @remote is that, and the socket is TCP whatever the protocol.
+ */
 struct client_socket *client_socket_open(struct client *client, const union ovpn_endpoint *remote,
 					 struct errmsg *cause);
+/* Opens a UDP transport to @relay that reports to @sock, or returns NULL. */
+struct transport *client_socket_open_udp(struct client_socket *sock,
+					 const union ovpn_endpoint *relay, struct errmsg *cause);
 /* Returns a socket with one reference that owns @stream, or closes @stream and returns NULL. */
 struct client_socket *client_socket_adopt(struct client *client, struct transport *stream);
 /* Accepts NULL. */

@@ -226,6 +226,7 @@ struct config {
 	unsigned int connect_retry, connect_retry_cap, connect_retry_max;
 	bool has_connect_retry_cap;
 	unsigned int connect_timeout;	/* also "server-poll-timeout" */
+	struct proxy proxy;
 
 	/* A client's login */
 	bool auth_user_pass;
@@ -249,6 +250,7 @@ struct config {
 	struct material management_password;	/* the password is its first line */
 	const char *management_client_user, *management_client_group;
 	bool management_hold, management_query_passwords;
+	bool management_query_remote, management_query_proxy;
 	bool management_client_auth;
 	bool management_signal, management_forget_disconnect, management_up_down;
 	unsigned int management_log_cache;
@@ -284,7 +286,7 @@ void config_free(struct config *config);
 
 /*
  * Wipes certificates and keys, those of <connection> blocks too. It keeps @crl, @login,
- * @auth_token_secret and @management_password, which are needed later.
+ * @auth_token_secret, @management_password and the proxy's login, which are needed later.
  */
 void config_wipe_material(struct config *config);
 

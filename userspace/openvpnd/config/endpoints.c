@@ -162,6 +162,7 @@ static void merge_connection(struct parser *p, struct config *own)
 	own->connect_retry_cap = block.connect_retry_cap;
 	own->has_connect_retry_cap = block.has_connect_retry_cap;
 	own->connect_timeout = block.connect_timeout;
+	own->proxy = block.proxy;
 	own->key_direction = block.key_direction ?: own->key_direction;
 
 	if (block.tls_auth.origin.source || block.tls_crypt.origin.source ||

@@ -94,10 +94,9 @@ static void store_bytes(struct parser *p, const struct material_spec *spec,
 	textfile_free(text);
 }
 
-static void load(struct parser *p, struct config *config,
-		 const struct material_spec *spec)
+static void load_into(struct parser *p, struct material *material,
+		      const struct material_spec *spec)
 {
-	struct material *material = (void *)((char *)config + spec->member);
 	const char *problem;
 	char *bytes;
 	size_t len;
@@ -118,6 +117,18 @@ static void load(struct parser *p, struct config *config,
 				     problem);
 		textfile_free(bytes);
 	}
+}
+
+static void load(struct parser *p, struct config *config,
+		 const struct material_spec *spec)
+{
+	load_into(p, (void *)((char *)config + spec->member), spec);
+}
+
+void load_password(struct parser *p, struct material *material, const char *option)
+{
+	load_into(p, material,
+		  &(struct material_spec){ option, .format = FORMAT_PASSWORD, .kept = true });
 }
 
 void load_control_keys(struct parser *p, struct config *config)

@@ -13,5 +13,7 @@ option_setter set_optional_material;
 void load_material(struct parser *p);
 /* Reads only the "tls-auth", "tls-crypt" and "tls-crypt-v2" keys of @config. */
 void load_control_keys(struct parser *p, struct config *config);
+/* Reads @material, a user name and password that @option gave and that is needed later. */
+void load_password(struct parser *p, struct material *material, const char *option);
 
 #endif

@@ -68,7 +68,7 @@ struct option_group {
 extern const struct option_spec process_options[], transport_options[],
 	device_options[], route_options[], dns_options[], hook_options[],
 	identity_options[], control_options[], data_options[], server_options[],
-	client_options[], manage_options[];
+	client_options[], proxy_options[], manage_options[];
 
 /* Ends with a NULL title. */
 extern const struct option_group option_groups[];

@@ -7,6 +7,7 @@
 #include "config/endpoints.h"
 #include "config/material.h"
 #include "config/parser.h"
+#include "config/proxy.h"
 #include "config/server.h"
 #include "config/validate.h"
 
@@ -194,6 +195,8 @@ static void finish_process(struct parser *p)
 	if (!parser_given(p, "management"))
 		report_needs(p, "management-client-user management-hold management-query-passwords management-client-auth management-signal management-forget-disconnect management-up-down",
 			     "'management'");
+	if (!config->management)
+		report_needs(p, "management-query-remote management-query-proxy", "'management'");
 	if (!config->management_unix)
 		report_needs(p, "management-client-group", "'management PATH unix'");
 }
@@ -215,8 +218,9 @@ static void check_management(struct parser *p)
 	    text_index("localhost ::1", ' ', config->management) < 0)
 		parser_warn(p, "anyone who reaches this port controls the daemon; add a password file, or use 'management PATH unix'");
 	if (!strcmp(config->management, "tunnel") &&
-	    (config->management_hold || config->management_query_passwords))
-		parser_error(p, "'management tunnel' cannot be reached to release a hold or to give a password; name an address or a socket");
+	    (config->management_hold || config->management_query_passwords ||
+	     config->management_query_remote || config->management_query_proxy))
+		parser_error(p, "'management tunnel' cannot be reached to release a hold or to answer a query; name an address or a socket");
 }
 
 static void finish_genkey(struct parser *p)
@@ -265,5 +269,6 @@ void parser_finish(struct parser *p)
 	/* Each <connection> block copies the main config, which must be complete by now. */
 	finish_connections(p);
 	p->has_material = has_role && p->errors == errors;
+	finish_proxies(p);
 	check_management(p);
 }

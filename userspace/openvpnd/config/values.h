@@ -7,6 +7,7 @@
 #include <stddef.h>
 
 #include "common/ip.h"
+#include "proto/proxy.h"
 
 /* Marks a number as absent where 0 is a valid value. */
 #define CONFIG_UNSET		UINT_MAX
@@ -183,6 +184,26 @@ struct material {
 	const char *path;	/* NULL if inline */
 	char *text;		/* each line ends with one LF; DER for pkcs12 */
 	size_t len;
+};
+
+/* When a proxy gets a password: the last arguments of "http-proxy" and "socks-proxy" */
+enum proxy_auth {
+	PROXY_AUTH_UNSET,	/* never */
+	PROXY_AUTH_NONE,	/* never, even with "http-proxy-user-pass" */
+	PROXY_AUTH_BASIC,	/* in the first request */
+	PROXY_AUTH_AUTO,	/* when it asks */
+	PROXY_AUTH_AUTO_NCT,	/* when it asks, and not in clear */
+};
+
+/* "http-proxy" with its options, or "socks-proxy". */
+struct proxy {
+	enum proxy_type type;
+	const char *host;
+	unsigned int port;
+	enum proxy_auth auth;
+	struct material login;		/* user name, then password; what it lacks is asked for */
+	struct material user_pass;	/* "http-proxy-user-pass", until it replaces @login */
+	struct proxy_http_options http;
 };
 
 /*

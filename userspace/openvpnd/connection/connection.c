@@ -9,6 +9,7 @@
 #include "connection/settings.h"
 #include "credentials/crl.h"
 #include "proto/push.h"
+#include "transport/proxy.h"
 #include "util/log.h"
 
 /* The ping-restart of OpenVPN's UDP clients, in seconds, if none is set or pushed. */
@@ -311,7 +312,12 @@ static void abort_unless(struct connection *connection, bool ok)
 
 static uint16_t mss_for(const struct connection *connection)
 {
-	return proto_mss(connection->mssfix, &connection->ncp,
+	size_t relay_len = transport_relay_overhead(connection->transport);
+	struct proto_mssfix mssfix = connection->mssfix;
+
+	if (mssfix.mode != PROTO_MSSFIX_FIXED && mssfix.size > relay_len)
+		mssfix.size -= relay_len;
+	return proto_mss(mssfix, &connection->ncp,
 			 connection->path.remote.sa.sa_family == AF_INET6,
 			 connection->transport->tcp);
 }

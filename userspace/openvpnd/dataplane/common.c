@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Chooses the data plane, and implements the helpers that DCO and tun share. */
+#include "config/proxy.h"
 #include "dataplane/common.h"
 #include "util/log.h"
 
 struct dataplane *dataplane_open(const struct dataplane_spec *spec)
 {
+	const char *proxy_option = config_proxy_needs_tun(spec->config);
 	struct ovpn_genl *probe;
 	int err;
 
@@ -12,6 +14,11 @@ struct dataplane *dataplane_open(const struct dataplane_spec *spec)
 		return tun_open(spec);
 	if (spec->config->dco)
 		return dco_open(spec);
+	if (proxy_option) {
+		log_event("using tun because of '%s': the module cannot send UDP through a SOCKS proxy",
+			  proxy_option);
+		return tun_open(spec);
+	}
 
 	err = ovpn_genl_open(&probe);
 	ovpn_genl_close(probe);

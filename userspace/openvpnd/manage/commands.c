@@ -32,8 +32,7 @@ bool command_check_mode(struct mgmt_client *client, const char *command, bool su
 	return supported;
 }
 
-/* As in OpenVPN, text that is not a number counts as 0. */
-static unsigned int number_or_zero(const char *text)
+unsigned int number_or_zero(const char *text)
 {
 	uint64_t number;
 
@@ -239,7 +238,15 @@ static const struct mgmt_command commands[] = {
 	{ "nclients", command_nclients, 0, false, "", "Show the number of clients." },
 	{ "password", command_password, 2, false, "type p", "Give a password that is asked for." },
 	{ "pid", command_pid, 0, false, "", "Show the daemon's process id." },
+	{ "proxy", command_proxy, 1, true, "type [host port [nct]]",
+	  "Answer >PROXY: with NONE, HTTP or SOCKS." },
 	{ "quit", command_quit, 0, false, "", "Close this session." },
+	{ "remote", command_remote, 1, true, "type [host port]",
+	  "Answer >REMOTE: with ACCEPT, MOD or SKIP [n]." },
+	{ "remote-entry-count", command_remote_entry_count, 0, false, "",
+	  "Show the number of remotes." },
+	{ "remote-entry-get", command_remote_entry_get, 1, true, "i|all [j]",
+	  "Show remote i, or those from i to before j; the first is 0." },
 	{ "signal", command_signal, 1, false, "s",
 	  "Send the daemon SIGHUP, SIGTERM, SIGUSR1 or SIGUSR2." },
 	{ "state", command_state, 0, true, "[on|off] [n|all]", "Like log, for states." },

@@ -108,6 +108,11 @@ void mgmt_request_password(struct mgmt *mgmt, const struct auth_query *query);
 void mgmt_send_request(struct mgmt_client *client);
 void mgmt_forget_passwords(struct mgmt *mgmt);
 
+/* remotes.c: ">REMOTE:" and ">PROXY:" */
+
+/* Sends @client the one that is pending, if any. */
+void mgmt_send_target_request(struct mgmt_client *client);
+
 /* vpn_clients.c: ">CLIENT:" */
 
 /* On a server, subscribes to the events of the client list. */
@@ -120,12 +125,15 @@ void mgmt_client_auth_add_line(struct mgmt_client *client, const char *line);
 void command_run(struct mgmt_client *client, char *line);
 /* Returns @supported. If that is false, replies that this mode does not support @command. */
 bool command_check_mode(struct mgmt_client *client, const char *command, bool supported);
+/* As in OpenVPN, text that is not a number counts as 0. */
+unsigned int number_or_zero(const char *text);
 
 /* @args has the command's name, at least its required parameters, and then NULL. */
 typedef void command_fn(struct mgmt_client *client, char *const *args);
 
 command_fn command_state, command_log;
 command_fn command_hold, command_username, command_password;
+command_fn command_remote, command_proxy, command_remote_entry_count, command_remote_entry_get;
 command_fn command_kill, command_client_kill, command_client_auth;
 command_fn command_client_auth_nt, command_client_deny, command_client_pending_auth;
 

@@ -19,7 +19,10 @@ void mgmt_send_request(struct mgmt_client *client)
 			    query->realm, query->echo, query->challenge);
 	else if (query)
 		stream_line(client->stream, ">PASSWORD:Need '%s' %spassword", query->realm,
-			    strcmp(query->realm, "Auth") != 0 ? "" : "username/");
+			    query->wants_username || !strcmp(query->realm, "Auth") ?
+			    "username/" : "");
+	else
+		mgmt_send_target_request(client);
 }
 
 static void broadcast_request(struct mgmt *mgmt)

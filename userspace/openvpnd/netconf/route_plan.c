@@ -8,8 +8,8 @@
 #include "netconf/route_proto.h"
 #include "util/log.h"
 
-/* Two host routes, two halves each of IPv4 and of the LAN, five for IPv6, and the blocks. */
-#define MAX_IMPLIED_ROUTES	(11 + ROUTE_MAX_BLOCKS)
+/* Three host routes, two halves each of IPv4 and of the LAN, five for IPv6, and the blocks. */
+#define MAX_IMPLIED_ROUTES	(12 + ROUTE_MAX_BLOCKS)
 /* A server's "route" gets this metric, so that a client's iroute outranks it. */
 #define SERVER_METRIC		200
 
@@ -532,9 +532,8 @@ static const struct ovpn_route *find_overriding_route(const struct planner *plan
 }
 
 /* Keeps the transport's own packets out of the tunnel and the blocks. */
-static void plan_remote_route(struct planner *planner)
+static void plan_transport_route(struct planner *planner, const struct ovpn_ip *remote)
 {
-	const struct ovpn_ip *remote = &planner->spec->remote;
 	struct network *network = planner->spec->network;
 	unsigned int redirect = planner->config ? planner->config->redirect : 0;
 	const struct ovpn_route *route;
@@ -549,6 +548,15 @@ static void plan_remote_route(struct planner *planner)
 	if (route ? route->unreachable || route->ifindex == planner->spec->ifindex :
 		    redirect && !(redirect & REDIRECT_LOCAL) && uplink.gateway.family)
 		plan_host_route(planner, remote, &uplink);
+}
+
+static void plan_remote_route(struct planner *planner)
+{
+	const struct route_spec *spec = planner->spec;
+
+	plan_transport_route(planner, &spec->remote);
+	if (!ip_equal(&spec->proxy, &spec->remote))
+		plan_transport_route(planner, &spec->proxy);
 }
 
 static bool begin_plan(struct planner *planner, const struct route_spec *spec)

@@ -26,6 +26,7 @@ struct route_spec {
 	struct route *routes;
 	size_t route_count;
 	struct ovpn_ip remote;		/* the peer's public address; a server has none */
+	struct ovpn_ip proxy;		/* if there is one; @remote is then it or its relay */
 	struct route_blocks blocks;
 };
 

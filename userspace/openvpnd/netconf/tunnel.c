@@ -55,6 +55,7 @@ static bool activate_params(struct tunnel *tunnel)
 		.routes = routes,
 		.route_count = count,
 		.remote = tunnel->params.remote,
+		.proxy = tunnel->route_spec.proxy,
 		.blocks = tunnel->route_spec.blocks,
 	};
 	tunnel->names_done = 0;
@@ -263,6 +264,11 @@ static bool apply_routes(struct tunnel *tunnel)
 	return route_plan_apply_blocks(route_spec);
 }
 
+static bool is_cut_off(const struct route_spec *route_spec, const struct ovpn_ip *ip)
+{
+	return ip->family && !network_routes_outside_tunnel(route_spec->network, ip);
+}
+
 /* When an uplink goes down, the kernel also deletes our host route to the remote. */
 static void on_routes_changed(void *arg)
 {
@@ -277,8 +283,8 @@ static void on_routes_changed(void *arg)
 	if (!device_in_our_netns(tunnel))
 		return;
 
-	cut_off = route_spec->remote.family &&
-		  !network_routes_outside_tunnel(route_spec->network, &route_spec->remote);
+	cut_off = is_cut_off(route_spec, &route_spec->remote) ||
+		  is_cut_off(route_spec, &route_spec->proxy);
 	if (network_repair(route_spec->network) || cut_off ||
 	    route_plan_bypasses_are_stale(route_spec))
 		apply_routes(tunnel);
@@ -433,6 +439,7 @@ static enum step_result free_state(void *owner)
 		.network = tunnel->route_spec.network,
 		.ifindex = tunnel->route_spec.ifindex,
 		.remote = tunnel->route_spec.remote,
+		.proxy = tunnel->route_spec.proxy,
 		.blocks = tunnel->route_spec.blocks,
 	};
 	tunnel->env = NULL;
@@ -719,6 +726,11 @@ void tunnel_set_remote(struct tunnel *tunnel, const union ovpn_endpoint *remote)
 		delete_routes(tunnel);
 	else if (tunnel_captures_traffic(tunnel))
 		apply_routes(tunnel);
+}
+
+void tunnel_set_proxy(struct tunnel *tunnel, const union ovpn_endpoint *proxy)
+{
+	tunnel->route_spec.proxy = proxy ? ip_of_endpoint(proxy) : (struct ovpn_ip){};
 }
 
 void tunnel_inherit_blocks(struct tunnel *tunnel)

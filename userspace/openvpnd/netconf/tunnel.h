@@ -112,6 +112,8 @@ static inline void tunnel_cancel_callback(struct tunnel *tunnel)
 
 /* Gives @remote a host route by the uplink, if our routes or blocks would catch its packets. */
 void tunnel_set_remote(struct tunnel *tunnel, const union ovpn_endpoint *remote);
+/* From the next tunnel_set_remote() on, @proxy gets such a route too. It may be NULL. */
+void tunnel_set_proxy(struct tunnel *tunnel, const union ovpn_endpoint *proxy);
 
 /* Whether our routes or blocks are in place, so that traffic depends on a connection. */
 static inline bool tunnel_captures_traffic(const struct tunnel *tunnel)

@@ -29,9 +29,10 @@ static void finish(struct daemon *daemon, bool answered)
 static void fail(struct daemon *daemon, const char *why)
 {
 	const char *realm = daemon->pending_query.query.realm;
+	const char *option = daemon->pending_query.query.option;
 
 	log_error("cannot ask for the %s password: %s; name a file in '%s', or use 'management-query-passwords'",
-		  realm, why, strcmp(realm, "Auth") != 0 ? "askpass" : "auth-user-pass");
+		  realm, why, option ?: strcmp(realm, "Auth") != 0 ? "askpass" : "auth-user-pass");
 	finish(daemon, false);
 }
 

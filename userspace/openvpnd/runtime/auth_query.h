@@ -20,7 +20,8 @@ enum answer_part {
 };
 
 struct auth_query {
-	const char *realm;		/* "Auth" or "Private Key" */
+	const char *realm;		/* "Auth", "Private Key" or a proxy's */
+	const char *option;		/* for a proxy, the option that can name a file instead */
 	bool wants_username, wants_password;
 	const char *challenge;		/* or NULL */
 	bool echo;			/* show the response as it is typed */

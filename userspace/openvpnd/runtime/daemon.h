@@ -58,6 +58,8 @@ struct role {
 	struct client_list *(*client_list)(void *state);
 	/* Only a client has this call. It returns NULL between connections. */
 	struct connection *(*connection)(void *state);
+	/* Only a client has this call. It returns what the next attempt connects to. */
+	struct target *(*target)(void *state);
 	void (*destroy)(void *state);
 };
 

@@ -61,7 +61,7 @@ void tcp_listener_ready(void *arg)
 	}
 }
 
-static void fail(struct transport *stream, const char *cause)
+void tcp_fail(struct transport *stream, const char *cause)
 {
 	stream->reading = false;
 	watch_set(stream->watch, 0);
@@ -76,7 +76,7 @@ static void finish_connecting(struct transport *stream)
 	if (getsockopt(stream->fd, SOL_SOCKET, SO_ERROR, &err, &len))
 		err = errno;
 	if (err) {
-		fail(stream, strerror(err));
+		tcp_fail(stream, strerror(err));
 		return;
 	}
 	stream->connecting = false;
@@ -138,7 +138,7 @@ void tcp_stream_ready(void *arg)
 		const char *cause = read_step(stream, &drained);
 
 		if (cause) {
-			fail(stream, cause);
+			tcp_fail(stream, cause);
 			return;
 		}
 	}

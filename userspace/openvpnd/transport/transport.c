@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "transport/proxy.h"
 #include "transport/tcp.h"
 #include "transport/transport.h"
 #include "transport/udp.h"
@@ -167,6 +168,7 @@ void transport_close(struct transport *transport)
 {
 	if (!transport)
 		return;
+	transport_proxy_free(transport);
 	timer_free(transport->pause);
 	watch_free(transport->watch);
 	close(transport->fd);

@@ -22,7 +22,7 @@ struct path {
 
 struct transport;
 
-/* Only the ->connected() and ->failed() callbacks may close the transport. */
+/* Only the ->connected(), ->proxy_done() and ->failed() callbacks may close the transport. */
 struct transport_events {
 	/* A control packet has arrived, read by the transport or by the data plane. */
 	void (*packet)(void *owner, const uint8_t *packet, size_t len,
@@ -30,6 +30,8 @@ struct transport_events {
 	/* The owner either closes @stream, or sets its ->events and ->owner. */
 	void (*accepted)(void *owner, struct transport *stream);
 	void (*connected)(void *owner);
+	/* The handshake of transport_proxy_start() has ended, as its ->status says. */
+	void (*proxy_done)(void *owner, const struct proxy_handshake *handshake);
 	/* A TCP stream has ended or could not connect. No more callbacks follow. */
 	void (*failed)(void *owner, const char *cause);
 };
@@ -44,12 +46,16 @@ struct transport {
 	struct watch *watch;
 	struct timer *pause;	/* resumes a listener that ran out of descriptors */
 
-	/* The tun data plane sets ->reader to read the socket instead of the transport. */
+	/* The tun data plane and proxy.c set ->reader to read the socket in our place. */
 	void (*reader)(struct transport *transport);
 	void *reader_state;
 	bool has_sndbuf, has_rcvbuf;	/* 'sndbuf' or 'rcvbuf' has set the size */
 
+	/* Only for UDP: NULL unless the datagrams go through a SOCKS proxy */
+	struct socks_relay *relay;
+
 	/* Only for a TCP stream */
+	struct proxy_handshake *handshake;	/* NULL unless one is under way */
 	struct path path;
 	bool connecting;
 	bool reading;		/* false once the data plane has the stream */

@@ -4,6 +4,7 @@
 #include <netinet/udp.h>
 #include <string.h>
 
+#include "transport/proxy.h"
 #include "transport/udp.h"
 
 struct msghdr udp_msg_init(struct udp_msg_storage *storage, void *buffer, size_t size)
@@ -60,18 +61,21 @@ void udp_ready(void *arg)
 	struct transport *transport = arg;
 
 	for (int i = 0; i < TRANSPORT_BUDGET && !transport->reader; i++) {
-		uint8_t packet[PROTO_MAX_PACKET];
+		uint8_t buffer[PROTO_MAX_PACKET], *packet = buffer;
 		struct udp_msg_storage storage;
-		struct msghdr message = udp_msg_init(&storage, packet, sizeof(packet));
-		ssize_t len = recvmsg(transport->fd, &message, 0);
+		struct msghdr message = udp_msg_init(&storage, buffer, sizeof(buffer));
+		ssize_t got = recvmsg(transport->fd, &message, 0);
 		struct udp_meta meta;
+		size_t len = got;
 
-		if (len < 0)
+		if (got < 0)
 			return;
 		if (message.msg_flags & MSG_TRUNC)
 			continue;
 		meta = udp_msg_parse(&message);
-		transport->events->packet(transport->owner, packet, len, &meta.path);
+		if (!transport->relay ||
+		    relay_strip_header(transport->relay, &meta.path, &packet, &len))
+			transport->events->packet(transport->owner, packet, len, &meta.path);
 	}
 	if (transport->reader)
 		transport->reader(transport);
@@ -125,9 +129,13 @@ int udp_send_meta(struct transport *transport, const struct udp_meta *meta,
 		put_cmsg(&message, SOL_IP, IP_TOS, &dsfield, sizeof(dsfield));
 	else if (dsfield)
 		put_cmsg(&message, SOL_IPV6, IPV6_TCLASS, &dsfield, sizeof(dsfield));
-	if (meta->segment_len)
-		put_cmsg(&message, SOL_UDP, UDP_SEGMENT, &meta->segment_len,
-			 sizeof(meta->segment_len));
+	if (meta->segment_len) {
+		uint16_t datagram_len = meta->segment_len + transport_relay_overhead(transport);
+
+		put_cmsg(&message, SOL_UDP, UDP_SEGMENT, &datagram_len, sizeof(datagram_len));
+	}
+	if (transport->relay)
+		return relay_send(transport, &message, meta->segment_len ?: len) < 0 ? -errno : 0;
 	return sendmsg(transport->fd, &message, 0) < 0 ? -errno : 0;
 }
 

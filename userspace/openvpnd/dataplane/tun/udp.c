@@ -4,6 +4,7 @@
 #include <netinet/udp.h>
 
 #include "dataplane/tun/tun.h"
+#include "transport/proxy.h"
 #include "util/log.h"
 
 #define GSO_MAX_SEGMENTS	64
@@ -35,6 +36,10 @@ static void receive_datagram(struct tun *tun, struct transport *transport,
 {
 	struct tun_peer *peer;
 
+	if (transport->relay && !relay_strip_header(transport->relay, &meta->path, &data, &len)) {
+		tun_count_drop(tun, NULL, OVPN_DROP_RX_NO_PEER, 1);
+		return;
+	}
 	if (!record_is_data(data, len)) {
 		peer = tun_peer_by_endpoint(tun, transport, &meta->path);
 		tun_rx_control(tun, peer, transport, data, len, &meta->path);

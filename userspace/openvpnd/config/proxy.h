@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* The checks of the proxy options, and what those mean for the data plane. */
+#ifndef OPENVPND_CONFIG_PROXY_H
+#define OPENVPND_CONFIG_PROXY_H
+
+#include "config/config.h"
+
+struct parser;
+
+/* Completes and checks the proxy of each remote. Needs the finished <connection> blocks. */
+void finish_proxies(struct parser *p);
+
+/*
+ * The module cannot add the header that a SOCKS relay needs. Returns the option by which a
+ * UDP remote of @config may get such a relay, so that it needs the tun data plane; or NULL.
+ */
+const char *config_proxy_needs_tun(const struct config *config);
+
+#endif
