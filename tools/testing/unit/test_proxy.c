@@ -2,9 +2,10 @@
 /* The proxy options, and the handshakes in cases that real proxies seldom show. */
 #include <stdlib.h>
 
+#include "common/macros.h"
 #include "config/proxy.h"
 #include "daemon_fixtures.h"
-#include "proto/proxy_private.h"
+#include "transport/proxy.h"
 
 #define TCP_CLIENT	CLIENT "proto tcp\n"
 #define WHO		"HTTP/1.1 407 Who?\r\nProxy-Authenticate: "
@@ -80,6 +81,19 @@ static void relay_headers_are_checked(void **state __always_unused)
 	assert_int_equal(socks_header_len(whole, sizeof(whole)), 10);
 	assert_int_equal(socks_header_len(whole, 9), 0);
 	assert_int_equal(socks_header_len(fragment, sizeof(fragment)), 0);
+}
+
+static void only_the_relay_is_heard(void **state __always_unused)
+{
+	uint8_t datagram[] = { 0, 0, 0, 1, 192, 0, 2, 1, 4, 170, 'x' }, *data = datagram;
+	struct socks_relay relay = { .endpoint.v4 = { AF_INET, .sin_port = 1 } };
+	struct path from = { .remote.v4 = { AF_INET, .sin_port = 2 } };
+	size_t len = sizeof(datagram);
+
+	assert_false(relay_strip_header(&relay, &from, &data, &len));
+	from.remote = relay.endpoint;
+	assert_true(relay_strip_header(&relay, &from, &data, &len));
+	assert_true(len == 1 && *data == 'x');
 }
 
 static void best_challenge_is_answered(void **state __always_unused)
@@ -185,6 +199,7 @@ int main(void)
 		cmocka_unit_test(nothing_after_the_reply_is_taken),
 		cmocka_unit_test(bad_replies_are_named),
 		cmocka_unit_test(relay_headers_are_checked),
+		cmocka_unit_test(only_the_relay_is_heard),
 		cmocka_unit_test(best_challenge_is_answered),
 		cmocka_unit_test(long_logins_are_refused),
 		cmocka_unit_test(mistakes_are_named),

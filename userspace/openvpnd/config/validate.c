@@ -269,6 +269,7 @@ void parser_finish(struct parser *p)
 	/* Each <connection> block copies the main config, which must be complete by now. */
 	finish_connections(p);
 	p->has_material = has_role && p->errors == errors;
-	finish_proxies(p);
+	if (has_role)
+		finish_proxies(p);
 	check_management(p);
 }

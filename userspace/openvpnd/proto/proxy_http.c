@@ -9,6 +9,8 @@
 
 #define HTTP_PREFIX		"HTTP/"
 #define STATUS_NEEDS_LOGIN	407
+/* Meant for web servers, but tinyproxy answers a wrong password with it. */
+#define STATUS_UNAUTHORIZED	401
 
 /* The value of the header @line if it has the @name, or else NULL. */
 static const char *header_value(const char *line, const char *name)
@@ -80,7 +82,7 @@ static void parse_head(struct proxy_handshake *handshake, char *head)
 		handshake->reply_len = 0;
 	else if (code / 100 == 2)
 		handshake->status = PROXY_OPEN;
-	else if (code == STATUS_NEEDS_LOGIN)
+	else if (code == STATUS_NEEDS_LOGIN || code == STATUS_UNAUTHORIZED)
 		parse_challenges(handshake, head);
 	else
 		proxy_fail(handshake, "the proxy refuses to connect: %.200s", line);

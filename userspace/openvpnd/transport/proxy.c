@@ -132,7 +132,7 @@ bool relay_strip_header(struct socks_relay *relay, const struct path *from, uint
 {
 	size_t header_len = socks_header_len(*data, *len);
 
-	if (!header_len || endpoint_compare(&from->remote, &relay->endpoint))
+	if (!header_len || header_len == *len || endpoint_compare(&from->remote, &relay->endpoint))
 		return false;
 	memcpy(relay->last_received.bytes, *data, header_len);
 	relay->last_received.len = header_len;

@@ -9,6 +9,7 @@ from pathlib import Path
 from ovpntest.netns import Host, Lab
 from ovpntest.wait import until, waiting_for
 
+from lib.traffic import family_of
 from lib.tunnel import Endpoint
 
 BANNER = ">INFO:OpenVPN Management Interface Version 5 -- type 'help' for more info"
@@ -26,7 +27,7 @@ def management_option(lab: Lab, host: str = "server") -> str:
 
 async def connect_socket(host: Host, address: Path | tuple[str, int]) -> socket.socket:
     """Waits for the daemon to listen."""
-    family = socket.AF_UNIX if isinstance(address, Path) else socket.AF_INET
+    family = socket.AF_UNIX if isinstance(address, Path) else family_of(address[0])
 
     async def connected() -> socket.socket | None:
         sock = host.socket(family, socket.SOCK_STREAM)

@@ -46,8 +46,10 @@ def unpacked() -> Path:
 async def _start(host: Host, *command: str | Path, at: str = PROXY) -> Process:
     hosts = host.lab.folder / "hosts"
     hosts.write_text(f"{SERVER} {SERVER_NAME}\n")
-    setup = f'mount --bind {hosts} /etc/hosts && mount -t tmpfs shm /dev/shm && exec "$@"'
-    # With a PID namespace, a proxy's children end with it.
+    setup = f"mount --bind {hosts} /etc/hosts || exit;"
+    setup += '[ ! -d /dev/shm ] || mount -t tmpfs shm /dev/shm; "$@"; exit'
+    # The shell stays as the first process of a PID namespace, so that the proxy and
+    # its children end with it, even when they have changed their user.
     unshare = ["unshare", "--mount", "--pid", "--kill-child", "sh", "-c", setup, "-"]
     process = host.spawn(*unshare, *map(str, command), name="proxy")
     (await connect_socket(host, (at, PROXY_PORT))).close()
@@ -77,7 +79,9 @@ async def tinyproxy(host: Host, login: bool = False, options: str = "") -> Proce
 
 async def microsocks(host: Host, login: bool = False) -> Process:
     options = ["-u", USER, "-P", PASSWORD] if login else []
-    return await _start(host, "microsocks", "-i", PROXY, "-p", f"{PROXY_PORT}", *options)
+    return await _start(
+        host, "microsocks", "-i", PROXY, "-p", f"{PROXY_PORT}", *options
+    )
 
 
 async def dante(host: Host, at: str = PROXY) -> Process:
@@ -100,7 +104,9 @@ async def squid(host: Host) -> Process:
     folder.chmod(0o755)
     # Squid gives root up, and may then be unable to reach the cache.
     await host.run("cp", f"{root}/usr/lib/squid/digest_file_auth", f"{folder}")
-    await host.run("cp", "-rL", f"{root}/usr/share/squid-langpack/templates", f"{folder}")
+    await host.run(
+        "cp", "-rL", f"{root}/usr/share/squid-langpack/templates", f"{folder}"
+    )
     (folder / "users").write_text(f"{USER}:{PASSWORD}\n")
     config = _config(
         host,

@@ -84,11 +84,14 @@ async def proxy_relays_udp(lab, remote):
 
     capture = traffic.Capture(client.host, tunnel.link.device)
     await tunnel.carry()
+    assert (await client.device())["events"]["tx_gso_batches"]
     assert not any(packet.fragment for packet in capture.packets())
     # Once the server has answered, the relay gets its address and not its name.
     header = b"\0\0\0\1" + socket.inet_aton(SERVER) + PORT.to_bytes(2, "big")
     assert {packet.udp_payload[:10] for packet in capture.sent()} == {header}
-    await traffic.Datagrams(client.host, tunnel.server.host, "10.8.0.1").echo(bytes(4000))
+    await traffic.Datagrams(client.host, tunnel.server.host, "10.8.0.1").echo(
+        bytes(4000)
+    )
 
 
 @cases(plane="tun", long=True)
@@ -99,6 +102,29 @@ async def proxy_relay_carries_a_rekey(lab):
     await tunnel.client.await_rekeys(2)
     await tunnel.reach()
     tunnel.assert_never_reconnected()
+
+
+@cases(plane="tun", long=True)
+async def proxy_relays_point_to_point_over_ipv6(lab):
+    hosts = lab.host("server"), lab.host("client")
+    link = await lab.link(*hosts)
+    await hosts[0].add_addresses(PROXY, SERVER)
+    proxy = link.address(1, ipv6=True)
+    both = "data-ciphers-fallback AES-256-GCM; ifconfig"
+    theirs = f"local {SERVER}; tls-server; dh none; {both} 10.8.0.1 10.8.0.2"
+    ours = f"remote {SERVER}; socks-proxy {proxy}; tls-client; {both} 10.8.0.2 10.8.0.1"
+    tunnel = Tunnel(
+        Endpoint(STOCK, hosts[0], "server", theirs),
+        Endpoint(OURS, hosts[1], "client1", ours),
+        link,
+    )
+    await dante(hosts[0], proxy)
+    tunnel.server.start()
+    tunnel.client.start()
+    await tunnel.server.process.expect(READY)
+    await tunnel.client.ready()
+    await tunnel.reach()
+    await tunnel.carry()
 
 
 REFUSALS = {
@@ -139,7 +165,8 @@ async def accept_request(lab, listener):
 async def proxy_gets_its_options_and_may_be_silent(lab):
     options = (
         "http-proxy @; server-poll-timeout 2; http-proxy-option VERSION 1.1;"
-        'http-proxy-option AGENT "My Agent"; http-proxy-option CUSTOM-HEADER Host a.test;'
+        'http-proxy-option AGENT "My Agent";'
+        "http-proxy-option CUSTOM-HEADER Host a.test;"
         'http-proxy-option CUSTOM-HEADER "X-Whole: line"'
     )
     tunnel = await prepare_proxied(lab, "tcp", options)
@@ -208,8 +235,8 @@ async def proxy_reply_shares_a_segment_with_the_peers_bytes(lab, kind):
 @cases()
 async def proxy_of_each_connection_block(lab):
     blocks = (
-        f"<connection>; remote {SERVER_NAME}; socks-proxy {PROXY} 9 FILE; </connection>;"
-        f"<connection>; remote {SERVER_NAME}; http-proxy @ auto; {INLINE}; </connection>"
+        f"<connection>;remote {SERVER_NAME};socks-proxy {PROXY} 9 FILE;</connection>;"
+        f"<connection>;remote {SERVER_NAME};http-proxy @ auto;{INLINE};</connection>"
     )
     tunnel = await prepare_proxied(lab, "tcp", with_login(lab, blocks), remote=PROXY)
     await tinyproxy(tunnel.server.host, True)
@@ -226,7 +253,9 @@ async def fails_closed(tunnel, start_proxy, outside):
 
     async def assert_host_routes():
         by_uplink = f"via {tunnel.link.address(1)} "
-        found = {line.split()[0] for line in await routes(client.host) if by_uplink in line}
+        found = {
+            line.split()[0] for line in await routes(client.host) if by_uplink in line
+        }
         assert found == {"default", *outside}, found
 
     before = await routes(client.host)
@@ -297,7 +326,9 @@ async def management_client_names_the_proxy_and_its_password(lab, kind):
     await answer(PASSWORD)
     await tunnel.client.ready()
     await tunnel.reach()
-    await session.expect("proxy NONE", "ERROR: no proxy is currently needed at this time")
+    await session.expect(
+        "proxy NONE", "ERROR: no proxy is currently needed at this time"
+    )
 
     # The password is remembered over a reload, until it is to be forgotten.
     await session.ask("signal SIGHUP")
@@ -325,7 +356,12 @@ async def management_client_chooses_the_remote(lab, program):
 
     await session.notification(f">REMOTE:{entries[0]}")
     assert await session.ask("remote-entry-count") == ["3", "END"]
-    for words, lines in {"all": listed, "1": listed[1:2], "1 9": listed[1:], "7": []}.items():
+    for words, lines in {
+        "all": listed,
+        "1": listed[1:2],
+        "1 9": listed[1:],
+        "7": [],
+    }.items():
         assert await session.ask(f"remote-entry-get {words}") == [*lines, "END"]
     for wrong in ("remote X", "remote MOD a.test"):
         await session.expect(wrong, "ERROR: remote command failed")
@@ -334,9 +370,11 @@ async def management_client_chooses_the_remote(lab, program):
         await session.notification(f">REMOTE:{entries[index]}")
 
     await session.expect(f"remote MOD {SERVER} {PORT}", succeeded)
-    await session.notification(f">PROXY:3,UDP,{SERVER}")
-    assert (await session.ask("proxy HTTP a 1"))[0].startswith("ERROR: proxy command")
-    await session.expect("proxy NONE", "SUCCESS: proxy command succeeded")
+    # Stock OpenVPN does not ask for a proxy when it has asked for the remote.
+    if program.ours:
+        await session.notification(f">PROXY:3,UDP,{SERVER}")
+        assert "cannot carry UDP" in (await session.ask("proxy HTTP a 1"))[0]
+        await session.expect("proxy NONE", "SUCCESS: proxy command succeeded")
     await tunnel.client.ready()
     await tunnel.reach()
     if not program.ours:
