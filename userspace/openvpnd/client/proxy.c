@@ -15,6 +15,7 @@ void attempt_proxy_start(struct attempt *attempt)
 		.host = host.s,
 		.port = target->port,
 		.udp = !client_protocol(client)->tcp,
+		.over_ipv6 = attempt->proxy.sa.sa_family == AF_INET6,
 		.http = target->proxy.http,
 	};
 

@@ -52,6 +52,7 @@ struct proxy_request {
 	const char *host;		/* the server's name or address */
 	uint16_t port;
 	bool udp;			/* only for SOCKS */
+	bool over_ipv6;			/* the connection to the proxy is IPv6 */
 	struct proxy_http_options http;
 	/* Unless its scheme is PROXY_SCHEME_NONE, the user name and the password answer it. */
 	struct proxy_challenge challenge;

@@ -207,8 +207,10 @@ void proxy_socks_start(struct proxy_handshake *handshake, const struct proxy_req
 	write_number(w, request->udp ? COMMAND_UDP_ASSOCIATE : COMMAND_CONNECT, 1);
 	write_number(w, 0, 1);
 	/* For UDP this is our own address as the relay will see it, which NAT hides from us. */
-	write_address(w, request->udp ? "0.0.0.0" : request->host,
-		      request->udp ? 0 : request->port);
+	if (request->udp)
+		write_address(w, request->over_ipv6 ? "::" : "0.0.0.0", 0);
+	else
+		write_address(w, request->host, request->port);
 	handshake->socks_request = take_message(w, &start);
 
 	write_number(&header, 0, SOCKS_PREFIX_LEN);
