@@ -145,7 +145,7 @@ static void mistakes_are_named(void **state __always_unused)
 		{ TCP_CLIENT "http-proxy p 1 stdin ntlm2\n", "NTLM is not supported" },
 		{ TCP_CLIENT "http-proxy http://p 1\n", "is not a host" },
 		{ TCP_CLIENT "http-proxy p 1 absent\n", "http-proxy: cannot read 'absent'" },
-		{ TCP_CLIENT "http-proxy p 1\nsocks-proxy p\n", "cannot be used with 'http-proxy'" },
+		{ TCP_CLIENT "http-proxy p 1\nsocks-proxy p\n", "not be used with 'http-proxy'" },
 		{ SERVER "socks-proxy p\n", "has no place in a server's options" },
 	};
 

@@ -94,7 +94,7 @@ static void set_http_option(struct parser *p, char *const *args)
 {
 	struct proxy_http_options *options = &p->config->proxy.http;
 
-	for (char *const *arg = args; *arg; arg++)
+	for (char *const *arg = args + 1; *arg; arg++)
 		if (strpbrk(*arg, "\r\n"))
 			parser_error(p, "a header cannot have a line break; remove it");
 
