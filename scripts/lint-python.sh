@@ -31,6 +31,8 @@ status=0
 # Each folder of tools/testing is a program with module names of its own.
 for program in $(printf '%s\n' "$@" | cut -d/ -f1-3 | sort -u); do
 	mapfile -t files < <(printf '%s\n' "$@" | grep -E "^$program(/|$)")
-	"$bin/mypy" --cache-dir "$build/mypy/$program" "${files[@]}" || status=1
+	# The benchmark borrows the selftests' netlink code.
+	[[ $program == */bench ]] && path=tools/testing/selftests/net/ovpn || path=
+	MYPYPATH=$path "$bin/mypy" --cache-dir "$build/mypy/$program" "${files[@]}" || status=1
 done
 exit $status
