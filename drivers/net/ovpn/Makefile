@@ -37,6 +37,7 @@ ovpn-features := \
 	$(call ovpn-probe,IPV6_STUB,net/ipv6_stubs.h,fib6_lookup) \
 	$(call ovpn-probe,CRYPTO_DONE_DATA,linux/crypto.h,crypto_completion_t..void) \
 	$(call ovpn-probe,CHACHA_STATE,crypto/chacha.h,struct chacha_state) \
+	$(call ovpn-probe,FRAGS_READABLE,linux/skbuff.h,skb_frags_readable) \
 	$(call ovpn-probe,GRO_IPV4_MAX_SIZE,linux/netdevice.h,gro_ipv4_max_size) \
 	$(call ovpn-probe,NEWLINK_PARAMS,net/rtnetlink.h,rtnl_newlink_params) \
 	$(call ovpn-probe,TUNNEL_CB_FLAGS,net/udp_tunnel.h,ipcb_flags) \

@@ -83,6 +83,10 @@
 	}
 #endif
 
+#ifndef OVPN_HAVE_FRAGS_READABLE
+#define skb_frags_readable(skb)		true
+#endif
+
 #ifndef __uninitialized
 #define __uninitialized
 #endif

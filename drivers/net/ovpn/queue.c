@@ -11,6 +11,7 @@
 
 #define OVPN_PEER_QUEUE_SLOTS	256
 #define OVPN_CRYPT_QUEUE_LIMIT	SZ_32M
+#define OVPN_CRYPT_QUEUE_BUSY	(OVPN_CRYPT_QUEUE_LIMIT / 2)
 /* All CPUs share &ovpn_crypt_queue.charged, so raise it in steps and not for
  * every record.
  */
@@ -94,9 +95,13 @@ static void ovpn_crypt_queue_wake(struct ovpn_crypt_queue *crypt_queue, int cpu)
 	queue_work_on(cpu, ovpn_data_wq, &per_cpu_ptr(crypt_queue->workers, cpu)->work);
 }
 
-/* A crypto engine works on one record of each batch, and needs several to be busy. */
+/* A crypto engine works on one record of each batch, and needs several to be busy.
+ * Many busy peers keep all CPUs busy with one batch each.
+ */
 static unsigned int ovpn_peer_queue_start_limit(const struct ovpn_peer_queue *queue)
 {
+	if (queue->count && atomic_read(&queue->crypt_queue->charged) > OVPN_CRYPT_QUEUE_BUSY)
+		return 1;
 	return clamp(num_online_cpus(), queue->async ? OVPN_ASYNC_STARTED : 1, OVPN_MAX_STARTED);
 }
 
@@ -138,11 +143,14 @@ static void ovpn_peer_queue_start_more(struct ovpn_peer_queue *queue)
 
 	while (queue->unstarted && queue->started < ovpn_peer_queue_start_limit(queue)) {
 		batch = queue->unstarted;
+		step = ovpn_batch_start(batch);
+		/* If the ring is full, try again when a started batch finishes. */
+		if (unlikely(step == OVPN_STEP_NONE) && queue->started)
+			break;
+
 		queue->unstarted = list_is_last(&batch->list, &queue->batches) ?
 				   NULL : list_next_entry(batch, list);
 		queue->started++;
-
-		step = ovpn_batch_start(batch);
 		if (unlikely(step == OVPN_STEP_NONE)) {
 			ovpn_batch_discard(batch, ops->queue_full);
 			batch->done = true;
@@ -306,14 +314,14 @@ static void ovpn_worker_work(struct work_struct *work)
 	local_bh_enable();
 }
 
-static bool ovpn_batch_charge(struct ovpn_batch *batch, unsigned int bytes)
+static bool ovpn_batch_charge(struct ovpn_batch *batch, unsigned int bytes, unsigned int flags)
 {
 	atomic_t *charged = &batch->queue->crypt_queue->charged;
 	unsigned int more;
 
 	if (batch->bytes + bytes <= batch->charged)
 		return true;
-	if (atomic_read(charged) >= OVPN_CRYPT_QUEUE_LIMIT)
+	if (atomic_read(charged) >= OVPN_CRYPT_QUEUE_LIMIT && !(flags & OVPN_ADD_PAST_LIMITS))
 		return false;
 
 	more = round_up(batch->bytes + bytes - batch->charged, OVPN_CHARGE_STEP);
@@ -377,21 +385,23 @@ static struct ovpn_batch *ovpn_batch_new(struct ovpn_peer_queue *queue,
 /* Puts a new batch at the end of its peer's queue, and into the ring if its turn
  * has come. Returns false if there is no room for it and its first @bytes.
  */
-static bool ovpn_batch_enqueue(struct ovpn_batch *batch, unsigned int bytes,
+static bool ovpn_batch_enqueue(struct ovpn_batch *batch, unsigned int bytes, unsigned int flags,
 			       enum ovpn_next_step *step)
 {
 	struct ovpn_peer_queue *queue = batch->queue;
 
-	if (queue->count >= OVPN_PEER_QUEUE_SLOTS || !ovpn_batch_charge(batch, bytes))
+	if (!ovpn_batch_charge(batch, bytes, flags))
 		return false;
 
-	if (!queue->unstarted && queue->started < ovpn_peer_queue_start_limit(queue)) {
-		*step = ovpn_batch_start(batch);
-		if (unlikely(*step == OVPN_STEP_NONE))
+	if (!queue->unstarted) {
+		if (queue->started < ovpn_peer_queue_start_limit(queue))
+			*step = ovpn_batch_start(batch);
+		if (*step != OVPN_STEP_NONE)
+			queue->started++;
+		else if (queue->started)
+			queue->unstarted = batch;
+		else
 			return false;
-		queue->started++;
-	} else if (!queue->unstarted) {
-		queue->unstarted = batch;
 	}
 
 	queue->joinable = batch;
@@ -450,19 +460,20 @@ struct ovpn_batch *ovpn_peer_queue_add(struct ovpn_peer_queue *queue, struct sk_
 	*step = OVPN_STEP_NONE;
 	if (unlikely(queue->closed))
 		return ERR_PTR(-ESHUTDOWN);
-	if (unlikely(queue->bytes >= queue->crypt_queue->ops->peer_limit))
+	if (unlikely(queue->bytes >= queue->crypt_queue->ops->peer_limit ||
+		     queue->count >= OVPN_PEER_QUEUE_SLOTS) && !(flags & OVPN_ADD_PAST_LIMITS))
 		return ERR_PTR(-ENOBUFS);
 
 	if (flags & OVPN_ADD_MAY_JOIN && batch->cipher == cipher &&
 	    batch->records + records <= OVPN_BATCH_RECORDS &&
 	    batch->len + skb->len <= OVPN_BATCH_LEN) {
-		if (unlikely(!ovpn_batch_charge(batch, skb->truesize)))
+		if (unlikely(!ovpn_batch_charge(batch, skb->truesize, flags)))
 			return ERR_PTR(-ENOBUFS);
 	} else {
 		batch = ovpn_batch_new(queue, cipher);
 		if (IS_ERR(batch))
 			return batch;
-		if (!run_inline && !ovpn_batch_enqueue(batch, skb->truesize, step)) {
+		if (!run_inline && !ovpn_batch_enqueue(batch, skb->truesize, flags, step)) {
 			ovpn_batch_free(batch);
 			return ERR_PTR(-ENOBUFS);
 		}

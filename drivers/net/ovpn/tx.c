@@ -107,7 +107,7 @@ static void ovpn_tx_refill(struct ovpn_peer_queue *queue, bool all)
 	enum ovpn_drop why;
 
 	while ((all || ovpn_tx_has_room(peer)) && (skb = ovpn_tx_fq_take(peer))) {
-		batch = ovpn_tx_reserve(peer, skb, 0, &step, &why);
+		batch = ovpn_tx_reserve(peer, skb, OVPN_ADD_PAST_LIMITS, &step, &why);
 		if (likely(batch))
 			ovpn_peer_queue_proceed(queue, batch, step);
 		else
@@ -143,6 +143,7 @@ static bool ovpn_tx_should_wait(const struct ovpn_peer *peer, const struct sk_bu
 static enum ovpn_drop ovpn_tx_enqueue(struct ovpn_peer *peer, struct sk_buff *skb)
 {
 	int depth = max(this_cpu_read(ovpn_tx_depth), 0);
+	unsigned int flags = OVPN_ADD_MAY_INLINE;
 	struct ovpn_batch *batch = NULL;
 	enum ovpn_next_step step;
 	enum ovpn_drop why = 0;
@@ -150,10 +151,12 @@ static enum ovpn_drop ovpn_tx_enqueue(struct ovpn_peer *peer, struct sk_buff *sk
 	if (unlikely(depth >= OVPN_MAX_DEPTH || skb->sk == peer->sk))
 		return OVPN_DROP_TX_LOOP;
 	ovpn_tx_plain_cb(skb)->depth = depth;
+	if (unlikely(!skb->protocol))
+		flags |= OVPN_ADD_PAST_LIMITS;
 
 	spin_lock(&peer->tx.lock);
 	if (!ovpn_tx_should_wait(peer, skb) || !ovpn_tx_fq_add(peer, skb))
-		batch = ovpn_tx_reserve(peer, skb, OVPN_ADD_MAY_INLINE, &step, &why);
+		batch = ovpn_tx_reserve(peer, skb, flags, &step, &why);
 	spin_unlock(&peer->tx.lock);
 	if (batch)
 		ovpn_peer_queue_proceed(&peer->tx, batch, step);

@@ -28,6 +28,7 @@ __diag_pop();
 /* While a device's peers together exceed its limit, each gets the lower one. */
 #define OVPN_FQ_DEVICE_LIMIT	SZ_32M
 #define OVPN_FQ_LOWER_LIMIT	SZ_256K
+#define OVPN_FQ_CHARGE_STEP	SZ_16K
 #define OVPN_FQ_IDLE_TIME	(10 * HZ)
 #define OVPN_FQ_RETRY_TIME	(HZ / 10)
 
@@ -89,7 +90,7 @@ static void ovpn_fq_free_skb(struct fq *fq, struct fq_tin *tin, struct fq_flow *
 /* All CPUs share the device's count, so it changes in steps. */
 static void ovpn_fq_charge(struct ovpn_tx_fq *queues)
 {
-	unsigned int bytes = round_down(queues->fq.memory_usage, OVPN_FQ_LOWER_LIMIT);
+	unsigned int bytes = round_down(queues->fq.memory_usage, OVPN_FQ_CHARGE_STEP);
 	atomic_t *total = &queues->peer->ovpn->tx_fq_bytes;
 
 	if (bytes != queues->charged) {
@@ -116,6 +117,11 @@ bool ovpn_tx_fq_add(struct ovpn_peer *peer, struct sk_buff *skb)
 
 	WRITE_ONCE(peer->last_busy, jiffies);
 	ovpn_tx_prepare_to_wait(peer, skb);
+	/* CoDel may mark the header, which the copies of a multicast packet share. */
+	if (!ovpn_tx_holds_sender(skb) && unlikely(skb_cow_head(skb, 0))) {
+		ovpn_tx_drop_plain(peer, skb, OVPN_DROP_TX_NO_MEMORY);
+		return true;
+	}
 	ovpn_tx_plain_cb(skb)->time = codel_get_time();
 
 	fq = &queues->fq;

@@ -83,6 +83,8 @@ static bool ovpn_segmenter_init_gso(struct ovpn_segmenter *seg,
 /* Returns false for an skb that we cannot write out. */
 bool ovpn_segmenter_init(struct ovpn_segmenter *seg, const struct sk_buff *skb)
 {
+	if (unlikely(!skb_frags_readable(skb)))
+		return false;
 	if (skb_is_gso(skb))
 		return ovpn_segmenter_init_gso(seg, skb);
 
@@ -174,7 +176,7 @@ static __wsum ovpn_copy_payload(struct ovpn_segmenter *seg, const struct sk_buff
 	       offset + done >= skb_headlen(skb) + seg->frag_start) {
 		skip = offset + done - skb_headlen(skb) - seg->frag_start;
 		frag = &shinfo->frags[seg->frag];
-		if (skip < skb_frag_size(frag) && skb_frag_page(frag)) {
+		if (skip < skb_frag_size(frag)) {
 			from = skb_frag_address(frag) + skip;
 			left = skb_frag_size(frag) - skip;
 			piece = min(left, len - done);

@@ -9,11 +9,12 @@
 
 /* Our datagrams are charged to the socket, but only the queues of the outer
  * device should limit them: otherwise one peer could block the others, and the
- * daemon. So the send buffer is made larger than any such queue, and data stops
- * while the socket is still writable.
+ * daemon. So the send buffer is made larger than any such queue, and we stop
+ * sending while the socket is still writable.
  */
 #define OVPN_UDP_SNDBUF		SZ_1G
 #define OVPN_UDP_DATA_LIMIT	SZ_256M
+#define OVPN_UDP_CONTROL_LIMIT	(OVPN_UDP_DATA_LIMIT + SZ_128M)
 
 /**
  * struct ovpn_udp - a UDP socket that serves peers of one device

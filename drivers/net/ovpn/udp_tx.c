@@ -250,10 +250,6 @@ static void ovpn_udp_xmit(struct ovpn_peer *peer, const struct ovpn_udp_route *r
 	skb_set_owner_w(skb, sk);
 	if (plain)
 		ovpn_tx_hold_senders(skb, plain);
-	/* Some cards, such as stmmac, choose the transmit queue by the GSO type.
-	 * So single records have one too, as single TCP segments do.
-	 */
-	skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
 	/* Without a device, the IPv6 tunnel helper leaves the counting to us. */
 	skb->dev = NULL;
 	skb->mark = route->key.mark;
@@ -324,6 +320,10 @@ static void ovpn_udp_send_skb(struct ovpn_peer *peer, const struct ovpn_udp_rout
 		cb.plain = NULL;
 	}
 
+	/* Some cards, such as stmmac, choose the transmit queue by the GSO type.
+	 * So single records have one too, as single TCP segments do.
+	 */
+	skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
 	ovpn_count_tx(peer, &cb.stats);
 	if (cb.stats.link_packets > 1) {
 		if (unlikely(dst_xfrm(route->dst))) {
@@ -367,6 +367,11 @@ int ovpn_udp_send_control(struct ovpn_peer *peer, struct sk_buff *skb)
 	const struct ovpn_endpoint *endpoint = rcu_dereference(peer->endpoint);
 	struct ovpn_udp_route route;
 	enum ovpn_drop why;
+
+	if (sk_wmem_alloc_get(peer->sk) > OVPN_UDP_CONTROL_LIMIT) {
+		kfree_skb(skb);
+		return -ENOBUFS;
+	}
 
 	ovpn_udp_route_init(&route, peer->sk, &endpoint->path, endpoint->serial);
 	why = ovpn_udp_route_get(&route, peer, endpoint->pinned);

@@ -123,17 +123,20 @@ def test_received_records_are_dropped_by_waiting_time(lab):
 
 
 @needs_engine
-def test_waiting_packets_leave_before_the_peer_does(lab):
+def test_waiting_packets_leave_before_the_exit_notification(lab):
+    """With the started batches, they are more than a peer's batches may hold."""
     peer = slow_peer(lab)
     bulk = lab.host.udp("0.0.0.0")
-    sent = make_busy(peer, bulk)
-    send_bulk(bulk, peer.vpn[4], sent, FEW)
+    sent = make_busy(peer, bulk, 2 * FEW)
+    send_bulk(bulk, peer.vpn[4], sent, 1700)
+    peer.do("send_exit")
     peer.do("del_peer")
-    set_engine(paused=False)
-    last = numbered(sent + FEW - 1)
-    while not peer.recv().plain.endswith(last):
-        pass
-    eq(peer.dev.drops(), {})
+    set_engine(paused=False, delay_us=1)
+    ids, packets = itertools.count(1), []
+    while len(packets) < sent + 1700:
+        packets += filter(None, [next_packet(peer, ids)])
+    eq(numbers(packets), list(range(sent + 1700)))
+    eq(peer.recv().plain, wire.EXIT)
 
 
 def test_sparse_flow_goes_ahead_on_a_full_tcp_connection(lab):
