@@ -64,6 +64,8 @@ includes = -I. -Iuserspace \
 OVPN_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra $(call includes,$<) \
 	-DOPENSSL_NO_DEPRECATED $(call pkg-config,--cflags)
 OVPN_LIBS = -Wl,--as-needed $(call pkg-config,--libs)
+# The dependencies name the variable, which is absolute in some runs and not in others.
+DEPFLAGS = -MMD -MP -MT '$$(BUILD)/$(@:$(BUILD)/%=%)'
 SANITIZE := -O1 -U_FORTIFY_SOURCE -fsanitize=address,undefined -fno-sanitize-recover=all
 
 c-files = $(sort $(shell find $(1) -name '*.c'))
@@ -89,11 +91,11 @@ $(BUILD)/ovpn-flow: $(BUILD)/obj/tools/testing/bench/flow.o
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(OVPN_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(OVPN_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(DEPFLAGS) -c -o $@ $<
 
 $(BUILD)/asan/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(OVPN_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
+	$(CC) $(OVPN_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) $(DEPFLAGS) -c -o $@ $<
 
 $(BUILD)/libovpn.a: $(call objects,obj,$(LIBOVPN_SRC))
 $(BUILD)/libcommon.a: $(call objects,obj,$(COMMON_SRC))

@@ -12,6 +12,7 @@ module and mainline's both have.
 """
 
 import contextlib
+import os
 import socket
 import statistics
 import struct
@@ -88,6 +89,12 @@ def start_pktgen(ns: Netns, peers: int) -> subprocess.Popen[bytes]:
         return subprocess.Popen(["sh", "-c", f"echo start >{folder}/pgctrl"])
 
 
+def favour_pktgen() -> None:
+    """Otherwise the workers would preempt it, and so keep up with it."""
+    for pid in subprocess.check_output(["pgrep", "kpktgend"]).split():
+        os.setpriority(os.PRIO_PROCESS, int(pid), -3)
+
+
 def median_delay(end: End, seconds: float) -> float:
     """Samples packets that arrive, in which pktgen has written when it made them."""
     delays, until = [], time.time() + seconds
@@ -117,6 +124,8 @@ def main() -> None:
             near.add_peer(peer, server, client, key)
             far.add_peer(peer, client, server, key.other_end())
 
+        if peers == 1:
+            favour_pktgen()
         with start_pktgen(near.ns, peers) as pktgen:
             time.sleep(seconds)
             start, before = time.time(), far.forwarded()

@@ -17,6 +17,7 @@ from lib import netns, procfs
 from lib.check import eq, wait_for
 from lib.dialects import DIALECTS
 from lib.family import refused
+from lib.ktap import only_if
 
 USERFAULTFD_IOC_NEW, UFFDIO_API, UFFDIO_REGISTER = 0xAA00, 0xC018AA3F, 0xC020AA00
 UFFD_API, MODE_MISSING = 0xAA, 1
@@ -46,6 +47,10 @@ def locked(sock):
         owner.join()
 
 
+# User-Mode Linux has none.
+HAS_STACKS = any(stack for _, stack in procfs.read_each("stack", "self"))
+
+
 def sleeps_in(function, task="[0-9]*"):
     return any(function in stack for _, stack in procfs.read_each("stack", task))
 
@@ -61,6 +66,7 @@ def test_no_worker_waits_for_it(lab):
     peer.check()
 
 
+@only_if(HAS_STACKS)
 def test_device_is_free_while_a_request_waits_for_it(lab):
     unregistered = lab.unregistered_peer(lab.device(), "tcp4")
     other = DIALECTS["v2"].open(lab.host)
