@@ -53,7 +53,8 @@ clean:
 
 # User space
 
-PKGS := openssl libnl-genl-3.0 libnl-route-3.0 libuv json-c libcap-ng libsystemd libcares
+PKGS := openssl libnl-genl-3.0 libnl-route-3.0 libuv json-c libcap-ng libsystemd libcares \
+	lzo2 liblz4
 pkg-config = $(or $(shell pkg-config $(1) $(PKGS)),$(error Libraries are missing; run 'make deps'))
 
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong

@@ -10,7 +10,8 @@
 declare -A PACKAGES=(
 	[build]="gcc make libc6-dev pkg-config libssl-dev libnl-3-dev
 		libnl-genl-3-dev libnl-route-3-dev libuv1-dev libjson-c-dev
-		uthash-dev libcap-ng-dev libsystemd-dev libc-ares-dev"
+		uthash-dev libcap-ng-dev libsystemd-dev libc-ares-dev liblzo2-dev
+		liblz4-dev"
 	[vm]="gcc make libelf1 libdw1 qemu-system-x86 busybox-static cpio kmod xz-utils
 		zstd procps sysvinit-utils debian-archive-keyring iproute2
 		iputils-ping iperf3 ethtool openssl openvpn python3

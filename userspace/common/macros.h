@@ -14,6 +14,7 @@
 	((type *)((char *)(ptr) - offsetof(type, member)))
 
 #define __printf(fmt, args)	__attribute__((format(printf, fmt, args)))
+#define __cold			__attribute__((cold, noinline))
 #define __always_unused		__attribute__((unused))
 
 #define MSEC_PER_SEC		1000ULL

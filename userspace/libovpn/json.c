@@ -103,7 +103,7 @@ static json_object *key_object(const struct ovpn_key_info *key)
 	object = json_object_new_object();
 	ovpn_json_uint(object, "key_id", key->key_id);
 	ovpn_json_string(object, "cipher",
-			 ovpn_cipher_name(key->cipher, key->key_len));
+			 key->cipher_name ?: ovpn_cipher_name(key->cipher, key->key_len));
 	ovpn_json_string(object, "format", key->epoch ? "epoch" : "classic");
 	ovpn_json_string(object, "driver", key->driver);
 	ovpn_json_bool(object, "worn", key->needs_rekey);

@@ -154,7 +154,7 @@ static void a_client_file_changes_that_client_only(void **state __always_unused)
 	assert_ip(&config->iroutes->next->prefix.ip, "fd00:1::");
 	assert_string_equal(joined(config->push),
 		"route-gateway 10.8.0.1,topology subnet,comp-lzo no,ping 5,ping-restart 20,");
-	assert_int_equal(config->framing, OVPN_FRAMING_LZO_STUB);
+	assert_int_equal(config->compression.framing, OVPN_FRAMING_LZO_STUB);
 	assert_int_equal(config->ping_restart, 40);
 	assert_string_equal(config->setenv->value, "2");
 
@@ -202,7 +202,7 @@ static void a_bad_line_not_about_access_is_skipped(void **state __always_unused)
 	static const char *const lines[] = {
 		"iroute 10.2.0.0/16", "iroute", "irotue 10.2.0.0", "Welcome, alice!",
 		"push \"a,b\"", "push \"route 10.2.0.0", "push \"echo C:\\temp\"",
-		"push \"compress lz4\"", "comp-lzo yes", "shaper 1000", "</note>",
+		"push \"compress zip\"", "comp-lzo maybe", "shaper 1000", "</note>",
 		"data-ciphers BF-CBC:nonsense", "data-ciphers-fallback nonsense",
 		"inactive 60 lots", "keepalive 10 10", "push \"auth-token %0600d\"",
 		"push \"auth-token %05000d\"",
@@ -226,7 +226,8 @@ static void a_bad_line_not_about_access_is_skipped(void **state __always_unused)
 			"route 10.1.0.0,route-gateway 10.8.0.1,topology subnet,ping 10,ping-restart 60,");
 		assert_memory_equal(config->ciphers, config->base->ciphers,
 				    sizeof(config->ciphers));
-		assert_true(config->fallback_cipher && !config->inactive && !config->framing);
+		assert_true(config->fallback_cipher && !config->inactive);
+		assert_int_equal(config->compression.framing, OVPN_FRAMING_NONE);
 		config_free(config);
 	}
 }

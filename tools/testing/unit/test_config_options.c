@@ -67,7 +67,7 @@ static void mistakes_come_with_a_remedy(void **state __always_unused)
 		{ CLIENT "<connection>\n</connection>", ":12: connection: needs exactly one 'remote'" },
 		{ CLIENT "<connection>\nremote a\nremote b\n</connection>", "needs exactly one" },
 		{ CLIENT "<connection>\nremote a\nca b\n</connection>", ":14: ca: cannot differ between remotes" },
-		{ CLIENT "<connection>\nremote a\nfragment 1300\n</connection>", ":14: fragment: not supported" },
+		{ CLIENT "<connection>\nremote a\nshaper 1300\n</connection>", ":14: shaper: not supported" },
 		{ CLIENT "<connection>\nremote a\ntls-auth b\n</connection>", ":14: tls-auth: cannot read 'b'" },
 		{ CLIENT "nobind\n<connection>\nremote a\nlport 9\n</connection>", "cannot be used with 'lport'" },
 		{ P2P "tls-server\ntls-client", "cannot be used with 'tls-client'" },
@@ -312,7 +312,7 @@ static void letter_case_of_algorithms_is_free(void **state __always_unused)
 	assert_string_equal(reported, "");
 	assert_int_equal(config->protocol.family, AF_INET6);
 	assert_string_equal(config->fallback_cipher->name, "AES-128-GCM");
-	assert_int_equal(config->framing, OVPN_FRAMING_STUB_V2);
+	assert_int_equal(config->compression.framing, OVPN_FRAMING_STUB_V2);
 	config_free(config);
 }
 

@@ -129,12 +129,11 @@ static void mistakes_are_named_with_file_line_and_remedy(void **state __always_u
 		{ SERVER "remote a", ":10: remote: has no place in a server's" },
 		{ CLIENT "duplicate-cn", ":12: duplicate-cn: has no place in a client's" },
 		{ SERVER "push \"a,b\"", ":10: push: " },
-		{ SERVER "push \"comp-lzo yes\"", "compression is not supported" },
-		{ SERVER "comp-lzo", "compression is not supported" },
-		{ SERVER "compress lz4-v2", "compression is not supported" },
+		{ SERVER "push \"comp-lzo maybe\"", "there is no mode 'maybe'" },
+		{ SERVER "compress snappy", "there is no mode 'snappy'" },
 		{ SERVER "dev tap0", ":10: dev: tap (layer 2)" },
 		{ SERVER "dev a/b", "cannot name a device" },
-		{ SERVER "data-ciphers AES-256-CBC", "no supported cipher is left" },
+		{ SERVER "data-ciphers AES-256-CFB", "no supported cipher is left" },
 		{ SERVER "data-ciphers AES-256-GMC", "there is no cipher 'AES-256-GMC'" },
 		{ SERVER "auth SHA3000", "no digest" },
 		{ SERVER "mssfix 1400 mut", "give mtu|fixed" },
@@ -167,7 +166,7 @@ static void refused_options_cannot_be_ignored(void **state __always_unused)
 	assert_refused(SERVER "plugin pam.so", ":10: plugin: plug-ins are not supported");
 	assert_refused(SERVER "setenv opt plugin pam.so", "not supported");
 	assert_refused(SERVER "ignore-unknown-option shaper\nshaper 1", "not supported");
-	assert_refused(CLIENT "setenv FORWARD_COMPATIBLE 1\nfragment 1300",
+	assert_refused(CLIENT "setenv FORWARD_COMPATIBLE 1\nshaper 1300",
 		       "not supported");
 
 	config_free(valid_config(CLIENT "persist-key\ncipher BF-CBC\nsetenv opt block-outside-dns\n"));
@@ -219,9 +218,9 @@ static void cipher_lists_keep_what_is_supported_in_order(void **state __always_u
 {
 	struct config *config = valid_config(SERVER
 		"data-ciphers aes-128-gcm\n"
-		"ncp-ciphers chacha20-poly1305:AES-256-CBC:?NEW:AES-192-GCM:DEFAULT\n");
+		"ncp-ciphers chacha20-poly1305:BF-CBC:?NEW:AES-192-GCM:DEFAULT\n");
 
-	assert_contains(reported, "W test.conf:11: ncp-ciphers: AES-256-CBC is left out");
+	assert_contains(reported, "W test.conf:11: ncp-ciphers: BF-CBC is left out");
 	assert_string_equal(config->ciphers[0]->name, "CHACHA20-POLY1305");
 	assert_string_equal(config->ciphers[1]->name, "AES-192-GCM");
 	assert_string_equal(config->ciphers[2]->name, "AES-256-GCM");
@@ -288,7 +287,7 @@ static void server_expands_as_in_openvpn(void **state __always_unused)
 
 	assert_string_equal(pushes(config), "comp-lzo no,route-gateway 10.8.0.1,topology subnet,ping 10,ping-restart 60,");
 	assert_int_equal(config->ping_restart, 120);
-	assert_int_equal(config->framing, OVPN_FRAMING_LZO_STUB);
+	assert_int_equal(config->compression.framing, OVPN_FRAMING_LZO_STUB);
 	assert_ip(&config->ifconfig_local, "10.8.0.1");
 	assert_ip(&config->ifconfig_ipv6.ip, "fd00::1");
 	assert_null(config->routes);

@@ -114,6 +114,14 @@ static bool fake_swap_keys(struct dataplane *plane __always_unused,
 	return true;
 }
 
+static bool fake_peer_info(struct dataplane *plane __always_unused,
+			   struct dataplane_peer *peer __always_unused,
+			   struct ovpn_peer_info *info)
+{
+	*info = (struct ovpn_peer_info){};
+	return true;
+}
+
 static const struct dataplane_ops fake_ops = {
 	.bring_up = fake_bring_up,
 	.add_peer = fake_add_peer,
@@ -122,6 +130,7 @@ static const struct dataplane_ops fake_ops = {
 	.send_control = fake_send_control,
 	.install_key = fake_install_key,
 	.swap_keys = fake_swap_keys,
+	.peer_info = fake_peer_info,
 };
 
 static void wake_loop(void *arg __always_unused)

@@ -113,13 +113,14 @@ static void client_refuses_what_it_cannot_do(void **state)
 		"cipher AES-256-GCM", "cipher", "peer-id 16777216", "peer-id -1",
 		"peer-id 1x", "peer-id", "protocol-flags cc-exit aead-epoch",
 		"protocol-flags new", "key-derivation other", "comp-lzo",
-		"comp-lzo yes", "compress lz4-v2",
+		"comp-lzo yes", "compress lz4-v2", "compress snappy",
 	};
 	struct ncp_offer offer = make_offer(0, false);
 	struct ncp_result ncp = {};
 	struct errmsg cause;
 
 	(void)state;
+	offer.refuse_compression = true;
 	for (size_t i = 0; i < COUNT_OF(options); i++) {
 		assert_int_equal(ncp_pull(&ncp, &offer, options[i], &cause), -1);
 		assert_contains(cause.text, options[i]);
@@ -129,7 +130,8 @@ static void client_refuses_what_it_cannot_do(void **state)
 
 static void mss_is_that_of_openvpn(void **state)
 {
-	const struct proto_mssfix usual = proto_mssfix_default(1500);
+	const struct proto_fragment whole = {};
+	const struct proto_mssfix usual = proto_mssfix_default(1500, whole);
 	const struct proto_mssfix plain = { .size = 1450 };
 	const struct ncp_result classic = {}, epoch = { .epoch = true };
 	const struct ncp_result old = {
@@ -143,7 +145,7 @@ static void mss_is_that_of_openvpn(void **state)
 	assert_int_equal(proto_mss(usual, &classic, false, true), 1386);
 	assert_int_equal(proto_mss(usual, &old, false, false), 1402);
 	assert_int_equal(proto_mss(plain, &classic, true, false), 1386);
-	assert_int_equal(proto_mss(proto_mssfix_default(9000), &epoch, true, true), 8960);
+	assert_int_equal(proto_mss(proto_mssfix_default(9000, whole), &epoch, true, true), 8960);
 	assert_int_equal(proto_mss((struct proto_mssfix){}, &classic, false, false), 0);
 	assert_int_equal(proto_mss((struct proto_mssfix){ .size = 1 }, &classic,
 				   false, false), OVPN_MIN_MSSFIX);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "common/macros.h"
-#include "config/proxy.h"
+#include "config/plane.h"
 #include "daemon_fixtures.h"
 #include "transport/proxy.h"
 
@@ -180,15 +180,16 @@ static void only_socks_with_udp_needs_tun(void **state __always_unused)
 {
 	static const char *const configs[][2] = {
 		{ CLIENT "socks-proxy p\n", "socks-proxy" },
-		{ CLIENT "management s unix\nmanagement-query-proxy\n", "management-query-proxy" },
+		{ CLIENT "management s unix\nmanagement-query-proxy\n", "" },
 		{ TCP_CLIENT "management s unix\nmanagement-query-proxy\nsocks-proxy p\n", "" },
 		{ CLIENT "<connection>\nremote b 1 tcp\nsocks-proxy p\n</connection>\n", "" },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(configs); i++) {
 		struct config *config = valid_config(configs[i][0]);
+		const struct tun_reason *reason = config_tun_reason(config);
 
-		assert_string_equal(config_proxy_needs_tun(config) ?: "", configs[i][1]);
+		assert_string_equal(reason ? reason->option : "", configs[i][1]);
 		config_free(config);
 	}
 }

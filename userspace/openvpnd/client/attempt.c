@@ -86,6 +86,10 @@ static void set_stop_reason(struct attempt *attempt)
 	case CONNECTION_END_TRANSPORT:
 		*stop_reason = STOP_CONNECTION_RESET;
 		break;
+	case CONNECTION_END_NEEDS_TUN:
+		*stop_reason = STOP_NEEDS_TUN;
+		attempt_repeat_on_tun(attempt);
+		break;
 	default:
 		break;
 	}
@@ -199,6 +203,15 @@ bool attempt_receive(struct attempt *attempt, const uint8_t *packet, size_t len,
 		daemon_set_state(client->daemon, &(struct state_change){ .name = "AUTH" });
 	}
 	return true;
+}
+
+void attempt_repeat_on_tun(struct attempt *attempt)
+{
+	struct client *client = attempt->client;
+
+	client->needs_tun = true;
+	attempt->superseded = true;
+	client->next_address -= client->next_address > 0;
 }
 
 void attempt_fail(struct attempt *attempt, const char *cause, enum stop_reason stop_reason)

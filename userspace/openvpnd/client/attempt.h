@@ -55,4 +55,7 @@ void attempt_fail(struct attempt *attempt, const char *cause, enum stop_reason s
 /* Ends the attempt, with explicit-exit-notify if that is set, and may free it. */
 void attempt_disconnect(struct attempt *attempt, const char *reason);
 
+/* Once @attempt has ended, the same address is tried again at once, on tun. */
+void attempt_repeat_on_tun(struct attempt *attempt);
+
 #endif

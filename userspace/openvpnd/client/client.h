@@ -23,6 +23,7 @@ struct client {
 	struct wake wake;
 	bool stopping;
 	bool full_restart;		/* after a reload: ignore persist-tun, and do not pause */
+	bool needs_tun;			/* a connection has needed what the module lacks */
 
 	/* The reconnect loop */
 	struct timer *retry_timer;	/* ends the pause of connect-retry */
@@ -73,6 +74,12 @@ static inline const struct protocol *client_protocol(const struct client *client
 struct host_name {
 	char s[320];
 } client_server_name(const struct client *client);
+
+/* Whether the module's device is to be replaced with tun before the next connection. */
+static inline bool client_is_leaving_module(const struct client *client)
+{
+	return client->needs_tun && !client->daemon->dataplane->has_legacy_formats;
+}
 
 /* Disconnects every attempt and stops reconnecting. With @failed the exit status is 1. */
 void client_exit(struct client *client, bool failed);

@@ -199,6 +199,11 @@ void attempt_authenticated(void *owner, const struct key_method_msg *key_msg)
 		attempt_fail(attempt, "there is a connection already (single-session)", STOP_NONE);
 		return;
 	}
+	/* An incoming peer must not be added to a device that is about to be deleted. */
+	if (client_is_leaving_module(attempt->client)) {
+		attempt_fail(attempt, "the device is being replaced", STOP_NONE);
+		return;
+	}
 	if (is_p2p && !negotiate_with_peer(attempt, key_msg))
 		return;
 	make_current(attempt);

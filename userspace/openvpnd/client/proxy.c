@@ -19,10 +19,16 @@ void attempt_proxy_start(struct attempt *attempt)
 		.http = target->proxy.http,
 	};
 
-	/* The data plane was chosen at start-up, by config_proxy_needs_tun(). */
-	if (request.udp && strcmp(client->daemon->dataplane->name, "tun") != 0) {
-		attempt_fail(attempt, "the module cannot send UDP through a SOCKS proxy; use tcp, or start the daemon again without 'dco'",
-			     STOP_INIT_INSTANCE);
+	/* The management interface or a reload may name a proxy that the config lacked. */
+	if (request.udp && !client->daemon->dataplane->has_legacy_formats) {
+		if (client->daemon->config->dco) {
+			attempt_fail(attempt, "the module cannot send UDP through a SOCKS proxy; use tcp, or start the daemon again without 'dco'",
+				     STOP_INIT_INSTANCE);
+			return;
+		}
+		attempt_repeat_on_tun(attempt);
+		attempt_fail(attempt, "the module cannot send UDP through a SOCKS proxy; reconnecting on tun",
+			     STOP_NEEDS_TUN);
 		return;
 	}
 	proxy_login_fill(&client->proxy_login, &request);

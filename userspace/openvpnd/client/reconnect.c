@@ -450,6 +450,11 @@ static void on_tunnel_closed(void *arg, enum tunnel_result result)
 
 	if (result == TUNNEL_FATAL)
 		client_exit(client, true);
+	if (!client->stopping && client_is_leaving_module(client)) {
+		tunnel_replace_device(&client->daemon->tunnel, !client->daemon->privileges.dropped,
+				      on_tunnel_closed, client);
+		return;
+	}
 	if (client->stopping ||
 	    daemon_hold(client->daemon, client->pause, reconnect_begin, client))
 		return;
@@ -518,6 +523,8 @@ void reconnect_end(struct client *client, const struct attempt *last)
 	});
 	if (full_restart)
 		tunnel_close(&daemon->tunnel, false, daemon->stop_reason, on_tunnel_closed, client);
+	else if (client_is_leaving_module(client))
+		tunnel_close(&daemon->tunnel, true, daemon->stop_reason, on_tunnel_closed, client);
 	else if (daemon->config->is_p2p && !last->established)
 		on_tunnel_closed(client, TUNNEL_DONE);
 	else

@@ -81,7 +81,7 @@ bool config_apply_client(struct config *config, const char *source,
 	check_pushes(&p);
 
 	if (p.pushes_framing)
-		config->framing = p.pushed_framing;
+		config->compression.framing = p.pushed_framing;
 	if (config->keepalive_timeout && parser_given(&p, "keepalive")) {
 		remove_pushes(config, "ping ");
 		remove_pushes(config, "ping-restart ");

@@ -166,9 +166,11 @@ struct config {
 	/* The data channel. @ciphers is "data-ciphers", and ends with NULL. */
 	const struct proto_cipher *ciphers[PROTO_MAX_CIPHERS + 1];
 	bool has_data_ciphers;			/* else @ciphers is the default list */
-	/* "data-ciphers-fallback"; NULL unless it names a supported cipher */
-	const struct proto_cipher *fallback_cipher;
-	enum ovpn_framing framing;		/* "comp-lzo" or "compress" */
+	/* "data-ciphers-fallback" and "cipher"; NULL unless they name a supported cipher */
+	const struct proto_cipher *fallback_cipher, *cipher;
+	struct proto_compression compression;	/* "comp-lzo" or "compress" */
+	bool refuse_compression;		/* "allow-compression no" */
+	struct proto_fragment fragment;
 	unsigned int keepalive_timeout;		/* the second argument of "keepalive" */
 	unsigned int ping, ping_restart;	/* @ping_restart is CONFIG_UNSET if absent */
 	bool ping_exit;				/* @ping_restart came from "ping-exit" */

@@ -156,6 +156,7 @@ static void merge_connection(struct parser *p, struct config *own)
 	own->tun_mtu_max = block.tun_mtu_max ?: own->tun_mtu_max;
 	own->has_mssfix = block.has_mssfix;
 	own->mssfix = block.mssfix;
+	own->fragment = block.fragment;
 	own->max_packet_size = block.max_packet_size;
 	own->exit_notify = block.exit_notify;
 	own->connect_retry = block.connect_retry;

@@ -101,8 +101,8 @@ struct option_name {
 	char s[48];
 } option_nearest(const char *typo);
 
-/* Appends PROTO_DEFAULT_CIPHERS to the "data-ciphers" being parsed. */
-void add_default_ciphers(struct parser *p);
+/* Completes the ciphers, and checks the options of the data channel against each other. */
+void finish_data_options(struct parser *p);
 
 /* Writes @text as lines of at most 79 columns, each after @indent. */
 void print_wrapped(FILE *out, const char *indent, const char *text);

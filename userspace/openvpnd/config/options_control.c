@@ -120,7 +120,7 @@ const struct option_spec control_options[] = {
 	       "The direction of 'tls-auth': 0 on one end and 1 on the other.",
 	       set_key_direction),
 	OPTION("auth", "DIGEST", 0,
-	       "The digest of 'tls-auth' (SHA1).", STRING(set_auth, auth)),
+	       "The digest of 'tls-auth' and of AES-CBC (SHA1).", STRING(set_auth, auth)),
 	OPTION("tls-crypt", "FILE [DIRECTION]", OPT_INLINE | OPT_CONNECTION | OPT_ACCESS,
 	       "Authenticate and encrypt control packets with a shared key. As in OpenVPN, DIRECTION is ignored, since the role decides it.",
 	       MATERIAL_BY(set_material, tls_crypt)),

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* Options of the data channel: ciphers, compression framing, keepalive and inactivity. */
+/* Options of the data channel: ciphers, compression, fragments, keepalive and inactivity. */
 #include <openssl/evp.h>
 #include <string.h>
 
 #include "config/args.h"
 #include "config/parser.h"
 
-#define REPLAY_WINDOW 2048
+#define REPLAY_WINDOW	2048
+#define MIN_FRAGMENT	68
 
 static bool is_unsupported_cipher(const char *name)
 {
@@ -26,7 +27,7 @@ static void add_cipher(struct parser *p, const char *name)
 			slot++;
 		*slot = cipher;
 	} else if (is_unsupported_cipher(name)) {
-		parser_warn(p, "%s is left out: only AES-GCM and ChaCha20-Poly1305 are supported",
+		parser_warn(p, "%s is left out: only AES-GCM, ChaCha20-Poly1305 and AES-CBC are supported",
 			    name);
 	} else if (*name && !optional) {
 		parser_error(p, "there is no cipher '%.40s'; use a list such as %s",
@@ -34,7 +35,7 @@ static void add_cipher(struct parser *p, const char *name)
 	}
 }
 
-void add_default_ciphers(struct parser *p)
+static void add_default_ciphers(struct parser *p)
 {
 	char list[] = PROTO_DEFAULT_CIPHERS;
 
@@ -77,29 +78,82 @@ static void set_fallback_cipher(struct parser *p, char *const *args)
 	}
 	p->config->fallback_cipher = cipher;
 	if (!cipher)
-		parser_warn(p, "%s is not supported, so a peer that cannot negotiate AES-GCM or ChaCha20-Poly1305 is turned away",
+		parser_warn(p, "%s is not supported, so a peer that cannot negotiate another cipher is turned away",
 			    args[0]);
 }
 
-static void set_comp_lzo(struct parser *p, char *const *args)
+/* Any name is accepted, since negotiation usually replaces it. */
+static void set_cipher(struct parser *p, char *const *args)
 {
-	if (args[0] && !strcasecmp(args[0], "no"))
-		p->config->framing = OVPN_FRAMING_LZO_STUB;
-	else
-		parser_error(p, "compression is not supported; use 'comp-lzo no' on both ends, or remove it from both");
+	p->config->cipher = proto_cipher_find(args[0]);
 }
 
-static void set_compress(struct parser *p, char *const *args)
+static void set_compression(struct parser *p, char *const *args)
 {
-	static const enum ovpn_framing framings[] = {
-		OVPN_FRAMING_STUB, OVPN_FRAMING_STUB_V2, OVPN_FRAMING_NONE,
-	};
-	int choice = choice_index(args[0] ?: "stub", "stub|stub-v2|migrate");
+	const struct proto_compression *compression =
+		proto_compression_find(p->option->name, args[0] ?: "");
 
-	if (choice >= 0)
-		p->config->framing = framings[choice];
+	if (compression)
+		p->config->compression = *compression;
 	else
-		parser_error(p, "compression is not supported; use 'compress stub-v2' on both ends, or remove it from both");
+		parser_error(p, "there is no mode '%.40s'; write '%s %s'", args[0],
+			     p->option->name, p->option->usage);
+}
+
+static void set_allow_compression(struct parser *p, char *const *args)
+{
+	p->config->refuse_compression = !arg_choice(p, args[0] ?: "asym", "no|asym|yes");
+}
+
+static void set_fragment(struct parser *p, char *const *args)
+{
+	struct proto_fragment *fragment = &p->config->fragment;
+
+	if (!arg_uint(p, args[0], 0, UINT16_MAX, &fragment->size))
+		return;
+	if (fragment->size && fragment->size < MIN_FRAGMENT)
+		parser_error(p, "%u is too small; give at least %d", fragment->size, MIN_FRAGMENT);
+	fragment->mtu = args[1] && !arg_choice(p, args[1], "mtu");
+}
+
+/* Without an HMAC anyone could alter CBC packets. */
+static void leave_out_cbc(struct parser *p)
+{
+	struct config *config = p->config;
+	size_t count = 0, listed = 0;
+
+	for (; config->ciphers[listed]; listed++)
+		if (!config->ciphers[listed]->cbc)
+			config->ciphers[count++] = config->ciphers[listed];
+	config->ciphers[count] = NULL;
+	if (config->fallback_cipher && config->fallback_cipher->cbc)
+		config->fallback_cipher = NULL;
+
+	if (count == listed || !parser_given(p, "auth"))
+		return;
+	if (count)
+		parser_warn(p, "AES-CBC needs a digest, so it is left out of 'data-ciphers'");
+	else
+		parser_error(p, "AES-CBC needs a digest; give one such as SHA256 on both ends");
+}
+
+void finish_data_options(struct parser *p)
+{
+	struct config *config = p->config;
+
+	if (config->compression.real && config->refuse_compression &&
+	    parser_given(p, "allow-compression"))
+		parser_error(p, "'no' forbids the compression that 'comp-lzo' or 'compress' asks for; remove one of them");
+	if (p->pushes_framing && config->tls_server)
+		config->compression.framing = p->pushed_framing;
+
+	if (!config->ciphers[0])
+		add_default_ciphers(p);
+	/* On a server this would let in clients that OpenVPN 2.6 turns away. */
+	if (!config->is_server && !parser_given(p, "data-ciphers-fallback"))
+		config->fallback_cipher = config->cipher;
+	if (proto_digest_nid(config->auth) == NID_undef)
+		leave_out_cbc(p);
 }
 
 static void set_replay_window(struct parser *p, char *const *args)
@@ -179,19 +233,27 @@ static void set_exit_notify(struct parser *p, char *const *args)
 
 const struct option_spec data_options[] = {
 	OPTION("data-ciphers", "LIST", OPT_CCD,
-	       "Ciphers, best first; DEFAULT stands for " PROTO_DEFAULT_CIPHERS ". Those other than AES-GCM and ChaCha20-Poly1305 are left out with a warning, and '?' marks one that may be unknown. Without this option, the client's faster cipher is chosen.",
+	       "Ciphers, best first; DEFAULT stands for " PROTO_DEFAULT_CIPHERS ". AES-CBC works on tun only. Those other than it, AES-GCM and ChaCha20-Poly1305 are left out with a warning, and '?' marks one that may be unknown. Without this option, the client's faster cipher is chosen.",
 	       set_data_ciphers),
 	OPTION("ncp-ciphers", "LIST", OPT_CCD,
 	       "The older name of 'data-ciphers'.", set_data_ciphers),
 	OPTION("data-ciphers-fallback", "CIPHER", OPT_CCD,
 	       "The cipher for a peer that cannot negotiate. If it is not supported, such a peer is turned away.",
 	       set_fallback_cipher),
-	OPTION("comp-lzo", "[no]", OPT_CCD,
-	       "With 'no', frame packets as for LZO but compress none. Any other form is refused.",
-	       set_comp_lzo),
-	OPTION("compress", "[stub|stub-v2|migrate]", OPT_CCD,
-	       "Frame packets as for compression, but compress none. lzo and lz4 are refused.",
-	       set_compress),
+	OPTION("cipher", "CIPHER", OPT_CCD | OPT_CONNECTION,
+	       "The default of 'data-ciphers-fallback', except on a server. It has no part in negotiation.",
+	       set_cipher),
+	OPTION("comp-lzo", "[yes|no|adaptive]", OPT_CCD,
+	       "Frame packets as for LZO, but compress none. A server tells its clients not to compress either. Only tun can receive a compressed packet.",
+	       set_compression),
+	OPTION("compress", "[lzo|lz4|lz4-v2|stub|stub-v2|migrate]", OPT_CCD,
+	       "The same, with the framing of this algorithm.", set_compression),
+	OPTION("allow-compression", "[asym|yes|no]", 0,
+	       "With 'no', refuse options that turn compression on, pushed ones too, and drop compressed packets. Nothing is compressed even with 'yes'.",
+	       set_allow_compression),
+	OPTION("fragment", "BYTES [mtu]", OPT_PER_REMOTE,
+	       "Over UDP, split packets so that the UDP payload, or the outer packet (mtu), fits BYTES. Both ends need it, and it works on tun only.",
+	       set_fragment),
 	OPTION("replay-window", "PACKETS [SECONDS]", 0,
 	       "Warn if the fixed replay window may be smaller than this.",
 	       set_replay_window),

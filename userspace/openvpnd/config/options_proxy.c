@@ -173,21 +173,6 @@ void finish_proxies(struct parser *p)
 		parser_warn(p, "has no effect, since no remote has an 'http-proxy'");
 }
 
-const char *config_proxy_needs_tun(const struct config *config)
-{
-	const struct remote *remote;
-
-	DL_FOREACH(config->remotes, remote) {
-		if (remote->protocol.tcp)
-			continue;
-		if (remote->config->proxy.type == PROXY_SOCKS)
-			return "socks-proxy";
-		if (config->management_query_proxy)
-			return "management-query-proxy";
-	}
-	return NULL;
-}
-
 const struct option_spec proxy_options[] = {
 	OPTION("http-proxy", "HOST PORT [FILE|stdin|auto|auto-nct] [basic|none]",
 	       OPT_CLIENT | OPT_PER_REMOTE,

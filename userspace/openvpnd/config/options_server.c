@@ -90,11 +90,13 @@ static void set_connect_freq(struct parser *p, char *const *args)
 
 /*
  * Records a pushed "comp-lzo" or "compress", since the server must use the framing that it
- * tells clients to use. Returns false if the line was skipped.
+ * tells clients to use. Returns false if the line is not to be pushed: it was skipped, or it
+ * would turn compression on, in which case ncp_choose() pushes a stub instead.
  */
 static bool note_pushed_framing(struct parser *p, struct line_buf option)
 {
-	enum ovpn_framing own = p->config->framing;
+	const struct proto_compression own = p->config->compression;
+	struct proto_compression pushed;
 	unsigned int skipped = p->skipped;
 	struct words words;
 
@@ -104,10 +106,11 @@ static bool note_pushed_framing(struct parser *p, struct line_buf option)
 	parser_apply(p, words.word, false);
 	if (p->skipped != skipped)
 		return false;
+	pushed = p->config->compression;
+	p->config->compression = own;
 	p->pushes_framing = true;
-	p->pushed_framing = p->config->framing;
-	p->config->framing = own;
-	return true;
+	p->pushed_framing = pushed.framing;
+	return !pushed.real;
 }
 
 static void set_push(struct parser *p, char *const *args)

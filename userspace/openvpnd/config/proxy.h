@@ -10,10 +10,4 @@ struct parser;
 /* Completes and checks the proxy of each remote. Needs the finished <connection> blocks. */
 void finish_proxies(struct parser *p);
 
-/*
- * The module cannot add the header that a SOCKS relay needs. Returns the option by which a
- * UDP remote of @config may get such a relay, so that it needs the tun data plane; or NULL.
- */
-const char *config_proxy_needs_tun(const struct config *config);
-
 #endif

@@ -5,9 +5,7 @@
 const struct unimplemented_options unimplemented_options[] = {
 	{ UNIMPL_ACCEPT, "persist-key persist-local-ip tun-ipv6",
 	  "always so" },
-	{ UNIMPL_ACCEPT, "cipher",
-	  "as in OpenVPN 2.6, 'data-ciphers' alone chooses the cipher" },
-	{ UNIMPL_ACCEPT, "allow-compression comp-noadapt",
+	{ UNIMPL_ACCEPT, "comp-noadapt",
 	  "nothing is ever compressed" },
 	{ UNIMPL_ACCEPT,
 	  "bcast-buffers dev-node disable-occ engine fast-io hash-size "
@@ -48,8 +46,6 @@ const struct unimplemented_options unimplemented_options[] = {
 	{ UNIMPL_IGNORE, "up-delay",
 	  "a client that pulls always waits; use 'route-up' for work that needs the peer" },
 
-	{ UNIMPL_REFUSE, "fragment",
-	  "not supported, as it changes every data packet; remove it on both ends and lower 'tun-mtu' or 'mssfix'" },
 	{ UNIMPL_REFUSE, "secret",
 	  "static keys are not supported; use 'tls-server' and 'tls-client' with certificates or 'peer-fingerprint', and the old key as 'tls-crypt'" },
 	{ UNIMPL_REFUSE, "lladdr server-bridge vlan-accept vlan-pvid vlan-tagging",

@@ -7,6 +7,7 @@
 #include "config/endpoints.h"
 #include "config/material.h"
 #include "config/parser.h"
+#include "config/plane.h"
 #include "config/proxy.h"
 #include "config/server.h"
 #include "config/validate.h"
@@ -139,6 +140,15 @@ static void check_device(struct parser *p)
 		parser_error(p, "with 'topology subnet', give a netmask such as 255.255.255.0");
 }
 
+/* Must follow finish_connections(), since a <connection> block may need tun. */
+static void check_plane(struct parser *p)
+{
+	const struct tun_reason *reason = config_tun_reason(p->config);
+
+	if (reason && parser_given(p, "dco"))
+		parser_error(p, "%s; remove 'dco', or change '%s'", reason->text, reason->option);
+}
+
 static void check_certificates(struct parser *p)
 {
 	const struct config *config = p->config;
@@ -176,10 +186,7 @@ static void check_channels(struct parser *p)
 	    config->tls_version_max < config->tls_version_min &&
 	    parser_given(p, "tls-version-max"))
 		parser_error(p, "is below tls-version-min; change one of them");
-	if (p->pushes_framing && config->tls_server)
-		p->config->framing = p->pushed_framing;
-	if (!config->ciphers[0])
-		add_default_ciphers(p);
+	finish_data_options(p);
 }
 
 static void finish_process(struct parser *p)
@@ -272,4 +279,6 @@ void parser_finish(struct parser *p)
 	if (has_role)
 		finish_proxies(p);
 	check_management(p);
+	if (has_role)
+		check_plane(p);
 }

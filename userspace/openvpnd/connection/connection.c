@@ -6,6 +6,7 @@
 #include <utlist.h>
 
 #include "connection/connection.h"
+#include "connection/format_check.h"
 #include "connection/settings.h"
 #include "credentials/crl.h"
 #include "proto/push.h"
@@ -14,6 +15,9 @@
 
 /* The ping-restart of OpenVPN's UDP clients, in seconds, if none is set or pushed. */
 #define CLIENT_PING_RESTART	120
+
+/* Reassembly and decompression allow this much with a lower tun-mtu, as the peer's may differ. */
+#define MIN_PACKET_LIMIT	2048
 
 #define INACTIVE_POLLS		16	/* in each timeout, but at most one a second */
 #define INACTIVE_REASON		"there was too little traffic (inactive)"
@@ -87,6 +91,7 @@ static bool stop_data(struct connection *connection, bool keep_stream)
 	inactivity_stop(connection);
 	timer_free(connection->session_timer);
 	connection->session_timer = NULL;
+	format_check_stop(connection);
 	keep_stream = keep_stream && remove_keys(plane, peer) &&
 		      connection_traffic(connection, &connection->traffic);
 	connection->peer = NULL;
@@ -383,10 +388,43 @@ static void peer_key_needs_rekey(void *owner, uint8_t key_id)
 	connection_schedule(connection);
 }
 
+/* Ends a connection that needs @what, which the module lacks. A server sends @refusal. */
+static void end_for_tun(struct connection *connection, const char *what, const char *refusal)
+{
+	struct dataplane *plane = connection->ctx->dataplane;
+	const char *advice = plane->ops->advice_for_tun(plane);
+	bool cc_exit = connection->ncp.cc_exit;
+	char reason[256];
+
+	snprintf(reason, sizeof(reason), "it needs %s, which the kernel module lacks; %s", what,
+		 advice ?: "reconnecting on tun");
+	if (connection->ctx->config->is_server)
+		connection_close(connection, reason, refusal, LINGER_FULL_MS);
+	else
+		connection_end(connection,
+			       advice ? CONNECTION_END_CLOSED : CONNECTION_END_NEEDS_TUN, reason,
+			       cc_exit ? "EXIT" : NULL, cc_exit ? LINGER_EXIT_MS : LINGER_BRIEF_MS);
+}
+
+static void peer_compressed(void *owner)
+{
+	struct connection *connection = owner;
+
+	if (connection->state != CONNECTION_OPEN)
+		return;
+	if (connection->offer.refuse_compression)
+		log_warn("%s: its compressed packets are dropped, as 'allow-compression no' says; turn compression off there",
+			 connection->label);
+	else
+		end_for_tun(connection, "decompression",
+			    "RESTART,This server cannot receive compressed packets");
+}
+
 static const struct peer_events peer_events = {
 	.gone = peer_gone,
 	.floated = peer_floated,
 	.key_needs_rekey = peer_key_needs_rekey,
+	.compressed = peer_compressed,
 };
 
 static unsigned int ping_timeout(const struct config *config, bool tcp)
@@ -419,6 +457,24 @@ static void evict_lingering(const struct connection *new)
 	}
 }
 
+bool connection_can_carry(struct connection *connection, const struct ncp_result *ncp)
+{
+	bool is_server = connection->ctx->config->is_server;
+	struct errmsg cause;
+
+	if (ncp_check_fragment(ncp, connection->key_msg, &cause))
+		connection_close(connection, cause.text,
+				 is_server ? "AUTH_FAILED,Only one end has 'fragment'" : NULL,
+				 is_server ? LINGER_FULL_MS : LINGER_BRIEF_MS);
+	else if (connection->ctx->dataplane->has_legacy_formats)
+		return true;
+	else if (ncp->cipher && ncp->cipher->cbc)
+		end_for_tun(connection, ncp->cipher->name, PROTO_NO_SHARED_CIPHER);
+	else if (ncp->fragment.size)
+		end_for_tun(connection, "'fragment'", "RESTART");
+	return connection->state == CONNECTION_OPEN;
+}
+
 bool connection_start_data(struct connection *connection,
 			   const struct config *config,
 			   const struct ncp_result *ncp,
@@ -436,6 +492,9 @@ bool connection_start_data(struct connection *connection,
 		.ping_timeout = ping_timeout(config, connection->transport->tcp),
 		.framing = ncp->framing,
 		.data_v1 = ncp->data_v1,
+		.fragment = ncp->fragment,
+		.decompress = !connection->offer.refuse_compression,
+		.max_packet = MAX(config->tun_mtu, MIN_PACKET_LIMIT),
 		.passtos = config->passtos,
 		.may_float = config->is_server || config->may_float,
 		.soft_limit_packets = config->reneg_pkts,
@@ -450,10 +509,12 @@ bool connection_start_data(struct connection *connection,
 		return false;
 	connection->ncp = *ncp;
 	connection->exit_notify = config->exit_notify;
+	if (!connection_can_carry(connection, ncp))
+		return false;
 	connection->vpn_ipv4 = *vpn_ipv4;
 	connection->vpn_ipv6 = *vpn_ipv6;
 	connection->mssfix = config->has_mssfix ? config->mssfix :
-			     proto_mssfix_default(config->tun_mtu);
+			     proto_mssfix_default(config->tun_mtu, ncp->fragment);
 	spec.mss = mss_for(connection);
 
 	evict_lingering(connection);
@@ -464,6 +525,8 @@ bool connection_start_data(struct connection *connection,
 		err = proto_session_start_data(connection->session, ncp,
 					       connection_now(connection), &cause);
 	else
+		err = errmsg_set(&cause, "out of memory");
+	if (!err && connection->peer && !format_check_start(connection))
 		err = errmsg_set(&cause, "out of memory");
 	return connection_check_result(connection, err, &cause);
 }
@@ -688,7 +751,7 @@ void connection_rename(struct connection *connection, const char *common_name)
 
 void connection_set_offer(struct connection *connection, const struct config *config)
 {
-	connection->offer = settings_ncp_offer(connection->ctx, config);
+	connection->offer = settings_ncp_offer(connection->ctx, config, connection->transport->tcp);
 }
 
 void connection_approve(struct connection *connection)

@@ -96,6 +96,7 @@ enum connection_end {
 	CONNECTION_END_EXPIRED,		/* ping-restart or ping-exit */
 	CONNECTION_END_EXIT,		/* the peer's exit notification in the data channel */
 	CONNECTION_END_TRANSPORT,	/* the TCP stream was closed, reset or corrupt */
+	CONNECTION_END_NEEDS_TUN,	/* the owner is to replace the module with tun, and retry */
 };
 
 /* The owner may read the members. */
@@ -131,6 +132,7 @@ struct connection {
 	struct inactivity *inactivity;
 	struct timer *session_timer;	/* for "session-timeout" */
 	unsigned int exit_notify;	/* "explicit-exit-notify" */
+	struct format_check *format_check;
 
 	/* Set before ->down(). */
 	enum connection_end end;
@@ -200,6 +202,9 @@ void connection_set_offer(struct connection *connection, const struct config *co
  * parameters, since nothing is pushed. On failure the connection has been closed.
  */
 bool connection_negotiate_p2p(struct connection *connection, struct ncp_result *ncp);
+
+/* Returns whether the data plane can run @ncp with this peer, or closes the connection. */
+bool connection_can_carry(struct connection *connection, const struct ncp_result *ncp);
 
 /*
  * Adds the peer to the data plane and installs its first key. On a server, @vpn_ipv4 and

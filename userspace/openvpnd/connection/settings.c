@@ -14,13 +14,20 @@
 
 #define ETHERNET_LEN 6
 
-struct ncp_offer settings_ncp_offer(const struct connection_ctx *ctx, const struct config *config)
+struct ncp_offer settings_ncp_offer(const struct connection_ctx *ctx, const struct config *config,
+				    bool tcp)
 {
 	struct ncp_offer offer = {
 		.fallback = config->fallback_cipher,
 		.prefer_client_chacha = config->is_server && !config->has_data_ciphers,
+		/* A client without "dco" can still move to tun, if its peer chooses CBC. */
+		.aead_only = !ctx->dataplane->has_legacy_formats &&
+			     (config->is_server || config->dco),
+		.digest = proto_digest_nid(config->auth),
 		.p2p = config->is_p2p,
-		.framing = config->framing,
+		.framing = config->compression.framing,
+		.refuse_compression = config->refuse_compression,
+		.fragment = tcp ? (struct proto_fragment){} : config->fragment,
 		.epoch = ctx->dataplane->has_epochs,
 		.tun_mtu = config->tun_mtu,
 		.tun_mtu_max = config->tun_mtu_max,
@@ -129,7 +136,7 @@ bool settings_make(struct proto_session_config *settings, const struct connectio
 	*settings = (struct proto_session_config){
 		.tls = ctx->credentials->tls,
 		.wrap = credentials_wrap(ctx->credentials, config),
-		.offer = settings_ncp_offer(ctx, config),
+		.offer = settings_ncp_offer(ctx, config, tcp),
 		.peer_info = config->is_server ? NULL : make_peer_info(config),
 		.tcp = tcp,
 		.max_packet_size = max_packet_size(config, tcp),

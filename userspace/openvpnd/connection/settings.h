@@ -6,7 +6,8 @@
 #include "connection/connection.h"
 
 /* What this end offers in cipher negotiation (NCP). */
-struct ncp_offer settings_ncp_offer(const struct connection_ctx *ctx, const struct config *config);
+struct ncp_offer settings_ncp_offer(const struct connection_ctx *ctx, const struct config *config,
+				    bool tcp);
 
 /* The caller frees @settings->peer_info. Returns false if out of memory. */
 bool settings_make(struct proto_session_config *settings, const struct connection_ctx *ctx,

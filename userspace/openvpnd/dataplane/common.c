@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Chooses the data plane, and implements the helpers that DCO and tun share. */
-#include "config/proxy.h"
+#include "config/plane.h"
 #include "dataplane/common.h"
 #include "util/log.h"
 
 struct dataplane *dataplane_open(const struct dataplane_spec *spec)
 {
-	const char *proxy_option = config_proxy_needs_tun(spec->config);
+	const struct tun_reason *reason = config_tun_reason(spec->config);
 	struct ovpn_genl *probe;
 	int err;
 
@@ -14,9 +14,8 @@ struct dataplane *dataplane_open(const struct dataplane_spec *spec)
 		return tun_open(spec);
 	if (spec->config->dco)
 		return dco_open(spec);
-	if (proxy_option) {
-		log_event("using tun because of '%s': the module cannot send UDP through a SOCKS proxy",
-			  proxy_option);
+	if (reason) {
+		log_event("using tun, because %s", reason->text);
 		return tun_open(spec);
 	}
 

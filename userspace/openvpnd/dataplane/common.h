@@ -17,6 +17,8 @@ struct dataplane_peer {
 	struct peer_spec spec;
 	struct route_entry *routes;	/* its iroutes */
 	bool gone;			/* it carries no more packets */
+	bool compressed;		/* it has sent a compressed packet, which was dropped */
+	bool compressed_reported;
 };
 
 struct ovpn_peer_settings peer_settings_for(const struct peer_spec *spec);

@@ -51,6 +51,8 @@ struct peer_events {
 	void (*floated)(void *owner, const struct path *path);
 	/* The key has reached its soft limit, and the owner should renegotiate. */
 	void (*key_needs_rekey)(void *owner, uint8_t key_id);
+	/* A compressed packet from the peer has been dropped. It runs at most once. */
+	void (*compressed)(void *owner);
 };
 
 struct peer_spec {
@@ -63,6 +65,10 @@ struct peer_spec {
 	uint16_t mss;
 	enum ovpn_framing framing;
 	bool data_v1, passtos, may_float;
+	/* Only with ->has_legacy_formats. @max_packet bounds reassembly and decompression. */
+	struct proto_fragment fragment;
+	bool decompress;
+	unsigned int max_packet;
 	/* The usage at which a key needs a rekey or a new epoch; 0 for the protocol's limit. */
 	uint64_t soft_limit_packets, soft_limit_bytes;
 	const struct peer_events *events;
@@ -114,12 +120,25 @@ struct dataplane_ops {
 	bool (*peer_info)(struct dataplane *plane, struct dataplane_peer *peer,
 			  struct ovpn_peer_info *info);
 	bool (*device_info)(struct dataplane *plane, struct ovpn_device_info *info);
+
+	/*
+	 * Only a plane without ->has_legacy_formats has these two. The first returns NULL if
+	 * the second may be called, and otherwise what the administrator must do to get tun.
+	 */
+	const char *(*advice_for_tun)(struct dataplane *plane);
+	/*
+	 * Deletes the device, which must have no peers, and returns a tun plane whose device
+	 * has the same name. It needs only CAP_NET_ADMIN. On failure it logs why and returns
+	 * NULL. The caller must still close @plane.
+	 */
+	struct dataplane *(*replace_with_tun)(struct dataplane *plane);
 };
 
 struct dataplane {
 	const struct dataplane_ops *ops;
 	const char *name;	/* "dco" or "tun", for logs and status */
 	bool has_epochs;
+	bool has_legacy_formats;	/* AES-CBC, "fragment" and decompression */
 	uint32_t ifindex;
 	/* The device is in another network namespace, so the daemon no longer configures it. */
 	bool moved_away;
@@ -136,13 +155,18 @@ struct dataplane_spec {
 
 /*
  * Opens the data plane that 'dco' or 'disable-dco' selects. With neither option, uses the
- * module if it is available, and tun otherwise. Logs why it fails. The caller must close
- * every transport before it closes the data plane.
+ * module if it is available and can run the config, and tun otherwise. Logs why it fails.
+ * The caller must close every transport before it closes the data plane.
  */
 struct dataplane *dataplane_open(const struct dataplane_spec *spec);
 
 /* The implementations that dataplane_open() chooses between. */
 struct dataplane *dco_open(const struct dataplane_spec *spec);
 struct dataplane *tun_open(const struct dataplane_spec *spec);
+
+/* Opens /dev/net/tun, which may be out of reach after "chroot" or "user". -1 sets errno. */
+int tun_open_clone_device(void);
+/* As tun_open(), for the device @name. It takes over @fd, from tun_open_clone_device(). */
+struct dataplane *tun_open_named(const struct dataplane_spec *spec, int fd, const char *name);
 
 #endif

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/textfile.h"
+#include "config/plane.h"
 #include "credentials/expiry.h"
 #include "credentials/providers.h"
 #include "main/process.h"
@@ -94,6 +95,7 @@ static bool run_action(struct process *process, struct config *config)
 	if (!config->check)
 		return run(process);
 	expiry_warn_all(&process->daemon.credentials, report_to_stderr);
+	config_print_plane(config, stdout);
 	puts("The configuration is valid.");
 	return true;
 }

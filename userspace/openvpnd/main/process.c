@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "common/textfile.h"
+#include "config/plane.h"
 #include "credentials/expiry.h"
 #include "hooks/hook.h"
 #include "main/process.h"
@@ -83,6 +84,17 @@ static void start_reload(struct process *process)
 	reload_start(&process->reload, process->daemon.loop);
 }
 
+/* A client moves to tun when a connection needs it, but a server would lose all its clients. */
+static bool plane_can_run(const struct daemon *daemon, const struct config *config)
+{
+	const struct tun_reason *reason = config_tun_reason(config);
+
+	if (!reason || !config->is_server || daemon->dataplane->has_legacy_formats)
+		return true;
+	log_error("%s; restart the daemon instead, so that it uses tun", reason->text);
+	return false;
+}
+
 static void on_reloaded(void *arg)
 {
 	struct process *process = arg;
@@ -96,7 +108,7 @@ static void on_reloaded(void *arg)
 	}
 
 	if (!new_config || !reload_is_possible(daemon->config, new_config) ||
-	    !role->reload(daemon->role_state, new_config)) {
+	    !plane_can_run(daemon, new_config) || !role->reload(daemon->role_state, new_config)) {
 		log_error("the reload failed; the old configuration stays in force");
 		reload_discard(&process->reload);
 	} else {

@@ -7,6 +7,7 @@
 #include <utlist.h>
 
 #include "netconf/network.h"
+#include "netconf/route_hold.h"
 #include "netconf/route_rules.h"
 #include "util/log.h"
 
@@ -18,6 +19,7 @@ struct network {
 	struct route_proto proto;
 	struct ifconfig ifconfig;
 	struct route_set routes;
+	struct route_hold hold;
 	struct bypasses bypasses;
 	struct network_flow *flows;
 	bool block_dns;
@@ -33,6 +35,22 @@ struct network {
 struct ifconfig *network_ifconfig(struct network *network)
 {
 	return &network->ifconfig;
+}
+
+void network_set_device(struct network *network, uint32_t ifindex)
+{
+	network->ifindex = ifindex;
+	network->ifconfig = (struct ifconfig){ network->rtnl, .ifindex = ifindex };
+	network->routes.ifindex = ifindex;
+}
+
+void network_hold_routes(struct network *network, bool hold)
+{
+	route_hold_delete(&network->hold, network->rtnl);
+	if (!hold)
+		return;
+	route_proto_acquire(&network->proto, network->rtnl);
+	route_hold_add(&network->hold, network->rtnl, network->ifindex, network->proto.protocol);
 }
 
 /* The rule matches the source port, since rp_filter would not see an fwmark on the answers. */
@@ -289,9 +307,8 @@ struct network *network_new(uint32_t ifindex)
 		free(network);
 		return NULL;
 	}
-	network->ifindex = ifindex;
-	network->ifconfig = (struct ifconfig){ network->rtnl, .ifindex = ifindex };
-	network->routes = (struct route_set){ network->rtnl, ifindex, .proto = &network->proto };
+	network->routes = (struct route_set){ network->rtnl, .proto = &network->proto };
+	network_set_device(network, ifindex);
 	route_proto_delete_orphans(network->rtnl);
 	return network;
 }

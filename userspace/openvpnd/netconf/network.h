@@ -52,6 +52,10 @@ void network_free(struct network *network);
 /* Copies "mark" and "bind-dev", which affect how the daemon's own packets are routed. */
 void network_configure(struct network *network, const struct config *config);
 struct ifconfig *network_ifconfig(struct network *network);
+/* The tunnel's device has been deleted, with its addresses and routes, and @ifindex replaces it. */
+void network_set_device(struct network *network, uint32_t ifindex);
+/* Sets whether the device's present routes are backed by unreachable ones: see route_hold.h. */
+void network_hold_routes(struct network *network, bool hold);
 
 /*
  * Takes over the blocks and bypasses that a killed client with the same @owner left,

@@ -587,6 +587,47 @@ static enum step_result run_down_on_restart(void *owner)
 	return STEP_NEXT;
 }
 
+static enum step_result hold_routes(void *owner)
+{
+	struct tunnel *tunnel = owner;
+
+	network_hold_routes(tunnel->ctx.network, true);
+	return STEP_NEXT;
+}
+
+static enum step_result release_routes(void *owner)
+{
+	struct tunnel *tunnel = owner;
+
+	if (tunnel->ctx.network)
+		network_hold_routes(tunnel->ctx.network, false);
+	return STEP_NEXT;
+}
+
+static enum step_result replace_device(void *owner)
+{
+	struct tunnel *tunnel = owner;
+	struct dataplane *plane = tunnel->ctx.ops->replace_device(tunnel->ctx.owner);
+
+	if (!plane) {
+		tunnel->result = TUNNEL_FATAL;
+		return STEP_FAIL;
+	}
+	tunnel->ctx.dataplane = plane;
+	tunnel->route_spec.ifindex = plane->ifindex;
+	network_set_device(tunnel->ctx.network, plane->ifindex);
+	return STEP_NEXT;
+}
+
+static enum step_result warn_of_skipped_scripts(void *owner)
+{
+	const struct config *config = ((struct tunnel *)owner)->params.config;
+
+	if (hook_is_set(HOOK_UP, config) || hook_is_set(HOOK_ROUTE_UP, config))
+		log_warn("'up' and 'route-up' are not run again without privileges, so the new device lacks what they set on the old one; 'disable-dco' avoids that");
+	return STEP_NEXT;
+}
+
 static const step_fn open_steps[] = {
 	use_next_params, look_up_names, bring_up, set_queue_length, add_blocks, add_addresses,
 	make_env, unblock_dns_for_up, run_up, check_netns, delay_routes, add_routes, apply_dns,
@@ -611,7 +652,23 @@ static const step_fn persist_steps[] = {
 
 static const step_fn close_steps[] = {
 	set_signal, run_route_pre_down, block_dns, restore_dns, delete_routes, run_down_pre,
-	delete_addresses, run_down, free_state, NULL
+	delete_addresses, release_routes, run_down, free_state, NULL
+};
+
+/* For tunnel_replace_device(), on a closed tunnel and on a persisted one */
+static const step_fn replace_closed_steps[] = {
+	replace_device, NULL
+};
+
+static const step_fn replace_steps[] = {
+	warn_of_skipped_scripts, hold_routes, block_dns, replace_device, bring_up, add_addresses,
+	add_routes, release_routes, apply_dns, unblock_dns, NULL
+};
+
+static const step_fn replace_with_scripts_steps[] = {
+	hold_routes, run_route_pre_down, block_dns, run_down_pre, replace_device, run_down,
+	bring_up, add_addresses, make_env, unblock_dns_for_up, run_up, check_netns, add_routes,
+	apply_dns, unblock_dns, run_route_up, release_routes, NULL
 };
 
 /* Returns the next list of steps and sets the state that it leads to, or returns NULL. */
@@ -619,6 +676,12 @@ static const step_fn *choose_steps(struct tunnel *tunnel)
 {
 	enum tunnel_state state = tunnel->state;
 
+	if (tunnel->replace_device) {
+		tunnel->replace_device = false;
+		if (state == TUNNEL_CLOSED)
+			return replace_closed_steps;
+		return tunnel->rerun_scripts ? replace_with_scripts_steps : replace_steps;
+	}
 	if (tunnel->goal != TUNNEL_OPEN) {
 		if (state == TUNNEL_CLOSED || state == tunnel->goal)
 			return NULL;
@@ -717,6 +780,14 @@ void tunnel_close(struct tunnel *tunnel, bool keep, enum stop_reason reason, tun
 	tunnel->stop_reason = reason;
 	set_goal(tunnel, keep && tunnel->goal != TUNNEL_CLOSED ? TUNNEL_PERSISTED : TUNNEL_CLOSED,
 		 done, arg);
+}
+
+void tunnel_replace_device(struct tunnel *tunnel, bool rerun_scripts, tunnel_fn done, void *arg)
+{
+	tunnel->replace_device = true;
+	tunnel->rerun_scripts = rerun_scripts;
+	tunnel->result = TUNNEL_DONE;
+	set_goal(tunnel, tunnel->state, done, arg);
 }
 
 void tunnel_set_remote(struct tunnel *tunnel, const union ovpn_endpoint *remote)

@@ -32,6 +32,8 @@ struct tunnel_ops {
 	void (*report_add_routes)(void *owner);
 	/* Only with management-up-down. @env is that of the up and down scripts. */
 	void (*up_down)(void *owner, bool up, const struct env *env);
+	/* For tunnel_replace_device(). Returns the new data plane, or logs why not. */
+	struct dataplane *(*replace_device)(void *owner);
 };
 
 struct tunnel_ctx {
@@ -71,6 +73,8 @@ struct tunnel {
 	struct env *env;		/* of its scripts */
 	bool up_has_run;		/* so the down script is due */
 	bool has_routes, has_dns;
+	bool replace_device;		/* tunnel_replace_device() is still to be done */
+	bool rerun_scripts;		/* its argument */
 
 	struct sequence sequence;	/* the steps that lead to @state */
 	enum stop_reason stop_reason;	/* of the last tunnel_close() */
@@ -103,6 +107,13 @@ void tunnel_open(struct tunnel *tunnel, const struct tunnel_spec *spec,
 /* With @keep (persist-tun) an open tunnel stays set up. Scripts get @reason as $signal. */
 void tunnel_close(struct tunnel *tunnel, bool keep, enum stop_reason reason, tunnel_fn done,
 		  void *arg);
+
+/*
+ * Has the owner replace the device, once tunnel_close() is done. A persisted tunnel is
+ * set up again on the new device, and its traffic is blocked meanwhile. With @rerun_scripts
+ * its scripts run as if it were closed and opened. TUNNEL_FATAL: there may be no device.
+ */
+void tunnel_replace_device(struct tunnel *tunnel, bool rerun_scripts, tunnel_fn done, void *arg);
 
 /* A tunnel_open() or tunnel_close() that is under way goes on, but its @done will not run. */
 static inline void tunnel_cancel_callback(struct tunnel *tunnel)

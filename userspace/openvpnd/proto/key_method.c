@@ -16,8 +16,20 @@
 #define KEY_METHOD		2
 #define KEY_METHOD_MASK		0x0f
 #define MAX_PEER_INFO		2048	/* it is kept, and given to every hook */
+#define CBC_LINK_OVERHEAD	37	/* as OpenVPN counts it in link-mtu, less the HMAC */
 
-/* The OCC options string. A peer acts on comp-lzo and cipher, and only warns of the rest. */
+static unsigned int link_mtu(const struct proto_session_config *config,
+			     const struct proto_cipher *cipher)
+{
+	const struct ncp_offer *offer = &config->offer;
+
+	return offer->tun_mtu + 2 * config->tcp + (offer->framing != OVPN_FRAMING_NONE) +
+	       (offer->fragment.size ? FRAGMENT_HEADER_LEN : 0) +
+	       (cipher->cbc ? CBC_LINK_OVERHEAD + proto_digest_len(offer->digest) :
+			      PROTO_LINK_OVERHEAD);
+}
+
+/* The OCC options string. OpenVPN acts on comp-lzo and cipher, and only warns of the rest. */
 static void format_options(const struct proto_session_config *config,
 			   char *text, size_t size)
 {
@@ -34,12 +46,12 @@ static void format_options(const struct proto_session_config *config,
 	const char *tcp_name = server ? "TCPv4_SERVER" : "TCPv4_CLIENT";
 
 	snprintf(text, size,
-		 "V4,dev-type tun,link-mtu %u,tun-mtu %u,proto %s%s%s,cipher %s,auth [null-digest],keysize %u%s,key-method 2,tls-%s",
-		 offer->tun_mtu + PROTO_LINK_OVERHEAD + 2 * config->tcp + framed,
-		 offer->tun_mtu, config->tcp ? tcp_name : "UDPv4",
-		 framed ? ",comp-lzo" : "",
+		 "V4,dev-type tun,link-mtu %u,tun-mtu %u,proto %s%s%s%s,cipher %s,auth %s,keysize %u%s,key-method 2,tls-%s",
+		 link_mtu(config, cipher), offer->tun_mtu, config->tcp ? tcp_name : "UDPv4",
+		 framed ? ",comp-lzo" : "", offer->fragment.size ? ",mtu-dynamic" : "",
 		 tls_auth ? directions[config->wrap->direction] : "",
-		 cipher->name, cipher->key_len * 8,
+		 cipher->name, cipher->cbc ? OBJ_nid2sn(offer->digest) : "[null-digest]",
+		 cipher->key_len * 8,
 		 tls_auth ? ",tls-auth" : "", server ? "server" : "client");
 }
 

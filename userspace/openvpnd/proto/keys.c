@@ -82,6 +82,7 @@ static void copy_half(struct proto_key_half *key, const uint8_t *half)
 	memcpy(key->key, half, sizeof(key->key));
 	memcpy(key->nonce_tail, half + KEY_BLOCK_HMAC_OFFSET,
 	       sizeof(key->nonce_tail));
+	memcpy(key->hmac_key, half + KEY_BLOCK_HMAC_OFFSET, sizeof(key->hmac_key));
 }
 
 /* Here half 0 is the client's, though in tls-crypt it is the server's. */

@@ -12,11 +12,13 @@ struct proto_key_half {
 	/* cipher->key_len bytes of key, or all 32 as the secret of epoch 1 */
 	uint8_t key[OVPN_EPOCH_SECRET_LEN];
 	uint8_t nonce_tail[OVPN_NONCE_TAIL_LEN];	/* unused with epochs */
+	uint8_t hmac_key[64];	/* for CBC, which takes as many bytes as its digest has */
 };
 
 struct proto_data_key {
 	uint8_t key_id;
 	const struct proto_cipher *cipher;
+	int digest;	/* a NID, for CBC */
 	bool epoch;
 	struct proto_key_half encrypt;
 	struct proto_key_half decrypt;

@@ -10,13 +10,35 @@
 
 #define MIN_ANNOUNCED_MTU	1600
 
+#define CIPHER_LIST_SIZE	128
+
 #define BLANKS " \t"
 
 static const struct proto_cipher ciphers[PROTO_MAX_CIPHERS] = {
-	{ "AES-128-GCM", OVPN_CIPHER_ALG_AES_GCM, 16 },
-	{ "AES-192-GCM", OVPN_CIPHER_ALG_AES_GCM, 24 },
-	{ "AES-256-GCM", OVPN_CIPHER_ALG_AES_GCM, 32 },
-	{ "CHACHA20-POLY1305", OVPN_CIPHER_ALG_CHACHA20_POLY1305, 32 },
+	{ "AES-128-GCM", OVPN_CIPHER_ALG_AES_GCM, .key_len = 16 },
+	{ "AES-192-GCM", OVPN_CIPHER_ALG_AES_GCM, .key_len = 24 },
+	{ "AES-256-GCM", OVPN_CIPHER_ALG_AES_GCM, .key_len = 32 },
+	{ "CHACHA20-POLY1305", OVPN_CIPHER_ALG_CHACHA20_POLY1305, .key_len = 32 },
+	{ "AES-128-CBC", .key_len = 16, .cbc = true },
+	{ "AES-192-CBC", .key_len = 24, .cbc = true },
+	{ "AES-256-CBC", .key_len = 32, .cbc = true },
+};
+
+static const struct {
+	const char *option, *arg;
+	struct proto_compression compression;
+} compressions[] = {
+	{ "comp-lzo", "", { OVPN_FRAMING_LZO_STUB, true } },
+	{ "comp-lzo", "yes", { OVPN_FRAMING_LZO_STUB, true } },
+	{ "comp-lzo", "adaptive", { OVPN_FRAMING_LZO_STUB, true } },
+	{ "comp-lzo", "no", { OVPN_FRAMING_LZO_STUB, false } },
+	{ "compress", "", { OVPN_FRAMING_STUB, false } },
+	{ "compress", "stub", { OVPN_FRAMING_STUB, false } },
+	{ "compress", "stub-v2", { OVPN_FRAMING_STUB_V2, false } },
+	{ "compress", "lzo", { OVPN_FRAMING_LZO_STUB, true } },
+	{ "compress", "lz4", { OVPN_FRAMING_STUB, true } },
+	{ "compress", "lz4-v2", { OVPN_FRAMING_STUB_V2, true } },
+	{ "compress", "migrate", { OVPN_FRAMING_NONE, false } },
 };
 
 static const struct {
@@ -36,12 +58,38 @@ const struct proto_cipher *proto_cipher_find(const char *name)
 	return NULL;
 }
 
+const struct proto_compression *proto_compression_find(const char *option, const char *arg)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(compressions); i++)
+		if (!strcmp(option, compressions[i].option) &&
+		    !strcasecmp(arg, compressions[i].arg))
+			return &compressions[i].compression;
+	return NULL;
+}
+
 const struct proto_cipher *ncp_offered_cipher(const struct ncp_offer *offer, const char *name)
 {
 	for (size_t i = 0; offer->ciphers[i]; i++)
 		if (!strcasecmp(name, offer->ciphers[i]->name))
 			return offer->ciphers[i];
 	return NULL;
+}
+
+/* @offer without the ciphers that @offer->aead_only rules out. */
+static struct ncp_offer usable_part(const struct ncp_offer *offer)
+{
+	struct ncp_offer usable = *offer;
+	size_t count = 0;
+
+	if (!offer->aead_only)
+		return usable;
+	for (size_t i = 0; offer->ciphers[i]; i++)
+		if (!offer->ciphers[i]->cbc)
+			usable.ciphers[count++] = offer->ciphers[i];
+	usable.ciphers[count] = NULL;
+	if (offer->fallback && offer->fallback->cbc)
+		usable.fallback = NULL;
+	return usable;
 }
 
 static void format_ciphers(const struct ncp_offer *offer, char *text,
@@ -108,6 +156,23 @@ static bool options_get(const char *options, const char *key, char *value,
 	return find_item(options, ",", key, ' ', value, size);
 }
 
+bool ncp_peer_has_framing(const struct key_method_msg *peer)
+{
+	return options_get(peer->options, "comp-lzo", NULL, 0);
+}
+
+int ncp_check_fragment(const struct ncp_result *ncp, const struct key_method_msg *peer,
+		       struct errmsg *cause)
+{
+	bool theirs = options_get(peer->options, "mtu-dynamic", NULL, 0);
+
+	/* A build for small devices sends "V0 UNDEF" in place of its options. */
+	if (!options_get(peer->options, "dev-type", NULL, 0) || theirs == !!ncp->fragment.size)
+		return 0;
+	return errmsg_set(cause, "only %s has 'fragment'; give it on both ends, or on neither",
+			  theirs ? "the other end" : "this end");
+}
+
 void ncp_offer_peer_info(const struct ncp_offer *offer, const char *extra,
 			 char *text, size_t size)
 {
@@ -120,9 +185,10 @@ void ncp_offer_peer_info(const struct ncp_offer *offer, const char *extra,
 	/* To OpenVPN 2.4, IV_NCP=2 promises both AES-128-GCM and AES-256-GCM. */
 	bool ncp = !offer->p2p && ncp_offered_cipher(offer, "AES-128-GCM") &&
 		   ncp_offered_cipher(offer, "AES-256-GCM");
-	char list[64];
+	const struct ncp_offer usable = usable_part(offer);
+	char list[CIPHER_LIST_SIZE];
 
-	format_ciphers(offer, list, sizeof(list));
+	format_ciphers(&usable, list, sizeof(list));
 	/* Servers read IV_VER as the level of the protocol. */
 	snprintf(text, size,
 		 "IV_VER=2.6.0\nIV_PLAT=linux\nIV_TCPNL=1\nIV_MTU=%u\n%sIV_CIPHERS=%s\nIV_PROTO=%u\nIV_LZO_STUB=1\nIV_COMP_STUB=1\nIV_COMP_STUBv2=1\n%s%s",
@@ -189,22 +255,34 @@ static const struct proto_cipher *fall_back(const struct ncp_offer *offer,
 	return NULL;
 }
 
-/* Returns whether the peer negotiates, or -1. The TLS server's order decides. */
+/* The TLS server's order decides. */
+static const struct proto_cipher *shared_cipher(const struct ncp_offer *offer, const char *theirs,
+						bool negotiates, bool server)
+{
+	const struct proto_cipher *peer_first = first_of_theirs(offer, theirs);
+
+	if (!peer_first)
+		return negotiates ? NULL : fall_back(offer, theirs);
+	if (!server || (offer->prefer_client_chacha &&
+			peer_first->alg == OVPN_CIPHER_ALG_CHACHA20_POLY1305))
+		return peer_first;
+	return first_of_ours(offer, theirs);
+}
+
+/*
+ * Returns whether the peer negotiates, or -1. If only a cipher that @offer->aead_only rules
+ * out is shared, that is chosen, so that the caller can refuse it by name.
+ */
 static int choose_cipher(struct ncp_result *ncp, const struct ncp_offer *offer,
 			 const struct key_method_msg *peer, bool server,
 			 struct errmsg *cause)
 {
-	char theirs[256], ours[64];
+	const struct ncp_offer usable = usable_part(offer);
+	char theirs[256], ours[CIPHER_LIST_SIZE];
 	bool negotiates = list_ciphers(peer, theirs, sizeof(theirs));
-	const struct proto_cipher *peer_first = first_of_theirs(offer, theirs);
 
-	if (!peer_first)
-		ncp->cipher = negotiates ? NULL : fall_back(offer, theirs);
-	else if (!server || (offer->prefer_client_chacha &&
-			     peer_first->alg == OVPN_CIPHER_ALG_CHACHA20_POLY1305))
-		ncp->cipher = peer_first;
-	else
-		ncp->cipher = first_of_ours(offer, theirs);
+	ncp->cipher = shared_cipher(&usable, theirs, negotiates, server) ?:
+		      shared_cipher(offer, theirs, negotiates, server);
 	if (ncp->cipher)
 		return negotiates;
 
@@ -229,7 +307,7 @@ static void choose_framing(struct ncp_result *ncp,
 			   const struct ncp_offer *offer,
 			   const struct key_method_msg *client)
 {
-	bool client_frames = options_get(client->options, "comp-lzo", NULL, 0);
+	bool client_frames = ncp_peer_has_framing(client);
 	enum ovpn_framing framing = offer->framing;
 
 	if (framing == OVPN_FRAMING_NONE && !client_frames)
@@ -253,7 +331,9 @@ int ncp_choose(struct ncp_result *ncp, struct ncp_push *push,
 	int negotiates;
 
 	*ncp = (struct ncp_result){
+		.digest = offer->digest,
 		.peer_id = peer_id,
+		.fragment = offer->fragment,
 		.data_v1 = !(bits & IV_PROTO_DATA_V2),
 		.early_push = bits & IV_PROTO_REQUEST_PUSH,
 		.exporter = bits & IV_PROTO_TLS_KEY_EXPORT,
@@ -272,7 +352,7 @@ int ncp_choose(struct ncp_result *ncp, struct ncp_push *push,
 
 	if (ncp->cc_exit) {
 		ncp->dynamic_tls_crypt = bits & IV_PROTO_DYN_TLS_CRYPT;
-		ncp->epoch = offer->epoch && !ncp->data_v1 &&
+		ncp->epoch = offer->epoch && !ncp->data_v1 && !ncp->cipher->cbc &&
 			     bits & IV_PROTO_DATA_EPOCH;
 		push_option(push, "protocol-flags cc-exit%s%s%s",
 			    ncp->exporter ? " tls-ekm" : "",
@@ -293,15 +373,20 @@ int ncp_negotiate_p2p(struct ncp_result *ncp, const struct ncp_offer *offer,
 	if (!(bits & IV_PROTO_NCP_P2P))
 		bits = 0;
 	*ncp = (struct ncp_result){
+		.digest = offer->digest,
 		.peer_id = OVPN_PEER_ID_NONE,
 		.framing = offer->framing,
+		.fragment = offer->fragment,
 		.data_v1 = !(bits & IV_PROTO_DATA_V2),
 		.exporter = bits & IV_PROTO_TLS_KEY_EXPORT,
 		.epoch = offer->epoch && bits & IV_PROTO_DATA_V2 && bits & IV_PROTO_DATA_EPOCH,
 		.cc_exit = bits & IV_PROTO_CC_EXIT_NOTIFY,
 		.dynamic_tls_crypt = bits & IV_PROTO_DYN_TLS_CRYPT,
 	};
-	return choose_cipher(ncp, offer, peer, server, cause) < 0 ? -1 : 0;
+	if (choose_cipher(ncp, offer, peer, server, cause) < 0)
+		return -1;
+	ncp->epoch &= !ncp->cipher->cbc;
+	return 0;
 }
 
 void ncp_result_init(struct ncp_result *ncp,
@@ -313,9 +398,11 @@ void ncp_result_init(struct ncp_result *ncp,
 	options_get(server->options, "cipher", cipher, sizeof(cipher));
 	*ncp = (struct ncp_result){
 		.cipher = ncp_offered_cipher(offer, cipher) ?: fall_back(offer, cipher),
+		.digest = offer->digest,
 		.peer_id = OVPN_PEER_ID_NONE,
 		.data_v1 = true,
 		.framing = offer->framing,
+		.fragment = offer->fragment,
 	};
 }
 
@@ -323,7 +410,7 @@ void ncp_result_init(struct ncp_result *ncp,
 static const char *pull_cipher(struct ncp_result *ncp,
 			       const struct ncp_offer *offer, const char *arg)
 {
-	ncp->cipher = ncp_offered_cipher(offer, arg);
+	ncp->cipher = *arg ? ncp_offered_cipher(offer, arg) ?: fall_back(offer, arg) : NULL;
 	return ncp->cipher ? NULL : "it is not in our data-ciphers";
 }
 
@@ -355,17 +442,16 @@ static const char *pull_flag(struct ncp_result *ncp,
 	return NULL;
 }
 
-static const char *pull_framing(struct ncp_result *ncp, bool lzo,
-				const char *arg)
+static const char *pull_framing(struct ncp_result *ncp, const struct ncp_offer *offer,
+				const char *option, const char *arg)
 {
-	if (lzo && !strcmp(arg, "no"))
-		ncp->framing = OVPN_FRAMING_LZO_STUB;
-	else if (!lzo && (!*arg || !strcmp(arg, "stub")))
-		ncp->framing = OVPN_FRAMING_STUB;
-	else if (!lzo && !strcmp(arg, "stub-v2"))
-		ncp->framing = OVPN_FRAMING_STUB_V2;
-	else
-		return "we do not compress; the server needs 'compress migrate' or a stub";
+	const struct proto_compression *compression = proto_compression_find(option, arg);
+
+	if (!compression)
+		return "we know only LZO, LZ4 and the stubs";
+	if (compression->real && offer->refuse_compression)
+		return "'allow-compression no' forbids it; remove that, or the server's push";
+	ncp->framing = compression->framing;
 	return NULL;
 }
 
@@ -398,7 +484,7 @@ int ncp_pull(struct ncp_result *ncp, const struct ncp_offer *offer,
 		for (; *arg && !error; next_word(&rest, arg, sizeof(arg)))
 			error = pull_flag(ncp, offer, arg);
 	} else if (!strcmp(name, "comp-lzo") || !strcmp(name, "compress")) {
-		error = pull_framing(ncp, !strcmp(name, "comp-lzo"), arg);
+		error = pull_framing(ncp, offer, name, arg);
 	} else {
 		return 0;
 	}

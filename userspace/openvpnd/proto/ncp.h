@@ -11,16 +11,35 @@
 #include "include/uapi/linux/ovpn.h"
 
 #define PROTO_DEFAULT_CIPHERS	"AES-256-GCM:AES-128-GCM:CHACHA20-POLY1305"
-#define PROTO_MAX_CIPHERS	4
+#define PROTO_MAX_CIPHERS	7
+
+#define CBC_BLOCK_LEN		16
+#define FRAGMENT_HEADER_LEN	4
 
 struct proto_cipher {
 	const char *name;
-	enum ovpn_cipher_alg alg;
+	enum ovpn_cipher_alg alg;	/* OVPN_CIPHER_ALG_NONE if @cbc */
 	unsigned int key_len;
+	bool cbc;			/* AES-CBC with an HMAC, which the module lacks */
 };
 
-/* Letter case does not matter. NULL if it is not one of our four AEADs. */
+/* Letter case does not matter. NULL unless it is AES-GCM, ChaCha20-Poly1305 or AES-CBC. */
 const struct proto_cipher *proto_cipher_find(const char *name);
+
+/* What "comp-lzo" or "compress" asks for. */
+struct proto_compression {
+	enum ovpn_framing framing;	/* of a packet that is not compressed */
+	bool real;			/* it names an algorithm, not a stub */
+};
+
+/* @option is "comp-lzo" or "compress", and @arg may be "". NULL if @arg is unknown. */
+const struct proto_compression *proto_compression_find(const char *option, const char *arg);
+
+/* The option "fragment". */
+struct proto_fragment {
+	unsigned int size;	/* of a UDP payload; 0 is off */
+	bool mtu;		/* @size includes the IP and UDP headers */
+};
 
 /* The input of the negotiation: what our configuration and data plane allow. */
 struct ncp_offer {
@@ -29,8 +48,12 @@ struct ncp_offer {
 	const struct proto_cipher *fallback;	/* for a peer that names none */
 	/* A client that lists ChaCha20-Poly1305 first gets it: see cipher_preference.h. */
 	bool prefer_client_chacha;
+	bool aead_only;			/* CBC is not announced, and is the last choice */
+	int digest;			/* the NID of "auth", for CBC */
 	bool p2p;			/* nothing is pushed */
 	enum ovpn_framing framing;	/* from comp-lzo or compress */
+	bool refuse_compression;	/* allow-compression no */
+	struct proto_fragment fragment;
 	bool epoch;			/* the data plane has the epoch format */
 	unsigned int tun_mtu;
 	unsigned int tun_mtu_max;	/* the most that a server may push, or 0 */
@@ -65,8 +88,10 @@ bool proto_peer_supports(const struct key_method_msg *key_msg, enum iv_proto_fla
 /* What was agreed. It holds for every key of a session. */
 struct ncp_result {
 	const struct proto_cipher *cipher;
+	int digest;		/* the NID of the HMAC's digest, if @cipher is CBC */
 	uint32_t peer_id;	/* a client given none has OVPN_PEER_ID_NONE */
 	enum ovpn_framing framing;
+	struct proto_fragment fragment;
 	bool data_v1;		/* send DATA_V1 */
 	bool exporter;		/* keys from the TLS exporter, not the PRF */
 	bool epoch;
@@ -113,6 +138,12 @@ void ncp_result_init(struct ncp_result *ncp,
 int ncp_pull(struct ncp_result *ncp, const struct ncp_offer *offer,
 	     const char *option, struct errmsg *cause);
 
+/* "fragment" is not negotiated. Returns -1 if @peer says that it differs from @ncp in that. */
+int ncp_check_fragment(const struct ncp_result *ncp, const struct key_method_msg *peer,
+		       struct errmsg *cause);
+/* Whether @peer says that it has "comp-lzo" or "compress". */
+bool ncp_peer_has_framing(const struct key_method_msg *peer);
+
 enum proto_mssfix_mode {
 	PROTO_MSSFIX_PAYLOAD,	/* mssfix N */
 	PROTO_MSSFIX_MTU,	/* mssfix N mtu */
@@ -125,7 +156,7 @@ struct proto_mssfix {
 };
 
 /* What OpenVPN 2.6 uses when mssfix is not given. */
-struct proto_mssfix proto_mssfix_default(unsigned int tun_mtu);
+struct proto_mssfix proto_mssfix_default(unsigned int tun_mtu, struct proto_fragment fragment);
 
 /* The MSS for inner IPv4, at least OVPN_MIN_MSSFIX; 0 if @mssfix is off. */
 uint16_t proto_mss(struct proto_mssfix mssfix, const struct ncp_result *ncp,

@@ -63,6 +63,7 @@ int rekey_install_key(struct proto_session *s, uint64_t now, struct errmsg *caus
 	struct proto_data_key key = {
 		.key_id = s->key_state->key_id,
 		.cipher = s->ncp.cipher,
+		.digest = s->ncp.digest,
 		.epoch = s->ncp.epoch,
 	};
 	uint8_t block[PROTO_KEY_BLOCK_LEN];
@@ -282,6 +283,8 @@ int proto_session_start_data(struct proto_session *s,
 		return errmsg_set(cause, "no shared cipher: the server pushed none, and its own is not in our data-ciphers");
 	if (ncp->epoch && ncp->data_v1)
 		return errmsg_set(cause, "the server pushed aead-epoch without a peer-id");
+	if (ncp->epoch && ncp->cipher->cbc)
+		return errmsg_set(cause, "the server pushed aead-epoch with %s", ncp->cipher->name);
 	if (ncp->dynamic_tls_crypt &&
 	    !tls_wrap_enable_dynamic(&s->tls_wrap, s->key_state->ssl))
 		return errmsg_set_openssl(cause, "cannot derive the dynamic tls-crypt key");

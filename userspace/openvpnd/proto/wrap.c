@@ -86,6 +86,22 @@ bool proto_digest_exists(const char *name)
 	return exists;
 }
 
+int proto_digest_nid(const char *name)
+{
+	EVP_MD *digest = fetch_digest(name ?: "SHA1");
+	int nid = digest ? EVP_MD_get_type(digest) : NID_undef;
+
+	EVP_MD_free(digest);
+	return nid;
+}
+
+int proto_digest_len(int nid)
+{
+	const EVP_MD *digest = EVP_get_digestbynid(nid);
+
+	return digest ? EVP_MD_get_size(digest) : 0;
+}
+
 /* Sets up everything but the keys. */
 static struct proto_wrap *wrap_alloc(const struct proto_wrap_config *config,
 				     struct errmsg *cause)

@@ -66,6 +66,10 @@ void proto_wrap_put(struct proto_wrap *wrap);
 
 /* Whether "auth @name" names a digest. Letter case does not matter. */
 bool proto_digest_exists(const char *name);
+/* The NID of the digest that "auth @name" names, or NID_undef. NULL is SHA1. */
+int proto_digest_nid(const char *name);
+/* The length of a digest from proto_digest_nid(), or 0. */
+int proto_digest_len(int nid);
 
 int proto_static_key_parse(const char *text, uint8_t key[PROTO_KEY_BLOCK_LEN],
 			   struct errmsg *cause);

@@ -207,11 +207,25 @@ static void on_up_down(void *owner, bool up, const struct env *env)
 		mgmt_ops->up_down(mgmt_ops, up, env);
 }
 
+static struct dataplane *replace_with_tun(void *owner)
+{
+	struct daemon *daemon = owner;
+	struct dataplane *old = daemon->dataplane, *tun = old->ops->replace_with_tun(old);
+
+	if (!tun)
+		return NULL;
+	old->ops->close(old);
+	daemon->dataplane = tun;
+	daemon->connections.dataplane = tun;
+	return tun;
+}
+
 static const struct tunnel_ops tunnel_ops = {
 	.new_env = base_env,
 	.report_assign_ip = on_assign_ip,
 	.report_add_routes = on_add_routes,
 	.up_down = on_up_down,
+	.replace_device = replace_with_tun,
 };
 
 void daemon_attach(struct daemon *daemon)

@@ -15,6 +15,18 @@
 #include "server/script.h"
 #include "server/server.h"
 
+static bool check_formats(struct instance *instance, const struct ncp_result *ncp)
+{
+	enum client_failure before = instance->failure;
+
+	/* It is counted inside the call, if that closes the connection. */
+	instance->failure = CLIENT_FAILURE_CIPHER;
+	if (!connection_can_carry(instance->connection, ncp))
+		return false;
+	instance->failure = before;
+	return true;
+}
+
 /* Disconnects the client and returns false if there is no shared cipher. */
 static bool negotiate_cipher(struct instance *instance, struct ncp_result *ncp)
 {
@@ -24,7 +36,7 @@ static bool negotiate_cipher(struct instance *instance, struct ncp_result *ncp)
 	connection_set_offer(connection, instance->config);
 	if (!ncp_choose(ncp, &instance->push.ncp, &connection->offer,
 			connection->key_msg, instance->peer_id, &cause))
-		return true;
+		return check_formats(instance, ncp);
 	instance->failure = CLIENT_FAILURE_CIPHER;
 	instance_disconnect(instance, PROTO_NO_SHARED_CIPHER, "%s", cause.text);
 	return false;

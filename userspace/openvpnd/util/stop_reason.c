@@ -13,6 +13,7 @@ static const char *const names[] = {
 	[STOP_CONNECTION_RESET] = "connection-reset",
 	[STOP_INACTIVE] = "inactive",
 	[STOP_INIT_INSTANCE] = "init_instance",
+	[STOP_NEEDS_TUN] = "needs-tun",
 	[STOP_PRIVSEP_LOST] = "keeper-lost",
 	[STOP_PING_EXIT] = "ping-exit",
 	[STOP_PING_RESTART] = "ping-restart",

@@ -80,7 +80,7 @@ async def proxy_relays_udp(lab, remote):
     client.program = replace(OURS, knows_dco=False)
     await dante(tunnel.server.host)
     await tunnel.start()
-    assert client.process.count("using tun because of 'socks-proxy'") == 1
+    assert client.process.count("cannot send UDP through a 'socks-proxy'") == 1
 
     capture = traffic.Capture(client.host, tunnel.link.device)
     await tunnel.carry()

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <unistd.h>
 #include <utlist.h>
 
 #include "dataplane/dco/dco.h"
@@ -58,6 +59,7 @@ static struct dco_peer *peer_new(struct dco *dco, const struct peer_spec *spec)
 	}
 	peer->base.spec = *spec;
 	DL_APPEND(dco->peers, peer);
+	dco_compression_add_peer(dco, peer);
 	return peer;
 }
 
@@ -68,6 +70,7 @@ static void peer_free(struct dco *dco, struct dco_peer *peer)
 	if (dco->next_to_report == peer)
 		dco->next_to_report = peer->next;
 	DL_DELETE(dco->peers, peer);
+	dco_compression_delete_peer(dco, peer);
 	free(peer);
 }
 
@@ -239,6 +242,9 @@ static void dco_close(struct dataplane *plane)
 	struct dco *dco = to_dco(plane);
 
 	dco_link_close(dco);
+	if (dco->tun_fd >= 0)
+		close(dco->tun_fd);
+	timer_free(dco->compression_poll);
 	timer_free(dco->resync);
 	watch_free(dco->link_watch);
 	watch_free(dco->ctrl_watch);
@@ -268,6 +274,8 @@ static const struct dataplane_ops dco_ops = {
 	.delete_route = delete_route,
 	.peer_info = peer_info,
 	.device_info = device_info,
+	.advice_for_tun = dco_link_advice_for_tun,
+	.replace_with_tun = dco_link_replace_with_tun,
 };
 
 static bool open_sockets(struct dco *dco)
@@ -320,7 +328,8 @@ static bool watch_sockets(struct dco *dco)
 				    UV_READABLE, dco_control_ready, dco);
 	dco->link_watch = watch_new(loop, ovpn_rtnl_fd(dco->link_events),
 				    UV_READABLE, dco_link_ready, dco);
-	if (dco->ntf_watch && dco->ctrl_watch && dco->link_watch)
+	dco->compression_poll = timer_new(loop, dco_compression_poll, dco);
+	if (dco->ntf_watch && dco->ctrl_watch && dco->link_watch && dco->compression_poll)
 		return true;
 	log_error("out of memory");
 	return false;
@@ -341,6 +350,7 @@ struct dataplane *dco_open(const struct dataplane_spec *spec)
 	dco->plane.name = "dco";
 	dco->plane.has_epochs = true;
 	dco->spec = *spec;
+	dco->tun_fd = spec->config->is_server || spec->config->dco ? -1 : tun_open_clone_device();
 
 	if (!open_sockets(dco) || !dco_link_open(dco) || !set_up_device(dco) ||
 	    !watch_sockets(dco)) {

@@ -36,6 +36,11 @@ struct dco {
 	struct watch *ntf_watch, *ctrl_watch, *link_watch;
 	struct timer *resync;
 
+	struct timer *compression_poll;
+	unsigned int framed_peers;	/* they have compression framing */
+	uint64_t compressed_drops;	/* of the device, at the last poll */
+	int tun_fd;			/* for ->replace_with_tun(), or -1 */
+
 	struct ovpn_dev dev;
 	char name[IF_NAMESIZE];
 	unsigned int moves;		/* namespace moves; @dev alone misses a round trip */
@@ -66,6 +71,13 @@ void dco_link_ready(void *arg);
 /* Call when the device was not found. Waits for a move in progress, and follows it. */
 bool dco_link_has_moved(struct dco *dco);
 bool dco_link_exists(struct dco *dco);
+const char *dco_link_advice_for_tun(struct dataplane *plane);
+struct dataplane *dco_link_replace_with_tun(struct dataplane *plane);
+
+/* compressed.c: finds the peers that send compressed packets */
+void dco_compression_add_peer(struct dco *dco, const struct dco_peer *peer);
+void dco_compression_delete_peer(struct dco *dco, const struct dco_peer *peer);
+void dco_compression_poll(void *arg);
 
 /* dco.c: peers */
 struct dco_peer *dco_peer_find(struct dco *dco, uint64_t cookie);

@@ -250,3 +250,33 @@ bool dco_link_exists(struct dco *dco)
 		return err != -ENODEV && err != -EINVAL;
 	return !strcmp(link.kind, OVPN_LINK_KIND);
 }
+
+const char *dco_link_advice_for_tun(struct dataplane *plane)
+{
+	struct dco *dco = to_dco(plane);
+
+	if (dco->spec.config->is_server)
+		return dco->spec.config->dco ?
+		       "change that client, or replace 'dco' with 'disable-dco'" :
+		       "change that client, or add 'disable-dco'";
+	if (dco->spec.config->dco)
+		return "remove 'dco', so that tun can be used";
+	if (!dco->owns_link)
+		return "the device is not ours to replace, so name another with 'dev'";
+	if (plane->moved_away)
+		return "a device in another namespace cannot be replaced, so add 'disable-dco'";
+	if (dco->tun_fd < 0)
+		return "tun is not available either; try 'modprobe tun', and restart";
+	return NULL;
+}
+
+struct dataplane *dco_link_replace_with_tun(struct dataplane *plane)
+{
+	struct dco *dco = to_dco(plane);
+	int fd = dco->tun_fd;
+
+	dco_link_close(dco);
+	dco->owns_link = false;
+	dco->tun_fd = -1;
+	return tun_open_named(&dco->spec, fd, dco->name);
+}

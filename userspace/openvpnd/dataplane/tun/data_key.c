@@ -12,7 +12,7 @@
 #include "dataplane/common.h"
 #include "dataplane/tun/data_key.h"
 
-#define GCM_MAX_BLOCKS	((1ULL << 36) - 1)
+#define AES_MAX_BLOCKS	((1ULL << 36) - 1)
 #define FAILURES_REKEY	(1ULL << 35)
 #define FAILURES_MAX	(1ULL << 36)
 #define EPOCH_REKEY	0xf000
@@ -48,8 +48,10 @@ bool epoch_expand(const uint8_t secret[OVPN_EPOCH_SECRET_LEN], const char *label
 
 static void cipher_free(struct data_cipher *cipher)
 {
-	if (cipher)
+	if (cipher) {
 		aead_free(cipher->aead);
+		cbc_free(cipher->cbc);
+	}
 	OPENSSL_clear_free(cipher, sizeof(*cipher));
 }
 
@@ -92,12 +94,29 @@ static struct data_cipher *next_epoch(struct data_key *key, struct epoch_chain *
 	return cipher;
 }
 
-static struct data_cipher *first_cipher(struct data_key *key, struct epoch_chain *chain,
-					const struct proto_key_half *half)
+static struct data_cipher *cbc_cipher_new(const struct proto_data_key *material, bool encrypt)
 {
+	struct data_cipher *cipher = OPENSSL_zalloc(sizeof(*cipher));
+
+	if (cipher)
+		cipher->cbc = cbc_new(material, encrypt);
+	if (cipher && cipher->cbc)
+		return cipher;
+	cipher_free(cipher);
+	return NULL;
+}
+
+static struct data_cipher *first_cipher(struct data_key *key,
+					const struct proto_data_key *material, bool encrypt)
+{
+	const struct proto_key_half *half = encrypt ? &material->encrypt : &material->decrypt;
+	struct epoch_chain *chain = encrypt ? &key->tx_chain : &key->rx_chain;
+
+	if (key->cbc)
+		return cbc_cipher_new(material, encrypt);
 	if (!key->epochs)
-		return cipher_new(key, chain == &key->tx_chain, half->key,
-				  half->nonce_tail, sizeof(half->nonce_tail));
+		return cipher_new(key, encrypt, half->key, half->nonce_tail,
+				  sizeof(half->nonce_tail));
 	memcpy(chain->secret, half->key, sizeof(chain->secret));
 	chain->epoch = 1;
 	return next_epoch(key, chain);
@@ -114,7 +133,7 @@ static uint64_t soft_limit_for(uint64_t wanted, uint64_t lowest, uint64_t limit,
 struct data_key *data_key_new(const struct proto_data_key *material,
 			      struct key_usage soft_limit)
 {
-	bool gcm = material->cipher->alg == OVPN_CIPHER_ALG_AES_GCM;
+	bool aes = material->cipher->alg != OVPN_CIPHER_ALG_CHACHA20_POLY1305;
 	struct data_key *key = OPENSSL_zalloc(sizeof(*key));
 
 	if (!key)
@@ -122,15 +141,16 @@ struct data_key *data_key_new(const struct proto_data_key *material,
 	key->id = material->key_id;
 	key->algorithm = material->cipher;
 	key->epochs = material->epoch;
+	key->cbc = material->cipher->cbc;
 	key->hard_limit.packets = key->epochs ? EPOCH_MAX_ID : UINT32_MAX;
-	key->hard_limit.blocks = gcm ? GCM_MAX_BLOCKS : INT64_MAX;
+	key->hard_limit.blocks = aes ? AES_MAX_BLOCKS : INT64_MAX;
 	key->soft_limit.packets = soft_limit_for(soft_limit.packets, OVPN_MIN_PACKET_LIMIT,
 						 key->hard_limit.packets, key->epochs);
 	key->soft_limit.blocks = soft_limit_for(soft_limit.blocks, OVPN_MIN_BLOCK_LIMIT,
 						key->hard_limit.blocks, key->epochs);
 
-	key->tx = first_cipher(key, &key->tx_chain, &material->encrypt);
-	key->rx[0] = first_cipher(key, &key->rx_chain, &material->decrypt);
+	key->tx = first_cipher(key, material, true);
+	key->rx[0] = first_cipher(key, material, false);
 	if (key->tx && key->rx[0])
 		return key;
 	data_key_free(key);
@@ -154,6 +174,7 @@ void data_key_describe(const struct data_key *key, struct ovpn_key_info *info)
 		.present = true,
 		.key_id = key->id,
 		.cipher = key->algorithm->alg,
+		.cipher_name = key->algorithm->name,
 		.key_len = key->algorithm->key_len,
 		.driver = "openssl",
 		.tx_packet_id = key->tx->used.packets,

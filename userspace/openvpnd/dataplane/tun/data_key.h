@@ -4,6 +4,7 @@
 #define OPENVPND_DATAPLANE_TUN_DATA_KEY_H
 
 #include "dataplane/tun/aead.h"
+#include "dataplane/tun/cbc.h"
 #include "dataplane/tun/replay.h"
 #include "libovpn/genl.h"
 #include "proto/keys.h"
@@ -20,6 +21,7 @@ struct key_usage {
 /* One direction of a key, in one epoch. */
 struct data_cipher {
 	struct aead *aead;
+	struct cbc *cbc;		/* in place of @aead and @iv */
 	uint8_t iv[AEAD_NONCE_LEN];	/* XORed with the packet id */
 	uint16_t epoch;			/* 0 for a key without epochs */
 	struct key_usage used;		/* .packets is the highest id */
@@ -36,7 +38,7 @@ struct epoch_chain {
 struct data_key {
 	uint8_t id;
 	const struct proto_cipher *algorithm;
-	bool epochs;
+	bool epochs, cbc;
 	bool needs_rekey, rekey_notified;
 	/*
 	 * At @soft_limit the next epoch starts or, without epochs, the key needs a rekey.

@@ -59,11 +59,10 @@ static void log_attach_error(struct tun *tun, const char *name, int err)
 			  err == EPERM ? "; run as root, or with CAP_NET_ADMIN" : "");
 }
 
-static bool attach(struct tun *tun)
+static bool attach(struct tun *tun, const char *name)
 {
 	struct ifreq request = { .ifr_flags = IFF_TUN | IFF_NO_PI | IFF_VNET_HDR };
 	int header_len = sizeof(struct virtio_net_hdr);
-	const char *name = tun->spec.config->dev;
 
 	snprintf(request.ifr_name, sizeof(request.ifr_name), "%s",
 		 strcmp(name, "tun") != 0 ? name : "tun%d");
@@ -81,12 +80,18 @@ static bool attach(struct tun *tun)
 	return true;
 }
 
-bool tun_link_open(struct tun *tun)
+int tun_open_clone_device(void)
+{
+	return open(CLONE_DEVICE, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+}
+
+bool tun_link_open(struct tun *tun, const char *name)
 {
 	uv_loop_t *loop = tun->spec.loop;
 	int err;
 
-	tun->fd = open(CLONE_DEVICE, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+	if (tun->fd < 0)
+		tun->fd = tun_open_clone_device();
 	if (tun->fd < 0) {
 		log_error("cannot open " CLONE_DEVICE ": %m; %s",
 			  errno == EACCES ? "run as root, or with CAP_NET_ADMIN" :
@@ -100,7 +105,7 @@ bool tun_link_open(struct tun *tun)
 		log_error("cannot listen to the kernel: %s", strerror(-err));
 		return false;
 	}
-	if (!attach(tun))
+	if (!attach(tun, name))
 		return false;
 
 	tun->watch = watch_new(loop, tun->fd, UV_READABLE, tun_tx_ready, tun);

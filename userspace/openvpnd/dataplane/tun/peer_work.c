@@ -54,6 +54,10 @@ static bool report_event(struct tun_peer *peer)
 		peer->floated = false;
 		tun_peer_schedule_work(peer);
 		events->floated(peer->base.spec.owner, &path);
+	} else if (peer->base.compressed && !peer->base.compressed_reported) {
+		peer->base.compressed_reported = true;
+		tun_peer_schedule_work(peer);
+		events->compressed(peer->base.spec.owner);
 	} else if (key) {
 		key->rekey_notified = true;
 		tun_peer_schedule_work(peer);

@@ -2,6 +2,7 @@
 /* Encrypts and decrypts data channel records, and adds and removes compression framing. */
 #include <string.h>
 
+#include "common/macros.h"
 #include "dataplane/tun/inet.h"
 #include "dataplane/tun/record.h"
 #include "proto/packet.h"
@@ -13,10 +14,12 @@
 enum {
 	MARKER_V2 = 0x50,	/* then a method; 0 is none */
 	MARKER_LZO = 0x66,
-	MARKER_LZ4 = 0x69,
+	MARKER_LZ4 = 0x69,	/* swapped, like MARKER_SWAPPED */
 	MARKER_PLAIN = 0xfa,
 	MARKER_SWAPPED = 0xfb,	/* the packet's first byte was moved to the end */
 };
+
+#define V2_METHOD_LZ4 1
 
 const uint8_t record_ping[16] = {
 	0x2a, 0x18, 0x7b, 0xf3, 0x64, 0x1e, 0xb4, 0xcb,
@@ -91,11 +94,36 @@ static size_t framing_len(enum ovpn_framing framing)
 	return framing == OVPN_FRAMING_LZO_STUB || framing == OVPN_FRAMING_STUB;
 }
 
+size_t record_frame(enum ovpn_framing framing, const uint8_t *packet, size_t len, uint8_t *out)
+{
+	memcpy(out + (framing == OVPN_FRAMING_LZO_STUB), packet, len);
+	if (framing == OVPN_FRAMING_LZO_STUB) {
+		out[0] = MARKER_PLAIN;
+	} else if (framing == OVPN_FRAMING_STUB) {
+		out[len] = packet[0];
+		out[0] = MARKER_SWAPPED;
+	}
+	return len + framing_len(framing);
+}
+
 size_t record_len(const struct data_key *key, const struct record_format *format,
 		  size_t packet_len)
 {
-	return overhead(layout_for(key, format->data_v1)) +
-	       framing_len(format->framing) + packet_len;
+	const struct layout *layout = layout_for(key, format->data_v1);
+	size_t text_len = framing_len(format->framing) + packet_len;
+
+	if (key->cbc)
+		return layout->id_at + cbc_len(key->tx->cbc, text_len);
+	return overhead(layout) + text_len;
+}
+
+size_t record_room(const struct data_key *key, const struct record_format *format, size_t len)
+{
+	const struct layout *layout = layout_for(key, format->data_v1);
+
+	if (key->cbc)
+		return cbc_room(key->tx->cbc, len - MIN(len, layout->id_at));
+	return len - MIN(len, overhead(layout));
 }
 
 static void write_header(const struct layout *layout, const struct data_key *key,
@@ -112,6 +140,14 @@ static void write_header(const struct layout *layout, const struct data_key *key
 	put_be32(record + layout->id_at + layout->id_len - 4, id);
 }
 
+/* The packet id is inside the ciphertext, and overwrites the one that write_header() wrote. */
+static __cold bool encrypt_cbc(const struct data_cipher *cipher, enum ovpn_framing framing,
+			       const uint8_t *packet, size_t len, uint8_t *body)
+{
+	len = record_frame(framing, packet, len, cbc_text(cipher->cbc, body));
+	return cbc_encrypt(cipher->cbc, body, cipher->used.packets, len);
+}
+
 enum ovpn_drop record_encrypt(struct data_key *key, const struct record_format *format,
 			      const uint8_t *packet, size_t len, uint8_t *record)
 {
@@ -123,19 +159,43 @@ enum ovpn_drop record_encrypt(struct data_key *key, const struct record_format *
 	if (!cipher)
 		return OVPN_DROP_TX_KEY_EXHAUSTED;
 	write_header(layout, key, format->peer_id, record);
-	job = job_for(layout, cipher, record, text_len);
+	if (key->cbc)
+		return encrypt_cbc(cipher, format->framing, packet, len, record + layout->id_at) ?
+		       0 : OVPN_DROP_TX_CRYPTO_FAILED;
 
-	if (format->framing == OVPN_FRAMING_LZO_STUB) {
-		job.out[0] = MARKER_PLAIN;
-		memcpy(job.out + 1, packet, len);
-	} else if (format->framing == OVPN_FRAMING_STUB) {
-		memcpy(job.out, packet, len);
-		job.out[len] = packet[0];
-		job.out[0] = MARKER_SWAPPED;
-	} else {
+	job = job_for(layout, cipher, record, text_len);
+	if (framing_len(format->framing))
+		record_frame(format->framing, packet, len, job.out);
+	else
 		job.in = packet;
-	}
 	return aead_encrypt(cipher->aead, &job) ? 0 : OVPN_DROP_TX_CRYPTO_FAILED;
+}
+
+/* Checks a record that has authenticated for a replay, and counts it. */
+static inline enum ovpn_drop accept_id(struct data_key *key, struct data_cipher *cipher,
+				       uint64_t id, struct plaintext *text)
+{
+	if (!replay_accept(&cipher->replay, id))
+		return OVPN_DROP_RX_REPLAY;
+	text->newest = id == cipher->replay.highest && cipher != key->rx_previous;
+	data_key_count_rx(key, cipher, text->len);
+	return 0;
+}
+
+static __cold enum ovpn_drop decrypt_cbc(struct data_key *key, uint8_t *body, size_t len,
+					 struct plaintext *text)
+{
+	struct data_cipher *cipher = data_key_rx_cipher(key, 0);
+	uint32_t id;
+
+	if (!cipher)
+		return OVPN_DROP_RX_NO_KEY;
+	if (!cbc_decrypt(cipher->cbc, body, len, &id, &text->len)) {
+		data_key_count_failure(key, cipher);
+		return OVPN_DROP_RX_AUTH_FAILED;
+	}
+	text->data = cbc_text(cipher->cbc, body);
+	return accept_id(key, cipher, id, text);
 }
 
 enum ovpn_drop record_decrypt(struct data_key *key, uint8_t *record, size_t len,
@@ -151,6 +211,8 @@ enum ovpn_drop record_decrypt(struct data_key *key, uint8_t *record, size_t len,
 		return OVPN_DROP_RX_TRUNCATED;
 	if (!key || (key->epochs && data_v1))
 		return OVPN_DROP_RX_NO_KEY;
+	if (key->cbc)
+		return decrypt_cbc(key, record + layout->id_at, len - layout->id_at, text);
 
 	id = get_be32(record + layout->id_at);
 	if (key->epochs)
@@ -165,14 +227,9 @@ enum ovpn_drop record_decrypt(struct data_key *key, uint8_t *record, size_t len,
 		data_key_count_failure(key, cipher);
 		return OVPN_DROP_RX_AUTH_FAILED;
 	}
-	if (!replay_accept(&cipher->replay, id))
-		return OVPN_DROP_RX_REPLAY;
-
 	text->data = job.out;
 	text->len = job.len;
-	text->newest = id == cipher->replay.highest && cipher != key->rx_previous;
-	data_key_count_rx(key, cipher, job.len);
-	return 0;
+	return accept_id(key, cipher, id, text);
 }
 
 enum ovpn_drop record_unframe(enum ovpn_framing framing, struct plaintext *text)
@@ -187,6 +244,8 @@ enum ovpn_drop record_unframe(enum ovpn_framing framing, struct plaintext *text)
 			return 0;
 		text->data += 2;
 		text->len -= 2;
+		text->algorithm = text->data[-1] == V2_METHOD_LZ4 ? COMPRESSION_LZ4 :
+								    COMPRESSION_UNKNOWN;
 		return text->data[-1] ? OVPN_DROP_RX_COMPRESSED : 0;
 	}
 
@@ -199,7 +258,12 @@ enum ovpn_drop record_unframe(enum ovpn_framing framing, struct plaintext *text)
 		text->data[0] = text->data[text->len];
 		return 0;
 	case MARKER_LZO:
+		text->data++;
+		text->algorithm = COMPRESSION_LZO;
+		return OVPN_DROP_RX_COMPRESSED;
 	case MARKER_LZ4:
+		text->data[0] = text->data[text->len];
+		text->algorithm = COMPRESSION_LZ4;
 		return OVPN_DROP_RX_COMPRESSED;
 	default:
 		return OVPN_DROP_RX_MALFORMED;

@@ -5,6 +5,7 @@
  *   DATA_V1   op | packet id(4) | tag | ciphertext
  *   DATA_V2   op | peer id(3) | packet id(4) | tag | ciphertext
  *   epoch     op | peer id(3) | epoch(2) | packet id(6) | ciphertext | tag
+ *   CBC       op | peer id(3), unless DATA_V1 | what cbc.h describes
  *
  * A function that returns an enum ovpn_drop returns 0 if all is well.
  */
@@ -20,10 +21,20 @@ struct record_format {
 	enum ovpn_framing framing;
 };
 
+/* The most that compression framing adds to a packet. */
+#define RECORD_MAX_FRAMING 2
+
+enum compression_algorithm {
+	COMPRESSION_UNKNOWN,
+	COMPRESSION_LZO,
+	COMPRESSION_LZ4,
+};
+
 struct plaintext {
 	uint8_t *data;
 	size_t len;
 	bool newest;	/* no record with a higher id has been accepted */
+	enum compression_algorithm algorithm;	/* see record_unframe() */
 };
 
 /* The plaintexts of a keepalive ping and of an explicit-exit-notify message. */
@@ -35,6 +46,8 @@ uint32_t record_peer_id(const uint8_t *record, size_t len);
 
 size_t record_len(const struct data_key *key, const struct record_format *format,
 		  size_t packet_len);
+/* The longest packet, with its framing, whose record fits into @len bytes. It may be 0. */
+size_t record_room(const struct data_key *key, const struct record_format *format, size_t len);
 /* Writes record_len() bytes. */
 enum ovpn_drop record_encrypt(struct data_key *key, const struct record_format *format,
 			      const uint8_t *packet, size_t len, uint8_t *record);
@@ -42,7 +55,12 @@ enum ovpn_drop record_encrypt(struct data_key *key, const struct record_format *
 /* Decrypts in place, and checks for a replay. @key may be NULL. */
 enum ovpn_drop record_decrypt(struct data_key *key, uint8_t *record, size_t len,
 			      struct plaintext *text);
-/* Removes the compression framing. A packet that is really compressed is dropped. */
+/* Copies @packet to @out with its compression framing, and returns the new length. */
+size_t record_frame(enum ovpn_framing framing, const uint8_t *packet, size_t len, uint8_t *out);
+/*
+ * Removes the compression framing. If what remains is really compressed, this sets
+ * @text->algorithm and returns OVPN_DROP_RX_COMPRESSED.
+ */
 enum ovpn_drop record_unframe(enum ovpn_framing framing, struct plaintext *text);
 
 #endif

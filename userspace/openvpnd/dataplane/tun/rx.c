@@ -6,6 +6,7 @@
  */
 #include <errno.h>
 
+#include "dataplane/tun/decompress.h"
 #include "dataplane/tun/tun.h"
 
 static void count_received(struct tun_peer *peer, size_t bytes, size_t packets)
@@ -122,6 +123,58 @@ static enum ovpn_drop deliver(struct tun_peer *peer, const struct plaintext *tex
 	return 0;
 }
 
+static __cold enum ovpn_drop deliver_compressed(struct tun_peer *peer, struct plaintext *text,
+						uint8_t outer_dsfield)
+{
+	struct tun *tun = peer->tun;
+	enum ovpn_drop why;
+
+	if (!peer->base.spec.decompress) {
+		if (!peer->base.compressed)
+			tun_peer_schedule_work(peer);
+		peer->base.compressed = true;
+		return OVPN_DROP_RX_COMPRESSED;
+	}
+	if (!decompress(text, tun->decompressed, peer->base.spec.max_packet))
+		return OVPN_DROP_RX_MALFORMED;
+	why = deliver(peer, text, outer_dsfield);
+	/* The batch points into the buffer, which the next packet overwrites. */
+	tun_rx_flush(tun);
+	return why;
+}
+
+static inline enum ovpn_drop deliver_framed(struct tun_peer *peer, struct plaintext *text,
+					    uint8_t outer_dsfield)
+{
+	enum ovpn_drop why = record_unframe(peer->base.spec.framing, text);
+
+	if (!why)
+		return deliver(peer, text, outer_dsfield);
+	return why == OVPN_DROP_RX_COMPRESSED ? deliver_compressed(peer, text, outer_dsfield) : why;
+}
+
+static __cold enum ovpn_drop deliver_fragment(struct tun_peer *peer, struct plaintext *text,
+					      uint8_t outer_dsfield)
+{
+	enum ovpn_drop why;
+
+	switch (reassembler_add(&peer->reassembler, text, tun_now(peer->tun))) {
+	case REASSEMBLY_WHOLE:
+		return deliver_framed(peer, text, outer_dsfield);
+	case REASSEMBLY_COMPLETE:
+		why = deliver_framed(peer, text, outer_dsfield);
+		/* The batch points into the reassembler, which the next fragment may overwrite. */
+		tun_rx_flush(peer->tun);
+		return why;
+	case REASSEMBLY_PENDING:
+		return 0;
+	case REASSEMBLY_NO_MEMORY:
+		return OVPN_DROP_RX_NO_MEMORY;
+	default:
+		return OVPN_DROP_RX_MALFORMED;
+	}
+}
+
 static struct data_key *key_by_id(const struct tun_peer *peer, uint8_t id)
 {
 	for (int slot = 0; slot < OVPN_KEY_SLOTS; slot++)
@@ -157,8 +210,9 @@ static enum ovpn_drop receive(struct tun_peer *peer, uint8_t *record, size_t len
 	if (meta && text.newest)
 		tun_peer_update_endpoint(peer, &meta->path);
 
-	return record_unframe(peer->base.spec.framing, &text) ?:
-	       deliver(peer, &text, meta ? meta->dsfield : 0);
+	if (peer->base.spec.fragment.size)
+		return deliver_fragment(peer, &text, meta ? meta->dsfield : 0);
+	return deliver_framed(peer, &text, meta ? meta->dsfield : 0);
 }
 
 void tun_rx_record(struct tun_peer *peer, uint8_t *record, size_t len,

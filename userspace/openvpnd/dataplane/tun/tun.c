@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Implements struct dataplane_ops in user space, on a tun device. */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "dataplane/tun/tun.h"
 #include "util/log.h"
@@ -26,6 +27,7 @@ static void peer_free(struct tun_peer *peer)
 		data_key_free(peer->keys[slot]);
 	if (peer->stream)
 		tun_tcp_detach(peer);
+	reassembler_free(&peer->reassembler);
 	timer_free(peer->work);
 	free(peer);
 }
@@ -41,6 +43,10 @@ static struct tun_peer *peer_new(struct tun *tun, const struct peer_spec *spec)
 	peer->serial = ++tun->last_serial;
 	peer->local_port = local_port(spec->transport);
 	peer->format = (struct record_format){ spec->id, spec->data_v1, spec->framing };
+	/* The compression framing goes around the whole packet, not around each fragment. */
+	if (spec->fragment.size)
+		peer->format.framing = OVPN_FRAMING_NONE;
+	peer->reassembler.max_len = spec->max_packet + RECORD_MAX_FRAMING;
 	peer->last_rx = tun_now(tun);
 	peer->last_tx = peer->last_rx;
 
@@ -252,21 +258,25 @@ static const struct dataplane_ops tun_ops = {
 	.device_info = device_info,
 };
 
-struct dataplane *tun_open(const struct dataplane_spec *spec)
+struct dataplane *tun_open_named(const struct dataplane_spec *spec, int fd, const char *name)
 {
 	struct tun *tun = calloc(1, sizeof(*tun));
 
 	if (!tun) {
 		log_error("out of memory");
+		if (fd >= 0)
+			close(fd);
 		return NULL;
 	}
 	tun->plane.ops = &tun_ops;
 	tun->plane.name = "tun";
 	tun->plane.has_epochs = true;
+	tun->plane.has_legacy_formats = true;
 	tun->spec = *spec;
+	tun->fd = fd;
 	tun->multipeer = spec->config->is_server;
 
-	if (!tun_link_open(tun)) {
+	if (!tun_link_open(tun, name)) {
 		tun_close(&tun->plane);
 		return NULL;
 	}
@@ -280,4 +290,9 @@ struct dataplane *tun_open(const struct dataplane_spec *spec)
 	tun->inspector = tun_inspector_open(tun);
 	log_event("data channel in user space (tun), on %s", tun->name);
 	return &tun->plane;
+}
+
+struct dataplane *tun_open(const struct dataplane_spec *spec)
+{
+	return tun_open_named(spec, -1, spec->config->dev);
 }

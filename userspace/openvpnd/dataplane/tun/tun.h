@@ -6,6 +6,9 @@
  * and udp.c or tcp.c sends. Receive: udp.c or tcp.c reads the socket, rx.c has record.c
  * decrypt, and coalesce.c merges TCP segments for one write to the device.
  *
+ * The legacy formats branch off that path: cbc.c stands in for aead.c, fragment.c splits
+ * and reassembles plaintexts, and decompress.c expands them.
+ *
  * Packets are batched in tun->tx_batch and tun->rx_batch, which point to peers.
  * tun_flush() empties both before control returns to the event loop or goes to a peer's
  * owner. So no packet waits for a batch to fill, and an owner may delete any peer.
@@ -19,6 +22,7 @@
 #include "dataplane/common.h"
 #include "dataplane/routes.h"
 #include "dataplane/tun/coalesce.h"
+#include "dataplane/tun/fragment.h"
 #include "dataplane/tun/record.h"
 #include "transport/udp.h"
 
@@ -75,6 +79,9 @@ struct tun_peer {
 	bool work_pending;	/* @work is due at once */
 	bool floated;		/* the owner has not been told of a float yet */
 	unsigned int gone_reason;
+
+	uint8_t fragment_sequence;	/* of the last packet that was split */
+	struct reassembler reassembler;
 };
 
 struct tun_batch_stats {
@@ -144,6 +151,8 @@ struct tun {
 	struct tun_rx_batch rx_batch;
 	/* Scratch space for reading the device or a socket. */
 	uint8_t buffers[TUN_RECEIVE_BUFFERS][TUN_BUFFER_LEN];
+	/* Scratch space for one packet each. A decompressed packet may be relayed in fragments. */
+	uint8_t to_fragment[TUN_BUFFER_LEN], decompressed[TUN_BUFFER_LEN];
 };
 
 static inline struct tun *to_tun(struct dataplane *plane)
@@ -180,7 +189,7 @@ static inline void tun_count(struct tun_peer *peer, unsigned int counter, size_t
 void tun_flush(struct tun *tun);
 
 /* link.c: the tun device. tun_link_open() logs why it fails. */
-bool tun_link_open(struct tun *tun);
+bool tun_link_open(struct tun *tun, const char *name);
 void tun_link_close(struct tun *tun);
 bool tun_link_bring_up(struct dataplane *plane, unsigned int mtu);
 void tun_link_follow_moves(struct dataplane *plane);

@@ -4,6 +4,7 @@
  * encrypts them, and batches the records.
  */
 #include <errno.h>
+#include <netinet/udp.h>
 #include <unistd.h>
 
 #include "dataplane/tun/segment.h"
@@ -82,9 +83,47 @@ static enum ovpn_drop encrypt_record(struct tun_peer *peer, const uint8_t *text,
 	return 0;
 }
 
+/* The longest record that "fragment" allows on the peer's present path. */
+static size_t max_record_len(const struct peer_spec *spec)
+{
+	bool ipv6 = spec->path.remote.sa.sa_family == AF_INET6;
+
+	if (!spec->fragment.mtu)
+		return spec->fragment.size;
+	return spec->fragment.size - sizeof(struct udphdr) -
+	       (ipv6 ? sizeof(struct ip6_hdr) : sizeof(struct iphdr));
+}
+
+static __cold enum ovpn_drop encrypt_fragments(struct tun_peer *peer, const uint8_t *text,
+					       size_t len, uint8_t dsfield)
+{
+	uint8_t *framed = peer->tun->to_fragment + FRAGMENT_HEADER_LEN, *fragment;
+	const struct data_key *key = peer->keys[OVPN_KEY_SLOT_PRIMARY];
+	struct fragmenter fragmenter;
+	enum ovpn_drop why = 0;
+
+	if (!key)
+		return OVPN_DROP_TX_NO_KEY;
+	len = record_frame(peer->base.spec.framing, text, len, framed);
+	fragmenter_start(&fragmenter, framed, len,
+			 record_room(key, &peer->format, max_record_len(&peer->base.spec)),
+			 &peer->fragment_sequence);
+	while (!why && fragmenter_next(&fragmenter, &fragment, &len))
+		why = encrypt_record(peer, fragment, len, dsfield);
+	return why;
+}
+
+static enum ovpn_drop encrypt_text(struct tun_peer *peer, const uint8_t *text, size_t len,
+				   uint8_t dsfield)
+{
+	if (peer->base.spec.fragment.size)
+		return encrypt_fragments(peer, text, len, dsfield);
+	return encrypt_record(peer, text, len, dsfield);
+}
+
 bool tun_tx_message(struct tun_peer *peer, const uint8_t *message, size_t len)
 {
-	enum ovpn_drop why = encrypt_record(peer, message, len, 0);
+	enum ovpn_drop why = encrypt_text(peer, message, len, 0);
 
 	if (why)
 		tun_count_drop(peer->tun, peer, why, 1);
@@ -105,7 +144,7 @@ void tun_tx_packet(struct tun_peer *peer, const struct inet_packet *packet)
 	else if (peer->stream && tun_tcp_is_congested(peer))
 		why = OVPN_DROP_TX_QUEUE_FULL;
 	else
-		why = encrypt_record(peer, packet->data, packet->len, dsfield);
+		why = encrypt_text(peer, packet->data, packet->len, dsfield);
 
 	if (why) {
 		tun_count_drop(peer->tun, peer, why, 1);
