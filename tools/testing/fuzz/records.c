@@ -16,9 +16,10 @@
 static struct data_key *make_key(uint8_t format)
 {
 	const struct proto_data_key material = {
-		.cipher = proto_cipher_find(format & 4 ? "CHACHA20-POLY1305" :
-							 "AES-128-GCM"),
-		.epoch = format & 8,
+		.cipher = proto_cipher_find(format & 32 ? "AES-128-CBC" :
+					    format & 4 ? "CHACHA20-POLY1305" : "AES-128-GCM"),
+		.digest = proto_digest_nid("SHA1"),
+		.epoch = format & 8 && !(format & 32),
 	};
 	struct data_key *key = data_key_new(&material, (struct key_usage){});
 

@@ -6,6 +6,8 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "ccd", fuzz_ccd },
 	{ "config", fuzz_config },
 	{ "control", fuzz_control },
+	{ "decompress", fuzz_decompress },
+	{ "fragment", fuzz_fragment },
 	{ "key-file", fuzz_key_file },
 	{ "key-method", fuzz_key_method },
 	{ "management", fuzz_management },

@@ -25,6 +25,8 @@ bool fuzz_control(const uint8_t *data, size_t len);
 bool fuzz_key_method(const uint8_t *data, size_t len);
 bool fuzz_key_file(const uint8_t *data, size_t len);
 bool fuzz_record(const uint8_t *data, size_t len);
+bool fuzz_decompress(const uint8_t *data, size_t len);
+bool fuzz_fragment(const uint8_t *data, size_t len);
 bool fuzz_management(const uint8_t *data, size_t len);
 bool fuzz_proxy(const uint8_t *data, size_t len);
 

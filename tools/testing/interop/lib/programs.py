@@ -63,6 +63,13 @@ class Program:
         return [self.locate(), *[offload] * self.knows_dco, "--config", str(config)]
 
 
+class WithoutPlaneFlag(Program):
+    """openvpnd with only its config to say which plane to use."""
+
+    def command(self, config: Path) -> list[str]:
+        return [self.locate(), "--config", str(config)]
+
+
 class OpenVPN3(Program):
     """The command-line client of the OpenVPN 3 core."""
 
@@ -116,6 +123,7 @@ def patched_openvpn(old: bytes, new: bytes) -> str:
 
 
 OURS = Program("openvpnd", SETUP.daemon, ours=True)
+OURS_ON_ANY_PLANE = WithoutPlaneFlag("openvpnd", SETUP.daemon, ours=True)
 STOCK = Program("2.6", debian_openvpn)
 STOCK_2_5 = Program("2.5", lambda: cached_openvpn("2.5"), knows_dco=False)
 STOCK_2_7 = Program("2.7", lambda: cached_openvpn("2.7"))

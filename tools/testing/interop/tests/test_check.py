@@ -77,7 +77,8 @@ async def check_passes_what_works(lab):
     lines += ["up @/hook", "chroot @/closed/ccd", "client-config-dir ."]
     assert await run_check(fixture, ";".join(lines)) == (
         0,
-        "The configuration is valid.",
+        "Data plane: the kernel module (dco), if it is available,"
+        " since no option rules it out.\nThe configuration is valid.",
     )
 
     fixture.write("ccd/bob", 'push "rotue 10.2.0.0"').chmod(0o600)

@@ -21,7 +21,7 @@ from pathlib import Path
 
 from lib import traffic
 from lib.cases import cases
-from lib.programs import OURS, READY, SCRATCH, STOCK, STOCK_2_7
+from lib.programs import OURS, OURS_ON_ANY_PLANE, READY, SCRATCH, STOCK, STOCK_2_7
 from lib.tunnel import BULK_BYTES
 from ovpntest.env import PKI
 from ovpntest.wait import until
@@ -195,6 +195,8 @@ def launch(host, program, text, form="plain"):
     (folder / "test.conf").write_text(rewrite(folder, text, form))
     for name in values(text, "writepid"):
         host.lab.resources.callback(kill_background, folder / name)
+    if program.ours and values(text, "fragment"):
+        program = OURS_ON_ANY_PLANE
     command = program.command(Path("test.conf"))
     return host.spawn(*ISOLATED, *command, name=program.name, cwd=folder)
 
@@ -206,7 +208,8 @@ def values(text, option):
 def matching_options(text):
     """The options that the peer of this config needs in order to connect."""
     lines = [f"auth {digest}" for digest in values(text, "auth")]
-    lines += re.findall(r"(?m)^(?:comp-lzo no|compress|tls-crypt .*|tun-mtu .*)$", text)
+    lines += re.findall(r"(?m)^(?:comp-lzo.*|compress|tls-crypt .*|tun-mtu .*)$", text)
+    lines += [f"fragment {size}" for size in values(text, "fragment")]
     is_client = "client" in text.splitlines()
     if values(text, "tls-auth"):
         lines.append(f"tls-auth ta.key {int(not is_client)}")

@@ -120,10 +120,12 @@ async def compressing_client_is_moved_to_a_stub(lab):
 @cases()
 async def compressed_packet_is_dropped_and_counted(lab):
     theirs = "allow-compression yes; comp-lzo yes"
-    tunnel = await connect(lab, AS_CLIENT, ours="comp-lzo no", theirs=theirs)
+    ours = "comp-lzo no; allow-compression no"
+    tunnel = await connect(lab, AS_CLIENT, ours=ours, theirs=theirs)
     path = Datagrams(tunnel.server.host, tunnel.client.host, tunnel.client.address)
     path.send(bytes(900))
     await tunnel.ours.await_counter("drops", "rx_compressed", 1)
+    await tunnel.ours.process.expect("WARNING: .* dropped, as 'allow-compression no'")
     assert not path.arrived()
 
 

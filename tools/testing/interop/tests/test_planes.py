@@ -11,7 +11,7 @@ from ipaddress import ip_address
 
 from lib import traffic
 from lib.cases import cases
-from lib.programs import OURS, READY, SETUP, STOCK, Program
+from lib.programs import OURS, OURS_ON_ANY_PLANE, READY, SETUP, STOCK
 from lib.traffic import Capture, Datagrams
 from lib.tunnel import (
     AS_CLIENT,
@@ -30,18 +30,10 @@ ECT0, CE = 2, 3
 DUAL_STACK = "server-ipv6 fd00:8::/64"
 
 
-class WithoutPlaneFlag(Program):
-    """openvpnd with only its config to say which plane to use."""
-
-    def command(self, config):
-        return [self.locate(), "--config", str(config)]
-
-
 @cases(option=["dco", "disable-dco", "neither"], smoke="*")
 async def choice_of_plane(lab, option):
-    program = WithoutPlaneFlag(OURS.name, OURS.locate, ours=True)
     options = "" if option == "neither" else option
-    server = make_server(program, lab.host("server"), options)
+    server = make_server(OURS_ON_ANY_PLANE, lab.host("server"), options)
     server.start()
     await server.process.expect(f"{READY}|ERROR")
     has_module = os.path.exists("/sys/module/ovpn")
