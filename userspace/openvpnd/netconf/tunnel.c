@@ -661,14 +661,14 @@ static const step_fn replace_closed_steps[] = {
 };
 
 static const step_fn replace_steps[] = {
-	warn_of_skipped_scripts, hold_routes, block_dns, replace_device, bring_up, add_addresses,
-	add_routes, release_routes, apply_dns, unblock_dns, NULL
+	warn_of_skipped_scripts, hold_routes, block_dns, replace_device, bring_up,
+	set_queue_length, add_addresses, add_routes, release_routes, apply_dns, unblock_dns, NULL
 };
 
 static const step_fn replace_with_scripts_steps[] = {
 	hold_routes, run_route_pre_down, block_dns, run_down_pre, replace_device, run_down,
-	bring_up, add_addresses, make_env, unblock_dns_for_up, run_up, check_netns, add_routes,
-	apply_dns, unblock_dns, run_route_up, release_routes, NULL
+	bring_up, set_queue_length, add_addresses, make_env, unblock_dns_for_up, run_up,
+	check_netns, add_routes, apply_dns, unblock_dns, run_route_up, release_routes, NULL
 };
 
 /* Returns the next list of steps and sets the state that it leads to, or returns NULL. */
