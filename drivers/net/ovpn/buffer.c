@@ -24,7 +24,7 @@ struct ovpn_buffer_cache {
 	struct page *pages[OVPN_BUFFER_PAGES];
 	unsigned int misses;
 	local_lock_t skb_heads_lock;
-	struct page_frag skb_heads;
+	struct ovpn_buffer skb_heads;
 };
 
 static DEFINE_PER_CPU(struct ovpn_buffer_cache, ovpn_buffer_cache) = {
@@ -71,33 +71,34 @@ static struct page *ovpn_buffer_get_page(struct ovpn_buffer_cache *cache)
 	return page;
 }
 
-bool ovpn_buffer_refill(struct page_frag *frag, unsigned int size)
+bool ovpn_buffer_refill(struct ovpn_buffer *buffer, unsigned int size)
 {
-	if (frag->page)
-		put_page(frag->page);
+	if (buffer->page)
+		put_page(buffer->page);
 
 	local_lock_nested_bh(&ovpn_buffer_cache.pages_lock);
-	frag->page = ovpn_buffer_get_page(this_cpu_ptr(&ovpn_buffer_cache));
+	buffer->page = ovpn_buffer_get_page(this_cpu_ptr(&ovpn_buffer_cache));
 	local_unlock_nested_bh(&ovpn_buffer_cache.pages_lock);
-	frag->size = frag->page ? page_size(frag->page) : 0;
-	frag->offset = 0;
-	return size <= frag->size;
+	buffer->base = buffer->page ? page_address(buffer->page) : NULL;
+	buffer->size = buffer->page ? page_size(buffer->page) : 0;
+	buffer->offset = 0;
+	return size <= buffer->size;
 }
 
-static struct sk_buff *ovpn_buffer_build_skb(struct page_frag *frag, unsigned int size)
+static struct sk_buff *ovpn_buffer_build_skb(struct ovpn_buffer *buffer, unsigned int size)
 {
 	struct sk_buff *skb;
 
 	/* Avoid crossing a page boundary, where ciphers stop and start again. */
-	if (offset_in_page(frag->offset) + size > PAGE_SIZE)
-		frag->offset = PAGE_ALIGN(frag->offset);
-	if (!ovpn_buffer_reserve(frag, size))
+	if (offset_in_page(buffer->offset) + size > PAGE_SIZE)
+		buffer->offset = PAGE_ALIGN(buffer->offset);
+	if (!ovpn_buffer_reserve(buffer, size))
 		return NULL;
 
-	skb = napi_build_skb(page_address(frag->page) + frag->offset, size);
+	skb = napi_build_skb(buffer->base + buffer->offset, size);
 	if (likely(skb)) {
-		get_page(frag->page);
-		frag->offset += size;
+		get_page(buffer->page);
+		buffer->offset += size;
 	}
 	return skb;
 }

@@ -10,6 +10,7 @@
 #include <linux/scatterlist.h>
 #include <linux/types.h>
 
+#include "buffer.h"
 #include "main.h"
 #include "wire.h"
 
@@ -192,7 +193,7 @@ struct ovpn_aead {
 	int result;
 	enum ovpn_direction direction;
 	unsigned int size;
-	struct page_frag records;
+	struct ovpn_buffer records;
 	u8 saved[OVPN_AEAD_SAVED_LEN];
 	struct scatterlist source[3];
 	struct scatterlist target;
@@ -219,7 +220,7 @@ enum ovpn_drop ovpn_aead_decrypt_drop(int err);
 
 static inline u8 *ovpn_aead_cursor(const struct ovpn_aead *aead)
 {
-	return page_address(aead->records.page) + aead->records.offset;
+	return aead->records.base + aead->records.offset;
 }
 
 /* After encryption, moves the tag to where the record's format has it. */

@@ -102,7 +102,7 @@ void ovpn_aead_exit(void)
 	}
 }
 
-static void ovpn_aead_set_nonce(struct ovpn_aead *aead, u64 id)
+static __always_inline void ovpn_aead_set_nonce(struct ovpn_aead *aead, u64 id)
 {
 	const struct ovpn_cipher *cipher = aead->cipher;
 	u64 counter = cipher->epoch ? (u64)cipher->epoch << OVPN_EPOCH_SHIFT | id : id << 32;
@@ -133,9 +133,11 @@ static __always_inline struct aead_request *
 ovpn_aead_request(struct ovpn_aead *aead, struct scatterlist *source, u8 *text,
 		  unsigned int aad_len, unsigned int text_len, unsigned int crypt_len)
 {
+	unsigned int offset = text - aad_len - aead->records.base;
 	struct aead_request *req = &aead->req;
 
-	sg_set_buf(&aead->target, text - aad_len, aad_len + text_len + OVPN_TAG_LEN);
+	sg_set_page(&aead->target, aead->records.page + offset / PAGE_SIZE,
+		    aad_len + text_len + OVPN_TAG_LEN, offset % PAGE_SIZE);
 	aead_request_set_tfm(req, aead->cipher->tfm);
 	aead_request_set_callback(req, 0, ovpn_aead_done, aead);
 	aead_request_set_ad(req, aad_len);

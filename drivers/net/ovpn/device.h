@@ -13,6 +13,7 @@
 
 /* A record with this much plaintext still fits one 32 KiB page of buffer.c. */
 #define OVPN_MAX_MTU 32000
+#define OVPN_FIRST_PEERS 512
 
 /**
  * struct ovpn_dev - the private part of an ovpn network device
@@ -35,6 +36,8 @@
  *	path reads them under RCU and never takes it
  * @peer_count: the number of @peers
  * @dying: the device is being deleted, and refuses all requests
+ * @first_peers: those of @peers with the lowest ids, which daemons give out first.
+ *	It spares each received record the walk through @peers.
  */
 struct ovpn_dev {
 	struct net_device *dev;
@@ -54,6 +57,7 @@ struct ovpn_dev {
 	struct mutex lock; /* protects the configuration */
 	unsigned int peer_count;
 	bool dying;
+	struct ovpn_peer __rcu *first_peers[OVPN_FIRST_PEERS];
 };
 
 /* For a pointer that is read under RCU, and changed under the device's lock. */

@@ -224,6 +224,8 @@ int ovpn_peer_add(struct ovpn_dev *ovpn, const struct ovpn_frontend *frontend,
 	ovpn_route_commit(peer, addresses);
 	ovpn_peer_set_options(peer, &config->options);
 	xa_store(&ovpn->peers, id, peer, GFP_KERNEL_ACCOUNT);
+	if (id < OVPN_FIRST_PEERS)
+		rcu_assign_pointer(ovpn->first_peers[id], peer);
 	ovpn->peer_count++;
 	if (ovpn->mode == OVPN_MODE_P2P)
 		rcu_assign_pointer(ovpn->sole_peer, peer);
@@ -301,6 +303,8 @@ void ovpn_peer_remove(struct ovpn_peer *peer, enum ovpn_del_peer_reason reason)
 
 	/* A P2P peer's replacement may already be in ->peers and ->sole_peer. */
 	xa_cmpxchg(&ovpn->peers, peer->id, peer, NULL, 0);
+	if (peer->id < OVPN_FIRST_PEERS && rcu_access_pointer(ovpn->first_peers[peer->id]) == peer)
+		RCU_INIT_POINTER(ovpn->first_peers[peer->id], NULL);
 	if (rcu_access_pointer(ovpn->sole_peer) == peer)
 		RCU_INIT_POINTER(ovpn->sole_peer, NULL);
 	ovpn->peer_count--;

@@ -21,12 +21,10 @@
 #define OVPN_ASYNC_STARTED	8U
 #define OVPN_MAX_STARTED	32U
 /* If its peer's queue is empty, a record is processed on the spot if it is shorter
- * than this, or if more than OVPN_RECENT_TURNS skbs have come since the peer's last.
+ * than this, or if more than OVPN_RECENT_TURNS batches have begun since the peer's last.
  */
 #define OVPN_INLINE_LEN		256
 #define OVPN_RECENT_TURNS	16
-/* Room for the records of a full GSO packet, so that it is delivered as one. */
-#define OVPN_BATCH_LEN		(SZ_64K + SZ_4K)
 #define OVPN_BATCH_NEARLY_FULL	(SZ_64K - SZ_4K)
 /* The most batches that a CPU finishes in one go. Without a limit, other CPUs
  * could keep it busy for ever.
@@ -35,7 +33,7 @@
 /* In records. */
 #define OVPN_WORKER_BUDGET	(OVPN_BATCH_RECORDS / 2)
 
-/* @turns counts the skbs that its CPU has added to the queues of all peers. */
+/* @turns counts the batches that its CPU has begun, for all peers. */
 struct ovpn_worker {
 	struct work_struct work;
 	struct ovpn_crypt_queue *crypt_queue;
@@ -330,8 +328,8 @@ static bool ovpn_batch_charge(struct ovpn_batch *batch, unsigned int bytes, unsi
 	return true;
 }
 
-/* Whether the peer's last skb was one of this CPU's last few. If so, more are
- * likely to follow soon, and are worth collecting in a batch.
+/* Whether the peer's last batch was one of this CPU's last few. If so, more records
+ * are likely to follow soon, and are worth collecting in a batch.
  */
 static bool ovpn_peer_queue_note_turn(struct ovpn_peer_queue *queue)
 {
@@ -432,69 +430,46 @@ static void ovpn_batch_run_inline(struct ovpn_batch *batch)
 	ovpn_peer_queue_finish(queue);
 }
 
-/**
- * ovpn_peer_queue_add - add an skb to a batch at the end of a peer's queue
- * @queue: the peer's queue, locked
- * @skb: taken over on success
- * @records: the number of records in @skb; more than one for a GSO packet
- * @cipher: the cipher to encrypt or decrypt it with
- * @flags: OVPN_ADD_*
- * @step: set for ovpn_peer_queue_proceed()
- *
- * If the batch is new, the caller sets its layout and its tx or rx fields before
- * it unlocks.
- *
- * Return: the batch, or -ENOBUFS, -ENOMEM, -ENOKEY, or -ESHUTDOWN if the queue
- * is closed.
- */
-struct ovpn_batch *ovpn_peer_queue_add(struct ovpn_peer_queue *queue, struct sk_buff *skb,
-				       unsigned int records, struct ovpn_cipher *cipher,
-				       unsigned int flags, enum ovpn_next_step *step)
+/* ovpn_peer_queue_add(), for all but its commonest case. */
+struct ovpn_batch *__ovpn_peer_queue_add(struct ovpn_peer_queue *queue, struct sk_buff *skb,
+					 unsigned int records, struct ovpn_cipher *cipher,
+					 unsigned int flags, enum ovpn_next_step *step)
 {
-	bool run_inline = flags & OVPN_ADD_MAY_INLINE &&
-			  ovpn_should_run_inline(queue, skb, records);
 	struct ovpn_batch *batch = queue->joinable;
 
-	lockdep_assert_held(&queue->lock);
-
-	*step = OVPN_STEP_NONE;
 	if (unlikely(queue->closed))
 		return ERR_PTR(-ESHUTDOWN);
 	if (unlikely(queue->bytes >= queue->crypt_queue->ops->peer_limit ||
 		     queue->count >= OVPN_PEER_QUEUE_SLOTS) && !(flags & OVPN_ADD_PAST_LIMITS))
 		return ERR_PTR(-ENOBUFS);
 
-	if (flags & OVPN_ADD_MAY_JOIN && batch->cipher == cipher &&
-	    batch->records + records <= OVPN_BATCH_RECORDS &&
-	    batch->len + skb->len <= OVPN_BATCH_LEN) {
+	if (flags & OVPN_ADD_MAY_JOIN) {
 		if (unlikely(!ovpn_batch_charge(batch, skb->truesize, flags)))
 			return ERR_PTR(-ENOBUFS);
-	} else {
-		batch = ovpn_batch_new(queue, cipher);
-		if (IS_ERR(batch))
-			return batch;
-		if (!run_inline && !ovpn_batch_enqueue(batch, skb->truesize, flags, step)) {
-			ovpn_batch_free(batch);
-			return ERR_PTR(-ENOBUFS);
-		}
-	}
-
-	__skb_queue_tail(&batch->in, skb);
-	batch->records += records;
-	if (run_inline) {
-		queue->finishing = true;
-		*step = OVPN_STEP_RUN_INLINE;
+		ovpn_batch_append(batch, skb, records);
 		return batch;
 	}
 
-	batch->len += skb->len;
-	batch->bytes += skb->truesize;
-	queue->bytes += skb->truesize;
+	batch = ovpn_batch_new(queue, cipher);
+	if (IS_ERR(batch))
+		return batch;
+
+	if (ovpn_should_run_inline(queue, skb, records) && flags & OVPN_ADD_MAY_INLINE) {
+		__skb_queue_tail(&batch->in, skb);
+		batch->records = records;
+		queue->finishing = true;
+		*step = OVPN_STEP_RUN_INLINE;
+	} else if (ovpn_batch_enqueue(batch, skb->truesize, flags, step)) {
+		ovpn_batch_append(batch, skb, records);
+	} else {
+		ovpn_batch_free(batch);
+		return ERR_PTR(-ENOBUFS);
+	}
 	return batch;
 }
 
-void ovpn_peer_queue_proceed(struct ovpn_peer_queue *queue, struct ovpn_batch *batch,
-			     enum ovpn_next_step step)
+void __ovpn_peer_queue_proceed(struct ovpn_peer_queue *queue, struct ovpn_batch *batch,
+			       enum ovpn_next_step step)
 {
 	struct ovpn_crypt_queue *crypt_queue = queue->crypt_queue;
 

@@ -19,6 +19,7 @@
 #define _NET_OVPN_QUEUE_H
 
 #include <linux/ptr_ring.h>
+#include <linux/sizes.h>
 #include <linux/skbuff.h>
 
 #include "endpoint.h"
@@ -26,6 +27,8 @@
 
 /* The most records in a batch. It equals the most datagrams that UDP GRO merges. */
 #define OVPN_BATCH_RECORDS	64
+/* Room for the records of a full GSO packet, so that it is delivered as one. */
+#define OVPN_BATCH_LEN		(SZ_64K + SZ_4K)
 
 struct ovpn_batch;
 struct ovpn_peer_queue;
@@ -87,8 +90,8 @@ struct ovpn_crypt_queue {
  * @bytes: the memory that @batches hold
  * @count: the number of @batches
  * @started: how many of them come before @unstarted
- * @last_cpu: the CPU that added the last skb
- * @last_turn: how many skbs that CPU had then added, for all peers
+ * @last_cpu: the CPU that began the last batch
+ * @last_turn: how many batches that CPU had then begun, for all peers
  * @backlogged: packets may be waiting for ->refill()
  * @async: a cipher call has completed asynchronously since the queue was empty
  * @finishing: some CPU is passing batches to ->finish()
@@ -133,6 +136,7 @@ struct ovpn_peer_queue {
  * @done: ready for ->finish(); under @queue->lock
  * @tx: sending only
  * @tx.next_id: the packet id of the next record
+ * @tx.run: the records before the cursor that are not in @out yet
  * @tx.framing: the peer's compression framing when the batch began
  * @tx.dsfield: the DSCP and ECN bits of the packet that is being encrypted
  * @tx.depth: how many ovpn devices these packets have already come through
@@ -158,6 +162,7 @@ struct ovpn_batch {
 	union {
 		struct {
 			u64 next_id;
+			u8 run;
 			u8 framing;
 			u8 dsfield;
 			u8 depth;
@@ -196,11 +201,63 @@ enum ovpn_next_step {
 #define OVPN_ADD_PAST_LIMITS	BIT(2)
 
 bool ovpn_peer_queue_has_room(const struct ovpn_peer_queue *queue);
-struct ovpn_batch *ovpn_peer_queue_add(struct ovpn_peer_queue *queue, struct sk_buff *skb,
-				       unsigned int records, struct ovpn_cipher *cipher,
-				       unsigned int flags, enum ovpn_next_step *step);
-void ovpn_peer_queue_proceed(struct ovpn_peer_queue *queue, struct ovpn_batch *batch,
-			     enum ovpn_next_step step);
+struct ovpn_batch *__ovpn_peer_queue_add(struct ovpn_peer_queue *queue, struct sk_buff *skb,
+					 unsigned int records, struct ovpn_cipher *cipher,
+					 unsigned int flags, enum ovpn_next_step *step);
+void __ovpn_peer_queue_proceed(struct ovpn_peer_queue *queue, struct ovpn_batch *batch,
+			       enum ovpn_next_step step);
+
+static inline void ovpn_batch_append(struct ovpn_batch *batch, struct sk_buff *skb,
+				     unsigned int records)
+{
+	__skb_queue_tail(&batch->in, skb);
+	batch->records += records;
+	batch->len += skb->len;
+	batch->bytes += skb->truesize;
+	batch->queue->bytes += skb->truesize;
+}
+
+/**
+ * ovpn_peer_queue_add - add an skb to a batch at the end of a peer's queue
+ * @queue: the peer's queue, locked
+ * @skb: taken over on success
+ * @records: the number of records in @skb; more than one for a GSO packet
+ * @cipher: the cipher to encrypt or decrypt it with
+ * @flags: OVPN_ADD_*
+ * @step: set for ovpn_peer_queue_proceed()
+ *
+ * If the batch is new, the caller sets its layout and its tx or rx fields before
+ * it unlocks.
+ *
+ * Return: the batch, or -ENOBUFS, -ENOMEM, -ENOKEY, or -ESHUTDOWN if the queue
+ * is closed.
+ */
+static __always_inline struct ovpn_batch *
+ovpn_peer_queue_add(struct ovpn_peer_queue *queue, struct sk_buff *skb, unsigned int records,
+		    struct ovpn_cipher *cipher, unsigned int flags, enum ovpn_next_step *step)
+{
+	struct ovpn_batch *batch = queue->joinable;
+
+	lockdep_assert_held(&queue->lock);
+
+	*step = OVPN_STEP_NONE;
+	if (!(flags & OVPN_ADD_MAY_JOIN) || batch->cipher != cipher ||
+	    batch->records + records > OVPN_BATCH_RECORDS ||
+	    batch->len + skb->len > OVPN_BATCH_LEN) {
+		flags &= ~OVPN_ADD_MAY_JOIN;
+	} else if (batch->bytes + skb->truesize <= batch->charged && !queue->closed) {
+		ovpn_batch_append(batch, skb, records);
+		return batch;
+	}
+	return __ovpn_peer_queue_add(queue, skb, records, cipher, flags, step);
+}
+
+static inline void ovpn_peer_queue_proceed(struct ovpn_peer_queue *queue, struct ovpn_batch *batch,
+					   enum ovpn_next_step step)
+{
+	if (step != OVPN_STEP_NONE)
+		__ovpn_peer_queue_proceed(queue, batch, step);
+}
 
 /* Whether ovpn_peer_queue_add() has just made @batch. */
 static inline bool ovpn_batch_is_new(const struct ovpn_batch *batch)

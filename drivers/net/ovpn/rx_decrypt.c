@@ -39,14 +39,14 @@ static int ovpn_decrypt_record(struct ovpn_batch *batch, struct sk_buff *skb)
 {
 	unsigned int text_len = skb->len - ovpn_layout_overhead(batch->layout);
 	struct ovpn_aead *aead = batch->aead;
-	struct page_frag *frag = &aead->records;
+	struct ovpn_buffer *buffer = &aead->records;
 
-	if (batch->rx.overlap && frag->offset + text_len + OVPN_AEAD_TAILROOM <= frag->size) {
+	if (batch->rx.overlap && buffer->offset + text_len + OVPN_AEAD_TAILROOM <= buffer->size) {
 		memcpy(aead->saved, ovpn_aead_cursor(aead) - sizeof(aead->saved),
 		       sizeof(aead->saved));
 	} else {
 		batch->rx.overlap = 0;
-		if (!ovpn_buffer_reserve(frag, OVPN_AEAD_HEADROOM + text_len + OVPN_AEAD_TAILROOM))
+		if (!ovpn_buffer_reserve(buffer, OVPN_AEAD_HEADROOM + text_len + OVPN_AEAD_TAILROOM))
 			return -ENOMEM;
 	}
 	return ovpn_aead_decrypt(aead, batch->layout, ovpn_rx_cb(skb)->id, skb,
@@ -88,12 +88,20 @@ static enum ovpn_drop ovpn_unframe(enum ovpn_framing framing, u8 **text, unsigne
 static void ovpn_decrypt_append(struct ovpn_aead *aead, struct sk_buff *skb,
 				const u8 *start, const u8 *end)
 {
-	struct page_frag *frag = &aead->records;
+	struct ovpn_buffer *buffer = &aead->records;
 	unsigned int used = end - ovpn_aead_cursor(aead);
 
-	frag->offset += used - (end - start);
-	ovpn_buffer_append(frag, skb, end - start);
+	buffer->offset += used - (end - start);
+	ovpn_buffer_append(buffer, skb, end - start);
 	skb->truesize += used;
+}
+
+/* The same, for @len bytes at the cursor, where the last fragment of @skb ends. */
+static void ovpn_decrypt_extend(struct ovpn_aead *aead, struct sk_buff *skb, unsigned int len)
+{
+	skb_frag_size_add(&skb_shinfo(skb)->frags[skb_shinfo(skb)->nr_frags - 1], len);
+	skb_len_add(skb, len);
+	aead->records.offset += len;
 }
 
 static bool ovpn_decrypt_can_merge(const struct ovpn_batch *batch, struct sk_buff *skb,
@@ -187,7 +195,10 @@ static bool ovpn_decrypt_commit(struct ovpn_batch *batch, struct sk_buff **recor
 	if (cb.header_len && last && payload >= cursor &&
 	    ovpn_decrypt_can_merge(batch, last, &cb, packet)) {
 		ovpn_merge_flags(last, packet);
-		ovpn_decrypt_append(batch->aead, last, payload, packet + len);
+		if (batch->rx.overlap && payload == cursor)
+			ovpn_decrypt_extend(batch->aead, last, len - cb.header_len);
+		else
+			ovpn_decrypt_append(batch->aead, last, payload, packet + len);
 		ovpn_rx_plain_cb(last)->count++;
 	} else if (unlikely(!ovpn_decrypt_new_skb(batch, record, &cb, packet))) {
 		return false;

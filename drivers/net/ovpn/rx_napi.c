@@ -5,6 +5,7 @@
  */
 
 #include <linux/sizes.h>
+#include <net/gro.h>
 
 #include "device.h"
 #include "rx.h"
@@ -15,13 +16,15 @@
 
 /* ovpn_napi_receive() adds to @backlog, and the poll moves all of that to
  * @process_queue. One skb may hold many merged packets, so the backlog is
- * limited by @bytes and not by its length.
+ * limited by @bytes and not by its length. While @in_gro is set, GRO may hold
+ * packets that must not be overtaken.
  */
 struct ovpn_napi {
 	struct napi_struct napi;
 	struct sk_buff_head backlog;
 	unsigned int bytes;
 	struct sk_buff_head process_queue;
+	bool in_gro;
 };
 
 static int ovpn_napi_poll(struct napi_struct *napi, int budget)
@@ -40,10 +43,19 @@ static int ovpn_napi_poll(struct napi_struct *napi, int budget)
 
 		skb = __skb_dequeue(&cell->process_queue);
 		if (!skb) {
+			if (cell->in_gro)
+				napi_gro_flush(napi, false);
+			cell->in_gro = false;
 			napi_complete_done(napi, done);
 			break;
 		}
-		napi_gro_receive(napi, skb);
+
+		/* GRO would find nothing to merge a lone packet with. */
+		cell->in_gro |= !skb_queue_empty(&cell->process_queue);
+		if (cell->in_gro)
+			napi_gro_receive(napi, skb);
+		else
+			netif_receive_skb(skb);
 	}
 	return done;
 }

@@ -77,6 +77,7 @@ ovpn_tx_reserve(struct ovpn_peer *peer, struct sk_buff *skb, unsigned int flags,
 		batch->layout = ovpn_layout(cipher->epoch,
 					    READ_ONCE(peer->options.data_v1));
 		batch->tx.next_id = cipher->used.packets + 1;
+		batch->tx.run = 0;
 		batch->tx.framing = framing;
 		batch->tx.depth = cb->depth;
 		if (peer->tcp)

@@ -44,6 +44,7 @@ void ovpn_tx_fq_free(struct ovpn_tx_fq *queues);
  * @header_len: IP and transport headers, repeated in each packet
  * @payload_len: the payload of every packet but the last
  * @last_payload_len: the payload of the last packet
+ * @header_sum: the sum of the transport header, once a packet has been written
  * @frag: a page fragment of the skb that does not begin after packet @index
  * @frag_start: where that begins, counted from the first fragment
  */
@@ -53,6 +54,7 @@ struct ovpn_segmenter {
 	u16 header_len;
 	u16 payload_len;
 	u16 last_payload_len;
+	__wsum header_sum;
 	u16 frag;
 	u16 frag_start;
 };

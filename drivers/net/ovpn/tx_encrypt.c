@@ -26,6 +26,12 @@ static unsigned int ovpn_prefix_len(const struct ovpn_batch *batch)
 	return batch->queue->peer->tcp ? OVPN_TCP_PREFIX_LEN : 0;
 }
 
+/* The length of the record for a packet of @len bytes. */
+static unsigned int ovpn_record_len(const struct ovpn_batch *batch, unsigned int len)
+{
+	return len + ovpn_framing_len(batch->tx.framing) + ovpn_layout_overhead(batch->layout);
+}
+
 /* Where the next record goes, behind its length prefix if it has one. */
 static u8 *ovpn_encrypt_cursor(const struct ovpn_batch *batch)
 {
@@ -91,21 +97,24 @@ static int ovpn_encrypt_record(struct ovpn_batch *batch, struct sk_buff *skb)
 	return ovpn_aead_encrypt(batch->aead, layout, batch->tx.next_id, record, text_len);
 }
 
-static bool ovpn_tx_skb_has_room(const struct ovpn_batch *batch, struct sk_buff *out,
-				 unsigned int size)
+/* How many more records of @size bytes may go into @out. */
+static unsigned int ovpn_tx_skb_room(const struct ovpn_batch *batch, struct sk_buff *out,
+				     unsigned int size)
 {
 	const struct ovpn_tx_cb *cb = ovpn_tx_cb(out);
+	unsigned int room = (OVPN_MAX_OUTPUT_LEN - out->len) / size;
 
-	if (out->len + size > OVPN_MAX_OUTPUT_LEN ||
-	    skb_shinfo(out)->nr_frags == MAX_SKB_FRAGS)
-		return false;
-
+	if (skb_shinfo(out)->nr_frags == MAX_SKB_FRAGS)
+		return 0;
 	if (batch->queue->peer->tcp)
-		return true;
+		return room;
 
-	return READ_ONCE(ovpn_udp_gso) && cb->record_len >= OVPN_MIN_GSO_RECORD_LEN &&
-	       size <= cb->record_len && cb->dsfield == batch->tx.dsfield &&
-	       out->len == cb->stats.link_packets * cb->record_len;
+	if (!READ_ONCE(ovpn_udp_gso) || cb->record_len < OVPN_MIN_GSO_RECORD_LEN)
+		return !out->len;
+	if (size > cb->record_len || cb->dsfield != batch->tx.dsfield ||
+	    out->len != cb->stats.link_packets * cb->record_len)
+		return 0;
+	return size == cb->record_len ? room : min(room, 1U);
 }
 
 /* An skb for TCP needs no headroom. It may also wait long for the socket, so
@@ -124,21 +133,21 @@ static struct sk_buff *ovpn_tx_skb_alloc(const struct ovpn_peer *peer, unsigned 
 	return out;
 }
 
-/* Adds the @size bytes at the cursor to the batch's output. */
-static struct sk_buff *ovpn_tx_skb_append(struct ovpn_batch *batch, unsigned int size)
+/* Adds at most *@count records of @size bytes at the cursor to one skb of the
+ * batch's output, and sets *@count to how many.
+ */
+static struct sk_buff *ovpn_tx_skb_append(struct ovpn_batch *batch, unsigned int size,
+					  unsigned int *count)
 {
 	struct sk_buff *last = skb_peek_tail(&batch->out);
+	unsigned int room = last ? ovpn_tx_skb_room(batch, last, size) : 0;
 	const struct ovpn_peer *peer = batch->queue->peer;
+	/* Nothing follows a short record, and a copy costs less than a fragment. */
+	bool copy = !room && !peer->tcp && size < OVPN_MIN_GSO_RECORD_LEN;
 	struct sk_buff *out = last;
-	unsigned int head_len = 0;
 
-	if (!out || !ovpn_tx_skb_has_room(batch, out, size)) {
-		/* Nothing will follow a short record, and a copy costs less
-		 * than a page fragment.
-		 */
-		if (!peer->tcp && size < OVPN_MIN_GSO_RECORD_LEN)
-			head_len = size;
-		out = ovpn_tx_skb_alloc(peer, head_len);
+	if (!room) {
+		out = ovpn_tx_skb_alloc(peer, copy ? size : 0);
 		if (unlikely(!out))
 			return NULL;
 		ovpn_tx_cb(out)->record_len = size;
@@ -146,66 +155,98 @@ static struct sk_buff *ovpn_tx_skb_append(struct ovpn_batch *batch, unsigned int
 		if (last)
 			swap(ovpn_tx_cb(out)->plain, ovpn_tx_cb(last)->plain);
 		__skb_queue_tail(&batch->out, out);
+		room = copy ? 1 : ovpn_tx_skb_room(batch, out, size);
 	}
 
-	if (head_len) {
-		memcpy(out->data, ovpn_aead_cursor(batch->aead), head_len);
+	*count = min(*count, room);
+	if (copy) {
+		memcpy(out->data, ovpn_aead_cursor(batch->aead), size);
+		batch->aead->records.offset += size;
 		return out;
 	}
 
-	ovpn_buffer_append(&batch->aead->records, out, size);
+	ovpn_buffer_append(&batch->aead->records, out, *count * size);
 	/* Once it has an owner, truesize is what that owner was charged. */
 	if (!out->sk)
-		out->truesize += size;
+		out->truesize += *count * size;
 	return out;
 }
 
-static struct sk_buff *ovpn_encrypt_commit(struct ovpn_batch *batch,
-					   struct sk_buff *skb, unsigned int len)
+/* Moves the run before the cursor, whose packets have @len bytes each and come
+ * from @skb, to the batch's output. Returns the skb with its last record.
+ */
+static struct sk_buff *ovpn_encrypt_commit(struct ovpn_batch *batch, const struct sk_buff *skb,
+					   unsigned int len)
 {
-	unsigned int text_len = len + ovpn_framing_len(batch->tx.framing);
-	unsigned int record_len = text_len + ovpn_layout_overhead(batch->layout);
-	unsigned int prefix_len = ovpn_prefix_len(batch);
-	u8 *record = ovpn_encrypt_cursor(batch);
+	unsigned int record_len = ovpn_record_len(batch, len);
+	unsigned int size = ovpn_prefix_len(batch) + record_len;
+	unsigned int left = batch->tx.run, count;
 	struct ovpn_batch_stats *stats;
-	struct sk_buff *out;
+	struct sk_buff *out = NULL;
 
-	ovpn_aead_place_tag(batch->layout, record, text_len);
+	batch->tx.run = 0;
+	batch->aead->records.offset -= left * size;
+	for (; left; left -= count) {
+		count = left;
+		out = ovpn_tx_skb_append(batch, size, &count);
+		if (unlikely(!out)) {
+			ovpn_count_drop(batch->queue->peer, OVPN_DROP_TX_NO_MEMORY, left);
+			break;
+		}
+
+		stats = &ovpn_tx_cb(out)->stats;
+		stats->link_bytes += count * record_len;
+		stats->link_packets += count;
+		if (skb->protocol) {
+			stats->vpn_bytes += count * len;
+			stats->vpn_packets += count;
+		}
+	}
+	return out;
+}
+
+/* Adds the record at the cursor to the run. Returns whether another like it fits
+ * in the page.
+ */
+static bool ovpn_encrypt_extend_run(struct ovpn_batch *batch, unsigned int len)
+{
+	unsigned int record_len = ovpn_record_len(batch, len);
+	unsigned int prefix_len = ovpn_prefix_len(batch);
+	struct ovpn_buffer *buffer = &batch->aead->records;
+	u8 *record = ovpn_encrypt_cursor(batch);
+
+	ovpn_aead_place_tag(batch->layout, record,
+			    record_len - ovpn_layout_overhead(batch->layout));
 	if (prefix_len)
 		put_unaligned_be16(record_len, record - prefix_len);
 
-	out = ovpn_tx_skb_append(batch, prefix_len + record_len);
-	if (unlikely(!out))
-		return NULL;
-
-	stats = &ovpn_tx_cb(out)->stats;
-	stats->link_bytes += record_len;
-	stats->link_packets++;
-	if (skb->protocol) {
-		stats->vpn_bytes += len;
-		stats->vpn_packets++;
-	}
-	return out;
+	batch->tx.run++;
+	buffer->offset += prefix_len + record_len;
+	return buffer->offset + prefix_len + record_len + OVPN_AEAD_TAILROOM <= buffer->size;
 }
 
 /* Completes the current packet of the skb at the head of ->in. If it failed,
  * the cursor does not move, so nothing of it is sent, and its packet id is not
  * reused.
+ *
+ * Records of one skb and one length form a run, which goes to the output at once.
  */
 void ovpn_encrypt_record_done(struct ovpn_batch *batch, int err)
 {
 	struct sk_buff *skb = __skb_peek(&batch->in);
 	struct ovpn_segmenter *seg = &ovpn_tx_plain_cb(skb)->seg;
-	struct sk_buff *out = NULL;
-
-	if (likely(!err))
-		out = ovpn_encrypt_commit(batch, skb, ovpn_segment_len(seg, seg->index));
-	if (unlikely(!out))
-		ovpn_count_drop(batch->queue->peer, err && err != -ENOMEM ?
-				OVPN_DROP_TX_CRYPTO_FAILED : OVPN_DROP_TX_NO_MEMORY, 1);
+	unsigned int len = ovpn_segment_len(seg, seg->index++);
+	struct sk_buff *out;
 
 	batch->tx.next_id++;
-	if (++seg->index < seg->count)
+	if (unlikely(err))
+		ovpn_count_drop(batch->queue->peer, err == -ENOMEM ?
+				OVPN_DROP_TX_NO_MEMORY : OVPN_DROP_TX_CRYPTO_FAILED, 1);
+	else if (ovpn_encrypt_extend_run(batch, len) && seg->index + 1 < seg->count)
+		return;
+
+	out = ovpn_encrypt_commit(batch, skb, len);
+	if (seg->index < seg->count)
 		return;
 
 	__skb_unlink(skb, &batch->in);

@@ -138,26 +138,38 @@ static void ovpn_fix_ip_header(const struct ovpn_segmenter *seg,
 	iph->check = ip_fast_csum(iph, iph->ihl);
 }
 
-static void ovpn_fix_tcp_header(const struct ovpn_segmenter *seg,
-				struct tcphdr *th)
+/* These two return what their changes add to the header's sum. */
+static __wsum ovpn_fix_tcp_header(const struct ovpn_segmenter *seg, struct tcphdr *th)
 {
-	be32_add_cpu(&th->seq, seg->index * seg->payload_len);
+	__be32 original = th->seq, cleared = 0;
+
 	if (seg->index)
-		th->cwr = 0;
-	if (seg->index + 1 < seg->count) {
-		th->fin = 0;
-		th->psh = 0;
-	}
+		cleared |= TCP_FLAG_CWR;
+	if (seg->index + 1 < seg->count)
+		cleared |= TCP_FLAG_FIN | TCP_FLAG_PSH;
+	cleared &= tcp_flag_word(th);
+
+	be32_add_cpu(&th->seq, seg->index * seg->payload_len);
+	tcp_flag_word(th) &= ~cleared;
+	return csum_sub(csum_sub((__force __wsum)th->seq, (__force __wsum)original),
+			(__force __wsum)cleared);
 }
 
+static __wsum ovpn_fix_udp_header(struct udphdr *uh, unsigned int len)
+{
+	__be16 original = uh->len;
+
+	uh->len = htons(len);
+	return csum_sub((__force __wsum)uh->len, (__force __wsum)original);
+}
+
+/* CPUs fetch cache lines in pairs. */
 static void ovpn_prefetch(const u8 *data, unsigned int len)
 {
 	const u8 *end = data + len;
 
-	for (; data < end; data += 2 * L1_CACHE_BYTES) {
+	for (; data < end; data += 2 * L1_CACHE_BYTES)
 		prefetch(data);
-		prefetch(data + L1_CACHE_BYTES);
-	}
 }
 
 /* Like skb_copy_and_csum_bits(), but goes on from the fragment where the last
@@ -199,6 +211,7 @@ static __wsum ovpn_copy_payload(struct ovpn_segmenter *seg, const struct sk_buff
 static void ovpn_write_segment(struct ovpn_segmenter *seg, const struct sk_buff *skb, u8 *to)
 {
 	unsigned int len = ovpn_segment_len(seg, seg->index);
+	bool udp = skb_shinfo(skb)->gso_type & SKB_GSO_UDP_L4;
 	unsigned int start = skb_checksum_start_offset(skb);
 	u8 aligned[OVPN_MAX_GSO_HEADER_LEN] __aligned(4) __uninitialized;
 	u8 *header = to;
@@ -214,20 +227,23 @@ static void ovpn_write_segment(struct ovpn_segmenter *seg, const struct sk_buff 
 	else
 		memcpy(header, skb->data, seg->header_len);
 	ovpn_fix_ip_header(seg, skb, header, len);
-	if (skb_shinfo(skb)->gso_type & SKB_GSO_UDP_L4)
-		((struct udphdr *)(header + start))->len = htons(len - start);
+	if (!seg->header_sum)
+		seg->header_sum = csum_partial(header + start, seg->header_len - start, 0);
+	if (udp)
+		sum = ovpn_fix_udp_header((void *)header + start, len - start);
 	else
-		ovpn_fix_tcp_header(seg, (struct tcphdr *)(header + start));
+		sum = ovpn_fix_tcp_header(seg, (void *)header + start);
 
-	sum = ovpn_copy_payload(seg, skb, seg->header_len + seg->index * seg->payload_len,
-				to + seg->header_len, len - seg->header_len);
+	sum = csum_add(sum, ovpn_copy_payload(seg, skb,
+					      seg->header_len + seg->index * seg->payload_len,
+					      to + seg->header_len, len - seg->header_len));
 	/* The checksum field holds the pseudo-header's sum for the length of
 	 * the whole GSO packet. Correct it to this segment's length.
 	 */
 	sum = csum_sub(sum, (__force __wsum)htonl(skb->len - len));
 	check = (__sum16 *)(header + start + skb->csum_offset);
-	*check = csum_fold(csum_partial(header + start, seg->header_len - start, sum));
-	if (!*check && skb_shinfo(skb)->gso_type & SKB_GSO_UDP_L4)
+	*check = csum_fold(csum_add(sum, seg->header_sum));
+	if (!*check && udp)
 		*check = CSUM_MANGLED_0;
 
 	if (header != to)

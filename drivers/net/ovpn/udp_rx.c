@@ -3,6 +3,7 @@
  * from control packets.
  */
 
+#include <linux/nospec.h>
 #include <net/udp.h>
 
 #include "ctrl_sock.h"
@@ -22,6 +23,13 @@ static bool ovpn_udp_read_path(struct ovpn_path *path, const struct sk_buff *skb
 	return true;
 }
 
+static struct ovpn_peer *ovpn_peer_by_id(struct ovpn_dev *ovpn, u32 id)
+{
+	if (id >= OVPN_FIRST_PEERS)
+		return xa_load(&ovpn->peers, id);
+	return rcu_dereference(ovpn->first_peers[array_index_nospec(id, OVPN_FIRST_PEERS)]);
+}
+
 static struct ovpn_peer *ovpn_udp_sender(struct ovpn_udp *udp, const u8 *header,
 					 const struct ovpn_path *path)
 {
@@ -31,9 +39,7 @@ static struct ovpn_peer *ovpn_udp_sender(struct ovpn_udp *udp, const u8 *header,
 	if (ovpn_opcode(header[0]) == OVPN_DATA_V1)
 		return ovpn_endpoint_owner(udp, path);
 
-	peer = rcu_dereference(udp->ovpn->sole_peer);
-	if (!peer || peer->id != id)
-		peer = xa_load(&udp->ovpn->peers, id);
+	peer = ovpn_peer_by_id(udp->ovpn, id);
 	if (likely(peer))
 		return peer->udp == udp ? peer : NULL;
 
