@@ -178,17 +178,23 @@ static const u8 *ovpn_record_in_place(const struct sk_buff *skb)
 	return NULL;
 }
 
-static void ovpn_aead_map(struct ovpn_aead *aead, struct ovpn_layout layout, const u8 *record,
-			  unsigned int text_len)
+static struct scatterlist *ovpn_aead_map(struct ovpn_aead *aead, struct ovpn_layout layout,
+					 const u8 *record, unsigned int text_len)
 {
 	unsigned int start = offset_in_page(record);
 	struct page *page = virt_to_page(record);
 
+	/* An epoch record is in the API's order, and needs only the last entry. */
+	if (!ovpn_layout_tag_first(layout)) {
+		sg_set_page(&aead->source[2], page, ovpn_layout_overhead(layout) + text_len, start);
+		return &aead->source[2];
+	}
+
 	sg_set_page(&aead->source[0], page, layout.aad_len,
 		    start + layout.header_len - layout.aad_len);
 	sg_set_page(&aead->source[1], page, text_len, start + layout.text_offset);
-	sg_set_page(&aead->source[2], page, OVPN_TAG_LEN,
-		    start + ovpn_layout_tag_offset(layout, text_len));
+	sg_set_page(&aead->source[2], page, OVPN_TAG_LEN, start + layout.header_len);
+	return aead->source;
 }
 
 int ovpn_aead_decrypt(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
@@ -196,8 +202,8 @@ int ovpn_aead_decrypt(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
 {
 	unsigned int text_len = skb->len - ovpn_layout_overhead(layout);
 	const u8 *record = ovpn_record_in_place(skb);
-	struct scatterlist *source = aead->source;
 	u8 *copy = text - layout.text_offset;
+	struct scatterlist *source;
 	struct aead_request *req;
 
 	ovpn_aead_set_nonce(aead, id);
@@ -211,7 +217,7 @@ int ovpn_aead_decrypt(struct ovpn_aead *aead, struct ovpn_layout layout, u64 id,
 					   text, text_len);
 
 	if (record != copy && skb->len >= OVPN_AEAD_MIN_MAPPED_LEN) {
-		ovpn_aead_map(aead, layout, record, text_len);
+		source = ovpn_aead_map(aead, layout, record, text_len);
 	} else {
 		if (record != copy)
 			memcpy(copy, record, skb->len);

@@ -76,6 +76,9 @@ static bool ovpn_words_equal(const void *a, const void *b, unsigned int len)
 	const u32 *x = a, *y = b;
 	u32 differ = 0;
 
+	if (len == TCPOLEN_TSTAMP_ALIGNED)
+		return !((x[0] ^ y[0]) | (x[1] ^ y[1]) | (x[2] ^ y[2]));
+
 	for (; len; len -= sizeof(u32))
 		differ |= *x++ ^ *y++;
 	return !differ;

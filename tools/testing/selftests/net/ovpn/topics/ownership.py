@@ -111,8 +111,10 @@ def test_firewall_passes_a_confined_tcp_sender(lab):
 def test_udp_sender_is_held_back(lab, burst):
     peer = lab.peer()
     stall_uplink(lab, burst)
-    send_bursts(peer.dev, peer.vpn[4])
-    assert charge(peer.dev.app) >= 100000, charge(peer.dev.app)
+    # Senders are held back only once datagrams wait.
+    for _ in range(2):
+        send_bursts(peer.dev, peer.vpn[4])
+    assert charge(peer.dev.app) >= 200000, charge(peer.dev.app)
     purge_uplink(lab)
     wait_eq(lambda: charge(peer.dev.app), 0)
 
@@ -139,8 +141,9 @@ def test_sender_is_held_back_through_two_devices(lab):
     lab.host.route("198.51.100.1/32", outer.index)
     lab.host.route("203.0.113.1/32", inner.index)
     stall_uplink(lab, max(BURSTS))
-    send_bursts(inner, "203.0.113.1", outer)
-    assert charge(inner.app) >= 100000, charge(inner.app)
+    for _ in range(3):
+        send_bursts(inner, "203.0.113.1", outer)
+    assert charge(inner.app) >= 200000, charge(inner.app)
     purge_uplink(lab)
     wait_eq(lambda: charge(inner.app), 0)
 
