@@ -14,7 +14,7 @@ TOP = Path(__file__).resolve().parents[1]
 
 # Lowest first. Folders of one layer, joined by "|", must not include each other.
 LIBRARIES = "libovpn common"
-DAEMON = """util proto config privsep hooks transport dataplane
+DAEMON = """util proto config privsep plugin hooks transport dataplane
     dataplane/dco|dataplane/tun credentials netconf connection runtime server|client
     manage main"""
 OVPNCTL = "core device|pki ."

@@ -163,8 +163,9 @@ static void every_problem_is_reported_at_once(void **state __always_unused)
 
 static void refused_options_cannot_be_ignored(void **state __always_unused)
 {
-	assert_refused(SERVER "plugin pam.so", ":10: plugin: plug-ins are not supported");
-	assert_refused(SERVER "setenv opt plugin pam.so", "not supported");
+	assert_refused(SERVER "port-share 127.0.0.1 80", ":10: port-share: not supported");
+	assert_refused(SERVER "setenv opt port-share 127.0.0.1 80", "not supported");
+	assert_refused(SERVER "setenv opt plugin pam.so", ":10: plugin: there is no 'pam.so'");
 	assert_refused(SERVER "ignore-unknown-option shaper\nshaper 1", "not supported");
 	assert_refused(CLIENT "setenv FORWARD_COMPATIBLE 1\nshaper 1300",
 		       "not supported");

@@ -77,23 +77,18 @@ static void on_ipchange_done(void *arg, int status, const char *outcome)
 
 static struct hook *run_ipchange(struct attempt *attempt, hook_fn done)
 {
-	const union ovpn_endpoint *remote = &attempt->connection->path.remote;
-	const struct ovpn_ip ip = ip_of_endpoint(remote);
+	const struct hook_address where = hook_address(&attempt->connection->path.remote);
 	struct hook *hook;
 	struct env *env;
-	char where[96];
 
 	if (!hook_is_set(HOOK_IPCHANGE, attempt->config))
 		return NULL;
 
-	/* OpenVPN passes address and port as one argument, though its manual says two. */
-	snprintf(where, sizeof(where), "[AF_INET%s]%s %u", ip.family == AF_INET6 ? "6" : "",
-		 ip_text(&ip).s, ntohs(remote->v4.sin_port));
 	env = peer_env(attempt);
 	hook = hook_run(&(struct hook_spec){
 		.type = HOOK_IPCHANGE,
 		.config = attempt->config,
-		.args = { where },
+		.args = { where.s },
 		.env = env,
 		.done = done,
 		.arg = attempt,

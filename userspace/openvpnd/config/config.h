@@ -23,6 +23,7 @@
 #define CONFIG_MAX_LOCALS	16
 #define CONFIG_MAX_DNS		64
 #define CONFIG_MAX_VARIABLES	1024
+#define CONFIG_MAX_PLUGINS	16
 /* The size of the "ifconfig-pool-persist" file: well over 65,536 lines with the longest names. */
 #define CONFIG_MAX_POOL_FILE	(32UL << 20)
 
@@ -114,6 +115,7 @@ struct config {
 	struct command tls_verify, tls_crypt_v2_verify, auth_user_pass_verify;
 	struct command client_connect, client_disconnect, learn_address;
 	struct command client_crresponse;
+	struct plugin_option *plugins;
 	bool auth_via_file;		/* "auth-user-pass-verify COMMAND via-file" */
 	bool up_restart, down_pre;
 	unsigned int script_security;	/* 3 lets a password into the environment */
@@ -291,6 +293,8 @@ void config_free(struct config *config);
  * @auth_token_secret, @management_password and the proxy's login, which are needed later.
  */
 void config_wipe_material(struct config *config);
+
+bool config_has_same_plugins(const struct config *one, const struct config *other);
 
 /* Reports a fatal problem that was found after parsing. */
 void config_report(config_report_fn report, const struct origin *origin,

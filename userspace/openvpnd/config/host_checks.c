@@ -12,6 +12,7 @@
 #include "config/args.h"
 #include "config/ccd.h"
 #include "config/parser.h"
+#include "config/plugins.h"
 #include "config/validate.h"
 
 /* After "user", "group" or "chroot", a reload no longer sees the host as start-up did. */
@@ -159,6 +160,7 @@ static void check_tmp_dir(struct parser *p)
 {
 	const struct config *config = p->config;
 	bool is_used = parser_given(p, "auth-user-pass-verify") ||
+		       (config->is_server && parser_given(p, "plugin")) ||
 		       parser_given(p, "client-connect") ||
 		       parser_given(p, "client-crresponse") ||
 		       parser_given(p, "tls-crypt-v2-verify");
@@ -215,6 +217,8 @@ void check_host(struct parser *p)
 	for (const struct option_spec *o = hook_options; o->name; o++)
 		if (text_after(o->usage, "COMMAND"))
 			check_hook(p, o);
+	if (!p->reloading)
+		find_plugins(p);
 	if (!can_check_host(p))
 		return;
 

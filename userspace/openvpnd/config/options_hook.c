@@ -6,6 +6,7 @@
 #include "config/args.h"
 #include "config/lexer.h"
 #include "config/parser.h"
+#include "config/plugins.h"
 
 #define COMMAND(name)	set_command, MEMBER(struct command, name)
 
@@ -99,7 +100,7 @@ const struct option_spec hook_options[] = {
 	       "2 allows hooks, and 3 also passes them passwords in the environment (1).",
 	       set_script_security),
 	OPTION("script-timeout", "SECONDS", 0,
-	       "Kill a hook that runs for longer (60). It then counts as failed.",
+	       "Kill a hook that runs for longer (60), and restart a plugin that takes longer over one call. Either then counts as failed.",
 	       UINT(script_timeout, 1, 86400)),
 	OPTION("setenv", "NAME [VALUE...]", OPT_CCD,
 	       "Set a variable for hooks, such as a PATH other than the system's folders; 'push-peer-info' sends those that begin with 'UV_'. 'setenv opt OPTION' and 'setenv FORWARD_COMPATIBLE 1' make unknown options a warning.",
@@ -148,5 +149,8 @@ const struct option_spec hook_options[] = {
 	OPTION("learn-address", "COMMAND", OPT_SERVER | OPT_ACCESS,
 	       "Run when a client gains or loses an address or an 'iroute'.",
 	       COMMAND(learn_address)),
+	OPTION("plugin", "FILE [ARGUMENTS...]", OPT_ACCESS,
+	       "Load an OpenVPN plugin, in a process of its own. FILE is sought in OpenVPN's plugin directories, unless it begins with '/' or './'. Up to 16 may be given.",
+	       set_plugin),
 	{}
 };

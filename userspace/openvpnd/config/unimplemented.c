@@ -54,8 +54,6 @@ const struct unimplemented_options unimplemented_options[] = {
 	  "removed from OpenVPN; name the proxy in 'http-proxy' or 'socks-proxy'" },
 	{ UNIMPL_REFUSE, "port-share",
 	  "not supported; give openvpnd a port of its own, and let sslh(8) or haproxy(1) share the public one" },
-	{ UNIMPL_REFUSE, "plugin",
-	  "plug-ins are not supported; check logins with a script in 'auth-user-pass-verify', and replace others with 'client-connect' or 'down'" },
 	{ UNIMPL_REFUSE,
 	  "cryptoapicert management-external-cert management-external-key "
 	  "pkcs11-cert-private pkcs11-id pkcs11-id-management pkcs11-pin-cache "
@@ -80,7 +78,7 @@ const struct unimplemented_options unimplemented_options[] = {
 	{ UNIMPL_REFUSE, "opt-verify",
 	  "not supported; remove it, or judge the client's peer info in 'client-connect'" },
 	{ UNIMPL_REFUSE, "keying-material-exporter",
-	  "only plug-ins can use it, and they are not supported; remove it" },
+	  "plugins are not given exported_keying_material; remove it" },
 	{ UNIMPL_REFUSE, "setcon",
 	  "not supported; set SELinuxContext= in the unit" },
 	{ UNIMPL_REFUSE, "management-client",

@@ -105,8 +105,10 @@ static void check_client_auth(struct parser *p)
 {
 	struct config *config = p->config;
 
-	if (!config->auth_user_pass_verify.argv && !config->management_client_auth) {
-		const char *what = "'auth-user-pass-verify' or 'management-client-auth'";
+	/* Only an open plugin tells whether it checks logins: see auth_config_is_safe(). */
+	if (!config->auth_user_pass_verify.argv && !config->management_client_auth &&
+	    !config->plugins) {
+		const char *what = "'auth-user-pass-verify', 'plugin' or 'management-client-auth'";
 
 		report_needs(p, "auth-user-pass-optional username-as-common-name", what);
 		if (config->verify_client_cert != CLIENT_CERT_REQUIRE)

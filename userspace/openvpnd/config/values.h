@@ -215,6 +215,14 @@ struct command {
 	char *const *argv;	/* ends with NULL; is NULL if there is no hook */
 };
 
+/* One "plugin" line. */
+struct plugin_option {
+	struct plugin_option *prev, *next;
+	struct origin origin;
+	const char *name;	/* as it was given */
+	const char *argv[];	/* the path of its file, its arguments, and NULL */
+};
+
 /* At most @count events in @seconds; no limit if @count is 0. */
 struct rate {
 	unsigned int count, seconds;

@@ -115,6 +115,7 @@ struct connection {
 	bool send_failed;		/* a failure has been logged, and no more will be */
 	char *peer_info;		/* the extra peer-info lines that we send */
 	struct verify verify;
+	struct plugin_client *plugin_client;	/* a server's instance sets it */
 	struct crl_check *recheck;	/* of connection_recheck() */
 
 	/* Set before the first ->check_login() or ->authenticated(). */

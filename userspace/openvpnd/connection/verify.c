@@ -2,6 +2,7 @@
 /* Runs the CRL check and the verify hooks while a connection's handshake waits. */
 #include <fcntl.h>
 #include <openssl/pem.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/io.h"
@@ -84,19 +85,18 @@ void verify_metadata(struct connection *connection, const struct proto_metadata 
 	env_free(env);
 }
 
-static struct tempfile *export_certificate(const char *directory, const X509 *cert)
+static char *certificate_text(const X509 *cert)
 {
 	BIO *pem = BIO_new(BIO_s_mem());
-	struct tempfile *file = NULL;
-	char *text;
+	char *text, *copy = NULL;
 
 	if (pem && PEM_write_bio_X509(pem, cert)) {
 		long len = BIO_get_mem_data(pem, &text);
 
-		file = write_tempfile(directory, "cert", text, len);
+		copy = strndup(text, len);
 	}
 	BIO_free(pem);
-	return file;
+	return copy;
 }
 
 static void on_tls_verify_done(void *arg, int status, const char *outcome);
@@ -105,7 +105,7 @@ static void run_tls_verify(struct connection *connection, const X509 *cert)
 {
 	const struct config *config = connection->ctx->config;
 	struct env *env = connection->ctx->new_env(connection->ctx);
-	char *subject = proto_cert_subject(cert), depth[16];
+	char *subject = proto_cert_subject(cert), *pem = certificate_text(cert), depth[16];
 	struct hook_spec spec = {
 		.type = HOOK_TLS_VERIFY,
 		.config = config,
@@ -114,21 +114,55 @@ static void run_tls_verify(struct connection *connection, const X509 *cert)
 		.pre_auth = !connection->tls_authenticated,
 		.done = on_tls_verify_done,
 		.arg = connection,
+		.client = connection->plugin_client,
+		.cert = pem,
+		.cert_depth = connection->verify.depth,
 	};
 
 	snprintf(depth, sizeof(depth), "%d", connection->verify.depth);
 	connection_fill_env(connection, env);
-	if (config->tls_export_cert)
-		spec.files[0] = export_certificate(config->tls_export_cert, cert);
+	if (config->tls_export_cert && pem)
+		spec.files[0] = tempfile_new(config->tls_export_cert, "cert", pem);
 	if (spec.files[0])
 		env_set(env, "peer_cert", "%s", spec.files[0]->path);
-	if (subject && (spec.files[0] || !config->tls_export_cert))
+	if (subject && pem && (spec.files[0] || !config->tls_export_cert))
 		connection->verify.hook = hook_run(&spec);
 	else
 		refuse_certificate(connection, "tls-verify cannot be started");
 
 	tempfile_put(spec.files[0]);
 	OPENSSL_free(subject);
+	free(pem);
+	env_free(env);
+}
+
+static void on_tls_final_done(void *arg, int status, const char *outcome)
+{
+	struct connection *connection = arg;
+
+	connection->verify.hook = NULL;
+	finish(connection, status ? outcome : NULL);
+}
+
+/* On a server, the event TLS_FINAL follows the login instead. */
+static void run_tls_final(struct connection *connection)
+{
+	const struct config *config = connection->ctx->config;
+	struct env *env;
+
+	if (config->is_server || !hook_is_set(HOOK_TLS_FINAL, config)) {
+		finish(connection, NULL);
+		return;
+	}
+	env = connection->ctx->new_env(connection->ctx);
+	connection_fill_env(connection, env);
+	connection->verify.hook = hook_run(&(struct hook_spec){
+		.type = HOOK_TLS_FINAL,
+		.config = config,
+		.env = env,
+		.done = on_tls_final_done,
+		.arg = connection,
+	});
 	env_free(env);
 }
 
@@ -139,7 +173,7 @@ static void verify_next(struct connection *connection)
 	struct verify *verify = &connection->verify;
 
 	if (!hook_is_set(HOOK_TLS_VERIFY, connection->ctx->config) || !verify->depth--) {
-		finish(connection, NULL);
+		run_tls_final(connection);
 		return;
 	}
 	run_tls_verify(connection, sk_X509_value(chain, verify->depth));

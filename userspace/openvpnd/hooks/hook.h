@@ -9,6 +9,9 @@
  * the hooks of connected clients. A queue starts its hooks in order, and runs up to
  * HOOK_MAX_RECENT at once. A hook that has run for HOOK_SLOW_MS no longer counts
  * against that limit, but only against HOOK_MAX_RUNNING.
+ *
+ * Before its script, a hook calls each plugin that asked for its event. Those plugins and
+ * the script are the hook's handlers, and it fails if any of them does.
  */
 #ifndef OPENVPND_HOOKS_HOOK_H
 #define OPENVPND_HOOKS_HOOK_H
@@ -17,6 +20,7 @@
 
 #include "config/config.h"
 #include "hooks/env.h"
+#include "plugin/plugin.h"
 #include "util/tempfile.h"
 
 #define HOOK_MAX_RECENT		48
@@ -27,6 +31,10 @@
 
 /* The status of a hook that could not be started, was killed, or timed out. */
 #define HOOK_FAILED		(-1)
+
+/* A set of handlers is a set of plugins, with one more bit for the script. */
+#define HOOK_SCRIPT		(1U << CONFIG_MAX_PLUGINS)
+#define HOOK_PLUGINS		(HOOK_SCRIPT - 1)
 
 enum hook_type {
 	HOOK_UP,
@@ -41,10 +49,15 @@ enum hook_type {
 	HOOK_CLIENT_DISCONNECT,
 	HOOK_CLIENT_CRRESPONSE,
 	HOOK_LEARN_ADDRESS,
+	/* Only plugins have these. */
+	HOOK_TLS_FINAL,
+	HOOK_CLIENT_CONNECT_V2,
+	HOOK_CLIENT_CONNECT_DEFER,
+	HOOK_CLIENT_CONNECT_DEFER_V2,
 	HOOK_TYPES
 };
 
-/* @status is the exit status or HOOK_FAILED. @outcome describes it for the log. */
+/* @status is an exit status, a plugin's result or HOOK_FAILED. @outcome is for the log. */
 typedef void (*hook_fn)(void *arg, int status, const char *outcome);
 
 /* hook_run() copies whatever it needs. */
@@ -59,6 +72,13 @@ struct hook_spec {
 	bool after_disconnect;			/* the client has disconnected */
 	hook_fn done;				/* if NULL, a failure is logged */
 	void *arg;
+
+	unsigned int handlers;			/* run only these; 0 means all */
+	/* For plugins */
+	struct plugin_client *client;		/* lasts until ->done() or hook_cancel() */
+	const char *cert;			/* in PEM, for tls-verify */
+	int cert_depth;
+	char **options;				/* gets the options that one returns, to be freed */
 };
 
 struct hook;
@@ -68,10 +88,24 @@ void hooks_configure(uv_loop_t *loop, const struct config *config);
 /* Whether any hook is queued or running, even a cancelled one. */
 bool hooks_pending(void);
 
+unsigned int hook_handlers(enum hook_type type, const struct config *config);
+/* Whether the hook has any handler. */
 bool hook_is_set(enum hook_type type, const struct config *config);
+/* The first of @handlers that comes after @previous, which may be 0. Returns 0 at the end. */
+unsigned int hook_next_handler(unsigned int handlers, unsigned int previous);
+
+/* For the log: "the plugin NAME", or @option if @handler is the script. */
+struct hook_handler_name {
+	char s[128];
+} hook_handler_name(unsigned int handler, const char *option);
+
+/* The argument of "ipchange". */
+struct hook_address {
+	char s[96];
+} hook_address(const union ovpn_endpoint *remote);
 
 /*
- * Starts or queues a hook that the config sets. ->done() runs exactly once unless the
+ * Starts or queues a hook that has a handler. ->done() runs exactly once unless the
  * hook is cancelled, and the hook is then freed. If out of memory, ->done() runs at
  * once with HOOK_FAILED, and this returns NULL.
  */

@@ -10,6 +10,7 @@
 #include "credentials/expiry.h"
 #include "credentials/providers.h"
 #include "main/process.h"
+#include "plugin/supervisor.h"
 #include "privsep/privsep.h"
 #include "runtime/service.h"
 #include "util/log.h"
@@ -106,6 +107,8 @@ int main(int argc, char **argv)
 	int status;
 	bool ok;
 
+	if (argc && !strcmp(argv[0], PLUGIN_SUPERVISOR_NAME))
+		return plugin_supervise();
 	if (argc < 2) {
 		report_to_stderr(true, "no options are given; try 'openvpnd --config FILE' or 'openvpnd --help'");
 		return EXIT_FAILURE;

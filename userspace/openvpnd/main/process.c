@@ -10,6 +10,7 @@
 #include "hooks/hook.h"
 #include "main/process.h"
 #include "manage/manage.h"
+#include "plugin/plugin.h"
 #include "privsep/privsep.h"
 #include "runtime/service.h"
 #include "util/job.h"
@@ -38,6 +39,7 @@ static void begin_exit(struct process *process, enum stop_reason why)
 
 	process->exiting = true;
 	daemon->stop_reason = why;
+	plugins_begin_exit();
 	if (daemon->role_state)
 		daemon->role->stop(daemon->role_state);
 }
@@ -49,6 +51,7 @@ static void apply_process_options(const struct daemon *daemon)
 	log_set_style(config->verb, config->mute, !config->suppress_timestamps);
 	log_set_errors_to_stderr(config->errors_to_stderr);
 	hooks_configure(daemon->loop, config);
+	plugins_set_timeout(config->script_timeout);
 }
 
 /* Releases the old config. Code that still uses it holds a reference through config_derive(). */
@@ -314,11 +317,44 @@ static void run_with_device(struct process *process)
 	daemon->dataplane = NULL;
 }
 
+static void on_plugin_failed(void *arg)
+{
+	struct process *process = arg;
+
+	process->daemon.failed = true;
+	begin_exit(process, STOP_NONE);
+	/* This may run from a timer, after which the loop would wait for its next event. */
+	if (!process->daemon.role_state)
+		uv_stop(process->daemon.loop);
+}
+
+static bool open_plugins(struct process *process)
+{
+	struct daemon *daemon = &process->daemon;
+	struct env *env = daemon_env(daemon, daemon->config);
+	const struct plugins_spec spec = {
+		.loop = daemon->loop,
+		.config = daemon->config,
+		.privileges = &daemon->privileges,
+		.envp = env_strings(env),
+		.opened = stop_waiting,
+		.failed = on_plugin_failed,
+		.arg = process,
+	};
+
+	process->waiting = true;
+	if (!plugins_start(&spec))
+		on_plugin_failed(process);
+	env_free(env);
+	return wait_unless_exiting(process);
+}
+
 static void start_and_run(struct process *process)
 {
 	struct daemon *daemon = &process->daemon;
 
-	process->waiting = daemon_hold(daemon, 0, stop_waiting, process);
+	if (open_plugins(process))
+		process->waiting = daemon_hold(daemon, 0, stop_waiting, process);
 	if (wait_unless_exiting(process) && unlock_key(process))
 		run_with_device(process);
 
@@ -357,6 +393,7 @@ bool process_run(struct process *process)
 	manage_stop(daemon);
 	while (hooks_pending() || jobs_pending())
 		uv_run(daemon->loop, UV_RUN_ONCE);
+	plugins_stop();
 	reload_discard(&process->reload);
 	service_end();
 	watch_free(daemon->privsep_watch);

@@ -97,6 +97,7 @@ bool reload_is_possible(const struct config *running, const struct config *new_c
 		{ "user", text_equal(running->user, new_config->user) },
 		{ "group", text_equal(running->group, new_config->group) },
 		{ "chroot", text_equal(running->chroot, new_config->chroot) },
+		{ "plugin", config_has_same_plugins(running, new_config) },
 		{ "daemon", running->daemon == new_config->daemon },
 		{ "nice", running->nice == new_config->nice },
 		{ "mlock", running->mlock == new_config->mlock },

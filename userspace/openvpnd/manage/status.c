@@ -132,6 +132,8 @@ static void put_client(void *arg, const struct client_info *client)
 {
 	struct status_writer *writer = arg;
 	struct ovpn_peer_info info = status_peer(writer->daemon, client->peer);
+	struct traffic traffic = client->final_traffic ? *client->final_traffic :
+							 traffic_from(&info.counters);
 
 	if (writer->tagged)
 		put_text(writer, "CLIENT_LIST");
@@ -141,8 +143,8 @@ static void put_client(void *arg, const struct client_info *client)
 		put_ip(writer, &client->ipv4);
 		put_ip(writer, &client->ipv6);
 	}
-	put_number(writer, info.counters.traffic[OVPN_TRAFFIC_LINK_RX_BYTES]);
-	put_number(writer, info.counters.traffic[OVPN_TRAFFIC_LINK_TX_BYTES]);
+	put_number(writer, traffic.link_rx_bytes);
+	put_number(writer, traffic.link_tx_bytes);
 	put_time(writer, client->since);
 	if (writer->tagged) {
 		put_text(writer, client->username);
@@ -200,6 +202,8 @@ static void put_plain_server(struct status_writer *writer)
 	put_updated(writer, "Updated");
 	put_line(writer, "Common Name,Real Address,Bytes Received,Bytes Sent,Connected Since");
 	client_list_walk(daemon_client_list(writer->daemon), put_client, writer);
+	/* The RADIUS plugin reads a client's counters from here when it hears that it has left. */
+	client_list_walk_leaving(daemon_client_list(writer->daemon), put_client, writer);
 	put_line(writer, "ROUTING TABLE");
 	put_line(writer, "Virtual Address,Common Name,Real Address,Last Ref");
 	client_list_walk(daemon_client_list(writer->daemon), put_routes, writer);

@@ -381,7 +381,7 @@ static enum step_result apply_dns(void *owner)
 	struct tunnel *tunnel = owner;
 	const struct config *config = tunnel->params.config;
 	bool wanted = config->dns_updown ? config->dns_updown == DNS_UPDOWN_FORCE :
-					   !hook_is_set(HOOK_UP, config);
+					   !config->up.argv;
 
 	if (wanted && !config->is_server && device_in_our_netns(tunnel))
 		return set_dns(tunnel, config);
@@ -423,7 +423,7 @@ static enum step_result unblock_dns_for_up(void *owner)
 {
 	struct tunnel *tunnel = owner;
 
-	if (hook_is_set(HOOK_UP, tunnel->params.config))
+	if (tunnel->params.config->up.argv)
 		unblock_dns(tunnel);
 	return STEP_NEXT;
 }

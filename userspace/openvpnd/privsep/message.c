@@ -12,10 +12,10 @@ union fd_cmsg {
 	char bytes[CMSG_SPACE(sizeof(int))];
 };
 
-bool privsep_send(int socket, const struct privsep_message *message, int fd)
+bool privsep_send_raw(int socket, const void *message, size_t size, int fd)
 {
 	union fd_cmsg control = { .bytes = {} };
-	struct iovec body = { (void *)message, sizeof(*message) };
+	struct iovec body = { (void *)message, size };
 	struct msghdr header = { .msg_iov = &body, .msg_iovlen = 1 };
 
 	if (fd >= 0) {
@@ -29,10 +29,10 @@ bool privsep_send(int socket, const struct privsep_message *message, int fd)
 	return TEMP_FAILURE_RETRY(sendmsg(socket, &header, MSG_NOSIGNAL)) > 0;
 }
 
-bool privsep_receive(int socket, struct privsep_message *message, int *fd)
+bool privsep_receive_raw(int socket, void *message, size_t size, int *fd)
 {
 	union fd_cmsg control = { .bytes = {} };
-	struct iovec body = { message, sizeof(*message) };
+	struct iovec body = { message, size };
 	struct msghdr header = {
 		.msg_iov = &body,
 		.msg_iovlen = 1,
@@ -44,5 +44,15 @@ bool privsep_receive(int socket, struct privsep_message *message, int *fd)
 	*fd = -1;
 	if (len > 0 && control.header.cmsg_type == SCM_RIGHTS)
 		memcpy(fd, control.bytes + CMSG_LEN(0), sizeof(*fd));
-	return len == sizeof(*message);
+	return len == (ssize_t)size;
+}
+
+bool privsep_send(int socket, const struct privsep_message *message, int fd)
+{
+	return privsep_send_raw(socket, message, sizeof(*message), fd);
+}
+
+bool privsep_receive(int socket, struct privsep_message *message, int *fd)
+{
+	return privsep_receive_raw(socket, message, sizeof(*message), fd);
 }

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* The messages between the daemon and the privileged helper. Private to privsep/. */
+/* The messages between the daemon and the privileged helper. */
 #ifndef OPENVPND_PRIVSEP_MESSAGE_H
 #define OPENVPND_PRIVSEP_MESSAGE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum privsep_op {
@@ -22,5 +23,8 @@ struct privsep_message {
 /* @fd travels with the message, or is -1. Both return false if the other process has gone. */
 bool privsep_send(int socket, const struct privsep_message *message, int fd);
 bool privsep_receive(int socket, struct privsep_message *message, int *fd);
+/* The same, for a message of another type. */
+bool privsep_send_raw(int socket, const void *message, size_t size, int fd);
+bool privsep_receive_raw(int socket, void *message, size_t size, int *fd);
 
 #endif

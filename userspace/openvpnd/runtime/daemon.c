@@ -5,6 +5,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "plugin/plugin.h"
 #include "privsep/privsep.h"
 #include "runtime/daemon.h"
 #include "runtime/service.h"
@@ -63,7 +64,8 @@ static bool watch_privsep(struct daemon *daemon)
 bool daemon_drop_privileges(struct daemon *daemon)
 {
 	service_detach();
-	if (privileges_drop(&daemon->privileges) && watch_privsep(daemon))
+	if (plugins_drop_privileges() && privileges_drop(&daemon->privileges) &&
+	    watch_privsep(daemon))
 		return true;
 	daemon->failed = true;
 	return false;

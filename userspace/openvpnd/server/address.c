@@ -161,6 +161,8 @@ enum step_result learn_address_run_hook(struct instance *instance,
 		.config = instance->config,
 		.args = { operation, address, new_owner ? instance_name(new_owner) : NULL },
 		.done = done ?: script_warn,
+		/* As in OpenVPN, plugins get no context of a client that gives an address up. */
+		.client = new_owner == instance ? &instance->plugin_client : NULL,
 	};
 	enum step_result result;
 	struct env *env;

@@ -6,6 +6,10 @@
 #include "server/instance.h"
 
 bool auth_is_required(const struct config *config);
+/* Logs an error and returns false if @config relies on a login that no plugin checks. */
+bool auth_config_is_safe(const struct config *config);
+/* The plugin, as a handler, for whose verdict the login is waiting; or 0. */
+unsigned int auth_awaited_plugin(const struct instance *instance);
 /* The connection's ->check_login(). It leads to connection_approve() or to a disconnect. */
 void auth_check_login(void *owner, const struct key_method_msg *key_msg, bool rekey);
 /* Sends AUTH_PENDING, as connection_defer_login() does, and allows one CR_RESPONSE. */

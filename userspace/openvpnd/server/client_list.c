@@ -41,6 +41,25 @@ void client_list_walk(struct client_list *client_list, client_list_fn fn, void *
 	}
 }
 
+void client_list_walk_leaving(struct client_list *client_list, client_list_fn fn, void *arg)
+{
+	const struct server *server = server_of(client_list);
+	const struct instance *lists[] = { server->waiting, server->released }, *instance;
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		DL_FOREACH(lists[i], instance) {
+			if (!instance->connect_hook.is_leaving)
+				continue;
+			fn(arg, &(struct client_info){
+				.common_name = instance_name(instance),
+				.remote = instance->connect_hook.last_remote,
+				.since = instance->since,
+				.final_traffic = &instance->connect_hook.final_traffic,
+			});
+		}
+	}
+}
+
 const struct client_list_counts *client_list_counts(const struct client_list *client_list)
 {
 	return &client_list->counts;

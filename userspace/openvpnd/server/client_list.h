@@ -18,6 +18,7 @@ struct client_info {
 	time_t since;
 	const char *cipher;
 	struct dataplane_peer *peer;	/* to ask the data plane for its counters */
+	const struct traffic *final_traffic;	/* in place of @peer, once it has left */
 };
 
 enum client_failure {
@@ -44,6 +45,11 @@ typedef void (*client_list_fn)(void *arg, const struct client_info *client);
 
 /* Calls @fn for each connected client, oldest first. @fn must not kill a client. */
 void client_list_walk(struct client_list *client_list, client_list_fn fn, void *arg);
+/*
+ * Walks the clients that have left, until plugins have had their CLIENT_DISCONNECT. It sets
+ * only @common_name, @remote, @since and @final_traffic.
+ */
+void client_list_walk_leaving(struct client_list *client_list, client_list_fn fn, void *arg);
 const struct client_list_counts *client_list_counts(const struct client_list *client_list);
 /* Returns one lower-case word, for the label of a metric. */
 const char *client_failure_name(enum client_failure failure);

@@ -52,7 +52,7 @@ static enum step_result check_cipher(void *owner)
 	struct ncp_result ncp;
 
 	/* client-connect and client-auth may still change data-ciphers. */
-	if (hook_is_set(HOOK_CLIENT_CONNECT, instance->config) || instance->ccd.mgmt_lines)
+	if (client_connect_is_set(instance->config) || instance->ccd.mgmt_lines)
 		return STEP_NEXT;
 	return negotiate_cipher(instance, &ncp) ? STEP_NEXT : STEP_FAIL;
 }
@@ -214,6 +214,9 @@ static enum step_result establish(void *owner)
 	struct instance *instance = owner;
 
 	instance_set_state(instance, INSTANCE_ESTABLISHED);
+	/* Unless the login of a rekey is being checked already. */
+	if (!instance->auth.rekey || !sequence_is_busy(&instance->auth.steps.sequence))
+		plugin_client_admit(&instance->plugin_client);
 	for (size_t i = 0; i < INSTANCE_FAMILIES; i++) {
 		const struct index_entry *entry = instance->entries[INDEX_IPV4 + i];
 
@@ -239,14 +242,14 @@ static enum step_result release_name(void *owner)
 static const step_fn connect_steps[] = {
 	ccd_read,
 	auth_token_check_own_limits,	/* against auth-gen-token in the client's file */
+	client_connect_report_address,
 	check_cipher,
 	check_key_export,
 	check_released_count,
 	replace_duplicates,
 	reserve_slot,			/* enters INSTANCE_CONNECTING */
 	address_choose,			/* for the environment of client-connect */
-	client_connect_run_hook,
-	client_connect_await_verdict,
+	client_connect_run_hooks,
 	ccd_apply_hook_and_mgmt_lines,
 	auth_token_check_own_limits,	/* again, as those lines may have auth-gen-token */
 	address_choose,			/* again, as they may have ifconfig-push */
@@ -299,6 +302,8 @@ void connect_start_cleanup(struct instance *instance, bool had_slot)
 	if (had_slot && (hook_is_set(HOOK_CLIENT_DISCONNECT, config) ||
 			 hook_is_set(HOOK_LEARN_ADDRESS, config)))
 		instance->connect_hook.disconnect_env = script_env(instance);
+	if (had_slot)
+		client_disconnect_begin(instance);
 	if (instance->announced)
 		client_list_notify(instance,
 				   (struct client_event){ .event = CLIENT_EVENT_DISCONNECT });

@@ -203,6 +203,14 @@ enum step_result instance_poll(struct instance *instance, struct steps *steps)
 	return result;
 }
 
+bool instance_watch_files(struct instance *instance, struct steps *steps)
+{
+	if (steps_watch_files(steps))
+		return true;
+	instance_disconnect(instance, NULL, "out of memory");
+	return false;
+}
+
 enum step_result instance_run_hook(struct instance *instance, struct hook_spec spec)
 {
 	spec.after_disconnect = instance_is_down(instance);
@@ -248,12 +256,16 @@ static void record_refusal(struct instance *instance, const char *reason)
 	struct log_limit *limit = connection->tls_authenticated ? &server->login_limit :
 							      &server->refusal_limit;
 	bool has_certificate = connection->tls_authenticated && *connection->identity.subject;
+	unsigned int awaited = auth_awaited_plugin(instance);
+	bool names_plugin = awaited && connection->end == CONNECTION_END_TLS;
 
 	if (connection->end == CONNECTION_END_CERTIFICATE)
 		instance->failure = CLIENT_FAILURE_CERTIFICATE;
 	server->client_list.counts.failures[instance->failure]++;
 	if (has_certificate || log_limit_allows(limit, uv_now(server->daemon->loop)))
-		log_event("%s: refused: %s", connection->label, reason);
+		log_event("%s: refused: %s%s%s", connection->label, reason,
+			  names_plugin ? "; no answer came from " : "",
+			  names_plugin ? hook_handler_name(awaited, "").s : "");
 }
 
 static void record_disconnect(struct instance *instance, const char *reason)
@@ -304,6 +316,7 @@ static void instance_free(struct instance *instance)
 	struct server *server = instance->server;
 
 	instance_set_state(instance, INSTANCE_FINISHED);
+	plugin_client_end(&instance->plugin_client);
 	config_free(instance->config);
 	env_free(instance->connect_hook.disconnect_env);
 	textfile_free(instance->connect_hook.lines);
@@ -393,6 +406,16 @@ static const struct transport_events stream_events = {
 	.failed = on_stream_failed,
 };
 
+static void on_plugin_lost(struct plugin_client *client, const char *cause)
+{
+	struct instance *instance = container_of(client, struct instance, plugin_client);
+
+	if (!instance_is_down(instance))
+		instance_disconnect(instance,
+				    instance->connection->tls_authenticated ? "AUTH_FAILED" : NULL,
+				    "during its login, %s", cause);
+}
+
 static void evict_one(struct server *server, const struct path *new_path)
 {
 	struct instance *victim = eviction_pick(server->waiting, new_path);
@@ -423,6 +446,8 @@ struct instance *instance_new(struct server *server, struct transport *transport
 	}
 
 	instance->server = server;
+	instance->plugin_client.lost = on_plugin_lost;
+	instance->connection->plugin_client = &instance->plugin_client;
 	instance->stream = stream;
 	instance->id = server->next_id++;
 	instance->since = time(NULL);

@@ -42,13 +42,13 @@ struct instance_key {
 /* The check of the user name and password that came with one key. See auth.c. */
 struct instance_auth {
 	struct steps steps;
-	/* auth_control_file, auth_pending_file and auth_failed_reason_file */
-	struct tempfile *control_file, *pending_file, *reason_file;
+	unsigned int handler;		/* of auth-user-pass-verify; the last one that was asked */
+	struct auth_answer *answers;	/* of the handlers that have not accepted the login */
+	struct auth_answer *challenger;	/* the one whose auth_pending_file was sent last */
 	struct hook *crresponse_hook;
 	char *username, *password;	/* as the client sent them, not yet verified */
 	unsigned int number;		/* counts the logins; the management interface's KID */
 	bool rekey;
-	bool pending_file_read;
 	bool challenged;		/* AUTH_PENDING was sent, and no CR_RESPONSE has come */
 };
 
@@ -97,9 +97,17 @@ struct instance_ccd {
 struct instance_connect_hook {
 	/* client_connect_config_file and client_connect_deferred_file */
 	struct tempfile *config_file, *deferred_file;
-	char *lines;			/* the options that client-connect wrote, or NULL */
+	unsigned int round, handler;	/* who is being asked */
+	bool deferred;			/* that plugin has deferred its answer */
+	bool poll_due;
+	char *returned;			/* the options in its return list, or NULL */
+	char *lines;			/* the options from all handlers so far, or NULL */
 	struct env *disconnect_env;	/* saved for the hooks that outlast the connection */
-	bool need_disconnect_hook;
+	unsigned int disconnect_handlers;
+	/* For client_list_walk_leaving(), since the connection may be released first. */
+	bool is_leaving;
+	union ovpn_endpoint last_remote;
+	struct traffic final_traffic;
 };
 
 /* See push.c. */
@@ -136,6 +144,7 @@ struct instance {
 	struct instance_ccd ccd;
 	struct instance_connect_hook connect_hook;
 	struct instance_push push;
+	struct plugin_client plugin_client;
 };
 
 /* Whether its data channel is open. */
@@ -176,6 +185,8 @@ void instance_index_remove(struct instance *instance, enum index_kind kind);
 
 /* As steps_poll(), but disconnects the instance if that fails. */
 enum step_result instance_poll(struct instance *instance, struct steps *steps);
+/* As steps_watch_files(), but disconnects the instance if that fails. */
+bool instance_watch_files(struct instance *instance, struct steps *steps);
 /* As steps_run_hook() on instance->steps, in the hook queue that suits its state. */
 enum step_result instance_run_hook(struct instance *instance, struct hook_spec spec);
 

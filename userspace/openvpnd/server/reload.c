@@ -61,7 +61,7 @@ bool server_reload(void *state, const struct config *fresh)
 
 	if (options)
 		log_error("a change of %s needs a restart", options);
-	return !options;
+	return !options && auth_config_is_safe(fresh);
 }
 
 /* A client that was approved while the server required no login must connect again. */

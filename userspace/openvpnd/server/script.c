@@ -64,6 +64,21 @@ struct env *script_env(const struct instance *instance)
 	return env;
 }
 
+enum step_result script_run(struct instance *instance, struct hook_spec spec)
+{
+	enum step_result result;
+	struct env *env;
+
+	spec.config = instance_config(instance);
+	if (!(hook_handlers(spec.type, spec.config) & (spec.handlers ?: ~0U)))
+		return STEP_NEXT;
+	env = script_env(instance);
+	spec.env = env;
+	result = instance_run_hook(instance, spec);
+	env_free(env);
+	return result;
+}
+
 void script_warn(void *instance, int status, const char *outcome)
 {
 	if (status)

@@ -7,6 +7,8 @@
 
 /* The caller frees the result. */
 struct env *script_env(const struct instance *instance);
+/* A step: runs the hook of @spec with the client's config and variables, if it has a handler. */
+enum step_result script_run(struct instance *instance, struct hook_spec spec);
 /* The hook_fn for a hook whose failure is only logged. */
 void script_warn(void *instance, int status, const char *outcome);
 

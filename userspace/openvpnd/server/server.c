@@ -5,6 +5,7 @@
 
 #include "credentials/crl.h"
 #include "server/address.h"
+#include "server/auth.h"
 #include "server/instance.h"
 #include "server/pool_file.h"
 #include "server/reload.h"
@@ -68,7 +69,7 @@ static void *server_start(struct daemon *daemon)
 		return NULL;
 	}
 	server->daemon = daemon;
-	if (!set_up(server)) {
+	if (!auth_config_is_safe(daemon->config) || !set_up(server)) {
 		server_destroy(server);
 		return NULL;
 	}

@@ -4,7 +4,8 @@
 
 static bool is_waiting(const struct steps *steps)
 {
-	return steps->hook || steps->read || steps->poll || steps->awaits_verdict;
+	return steps->hook || steps->read || steps->poll || steps->awaits_verdict ||
+	       steps->awaits_files;
 }
 
 /*
@@ -30,6 +31,7 @@ static void end_waits_except_hook(struct steps *steps)
 	steps->read = NULL;
 	steps->poll = NULL;
 	steps->awaits_verdict = false;
+	steps_forget_files(steps);
 }
 
 void steps_start(struct steps *steps, const step_fn *list)
@@ -107,6 +109,36 @@ enum step_result steps_poll(struct steps *steps)
 		return STEP_FAIL;
 	timer_start(steps->poll, STEPS_POLL_MS);
 	return STEP_AGAIN;
+}
+
+static void on_files_changed(void *arg)
+{
+	steps_recheck_files(arg);
+}
+
+bool steps_watch_files(struct steps *steps)
+{
+	steps->files = file_watch_new(steps->loop, on_files_changed, steps);
+	return steps->files;
+}
+
+enum step_result steps_await_files(struct steps *steps)
+{
+	steps->awaits_files = steps->files;
+	return steps->files ? STEP_AGAIN : STEP_FAIL;
+}
+
+void steps_recheck_files(struct steps *steps)
+{
+	steps->awaits_files = false;
+	resume(steps);
+}
+
+void steps_forget_files(struct steps *steps)
+{
+	file_watch_free(steps->files);
+	steps->files = NULL;
+	steps->awaits_files = false;
 }
 
 enum step_result steps_await_verdict(struct steps *steps)

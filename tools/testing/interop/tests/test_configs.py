@@ -102,7 +102,7 @@ async def config_gets_its_verdict(lab, name):
     before = sorted(folder.rglob("*"))
     status, lines = await check(lab, folder, "--config", f"{CONFIGS / name}.conf")
     assert sorted(folder.rglob("*")) == before
-    if name in ACCEPTED:
+    if VERDICTS[name][0] != "refuse":
         assert status == 0, lines
         return
     _, option = VERDICTS[name]
