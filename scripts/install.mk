@@ -5,6 +5,8 @@ PREFIX ?= /usr/local
 SBINDIR ?= $(PREFIX)/sbin
 DATADIR ?= $(PREFIX)/share
 MANDIR ?= $(DATADIR)/man
+# fail2ban and logrotate look only in /etc, whatever the prefix.
+SYSCONFDIR ?= /etc
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 SPHINX ?= sphinx-build
 UNIT_PARTS := userspace/openvpnd/systemd
@@ -26,7 +28,7 @@ $(BUILD)/html/.built $(BUILD)/man/.built: $(shell find Documentation)
 
 install: all install-tools $(if $(HAVE_HEADERS),install-module)
 
-install-tools: tools install-man
+install-tools: tools install-man install-etc
 	install -D -t "$(DESTDIR)$(SBINDIR)" $(BUILD)/openvpnd $(BUILD)/ovpnctl
 	install -D -m 644 tools/ovpnctl/completion.bash \
 		"$(DESTDIR)$(DATADIR)/bash-completion/completions/ovpnctl"
@@ -36,6 +38,12 @@ install-tools: tools install-man
 		sed 1,2d $(UNIT_PARTS)/common.service >>$$unit && \
 		install -D -m 644 -t "$(DESTDIR)$(UNITDIR)" $$unit && $(RM) $$unit || exit; \
 	done
+
+install-etc:
+	for file in fail2ban/filter.d/openvpnd.conf logrotate.d/openvpnd; do \
+		install -D -m 644 userspace/openvpnd/etc/$$file "$(DESTDIR)$(SYSCONFDIR)/$$file" || exit; \
+	done
+	install -d "$(DESTDIR)/var/log/openvpnd"
 
 ifeq ($(shell command -v $(SPHINX)),)
 install-man:
@@ -62,4 +70,4 @@ deb:
 	@scripts/deps.sh build docs deb
 	@JOBS=$(JOBS) scripts/deb.sh $(BUILD)
 
-.PHONY: docs html man install install-tools install-man install-module install-source deb
+.PHONY: docs html man install install-tools install-etc install-man install-module install-source deb

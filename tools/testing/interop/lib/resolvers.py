@@ -8,6 +8,7 @@ from pathlib import Path
 from ovpntest.command import output
 from ovpntest.env import TOP
 from ovpntest.netns import Host
+from ovpntest.process import Process
 from ovpntest.wait import until
 
 from lib.files import script
@@ -81,9 +82,12 @@ class System:
         self._enter: list[str] = []
 
     async def install(self, *packages: str, own_init: bool = False) -> None:
-        """With `own_init`, add a PID namespace whose process 1 runs on `self.host`."""
         cache = await asyncio.to_thread(unpacked)
-        folders = " ".join(str(cache / package) for package in packages)
+        await self.lay(*(cache / package for package in packages), own_init=own_init)
+
+    async def lay(self, *trees: Path, own_init: bool = False) -> None:
+        """With `own_init`, add a PID namespace whose process 1 runs on `self.host`."""
+        folders = " ".join(map(str, trees))
         private = ["unshare", "--mount", "--propagation", "private"]
         if own_init:
             private += ["--pid", "--kill-child", "--mount-proc"]
@@ -97,6 +101,9 @@ class System:
 
     async def run(self, line: str) -> list[str]:
         return await self.host.run(*self._enter, "sh", "-ec", line)
+
+    def spawn(self, *command: str) -> Process:
+        return self.host.spawn(*self._enter, *command, name=Path(command[0]).name)
 
     async def start_resolved(self) -> None:
         config = self.host.lab.folder / "bus.conf"
