@@ -113,8 +113,9 @@ $(BUILD)/ovpnctl: $(call objects,obj,$(CTL_SRC)) $(LIBRARIES)
 $(BUILD)/ovpn-crowd: $(call objects,obj,$(CROWD_SRC)) $(LIBRARIES)
 	$(CC) $(LDFLAGS) -o $@ $^ $(OVPN_LIBS)
 
+# ASan's wrapper of crypt_r() crashes in a PAM plugin unless libcrypt is loaded at the start.
 $(BUILD)/asan/openvpnd: $(call objects,asan,$(DAEMON_SRC) $(COMMON_SRC) $(LIBOVPN_SRC))
-	$(CC) $(SANITIZE) -o $@ $^ $(OVPN_LIBS)
+	$(CC) $(SANITIZE) -o $@ $^ -Wl,--no-as-needed -lcrypt $(OVPN_LIBS)
 
 $(BUILD)/unit/%: $(BUILD)/asan/tools/testing/unit/%.o $(BUILD)/asan/under-test.a
 	@mkdir -p $(@D)

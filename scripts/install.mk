@@ -5,8 +5,9 @@ PREFIX ?= /usr/local
 SBINDIR ?= $(PREFIX)/sbin
 DATADIR ?= $(PREFIX)/share
 MANDIR ?= $(DATADIR)/man
-# fail2ban and logrotate look only in /etc, whatever the prefix.
-SYSCONFDIR ?= /etc
+# fail2ban and logrotate look only in /etc, so a prefix below /usr does not apply to them.
+SYSCONFDIR ?= $(filter-out /usr /usr/%,$(PREFIX))/etc
+LOCALSTATEDIR ?= $(filter-out /usr /usr/%,$(PREFIX))/var
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 SPHINX ?= sphinx-build
 UNIT_PARTS := userspace/openvpnd/systemd
@@ -43,7 +44,7 @@ install-etc:
 	for file in fail2ban/filter.d/openvpnd.conf logrotate.d/openvpnd; do \
 		install -D -m 644 userspace/openvpnd/etc/$$file "$(DESTDIR)$(SYSCONFDIR)/$$file" || exit; \
 	done
-	install -d "$(DESTDIR)/var/log/openvpnd"
+	install -d "$(DESTDIR)$(LOCALSTATEDIR)/log/openvpnd"
 
 ifeq ($(shell command -v $(SPHINX)),)
 install-man:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from lib.cases import cases
 from lib.management import Session, connect_socket
-from lib.programs import OPENVPN_3, READY, STOCK
+from lib.programs import OPENVPN_3, READY, SETUP, STOCK
 from lib.recipes import PASSWORD, RecipeServer, packages
 from lib.server_fixture import ServerFixture
 from lib.tunnel import await_connected, make_client, reach
@@ -246,7 +246,8 @@ async def down_root_runs_as_root(lab):
         "chroot @/ccd; tmp-dir /"
     )
     assert not fixture.calls("down")
-    assert await server.process.stop() == 0
+    # LeakSanitizer fails at exit, since the chroot has no /proc.
+    assert await server.process.stop() == 0 or SETUP.asan
     [call] = fixture.calls("down")
     assert call.args == ["one", "two"] and call.env["dev"] == "tun0"
     assert (fixture.folder / "user").read_text() == "0\n"

@@ -304,7 +304,7 @@ async def crashed_plugin_is_restarted(lab):
         up="echo up by $(id -u) >&2",
         auth=f"""echo asked by $(id -G) $(id -u) $(grep CapEff /proc/$PPID/status) >&2
             [ $username != deferred ] || exit 2
-            [ $username != crash ] || kill -SEGV $PPID
+            [ $username != crash ] || kill -ABRT $PPID
             {CHECK_PASSWORD}""",
     )
     server = await fixture.start(f"{option}; user nobody")
@@ -314,7 +314,7 @@ async def crashed_plugin_is_restarted(lab):
 
     broken = fixture.write("broken", "")
     await fixture.expect_refusal(
-        "test.so died of signal 11", "client2", login(fixture, "crash")
+        "test.so died of signal 6", "client2", login(fixture, "crash")
     )
     await deferred.process.expect("AUTH_FAILED")
     await server.process.expect("test.so cannot be opened.*trying again")
