@@ -194,7 +194,7 @@ async def radius_recipe(lab, clients):
 
     async def is_in_status_file():
         lines = await fixture.system.run("cat /run/openvpn-server/status-vpn.log")
-        return any(line.startswith("10.8.0.77,") for line in lines)
+        return any(re.match(r"\w+,[\d.]+:\d+,[1-9]", line) for line in lines)
 
     await until("the client's counters to be written", is_in_status_file)
     await client.process.stop()
