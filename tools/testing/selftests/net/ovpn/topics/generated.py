@@ -4,6 +4,7 @@
 import contextlib
 import errno
 import random
+import sys
 
 from lib import dialects, inet, netlink, wire
 from lib.check import eq, scaled, wait_eq
@@ -48,7 +49,7 @@ def with_a_field_changed(rng, tree):
     choices: list[object] = [None, {}, tree, rng.randbytes(rng.choice(LENGTHS))]
     if old and isinstance(old, bytes):
         edge = rng.choice(EDGES) % (1 << 8 * len(old))
-        choices += [damaged(rng, old), edge.to_bytes(len(old), "little")] * 2
+        choices += [damaged(rng, old), edge.to_bytes(len(old), sys.byteorder)] * 2
     return tree | {kind: rng.choice(choices)}
 
 
