@@ -20,7 +20,8 @@ define HELP
 make                  the tools, and the module if there are kernel headers
 make tools            build/openvpnd and build/ovpnctl
 make module           build/RELEASE/ovpn.ko for the running kernel, for KDIR=DIR,
-                      or for KERNEL=6.1, 6.12, rt, newest, native or debug from the cache
+                      or for KERNEL=6.1, 6.12, rt, newest, native, debug, arm64
+                      or s390x from the test cache
 make install          install what 'make' builds, with man pages, completion and
                       systemd units; takes DESTDIR and PREFIX
 make intree KSRC=DIR  add the driver and its selftests to a kernel tree
@@ -33,7 +34,8 @@ make docs             the manual, in build/html/ and build/man/
 make demo             a tunnel with traffic, in a VM
 make test             unit tests and interop on tun, then the module in a VM;
                       takes KERNEL=NAME and SUITES="unit tun kunit selftests interop stock"
-make test-all         the same on each of KERNELS="6.1 6.12 rt newest native debug builtin"
+make test-all         the same on each of
+                      KERNELS="6.1 6.12 rt newest native debug builtin arm64 s390x"
 make lint             every static check; lint-module, lint-user, lint-shell,
                       lint-python and lint-docs run one kind each
 make fuzz             libFuzzer on each parser, or on FUZZ="NAME...", for
@@ -68,6 +70,8 @@ OVPN_LIBS = -Wl,--as-needed $(call pkg-config,--libs)
 # The dependencies name the variable, which is absolute in some runs and not in others.
 DEPFLAGS = -MMD -MP -MT '$$(BUILD)/$(@:$(BUILD)/%=%)'
 SANITIZE := -O1 -U_FORTIFY_SOURCE -fsanitize=address,undefined -fno-sanitize-recover=all
+# Without sanitizers, the unit tests share the programs' objects.
+UNIT_OBJ := $(if $(SANITIZE),asan,obj)
 
 c-files = $(sort $(shell find $(1) -name '*.c'))
 objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
@@ -100,8 +104,8 @@ $(BUILD)/asan/%.o: %.c
 
 $(BUILD)/libovpn.a: $(call objects,obj,$(LIBOVPN_SRC))
 $(BUILD)/libcommon.a: $(call objects,obj,$(COMMON_SRC))
-$(BUILD)/asan/under-test.a: $(call objects,asan,$(UNDER_TEST_SRC))
-$(LIBRARIES) $(BUILD)/asan/under-test.a:
+$(BUILD)/$(UNIT_OBJ)/under-test.a: $(call objects,$(UNIT_OBJ),$(UNDER_TEST_SRC))
+$(LIBRARIES) $(BUILD)/$(UNIT_OBJ)/under-test.a:
 	$(RM) $@ && $(AR) qcs $@ $^
 
 $(BUILD)/openvpnd: $(call objects,obj,$(DAEMON_SRC)) $(LIBRARIES)
@@ -117,7 +121,7 @@ $(BUILD)/ovpn-crowd: $(call objects,obj,$(CROWD_SRC)) $(LIBRARIES)
 $(BUILD)/asan/openvpnd: $(call objects,asan,$(DAEMON_SRC) $(COMMON_SRC) $(LIBOVPN_SRC))
 	$(CC) $(SANITIZE) -o $@ $^ -Wl,--no-as-needed -lcrypt $(OVPN_LIBS)
 
-$(BUILD)/unit/%: $(BUILD)/asan/tools/testing/unit/%.o $(BUILD)/asan/under-test.a
+$(BUILD)/unit/%: $(BUILD)/$(UNIT_OBJ)/tools/testing/unit/%.o $(BUILD)/$(UNIT_OBJ)/under-test.a
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) -o $@ $^ $(OVPN_LIBS) -lcmocka
 
@@ -144,7 +148,7 @@ include scripts/install.mk
 # Tests. Each installs its packages first, and then builds in a make that can
 # see them.
 
-KERNELS ?= 6.1 6.12 rt newest native debug builtin
+KERNELS ?= 6.1 6.12 rt newest native debug builtin arm64 s390x
 
 $(BUILD)/pki/ca.crt: tools/testing/lib/make-pki
 	$< $(@D)

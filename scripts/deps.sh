@@ -1,8 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# Usage: scripts/deps.sh JOB...
+# Usage: scripts/deps.sh [--list] JOB...
 #
 # Installs the Debian packages that a job lacks, through sudo if need be.
+# --list only prints all that it needs.
 
 # shellcheck source=scripts/lib.sh
 . "$(dirname "$0")/lib.sh"
@@ -28,14 +29,18 @@ declare -A PACKAGES=(
 	[packages]="git lintian mmdebstrap"
 	[fuzz]="clang libclang-rt-dev libcmocka-dev"
 	[kernel]="gcc make bc bison flex libelf-dev libssl-dev perl"
+	[arm64]="gcc-aarch64-linux-gnu"
+	[s390x]="gcc-s390x-linux-gnu"
 )
 
-wanted=()
+only_list='' wanted=()
+[[ ${1:-} != --list ]] || { only_list=y && shift; }
 for job; do
 	[[ ${PACKAGES[$job]:-} ]] || die "no such job: $job"
 	read -rd '' -a list <<<"${PACKAGES[$job]}" || true
 	wanted+=("${list[@]}")
 done
+[[ ! $only_list ]] || exec printf '%s\n' "${wanted[@]}"
 
 command -v dpkg-query >/dev/null ||
 	die "this needs Debian 12; elsewhere, see Documentation/testing.rst"

@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# Usage: scripts/kernel.sh 6.1|6.12|rt|newest|native|debug|builtin|source
+# Usage: scripts/kernel.sh 6.1|6.12|rt|newest|native|debug|builtin|arm64|s390x|source
 #
 # Puts a kernel into the cache, unless it is there, and prints its folder:
 #   image         what QEMU boots
@@ -10,13 +10,14 @@
 # 'rt' is 6.12 with PREEMPT_RT. 'newest' is that of trixie-backports, and 'native'
 # is User-Mode Linux from its source. 'builtin' is the debug kernel with our driver
 # linked in. 'source' is only the scripts and the kselftest framework of the 6.12
-# source.
+# source. 'arm64' and 's390x' are Debian's kernels for those architectures.
 
 # shellcheck source=scripts/lib.sh
 . "$(dirname "$0")/lib.sh"
 
 SOURCE=linux-source-6.12
 CONFIGS=$TOP/tools/testing/vm
+KEPT_MODULES=$CONFIGS/kept-modules
 
 # depends_on PACKAGE REGEX: prints the direct dependencies that match.
 depends_on() {
@@ -43,25 +44,38 @@ keep_modules() {
 
 	mkdir -p "$to"
 	cp "$from"/modules.{order,builtin,builtin.modinfo} "$to"
-	(cd "$from" && find kernel -name '*.ko*' |
-		grep -E '^kernel/(arch/x86/crypto|crypto|lib|fs/(9p|netfs|fscache|overlayfs)|drivers/(virtio|net/(wireguard|ovpn))|net/(802|9p|bridge|core|ipv[46]|llc|netfilter|sched|xfrm))/|^kernel/drivers/net/[^/]*$' |
+	(cd "$from" && find kernel -name '*.ko*' | grep -Ef "$KEPT_MODULES" |
 		xargs cp --parents -t "$to")
+	cp "$KEPT_MODULES" "$to"
 	find "$to" -name '*.ko.xz' -exec xz -d {} +
-	find "$to" -name '*.ko' -exec strip --strip-debug -R .BTF -R .BTF.base {} +
+	find "$to" -name '*.ko' -exec "${cross}strip" --strip-debug -R .BTF -R .BTF.base {} +
 }
 
 # Turns Debian's packages, unpacked in DIR/root, into our layout.
 arrange_debian() {
-	local dir=$1 root=$1/root release modules
+	local dir=$1 root=$1/root release modules image
 
 	modules=$(dirname "$(find "$root" -name modules.order)")
 	release=${modules##*/}
 	echo "$release" >"$dir/release"
-	extract_vmlinux "$(find "$root" -name 'vmlinuz*' -type f)" "$dir/image"
+	image=$(find "$root" -name 'vmlinuz*' -type f)
+	if [[ $cross ]]; then
+		cp "$image" "$dir/image"
+	else
+		extract_vmlinux "$image" "$dir/image"
+	fi
 	keep_modules "$modules" "$dir/modules"
 	rm -rf "${root:?}/boot" "$modules"
 	ln -s "root/usr/src/linux-headers-$release" "$dir/build"
 	sed -i "s|\([ =]\)/usr/src/|\1$root/usr/src/|" "$dir/build/Makefile"
+}
+
+# cached_debian VERSION_FN BUILD_FN: as cached, and anew if other modules were kept.
+cached_debian() {
+	local dir=$CACHE/kernels/$name
+
+	cmp -s "$KEPT_MODULES" "$dir/modules/kept-modules" || rm -f "$dir/.stamp"
+	cached "kernels/$name" "$@"
 }
 
 debian_version() {
@@ -77,6 +91,29 @@ fetch_debian() {
 	mapfile -t support < <(depends_on "$headers" '^linux-(headers|kbuild)')
 	unpack_debs "$1/root" "$image" "$headers" "${support[@]}"
 	arrange_debian "$1"
+}
+
+foreign_version() {
+	use_foreign_apt "$name"
+	apt_version "linux-image-$name"
+}
+
+# Kbuild's programs run on the host, so that package is the host's. The headers
+# name their cross compiler, so that KDIR is all that a module's build needs.
+fetch_foreign() {
+	local image headers common kbuild
+
+	say "Downloading Debian's Linux for $name"
+	use_foreign_apt "$name"
+	image=$(depends_on "linux-image-$name" '^linux-image')
+	headers=$(depends_on "linux-headers-$name" '^linux-headers')
+	common=$(depends_on "$headers" '^linux-headers')
+	kbuild=$(depends_on "$headers" '^linux-kbuild')
+	unpack_debs "$1/root" "$image" "$headers" "$common"
+	unset APT_CONFIG
+	unpack_debs "$1/root" "$kbuild"
+	arrange_debian "$1"
+	echo "override CROSS_COMPILE = $cross" >>"$1/build/.kernelvariables"
 }
 
 newest_version() {
@@ -197,15 +234,20 @@ configure_builtin() {
 # Variables given to a make above us are not meant for the kernel's.
 unset MAKEFLAGS MFLAGS MAKELEVEL KDIR
 
-name=${1:-}
+name=${1:-} cross=''
 case $name in
 6.1 | 6.12 | rt)
 	declare -A flavours=([6.1]=amd64 [6.12]=6.12-amd64 [rt]=6.12-rt-amd64)
 	flavour=${flavours[$name]}
-	cached "kernels/$name" debian_version fetch_debian
+	cached_debian debian_version fetch_debian
 	;;
 newest)
-	cached kernels/newest newest_version fetch_newest
+	cached_debian newest_version fetch_newest
+	;;
+arm64 | s390x)
+	cross=${FOREIGN[$name]}-
+	"$TOP/scripts/deps.sh" "$name"
+	cached_debian foreign_version fetch_foreign
 	;;
 native)
 	dir=$(cached kernels/native newest_version fetch_native "$TOP/scripts/uml-tree.sh")
@@ -230,6 +272,6 @@ source)
 	usage
 	;;
 *)
-	die "no kernel is called '$name'; there are 6.1, 6.12, rt, newest, native, debug and builtin"
+	die "no kernel is called '$name'; there are 6.1, 6.12, rt, newest, native, debug, builtin, arm64 and s390x"
 	;;
 esac

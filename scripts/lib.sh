@@ -79,9 +79,10 @@ apt_version() {
 
 # use_apt NAME deb|deb-src SUITE...: makes the apt commands of this shell see only
 # those suites of Debian, on the machine's own mirror, with nothing installed. The
-# last suite is preferred. The lists are kept in the cache, as NAME-apt.
+# last suite is preferred. The lists are kept in the cache, as NAME-apt. They are
+# for amd64, or for APT_ARCH.
 use_apt() {
-	local dir=$CACHE/$1-apt type=$2 mirror suite
+	local dir=$CACHE/$1-apt type=$2 arch=${APT_ARCH:-amd64} mirror suite
 	local keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 	shift 2
 
@@ -93,7 +94,7 @@ use_apt() {
 	mkdir -p "$dir"/{lists,archives}/partial "$dir/none"
 	: >"$dir/status"
 	for suite; do
-		echo "$type [arch=amd64 signed-by=$keyring] $mirror $suite main"
+		echo "$type [arch=$arch signed-by=$keyring] $mirror $suite main"
 	done >"$dir/sources.list"
 	cat >"$dir/apt.conf" <<-END
 		Dir::State "$dir";
@@ -102,6 +103,7 @@ use_apt() {
 		Dir::Etc::sourcelist "$dir/sources.list";
 		Dir::Etc::sourceparts "$dir/none";
 		Dir::Etc::preferencesparts "$dir/none";
+		APT::Architecture "$arch";
 		APT::Default-Release "$suite";
 		APT::Sandbox::User "$(id -un)";
 		Acquire::Languages "none";
@@ -112,6 +114,19 @@ use_apt() {
 
 use_trixie_apt() {
 	use_apt trixie deb trixie trixie-backports
+}
+
+# use_foreign_apt ARCH: the host's release, so that its cross compilers fit.
+use_foreign_apt() {
+	APT_ARCH=$1 use_apt "$1" deb "$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)"
+}
+
+# The other architectures that tests run on, by Debian's names, with their GNU
+# triplets. Each is also the name of a kernel.
+declare -A FOREIGN=([arm64]=aarch64-linux-gnu [s390x]=s390x-linux-gnu)
+
+is_foreign() {
+	[[ $1 && ${FOREIGN[$1]:-} ]]
 }
 
 # Prints packages and everything that they depend on.

@@ -15,6 +15,6 @@ GUEST = int(os.environ.get("OVPN_GUEST", "0"))
 SLOWDOWN = int(os.environ.get("OVPN_SLOWDOWN", "1"))
 
 
-def guest_address(guest: int) -> str:
-    """The address of guest 1 or 2 on the link between the two."""
-    return f"198.18.0.{guest}"
+def guest_address(guest: int, cable: int = 0, ipv6: bool = False) -> str:
+    """The address of guest 1 or 2 on a link between the two."""
+    return f"2001:db8:{cable}::{guest}" if ipv6 else f"198.18.{cable}.{guest}"

@@ -170,6 +170,7 @@ def test_gro_merges(lab, transport):
 
 @cases(transport=PROTOCOLS)
 def test_small_runs_inline_and_large_in_the_rings(lab, transport):
+    """Also on s390, where may_use_simd() is false with bottom halves off."""
     peer = lab.peer(transport)
 
     def ways():
