@@ -10,6 +10,7 @@
 
 declare -A PACKAGES=(
 	[build]="gcc make libc6-dev pkg-config libssl-dev libnl-3-dev
+		libpkcs11-helper1-dev
 		libnl-genl-3-dev libnl-route-3-dev libuv1-dev libjson-c-dev
 		uthash-dev libcap-ng-dev libsystemd-dev libc-ares-dev liblzo2-dev
 		liblz4-dev"
@@ -18,6 +19,7 @@ declare -A PACKAGES=(
 		iputils-ping iperf3 ethtool openssl openvpn python3
 		python3-cryptography"
 	[test]="libcmocka-dev python3-yaml python3-venv netbase nftables tcpdump
+		softhsm2 opensc
 		libfaketime dnsmasq-base bird2 tinyproxy-bin microsocks"
 	[openvpn3]="g++ dpkg-dev libasio-dev liblz4-dev libssl-dev libxxhash-dev"
 	[mainline]="libmbedtls-dev jq psmisc python3-yaml nftables tcpdump"

@@ -91,7 +91,7 @@ static void what_openvpn_lets_pass_is_a_warning_at_most(void **state __always_un
 		{ SERVER "proto-force tcp", "proto-force: has no effect on a server" },
 		{ SERVER "keepalive 10 604800", "so 43200 is used" },
 		{ SERVER "push \u201cping 5\u201d", "a curly quote" },
-		{ SERVER "echo hello", "echo: ignored: " },
+		{ SERVER "mtu-test", "mtu-test: ignored: " },
 		{ SERVER "keepalive 0 0\nping 5\nreneg-bytes -1\nport 0", "" },
 	};
 

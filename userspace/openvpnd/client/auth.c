@@ -286,7 +286,7 @@ void client_auth_send(struct client_auth *auth, struct connection *connection)
 
 bool client_auth_failed(struct client_auth *auth, const char *reason)
 {
-	enum auth_retry retry = auth->daemon->config->auth_retry;
+	enum auth_retry retry = auth->daemon->auth_retry;
 	int len;
 
 	/* A token may have expired, or the server restarted: try the password next. */

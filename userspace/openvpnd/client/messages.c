@@ -12,7 +12,19 @@ static bool is_token_option(const char *option)
 	return strstr(option, "auth-token");
 }
 
-/* Returns 1 if NCP took @option or pull-filter ignored it, 0 if the config took it, or -1. */
+static bool pass_on_echo(struct daemon *daemon, const char *option)
+{
+	char *text = config_pushed_echo(option);
+
+	if (!text)
+		return false;
+	if (daemon->mgmt_ops)
+		daemon->mgmt_ops->echo(daemon->mgmt_ops, text);
+	free(text);
+	return true;
+}
+
+/* Returns 0 if the config took @option, 1 if it is NCP's, an "echo" or filtered out, or -1. */
 static int apply_option(struct attempt *attempt, const char *option,
 			struct errmsg *cause)
 {
@@ -26,7 +38,7 @@ static int apply_option(struct attempt *attempt, const char *option,
 				  shown);
 	log_detail("pushed%s: %s", action == PULL_IGNORE ? " and filtered out" : "",
 		   shown);
-	if (action == PULL_IGNORE)
+	if (action == PULL_IGNORE || pass_on_echo(attempt->client->daemon, option))
 		return 1;
 
 	result = ncp_pull(&attempt->ncp, &attempt->connection->offer, option, cause);

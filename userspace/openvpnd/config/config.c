@@ -156,7 +156,7 @@ static struct config *parse(struct parser *p, int argc, char *const *argv,
 	parser_read_argv(p, argc, argv);
 	p->held = NULL;
 	held_reports_release(&held, p->report);
-	if (!p->incomplete && !config->help && !config->version)
+	if (!p->incomplete && !config->help && !config->version && !config->pkcs11.show_ids)
 		parser_finish(p);
 	if (!p->errors)
 		return config;

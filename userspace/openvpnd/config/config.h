@@ -127,6 +127,9 @@ struct config {
 	/* The local certificate and key */
 	struct material cert, key, extra_certs, pkcs12;
 	struct material askpass;	/* the password is its first line */
+	struct pkcs11_options pkcs11;
+	unsigned int management_external_key;	/* enum external_key_flags; 0 if absent */
+	const char *management_external_cert;
 
 	/* Verification of the peer's certificate */
 	struct material ca;
@@ -258,9 +261,15 @@ struct config {
 	bool management_client_auth;
 	bool management_signal, management_forget_disconnect, management_up_down;
 	unsigned int management_log_cache;
+	struct text_item *echo;			/* without the pushed ones */
 	const char *metrics_host;		/* "metrics HOST PORT" */
 	unsigned int metrics_port;
 };
+
+static inline bool config_uses_pkcs11(const struct config *config)
+{
+	return config->pkcs11.id || config->pkcs11.id_management;
+}
 
 /* Receives one line of text that gives a problem's file and line, its cause and its remedy. */
 typedef void (*config_report_fn)(bool fatal, const char *text);
@@ -316,6 +325,9 @@ struct config *config_derive(const struct config *base);
 /* The action of the first "pull-filter" that matches the pushed @option, or PULL_ACCEPT. */
 enum pull_action config_filter_pushed(const struct config *config,
 				      const char *option);
+
+/* If the pushed @option is "echo", returns its text for the caller to free; else NULL. */
+char *config_pushed_echo(const char *option);
 
 /*
  * Applies one pushed option to a derived config. An unknown or malformed option is only a

@@ -16,6 +16,7 @@ const struct option_group option_groups[] = {
 	{ "Routes", route_options },
 	{ "Name resolution", dns_options },
 	{ "Certificates", identity_options },
+	{ "Keys that are not in a file", key_options },
 	{ "The control channel", control_options },
 	{ "The data channel", data_options },
 	{ "A server", server_options },

@@ -67,6 +67,7 @@ struct option_group {
 
 extern const struct option_spec process_options[], transport_options[],
 	device_options[], route_options[], dns_options[], hook_options[],
+	key_options[],
 	identity_options[], control_options[], data_options[], server_options[],
 	client_options[], proxy_options[], manage_options[];
 

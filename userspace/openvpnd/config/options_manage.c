@@ -35,6 +35,16 @@ static void set_management(struct parser *p, char *const *args)
 		set_material(p, args + 2);
 }
 
+/* A client passes a pushed "echo" on at once; see config_pushed_echo(). */
+static void set_echo(struct parser *p, char *const *args)
+{
+	struct line_buf text = {};
+
+	join_args(&text, args);
+	if (p->scope == SCOPE_MAIN)
+		parser_append(p, &p->config->echo, text.s);
+}
+
 static void set_metrics(struct parser *p, char *const *args)
 {
 	p->config->metrics_host = parser_strdup(p, args[0]);
@@ -82,6 +92,9 @@ const struct option_spec manage_options[] = {
 	OPTION("management-log-cache", "LINES", 0,
 	       "Keep this many lines for the 'log' command (250).",
 	       UINT(management_log_cache, 1, 100000)),
+	OPTION("echo", "[TEXT...]", OPT_PUSHED,
+	       "Pass TEXT to management clients, which read it with the command 'echo'.",
+	       set_echo),
 	OPTION("metrics", "HOST PORT", 0,
 	       "Serve Prometheus metrics over HTTP at this address.", set_metrics),
 	{}

@@ -29,6 +29,20 @@ enum pull_action config_filter_pushed(const struct config *config,
 	return filter ? filter->action : PULL_ACCEPT;
 }
 
+char *config_pushed_echo(const char *option)
+{
+	struct line_buf line, text = {};
+	struct words words;
+	bool is_echo = memccpy(line.s, option, '\0', sizeof(line.s)) &&
+		       !lexer_split(line.s, &words) && words.count &&
+		       !strcmp(words.word[0], "echo");
+
+	if (is_echo)
+		join_args(&text, words.word + 1);
+	explicit_bzero(&line, sizeof(line));
+	return is_echo ? strdup(text.s) : NULL;
+}
+
 bool config_apply_pushed(struct config *config, const char *option,
 			 config_report_fn report)
 {

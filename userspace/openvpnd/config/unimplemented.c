@@ -27,8 +27,6 @@ const struct unimplemented_options unimplemented_options[] = {
 	  "a peer needs TLS 1.2 and one of 'data-ciphers', whatever its version" },
 	{ UNIMPL_IGNORE, "connect-freq-initial",
 	  "answers to first packets are always limited, to 100 in 10 seconds for each network" },
-	{ UNIMPL_IGNORE, "echo",
-	  "messages for a graphical client are not passed on" },
 	{ UNIMPL_IGNORE, "iproute",
 	  "addresses and routes are set through netlink" },
 	{ UNIMPL_IGNORE, "machine-readable-output",
@@ -54,11 +52,8 @@ const struct unimplemented_options unimplemented_options[] = {
 	  "removed from OpenVPN; name the proxy in 'http-proxy' or 'socks-proxy'" },
 	{ UNIMPL_REFUSE, "port-share",
 	  "not supported; give openvpnd a port of its own, and let sslh(8) or haproxy(1) share the public one" },
-	{ UNIMPL_REFUSE,
-	  "cryptoapicert management-external-cert management-external-key "
-	  "pkcs11-cert-private pkcs11-id pkcs11-id-management pkcs11-pin-cache "
-	  "pkcs11-private-mode pkcs11-protected-authentication pkcs11-providers",
-	  "key stores and tokens are not supported; give files in 'cert' and 'key', or in 'pkcs12'" },
+	{ UNIMPL_REFUSE, "cryptoapicert",
+	  "for Windows only; use 'pkcs11-id', or give files in 'cert' and 'key'" },
 	{ UNIMPL_REFUSE, "shaper",
 	  "not supported; run tc(8) from 'up', as in: tc qdisc replace dev $dev root tbf rate 1mbit burst 64k latency 50ms" },
 	{ UNIMPL_REFUSE, "client-nat",
@@ -87,7 +82,7 @@ const struct unimplemented_options unimplemented_options[] = {
 	  "not supported; make and delete the device with ovpnctl(8), or with ip-tuntap for 'disable-dco'" },
 	{ UNIMPL_REFUSE,
 	  "show-ciphers show-curves show-digests show-engines show-gateway "
-	  "show-groups show-pkcs11-ids show-tls test-crypto",
+	  "show-groups show-tls test-crypto",
 	  "not supported; see 'openvpnd --help', openssl-list(1), openssl-ciphers(1) and ip-route(8)" },
 	{ UNIMPL_REFUSE, "allow-nonadmin service show-adapters show-net show-valid-subnets",
 	  "for Windows only; remove it" },

@@ -5,6 +5,7 @@
 
 #include "common/text.h"
 #include "config/endpoints.h"
+#include "config/keys.h"
 #include "config/material.h"
 #include "config/parser.h"
 #include "config/plane.h"
@@ -155,6 +156,7 @@ static void check_certificates(struct parser *p)
 {
 	const struct config *config = p->config;
 	bool cert = parser_given(p, "cert"), key = parser_given(p, "key");
+	bool external = check_external_key(p);
 
 	if (parser_given(p, "pkcs12")) {
 		parser_conflict(p, "pkcs12", "cert");
@@ -164,7 +166,7 @@ static void check_certificates(struct parser *p)
 	if (!parser_given(p, "ca") && !parser_given(p, "capath") &&
 	    !parser_given(p, "peer-fingerprint"))
 		report_missing(p, "no certificate authority is given; add 'ca FILE' or 'peer-fingerprint'");
-	if (!cert && !key && config->auth_user_pass)
+	if (external || (!cert && !key && config->auth_user_pass))
 		return;
 	if (!cert)
 		report_missing(p, config->is_client && !key ?

@@ -79,6 +79,28 @@ enum client_cert {
 	CLIENT_CERT_NONE,
 };
 
+/* What the holder of a "management-external-key" can do. */
+enum external_key_flags {
+	EXTERNAL_KEY_NOPADDING	= 1 << 0,
+	EXTERNAL_KEY_PKCS1	= 1 << 1,
+	EXTERNAL_KEY_PSS	= 1 << 2,
+	EXTERNAL_KEY_DIGEST	= 1 << 3,
+};
+
+#define PKCS11_MAX_PROVIDERS 16
+
+/* The options "pkcs11-*". The arrays have an element for each provider. */
+struct pkcs11_options {
+	const char *id;
+	const char *providers[PKCS11_MAX_PROVIDERS];
+	bool cert_private[PKCS11_MAX_PROVIDERS];
+	bool protected_authentication[PKCS11_MAX_PROVIDERS];
+	uint8_t private_mode[PKCS11_MAX_PROVIDERS];
+	bool id_management, has_pin_cache;
+	bool show_ids;		/* "show-pkcs11-ids", which runs instead of the tunnel */
+	unsigned int pin_cache;
+};
+
 enum auth_retry {
 	AUTH_RETRY_NONE,
 	AUTH_RETRY_NOINTERACT,

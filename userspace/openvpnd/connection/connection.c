@@ -126,6 +126,7 @@ static void notify_down(struct connection *connection, const char *reason, bool 
 	len = snprintf(text, sizeof(text), "%.480s", reason);
 
 	verify_cancel(&connection->verify);
+	signer_cancel(&connection->sign_job);
 	crl_check_cancel(connection->recheck);
 	connection->recheck = NULL;
 	if (had_peer && stop_data(connection, keep_stream))
@@ -600,6 +601,23 @@ static void session_check_certificate(void *owner, const struct proto_identity *
 	verify_certificate(connection, on_verified);
 }
 
+static void on_signed(void *arg, const struct sign_block *signature, const char *why)
+{
+	struct connection *connection = arg;
+
+	proto_session_signed(connection->session, signature ? signature->data : NULL,
+			     signature ? signature->len : 0, why, connection_now(connection));
+	connection_schedule(connection);
+}
+
+static void session_sign(void *owner, const struct proto_sign_request *request)
+{
+	struct connection *connection = owner;
+
+	signer_start(connection->ctx->signer, &connection->sign_job, request, on_signed,
+		     connection);
+}
+
 /* The peer's first key method 2 message shows that TLS has authenticated it. */
 static void set_authenticated(struct connection *connection)
 {
@@ -722,6 +740,7 @@ static const struct proto_session_ops session_ops = {
 	.check_certificate = session_check_certificate,
 	.check_login = session_check_login,
 	.need_login = session_need_login,
+	.sign = session_sign,
 	.authenticated = session_authenticated,
 	.message = session_message,
 	.install_key = session_install_key,

@@ -17,6 +17,7 @@
 #ifndef OPENVPND_CONNECTION_CONNECTION_H
 #define OPENVPND_CONNECTION_CONNECTION_H
 
+#include "connection/signer.h"
 #include "connection/verify.h"
 #include "credentials/credentials.h"
 #include "dataplane/dataplane.h"
@@ -39,6 +40,7 @@ struct connection_ctx {
 	const struct config *config;
 	const struct credentials *credentials;
 	struct dataplane *dataplane;
+	struct signer *signer;		/* of a private key that is not in a file */
 	/* Returns the variables that every hook gets, for the caller to free. */
 	struct env *(*new_env)(struct connection_ctx *ctx);
 
@@ -116,6 +118,7 @@ struct connection {
 	char *peer_info;		/* the extra peer-info lines that we send */
 	struct verify verify;
 	struct plugin_client *plugin_client;	/* a server's instance sets it */
+	struct sign_job *sign_job;
 	struct crl_check *recheck;	/* of connection_recheck() */
 
 	/* Set before the first ->check_login() or ->authenticated(). */

@@ -52,6 +52,9 @@ static struct proto_tls_config tls_settings(const struct config *config)
 		.capath = config->capath,
 		.pkcs12 = config->pkcs12.text,
 		.pkcs12_len = config->pkcs12.len,
+		.external_key = config->management_external_key || config_uses_pkcs11(config),
+		.pkcs1_only = (config->management_external_key & ~EXTERNAL_KEY_DIGEST) ==
+			      EXTERNAL_KEY_PKCS1,
 		.peer = peer_rules(config),
 		.cert_optional = config->verify_client_cert == CLIENT_CERT_OPTIONAL,
 		.cert_unwanted = config->verify_client_cert == CLIENT_CERT_NONE,
@@ -85,7 +88,7 @@ static bool skip_locked_key(struct proto_tls_config *settings, config_report_fn 
 }
 
 static bool load_tls(struct credentials *credentials, const struct config *config,
-		     const char *password, config_report_fn report)
+		     const char *password, const char *cert, config_report_fn report)
 {
 	struct proto_tls_config settings = tls_settings(config);
 	const char *file = config->askpass.text;
@@ -100,6 +103,7 @@ static bool load_tls(struct credentials *credentials, const struct config *confi
 		password = line;
 	}
 	settings.password = password;
+	settings.cert = cert ?: settings.cert;
 	settings.warning = &warning;
 	credentials->tls = proto_tls_new(&settings, &cause);
 	OPENSSL_cleanse(line, sizeof(line));
@@ -232,10 +236,16 @@ bool credentials_unlock(struct credentials *credentials,
 			const struct config *config, const char *password,
 			config_report_fn report)
 {
+	return credentials_load_with(credentials, config, password, NULL, report);
+}
+
+bool credentials_load_with(struct credentials *credentials, const struct config *config,
+			   const char *password, const char *cert, config_report_fn report)
+{
 	bool ok;
 
 	*credentials = (struct credentials){};
-	ok = load_tls(credentials, config, password, report);
+	ok = load_tls(credentials, config, password, cert, report);
 	ok &= load_wraps(credentials, config, report);
 	ok &= load_crl(credentials, config, report);
 	ok &= load_token_key(credentials, config, report);

@@ -33,6 +33,10 @@ bool credentials_unlock(struct credentials *credentials,
 			const struct config *config, const char *password,
 			config_report_fn report);
 
+/* As credentials_unlock(). @cert, unless NULL, is PEM text that takes the place of "cert". */
+bool credentials_load_with(struct credentials *credentials, const struct config *config,
+			   const char *password, const char *cert, config_report_fn report);
+
 static inline bool credentials_load(struct credentials *credentials,
 				    const struct config *config,
 				    config_report_fn report)

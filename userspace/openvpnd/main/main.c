@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Parses the options, then runs the daemon or a one-off action such as --genkey. */
+#include <errno.h>
 #include <openssl/crypto.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,8 +9,10 @@
 #include "common/textfile.h"
 #include "config/plane.h"
 #include "credentials/expiry.h"
+#include "credentials/pkcs11.h"
 #include "credentials/providers.h"
 #include "main/process.h"
+#include "manage/status.h"
 #include "plugin/supervisor.h"
 #include "privsep/privsep.h"
 #include "runtime/service.h"
@@ -80,15 +83,22 @@ static bool run_action(struct process *process, struct config *config)
 		return true;
 	}
 	if (config->version) {
+		/* Tools that run "openvpn" choose their options by the first line. */
+		if (!strcmp(program_invocation_short_name, "openvpn"))
+			puts(STATUS_RELEASE);
 		printf("openvpnd %s\n%s\n", OPENVPND_VERSION,
 		       OpenSSL_version(OPENSSL_VERSION));
 		return true;
 	}
+	if (config->pkcs11.show_ids)
+		return pkcs11_show_ids(config, report_to_stderr);
 	if (config->genkey)
 		return credentials_generate(config, report_to_stderr);
 
 	process->daemon.config = config;
 	if (!providers_load(config, report_to_stderr))
+		return false;
+	if (config->check && !pkcs11_check(config, report_to_stderr))
 		return false;
 	if ((config->check || !credentials_need_password(config)) &&
 	    !credentials_load(&process->daemon.credentials, config, report_to_stderr))

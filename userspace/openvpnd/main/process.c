@@ -8,11 +8,13 @@
 #include "config/plane.h"
 #include "credentials/expiry.h"
 #include "hooks/hook.h"
+#include "main/external_cert.h"
 #include "main/process.h"
 #include "manage/manage.h"
 #include "plugin/plugin.h"
 #include "privsep/privsep.h"
 #include "runtime/service.h"
+#include "runtime/token.h"
 #include "util/job.h"
 #include "util/log.h"
 
@@ -44,10 +46,11 @@ static void begin_exit(struct process *process, enum stop_reason why)
 		daemon->role->stop(daemon->role_state);
 }
 
-static void apply_process_options(const struct daemon *daemon)
+static void apply_process_options(struct daemon *daemon)
 {
 	const struct config *config = daemon->config;
 
+	daemon->auth_retry = config->auth_retry;
 	log_set_style(config->verb, config->mute, !config->suppress_timestamps);
 	log_set_errors_to_stderr(config->errors_to_stderr);
 	hooks_configure(daemon->loop, config);
@@ -206,12 +209,48 @@ static bool unlock_key(struct process *process)
 		daemon->credentials = (struct credentials){};
 		textfile_free(process->reload.key_password);
 		process->reload.key_password = NULL;
-		daemon->failed = daemon->config->auth_retry != AUTH_RETRY_INTERACT;
+		daemon->failed = daemon->auth_retry != AUTH_RETRY_INTERACT;
 		if (daemon->failed)
 			return false;
 	}
 	config_wipe_material(process->initial_config);
 	return true;
+}
+
+static bool open_token(struct daemon *daemon)
+{
+	if (!config_uses_pkcs11(daemon->config))
+		return true;
+	daemon->token = token_new(daemon);
+	if (daemon->token)
+		daemon->signer = token_signer(daemon->token);
+	else
+		log_error("out of memory");
+	return daemon->token;
+}
+
+/* Gets a certificate that is not in a file, and loads the credentials again with it. */
+static bool fetch_certificate(struct process *process)
+{
+	struct daemon *daemon = &process->daemon;
+	struct external_cert *cert = &process->external_cert;
+
+	if (!external_cert_is_needed(daemon->config))
+		return true;
+	*cert = (struct external_cert){ daemon, stop_waiting, .arg = process };
+	process->waiting = true;
+	external_cert_fetch(cert);
+	if (!wait_unless_exiting(process))
+		return false;
+
+	process->reload.external_cert = cert->pem;
+	credentials_free(&daemon->credentials);
+	daemon->failed = !cert->pem ||
+			 !credentials_load_with(&daemon->credentials, daemon->config, NULL,
+						cert->pem, log_report);
+	if (!daemon->failed)
+		expiry_warn_all(&daemon->credentials, log_report);
+	return !daemon->failed;
 }
 
 static void on_tunnel_opened(void *arg, enum tunnel_result result)
@@ -355,10 +394,12 @@ static void start_and_run(struct process *process)
 
 	if (open_plugins(process))
 		process->waiting = daemon_hold(daemon, 0, stop_waiting, process);
-	if (wait_unless_exiting(process) && unlock_key(process))
+	if (wait_unless_exiting(process) && fetch_certificate(process) && unlock_key(process))
 		run_with_device(process);
 
 	process->exiting = true;
+	if (daemon->token)
+		token_stop(daemon->token);
 	auth_query_cancel(daemon);
 	daemon_set_state(daemon, &(struct state_change){
 		.name = "EXITING",
@@ -386,7 +427,7 @@ bool process_run(struct process *process)
 	raise_descriptor_limit();
 	catch_signals(process);
 
-	if (manage_start(daemon))
+	if (open_token(daemon) && manage_start(daemon))
 		start_and_run(process);
 	else
 		daemon->failed = true;
@@ -394,6 +435,8 @@ bool process_run(struct process *process)
 	while (hooks_pending() || jobs_pending())
 		uv_run(daemon->loop, UV_RUN_ONCE);
 	plugins_stop();
+	token_free(daemon->token);
+	free(process->external_cert.pem);
 	reload_discard(&process->reload);
 	service_end();
 	watch_free(daemon->privsep_watch);

@@ -3,6 +3,7 @@
 #ifndef OPENVPND_MAIN_PROCESS_H
 #define OPENVPND_MAIN_PROCESS_H
 
+#include "main/external_cert.h"
 #include "main/reload.h"
 #include "runtime/daemon.h"
 
@@ -12,6 +13,7 @@ struct process {
 	struct daemon daemon;
 	struct config *initial_config;	/* kept until exit */
 	struct config *reloaded_config;	/* of the latest successful reload, or NULL */
+	struct external_cert external_cert;
 	struct reload reload;
 	bool reload_pending;		/* SIGHUP came when no reload could start */
 	bool exiting;

@@ -52,8 +52,8 @@ static void read_in_thread(void *arg)
 	textfile_set_opener(NULL);
 	if (!reload->config)
 		return;
-	if (!credentials_unlock(&reload->credentials, reload->config,
-				reload->key_password, save_report)) {
+	if (!credentials_load_with(&reload->credentials, reload->config, reload->key_password,
+				   reload->external_cert, save_report)) {
 		reload_discard(reload);
 		return;
 	}
@@ -84,6 +84,18 @@ void reload_start(struct reload *reload, uv_loop_t *loop)
 	on_read(reload);
 }
 
+static bool same_pkcs11(const struct pkcs11_options *a, const struct pkcs11_options *b)
+{
+	for (size_t i = 0; i < PKCS11_MAX_PROVIDERS; i++)
+		if (!text_equal(a->providers[i], b->providers[i]) ||
+		    a->cert_private[i] != b->cert_private[i] ||
+		    a->protected_authentication[i] != b->protected_authentication[i] ||
+		    a->private_mode[i] != b->private_mode[i])
+			return false;
+	return text_equal(a->id, b->id) && a->id_management == b->id_management &&
+	       a->has_pin_cache == b->has_pin_cache && a->pin_cache == b->pin_cache;
+}
+
 bool reload_is_possible(const struct config *running, const struct config *new_config)
 {
 	const struct {
@@ -102,6 +114,11 @@ bool reload_is_possible(const struct config *running, const struct config *new_c
 		{ "nice", running->nice == new_config->nice },
 		{ "mlock", running->mlock == new_config->mlock },
 		{ "providers", text_equal(running->providers, new_config->providers) },
+		{ "pkcs11-*", same_pkcs11(&running->pkcs11, &new_config->pkcs11) },
+		{ "management-external-key", !running->management_external_key ==
+					     !new_config->management_external_key },
+		{ "management-external-cert", text_equal(running->management_external_cert,
+							 new_config->management_external_cert) },
 		{ "writepid", text_equal(running->writepid, new_config->writepid) },
 		{ "log", text_equal(running->log_path, new_config->log_path) },
 		{ "syslog", running->syslog == new_config->syslog &&

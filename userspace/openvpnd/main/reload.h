@@ -10,6 +10,7 @@ struct reload {
 	/* Set by the caller. */
 	int argc;
 	char *const *argv;
+	const char *external_cert;	/* PEM text, if it is not in a file */
 	char *key_password;	/* or NULL */
 	event_fn done;
 	void *arg;

@@ -47,11 +47,19 @@ static void command_quit(struct mgmt_client *client, char *const *args __always_
 /* In "version N" the client announces its own version, which needs no reply. */
 static void command_version(struct mgmt_client *client, char *const *args)
 {
-	if (args[1])
+	if (args[1]) {
+		client->version = number_or_zero(args[1]);
 		return;
+	}
 	stream_line(client->stream, "OpenVPN Version: " STATUS_RELEASE);
 	stream_line(client->stream, "Management Version: %d", MANAGEMENT_VERSION);
 	stream_line(client->stream, "END");
+}
+
+static void command_env_filter(struct mgmt_client *client, char *const *args)
+{
+	client->env_filter = args[1] ? number_or_zero(args[1]) : 0;
+	reply_success(client, "env_filter_level=%u", client->env_filter);
 }
 
 static void command_pid(struct mgmt_client *client, char *const *args __always_unused)
@@ -211,8 +219,12 @@ static void command_cr_response(struct mgmt_client *client, char *const *args)
 static command_fn command_help;
 
 static const struct mgmt_command commands[] = {
+	{ "auth-retry", command_auth_retry, 0, true, "[t]",
+	  "Show or set the option auth-retry." },
 	{ "bytecount", command_bytecount, 1, false, "n",
 	  "Report the bytes in and out every n seconds; 0 stops that." },
+	{ "certificate", command_key_input, 0, false, "",
+	  "Answer >NEED-CERTIFICATE: with the lines that follow up to END." },
 	{ "client-auth", command_client_auth, 2, false, "CID KID",
 	  "Let a client in, with the options that follow up to END." },
 	{ "client-auth-nt", command_client_auth_nt, 2, false, "CID KID", "Let a client in." },
@@ -224,6 +236,9 @@ static const struct mgmt_command commands[] = {
 	  "Send a client the challenge M, and give it n seconds." },
 	{ "cr-response", command_cr_response, 1, false, "base64",
 	  "Answer the server's challenge." },
+	{ "echo", command_echo, 1, true, "[on|off] [n|all]", "Like log, for echo options." },
+	{ "env-filter", command_env_filter, 0, true, "[level]",
+	  "Get only the main >CLIENT:ENV variables; 0 gets all." },
 	{ "exit", command_quit, 0, false, "", "Close this session." },
 	{ "forget-passwords", command_forget, 0, false, "", "Forget the login." },
 	{ "help", command_help, 0, false, "", "Print this." },
@@ -236,8 +251,16 @@ static const struct mgmt_command commands[] = {
 	  "Follow the log, or show its last lines." },
 	{ "mute", command_log_style, 0, true, "[n]", "Show or set the option mute." },
 	{ "nclients", command_nclients, 0, false, "", "Show the number of clients." },
+	{ "needok", command_need, 2, false, "type ok|cancel", "Answer >NEED-OK:." },
+	{ "needstr", command_need, 2, false, "type text", "Answer >NEED-STR:." },
 	{ "password", command_password, 2, false, "type p", "Give a password that is asked for." },
 	{ "pid", command_pid, 0, false, "", "Show the daemon's process id." },
+	{ "pk-sig", command_key_input, 0, false, "",
+	  "Answer >PK_SIGN: with the base64 that follows up to END." },
+	{ "pkcs11-id-count", command_pkcs11_id, 0, false, "",
+	  "Count the certificates on tokens." },
+	{ "pkcs11-id-get", command_pkcs11_id, 1, false, "index",
+	  "Show one of them and its id; the first is 0." },
 	{ "proxy", command_proxy, 1, true, "type [host port [nct]]",
 	  "Answer >PROXY: with NONE, HTTP or SOCKS." },
 	{ "quit", command_quit, 0, false, "", "Close this session." },
@@ -247,6 +270,7 @@ static const struct mgmt_command commands[] = {
 	  "Show the number of remotes." },
 	{ "remote-entry-get", command_remote_entry_get, 1, true, "i|all [j]",
 	  "Show remote i, or those from i to before j; the first is 0." },
+	{ "rsa-sig", command_key_input, 0, false, "", "Like pk-sig, for >RSA_SIGN:." },
 	{ "signal", command_signal, 1, false, "s",
 	  "Send the daemon SIGHUP, SIGTERM, SIGUSR1 or SIGUSR2." },
 	{ "state", command_state, 0, true, "[on|off] [n|all]", "Like log, for states." },

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The management commands "state" and "log", their histories and their notifications. */
+/* The management commands "state", "log" and "echo", their histories and their notifications. */
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 #include "common/text.h"
 #include "manage/mgmt.h"
 
-#define MAX_STATES 100
+#define MAX_ENTRIES 100	/* of states and of echoes */
 
 struct history_entry {
 	struct history_entry *prev, *next;
@@ -48,6 +48,7 @@ void history_add(struct mgmt *mgmt, enum history_type type, const char *format, 
 	static const char *const names[HISTORY_TYPES] = {
 		[HISTORY_STATE] = "STATE",
 		[HISTORY_LOG] = "LOG",
+		[HISTORY_ECHO] = "ECHO",
 	};
 	char text[STREAM_MAX_LINE];
 	int len = snprintf(text, sizeof(text), "%lld,", (long long)time(NULL));
@@ -61,7 +62,7 @@ void history_add(struct mgmt *mgmt, enum history_type type, const char *format, 
 
 	history_append(&mgmt->history[type], text,
 		       type == HISTORY_LOG ? mgmt->daemon->config->management_log_cache :
-					     MAX_STATES);
+					     MAX_ENTRIES);
 	DL_FOREACH(mgmt->clients, client)
 		if (client->realtime[type])
 			mgmt_client_notify(client, names[type], text);
@@ -136,4 +137,9 @@ void command_state(struct mgmt_client *client, char *const *args)
 void command_log(struct mgmt_client *client, char *const *args)
 {
 	run_history_command(client, HISTORY_LOG, args);
+}
+
+void command_echo(struct mgmt_client *client, char *const *args)
+{
+	run_history_command(client, HISTORY_ECHO, args);
 }

@@ -2,6 +2,7 @@
 /* Opens and closes the parts of manage/, and passes the daemon's events on to them. */
 #include <stdlib.h>
 #include <string.h>
+#include <utlist.h>
 
 #include "manage/manage.h"
 #include "manage/metrics.h"
@@ -52,6 +53,27 @@ static bool on_hold(struct mgmt_ops *self, unsigned int seconds)
 static void on_query_password(struct mgmt_ops *self, const struct auth_query *query)
 {
 	mgmt_request_password(&manage_of(self)->mgmt, query);
+}
+
+static void on_query_certificate(struct mgmt_ops *self, certificate_fn fn, void *arg)
+{
+	mgmt_request_certificate(&manage_of(self)->mgmt, fn, arg);
+}
+
+static void on_echo(struct mgmt_ops *self, const char *text)
+{
+	struct mgmt *mgmt = &manage_of(self)->mgmt;
+
+	if (mgmt->daemon)
+		history_add(mgmt, HISTORY_ECHO, "%s", text);
+}
+
+static void echo_config(struct manage *manage)
+{
+	const struct text_item *item;
+
+	DL_FOREACH(manage->daemon->config->echo, item)
+		on_echo(&manage->mgmt_ops, item->text);
 }
 
 static void on_notify(struct mgmt_ops *self, const char *type, const char *text)
@@ -115,6 +137,9 @@ static bool open_all(struct manage *manage)
 		if (!mgmt_open(&manage->mgmt, daemon))
 			return false;
 		log_set_tap(on_log, &manage->mgmt);
+		echo_config(manage);
+		if (daemon->config->management_external_key)
+			daemon->signer = mgmt_signer(&manage->mgmt);
 	}
 	if (daemon->config->metrics_host) {
 		manage->metrics = metrics_open(daemon);
@@ -137,6 +162,8 @@ bool manage_start(struct daemon *daemon)
 		.state = on_state,
 		.hold = on_hold,
 		.query_password = on_query_password,
+		.query_certificate = on_query_certificate,
+		.echo = on_echo,
 		.notify = on_notify,
 		.up_down = on_up_down,
 	};
@@ -185,6 +212,7 @@ void manage_reloaded(struct daemon *daemon)
 
 	manage->mgmt.verb = daemon->config->verb;
 	manage->mgmt.mute = daemon->config->mute;
+	echo_config(manage);
 	if (manage->status_file)
 		write_status(manage);
 }

@@ -39,6 +39,28 @@ void mgmt_client_notify(struct mgmt_client *client, const char *type, const char
 	client->notify_backlog += stream_backlog(client->stream) - backlog;
 }
 
+/* Whether the notification @text is to be sent to a client that has given "env-filter @level". */
+static bool passes_env_filter(unsigned int level, const char *type, const char *text)
+{
+	static const char *const kept[] = {
+		"username=", "password=", "X509_0_CN=", "tls_serial_", "untrusted_ip=",
+		"ifconfig_local=", "ifconfig_netmask=", "daemon_start_time=", "daemon_pid=",
+		"dev=", "ifconfig_pool_remote_ip=", "ifconfig_pool_netmask=", "time_duration=",
+		"bytes_sent=", "bytes_received=", "session_id=", "session_state=",
+	};
+	const char *variable = text_after(text, "ENV,");
+
+	if (!level || strcmp(type, "CLIENT") != 0 || !variable || !strcmp(variable, "END"))
+		return true;
+	if (text_after(variable, "IV_") || text_after(variable, "UV_") ||
+	    (level == 1 && text_after(variable, "X509_")))
+		return true;
+	for (size_t i = 0; level <= 2 && i < ARRAY_SIZE(kept); i++)
+		if (text_after(variable, kept[i]))
+			return true;
+	return false;
+}
+
 void mgmt_notify(struct mgmt *mgmt, const char *type, const char *format, ...)
 {
 	char text[STREAM_MAX_LINE];
@@ -50,7 +72,8 @@ void mgmt_notify(struct mgmt *mgmt, const char *type, const char *format, ...)
 	va_end(args);
 	text_sanitize(text);
 	DL_FOREACH(mgmt->clients, client)
-		mgmt_client_notify(client, type, text);
+		if (passes_env_filter(client->env_filter, type, text))
+			mgmt_client_notify(client, type, text);
 	explicit_bzero(text, strlen(text));
 }
 
@@ -77,6 +100,7 @@ static void accept_client(struct mgmt_client *client)
 		    ">INFO:OpenVPN Management Interface Version %d -- type 'help' for more info",
 		    MANAGEMENT_VERSION);
 	mgmt_send_request(client);
+	mgmt_send_key_request(client);
 }
 
 static void prompt(struct mgmt_client *client)
@@ -127,6 +151,8 @@ static void on_line(void *arg, char *line)
 		check_password(client, line);
 	else if (client->client_auth.reading)
 		mgmt_client_auth_add_line(client, line);
+	else if (client->key_input.finish)
+		mgmt_key_input_add_line(client, line);
 	else
 		command_run(client, line);
 }
@@ -207,6 +233,7 @@ static void on_closed(void *arg)
 	}
 	timer_free(client->bytecount);
 	free(client->client_auth.config);
+	free(client->key_input.text);
 	free(client);
 }
 

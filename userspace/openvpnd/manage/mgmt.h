@@ -6,15 +6,17 @@
 #ifndef OPENVPND_MANAGE_MGMT_H
 #define OPENVPND_MANAGE_MGMT_H
 
+#include "manage/keys.h"
 #include "manage/stream.h"
 #include "runtime/daemon.h"
 
 #define MANAGEMENT_VERSION 5
 
-/* The commands "state" and "log" each have a history. */
+/* The commands "state", "log" and "echo" each have a history. */
 enum history_type {
 	HISTORY_STATE,
 	HISTORY_LOG,
+	HISTORY_ECHO,
 	HISTORY_TYPES
 };
 
@@ -40,10 +42,13 @@ struct mgmt_client {
 	bool privileged;		/* it runs as root or as mgmt->owner_uid */
 	unsigned int wrong_passwords;
 	size_t notify_backlog;		/* upper bound on its unsent notifications, in bytes */
-	bool realtime[HISTORY_TYPES];	/* "state on" and "log on" */
+	bool realtime[HISTORY_TYPES];	/* "state on", "log on" and "echo on" */
 	struct timer *bytecount;
 	unsigned int bytecount_seconds;
 	struct mgmt_client_auth client_auth;
+	struct mgmt_key_input key_input;
+	unsigned int version;		/* from "version N" */
+	unsigned int env_filter;	/* from "env-filter N" */
 };
 
 struct mgmt {
@@ -69,6 +74,7 @@ struct mgmt {
 	unsigned int hold_seconds;
 	const struct auth_query *query;	/* the pending ">PASSWORD:" request, or NULL */
 	char *username;			/* from "username", until "password" follows */
+	struct mgmt_keys keys;
 };
 
 /* mgmt.c: the socket, access control and notifications */
@@ -90,7 +96,7 @@ void mgmt_notify_env(struct mgmt *mgmt, const char *type, const struct env *env)
 #define reply_success(client, ...) stream_line((client)->stream, "SUCCESS: " __VA_ARGS__)
 #define reply_error(client, ...)   stream_line((client)->stream, "ERROR: " __VA_ARGS__)
 
-/* history.c: ">STATE:" and ">LOG:" */
+/* history.c: ">STATE:", ">LOG:" and ">ECHO:" */
 
 /* Records a line with the time in front, and sends it to the clients that asked for that. */
 void history_add(struct mgmt *mgmt, enum history_type type, const char *format, ...)
@@ -98,7 +104,7 @@ void history_add(struct mgmt *mgmt, enum history_type type, const char *format, 
 void history_add_state(struct mgmt *mgmt, const struct state_change *change);
 void history_free(struct history *history);
 
-/* requests.c: ">HOLD:" and ">PASSWORD:" */
+/* requests.c: ">HOLD:", ">PASSWORD:", ">NEED-OK:" and ">NEED-STR:" */
 
 /* Implements mgmt_ops->hold(). */
 bool mgmt_request_hold(struct mgmt *mgmt, unsigned int seconds);
@@ -120,6 +126,17 @@ void mgmt_observe_vpn_clients(struct mgmt *mgmt);
 /* Takes a config line of the "client-auth" command that @client is sending, or its END. */
 void mgmt_client_auth_add_line(struct mgmt_client *client, const char *line);
 
+/* keys.c: ">PK_SIGN:", ">RSA_SIGN:", ">NEED-CERTIFICATE:" and ">PKCS11ID-" */
+
+/* The signer of management-external-key. */
+struct signer *mgmt_signer(struct mgmt *mgmt);
+/* Implements mgmt_ops->query_certificate(). */
+void mgmt_request_certificate(struct mgmt *mgmt, certificate_fn fn, void *arg);
+/* Sends @client the pending request for a certificate or a signature, if there is one. */
+void mgmt_send_key_request(struct mgmt_client *client);
+/* Takes a line of the certificate or signature that @client is sending, or its END. */
+void mgmt_key_input_add_line(struct mgmt_client *client, const char *line);
+
 /* commands.c: the table of commands */
 
 void command_run(struct mgmt_client *client, char *line);
@@ -131,7 +148,8 @@ unsigned int number_or_zero(const char *text);
 /* @args has the command's name, at least its required parameters, and then NULL. */
 typedef void command_fn(struct mgmt_client *client, char *const *args);
 
-command_fn command_state, command_log;
+command_fn command_key_input, command_pkcs11_id, command_need, command_auth_retry;
+command_fn command_state, command_log, command_echo;
 command_fn command_hold, command_username, command_password;
 command_fn command_remote, command_proxy, command_remote_entry_count, command_remote_entry_get;
 command_fn command_kill, command_client_kill, command_client_auth;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The requests ">HOLD:" and ">PASSWORD:", and the management commands that answer them. */
+/* The requests ">HOLD:", ">PASSWORD:" and ">NEED-", and the commands that answer them. */
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
@@ -14,6 +14,12 @@ void mgmt_send_request(struct mgmt_client *client)
 	if (mgmt->held)
 		stream_line(client->stream, ">HOLD:Waiting for hold release:%u",
 			    mgmt->hold_seconds);
+	else if (query && query->kind == QUERY_CONFIRMATION)
+		stream_line(client->stream, ">NEED-OK:Need '%s' confirmation MSG:%s", query->realm,
+			    query->message);
+	else if (query && query->kind == QUERY_STRING)
+		stream_line(client->stream, ">NEED-STR:Need '%s' string MSG:%s", query->realm,
+			    query->message);
 	else if (query && query->challenge && !query->dynamic)
 		stream_line(client->stream, ">PASSWORD:Need '%s' username/password SC:%d,%s",
 			    query->realm, query->echo, query->challenge);
@@ -77,21 +83,22 @@ void mgmt_forget_passwords(struct mgmt *mgmt)
 		daemon->role->forget_login(daemon->role_state);
 }
 
-/* Replies to "username" or "password", and returns whether it answers the pending query. */
-static bool check_query(struct mgmt_client *client, char *const *args)
+/* Replies to a command that gives @what, and returns whether it answers the pending query. */
+static bool check_query(struct mgmt_client *client, char *const *args, enum query_kind kind,
+			const char *what)
 {
 	const struct auth_query *query = client->mgmt->query;
 
-	if (!query) {
-		reply_error(client, "no %s is currently needed at this time", args[0]);
+	if (!query || query->kind != kind) {
+		reply_error(client, "no %s is currently needed at this time", what);
 		return false;
 	}
 	if (strcmp(args[1], query->realm) != 0) {
 		reply_error(client, "%s of type '%s' entered, but we need one of type '%s'",
-			    args[0], args[1], query->realm);
+			    what, args[1], query->realm);
 		return false;
 	}
-	reply_success(client, "'%s' %s entered, but not yet verified", args[1], args[0]);
+	reply_success(client, "'%s' %s entered, but not yet verified", args[1], what);
 	return true;
 }
 
@@ -99,7 +106,7 @@ void command_username(struct mgmt_client *client, char *const *args)
 {
 	struct mgmt *mgmt = client->mgmt;
 
-	if (!check_query(client, args))
+	if (!check_query(client, args, QUERY_PASSWORD, args[0]))
 		return;
 	free(mgmt->username);
 	mgmt->username = strdup(args[2]);
@@ -110,11 +117,46 @@ void command_password(struct mgmt_client *client, char *const *args)
 	struct mgmt *mgmt = client->mgmt;
 	char *username = mgmt->username;
 
-	if (!check_query(client, args))
+	if (!check_query(client, args, QUERY_PASSWORD, args[0]))
 		return;
 	/* Clear the query first, since auth_query_answer() may start another. */
 	mgmt->username = NULL;
 	mgmt->query = NULL;
 	auth_query_answer(mgmt->daemon, username, args[2]);
 	free(username);
+}
+
+/* "needok" and "needstr" */
+void command_need(struct mgmt_client *client, char *const *args)
+{
+	bool ok = !strcmp(args[0], "needok");
+
+	if (!check_query(client, args, ok ? QUERY_CONFIRMATION : QUERY_STRING,
+			 ok ? "needok-confirmation" : "needstr-string"))
+		return;
+	client->mgmt->query = NULL;
+	auth_query_answer(client->mgmt->daemon, NULL, args[2]);
+}
+
+void command_auth_retry(struct mgmt_client *client, char *const *args)
+{
+	static const char *const names[] = {
+		[AUTH_RETRY_NONE] = "none",
+		[AUTH_RETRY_NOINTERACT] = "nointeract",
+		[AUTH_RETRY_INTERACT] = "interact",
+	};
+	struct daemon *daemon = client->mgmt->daemon;
+
+	if (!args[1]) {
+		reply_success(client, "auth-retry=%s", names[daemon->auth_retry]);
+		return;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		if (strcmp(args[1], names[i]) != 0)
+			continue;
+		daemon->auth_retry = i;
+		reply_success(client, "auth-retry parameter changed");
+		return;
+	}
+	reply_error(client, "bad auth-retry parameter");
 }

@@ -310,6 +310,27 @@ int handshake_read_previous(struct proto_session *s, uint64_t now, struct errmsg
 	return 0;
 }
 
+static void request_signature(struct proto_session *s)
+{
+	struct signing *signing = s->key_state->signing;
+
+	if (!signing || signing->state != SIGNING_WANTED || session_is_closing(s))
+		return;
+	signing->state = SIGNING_REQUESTED;
+	s->ops->sign(s->owner, &signing->request);
+}
+
+void proto_session_signed(struct proto_session *s, const uint8_t *signature, size_t len,
+			  const char *why, uint64_t now)
+{
+	struct signing *signing = s->key_state->signing;
+
+	if (!signing || signing->state != SIGNING_REQUESTED)
+		return;
+	signing_answer(signing, signature, len, why);
+	session_run(s, now);
+}
+
 /* Returns 1 if it got further, 0 if it must wait, or -1. */
 static int run_step(struct proto_session *s, uint64_t now, struct errmsg *cause)
 {
@@ -323,6 +344,7 @@ static int run_step(struct proto_session *s, uint64_t now, struct errmsg *cause)
 		return s->step_approved;
 	case HANDSHAKE_TLS:
 		done = key_state_handshake(key_state, cause);
+		request_signature(s);
 		return done > 0 && check_certificate(s, now, cause) ? -1 : done;
 	case HANDSHAKE_CERTIFICATE:
 		if (!may_proceed(s))

@@ -24,17 +24,39 @@ struct key_state *key_state_new(const struct proto_tls *tls, uint8_t key_id)
 	key_state->tls = proto_tls_hold(tls);
 	key_state->ssl = proto_tls_open(tls, &key_state->refusal);
 	key_state->plaintext = BUF_MEM_new();
-	if (!key_state->ssl || !key_state->plaintext) {
+	if (tls->external_key)
+		key_state->signing = OPENSSL_zalloc(sizeof(*key_state->signing));
+	if (!key_state->ssl || !key_state->plaintext ||
+	    (tls->external_key && !key_state->signing)) {
 		key_state_free(key_state);
 		return NULL;
 	}
 	return key_state;
 }
 
+static int do_handshake(struct key_state *key_state)
+{
+	int result;
+
+	if (key_state->signing)
+		external_key_select(key_state->tls->external_key, key_state->signing);
+	result = SSL_do_handshake(key_state->ssl);
+	if (result == 1)
+		SSL_clear_mode(key_state->ssl, SSL_MODE_ASYNC);
+	return result;
+}
+
 void key_state_free(struct key_state *key_state)
 {
 	if (!key_state)
 		return;
+	/* SSL_free() would leak a handshake that is paused, so let that fail first. */
+	if (key_state->ssl && SSL_waiting_for_async(key_state->ssl)) {
+		signing_answer(key_state->signing, NULL, 0, "the handshake has ended");
+		do_handshake(key_state);
+		ERR_clear_error();
+	}
+	OPENSSL_free(key_state->signing);
 	BUF_MEM_free(key_state->plaintext);
 	SSL_free(key_state->ssl);
 	proto_tls_put(key_state->tls);
@@ -50,6 +72,8 @@ static int explain_failure(struct key_state *key_state, int error,
 	key_state->tls_failed = !*key_state->refusal.text && error != SSL_ERROR_ZERO_RETURN;
 	if (*key_state->refusal.text)
 		*cause = key_state->refusal;
+	else if (key_state->signing && *key_state->signing->failure.text)
+		*cause = key_state->signing->failure;
 	else if (error == SSL_ERROR_ZERO_RETURN)
 		errmsg_set(cause, "the peer closed the TLS connection%s",
 			   key_state->step == HANDSHAKE_DONE ? "" :
@@ -98,7 +122,7 @@ static int check_ssl_result(struct key_state *key_state, int result,
 {
 	int error = SSL_get_error(key_state->ssl, result);
 
-	if (error == SSL_ERROR_WANT_READ)
+	if (error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_ASYNC)
 		return 0;
 	return explain_failure(key_state, error, cause);
 }
@@ -107,12 +131,15 @@ int key_state_handshake(struct key_state *key_state, struct errmsg *cause)
 {
 	int result;
 
+	/* A paused handshake reads nothing, so leave the peer's messages in their window. */
+	if (key_state->signing && key_state->signing->state != SIGNING_NONE)
+		return 0;
 	if (feed_tls(key_state, cause))
 		return -1;
 	if (SSL_in_before(key_state->ssl) && !may_start_tls(key_state))
 		return 0;
 	ERR_clear_error();
-	result = SSL_do_handshake(key_state->ssl);
+	result = do_handshake(key_state);
 	return result == 1 ? 1 : check_ssl_result(key_state, result, cause);
 }
 

@@ -29,6 +29,7 @@ struct key_state {
 	/* How much of message 1 our wrapped key takes, if the server wants it. */
 	size_t wrapped_key_len;
 	SSL *ssl;
+	struct signing *signing;	/* only with an external key */
 	struct errmsg refusal;		/* why we refused the peer; else empty */
 	bool tls_failed;		/* by an error, not by our refusal or close_notify */
 	BUF_MEM *plaintext;		/* received and not yet consumed */

@@ -138,6 +138,8 @@ static int explain_timeout(const struct proto_session *s,
 				  limit);
 	if (s->key_state->step == HANDSHAKE_PEER_LOGIN || s->key_state->step == HANDSHAKE_OWN_LOGIN)
 		return errmsg_set(cause, "the login took too long (hand-window)");
+	if (s->key_state->signing && s->key_state->signing->state != SIGNING_NONE)
+		return errmsg_set(cause, "our key did not sign within %u s (hand-window)", limit);
 	if (s->request_push_at != PROTO_NEVER)
 		return errmsg_set(cause, "the server pushed no configuration within %u s (hand-window)",
 				  limit);

@@ -85,6 +85,11 @@ struct proto_session_ops {
 	void (*check_login)(void *owner, const struct key_method_msg *key_msg, bool rekey);
 	/* Client only. Answer with proto_session_login(). */
 	void (*need_login)(void *owner, bool rekey);
+	/*
+	 * Only with an external key, in each TLS handshake. Answer with
+	 * proto_session_signed(). A new request replaces one that has not been answered.
+	 */
+	void (*sign)(void *owner, const struct proto_sign_request *request);
 
 	/*
 	 * Runs once, when the first handshake is complete. proto_session_start_data()
@@ -161,6 +166,9 @@ void proto_session_refuse(struct proto_session *session, const char *why,
 			  uint64_t now);
 void proto_session_login(struct proto_session *session, const char *username,
 			 const char *password, uint64_t now);
+/* With a NULL @signature the handshake fails, for @why. A rekey is then tried again. */
+void proto_session_signed(struct proto_session *session, const uint8_t *signature, size_t len,
+			  const char *why, uint64_t now);
 
 /*
  * Sends AUTH_PENDING. Both ends then wait @seconds from now, but at most

@@ -25,6 +25,8 @@
 #define SUITE_B_LEVEL	3
 #define LEGACY_LEVEL	1
 
+#define PKCS1_SIGALGS	"RSA+SHA256:RSA+SHA384:RSA+SHA512"
+
 #define NAME_SIZE	128
 #define LIST_SIZE	4096
 
@@ -134,6 +136,37 @@ static int load_key(const struct load_ctx *loading, BIO *pem, struct errmsg *cau
 		err = errmsg_set(cause, "there is no whole private key in PEM form");
 	EVP_PKEY_free(key);
 	return err;
+}
+
+/* TLS 1.3 has no signatures in PKCS #1 v1.5. */
+static int avoid_pss(SSL_CTX *ctx, const struct proto_tls_config *config, struct errmsg *cause)
+{
+	if (config->server || config->min_version > TLS1_2_VERSION)
+		return errmsg_set(cause, "management-external-key: an RSA key needs 'pss' or 'nopadding' for a server, and for TLS 1.3");
+	if (!config->max_version || config->max_version > TLS1_2_VERSION) {
+		SSL_CTX_set_max_proto_version(ctx, TLS1_2_VERSION);
+		if (config->warning)
+			errmsg_set(config->warning, "management-external-key: without 'pss' or 'nopadding', an RSA key limits TLS to version 1.2");
+	}
+	if (!SSL_CTX_set1_client_sigalgs_list(ctx, PKCS1_SIGALGS))
+		return errmsg_set_openssl(cause, "management-external-key: cannot use PKCS #1");
+	return 0;
+}
+
+static int use_external_key(struct proto_tls *tls, const struct proto_tls_config *config,
+			    struct errmsg *cause)
+{
+	EVP_PKEY *public_key = X509_get0_pubkey(SSL_CTX_get0_certificate(tls->ctx));
+
+	tls->external_key = public_key ? external_key_new(public_key) : NULL;
+	if (!tls->external_key)
+		return errmsg_set(cause, "cert: a key that is not in a file must be of RSA, EC or EdDSA");
+	if (!SSL_CTX_use_PrivateKey(tls->ctx, external_key_pkey(tls->external_key)))
+		return errmsg_set_openssl(cause, "cert: unusable key");
+	SSL_CTX_set_mode(tls->ctx, SSL_MODE_ASYNC);
+	if (config->pkcs1_only && EVP_PKEY_is_a(public_key, "RSA"))
+		return avoid_pss(tls->ctx, config, cause);
+	return 0;
 }
 
 static int load_dh(const struct load_ctx *loading, BIO *pem, struct errmsg *cause)
@@ -320,6 +353,7 @@ static int load_certs_and_keys(struct proto_tls *tls, const struct proto_tls_con
 	    (config->pkcs12 && load_pkcs12(&loading, cause)) ||
 	    load_pem_option(&loading, "cert", config->cert, load_cert, cause) ||
 	    load_pem_option(&loading, "key", config->key, load_key, cause) ||
+	    (config->external_key && config->cert && use_external_key(tls, config, cause)) ||
 	    load_pem_option(&loading, "dh", config->dh, load_dh, cause))
 		return -1;
 	if (SSL_CTX_get0_certificate(tls->ctx) &&
@@ -569,6 +603,7 @@ void proto_tls_put(struct proto_tls *tls)
 	if (!tls || --tls->references)
 		return;
 	SSL_CTX_free(tls->ctx);
+	external_key_free(tls->external_key);
 	free_rules(&tls->peer);
 	free(tls);
 }

@@ -3,6 +3,7 @@
 #ifndef OPENVPND_PROTO_TLS_H
 #define OPENVPND_PROTO_TLS_H
 
+#include "proto/external_key.h"
 #include "proto/identity.h"
 
 #define PROTO_FINGERPRINT_LEN	32
@@ -41,6 +42,9 @@ struct proto_tls_config {
 	const void *pkcs12;
 	size_t pkcs12_len;
 	const char *password;	/* of @key or @pkcs12 */
+	/* There is no @key: sessions ask their owner to sign for @cert. */
+	bool external_key;
+	bool pkcs1_only;	/* if that key is of RSA, it cannot do PSS */
 
 	struct proto_peer_rules peer;
 	bool cert_optional;	/* a client may show none */
@@ -72,6 +76,7 @@ bool proto_tls_key_is_encrypted(const struct proto_tls_config *config);
 struct proto_tls {
 	unsigned int references;
 	SSL_CTX *ctx;
+	struct external_key *external_key;	/* or NULL */
 	bool server;
 	bool has_ca, cert_required;
 	/* Of our chain, and of the first CA to expire; 0 where there is none. */

@@ -36,6 +36,18 @@ static void fail(struct daemon *daemon, const char *why)
 	finish(daemon, false);
 }
 
+static void fail_question(struct daemon *daemon, const char *why)
+{
+	const struct auth_query *query = &daemon->pending_query.query;
+
+	if (query->kind == QUERY_PASSWORD) {
+		fail(daemon, why);
+		return;
+	}
+	log_error("cannot ask '%s': %s; use 'management-query-passwords'", query->message, why);
+	finish(daemon, false);
+}
+
 static void prompt_for_next(struct daemon *daemon);
 
 static void on_line(void *arg, const char *line)
@@ -49,7 +61,7 @@ static void on_line(void *arg, const char *line)
 	if (copy)
 		prompt_for_next(daemon);
 	else
-		fail(daemon, "no answer came");
+		fail_question(daemon, "no answer came");
 }
 
 static void prompt_for_next(struct daemon *daemon)
@@ -59,7 +71,7 @@ static void prompt_for_next(struct daemon *daemon)
 	const bool wanted[] = { query->wants_username && !query->dynamic,
 				query->wants_password && !query->dynamic,
 				query->challenge };
-	const bool echo[] = { true, false, query->echo };
+	const bool echo[] = { true, query->kind != QUERY_PASSWORD, query->echo };
 	char text[512];
 
 	while (state->next < ANSWER_PARTS && !wanted[state->next])
@@ -69,14 +81,17 @@ static void prompt_for_next(struct daemon *daemon)
 		return;
 	}
 
-	if (state->next == ANSWER_RESPONSE)
+	if (query->kind != QUERY_PASSWORD)
+		snprintf(text, sizeof(text), "%s%s:", query->message,
+			 query->kind == QUERY_STRING ? "" : " and press Enter, or type 'cancel'");
+	else if (state->next == ANSWER_RESPONSE)
 		snprintf(text, sizeof(text), "CHALLENGE: %s", query->challenge);
 	else
 		snprintf(text, sizeof(text), "Enter %s %s:", query->realm,
 			 state->next == ANSWER_USERNAME ? "Username" : "Password");
 	state->prompt = prompt_start(daemon->loop, text, echo[state->next], on_line, daemon);
 	if (!state->prompt)
-		fail(daemon, "there is no terminal");
+		fail_question(daemon, "there is no terminal");
 }
 
 static bool mgmt_is_queried(const struct daemon *daemon)

@@ -19,6 +19,13 @@ enum answer_part {
 	ANSWER_PARTS
 };
 
+/* The answer to each kind is in ANSWER_PASSWORD. */
+enum query_kind {
+	QUERY_PASSWORD,
+	QUERY_CONFIRMATION,		/* "cancel" declines, and any other answer confirms */
+	QUERY_STRING,
+};
+
 struct auth_query {
 	const char *realm;		/* "Auth", "Private Key" or a proxy's */
 	const char *option;		/* for a proxy, the option that can name a file instead */
@@ -30,6 +37,8 @@ struct auth_query {
 	 * asks only for the response.
 	 */
 	bool dynamic;
+	enum query_kind kind;
+	const char *message;		/* the question, unless it is for a password */
 	/*
 	 * @parts is indexed by enum answer_part, and a part that was not given is NULL.
 	 * @parts itself is NULL if no answer came, which has been logged. A management

@@ -237,6 +237,7 @@ void daemon_attach(struct daemon *daemon)
 		.config = daemon->config,
 		.credentials = &daemon->credentials,
 		.dataplane = daemon->dataplane,
+		.signer = daemon->signer,
 		.new_env = connection_env,
 	};
 	tunnel_init(&daemon->tunnel, &(struct tunnel_ctx){

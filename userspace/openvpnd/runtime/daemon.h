@@ -11,11 +11,15 @@
 
 struct role;
 struct client_list;
+struct token;
 
 struct daemon {
 	uv_loop_t *loop;
 	const struct config *config;
 	struct credentials credentials;
+	struct token *token;	/* only with "pkcs11-id" or "pkcs11-id-management" */
+	struct signer *signer;	/* the token's or the management interface's; or NULL */
+	enum auth_retry auth_retry;	/* the option, until a management client changes it */
 	struct dataplane *dataplane;
 	struct network *network;
 	struct connection_ctx connections;

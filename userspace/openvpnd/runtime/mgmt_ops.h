@@ -23,6 +23,9 @@ struct state_change {
 	union ovpn_endpoint remote, local;
 };
 
+/* @pem is valid until this returns. */
+typedef void (*certificate_fn)(void *arg, const char *pem);
+
 /* An implementation must not call back into the daemon before it returns. */
 struct mgmt_ops {
 	void (*state)(struct mgmt_ops *self, const struct state_change *change);
@@ -36,6 +39,10 @@ struct mgmt_ops {
 	 * or until this is called with NULL to cancel the query.
 	 */
 	void (*query_password)(struct mgmt_ops *self, const struct auth_query *query);
+	/* For management-external-cert. @fn runs once a management client has answered. */
+	void (*query_certificate)(struct mgmt_ops *self, certificate_fn fn, void *arg);
+	/* Records the text of an "echo" option, and sends it to the clients that follow those. */
+	void (*echo)(struct mgmt_ops *self, const char *text);
 	/* Sends ">@type:@text". @text may come from a peer, and is not sanitised yet. */
 	void (*notify)(struct mgmt_ops *self, const char *type, const char *text);
 	/* For management-up-down; @env is that of the up and down scripts. */
