@@ -20,7 +20,7 @@ done
 # Variables given to a make above us are not meant for the package's.
 unset MAKEFLAGS MFLAGS MAKELEVEL
 umask 022
-rm -rf "$work" "$build"/{openvpnd,ovpn-dco-dkms}_*.deb
+rm -rf "$work" "$build"/{openvpnd,ovpn-dco-dkms}_*.deb "$build/optional"
 mkdir -p "$work/ovpn"
 tar -C "$TOP" --exclude=__pycache__ -c Documentation LICENSES Kconfig Makefile README.md \
 	CHANGELOG.md debian drivers include scripts tools userspace | tar -C "$work/ovpn" -x
@@ -28,5 +28,7 @@ tar -C "$TOP" --exclude=__pycache__ -c Documentation LICENSES Kconfig Makefile R
 cd "$work/ovpn"
 DEB_BUILD_OPTIONS="noautodbgsym terse ${DEB_BUILD_OPTIONS:-}" \
 	dpkg-buildpackage --no-sign --jobs="$JOBS"
-cp "$work"/*.deb "$build"
-say "Made" "$build"/*_"$version"_*.deb
+cp "$work"/{openvpnd,ovpn-dco-dkms}_*.deb "$build"
+# Apart, so that installing BUILD/*.deb does not take OpenVPN's place.
+install -D -m 644 -t "$build/optional" "$work"/openvpnd-as-openvpn_*.deb
+say "Made" "$build"/{,optional/}*_"$version"_*.deb

@@ -102,13 +102,17 @@ class System:
     async def run(self, line: str) -> list[str]:
         return await self.host.run(*self._enter, "sh", "-ec", line)
 
-    def spawn(self, *command: str) -> Process:
-        return self.host.spawn(*self._enter, *command, name=Path(command[0]).name)
+    def spawn(self, *command: str, name: str = "") -> Process:
+        name = name or Path(command[0]).name
+        return self.host.spawn(*self._enter, *command, name=name)
 
-    async def start_resolved(self) -> None:
+    async def start_bus(self) -> None:
         config = self.host.lab.folder / "bus.conf"
         config.write_text(BUS)
+        options = f"--config-file={config}", "--nosyslog", "--print-address"
+        await self.spawn("dbus-daemon", *options, name="dbus").expect("^unix:")
 
+    async def start_resolved(self) -> None:
         # resolved ignores a link until its operstate is up, and the kernel may
         # update that a second after the link.
         async def links_are_up() -> bool:
@@ -116,9 +120,7 @@ class System:
             return all("state UP" in line for line in links if "state" in line)
 
         await until("the links' operstate to be up", links_are_up)
-        options = f"--config-file={config}", "--nosyslog", "--print-address"
-        bus = self.host.spawn(*self._enter, "dbus-daemon", *options, name="dbus")
-        await bus.expect("^unix:")
+        await self.start_bus()
         self.host.spawn(*self._enter, "/lib/systemd/systemd-resolved", name="resolved")
 
         async def answers() -> bool:
