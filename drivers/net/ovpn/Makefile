@@ -27,6 +27,20 @@ ovpn-$(CONFIG_OVPN_KUNIT_TEST) += tests/packet.o tests/epoch_test.o tests/mss_te
 ovpn-$(CONFIG_OVPN_KUNIT_TEST) += tests/napi_test.o tests/replay_test.o tests/segment_test.o
 ovpn-$(CONFIG_OVPN_KUNIT_TEST) += tests/tcp_stream_test.o
 
+# Nor has it selected what we need. 'make clean' reads no configuration.
+ifneq ($(and $(KBUILD_EXTMOD),$(CONFIG_MODULES)),)
+ifneq ($(filter 3.% 4.% 5.% 6.0,$(VERSION).$(PATCHLEVEL)),)
+$(error ovpn needs Linux 6.1 or later, and these headers are of $(VERSION).$(PATCHLEVEL))
+endif
+ovpn-need = $(if $(CONFIG_$(1)),,$(error ovpn needs a kernel with CONFIG_$(1)$(if $(2),; \
+	CONFIG_$(2)=m selects it)))
+$(call ovpn-need,INET)
+$(call ovpn-need,NET_UDP_TUNNEL,VXLAN)
+$(call ovpn-need,DST_CACHE,VXLAN)
+$(call ovpn-need,CRYPTO_AEAD2,CRYPTO_GCM)
+$(call ovpn-need,CRYPTO_HASH2,CRYPTO_HMAC)
+endif
+
 # For compat.h. Distributions backport, so ask the headers, not the version.
 # $(call ovpn-probe,FEATURE,header,pattern)
 ovpn-probe = $(shell grep -qsE '$(3)' $(srctree)/include/$(2) && echo -DOVPN_HAVE_$(1))

@@ -10,6 +10,7 @@
 #include <linux/netdevice.h>
 #include <net/genetlink.h>
 #include <net/ip6_fib.h>
+#include <net/ip6_route.h>
 #include <net/rtnetlink.h>
 #include <net/sock.h>
 #include <net/udp_tunnel.h>
@@ -51,11 +52,39 @@
 
 #ifdef OVPN_HAVE_IPV6_STUB
 #include <net/ipv6_stubs.h>
-#define ovpn_fib6_rules_lookup		(ipv6_stub->fib6_lookup)
+#define ovpn_fib6_lookup_fn		(ipv6_stub->fib6_lookup)
 #define ovpn_ip6_dst_lookup_flow	(ipv6_stub->ipv6_dst_lookup_flow)
 #else
-#define ovpn_fib6_rules_lookup		fib6_lookup
 #define ovpn_ip6_dst_lookup_flow	ip6_dst_lookup_flow
+/* Without the stubs, fib6_lookup() is exported only for that one module. */
+#if !defined(MODULE) || IS_MODULE(CONFIG_NFT_FIB_IPV6)
+#define ovpn_fib6_lookup_fn		fib6_lookup
+#endif
+#endif
+
+#if IS_ENABLED(CONFIG_IPV6)
+/* The route that the policy rules choose for @fl6, or NULL. Under RCU. */
+static inline struct fib6_info *ovpn_fib6_rules_lookup(struct net *net, struct flowi6 *fl6,
+						       int flags)
+{
+#ifdef ovpn_fib6_lookup_fn
+	struct fib6_result res = {};
+
+	if (ovpn_fib6_lookup_fn(net, fl6->flowi6_oif, fl6, &res, flags) ||
+	    res.f6i == net->ipv6.fib6_null_entry)
+		return NULL;
+	return res.f6i;
+#else
+	/* This allocates a dst. The lookups that cache theirs share it among the
+	 * routes that use one nexthop object, so its ->from may be another route.
+	 */
+	struct dst_entry *dst = ip6_route_lookup(net, fl6, NULL, flags);
+	struct fib6_info *route = rcu_dereference(container_of(dst, struct rt6_info, dst)->from);
+
+	dst_release(dst);
+	return route;
+#endif
+}
 #endif
 
 /* On kernels without local_lock_nested_bh(), disabling bottom halves excludes

@@ -238,17 +238,15 @@ static struct flowi6 ovpn_fib6_flow(const struct ovpn_fib_query *query)
 static void ovpn_fib6_lookup(struct ovpn_fib_query *query)
 {
 	int flags = RT6_LOOKUP_F_HAS_SADDR | (query->oif ? RT6_LOOKUP_F_IFACE : 0);
-	struct net *net = dev_net(query->ovpn->dev);
 	struct flowi6 fl6 = ovpn_fib6_flow(query);
-	struct fib6_result res = {};
-	struct fib6_info *route;
+	struct fib6_info *first, *route;
 
-	if (!ipv6_mod_enabled() || ovpn_fib6_rules_lookup(net, query->oif, &fl6, &res, flags) ||
-	    !res.f6i || res.f6i == net->ipv6.fib6_null_entry)
+	if (!ipv6_mod_enabled())
 		return;
 
 	/* The paths of a multipath route follow each other, with one metric. */
-	for (route = res.f6i; route && route->fib6_metric == res.f6i->fib6_metric;
+	first = ovpn_fib6_rules_lookup(dev_net(query->ovpn->dev), &fl6, flags);
+	for (route = first; route && route->fib6_metric == first->fib6_metric;
 	     route = rcu_dereference(route->fib6_next)) {
 		if (route->nh)
 			nexthop_for_each_fib6_nh(route->nh, ovpn_fib6_visit, query);
