@@ -9,12 +9,12 @@
 . "$(dirname "$0")/lib.sh"
 
 declare -A PACKAGES=(
-	[build]="gcc make libc6-dev pkg-config libssl-dev libnl-3-dev
+	[build]="gcc make libc6-dev pkgconf libssl-dev libnl-3-dev
 		libpkcs11-helper1-dev
 		libnl-genl-3-dev libnl-route-3-dev libuv1-dev libjson-c-dev
 		uthash-dev libcap-ng-dev libsystemd-dev libc-ares-dev liblzo2-dev
 		liblz4-dev"
-	[vm]="gcc make libelf1 libdw1 qemu-system-x86 busybox-static cpio kmod xz-utils
+	[vm]="gcc make libelf1 libdw1 qemu-system-x86 busybox-static cpio kmod mount xz-utils
 		zstd procps sysvinit-utils debian-archive-keyring iproute2
 		iputils-ping iperf3 ethtool openssl openvpn python3
 		python3-cryptography"
@@ -33,6 +33,8 @@ declare -A PACKAGES=(
 	[kernel]="gcc make bc bison flex libelf-dev libssl-dev perl"
 	[arm64]="gcc-aarch64-linux-gnu"
 	[s390x]="gcc-s390x-linux-gnu"
+	[builds]="debian-archive-keyring dpkg-dev python3 xz-utils"
+	[gcc-12]="gcc-12"
 )
 
 only_list='' wanted=()
@@ -45,10 +47,11 @@ done
 [[ ! $only_list ]] || exec printf '%s\n' "${wanted[@]}"
 
 command -v dpkg-query >/dev/null ||
-	die "this needs Debian 12; elsewhere, see Documentation/testing.rst"
+	die "this needs Debian 12 or 13; elsewhere, see Documentation/testing.rst"
+# A package that another provides is there too: Debian 13 has libelf1 as libelf1t64.
 mapfile -t missing < <(comm -23 <(printf '%s\n' "${wanted[@]}" | sort -u) \
-	<(dpkg-query -Wf '${db:Status-Status} ${Package}\n' |
-		sed -n 's/^installed //p' | sort -u))
+	<(dpkg-query -Wf '${db:Status-Status} ${Package} ${Provides}\n' |
+		sed -n 's/^installed //p' | tr -s ', ' '\n' | sort -u))
 # Container images come without package lists, which downloads need.
 if ((${#missing[@]} == 0)) && compgen -G '/var/lib/apt/lists/*_Packages*' >/dev/null; then
 	exit 0

@@ -10,7 +10,8 @@
 # 'rt' is 6.12 with PREEMPT_RT. 'newest' is that of trixie-backports, and 'native'
 # is User-Mode Linux from its source. 'builtin' is the debug kernel with our driver
 # linked in. 'source' is only the scripts and the kselftest framework of the 6.12
-# source. 'arm64' and 's390x' are Debian's kernels for those architectures.
+# source. '6.12-tree' and 'newest-tree' have only build/, with the unchanged source.
+# 'arm64' and 's390x' are Debian's kernels for those architectures.
 
 # shellcheck source=scripts/lib.sh
 . "$(dirname "$0")/lib.sh"
@@ -18,11 +19,6 @@
 SOURCE=linux-source-6.12
 CONFIGS=$TOP/tools/testing/vm
 KEPT_MODULES=$CONFIGS/kept-modules
-
-# depends_on PACKAGE REGEX: prints the direct dependencies that match.
-depends_on() {
-	apt-cache depends "$1" | awk '/Depends:/ { print $2 }' | grep -E "$2"
-}
 
 # Unpacking a kernel under emulation takes seconds, so do it here: QEMU can
 # start the ELF file inside a bzImage through its PVH entry point.
@@ -78,7 +74,24 @@ cached_debian() {
 	cached "kernels/$name" "$@"
 }
 
+# Debian 13 has 6.12 as its own kernel, and takes 6.1 from Debian 12.
+choose_flavour() {
+	case $(host_release)/$name in
+	bookworm/6.1) flavour=amd64 ;;
+	bookworm/6.12) flavour=6.12-amd64 ;;
+	bookworm/rt) flavour=6.12-rt-amd64 ;;
+	*/6.1)
+		"$TOP/scripts/deps.sh" gcc-12
+		use_apt bookworm-only deb bookworm
+		flavour=amd64
+		;;
+	*/6.12) flavour=amd64 ;;
+	*/rt) flavour=rt-amd64 ;;
+	esac
+}
+
 debian_version() {
+	choose_flavour
 	apt_version "linux-image-$flavour"
 }
 
@@ -86,6 +99,7 @@ fetch_debian() {
 	local image headers support
 
 	say "Downloading Debian's Linux $name"
+	choose_flavour
 	image=$(depends_on "linux-image-$flavour" '^linux-image')
 	headers=$(depends_on "linux-headers-$flavour" '^linux-headers')
 	mapfile -t support < <(depends_on "$headers" '^linux-(headers|kbuild)')
@@ -206,10 +220,14 @@ configure_debug() {
 	configure "$1" "$CONFIGS"/{guest,debug}.config
 }
 
-# The tree names its architecture, so that KDIR is all that a module's build needs.
-fetch_native() {
+fetch_newest_tree() {
 	use_trixie_apt
 	unpack_source "$(depends_on linux-source '^linux-source')" "$1/build"
+}
+
+# The tree names its architecture, so that KDIR is all that a module's build needs.
+fetch_native() {
+	fetch_newest_tree "$1"
 	"$TOP/scripts/uml-tree.sh" "$1/build"
 	sed -i '1i ARCH := um' "$1/build/Makefile"
 }
@@ -237,8 +255,6 @@ unset MAKEFLAGS MFLAGS MAKELEVEL KDIR
 name=${1:-} cross=''
 case $name in
 6.1 | 6.12 | rt)
-	declare -A flavours=([6.1]=amd64 [6.12]=6.12-amd64 [rt]=6.12-rt-amd64)
-	flavour=${flavours[$name]}
 	cached_debian debian_version fetch_debian
 	;;
 newest)
@@ -264,6 +280,12 @@ builtin)
 	dir=$(cached kernels/builtin source_version copy_debug "$debug/.built")
 	sum=$(cd "$TOP" && find drivers include -type f | LC_ALL=C sort | xargs cat | sha256sum)
 	compile "$dir" "$sum" configure_builtin
+	;;
+6.12-tree)
+	cached "kernels/$name" source_version fetch_tree
+	;;
+newest-tree)
+	cached "kernels/$name" newest_version fetch_newest_tree
 	;;
 source)
 	cached source source_version fetch_source

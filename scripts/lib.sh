@@ -71,6 +71,11 @@ cached() {
 	echo "$dir"
 }
 
+# Prints the code name of this machine's Debian.
+host_release() {
+	sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
+}
+
 # Prints the version of a package that apt would install.
 apt_version() {
 	apt-cache show --no-all-versions "$1" | sed -n 's/^Version: //p' | grep . ||
@@ -80,9 +85,10 @@ apt_version() {
 # use_apt NAME deb|deb-src SUITE...: makes the apt commands of this shell see only
 # those suites of Debian, on the machine's own mirror, with nothing installed. The
 # last suite is preferred. The lists are kept in the cache, as NAME-apt. They are
-# for amd64, or for APT_ARCH.
+# for amd64, or for APT_ARCH. SECOND_ARCH may name one more.
 use_apt() {
 	local dir=$CACHE/$1-apt type=$2 arch=${APT_ARCH:-amd64} mirror suite
+	local architectures=$arch${SECOND_ARCH:+,$SECOND_ARCH}
 	local keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 	shift 2
 
@@ -94,7 +100,7 @@ use_apt() {
 	mkdir -p "$dir"/{lists,archives}/partial "$dir/none"
 	: >"$dir/status"
 	for suite; do
-		echo "$type [arch=$arch signed-by=$keyring] $mirror $suite main"
+		echo "$type [arch=$architectures signed-by=$keyring] $mirror $suite main"
 	done >"$dir/sources.list"
 	cat >"$dir/apt.conf" <<-END
 		Dir::State "$dir";
@@ -104,6 +110,7 @@ use_apt() {
 		Dir::Etc::sourceparts "$dir/none";
 		Dir::Etc::preferencesparts "$dir/none";
 		APT::Architecture "$arch";
+		APT::Architectures "$architectures";
 		APT::Default-Release "$suite";
 		APT::Sandbox::User "$(id -un)";
 		Acquire::Languages "none";
@@ -118,7 +125,7 @@ use_trixie_apt() {
 
 # use_foreign_apt ARCH: the host's release, so that its cross compilers fit.
 use_foreign_apt() {
-	APT_ARCH=$1 use_apt "$1" deb "$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)"
+	APT_ARCH=$1 use_apt "$1" deb "$(host_release)"
 }
 
 # The other architectures that tests run on, by Debian's names, with their GNU
@@ -127,6 +134,11 @@ declare -A FOREIGN=([arm64]=aarch64-linux-gnu [s390x]=s390x-linux-gnu)
 
 is_foreign() {
 	[[ $1 && ${FOREIGN[$1]:-} ]]
+}
+
+# depends_on PACKAGE REGEX: prints the direct dependencies that match.
+depends_on() {
+	apt-cache depends "$1" | awk '/Depends:/ { print $2 }' | grep -E "$2"
 }
 
 # Prints packages and everything that they depend on.
