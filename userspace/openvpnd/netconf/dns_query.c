@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Runs c-ares on the event loop, and routes each of its sockets by the uplink. */
+
+/* Debian 12's c-ares lacks what replaces ares_set_socket_functions() from 1.34 on. */
+#define CARES_NO_DEPRECATED
+
 #include <ares.h>
 #include <errno.h>
 #include <stdlib.h>

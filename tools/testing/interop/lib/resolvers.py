@@ -32,7 +32,7 @@ lay() {
 more=
 lay /usr/lib lib usr/lib
 lay /usr/bin usr/bin
-lay /usr/sbin sbin
+lay /usr/sbin sbin usr/sbin
 more=,upperdir=/run/etc,workdir=/run/work
 lay /etc etc
 [ "$(stat -f -c %T /etc)" = overlayfs ] && touch /etc/own && [ -e /run/etc/own ] || exit
