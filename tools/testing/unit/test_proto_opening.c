@@ -138,7 +138,8 @@ static void late_wrapped_key_changes_nothing(void **state)
 	use_v2(rig, NULL, 0);
 	rig_start(rig);
 	rig_run(rig, 25);
-	packet = rig->last_sent;
+	/* Not the last that was sent: a post-quantum ClientHello takes two packets. */
+	packet = rig->in_flight[0];
 	assert_int_equal(packet.data[0] >> OPCODE_SHIFT, OPCODE_CONTROL_WITH_KEY);
 	rig_run(rig, SECOND);
 	for (size_t len = 0; len <= packet.len; len++)
