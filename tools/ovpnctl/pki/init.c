@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "common/genkey.h"
@@ -44,15 +45,45 @@ static bool listens_on_ipv6(const struct args *args)
 	return fd >= 0 && !close(fd);
 }
 
+static bool print_quoted(BIO *text, const char *word)
+{
+	bool ok = BIO_puts(text, "\"") > 0;
+
+	for (const char *c = word; ok && *c; c++)
+		ok = BIO_printf(text, "%s%c", strchr("\"\\", *c) ? "\\" : "", *c) > 0;
+	return ok && BIO_puts(text, "\"") > 0;
+}
+
 static bool print_file_option(BIO *text, const char *option,
 			      const struct server_dir *dir, const char *file)
 {
-	struct file_path path = server_dir_path(dir, "%s", file);
-	bool ok = BIO_printf(text, "%s \"", option) > 0;
+	return BIO_printf(text, "%s ", option) > 0 &&
+	       print_quoted(text, server_dir_path(dir, "%s", file).s) && BIO_puts(text, "\n") > 0;
+}
 
-	for (const char *c = path.s; ok && *c; c++)
-		ok = BIO_printf(text, "%s%c", strchr("\"\\", *c) ? "\\" : "", *c) > 0;
-	return ok && BIO_puts(text, "\"\n") > 0;
+/*
+ * The socket is directly in /run, because the units' directory there is missing when the
+ * server is started by hand. Servers in other directories may share a name, so each has
+ * its socket beside its keys, unless that path is too long for a socket.
+ */
+static struct file_path management_path(const struct args *args, const struct server_dir *dir)
+{
+	struct file_path path = server_dir_path(dir, SERVER_DIR_SOCKET);
+
+	if (!args_has(args, P_DIR))
+		snprintf(path.s, sizeof(path.s), "/run/openvpnd-%s.sock", dir->name);
+	else if (strlen(path.s) >= sizeof(((struct sockaddr_un *)0)->sun_path))
+		snprintf(path.s, sizeof(path.s), "/run/openvpnd-%s-%08lx.sock", dir->name,
+			 OPENSSL_LH_strhash(dir->path) & UINT32_MAX);
+	return path;
+}
+
+/* Stock OpenVPN lets every user open the socket, unless the config names one. */
+static bool print_management(BIO *text, const struct args *args, const struct server_dir *dir)
+{
+	return BIO_puts(text, "\nmanagement ") > 0 &&
+	       print_quoted(text, management_path(args, dir).s) &&
+	       BIO_puts(text, " unix\nmanagement-client-user root\n") > 0;
 }
 
 static bool print_networks(BIO *text, const struct args *args)
@@ -87,6 +118,7 @@ static bool print_config(BIO *text, const struct args *args, const struct server
 			  dir->name, is_tcp(args) ? "tcp" : "udp",
 			  listens_on_ipv6(args) ? "6" : "", port_of(args)) > 0 &&
 	       print_networks(text, args) &&
+	       print_file_option(text, "ifconfig-pool-persist", dir, SERVER_DIR_POOL) &&
 	       BIO_printf(text, "tun-mtu %d\nkeepalive 10 60\n%s\n", TUN_MTU,
 			  is_tcp(args) ? "" : "explicit-exit-notify 1\n") > 0 &&
 	       print_file_option(text, "ca", dir, SERVER_DIR_CA_CERT) &&
@@ -95,7 +127,7 @@ static bool print_config(BIO *text, const struct args *args, const struct server
 	       print_file_option(text, "crl-verify", dir, SERVER_DIR_CRL) &&
 	       print_file_option(text, "tls-crypt-v2", dir, SERVER_DIR_TLS_CRYPT_KEY) &&
 	       BIO_puts(text, "dh none\nremote-cert-tls client\n") > 0 &&
-	       print_user(text);
+	       print_management(text, args, dir) && print_user(text);
 }
 
 static bool print_template(BIO *text, const struct args *args)

@@ -20,6 +20,8 @@
 #define SERVER_DIR_TLS_CRYPT_KEY	"tls-crypt-v2.key"
 #define SERVER_DIR_CRL		"crl.pem"
 #define SERVER_DIR_TEMPLATE	"profile.txt"
+#define SERVER_DIR_POOL		"ipp.txt"
+#define SERVER_DIR_SOCKET	"management.sock"
 #define SERVER_DIR_CLIENTS	"clients"	/* NAME.crt */
 #define SERVER_DIR_ISSUED	"issued"	/* NAME.SERIAL.crt, until it is revoked */
 #define SERVER_DIR_REVOKED	"revoked"	/* SERIAL.crt */

@@ -270,14 +270,15 @@ static bool start_tcp_server(struct mgmt *mgmt, const char *host)
 	return start_server(mgmt, fd);
 }
 
-/* With management-client-user or -group, check_access() takes the place of the file mode. */
+/* To let in another user than root, or a group, check_access() takes the place of the mode. */
 static bool start_unix_server(struct mgmt *mgmt, const char *path)
 {
 	const struct config *config = mgmt->daemon->config;
-	bool has_user_or_group = config->management_client_user || config->management_client_group;
+	const char *user = config->management_client_user;
+	bool is_shared = user ? strcmp(user, "root") != 0 : config->management_client_group != NULL;
 
 	privsep_allow_output(path, 0600);
-	return start_server(mgmt, listen_path(SERVICE_NAME, path, has_user_or_group ? 0777 : 0600));
+	return start_server(mgmt, listen_path(SERVICE_NAME, path, is_shared ? 0777 : 0600));
 }
 
 static bool listens_in_tunnel(const struct config *config)

@@ -7,6 +7,7 @@ import stat
 from datetime import datetime, timedelta
 
 from lib.cases import cases
+from lib.programs import OURS
 from lib.server_dir import ODD_NAME, ServerDir, new_server_dir
 
 
@@ -121,3 +122,15 @@ async def revocations_at_once_all_count(lab):
         "openssl", "crl", "-text", "-in", f"{server_dir.folder}/crl.pem"
     )
     assert record.exists() and "".join(crl).count("Serial Number") == len(names)
+
+
+@cases(plane="tun")
+async def new_server_remembers_addresses_and_has_a_private_socket(lab):
+    server_dir = await new_server_dir(lab)
+    (server_dir.folder / "ipp.txt").write_text("alice,10.8.0.77\n")
+    server = await server_dir.start(OURS)
+    socket = (server_dir.folder / "management.sock").stat()
+    assert stat.filemode(socket.st_mode) == "srw-------" and socket.st_uid == 0
+    await server.stop()
+    assert "alice,10.8.0.77," in (server_dir.folder / "ipp.txt").read_text()
+    assert not (server_dir.folder / "management.sock").exists()
