@@ -101,6 +101,15 @@ const struct param ctl_params[PARAM_COUNT] = {
 	  "end after this long; fail if short of count", .min = 1,
 	  .max = MAX_SECONDS),
 
+	P(P_REQUEST, "request", "FILE", TYPE_PATH,
+	  "sign the client's own request; make no key"),
+	P(P_PASSPHRASE, "passphrase", "FILE", TYPE_PATH,
+	  "encrypt the key with its first line; - asks"),
+	P(P_CA_PASSPHRASE, "ca-passphrase", "FILE", TYPE_PATH,
+	  "opens an encrypted CA key, instead of asking"),
+	P(P_WITHIN, "days", "N", TYPE_NUMBER, "how far to look ahead; 30 by default",
+	  .max = 100 * 366),
+
 	P(P_PORT, "port", "N", TYPE_NUMBER, "1194 by default", .min = 1,
 	  .max = UINT16_MAX),
 	P(P_PROTO, "proto", "udp|tcp", TYPE_CHOICE, "udp, the default, is faster"),
@@ -130,6 +139,9 @@ const struct param ctl_params[PARAM_COUNT] = {
 			 PARAM(P_SOCKET_NETNS))
 #define WATCH_LIMITS (PARAM(P_COUNT) | PARAM(P_TIMEOUT))
 #define WHICH_SERVER (PARAM(P_SERVER) | PARAM(P_DIR))
+#define WHICH_CA (WHICH_SERVER | PARAM(P_CA_PASSPHRASE))
+#define PROFILE_SETTINGS (PARAM(P_PROFILE) | PARAM(P_DAYS) | PARAM(P_REQUEST) | \
+			  PARAM(P_PASSPHRASE))
 
 static const char *check_settings(const struct args *args)
 {
@@ -189,6 +201,13 @@ static const char *check_control_send(const struct args *args)
 	return NULL;
 }
 
+static const char *check_profile(const struct args *args)
+{
+	if (args_has(args, P_REQUEST) && args_has(args, P_PASSPHRASE))
+		return "with request the profile has no key to encrypt: leave out passphrase";
+	return server_dir_check_names(args);
+}
+
 const struct command ctl_commands[] = {
 	{
 		.group = "show", .run = cmd_show,
@@ -208,12 +227,23 @@ const struct command ctl_commands[] = {
 	}, {
 		.group = "client", .verb = "add", .run = cmd_client_add,
 		.positionals = { P_NEW_CLIENT },
-		.keywords = PARAM(P_PROFILE) | PARAM(P_DAYS) | WHICH_SERVER,
-		.check = server_dir_check_names,
+		.keywords = PROFILE_SETTINGS | WHICH_CA, .check = check_profile,
 		.summary = "Write a profile for a new client",
 		.details =
 		"The profile is one file of mode 0600, for openvpnd or any OpenVPN since 2.5.\n"
-		"It holds the only copy of the client's private key.",
+		"It holds the only copy of the client's private key, unless you give request.",
+	}, {
+		.group = "client", .verb = "renew", .run = cmd_client_renew,
+		.positionals = { P_CLIENT },
+		.keywords = PROFILE_SETTINGS | WHICH_CA, .check = check_profile,
+		.summary = "Write a new profile for a client",
+		.details = "The old profile works until it expires, or until 'ovpnctl client retire'.",
+	}, {
+		.group = "client", .verb = "retire", .run = cmd_client_retire,
+		.positionals = { P_CLIENT },
+		.keywords = WHICH_CA, .check = server_dir_check_names,
+		.summary = "Revoke the profiles that a renewal has replaced",
+		.details = "A running server disconnects whoever still uses one. The newest stays.",
 	}, {
 		.group = "client", .verb = "list", .run = cmd_client_list,
 		.keywords = WHICH_SERVER, .check = server_dir_check_names,
@@ -221,14 +251,31 @@ const struct command ctl_commands[] = {
 	}, {
 		.group = "client", .verb = "revoke", .run = cmd_client_revoke,
 		.positionals = { P_CLIENT },
-		.keywords = WHICH_SERVER, .check = server_dir_check_names,
+		.keywords = WHICH_CA, .check = server_dir_check_names,
 		.summary = "Shut a client out",
 		.details = "A running server disconnects it. The name is then free for a new profile.",
 	}, {
 		.group = "client", .verb = "repair", .run = cmd_client_repair,
-		.keywords = WHICH_SERVER, .check = server_dir_check_names,
+		.keywords = WHICH_CA, .check = server_dir_check_names,
 		.summary = "Mend the revocation list after restoring a backup",
 		.details = "Adds to it whoever is in the folder revoked, and makes it anew if it is missing.",
+	}, {
+		.group = "server", .verb = "renew", .run = cmd_server_renew,
+		.keywords = WHICH_CA, .check = server_dir_check_names,
+		.summary = "Reissue the server's certificate",
+		.details =
+		"It keeps its key and its names, and lasts as long as the CA. Reload the server\n"
+		"afterwards; openvpnd drops nobody, and no profile changes.",
+	}, {
+		.group = "crl", .verb = "renew", .run = cmd_crl_renew,
+		.keywords = WHICH_CA, .check = server_dir_check_names,
+		.summary = "Reissue the revocation list",
+		.details = "It then lasts as long as the CA. A running server needs no reload.",
+	}, {
+		.group = "expiring", .run = cmd_expiring,
+		.keywords = PARAM(P_WITHIN) | WHICH_SERVER, .check = server_dir_check_names,
+		.summary = "List the certificates and CRLs that expire soon",
+		.details = "Those that have expired are listed too. If there are none, it prints nothing.",
 	}, {
 		.group = "device", .verb = "add", .run = cmd_device_add,
 		.positionals = { P_NEW_DEV },

@@ -14,7 +14,7 @@ _ovpnctl()
 	fi
 
 	if [[ $current == -* ]]; then
-		candidates=(--json --netns --color --batch --force --help)
+		candidates=(--json --netns --color --batch --force --help --version)
 	else
 		mapfile -t candidates < \
 			<("$1" complete -- "${words[@]:1}" 2>/dev/null)

@@ -13,7 +13,8 @@ static const char options_help[] =
 	"      --color auto|always|never\n"
 	"  -b, --batch FILE           run one command a line; - is standard input\n"
 	"  -f, --force                go on with a batch after a failure\n"
-	"  -h, --help                 describe the command\n";
+	"  -h, --help                 describe the command\n"
+	"  -V, --version              print the version\n";
 
 /* Prints @text in the second column of a line that has @used characters. */
 static void print_beside(int used, const char *text)

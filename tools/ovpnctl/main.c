@@ -8,6 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/version.h"
+
 #include "core/jsonout.h"
 #include "core/text.h"
 #include "device/netns.h"
@@ -24,6 +26,7 @@ struct invocation {
 	const char *batch;
 	bool force;
 	bool help;
+	bool version;
 	char *const *words;
 	const struct command *command;	/* once it is known */
 	const char *file;		/* the batch that this is a line of */
@@ -51,6 +54,21 @@ static int set_color(struct ctl *ctl, const char *when)
 	return 0;
 }
 
+/* Other tools would take "--days 30" or "--days=30" where this one takes "days 30". */
+static int fail_unknown_option(struct ctl *ctl, const char *option, const char *next)
+{
+	const char *name = option + strspn(option, "-");
+	size_t len = strcspn(name, "=");
+
+	for (const struct param *param = ctl_params; param < ctl_params + PARAM_COUNT; param++)
+		if (param->keyword && strlen(param->keyword) == len &&
+		    !strncmp(param->keyword, name, len))
+			return ctl_usage(ctl, "unknown option '%s'; a setting has no dashes, so write '%s %s'",
+					 option, param->keyword,
+					 name[len] ? name + len + 1 : next ?: param->syntax);
+	return ctl_usage(ctl, "unknown option '%s'", option);
+}
+
 /* Reads on after an error, so that a later --json applies to the error message. */
 static int parse_options(struct invocation *call, char **argv)
 {
@@ -61,6 +79,7 @@ static int parse_options(struct invocation *call, char **argv)
 		{ "batch", required_argument, NULL, 'b' },
 		{ "force", no_argument, NULL, 'f' },
 		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },
 		{ }
 	};
 	struct ctl *ctl = &call->ctl;
@@ -70,7 +89,7 @@ static int parse_options(struct invocation *call, char **argv)
 		argc++;
 
 	optind = 0;
-	while ((option = getopt_long(argc, argv, ":jn:b:fh", options, NULL)) != -1) {
+	while ((option = getopt_long(argc, argv, ":jn:b:fhV", options, NULL)) != -1) {
 		if (option == 'j')
 			ctl->json = true;
 		else if (option == 'n')
@@ -81,6 +100,8 @@ static int parse_options(struct invocation *call, char **argv)
 			call->force = true;
 		else if (option == 'h')
 			call->help = true;
+		else if (option == 'V')
+			call->version = true;
 		else if (err)
 			continue;
 		else if (option == 'c')
@@ -91,11 +112,24 @@ static int parse_options(struct invocation *call, char **argv)
 		else if (optopt && strncmp(argv[optind - 1], "--", 2) != 0)
 			err = ctl_usage(ctl, "unknown option '-%c'", optopt);
 		else
-			err = ctl_usage(ctl, "unknown option '%s'",
-					argv[optind - 1]);
+			err = fail_unknown_option(ctl, argv[optind - 1], argv[optind]);
 	}
 	call->words = argv + optind;
 	return err;
+}
+
+static int print_version(struct ctl *ctl)
+{
+	json_object *outcome;
+
+	if (!ctl->json) {
+		puts("ovpnctl " OPENVPND_VERSION);
+		return 0;
+	}
+	outcome = jsonout_outcome(true);
+	ovpn_json_string(outcome, "version", OPENVPND_VERSION);
+	jsonout_print_line(ctl, outcome);
+	return 0;
 }
 
 static int run_command(struct invocation *call)
@@ -105,6 +139,8 @@ static int run_command(struct invocation *call)
 	struct ctl *ctl = &call->ctl;
 	struct args args;
 
+	if (call->version)
+		return print_version(ctl);
 	if (words[0] && !strcmp(words[0], "help"))
 		return cmd_help(ctl, words + 1);
 	if (call->help)
@@ -302,7 +338,7 @@ int main(int argc, char **argv)
 	setvbuf(stderr, NULL, _IOLBF, 0);
 
 	err = parse_options(&call, argv);
-	if (!err && call.batch && !call.help)
+	if (!err && call.batch && !call.help && !call.version)
 		return run_batch(&call);
 	return finish_command(&call, err ?: enter_and_run(&call));
 }

@@ -20,11 +20,14 @@ enum param_id {
 	P_WAIT, P_MARK, P_BIND_DEV, P_SOCKET_NETNS, P_FD, P_COOKIE,
 	P_CIPHER, P_FORMAT, P_SLOT, P_KEY_ID, P_PACKET_LIMIT, P_BLOCK_LIMIT,
 	P_HEX, P_PACKET_FILE, P_COUNT, P_TIMEOUT,
+	P_REQUEST, P_PASSPHRASE, P_CA_PASSPHRASE, P_WITHIN,
 	P_PORT, P_PROTO, P_NETWORK, P_NETWORK6, P_PROFILE, P_DAYS, P_SERVER, P_DIR,
 	PARAM_COUNT
 };
 
-#define PARAM(id) (1ULL << (id))
+/* Only keywords have a bit, so that a set of them fits 64 bits. */
+#define PARAM(id) ((id) < P_MODE ? 0 : 1ULL << ((id) - P_MODE))
+_Static_assert(PARAM_COUNT - P_MODE <= 64, "too many keywords for PARAM()");
 
 /* Values of choices that the ABI has no enum for */
 enum { TRANSPORT_UDP, TRANSPORT_TCP };
@@ -47,7 +50,7 @@ struct args {
 
 static inline bool args_has(const struct args *args, enum param_id id)
 {
-	return args->given & PARAM(id);
+	return args->of[id].text;
 }
 
 #endif /* OVPNCTL_CORE_ARGS_H */

@@ -69,6 +69,16 @@ struct text text_duration(uint64_t seconds)
 	return text;
 }
 
+struct text text_time(time_t when, bool date_only)
+{
+	struct text text = { "" };
+	struct tm parts;
+
+	if (when && gmtime_r(&when, &parts))
+		strftime(text.s, sizeof(text.s), date_only ? "%F" : "%FT%TZ", &parts);
+	return text;
+}
+
 const char *text_plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";

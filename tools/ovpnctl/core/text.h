@@ -3,6 +3,8 @@
 #ifndef OVPNCTL_CORE_TEXT_H
 #define OVPNCTL_CORE_TEXT_H
 
+#include <time.h>
+
 #include "core/ctl.h"
 
 #define TEXT_BLANKS	" \t\r\n"
@@ -23,6 +25,8 @@ struct text text_endpoint(const union ovpn_endpoint *endpoint);
 struct text text_bytes(uint64_t bytes);
 /* "2 min 5 s" */
 struct text text_duration(uint64_t seconds);
+/* In UTC. Empty for 0. */
+struct text text_time(time_t when, bool date_only);
 const char *text_plural(uint64_t count);
 const char *text_transport(const struct ovpn_peer_info *peer);
 

@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/text.h"
-
 #include "core/jsonout.h"
 #include "core/text.h"
 #include "pki/commands.h"
@@ -13,6 +11,7 @@
 struct client {
 	struct cert_summary cert;
 	time_t revoked;
+	bool renewed;
 };
 
 struct client_list {
@@ -21,7 +20,8 @@ struct client_list {
 	bool crl_is_behind;	/* crl.pem lacks a certificate in revoked/ */
 };
 
-static int add_client(struct ctl *ctl, struct client_list *list, const X509 *cert, time_t revoked)
+static int add_client(struct ctl *ctl, struct client_list *list, const X509 *cert, time_t revoked,
+		      bool renewed)
 {
 	struct client *grown = reallocarray(list->clients, list->count + 1,
 					    sizeof(*grown));
@@ -30,8 +30,7 @@ static int add_client(struct ctl *ctl, struct client_list *list, const X509 *cer
 		return ctl_fail_errno(ctl, "the list");
 	list->clients = grown;
 	grown += list->count++;
-	*grown = (struct client){ pki_summarize(cert), revoked };
-	text_sanitize(grown->cert.name);
+	*grown = (struct client){ pki_summarize(cert), revoked, renewed && !revoked };
 	return 0;
 }
 
@@ -39,7 +38,8 @@ static int add_issued(struct ctl *ctl, struct server_dir *dir, const char *path,
 		      void *list)
 {
 	(void)path;
-	return add_client(ctl, list, cert, records_revoked_at(dir, cert));
+	return add_client(ctl, list, cert, records_revoked_at(dir, cert),
+			  records_is_renewed(dir, cert));
 }
 
 static int add_revoked(struct ctl *ctl, struct server_dir *dir, const char *path, X509 *cert,
@@ -49,7 +49,7 @@ static int add_revoked(struct ctl *ctl, struct server_dir *dir, const char *path
 	struct client_list *list = arg;
 
 	list->crl_is_behind |= !listed && pki_has_issued(&dir->ca, cert);
-	return add_client(ctl, list, cert, listed ?: records_file_time(path));
+	return add_client(ctl, list, cert, listed ?: records_file_time(path), false);
 }
 
 /* Sorts the copies of a certificate together, with a revoked copy first. */
@@ -74,13 +74,13 @@ static void drop_duplicates(struct client_list *list)
 	list->count = kept;
 }
 
-/* By name, and a name's present profile after its revoked ones. */
+/* By name, and a name's present profile after its revoked and renewed ones. */
 static int compare_clients(const void *first, const void *second)
 {
 	const struct client *a = first, *b = second;
 
 	return strcmp(a->cert.name, b->cert.name) ?: !a->revoked - !b->revoked ?:
-	       (a->revoked > b->revoked) - (a->revoked < b->revoked);
+	       (a->revoked > b->revoked) - (a->revoked < b->revoked) ?: b->renewed - a->renewed;
 }
 
 static const char *status_of(const struct client *client)
@@ -88,17 +88,6 @@ static const char *status_of(const struct client *client)
 	if (client->revoked)
 		return "revoked";
 	return client->cert.expires <= time(NULL) ? "expired" : "valid";
-}
-
-/* Empty for 0. */
-static struct text text_time(time_t when, bool date_only)
-{
-	struct text text = { "" };
-	struct tm parts;
-
-	if (when && gmtime_r(&when, &parts))
-		strftime(text.s, sizeof(text.s), date_only ? "%F" : "%FT%TZ", &parts);
-	return text;
 }
 
 /* The name comes last, where neither its spaces nor its width matter. */
@@ -110,7 +99,8 @@ static void print_table(const struct ctl *ctl, const struct client_list *list)
 	for (size_t i = 0; i < list->count; i++) {
 		const struct client *client = &list->clients[i];
 
-		printf("%-8s %-11s %-11s %-11s %s\n", status_of(client),
+		printf("%-8s %-11s %-11s %-11s %s\n",
+		       client->renewed ? "renewed" : status_of(client),
 		       text_time(client->cert.issued, true).s,
 		       text_time(client->cert.expires, true).s,
 		       client->revoked ? text_time(client->revoked, true).s : "-",
@@ -132,6 +122,7 @@ static void print_json(struct ctl *ctl, const struct client_list *list)
 		ovpn_json_string(object, "issued", text_time(client->cert.issued, false).s);
 		ovpn_json_string(object, "expires", text_time(client->cert.expires, false).s);
 		ovpn_json_string(object, "revoked", text_time(client->revoked, false).s);
+		ovpn_json_bool(object, "renewed", client->renewed);
 		json_object_array_add(array, object);
 	}
 	json_object_object_add(answer, "clients", array);
@@ -146,8 +137,7 @@ int cmd_client_list(struct ctl *ctl, const struct args *args)
 
 	ctl_set_action(ctl, "list clients");
 	err = server_dir_open(ctl, args, SERVER_DIR_READ, &dir) ?:
-	      records_each(ctl, &dir, SERVER_DIR_CLIENTS, add_issued, &list) ?:
-	      records_each(ctl, &dir, SERVER_DIR_ISSUED, add_issued, &list) ?:
+	      records_each_unrevoked(ctl, &dir, add_issued, &list) ?:
 	      records_each(ctl, &dir, SERVER_DIR_REVOKED, add_revoked, &list);
 	server_dir_close(&dir);
 

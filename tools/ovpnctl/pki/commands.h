@@ -8,8 +8,13 @@
 
 int cmd_init(struct ctl *ctl, const struct args *args);
 int cmd_client_add(struct ctl *ctl, const struct args *args);
+int cmd_client_renew(struct ctl *ctl, const struct args *args);
+int cmd_client_retire(struct ctl *ctl, const struct args *args);
 int cmd_client_list(struct ctl *ctl, const struct args *args);
 int cmd_client_revoke(struct ctl *ctl, const struct args *args);
 int cmd_client_repair(struct ctl *ctl, const struct args *args);
+int cmd_server_renew(struct ctl *ctl, const struct args *args);
+int cmd_crl_renew(struct ctl *ctl, const struct args *args);
+int cmd_expiring(struct ctl *ctl, const struct args *args);
 
 #endif /* OVPNCTL_PKI_COMMANDS_H */

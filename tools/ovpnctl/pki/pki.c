@@ -2,7 +2,11 @@
 /* Issues certificates and signs CRLs with OpenSSL. */
 #include <errno.h>
 #include <openssl/err.h>
+#include <openssl/rsa.h>
 #include <openssl/x509v3.h>
+#include <string.h>
+
+#include "common/text.h"
 
 #include "pki/pki.h"
 
@@ -26,11 +30,11 @@ int pki_fail(struct ctl *ctl, const char *what)
 	return ctl_fail(ctl, -EINVAL, "%s: %s", what, reason ?: "OpenSSL failed");
 }
 
-static time_t seconds_of(const ASN1_TIME *when)
+time_t pki_seconds(const ASN1_TIME *when)
 {
 	struct tm parts;
 
-	return ASN1_TIME_to_tm(when, &parts) ? timegm(&parts) : 0;
+	return when && ASN1_TIME_to_tm(when, &parts) ? timegm(&parts) : 0;
 }
 
 static bool set_random_serial(X509 *cert)
@@ -87,13 +91,39 @@ static bool set_extensions(X509 *cert, X509 *issuer, const struct extensions *ex
 			     cert == issuer ? NULL : "keyid");
 }
 
+/* A server whose tls-groups or tls-cert-profile suit its CA accepts such a key too. */
+static EVP_PKEY *generate_like(EVP_PKEY *model)
+{
+	EVP_PKEY_CTX *context;
+	EVP_PKEY *key = NULL;
+
+	if (!model)
+		return EVP_EC_gen("P-256");
+	if (EVP_PKEY_is_a(model, "RSA"))
+		return EVP_RSA_gen(EVP_PKEY_get_bits(model) > PKI_MIN_RSA_BITS ?
+				   EVP_PKEY_get_bits(model) : PKI_MIN_RSA_BITS);
+	context = EVP_PKEY_CTX_new_from_pkey(NULL, model, NULL);
+	if (context && EVP_PKEY_keygen_init(context) > 0)
+		EVP_PKEY_generate(context, &key);
+	EVP_PKEY_CTX_free(context);
+	return key;
+}
+
+/* EdDSA has its digest built in. */
+static const EVP_MD *digest_for(const EVP_PKEY *key)
+{
+	if (EVP_PKEY_is_a(key, "ED25519") || EVP_PKEY_is_a(key, "ED448"))
+		return NULL;
+	return EVP_PKEY_get_security_bits(key) > 128 ? EVP_sha384() : EVP_sha256();
+}
+
 int pki_issue(struct ctl *ctl, const struct identity *issuer, enum pki_role role,
 	      const char *name, int days, struct identity *issued)
 {
 	X509 *cert = X509_new();
 
 	issued->cert = cert;
-	issued->key = EVP_EC_gen("P-256");
+	issued->key = issued->key ?: generate_like(issuer->key);
 	if (!cert || !issued->key)
 		return pki_fail(ctl, "making a key");
 
@@ -102,9 +132,19 @@ int pki_issue(struct ctl *ctl, const struct identity *issuer, enum pki_role role
 	    !set_names(cert, issuer->cert, name) ||
 	    !set_validity(cert, issuer->cert, days) ||
 	    !set_extensions(cert, issuer->cert, &role_extensions[role]) ||
-	    !X509_sign(cert, issuer->key, EVP_sha256()))
+	    !X509_sign(cert, issuer->key, digest_for(issuer->key)))
 		return pki_fail(ctl, "making a certificate");
 	return 0;
+}
+
+int pki_reissue(struct ctl *ctl, const struct identity *ca, X509 *cert)
+{
+	if (set_random_serial(cert) &&
+	    X509_gmtime_adj(X509_getm_notBefore(cert), -BACKDATE_SECONDS) &&
+	    X509_set1_notAfter(cert, X509_get0_notAfter(ca->cert)) &&
+	    X509_sign(cert, ca->key, digest_for(ca->key)))
+		return 0;
+	return pki_fail(ctl, "making a certificate");
 }
 
 void identity_release(struct identity *identity)
@@ -113,17 +153,41 @@ void identity_release(struct identity *identity)
 	EVP_PKEY_free(identity->key);
 }
 
+/* easy-rsa does not backdate, and unlike us it leaves the basic constraints uncritical. */
+static bool is_backdated(const X509 *cert)
+{
+	int at = X509_get_ext_by_NID(cert, NID_basic_constraints, -1);
+
+	return at >= 0 && X509_EXTENSION_get_critical(X509_get_ext(cert, at));
+}
+
+void pki_copy_name(char name[PKI_MAX_NAME + 1], const X509_NAME *subject)
+{
+	int at = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
+	unsigned char *text = NULL;
+	int len = at < 0 ? 0 :
+		  ASN1_STRING_to_UTF8(&text,
+				      X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, at)));
+
+	snprintf(name, PKI_MAX_NAME + 1, "%s", len > 0 && text[0] ? (char *)text : "_");
+	OPENSSL_free(text);
+	text_sanitize(name);
+	for (char *c = name; *c; c++)
+		if (*c == '/' || (c == name && strchr(".- ", *c)) || (*c == ' ' && !c[1]))
+			*c = '_';
+}
+
 struct cert_summary pki_summarize(const X509 *cert)
 {
 	BIGNUM *serial = ASN1_INTEGER_to_BN(X509_get0_serialNumber(cert), NULL);
 	char *hex = serial ? BN_bn2hex(serial) : NULL;
 	struct cert_summary summary = {
-		.issued = seconds_of(X509_get0_notBefore(cert)) + BACKDATE_SECONDS,
-		.expires = seconds_of(X509_get0_notAfter(cert)),
+		.issued = pki_seconds(X509_get0_notBefore(cert)) +
+			  (is_backdated(cert) ? BACKDATE_SECONDS : 0),
+		.expires = pki_seconds(X509_get0_notAfter(cert)),
 	};
 
-	X509_NAME_get_text_by_NID(X509_get_subject_name(cert), NID_commonName,
-				  summary.name, sizeof(summary.name));
+	pki_copy_name(summary.name, X509_get_subject_name(cert));
 	snprintf(summary.serial, sizeof(summary.serial), "%s", hex ?: "");
 	OPENSSL_free(hex);
 	BN_free(serial);
@@ -173,17 +237,23 @@ int pki_merge_crl(struct ctl *ctl, X509_CRL *crl, X509_CRL *more)
 	return 0;
 }
 
-/* Entries are never dropped, so their count serves as the CRL number. */
+/* Entries are never dropped, so their count keeps the number up when an older CRL is restored. */
 static bool set_crl_number(X509_CRL *crl)
 {
-	const STACK_OF(X509_REVOKED) *entries = X509_CRL_get_REVOKED(crl);
-	ASN1_INTEGER *number = ASN1_INTEGER_new();
-	bool ok = number &&
-		  ASN1_INTEGER_set(number, entries ? sk_X509_REVOKED_num(entries) : 0) &&
-		  X509_CRL_add1_ext_i2d(crl, NID_crl_number, number, 0,
-					X509V3_ADD_REPLACE) == 1;
+	ASN1_INTEGER *last = X509_CRL_get_ext_d2i(crl, NID_crl_number, NULL, NULL), *number = NULL;
+	BIGNUM *value = last ? ASN1_INTEGER_to_BN(last, NULL) : BN_new();
+	int count = sk_X509_REVOKED_num(X509_CRL_get_REVOKED(crl));
+	bool ok = value && BN_add_word(value, 1);
 
+	if (ok && count > 0 && BN_get_word(value) < (BN_ULONG)count)
+		ok = BN_set_word(value, count);
+	if (ok)
+		number = BN_to_ASN1_INTEGER(value, NULL);
+	ok = number &&
+	     X509_CRL_add1_ext_i2d(crl, NID_crl_number, number, 0, X509V3_ADD_REPLACE) == 1;
 	ASN1_INTEGER_free(number);
+	ASN1_INTEGER_free(last);
+	BN_free(value);
 	return ok;
 }
 
@@ -196,7 +266,7 @@ int pki_sign_crl(struct ctl *ctl, const struct identity *ca, X509_CRL *crl)
 		  X509_CRL_set1_lastUpdate(crl, start) &&
 		  X509_CRL_set1_nextUpdate(crl, X509_get0_notAfter(ca->cert)) &&
 		  set_crl_number(crl) && X509_CRL_sort(crl) &&
-		  X509_CRL_sign(crl, ca->key, EVP_sha256());
+		  X509_CRL_sign(crl, ca->key, digest_for(ca->key));
 
 	ASN1_TIME_free(start);
 	return ok ? 0 : pki_fail(ctl, "making the revocation list");
@@ -208,5 +278,5 @@ time_t pki_revoked_at(X509_CRL *crl, X509 *cert)
 
 	if (X509_CRL_get0_by_cert(crl, &entry, cert) != 1)
 		return 0;
-	return seconds_of(X509_REVOKED_get0_revocationDate(entry));
+	return pki_seconds(X509_REVOKED_get0_revocationDate(entry));
 }

@@ -10,6 +10,7 @@
 
 #define PKI_CA_DAYS		7305
 #define PKI_CLIENT_DAYS		3653
+#define PKI_MIN_RSA_BITS	2048
 /* In bytes: what OpenVPN takes as a common name. */
 #define PKI_MAX_NAME		64
 
@@ -30,13 +31,19 @@ struct cert_summary {
 int pki_fail(struct ctl *ctl, const char *what);
 
 /*
- * Makes a key and a certificate that does not outlast the @issuer's. A
- * CA is its own issuer. Release @issued even after a failure.
+ * Makes a certificate that does not outlast the @issuer's and, unless @issued has one, a key
+ * of the issuer's kind. A CA is its own issuer. Release @issued even after a failure.
  */
 int pki_issue(struct ctl *ctl, const struct identity *issuer, enum pki_role role,
 	      const char *name, int days, struct identity *issued);
+/* Gives @cert a new serial number and signature, and makes it last as long as the CA. */
+int pki_reissue(struct ctl *ctl, const struct identity *ca, X509 *cert);
 void identity_release(struct identity *identity);
 struct cert_summary pki_summarize(const X509 *cert);
+/* The common name, with _ for what another tool allows and a client's NAME does not. */
+void pki_copy_name(char name[PKI_MAX_NAME + 1], const X509_NAME *subject);
+/* 0 for NULL. */
+time_t pki_seconds(const ASN1_TIME *when);
 
 bool pki_has_issued(const struct identity *ca, X509 *cert);
 bool pki_has_signed(const struct identity *ca, X509_CRL *crl);

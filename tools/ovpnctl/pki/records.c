@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Reads and moves the certificates in clients/, issued/ and revoked/. */
+/* Reads and moves the certificates in clients/, issued/, renewed/ and revoked/. */
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
+#include <openssl/pem.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -15,11 +16,12 @@ static struct file_path client_path(const struct server_dir *dir, const char *na
 	return server_dir_path(dir, SERVER_DIR_CLIENTS "/%s.crt", name);
 }
 
-static struct file_path issued_path(const struct server_dir *dir, const char *name,
+static struct file_path serial_path(const struct server_dir *dir, const char *subdir,
 				    const X509 *cert)
 {
-	return server_dir_path(dir, SERVER_DIR_ISSUED "/%s.%s.crt", name,
-			       pki_summarize(cert).serial);
+	struct cert_summary summary = pki_summarize(cert);
+
+	return server_dir_path(dir, "%s/%s.%s.crt", subdir, summary.name, summary.serial);
 }
 
 static struct file_path revoked_path(const struct server_dir *dir, const X509 *cert)
@@ -90,27 +92,54 @@ int records_each_of(struct ctl *ctl, struct server_dir *dir, const char *name, r
 	int err = access(path.s, F_OK) && errno == ENOENT ? 0 :
 		  call_with_cert(ctl, dir, path.s, fn, arg);
 
-	return err ?: scan(ctl, dir, SERVER_DIR_ISSUED, name, fn, arg);
+	return err ?: scan(ctl, dir, SERVER_DIR_ISSUED, name, fn, arg) ?:
+	       scan(ctl, dir, SERVER_DIR_RENEWED, name, fn, arg);
 }
 
-int records_add(struct ctl *ctl, const struct server_dir *dir, const char *name, const X509 *cert)
+int records_each_unrevoked(struct ctl *ctl, struct server_dir *dir, record_fn fn, void *arg)
 {
-	struct file_path issued = issued_path(dir, name, cert), client = client_path(dir, name);
-	int err = server_dir_make_parents(ctl, issued) ?: server_dir_make_parents(ctl, client) ?:
-		  server_dir_write_cert(ctl, issued.s, cert);
+	return records_each(ctl, dir, SERVER_DIR_CLIENTS, fn, arg) ?:
+	       records_each(ctl, dir, SERVER_DIR_ISSUED, fn, arg) ?:
+	       records_each(ctl, dir, SERVER_DIR_RENEWED, fn, arg);
+}
+
+static int write_once(struct ctl *ctl, struct file_path path, const X509 *cert)
+{
+	if (!access(path.s, F_OK))
+		return 0;
+	return server_dir_make_parents(ctl, path) ?: server_dir_write_cert(ctl, path.s, cert);
+}
+
+int records_add(struct ctl *ctl, const struct server_dir *dir, const X509 *cert)
+{
+	return write_once(ctl, serial_path(dir, SERVER_DIR_ISSUED, cert), cert);
+}
+
+void records_undo_add(const struct server_dir *dir, const X509 *cert)
+{
+	unlink(serial_path(dir, SERVER_DIR_ISSUED, cert).s);
+}
+
+int records_set_current(struct ctl *ctl, const struct server_dir *dir, const X509 *cert)
+{
+	struct file_path path = client_path(dir, pki_summarize(cert).name);
+	int err = server_dir_make_parents(ctl, path);
+	BIO *text;
 
 	if (err)
 		return err;
-	err = server_dir_write_cert(ctl, client.s, cert);
-	if (err)
-		unlink(issued.s);
-	return err;
+	text = server_dir_text_new();
+	return server_dir_replace_text(ctl, path.s, text, PEM_write_bio_X509(text, cert));
 }
 
-void records_undo_add(const struct server_dir *dir, const char *name, const X509 *cert)
+int records_set_renewed(struct ctl *ctl, const struct server_dir *dir, const X509 *cert)
 {
-	unlink(client_path(dir, name).s);
-	unlink(issued_path(dir, name, cert).s);
+	return write_once(ctl, serial_path(dir, SERVER_DIR_RENEWED, cert), cert);
+}
+
+bool records_is_renewed(const struct server_dir *dir, const X509 *cert)
+{
+	return !access(serial_path(dir, SERVER_DIR_RENEWED, cert).s, F_OK);
 }
 
 time_t records_file_time(const char *path)
@@ -151,4 +180,14 @@ int records_move_if_revoked(struct ctl *ctl, struct server_dir *dir, const char 
 	if (!access(to.s, F_OK))
 		return unlink(path) ? ctl_fail_errno(ctl, path) : 0;
 	return server_dir_make_parents(ctl, to) ?: newfile_rename(ctl, path, to.s);
+}
+
+int records_save_revocations(struct ctl *ctl, struct server_dir *dir, const char *name)
+{
+	sigset_t signals = block_signals();
+	int err = server_dir_save_crl(ctl, dir) ?:
+		  records_each_of(ctl, dir, name, records_move_if_revoked, NULL);
+
+	sigprocmask(SIG_SETMASK, &signals, NULL);
+	return err;
 }

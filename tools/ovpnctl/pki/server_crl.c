@@ -6,7 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/io.h"
 #include "common/key_file.h"
 
 #include "pki/server_dir.h"
@@ -143,21 +142,10 @@ static int replace_file(struct ctl *ctl, const struct server_dir *dir)
 	struct file_path path = server_dir_path(dir, SERVER_DIR_CRL);
 	BIO *text = BIO_new(BIO_s_mem());
 	bool complete = text && PEM_write_bio_X509_CRL(text, dir->crl);
-	char *bytes;
-	long len;
-	int err;
 
 	for (int i = 0; complete && i < sk_X509_CRL_num(dir->other_crls); i++)
 		complete = PEM_write_bio_X509_CRL(text, sk_X509_CRL_value(dir->other_crls, i));
-	if (complete) {
-		len = BIO_get_mem_data(text, &bytes);
-		errno = -io_replace_file(path.s, MODE_PUBLIC, bytes, len);
-		err = errno ? ctl_fail_errno(ctl, path.s) : 0;
-	} else {
-		err = pki_fail(ctl, path.s);
-	}
-	BIO_free(text);
-	return err;
+	return server_dir_replace_text(ctl, path.s, text, complete);
 }
 
 int server_dir_save_crl(struct ctl *ctl, struct server_dir *dir)

@@ -9,9 +9,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/io.h"
 #include "common/ip.h"
 
 #include "core/text.h"
+#include "pki/input.h"
 #include "pki/server_dir.h"
 
 #define MAX_TEXT_FILE	65536
@@ -117,6 +119,15 @@ BIO *server_dir_text_new(void)
 	return BIO_new(BIO_s_secmem());
 }
 
+bool server_dir_print_path(BIO *text, const char *option, const char *path)
+{
+	bool ok = BIO_printf(text, "%s \"", option) > 0;
+
+	for (const char *c = path; ok && *c; c++)
+		ok = BIO_printf(text, "%s%c", strchr("\"\\", *c) ? "\\" : "", *c) > 0;
+	return ok && BIO_puts(text, "\"\n") > 0;
+}
+
 int server_dir_read_cert(struct ctl *ctl, const char *path, X509 **cert)
 {
 	BIO *text = server_dir_text_new();
@@ -129,33 +140,56 @@ int server_dir_read_cert(struct ctl *ctl, const char *path, X509 **cert)
 	return err;
 }
 
-/* If its owner has encrypted the key, OpenSSL asks for the pass phrase. */
-static int read_ca_key(struct ctl *ctl, struct server_dir *dir)
+struct key_reader {
+	struct ctl *ctl;
+	const char *file;	/* of the pass phrase, or NULL to ask */
+	int err;
+};
+
+static int give_passphrase(char *buf, int size, int writing, void *arg)
 {
-	struct file_path path = server_dir_path(dir, SERVER_DIR_CA_KEY);
+	struct key_reader *reader = arg;
+
+	(void)writing;
+	reader->err = reader->err ?: input_ca_passphrase(reader->ctl, reader->file, buf, size);
+	return reader->err ? -1 : (int)strlen(buf);
+}
+
+int server_dir_read_ca_key(struct ctl *ctl, const struct args *args, struct server_dir *dir,
+			   const char *path)
+{
+	struct key_reader reader = { ctl, args->of[P_CA_PASSPHRASE].text, 0 };
 	struct identity *ca = &dir->ca;
 	BIO *text = server_dir_text_new();
-	int err = server_dir_read_text(ctl, path.s, text);
+	int err = server_dir_read_text(ctl, path, text);
 
-	if (!err && !PEM_read_bio_PrivateKey(text, &ca->key, NULL, NULL))
-		err = ctl_fail(ctl, -EINVAL, "%s is not a key, or the pass phrase is wrong",
-			       path.s);
+	if (!err && !PEM_read_bio_PrivateKey(text, &ca->key, give_passphrase, &reader))
+		err = reader.err ?:
+		      ctl_fail(ctl, -EINVAL, "%s is not a key, or the pass phrase is wrong", path);
 	if (!err && !X509_check_private_key(ca->cert, ca->key))
 		err = ctl_fail(ctl, -EINVAL, "%s is not the key of the first certificate in " SERVER_DIR_CA_CERT,
-			       path.s);
+			       path);
 	BIO_free(text);
 	return err;
 }
 
+int server_dir_check_ca(struct ctl *ctl, const struct server_dir *dir)
+{
+	if (pki_summarize(dir->ca.cert).expires > time(NULL))
+		return 0;
+	return ctl_fail(ctl, -EKEYEXPIRED, "%s has expired",
+			server_dir_path(dir, SERVER_DIR_CA_CERT).s);
+}
+
 /* The lock is on the key, which other users cannot open and so cannot hold. */
-static int lock_for_change(struct ctl *ctl, struct server_dir *dir)
+static int lock_for_change(struct ctl *ctl, const struct args *args, struct server_dir *dir)
 {
 	struct file_path key = server_dir_path(dir, SERVER_DIR_CA_KEY);
 
 	dir->lock = open(key.s, O_RDONLY | O_CLOEXEC);
 	if (dir->lock < 0 || flock(dir->lock, LOCK_EX))
 		return ctl_fail_errno(ctl, key.s);
-	return read_ca_key(ctl, dir);
+	return server_dir_read_ca_key(ctl, args, dir, key.s);
 }
 
 int server_dir_open(struct ctl *ctl, const struct args *args, enum server_dir_purpose purpose,
@@ -171,7 +205,7 @@ int server_dir_open(struct ctl *ctl, const struct args *args, enum server_dir_pu
 
 	err = server_dir_read_cert(ctl, server_dir_path(dir, SERVER_DIR_CA_CERT).s, &dir->ca.cert);
 	if (!err && purpose != SERVER_DIR_READ)
-		err = lock_for_change(ctl, dir);
+		err = lock_for_change(ctl, args, dir);
 	return err ?: server_dir_read_crl(ctl, dir, purpose == SERVER_DIR_REPAIR);
 }
 
@@ -216,6 +250,22 @@ int server_dir_write_text(struct ctl *ctl, const char *path, mode_t mode, BIO *t
 	int err = complete ? newfile_write(ctl, path, mode, bytes, len) :
 			     pki_fail(ctl, path);
 
+	BIO_free(text);
+	return err;
+}
+
+int server_dir_replace_text(struct ctl *ctl, const char *path, BIO *text, bool complete)
+{
+	char *bytes = NULL;
+	long len = BIO_get_mem_data(text, &bytes);
+	int err;
+
+	if (complete) {
+		errno = -io_replace_file(path, MODE_PUBLIC, bytes, len);
+		err = errno ? ctl_fail_errno(ctl, path) : 0;
+	} else {
+		err = pki_fail(ctl, path);
+	}
 	BIO_free(text);
 	return err;
 }

@@ -24,6 +24,7 @@
 #define SERVER_DIR_SOCKET	"management.sock"
 #define SERVER_DIR_CLIENTS	"clients"	/* NAME.crt */
 #define SERVER_DIR_ISSUED	"issued"	/* NAME.SERIAL.crt, until it is revoked */
+#define SERVER_DIR_RENEWED	"renewed"	/* the same, once a newer one replaces it */
 #define SERVER_DIR_REVOKED	"revoked"	/* SERIAL.crt */
 
 struct server_dir {
@@ -55,6 +56,11 @@ int server_dir_locate(struct ctl *ctl, const struct args *args, struct server_di
 int server_dir_open(struct ctl *ctl, const struct args *args, enum server_dir_purpose purpose,
 		    struct server_dir *dir);
 void server_dir_close(struct server_dir *dir);
+/* Reads the key of @dir->ca.cert from @path, with the pass phrase that @args or the user gives. */
+int server_dir_read_ca_key(struct ctl *ctl, const struct args *args, struct server_dir *dir,
+			   const char *path);
+/* Fails if the CA has expired. */
+int server_dir_check_ca(struct ctl *ctl, const struct server_dir *dir);
 
 ctl_printf(2)
 struct file_path server_dir_path(const struct server_dir *dir, const char *format, ...);
@@ -68,9 +74,13 @@ int server_dir_read_text(struct ctl *ctl, const char *path, BIO *text);
 
 /* Collects text in memory that is wiped when it is freed. */
 BIO *server_dir_text_new(void);
+/* Appends the line of an OpenVPN @option that names a file. */
+bool server_dir_print_path(BIO *text, const char *option, const char *path);
 /* Makes a new file, and frees @text. Fails unless @text is @complete. */
 int server_dir_write_text(struct ctl *ctl, const char *path, mode_t mode, BIO *text,
 			  bool complete);
+/* As server_dir_write_text(), but replaces a file atomically. A new one is public. */
+int server_dir_replace_text(struct ctl *ctl, const char *path, BIO *text, bool complete);
 int server_dir_write_cert(struct ctl *ctl, const char *path, const X509 *cert);
 int server_dir_write_key(struct ctl *ctl, const char *path, const EVP_PKEY *key);
 

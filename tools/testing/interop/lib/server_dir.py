@@ -8,7 +8,7 @@ from ovpntest.env import BUILD
 from ovpntest.netns import Host, Lab
 from ovpntest.process import Process
 
-from lib.programs import READY, Json, Program
+from lib.programs import READY, STOCK, Json, Program
 
 # The longest name that OpenVPN takes: 64 bytes.
 ODD_NAME = "Zoë O'Neil #2 ".ljust(63, "x")
@@ -59,12 +59,43 @@ class ServerDir:
         await process.expect(READY)
         return process
 
-    def start_client(self, host: Host, program: Program, name: str) -> Process:
-        profile = self.lab.folder / f"{name}.ovpn"
-        return host.spawn(*program.command(profile), name=f"{program.name} as {name}")
+    def start_client(
+        self, host: Host, program: Program, name: str, *options: str
+    ) -> Process:
+        command = *program.command(self.lab.folder / f"{name}.ovpn"), *options
+        return host.spawn(
+            *command, name=f"{program.name} as {name}", cwd=self.lab.folder
+        )
+
+    async def assert_connects(
+        self, host: Host, name: str, *options: str, program: Program = STOCK
+    ) -> None:
+        client = self.start_client(host, program, name, *options)
+        await client.expect(program.ready)
+        await client.stop()
+
+    async def assert_revoked(self, server: Process, host: Host, name: str) -> None:
+        line = len(server.lines)
+        client = self.start_client(host, STOCK, name)
+        await server.expect("has been revoked|certificate revoked", line)
+        assert not client.count(READY)
+        await client.stop()
+
+    async def listed_serials(self) -> list[str]:
+        """What OpenSSL finds in the first CRL."""
+        path = f"{self.folder}/crl.pem"
+        lines = await self.host.run("openssl", "crl", "-noout", "-text", "-in", path)
+        return sorted(line.split()[-1] for line in lines if "Serial Number" in line)
 
 
 async def new_server_dir(lab: Lab, *settings: str) -> ServerDir:
     server_dir = ServerDir(lab)
     await server_dir.run_json("init", "vpn.example.com", *settings)
     return server_dir
+
+
+async def server_dir_and_client_host(lab: Lab) -> tuple[ServerDir, Host]:
+    server_dir, host = ServerDir(lab), lab.host("client")
+    link = await lab.link(server_dir.host, host)
+    await server_dir.run_json("init", link.address(1))
+    return server_dir, host

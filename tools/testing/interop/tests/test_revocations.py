@@ -7,43 +7,16 @@ import signal
 
 from lib.cases import cases
 from lib.files import as_from_windows
-from lib.programs import OURS, READY, STOCK
-from lib.server_dir import ServerDir, new_server_dir
+from lib.programs import OURS, STOCK
+from lib.server_dir import ServerDir, new_server_dir, server_dir_and_client_host
 from lib.wall_clock import WallClock
 from ovpntest.env import BUILD
-
-
-async def server_dir_and_client_host(lab):
-    server_dir, host = ServerDir(lab), lab.host("client")
-    link = await lab.link(server_dir.host, host)
-    await server_dir.run_json("init", link.address(1))
-    return server_dir, host
-
-
-async def assert_revoked(server_dir, server, host, name):
-    line = len(server.lines)
-    client = server_dir.start_client(host, STOCK, name)
-    await server.expect("has been revoked|certificate revoked", line)
-    assert not client.count(READY)
-    await client.stop()
-
-
-async def assert_connects(server_dir, host, name):
-    client = server_dir.start_client(host, STOCK, name)
-    await client.expect(READY)
-    await client.stop()
 
 
 def back_up(server_dir):
     """Return the function that unpacks the backup over the folder."""
     copy = shutil.copytree(server_dir.folder, server_dir.lab.folder / "backup")
     return lambda: shutil.copytree(copy, server_dir.folder, dirs_exist_ok=True)
-
-
-async def listed_serials(server_dir):
-    path = f"{server_dir.folder}/crl.pem"
-    lines = await server_dir.host.run("openssl", "crl", "-noout", "-text", "-in", path)
-    return sorted(line.split()[-1] for line in lines if "Serial Number" in line)
 
 
 def block(text, tag):
@@ -80,8 +53,8 @@ async def older_authoritys_list_is_kept(lab, program, older, named):
     assert (old / "crl.pem").read_text() in (server_dir.folder / "crl.pem").read_text()
     server = await server_dir.start(program)
     for prefix in ("", "old-"):
-        await assert_revoked(server_dir, server, host, f"{prefix}bad")
-        await assert_connects(server_dir, host, f"{prefix}good")
+        await server_dir.assert_revoked(server, host, f"{prefix}bad")
+        await server_dir.assert_connects(host, f"{prefix}good")
 
     shutil.copy(old / "clients/old-good.crt", server_dir.folder / "clients")
     await server_dir.assert_fails(
@@ -109,7 +82,7 @@ async def two_lists_of_ours_become_one(lab):
         )
     path.write_bytes(empty + whole + whole)
     await server_dir.run_json("client", "revoke", "bob")
-    assert await listed_serials(server_dir) == sorted(each["serial"] for each in added)
+    assert await server_dir.listed_serials() == sorted(each["serial"] for each in added)
 
 
 @cases(plane="tun")
@@ -122,8 +95,8 @@ async def backup_brings_no_revoked_client_back(lab):
     unpack()
 
     server = await server_dir.start(OURS)
-    await assert_revoked(server_dir, server, host, "alice")
-    await assert_connects(server_dir, host, "bob")
+    await server_dir.assert_revoked(server, host, "alice")
+    await server_dir.assert_connects(host, "bob")
     assert await server_dir.statuses() == [("alice", "revoked"), ("bob", "valid")]
     assert "ovpnctl client repair" in (await server_dir.run("client", "list"))[1][-1]
 
@@ -145,7 +118,7 @@ async def backup_is_mended_by_the_next_change(lab, command):
     await server_dir.run_json("client", "revoke", "alice")
     unpack()
     await server_dir.run_json("client", *words.split())
-    assert await listed_serials(server_dir) == [alice["serial"]]
+    assert await server_dir.listed_serials() == [alice["serial"]]
     assert [s for name, s in await server_dir.statuses() if name == "alice"] == expected
 
 
@@ -168,7 +141,7 @@ async def backup_hides_no_newer_profile(lab):
         1, "a profile already", "client", "add", "alice", "file", "x"
     )
     await server_dir.run_json("client", "revoke", "alice")
-    assert await listed_serials(server_dir) == sorted(each["serial"] for each in added)
+    assert await server_dir.listed_serials() == sorted(each["serial"] for each in added)
     assert await server_dir.statuses() == [("alice", "revoked")] * 2 + [other]
 
 
@@ -185,7 +158,7 @@ async def lost_list_and_folders_are_made_anew(lab):
     (server_dir.folder / "crl.pem").unlink()
     await server_dir.assert_fails(1, "run 'ovpnctl client repair'", "client", "list")
     await server_dir.run_json("client", "repair")
-    assert await listed_serials(server_dir) == [alice["serial"]]
+    assert await server_dir.listed_serials() == [alice["serial"]]
 
 
 @cases(plane="tun")
@@ -200,8 +173,8 @@ async def authority_whose_clock_is_ahead(lab):
         await server_dir.host.run(*command, "add", name, *file, *where)
     await server_dir.host.run(*command, "revoke", "alice", *where)
     server = await server_dir.start(OURS)
-    await assert_revoked(server_dir, server, host, "alice")
-    await assert_connects(server_dir, host, "bob")
+    await server_dir.assert_revoked(server, host, "alice")
+    await server_dir.assert_connects(host, "bob")
 
 
 @cases(plane="tun")
@@ -216,7 +189,7 @@ async def repair_after_a_damaged_signature_keeps_revocations(lab):
     path.write_text(f"{begin}\n{base64.encodebytes(der).decode()}{end}\n")
     await server_dir.assert_fails(1, "client repair", "client", "add", "bob")
     await server_dir.run_json("client", "repair")
-    assert await listed_serials(server_dir) == [alice["serial"]]
+    assert await server_dir.listed_serials() == [alice["serial"]]
 
 
 @cases(plane="tun", barrier=["chroot", "mode"])
@@ -235,7 +208,7 @@ async def backup_brings_nobody_back_after_privileges_are_dropped(lab, barrier):
         server_dir.folder.chmod(0o700)
 
     server = await server_dir.start(OURS)
-    await assert_revoked(server_dir, server, host, "alice")
+    await server_dir.assert_revoked(server, host, "alice")
     server.send(signal.SIGHUP)
-    await assert_connects(server_dir, host, "bob")
-    await assert_revoked(server_dir, server, host, "alice")
+    await server_dir.assert_connects(host, "bob")
+    await server_dir.assert_revoked(server, host, "alice")
