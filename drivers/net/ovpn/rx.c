@@ -17,11 +17,10 @@
 /* Finds the record's cipher, and sets @layout and the packet id in the skb's
  * control block. On failure, returns NULL and sets @why.
  */
-static struct ovpn_cipher *ovpn_rx_cipher(struct ovpn_peer *peer,
-					  struct sk_buff *skb, const u8 *header,
-					  struct ovpn_layout *layout,
-					  enum ovpn_drop *why)
+static struct ovpn_cipher *ovpn_rx_cipher(struct ovpn_peer *peer, struct sk_buff *skb,
+					  struct ovpn_layout *layout, enum ovpn_drop *why)
 {
+	const u8 *header = ovpn_rx_cb(skb)->header;
 	bool data_v1 = ovpn_opcode(header[0]) == OVPN_DATA_V1;
 	struct ovpn_key *key;
 	const u8 *id;
@@ -55,66 +54,87 @@ static struct ovpn_cipher *ovpn_rx_cipher(struct ovpn_peer *peer,
 	return ovpn_epoch_rx_cipher(key, get_unaligned_be16(id));
 }
 
-/**
- * ovpn_rx_queue - take a data record
- * @peer: the apparent sender
- * @skb: the record alone
- * @header: its first OVPN_MAX_HEADER_LEN bytes, or all if it is shorter
- * @path: the addresses that it came with, or NULL on TCP
- *
- * Return: false if there is no room for it now. The caller then keeps @skb.
- */
-bool ovpn_rx_queue(struct ovpn_peer *peer, struct sk_buff *skb, const u8 *header,
-		   const struct ovpn_path *path)
+static enum ovpn_drop ovpn_rx_drop_reason(long err)
 {
-	struct ovpn_peer_queue *queue = &peer->rx;
+	switch (err) {
+	case -ENOBUFS:
+		return OVPN_DROP_RX_QUEUE_FULL;
+	case -ENOMEM:
+		return OVPN_DROP_RX_NO_MEMORY;
+	case -ESHUTDOWN:
+		return OVPN_DROP_RX_NO_PEER;
+	default:
+		return OVPN_DROP_RX_NO_KEY;
+	}
+}
+
+/* Returns the batch that has taken @skb. Otherwise returns NULL and sets @why. */
+static struct ovpn_batch *ovpn_rx_add(struct ovpn_peer *peer, struct sk_buff *skb,
+				      const struct ovpn_path *path, unsigned int flags,
+				      enum ovpn_next_step *step, enum ovpn_drop *why)
+{
+	struct ovpn_batch *batch = peer->rx.joinable;
 	struct ovpn_cipher *cipher;
 	struct ovpn_layout layout;
-	enum ovpn_next_step step;
-	struct ovpn_batch *batch;
-	enum ovpn_drop why;
-	unsigned int flags;
 
-	cipher = ovpn_rx_cipher(peer, skb, header, &layout, &why);
+	cipher = ovpn_rx_cipher(peer, skb, &layout, why);
 	if (unlikely(!cipher))
-		goto drop;
+		return NULL;
 
-	spin_lock(&queue->lock);
-	batch = queue->joinable;
-	flags = OVPN_ADD_MAY_INLINE;
 	if (batch && batch->layout.header_len == layout.header_len &&
 	    (!path || ovpn_path_equal(path, &batch->rx.path)))
 		flags |= OVPN_ADD_MAY_JOIN;
-	batch = ovpn_peer_queue_add(queue, skb, 1, cipher, flags, &step);
-	if (!IS_ERR(batch) && ovpn_batch_is_new(batch)) {
+	batch = ovpn_peer_queue_add(&peer->rx, skb, 1, cipher, flags, step);
+	if (IS_ERR(batch)) {
+		*why = ovpn_rx_drop_reason(PTR_ERR(batch));
+		return NULL;
+	}
+
+	if (ovpn_batch_is_new(batch)) {
 		batch->layout = layout;
 		batch->rx.overlap = 0;
-		if (step != OVPN_STEP_RUN_INLINE)
+		if (*step != OVPN_STEP_RUN_INLINE)
 			batch->rx.time = codel_get_time();
 		if (path)
 			batch->rx.path = *path;
 	}
-	spin_unlock(&queue->lock);
-	ovpn_peer_queue_proceed(queue, batch, step);
+	return batch;
+}
 
-	switch (PTR_ERR_OR_ZERO(batch)) {
-	case 0:
-		return true;
-	case -ENOBUFS:
-		return false;
-	case -ENOMEM:
-		why = OVPN_DROP_RX_NO_MEMORY;
-		break;
-	case -ESHUTDOWN:
-		why = OVPN_DROP_RX_NO_PEER;
-		break;
-	default:
-		why = OVPN_DROP_RX_NO_KEY;
+/**
+ * ovpn_rx_queue - take data records
+ * @peer: the apparent sender
+ * @records: an skb for each. Those for which there is no room now stay here.
+ * @path: the addresses that they came with, or NULL on TCP
+ */
+void ovpn_rx_queue(struct ovpn_peer *peer, struct sk_buff_head *records,
+		   const struct ovpn_path *path)
+{
+	unsigned int flags = skb_queue_len(records) == 1 ? OVPN_ADD_MAY_INLINE : 0;
+	struct ovpn_peer_queue *queue = &peer->rx;
+	struct ovpn_batch *batch = NULL;
+	enum ovpn_next_step step;
+	struct sk_buff *skb;
+	enum ovpn_drop why;
+
+	spin_lock(&queue->lock);
+	while ((skb = __skb_dequeue(records))) {
+		if (batch)
+			ovpn_peer_queue_proceed(queue, batch, step);
+		batch = ovpn_rx_add(peer, skb, path, flags, &step, &why);
+		if (likely(batch))
+			continue;
+
+		if (why == OVPN_DROP_RX_QUEUE_FULL) {
+			__skb_queue_head(records, skb);
+			break;
+		}
+		ovpn_count_drop(peer, why, 1);
+		kfree_skb(skb);
 	}
-drop:
-	ovpn_count_drop(peer, why, 1);
-	kfree_skb(skb);
-	return true;
+	spin_unlock(&queue->lock);
+	if (batch)
+		ovpn_peer_queue_proceed(queue, batch, step);
 }
 
 /* Leaves the record in its batch, where it stays unless it is dropped. */

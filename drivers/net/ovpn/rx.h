@@ -12,16 +12,19 @@
 extern const struct ovpn_crypt_ops ovpn_rx_ops;
 
 /* Bottom halves off, under RCU. */
-bool ovpn_rx_queue(struct ovpn_peer *peer, struct sk_buff *skb, const u8 *header,
+void ovpn_rx_queue(struct ovpn_peer *peer, struct sk_buff_head *records,
 		   const struct ovpn_path *path);
 void ovpn_deliver_batch(struct ovpn_batch *batch);
 
 /* rx_decrypt.c: decryption */
 
-/* The control block of a received record, until it is decrypted. */
+/* The control block of a received record, until it is decrypted. The transport
+ * sets @header to the record's first bytes, and @outer_dsfield.
+ */
 struct ovpn_rx_cb {
 	u64 id;
 	codel_time_t time;
+	u8 header[OVPN_MAX_HEADER_LEN];
 	u8 outer_dsfield;
 };
 

@@ -111,9 +111,8 @@ static bool ovpn_decrypt_can_merge(const struct ovpn_batch *batch, struct sk_buf
 	const struct ovpn_rx_plain_cb *cb = ovpn_rx_plain_cb(skb);
 
 	return next->header_len == cb->header_len && next->id == cb->id + cb->count &&
-	       next->framing_len == cb->framing_len &&
+	       next->framing_len == cb->framing_len && next->packet_len <= cb->packet_len &&
 	       next->outer_dsfield == cb->outer_dsfield &&
-	       next->packet_len <= cb->packet_len &&
 	       ovpn_rx_plain_bytes(skb) == cb->count * cb->packet_len &&
 	       skb_shinfo(skb)->nr_frags < MAX_SKB_FRAGS &&
 	       skb->len + next->packet_len < ovpn_merge_limit(dev, packet) &&

@@ -34,7 +34,8 @@ static int ovpn_napi_poll(struct napi_struct *napi, int budget)
 	int done;
 
 	for (done = 0; done < budget; done++) {
-		if (skb_queue_empty(&cell->process_queue)) {
+		if (skb_queue_empty(&cell->process_queue) &&
+		    !skb_queue_empty_lockless(&cell->backlog)) {
 			spin_lock(&cell->backlog.lock);
 			skb_queue_splice_init(&cell->backlog, &cell->process_queue);
 			cell->bytes = 0;

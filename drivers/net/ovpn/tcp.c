@@ -57,21 +57,32 @@ static bool ovpn_tcp_names_other_peer(const struct ovpn_peer *peer, const u8 *he
 	       id != OVPN_PEER_ID_NONE;
 }
 
-/* Passes ->held on. It stays held if the peer's receive queue is full. Bottom
- * halves off.
- */
-static void ovpn_tcp_dispatch(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
+static void ovpn_tcp_dispatch(struct ovpn_tcp *tcp, struct ovpn_peer *peer, struct sk_buff *skb)
 {
-	struct sk_buff *skb = tcp->held;
-
-	tcp->held = NULL;
-	rcu_read_lock();
-	if (!ovpn_op_is_data(skb->data[0]))
+	if (!ovpn_op_is_data(skb->data[0])) {
+		rcu_read_lock();
 		ovpn_tcp_receive_control(tcp, peer, skb);
-	else if (unlikely(!peer || ovpn_tcp_names_other_peer(peer, skb->data)))
+		rcu_read_unlock();
+	} else if (unlikely(!peer || ovpn_tcp_names_other_peer(peer, skb->data))) {
 		ovpn_tcp_drop(peer, skb, OVPN_DROP_RX_NO_PEER);
-	else if (!ovpn_rx_queue(peer, skb, skb->data, NULL))
-		tcp->held = skb;
+	} else {
+		/* A shorter record is followed by its skb's padding and shared info. */
+		memcpy(ovpn_rx_cb(skb)->header, skb->data, OVPN_MAX_HEADER_LEN);
+		__skb_queue_tail(&tcp->held, skb);
+	}
+}
+
+/* Passes ->held on, as far as the peer's receive queue has room. Bottom halves off. */
+static void ovpn_tcp_queue_held(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
+{
+	if (skb_queue_empty(&tcp->held))
+		return;
+
+	rcu_read_lock();
+	if (likely(peer))
+		ovpn_rx_queue(peer, &tcp->held, NULL);
+	else
+		__skb_queue_purge(&tcp->held);
 	rcu_read_unlock();
 }
 
@@ -86,12 +97,10 @@ static unsigned int ovpn_tcp_take(struct ovpn_tcp *tcp, struct ovpn_peer *peer,
 		return 0;
 	}
 
-	if (IS_ERR(record)) {
+	if (IS_ERR(record))
 		ovpn_tcp_drop(peer, NULL, OVPN_DROP_RX_NO_MEMORY);
-	} else if (record) {
-		tcp->held = record;
-		ovpn_tcp_dispatch(tcp, peer);
-	}
+	else if (record)
+		ovpn_tcp_dispatch(tcp, peer, record);
 	return used;
 }
 
@@ -113,10 +122,12 @@ static int ovpn_tcp_read_some(read_descriptor_t *desc, struct sk_buff *skb,
 	 */
 	if (tcp->finished)
 		return len;
+	if (!skb_queue_empty(&tcp->held))
+		return 0;
 
 	local_bh_disable();
 	skb_prepare_seq_read(skb, offset, offset + len, &seq);
-	while (used < len && !tcp->held && !tcp->failed && budget--) {
+	while (used < len && !tcp->failed && budget--) {
 		piece = min_t(size_t, skb_seq_read(used, &data, &seq), len - used);
 		if (piece)
 			used += ovpn_tcp_take(tcp, reader->peer, data, piece);
@@ -124,6 +135,7 @@ static int ovpn_tcp_read_some(read_descriptor_t *desc, struct sk_buff *skb,
 			tcp->failed = true;
 	}
 	skb_abort_seq_read(&seq);
+	ovpn_tcp_queue_held(tcp, reader->peer);
 	local_bh_enable();
 	return used;
 }
@@ -133,17 +145,15 @@ static void ovpn_tcp_read(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
 	struct ovpn_tcp_reader reader = { tcp, peer };
 	read_descriptor_t desc = { .count = 1, .arg.data = &reader };
 
-	if (tcp->held) {
-		local_bh_disable();
-		ovpn_tcp_dispatch(tcp, peer);
-		local_bh_enable();
-	}
+	local_bh_disable();
+	ovpn_tcp_queue_held(tcp, peer);
+	local_bh_enable();
 
 	tcp_read_sock(tcp->sk, &desc, ovpn_tcp_read_some);
 	/* tcp_read_sock() would never get past an urgent byte. */
 	if (tcp_sk(tcp->sk)->urg_data)
 		tcp->failed = true;
-	WRITE_ONCE(tcp->stalled, !!tcp->held);
+	WRITE_ONCE(tcp->stalled, !skb_queue_empty(&tcp->held));
 }
 
 static struct sk_buff *ovpn_tcp_next_to_send(struct ovpn_tcp *tcp)
@@ -211,10 +221,9 @@ static void ovpn_tcp_purge(struct ovpn_tcp *tcp)
 		kfree_skb(skb);
 	atomic_set(&tcp->data_bytes, 0);
 	kfree_skb(tcp->sending);
-	kfree_skb(tcp->held);
+	__skb_queue_purge(&tcp->held);
 	kfree_skb(tcp->parser.record);
 	tcp->sending = NULL;
-	tcp->held = NULL;
 	tcp->parser.record = NULL;
 }
 
@@ -243,13 +252,14 @@ static void ovpn_tcp_check_end(struct ovpn_tcp *tcp, struct ovpn_peer *peer)
 {
 	struct sock *sk = tcp->sk;
 	bool reset = sk->sk_state == TCP_CLOSE && !sock_flag(sk, SOCK_DONE);
+	bool held = !skb_queue_empty(&tcp->held);
 	bool hang_up = READ_ONCE(tcp->hang_up);
 
-	if (!tcp->held && !tcp->failed && !sk->sk_shutdown)
+	if (!held && !tcp->failed && !sk->sk_shutdown)
 		return;
 
 	/* Wait until every record that came before the end has been delivered. */
-	if (tcp->held || !ovpn_peer_queue_is_idle(&peer->rx))
+	if (held || !ovpn_peer_queue_is_idle(&peer->rx))
 		queue_delayed_work(ovpn_data_wq, &tcp->retry, 1);
 	else if (tcp->failed || (hang_up && reset))
 		ovpn_peer_request_removal(peer, OVPN_DEL_PEER_REASON_TRANSPORT_ERROR);
@@ -422,6 +432,7 @@ struct ovpn_tcp *ovpn_tcp_new(struct sock *sk)
 	__skb_queue_head_init(&tcp->control_out);
 	skb_queue_head_init(&tcp->data_out);
 	skb_queue_head_init(&tcp->control_in);
+	__skb_queue_head_init(&tcp->held);
 	mutex_init(&tcp->recv_lock);
 	return tcp;
 }

@@ -44,7 +44,7 @@ bool ovpn_tcp_is_whole_records(const u8 *data, size_t len);
  * @work: does all reading and writing, under the socket's lock
  * @retry: does what @work does, one jiffy later
  * @parser: cuts the received stream into records
- * @held: a received record for which the peer's queue had no room
+ * @held: received data records on their way to the peer's queue, or waiting for room
  * @sending: the skb that is partly written; nothing else may go before its end
  * @sent: how many bytes of @sending have been written
  * @failed: the stream is broken
@@ -81,7 +81,7 @@ struct ovpn_tcp {
 	struct delayed_work retry;
 
 	struct ovpn_tcp_parser parser;
-	struct sk_buff *held;
+	struct sk_buff_head held;
 	struct sk_buff *sending;
 	unsigned int sent;
 	bool failed;

@@ -59,6 +59,7 @@ static void ovpn_udp_release(struct work_struct *work)
 {
 	struct ovpn_udp *udp = container_of(to_rcu_work(work), struct ovpn_udp, release);
 	struct sock *sk = udp->sk;
+	int cpu;
 
 	cancel_delayed_work_sync(&udp->watch);
 
@@ -69,6 +70,9 @@ static void ovpn_udp_release(struct work_struct *work)
 	while (sock_flag(sk, SOCK_DEAD) && READ_ONCE(sk->sk_socket))
 		fsleep(USEC_PER_MSEC);
 
+	for_each_possible_cpu(cpu)
+		__skb_queue_purge(&per_cpu_ptr(udp->runs, cpu)->records);
+	free_percpu(udp->runs);
 	rhashtable_destroy(&udp->endpoints);
 	sock_put(sk);
 	netdev_put(udp->ovpn->dev, &udp->tracker);
@@ -84,14 +88,19 @@ void ovpn_udp_put(struct ovpn_udp *udp)
 static struct ovpn_udp *ovpn_udp_new(struct ovpn_dev *ovpn, struct sock *sk)
 {
 	struct ovpn_udp *udp = kzalloc(sizeof(*udp), GFP_KERNEL_ACCOUNT);
+	int cpu;
 
 	if (!udp)
 		return NULL;
 
-	if (ovpn_endpoint_table_init(udp)) {
+	udp->runs = alloc_percpu_gfp(struct ovpn_udp_run, GFP_KERNEL_ACCOUNT);
+	if (!udp->runs || ovpn_endpoint_table_init(udp)) {
+		free_percpu(udp->runs);
 		kfree(udp);
 		return NULL;
 	}
+	for_each_possible_cpu(cpu)
+		__skb_queue_head_init(&per_cpu_ptr(udp->runs, cpu)->records);
 
 	sock_hold(sk);
 	udp->sk = sk;

@@ -16,10 +16,18 @@
 #define OVPN_UDP_DATA_LIMIT	SZ_256M
 #define OVPN_UDP_CONTROL_LIMIT	(OVPN_UDP_DATA_LIMIT + SZ_128M)
 
+/* Consecutive data records that came by one @path, with one opcode, key and peer id. */
+struct ovpn_udp_run {
+	struct sk_buff_head records;
+	struct ovpn_path path;
+};
+
 /**
  * struct ovpn_udp - a UDP socket that serves peers of one device
  * @sk: held
  * @ovpn: held
+ * @runs: what each CPU has collected of the GRO packet that UDP is splitting. If UDP
+ *	drops the rest of that, it waits for the CPU's next datagram.
  * @endpoints: the endpoints of its peers, by remote address
  * @lock: covers changes to @endpoints, and to its peers' endpoints
  * @peer_count: the peers that use it; under the device's lock. Removing the
@@ -36,6 +44,7 @@
 struct ovpn_udp {
 	struct sock *sk;
 	struct ovpn_dev *ovpn;
+	struct ovpn_udp_run __percpu *runs;
 	struct rhashtable endpoints;
 	spinlock_t lock; /* protects endpoints */
 	unsigned int peer_count;

@@ -46,34 +46,50 @@ static struct ovpn_peer *ovpn_udp_sender(struct ovpn_udp *udp, const u8 *header,
 	return id == OVPN_PEER_ID_NONE ? ovpn_endpoint_owner(udp, path) : NULL;
 }
 
-static void ovpn_udp_receive_data(struct ovpn_udp *udp, struct sk_buff *skb,
-				  const u8 *header, const struct ovpn_path *path)
+static const u8 *ovpn_udp_run_header(const struct ovpn_udp_run *run)
 {
-	struct ovpn_peer *peer = ovpn_udp_sender(udp, header, path);
-	enum ovpn_drop why = OVPN_DROP_RX_WRONG_ENDPOINT;
+	return ovpn_rx_cb(__skb_peek(&run->records))->header;
+}
+
+/* Passes the records of @run to their peer, and leaves it empty. */
+static void ovpn_udp_run_end(struct ovpn_udp *udp, struct ovpn_udp_run *run)
+{
+	struct ovpn_peer *peer = ovpn_udp_sender(udp, ovpn_udp_run_header(run), &run->path);
+	struct sk_buff_head *records = &run->records;
 
 	if (unlikely(!peer)) {
-		ovpn_count_dev_drop(udp->ovpn, OVPN_DROP_RX_NO_PEER, 1);
-		kfree_skb(skb);
-		return;
-	}
-
-	if (!READ_ONCE(peer->options.no_float) ||
-	    ovpn_path_same_remote(path, &rcu_dereference(peer->endpoint)->path)) {
-		ovpn_rx_cb(skb)->outer_dsfield = ovpn_dsfield(skb_network_header(skb));
-		__skb_pull(skb, sizeof(struct udphdr));
-		/* The skb outlives this RCU section, and holds neither its dst
-		 * nor its device.
-		 */
-		skb_dst_drop(skb);
-		skb->dev = NULL;
-		if (likely(ovpn_rx_queue(peer, skb, header, path)))
+		ovpn_count_dev_drop(udp->ovpn, OVPN_DROP_RX_NO_PEER, skb_queue_len(records));
+	} else if (READ_ONCE(peer->options.no_float) &&
+		   !ovpn_path_same_remote(&run->path, &rcu_dereference(peer->endpoint)->path)) {
+		ovpn_count_drop(peer, OVPN_DROP_RX_WRONG_ENDPOINT, skb_queue_len(records));
+	} else {
+		ovpn_rx_queue(peer, records, &run->path);
+		if (likely(skb_queue_empty(records)))
 			return;
-		why = OVPN_DROP_RX_QUEUE_FULL;
+		ovpn_count_drop(peer, OVPN_DROP_RX_QUEUE_FULL, skb_queue_len(records));
 	}
+	__skb_queue_purge(records);
+}
 
-	ovpn_count_drop(peer, why, 1);
-	kfree_skb(skb);
+static void ovpn_udp_run_add(struct ovpn_udp_run *run, struct sk_buff *skb, const u8 *header)
+{
+	memcpy(ovpn_rx_cb(skb)->header, header, OVPN_MAX_HEADER_LEN);
+	ovpn_rx_cb(skb)->outer_dsfield = ovpn_dsfield(skb_network_header(skb));
+	__skb_pull(skb, sizeof(struct udphdr));
+	/* The skb outlives this RCU section, and holds neither its dst nor its
+	 * device.
+	 */
+	skb_dst_drop(skb);
+	skb->dev = NULL;
+	__skb_queue_tail(&run->records, skb);
+}
+
+static bool ovpn_udp_run_continues(const struct ovpn_udp_run *run, const u8 *header,
+				   const struct ovpn_path *path)
+{
+	return !memcmp(header, ovpn_udp_run_header(run), OVPN_OP_AND_PEER_ID_LEN) &&
+	       ovpn_path_equal(path, &run->path) &&
+	       skb_queue_len(&run->records) < OVPN_BATCH_RECORDS;
 }
 
 /* Copies the first OVPN_MAX_HEADER_LEN bytes of a datagram, or all that it has.
@@ -96,31 +112,55 @@ static bool ovpn_udp_read_header(const struct sk_buff *skb, u8 *header)
 			      min_t(unsigned int, len, OVPN_MAX_HEADER_LEN));
 }
 
-/* Returns 0 if it has taken the datagram, and 1 to leave it to the socket. */
+/* Returns 0 if it has taken the datagram, and 1 to leave it to the socket.
+ *
+ * UDP splits a GRO packet, and passes its datagrams one after another, each still
+ * linked to the next. They are collected, so that their peer is found and its queue
+ * locked only once. PREEMPT_RT could switch to another packet in between.
+ */
 int ovpn_udp_receive(struct sock *sk, struct sk_buff *skb)
 {
+	bool more = !IS_ENABLED(CONFIG_PREEMPT_RT) && skb->next;
+	struct ovpn_udp_run single __uninitialized;
 	struct ovpn_udp *udp = ovpn_udp_of(sk);
-	struct ovpn_path path __uninitialized;
 	u8 header[OVPN_MAX_HEADER_LEN];
+	struct ovpn_udp_run *run;
 	struct ovpn_peer *peer;
+	bool has_header;
 
-	if (unlikely(!udp || !ovpn_udp_read_path(&path, skb)))
+	if (unlikely(!udp || !ovpn_udp_read_path(&single.path, skb)))
 		return 1;
 
-	if (unlikely(!ovpn_udp_read_header(skb, header))) {
+	has_header = ovpn_udp_read_header(skb, header);
+	run = this_cpu_ptr(udp->runs);
+	if (!skb_queue_empty(&run->records) &&
+	    !(has_header && ovpn_udp_run_continues(run, header, &single.path)))
+		ovpn_udp_run_end(udp, run);
+
+	if (unlikely(!has_header)) {
 		ovpn_count_dev_drop(udp->ovpn, OVPN_DROP_RX_TRUNCATED, 1);
 		kfree_skb(skb);
 		return 0;
 	}
 
 	if (likely(ovpn_op_is_data(header[0]))) {
-		ovpn_udp_receive_data(udp, skb, header, &path);
+		if (skb_queue_empty(&run->records)) {
+			if (more) {
+				run->path = single.path;
+			} else {
+				run = &single;
+				__skb_queue_head_init(&run->records);
+			}
+		}
+		ovpn_udp_run_add(run, skb, header);
+		if (!more)
+			ovpn_udp_run_end(udp, run);
 		return 0;
 	}
 
 	/* A hard reset begins a new connection, wherever it comes from. */
-	peer = ovpn_op_is_hard_reset(header[0]) ? NULL : ovpn_endpoint_owner(udp, &path);
-	if (!peer || !ovpn_ctrl_sock_receive(peer, skb, sizeof(struct udphdr), &path))
+	peer = ovpn_op_is_hard_reset(header[0]) ? NULL : ovpn_endpoint_owner(udp, &single.path);
+	if (!peer || !ovpn_ctrl_sock_receive(peer, skb, sizeof(struct udphdr), &single.path))
 		return 1;
 
 	consume_skb(skb);
