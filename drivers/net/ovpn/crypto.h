@@ -69,36 +69,38 @@ struct ovpn_suite {
 /**
  * struct ovpn_cipher - one direction of a key, in one epoch
  * @tfm: the keyed transform, or NULL if crypto_chacha.c does the work
- * @chacha: the key, if there is no transform
  * @iv: XORed with a packet id to give the nonce
  * @key_id: the key id in the first byte of its records
  * @epoch: 0 for a classic key
  * @rx_confirmed: a received record has authenticated with this cipher
  * @needs_rekey: @used has reached @soft_limit, or too many tags have failed
+ * @refs: one for the key and one for each batch
  * @soft_limit: the usage at which to ask for the next key or epoch
  * @used: when sending, the last packet id and the blocks reserved, under the
  *	lock of the peer's transmit queue. When receiving, the highest id and
  *	the blocks accepted, written only by ovpn_deliver_batch().
+ * @chacha: the key, if there is no transform
  * @failures: tags that did not verify
- * @refs: one for the key and one for each batch
+ * @replay: the replay window; written only by ovpn_deliver_batch()
  * @free_work: frees the cipher after a grace period, in process context because
  *	freeing @tfm may sleep
- * @replay: the replay window; written only by ovpn_deliver_batch()
+ *
+ * What every record needs is in the first cache line.
  */
 struct ovpn_cipher {
 	struct crypto_aead *tfm;
-	struct ovpn_chacha_key chacha;
 	u8 iv[OVPN_NONCE_LEN];
 	u8 key_id;
 	u16 epoch;
 	bool rx_confirmed;
 	bool needs_rekey;
+	refcount_t refs;
 	struct ovpn_usage soft_limit;
 	struct ovpn_usage used;
+	struct ovpn_chacha_key chacha;
 	atomic64_t failures;
-	refcount_t refs;
-	struct rcu_work free_work;
 	struct ovpn_replay replay;
+	struct rcu_work free_work;
 };
 
 /* OpenVPN's bounds on forgery attempts against one key. */

@@ -108,9 +108,9 @@ struct ovpn_peer_config {
  * @float_ratelimit: limits its changes of address; used only by
  *	ovpn_deliver_batch()
  * @multicast: its packets that wait to be copied to the other peers
- * @stats: counters
  * @refs: one while it is on the device, one for each batch, one while
  *	@multicast has packets, and temporary ones
+ * @stats: counters
  * @timeout_set: when the keepalive timeout last changed, in jiffies; under the
  *	device's lock
  * @requests: bits for what the data path has deferred to @work
@@ -151,8 +151,8 @@ struct ovpn_peer {
 	struct ovpn_ratelimit float_ratelimit;
 	struct ovpn_multicast_queue multicast;
 
-	struct ovpn_peer_stats stats ____cacheline_aligned_in_smp;
-	refcount_t refs;
+	refcount_t refs ____cacheline_aligned_in_smp;
+	struct ovpn_peer_stats stats;
 	unsigned long timeout_set;
 	unsigned long requests;
 	struct delayed_work work;

@@ -16,7 +16,9 @@
  * every record.
  */
 #define OVPN_CHARGE_STEP	SZ_16K
-/* Each batch is charged at least one step, so the ring hardly ever fills. */
+/* Each batch is charged at least one step. So the ring fills only if this many peers
+ * are sending at once, and then it is what limits their batches.
+ */
 #define OVPN_RING_SLOTS		(OVPN_CRYPT_QUEUE_LIMIT / OVPN_CHARGE_STEP)
 #define OVPN_ASYNC_STARTED	8U
 #define OVPN_MAX_STARTED	32U

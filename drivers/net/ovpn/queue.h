@@ -197,7 +197,7 @@ enum ovpn_next_step {
 #define OVPN_ADD_MAY_JOIN	BIT(0)
 /* The caller drops the lock before it calls ovpn_peer_queue_proceed(). */
 #define OVPN_ADD_MAY_INLINE	BIT(1)
-/* The skb has been within another queue's limit, or is one that must not be lost. */
+/* The skb is within its peer's share of the workers, or is one that must not be lost. */
 #define OVPN_ADD_PAST_LIMITS	BIT(2)
 
 bool ovpn_peer_queue_has_room(const struct ovpn_peer_queue *queue);

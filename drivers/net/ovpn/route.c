@@ -248,6 +248,8 @@ static void ovpn_fib6_lookup(struct ovpn_fib_query *query)
 	first = ovpn_fib6_rules_lookup(dev_net(query->ovpn->dev), &fl6, flags);
 	for (route = first; route && route->fib6_metric == first->fib6_metric;
 	     route = rcu_dereference(route->fib6_next)) {
+		if (fib6_check_expired(route))
+			continue;
 		if (route->nh)
 			nexthop_for_each_fib6_nh(route->nh, ovpn_fib6_visit, query);
 		else

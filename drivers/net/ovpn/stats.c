@@ -65,12 +65,16 @@ static const char *const ovpn_drop_names[OVPN_DROP_MAX + 1] = {
 	[OVPN_DROP_RX_CRYPTO_FAILED] = "drop_rx_crypto_failed",
 };
 
+/* A peer's counter has one writer at a time: the CPU that is finishing its queue, or
+ * the holder of its TCP socket's lock. It is atomic for readers on 32-bit CPUs.
+ */
 static void ovpn_count_traffic(struct ovpn_peer *peer,
 			       enum ovpn_nl_traffic_attrs type, u32 n)
 {
 	struct ovpn_dev_stats *stats = this_cpu_ptr(peer->ovpn->stats);
+	atomic64_t *counter = &peer->stats.traffic[type];
 
-	atomic64_add(n, &peer->stats.traffic[type]);
+	atomic64_set(counter, atomic64_read(counter) + n);
 	u64_stats_update_begin(&stats->syncp);
 	u64_stats_add(&stats->traffic[type], n);
 	u64_stats_update_end(&stats->syncp);

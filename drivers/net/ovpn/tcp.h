@@ -144,9 +144,10 @@ static inline bool ovpn_tcp_is_congested(const struct ovpn_tcp *tcp)
 	return atomic_read(&tcp->data_bytes) >= OVPN_TCP_DATA_TARGET;
 }
 
-static inline bool ovpn_tcp_is_full(const struct ovpn_tcp *tcp)
+/* An exit notification follows all that was in the flow queues, so it needs more room. */
+static inline bool ovpn_tcp_is_full(const struct ovpn_tcp *tcp, bool for_exit)
 {
-	return atomic_read(&tcp->data_bytes) >= OVPN_TCP_DATA_BACKLOG;
+	return atomic_read(&tcp->data_bytes) >= OVPN_TCP_DATA_BACKLOG * (for_exit ? 8 : 1);
 }
 
 static inline bool ovpn_tcp_has_control_room(const struct ovpn_tcp *tcp)

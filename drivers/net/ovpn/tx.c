@@ -44,6 +44,11 @@ void ovpn_tx_drop_plain(struct ovpn_peer *peer, struct sk_buff *skb, enum ovpn_d
 	kfree_skb(skb);
 }
 
+static bool ovpn_tx_is_exit(const struct sk_buff *skb)
+{
+	return !skb->protocol && skb->len == sizeof(OVPN_OCC_EXIT) - 1;
+}
+
 /* Adds @skb to a batch. Packet ids are reserved under the queue's lock, so they
  * leave in order and none is used twice. On failure, returns NULL and sets @why.
  */
@@ -58,7 +63,7 @@ ovpn_tx_reserve(struct ovpn_peer *peer, struct sk_buff *skb, unsigned int flags,
 	struct ovpn_cipher *cipher;
 
 	*why = OVPN_DROP_TX_QUEUE_FULL;
-	if (peer->tcp && ovpn_tcp_is_full(peer->tcp))
+	if (peer->tcp && ovpn_tcp_is_full(peer->tcp, ovpn_tx_is_exit(skb)))
 		return NULL;
 
 	cipher = ovpn_key_tx_cipher(peer, &need, why);
@@ -131,15 +136,6 @@ void ovpn_tx_resume(struct ovpn_peer *peer)
 	ovpn_tx_lock_and_refill(peer, false);
 }
 
-/* A message never waits in the flow queues. Nor does a packet for a removed peer,
- * whose flow queues nobody would empty.
- */
-static bool ovpn_tx_should_wait(const struct ovpn_peer *peer, const struct sk_buff *skb)
-{
-	return (peer->tx.backlogged || !ovpn_tx_has_room(peer)) &&
-	       skb->protocol && !peer->tx.closed;
-}
-
 /* Returns 0, or the reason for which the caller must drop @skb. */
 static enum ovpn_drop ovpn_tx_enqueue(struct ovpn_peer *peer, struct sk_buff *skb)
 {
@@ -152,11 +148,15 @@ static enum ovpn_drop ovpn_tx_enqueue(struct ovpn_peer *peer, struct sk_buff *sk
 	if (unlikely(depth >= OVPN_MAX_DEPTH || skb->sk == peer->sk))
 		return OVPN_DROP_TX_LOOP;
 	ovpn_tx_plain_cb(skb)->depth = depth;
-	if (unlikely(!skb->protocol))
-		flags |= OVPN_ADD_PAST_LIMITS;
 
+	/* A message never waits in the flow queues. Nor does a packet for a removed
+	 * peer, whose flow queues nobody would empty. A packet that need not wait
+	 * passes the device's limit, which busy peers may have used up.
+	 */
 	spin_lock(&peer->tx.lock);
-	if (!ovpn_tx_should_wait(peer, skb) || !ovpn_tx_fq_add(peer, skb))
+	if ((!peer->tx.backlogged && ovpn_tx_has_room(peer)) || !skb->protocol)
+		flags |= OVPN_ADD_PAST_LIMITS;
+	if (flags & OVPN_ADD_PAST_LIMITS || peer->tx.closed || !ovpn_tx_fq_add(peer, skb))
 		batch = ovpn_tx_reserve(peer, skb, flags, &step, &why);
 	spin_unlock(&peer->tx.lock);
 	if (batch)

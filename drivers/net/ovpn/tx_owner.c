@@ -86,11 +86,17 @@ bool ovpn_tx_holds_sender(const struct sk_buff *skb)
 /* A peer on a TCP transport can stall for ever. So only TCP senders stay charged
  * while they wait for it, or it would block a UDP socket that serves other
  * clients too.
+ *
+ * The flow queues are limited by truesize, which TCP sets to 2 for a pure ACK.
  */
 void ovpn_tx_prepare_to_wait(const struct ovpn_peer *peer, struct sk_buff *skb)
 {
-	if (peer->tcp && !ovpn_tx_is_charged_to_tcp(skb))
+	if (skb_is_tcp_pure_ack(skb)) {
 		skb_orphan(skb);
+		skb->truesize = SKB_TRUESIZE(skb_end_offset(skb));
+	} else if (peer->tcp && !ovpn_tx_is_charged_to_tcp(skb)) {
+		skb_orphan(skb);
+	}
 }
 
 /* Records for a TCP transport are only queued for its socket, so they can take

@@ -80,9 +80,10 @@ def tcp_segment(
     options: bytes = b"",
     payload: bytes = b"",
     seq: int = 0,
+    ack: int = 1,
 ) -> bytes:
     offset = (20 + len(options)) // 4 << 4
-    body = struct.pack(">HHIIBBH4x", PORT, PORT, seq, 1, offset, flags, 1000)
+    body = struct.pack(">HHIIBBH4x", PORT, PORT, seq, ack, offset, flags, 1000)
     body += options + payload
     return _summed(body, 16, pseudo_header(src, dst, socket.IPPROTO_TCP, len(body)))
 

@@ -130,6 +130,23 @@ def test_mixed_batch_is_taken_apart(lab, transport):
     one.wait_drops(rx_auth_failed=1, rx_replay=1)
 
 
+ENDINGS = {
+    "data": b"",
+    "runt": b"\x48",
+    "control": b"\x20" + bytes(20),
+    "other_peer": b"\x48\xff\xff\xfe" + bytes(40),
+}
+
+
+@cases(last=tuple(ENDINGS))
+def test_batch_is_delivered_whatever_it_ends_with(lab, last):
+    """No later datagram comes to push its records along."""
+    peer = lab.peer()
+    payloads = [bytes([n]) * 300 for n in range(3)]
+    peer.put_batch([*map(peer.record, payloads), ENDINGS[last]])
+    peer.delivered(*payloads)
+
+
 def test_every_record_of_a_flood_is_accounted_for(lab):
     peer = lab.peer()
     batch = [wire.flipped(peer.record(bytes(100)))] * 60

@@ -129,13 +129,15 @@ def test_waiting_packets_leave_before_the_exit_notification(lab):
     bulk = lab.host.udp("0.0.0.0")
     sent = make_busy(peer, bulk, 2 * FEW)
     send_bulk(bulk, peer.vpn[4], sent, 1700)
+    # The earlier the flow queues were made, the likelier they are to overflow.
+    waiting = sent + 1700 - peer.dev.drops().get("tx_queue_full", 0)
     peer.do("send_exit")
     peer.do("del_peer")
     set_engine(paused=False, delay_us=1)
     ids, packets = itertools.count(1), []
-    while len(packets) < sent + 1700:
+    while len(packets) < waiting:
         packets += filter(None, [next_packet(peer, ids)])
-    eq(numbers(packets), list(range(sent + 1700)))
+    eq(numbers(packets), sorted(set(numbers(packets))))
     eq(peer.recv().plain, wire.EXIT)
 
 
@@ -154,6 +156,46 @@ def test_sparse_flow_goes_ahead_on_a_full_tcp_connection(lab):
         before.append(packet)
     following = numbers([*before, peer.recv_packet()])
     eq(following, sorted(following))
+
+
+def test_acknowledgements_count_towards_the_limit_of_flow_queues(lab):
+    """They would fill 8,192 places if they counted as the 2 bytes that TCP says."""
+    peer = lab.peer("tcp4")
+    peer.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 32000)
+    ends = peer.vpn[4], peer.dev.vpn[4]
+    listener = lab.host.tcp(4)
+    listener.bind((ends[1], inet.PORT))
+    listener.listen()
+
+    def record(flags, **fields):
+        segment = inet.tcp_segment(*ends, flags, **fields)
+        return peer.encrypt(inet.ip(*ends, socket.IPPROTO_TCP, segment))
+
+    peer.put(record(inet.TCP_SYN))
+    ack = (int.from_bytes(peer.recv_packet().body[4:8]) + 1) % 2**32
+    peer.put(record(inet.TCP_ACK, seq=1, ack=ack))
+    make_busy(peer, lab.host.udp("0.0.0.0"), 2 * FEW)
+    eq(peer.dev.drops(), {})
+
+    # Each of these is old data, and is acknowledged at once.
+    for _ in range(80):
+        peer.put(*(record(inet.TCP_ACK, payload=b"x", ack=ack) for _ in range(50)))
+    wait_for(lambda: "tx_queue_full" in peer.dev.drops())
+
+
+@needs_engine
+def test_busy_peers_leave_room_for_a_quiet_one(lab):
+    """One batch of each is more than a device's limit."""
+    first = slow_peer(lab)
+    peers = [lab.peer(key=Key("aes256gcm"), dev=first.dev) for _ in range(530)]
+    bulk = lab.host.udp("0.0.0.0")
+    set_engine(delay_us=1)
+    for peer in peers:
+        send_bulk(bulk, peer.vpn[4], 0, 2 * BURST)
+    send_bulk(bulk, first.vpn[4], 0, BURST)
+    eq(first.info().get("drops", {}), {})
+    set_engine(paused=False)
+    eq(numbers(first.recv_packet() for _ in range(BURST)), list(range(BURST)))
 
 
 def test_long_records_of_peers_in_turn_run_inline(lab):
