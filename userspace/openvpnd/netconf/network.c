@@ -19,7 +19,6 @@ struct network {
 	struct route_proto proto;
 	struct ifconfig ifconfig;
 	struct route_set routes;
-	struct route_hold hold;
 	struct bypasses bypasses;
 	struct network_flow *flows;
 	bool block_dns;
@@ -46,11 +45,12 @@ void network_set_device(struct network *network, uint32_t ifindex)
 
 void network_hold_routes(struct network *network, bool hold)
 {
-	route_hold_delete(&network->hold, network->rtnl);
+	route_hold_delete(&network->routes.hold, network->rtnl);
 	if (!hold)
 		return;
 	route_proto_acquire(&network->proto, network->rtnl);
-	route_hold_add(&network->hold, network->rtnl, network->ifindex, network->proto.protocol);
+	route_hold_add(&network->routes.hold, network->rtnl, network->ifindex,
+		       network->proto.protocol);
 }
 
 /* The rule matches the source port, since rp_filter would not see an fwmark on the answers. */

@@ -18,6 +18,7 @@ struct host_routes {
 	size_t count, capacity;
 	uint32_t own_ifindex;
 	bool listed;
+	const struct route_hold *hold;
 };
 
 static int compare_ips(const struct ovpn_ip *a, const struct ovpn_ip *b)
@@ -72,7 +73,7 @@ static void collect_host_route(const struct ovpn_route *route, void *arg)
 {
 	struct host_routes *host = arg;
 
-	if (route->ifindex == host->own_ifindex)
+	if (route->ifindex == host->own_ifindex || route_hold_has(host->hold, route))
 		return;
 	if (host->count == host->capacity) {
 		size_t capacity = 2 * host->capacity + 16;
@@ -97,6 +98,7 @@ static uint32_t lowest_host_metric(struct route_set *set, struct host_routes *ho
 	if (!host->listed) {
 		host->count = 0;
 		host->listed = true;
+		host->hold = &set->hold;
 		ovpn_route_dump(set->rtnl, AF_INET6, collect_host_route, host);
 		if (host->count)
 			qsort(host->routes, host->count, sizeof(key), compare_prefixes);

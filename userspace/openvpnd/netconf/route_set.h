@@ -3,6 +3,7 @@
 #ifndef OPENVPND_NETCONF_ROUTE_SET_H
 #define OPENVPND_NETCONF_ROUTE_SET_H
 
+#include "netconf/route_hold.h"
 #include "netconf/route_proto.h"
 
 enum route_kind {
@@ -43,6 +44,7 @@ struct route_set {
 	struct added_route *routes;	/* sorted */
 	size_t count;
 	bool block_is_ahead;		/* a block was added after the tunnel's routes, and wins */
+	struct route_hold hold;		/* while the device is replaced */
 };
 
 enum route_set_result {

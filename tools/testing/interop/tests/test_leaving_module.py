@@ -130,6 +130,34 @@ async def dco_never_leaves_the_module(lab):
 
 
 @cases(plane="dco", long=True)
+async def routes_that_the_host_has_too_do_not_leak_in_a_move(lab):
+    theirs = f"{LZO}; {PUSHED_ROUTES['split']}"
+    own = "comp-lzo; script-security 2; down '/bin/sh -c \"sleep 0.3\"'"
+    tunnel = await prepare_routed(lab, FREE_CLIENT, False, theirs, own)
+    client = tunnel.client
+    await client.host.ip(
+        f"route add 192.0.2.0/24 via {tunnel.link.address(1)}",
+        f"route add 2001:db8:ee::/64 via {tunnel.link.address(1, True)}",
+    )
+    before = await routes(client.host)
+    await tunnel.start()
+    connected = await routes(client.host)
+    sender = Sender(client.host, *INTERNET_HOST.values())
+    sender.start()
+
+    send_compressible(tunnel.server, client)
+    await reconnected(client)
+    await client.ready()
+    assert client.process.count(ON_TUN) == 1
+    await assert_tunnelled(tunnel)
+    await assert_tunnelled(tunnel, ipv6=True)
+    await sender.assert_no_leak()
+    assert await routes(client.host) == connected
+    assert await client.process.stop() == 0
+    assert await routes(client.host) == before
+
+
+@cases(plane="dco", long=True)
 async def offloaded_server_prefers_aead(lab):
     tunnel = await connect(lab, AS_SERVER, CBC_FIRST)
     assert (await tunnel.server.key())["cipher"] == "AES-256-GCM"
