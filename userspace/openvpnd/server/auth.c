@@ -473,6 +473,19 @@ static void on_crresponse_hook_done(void *arg, int status, const char *outcome)
 		steps_recheck_files(&instance->auth.steps);
 }
 
+/*
+ * The handlers get the challenger's files. One that checks logins itself would take them
+ * for its own, and so answer for the challenger.
+ */
+static unsigned int crresponse_handlers(const struct instance *instance)
+{
+	const struct config *config = instance->server->daemon->config;
+	unsigned int others = hook_handlers(HOOK_USER_PASS_VERIFY, config) &
+			      ~instance->auth.challenger->handler;
+
+	return hook_handlers(HOOK_CLIENT_CRRESPONSE, config) & ~others;
+}
+
 static void run_crresponse_hook(struct instance *instance, const char *response)
 {
 	struct daemon *daemon = instance->server->daemon;
@@ -480,6 +493,7 @@ static void run_crresponse_hook(struct instance *instance, const char *response)
 	struct hook_spec spec = {
 		.type = HOOK_CLIENT_CRRESPONSE,
 		.config = daemon->config,
+		.handlers = crresponse_handlers(instance),
 		.files = { file },
 		.pre_auth = !instance->auth.rekey,
 		.done = on_crresponse_hook_done,
@@ -500,7 +514,6 @@ static void run_crresponse_hook(struct instance *instance, const char *response)
 
 void auth_handle_cr_response(struct instance *instance, const char *response)
 {
-	const struct config *config = instance->server->daemon->config;
 	struct instance_auth *auth = &instance->auth;
 
 	/* The hook of an unsolicited CR_RESPONSE could approve an unchecked password. */
@@ -517,8 +530,7 @@ void auth_handle_cr_response(struct instance *instance, const char *response)
 			.env = env,
 		});
 		env_free(env);
-	} else if (auth->challenger && !auth->crresponse_hook &&
-		   hook_is_set(HOOK_CLIENT_CRRESPONSE, config)) {
+	} else if (auth->challenger && !auth->crresponse_hook && crresponse_handlers(instance)) {
 		run_crresponse_hook(instance, response);
 	}
 }

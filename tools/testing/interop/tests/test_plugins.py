@@ -256,6 +256,32 @@ async def plugins_defer_client_connect(lab):
 
 
 @cases(plane="tun")
+async def script_cannot_answer_the_challenge_of_a_plugin(lab):
+    fixture = ServerFixture(lab)
+    plugin = ScriptPlugin(fixture)
+    option = plugin.option(
+        "crresponse",
+        auth=r'printf "60\ncrtext\nCR_TEXT:R:PIN" >"$auth_pending_file"; exit 2',
+    )
+    fixture.script("verify", "true")
+    fixture.script("response", 'echo 1 >"$auth_control_file"')
+    scripts = "auth-user-pass-verify @/verify via-env; client-crresponse @/response"
+    server = await fixture.start(f"{option}; {scripts}")
+    client = await fixture.start_client(
+        options=f"{login(fixture)}; setenv IV_SSO crtext; management @/mgmt unix"
+    )
+    await client.process.expect("CR_TEXT:R:PIN")
+    session = Session(await connect_socket(client.host, fixture.folder / "mgmt"))
+    await session.ask("cr-response MTIzNA==")
+    [event] = await plugin.await_events("crresponse")
+    # The plugin takes a while to find that the response is wrong.
+    await asyncio.sleep(1)
+    Path(event.env["auth_control_file"]).write_text("0")
+    assert not server.process.count(": connected: ")
+    await client.process.expect("AUTH_FAILED")
+
+
+@cases(plane="tun")
 async def status_file_lists_a_client_until_plugins_know(lab):
     """The RADIUS plugin reads the counters of its stop record from that file."""
     fixture = ServerFixture(lab)
