@@ -6,6 +6,7 @@
 #include "client/client.h"
 #include "client/establish.h"
 #include "client/messages.h"
+#include "common/text.h"
 
 static bool is_token_option(const char *option)
 {
@@ -165,8 +166,14 @@ static void on_auth_failed(struct attempt *attempt, const char *text, const char
 {
 	struct client_auth *auth = &attempt->client->auth;
 	bool had_token = auth->token;
-	bool again = client_auth_failed(auth, reason);
+	bool again;
 
+	/* This is no verdict on the password. Servers word it differently. */
+	if (!attempt->established && !text_after(reason, "CRV1:") && strcasestr(reason, "cipher") &&
+	    connection_end_for_cbc(attempt->connection))
+		return;
+
+	again = client_auth_failed(auth, reason);
 	attempt->client->daemon->refused |= !had_token || !again;
 	/* The password or the challenge response must go to the same server. */
 	attempt->advance_decided = had_token || auth->challenge;

@@ -476,6 +476,19 @@ bool connection_can_carry(struct connection *connection, const struct ncp_result
 	return connection->state == CONNECTION_OPEN;
 }
 
+bool connection_end_for_cbc(struct connection *connection)
+{
+	const struct ncp_offer *offer = &connection->offer;
+
+	for (size_t i = 0; offer->aead_only && offer->ciphers[i]; i++) {
+		if (offer->ciphers[i]->cbc) {
+			end_for_tun(connection, "AES-CBC", PROTO_NO_SHARED_CIPHER);
+			return true;
+		}
+	}
+	return false;
+}
+
 bool connection_start_data(struct connection *connection,
 			   const struct config *config,
 			   const struct ncp_result *ncp,

@@ -210,6 +210,9 @@ bool connection_negotiate_p2p(struct connection *connection, struct ncp_result *
 /* Returns whether the data plane can run @ncp with this peer, or closes the connection. */
 bool connection_can_carry(struct connection *connection, const struct ncp_result *ncp);
 
+/* For a refused offer. If that left out AES-CBC, ends the connection so that tun is tried. */
+bool connection_end_for_cbc(struct connection *connection);
+
 /*
  * Adds the peer to the data plane and installs its first key. On a server, @vpn_ipv4 and
  * @vpn_ipv6 are the client's tunnel addresses. On failure the connection has been closed.

@@ -9,6 +9,7 @@
 #include <utlist.h>
 
 #include "common/text.h"
+#include "config/plane.h"
 #include "connection/settings.h"
 #include "proto/cipher_preference.h"
 
@@ -20,9 +21,9 @@ struct ncp_offer settings_ncp_offer(const struct connection_ctx *ctx, const stru
 	struct ncp_offer offer = {
 		.fallback = config->fallback_cipher,
 		.prefer_client_chacha = config->is_server && !config->has_data_ciphers,
-		/* A client without "dco" can still move to tun, if its peer chooses CBC. */
+		/* A server chooses by its own order, so a client offers CBC only once on tun. */
 		.aead_only = !ctx->dataplane->has_legacy_formats &&
-			     (config->is_server || config->dco),
+			     (config->is_server || !config_tun_reason(config)),
 		.digest = proto_digest_nid(config->auth),
 		.p2p = config->is_p2p,
 		.framing = config->compression.framing,

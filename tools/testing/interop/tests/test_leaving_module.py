@@ -5,8 +5,10 @@ from lib.cases import cases
 from lib.files import lines_of, script, shared_file
 from lib.leaks import Sender
 from lib.legacy_formats import COMPRESSIBLE, COMPRESSING, echo_all_kinds
+from lib.management import management_option, open_session
 from lib.point_to_point import point_to_point
 from lib.programs import OURS, OURS_ON_ANY_PLANE, READY, STOCK, STOCK_2_5
+from lib.proxies import PROXY, PROXY_PORT, SERVER, microsocks, prepare_proxied
 from lib.routing import INTERNET_HOST, assert_tunnelled, prepare_routed, routes
 from lib.traffic import Datagrams
 from lib.tunnel import (
@@ -60,8 +62,47 @@ async def cbc_moves_a_client_to_tun(lab, cipher, proto):
     tunnel = await connect(lab, pair, server=server, client=client, proto=proto)
     log = tunnel.client.process
     assert log.count(ON_MODULE) == log.count(ON_TUN) == 1
-    assert log.count("needs AES-256-CBC, .*; reconnecting on tun") == 1
+    assert log.count("needs AES-(256-)?CBC, .*; reconnecting on tun") == 1
     await echo_all_kinds(tunnel)
+
+
+@cases(mode=["client"], plane="dco")
+@cases(mode=["p2p"], plane="dco", long=True)
+async def client_offers_aead_first(lab, mode):
+    """The server would choose CBC if it were offered."""
+    if mode == "client":
+        tunnel = await connect(lab, FREE_CLIENT, CBC_FIRST)
+    else:
+        tunnel = await point_to_point(lab, FREE_CLIENT, both=CBC_FIRST)
+    await echo_all_kinds(tunnel)
+    assert (await tunnel.client.key())["cipher"] == "AES-256-GCM"
+    assert not tunnel.client.process.count(ON_TUN)
+
+
+@cases(plane="dco", long=True)
+async def cbc_moves_a_point_to_point_peer_to_tun(lab):
+    tunnel = await point_to_point(lab, FREE_CLIENT, both=CBC_FIRST, theirs=ONLY_CBC)
+    assert tunnel.client.process.count(ON_TUN) == 1
+    await echo_all_kinds(tunnel)
+
+
+@cases(plane="dco", long=True)
+async def socks_proxy_from_management_moves_a_client_to_tun(lab):
+    """microsocks has no relay, so its refusal shows that it was asked for one."""
+    options = f"{management_option(lab, 'client')}; management-query-proxy"
+    tunnel = await prepare_proxied(lab, "udp", options, remote=SERVER)
+    client = tunnel.client
+    client.program = OURS_ON_ANY_PLANE
+    await microsocks(tunnel.server.host)
+    await tunnel.launch()
+    session = await open_session(client)
+    await session.notification(f">PROXY:1,UDP,{SERVER}")
+    await session.ask(f"proxy SOCKS {PROXY} {PROXY_PORT}")
+
+    line = await client.process.expect("UDP through a SOCKS proxy; reconnecting on tun")
+    line = await client.process.expect(ON_TUN, line)
+    await client.process.expect("the proxy refuses to relay UDP", line)
+    assert client.process.count(ON_MODULE) == client.process.count(ON_TUN) == 1
 
 
 PUSHED_ROUTES = {
@@ -109,27 +150,6 @@ async def compressed_packet_moves_a_client_to_tun(lab, routing, user):
 
 
 @cases(plane="dco", long=True)
-async def compressed_packet_moves_a_listening_peer_to_tun(lab):
-    tunnel = await point_to_point(lab, Pair(OURS_ON_ANY_PLANE, STOCK), both=LZO)
-    send_compressible(tunnel.client, tunnel.server)
-    await reconnected(tunnel.server)
-    assert tunnel.server.process.count(ON_TUN) == 1
-    await tunnel.reach()
-    await echo_all_kinds(tunnel)
-
-
-@cases(plane="dco", long=True)
-async def dco_never_leaves_the_module(lab):
-    """It does not offer CBC, so the server's second choice is used."""
-    tunnel = await connect(lab, Pair(STOCK, OURS), f"{LZO}; {CBC_FIRST}")
-    send_compressible(tunnel.server, tunnel.client)
-    await tunnel.client.process.expect("needs decompression, .*; remove 'dco'")
-    await reconnected(tunnel.client)
-    assert (await tunnel.client.key())["cipher"] == "AES-256-GCM"
-    assert not tunnel.client.process.count(ON_TUN)
-
-
-@cases(plane="dco", long=True)
 async def routes_that_the_host_has_too_do_not_leak_in_a_move(lab):
     theirs = f"{LZO}; {PUSHED_ROUTES['split']}"
     own = "comp-lzo; script-security 2; down '/bin/sh -c \"sleep 0.3\"'"
@@ -155,6 +175,27 @@ async def routes_that_the_host_has_too_do_not_leak_in_a_move(lab):
     assert await routes(client.host) == connected
     assert await client.process.stop() == 0
     assert await routes(client.host) == before
+
+
+@cases(plane="dco", long=True)
+async def compressed_packet_moves_a_listening_peer_to_tun(lab):
+    tunnel = await point_to_point(lab, Pair(OURS_ON_ANY_PLANE, STOCK), both=LZO)
+    send_compressible(tunnel.client, tunnel.server)
+    await reconnected(tunnel.server)
+    assert tunnel.server.process.count(ON_TUN) == 1
+    await tunnel.reach()
+    await echo_all_kinds(tunnel)
+
+
+@cases(plane="dco", long=True)
+async def dco_never_leaves_the_module(lab):
+    """It does not offer CBC, so the server's second choice is used."""
+    tunnel = await connect(lab, Pair(STOCK, OURS), f"{LZO}; {CBC_FIRST}")
+    send_compressible(tunnel.server, tunnel.client)
+    await tunnel.client.process.expect("needs decompression, .*; remove 'dco'")
+    await reconnected(tunnel.client)
+    assert (await tunnel.client.key())["cipher"] == "AES-256-GCM"
+    assert not tunnel.client.process.count(ON_TUN)
 
 
 @cases(plane="dco", long=True)
