@@ -123,10 +123,14 @@ void auth_query_cancel(struct daemon *daemon)
 void auth_query_answer(struct daemon *daemon, const char *username, const char *password)
 {
 	char **parts = daemon->pending_query.parts;
+	bool copied;
 
 	if (!daemon->pending_query.query.answered)
 		return;
 	parts[ANSWER_USERNAME] = username ? strdup(username) : NULL;
 	parts[ANSWER_PASSWORD] = password ? strdup(password) : NULL;
-	finish(daemon, true);
+	copied = (!username || parts[ANSWER_USERNAME]) && (!password || parts[ANSWER_PASSWORD]);
+	if (!copied)
+		log_error("cannot take the management client's answer: out of memory");
+	finish(daemon, copied);
 }
