@@ -67,6 +67,52 @@ static void cipher_is_no_fallback_on_a_server(void **state __always_unused)
 	config_free(config);
 }
 
+#define ONE_CIPHER SERVER "data-ciphers AES-128-GCM\n"
+
+static void compat_mode_widens_the_ciphers(void **state __always_unused)
+{
+	static const struct {
+		const char *text;
+		bool listed, fallback;
+	} cases[] = {
+		{ ONE_CIPHER "compat-mode 2.5.0\ncipher AES-256-CBC", false, false },
+		{ ONE_CIPHER "compat-mode 2.4.12\ncipher AES-256-CBC", true, false },
+		{ ONE_CIPHER "compat-mode 2.3.18\ncipher AES-256-CBC", true, true },
+		{ ONE_CIPHER "compat-mode 2.3.18\ncipher BF-CBC", false, false },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		struct config *config = valid_config(cases[i].text);
+
+		assert_ptr_equal(config->ciphers[1], cases[i].listed ? config->cipher : NULL);
+		assert_int_equal(!!config->fallback_cipher, cases[i].fallback);
+		config_free(config);
+	}
+	assert_null(try_config(SERVER "compat-mode old"));
+	assert_contains(reported, "such as 2.4.0");
+}
+
+static void link_mtu_allows_for_cbc(void **state __always_unused)
+{
+	static const struct {
+		const char *text;
+		unsigned int tun_mtu;
+	} cases[] = {
+		{ CLIENT "link-mtu 1400\ncipher AES-256-CBC", 1347 },
+		{ CLIENT "link-mtu 1400\ndata-ciphers AES-128-CBC\nauth SHA256", 1335 },
+		{ CLIENT "link-mtu 1400\ncipher AES-256-CBC\ntun-mtu 1300", 1300 },
+		{ CLIENT "<connection>\nremote a\nlink-mtu 1400\n</connection>\ncipher AES-256-CBC",
+		  1347 },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		struct config *config = valid_config(cases[i].text);
+
+		assert_int_equal(config->remotes->prev->config->tun_mtu, cases[i].tun_mtu);
+		config_free(config);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -74,6 +120,8 @@ int main(void)
 		cmocka_unit_test(contradictions_are_refused),
 		cmocka_unit_test(cbc_is_never_used_without_a_digest),
 		cmocka_unit_test(cipher_is_no_fallback_on_a_server),
+		cmocka_unit_test(compat_mode_widens_the_ciphers),
+		cmocka_unit_test(link_mtu_allows_for_cbc),
 	};
 
 	return cmocka_run_group_tests(tests, enter_scratch_dir, leave_scratch_dir);

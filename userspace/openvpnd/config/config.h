@@ -85,6 +85,7 @@ struct config {
 	const char *dev;
 	bool dco, disable_dco;	/* with neither, the driver is used if present */
 	unsigned int tun_mtu;	/* also from "link-mtu" */
+	unsigned int link_mtu;	/* 0 if absent, or if a "tun-mtu" follows it */
 	unsigned int tun_mtu_max, txqueuelen;	/* 0 if absent */
 	bool has_mssfix;	/* "mssfix BYTES" or "max-packet-size" was given */
 	struct proto_mssfix mssfix;
@@ -116,6 +117,8 @@ struct config {
 	struct command client_connect, client_disconnect, learn_address;
 	struct command client_crresponse;
 	struct plugin_option *plugins;
+	const char *exporter_label;	/* "keying-material-exporter" */
+	unsigned int exporter_len;
 	bool auth_via_file;		/* "auth-user-pass-verify COMMAND via-file" */
 	bool up_restart, down_pre;
 	unsigned int script_security;	/* 3 lets a password into the environment */
@@ -173,6 +176,7 @@ struct config {
 	bool has_data_ciphers;			/* else @ciphers is the default list */
 	/* "data-ciphers-fallback" and "cipher"; NULL unless they name a supported cipher */
 	const struct proto_cipher *fallback_cipher, *cipher;
+	bool compat_2_4, compat_2_3;		/* "compat-mode" names that version, or an older */
 	struct proto_compression compression;	/* "comp-lzo" or "compress" */
 	bool refuse_compression;		/* "allow-compression no" */
 	struct proto_fragment fragment;

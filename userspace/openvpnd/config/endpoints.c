@@ -153,6 +153,8 @@ static void merge_connection(struct parser *p, struct config *own)
 	own->may_float = block.may_float;
 	own->mtu_disc = block.mtu_disc;
 	own->tun_mtu = block.tun_mtu;
+	own->link_mtu = block.link_mtu;
+	apply_link_mtu(own);
 	own->tun_mtu_max = block.tun_mtu_max ?: own->tun_mtu_max;
 	own->has_mssfix = block.has_mssfix;
 	own->mssfix = block.mssfix;

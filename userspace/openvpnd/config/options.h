@@ -104,6 +104,8 @@ struct option_name {
 
 /* Completes the ciphers, and checks the options of the data channel against each other. */
 void finish_data_options(struct parser *p);
+/* Sets the MTU from "link-mtu", once the ciphers and the digest are final. */
+void apply_link_mtu(struct config *config);
 
 /* Writes @text as lines of at most 79 columns, each after @indent. */
 void print_wrapped(FILE *out, const char *indent, const char *text);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Options of the data channel: ciphers, compression, fragments, keepalive and inactivity. */
+#include <ctype.h>
 #include <openssl/evp.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "config/args.h"
@@ -88,6 +90,20 @@ static void set_cipher(struct parser *p, char *const *args)
 	p->config->cipher = proto_cipher_find(args[0]);
 }
 
+static void set_compat_mode(struct parser *p, char *const *args)
+{
+	const char *text = args[0];
+	unsigned long minor;
+
+	if (!isdigit((unsigned char)text[0]) || text[1] != '.' || !isdigit((unsigned char)text[2])) {
+		parser_error(p, "'%.40s' is not a version of OpenVPN; give one such as 2.4.0", text);
+		return;
+	}
+	minor = strtoul(text + 2, NULL, 10);
+	p->config->compat_2_4 = text[0] < '2' || (text[0] == '2' && minor <= 4);
+	p->config->compat_2_3 = text[0] < '2' || (text[0] == '2' && minor <= 3);
+}
+
 static void set_compression(struct parser *p, char *const *args)
 {
 	const struct proto_compression *compression =
@@ -149,8 +165,10 @@ void finish_data_options(struct parser *p)
 
 	if (!config->ciphers[0])
 		add_default_ciphers(p);
-	/* On a server this would let in clients that OpenVPN 2.6 turns away. */
-	if (!config->is_server && !parser_given(p, "data-ciphers-fallback"))
+	if (config->compat_2_4 && config->cipher)
+		add_cipher(p, config->cipher->name);
+	/* On a server this would let in clients that OpenVPN 2.6 turns away by default. */
+	if ((!config->is_server || config->compat_2_3) && !parser_given(p, "data-ciphers-fallback"))
 		config->fallback_cipher = config->cipher;
 	if (proto_digest_nid(config->auth) == NID_undef)
 		leave_out_cbc(p);
@@ -241,8 +259,11 @@ const struct option_spec data_options[] = {
 	       "The cipher for a peer that cannot negotiate. If it is not supported, such a peer is turned away.",
 	       set_fallback_cipher),
 	OPTION("cipher", "CIPHER", OPT_CCD | OPT_CONNECTION,
-	       "The default of 'data-ciphers-fallback', except on a server. It has no part in negotiation.",
+	       "The default of 'data-ciphers-fallback', except on a server. It has no part in negotiation without 'compat-mode'.",
 	       set_cipher),
+	OPTION("compat-mode", "VERSION", 0,
+	       "Below 2.5.0, add 'cipher' to 'data-ciphers'. Below 2.4.0, also make it a server's 'data-ciphers-fallback'. A peer still needs TLS 1.2.",
+	       set_compat_mode),
 	OPTION("comp-lzo", "[yes|no|adaptive]", OPT_CCD,
 	       "Frame packets as for LZO, but compress none. A server tells its clients not to compress either. Only tun can receive a compressed packet.",
 	       set_compression),

@@ -7,6 +7,8 @@
 
 #define MIN_TUN_MTU	100
 #define MAX_TUN_MTU	65000
+/* What OpenVPN takes off "link-mtu" for AES-CBC, besides the HMAC */
+#define CBC_OVERHEAD	33
 
 static void set_dev_type(struct parser *p, char *const *args)
 {
@@ -14,12 +16,28 @@ static void set_dev_type(struct parser *p, char *const *args)
 		parser_error(p, "only tun (layer 3) is supported; route between the networks instead of bridging them");
 }
 
+static void set_tun_mtu(struct parser *p, char *const *args)
+{
+	if (arg_uint(p, args[0], MIN_TUN_MTU, MAX_TUN_MTU, &p->config->tun_mtu))
+		p->config->link_mtu = 0;
+}
+
 static void set_link_mtu(struct parser *p, char *const *args)
 {
-	unsigned int size;
+	arg_uint(p, args[0], MIN_TUN_MTU + PROTO_LINK_OVERHEAD, MAX_TUN_MTU, &p->config->link_mtu);
+}
 
-	if (arg_uint(p, args[0], MIN_TUN_MTU + PROTO_LINK_OVERHEAD, MAX_TUN_MTU, &size))
-		p->config->tun_mtu = size - PROTO_LINK_OVERHEAD;
+void apply_link_mtu(struct config *config)
+{
+	const struct proto_cipher *cipher = config->fallback_cipher ?: config->cipher ?:
+					    config->ciphers[0];
+	unsigned int overhead = PROTO_LINK_OVERHEAD;
+
+	if (!config->link_mtu)
+		return;
+	if (cipher && cipher->cbc)
+		overhead = CBC_OVERHEAD + proto_digest_len(proto_digest_nid(config->auth));
+	config->tun_mtu = MAX(config->link_mtu - overhead, MIN_TUN_MTU);
 }
 
 static void set_mssfix(struct parser *p, char *const *args)
@@ -75,9 +93,9 @@ const struct option_spec device_options[] = {
 	       FLAG(disable_dco)),
 	OPTION("tun-mtu", "BYTES [OCC-BYTES]", OPT_PUSHED | OPT_PER_REMOTE,
 	       "The device's MTU (1500). OCC-BYTES, which only silences a warning of older peers, is ignored.",
-	       UINT(tun_mtu, MIN_TUN_MTU, MAX_TUN_MTU)),
+	       set_tun_mtu),
 	OPTION("link-mtu", "BYTES", OPT_PER_REMOTE,
-	       "Keep the UDP payload within BYTES, by setting 'tun-mtu' to 49 less, as OpenVPN does for AES-GCM.",
+	       "Keep the UDP payload within BYTES, by setting 'tun-mtu' to 49 less. If 'cipher', or else the first of 'data-ciphers', is AES-CBC, that is 33 and the length of the HMAC.",
 	       set_link_mtu),
 	OPTION("udp-mtu", "BYTES", OPT_PER_REMOTE,
 	       "The older name of 'link-mtu'.", set_link_mtu),

@@ -12,10 +12,10 @@
 
 /* Options with setters of their own that store one value. */
 #define SINGLE_OPTIONS \
-	"auth comp-lzo compress data-ciphers data-ciphers-fallback dev dev-type dns-updown " \
-	"explicit-exit-notify fragment ifconfig inactive keepalive link-mtu management mssfix " \
-	"ncp-ciphers nice ping ping-exit ping-restart reneg-sec resolv-retry route-gateway " \
-	"script-security server server-ipv6 tls-version-max tls-version-min"
+	"auth comp-lzo compat-mode compress data-ciphers data-ciphers-fallback dev dev-type " \
+	"dns-updown explicit-exit-notify fragment ifconfig inactive keepalive link-mtu " \
+	"management mssfix ncp-ciphers nice ping ping-exit ping-restart reneg-sec resolv-retry " \
+	"route-gateway script-security server server-ipv6 tls-version-max tls-version-min tun-mtu"
 
 /* The options in each of these store the same value. */
 static const char *const synonyms[] = {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Parses "plugin" lines, and looks for their files. */
+/* Parses the options for plugins, and looks for their files. */
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
 #include <libgen.h>
@@ -9,11 +9,15 @@
 #include <utlist.h>
 
 #include "common/text.h"
+#include "config/args.h"
 #include "config/lexer.h"
 #include "config/plugins.h"
 
 /* Debian puts the plugins that are not OpenVPN's own here. */
 #define SECOND_DIRECTORY "/usr/lib/openvpn"
+
+#define MIN_EXPORTER_LEN 16
+#define MAX_EXPORTER_LEN 4095
 
 void set_plugin(struct parser *p, char *const *args)
 {
@@ -50,6 +54,16 @@ void set_plugin(struct parser *p, char *const *args)
 		plugin->argv[i + 1] = parser_strdup(p, rest[i]);
 	if (plugin->name)
 		DL_APPEND(p->config->plugins, plugin);
+}
+
+void set_exporter(struct parser *p, char *const *args)
+{
+	if (!text_after(args[0], "EXPORTER"))
+		parser_error(p, "the label must begin with EXPORTER");
+	else if (!strcmp(args[0], "EXPORTER-OpenVPN-datakeys"))
+		parser_error(p, "that label gives the keys of the data channel; choose another");
+	else if (arg_uint(p, args[1], MIN_EXPORTER_LEN, MAX_EXPORTER_LEN, &p->config->exporter_len))
+		p->config->exporter_label = parser_strdup(p, args[0]);
 }
 
 /* Distributions put OpenVPN's plugins below the C library's directory, whose name varies. */

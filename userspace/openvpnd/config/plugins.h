@@ -6,6 +6,7 @@
 #include "config/parser.h"
 
 void set_plugin(struct parser *p, char *const *args);
+void set_exporter(struct parser *p, char *const *args);
 /* Finds the file of each plugin, and puts its path in argv[0]. */
 void find_plugins(struct parser *p);
 

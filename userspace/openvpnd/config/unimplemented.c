@@ -23,8 +23,6 @@ const struct unimplemented_options unimplemented_options[] = {
 	  "windows-driver",
 	  "for Windows only" },
 
-	{ UNIMPL_IGNORE, "compat-mode",
-	  "a peer needs TLS 1.2 and one of 'data-ciphers', whatever its version" },
 	{ UNIMPL_IGNORE, "connect-freq-initial",
 	  "answers to first packets are always limited, to 100 in 10 seconds for each network" },
 	{ UNIMPL_IGNORE, "iproute",
@@ -72,8 +70,6 @@ const struct unimplemented_options unimplemented_options[] = {
 	  "not supported; compare tls_digest_1 or tls_digest_sha256_1 in 'tls-verify', or pin the peer with 'peer-fingerprint'" },
 	{ UNIMPL_REFUSE, "opt-verify",
 	  "not supported; remove it, or judge the client's peer info in 'client-connect'" },
-	{ UNIMPL_REFUSE, "keying-material-exporter",
-	  "plugins are not given exported_keying_material; remove it" },
 	{ UNIMPL_REFUSE, "setcon",
 	  "not supported; set SELinuxContext= in the unit" },
 	{ UNIMPL_REFUSE, "management-client",

@@ -191,6 +191,7 @@ static void check_channels(struct parser *p)
 	    parser_given(p, "tls-version-max"))
 		parser_error(p, "is below tls-version-min; change one of them");
 	finish_data_options(p);
+	apply_link_mtu(p->config);
 }
 
 static void finish_process(struct parser *p)

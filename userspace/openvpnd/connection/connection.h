@@ -197,6 +197,8 @@ void connection_rename(struct connection *connection, const char *common_name);
  * of "x509-track", and the IV_ and UV_ variables of its peer-info. It works until ->released().
  */
 void connection_fill_env(const struct connection *connection, struct env *env);
+/* Sets exported_keying_material, if the config asks for it. Returns false if that fails. */
+bool connection_export_to_env(const struct connection *connection, struct env *env);
 
 /* Rebuilds connection->offer from a server's config for this one client. */
 void connection_set_offer(struct connection *connection, const struct config *config);

@@ -164,3 +164,26 @@ void connection_fill_env(const struct connection *connection, struct env *env)
 	if (key_msg)
 		set_peer_info(env, key_msg->peer_info);
 }
+
+bool connection_export_to_env(const struct connection *connection, struct env *env)
+{
+	const struct config *config = connection->ctx->config;
+	size_t len = config->exporter_len, size = len + 2 * len + 1;
+	uint8_t *bytes;
+	bool exported;
+
+	if (!config->exporter_label)
+		return true;
+	bytes = OPENSSL_malloc(size);
+	exported = bytes &&
+		   proto_session_export(connection->session, config->exporter_label, bytes, len);
+	if (exported) {
+		char *hex = (char *)bytes + len;
+
+		for (size_t i = 0; i < len; i++)
+			snprintf(hex + 2 * i, 3, "%02x", bytes[i]);
+		env_set(env, "exported_keying_material", "%s", hex);
+	}
+	OPENSSL_clear_free(bytes, size);
+	return exported;
+}

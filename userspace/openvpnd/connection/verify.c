@@ -156,6 +156,11 @@ static void run_tls_final(struct connection *connection)
 	}
 	env = connection->ctx->new_env(connection->ctx);
 	connection_fill_env(connection, env);
+	if (!connection_export_to_env(connection, env)) {
+		env_free(env);
+		finish(connection, "its keying material cannot be exported");
+		return;
+	}
 	connection->verify.hook = hook_run(&(struct hook_spec){
 		.type = HOOK_TLS_FINAL,
 		.config = config,

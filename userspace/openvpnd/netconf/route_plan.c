@@ -617,12 +617,24 @@ bool route_plan_apply(const struct route_spec *spec)
 	return apply_plan(&planner);
 }
 
+/*
+ * A server's routes have no gateway, since that would be some client's address. Hooks get the
+ * server's own, which Linux takes to mean a route to the device.
+ */
+static struct ovpn_ip gateway_for_hooks(const struct config *config, int family)
+{
+	const struct ovpn_ip gateway = vpn_gateway(config, family);
+
+	return !gateway.family && config->is_server && family == AF_INET ? config->ifconfig_local :
+									   gateway;
+}
+
 static void set_route_env(const struct planner *planner, struct env *env,
 			  const struct ovpn_route *route, unsigned int number)
 {
 	bool implied = !route->gateway.family && route->ifindex == planner->spec->ifindex;
-	const struct ovpn_ip gateway = implied ? vpn_gateway(planner->config, route->dst.family) :
-						 route->gateway;
+	const struct ovpn_ip gateway = implied ?
+		gateway_for_hooks(planner->config, route->dst.family) : route->gateway;
 	bool ipv6 = route->dst.family == AF_INET6;
 
 	if (ipv6) {
@@ -641,7 +653,7 @@ static void set_route_env(const struct planner *planner, struct env *env,
 void route_plan_fill_env(const struct route_spec *spec, struct env *env)
 {
 	const struct config *config = spec->config;
-	const struct ovpn_ip gateway = vpn_gateway(config, AF_INET);
+	const struct ovpn_ip gateway = gateway_for_hooks(config, AF_INET);
 	const struct planner planner = planner_for(spec);
 	unsigned int count4 = 0, count6 = 0;
 	struct ovpn_route route;

@@ -431,6 +431,12 @@ STACK_OF(X509) *proto_session_chain(const struct proto_session *s)
 	return s->chain;
 }
 
+bool proto_session_export(const struct proto_session *s, const char *label, uint8_t *bytes,
+			  size_t len)
+{
+	return s->key_state->ssl && key_export(bytes, len, s->key_state->ssl, label);
+}
+
 bool proto_session_refused_peer(const struct proto_session *s)
 {
 	return *s->key_state->refusal.text && s->key_state->step <= HANDSHAKE_CERTIFICATE;

@@ -216,6 +216,9 @@ bool proto_session_uses_tls(const struct proto_session *session,
 const struct key_method_msg *proto_session_key_msg(const struct proto_session *session);
 /* The peer's latest verified certificates, its own first; NULL until then. */
 STACK_OF(X509) *proto_session_chain(const struct proto_session *session);
+/* Keying material (RFC 5705) of the newest handshake. Valid from ->check_certificate() on. */
+bool proto_session_export(const struct proto_session *session, const char *label, uint8_t *bytes,
+			  size_t len);
 /* In ->ended(): whether we refused the peer's certificate or tls-crypt-v2 key. */
 bool proto_session_refused_peer(const struct proto_session *session);
 

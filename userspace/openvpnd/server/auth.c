@@ -248,14 +248,18 @@ static enum step_result run_tls_final(void *owner)
 		.pre_auth = !instance->auth.rekey,
 		.done = on_tls_final_done,
 	};
-	enum step_result result;
+	enum step_result result = STEP_FAIL;
 	struct env *env;
 
 	if (!hook_is_set(spec.type, spec.config))
 		return STEP_NEXT;
 	env = auth_env(instance);
 	spec.env = env;
-	result = steps_run_hook(&instance->auth.steps, spec);
+	if (connection_export_to_env(instance->connection, env))
+		result = steps_run_hook(&instance->auth.steps, spec);
+	else
+		instance_disconnect(instance, "AUTH_FAILED",
+				    "its keying material cannot be exported");
 	env_free(env);
 	return result;
 }

@@ -132,6 +132,15 @@ async def cipher_line_serves_a_server_that_cannot_negotiate(lab):
     assert (await tunnel.ours.key())["cipher"] == "AES-256-CBC"
 
 
+@cases(pair=BOTH_ROLES, plane="tun")
+async def compat_mode_negotiates_the_cipher_line(lab, pair):
+    tunnel = await prepare(lab, pair, ours="compat-mode 2.4.0; cipher AES-128-CBC")
+    tunnel.theirs.options += f"; {CBC['128-sha1']}"
+    await tunnel.start()
+    await echo_all_kinds(tunnel)
+    assert (await tunnel.ours.key())["cipher"] == "AES-128-CBC"
+
+
 # The options, and the longest UDP payload that they allow.
 FRAGMENTS = {
     "1300": ("fragment 1300", 1300),

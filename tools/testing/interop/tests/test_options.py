@@ -67,13 +67,21 @@ async def tls_crypt_ignores_a_direction(lab, pair):
     await connect(lab, pair, "tls-crypt tc.key 0")
 
 
-@cases(pair=BOTH_ROLES)
-async def link_mtu_gives_the_mtu_of_stock(lab, pair):
-    both = "link-mtu 1400; cipher AES-256-GCM; txqueuelen 1234"
+LINK_MTUS = {
+    "gcm": ("cipher AES-256-GCM", 1351),
+    "cbc": ("cipher AES-256-CBC; data-ciphers AES-256-CBC; auth SHA512", 1303),
+}
+
+
+@cases(pair=BOTH_ROLES, cipher=["cbc"], plane="tun")
+@cases(pair=BOTH_ROLES, cipher=["gcm"])
+async def link_mtu_gives_the_mtu_of_stock(lab, pair, cipher):
+    options, mtu = LINK_MTUS[cipher]
+    both = f"link-mtu 1400; {options}; txqueuelen 1234"
     tunnel = await connect(lab, pair, both, client="pull-filter ignore tun-mtu")
     for end in (tunnel.ours, tunnel.theirs):
         link = (await end.host.ip(f"link show {DEVICE}"))[0]
-        assert " mtu 1351 " in link and " qlen 1234" in link, link
+        assert f" mtu {mtu} " in link and " qlen 1234" in link, link
     await tunnel.carry()
 
 

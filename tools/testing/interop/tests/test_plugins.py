@@ -19,8 +19,7 @@ from ovpntest.wait import until
 ALL = """up down route-up ipchange tls-verify auth connect disconnect learn connect2
     tls-final route-pre-down"""
 CHECK_PASSWORD = '[ "$password" = secret ]'
-# A server's hooks do not get the first two. OpenVPN never unsets the others.
-NOT_OURS = {"route_vpn_gateway", "redirect_gateway"}
+# OpenVPN never unsets these.
 LOGIN_FILES = {"auth_control_file", "auth_pending_file", "auth_failed_reason_file"}
 
 
@@ -88,7 +87,7 @@ async def plugin_gets_the_events_of_openvpn(lab, version):
     assert outlines[0] == outlines[1], outlines
     missing = {}
     for mine, theirs in zip(ours, stock):
-        excused = NOT_OURS if mine.name == "auth" else NOT_OURS | LOGIN_FILES
+        excused = set() if mine.name == "auth" else LOGIN_FILES
         if names := theirs.env.keys() - mine.env.keys() - excused:
             missing[mine.name] = sorted(names)
         for name in ("username", "password", "common_name", "ifconfig_pool_remote_ip"):
@@ -114,6 +113,24 @@ async def plugin_on_a_client(lab):
     client = await fixture.start_client(options=option, program=OURS)
     await client.process.expect("the plugin test.so returned an error")
     assert not client.process.count(READY)
+
+
+@cases(ours=["server", "client"], plane="tun")
+async def plugins_get_the_same_keying_material(lab, ours):
+    fixture = ServerFixture(lab)
+    plugins = {end: ScriptPlugin(fixture, end) for end in ("server", "client")}
+    exporter = "keying-material-exporter EXPORTER-test 4095"
+    server, client = (f"{p.option('tls-final')}; {exporter}" for p in plugins.values())
+    await fixture.start(f"{server}; reneg-sec 2", OURS if ours == "server" else STOCK)
+    await fixture.connect_client(
+        options=client, program=OURS if ours == "client" else STOCK
+    )
+    seen = []
+    for plugin in plugins.values():
+        events = await plugin.await_events("tls-final", 2)
+        seen.append([event.env["exported_keying_material"] for event in events[:2]])
+    first, second = seen[0]
+    assert seen[0] == seen[1] and first != second and len(first) == 2 * 4095
 
 
 @cases(program=[OURS, STOCK], plane="tun")
@@ -225,6 +242,32 @@ async def plugin_challenges_a_client(lab):
 
 
 @cases(plane="tun")
+async def script_cannot_answer_the_challenge_of_a_plugin(lab):
+    fixture = ServerFixture(lab)
+    plugin = ScriptPlugin(fixture)
+    option = plugin.option(
+        "crresponse",
+        auth=r'printf "60\ncrtext\nCR_TEXT:R:PIN" >"$auth_pending_file"; exit 2',
+    )
+    fixture.script("verify", "true")
+    fixture.script("response", 'echo 1 >"$auth_control_file"')
+    scripts = "auth-user-pass-verify @/verify via-env; client-crresponse @/response"
+    server = await fixture.start(f"{option}; {scripts}")
+    client = await fixture.start_client(
+        options=f"{login(fixture)}; setenv IV_SSO crtext; management @/mgmt unix"
+    )
+    await client.process.expect("CR_TEXT:R:PIN")
+    session = Session(await connect_socket(client.host, fixture.folder / "mgmt"))
+    await session.ask("cr-response MTIzNA==")
+    [event] = await plugin.await_events("crresponse")
+    # The plugin takes a while to find that the response is wrong.
+    await asyncio.sleep(1)
+    Path(event.env["auth_control_file"]).write_text("0")
+    assert not server.process.count(": connected: ")
+    await client.process.expect("AUTH_FAILED")
+
+
+@cases(plane="tun")
 async def plugins_defer_client_connect(lab):
     fixture = ServerFixture(lab)
     by_file, by_list = ScriptPlugin(fixture, "file"), ScriptPlugin(fixture, "list")
@@ -253,32 +296,6 @@ async def plugins_defer_client_connect(lab):
 
     await server.process.stop()
     assert len(by_file.events("disconnect")) == len(by_list.events("disconnect")) == 1
-
-
-@cases(plane="tun")
-async def script_cannot_answer_the_challenge_of_a_plugin(lab):
-    fixture = ServerFixture(lab)
-    plugin = ScriptPlugin(fixture)
-    option = plugin.option(
-        "crresponse",
-        auth=r'printf "60\ncrtext\nCR_TEXT:R:PIN" >"$auth_pending_file"; exit 2',
-    )
-    fixture.script("verify", "true")
-    fixture.script("response", 'echo 1 >"$auth_control_file"')
-    scripts = "auth-user-pass-verify @/verify via-env; client-crresponse @/response"
-    server = await fixture.start(f"{option}; {scripts}")
-    client = await fixture.start_client(
-        options=f"{login(fixture)}; setenv IV_SSO crtext; management @/mgmt unix"
-    )
-    await client.process.expect("CR_TEXT:R:PIN")
-    session = Session(await connect_socket(client.host, fixture.folder / "mgmt"))
-    await session.ask("cr-response MTIzNA==")
-    [event] = await plugin.await_events("crresponse")
-    # The plugin takes a while to find that the response is wrong.
-    await asyncio.sleep(1)
-    Path(event.env["auth_control_file"]).write_text("0")
-    assert not server.process.count(": connected: ")
-    await client.process.expect("AUTH_FAILED")
 
 
 @cases(plane="tun")

@@ -29,7 +29,7 @@ VARYING = (
     "_file", "_port", "trusted_ip", "time_", "bytes_", "daemon_pid", "daemon_start",
     "config", "OLDPWD",
 )  # fmt: skip
-# Stock sets these to a gateway, which our routes do not have.
+# Stock sets these to the first client's address, where our routes must not lead.
 NOT_OURS = {"route_vpn_gateway", "route_gateway_1", "route_ipv6_gateway_1"}
 # Stock also passes these to later hooks, when the files no longer exist.
 LOGIN_FILES = {"auth_control_file", "auth_pending_file", "auth_failed_reason_file"}
@@ -78,6 +78,21 @@ async def hooks_get_what_stock_gives_them(lab, topology):
             if key not in NOT_OURS and (own is None if varies else own != value):
                 differences.add((key, value, own))
     assert not differences, differences
+
+
+@cases(plane="tun")
+async def hook_can_route_via_the_vpn_gateway(lab):
+    fixture = ServerFixture(lab)
+    fixture.script(
+        "route-up",
+        'ip route add 10.9.0.0/24 via "$route_gateway_1" &&'
+        ' ip route add 10.10.0.0/24 via "$route_vpn_gateway"',
+    )
+    routes = "route 10.9.0.0 255.255.255.0; route-noexec; route-up @/route-up"
+    server = await fixture.start(f"topology subnet; {routes}")
+    for address in ("10.9.0.1", "10.10.0.1"):
+        route = (await server.host.ip(f"route get {address}"))[0]
+        assert route.startswith(f"{address} dev tun"), route
 
 
 @cases()
