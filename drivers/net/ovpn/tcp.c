@@ -301,19 +301,30 @@ static void ovpn_tcp_batch_done(struct ovpn_tcp *tcp)
 		wake_up_var(&tcp->tx_batches);
 }
 
+/* Nobody will write again when the socket has room. So let it take what waits, of
+ * which the exit notification is last.
+ */
+static void ovpn_tcp_prepare_last_write(struct sock *sk)
+{
+	WRITE_ONCE(sk->sk_sndbuf, sk->sk_wmem_queued + OVPN_TCP_DATA_BACKLOG);
+	WRITE_ONCE(tcp_sk(sk)->notsent_lowat, UINT_MAX);
+}
+
 /* Under the socket's lock. */
-void ovpn_tcp_run(struct ovpn_tcp *tcp)
+void ovpn_tcp_run(struct ovpn_tcp *tcp, bool closing)
 {
 	struct ovpn_peer *peer = ovpn_tcp_hold_peer(tcp);
-	bool drained = !peer && ovpn_tcp_is_drained(tcp);
+	bool hang_up = !peer && ovpn_tcp_is_drained(tcp) && READ_ONCE(tcp->hang_up);
 
 	ovpn_tcp_read(tcp, peer);
+	if (closing || hang_up)
+		ovpn_tcp_prepare_last_write(tcp->sk);
 	ovpn_tcp_write(tcp, peer);
 	if (peer) {
 		ovpn_tcp_check_end(tcp, peer);
 		ovpn_tx_resume(peer);
 		ovpn_peer_put(peer);
-	} else if ((READ_ONCE(tcp->hang_up) && drained) || tcp->failed || tcp->sk->sk_shutdown) {
+	} else if (hang_up || tcp->failed || tcp->sk->sk_shutdown) {
 		ovpn_tcp_finish(tcp);
 	}
 }
@@ -350,7 +361,7 @@ static void ovpn_tcp_try_run(struct ovpn_tcp *tcp)
 	 */
 	flags = memalloc_noio_save();
 	if (!tcp->closed)
-		ovpn_tcp_run(tcp);
+		ovpn_tcp_run(tcp, false);
 	release_sock(tcp->sk);
 	memalloc_noio_restore(flags);
 }

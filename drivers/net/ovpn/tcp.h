@@ -115,7 +115,7 @@ struct ovpn_tcp *ovpn_tcp_new(struct sock *sk);
 void ovpn_tcp_put(struct ovpn_tcp *tcp);
 struct ovpn_peer *ovpn_tcp_hold_peer(struct ovpn_tcp *tcp);
 bool ovpn_tcp_is_drained(struct ovpn_tcp *tcp);
-void ovpn_tcp_run(struct ovpn_tcp *tcp);
+void ovpn_tcp_run(struct ovpn_tcp *tcp, bool closing);
 void ovpn_tcp_send(struct ovpn_peer *peer, struct sk_buff_head *skbs);
 int ovpn_tcp_send_control(struct ovpn_tcp *tcp, struct sk_buff *skb);
 void ovpn_tcp_queue_control(struct ovpn_tcp *tcp, struct sk_buff *skb);

@@ -221,7 +221,7 @@ static void ovpn_tcp_close(struct sock *sk, long timeout)
 
 	lock_sock(sk);
 	/* Write out what is still queued, such as an exit notification. */
-	ovpn_tcp_run(tcp);
+	ovpn_tcp_run(tcp, true);
 	ovpn_tcp_restore_socket(tcp);
 	release_sock(sk);
 

@@ -8,6 +8,7 @@ import time
 from lib import cpus, inet, wire
 from lib.check import eq, wait_eq, wait_for
 from lib.ktap import cases
+from lib.netlink import readable
 from lib.wire import Key
 
 from .crypto_engines import load_engine, needs_engine, set_engine
@@ -139,6 +140,22 @@ def test_waiting_packets_leave_before_the_exit_notification(lab):
         packets += filter(None, [next_packet(peer, ids)])
     eq(numbers(packets), sorted(set(numbers(packets))))
     eq(peer.recv().plain, wire.EXIT)
+
+
+@cases(end=("del_peer", "close"))
+def test_exit_notification_leaves_a_full_tcp_socket(lab, end):
+    peer = lab.peer("tcp4")
+    peer.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 32000)
+    send_bulk(lab.host.udp("0.0.0.0"), peer.vpn[4], 0, 2 * FEW)
+    peer.do("send_exit")
+    if end == "close":
+        peer.kernel_sock.close()
+    else:
+        peer.do("del_peer")
+        wait_for(lambda: readable(peer.kernel_sock))
+    while peer.recv().plain != wire.EXIT:
+        pass
+    eq(peer.sock.recv(1), b"")
 
 
 def test_sparse_flow_goes_ahead_on_a_full_tcp_connection(lab):
