@@ -23,13 +23,14 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "selftests/net/ovpn"))
 
-from lib import device, inet, spec
+from lib import device, inet, netlink, spec
 from lib.dialects import Mainline, Message, u32
 from lib.netns import Netns
 from lib.wire import Key
 
 FRAME_LEN = 1400
 PORT = 9
+SAMPLES = 10000
 SO_TIMESTAMP = 29
 MAC = "02:00:00:00:00:02"
 
@@ -96,17 +97,18 @@ def favour_pktgen() -> None:
 
 
 def median_delay(end: End, seconds: float) -> float:
-    """Samples packets that arrive, in which pktgen has written when it made them."""
-    delays, until = [], time.time() + seconds
-    while time.time() < until:
-        with end.ns.socket(socket.AF_PACKET, socket.SOCK_DGRAM) as tap:
-            tap.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 0)
-            tap.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMP, 1)
-            tap.bind(("tunnel", inet.ETHERTYPE[4]))
+    """Of the packets that arrive meanwhile. pktgen writes when it made each."""
+    delays = []
+    with end.ns.socket(socket.AF_PACKET, socket.SOCK_DGRAM) as tap:
+        netlink.enlarge_buffers(tap)
+        tap.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMP, 1)
+        tap.bind(("tunnel", inet.ETHERTYPE[4]))
+        time.sleep(seconds)
+        for _ in range(SAMPLES):
             packet, ((_, _, stamp),), _, _ = tap.recvmsg(FRAME_LEN, 64)
-        made = struct.unpack_from("!8xII", inet.parse(packet).payload)
-        arrived = struct.unpack("ll", stamp)
-        delays.append((arrived[0] - made[0]) * 1e6 + arrived[1] - made[1])
+            made = struct.unpack_from("!8xII", inet.parse(packet).payload)
+            arrived = struct.unpack("ll", stamp)
+            delays.append((arrived[0] - made[0]) * 1e6 + arrived[1] - made[1])
     return float(statistics.median(delays))
 
 
@@ -131,7 +133,7 @@ def main() -> None:
             start, before = time.time(), far.forwarded()
             time.sleep(seconds)
             end, after = time.time(), far.forwarded()
-            delay = median_delay(far, 2 * seconds) if peers == 1 else 0
+            delay = median_delay(far, seconds) if peers == 1 else 0
             pktgen.terminate()
         for end_of_tunnel in near, far:
             end_of_tunnel.ns.del_link(end_of_tunnel.index)
