@@ -96,8 +96,8 @@ async def tun_mtu_max_lets_the_server_push_more(lab):
 @cases(source=["own", "pushed"])
 async def session_timeout_ends_a_client(lab, source):
     line = f"session-timeout {3 * SLOWDOWN}"
-    options = {"client": line} if source == "own" else {"server": f'push "{line}"'}
-    tunnel = await prepare(lab, AS_CLIENT, **options)
+    client, server = (line, "") if source == "own" else ("", f'push "{line}"')
+    tunnel = await prepare(lab, AS_CLIENT, client=client, server=server)
     await tunnel.launch()
     assert await tunnel.client.process.wait() == 0
     assert tunnel.client.process.count(r"disconnected: .*\(session-timeout\)") == 1
@@ -168,7 +168,7 @@ async def errors_to_stderr_leaves_events_on_stdout(lab):
 
 def locked_kib(end):
     status = Path(f"/proc/{end.process.pid}/status").read_text()
-    return int(re.search(r"VmLck:\s*(\d+)", status)[1])
+    return int(re.findall(r"VmLck:\s*(\d+)", status)[0])
 
 
 @cases()
@@ -274,7 +274,7 @@ async def connect_with_hook(lab, option, body, client="", server=""):
 @cases(long=True)
 async def advice_for_shaper_works(lab):
     _, said = await finish(lab.host("host"), OURS.locate(), "--shaper", "1", "--check")
-    tunnel = await connect_with_hook(lab, "up", re.search("tc qdisc .*", said)[0])
+    tunnel = await connect_with_hook(lab, "up", re.findall("tc qdisc .*", said)[0])
     await tunnel.carry()
     shown = await tunnel.client.host.run("tc", "-s", "qdisc", "show", "dev", DEVICE)
     assert re.search(r"tbf .*overlimits [1-9]", " ".join(shown)), shown

@@ -69,7 +69,8 @@ def test_sparse_flow_goes_ahead_of_bulk(lab):
     peer.dev.app_send(SPARSE, peer.vpn[4])
     set_engine(paused=False)
 
-    packets, ids = [], itertools.count(1)
+    packets: list[inet.Packet] = []
+    ids = itertools.count(1)
     while len(packets) <= PACKETS:
         packets += filter(None, [next_packet(peer, ids)])
     position = [packet.payload for packet in packets].index(SPARSE)
@@ -89,7 +90,8 @@ def test_traffic_that_does_not_back_off_is_dropped_by_waiting_time(lab, ecn):
     send_bulk(bulk, peer.vpn[4], sent, 1500)
     eq(peer.dev.drops(), {})
 
-    packets, ids = [], itertools.count(1)
+    packets: list[inet.Packet] = []
+    ids = itertools.count(1)
     while len(packets) + sum(peer.dev.drops().values()) < sent + 1500:
         time.sleep(0.1)
         for _ in range(BURST * 3):
@@ -135,7 +137,8 @@ def test_waiting_packets_leave_before_the_exit_notification(lab):
     peer.do("send_exit")
     peer.do("del_peer")
     set_engine(paused=False, delay_us=1)
-    ids, packets = itertools.count(1), []
+    packets: list[inet.Packet] = []
+    ids = itertools.count(1)
     while len(packets) < waiting:
         packets += filter(None, [next_packet(peer, ids)])
     eq(numbers(packets), sorted(set(numbers(packets))))
