@@ -44,7 +44,7 @@ bool ovpn_tcp_is_whole_records(const u8 *data, size_t len);
  * @work: does all reading and writing, under the socket's lock
  * @retry: does what @work does, one jiffy later
  * @parser: cuts the received stream into records
- * @held: a received record for which the peer's queue had no room
+ * @held: received data records on their way to the peer's queue, or waiting for room
  * @sending: the skb that is partly written; nothing else may go before its end
  * @sent: how many bytes of @sending have been written
  * @failed: the stream is broken
@@ -81,7 +81,7 @@ struct ovpn_tcp {
 	struct delayed_work retry;
 
 	struct ovpn_tcp_parser parser;
-	struct sk_buff *held;
+	struct sk_buff_head held;
 	struct sk_buff *sending;
 	unsigned int sent;
 	bool failed;
@@ -115,7 +115,7 @@ struct ovpn_tcp *ovpn_tcp_new(struct sock *sk);
 void ovpn_tcp_put(struct ovpn_tcp *tcp);
 struct ovpn_peer *ovpn_tcp_hold_peer(struct ovpn_tcp *tcp);
 bool ovpn_tcp_is_drained(struct ovpn_tcp *tcp);
-void ovpn_tcp_run(struct ovpn_tcp *tcp);
+void ovpn_tcp_run(struct ovpn_tcp *tcp, bool closing);
 void ovpn_tcp_send(struct ovpn_peer *peer, struct sk_buff_head *skbs);
 int ovpn_tcp_send_control(struct ovpn_tcp *tcp, struct sk_buff *skb);
 void ovpn_tcp_queue_control(struct ovpn_tcp *tcp, struct sk_buff *skb);
@@ -144,9 +144,10 @@ static inline bool ovpn_tcp_is_congested(const struct ovpn_tcp *tcp)
 	return atomic_read(&tcp->data_bytes) >= OVPN_TCP_DATA_TARGET;
 }
 
-static inline bool ovpn_tcp_is_full(const struct ovpn_tcp *tcp)
+/* An exit notification follows all that was in the flow queues, so it needs more room. */
+static inline bool ovpn_tcp_is_full(const struct ovpn_tcp *tcp, bool for_exit)
 {
-	return atomic_read(&tcp->data_bytes) >= OVPN_TCP_DATA_BACKLOG;
+	return atomic_read(&tcp->data_bytes) >= OVPN_TCP_DATA_BACKLOG * (for_exit ? 8 : 1);
 }
 
 static inline bool ovpn_tcp_has_control_room(const struct ovpn_tcp *tcp)

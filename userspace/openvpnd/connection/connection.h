@@ -197,6 +197,8 @@ void connection_rename(struct connection *connection, const char *common_name);
  * of "x509-track", and the IV_ and UV_ variables of its peer-info. It works until ->released().
  */
 void connection_fill_env(const struct connection *connection, struct env *env);
+/* Sets exported_keying_material, if the config asks for it. Returns false if that fails. */
+bool connection_export_to_env(const struct connection *connection, struct env *env);
 
 /* Rebuilds connection->offer from a server's config for this one client. */
 void connection_set_offer(struct connection *connection, const struct config *config);
@@ -209,6 +211,9 @@ bool connection_negotiate_p2p(struct connection *connection, struct ncp_result *
 
 /* Returns whether the data plane can run @ncp with this peer, or closes the connection. */
 bool connection_can_carry(struct connection *connection, const struct ncp_result *ncp);
+
+/* For a refused offer. If that left out AES-CBC, ends the connection so that tun is tried. */
+bool connection_end_for_cbc(struct connection *connection);
 
 /*
  * Adds the peer to the data plane and installs its first key. On a server, @vpn_ipv4 and

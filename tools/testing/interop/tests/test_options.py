@@ -67,13 +67,21 @@ async def tls_crypt_ignores_a_direction(lab, pair):
     await connect(lab, pair, "tls-crypt tc.key 0")
 
 
-@cases(pair=BOTH_ROLES)
-async def link_mtu_gives_the_mtu_of_stock(lab, pair):
-    both = "link-mtu 1400; cipher AES-256-GCM; txqueuelen 1234"
+LINK_MTUS = {
+    "gcm": ("cipher AES-256-GCM", 1351),
+    "cbc": ("cipher AES-256-CBC; data-ciphers AES-256-CBC; auth SHA512", 1303),
+}
+
+
+@cases(pair=BOTH_ROLES, cipher=["cbc"], plane="tun")
+@cases(pair=BOTH_ROLES, cipher=["gcm"])
+async def link_mtu_gives_the_mtu_of_stock(lab, pair, cipher):
+    options, mtu = LINK_MTUS[cipher]
+    both = f"link-mtu 1400; {options}; txqueuelen 1234"
     tunnel = await connect(lab, pair, both, client="pull-filter ignore tun-mtu")
     for end in (tunnel.ours, tunnel.theirs):
         link = (await end.host.ip(f"link show {DEVICE}"))[0]
-        assert " mtu 1351 " in link and " qlen 1234" in link, link
+        assert f" mtu {mtu} " in link and " qlen 1234" in link, link
     await tunnel.carry()
 
 
@@ -88,8 +96,8 @@ async def tun_mtu_max_lets_the_server_push_more(lab):
 @cases(source=["own", "pushed"])
 async def session_timeout_ends_a_client(lab, source):
     line = f"session-timeout {3 * SLOWDOWN}"
-    options = {"client": line} if source == "own" else {"server": f'push "{line}"'}
-    tunnel = await prepare(lab, AS_CLIENT, **options)
+    client, server = (line, "") if source == "own" else ("", f'push "{line}"')
+    tunnel = await prepare(lab, AS_CLIENT, client=client, server=server)
     await tunnel.launch()
     assert await tunnel.client.process.wait() == 0
     assert tunnel.client.process.count(r"disconnected: .*\(session-timeout\)") == 1
@@ -160,7 +168,7 @@ async def errors_to_stderr_leaves_events_on_stdout(lab):
 
 def locked_kib(end):
     status = Path(f"/proc/{end.process.pid}/status").read_text()
-    return int(re.search(r"VmLck:\s*(\d+)", status)[1])
+    return int(re.findall(r"VmLck:\s*(\d+)", status)[0])
 
 
 @cases()
@@ -266,7 +274,7 @@ async def connect_with_hook(lab, option, body, client="", server=""):
 @cases(long=True)
 async def advice_for_shaper_works(lab):
     _, said = await finish(lab.host("host"), OURS.locate(), "--shaper", "1", "--check")
-    tunnel = await connect_with_hook(lab, "up", re.search("tc qdisc .*", said)[0])
+    tunnel = await connect_with_hook(lab, "up", re.findall("tc qdisc .*", said)[0])
     await tunnel.carry()
     shown = await tunnel.client.host.run("tc", "-s", "qdisc", "show", "dev", DEVICE)
     assert re.search(r"tbf .*overlimits [1-9]", " ".join(shown)), shown
