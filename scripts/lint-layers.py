@@ -17,7 +17,7 @@ LIBRARIES = "libovpn common"
 DAEMON = """util proto config privsep plugin hooks transport dataplane
     dataplane/dco|dataplane/tun credentials netconf connection runtime server|client
     manage main"""
-OVPNCTL = "core device|pki ."
+OVPNCTL = "core daemon device|pki ."
 PROGRAMS = {"userspace/openvpnd": DAEMON, "tools/ovpnctl": OVPNCTL}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "commands.h"
+#include "daemon/commands.h"
 #include "device/commands.h"
 #include "pki/commands.h"
 #include "pki/server_dir.h"
@@ -15,6 +16,7 @@ const struct param ctl_params[PARAM_COUNT] = {
 	[id] = { .keyword = (word), .syntax = (form), .type = (kind), .help = __VA_ARGS__ }
 	P(P_DEV, NULL, "DEV", TYPE_TEXT, NULL),
 	P(P_NEW_DEV, NULL, "DEV", TYPE_TEXT, NULL),
+	P(P_CONNECTED, NULL, "NAME", TYPE_TEXT, NULL),
 	P(P_PEER, NULL, "ID", TYPE_NUMBER, NULL, .max = OVPN_PEER_ID_NONE),
 	P(P_TRANSPORT, NULL, "udp|tcp", TYPE_CHOICE, NULL),
 	P(P_KEY_FILE, NULL, "FILE", TYPE_PATH, NULL),
@@ -95,11 +97,18 @@ const struct param ctl_params[PARAM_COUNT] = {
 	P(P_HEX, "hex", "HEX", TYPE_TEXT, "the packet, two digits a byte"),
 	P(P_PACKET_FILE, "file", "FILE", TYPE_PATH,
 	  "the packet's bytes; - is standard input"),
-	P(P_COUNT, "count", "N", TYPE_NUMBER, "end after this many events",
+	P(P_COUNT, "count", "N", TYPE_NUMBER, "end after this many events or views",
 	  .min = 1, .max = UINT32_MAX),
 	P(P_TIMEOUT, "timeout", "SECS", TYPE_NUMBER,
 	  "end after this long; fail if short of count", .min = 1,
 	  .max = MAX_SECONDS),
+	P(P_INTERVAL, "interval", "SECS", TYPE_NUMBER, "between two views; 2 by default",
+	  .min = 1, .max = MAX_SECONDS),
+	P(P_ROWS, "rows", "N", TYPE_NUMBER, "how many clients; by default what fits, or 20",
+	  .min = 1, .max = UINT32_MAX),
+	P(P_BY, "by", "common-name|username", TYPE_CHOICE, "what NAME is; the first by default"),
+	P(P_RECONNECT, "reconnect", "on|off", TYPE_SWITCH,
+	  "off tells the client to exit instead"),
 
 	P(P_REQUEST, "request", "FILE", TYPE_PATH,
 	  "sign the client's own request; make no key"),
@@ -214,6 +223,20 @@ const struct command ctl_commands[] = {
 		.positionals = { P_DEV, P_PEER }, .optional = 2,
 		.summary = "Show devices with their peers, keys and counters",
 		.details = "This is the default command. Key material is never shown.",
+	}, {
+		.group = "top", .run = cmd_top,
+		.positionals = { P_DEV }, .optional = 1,
+		.keywords = PARAM(P_COUNT) | PARAM(P_INTERVAL) | PARAM(P_ROWS),
+		.summary = "Watch the busiest clients, and why the last ones left",
+		.details = "Rates are in bits a second, inside the tunnel. Ctrl-C ends it.",
+	}, {
+		.group = "disconnect", .run = cmd_disconnect,
+		.positionals = { P_CONNECTED, P_DEV }, .optional = 1,
+		.keywords = PARAM(P_BY) | PARAM(P_RECONNECT),
+		.summary = "Disconnect a client by name",
+		.details =
+		"It ends each connection of that name, on DEV or on every running server. The\n"
+		"client may come back; 'ovpnctl client revoke' shuts it out.",
 	}, {
 		.group = "init", .run = cmd_init,
 		.positionals = { P_HOST },

@@ -7,6 +7,7 @@
 #include <glob.h>
 #include <string.h>
 
+#include "daemon/commands.h"
 #include "device/inventory.h"
 #include "device/netns.h"
 #include "parse.h"
@@ -56,7 +57,8 @@ static void print_inventory(struct ctl *ctl, const char *device)
 {
 	struct inventory inventory = { 0 };
 
-	if (ctl_open(ctl, device) || inventory_load_devices(ctl, &inventory) ||
+	if (inventory_open(ctl, device, &inventory.daemons) ||
+	    inventory_load_devices(ctl, &inventory) ||
 	    (device && inventory_load_peers(ctl, &inventory)))
 		goto out;
 
@@ -78,6 +80,8 @@ static void print_values(struct ctl *ctl, enum param_id id, const char *device)
 
 	if (id == P_DEV || id == P_PEER)
 		print_inventory(ctl, id == P_PEER ? device : NULL);
+	else if (id == P_CONNECTED)
+		print_connected_names(ctl);
 	else if (id == P_BIND_DEV)
 		print_directory("/sys/class/net");
 	else if (id == P_SOCKET_NETNS)

@@ -25,8 +25,10 @@ _ovpnctl()
 		if [[ $candidate == '<files>' ]]; then
 			compopt -o filenames 2>/dev/null
 			mapfile -t COMPREPLY < <(compgen -f -- "$current")
-		elif [[ $candidate == "$current"* ]]; then
-			COMPREPLY+=("$candidate")
+		else
+			# A client chooses its own name, which the shell must not run.
+			printf -v candidate %q "$candidate"
+			[[ $candidate != "$current"* ]] || COMPREPLY+=("$candidate")
 		fi
 	done
 }

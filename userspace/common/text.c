@@ -67,6 +67,9 @@ static size_t printable_len(const unsigned char *s)
 	if ((code >= 0x2028 && code <= 0x202e) ||
 	    (code >= 0x2066 && code <= 0x2069))
 		return 0;
+	/* These are not UTF-8, and would make a strict reader refuse a whole document. */
+	if ((code >= 0xd800 && code <= 0xdfff) || code > 0x10ffff)
+		return 0;
 	return code >= lowest[len] ? len : 0;
 }
 

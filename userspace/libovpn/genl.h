@@ -88,7 +88,7 @@ struct ovpn_key_info {
 	bool present;
 	uint8_t key_id;
 	enum ovpn_cipher_alg cipher;
-	const char *cipher_name;	/* set by openvpnd's tun plane, which has more ciphers */
+	char cipher_name[24];	/* set by openvpnd's tun plane, which has more ciphers */
 	uint32_t key_len;
 	char driver[OVPN_DRIVER_NAME_SIZE];
 	uint64_t tx_packet_id;

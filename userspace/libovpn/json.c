@@ -93,6 +93,11 @@ json_object *ovpn_json_device(const struct ovpn_device_info *dev, bool up)
 	return object;
 }
 
+const char *ovpn_key_cipher_name(const struct ovpn_key_info *key)
+{
+	return *key->cipher_name ? key->cipher_name : ovpn_cipher_name(key->cipher, key->key_len);
+}
+
 static json_object *key_object(const struct ovpn_key_info *key)
 {
 	json_object *object;
@@ -102,8 +107,7 @@ static json_object *key_object(const struct ovpn_key_info *key)
 
 	object = json_object_new_object();
 	ovpn_json_uint(object, "key_id", key->key_id);
-	ovpn_json_string(object, "cipher",
-			 key->cipher_name ?: ovpn_cipher_name(key->cipher, key->key_len));
+	ovpn_json_string(object, "cipher", ovpn_key_cipher_name(key));
 	ovpn_json_string(object, "format", key->epoch ? "epoch" : "classic");
 	ovpn_json_string(object, "driver", key->driver);
 	ovpn_json_bool(object, "worn", key->needs_rekey);
@@ -145,5 +149,30 @@ json_object *ovpn_json_peer(const struct ovpn_peer_info *peer)
 				       key_object(&peer->keys[slot]));
 	json_object_object_add(object, "keys", keys);
 	ovpn_json_counters(object, &peer->counters);
+	return object;
+}
+
+json_object *ovpn_json_notification(const struct ovpn_notification *ntf, const char *device)
+{
+	const struct ovpn_dev *dev = &ntf->dev;
+	json_object *object = json_object_new_object();
+
+	ovpn_json_string(object, "event", ovpn_notification_name(ntf->cmd));
+	ovpn_json_string(object, "device", device);
+	ovpn_json_uint(object, "ifindex", dev->ifindex);
+	json_object_object_add(object, "netnsid",
+			       dev->foreign ? json_object_new_int(dev->netnsid) : NULL);
+	ovpn_json_uint(object, "peer", ntf->peer_id);
+	ovpn_json_uint(object, "cookie", ntf->cookie);
+
+	if (ntf->cmd == OVPN_CMD_DEL_PEER) {
+		ovpn_json_string(object, "reason", ovpn_del_reason_name(ntf->reason));
+		ovpn_json_counters(object, &ntf->counters);
+	} else if (ntf->cmd == OVPN_CMD_KEY_WEAR) {
+		ovpn_json_uint(object, "key_id", ntf->key_id);
+	} else {
+		ovpn_json_remote(object, &ntf->remote);
+		ovpn_json_ip(object, "local_address", ntf->local_ip);
+	}
 	return object;
 }

@@ -9,6 +9,9 @@
 
 json_object *ovpn_json_device(const struct ovpn_device_info *dev, bool up);
 json_object *ovpn_json_peer(const struct ovpn_peer_info *peer);
+/* Without the bytes of a control packet. @device is its device's name, or NULL. */
+json_object *ovpn_json_notification(const struct ovpn_notification *ntf, const char *device);
+const char *ovpn_key_cipher_name(const struct ovpn_key_info *key);
 
 /*
  * Each of these functions adds members to @object. A NULL or empty string, or an address

@@ -130,6 +130,18 @@ const char *ovpn_del_reason_name(unsigned int reason)
 	return lookup(del_reason_names, COUNT(del_reason_names), reason);
 }
 
+const char *ovpn_notification_name(unsigned int cmd)
+{
+	static const char *const names[] = {
+		[OVPN_CMD_DEL_PEER] = "del-peer",
+		[OVPN_CMD_FLOAT_PEER] = "float-peer",
+		[OVPN_CMD_KEY_WEAR] = "key-wear",
+		[OVPN_CMD_PACKET] = "packet",
+	};
+
+	return lookup(names, COUNT(names), cmd);
+}
+
 const char *ovpn_mode_name(unsigned int mode)
 {
 	return lookup(mode_names, COUNT(mode_names), mode);

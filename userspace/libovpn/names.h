@@ -16,6 +16,8 @@ const char *ovpn_drop_name(unsigned int drop);
 const char *ovpn_event_name(unsigned int event);
 /* "expired" */
 const char *ovpn_del_reason_name(unsigned int reason);
+/* "del-peer", for the command of a notification */
+const char *ovpn_notification_name(unsigned int cmd);
 /* "p2p" or "mp" */
 const char *ovpn_mode_name(unsigned int mode);
 /* "primary" or "secondary" */

@@ -2,8 +2,6 @@
 /* Builds and prints the output of --json. */
 #include <string.h>
 
-#include "libovpn/names.h"
-
 #include "core/jsonout.h"
 #include "core/text.h"
 
@@ -29,33 +27,8 @@ static void add_packet(json_object *object, const uint8_t *packet, size_t len)
 json_object *jsonout_notification(const struct ovpn_notification *notice,
 				  const char *device)
 {
-	static const char *const names[] = {
-		[OVPN_CMD_DEL_PEER] = "del-peer",
-		[OVPN_CMD_FLOAT_PEER] = "float-peer",
-		[OVPN_CMD_KEY_WEAR] = "key-wear",
-		[OVPN_CMD_PACKET] = "packet",
-	};
-	const struct ovpn_dev *dev = &notice->dev;
-	json_object *object = json_object_new_object();
+	json_object *object = ovpn_json_notification(notice, device);
 
-	ovpn_json_string(object, "event", names[notice->cmd]);
-	ovpn_json_string(object, "device", device);
-	ovpn_json_uint(object, "ifindex", dev->ifindex);
-	json_object_object_add(object, "netnsid",
-			       dev->foreign ? json_object_new_int(dev->netnsid) : NULL);
-	ovpn_json_uint(object, "peer", notice->peer_id);
-	ovpn_json_uint(object, "cookie", notice->cookie);
-
-	if (notice->cmd == OVPN_CMD_DEL_PEER) {
-		ovpn_json_string(object, "reason",
-				 ovpn_del_reason_name(notice->reason));
-		ovpn_json_counters(object, &notice->counters);
-	} else if (notice->cmd == OVPN_CMD_KEY_WEAR) {
-		ovpn_json_uint(object, "key_id", notice->key_id);
-	} else {
-		ovpn_json_remote(object, &notice->remote);
-		ovpn_json_ip(object, "local_address", notice->local_ip);
-	}
 	if (notice->packet)
 		add_packet(object, notice->packet, notice->packet_len);
 	return object;

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* The commands `monitor` and `control watch`, which print the module's notifications. */
+/*
+ * The commands `monitor` and `control watch`, which print the module's notifications. The
+ * daemons give `monitor` the peers' names, and the same notifications for tun.
+ */
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -9,13 +12,19 @@
 
 #include <utlist.h>
 
+#include "common/macros.h"
+#include "common/text.h"
 #include "libovpn/names.h"
 
 #include "core/jsonout.h"
 #include "core/text.h"
 #include "device/commands.h"
+#include "device/inventory.h"
 
-#define DUMP_ROW 16
+#define DUMP_ROW	16
+#define RESCAN_MS	1000	/* for daemons that start later */
+#define NAMES_MS	3000	/* of silence, before we go on without a daemon's names */
+#define MAX_DAEMONS	256
 
 /* Remembered, because a device's last notifications arrive after it has gone. */
 struct known_device {
@@ -31,6 +40,11 @@ struct watch {
 	uint64_t seen;
 	bool device_gone;
 	struct known_device *devices;
+
+	const char *name;	/* of the device, or NULL */
+	struct daemons daemons;
+	struct peer_names *names;
+	int64_t next_scan;	/* INT64_MAX if the daemons are of no use */
 };
 
 static struct known_device *find_device(const struct watch *watch,
@@ -114,7 +128,8 @@ static void print_packet(const struct ovpn_notification *ntf)
 }
 
 static void print_notification(const struct ctl *ctl,
-			       const struct ovpn_notification *ntf, const char *device)
+			       const struct ovpn_notification *ntf, const char *device,
+			       struct peer_identity who)
 {
 	const uint64_t *traffic = ntf->counters.traffic;
 
@@ -126,6 +141,8 @@ static void print_notification(const struct ctl *ctl,
 	if (ntf->dev.foreign)
 		printf(" (netnsid %d)", ntf->dev.netnsid);
 	text_styled(ctl, STYLE_YELLOW, " peer %u", ntf->peer_id);
+	if (who.common_name || who.username)
+		printf(" (%s)", who.common_name ?: who.username);
 	fputs(": ", stdout);
 
 	if (ntf->cmd == OVPN_CMD_DEL_PEER)
@@ -147,6 +164,28 @@ static bool is_complete(const struct watch *watch)
 	return watch->wanted && watch->seen == watch->wanted;
 }
 
+static void report(struct watch *watch, const struct ovpn_notification *ntf, const char *device)
+{
+	struct peer_identity who = peer_names_find(watch->names, ntf->dev.ifindex, ntf->cookie);
+
+	if (is_complete(watch))
+		return;
+	watch->seen++;
+	if (watch->ctl->json) {
+		json_object *event = jsonout_notification(ntf, device);
+
+		if (!ntf->packet) {
+			ovpn_json_string(event, "common_name", who.common_name);
+			ovpn_json_string(event, "username", who.username);
+		}
+		jsonout_print_line(watch->ctl, event);
+	} else {
+		print_notification(watch->ctl, ntf, device, who);
+	}
+	if (ntf->cmd == OVPN_CMD_DEL_PEER)
+		peer_names_remove(&watch->names, ntf->dev.ifindex, ntf->cookie);
+}
+
 static void on_notification(const struct ovpn_notification *ntf, void *arg)
 {
 	const struct known_device *device = NULL;
@@ -154,16 +193,8 @@ static void on_notification(const struct ovpn_notification *ntf, void *arg)
 
 	if (!ntf->dev.foreign)
 		device = find_device(watch, ntf->dev.ifindex);
-	if (is_complete(watch) ||
-	    (watch->ifindex_filter && (!device || device->ifindex != watch->ifindex_filter)))
-		return;
-
-	watch->seen++;
-	if (watch->ctl->json)
-		jsonout_print_line(watch->ctl,
-				   jsonout_notification(ntf, device ? device->name : NULL));
-	else
-		print_notification(watch->ctl, ntf, device ? device->name : NULL);
+	if (!watch->ifindex_filter || (device && device->ifindex == watch->ifindex_filter))
+		report(watch, ntf, device ? device->name : NULL);
 }
 
 static void print_loss(struct ctl *ctl)
@@ -181,34 +212,115 @@ static void print_loss(struct ctl *ctl)
 	}
 }
 
+static void on_daemon_item(struct watch *watch, const struct daemon_link *link, json_object *item)
+{
+	const char *event = ovpn_json_get_string(item, "event");
+	struct ovpn_notification ntf;
+
+	if (watch->name && strcmp(watch->name, link->device.name) != 0)
+		return;
+	if (!event)
+		peer_names_add(&watch->names, item);
+	else if (ovpn_json_read_notification(item, &ntf))
+		report(watch, &ntf, link->device.name);
+	else if (!strcmp(event, "lost") && link->on_tun)
+		print_loss(watch->ctl);
+}
+
+/* Takes what has come. With a @timeout_ms, it waits until the first names have all come. */
+static void read_daemon(struct watch *watch, struct daemon_link *link, int timeout_ms)
+{
+	json_object *item;
+	int err;
+
+	while (!(err = daemon_receive(link, timeout_ms, &item))) {
+		if (text_equal(ovpn_json_get_string(item, "event"), "ready"))
+			timeout_ms = 0;
+		on_daemon_item(watch, link, item);
+		json_object_put(item);
+	}
+	if (err == -ETIMEDOUT)
+		return;
+	/* The tun device that was named goes with its daemon. */
+	watch->device_gone |= watch->name && !watch->ctl->genl;
+	daemons_drop(&watch->daemons, link);
+}
+
+static void read_daemons(struct watch *watch, int timeout_ms)
+{
+	struct daemon_link *link, *next;
+
+	LL_FOREACH_SAFE(watch->daemons.links, link, next)
+		read_daemon(watch, link, timeout_ms);
+}
+
+/* daemons_scan() puts the new links before @known. */
+static void ask_for_events(struct watch *watch, const struct daemon_link *known)
+{
+	for (struct daemon_link *link = watch->daemons.links; link != known; link = link->next)
+		daemon_send(link, daemon_request("events"));
+}
+
+static void scan_if_due(struct watch *watch)
+{
+	const struct daemon_link *known = watch->daemons.links;
+
+	if (ctl_now() < watch->next_scan)
+		return;
+	daemons_scan(&watch->daemons);
+	ask_for_events(watch, known);
+	watch->next_scan = ctl_now() + RESCAN_MS;
+}
+
+static int await_input(const struct watch *watch, int64_t deadline)
+{
+	int64_t left = MIN(MIN(deadline, watch->next_scan) - ctl_now(), INT32_MAX);
+	struct pollfd fds[2 + MAX_DAEMONS];
+	const struct daemon_link *link;
+	nfds_t count = 0;
+
+	if (watch->ctl->genl) {
+		fds[count++] = (struct pollfd){ ovpn_rtnl_fd(watch->ctl->rtnl), POLLIN, 0 };
+		fds[count++] = (struct pollfd){ ovpn_genl_fd(watch->ctl->genl), POLLIN, 0 };
+	}
+	/* Any that do not fit are read at the next scan. */
+	for (link = watch->daemons.links; link && count < ARRAY_SIZE(fds); link = link->next)
+		fds[count++] = (struct pollfd){ link->fd, POLLIN, 0 };
+	return poll(fds, count, watch->device_gone ? 0 : (int)MAX(left, 0));
+}
+
+static int read_module(struct ctl *ctl)
+{
+	int err;
+
+	/* A lost link event costs a name at most. */
+	ovpn_rtnl_dispatch(ctl->rtnl);
+	err = ovpn_genl_dispatch(ctl->genl);
+	if (err != -ENOBUFS)
+		return ctl_genl_result(ctl, err);
+	print_loss(ctl);
+	return 0;
+}
+
 static int follow(struct watch *watch, uint64_t seconds)
 {
-	int64_t deadline = ctl_now() + (int64_t)seconds * 1000;
+	int64_t deadline = seconds ? ctl_now() + (int64_t)seconds * 1000 : INT64_MAX;
 	struct ctl *ctl = watch->ctl;
-	struct pollfd fds[] = {
-		{ ovpn_rtnl_fd(ctl->rtnl), POLLIN, 0 },
-		{ ovpn_genl_fd(ctl->genl), POLLIN, 0 },
-	};
 
-	while (!is_complete(watch) && !fflush(stdout)) {
-		int left = seconds ? (int)(deadline - ctl_now()) : -1, ready,
-		    err;
+	while (!is_complete(watch) && !fflush(stdout) && ctl_now() < deadline) {
+		int ready = await_input(watch, deadline), err;
 
-		if (seconds && left <= 0)
-			break;
-		ready = poll(fds, 2, watch->device_gone ? 0 : left);
 		if (ready < 0)
 			return ctl_fail_errno(ctl, "poll");
-		if (!ready)
+		if (!ready && watch->device_gone)
 			break;
 
-		/* A lost link event costs a name at most. */
-		ovpn_rtnl_dispatch(ctl->rtnl);
-		err = ovpn_genl_dispatch(ctl->genl);
-		if (err == -ENOBUFS)
-			print_loss(ctl);
-		else if (err)
-			return ctl_genl_result(ctl, err);
+		/* The daemons come first, so that a new peer has its name. */
+		scan_if_due(watch);
+		read_daemons(watch, 0);
+		err = ctl->genl ? read_module(ctl) : 0;
+		if (err)
+			return err;
 	}
 
 	ctl->action[0] = '\0';
@@ -239,20 +351,33 @@ static int subscribe(struct watch *watch, bool packets)
 	return ctl_genl_result(ctl, err);
 }
 
+static int start_watch(struct watch *watch, bool packets)
+{
+	struct ctl *ctl = watch->ctl;
+	int err = packets ? ctl_open(ctl, watch->name) :
+			    inventory_open(ctl, watch->name, &watch->daemons);
+
+	watch->ifindex_filter = ctl->link.dev.ifindex;
+	watch->next_scan = packets || (watch->name && !ctl->genl) ? INT64_MAX :
+								   ctl_now() + RESCAN_MS;
+	if (!err && ctl->genl)
+		err = subscribe(watch, packets);
+	if (err)
+		return err;
+	ask_for_events(watch, NULL);
+	read_daemons(watch, NAMES_MS);
+	return 0;
+}
+
 static int run_watch(struct ctl *ctl, const struct args *args, bool packets)
 {
-	struct watch watch = { .ctl = ctl, .wanted = args->of[P_COUNT].number };
 	const char *name = args->of[P_DEV].text;
+	struct watch watch = { .ctl = ctl, .wanted = args->of[P_COUNT].number, .name = name };
 	struct known_device *device, *next;
 	int err;
 
 	ctl_set_action(ctl, "watch %s", name ?: "for notices");
-	err = ctl_open(ctl, name);
-	if (err)
-		return err;
-
-	watch.ifindex_filter = ctl->link.dev.ifindex;
-	err = subscribe(&watch, packets);
+	err = start_watch(&watch, packets);
 	if (!err) {
 		fprintf(stderr, "Watching %s for %s\n", name ?: "every device",
 			packets ? "control packets" : "notices");
@@ -262,6 +387,8 @@ static int run_watch(struct ctl *ctl, const struct args *args, bool packets)
 
 	LL_FOREACH_SAFE(watch.devices, device, next)
 		free(device);
+	peer_names_free(watch.names);
+	daemons_close(&watch.daemons);
 	return err;
 }
 

@@ -1,73 +1,78 @@
 // SPDX-License-Identifier: MIT
-/* Asks openvpnd for the common names and user names of a device's peers. */
+/* Keeps the common names and user names that openvpnd has given for its peers. */
+#include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <string.h>
 
-#include "common/peer_names.h"
+#include <uthash.h>
+
+#include "libovpn/json_read.h"
 
 #include "device/peer_names.h"
 
-/* Any user can take an abstract name, so the listener has to be root, or us. */
-static FILE *connect_to_daemon(uint32_t ifindex)
-{
-	const struct timeval timeout = { .tv_sec = 1 };
-	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	struct sockaddr_un address;
-	socklen_t address_len = peer_names_address(ifindex, &address);
-	struct ucred who;
-	socklen_t len = sizeof(who);
-	FILE *answer = NULL;
+struct peer_key {
+	uint64_t ifindex, cookie;
+};
 
-	if (fd < 0)
-		return NULL;
-	if (!setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) &&
-	    !setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) &&
-	    !connect(fd, (struct sockaddr *)&address, address_len) &&
-	    !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &who, &len) &&
-	    (!who.uid || who.uid == geteuid()))
-		answer = fdopen(fd, "r");
-	if (!answer)
-		close(fd);
-	return answer;
+struct peer_names {
+	struct peer_key key;
+	struct peer_identity identity;
+	UT_hash_handle hh;
+	char text[];
+};
+
+static struct peer_names *find(struct peer_names *names, struct peer_key key)
+{
+	struct peer_names *entry;
+
+	HASH_FIND(hh, names, &key, sizeof(key), entry);
+	return entry;
 }
 
-static const char *member(json_object *entry, const char *key)
+void peer_names_remove(struct peer_names **names, uint32_t ifindex, uint64_t cookie)
 {
-	return json_object_get_string(json_object_object_get(entry, key));
+	struct peer_names *entry = find(*names, (struct peer_key){ ifindex, cookie });
+
+	if (entry)
+		HASH_DELETE(hh, *names, entry);
+	free(entry);
 }
 
-json_object *peer_names_load(uint32_t ifindex)
+int peer_names_add(struct peer_names **names, json_object *item)
 {
-	FILE *answer = connect_to_daemon(ifindex);
-	json_object *names;
-	char *line = NULL;
-	size_t size;
+	const char *common_name = ovpn_json_get_string(item, "common_name") ?: "";
+	const char *username = ovpn_json_get_string(item, "username") ?: "";
+	size_t first = strlen(common_name) + 1, second = strlen(username) + 1;
+	struct peer_names *entry = calloc(1, sizeof(*entry) + first + second);
 
-	if (!answer)
-		return NULL;
-	names = json_object_new_object();
-	while (names && getline(&line, &size, answer) > 0) {
-		json_object *entry = json_tokener_parse(line);
-		const char *peer = member(entry, "peer");
+	if (!entry)
+		return -ENOMEM;
+	entry->key.ifindex = ovpn_json_get_uint(item, "ifindex");
+	entry->key.cookie = ovpn_json_get_uint(item, "cookie");
+	entry->identity.since = (int64_t)ovpn_json_get_uint(item, "connected_since");
+	if (*common_name)
+		entry->identity.common_name = memcpy(entry->text, common_name, first);
+	if (*username)
+		entry->identity.username = memcpy(entry->text + first, username, second);
+	peer_names_remove(names, entry->key.ifindex, entry->key.cookie);
+	HASH_ADD(hh, *names, key, sizeof(entry->key), entry);
+	return 0;
+}
 
-		if (!peer || json_object_object_add(names, peer, entry))
-			json_object_put(entry);
+struct peer_identity peer_names_find(struct peer_names *names, uint32_t ifindex, uint64_t cookie)
+{
+	const struct peer_names *entry = find(names, (struct peer_key){ ifindex, cookie });
+
+	return entry ? entry->identity : (struct peer_identity){};
+}
+
+void peer_names_free(struct peer_names *names)
+{
+	struct peer_names *entry = names, *next;
+
+	HASH_CLEAR(hh, names);
+	for (; entry; entry = next) {
+		next = entry->hh.next;
+		free(entry);
 	}
-	free(line);
-	fclose(answer);
-	return names;
-}
-
-struct peer_identity peer_names_find(json_object *names, uint32_t peer_id)
-{
-	char key[sizeof("4294967295")];
-	json_object *entry;
-
-	snprintf(key, sizeof(key), "%u", peer_id);
-	entry = json_object_object_get(names, key);
-	return (struct peer_identity){
-		.common_name = member(entry, "common_name"),
-		.username = member(entry, "username"),
-		.since = json_object_get_int64(json_object_object_get(entry, "since")),
-	};
 }

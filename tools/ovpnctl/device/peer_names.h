@@ -12,8 +12,13 @@ struct peer_identity {
 	int64_t since;		/* in Unix time */
 };
 
-/* Returns a table by peer id. NULL, an empty table, if no daemon answers within a second. */
-json_object *peer_names_load(uint32_t ifindex);
-struct peer_identity peer_names_find(json_object *names, uint32_t peer_id);
+/* A table by device and cookie, since peer ids are soon used again. NULL is an empty one. */
+struct peer_names;
+
+/* Adds an @item of the daemon's answer to "names", "peers" or "events". */
+int peer_names_add(struct peer_names **names, json_object *item);
+struct peer_identity peer_names_find(struct peer_names *names, uint32_t ifindex, uint64_t cookie);
+void peer_names_remove(struct peer_names **names, uint32_t ifindex, uint64_t cookie);
+void peer_names_free(struct peer_names *names);
 
 #endif /* OVPNCTL_DEVICE_PEER_NAMES_H */

@@ -154,8 +154,7 @@ static void show_key(const struct ctl *ctl, const char *name,
 		return;
 	}
 
-	printf("%s, id %u", ovpn_cipher_name(key->cipher, key->key_len),
-	       key->key_id);
+	printf("%s, id %u", ovpn_key_cipher_name(key), key->key_id);
 	if (key->epoch)
 		printf(", epoch %u out and %u in", key->tx_epoch,
 		       key->rx_epoch);
@@ -189,8 +188,14 @@ static void show_identity(const struct ctl *ctl, struct peer_identity who)
 	}
 }
 
-static void show_peer(const struct ctl *ctl, const struct device_entry *device,
-		      const struct ovpn_peer_info *peer)
+static struct peer_identity identity_of(const struct inventory *inventory,
+					const struct device_entry *device, size_t index)
+{
+	return peer_names_find(inventory->names, device->info.ifindex, device->peers[index].cookie);
+}
+
+static void show_peer(const struct ctl *ctl, const struct ovpn_peer_info *peer,
+		      struct peer_identity who)
 {
 	const struct ovpn_peer_settings *set = &peer->settings;
 	struct text addresses = vpn_addresses(peer);
@@ -198,7 +203,7 @@ static void show_peer(const struct ctl *ctl, const struct device_entry *device,
 	putchar('\n');
 	text_styled(ctl, STYLE_YELLOW, "peer: %u", peer->id);
 	putchar('\n');
-	show_identity(ctl, peer_names_find(device->names, peer->id));
+	show_identity(ctl, who);
 	label(ctl, "endpoint");
 	printf("%s over %s\n", text_endpoint(&set->remote).s,
 	       text_transport(peer));
@@ -230,7 +235,7 @@ static void show_devices(const struct ctl *ctl,
 			putchar('\n');
 		show_device(ctl, device);
 		for (size_t j = 0; j < device->peer_count; j++)
-			show_peer(ctl, device, &device->peers[j]);
+			show_peer(ctl, &device->peers[j], identity_of(inventory, device, j));
 	}
 }
 
@@ -263,8 +268,7 @@ static void peer_row(const struct ovpn_peer_info *peer, struct text *cells)
 		 text_endpoint(&peer->settings.remote).s);
 	cells[2] = vpn_addresses(peer);
 	snprintf(cells[3].s, sizeof(cells->s), "%s",
-		 key->present ? ovpn_cipher_name(key->cipher, key->key_len) :
-				"");
+		 key->present ? ovpn_key_cipher_name(key) : "");
 	cells[4] = last_rx_text(peer);
 	cells[5] =
 		text_bytes(peer->counters.traffic[OVPN_TRAFFIC_VPN_RX_BYTES]);
@@ -302,10 +306,8 @@ static void list_peers(const struct ctl *ctl, const struct device_entry *device)
 	}
 }
 
-static json_object *named_peer(const struct device_entry *device,
-			       const struct ovpn_peer_info *peer)
+static json_object *named_peer(const struct ovpn_peer_info *peer, struct peer_identity who)
 {
-	struct peer_identity who = peer_names_find(device->names, peer->id);
 	json_object *object = ovpn_json_peer(peer);
 
 	ovpn_json_string(object, "common_name", who.common_name);
@@ -315,14 +317,14 @@ static json_object *named_peer(const struct device_entry *device,
 	return object;
 }
 
-static void print_json_peers(json_object *parent,
+static void print_json_peers(json_object *parent, const struct inventory *inventory,
 			     const struct device_entry *device)
 {
 	jsonout_print_open(parent, "peers");
 	for (size_t i = 0; i < device->peer_count; i++) {
 		if (i)
 			putchar(',');
-		jsonout_print(named_peer(device, &device->peers[i]));
+		jsonout_print(named_peer(&device->peers[i], identity_of(inventory, device, i)));
 	}
 	fputs("]}", stdout);
 }
@@ -338,7 +340,7 @@ static void print_json_devices(const struct inventory *inventory,
 		if (i)
 			putchar(',');
 		if (with_peers)
-			print_json_peers(object, device);
+			print_json_peers(object, inventory, device);
 		else
 			jsonout_print(object);
 	}
@@ -353,7 +355,7 @@ static void print_view(struct ctl *ctl, const struct inventory *inventory,
 	ctl->printed = true;
 	if (ctl->json) {
 		if (view == VIEW_PEERS)
-			print_json_peers(json_object_new_object(),
+			print_json_peers(json_object_new_object(), inventory,
 					 inventory->devices);
 		else
 			print_json_devices(inventory, view == VIEW_ALL);
@@ -375,16 +377,15 @@ static int show(struct ctl *ctl, const struct args *args, enum view view)
 	if (args_has(args, P_PEER))
 		ctl_set_action(ctl, "show peer %s of %s", args->of[P_PEER].text,
 			       args->of[P_DEV].text);
-	err = ctl_open(ctl, args->of[P_DEV].text) ?:
+	err = inventory_open(ctl, args->of[P_DEV].text, &inventory.daemons) ?:
 	      inventory_load_devices(ctl, &inventory);
 	if (!err && args_has(args, P_PEER))
-		err = inventory_load_peer(ctl, inventory.devices,
-					  args->of[P_PEER].number);
+		err = inventory_load_peer(ctl, &inventory, args->of[P_PEER].number);
 	else if (!err && view != VIEW_DEVICES)
 		err = inventory_load_peers(ctl, &inventory);
 
 	if (!err) {
-		inventory_load_names(&inventory);
+		inventory_load_names(ctl, &inventory);
 		print_view(ctl, &inventory, view);
 	}
 	inventory_free(&inventory);

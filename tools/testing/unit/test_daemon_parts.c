@@ -115,11 +115,15 @@ static void text_keeps_its_letters_and_loses_its_controls(void **state __always_
 {
 	char letters[] = "Zo\xc3\xab \xe6\x97\xa5 \xf0\x9f\x94\x91 100%s";
 	char controls[] = "a\n\x1b[2J\x7f \xc2\x9b \xc0\x8a \xe2\x80\xae \xe6\x97";
+	/* A surrogate, and the first code past Unicode */
+	char beyond[] = "\xed\xa0\x80 \xf4\x90\x80\x80";
 
 	text_sanitize(letters);
 	assert_string_equal(letters, "Zo\xc3\xab \xe6\x97\xa5 \xf0\x9f\x94\x91 100%s");
 	text_sanitize(controls);
 	assert_string_equal(controls, "a??[2J? ?? ?? ??? ??");
+	text_sanitize(beyond);
+	assert_string_equal(beyond, "??? ????");
 }
 
 static void lines_about_strangers_are_rationed(void **state __always_unused)

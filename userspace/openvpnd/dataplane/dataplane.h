@@ -143,6 +143,9 @@ struct dataplane {
 	/* The device is in another network namespace, so the daemon no longer configures it. */
 	bool moved_away;
 	struct errmsg cause;
+	/* Optional. On tun, gets the notifications that the module would multicast. */
+	ovpn_notification_fn on_notification;
+	void *notification_arg;
 };
 
 struct dataplane_spec {

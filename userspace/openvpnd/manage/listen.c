@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Opens the TCP and Unix sockets that management, metrics and peer names listen on. */
+/* Opens the TCP and Unix sockets of the management interface, the metrics and ovpnctl. */
 #include <errno.h>
 #include <netdb.h>
 #include <stdio.h>

@@ -4,10 +4,10 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "manage/ctl_socket.h"
 #include "manage/manage.h"
 #include "manage/metrics.h"
 #include "manage/mgmt.h"
-#include "manage/peer_names.h"
 #include "manage/status.h"
 #include "privsep/file_writer.h"
 #include "util/log.h"
@@ -17,7 +17,7 @@ struct manage {
 	struct daemon *daemon;
 	/* Without "management", mgmt.daemon is NULL, and there are no clients and no hold. */
 	struct mgmt mgmt;
-	struct peer_names_server peer_names;
+	struct ctl_socket ctl_socket;
 	struct stream_server *metrics;
 	struct file_writer *status_file;
 	struct timer *status_timer;
@@ -33,10 +33,8 @@ static void on_state(struct mgmt_ops *self, const struct state_change *change)
 	struct manage *manage = manage_of(self);
 	bool connected = !strcmp(change->name, "CONNECTED");
 
-	if (connected)
-		manage->peer_names.connected = time(NULL);
-	else if (!strcmp(change->name, "RECONNECTING"))
-		manage->peer_names.connected = 0;
+	if (connected || !strcmp(change->name, "RECONNECTING"))
+		ctl_set_connected(&manage->ctl_socket, connected);
 	if (!manage->mgmt.daemon)
 		return;
 	history_add_state(&manage->mgmt, change);
@@ -188,7 +186,7 @@ void manage_stop(struct daemon *daemon)
 	log_set_tap(NULL, NULL);
 	if (manage->mgmt.daemon)
 		mgmt_close(&manage->mgmt);
-	peer_names_close(&manage->peer_names);
+	ctl_socket_close(&manage->ctl_socket);
 	stream_server_free(manage->metrics);
 	timer_free(manage->status_timer);
 	file_writer_free(manage->status_file);
@@ -199,7 +197,7 @@ void manage_role_started(struct daemon *daemon)
 {
 	struct manage *manage = manage_of(daemon->mgmt_ops);
 
-	peer_names_open(&manage->peer_names, daemon);
+	ctl_socket_open(&manage->ctl_socket, daemon);
 	if (manage->mgmt.daemon)
 		mgmt_observe_vpn_clients(&manage->mgmt);
 	if (manage->status_file)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Starts and stops the management interface, status file, metrics and ovpnctl's peer names. */
+/* Starts and stops the management interface, status file, metrics and the ctl socket. */
 #ifndef OPENVPND_MANAGE_MANAGE_H
 #define OPENVPND_MANAGE_MANAGE_H
 

@@ -44,6 +44,8 @@ struct stream {
 	bool trusted, input_ended, finishing, aborted;
 	bool throttled;		/* process() has stopped taking lines */
 	bool write_failed;
+	event_fn continuation;	/* of stream_continue(), or NULL */
+	void *continuation_arg;
 	uv_write_t write;
 	BUF_MEM *writing;	/* what @write is sending, or NULL */
 	BUF_MEM *queued;	/* what the next write will send, or NULL */
@@ -184,6 +186,17 @@ static bool write_queued(struct stream *stream)
 	return !uv_write(&stream->write, &stream->socket.stream, &buf, 1, on_written);
 }
 
+static void run_continuation(struct stream *stream)
+{
+	event_fn fn = stream->continuation;
+
+	if (!fn || stream->aborted || stream->write_failed ||
+	    stream_backlog(stream) >= READ_UNDER_BACKLOG)
+		return;
+	stream->continuation = NULL;
+	fn(stream->continuation_arg);
+}
+
 /*
  * Lines are taken before a failed write closes the stream, because a script may
  * send its command and hang up without reading the greeting.
@@ -194,8 +207,10 @@ static void process(uv_idle_t *idle)
 
 	uv_idle_stop(idle);
 	take_lines(stream);
+	run_continuation(stream);
 	stream->throttled = !takes_lines(stream);
-	if (!write_queued(stream) || (stream->finishing && !stream->writing))
+	if (!write_queued(stream) ||
+	    (stream->finishing && !stream->writing && !stream->continuation))
 		close_stream(stream);
 	else if (stream->throttled || stream->input_ended)
 		uv_read_stop(&stream->socket.stream);
@@ -249,6 +264,13 @@ size_t stream_backlog(const struct stream *stream)
 {
 	return uv_stream_get_write_queue_size(&stream->socket.stream) +
 	       (stream->queued ? stream->queued->length : 0);
+}
+
+void stream_continue(struct stream *stream, event_fn fn, void *arg)
+{
+	stream->continuation = fn;
+	stream->continuation_arg = arg;
+	schedule(stream);
 }
 
 void stream_finish(struct stream *stream)

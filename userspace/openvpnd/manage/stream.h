@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The connections of the management interface, metrics and peer names: clients
+ * The connections of the management interface, metrics and ovpnctl: clients
  * send lines and are sent text. No call blocks. A client that does not read its
  * replies is not read from either. The process must ignore SIGPIPE.
  */
@@ -47,6 +47,12 @@ void stream_write(struct stream *stream, const char *data, size_t len);
 void stream_line(struct stream *stream, const char *format, ...) __printf(2, 3);
 /* The bytes that have been written, but not yet sent. */
 size_t stream_backlog(const struct stream *stream);
+
+/*
+ * For a long answer: calls @fn once, in a later turn of the loop, when little is left to send.
+ * It replaces an earlier such call. If the client hangs up first, @fn is not called.
+ */
+void stream_continue(struct stream *stream, event_fn fn, void *arg);
 
 /* Takes no more lines, and closes once everything has been sent. */
 void stream_finish(struct stream *stream);

@@ -16,29 +16,108 @@ static struct server *server_of(struct client_list *client_list)
 	return container_of(client_list, struct server, client_list);
 }
 
+static struct client_info describe(struct instance *instance)
+{
+	const struct connection *connection = instance->connection;
+	const char *username = instance->username;
+
+	return (struct client_info){
+		.id = instance->id,
+		.peer_id = instance->peer_id,
+		.common_name = instance_name(instance),
+		.username = username && *username ? username : "UNDEF",
+		.remote = connection->path.remote,
+		.tcp = instance->stream,
+		.ipv4 = instance->addresses.vpn[INSTANCE_IPV4].ip,
+		.ipv6 = instance->addresses.vpn[INSTANCE_IPV6].ip,
+		.iroutes = instance->config->iroutes,
+		.since = instance->since,
+		.cipher = connection->ncp.cipher->name,
+		.peer = connection->peer,
+		.peer_info = connection->key_msg->peer_info,
+		.instance = instance,
+	};
+}
+
 void client_list_walk(struct client_list *client_list, client_list_fn fn, void *arg)
 {
-	const struct instance *instance;
+	struct instance *instance;
 
 	DL_FOREACH(server_of(client_list)->admitted, instance) {
-		const struct connection *connection = instance->connection;
-		const char *username = instance->username;
+		struct client_info client = describe(instance);
 
-		fn(arg, &(struct client_info){
-			.id = instance->id,
-			.peer_id = instance->peer_id,
-			.common_name = instance_name(instance),
-			.username = username && *username ? username : "UNDEF",
-			.remote = connection->path.remote,
-			.tcp = instance->stream,
-			.ipv4 = instance->addresses.vpn[INSTANCE_IPV4].ip,
-			.ipv6 = instance->addresses.vpn[INSTANCE_IPV6].ip,
-			.iroutes = instance->config->iroutes,
-			.since = instance->since,
-			.cipher = connection->ncp.cipher->name,
-			.peer = connection->peer,
-		});
+		fn(arg, &client);
 	}
+}
+
+void client_cursor_start(struct client_cursor *cursor, struct client_list *client_list)
+{
+	struct instance *first = server_of(client_list)->admitted;
+
+	*cursor = (struct client_cursor){ .first = first, .last = first ? first->prev : NULL };
+	if (first)
+		DL_APPEND(client_list->cursors, cursor);
+}
+
+void client_cursor_stop(struct client_cursor *cursor)
+{
+	if (cursor->first)
+		DL_DELETE(cursor->first->server->client_list.cursors, cursor);
+	*cursor = (struct client_cursor){};
+}
+
+static void cursor_skip(struct client_cursor *cursor, struct instance *instance)
+{
+	if (instance == cursor->first && instance == cursor->last)
+		client_cursor_stop(cursor);
+	else if (instance == cursor->first)
+		cursor->first = instance->next;
+	else if (instance == cursor->last)
+		cursor->last = instance->prev;
+}
+
+bool client_cursor_next(struct client_cursor *cursor, struct client_info *client)
+{
+	if (!cursor->first)
+		return false;
+	*client = describe(cursor->first);
+	cursor_skip(cursor, cursor->first);
+	return true;
+}
+
+void client_disconnect(const struct client_info *client, const char *final_msg,
+		       const char *reason)
+{
+	instance_disconnect(client->instance, final_msg, "%s", reason);
+}
+
+void client_list_watch(struct client_list *client_list, const struct client_watcher *watcher,
+		       void *arg)
+{
+	client_list->watcher = watcher;
+	client_list->watcher_arg = arg;
+}
+
+void client_list_report_admitted(struct instance *instance)
+{
+	const struct client_list *client_list = &instance->server->client_list;
+	struct client_info client = describe(instance);
+
+	if (client_list->watcher)
+		client_list->watcher->admitted(client_list->watcher_arg, &client);
+}
+
+void client_list_report_left(struct instance *instance, const char *reason)
+{
+	const struct client_list *client_list = &instance->server->client_list;
+	struct client_info client = describe(instance);
+	struct client_cursor *cursor, *next;
+
+	DL_FOREACH_SAFE(client_list->cursors, cursor, next)
+		cursor_skip(cursor, instance);
+	client.final_traffic = &instance->connection->traffic;
+	if (client_list->watcher)
+		client_list->watcher->left(client_list->watcher_arg, &client, reason);
 }
 
 void client_list_walk_leaving(struct client_list *client_list, client_list_fn fn, void *arg)

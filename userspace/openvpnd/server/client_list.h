@@ -5,6 +5,8 @@
 
 #include "runtime/daemon.h"
 
+struct instance;
+
 /* A client that is connected. It lasts until the callback returns. */
 struct client_info {
 	uint64_t id;			/* the client id; never used twice */
@@ -19,6 +21,8 @@ struct client_info {
 	const char *cipher;
 	struct dataplane_peer *peer;	/* to ask the data plane for its counters */
 	const struct traffic *final_traffic;	/* in place of @peer, once it has left */
+	const char *peer_info;		/* its IV_ variables, as KEY=value lines */
+	struct instance *instance;	/* for client_disconnect() */
 };
 
 enum client_failure {
@@ -54,6 +58,37 @@ const struct client_list_counts *client_list_counts(const struct client_list *cl
 /* Returns one lower-case word, for the label of a metric. */
 const char *client_failure_name(enum client_failure failure);
 
+/*
+ * A walk that may pause. It visits the clients that were connected at its start and still
+ * are, oldest first. All zeroes is a walk that has ended.
+ */
+struct client_cursor {
+	struct instance *first, *last;		/* of those that remain, or NULL */
+	struct client_cursor *prev, *next;	/* in the client list, while any remain */
+};
+
+void client_cursor_start(struct client_cursor *cursor, struct client_list *client_list);
+/* Returns false at the end. @client is valid until it is disconnected, or the loop goes on. */
+bool client_cursor_next(struct client_cursor *cursor, struct client_info *client);
+/* Ends a walk early. It is safe at any time, even when the server has gone. */
+void client_cursor_stop(struct client_cursor *cursor);
+
+/* @final_msg is a control message, such as "RESTART". @reason is for the log. */
+void client_disconnect(const struct client_info *client, const char *final_msg,
+		       const char *reason);
+
+/* Hears of each client that gets a data channel, and that loses it. It must not kill one. */
+struct client_watcher {
+	client_list_fn admitted;
+	void (*left)(void *arg, const struct client_info *client, const char *reason);
+};
+
+void client_list_watch(struct client_list *client_list, const struct client_watcher *watcher,
+		       void *arg);
+/* For the server itself. The second is called while @instance is still on its list. */
+void client_list_report_admitted(struct instance *instance);
+void client_list_report_left(struct instance *instance, const char *reason);
+
 /* Each kill function returns how many clients it found. A NULL @message means "RESTART". */
 unsigned int client_list_kill_name(struct client_list *client_list, const char *common_name);
 unsigned int client_list_kill_address(struct client_list *client_list,
@@ -83,8 +118,6 @@ typedef void (*client_list_observer_fn)(void *arg, const struct client_event *ev
 
 /* There is one observer, or with NULL none. A login without a verdict times out. */
 void client_list_observe(struct client_list *client_list, client_list_observer_fn fn, void *arg);
-
-struct instance;
 
 /*
  * For the server itself: passes @event to the observer, after filling in the ids and,

@@ -204,6 +204,7 @@ static enum step_result open_data_channel(void *owner)
 	log_event("%s: connected: peer id %u, IPv4 %s, IPv6 %s, %s%s%s", connection->label,
 		  instance->peer_id, ip_text(ipv4).s, ip_text(ipv6).s, ncp.cipher->name,
 		  instance->username ? ", user " : "", instance->username ?: "");
+	client_list_report_admitted(instance);
 	instance->push.requested |= ncp.early_push;
 	return STEP_NEXT;
 }

@@ -274,6 +274,7 @@ static void record_disconnect(struct instance *instance, const char *reason)
 
 	log_event("%s: disconnected: %s", connection->label, reason);
 	traffic_add(&instance->server->client_list.counts.departed, &connection->traffic);
+	client_list_report_left(instance, reason);
 }
 
 static void on_down(void *owner, const char *reason)

@@ -16,6 +16,9 @@ struct client_list {
 	struct client_list_counts counts;
 	client_list_observer_fn observer;
 	void *arg;
+	const struct client_watcher *watcher;
+	void *watcher_arg;
+	struct client_cursor *cursors;
 };
 
 struct server {

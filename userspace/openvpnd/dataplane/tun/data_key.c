@@ -174,7 +174,6 @@ void data_key_describe(const struct data_key *key, struct ovpn_key_info *info)
 		.present = true,
 		.key_id = key->id,
 		.cipher = key->algorithm->alg,
-		.cipher_name = key->algorithm->name,
 		.key_len = key->algorithm->key_len,
 		.driver = "openssl",
 		.tx_packet_id = key->tx->used.packets,
@@ -186,6 +185,7 @@ void data_key_describe(const struct data_key *key, struct ovpn_key_info *info)
 		.rx_epoch = key->rx[0]->epoch,
 		.needs_rekey = key->needs_rekey,
 	};
+	snprintf(info->cipher_name, sizeof(info->cipher_name), "%s", key->algorithm->name);
 }
 
 /* The tag counts as one block. */

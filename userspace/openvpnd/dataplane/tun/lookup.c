@@ -167,6 +167,7 @@ void tun_lookup_delete(struct tun_peer *peer)
 		tun_fib_invalidate(peer->tun);
 	routes_delete_all(&peer->tun->routes, &peer->base);
 	tun_multicast_forget(peer);
+	tun_inspector_forget(peer);
 	unindex_endpoint(peer);
 	unindex_addresses(peer);
 	HASH_DELETE(hh, peer->tun->peers, peer);

@@ -53,6 +53,9 @@ static bool report_event(struct tun_peer *peer)
 	} else if (peer->floated) {
 		peer->floated = false;
 		tun_peer_schedule_work(peer);
+		tun_notify(peer, &(struct ovpn_notification){
+			.cmd = OVPN_CMD_FLOAT_PEER, .remote = path.remote, .local_ip = path.local,
+		});
 		events->floated(peer->base.spec.owner, &path);
 	} else if (peer->base.compressed && !peer->base.compressed_reported) {
 		peer->base.compressed_reported = true;
@@ -61,6 +64,9 @@ static bool report_event(struct tun_peer *peer)
 	} else if (key) {
 		key->rekey_notified = true;
 		tun_peer_schedule_work(peer);
+		tun_notify(peer, &(struct ovpn_notification){
+			.cmd = OVPN_CMD_KEY_WEAR, .key_id = key->id,
+		});
 		events->key_needs_rekey(peer->base.spec.owner, key->id);
 	} else {
 		return false;

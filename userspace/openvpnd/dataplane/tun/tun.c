@@ -78,12 +78,28 @@ static struct dataplane_peer *add_peer(struct dataplane *plane, const struct pee
 	return &peer->base;
 }
 
+void tun_notify(const struct tun_peer *peer, struct ovpn_notification *ntf)
+{
+	const struct dataplane *plane = &peer->tun->plane;
+
+	ntf->dev.ifindex = plane->ifindex;
+	ntf->peer_id = peer->base.spec.id;
+	ntf->cookie = peer->serial;
+	if (plane->on_notification)
+		plane->on_notification(ntf, plane->notification_arg);
+}
+
 static bool delete_peer(struct dataplane *plane __always_unused, struct dataplane_peer *base,
 			struct traffic *traffic)
 {
 	struct tun_peer *peer = to_tun_peer(base);
 
 	*traffic = traffic_from(&peer->counters);
+	tun_notify(peer, &(struct ovpn_notification){
+		.cmd = OVPN_CMD_DEL_PEER,
+		.reason = base->gone ? peer->gone_reason : OVPN_DEL_PEER_REASON_USERSPACE,
+		.counters = peer->counters,
+	});
 	tun_lookup_delete(peer);
 	peer_free(peer);
 	return true;

@@ -187,6 +187,8 @@ static inline void tun_count(struct tun_peer *peer, unsigned int counter, size_t
 
 /* tun.c */
 void tun_flush(struct tun *tun);
+/* Fills in the device and the peer, and passes @ntf to the plane's ->on_notification(). */
+void tun_notify(const struct tun_peer *peer, struct ovpn_notification *ntf);
 
 /* link.c: the tun device. tun_link_open() logs why it fails. */
 bool tun_link_open(struct tun *tun, const char *name);
@@ -270,6 +272,8 @@ int tun_tcp_send_control(struct tun_peer *peer, const uint8_t *packet, size_t le
 
 /* inspect.c: the status socket. The data plane works even if it cannot be opened. */
 struct tun_inspector *tun_inspector_open(struct tun *tun);
+/* Call it before @peer leaves tun->peers. */
+void tun_inspector_forget(const struct tun_peer *peer);
 /* Accepts NULL. */
 void tun_inspector_close(struct tun_inspector *inspector);
 
