@@ -33,6 +33,7 @@ install-tools: tools install-man install-etc
 	install -D -t "$(DESTDIR)$(SBINDIR)" $(BUILD)/openvpnd $(BUILD)/ovpnctl
 	install -D -m 644 tools/ovpnctl/completion.bash \
 		"$(DESTDIR)$(DATADIR)/bash-completion/completions/ovpnctl"
+	install -D -m 644 -t "$(DESTDIR)$(DATADIR)/openvpnd" userspace/openvpnd/monitoring/*
 	for role in server client; do \
 		unit=$(BUILD)/openvpnd-$$role@.service && \
 		sed 's|@SBINDIR@|$(SBINDIR)|' $(UNIT_PARTS)/$$role.service >$$unit && \

@@ -268,6 +268,7 @@ struct config {
 	struct text_item *echo;			/* without the pushed ones */
 	const char *metrics_host;		/* "metrics HOST PORT" */
 	unsigned int metrics_port;
+	bool metrics_per_client;
 };
 
 static inline bool config_uses_pkcs11(const struct config *config)

@@ -97,5 +97,8 @@ const struct option_spec manage_options[] = {
 	       set_echo),
 	OPTION("metrics", "HOST PORT", 0,
 	       "Serve Prometheus metrics over HTTP at this address.", set_metrics),
+	OPTION("metrics-per-client", "", OPT_SERVER,
+	       "Add metrics for each connected client, which show its names to whoever can reach that address.",
+	       FLAG(metrics_per_client)),
 	{}
 };

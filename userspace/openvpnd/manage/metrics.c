@@ -6,6 +6,7 @@
 #include "connection/connection.h"
 #include "credentials/expiry.h"
 #include "libovpn/names.h"
+#include "manage/client_metrics.h"
 #include "manage/listen.h"
 #include "manage/memory_file.h"
 #include "manage/metrics.h"
@@ -15,8 +16,9 @@
 struct request {
 	const struct daemon *daemon;
 	struct stream *stream;
-	bool has_request_line, head_only;
+	bool has_request_line, head_only, takes_chunks;
 	const char *error;	/* an HTTP error status, or NULL */
+	struct client_metrics clients;
 };
 
 static void put_family(FILE *out, const char *name, const char *help)
@@ -128,14 +130,22 @@ static void respond(struct request *request)
 	char *text = request->error ? NULL : metrics_text(request->daemon);
 	const char *status = text ? "200 OK" : request->error ?: "500 Internal Server Error";
 	const char *body = text ?: "Only GET /metrics is served here.\n";
+	struct client_list *client_list = daemon_client_list(request->daemon);
+	bool per_client = text && client_list && request->daemon->config->metrics_per_client;
 	struct stream *stream = request->stream;
 
 	stream_line(stream, "HTTP/1.1 %s", status);
 	stream_line(stream, "Content-Type: text/plain; version=0.0.4; charset=utf-8");
-	stream_line(stream, "Content-Length: %zu", strlen(body));
+	if (!per_client)
+		stream_line(stream, "Content-Length: %zu", strlen(body));
+	else if (request->takes_chunks)
+		stream_line(stream, "Transfer-Encoding: chunked");
 	stream_line(stream, "Allow: GET, HEAD");
 	stream_line(stream, "Connection: close\r\n");
-	if (!request->head_only)
+	if (!request->head_only && per_client)
+		client_metrics_start(&request->clients, request->daemon, stream,
+				     request->takes_chunks, body);
+	else if (!request->head_only)
 		stream_write(stream, body, strlen(body));
 	stream_finish(stream);
 	free(text);
@@ -146,6 +156,7 @@ static void read_request_line(struct request *request, char *line)
 	const char *method = strsep(&line, " "), *path = strsep(&line, " ?");
 
 	request->has_request_line = true;
+	request->takes_chunks = line && strstr(line, "HTTP/1.1");
 	request->head_only = !strcmp(method, "HEAD");
 	if (!line)
 		request->error = "400 Bad Request";
@@ -176,9 +187,17 @@ static void *on_opened(void *owner, struct stream *stream)
 	return request;
 }
 
+static void on_closed(void *arg)
+{
+	struct request *request = arg;
+
+	client_cursor_stop(&request->clients.walk.cursor);
+	free(request);
+}
+
 struct stream_server *metrics_open(struct daemon *daemon)
 {
-	static const struct stream_events events = { on_opened, on_line, free };
+	static const struct stream_events events = { on_opened, on_line, on_closed };
 	const struct config *config = daemon->config;
 	int fd = listen_tcp("metrics", config->metrics_host, config->metrics_port);
 
