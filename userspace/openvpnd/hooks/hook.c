@@ -3,10 +3,12 @@
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 #include <utlist.h>
 
 #include "common/errmsg.h"
+#include "hooks/child.h"
 #include "hooks/hook.h"
 #include "util/event.h"
 #include "util/log.h"
@@ -69,7 +71,7 @@ struct hook {
 	struct hook_queue *queue;
 	enum hook_state state;
 	enum hook_type type;
-	uv_process_t process;
+	struct child child;
 	struct timer *timer;
 	char **argv;
 	struct env *env;
@@ -171,11 +173,6 @@ static void report(hook_fn done, void *arg, int status, const char *outcome)
 		log_warn("%s", outcome);
 }
 
-static void free_closed(uv_handle_t *handle)
-{
-	free(handle->data);
-}
-
 static void hook_free(struct hook *hook)
 {
 	for (size_t i = 0; hook->argv && hook->argv[i]; i++)
@@ -186,10 +183,8 @@ static void hook_free(struct hook *hook)
 	env_free(hook->env);
 	free(hook->cert);
 	timer_free(hook->timer);
-	if (hook->process.data)
-		uv_close((uv_handle_t *)&hook->process, free_closed);
-	else
-		free(hook);
+	child_forget(&hook->child);
+	free(hook);
 }
 
 static void start_queued(struct hook_queue *queue);
@@ -212,9 +207,11 @@ static void finish(struct hook *hook, int status, const char *what)
 	start_queued(queue);
 }
 
-static void on_exit_status(uv_process_t *process, int64_t status, int signal)
+static void on_exit_status(struct child *child, int wait_status)
 {
-	struct hook *hook = process->data;
+	int signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+	struct hook *hook = container_of(child, struct hook, child);
+	int status = WEXITSTATUS(wait_status);
 	char what[80];
 
 	if (signal && hook->state == HOOK_KILLED)
@@ -223,8 +220,8 @@ static void on_exit_status(uv_process_t *process, int64_t status, int signal)
 	else if (signal)
 		snprintf(what, sizeof(what), "died of signal %d", signal);
 	else
-		snprintf(what, sizeof(what), "exited with status %d", (int)status);
-	finish(hook, signal ? HOOK_FAILED : (int)status, what);
+		snprintf(what, sizeof(what), "exited with status %d", status);
+	finish(hook, signal ? HOOK_FAILED : status, what);
 }
 
 static void on_timer(void *arg)
@@ -242,7 +239,7 @@ static void on_timer(void *arg)
 		start_queued(hook->queue);
 	} else if (hook->state == HOOK_SLOW) {
 		hook->state = HOOK_KILLED;
-		kill(-hook->process.pid, SIGKILL);
+		kill(-hook->child.pid, SIGKILL);
 		timer_start(hook->timer, MSEC_PER_SEC);
 	} else {
 		/* SIGKILL had no effect: the script changed its user, or sleeps in the kernel. */
@@ -253,31 +250,17 @@ static void on_timer(void *arg)
 /* Returns NULL, or why the script cannot be run. */
 static const char *spawn(struct hook *hook)
 {
-	uv_stdio_container_t stdio[] = {
-		{ .flags = UV_IGNORE },
-		{ .flags = UV_INHERIT_FD, .data.fd = log_hook_fd(STDOUT_FILENO) },
-		{ .flags = UV_INHERIT_FD, .data.fd = log_hook_fd(STDERR_FILENO) },
-	};
-	char path[PATH_MAX + 2];
-	const uv_process_options_t options = {
-		.exit_cb = on_exit_status,
-		.file = path,
-		.args = hook->argv,
-		.env = env_strings(hook->env),
-		.flags = UV_PROCESS_DETACHED,
-		.stdio = stdio,
-		.stdio_count = ARRAY_SIZE(stdio),
-	};
+	char **envp = env_strings(hook->env);
 	int err;
 
-	if (!options.env)
+	if (!envp)
 		return "out of memory";
-
-	/* Like OpenVPN, search no PATH. */
-	snprintf(path, sizeof(path), "%s%s", strchr(hook->argv[0], '/') ? "" : "./",
-		 hook->argv[0]);
-	err = uv_spawn(hook_loop, &hook->process, &options);
-	hook->process.data = hook;
+	hook->child = (struct child){
+		.exited = on_exit_status,
+		.stdout_fd = log_hook_fd(STDOUT_FILENO),
+		.stderr_fd = log_hook_fd(STDERR_FILENO),
+	};
+	err = child_start(&hook->child, hook_loop, hook->argv, envp);
 	return err ? uv_strerror(err) : NULL;
 }
 
