@@ -39,7 +39,7 @@ static int open_plane(void **state)
 	tun->spec.loop = &loop;
 	tun->multipeer = true;
 	assert_int_equal(ovpn_rtnl_open(&tun->link_requests), 0);
-	routes_init(&tun->routes, &tun->plane, tun->link_requests);
+	routes_init(&tun->routes, &tun->plane, tun->link_requests, NULL);
 	assert_true(tun_fib_open(tun) && tun_multicast_open(tun));
 	for (uint32_t id = 0; id < PEERS; id++) {
 		peers[id].tun = tun;

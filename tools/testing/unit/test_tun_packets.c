@@ -356,7 +356,7 @@ static void longest_prefix_and_latest_iroute_win(void **state)
 	struct routes routes;
 
 	(void)state;
-	routes_init(&routes, &plane, NULL);
+	routes_init(&routes, &plane, NULL, NULL);
 	assert_true(routes_add(&routes, &a, &wide) && routes_add(&routes, &b, &narrow));
 	assert_false(routes_add(&routes, &a, &all_ipv6));
 	assert_contains(plane.cause.text, "no address of that family");
@@ -387,7 +387,7 @@ static void wider_iroute_does_not_cover_the_servers_networks(void **state)
 	struct routes routes;
 
 	(void)state;
-	routes_init(&routes, &plane, NULL);
+	routes_init(&routes, &plane, NULL, NULL);
 	assert_true(routes_reserve(&routes, config) && routes_add(&routes, &peer, &wide));
 	assert_ptr_equal(peer_for(&routes, "10.8.1.9"), &peer);
 	assert_null(peer_for(&routes, "10.8.0.9"));

@@ -98,6 +98,7 @@ static bool stop_data(struct connection *connection, bool keep_stream)
 	if (!keep_stream)
 		return plane->ops->delete_peer(plane, peer, &connection->traffic);
 
+	plane->ops->delete_route(plane, peer, NULL);
 	connection->linger_peer = peer;
 	DL_APPEND2(connection->ctx->lingering, connection, prev_lingering, next_lingering);
 	return true;

@@ -113,6 +113,7 @@ struct dataplane_ops {
 	 */
 	bool (*add_route)(struct dataplane *plane, struct dataplane_peer *peer,
 			  const struct ip_prefix *network);
+	/* Deletes all routes of @peer if @network is NULL. */
 	void (*delete_route)(struct dataplane *plane, struct dataplane_peer *peer,
 			     const struct ip_prefix *network);
 
@@ -142,6 +143,11 @@ struct dataplane {
 	uint32_t ifindex;
 	/* The device is in another network namespace, so the daemon no longer configures it. */
 	bool moved_away;
+	/*
+	 * Kernel routes of deleted peers are still being removed. Until that is done, another
+	 * peer that got the VPN address of one of them would get its traffic too.
+	 */
+	bool has_stale_routes;
 	struct errmsg cause;
 	/* Optional. On tun, gets the notifications that the module would multicast. */
 	ovpn_notification_fn on_notification;

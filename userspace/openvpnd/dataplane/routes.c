@@ -8,6 +8,10 @@
 
 #include "dataplane/routes.h"
 #include "util/log.h"
+#include "util/slice.h"
+
+/* How many of a deleted peer's kernel routes are changed before routes_delete_all() returns. */
+#define DELETED_AT_ONCE 8
 
 struct route_key {
 	uint8_t address[sizeof(struct in6_addr)];
@@ -18,7 +22,8 @@ struct route_key {
 struct route_network {
 	struct route_key key;
 	struct ip_prefix prefix;
-	struct route_entry *entries;	/* the first entry is in force */
+	struct route_entry *entries;	/* the first entry is in force; NULL only while stale */
+	struct route_network *prev, *next;	/* in routes->stale, if @prev is set */
 	UT_hash_handle hh;
 };
 
@@ -27,13 +32,13 @@ struct route_entry {
 	struct route_network *network;
 	struct dataplane_peer *peer;	/* NULL for a reservation */
 	struct route_entry *prev, *next;	/* in network->entries */
-	struct route_entry *owner_next;		/* in peer->routes or routes->reserved */
+	struct route_entry *owner_prev, *owner_next;	/* in peer->routes or routes->reserved */
 };
 
 void routes_init(struct routes *routes, struct dataplane *plane,
-		 struct ovpn_rtnl *rtnl)
+		 struct ovpn_rtnl *rtnl, uv_loop_t *loop)
 {
-	*routes = (struct routes){ .plane = plane, .rtnl = rtnl };
+	*routes = (struct routes){ .plane = plane, .rtnl = rtnl, .loop = loop };
 }
 
 static struct route_key key_for(const struct ovpn_ip *ip, unsigned int len)
@@ -63,7 +68,7 @@ struct dataplane_peer *routes_lookup(const struct routes *routes, const struct o
 	for (int len = 8 * ovpn_ip_len(ip); len >= 0; len--) {
 		struct route_network *network = lengths[len] ? network_find(routes, ip, len) : NULL;
 
-		if (network)
+		if (network && network->entries)
 			return network->entries->peer;
 	}
 	return NULL;
@@ -75,8 +80,21 @@ static struct ovpn_ip gateway_for(const struct peer_spec *spec, int family)
 							    spec->vpn_ipv6;
 }
 
+static void clear_stale(struct routes *routes, struct route_network *network)
+{
+	if (!network->prev)
+		return;
+	DL_DELETE(routes->stale, network);
+	network->prev = NULL;
+	if (routes->stale)
+		return;
+	timer_free(routes->stale_timer);
+	routes->stale_timer = NULL;
+	routes->plane->has_stale_routes = false;
+}
+
 /* Makes the kernel's route match the entry that is in force, if there is one. */
-static int update_kernel_route(struct routes *routes, const struct route_network *network)
+static int update_kernel_route(struct routes *routes, struct route_network *network)
 {
 	struct ovpn_route route = {
 		.dst = network->prefix.ip,
@@ -85,6 +103,7 @@ static int update_kernel_route(struct routes *routes, const struct route_network
 		.metric = DATAPLANE_ROUTE_METRIC,
 	};
 
+	clear_stale(routes, network);
 	if (routes->plane->moved_away)
 		return 0;
 	ovpn_route_del(routes->rtnl, &route);
@@ -105,36 +124,86 @@ static struct route_entry **entries_of(struct routes *routes, struct dataplane_p
 	return peer ? &peer->routes : &routes->reserved;
 }
 
-static void entry_delete(struct routes *routes, struct route_entry *entry)
+static void free_if_unused(struct routes *routes, struct route_network *network)
 {
-	struct route_entry **entries = entries_of(routes, entry->peer);
-	struct route_network *network = entry->network;
-	bool was_in_force = network->entries == entry && entry->peer;
-
-	LL_DELETE2(*entries, entry, owner_next);
-	DL_DELETE(network->entries, entry);
-	free(entry);
-	if (was_in_force && update_kernel_route(routes, network))
-		log_warn("cannot route %s/%u to the next client that has it: %s",
-			 ip_text(&network->prefix.ip).s, network->prefix.len,
-			 ovpn_rtnl_error(routes->rtnl));
-	if (network->entries)
+	if (network->entries || network->prev)
 		return;
-
 	routes->lengths[network->key.ipv6][network->key.len]--;
 	assert(routes->networks);
 	HASH_DELETE(hh, routes->networks, network);
 	free(network);
 }
 
+static void route_to_next_peer(struct routes *routes, struct route_network *network)
+{
+	if (update_kernel_route(routes, network))
+		log_warn("cannot route %s/%u to the next client that has it: %s",
+			 ip_text(&network->prefix.ip).s, network->prefix.len,
+			 ovpn_rtnl_error(routes->rtnl));
+}
+
+static void update_stale(void *arg)
+{
+	struct routes *routes = arg;
+	struct slice slice = {};
+
+	while (routes->stale && slice_take(&slice)) {
+		struct route_network *network = routes->stale;
+
+		route_to_next_peer(routes, network);
+		free_if_unused(routes, network);
+	}
+	if (routes->stale)
+		timer_soon(routes->stale_timer);
+}
+
+/* Returns false without memory. */
+static bool mark_stale(struct routes *routes, struct route_network *network)
+{
+	if (!routes->stale) {
+		routes->stale_timer = timer_new(routes->loop, update_stale, routes);
+		if (!routes->stale_timer)
+			return false;
+		timer_soon(routes->stale_timer);
+		routes->plane->has_stale_routes = true;
+	}
+	if (!network->prev)
+		DL_APPEND(routes->stale, network);
+	return true;
+}
+
+/* With @later, the kernel's route is left to update_stale(). */
+static void entry_delete(struct routes *routes, struct route_entry *entry, bool later)
+{
+	struct route_entry **entries = entries_of(routes, entry->peer);
+	struct route_network *network = entry->network;
+	bool was_in_force = network->entries == entry && entry->peer;
+
+	DL_DELETE2(*entries, entry, owner_prev, owner_next);
+	DL_DELETE(network->entries, entry);
+	free(entry);
+	if (was_in_force && !(later && mark_stale(routes, network)))
+		route_to_next_peer(routes, network);
+	free_if_unused(routes, network);
+}
+
+/* The entry is on two lists, and either may be long. The shorter one ends the search. */
 static struct route_entry *entry_find(struct routes *routes, struct dataplane_peer *peer,
 				      const struct ip_prefix *prefix)
 {
 	const struct route_network *network = network_find(routes, &prefix->ip, prefix->len);
-	struct route_entry *entry;
+	struct route_entry *of_network = network ? network->entries : NULL;
+	struct route_entry *of_peer = *entries_of(routes, peer);
 
-	LL_SEARCH_SCALAR2(*entries_of(routes, peer), entry, network, network, owner_next);
-	return entry;
+	while (of_network && of_peer) {
+		if (of_network->peer == peer)
+			return of_network;
+		if (of_peer->network == network)
+			return of_peer;
+		of_network = of_network->next;
+		of_peer = of_peer->owner_next;
+	}
+	return NULL;
 }
 
 static struct route_network *network_new(struct routes *routes,
@@ -175,7 +244,7 @@ static struct route_entry *entry_new(struct routes *routes, struct dataplane_pee
 	}
 	entry->network = network;
 	entry->peer = peer;
-	LL_APPEND2(*entries, entry, owner_next);
+	DL_APPEND2(*entries, entry, owner_prev, owner_next);
 	/* The latest iroute wins, and any iroute wins over a reservation. */
 	if (peer)
 		DL_PREPEND(network->entries, entry);
@@ -200,7 +269,7 @@ bool routes_add(struct routes *routes, struct dataplane_peer *peer,
 		return true;
 
 	add_failed(routes, prefix, ovpn_rtnl_error(routes->rtnl));
-	entry_delete(routes, entry);
+	entry_delete(routes, entry, false);
 	return false;
 }
 
@@ -227,23 +296,26 @@ void routes_unreserve(struct routes *routes)
 {
 	struct route_entry *entry, *next;
 
-	LL_FOREACH_SAFE2(routes->reserved, entry, next, owner_next)
-		entry_delete(routes, entry);
+	DL_FOREACH_SAFE2(routes->reserved, entry, next, owner_next)
+		entry_delete(routes, entry, false);
 }
 
 void routes_delete(struct routes *routes, struct dataplane_peer *peer,
 		   const struct ip_prefix *prefix)
 {
-	struct route_entry *entry = entry_find(routes, peer, prefix);
+	struct route_entry *entry = prefix ? entry_find(routes, peer, prefix) : NULL;
 
 	if (entry)
-		entry_delete(routes, entry);
+		entry_delete(routes, entry, false);
+	else if (!prefix)
+		routes_delete_all(routes, peer);
 }
 
 void routes_delete_all(struct routes *routes, struct dataplane_peer *peer)
 {
 	struct route_entry *entry, *next;
+	unsigned int count = 0;
 
-	LL_FOREACH_SAFE2(peer->routes, entry, next, owner_next)
-		entry_delete(routes, entry);
+	DL_FOREACH_SAFE2(peer->routes, entry, next, owner_next)
+		entry_delete(routes, entry, ++count > DELETED_AT_ONCE);
 }

@@ -16,20 +16,25 @@ struct route_network;
 struct routes {
 	struct dataplane *plane;
 	struct ovpn_rtnl *rtnl;
+	uv_loop_t *loop;
 	struct route_network *networks;
+	/* The networks whose kernel routes still lead to a peer that has been deleted. */
+	struct route_network *stale;
+	struct timer *stale_timer;	/* exists while there are any */
 	struct route_entry *reserved;	/* the server's own networks */
 	/* The number of networks of each prefix length, for IPv4 and for IPv6. */
 	unsigned int lengths[2][ROUTE_MAX_PREFIX_LEN + 1];
 };
 
 void routes_init(struct routes *routes, struct dataplane *plane,
-		 struct ovpn_rtnl *rtnl);
+		 struct ovpn_rtnl *rtnl, uv_loop_t *loop);
 
 /* See ->add_route() and ->delete_route() in struct dataplane_ops. */
 bool routes_add(struct routes *routes, struct dataplane_peer *peer,
 		const struct ip_prefix *prefix);
 void routes_delete(struct routes *routes, struct dataplane_peer *peer,
 		   const struct ip_prefix *prefix);
+/* Of many kernel routes, most are changed later: see @has_stale_routes in struct dataplane. */
 void routes_delete_all(struct routes *routes, struct dataplane_peer *peer);
 
 /*

@@ -357,7 +357,7 @@ struct dataplane *dco_open(const struct dataplane_spec *spec)
 		dco_close(&dco->plane);
 		return NULL;
 	}
-	routes_init(&dco->routes, &dco->plane, dco->link_requests);
+	routes_init(&dco->routes, &dco->plane, dco->link_requests, spec->loop);
 	log_event("data channel offloaded to the kernel, on %s", dco->name);
 	return &dco->plane;
 }

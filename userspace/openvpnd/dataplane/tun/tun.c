@@ -296,7 +296,7 @@ struct dataplane *tun_open_named(const struct dataplane_spec *spec, int fd, cons
 		tun_close(&tun->plane);
 		return NULL;
 	}
-	routes_init(&tun->routes, &tun->plane, tun->link_requests);
+	routes_init(&tun->routes, &tun->plane, tun->link_requests, spec->loop);
 	if (tun->multipeer && (!tun_fib_open(tun) || !tun_multicast_open(tun) ||
 			       !tun_reload(&tun->plane, spec->config))) {
 		log_error("%s", tun->plane.cause.text);
