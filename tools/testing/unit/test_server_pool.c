@@ -36,10 +36,12 @@ static void assert_gets(struct pool *pool, const char *name, const char *address
 
 static void assert_file(struct pool *pool, const char *expected)
 {
-	char *text = pool_format(pool);
+	void *snapshot = pool_snapshot(pool);
+	char *text = pool_format(snapshot);
 
 	assert_string_equal(text, expected);
 	free(text);
+	free(snapshot);
 	pool_free(pool);
 }
 

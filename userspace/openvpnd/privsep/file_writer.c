@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Replaces a file from a worker thread, one write at a time. */
+#include <errno.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +14,8 @@
 struct file_writer {
 	uv_loop_t *loop;
 	mode_t mode;
-	char *writing, *waiting;	/* the text being written, and the next text */
+	char *(*format)(const void *data);
+	void *writing, *waiting;	/* the text being written, and the next text */
 	int err;
 	bool failing, released;		/* @released: by file_writer_free() */
 	char path[];
@@ -35,9 +37,12 @@ struct file_writer *file_writer_new(uv_loop_t *loop, const char *path, mode_t mo
 static void write_in_thread(void *arg)
 {
 	struct file_writer *writer = arg;
+	char *text = writer->format ? writer->format(writer->writing) : writer->writing;
 
-	writer->err = privsep_replace(writer->path, writer->mode, writer->writing,
-				      strlen(writer->writing));
+	writer->err = text ? privsep_replace(writer->path, writer->mode, text, strlen(text)) :
+			     -ENOMEM;
+	if (writer->format)
+		free(text);
 }
 
 static void write_next(struct file_writer *writer);
@@ -70,7 +75,12 @@ static void write_next(struct file_writer *writer)
 		free(writer);
 }
 
-void file_writer_put(struct file_writer *writer, char *text)
+void file_writer_set_format(struct file_writer *writer, char *(*format)(const void *data))
+{
+	writer->format = format;
+}
+
+void file_writer_put(struct file_writer *writer, void *text)
 {
 	free(writer->waiting);
 	writer->waiting = text;

@@ -37,6 +37,13 @@ struct pool {
 	struct slot slots[];
 };
 
+struct pool_snapshot {
+	struct lease first;
+	enum topology topology;
+	uint32_t size;
+	char names[];		/* a string for each slot, which is empty if that has no name */
+};
+
 static uint32_t ipv4_step(enum topology topology)
 {
 	return topology == TOPOLOGY_NET30 ? 4 : 1;
@@ -113,13 +120,13 @@ void pool_avoid(struct pool *pool, pool_taken_fn fn, void *arg)
 }
 
 /* With net30, the IPv4 address is that of the /30, as in the ifconfig-pool-persist file. */
-static struct lease block_of(const struct pool *pool, uint32_t id)
+static struct lease block_of(const struct lease *first, enum topology topology, uint32_t id)
 {
-	struct lease lease = pool->first;
+	struct lease lease = *first;
 
 	lease.id = id;
 	if (lease.ipv4.family)
-		lease.ipv4 = ip_add(lease.ipv4, id * ipv4_step(pool->topology));
+		lease.ipv4 = ip_add(lease.ipv4, id * ipv4_step(topology));
 	if (lease.ipv6.family)
 		lease.ipv6 = ip_add(lease.ipv6, id);
 	return lease;
@@ -127,7 +134,7 @@ static struct lease block_of(const struct pool *pool, uint32_t id)
 
 static struct lease lease_of(const struct pool *pool, const struct slot *slot)
 {
-	struct lease lease = block_of(pool, slot - pool->slots);
+	struct lease lease = block_of(&pool->first, pool->topology, slot - pool->slots);
 
 	if (lease.ipv4.family && pool->topology == TOPOLOGY_NET30) {
 		lease.ipv4_peer_or_mask = ip_add(lease.ipv4, 1);
@@ -179,7 +186,7 @@ static bool is_usable(const struct pool *pool, const struct slot *slot)
 
 static struct slot *choose_any(struct pool *pool)
 {
-	struct slot *slot;
+	struct slot *slot, *last;
 
 	while (pool->cursor < pool->size) {
 		slot = &pool->slots[pool->cursor++];
@@ -189,9 +196,14 @@ static struct slot *choose_any(struct pool *pool)
 			return slot;
 		release(pool, slot);
 	}
-	DL_FOREACH(pool->released, slot)
-		if (is_usable(pool, slot))
-			break;
+	last = pool->released ? pool->released->prev : NULL;
+	while ((slot = pool->released) && !is_usable(pool, slot)) {
+		/* Its address is fixed for some client. At the end, it is not tried each time. */
+		DL_DELETE(pool->released, slot);
+		DL_APPEND(pool->released, slot);
+		if (slot == last)
+			return NULL;
+	}
 	return slot;
 }
 
@@ -284,22 +296,43 @@ const char *pool_remember(struct pool *pool, char *line, bool reserved)
 	return NULL;
 }
 
-char *pool_format(const struct pool *pool)
+void *pool_snapshot(const struct pool *pool)
 {
+	struct pool_snapshot *snapshot;
+	size_t len = 0;
+	char *next;
+
+	for (uint32_t id = 0; id < pool->size; id++)
+		len += strlen(pool->slots[id].name ?: "") + 1;
+	snapshot = malloc(sizeof(*snapshot) + len);
+	if (!snapshot)
+		return NULL;
+	snapshot->first = pool->first;
+	snapshot->topology = pool->topology;
+	snapshot->size = pool->size;
+	next = snapshot->names;
+	for (uint32_t id = 0; id < pool->size; id++)
+		next = stpcpy(next, pool->slots[id].name ?: "") + 1;
+	return snapshot;
+}
+
+char *pool_format(const void *snapshot)
+{
+	const struct pool_snapshot *pool = snapshot;
+	const char *name = pool->names;
 	char *text = NULL;
 	size_t len;
 	FILE *out = open_memstream(&text, &len);
 
 	if (!out)
 		return NULL;
-	for (uint32_t id = 0; id < pool->size; id++) {
-		const char *name = pool->slots[id].name;
+	for (uint32_t id = 0; id < pool->size; id++, name += strlen(name) + 1) {
 		struct lease block;
 
 		/* Such a name would be read back as a comment, or as a different name. */
-		if (!name || strchr("#; ", *name) || text_after(name, UTF8_BOM))
+		if (!*name || strchr("#; ", *name) || text_after(name, UTF8_BOM))
 			continue;
-		block = block_of(pool, id);
+		block = block_of(&pool->first, pool->topology, id);
 		fprintf(out, "%s,%s,%s\n", name,
 			block.ipv4.family ? ip_text(&block.ipv4).s : "",
 			block.ipv6.family ? ip_text(&block.ipv6).s : "");

@@ -38,7 +38,9 @@ void pool_release(struct pool *pool, const struct lease *lease);
  * @reserved lease goes to no other name. Returns what is wrong, or NULL.
  */
 const char *pool_remember(struct pool *pool, char *line, bool reserved);
-/* Returns the text of an ifconfig-pool-persist file, from malloc(), or NULL without memory. */
-char *pool_format(const struct pool *pool);
+/* Copies what that file records into one block from malloc(). Returns NULL without memory. */
+void *pool_snapshot(const struct pool *pool);
+/* The file's text for a snapshot, from malloc(), or NULL. Any thread may call this. */
+char *pool_format(const void *snapshot);
 
 #endif

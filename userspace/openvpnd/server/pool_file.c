@@ -46,10 +46,10 @@ static bool load(const struct config *config, struct pool *pool)
 static void save(void *arg)
 {
 	struct pool_file *file = arg;
-	char *text = pool_format(file->pool);
+	void *snapshot = pool_snapshot(file->pool);
 
-	if (text)
-		file_writer_put(file->writer, text);
+	if (snapshot)
+		file_writer_put(file->writer, snapshot);
 	timer_start(file->timer, file->interval_ms);
 }
 
@@ -72,6 +72,7 @@ struct pool_file *pool_file_open(uv_loop_t *loop, const struct config *config,
 	if (file->timer)
 		file->writer = file_writer_new(loop, config->pool_persist, 0600);
 	if (file->writer) {
+		file_writer_set_format(file->writer, pool_format);
 		timer_start(file->timer, file->interval_ms);
 		return file;
 	}
