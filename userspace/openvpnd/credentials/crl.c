@@ -29,9 +29,12 @@ struct crl {
 	bool is_dir;
 	char *capath;
 	_Atomic time_t expiry;
+	uv_loop_t *retired_on;	/* from crl_retire(), or NULL */
 
-	pthread_mutex_t lock;	/* protects @from_option and @from_capath */
+	pthread_mutex_t lock;	/* protects the members below */
 	struct crl_lists from_option, from_capath;
+	struct proto_crls all;	/* the lists of both; empty if there was no memory */
+	unsigned int changes;	/* the sum of theirs when @all was made */
 };
 
 /*
@@ -54,6 +57,24 @@ static int explain_unusable(const struct crl *crl, const char *detail, struct er
 			  crl->path ?: "<crl-verify>", detail);
 }
 
+/* Makes crl->all and crl->expiry follow the lists in force. */
+static void merge_lists(struct crl *crl, const struct proto_tls *tls)
+{
+	unsigned int changes = crl->from_option.changes + crl->from_capath.changes;
+	STACK_OF(X509_CRL) *more = crl->from_capath.in_force;
+
+	if (crl->all.lists && crl->changes == changes)
+		return;
+	crl->changes = changes;
+	crl->expiry = proto_earlier(crl_lists_expiry(&crl->from_option, tls),
+				    crl_lists_expiry(&crl->from_capath, tls));
+	proto_crls_clear(&crl->all);
+	crl->all.lists = sk_X509_CRL_dup(crl->from_option.in_force);
+	for (int i = 0; crl->all.lists && i < sk_X509_CRL_num(more); i++)
+		if (sk_X509_CRL_push(crl->all.lists, sk_X509_CRL_value(more, i)) <= 0)
+			proto_crls_clear(&crl->all);
+}
+
 /* The caller holds the lock, or the only reference. */
 static struct crl_stamp refresh(struct crl *crl, const struct proto_tls *tls,
 				struct errmsg *warning)
@@ -68,8 +89,7 @@ static struct crl_stamp refresh(struct crl *crl, const struct proto_tls *tls,
 	if (crl->capath)
 		crl_lists_read_capath(&crl->from_capath, crl->capath, tls);
 	crl_stamp_add(&stamp, crl->from_capath.stamp);
-	crl->expiry = proto_earlier(crl_lists_expiry(&crl->from_option, tls),
-				    crl_lists_expiry(&crl->from_capath, tls));
+	merge_lists(crl, tls);
 
 	*warning->text = '\0';
 	if (*crl->from_option.problem.text)
@@ -202,17 +222,33 @@ static struct crl *crl_hold(struct crl *crl)
 	return crl;
 }
 
-void crl_put(struct crl *crl)
+static void free_contents(void *arg)
 {
-	if (!crl || --crl->references)
-		return;
+	struct crl *crl = arg;
+
+	proto_crls_clear(&crl->all);
 	crl_lists_free(&crl->from_option);
 	crl_lists_free(&crl->from_capath);
 	pthread_mutex_destroy(&crl->lock);
 	free(crl->capath);
 	free(crl->given_path);
 	free(crl->path);
+}
+
+void crl_put(struct crl *crl)
+{
+	if (!crl || --crl->references)
+		return;
+	if (crl->retired_on && job_start(crl->retired_on, free_contents, free, crl))
+		return;
+	free_contents(crl);
 	free(crl);
+}
+
+void crl_retire(struct crl *crl, uv_loop_t *loop)
+{
+	if (crl)
+		crl->retired_on = loop;
 }
 
 time_t crl_expiry(const struct crl *crl)
@@ -259,16 +295,9 @@ static int search_directory(const struct crl *crl, STACK_OF(X509) *chain, bool c
 static int check_lists(struct crl *crl, const struct proto_tls *tls,
 		       STACK_OF(X509) *chain, bool connected, struct errmsg *cause)
 {
-	STACK_OF(X509_CRL) *all = sk_X509_CRL_dup(crl->from_option.in_force);
-	STACK_OF(X509_CRL) *more = crl->from_capath.in_force;
-	bool complete = all;
-	int result;
+	int result = crl->all.lists ? proto_tls_verify(tls, chain, &crl->all, connected, cause) :
+				      errmsg_set(cause, "out of memory");
 
-	for (int i = 0; complete && i < sk_X509_CRL_num(more); i++)
-		complete = sk_X509_CRL_push(all, sk_X509_CRL_value(more, i)) > 0;
-	result = complete ? proto_tls_verify(tls, chain, all, connected, cause) :
-			    errmsg_set(cause, "out of memory");
-	sk_X509_CRL_free(all);
 	/* Only crl-verify promises a list for each CA. */
 	return crl->from_option.in_force ? result : MIN(result, 0);
 }
@@ -383,6 +412,112 @@ void crl_check_cancel(struct crl_check *check)
 {
 	if (check)
 		check->fn = NULL;
+}
+
+struct crl_scan {
+	struct crl *crl;
+	struct proto_tls *tls;
+	bool verify;
+	crl_scan_fn fn;		/* NULL after crl_scan_cancel() */
+	void *arg;
+	size_t count;
+	STACK_OF(X509) *chains[CRL_SCAN_MAX];
+	bool suspect[CRL_SCAN_MAX];
+};
+
+static void scan_free(struct crl_scan *scan)
+{
+	for (size_t i = 0; i < scan->count; i++)
+		sk_X509_pop_free(scan->chains[i], X509_free);
+	proto_tls_put(scan->tls);
+	crl_put(scan->crl);
+	free(scan);
+}
+
+/*
+ * Verification may put trusted CAs into a chain that the session's own lacks, so one that
+ * is revoked makes every chain suspect.
+ */
+static void scan_lists(struct crl_scan *scan)
+{
+	struct crl *crl = scan->crl;
+	struct errmsg warning;
+	bool all_suspect;
+
+	pthread_mutex_lock(&crl->lock);
+	refresh(crl, scan->tls, &warning);
+	all_suspect = !crl->all.lists || proto_crls_name_trusted(&crl->all, scan->tls);
+	for (size_t i = 0; i < scan->count; i++)
+		scan->suspect[i] |= all_suspect || proto_crls_name_any(&crl->all, scan->chains[i]);
+	pthread_mutex_unlock(&crl->lock);
+}
+
+static bool is_in_any_directory(const struct crl *crl, STACK_OF(X509) *chain)
+{
+	struct errmsg cause;
+
+	if (!crl || !crl->path || sk_X509_num(chain) < 1)
+		return false;
+	if (crl->is_dir)
+		return search_directory(crl, chain, true, &cause) < 0;
+	return revoked_dir_has(crl->given_path, sk_X509_value(chain, 0)) > 0;
+}
+
+/* The chains are verified without the lock, for which a newcomer's check would wait. */
+static void scan_work(void *arg)
+{
+	struct crl_scan *scan = arg;
+	struct errmsg cause;
+
+	for (size_t i = 0; scan->verify && i < scan->count; i++)
+		if (proto_tls_verify(scan->tls, scan->chains[i], NULL, true, &cause) < 0)
+			scan->suspect[i] = true;
+	if (scan->crl)
+		scan_lists(scan);
+	for (size_t i = 0; i < scan->count; i++)
+		scan->suspect[i] |= is_in_any_directory(scan->crl, scan->chains[i]);
+}
+
+static void scan_done(void *arg)
+{
+	struct crl_scan *scan = arg;
+
+	if (scan->fn)
+		scan->fn(scan->arg, scan->suspect, scan->count);
+	scan_free(scan);
+}
+
+struct crl_scan *crl_scan_start(uv_loop_t *loop, const struct credentials *credentials,
+				STACK_OF(X509) *const *chains, size_t count, bool verify,
+				crl_scan_fn fn, void *arg)
+{
+	struct crl_scan *scan = malloc(sizeof(*scan));
+	bool complete = true;
+
+	if (!scan)
+		return NULL;
+	*scan = (struct crl_scan){
+		.crl = crl_hold(credentials->crl),
+		.tls = proto_tls_hold(credentials->tls),
+		.verify = verify,
+		.fn = fn,
+		.arg = arg,
+		.count = count,
+	};
+	for (size_t i = 0; complete && i < count; i++) {
+		scan->chains[i] = X509_chain_up_ref(chains[i]);
+		complete = scan->chains[i];
+	}
+	if (complete && job_start(loop, scan_work, scan_done, scan))
+		return scan;
+	scan_free(scan);
+	return NULL;
+}
+
+void crl_scan_cancel(struct crl_scan *scan)
+{
+	if (scan)
+		scan->fn = NULL;
 }
 
 struct crl_watch {

@@ -17,7 +17,13 @@ enum crl_verdict {
 
 typedef void (*crl_check_fn)(void *arg, enum crl_verdict verdict, const char *why);
 
+/* @suspect has an answer for each of the chains, in their order. */
+typedef void (*crl_scan_fn)(void *arg, const bool *suspect, size_t count);
+
+#define CRL_SCAN_MAX 64
+
 struct crl_check;
+struct crl_scan;
 struct crl_watch;
 
 /* Reads the CRLs for the first time, and may block. @tls may be NULL. */
@@ -25,6 +31,8 @@ struct crl *crl_open(const struct config *config, const struct proto_tls *tls,
 		     struct errmsg *cause);
 /* Accepts NULL. */
 void crl_put(struct crl *crl);
+/* Has the last crl_put() free the lists in a thread, as long ones take a while. Accepts NULL. */
+void crl_retire(struct crl *crl, uv_loop_t *loop);
 
 /* crl_lists_expiry() of what was last read; 0 if @crl is NULL. It does not block. */
 time_t crl_expiry(const struct crl *crl);
@@ -39,6 +47,17 @@ struct crl_check *crl_check_start(uv_loop_t *loop, const struct credentials *cre
 				  void *arg);
 /* Accepts NULL. */
 void crl_check_cancel(struct crl_check *check);
+
+/*
+ * Finds out which of up to CRL_SCAN_MAX @chains of connected peers crl_check_start() might
+ * refuse. It only looks up their serial numbers, unless it is to @verify them against CAs
+ * and rules that may have changed. Otherwise it is like crl_check_start().
+ */
+struct crl_scan *crl_scan_start(uv_loop_t *loop, const struct credentials *credentials,
+				STACK_OF(X509) *const *chains, size_t count, bool verify,
+				crl_scan_fn fn, void *arg);
+/* Accepts NULL. */
+void crl_scan_cancel(struct crl_scan *scan);
 
 /*
  * Calls @changed within a second or two of each change to crl-verify or capath, and

@@ -123,6 +123,7 @@ static void put_in_force(struct crl_lists *lists, STACK_OF(X509_CRL) *fresh,
 			X509_CRL_free(old);
 	sk_X509_CRL_free(lists->in_force);
 	lists->in_force = fresh;
+	lists->changes++;
 }
 
 static void apply_if_valid(struct crl_lists *lists, STACK_OF(X509_CRL) *fresh, int err,

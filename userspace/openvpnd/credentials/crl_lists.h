@@ -13,6 +13,7 @@ struct crl_stamp {
 /* All zeroes is empty. Every call may block. */
 struct crl_lists {
 	STACK_OF(X509_CRL) *in_force;	/* or NULL */
+	unsigned int changes;		/* counts the changes to @in_force */
 	struct crl_stamp stamp;		/* of what was last parsed, good or bad */
 	struct errmsg problem;		/* why that failed; empty if it was good */
 };

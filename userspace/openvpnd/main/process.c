@@ -6,6 +6,7 @@
 
 #include "common/textfile.h"
 #include "config/plane.h"
+#include "credentials/crl.h"
 #include "credentials/expiry.h"
 #include "hooks/hook.h"
 #include "main/external_cert.h"
@@ -75,6 +76,7 @@ static void apply_reload(struct process *process)
 
 	process->reload.config = old_config;
 	process->reload.credentials = old_credentials;
+	crl_retire(old_credentials.crl, daemon->loop);
 	reload_discard(&process->reload);
 	manage_reloaded(daemon);
 	log_event("the new configuration is in force");

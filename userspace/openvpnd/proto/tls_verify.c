@@ -5,6 +5,15 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
+#include <utlist.h>
+
+/* The outcome of verifying @crl with @key, to which it has a reference. */
+struct proto_crl_signature {
+	struct proto_crl_signature *next;
+	const X509_CRL *crl;
+	EVP_PKEY *key;
+	bool valid;
+};
 
 bool proto_crl_has_expired(const X509_CRL *crl)
 {
@@ -29,19 +38,80 @@ static bool is_signed_by(X509_CRL *crl, const X509 *ca)
 	return is_in_name_of(crl, ca) && X509_CRL_verify(crl, X509_get0_pubkey(ca)) == 1;
 }
 
+/* As is_signed_by(), but remembers the answer. @ca is from a chain that has been verified. */
+static bool has_signed(const X509 *ca, X509_CRL *crl, struct proto_crls *crls)
+{
+	EVP_PKEY *key = X509_get0_pubkey(ca);
+	struct proto_crl_signature *known;
+	bool valid;
+
+	if (!key || !is_in_name_of(crl, ca))
+		return false;
+	LL_FOREACH(crls->signatures, known)
+		if (known->crl == crl && EVP_PKEY_eq(known->key, key) == 1)
+			return known->valid;
+
+	ERR_clear_error();
+	valid = X509_CRL_verify(crl, key) == 1;
+	/* A lack of memory must not make a list void for good. */
+	if (!valid && (ERR_FATAL_ERROR(ERR_peek_error()) || ERR_FATAL_ERROR(ERR_peek_last_error())))
+		return false;
+	known = malloc(sizeof(*known));
+	if (known && EVP_PKEY_up_ref(key)) {
+		*known = (struct proto_crl_signature){ .crl = crl, .key = key, .valid = valid };
+		LL_PREPEND(crls->signatures, known);
+	} else {
+		free(known);
+	}
+	return valid;
+}
+
+void proto_crls_clear(struct proto_crls *crls)
+{
+	struct proto_crl_signature *known, *next;
+
+	LL_FOREACH_SAFE(crls->signatures, known, next) {
+		EVP_PKEY_free(known->key);
+		free(known);
+	}
+	sk_X509_CRL_free(crls->lists);
+	*crls = (struct proto_crls){};
+}
+
+bool proto_crls_name_any(const struct proto_crls *crls, STACK_OF(X509) *certs)
+{
+	X509_REVOKED *entry;
+
+	for (int i = 0; i < sk_X509_CRL_num(crls->lists); i++)
+		for (int j = 0; j < sk_X509_num(certs); j++)
+			if (X509_CRL_get0_by_cert(sk_X509_CRL_value(crls->lists, i), &entry,
+						  sk_X509_value(certs, j)) == 1)
+				return true;
+	return false;
+}
+
+bool proto_crls_name_trusted(const struct proto_crls *crls, const struct proto_tls *tls)
+{
+	STACK_OF(X509) *trusted = X509_STORE_get1_all_certs(SSL_CTX_get_cert_store(tls->ctx));
+	bool named = !trusted || proto_crls_name_any(crls, trusted);
+
+	sk_X509_pop_free(trusted, X509_free);
+	return named;
+}
+
 /*
  * Without @ca there is no key to verify a CRL with, and a partial CRL may have its own
  * signer. Trusting such a CRL unverified is safe: it can only refuse a peer.
  */
-static bool is_revoked(X509 *cert, const X509 *ca, STACK_OF(X509_CRL) *crls)
+static bool is_revoked(X509 *cert, const X509 *ca, struct proto_crls *crls)
 {
 	X509_REVOKED *entry;
 
-	for (int i = 0; i < sk_X509_CRL_num(crls); i++) {
-		X509_CRL *crl = sk_X509_CRL_value(crls, i);
+	for (int i = 0; i < sk_X509_CRL_num(crls->lists); i++) {
+		X509_CRL *crl = sk_X509_CRL_value(crls->lists, i);
 
 		if (X509_CRL_get0_by_cert(crl, &entry, cert) == 1 &&
-		    (!ca || is_partial(crl) || is_signed_by(crl, ca)))
+		    (!ca || is_partial(crl) || has_signed(ca, crl, crls)))
 			return true;
 	}
 	return false;
@@ -56,14 +126,14 @@ static bool has_crl_in_name_of(const X509 *ca, STACK_OF(X509_CRL) *crls)
 }
 
 /* Why the CRLs issued in the name of @ca are not good enough to accept a new peer, or NULL. */
-static const char *find_defect(const X509 *ca, STACK_OF(X509_CRL) *crls)
+static const char *find_defect(const X509 *ca, struct proto_crls *crls)
 {
 	bool has_full = false, has_any = false, partial_in_date = false;
 
-	for (int i = 0; i < sk_X509_CRL_num(crls); i++) {
-		X509_CRL *crl = sk_X509_CRL_value(crls, i);
+	for (int i = 0; i < sk_X509_CRL_num(crls->lists); i++) {
+		X509_CRL *crl = sk_X509_CRL_value(crls->lists, i);
 
-		if (!is_signed_by(crl, ca))
+		if (!has_signed(ca, crl, crls))
 			continue;
 		has_any = true;
 		if (is_partial(crl))
@@ -74,7 +144,8 @@ static const char *find_defect(const X509 *ca, STACK_OF(X509_CRL) *crls)
 			return NULL;
 	}
 	if (!has_any)
-		return has_crl_in_name_of(ca, crls) ? "the CRL is not signed by its CA" : NULL;
+		return has_crl_in_name_of(ca, crls->lists) ? "the CRL is not signed by its CA" :
+							     NULL;
 	return has_full || !partial_in_date ? "the CRL has expired; issue a new one" : NULL;
 }
 
@@ -89,17 +160,19 @@ static X509 *issuer_in(STACK_OF(X509) *chain, int depth)
  * ahead or has a scope, and confuses two CAs of the same name.
  */
 static int check_chain_against_crls(const struct proto_tls *tls, STACK_OF(X509) *chain,
-				    STACK_OF(X509_CRL) *crls, bool connected, struct errmsg *cause)
+				    struct proto_crls *crls, bool connected, struct errmsg *cause)
 {
 	X509 *leaf = sk_X509_value(chain, 0);
 
+	if (!crls)
+		return 0;
 	for (int i = 0; i < sk_X509_num(chain); i++) {
 		X509 *cert = sk_X509_value(chain, i);
 
 		if (is_revoked(cert, tls->has_ca ? issuer_in(chain, i) : NULL, crls))
 			return proto_cert_refuse(cause, leaf, cert, PROTO_REVOKED);
 	}
-	if (!tls->has_ca || !crls)
+	if (!tls->has_ca || !crls->lists)
 		return 0;
 
 	for (int i = 1; !connected && i < sk_X509_num(chain); i++) {
@@ -109,7 +182,7 @@ static int check_chain_against_crls(const struct proto_tls *tls, STACK_OF(X509) 
 			return proto_cert_refuse(cause, leaf, sk_X509_value(chain, i - 1), defect);
 	}
 	/* As in OpenVPN, a CA need not have a CRL. */
-	if (has_crl_in_name_of(issuer_in(chain, 0), crls))
+	if (has_crl_in_name_of(issuer_in(chain, 0), crls->lists))
 		return 0;
 	errmsg_set(cause, "crl-verify: there is no CRL from the CA of this certificate, so it cannot be revoked");
 	return 1;
@@ -417,7 +490,7 @@ int tls_verify_handshake(X509_STORE_CTX *store, void *arg)
 }
 
 static int verify_with_crls(const struct proto_tls *tls, X509_STORE_CTX *store,
-			    STACK_OF(X509) *presented, STACK_OF(X509_CRL) *crls, bool connected,
+			    STACK_OF(X509) *presented, struct proto_crls *crls, bool connected,
 			    struct errmsg *cause)
 {
 	struct date_error dates = {};
@@ -433,7 +506,7 @@ static int verify_with_crls(const struct proto_tls *tls, X509_STORE_CTX *store,
 }
 
 int proto_tls_verify(const struct proto_tls *tls, STACK_OF(X509) *chain,
-		     STACK_OF(X509_CRL) *crls, bool connected, struct errmsg *cause)
+		     struct proto_crls *crls, bool connected, struct errmsg *cause)
 {
 	X509 *leaf = sk_X509_value(chain, 0);
 	X509_STORE_CTX *store;

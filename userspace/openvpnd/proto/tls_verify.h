@@ -1,12 +1,28 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Verification of a peer's certificate. Any thread may call proto_tls_verify() and the
- * functions that take CRLs.
+ * functions that take CRLs, but only one at a time with the same struct proto_crls.
  */
 #ifndef OPENVPND_PROTO_TLS_VERIFY_H
 #define OPENVPND_PROTO_TLS_VERIFY_H
 
 #include "proto/tls.h"
+
+/*
+ * A set of CRLs, and which CAs have been found to have signed them. Verifying the signature
+ * of a long CRL takes milliseconds, too long to be done again for each peer.
+ */
+struct proto_crls {
+	STACK_OF(X509_CRL) *lists;
+	struct proto_crl_signature *signatures;
+};
+
+/* Empties @crls. It has no references to the CRLs in @crls->lists, which may be gone already. */
+void proto_crls_clear(struct proto_crls *crls);
+/* Whether one of @crls names one of @certs. It verifies no signature. */
+bool proto_crls_name_any(const struct proto_crls *crls, STACK_OF(X509) *certs);
+/* The same for the CAs of @tls. Without memory, this is true. */
+bool proto_crls_name_trusted(const struct proto_crls *crls, const struct proto_tls *tls);
 
 /*
  * Verifies @chain as a handshake would, and against @crls unless that is NULL. For a
@@ -15,7 +31,7 @@
  * issuer.
  */
 int proto_tls_verify(const struct proto_tls *tls, STACK_OF(X509) *chain,
-		     STACK_OF(X509_CRL) *crls, bool connected, struct errmsg *cause);
+		     struct proto_crls *crls, bool connected, struct errmsg *cause);
 /* Fails if @crls name a trusted CA that has signed none of them. */
 int proto_tls_check_crls(const struct proto_tls *tls, STACK_OF(X509_CRL) *crls,
 			 struct errmsg *cause);

@@ -9,8 +9,6 @@
 #include "server/script.h"
 #include "server/server.h"
 
-#define KILL_REASON "killed through the management interface"
-
 static struct server *server_of(struct client_list *client_list)
 {
 	return container_of(client_list, struct server, client_list);
@@ -83,6 +81,15 @@ bool client_cursor_next(struct client_cursor *cursor, struct client_info *client
 	*client = describe(cursor->first);
 	cursor_skip(cursor, cursor->first);
 	return true;
+}
+
+struct instance *client_cursor_next_instance(struct client_cursor *cursor)
+{
+	struct instance *instance = cursor->first;
+
+	if (instance)
+		cursor_skip(cursor, instance);
+	return instance;
 }
 
 void client_disconnect(const struct client_info *client, const char *final_msg,
@@ -161,12 +168,8 @@ const char *client_failure_name(enum client_failure failure)
 
 static struct instance *find_id(struct client_list *client_list, uint64_t id)
 {
-	struct server *server = server_of(client_list);
-	struct instance *instance;
+	struct instance *instance = instance_find_id(server_of(client_list), id);
 
-	DL_SEARCH_SCALAR(server->waiting, instance, id, id);
-	if (!instance)
-		DL_SEARCH_SCALAR(server->admitted, instance, id, id);
 	return instance && !instance_is_down(instance) ? instance : NULL;
 }
 
@@ -174,16 +177,19 @@ static struct instance *find_id(struct client_list *client_list, uint64_t id)
 static unsigned int kill_matching(struct client_list *client_list, const char *name,
 				  const union ovpn_endpoint *remote)
 {
-	struct instance *instance, *next;
+	struct server *server = server_of(client_list);
+	struct instance *instance;
 	unsigned int count = 0;
 
-	DL_FOREACH_SAFE(server_of(client_list)->admitted, instance, next) {
+	DL_FOREACH(server->admitted, instance) {
 		if (name ? strcmp(instance_name(instance), name) != 0 :
 			   endpoint_compare(&instance->connection->path.remote, remote) != 0)
 			continue;
-		instance_disconnect(instance, "RESTART", KILL_REASON);
+		disconnect_mark(instance, DISCONNECT_KILL);
 		count++;
 	}
+	if (count)
+		disconnect_marked(server);
 	return count;
 }
 

@@ -70,6 +70,8 @@ struct client_cursor {
 void client_cursor_start(struct client_cursor *cursor, struct client_list *client_list);
 /* Returns false at the end. @client is valid until it is disconnected, or the loop goes on. */
 bool client_cursor_next(struct client_cursor *cursor, struct client_info *client);
+/* For the server itself. Returns NULL at the end. */
+struct instance *client_cursor_next_instance(struct client_cursor *cursor);
 /* Ends a walk early. It is safe at any time, even when the server has gone. */
 void client_cursor_stop(struct client_cursor *cursor);
 

@@ -266,6 +266,7 @@ static const step_fn connect_steps[] = {
 /* The client keeps its VPN addresses, and the options that were pushed to it. */
 static const step_fn reload_steps[] = {
 	ccd_read,
+	iroutes_keep_listed,
 	iroutes_drop,
 	address_add_routes,		/* a dropped iroute may have been its host route too */
 	iroutes_add,

@@ -15,7 +15,8 @@
 #include "server/push.h"
 #include "server/server.h"
 
-#define TRIM_AFTER_INSTANCES	8
+#define TRIM_MIN_INSTANCES	8
+#define TRIM_MAX_INSTANCES	1024
 #define SERVER_FULL_MSG		"AUTH_FAILED,TEMP[backoff 10]:the server is full"
 
 enum server_list {
@@ -137,6 +138,20 @@ struct instance *instance_find(struct server *server, const struct path *path,
 	struct instance **node = tfind(&key, &server->udp_sessions, compare_keys);
 
 	return node ? *node : NULL;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+
+	return (x > y) - (x < y);
+}
+
+struct instance *instance_find_id(struct server *server, uint64_t id)
+{
+	uint64_t **node = tfind(&id, &server->ids, compare_ids);
+
+	return node ? container_of(*node, struct instance, id) : NULL;
 }
 
 static void remove_udp_session(struct instance *instance)
@@ -295,14 +310,14 @@ static void on_down(void *owner, const char *reason)
 
 /*
  * malloc() keeps what is freed below the top of its heap. malloc_trim() returns that
- * memory but walks the heap, so it runs only when the number of instances has halved.
+ * memory but walks the heap, so it runs only when the number of instances has halved, or
+ * has fallen by so many that returning more pages at once would hold up the loop.
  */
 static void trim_heap(struct server *server)
 {
-	unsigned int count = server->instance_count;
+	unsigned int count = server->instance_count, freed = server->instance_peak - count;
 
-	if (count > server->instance_peak / 2 ||
-	    server->instance_peak - count < TRIM_AFTER_INSTANCES)
+	if (freed < TRIM_MIN_INSTANCES || freed < MIN(count, TRIM_MAX_INSTANCES))
 		return;
 	server->instance_peak = count;
 	malloc_trim(0);
@@ -317,6 +332,7 @@ static void instance_free(struct instance *instance)
 	struct server *server = instance->server;
 
 	instance_set_state(instance, INSTANCE_FINISHED);
+	tdelete(&instance->id, &server->ids, compare_ids);
 	plugin_client_end(&instance->plugin_client);
 	config_free(instance->config);
 	env_free(instance->connect_hook.disconnect_env);
@@ -438,9 +454,13 @@ struct instance *instance_new(struct server *server, struct transport *transport
 	if (server->client_list.counts.waiting >= SERVER_MAX_WAITING)
 		evict_one(server, path);
 	if (instance)
+		instance->id = server->next_id++;
+	if (instance && tsearch(&instance->id, &server->ids, compare_ids))
 		instance->connection = connection_new(&daemon->connections, transport, path,
 						      session_ids, &connection_events, instance);
 	if (!instance || !instance->connection) {
+		if (instance)
+			tdelete(&instance->id, &server->ids, compare_ids);
 		transport_close(stream);
 		free(instance);
 		return NULL;
@@ -450,7 +470,6 @@ struct instance *instance_new(struct server *server, struct transport *transport
 	instance->plugin_client.lost = on_plugin_lost;
 	instance->connection->plugin_client = &instance->plugin_client;
 	instance->stream = stream;
-	instance->id = server->next_id++;
 	instance->since = time(NULL);
 	instance->auth.steps = (struct steps){ .sequence.owner = instance, .loop = daemon->loop };
 	instance->steps = instance->auth.steps;

@@ -10,6 +10,7 @@
 
 #include "connection/connection.h"
 #include "server/client_list.h"
+#include "server/disconnect.h"
 #include "server/index.h"
 #include "server/pool.h"
 #include "server/steps.h"
@@ -83,7 +84,7 @@ struct instance_addresses {
 	struct instance_address vpn[INSTANCE_FAMILIES];
 	struct lease lease;
 	bool has_lease;
-	struct iroute *iroutes;
+	struct iroute_set *iroutes;	/* NULL until it has had one */
 };
 
 /* See ccd.c. */
@@ -130,6 +131,7 @@ struct instance {
 	time_t since;
 	uint32_t peer_id;		/* from INSTANCE_CONNECTING on */
 	bool in_udp_sessions;
+	uint8_t disconnect_cause;	/* an enum disconnect_cause, from disconnect_mark() */
 	bool announced;			/* an event has named it to the client list's observer */
 	/* What an older client at this address and port had sent when this one began. */
 	uint64_t predecessor_rx_bytes;
@@ -165,6 +167,8 @@ struct instance *instance_new(struct server *server, struct transport *transport
 /* Finds the instance that a UDP control packet belongs to, or returns NULL. */
 struct instance *instance_find(struct server *server, const struct path *path,
 			       uint64_t session_id);
+/* Finds an instance by its @id, in whatever state, or returns NULL. */
+struct instance *instance_find_id(struct server *server, uint64_t id);
 /* Asserts that the transition exists, and updates the server's lists, counts and slots. */
 void instance_set_state(struct instance *instance, enum instance_state state);
 

@@ -6,7 +6,9 @@
 #include "config/config.h"
 #include "util/sequence.h"
 
-/* A step: drops the iroutes that the config no longer lists, or all once the client is down. */
+/* A step, for a new config: finds the iroutes that it still lists. */
+enum step_result iroutes_keep_listed(void *owner);
+/* A step: drops the others, or all once the client is down. */
 enum step_result iroutes_drop(void *owner);
 /* A step: adds the iroutes of the config that the client does not have yet. */
 enum step_result iroutes_add(void *owner);

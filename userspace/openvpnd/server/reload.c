@@ -69,7 +69,7 @@ static void require_login(struct instance *instance)
 {
 	if (!instance->username && !instance->auth.username && instance->auth.number &&
 	    auth_is_required(instance->server->daemon->config))
-		instance_disconnect(instance, "RESTART", "the server now requires a login");
+		disconnect_mark(instance, DISCONNECT_LOGIN_REQUIRED);
 }
 
 void server_reloaded(void *state)
@@ -84,7 +84,7 @@ void server_reloaded(void *state)
 	proto_cookie_configure(server->cookie_ctx, daemon->credentials.wrap,
 			       daemon->config->hand_window);
 
-	server_recheck(server);
+	recheck_start(server, RECHECK_RELOAD);
 	DL_FOREACH(server->waiting, instance) {
 		require_login(instance);
 		connect_reload_ccd(instance);
@@ -93,4 +93,5 @@ void server_reloaded(void *state)
 		require_login(instance);
 		connect_reload_ccd(instance);
 	}
+	disconnect_marked(server);
 }

@@ -11,16 +11,9 @@
 #include "server/reload.h"
 #include "server/server.h"
 
-void server_recheck(void *state)
+static void on_crl_changed(void *state)
 {
-	struct server *server = state;
-	struct instance *instance, *next;
-
-	DL_FOREACH_SAFE(server->waiting, instance, next)
-		if (!instance_is_down(instance))
-			connection_recheck(instance->connection);
-	DL_FOREACH_SAFE(server->admitted, instance, next)
-		connection_recheck(instance->connection);
+	recheck_start(state, RECHECK_CRL);
 }
 
 static void server_destroy(void *state)
@@ -31,6 +24,8 @@ static void server_destroy(void *state)
 	if (server->cookie_ctx)
 		proto_cookie_free(server->cookie_ctx);
 	crl_watch_free(server->crl_watch);
+	recheck_stop(server);
+	disconnects_destroy(server);
 	pool_file_close(server->pool_file);
 	pool_free(server->pool);
 	free(server);
@@ -43,9 +38,10 @@ static bool set_up(struct server *server)
 
 	server->pool = pool_new(config);
 	server->cookie_ctx = proto_cookie_new(daemon->credentials.wrap, config->hand_window);
-	server->crl_watch = crl_watch_new(daemon->loop, &daemon->credentials, server_recheck,
+	server->crl_watch = crl_watch_new(daemon->loop, &daemon->credentials, on_crl_changed,
 					  server);
-	if (!server->pool || !server->cookie_ctx || !server->crl_watch) {
+	if (!disconnects_init(server) ||
+	    !server->pool || !server->cookie_ctx || !server->crl_watch) {
 		log_error("out of memory");
 		return false;
 	}
@@ -76,28 +72,20 @@ static void *server_start(struct daemon *daemon)
 	return server;
 }
 
-static void disconnect_all(struct server *server, const char *reason)
+static void disconnect_all(struct server *server, enum disconnect_cause cause)
 {
-	const struct config *config = server->daemon->config;
-	const char *final_msg = config->exit_notify == 2 ? "RESTART,[N]" : "RESTART";
 	struct instance *instance;
 
 	DL_FOREACH(server->waiting, instance)
-		connection_abort(instance->connection, reason);
-
-	/* Closing takes each off this list. A TCP client needs no RESTART: its stream ends. */
-	while ((instance = server->admitted)) {
-		if (config->exit_notify && !instance->stream)
-			connection_close(instance->connection, reason, final_msg,
-					 LINGER_EXIT_MS);
-		else
-			connection_abort(instance->connection, reason);
-	}
+		disconnect_mark(instance, cause);
+	DL_FOREACH(server->admitted, instance)
+		disconnect_mark(instance, cause);
+	disconnect_marked(server);
 }
 
 void server_stop_if_done(struct server *server)
 {
-	if (server->stopping && !server->waiting && !server->released)
+	if (server->stopping && !server->instance_count)
 		uv_stop(server->daemon->loop);
 }
 
@@ -108,13 +96,13 @@ static void server_stop(void *state)
 	if (server->stopping)
 		return;
 	server->stopping = true;
-	disconnect_all(server, "the server is exiting");
+	disconnect_all(server, DISCONNECT_EXIT);
 	server_stop_if_done(server);
 }
 
 static void server_restart(void *state)
 {
-	disconnect_all(state, "the server is restarting");
+	disconnect_all(state, DISCONNECT_RESTART);
 }
 
 static struct client_list *server_client_list(void *state)

@@ -5,8 +5,10 @@
 
 #include "runtime/daemon.h"
 #include "server/client_list.h"
+#include "server/disconnect.h"
 #include "server/index.h"
 #include "server/listener.h"
+#include "server/recheck.h"
 #include "util/log.h"
 
 /* The limit on server->waiting. One more connection evicts another: see eviction.h. */
@@ -29,6 +31,8 @@ struct server {
 	struct pool *pool;
 	struct pool_file *pool_file;
 	struct crl_watch *crl_watch;
+	struct recheck rechecks[RECHECK_CAUSES];
+	struct disconnects disconnects;
 	bool stopping;
 
 	/*
@@ -44,6 +48,7 @@ struct server {
 	uint64_t peer_ids[OVPN_MAX_PEERS / 64];	/* a bit for the id of each slot in use */
 
 	void *udp_sessions;		/* a tsearch() tree, by struct instance_key */
+	void *ids;			/* another, of each instance's @id */
 	struct instance_index index;
 	uint64_t next_id;
 	unsigned int instance_count;
@@ -55,8 +60,6 @@ struct server {
 	struct log_limit junk_limit, refusal_limit, login_limit;
 };
 
-/* Checks the certificate of every client of the server @state again, as after a new CRL. */
-void server_recheck(void *state);
 /* Stops the loop if the server is exiting and its last instance has been freed. */
 void server_stop_if_done(struct server *server);
 

@@ -111,6 +111,15 @@ enum step_result steps_poll(struct steps *steps)
 	return STEP_AGAIN;
 }
 
+enum step_result steps_yield(struct steps *steps)
+{
+	enum step_result result = steps_poll(steps);
+
+	if (result == STEP_AGAIN)
+		timer_soon(steps->poll);
+	return result;
+}
+
 static void on_files_changed(void *arg)
 {
 	steps_recheck_files(arg);

@@ -50,6 +50,8 @@ enum step_result steps_run_hook(struct steps *steps, struct hook_spec spec);
 enum step_result steps_read_file(struct steps *steps, const char *path, file_read_fn done);
 /* Returns STEP_AGAIN and resumes after STEPS_POLL_MS, or STEP_FAIL without memory. */
 enum step_result steps_poll(struct steps *steps);
+/* For a step that has done a slice of its work: as steps_poll(), but without the pause. */
+enum step_result steps_yield(struct steps *steps);
 /* Sets steps->files, for the step to add its files to. Returns false without memory. */
 bool steps_watch_files(struct steps *steps);
 /* Returns STEP_AGAIN and resumes when one of them has changed, or STEP_FAIL without a watch. */
