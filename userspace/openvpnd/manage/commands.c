@@ -13,6 +13,7 @@
 #include "manage/status.h"
 #include "server/client_list.h"
 #include "util/log.h"
+#include "util/slice.h"
 
 #define MAX_VERB 15
 
@@ -67,11 +68,24 @@ static void command_pid(struct mgmt_client *client, char *const *args __always_u
 	reply_success(client, "pid=%d", getpid());
 }
 
+static void send_status(void *arg, char *text)
+{
+	struct mgmt_client *client = arg;
+
+	client->status = NULL;
+	if (text)
+		stream_write(client->stream, text, strlen(text));
+	else
+		reply_error(client, "%s", client->mgmt->daemon->role_state ? "out of memory" :
+									     "the daemon is exiting");
+	stream_pause(client->stream, false);
+	free(text);
+}
+
 static void command_status(struct mgmt_client *client, char *const *args)
 {
 	const struct daemon *daemon = client->mgmt->daemon;
 	unsigned int version = args[1] ? number_or_zero(args[1]) : 0;
-	char *text;
 
 	if (!command_check_mode(client, args[0], daemon->role_state))
 		return;
@@ -79,12 +93,9 @@ static void command_status(struct mgmt_client *client, char *const *args)
 		reply_error(client, "bad status format version number");
 		return;
 	}
-	text = status_text(daemon, version ?: daemon->config->status_version, "\r\n");
-	if (text)
-		stream_write(client->stream, text, strlen(text));
-	else
-		reply_error(client, "out of memory");
-	free(text);
+	stream_pause(client->stream, true);
+	client->status = status_start(daemon, version ?: daemon->config->status_version, "\r\n",
+				      send_status, client);
 }
 
 static unsigned int client_count(const struct daemon *daemon)
@@ -112,14 +123,20 @@ static void command_load_stats(struct mgmt_client *client, char *const *args __a
 		      counters.traffic[OVPN_TRAFFIC_LINK_TX_BYTES]);
 }
 
-static void send_bytecount_cli(void *arg, const struct client_info *vpn_client)
+static void send_bytecount_slice(struct mgmt_client *client)
 {
-	struct mgmt_client *client = arg;
-	struct ovpn_peer_info info = status_peer(client->mgmt->daemon, vpn_client->peer);
+	struct client_info vpn_client;
+	struct slice slice = {};
 
-	stream_line(client->stream, ">BYTECOUNT_CLI:%" PRIu64 ",%" PRIu64 ",%" PRIu64,
-		    vpn_client->id, info.counters.traffic[OVPN_TRAFFIC_LINK_RX_BYTES],
-		    info.counters.traffic[OVPN_TRAFFIC_LINK_TX_BYTES]);
+	while (slice_take(&slice) && client_cursor_next(&client->bytecount_cursor, &vpn_client)) {
+		struct ovpn_peer_info info = status_peer(client->mgmt->daemon, vpn_client.peer);
+
+		stream_line(client->stream, ">BYTECOUNT_CLI:%" PRIu64 ",%" PRIu64 ",%" PRIu64,
+			    vpn_client.id, info.counters.traffic[OVPN_TRAFFIC_LINK_RX_BYTES],
+			    info.counters.traffic[OVPN_TRAFFIC_LINK_TX_BYTES]);
+	}
+	if (client->bytecount_cursor.first)
+		timer_soon(client->bytecount);
 }
 
 static void send_bytecount(void *arg)
@@ -128,11 +145,16 @@ static void send_bytecount(void *arg)
 	const struct daemon *daemon = client->mgmt->daemon;
 
 	timer_start(client->bytecount, client->bytecount_seconds * MSEC_PER_SEC);
+	if (client->bytecount_cursor.first) {
+		send_bytecount_slice(client);
+		return;
+	}
 	/* The counts are totals, so a client with unread output can do without this report. */
 	if (stream_backlog(client->stream))
 		return;
 	if (daemon_client_list(daemon)) {
-		client_list_walk(daemon_client_list(daemon), send_bytecount_cli, client);
+		client_cursor_start(&client->bytecount_cursor, daemon_client_list(daemon));
+		send_bytecount_slice(client);
 	} else if (daemon_connection(daemon)) {
 		struct ovpn_counters counters = status_device_counters(daemon);
 
@@ -151,6 +173,7 @@ static void command_bytecount(struct mgmt_client *client, char *const *args)
 		reply_error(client, "out of memory");
 		return;
 	}
+	client_cursor_stop(&client->bytecount_cursor);
 	client->bytecount_seconds = number_or_zero(args[1]);
 	if (client->bytecount_seconds)
 		timer_start(client->bytecount, client->bytecount_seconds * MSEC_PER_SEC);

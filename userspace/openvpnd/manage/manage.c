@@ -9,6 +9,7 @@
 #include "manage/metrics.h"
 #include "manage/mgmt.h"
 #include "manage/status.h"
+#include "manage/status_log.h"
 #include "privsep/file_writer.h"
 #include "util/log.h"
 
@@ -21,6 +22,8 @@ struct manage {
 	struct stream_server *metrics;
 	struct file_writer *status_file;
 	struct timer *status_timer;
+	struct status_report *status_report;	/* for @status_file */
+	struct status_log status_log;
 };
 
 static struct manage *manage_of(struct mgmt_ops *mgmt_ops)
@@ -100,19 +103,28 @@ static void on_log(void *arg, enum log_level level, const char *text)
 	history_add(mgmt, HISTORY_LOG, "%s,%s", flags[level], text);
 }
 
-static void write_status(void *arg)
+static void on_status_report(void *arg, char *text)
 {
 	struct manage *manage = arg;
 	const struct config *config = manage->daemon->config;
-	char *text;
 
-	if (!manage->daemon->role_state)
-		return;
-	text = status_text(manage->daemon, config->status_version, "\n");
+	manage->status_report = NULL;
 	if (text)
 		file_writer_put(manage->status_file, text);
 	if (config->status_interval)
 		timer_start(manage->status_timer, config->status_interval * MSEC_PER_SEC);
+}
+
+static void write_status(void *arg)
+{
+	struct manage *manage = arg;
+	const struct daemon *daemon = manage->daemon;
+
+	if (!daemon->role_state)
+		return;
+	status_cancel(manage->status_report);
+	manage->status_report = status_start(daemon, daemon->config->status_version, "\n",
+					     on_status_report, manage);
 }
 
 static bool open_status_file(struct manage *manage)
@@ -188,6 +200,8 @@ void manage_stop(struct daemon *daemon)
 		mgmt_close(&manage->mgmt);
 	ctl_socket_close(&manage->ctl_socket);
 	stream_server_free(manage->metrics);
+	status_log_close(&manage->status_log);
+	status_cancel(manage->status_report);
 	timer_free(manage->status_timer);
 	file_writer_free(manage->status_file);
 	free(manage);
@@ -217,13 +231,6 @@ void manage_reloaded(struct daemon *daemon)
 
 void manage_log_status(struct daemon *daemon)
 {
-	char *text, *rest;
-
-	if (!daemon->role_state)
-		return;
-	/* Version 3 separates its fields with tabs, which the log does not allow. */
-	text = status_text(daemon, MIN(daemon->config->status_version, 2), "\n");
-	for (rest = text; rest && *rest;)
-		log_event("%s", strsep(&rest, "\n"));
-	free(text);
+	if (daemon->role_state)
+		status_log_start(&manage_of(daemon->mgmt_ops)->status_log, daemon);
 }

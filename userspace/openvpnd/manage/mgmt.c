@@ -12,6 +12,7 @@
 #include "common/text.h"
 #include "manage/listen.h"
 #include "manage/mgmt.h"
+#include "manage/status.h"
 #include "privsep/privsep.h"
 #include "util/log.h"
 
@@ -231,6 +232,8 @@ static void on_closed(void *arg)
 		if (!mgmt->clients)
 			on_last_client_closed(mgmt);
 	}
+	status_cancel(client->status);
+	client_cursor_stop(&client->bytecount_cursor);
 	timer_free(client->bytecount);
 	free(client->client_auth.config);
 	free(client->key_input.text);

@@ -9,6 +9,7 @@
 #include "manage/keys.h"
 #include "manage/stream.h"
 #include "runtime/daemon.h"
+#include "server/client_list.h"
 
 #define MANAGEMENT_VERSION 5
 
@@ -45,6 +46,8 @@ struct mgmt_client {
 	bool realtime[HISTORY_TYPES];	/* "state on", "log on" and "echo on" */
 	struct timer *bytecount;
 	unsigned int bytecount_seconds;
+	struct client_cursor bytecount_cursor;
+	struct status_report *status;	/* its next command waits for this reply */
 	struct mgmt_client_auth client_auth;
 	struct mgmt_key_input key_input;
 	unsigned int version;		/* from "version N" */

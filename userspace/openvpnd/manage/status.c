@@ -9,6 +9,7 @@
 #include "manage/memory_file.h"
 #include "manage/status.h"
 #include "server/client_list.h"
+#include "util/slice.h"
 
 struct status_writer {
 	const struct daemon *daemon;
@@ -18,6 +19,18 @@ struct status_writer {
 	char separator;
 	bool in_line;		/* the current line has a field already */
 	time_t now;
+	char *text;		/* these two belong to @out until it is closed */
+	size_t len;
+};
+
+/* One walk fills both of a server's tables, so that they have the same clients. */
+struct status_report {
+	struct status_writer head;	/* up to the end of the client list */
+	struct status_writer tail;	/* from the routing table on */
+	struct client_cursor cursor;
+	struct timer *timer;
+	status_fn done;
+	void *arg;
 };
 
 struct ovpn_counters status_device_counters(const struct daemon *daemon)
@@ -52,13 +65,13 @@ static struct traffic client_traffic(const struct daemon *daemon)
 static void begin_field(struct status_writer *writer)
 {
 	if (writer->in_line)
-		fputc(writer->separator, writer->out);
+		fputc_unlocked(writer->separator, writer->out);
 	writer->in_line = true;
 }
 
 static void end_line(struct status_writer *writer)
 {
-	fputs(writer->line_end, writer->out);
+	fputs_unlocked(writer->line_end, writer->out);
 	writer->in_line = false;
 }
 
@@ -69,7 +82,7 @@ static void put_text(struct status_writer *writer, const char *text)
 	for (; *text; text++) {
 		bool unsafe = *text == writer->separator || (unsigned char)*text < ' ';
 
-		fputc(unsafe ? '_' : *text, writer->out);
+		fputc_unlocked(unsafe ? '_' : *text, writer->out);
 	}
 }
 
@@ -78,7 +91,7 @@ static void put_fields(struct status_writer *writer, const char *fields)
 {
 	begin_field(writer);
 	for (; *fields; fields++)
-		fputc(*fields == ',' ? writer->separator : *fields, writer->out);
+		fputc_unlocked(*fields == ',' ? writer->separator : *fields, writer->out);
 }
 
 static void put_line(struct status_writer *writer, const char *fields)
@@ -128,13 +141,9 @@ static void put_real_address(struct status_writer *writer, const union ovpn_endp
 		put_text(writer, endpoint_text(remote).s);
 }
 
-static void put_client(void *arg, const struct client_info *client)
+static void put_client(struct status_writer *writer, const struct client_info *client,
+		       struct traffic traffic)
 {
-	struct status_writer *writer = arg;
-	struct ovpn_peer_info info = status_peer(writer->daemon, client->peer);
-	struct traffic traffic = client->final_traffic ? *client->final_traffic :
-							 traffic_from(&info.counters);
-
 	if (writer->tagged)
 		put_text(writer, "CLIENT_LIST");
 	put_text(writer, client->common_name);
@@ -155,6 +164,11 @@ static void put_client(void *arg, const struct client_info *client)
 	end_line(writer);
 }
 
+static void put_leaving_client(void *writer, const struct client_info *client)
+{
+	put_client(writer, client, *client->final_traffic);
+}
+
 static void put_route(struct status_writer *writer, const struct client_info *client,
 		      const char *destination, time_t last_ref)
 {
@@ -167,15 +181,14 @@ static void put_route(struct status_writer *writer, const struct client_info *cl
 	end_line(writer);
 }
 
-static void put_routes(void *arg, const struct client_info *client)
+static void put_routes(struct status_writer *writer, const struct client_info *client,
+		       const struct ovpn_peer_info *info)
 {
-	struct status_writer *writer = arg;
-	struct ovpn_peer_info info = status_peer(writer->daemon, client->peer);
 	time_t last_ref = client->since;
 	const struct prefix_item *item;
 
-	if (info.rx_confirmed)
-		last_ref = writer->now - (time_t)(info.last_rx_ms / MSEC_PER_SEC);
+	if (info->rx_confirmed)
+		last_ref = time(NULL) - (time_t)(info->last_rx_ms / MSEC_PER_SEC);
 	if (client->ipv4.family)
 		put_route(writer, client, ip_text(&client->ipv4).s, last_ref);
 	if (client->ipv6.family)
@@ -196,30 +209,36 @@ static void put_updated(struct status_writer *writer, const char *label)
 	end_line(writer);
 }
 
-static void put_plain_server(struct status_writer *writer)
+static void begin_plain_server(struct status_report *report)
 {
-	put_line(writer, "OpenVPN CLIENT LIST");
-	put_updated(writer, "Updated");
-	put_line(writer, "Common Name,Real Address,Bytes Received,Bytes Sent,Connected Since");
-	client_list_walk(daemon_client_list(writer->daemon), put_client, writer);
-	/* The RADIUS plugin reads a client's counters from here when it hears that it has left. */
-	client_list_walk_leaving(daemon_client_list(writer->daemon), put_client, writer);
-	put_line(writer, "ROUTING TABLE");
-	put_line(writer, "Virtual Address,Common Name,Real Address,Last Ref");
-	client_list_walk(daemon_client_list(writer->daemon), put_routes, writer);
-	put_line(writer, "GLOBAL STATS");
-	/* There is no broadcast queue, here or in OpenVPN with DCO. */
-	put_count(writer, "Max bcast/mcast queue length", 0);
+	put_line(&report->head, "OpenVPN CLIENT LIST");
+	put_updated(&report->head, "Updated");
+	put_line(&report->head,
+		 "Common Name,Real Address,Bytes Received,Bytes Sent,Connected Since");
+	put_line(&report->tail, "ROUTING TABLE");
+	put_line(&report->tail, "Virtual Address,Common Name,Real Address,Last Ref");
 }
 
-static void put_tagged_server(struct status_writer *writer)
+static void end_plain_server(struct status_report *report)
 {
-	put_line(writer, "TITLE," STATUS_RELEASE);
-	put_updated(writer, "TIME");
-	put_line(writer, "HEADER,CLIENT_LIST,Common Name,Real Address,Virtual Address,Virtual IPv6 Address,Bytes Received,Bytes Sent,Connected Since,Connected Since (time_t),Username,Client ID,Peer ID,Data Channel Cipher");
-	client_list_walk(daemon_client_list(writer->daemon), put_client, writer);
-	put_line(writer, "HEADER,ROUTING_TABLE,Virtual Address,Common Name,Real Address,Last Ref,Last Ref (time_t)");
-	client_list_walk(daemon_client_list(writer->daemon), put_routes, writer);
+	/* The RADIUS plugin reads a client's counters from here when it hears that it has left. */
+	client_list_walk_leaving(daemon_client_list(report->head.daemon), put_leaving_client,
+				 &report->head);
+	put_line(&report->tail, "GLOBAL STATS");
+	/* There is no broadcast queue, here or in OpenVPN with DCO. */
+	put_count(&report->tail, "Max bcast/mcast queue length", 0);
+}
+
+static void begin_tagged_server(struct status_report *report)
+{
+	put_line(&report->head, "TITLE," STATUS_RELEASE);
+	put_updated(&report->head, "TIME");
+	put_line(&report->head, "HEADER,CLIENT_LIST,Common Name,Real Address,Virtual Address,Virtual IPv6 Address,Bytes Received,Bytes Sent,Connected Since,Connected Since (time_t),Username,Client ID,Peer ID,Data Channel Cipher");
+	put_line(&report->tail, "HEADER,ROUTING_TABLE,Virtual Address,Common Name,Real Address,Last Ref,Last Ref (time_t)");
+}
+
+static void end_tagged_server(struct status_writer *writer)
+{
 	put_count(writer, "GLOBAL_STATS,Max bcast/mcast queue length", 0);
 	put_count(writer, "GLOBAL_STATS,dco_enabled",
 		  !strcmp(writer->daemon->dataplane->name, "dco"));
@@ -239,28 +258,119 @@ static void put_statistics(struct status_writer *writer)
 	put_count(writer, "Auth read bytes", traffic.rx_bytes);
 }
 
-char *status_text(const struct daemon *daemon, unsigned int version,
-		  const char *line_end)
+/* Returns the text, or NULL if it is incomplete. Accepts a writer that is closed. */
+static char *writer_close(struct status_writer *writer)
 {
-	char *text = NULL;
-	size_t len;
-	struct status_writer writer = {
+	FILE *out = writer->out;
+
+	writer->out = NULL;
+	return out ? memory_file_close(out, &writer->text) : NULL;
+}
+
+void status_cancel(struct status_report *report)
+{
+	if (!report)
+		return;
+	free(writer_close(&report->head));
+	free(writer_close(&report->tail));
+	client_cursor_stop(&report->cursor);
+	timer_free(report->timer);
+	free(report);
+}
+
+static char *complete_text(struct status_report *report)
+{
+	char *head, *tail, *text;
+
+	if (report->head.tagged)
+		end_tagged_server(&report->tail);
+	else if (daemon_client_list(report->head.daemon))
+		end_plain_server(report);
+	put_line(&report->tail, "END");
+
+	head = writer_close(&report->head);
+	tail = writer_close(&report->tail);
+	text = head && tail ? realloc(head, report->head.len + report->tail.len + 1) : NULL;
+	if (text)
+		memcpy(text + report->head.len, tail, report->tail.len + 1);
+	else
+		free(head);
+	free(tail);
+	return text;
+}
+
+static void finish(struct status_report *report, char *text)
+{
+	status_fn done = report->done;
+	void *arg = report->arg;
+
+	status_cancel(report);
+	done(arg, text);
+}
+
+/* Returns whether clients are left. */
+static bool put_slice(struct status_report *report)
+{
+	struct client_info client;
+	struct slice slice = {};
+
+	while (slice_take(&slice) && client_cursor_next(&report->cursor, &client)) {
+		struct ovpn_peer_info info = status_peer(report->head.daemon, client.peer);
+
+		put_client(&report->head, &client, traffic_from(&info.counters));
+		put_routes(&report->tail, &client, &info);
+	}
+	return report->cursor.first;
+}
+
+static void go_on(void *arg)
+{
+	struct status_report *report = arg;
+
+	if (put_slice(report))
+		timer_soon(report->timer);
+	else
+		finish(report, report->head.daemon->role_state ? complete_text(report) : NULL);
+}
+
+struct status_report *status_start(const struct daemon *daemon, unsigned int version,
+				   const char *line_end, status_fn done, void *arg)
+{
+	struct client_list *client_list = daemon_client_list(daemon);
+	struct status_report *report = malloc(sizeof(*report));
+	const struct status_writer writer = {
 		.daemon = daemon,
-		.out = open_memstream(&text, &len),
 		.line_end = line_end,
-		.tagged = daemon_client_list(daemon) && version > 1,
-		.separator = daemon_client_list(daemon) && version == 3 ? '\t' : ',',
+		.tagged = client_list && version > 1,
+		.separator = client_list && version == 3 ? '\t' : ',',
 		.now = time(NULL),
 	};
 
-	if (!writer.out)
+	if (!report) {
+		done(arg, NULL);
 		return NULL;
+	}
+	*report = (struct status_report){ writer, writer, .done = done, .arg = arg };
+	report->head.out = open_memstream(&report->head.text, &report->head.len);
+	report->tail.out = open_memstream(&report->tail.text, &report->tail.len);
+	report->timer = timer_new(daemon->loop, go_on, report);
+	if (!report->head.out || !report->tail.out || !report->timer) {
+		finish(report, NULL);
+		return NULL;
+	}
+
 	if (writer.tagged)
-		put_tagged_server(&writer);
-	else if (daemon_client_list(daemon))
-		put_plain_server(&writer);
+		begin_tagged_server(report);
+	else if (client_list)
+		begin_plain_server(report);
 	else
-		put_statistics(&writer);
-	put_line(&writer, "END");
-	return memory_file_close(writer.out, &text);
+		put_statistics(&report->head);
+	if (client_list)
+		client_cursor_start(&report->cursor, client_list);
+	if (!put_slice(report)) {
+		finish(report, complete_text(report));
+		return NULL;
+	}
+	timer_soon(report->timer);
+	return report;
 }

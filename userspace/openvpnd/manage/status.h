@@ -8,9 +8,20 @@
 /* Management tools choose columns and commands by the version number after "OpenVPN". */
 #define STATUS_RELEASE "OpenVPN 2.6.14 compatible [openvpnd " OPENVPND_VERSION "]"
 
-/* The role must be running. The caller frees the text, which is NULL if out of memory. */
-char *status_text(const struct daemon *daemon, unsigned int version,
-		  const char *line_end);
+struct status_report;
+
+/* The callee frees @text. It is NULL if memory ran out, or if the role has ended meanwhile. */
+typedef void (*status_fn)(void *arg, char *text);
+
+/*
+ * Makes the report, a slice of the clients in each turn of the loop, and calls @done once.
+ * If that has happened already, as with few clients, this returns NULL. The role must be
+ * running.
+ */
+struct status_report *status_start(const struct daemon *daemon, unsigned int version,
+				   const char *line_end, status_fn done, void *arg);
+/* Accepts NULL. */
+void status_cancel(struct status_report *report);
 
 /* Returns zeroes if there is no device, or if the data plane does not answer. */
 struct ovpn_counters status_device_counters(const struct daemon *daemon);

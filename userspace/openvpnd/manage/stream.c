@@ -41,7 +41,7 @@ struct stream {
 	uv_idle_t idle;		/* runs process() */
 	int open_handles;
 	struct timer *deadline;	/* runs until stream_trust() */
-	bool trusted, input_ended, finishing, aborted;
+	bool trusted, input_ended, paused, finishing, aborted;
 	bool throttled;		/* process() has stopped taking lines */
 	bool write_failed;
 	event_fn continuation;	/* of stream_continue(), or NULL */
@@ -124,7 +124,8 @@ static void on_read(uv_stream_t *socket, ssize_t len, const uv_buf_t *buf __alwa
 
 static bool takes_lines(const struct stream *stream)
 {
-	return !stream->finishing && stream_backlog(stream) < READ_UNDER_BACKLOG;
+	return !stream->finishing && !stream->paused &&
+	       stream_backlog(stream) < READ_UNDER_BACKLOG;
 }
 
 /* What follows the last line end may be half a command, and is never run. */
@@ -283,6 +284,12 @@ void stream_abort(struct stream *stream)
 {
 	stream->aborted = true;
 	stream_finish(stream);
+}
+
+void stream_pause(struct stream *stream, bool paused)
+{
+	stream->paused = paused;
+	schedule(stream);
 }
 
 void stream_trust(struct stream *stream)

@@ -54,6 +54,8 @@ size_t stream_backlog(const struct stream *stream);
  */
 void stream_continue(struct stream *stream, event_fn fn, void *arg);
 
+/* While a stream is paused, no lines are taken from it. */
+void stream_pause(struct stream *stream, bool paused);
 /* Takes no more lines, and closes once everything has been sent. */
 void stream_finish(struct stream *stream);
 /* Takes no more lines, and closes without sending the backlog. */
