@@ -89,7 +89,11 @@ LIBRARIES := $(BUILD)/libcommon.a $(BUILD)/libovpn.a
 
 tools: $(BUILD)/openvpnd $(BUILD)/ovpnctl
 
-crowd: $(BUILD)/ovpn-crowd
+crowd: $(BUILD)/ovpn-crowd $(BUILD)/ovpn-turns.so
+
+$(BUILD)/ovpn-turns.so: tools/testing/lib/turns.c
+	@mkdir -p $(@D)
+	$(CC) $(OVPN_CFLAGS) $(CPPFLAGS) $(CFLAGS) -U_FORTIFY_SOURCE -shared -fPIC -o $@ $<
 
 $(BUILD)/ovpn-flow: $(BUILD)/obj/tools/testing/bench/flow.o
 	$(CC) $(LDFLAGS) -o $@ $^

@@ -43,9 +43,10 @@ def issue(
     role: str,
     issuer: str | None = "ca",
     days: tuple[float, float] = (-1, 1),
+    key_of: str = "",
 ) -> str:
     """Write PATH.crt and PATH.key. The role is "client", "server", "ca" or "none"."""
-    key = ec.generate_private_key(ec.SECP256R1())
+    key = private_key(key_of) if key_of else ec.generate_private_key(ec.SECP256R1())
     name = x509.Name.from_rfc4514_string(subject)
     is_ca = role == "ca"
     usage = x509.KeyUsage(True, False, False, False, False, is_ca, is_ca, False, False)

@@ -9,7 +9,7 @@ import shutil
 import socket
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -68,6 +68,16 @@ class WithoutPlaneFlag(Program):
 
     def command(self, config: Path) -> list[str]:
         return [self.locate(), "--config", str(config)]
+
+
+@dataclass(frozen=True)
+class WithPrefix(Program):
+    """A program that another one, such as env, starts."""
+
+    prefix: list[str] = field(default_factory=list)
+
+    def command(self, config: Path) -> list[str]:
+        return [*self.prefix, *super().command(config)]
 
 
 class OpenVPN3(Program):

@@ -2,12 +2,11 @@
 """A wall clock that a test can step, through libfaketime."""
 
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from ovpntest.netns import Lab
 
-from lib.programs import OURS, Program
+from lib.programs import OURS, Program, WithPrefix
 
 DAY = 24 * 60 * 60
 
@@ -38,12 +37,4 @@ class WallClock:
         ]
 
     def openvpnd(self) -> Program:
-        return WithFakeClock(OURS.name, OURS.locate, True, prefix=self.prefix())
-
-
-@dataclass(frozen=True)
-class WithFakeClock(Program):
-    prefix: list[str] = field(default_factory=list)
-
-    def command(self, config: Path) -> list[str]:
-        return [*self.prefix, *super().command(config)]
+        return WithPrefix(OURS.name, OURS.locate, True, prefix=self.prefix())
