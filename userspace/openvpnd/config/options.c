@@ -27,11 +27,19 @@ const struct option_group option_groups[] = {
 	{}
 };
 
+/* A client's file is parsed on the loop, and a long one has the same option in each line. */
 const struct option_spec *option_find(const char *name)
 {
-	for_each_option(o)
-		if (!strcmp(o->name, name))
+	static _Thread_local const struct option_spec *last;
+
+	if (last && !strcmp(last->name, name))
+		return last;
+	for_each_option(o) {
+		if (*o->name == *name && !strcmp(o->name, name)) {
+			last = o;
 			return o;
+		}
+	}
 	return NULL;
 }
 

@@ -18,6 +18,7 @@ struct status_writer {
 	bool tagged;		/* versions 2 and 3 start each line with its type */
 	char separator;
 	bool in_line;		/* the current line has a field already */
+	bool failed;		/* a line was left out for lack of memory */
 	time_t now;
 	char *text;		/* these two belong to @out until it is closed */
 	size_t len;
@@ -169,37 +170,55 @@ static void put_leaving_client(void *writer, const struct client_info *client)
 	put_client(writer, client, *client->final_traffic);
 }
 
-static void put_route(struct status_writer *writer, const struct client_info *client,
-		      const char *destination, time_t last_ref)
+static void put_route(struct status_writer *writer, const char *destination, const char *ending)
 {
 	if (writer->tagged)
 		put_text(writer, "ROUTING_TABLE");
 	put_text(writer, destination);
-	put_text(writer, client->common_name);
-	put_real_address(writer, &client->remote);
-	put_time(writer, last_ref);
+	fputs_unlocked(ending, writer->out);
 	end_line(writer);
+}
+
+/* The fields after the destination, which are the same in all routes of @client, or NULL. */
+static char *format_route_ending(struct status_writer writer, const struct client_info *client,
+				 const struct ovpn_peer_info *info)
+{
+	time_t last_ref = client->since;
+
+	if (info->rx_confirmed)
+		last_ref = time(NULL) - (time_t)(info->last_rx_ms / MSEC_PER_SEC);
+	writer.out = open_memstream(&writer.text, &writer.len);
+	if (!writer.out)
+		return NULL;
+	writer.in_line = true;
+	put_text(&writer, client->common_name);
+	put_real_address(&writer, &client->remote);
+	put_time(&writer, last_ref);
+	return memory_file_close(writer.out, &writer.text);
 }
 
 static void put_routes(struct status_writer *writer, const struct client_info *client,
 		       const struct ovpn_peer_info *info)
 {
-	time_t last_ref = client->since;
+	char *ending = format_route_ending(*writer, client, info);
 	const struct prefix_item *item;
 
-	if (info->rx_confirmed)
-		last_ref = time(NULL) - (time_t)(info->last_rx_ms / MSEC_PER_SEC);
+	if (!ending) {
+		writer->failed = true;
+		return;
+	}
 	if (client->ipv4.family)
-		put_route(writer, client, ip_text(&client->ipv4).s, last_ref);
+		put_route(writer, ip_text(&client->ipv4).s, ending);
 	if (client->ipv6.family)
-		put_route(writer, client, ip_text(&client->ipv6).s, last_ref);
+		put_route(writer, ip_text(&client->ipv6).s, ending);
 	LL_FOREACH(client->iroutes, item) {
 		char network[sizeof(struct ip_text) + sizeof("/128")];
 
 		snprintf(network, sizeof(network), "%s/%hhu", ip_text(&item->prefix.ip).s,
 			 (unsigned char)item->prefix.len);
-		put_route(writer, client, network, last_ref);
+		put_route(writer, network, ending);
 	}
+	free(ending);
 }
 
 static void put_updated(struct status_writer *writer, const char *label)
@@ -280,7 +299,7 @@ void status_cancel(struct status_report *report)
 
 static char *complete_text(struct status_report *report)
 {
-	char *head, *tail, *text;
+	char *head, *tail, *text = NULL;
 
 	if (report->head.tagged)
 		end_tagged_server(&report->tail);
@@ -290,7 +309,8 @@ static char *complete_text(struct status_report *report)
 
 	head = writer_close(&report->head);
 	tail = writer_close(&report->tail);
-	text = head && tail ? realloc(head, report->head.len + report->tail.len + 1) : NULL;
+	if (head && tail && !report->tail.failed)
+		text = realloc(head, report->head.len + report->tail.len + 1);
 	if (text)
 		memcpy(text + report->head.len, tail, report->tail.len + 1);
 	else

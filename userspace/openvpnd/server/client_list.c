@@ -37,17 +37,6 @@ static struct client_info describe(struct instance *instance)
 	};
 }
 
-void client_list_walk(struct client_list *client_list, client_list_fn fn, void *arg)
-{
-	struct instance *instance;
-
-	DL_FOREACH(server_of(client_list)->admitted, instance) {
-		struct client_info client = describe(instance);
-
-		fn(arg, &client);
-	}
-}
-
 void client_cursor_start(struct client_cursor *cursor, struct client_list *client_list)
 {
 	struct instance *first = server_of(client_list)->admitted;

@@ -47,8 +47,6 @@ struct client_list_counts {
 
 typedef void (*client_list_fn)(void *arg, const struct client_info *client);
 
-/* Calls @fn for each connected client, oldest first. @fn must not kill a client. */
-void client_list_walk(struct client_list *client_list, client_list_fn fn, void *arg);
 /*
  * Walks the clients that have left, until plugins have had their CLIENT_DISCONNECT. It sets
  * only @common_name, @remote, @since and @final_traffic.
