@@ -4,8 +4,8 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "common/lexer.h"
 #include "common/textfile.h"
-#include "config/lexer.h"
 #include "config/parser.h"
 #include "daemon_fixtures.h"
 

@@ -3,8 +3,9 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "common/lexer.h"
+
 #include "config/args.h"
-#include "config/lexer.h"
 #include "config/parser.h"
 #include "config/plugins.h"
 

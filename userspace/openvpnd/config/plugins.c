@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 #include <utlist.h>
 
+#include "common/lexer.h"
 #include "common/text.h"
 #include "config/args.h"
-#include "config/lexer.h"
 #include "config/plugins.h"
 
 /* Debian puts the plugins that are not OpenVPN's own here. */

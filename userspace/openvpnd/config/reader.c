@@ -3,10 +3,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/lexer.h"
 #include "common/text.h"
 #include "common/textfile.h"
 #include "config/ccd.h"
-#include "config/lexer.h"
 #include "config/parser.h"
 
 /* The unread text of a file, in which every line ends with LF, and the current line number. */

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "common/errmsg.h"
+#include "common/lexer.h"
 #include "common/macros.h"
-#include "config/lexer.h"
 #include "credentials/providers.h"
 
 static OSSL_PROVIDER *loaded[LEXER_MAX_WORDS];

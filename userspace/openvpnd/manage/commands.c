@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/lexer.h"
 #include "common/text.h"
-#include "config/lexer.h"
 #include "connection/connection.h"
 #include "manage/mgmt.h"
 #include "manage/status.h"

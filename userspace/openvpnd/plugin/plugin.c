@@ -6,7 +6,7 @@
 #include <utlist.h>
 
 #include "common/errmsg.h"
-#include "config/lexer.h"
+#include "common/lexer.h"
 #include "plugin/plugin.h"
 #include "plugin/process.h"
 #include "util/log.h"

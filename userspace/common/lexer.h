@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Splits one line of OpenVPN's configuration syntax into words. */
-#ifndef OPENVPND_CONFIG_LEXER_H
-#define OPENVPND_CONFIG_LEXER_H
+#ifndef COMMON_LEXER_H
+#define COMMON_LEXER_H
 
 #define LEXER_MAX_WORDS 16
 

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "config/lexer.h"
+#include "common/lexer.h"
 
 static bool is_blank(char c)
 {
