@@ -19,7 +19,7 @@ declare -A PACKAGES=(
 		iputils-ping iperf3 ethtool openssl openvpn python3
 		python3-cryptography"
 	[test]="libcmocka-dev python3-yaml python3-venv netbase nftables tcpdump
-		softhsm2 opensc
+		softhsm2 opensc easy-rsa
 		libfaketime dnsmasq-base bird2 tinyproxy-bin microsocks"
 	[openvpn3]="g++ dpkg-dev libasio-dev liblz4-dev libssl-dev libxxhash-dev"
 	[mainline]="libmbedtls-dev jq psmisc python3-yaml nftables tcpdump"

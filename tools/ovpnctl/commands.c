@@ -26,6 +26,9 @@ const struct param ctl_params[PARAM_COUNT] = {
 	P(P_HOST, NULL, "HOST", TYPE_TEXT, NULL),
 	P(P_NEW_CLIENT, NULL, "NAME", TYPE_TEXT, NULL),
 	P(P_CLIENT, NULL, "NAME", TYPE_TEXT, NULL),
+	P(P_PKI, NULL, "PKI", TYPE_PATH, NULL),
+	P(P_CONFIG, NULL, "CONFIG", TYPE_PATH, NULL),
+	P(P_SAMPLE, NULL, "PROFILE", TYPE_PATH, NULL),
 
 	P(P_MODE, "mode", "p2p|mp", TYPE_CHOICE,
 	  "one peer (the default) or many"),
@@ -294,6 +297,16 @@ const struct command ctl_commands[] = {
 		.keywords = WHICH_CA, .check = server_dir_check_names,
 		.summary = "Reissue the revocation list",
 		.details = "It then lasts as long as the CA. A running server needs no reload.",
+	}, {
+		.group = "adopt", .run = cmd_adopt,
+		.positionals = { P_PKI, P_CONFIG, P_SAMPLE },
+		.keywords = WHICH_CA, .check = server_dir_check_names,
+		.summary = "Take over a server's easy-rsa PKI",
+		.details =
+		"Copies the CA, and what it has issued and revoked, from the folder PKI to\n"
+		"DIR/NAME/. In the server's CONFIG it changes cert and crl-verify. PROFILE is any\n"
+		"client's; new profiles get its settings. Existing profiles keep working.\n\n"
+		"  ovpnctl adopt easy-rsa/pki /etc/openvpn/server/server.conf alice.ovpn",
 	}, {
 		.group = "expiring", .run = cmd_expiring,
 		.keywords = PARAM(P_WITHIN) | WHICH_SERVER, .check = server_dir_check_names,

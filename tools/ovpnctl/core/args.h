@@ -11,7 +11,7 @@ enum param_id {
 	P_NONE,
 	/* Known by their position */
 	P_DEV, P_NEW_DEV, P_CONNECTED, P_PEER, P_TRANSPORT, P_KEY_FILE, P_FILE1, P_FILE2,
-	P_WHICH_SLOT, P_HOST, P_NEW_CLIENT, P_CLIENT,
+	P_WHICH_SLOT, P_HOST, P_NEW_CLIENT, P_CLIENT, P_PKI, P_CONFIG, P_SAMPLE,
 	/* Known by a keyword, in the order that help lists them */
 	P_MODE, P_MTU, P_ADDRESS, P_STATE, P_CLIENT_TO_CLIENT,
 	P_REMOTE, P_LOCAL, P_LISTEN, P_SOURCE, P_VPN4, P_VPN6,

@@ -7,6 +7,7 @@
 #include "core/ctl.h"
 
 int cmd_init(struct ctl *ctl, const struct args *args);
+int cmd_adopt(struct ctl *ctl, const struct args *args);
 int cmd_client_add(struct ctl *ctl, const struct args *args);
 int cmd_client_renew(struct ctl *ctl, const struct args *args);
 int cmd_client_retire(struct ctl *ctl, const struct args *args);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The command `init`, which makes a server's CA, keys and config. */
 #include <errno.h>
-#include <ftw.h>
 #include <grp.h>
 #include <pwd.h>
 #include <stdlib.h>
@@ -45,20 +44,10 @@ static bool listens_on_ipv6(const struct args *args)
 	return fd >= 0 && !close(fd);
 }
 
-static bool print_quoted(BIO *text, const char *word)
-{
-	bool ok = BIO_puts(text, "\"") > 0;
-
-	for (const char *c = word; ok && *c; c++)
-		ok = BIO_printf(text, "%s%c", strchr("\"\\", *c) ? "\\" : "", *c) > 0;
-	return ok && BIO_puts(text, "\"") > 0;
-}
-
 static bool print_file_option(BIO *text, const char *option,
 			      const struct server_dir *dir, const char *file)
 {
-	return BIO_printf(text, "%s ", option) > 0 &&
-	       print_quoted(text, server_dir_path(dir, "%s", file).s) && BIO_puts(text, "\n") > 0;
+	return server_dir_print_path(text, option, server_dir_path(dir, "%s", file).s);
 }
 
 /*
@@ -82,7 +71,7 @@ static struct file_path management_path(const struct args *args, const struct se
 static bool print_management(BIO *text, const struct args *args, const struct server_dir *dir)
 {
 	return BIO_puts(text, "\nmanagement ") > 0 &&
-	       print_quoted(text, management_path(args, dir).s) &&
+	       server_dir_print_quoted(text, management_path(args, dir).s) &&
 	       BIO_puts(text, " unix\nmanagement-client-user root\n") > 0;
 }
 
@@ -176,7 +165,7 @@ static int write_credentials(struct ctl *ctl, struct server_dir *dir)
 	return err;
 }
 
-static int fill_directory(struct ctl *ctl, const struct args *args, struct server_dir *temp)
+static int fill_directory(struct ctl *ctl, struct server_dir *temp, void *args)
 {
 	int err = write_credentials(ctl, temp) ?:
 		  server_dir_make_parents(ctl, server_dir_path(temp, SERVER_DIR_CLIENTS "/")) ?:
@@ -186,48 +175,13 @@ static int fill_directory(struct ctl *ctl, const struct args *args, struct serve
 
 	if (err)
 		return err;
-	/* The server reads the revocation list after it has given up root. */
-	if (chmod(temp->path, MODE_DIRECTORY))
-		return ctl_fail_errno(ctl, temp->path);
 	text = server_dir_text_new();
 	return server_dir_write_text(ctl, server_dir_path(temp, SERVER_DIR_TEMPLATE).s, MODE_PUBLIC,
 				     text, print_template(text, args));
 }
 
-static int remove_entry(const char *path, const struct stat *entry, int type,
-			struct FTW *walk)
-{
-	(void)entry, (void)type, (void)walk;
-	return remove(path);
-}
-
-static void remove_directory(const char *path)
-{
-	nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
-}
-
-/* The directory is filled under another name, and so appears whole. */
-static int make_directory(struct ctl *ctl, const struct args *args, const struct server_dir *dir)
-{
-	struct server_dir temp = *dir;
-	int err;
-
-	if (snprintf(temp.path, sizeof(temp.path), "%s.XXXXXX",
-		     dir->path) >= SERVER_DIR_MAX_PATH)
-		return ctl_fail(ctl, -ENAMETOOLONG, "the path of dir is too long");
-	if (!mkdtemp(temp.path))
-		return ctl_fail_errno(ctl, dir->path);
-
-	err = fill_directory(ctl, args, &temp) ?:
-	      newfile_rename(ctl, temp.path, dir->path);
-	if (err)
-		remove_directory(temp.path);
-	server_dir_close(&temp);
-	return err;
-}
-
 static int make_server_files(struct ctl *ctl, const struct args *args,
-			     const struct server_dir *dir, struct file_path config)
+			     struct server_dir *dir, struct file_path config)
 {
 	struct stat existing;
 	BIO *text;
@@ -235,7 +189,7 @@ static int make_server_files(struct ctl *ctl, const struct args *args,
 
 	if (!lstat(config.s, &existing))
 		return newfile_exists(ctl, config.s);
-	err = server_dir_make_parents(ctl, config) ?: make_directory(ctl, args, dir);
+	err = server_dir_create(ctl, dir, fill_directory, (void *)args);
 	if (err)
 		return err;
 
@@ -243,7 +197,7 @@ static int make_server_files(struct ctl *ctl, const struct args *args,
 	err = server_dir_write_text(ctl, config.s, MODE_PUBLIC, text,
 				    print_config(text, args, dir));
 	if (err)
-		remove_directory(dir->path);
+		server_dir_remove(dir->path);
 	return err;
 }
 
@@ -287,5 +241,6 @@ int cmd_init(struct ctl *ctl, const struct args *args)
 	sigprocmask(SIG_SETMASK, &signals, NULL);
 	if (!err)
 		report(ctl, args, &dir, config.s);
+	server_dir_close(&dir);
 	return err;
 }

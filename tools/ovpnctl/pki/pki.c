@@ -147,6 +147,21 @@ int pki_reissue(struct ctl *ctl, const struct identity *ca, X509 *cert)
 	return pki_fail(ctl, "making a certificate");
 }
 
+int pki_make_placeholder(struct ctl *ctl, const struct identity *ca, const char *name,
+			 ASN1_INTEGER *serial, time_t expires, X509 **cert)
+{
+	struct identity made = { .key = generate_like(NULL) };
+	int err = pki_issue(ctl, ca, PKI_CLIENT, name, 1, &made);
+
+	if (!err && !(X509_set_serialNumber(made.cert, serial) &&
+		      ASN1_TIME_set(X509_getm_notAfter(made.cert), expires) &&
+		      X509_sign(made.cert, ca->key, digest_for(ca->key))))
+		err = pki_fail(ctl, "making a certificate");
+	EVP_PKEY_free(made.key);
+	*cert = made.cert;
+	return err;
+}
+
 void identity_release(struct identity *identity)
 {
 	X509_free(identity->cert);
@@ -204,12 +219,12 @@ bool pki_has_signed(const struct identity *ca, X509_CRL *crl)
 	return X509_CRL_verify(crl, X509_get0_pubkey(ca->cert)) == 1;
 }
 
-int pki_add_revocation(struct ctl *ctl, X509_CRL *crl, X509 *cert, time_t when)
+int pki_add_revocation(struct ctl *ctl, X509_CRL *crl, ASN1_INTEGER *serial, time_t when)
 {
 	ASN1_TIME *date = ASN1_TIME_set(NULL, when);
 	X509_REVOKED *entry = X509_REVOKED_new();
 	bool ok = date && entry && X509_REVOKED_set_revocationDate(entry, date) &&
-		  X509_REVOKED_set_serialNumber(entry, X509_get_serialNumber(cert)) &&
+		  X509_REVOKED_set_serialNumber(entry, serial) &&
 		  X509_CRL_add0_revoked(crl, entry);
 
 	if (!ok)

@@ -38,6 +38,9 @@ int pki_issue(struct ctl *ctl, const struct identity *issuer, enum pki_role role
 	      const char *name, int days, struct identity *issued);
 /* Gives @cert a new serial number and signature, and makes it last as long as the CA. */
 int pki_reissue(struct ctl *ctl, const struct identity *ca, X509 *cert);
+/* A record for a client's certificate that is lost. Its key is thrown away. */
+int pki_make_placeholder(struct ctl *ctl, const struct identity *ca, const char *name,
+			 ASN1_INTEGER *serial, time_t expires, X509 **cert);
 void identity_release(struct identity *identity);
 struct cert_summary pki_summarize(const X509 *cert);
 /* The common name, with _ for what another tool allows and a client's NAME does not. */
@@ -49,7 +52,7 @@ bool pki_has_issued(const struct identity *ca, X509 *cert);
 bool pki_has_signed(const struct identity *ca, X509_CRL *crl);
 
 /* After adding or merging, @crl needs pki_sign_crl(). */
-int pki_add_revocation(struct ctl *ctl, X509_CRL *crl, X509 *cert, time_t when);
+int pki_add_revocation(struct ctl *ctl, X509_CRL *crl, ASN1_INTEGER *serial, time_t when);
 int pki_merge_crl(struct ctl *ctl, X509_CRL *crl, X509_CRL *more);
 int pki_sign_crl(struct ctl *ctl, const struct identity *ca, X509_CRL *crl);
 /* When @cert was revoked, or 0. */

@@ -4,6 +4,7 @@
 #include <openssl/pem.h>
 #include <openssl/pkcs12.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/genkey.h"
 
@@ -71,5 +72,8 @@ int profile_print(struct ctl *ctl, const struct server_dir *dir, const struct pr
 	    !PEM_write_bio_X509(text, profile->client.cert) ||
 	    BIO_puts(text, "</cert>\n") <= 0 || !print_key(text, profile))
 		return pki_fail(ctl, "making the profile");
+	if (access(server_dir_path(dir, SERVER_DIR_TLS_CRYPT_KEY).s, F_OK) &&
+	    !access(server_dir_path(dir, SERVER_DIR_NO_TLS_CRYPT_KEY).s, F_OK))
+		return 0;
 	return print_tls_crypt_key(ctl, dir, text);
 }

@@ -132,6 +132,11 @@ int records_set_current(struct ctl *ctl, const struct server_dir *dir, const X50
 	return server_dir_replace_text(ctl, path.s, text, PEM_write_bio_X509(text, cert));
 }
 
+bool records_has_current(const struct server_dir *dir, const X509 *cert)
+{
+	return !access(client_path(dir, pki_summarize(cert).name).s, F_OK);
+}
+
 int records_set_renewed(struct ctl *ctl, const struct server_dir *dir, const X509 *cert)
 {
 	return write_once(ctl, serial_path(dir, SERVER_DIR_RENEWED, cert), cert);
@@ -140,6 +145,11 @@ int records_set_renewed(struct ctl *ctl, const struct server_dir *dir, const X50
 bool records_is_renewed(const struct server_dir *dir, const X509 *cert)
 {
 	return !access(serial_path(dir, SERVER_DIR_RENEWED, cert).s, F_OK);
+}
+
+int records_set_revoked(struct ctl *ctl, const struct server_dir *dir, const X509 *cert)
+{
+	return write_once(ctl, revoked_path(dir, cert), cert);
 }
 
 time_t records_file_time(const char *path)

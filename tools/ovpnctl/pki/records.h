@@ -28,9 +28,13 @@ int records_add(struct ctl *ctl, const struct server_dir *dir, const X509 *cert)
 void records_undo_add(const struct server_dir *dir, const X509 *cert);
 /* Puts @cert in clients/. */
 int records_set_current(struct ctl *ctl, const struct server_dir *dir, const X509 *cert);
+/* Whether clients/ has a certificate with the name of @cert. */
+bool records_has_current(const struct server_dir *dir, const X509 *cert);
 /* Puts @cert in renewed/, unless it is there. */
 int records_set_renewed(struct ctl *ctl, const struct server_dir *dir, const X509 *cert);
 bool records_is_renewed(const struct server_dir *dir, const X509 *cert);
+/* Puts @cert in revoked/, unless it is there. */
+int records_set_revoked(struct ctl *ctl, const struct server_dir *dir, const X509 *cert);
 
 /* When @cert was revoked, by a CRL or by revoked/, or 0. */
 time_t records_revoked_at(const struct server_dir *dir, X509 *cert);

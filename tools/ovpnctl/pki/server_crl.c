@@ -70,6 +70,14 @@ static bool has_whole_crls(const char *text)
 	return begins && begins == ends;
 }
 
+int server_dir_merge_crls(struct ctl *ctl, struct server_dir *dir, const char *path,
+			  const char *text)
+{
+	dir->other_crls = dir->other_crls ?: sk_X509_CRL_new_null();
+	return has_whole_crls(text) ? parse(ctl, dir, path, text, strlen(text)) :
+				      fail_damaged(ctl, path);
+}
+
 static int read_crls(struct ctl *ctl, struct server_dir *dir, const char *path, FILE *file)
 {
 	char *text = NULL;
@@ -79,10 +87,10 @@ static int read_crls(struct ctl *ctl, struct server_dir *dir, const char *path, 
 
 	if (ferror(file))
 		err = ctl_fail_errno(ctl, path);
-	else if (len <= 0 || !text[len - 1] || !has_whole_crls(text))
+	else if (len <= 0 || !text[len - 1])
 		err = fail_damaged(ctl, path);
 	else
-		err = parse(ctl, dir, path, text, len);
+		err = server_dir_merge_crls(ctl, dir, path, text);
 	free(text);
 	return err;
 }
@@ -94,7 +102,6 @@ int server_dir_read_crl(struct ctl *ctl, struct server_dir *dir, bool may_be_mis
 	FILE *file;
 	int err = 0;
 
-	dir->other_crls = sk_X509_CRL_new_null();
 	file = fopen(path.s, "re");
 	if (!file && errno != ENOENT)
 		return ctl_fail_errno(ctl, path.s);
@@ -134,7 +141,7 @@ time_t server_dir_listed_at(const struct server_dir *dir, X509 *cert)
 int server_dir_revoke(struct ctl *ctl, struct server_dir *dir, X509 *cert, time_t when)
 {
 	dir->crl_changed = true;
-	return pki_add_revocation(ctl, dir->crl, cert, when);
+	return pki_add_revocation(ctl, dir->crl, X509_get_serialNumber(cert), when);
 }
 
 static int replace_file(struct ctl *ctl, const struct server_dir *dir)

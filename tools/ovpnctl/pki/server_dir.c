@@ -2,8 +2,10 @@
 /* Locates and locks a server's directory, and reads and writes its files. */
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <openssl/pem.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -114,18 +116,60 @@ int server_dir_make_parents(struct ctl *ctl, struct file_path path)
 	return err;
 }
 
+static int remove_entry(const char *path, const struct stat *entry, int type,
+			struct FTW *walk)
+{
+	(void)entry, (void)type, (void)walk;
+	return remove(path);
+}
+
+void server_dir_remove(const char *path)
+{
+	nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+int server_dir_create(struct ctl *ctl, struct server_dir *dir,
+		      int (*fill)(struct ctl *ctl, struct server_dir *dir, void *arg), void *arg)
+{
+	struct file_path final;
+	int err;
+
+	snprintf(final.s, sizeof(final.s), "%s", dir->path);
+	if (snprintf(dir->path, sizeof(dir->path), "%s.XXXXXX", final.s) >= SERVER_DIR_MAX_PATH)
+		return ctl_fail(ctl, -ENAMETOOLONG, "the path of dir is too long");
+	err = server_dir_make_parents(ctl, final);
+	if (err || !mkdtemp(dir->path))
+		return err ?: ctl_fail_errno(ctl, final.s);
+
+	err = fill(ctl, dir, arg);
+	/* The server reads the revocation list after it has given up root. */
+	if (!err && chmod(dir->path, MODE_DIRECTORY))
+		err = ctl_fail_errno(ctl, dir->path);
+	err = err ?: newfile_rename(ctl, dir->path, final.s);
+	if (err)
+		server_dir_remove(dir->path);
+	dir->path[strlen(final.s)] = '\0';
+	return err;
+}
+
 BIO *server_dir_text_new(void)
 {
 	return BIO_new(BIO_s_secmem());
 }
 
+bool server_dir_print_quoted(BIO *text, const char *word)
+{
+	bool ok = BIO_puts(text, "\"") > 0;
+
+	for (const char *c = word; ok && *c; c++)
+		ok = BIO_printf(text, "%s%c", strchr("\"\\", *c) ? "\\" : "", *c) > 0;
+	return ok && BIO_puts(text, "\"") > 0;
+}
+
 bool server_dir_print_path(BIO *text, const char *option, const char *path)
 {
-	bool ok = BIO_printf(text, "%s \"", option) > 0;
-
-	for (const char *c = path; ok && *c; c++)
-		ok = BIO_printf(text, "%s%c", strchr("\"\\", *c) ? "\\" : "", *c) > 0;
-	return ok && BIO_puts(text, "\"\n") > 0;
+	return BIO_printf(text, "%s ", option) > 0 && server_dir_print_quoted(text, path) &&
+	       BIO_puts(text, "\n") > 0;
 }
 
 int server_dir_read_cert(struct ctl *ctl, const char *path, X509 **cert)

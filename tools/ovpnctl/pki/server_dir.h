@@ -18,6 +18,8 @@
 #define SERVER_DIR_SERVER_CERT	"server.crt"
 #define SERVER_DIR_SERVER_KEY	"server.key"
 #define SERVER_DIR_TLS_CRYPT_KEY	"tls-crypt-v2.key"
+/* Tells an adopted server that never had that key from one that has lost it. */
+#define SERVER_DIR_NO_TLS_CRYPT_KEY	"no-tls-crypt-v2"
 #define SERVER_DIR_CRL		"crl.pem"
 #define SERVER_DIR_TEMPLATE	"profile.txt"
 #define SERVER_DIR_POOL		"ipp.txt"
@@ -68,13 +70,20 @@ struct file_path server_dir_path(const struct server_dir *dir, const char *forma
 /* Like mkdir -p, for what comes before the last slash. */
 int server_dir_make_parents(struct ctl *ctl, struct file_path path);
 
+/* Has @fill write the files under another name, so that the directory appears whole. */
+int server_dir_create(struct ctl *ctl, struct server_dir *dir,
+		      int (*fill)(struct ctl *ctl, struct server_dir *dir, void *arg), void *arg);
+/* Undoes server_dir_create(). */
+void server_dir_remove(const char *path);
+
 int server_dir_read_cert(struct ctl *ctl, const char *path, X509 **cert);
 /* Appends a file to @text, and ends its last line. */
 int server_dir_read_text(struct ctl *ctl, const char *path, BIO *text);
 
 /* Collects text in memory that is wiped when it is freed. */
 BIO *server_dir_text_new(void);
-/* Appends the line of an OpenVPN @option that names a file. */
+/* These append a word of an OpenVPN config, and the line of an @option that names a file. */
+bool server_dir_print_quoted(BIO *text, const char *word);
 bool server_dir_print_path(BIO *text, const char *option, const char *path);
 /* Makes a new file, and frees @text. Fails unless @text is @complete. */
 int server_dir_write_text(struct ctl *ctl, const char *path, mode_t mode, BIO *text,
@@ -87,6 +96,9 @@ int server_dir_write_key(struct ctl *ctl, const char *path, const EVP_PKEY *key)
 /* With @may_be_missing, starts an empty CRL if crl.pem has none from our CA. */
 int server_dir_read_crl(struct ctl *ctl, struct server_dir *dir, bool may_be_missing);
 int server_dir_start_crl(struct ctl *ctl, struct server_dir *dir);
+/* Adds the CRLs in @text, which came from @path, to those of @dir. */
+int server_dir_merge_crls(struct ctl *ctl, struct server_dir *dir, const char *path,
+			  const char *text);
 /* When any CRL in crl.pem says that @cert was revoked, or 0. */
 time_t server_dir_listed_at(const struct server_dir *dir, X509 *cert);
 /* Adds @cert to @dir->crl, in memory. */

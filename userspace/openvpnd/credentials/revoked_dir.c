@@ -6,14 +6,17 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/mount.h>
+#include <openssl/err.h>
+#include <openssl/pem.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Of the serial numbers that ovpnctl draws, in bytes. */
-#define SERIAL_LEN	16
+/* In bytes: of the serial numbers that ovpnctl draws, and of those that it may have adopted. */
+#define RANDOM_SERIAL_LEN	16
+#define MAX_SERIAL_LEN		20
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -37,6 +40,28 @@ static int find(int directory, const char *path)
 	if (!faccessat(directory, path, F_OK, AT_EACCESS))
 		return 1;
 	return errno == ENOENT ? 0 : -errno;
+}
+
+/* A short serial number may be a counter's, which another CA in the chain has used too. */
+static int find_cert(int directory, const char *path, const X509 *cert)
+{
+	X509 *recorded;
+	int fd, found;
+	BIO *file;
+
+	if (ASN1_STRING_length(X509_get0_serialNumber(cert)) >= RANDOM_SERIAL_LEN)
+		return find(directory, path);
+	fd = openat(directory, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	if (fd < 0)
+		return errno == ENOENT ? 0 : -errno;
+	file = BIO_new_fd(fd, BIO_NOCLOSE);
+	recorded = file ? PEM_read_bio_X509(file, NULL, NULL, "") : NULL;
+	found = recorded ? !X509_cmp(recorded, cert) : -EINVAL;
+	ERR_clear_error();
+	X509_free(recorded);
+	BIO_free(file);
+	close(fd);
+	return found;
 }
 
 /* From an ordinary descriptor ".." would lead out of the chroot, but not from a detached mount. */
@@ -71,29 +96,31 @@ void revoked_dir_open(const char *crl_path, const char *found_at, bool will_chro
 	pthread_mutex_unlock(&lock);
 }
 
-static int find_in_open_dirs(const char *name)
+static int find_in_open_dirs(const char *name, const X509 *cert)
 {
-	int found = dirs.parent < 0 ? dirs.parent : find(dirs.parent, name);
+	int found = dirs.parent < 0 ? dirs.parent : find_cert(dirs.parent, name, cert);
 
-	return found < 0 && dirs.revoked >= 0 ? find(dirs.revoked, strchr(name, '/') + 1) : found;
+	return found < 0 && dirs.revoked >= 0 ?
+	       find_cert(dirs.revoked, strchr(name, '/') + 1, cert) : found;
 }
 
 int revoked_dir_has(const char *crl_path, const X509 *cert)
 {
-	char hex[2 * SERIAL_LEN + 1], name[sizeof(hex) + sizeof("revoked/.crt")], path[PATH_MAX];
+	char hex[2 * MAX_SERIAL_LEN + 1], name[sizeof(hex) + sizeof("revoked/.crt")];
+	char path[PATH_MAX];
 	const ASN1_INTEGER *serial = X509_get0_serialNumber(cert);
 	int found;
 
-	if (ASN1_STRING_length(serial) != SERIAL_LEN ||
+	if (!ASN1_STRING_length(serial) || ASN1_STRING_length(serial) > MAX_SERIAL_LEN ||
 	    !OPENSSL_buf2hexstr_ex(hex, sizeof(hex), NULL, ASN1_STRING_get0_data(serial),
-				   SERIAL_LEN, '\0'))
+				   ASN1_STRING_length(serial), '\0'))
 		return 0;
 	snprintf(name, sizeof(name), "revoked/%s.crt", hex);
-	if (find(AT_FDCWD, sibling_path(path, crl_path, name)) > 0)
+	if (find_cert(AT_FDCWD, sibling_path(path, crl_path, name), cert) > 0)
 		return 1;
 
 	pthread_mutex_lock(&lock);
-	found = strcmp(crl_path, dirs.crl_path) ? 0 : find_in_open_dirs(name);
+	found = strcmp(crl_path, dirs.crl_path) ? 0 : find_in_open_dirs(name, cert);
 	pthread_mutex_unlock(&lock);
 	return found;
 }

@@ -10,7 +10,7 @@ from cryptography import x509
 from lib import traffic
 from lib.cases import cases
 from lib.files import as_from_windows
-from lib.programs import OURS, READY, STOCK, STOCK_2_5
+from lib.programs import OPENVPN_3, OURS, READY, STOCK, STOCK_2_5
 from lib.server_dir import ODD_NAME, new_server_dir, server_dir_and_client_host
 from lib.wall_clock import DAY, WallClock
 from ovpntest.env import BUILD, TOP
@@ -187,6 +187,18 @@ async def pass_phrase_opens_the_profile(lab, program):
     assert refused.count("password") and not refused.count(READY)
     await server_dir.assert_connects(
         host, "alice", "--askpass", "right", program=program
+    )
+
+
+@cases(plane="tun")
+async def pass_phrase_suits_openvpn_3(lab):
+    server_dir, host = await server_dir_and_client_host(lab)
+    (lab.folder / "phrase").write_text(PASSPHRASE)
+    await server_dir.run_json("client", "add", "alice", "passphrase", "phrase")
+    await server_dir.start(OURS)
+    await host.ip("link set lo up", "route add default dev lo")
+    await server_dir.assert_connects(
+        host, "alice", "--pk-password", PASSPHRASE, program=OPENVPN_3
     )
 
 

@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: MIT
+/* Reads the index and the certificates of an easy-rsa 3 PKI. */
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <openssl/x509v3.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/macros.h"
+#include "common/text.h"
+#include "common/textfile.h"
+
+#include "core/text.h"
+#include "pki/easy_rsa.h"
+#include "pki/records.h"
+
+#define INDEX		"index.txt"
+#define MAX_INDEX_SIZE	(64 * TEXTFILE_MAX_SIZE)
+#define MAX_SERIAL_DIGITS 40
+
+/* The first has each name's present certificate. The others vary with easy-rsa's version. */
+static const char *const cert_folders[] = {
+	"issued", "certs_by_serial", "renewed/issued", "renewed/issued_by_serial",
+	"renewed/certs_by_serial", "expired", "revoked/certs_by_serial",
+};
+
+/* A line of the database of `openssl ca`, whose fields are parted by tabs. */
+enum { FIELD_STATUS, FIELD_EXPIRES, FIELD_REVOKED, FIELD_SERIAL, FIELD_FILE, FIELD_SUBJECT, FIELDS };
+
+struct index_entry {
+	ASN1_INTEGER *serial;
+	time_t expires, revoked;
+	const char *subject;
+};
+
+struct import {
+	struct ctl *ctl;
+	struct easy_rsa *from;
+	struct server_dir *dir;
+	void *seen;		/* a tsearch() tree of serial numbers */
+};
+
+int easy_rsa_locate(struct ctl *ctl, const char *path, struct easy_rsa *from)
+{
+	static const char *const suffixes[] = { "", "/pki" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+		if (snprintf(from->pki.path, sizeof(from->pki.path), "%s%s", path,
+			     suffixes[i]) >= SERVER_DIR_MAX_PATH)
+			return ctl_fail(ctl, -ENAMETOOLONG, "the path of PKI is too long");
+		if (!access(server_dir_path(&from->pki, INDEX).s, F_OK))
+			return 0;
+		if (errno == EACCES)
+			return ctl_fail_errno(ctl, from->pki.path);
+	}
+	return ctl_fail(ctl, -ENOENT, "%s has no " INDEX "; name the folder pki of easy-rsa 3", path);
+}
+
+/* 0 if it is no date. A reason may follow the date of a revocation. */
+static time_t parse_date(char *field)
+{
+	ASN1_TIME *date = ASN1_TIME_new();
+	time_t when = date && ASN1_TIME_set_string(date, strsep(&field, ",")) ?
+		      pki_seconds(date) : 0;
+
+	ASN1_TIME_free(date);
+	return when;
+}
+
+static bool parse_entry(char *line, struct index_entry *entry)
+{
+	char *field[FIELDS];
+	BIGNUM *serial = NULL;
+	size_t digits;
+
+	for (int i = 0; i < FIELDS; i++) {
+		field[i] = strsep(&line, "\t");
+		if (!field[i])
+			return false;
+	}
+	digits = strlen(field[FIELD_SERIAL]);
+	if (digits <= MAX_SERIAL_DIGITS && BN_hex2bn(&serial, field[FIELD_SERIAL]) == (int)digits &&
+	    serial)
+		entry->serial = BN_to_ASN1_INTEGER(serial, NULL);
+	BN_free(serial);
+	entry->expires = parse_date(field[FIELD_EXPIRES]);
+	entry->subject = field[FIELD_SUBJECT];
+	if (!strcmp(field[FIELD_STATUS], "R"))
+		entry->revoked = parse_date(field[FIELD_REVOKED]);
+	return entry->serial && entry->expires &&
+	       (entry->revoked || text_index("V E", ' ', field[FIELD_STATUS]) >= 0);
+}
+
+/* A line that cannot be read may be a revocation, so it is never skipped. */
+static int each_entry(struct import *import,
+		      int (*fn)(struct import *, const struct index_entry *))
+{
+	struct file_path path = server_dir_path(&import->from->pki, INDEX);
+	const char *problem;
+	char *text = textfile_read_up_to(path.s, MAX_INDEX_SIZE, &problem), *rest = text, *line;
+	int err = text ? 0 : ctl_fail(import->ctl, -EINVAL, "%s: %s", path.s, problem);
+
+	for (unsigned int number = 1; !err && (line = strsep(&rest, "\n")); number++) {
+		struct index_entry entry = { 0 };
+
+		if (!*line || *line == '#')
+			continue;
+		err = parse_entry(line, &entry) ? fn(import, &entry) :
+		      ctl_fail(import->ctl, -EINVAL, "%s:%u: the line is damaged", path.s, number);
+		ASN1_INTEGER_free(entry.serial);
+	}
+	textfile_free(text);
+	return err;
+}
+
+static int copy_revocation(struct import *import, const struct index_entry *entry)
+{
+	if (!entry->revoked)
+		return 0;
+	return pki_add_revocation(import->ctl, import->dir->crl, entry->serial, entry->revoked);
+}
+
+int easy_rsa_copy_revocations(struct ctl *ctl, struct easy_rsa *from, struct server_dir *dir)
+{
+	return each_entry(&(struct import){ ctl, from, dir, NULL }, copy_revocation);
+}
+
+static int compare_serials(const void *first, const void *second)
+{
+	return ASN1_INTEGER_cmp(first, second);
+}
+
+static void free_serial(void *serial)
+{
+	ASN1_INTEGER_free(serial);
+}
+
+static bool is_for_a_client(const struct import *import, X509 *cert)
+{
+	return X509_cmp(cert, import->from->server) && X509_check_ca(cert) != 1 &&
+	       X509_get_extended_key_usage(cert) & XKU_SSL_CLIENT;
+}
+
+static int copy_cert(struct import *import, X509 *cert, bool current)
+{
+	struct server_dir *dir = import->dir;
+	struct ctl *ctl = import->ctl;
+	ASN1_INTEGER *serial;
+
+	if (tfind(X509_get0_serialNumber(cert), &import->seen, compare_serials) ||
+	    !pki_has_issued(&dir->ca, cert))
+		return 0;
+	serial = ASN1_INTEGER_dup(X509_get0_serialNumber(cert));
+	if (!serial || !tsearch(serial, &import->seen, compare_serials)) {
+		ASN1_INTEGER_free(serial);
+		return ctl_fail_errno(ctl, "the list");
+	}
+
+	if (pki_revoked_at(dir->crl, cert)) {
+		import->from->revoked++;
+		return records_set_revoked(ctl, dir, cert);
+	}
+	if (!is_for_a_client(import, cert))
+		return 0;
+	import->from->clients++;
+	if (current)
+		return records_add(ctl, dir, cert) ?: records_set_current(ctl, dir, cert);
+	return records_has_current(dir, cert) ? records_set_renewed(ctl, dir, cert) :
+						records_add(ctl, dir, cert);
+}
+
+static int copy_folder(struct import *import, const char *folder, bool current)
+{
+	struct file_path path = server_dir_path(&import->from->pki, "%s", folder);
+	DIR *files = opendir(path.s);
+	const struct dirent *file;
+	int err = 0;
+
+	if (!files)
+		return errno == ENOENT ? 0 : ctl_fail_errno(import->ctl, path.s);
+	while (!err && (file = readdir(files))) {
+		X509 *cert = NULL;
+
+		if (fnmatch("*.@(crt|pem)", file->d_name, FNM_EXTMATCH))
+			continue;
+		path = server_dir_path(&import->from->pki, "%s/%s", folder, file->d_name);
+		err = server_dir_read_cert(import->ctl, path.s, &cert) ?:
+		      copy_cert(import, cert, current);
+		X509_free(cert);
+	}
+	closedir(files);
+	return err;
+}
+
+/* The index has subjects like /O=Example/CN=Zo\xC3\xAB/name=x, and \/ for a slash. */
+static void copy_common_name(char name[PKI_MAX_NAME + 1], const char *subject)
+{
+	const char *c = strstr(subject, "/CN=");
+	size_t len = 0;
+
+	for (c = c ? c + strlen("/CN=") : ""; *c && *c != '/' && len < PKI_MAX_NAME; c++) {
+		uint8_t byte = *c;
+
+		if (text_after(c, "\\x") && c[2] &&
+		    text_from_hex((char[]){ c[2], c[3], '\0' }, &byte, 1))
+			c += 3;
+		else if (*c == '\\' && c[1] && strchr("/+", c[1]))
+			byte = *++c;
+		name[len++] = (char)byte;
+	}
+	name[len] = '\0';
+	text_sanitize(name);
+}
+
+/* A certificate whose files were deleted still works, so it needs a record to be revoked by. */
+static int copy_if_missing(struct import *import, const struct index_entry *entry)
+{
+	char name[PKI_MAX_NAME + 1];
+	X509 *cert = NULL;
+	int err;
+
+	if (entry->expires <= time(NULL) || tfind(entry->serial, &import->seen, compare_serials) ||
+	    !ASN1_INTEGER_cmp(entry->serial, X509_get0_serialNumber(import->from->server)))
+		return 0;
+	copy_common_name(name, entry->subject);
+	err = pki_make_placeholder(import->ctl, &import->dir->ca, name[0] ? name : "_",
+				   entry->serial, entry->expires, &cert) ?:
+	      copy_cert(import, cert, false);
+	X509_free(cert);
+	return err;
+}
+
+int easy_rsa_copy_certs(struct ctl *ctl, struct easy_rsa *from, struct server_dir *dir)
+{
+	struct import import = { ctl, from, dir, NULL };
+	int err = 0;
+
+	for (size_t i = 0; !err && i < ARRAY_SIZE(cert_folders); i++)
+		err = copy_folder(&import, cert_folders[i], !i);
+	err = err ?: each_entry(&import, copy_if_missing);
+	tdestroy(import.seen, free_serial);
+	return err;
+}
