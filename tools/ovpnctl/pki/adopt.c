@@ -199,8 +199,8 @@ static int fill_directory(struct ctl *ctl, struct server_dir *dir, void *arg)
 	       server_dir_write_cert(ctl, server_dir_path(dir, SERVER_DIR_SERVER_CERT).s,
 				     from->server) ?:
 	       copy_tls_crypt_v2(ctl, &adoption->config, dir) ?:
-	       write_template(ctl, adoption, dir) ?: server_dir_save_crl(ctl, dir) ?:
-	       easy_rsa_copy_certs(ctl, from, dir);
+	       write_template(ctl, adoption, dir) ?: easy_rsa_copy_certs(ctl, from, dir) ?:
+	       server_dir_save_crl(ctl, dir);
 }
 
 static bool print_as_comment(BIO *text, const char *lines)

@@ -21,10 +21,20 @@
 #define MAX_INDEX_SIZE	(64 * TEXTFILE_MAX_SIZE)
 #define MAX_SERIAL_DIGITS 40
 
-/* The first has each name's present certificate. The others vary with easy-rsa's version. */
-static const char *const cert_folders[] = {
-	"issued", "certs_by_serial", "renewed/issued", "renewed/issued_by_serial",
-	"renewed/certs_by_serial", "expired", "revoked/certs_by_serial",
+enum holding { HOLDS_CURRENT, HOLDS_REVOKED, HOLDS_ANY };
+
+/* Which of them exist varies with easy-rsa's version. The first to have a certificate counts. */
+static const struct cert_folder {
+	const char *path;
+	enum holding holds;
+} cert_folders[] = {
+	{ "issued", HOLDS_CURRENT },
+	{ "revoked/certs_by_serial", HOLDS_REVOKED },
+	{ "certs_by_serial", HOLDS_ANY },
+	{ "renewed/issued", HOLDS_ANY },
+	{ "renewed/issued_by_serial", HOLDS_ANY },
+	{ "renewed/certs_by_serial", HOLDS_ANY },
+	{ "expired", HOLDS_ANY },
 };
 
 /* A line of the database of `openssl ca`, whose fields are parted by tabs. */
@@ -40,7 +50,7 @@ struct import {
 	struct ctl *ctl;
 	struct easy_rsa *from;
 	struct server_dir *dir;
-	void *seen;		/* a tsearch() tree of serial numbers */
+	void *indexed, *seen;	/* tsearch() trees of serial numbers */
 };
 
 int easy_rsa_locate(struct ctl *ctl, const char *path, struct easy_rsa *from)
@@ -125,7 +135,7 @@ static int copy_revocation(struct import *import, const struct index_entry *entr
 
 int easy_rsa_copy_revocations(struct ctl *ctl, struct easy_rsa *from, struct server_dir *dir)
 {
-	return each_entry(&(struct import){ ctl, from, dir, NULL }, copy_revocation);
+	return each_entry(&(struct import){ ctl, from, dir, NULL, NULL }, copy_revocation);
 }
 
 static int compare_serials(const void *first, const void *second)
@@ -138,26 +148,46 @@ static void free_serial(void *serial)
 	ASN1_INTEGER_free(serial);
 }
 
+static int add_serial(struct ctl *ctl, void **tree, const ASN1_INTEGER *serial)
+{
+	ASN1_INTEGER *copy;
+
+	if (tfind(serial, tree, compare_serials))
+		return 0;
+	copy = ASN1_INTEGER_dup(serial);
+	if (copy && tsearch(copy, tree, compare_serials))
+		return 0;
+	ASN1_INTEGER_free(copy);
+	return ctl_fail_errno(ctl, "the list");
+}
+
+static int note_indexed(struct import *import, const struct index_entry *entry)
+{
+	return add_serial(import->ctl, &import->indexed, entry->serial);
+}
+
 static bool is_for_a_client(const struct import *import, X509 *cert)
 {
 	return X509_cmp(cert, import->from->server) && X509_check_ca(cert) != 1 &&
 	       X509_get_extended_key_usage(cert) & XKU_SSL_CLIENT;
 }
 
-static int copy_cert(struct import *import, X509 *cert, bool current)
+static int copy_cert(struct import *import, X509 *cert, enum holding holds)
 {
+	const ASN1_INTEGER *serial = X509_get0_serialNumber(cert);
 	struct server_dir *dir = import->dir;
 	struct ctl *ctl = import->ctl;
-	ASN1_INTEGER *serial;
+	int err;
 
-	if (tfind(X509_get0_serialNumber(cert), &import->seen, compare_serials) ||
-	    !pki_has_issued(&dir->ca, cert))
+	if (tfind(serial, &import->seen, compare_serials) || !pki_has_issued(&dir->ca, cert))
 		return 0;
-	serial = ASN1_INTEGER_dup(X509_get0_serialNumber(cert));
-	if (!serial || !tsearch(serial, &import->seen, compare_serials)) {
-		ASN1_INTEGER_free(serial);
-		return ctl_fail_errno(ctl, "the list");
-	}
+	err = add_serial(ctl, &import->seen, serial);
+	/* Editing the index is how people undo a revocation, but a lost line undoes none. */
+	if (!err && holds == HOLDS_REVOKED && !tfind(serial, &import->indexed, compare_serials) &&
+	    !pki_revoked_at(dir->crl, cert))
+		err = server_dir_revoke(ctl, dir, cert, time(NULL));
+	if (err)
+		return err;
 
 	if (pki_revoked_at(dir->crl, cert)) {
 		import->from->revoked++;
@@ -166,15 +196,15 @@ static int copy_cert(struct import *import, X509 *cert, bool current)
 	if (!is_for_a_client(import, cert))
 		return 0;
 	import->from->clients++;
-	if (current)
+	if (holds == HOLDS_CURRENT)
 		return records_add(ctl, dir, cert) ?: records_set_current(ctl, dir, cert);
 	return records_has_current(dir, cert) ? records_set_renewed(ctl, dir, cert) :
 						records_add(ctl, dir, cert);
 }
 
-static int copy_folder(struct import *import, const char *folder, bool current)
+static int copy_folder(struct import *import, const struct cert_folder *folder)
 {
-	struct file_path path = server_dir_path(&import->from->pki, "%s", folder);
+	struct file_path path = server_dir_path(&import->from->pki, "%s", folder->path);
 	DIR *files = opendir(path.s);
 	const struct dirent *file;
 	int err = 0;
@@ -186,9 +216,9 @@ static int copy_folder(struct import *import, const char *folder, bool current)
 
 		if (fnmatch("*.@(crt|pem)", file->d_name, FNM_EXTMATCH))
 			continue;
-		path = server_dir_path(&import->from->pki, "%s/%s", folder, file->d_name);
+		path = server_dir_path(&import->from->pki, "%s/%s", folder->path, file->d_name);
 		err = server_dir_read_cert(import->ctl, path.s, &cert) ?:
-		      copy_cert(import, cert, current);
+		      copy_cert(import, cert, folder->holds);
 		X509_free(cert);
 	}
 	closedir(files);
@@ -228,19 +258,20 @@ static int copy_if_missing(struct import *import, const struct index_entry *entr
 	copy_common_name(name, entry->subject);
 	err = pki_make_placeholder(import->ctl, &import->dir->ca, name[0] ? name : "_",
 				   entry->serial, entry->expires, &cert) ?:
-	      copy_cert(import, cert, false);
+	      copy_cert(import, cert, HOLDS_ANY);
 	X509_free(cert);
 	return err;
 }
 
 int easy_rsa_copy_certs(struct ctl *ctl, struct easy_rsa *from, struct server_dir *dir)
 {
-	struct import import = { ctl, from, dir, NULL };
-	int err = 0;
+	struct import import = { ctl, from, dir, NULL, NULL };
+	int err = each_entry(&import, note_indexed);
 
 	for (size_t i = 0; !err && i < ARRAY_SIZE(cert_folders); i++)
-		err = copy_folder(&import, cert_folders[i], !i);
+		err = copy_folder(&import, &cert_folders[i]);
 	err = err ?: each_entry(&import, copy_if_missing);
+	tdestroy(import.indexed, free_serial);
 	tdestroy(import.seen, free_serial);
 	return err;
 }

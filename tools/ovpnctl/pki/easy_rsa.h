@@ -15,7 +15,7 @@ struct easy_rsa {
 int easy_rsa_locate(struct ctl *ctl, const char *path, struct easy_rsa *from);
 /* Adds the revocations in index.txt to @dir->crl. They count even if gen-crl was never run. */
 int easy_rsa_copy_revocations(struct ctl *ctl, struct easy_rsa *from, struct server_dir *dir);
-/* Writes the records. @dir->crl must be complete. */
+/* Writes the records. Revokes, in @dir->crl, what only easy-rsa's revoked/ knows of. */
 int easy_rsa_copy_certs(struct ctl *ctl, struct easy_rsa *from, struct server_dir *dir);
 
 #endif /* OVPNCTL_PKI_EASY_RSA_H */

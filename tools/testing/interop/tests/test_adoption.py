@@ -185,8 +185,11 @@ async def adopted_pki_keeps_its_clients(lab, algorithm, ca, wrapping):
 async def adopted_pki_with_counted_serials_and_lost_files(lab):
     old = OldServer(lab, "--use-algo=ec")
     await old.set_up("none", first_serial="01")
-    for name in ("alice", "Zoë"):
+    for name in ("alice", "Zoë", "bob"):
         await old.build_client(name)
+    await old.easyrsa("revoke", "bob")
+    index = old.pki / "index.txt"
+    index.write_text("".join(index.read_text().splitlines(keepends=True)[:-1]))
     (old.pki / "issued/Zoë.crt").unlink()
     (old.pki / "certs_by_serial/03.pem").unlink()
     with open(lab.folder / "alice.ovpn", "a") as profile:
@@ -198,7 +201,9 @@ async def adopted_pki_with_counted_serials_and_lost_files(lab):
     assert [(name, c["serial"]) for name, c in listed.items()] == [
         ("Zoë", "03"),
         ("alice", "02"),
+        ("bob", "04"),
     ]
+    assert await old.listed_serials() == ["04"]
     cert = x509.load_pem_x509_certificate((old.pki / "issued/alice.crt").read_bytes())
     assert listed["alice"]["issued"] == f"{cert.not_valid_before:%FT%TZ}"
 
