@@ -112,7 +112,7 @@ static bool has_real_resolvconf(void)
 	       strcmp(basename(real), "resolvectl") != 0;
 }
 
-static void exec_program(const char *path, const char *const *argv, int input, bool exclusive)
+static void exec_program(const char *path, const char *const *argv, char **envp, int input)
 {
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 	sigset_t none;
@@ -129,28 +129,40 @@ static void exec_program(const char *path, const char *const *argv, int input, b
 		if (poll(&writable, 1, 0) != 1 || writable.revents != POLLOUT)
 			dup2(null, fd);
 	}
-	/* IF_EXCLUSIVE stands for openresolv's -x, which Debian's resolvconf would refuse. */
-	if (exclusive)
-		setenv("IF_EXCLUSIVE", "1", true);
-	/* The alarm survives execv(), and limits the program's run time. */
+	/* The alarm survives execve(), and limits the program's run time. */
 	alarm(TIME_LIMIT_SECONDS);
 
-	execv(path, (char *const *)argv);
+	execve(path, (char *const *)argv, envp);
 	_exit(NOT_FOUND);
 }
 
 /* Runs @argv and returns its exit status, or -1. @input is its standard input, or -1 for none. */
 static int run_with(const char *const *argv, int input, bool exclusive)
 {
-	char path[PATH_MAX];
+	char path[PATH_MAX], **envp;
+	size_t count = 0;
 	pid_t child;
 	int status;
 
 	if (!find_program(argv[0], path))
 		return NOT_FOUND;
-	child = fork();
+	while (environ[count])
+		count++;
+	envp = calloc(count + 2, sizeof(*envp));
+	if (!envp)
+		return -1;
+	memcpy(envp, environ, count * sizeof(*envp));
+	/* IF_EXCLUSIVE stands for openresolv's -x, which Debian's resolvconf would refuse. */
+	envp[count] = exclusive ? "IF_EXCLUSIVE=1" : NULL;
+
+	/*
+	 * After fork(), a handler of libuv would replace two descriptors that it takes for its
+	 * own. The privileged helper has closed those, and @input may have one's number.
+	 */
+	child = _Fork();
 	if (!child)
-		exec_program(path, argv, input, exclusive);
+		exec_program(path, argv, envp, input);
+	free(envp);
 	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
 		return -1;
 	return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
@@ -179,7 +191,7 @@ static int revert_resolved(const char *device)
 	return run((const char *[]){ "resolvectl", "revert", device, NULL });
 }
 
-static int set_resolved(const char *device, const struct dns_settings *settings)
+static int set_resolved(const char *device, const struct dns_settings *settings, bool replacing)
 {
 	const char *servers[DNS_MAX_SERVERS + 4] = { "resolvectl", "dns", device };
 	const char *domains[DNS_MAX_DOMAINS + 5] = { "resolvectl", "domain", device };
@@ -196,11 +208,15 @@ static int set_resolved(const char *device, const struct dns_settings *settings)
 	if (takes_all_queries(settings))
 		domains[3 + settings->domain_count] = "~.";
 
-	if (settings->server_count)
+	/* An empty argument clears the servers of the last call. */
+	if (!settings->server_count)
+		servers[3] = "";
+
+	if (settings->server_count || replacing)
 		status = run(servers);
-	if (status)
+	if (status && !replacing)
 		return status;
-	status = run(domains);
+	status = status ?: run(domains);
 	if (status)
 		revert_resolved(device);
 	return status;
@@ -294,7 +310,8 @@ static enum dns_result resolvconf_result(const struct dns_settings *settings)
 	return use == RESOLV_CONF_LOCAL ? DNS_RESOLVCONF_LOCAL : DNS_RESOLVCONF_UNUSED;
 }
 
-static enum dns_result apply(const char *device, const struct dns_settings *settings)
+static enum dns_result apply(const char *device, const struct dns_settings *settings,
+			     bool replacing)
 {
 	enum resolved_location location = resolved_location();
 	int resolved = NOT_FOUND, resolvconf = NOT_FOUND;
@@ -302,7 +319,7 @@ static enum dns_result apply(const char *device, const struct dns_settings *sett
 	if (location == RESOLVED_ELSEWHERE)
 		return DNS_ELSEWHERE;
 	if (location == RESOLVED_HERE)
-		resolved = set_resolved(device, settings);
+		resolved = set_resolved(device, settings, replacing);
 	set_in_resolved = !resolved;
 	if (set_in_resolved) {
 		enum resolv_conf_use use = resolv_conf_use(settings);
@@ -329,25 +346,31 @@ static enum dns_result apply(const char *device, const struct dns_settings *sett
 								  DNS_FAILED;
 }
 
+/* New settings go over the old ones, so that no query reaches the host's servers in between. */
 enum dns_result dns_set(const char *device, const struct dns_settings *settings)
 {
+	bool in_resolved = set_in_resolved, in_resolvconf = set_in_resolvconf;
+	enum dns_result result = DNS_NONE;
 	int status = 0;
 
 	if (!settings_are_valid(settings))
 		return DNS_FAILED;
 
-	if (set_in_resolved && if_nametoindex(device))
-		status |= revert_resolved(device);
-	if (set_in_resolvconf || (dns_has_leftover(device) && has_record(record_name(device))))
+	if (!in_resolvconf && dns_has_leftover(device) && has_record(record_name(device)))
 		status |= delete_record(record_name(device));
-	if (dns_has_leftover(device))
+	if (!in_resolvconf && dns_has_leftover(device))
 		status |= delete_record(plain_record_name(device));
+
 	set_in_resolved = false;
 	set_in_resolvconf = false;
-
 	if (settings->server_count || settings->domain_count)
-		return apply(device, settings);
-	return status ? DNS_FAILED : DNS_NONE;
+		result = apply(device, settings, in_resolved);
+
+	if (in_resolved && !set_in_resolved && if_nametoindex(device))
+		status |= revert_resolved(device);
+	if (in_resolvconf && !set_in_resolvconf)
+		status |= delete_record(record_name(device));
+	return result == DNS_NONE && status ? DNS_FAILED : result;
 }
 
 bool dns_report(enum dns_result result, bool restoring)
