@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Keeps a hook's environment as the array of NAME=VALUE strings that execve() takes. */
 #include <ctype.h>
+#include <search.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,34 +11,75 @@
 
 #define MAX_NAME 256
 
+struct env_entry {
+	size_t place;	/* in env->strings */
+	char string[];
+};
+
 struct env {
 	char **strings;
-	size_t count;
+	size_t count, capacity;
+	void *by_name;	/* a tsearch() tree of the strings */
 	bool failed;	/* an allocation has failed */
 };
 
-static void wipe_and_free(char *string)
+static struct env_entry *entry_of(char *string)
 {
-	if (string)
-		explicit_bzero(string, strlen(string));
-	free(string);
+	return (void *)(string - offsetof(struct env_entry, string));
 }
 
-/* Takes ownership of @string, which is NULL if its allocation failed. */
-static void append(struct env *env, char *string)
+/* A name ends at '=', or with its string. */
+static int compare_names(const void *one, const void *other)
 {
-	char **strings = NULL;
+	const unsigned char *a = one, *b = other;
 
-	if (string)
-		strings = reallocarray(env->strings, env->count + 2, sizeof(*strings));
-	if (!strings) {
-		wipe_and_free(string);
+	while (*a == *b && *a && *a != '=') {
+		a++;
+		b++;
+	}
+	return (*a == '=' ? 0 : *a) - (*b == '=' ? 0 : *b);
+}
+
+static void free_string(void *string)
+{
+	explicit_bzero(string, strlen(string));
+	free(entry_of(string));
+}
+
+static bool make_room(struct env *env)
+{
+	size_t capacity = 2 * env->capacity + 32;
+	char **strings;
+
+	if (env->count < env->capacity)
+		return true;
+	strings = reallocarray(env->strings, capacity + 1, sizeof(*strings));
+	if (!strings)
+		return false;
+	strings[env->count] = NULL;
+	env->strings = strings;
+	env->capacity = capacity;
+	return true;
+}
+
+/* Adds the string @head@tail, whose name must not be set yet. */
+static void append(struct env *env, const char *head, const char *tail)
+{
+	struct env_entry *entry = malloc(sizeof(*entry) + strlen(head) + strlen(tail) + 1);
+
+	if (!entry) {
 		env->failed = true;
 		return;
 	}
-	strings[env->count++] = string;
-	strings[env->count] = NULL;
-	env->strings = strings;
+	entry->place = env->count;
+	stpcpy(stpcpy(entry->string, head), tail);
+	if (!make_room(env) || !tsearch(entry->string, &env->by_name, compare_names)) {
+		free_string(entry->string);
+		env->failed = true;
+		return;
+	}
+	env->strings[env->count++] = entry->string;
+	env->strings[env->count] = NULL;
 }
 
 struct env *env_new(void)
@@ -46,8 +88,7 @@ struct env *env_new(void)
 
 	if (!env)
 		return NULL;
-	env->strings = calloc(1, sizeof(*env->strings));
-	env->failed = !env->strings;
+	env->failed = !make_room(env);
 	return env;
 }
 
@@ -56,7 +97,7 @@ struct env *env_copy(const struct env *env)
 	struct env *copy = env_strings(env) ? env_new() : NULL;
 
 	for (size_t i = 0; copy && i < env->count; i++)
-		append(copy, strdup(env->strings[i]));
+		append(copy, env->strings[i], "");
 	return copy;
 }
 
@@ -64,37 +105,36 @@ void env_free(struct env *env)
 {
 	if (!env)
 		return;
-	while (env->count)
-		wipe_and_free(env->strings[--env->count]);
+	tdestroy(env->by_name, free_string);
 	free(env->strings);
 	free(env);
 }
 
-static char **find(const struct env *env, const char *name)
+static char *find(const struct env *env, const char *name)
 {
-	size_t len = strlen(name);
+	char **node = env ? tfind(name, &env->by_name, compare_names) : NULL;
 
-	for (size_t i = 0; env && i < env->count; i++)
-		if (!strncmp(env->strings[i], name, len) && env->strings[i][len] == '=')
-			return &env->strings[i];
-	return NULL;
+	return node ? *node : NULL;
 }
 
 void env_unset(struct env *env, const char *name)
 {
-	char **string = find(env, name);
+	char *string = find(env, name), *last;
 
 	if (!string)
 		return;
-	wipe_and_free(*string);
-	*string = env->strings[--env->count];
+	tdelete(string, &env->by_name, compare_names);
+	last = env->strings[--env->count];
+	entry_of(last)->place = entry_of(string)->place;
+	env->strings[entry_of(last)->place] = last;
 	env->strings[env->count] = NULL;
+	free_string(string);
 }
 
 static void __printf(3, 0) set(struct env *env, char *name, const char *format,
 			       va_list args)
 {
-	char *value, *string;
+	char *value, head[MAX_NAME + 1];
 
 	if (!env)
 		return;
@@ -110,8 +150,10 @@ static void __printf(3, 0) set(struct env *env, char *name, const char *format,
 			*c = '_';
 
 	env_unset(env, name);
-	append(env, asprintf(&string, "%s=%s", name, value) < 0 ? NULL : string);
-	wipe_and_free(value);
+	stpcpy(stpcpy(head, name), "=");
+	append(env, head, value);
+	explicit_bzero(value, strlen(value));
+	free(value);
 }
 
 void env_set(struct env *env, const char *name, const char *format, ...)
