@@ -344,7 +344,7 @@ static void run_with_device(struct process *process)
 		daemon->failed = true;
 		return;
 	}
-	daemon->network = network_new(daemon->dataplane->ifindex);
+	daemon->network = network_new(daemon->loop, daemon->dataplane->ifindex);
 	if (daemon->network) {
 		daemon_attach(daemon);
 		tunnel_reclaim(&daemon->tunnel);

@@ -20,6 +20,8 @@ bool ifconfig_device_has_ipv6(const struct ifconfig *ifconfig);
 
 /* Adds the addresses of @config, or logs why not. Adding them again does no harm. */
 bool ifconfig_add(struct ifconfig *ifconfig, const struct config *config);
+/* As ifconfig_add(), and deletes the earlier addresses. The device keeps its routes. */
+bool ifconfig_replace(struct ifconfig *ifconfig, const struct config *config);
 void ifconfig_delete(struct ifconfig *ifconfig);
 /* For "txqueuelen". A failure is only a warning. */
 void ifconfig_set_queue_length(struct ifconfig *ifconfig, unsigned int length);

@@ -12,6 +12,8 @@
 #include "util/log.h"
 
 #define LOOPBACK_IFINDEX 1
+/* Between two batches of routes, so that the loop reads its sockets. */
+#define PAUSE_MS 1
 
 struct network {
 	struct ovpn_rtnl *rtnl;
@@ -29,6 +31,12 @@ struct network {
 	struct watch *watch;
 	event_fn changed;
 	void *changed_arg;
+	bool change_is_due;		/* @changed waits for @routes to be no longer busy */
+
+	uv_loop_t *loop;
+	struct timer *timer;		/* goes on with @routes */
+	event_fn routes_done;
+	void *routes_done_arg;
 };
 
 struct ifconfig *network_ifconfig(struct network *network)
@@ -76,6 +84,8 @@ static int set_rules(struct network *network, sa_family_t family)
 	for (size_t i = 0; i < network->routes.count; i++) {
 		const struct added_route *added = &network->routes.routes[i];
 
+		if (!route_set_relies_on(&network->routes, added))
+			continue;
 		spec.block_dns |= network->block_dns && added->kind == ROUTE_BLOCK;
 		if (added->route.dst.family != family)
 			continue;
@@ -119,13 +129,59 @@ void network_block_dns(struct network *network, bool block)
 	set_all_rules(network);
 }
 
+/* Returns whether there is work left. */
+static bool schedule_routes(struct network *network)
+{
+	if (!route_set_is_busy(&network->routes))
+		return false;
+	uv_update_time(network->loop);
+	timer_start(network->timer, PAUSE_MS);
+	return true;
+}
+
+static void continue_routes(void *arg)
+{
+	struct network *network = arg;
+	bool was_adding = route_set_is_adding(&network->routes);
+	event_fn done = network->routes_done;
+
+	route_set_continue(&network->routes);
+	if (was_adding && !route_set_is_adding(&network->routes))
+		set_all_rules(network);
+	if (schedule_routes(network))
+		return;
+
+	network->routes_done = NULL;
+	if (done)
+		done(network->routes_done_arg);
+	if (network->change_is_due && !route_set_is_busy(&network->routes)) {
+		network->change_is_due = false;
+		network->changed(network->changed_arg);
+	}
+}
+
 bool network_set_routes(struct network *network, const struct planned_route *routes, size_t count)
 {
 	enum route_set_result result = route_set_replace(&network->routes, routes, count);
+	bool ok;
 
 	if (result == ROUTE_SET_NO_MEMORY)
 		return false;
-	return set_all_rules(network) && result == ROUTE_SET_OK;
+	/* Before old blocks go, or our rules would refuse what is now to leave by the uplink. */
+	ok = set_all_rules(network);
+	if (!route_set_is_adding(&network->routes))
+		route_set_continue(&network->routes);
+	schedule_routes(network);
+	return ok && result == ROUTE_SET_OK;
+}
+
+bool network_await_routes(struct network *network, event_fn fn, void *arg)
+{
+	if (!route_set_is_busy(&network->routes))
+		return false;
+	network->routes_done = fn;
+	network->routes_done_arg = arg;
+	return true;
 }
 
 bool network_repair(struct network *network)
@@ -136,6 +192,7 @@ bool network_repair(struct network *network)
 		set_rules(network, AF_INET);
 		set_rules(network, AF_INET6);
 	}
+	schedule_routes(network);
 	return lost;
 }
 
@@ -281,32 +338,38 @@ static void on_change(void *arg)
 	struct network *network = arg;
 
 	ovpn_rtnl_dispatch(network->changes);
-	network->changed(network->changed_arg);
+	network->change_is_due = route_set_is_busy(&network->routes);
+	if (!network->change_is_due)
+		network->changed(network->changed_arg);
 }
 
-void network_watch(struct network *network, uv_loop_t *loop, event_fn fn, void *arg)
+void network_watch(struct network *network, event_fn fn, void *arg)
 {
 	if (network->changed)
 		return;
 	network->changed = fn;
 	network->changed_arg = arg;
 	if (!ovpn_rtnl_open(&network->changes) && !ovpn_rtnl_follow_routes(network->changes))
-		network->watch = watch_new(loop, ovpn_rtnl_fd(network->changes), UV_READABLE,
-					   on_change, network);
+		network->watch = watch_new(network->loop, ovpn_rtnl_fd(network->changes),
+					   UV_READABLE, on_change, network);
 	if (!network->watch)
 		log_warn("cannot follow the host's routes, so a change of uplink will take a reconnection");
 }
 
-struct network *network_new(uint32_t ifindex)
+struct network *network_new(uv_loop_t *loop, uint32_t ifindex)
 {
 	struct network *network = calloc(1, sizeof(*network));
-	int err = network ? ovpn_rtnl_open(&network->rtnl) : -ENOMEM;
+	struct timer *timer = network ? timer_new(loop, continue_routes, network) : NULL;
+	int err = timer ? ovpn_rtnl_open(&network->rtnl) : -ENOMEM;
 
 	if (err) {
 		log_error("cannot open a routing socket: %s", strerror(-err));
+		timer_free(timer);
 		free(network);
 		return NULL;
 	}
+	network->loop = loop;
+	network->timer = timer;
 	network->routes = (struct route_set){ network->rtnl, .proto = &network->proto };
 	network_set_device(network, ifindex);
 	route_proto_delete_orphans(network->rtnl);
@@ -317,7 +380,9 @@ void network_free(struct network *network)
 {
 	if (!network)
 		return;
-	network_set_routes(network, NULL, 0);
+	route_set_clear(&network->routes);
+	set_all_rules(network);
+	timer_free(network->timer);
 	ifconfig_delete(&network->ifconfig);
 	route_proto_release(&network->proto);
 	free(network->bypasses.list);

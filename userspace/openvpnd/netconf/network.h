@@ -46,7 +46,7 @@ struct network_flow {
 struct network;
 
 /* Also deletes the routes that a killed daemon left. Logs why it fails. */
-struct network *network_new(uint32_t ifindex);
+struct network *network_new(uv_loop_t *loop, uint32_t ifindex);
 /* Deletes every address, route and rule that was added. Accepts NULL. */
 void network_free(struct network *network);
 /* Copies "mark" and "bind-dev", which affect how the daemon's own packets are routed. */
@@ -70,11 +70,13 @@ struct bypasses *network_bypasses(struct network *network);
 void network_add_bypass(struct network *network, const struct bypass *bypass);
 
 /*
- * Calls route_set_replace(). A family with essential routes also gets the rules that
- * put them ahead of a default route in another table. Failures are logged, and false
- * means that traffic may leak.
+ * Calls route_set_replace(), and finishes a long list from the loop. A family with
+ * essential routes also gets the rules that put them ahead of a default route in another
+ * table. Failures are logged, and false means that traffic may leak.
  */
 bool network_set_routes(struct network *network, const struct planned_route *routes, size_t count);
+/* Returns false if all routes are set. Otherwise @fn runs when they are. */
+bool network_await_routes(struct network *network, event_fn fn, void *arg);
 /* Sets whether DNS queries, other than our own flows, are refused while there are blocks. */
 void network_block_dns(struct network *network, bool block);
 /*
@@ -99,6 +101,6 @@ bool network_is_own_address(struct network *network, const struct ovpn_ip *ip);
 bool network_routes_outside_tunnel(struct network *network, const struct ovpn_ip *dst);
 
 /* Runs @fn whenever the host's routes may have changed. Only the first call counts. */
-void network_watch(struct network *network, uv_loop_t *loop, event_fn fn, void *arg);
+void network_watch(struct network *network, event_fn fn, void *arg);
 
 #endif

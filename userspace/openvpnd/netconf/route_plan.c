@@ -4,6 +4,7 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "netconf/route_order.h"
 #include "netconf/route_plan.h"
 #include "netconf/route_proto.h"
 #include "util/log.h"
@@ -299,25 +300,73 @@ static void plan_redirect(struct planner *planner, int family, bool all)
 			plan_tunnel_route(planner, part.ip, part.len);
 }
 
-/* Adds a hole for the tunnel's @route, if one of the first @count bypasses covers it. */
-static void add_hole(struct network *network, size_t count, const struct ovpn_route *route)
+/* The bypasses of one moment, sorted by their prefix. */
+struct bypass_index {
+	struct bypass_place {
+		struct ovpn_route route;
+		size_t place;		/* in the network's list */
+	} *sorted;
+	size_t count;
+	bool has_len[129];
+};
+
+/* The caller frees @index->sorted. */
+static void index_bypasses(struct network *network, struct bypass_index *index)
+{
+	const struct bypasses *bypasses = network_bypasses(network);
+
+	*index = (struct bypass_index){
+		.sorted = calloc(bypasses->count + 1, sizeof(*index->sorted)),
+	};
+	if (!index->sorted) {
+		log_error("out of memory");
+		return;
+	}
+	index->count = bypasses->count;
+	for (size_t i = 0; i < index->count; i++) {
+		const struct ovpn_route *route = &bypasses->list[i].route;
+
+		index->sorted[i] = (struct bypass_place){ route_without_host_bits(*route), i };
+		index->has_len[route->prefix_len] = true;
+	}
+	qsort(index->sorted, index->count, sizeof(*index->sorted), route_compare_prefixes);
+}
+
+/* The bypasses whose prefix is the first @len bits of @dst. */
+static struct route_range find_bypasses(const struct bypass_index *index, const struct ovpn_ip *dst,
+					unsigned int len)
+{
+	struct ovpn_route key;
+
+	if (!index->has_len[len])
+		return (struct route_range){};
+	key = route_without_host_bits((struct ovpn_route){ *dst, .prefix_len = len });
+	return route_find_prefix(&key, index->sorted, index->count, sizeof(*index->sorted));
+}
+
+/* Adds a hole for the tunnel's @route, if a bypass covers it. */
+static void add_hole(struct network *network, const struct bypass_index *index,
+		     const struct ovpn_route *route)
 {
 	const struct ovpn_route hole = { route->dst, route->prefix_len,
 					 .metric = BYPASS_HOLE_METRIC, .unreachable = true };
+	struct route_range range = find_bypasses(index, &route->dst, route->prefix_len);
 	struct bypass *list = network_bypasses(network)->list;
-	bool covered = false;
 
-	for (size_t i = 0; i < count; i++) {
-		if (!same_prefix(&list[i].route, route))
-			covered |= covers(&list[i].route, route);
-		else if (route->metric <= list[i].route.metric)
-			list[i] = (struct bypass){ .route = hole };
+	for (size_t i = range.first; i < range.end; i++)
+		if (route->metric <= list[index->sorted[i].place].route.metric)
+			list[index->sorted[i].place] = (struct bypass){ .route = hole };
+
+	for (unsigned int len = 0; len < route->prefix_len; len++) {
+		range = find_bypasses(index, &route->dst, len);
+		if (range.first < range.end) {
+			network_add_bypass(network, &(struct bypass){ .route = hole });
+			return;
+		}
 	}
-	if (covered)
-		network_add_bypass(network, &(struct bypass){ .route = hole });
 }
 
-static void add_holes_for_ifconfig(const struct route_spec *spec, size_t count)
+static void add_holes_for_ifconfig(const struct route_spec *spec, const struct bypass_index *index)
 {
 	const struct ovpn_address own = ifconfig_ipv4_address(spec->config);
 	const struct ip_prefix *ipv6 = &spec->config->ifconfig_ipv6;
@@ -328,15 +377,15 @@ static void add_holes_for_ifconfig(const struct route_spec *spec, size_t count)
 
 	for (size_t i = 0; i < ARRAY_SIZE(networks); i++)
 		if (networks[i].dst.family)
-			add_hole(spec->network, count, &networks[i]);
+			add_hole(spec->network, index, &networks[i]);
 }
 
 void route_plan_set_bypasses(const struct route_spec *spec)
 {
 	struct bypasses *bypasses = network_bypasses(spec->network);
 	struct planner planner;
+	struct bypass_index index;
 	struct ovpn_route route;
-	size_t count;
 
 	bypasses->count = 0;
 	if (!spec->blocks.count)
@@ -354,36 +403,37 @@ void route_plan_set_bypasses(const struct route_spec *spec)
 			});
 	}
 
-	count = bypasses->count;
-	add_holes_for_ifconfig(spec, count);
-	for (size_t i = 0; count && i < spec->route_count; i++)
+	index_bypasses(spec->network, &index);
+	add_holes_for_ifconfig(spec, &index);
+	for (size_t i = 0; index.count && i < spec->route_count; i++)
 		if (!build_route(&planner, &spec->routes[i], &route) &&
 		    enters_tunnel(&planner, &route))
-			add_hole(spec->network, count, &route);
+			add_hole(spec->network, &index, &route);
+	free(index.sorted);
 }
 
 void route_plan_add_local_bypasses(const struct route_spec *spec, const struct config *config)
 {
 	const struct route *option;
+	struct bypass_index index;
 
 	if (!spec->blocks.count || config->route_noexec)
 		return;
+	index_bypasses(spec->network, &index);
 	DL_FOREACH(config->routes, option) {
-		const struct bypasses *bypasses = network_bypasses(spec->network);
 		const struct ovpn_route route = {
 			option->network.ip, option->network.len,
 			.metric = option->metric == CONFIG_UNSET ? config->route_metric :
 								   option->metric,
 		};
-		bool wanted = option->via == ROUTE_VIA_NET && !option->network_name &&
-			      can_bypass(&spec->blocks, &route);
+		struct route_range known = find_bypasses(&index, &route.dst, route.prefix_len);
 
-		for (size_t i = 0; wanted && i < bypasses->count; i++)
-			wanted = !same_prefix(&bypasses->list[i].route, &route);
-		if (wanted)
+		if (option->via == ROUTE_VIA_NET && !option->network_name &&
+		    can_bypass(&spec->blocks, &route) && known.first == known.end)
 			network_add_bypass(spec->network,
 					   &(struct bypass){ route, .by_net_gateway = true });
 	}
+	free(index.sorted);
 }
 
 void route_plan_adopt_bypasses(const struct route_spec *spec)

@@ -6,52 +6,36 @@
 
 #include "common/ip.h"
 #include "common/macros.h"
+#include "netconf/route_order.h"
 #include "netconf/route_set.h"
 #include "util/log.h"
 
 /* The metric that the kernel gives an IPv6 route that is added without one */
 #define IPV6_METRIC 1024
 
-/* The IPv6 routes that do not lead into the tunnel, sorted by prefix and dumped on demand. */
-struct host_routes {
-	struct ovpn_route *routes;
-	size_t count, capacity;
-	uint32_t own_ifindex;
-	bool listed;
-	const struct route_hold *hold;
-};
-
-static int compare_ips(const struct ovpn_ip *a, const struct ovpn_ip *b)
-{
-	if (a->family != b->family || !a->family)
-		return a->family - b->family;
-	return memcmp(&a->v6, &b->v6, ovpn_ip_len(a));
-}
-
-static int compare_numbers(uint32_t a, uint32_t b)
-{
-	return (a > b) - (a < b);
-}
-
-static int compare_routes(const void *one, const void *other)
-{
-	const struct ovpn_route *a = one, *b = other;
-
-	return compare_ips(&a->dst, &b->dst) ?:
-	       compare_numbers(a->prefix_len, b->prefix_len) ?:
-	       compare_ips(&a->gateway, &b->gateway) ?:
-	       compare_numbers(a->ifindex, b->ifindex) ?:
-	       compare_numbers(a->metric, b->metric) ?:
-	       compare_numbers(a->unreachable, b->unreachable);
-}
+/* The requests of one call, which take a few milliseconds */
+#define BATCH 256
+/* Routes this wide may share their prefix with an essential one, so their order matters. */
+#define WIDE_PREFIX_LEN 7
 
 static struct added_route *find_added(const struct route_set *set,
 				      const struct ovpn_route *route)
 {
+	const struct ovpn_route key = route_without_host_bits(*route);
+
 	if (!set->count)
 		return NULL;
-	return bsearch(route, set->routes, set->count,
-		       sizeof(*set->routes), compare_routes);
+	return bsearch(&key, set->routes, set->count, sizeof(*set->routes), route_compare);
+}
+
+static struct route_range find_prefix(const struct route_set *set, const struct ovpn_route *route)
+{
+	return route_find_prefix(route, set->routes, set->count, sizeof(*set->routes));
+}
+
+static bool is_outdated(const struct added_route *added)
+{
+	return added->installed && !added->wanted;
 }
 
 static struct ovpn_route with_actual_metric(const struct added_route *added)
@@ -62,18 +46,26 @@ static struct ovpn_route with_actual_metric(const struct added_route *added)
 	return route;
 }
 
-static int compare_prefixes(const void *one, const void *other)
+/* Whether @route, from the kernel, is one of ours that is about to be deleted. */
+static bool is_outdated_in_kernel(const struct route_set *set, const struct ovpn_route *route)
 {
-	const struct ovpn_route *a = one, *b = other;
+	struct route_range range = find_prefix(set, route);
 
-	return compare_ips(&a->dst, &b->dst) ?: compare_numbers(a->prefix_len, b->prefix_len);
+	for (size_t i = range.first; i < range.end; i++)
+		if (is_outdated(&set->routes[i]) &&
+		    set->routes[i].route.protocol == route->protocol &&
+		    (set->routes[i].metric ?: IPV6_METRIC) == route->metric)
+			return true;
+	return false;
 }
 
 static void collect_host_route(const struct ovpn_route *route, void *arg)
 {
-	struct host_routes *host = arg;
+	struct route_set *set = arg;
+	struct host_routes *host = &set->host;
 
-	if (route->ifindex == host->own_ifindex || route_hold_has(host->hold, route))
+	if (route->ifindex == set->ifindex || route_hold_has(&set->hold, route) ||
+	    is_outdated_in_kernel(set, route))
 		return;
 	if (host->count == host->capacity) {
 		size_t capacity = 2 * host->capacity + 16;
@@ -88,33 +80,29 @@ static void collect_host_route(const struct ovpn_route *route, void *arg)
 }
 
 /* The lowest metric among the host's routes to the prefix of @route, or UINT32_MAX. */
-static uint32_t lowest_host_metric(struct route_set *set, struct host_routes *host,
-				   const struct ovpn_route *route)
+static uint32_t lowest_host_metric(struct route_set *set, const struct ovpn_route *route)
 {
-	struct ovpn_route key = *route;
-	const struct ovpn_route *other;
+	struct host_routes *host = &set->host;
 	uint32_t metric = UINT32_MAX;
+	struct route_range range;
 
 	if (!host->listed) {
 		host->count = 0;
 		host->listed = true;
-		host->hold = &set->hold;
-		ovpn_route_dump(set->rtnl, AF_INET6, collect_host_route, host);
+		ovpn_route_dump(set->rtnl, AF_INET6, collect_host_route, set);
 		if (host->count)
-			qsort(host->routes, host->count, sizeof(key), compare_prefixes);
+			qsort(host->routes, host->count, sizeof(*route), route_compare_prefixes);
 	}
-	if (!host->count)
-		return metric;
-
-	for (unsigned int bit = key.prefix_len; bit < 128; bit++)
-		key.dst.v6.s6_addr[bit / 8] &= ~(0x80 >> (bit % 8));
-	other = bsearch(&key, host->routes, host->count, sizeof(key), compare_prefixes);
-	while (other && other > host->routes && !compare_prefixes(other - 1, &key))
-		other--;
-	for (; other && other < host->routes + host->count && !compare_prefixes(other, &key);
-	     other++)
-		metric = MIN(metric, other->metric);
+	range = route_find_prefix(route, host->routes, host->count, sizeof(*route));
+	for (size_t i = range.first; i < range.end; i++)
+		metric = MIN(metric, host->routes[i].metric);
 	return metric;
+}
+
+static void forget_host_routes(struct route_set *set)
+{
+	free(set->host.routes);
+	set->host = (struct host_routes){};
 }
 
 /*
@@ -122,14 +110,13 @@ static uint32_t lowest_host_metric(struct route_set *set, struct host_routes *ho
  * metric than the host's. A route with a configured metric still yields to lower ones.
  * If the host's route has metric 1 there is no lower one, and adding ours fails.
  */
-static uint32_t choose_metric(struct route_set *set, struct host_routes *host,
-			      const struct added_route *added)
+static uint32_t choose_metric(struct route_set *set, const struct added_route *added)
 {
 	uint32_t other, metric = added->route.metric;
 
 	if (added->route.dst.family == AF_INET || added->kind == ROUTE_UNLESS_PRESENT)
 		return metric;
-	other = lowest_host_metric(set, host, &added->route);
+	other = lowest_host_metric(set, &added->route);
 	if (added->kind == ROUTE_BLOCK)
 		return other > BLOCK_IPV6_METRIC + 1 ? MIN(other - 1, IPV6_METRIC + 1) :
 						       IPV6_METRIC + 1;
@@ -148,18 +135,41 @@ static int install_route(struct route_set *set, const struct added_route *added)
 	return err;
 }
 
-static void delete_route(struct route_set *set, const struct added_route *added)
+static void delete_route(struct route_set *set, struct added_route *added)
 {
 	const struct ovpn_route route = with_actual_metric(added);
 
 	ovpn_route_del(set->rtnl, &route);
+	added->installed = false;
 }
 
-static int add_route(struct route_set *set, struct host_routes *host, struct added_route *added)
+/* Deleting an IPv4 route without a gateway takes the newest one on its link, whatever that has. */
+static bool would_hide(const struct added_route *added, const struct added_route *old)
 {
-	const struct added_route *known = find_added(set, &added->route);
+	return old->route.dst.family == AF_INET && !old->route.gateway.family &&
+	       old->route.ifindex && old->route.ifindex == added->route.ifindex &&
+	       old->metric == added->metric;
+}
+
+/* Deletes the outdated routes to the prefix of @added: @all, or those that it would hide. */
+static bool make_room(struct route_set *set, const struct added_route *added, bool all)
+{
+	struct route_range range = find_prefix(set, &added->route);
+	bool deleted = false;
+
+	for (size_t i = range.first; i < range.end; i++) {
+		if (is_outdated(&set->routes[i]) && (all || would_hide(added, &set->routes[i]))) {
+			delete_route(set, &set->routes[i]);
+			deleted = true;
+		}
+	}
+	return deleted;
+}
+
+static int add_route(struct route_set *set, struct added_route *added)
+{
 	struct ovpn_route *route = &added->route;
-	bool in_device = route->ifindex == set->ifindex;
+	bool in_device = route->ifindex == set->ifindex, known = added->installed;
 	int err;
 
 	if (!in_device) {
@@ -167,22 +177,24 @@ static int add_route(struct route_set *set, struct host_routes *host, struct add
 		route->protocol = set->proto->protocol;
 	}
 	if (known && !(set->block_is_ahead && added->kind == ROUTE_ESSENTIAL)) {
-		added->metric = known->metric;
 		err = install_route(set, added);
-		host->listed &= err || added->kind != ROUTE_BLOCK;
+		set->host.listed &= err || added->kind != ROUTE_BLOCK;
 		return err == -EEXIST ? 0 : err;
 	}
 
 	if (known)
-		delete_route(set, known);
-	added->metric = choose_metric(set, host, added);
+		delete_route(set, added);
+	added->metric = choose_metric(set, added);
+	make_room(set, added, false);
 	err = install_route(set, added);
+	if (err == -EEXIST && make_room(set, added, true))
+		err = install_route(set, added);
 	/* The same route into our device was left by a daemon that was killed. */
 	if (err == -EEXIST && in_device) {
 		delete_route(set, added);
 		err = install_route(set, added);
 	}
-	host->listed &= err || added->kind != ROUTE_BLOCK;
+	set->host.listed &= err || added->kind != ROUTE_BLOCK;
 	if (!err && !known)
 		log_detail("added the %s %s/%u",
 			   added->kind == ROUTE_BLOCK ? "block of" : "route to",
@@ -191,8 +203,7 @@ static int add_route(struct route_set *set, struct host_routes *host, struct add
 }
 
 /* Logs that a route could not be added. Returns whether the tunnel can do without it. */
-static bool report_failure(const struct route_set *set,
-			   const struct planned_route *planned, int err)
+static bool report_failure(const struct route_set *set, const struct added_route *planned, int err)
 {
 	const struct ovpn_route *route = &planned->route;
 	bool leaks = route_is_essential(planned->kind);
@@ -209,93 +220,206 @@ static bool report_failure(const struct route_set *set,
 	return !leaks;
 }
 
-static void delete_routes_except(struct route_set *set,
-				 const struct planned_route *routes, size_t count)
+/* Returns false if traffic would leak. */
+static bool add_or_report(struct route_set *set, struct added_route *added)
 {
-	for (size_t i = 0; i < count; i++) {
-		struct added_route *added = find_added(set, &routes[i].route);
+	int err = add_route(set, added);
 
-		if (added)
-			added->keep = true;
+	added->installed = !err;
+	return !err || report_failure(set, added, err);
+}
+
+static void delete_outdated(struct route_set *set, struct added_route *old)
+{
+	struct route_range range = find_prefix(set, &old->route);
+
+	delete_route(set, old);
+	/* If it had vanished, the kernel may have deleted a similar route in its place. */
+	for (size_t i = range.first; i < range.end; i++)
+		if (set->routes[i].wanted && set->routes[i].installed &&
+		    set->routes[i].route.ifindex == old->route.ifindex)
+			install_route(set, &set->routes[i]);
+}
+
+static void add_some(struct route_set *set)
+{
+	for (int i = 0; i < BATCH && route_set_is_adding(set); i++) {
+		struct added_route *added = &set->routes[set->queue[set->queue_next++]];
+
+		if (set->restoring)
+			install_route(set, added);
+		else
+			add_or_report(set, added);
 	}
-	/* A route that was planned twice has two entries, and only one of them got @keep. */
-	for (size_t i = 0; i < set->count; i++)
-		if (!find_added(set, &set->routes[i].route)->keep)
-			delete_route(set, &set->routes[i]);
+}
+
+static void delete_some(struct route_set *set)
+{
+	forget_host_routes(set);
+	for (int i = 0; i < BATCH && set->delete_next < set->count; set->delete_next++) {
+		if (is_outdated(&set->routes[set->delete_next])) {
+			delete_outdated(set, &set->routes[set->delete_next]);
+			i++;
+		}
+	}
+	set->deleting = set->delete_next < set->count;
+	if (!set->deleting && !set->has_blocks)
+		route_proto_set_owner_route(set->proto, set->rtnl, false);
+}
+
+void route_set_continue(struct route_set *set)
+{
+	if (route_set_is_adding(set))
+		add_some(set);
+	else if (set->deleting)
+		delete_some(set);
 }
 
 void route_set_sort(struct route_set *set)
 {
 	if (set->count)
-		qsort(set->routes, set->count, sizeof(*set->routes), compare_routes);
+		qsort(set->routes, set->count, sizeof(*set->routes), route_compare);
+}
+
+/* Makes the set hold its installed routes and @routes, each of them once and none as wanted. */
+static bool merge_routes(struct route_set *set, const struct planned_route *routes, size_t count)
+{
+	struct added_route *merged = calloc(set->count + count + 1, sizeof(*merged));
+	size_t *queue = calloc(set->count + count + 1, sizeof(*queue)), total = 0;
+
+	if (!merged || !queue) {
+		free(merged);
+		free(queue);
+		return false;
+	}
+	for (size_t i = 0; i < set->count; i++)
+		if (set->routes[i].installed)
+			merged[total++] = set->routes[i];
+	for (size_t i = 0; i < count; i++) {
+		const struct added_route *known = find_added(set, &routes[i].route);
+
+		if (!known || !known->installed)
+			merged[total++].route = route_without_host_bits(routes[i].route);
+	}
+	qsort(merged, total, sizeof(*merged), route_compare);
+
+	free(set->routes);
+	free(set->queue);
+	set->routes = merged;
+	set->queue = queue;
+	set->count = 0;
+	for (size_t i = 0; i < total; i++) {
+		merged[i].wanted = false;
+		merged[i].queued = false;
+		if (!set->count || route_compare(&merged[set->count - 1], &merged[i]))
+			merged[set->count++] = merged[i];
+	}
+	return true;
+}
+
+/* Of a route that is planned twice, the essential mention counts, or else the first. */
+static void queue_routes(struct route_set *set, const struct planned_route *routes, size_t count)
+{
+	set->has_blocks = false;
+	for (size_t i = 0; i < count; i++) {
+		struct added_route *added = find_added(set, &routes[i].route);
+
+		if (!added->wanted || route_is_essential(routes[i].kind)) {
+			added->kind = routes[i].kind;
+			added->route.onlink = routes[i].route.onlink;
+		}
+		added->wanted = true;
+		set->has_blocks |= added->kind == ROUTE_BLOCK;
+		set->queue[i] = added - set->routes;
+	}
+
+	set->queue_next = 0;
+	set->queue_end = 0;
+	for (size_t i = 0; i < count; i++) {
+		struct added_route *added = &set->routes[set->queue[i]];
+
+		if (!added->queued && added->kind == routes[i].kind) {
+			added->queued = true;
+			set->queue[set->queue_end++] = set->queue[i];
+		}
+	}
 }
 
 enum route_set_result route_set_replace(struct route_set *set, const struct planned_route *routes,
 					size_t count)
 {
-	struct added_route *added = count ? calloc(count, sizeof(*added)) : NULL;
-	struct host_routes host = { .own_ifindex = set->ifindex };
-	bool ok = true, blocks = false;
-	size_t added_count = 0;
+	size_t left = 0;
+	bool ok = true;
 
-	if (count && !added) {
+	if (!merge_routes(set, routes, count)) {
 		log_error("out of memory");
 		return ROUTE_SET_NO_MEMORY;
 	}
-
-	for (size_t i = 0; i < count; i++)
-		blocks |= routes[i].kind == ROUTE_BLOCK;
-	if (blocks) {
+	queue_routes(set, routes, count);
+	forget_host_routes(set);
+	if (set->has_blocks) {
 		route_proto_acquire(set->proto, set->rtnl);
 		route_proto_set_owner_route(set->proto, set->rtnl, true);
 	}
 
-	delete_routes_except(set, routes, count);
-	for (size_t i = 0; i < count; i++) {
-		int err;
+	for (size_t i = 0; i < set->queue_end; i++) {
+		struct added_route *added = &set->routes[set->queue[i]];
 
-		added[added_count] = (struct added_route){ routes[i].route,
-							   .kind = routes[i].kind };
-		err = add_route(set, &host, &added[added_count]);
-		if (err)
-			ok &= report_failure(set, &routes[i], err);
+		if (i < BATCH || route_is_essential(added->kind) ||
+		    added->route.prefix_len <= WIDE_PREFIX_LEN)
+			ok &= add_or_report(set, added);
 		else
-			added_count++;
+			set->queue[left++] = set->queue[i];
 	}
-	free(host.routes);
-	if (!blocks)
-		route_proto_set_owner_route(set->proto, set->rtnl, false);
-
-	free(set->routes);
-	set->routes = added;
-	set->count = added_count;
+	set->queue_end = left;
+	set->restoring = false;
 	set->block_is_ahead = false;
-	route_set_sort(set);
+	set->deleting = true;
+	set->delete_next = 0;
 	return ok ? ROUTE_SET_OK : ROUTE_SET_LEAKS;
+}
+
+void route_set_clear(struct route_set *set)
+{
+	for (size_t i = 0; i < set->count; i++)
+		if (set->routes[i].installed)
+			delete_route(set, &set->routes[i]);
+	route_proto_set_owner_route(set->proto, set->rtnl, false);
+	forget_host_routes(set);
+	free(set->routes);
+	free(set->queue);
+	*set = (struct route_set){ set->rtnl, set->ifindex, set->proto, .hold = set->hold };
 }
 
 bool route_set_restore(struct route_set *set, bool *lost)
 {
-	bool any = false;
+	size_t requests = 0;
 
 	*lost = false;
+	set->queue_next = 0;
+	set->queue_end = 0;
+	set->restoring = true;
 	for (size_t i = 0; i < set->count; i++) {
 		const struct added_route *added = &set->routes[i];
+		bool essential = route_is_essential(added->kind);
 
-		if (!route_is_essential(added->kind) && added->kind != ROUTE_BYPASS)
+		if (!added->installed || (!essential && added->kind != ROUTE_BYPASS))
 			continue;
-		any = true;
-		*lost |= !install_route(set, added);
+		if (++requests <= BATCH || essential || !set->queue)
+			*lost |= !install_route(set, added);
+		else
+			set->queue[set->queue_end++] = i;
 	}
-	if (any)
+	if (requests)
 		route_proto_set_owner_route(set->proto, set->rtnl, set->proto->has_owner_route);
-	return any;
+	return requests;
 }
 
 const struct added_route *route_set_inherit(struct route_set *set, const struct ovpn_route *route)
 {
 	struct added_route *routes = reallocarray(set->routes, set->count + 1, sizeof(*routes));
-	struct added_route added = { *route, route->metric, .kind = ROUTE_BYPASS };
+	struct added_route added = { *route, route->metric, ROUTE_BYPASS, .installed = true,
+				     .wanted = true };
 
 	if (!routes)
 		return NULL;

@@ -6,6 +6,14 @@
 
 #include "netconf/scripts.h"
 
+/* Each route takes three variables, so a client makes them only if something reads them. */
+static bool needs_routes(const struct config *config)
+{
+	return config->is_server || config->management_up_down || hook_is_set(HOOK_UP, config) ||
+	       hook_is_set(HOOK_DOWN, config) || hook_is_set(HOOK_ROUTE_UP, config) ||
+	       hook_is_set(HOOK_ROUTE_PRE_DOWN, config);
+}
+
 struct env *scripts_new_env(const struct env *base, const struct config *config,
 			    const struct route_spec *routes)
 {
@@ -26,7 +34,7 @@ struct env *scripts_new_env(const struct env *base, const struct config *config,
 		env_set(env, "ifconfig_ipv6_netbits", "%u", config->ifconfig_ipv6.len);
 	DL_FOREACH(config->foreign_options, option)
 		env_set_nth(env, "foreign_option", ++number, "%s", option->text);
-	if (routes->network)
+	if (routes->network && needs_routes(config))
 		route_plan_fill_env(routes, env);
 	return env;
 }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+#include "common/text.h"
 #include "netconf/owner.h"
 #include "netconf/scripts.h"
 #include "netconf/tunnel.h"
@@ -26,13 +27,35 @@ static void free_params(struct tunnel_params *params)
 	*params = (struct tunnel_params){};
 }
 
+/* Gives @route the addresses of its host names, if a route of @old has the same names. */
+static void reuse_look_ups(struct route *route, const struct route_spec *old, size_t *next)
+{
+	if (!route_plan_is_host_name(route->network_name) &&
+	    !route_plan_is_host_name(route->gateway_name))
+		return;
+	/* The search starts behind the last match, since routes mostly keep their order. */
+	for (size_t i = 0; i < old->route_count; i++) {
+		const struct route *known = &old->routes[(*next + i) % old->route_count];
+
+		if (!text_equal(known->network_name, route->network_name) ||
+		    !text_equal(known->gateway_name, route->gateway_name))
+			continue;
+		if (route->network_name)
+			route->network.ip = known->network.ip;
+		if (route->gateway_name)
+			route->gateway = known->gateway;
+		*next = known - old->routes + 1;
+		return;
+	}
+}
+
 /* Puts @tunnel->next_params in force. */
 static bool activate_params(struct tunnel *tunnel)
 {
 	const struct config *config = tunnel->next_params.config;
 	const struct route *route;
 	struct route *routes;
-	size_t count;
+	size_t count, next = 0;
 
 	DL_COUNT(config->routes, route, count);
 	routes = calloc(count + 1, sizeof(*routes));
@@ -43,6 +66,8 @@ static bool activate_params(struct tunnel *tunnel)
 	count = 0;
 	DL_FOREACH(config->routes, route)
 		routes[count++] = *route;
+	for (size_t i = 0; tunnel->next_params.update && i < count; i++)
+		reuse_look_ups(&routes[i], &tunnel->route_spec, &next);
 
 	free_params(&tunnel->params);
 	tunnel->params = tunnel->next_params;
@@ -127,7 +152,7 @@ static const char *next_name(struct tunnel *tunnel, struct ovpn_ip **address)
 		const char *name = gateway ? route->gateway_name : route->network_name;
 
 		*address = gateway ? &route->gateway : &route->network.ip;
-		if (route_plan_is_host_name(name))
+		if (route_plan_is_host_name(name) && !(*address)->family)
 			return name;
 	}
 	return NULL;
@@ -204,6 +229,16 @@ static enum step_result add_addresses(void *owner)
 	return STEP_NEXT;
 }
 
+static enum step_result replace_addresses(void *owner)
+{
+	struct tunnel *tunnel = owner;
+	const struct config *config = tunnel->params.config;
+
+	return fail_unless(tunnel, !device_in_our_netns(tunnel) || config->ifconfig_noexec ||
+			   ifconfig_replace(network_ifconfig(tunnel->ctx.network), config) ||
+			   device_has_moved(tunnel));
+}
+
 static enum step_result delete_addresses(void *owner)
 {
 	struct tunnel *tunnel = owner;
@@ -213,7 +248,7 @@ static enum step_result delete_addresses(void *owner)
 	return STEP_NEXT;
 }
 
-static void on_delay_over(void *arg)
+static void on_wait_over(void *arg)
 {
 	resume(arg);
 }
@@ -224,7 +259,7 @@ static enum step_result delay_routes(void *owner)
 	unsigned int seconds = tunnel->params.config->route_delay;
 
 	if (seconds)
-		tunnel->delay = timer_new(tunnel->ctx.loop, on_delay_over, tunnel);
+		tunnel->delay = timer_new(tunnel->ctx.loop, on_wait_over, tunnel);
 	if (!tunnel->delay)
 		return STEP_NEXT;
 	timer_start(tunnel->delay, seconds * MSEC_PER_SEC);
@@ -276,7 +311,8 @@ static void on_routes_changed(void *arg)
 	const struct route_spec *route_spec = &tunnel->route_spec;
 	bool cut_off;
 
-	if (!tunnel_captures_traffic(tunnel))
+	/* During a look-up some routes have no address yet, and add_routes() is still to come. */
+	if (!tunnel_captures_traffic(tunnel) || (tunnel->has_routes && tunnel->lookup))
 		return;
 	if (route_spec->blocks.count && device_has_moved(tunnel))
 		apply_routes(tunnel);
@@ -294,8 +330,7 @@ static void watch_routes(struct tunnel *tunnel)
 {
 	if (tunnel->ctx.network && !tunnel->ctx.config->is_server &&
 	    tunnel_captures_traffic(tunnel))
-		network_watch(tunnel->route_spec.network, tunnel->ctx.loop,
-			      on_routes_changed, tunnel);
+		network_watch(tunnel->route_spec.network, on_routes_changed, tunnel);
 }
 
 /* The blocks come before the up script and route-delay, either of which may take a while. */
@@ -340,6 +375,15 @@ static enum step_result delete_routes(void *owner)
 	return STEP_NEXT;
 }
 
+static enum step_result await_routes(void *owner)
+{
+	struct tunnel *tunnel = owner;
+
+	if (tunnel->ctx.network && network_await_routes(tunnel->ctx.network, on_wait_over, tunnel))
+		return STEP_WAIT;
+	return STEP_NEXT;
+}
+
 static void set_dns_in_thread(void *arg)
 {
 	struct dns_job *job = arg;
@@ -362,7 +406,7 @@ static enum step_result set_dns(struct tunnel *tunnel, const struct config *conf
 {
 	struct dns_job *job = calloc(1, sizeof(*job));
 
-	if (job && config && !dns_settings_from(&job->settings, config)) {
+	if (job && config && !dns_settings_from(&job->settings, config) && !tunnel->has_dns) {
 		free(job);
 		return STEP_NEXT;
 	}
@@ -409,6 +453,16 @@ static enum step_result block_dns(void *owner)
 	return STEP_NEXT;
 }
 
+/* Only a down script takes the name servers away during an update. */
+static enum step_result block_dns_for_down(void *owner)
+{
+	struct tunnel *tunnel = owner;
+
+	if (tunnel->params.config->down.argv && !tunnel->has_dns)
+		block_dns(tunnel);
+	return STEP_NEXT;
+}
+
 static enum step_result unblock_dns(void *owner)
 {
 	struct tunnel *tunnel = owner;
@@ -444,6 +498,7 @@ static enum step_result free_state(void *owner)
 	};
 	tunnel->env = NULL;
 	tunnel->up_has_run = false;
+	tunnel->is_stale = false;
 	return STEP_NEXT;
 }
 
@@ -628,21 +683,42 @@ static enum step_result warn_of_skipped_scripts(void *owner)
 	return STEP_NEXT;
 }
 
+static enum step_result warn_of_outdated_scripts(void *owner)
+{
+	const struct config *config = ((struct tunnel *)owner)->params.config;
+
+	if (hook_is_set(HOOK_UP, config) || hook_is_set(HOOK_ROUTE_UP, config))
+		log_warn("'up' and 'route-up' are not run again without privileges, so what they set does not follow the server's update; add 'up-restart' if they need none");
+	return STEP_NEXT;
+}
+
 static const step_fn open_steps[] = {
 	use_next_params, look_up_names, bring_up, set_queue_length, add_blocks, add_addresses,
-	make_env, unblock_dns_for_up, run_up, check_netns, delay_routes, add_routes, apply_dns,
-	unblock_dns, run_route_up, NULL
+	make_env, unblock_dns_for_up, run_up, check_netns, delay_routes, add_routes, await_routes,
+	apply_dns, unblock_dns, run_route_up, NULL
 };
 
 /* With persist-tun, for a new connection whose pushed options are unchanged */
 static const step_fn reopen_steps[] = {
 	use_next_params, look_up_names, bring_up, add_addresses, make_env, run_up_on_restart,
-	add_routes, NULL
+	add_routes, await_routes, NULL
 };
 
 /* For an open tunnel of which only the routes may have changed */
 static const step_fn reroute_steps[] = {
-	use_next_params, look_up_names, make_env, add_routes, NULL
+	use_next_params, look_up_names, make_env, add_routes, await_routes, NULL
+};
+
+/* For tunnel_update(). The scripts come in the order of OpenVPN 2.7. */
+static const step_fn update_steps[] = {
+	warn_of_outdated_scripts, use_next_params, look_up_names, bring_up, replace_addresses,
+	make_env, add_routes, await_routes, apply_dns, NULL
+};
+
+static const step_fn update_with_scripts_steps[] = {
+	run_route_pre_down, block_dns_for_down, run_down_pre, run_down, use_next_params,
+	look_up_names, bring_up, replace_addresses, make_env, add_routes, await_routes,
+	unblock_dns_for_up, run_up, check_netns, apply_dns, unblock_dns, run_route_up, NULL
 };
 
 /* With persist-tun, when a connection ends */
@@ -651,8 +727,8 @@ static const step_fn persist_steps[] = {
 };
 
 static const step_fn close_steps[] = {
-	set_signal, run_route_pre_down, block_dns, restore_dns, delete_routes, run_down_pre,
-	delete_addresses, release_routes, run_down, free_state, NULL
+	set_signal, run_route_pre_down, block_dns, restore_dns, delete_routes, await_routes,
+	run_down_pre, delete_addresses, release_routes, run_down, free_state, NULL
 };
 
 /* For tunnel_replace_device(), on a closed tunnel and on a persisted one */
@@ -662,13 +738,15 @@ static const step_fn replace_closed_steps[] = {
 
 static const step_fn replace_steps[] = {
 	warn_of_skipped_scripts, hold_routes, block_dns, replace_device, bring_up,
-	set_queue_length, add_addresses, add_routes, release_routes, apply_dns, unblock_dns, NULL
+	set_queue_length, add_addresses, add_routes, await_routes, release_routes, apply_dns,
+	unblock_dns, NULL
 };
 
 static const step_fn replace_with_scripts_steps[] = {
 	hold_routes, run_route_pre_down, block_dns, run_down_pre, replace_device, run_down,
 	bring_up, set_queue_length, add_addresses, make_env, unblock_dns_for_up, run_up,
-	check_netns, add_routes, apply_dns, unblock_dns, run_route_up, release_routes, NULL
+	check_netns, add_routes, await_routes, apply_dns, unblock_dns, run_route_up,
+	release_routes, NULL
 };
 
 /* Returns the next list of steps and sets the state that it leads to, or returns NULL. */
@@ -691,7 +769,9 @@ static const step_fn *choose_steps(struct tunnel *tunnel)
 
 	if (!tunnel->next_params.config)
 		return NULL;
-	if (state != TUNNEL_CLOSED && !tunnel->next_params.same) {
+	if (state == TUNNEL_OPEN && tunnel->next_params.update)
+		return tunnel->rerun_scripts ? update_with_scripts_steps : update_steps;
+	if (state != TUNNEL_CLOSED && (!tunnel->next_params.same || tunnel->is_stale)) {
 		tunnel->state = TUNNEL_CLOSED;
 		return close_steps;
 	}
@@ -723,6 +803,7 @@ static void on_steps_ended(void *owner, bool ok)
 	/* persist-tun keeps only a tunnel that has had its routes. */
 	if (!ok && (tunnel->result || !tunnel->has_routes))
 		tunnel->goal = TUNNEL_CLOSED;
+	tunnel->is_stale |= !ok && tunnel->params.update;
 	run_next_steps(tunnel);
 }
 
@@ -755,8 +836,8 @@ struct device_name tunnel_device_name(const struct dataplane *plane, const struc
 	return name;
 }
 
-void tunnel_open(struct tunnel *tunnel, const struct tunnel_spec *spec,
-		 tunnel_fn done, void *arg)
+static void open_with(struct tunnel *tunnel, const struct tunnel_spec *spec, bool update,
+		      tunnel_fn done, void *arg)
 {
 	struct tunnel_params *params = &tunnel->next_params;
 
@@ -764,7 +845,8 @@ void tunnel_open(struct tunnel *tunnel, const struct tunnel_spec *spec,
 	params->config = config_derive(spec->config);
 	params->env = spec->env ? env_copy(spec->env) :
 				  tunnel->ctx.ops->new_env(tunnel->ctx.owner, spec->config);
-	params->same = spec->same;
+	params->same = spec->same && !update;
+	params->update = update;
 	if (spec->remote)
 		params->remote = ip_of_endpoint(spec->remote);
 
@@ -772,6 +854,19 @@ void tunnel_open(struct tunnel *tunnel, const struct tunnel_spec *spec,
 		log_error("out of memory");
 	tunnel->result = params->config ? TUNNEL_DONE : TUNNEL_FAILED;
 	set_goal(tunnel, params->config ? TUNNEL_OPEN : TUNNEL_CLOSED, done, arg);
+}
+
+void tunnel_open(struct tunnel *tunnel, const struct tunnel_spec *spec,
+		 tunnel_fn done, void *arg)
+{
+	open_with(tunnel, spec, false, done, arg);
+}
+
+void tunnel_update(struct tunnel *tunnel, const struct tunnel_spec *spec, bool rerun_scripts,
+		   tunnel_fn done, void *arg)
+{
+	tunnel->rerun_scripts = rerun_scripts;
+	open_with(tunnel, spec, true, done, arg);
 }
 
 void tunnel_close(struct tunnel *tunnel, bool keep, enum stop_reason reason, tunnel_fn done,

@@ -61,6 +61,7 @@ struct tunnel_params {
 	struct env *env;
 	struct ovpn_ip remote;
 	bool same;
+	bool update;		/* they come from tunnel_update() */
 };
 
 /* It holds no memory when closed. */
@@ -74,7 +75,8 @@ struct tunnel {
 	bool up_has_run;		/* so the down script is due */
 	bool has_routes, has_dns;
 	bool replace_device;		/* tunnel_replace_device() is still to be done */
-	bool rerun_scripts;		/* its argument */
+	bool rerun_scripts;		/* its argument, or that of tunnel_update() */
+	bool is_stale;			/* steps were cut short, so it may not match @params */
 
 	struct sequence sequence;	/* the steps that lead to @state */
 	enum stop_reason stop_reason;	/* of the last tunnel_close() */
@@ -104,6 +106,12 @@ struct device_name tunnel_device_name(const struct dataplane *plane, const struc
 
 void tunnel_open(struct tunnel *tunnel, const struct tunnel_spec *spec,
 		 tunnel_fn done, void *arg);
+/*
+ * Gives an open tunnel other options, without taking away what stays the same. With
+ * @rerun_scripts its scripts run as if it were closed and opened. @spec->same is ignored.
+ */
+void tunnel_update(struct tunnel *tunnel, const struct tunnel_spec *spec, bool rerun_scripts,
+		   tunnel_fn done, void *arg);
 /* With @keep (persist-tun) an open tunnel stays set up. Scripts get @reason as $signal. */
 void tunnel_close(struct tunnel *tunnel, bool keep, enum stop_reason reason, tunnel_fn done,
 		  void *arg);
