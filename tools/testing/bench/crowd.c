@@ -5,6 +5,7 @@
  *
  *   connect N	N more clients connect and pull their configuration
  *   rekey	every client renegotiates
+ *   updates N	waits until each client has had N whole PUSH_UPDATEs, on average
  *   leave	every client says EXIT
  *
  * A client that fails ends the program.
@@ -17,6 +18,7 @@
 #include <unistd.h>
 
 #include "common/macros.h"
+#include "common/text.h"
 #include "common/textfile.h"
 #include "proto/push.h"
 #include "util/event.h"
@@ -47,6 +49,7 @@ static struct sockaddr_in server = { .sin_family = AF_INET };
 static struct client clients[MAX_CLIENTS];
 static size_t client_count;
 static size_t busy;	/* clients that have yet to finish the command */
+static size_t update_count;
 
 static uint64_t now(void)
 {
@@ -112,6 +115,10 @@ static void on_message(void *owner, const char *text)
 	struct errmsg cause;
 	int whole;
 
+	if (text_after(text, "PUSH_UPDATE")) {
+		update_count += !strstr(text, ",push-continuation 2");
+		return;
+	}
 	if (strncmp(text, "PUSH_REPLY", strlen("PUSH_REPLY")) != 0)
 		fail(client, text);
 	if (client->ncp.peer_id != OVPN_PEER_ID_NONE)
@@ -216,6 +223,7 @@ static void run_clients(size_t next, void (*start)(struct client *client))
 static void run_command(const char *command)
 {
 	static const char connect_word[] = "connect ";
+	const char *updates = text_after(command, "updates ");
 
 	if (!strncmp(command, connect_word, strlen(connect_word))) {
 		size_t more = strtoul(command + strlen(connect_word), NULL, 10);
@@ -226,6 +234,9 @@ static void run_command(const char *command)
 		run_clients(client_count - more, start_client);
 	} else if (!strcmp(command, "rekey\n")) {
 		run_clients(0, start_rekey);
+	} else if (updates) {
+		while (update_count < strtoul(updates, NULL, 10) * client_count)
+			uv_run(uv_default_loop(), UV_RUN_ONCE);
 	} else if (!strcmp(command, "leave\n")) {
 		run_clients(0, start_exit);
 		while (client_count)

@@ -10,6 +10,7 @@
 #include <utlist.h>
 
 #include "client/client.h"
+#include "client/messages.h"
 #include "common/textfile.h"
 #include "daemon_fixtures.h"
 #include "server/auth.h"
@@ -92,6 +93,14 @@ static bool fake_set_mss(struct dataplane *plane __always_unused,
 	return true;
 }
 
+static bool fake_update_peer(struct dataplane *plane __always_unused, struct dataplane_peer *peer,
+			     const struct peer_update *update)
+{
+	peer->spec.ping_timeout = update->ping_timeout;
+	peer->mss = update->mss;
+	return true;
+}
+
 static bool fake_send_control(struct dataplane *plane __always_unused,
 			      struct dataplane_peer *peer, const uint8_t *packet, size_t len)
 {
@@ -127,6 +136,7 @@ static const struct dataplane_ops fake_ops = {
 	.add_peer = fake_add_peer,
 	.delete_peer = fake_delete_peer,
 	.set_mss = fake_set_mss,
+	.update_peer = fake_update_peer,
 	.send_control = fake_send_control,
 	.install_key = fake_install_key,
 	.swap_keys = fake_swap_keys,
@@ -706,6 +716,45 @@ static void an_instance_without_hooks_lingers_with_its_connection(void **state _
 	assert_counts(0, 0, 0, 0);
 }
 
+static void an_update_is_applied_in_order_and_only_when_whole(void **state __always_unused)
+{
+	static const char *const parts[] = {
+		"PUSH_UPDATE,route 10.2.0.0, -route,?unknown,-?dns x,push-continuation 2",
+		"PUSH_REPLY,auth-token abc",
+		"PUSH_UPDATE,?route 10.3.0.0,tun-mtu 1300,keepalive 1 9,push-continuation 1",
+	};
+	const struct config *config;
+	struct node *client;
+
+	start_server("keepalive 5 30\npush \"route 10.1.0.0\"\npush \"dhcp-option DNS 10.8.0.1\"");
+	client = connect_client("a", "");
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		assert_ip(&attempt_of(client)->config->routes->network.ip, "10.1.0.0");
+		attempt_message(attempt_of(client), parts[i]);
+	}
+	config = attempt_of(client)->config;
+	assert_ip(&config->routes->network.ip, "10.3.0.0");
+	assert_null(config->routes->next);
+	assert_non_null(config->dns_servers);
+	assert_int_equal(client->newest->mss, 1260);
+	assert_int_equal(client->newest->spec.ping_timeout, 9);
+
+	attempt_message(attempt_of(client), "PUSH_UPDATE,-keepalive");
+	assert_int_equal(client->newest->spec.ping_timeout, 30);
+}
+
+static void an_option_that_cannot_be_updated_ends_the_connection(void **state __always_unused)
+{
+	struct node *client;
+
+	start_server("");
+	client = connect_client("a", "");
+	attempt_message(attempt_of(client), "PUSH_UPDATE,route 10.2.0.0,auth-token secret");
+	assert_true(logged("disconnected: the server updates 'auth-token', but it cannot change"));
+	assert_false(logged("secret"));
+	assert_null(attempt_of(client)->config->routes);
+}
+
 #define ROLE_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -714,6 +763,8 @@ int main(void)
 		ROLE_TEST(both_ends_agree_on_what_was_pushed),
 		ROLE_TEST(a_duplicate_replaces_the_first_and_takes_its_address),
 		ROLE_TEST(duplicate_cn_keeps_both),
+		ROLE_TEST(an_update_is_applied_in_order_and_only_when_whole),
+		ROLE_TEST(an_option_that_cannot_be_updated_ends_the_connection),
 		ROLE_TEST(a_client_without_a_shared_cipher_replaces_no_other),
 		ROLE_TEST(a_full_server_admits_the_next_once_one_has_left),
 		ROLE_TEST(a_failed_key_ends_that_client_alone),

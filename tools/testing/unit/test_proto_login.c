@@ -319,7 +319,8 @@ static void messages_are_told_apart(void **state)
 		{ "INFO,a", { PROTO_MESSAGE_INFO, .text = "a" } },
 		{ "HALT,bye", { PROTO_MESSAGE_HALT, .text = "bye" } },
 		{ "EXIT", { PROTO_MESSAGE_EXIT, .text = "" } },
-		{ "PUSH_UPDATE,a", { PROTO_MESSAGE_UNKNOWN, .text = "" } },
+		{ "PUSH_UPDATE,a", { PROTO_MESSAGE_PUSH_UPDATE, .text = "a" } },
+		{ "PUSH_OTHER,a", { PROTO_MESSAGE_UNKNOWN, .text = "" } },
 	};
 
 	(void)state;

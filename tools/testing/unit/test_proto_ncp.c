@@ -102,7 +102,7 @@ static void client_announces_only_what_it_honours(void **state)
 
 		ncp_offer_peer_info(&offer, "", info, sizeof(info));
 		assert_true(proto_peer_info_get(info, "IV_PROTO", value, sizeof(value)));
-		assert_string_equal(value, epoch ? "1950" : "926");
+		assert_string_equal(value, epoch ? "6046" : "5022");
 		assert_false(proto_peer_info_get(info, "IV_NCP", value, sizeof(value)));
 	}
 }

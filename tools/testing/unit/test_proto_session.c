@@ -186,6 +186,36 @@ static void message_outlives_a_rekey(void **state)
 	assert_string_equal(rig->client.last_message, "INFO,hello");
 }
 
+/* If a rekey resent only the last parts, the client would drop the routes of the first ones. */
+static void update_is_kept_whole_until_it_is_acked(void **state)
+{
+	enum { OPTIONS = 2000 };
+	static const char *options[OPTIONS];
+	struct rig *rig = *state;
+	struct errmsg cause;
+	size_t parts;
+
+	for (size_t i = 0; i < OPTIONS; i++)
+		options[i] = "route 10.100.100.0 255.255.255.0";
+	rig_connect(rig);
+	assert_int_equal(proto_push_send_update(rig->server.session, options, OPTIONS, rig->now,
+						&cause), 0);
+	parts = rig->server.session->msg_queue.count;
+	rig->client.messages = 0;
+	while (rig->client.messages < parts / 2)
+		rig_run(rig, 1);
+
+	/* One ack for the whole window leaves nothing in flight. */
+	rig->client.mute = true;
+	rig_run(rig, SECOND / 2);
+	rig->client.mute = false;
+	while (rig->client.messages < parts)
+		rig_run(rig, 1);
+	assert_int_equal(rig->server.session->msg_queue.count, parts);
+	rig_run(rig, SECOND);
+	assert_int_equal(rig->server.session->msg_queue.count, 0);
+}
+
 static void invalid_messages_are_not_passed_on(void **state)
 {
 	char too_long[PROTO_MAX_MESSAGE + 2] = "";
@@ -539,6 +569,7 @@ int main(void)
 		rig_test(jitter_only_brings_a_rekey_forward),
 		rig_test(limit_of_a_replaced_key_starts_no_rekey),
 		rig_test(message_outlives_a_rekey),
+		rig_test(update_is_kept_whole_until_it_is_acked),
 		rig_test(invalid_messages_are_not_passed_on),
 		rig_test(message_past_the_limit_ends_the_session),
 		rig_test(bad_certificates_are_refused),

@@ -43,7 +43,8 @@ static void on_released(void *owner)
 		reconnect_end(client, attempt);
 	}
 	proto_pull_clear(&attempt->pull);
-	free(attempt->tunnel_options);
+	proto_pull_clear(&attempt->update);
+	proto_pull_clear(&attempt->options);
 	config_free(attempt->config);
 	free(attempt);
 	client_stop_if_done(client);

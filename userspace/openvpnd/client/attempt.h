@@ -5,6 +5,7 @@
 
 #include "connection/connection.h"
 #include "proto/push.h"
+#include "proto/push_update.h"
 #include "util/stop_reason.h"
 
 struct client;
@@ -24,12 +25,14 @@ struct attempt {
 	struct config *config;		/* the remote's options, plus the pushed ones */
 	struct ncp_result ncp;
 	struct proto_pull pull;		/* collects the parts of a PUSH_REPLY */
+	struct proto_pull update;	/* and of a PUSH_UPDATE */
 	struct ncp_push ncp_push;	/* for a point-to-point peer that pulls */
 	bool pushed;			/* we have sent PUSH_REPLY */
 	bool data_channel_up;
-	char *tunnel_options;		/* the pushed options, less NCP's and auth-token */
+	struct proto_pull options;	/* the pushed ones in @config, less auth-token */
 	struct hook *ipchange;		/* the tunnel opens after this hook has ended */
 	bool established;		/* the tunnel has been opened */
+	bool updating;			/* tunnel_update() is under way */
 
 	/* What the reconnect loop needs to choose the next attempt */
 	bool rekey_abandoned;		/* the server gave up a rekey, and awaits a new session */

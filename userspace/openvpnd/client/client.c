@@ -148,7 +148,6 @@ static void client_destroy(void *state)
 	timer_free(client->resolve_timer);
 	timer_free(client->connect_timer);
 	timer_free(client->retry_timer);
-	free(client->tunnel_options);
 	free(client);
 }
 

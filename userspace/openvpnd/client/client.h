@@ -47,7 +47,7 @@ struct client {
 	/* Besides @current, the list has incoming attempts that are unauthenticated or closing. */
 	struct attempt *attempts, *current;
 	struct connection *connection;	/* of @current, until it goes down */
-	char *tunnel_options;		/* the pushed options of the last tunnel_open() */
+	struct push_digest tunnel_options;	/* the pushed options that the tunnel got last */
 
 	/* Point-to-point mode */
 	struct client_socket *listener;

@@ -19,28 +19,76 @@ static struct env *peer_env(const struct attempt *attempt)
 	return env;
 }
 
+static bool check_result(struct attempt *attempt, enum tunnel_result result)
+{
+	if (result == TUNNEL_FAILED)
+		attempt_fail(attempt, "cannot set up the tunnel", STOP_INIT_INSTANCE);
+	else if (result == TUNNEL_FATAL)
+		client_exit(attempt->client, true);
+	return result == TUNNEL_DONE;
+}
+
+/* Notes that the tunnel is to get the options of @attempt. Returns whether they are new to it. */
+static bool hand_options_over(struct attempt *attempt)
+{
+	struct push_digest *last = &attempt->client->tunnel_options;
+	const struct push_digest old = *last;
+
+	*last = push_digest_of(proto_pull_options(&attempt->options), attempt->options.count);
+	return push_digest_compare(&old, last);
+}
+
+static void on_tunnel_updated(void *arg, enum tunnel_result result)
+{
+	struct attempt *attempt = arg;
+	const struct connection *connection = attempt->connection;
+
+	attempt->updating = false;
+	if (!check_result(attempt, result))
+		return;
+	log_event("%s: the server's new options are in force", connection->label);
+	daemon_set_connected(attempt->client->daemon, attempt->config, connection->transport,
+			     &connection->path);
+	attempt_update_tunnel(attempt);
+}
+
+void attempt_update_tunnel(struct attempt *attempt)
+{
+	struct daemon *daemon = attempt->client->daemon;
+	struct tunnel_spec spec = { attempt->config, .remote = &attempt->connection->path.remote };
+	struct env *env;
+
+	if (!attempt->established || attempt->updating ||
+	    attempt->connection->state != CONNECTION_OPEN || !hand_options_over(attempt))
+		return;
+	attempt->updating = true;
+	env = peer_env(attempt);
+	spec.env = env;
+	/* With up-restart, the scripts are written to run again without privileges. */
+	tunnel_update(&daemon->tunnel, &spec,
+		      !daemon->privileges.dropped || attempt->config->up_restart,
+		      on_tunnel_updated, attempt);
+	env_free(env);
+}
+
 static void on_tunnel_open(void *arg, enum tunnel_result result)
 {
 	struct attempt *attempt = arg;
 	const struct connection *connection = attempt->connection;
 	struct client *client = attempt->client;
 
-	if (result == TUNNEL_FAILED) {
-		attempt_fail(attempt, "cannot set up the tunnel", STOP_INIT_INSTANCE);
+	if (!check_result(attempt, result))
 		return;
-	}
-	if (result == TUNNEL_FATAL) {
-		client_exit(client, true);
-		return;
-	}
 
 	attempt->established = true;
 	log_event("%s: connected: IPv4 %s, IPv6 %s, %s", connection->label,
 		  ip_text(&attempt->config->ifconfig_local).s,
 		  ip_text(&attempt->config->ifconfig_ipv6.ip).s,
 		  attempt->ncp.cipher->name);
-	if (!daemon_init_completed(client->daemon, attempt->config, connection->transport,
-				   &connection->path))
+	if (daemon_init_completed(client->daemon, attempt->config, connection->transport,
+				  &connection->path))
+		attempt_update_tunnel(attempt);
+	else
 		client_exit(client, true);
 }
 
@@ -52,14 +100,10 @@ static void open_tunnel(struct attempt *attempt)
 		.config = attempt->config,
 		.remote = &attempt->connection->path.remote,
 		.env = env,
-		.same = !client->full_restart &&
-			!strcmp(client->tunnel_options ?: "", attempt->tunnel_options ?: ""),
+		.same = !hand_options_over(attempt) && !client->full_restart,
 	};
 
 	client->full_restart = false;
-	free(client->tunnel_options);
-	client->tunnel_options = attempt->tunnel_options;
-	attempt->tunnel_options = NULL;
 	tunnel_open(&client->daemon->tunnel, &spec, on_tunnel_open, attempt);
 	env_free(env);
 }

@@ -11,6 +11,8 @@ void attempt_floated(void *owner);
 
 /* Opens the data channel and then the tunnel, once the cipher and the options are known. */
 void attempt_establish(struct attempt *attempt);
+/* Brings the tunnel into line with changed options: now, or as soon as it is no longer busy. */
+void attempt_update_tunnel(struct attempt *attempt);
 /* Sends PUSH_REPLY, at most once, from a point-to-point tls-server to a peer that pulls. */
 void attempt_push(struct attempt *attempt);
 

@@ -6,6 +6,7 @@
 #include "client/client.h"
 #include "client/establish.h"
 #include "client/messages.h"
+#include "client/update.h"
 #include "common/text.h"
 
 static bool is_token_option(const char *option)
@@ -51,20 +52,15 @@ static int apply_option(struct attempt *attempt, const char *option,
 static int apply_options(struct attempt *attempt, struct errmsg *cause)
 {
 	int result = 0;
-	size_t len;
-	FILE *list = open_memstream(&attempt->tunnel_options, &len);
 
-	if (!list)
-		return errmsg_set(cause, "out of memory");
 	for (size_t i = 0; i < attempt->pull.count && result >= 0; i++) {
 		const char *option = attempt->pull.options[i];
 
 		result = apply_option(attempt, option, cause);
 		if (!result && !is_token_option(option))
-			fprintf(list, "%s\n", option);
+			result = proto_pull_append(&attempt->options, option, strlen(option),
+						   cause);
 	}
-	if (fclose(list))
-		return errmsg_set(cause, "out of memory");
 	return result < 0 ? -1 : 0;
 }
 
@@ -200,6 +196,9 @@ void attempt_message(void *owner, const char *text)
 		break;
 	case PROTO_MESSAGE_PUSH_REPLY:
 		on_push_reply(attempt, text);
+		break;
+	case PROTO_MESSAGE_PUSH_UPDATE:
+		attempt_take_update(attempt, text);
 		break;
 	case PROTO_MESSAGE_AUTH_PENDING:
 		on_auth_pending(attempt, &message);

@@ -200,6 +200,7 @@ struct config {
 	const char *pool_persist;		/* "ifconfig-pool-persist" */
 	unsigned int pool_persist_interval;	/* seconds; 0 is read-only */
 	struct text_item *push;
+	bool disable_push_update;
 	unsigned int max_clients;
 	struct rate connect_freq;
 	bool client_to_client, duplicate_cn;
@@ -327,9 +328,12 @@ void config_print_version(FILE *out);
  */
 struct config *config_derive(const struct config *base);
 
-/* The action of the first "pull-filter" that matches the pushed @option, or PULL_ACCEPT. */
+/* What the first matching "pull-filter", and "route-nopull", say of the pushed @option. */
 enum pull_action config_filter_pushed(const struct config *config,
 				      const char *option);
+
+/* Returns NULL, or why no client will understand @option. The text lasts until the next call. */
+const char *config_check_pushed(const char *option);
 
 /* If the pushed @option is "echo", returns its text for the caller to free; else NULL. */
 char *config_pushed_echo(const char *option);
@@ -348,10 +352,10 @@ bool config_apply_pushed(struct config *config, const char *option,
  * @source names it in messages. No file is opened, except by a "config" line.
  *
  * The options may change push, disable, ifconfig_push*, ifconfig_ipv6_push*, iroutes,
- * push_remove, setenv, ping*, keepalive_timeout, inactive*, framing, ciphers,
- * session_timeout, and auth_gen_token with its times. As in OpenVPN, a bad line is skipped
- * with a warning. If the line may have been meant to limit the client's access, this returns
- * false instead, and the client must be refused.
+ * push_remove, disable_push_update, setenv, ping*, keepalive_timeout, inactive*, framing,
+ * ciphers, session_timeout, and auth_gen_token with its times. As in OpenVPN, a bad line is
+ * skipped with a warning. If the line may have been meant to limit the client's access, this
+ * returns false instead, and the client must be refused.
  */
 bool config_apply_client(struct config *config, const char *source,
 			 const char *bytes, size_t len, config_report_fn report);

@@ -30,8 +30,8 @@ static void keep_first_problem(bool fatal __always_unused, const char *text)
 		snprintf(first_problem, sizeof(first_problem), "%s", text_after(text, ": ") ?: text);
 }
 
-/* Parses @words as an openvpnd client would if they were pushed to it. */
-static void check_arguments(struct parser *p, char *const *words)
+/* Parses @words as an openvpnd client would if they were pushed to it. Returns its complaint. */
+static const char *find_problem(char *const *words)
 {
 	struct parser client = {
 		.config = config_new(),
@@ -41,18 +41,37 @@ static void check_arguments(struct parser *p, char *const *words)
 	};
 
 	if (!client.config)
-		return;
+		return NULL;
 	client.config->allow_pull_fqdn = true;
 	*first_problem = '\0';
 	parser_apply(&client, words, false);
 	config_free(client.config);
+	return client.errors ? first_problem : NULL;
+}
 
-	if (!client.errors)
+static void check_arguments(struct parser *p, char *const *words)
+{
+	const char *problem = find_problem(words);
+
+	if (!problem)
 		return;
 	if (text_index(COMMON_SYNTAX, ' ', words[0]) >= 0)
-		parser_check_error(p, "clients will not understand it: %s", first_problem);
+		parser_check_error(p, "clients will not understand it: %s", problem);
 	else
-		parser_warn(p, "openvpnd clients will not understand it: %s", first_problem);
+		parser_warn(p, "openvpnd clients will not understand it: %s", problem);
+}
+
+const char *config_check_pushed(const char *option)
+{
+	const char *problem;
+	struct words words;
+	struct line_buf line;
+
+	snprintf(line.s, sizeof(line.s), "%s", option);
+	problem = lexer_split(line.s, &words);
+	if (problem || !words.count || text_index(COMMON_SYNTAX, ' ', words.word[0]) < 0)
+		return problem;
+	return find_problem(words.word);
 }
 
 /* A name that resembles no pushable option may be meant for another implementation. */

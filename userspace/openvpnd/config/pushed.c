@@ -13,11 +13,15 @@ enum pull_action config_filter_pushed(const struct config *config,
 {
 	const struct pull_filter *filter;
 	struct line_buf line, plain = {};
+	const struct option_spec *spec = NULL;
 	struct words words;
 
 	/* Match the unquoted form too, or quotes and extra blanks would evade a filter. */
-	if (memccpy(line.s, option, '\0', sizeof(line.s)) && !lexer_split(line.s, &words))
+	if (memccpy(line.s, option, '\0', sizeof(line.s)) && !lexer_split(line.s, &words)) {
 		join_args(&plain, words.word);
+		if (config->route_nopull && words.count)
+			spec = option_find(words.word[0]);
+	}
 
 	option += strspn(option, " \t");
 	DL_FOREACH(config->pull_filters, filter)
@@ -26,7 +30,9 @@ enum pull_action config_filter_pushed(const struct config *config,
 
 	explicit_bzero(&line, sizeof(line));
 	explicit_bzero(&plain, sizeof(plain));
-	return filter ? filter->action : PULL_ACCEPT;
+	if (filter && filter->action != PULL_ACCEPT)
+		return filter->action;
+	return spec && (spec->flags & OPT_ROUTE) ? PULL_IGNORE : PULL_ACCEPT;
 }
 
 char *config_pushed_echo(const char *option)

@@ -490,6 +490,12 @@ bool connection_end_for_cbc(struct connection *connection)
 	return false;
 }
 
+static void set_mssfix(struct connection *connection, const struct config *config)
+{
+	connection->mssfix = config->has_mssfix ? config->mssfix :
+			     proto_mssfix_default(config->tun_mtu, connection->ncp.fragment);
+}
+
 bool connection_start_data(struct connection *connection,
 			   const struct config *config,
 			   const struct ncp_result *ncp,
@@ -528,8 +534,7 @@ bool connection_start_data(struct connection *connection,
 		return false;
 	connection->vpn_ipv4 = *vpn_ipv4;
 	connection->vpn_ipv6 = *vpn_ipv6;
-	connection->mssfix = config->has_mssfix ? config->mssfix :
-			     proto_mssfix_default(config->tun_mtu, ncp->fragment);
+	set_mssfix(connection, config);
 	spec.mss = mss_for(connection);
 
 	evict_lingering(connection);
@@ -544,6 +549,34 @@ bool connection_start_data(struct connection *connection,
 	if (!err && connection->peer && !format_check_start(connection))
 		err = errmsg_set(&cause, "out of memory");
 	return connection_check_result(connection, err, &cause);
+}
+
+bool connection_update_data(struct connection *connection, const struct config *config)
+{
+	struct dataplane *plane = connection->ctx->dataplane;
+	struct peer_update update = {
+		.ping_interval = config->ping,
+		.ping_timeout = ping_timeout(config, connection->transport->tcp),
+		.max_packet = MAX(config->tun_mtu, MIN_PACKET_LIMIT),
+	};
+
+	set_mssfix(connection, config);
+	update.mss = mss_for(connection);
+	abort_unless(connection, plane->ops->update_peer(plane, connection->peer, &update));
+	return connection->state == CONNECTION_OPEN;
+}
+
+bool connection_set_addresses(struct connection *connection, const struct ovpn_ip *vpn_ipv4,
+			      const struct ovpn_ip *vpn_ipv6)
+{
+	struct dataplane *plane = connection->ctx->dataplane;
+
+	connection->vpn_ipv4 = *vpn_ipv4;
+	connection->vpn_ipv6 = *vpn_ipv6;
+	evict_lingering(connection);
+	abort_unless(connection,
+		     plane->ops->set_addresses(plane, connection->peer, vpn_ipv4, vpn_ipv6));
+	return connection->state == CONNECTION_OPEN;
 }
 
 bool connection_traffic(const struct connection *connection, struct traffic *traffic)
@@ -879,6 +912,16 @@ bool connection_push(struct connection *connection, const char *const *options,
 	struct errmsg cause;
 	int err = proto_push_send(connection->session, options, count,
 				  connection_now(connection), &cause);
+
+	return connection_check_result(connection, err, &cause);
+}
+
+bool connection_push_update(struct connection *connection, const char *const *options,
+			    size_t count)
+{
+	struct errmsg cause;
+	int err = proto_push_send_update(connection->session, options, count,
+					 connection_now(connection), &cause);
 
 	return connection_check_result(connection, err, &cause);
 }

@@ -222,8 +222,15 @@ bool connection_end_for_cbc(struct connection *connection);
 bool connection_start_data(struct connection *connection, const struct config *config,
 			   const struct ncp_result *ncp, const struct ovpn_ip *vpn_ipv4,
 			   const struct ovpn_ip *vpn_ipv6);
-/* Sends PUSH_REPLY. On failure the connection has been closed. */
+/* Takes up the keepalive and the MTU of @config. On failure the connection has been closed. */
+bool connection_update_data(struct connection *connection, const struct config *config);
+/* Changes the peer's VPN addresses. On failure the connection has been closed. */
+bool connection_set_addresses(struct connection *connection, const struct ovpn_ip *vpn_ipv4,
+			      const struct ovpn_ip *vpn_ipv6);
+/* Send PUSH_REPLY and PUSH_UPDATE. On failure the connection has been closed. */
 bool connection_push(struct connection *connection, const char *const *options, size_t count);
+bool connection_push_update(struct connection *connection, const char *const *options,
+			    size_t count);
 
 /* The traffic so far, or the total once closed. False if the data plane does not answer. */
 bool connection_traffic(const struct connection *connection, struct traffic *traffic);

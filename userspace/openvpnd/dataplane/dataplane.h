@@ -75,6 +75,13 @@ struct peer_spec {
 	void *owner;
 };
 
+/* The members of struct peer_spec that a PUSH_UPDATE can change. */
+struct peer_update {
+	unsigned int ping_interval, ping_timeout;
+	uint16_t mss;
+	unsigned int max_packet;
+};
+
 /* A call that returns false or NULL has left its reason in @plane->cause. */
 struct dataplane_ops {
 	/* The caller must have deleted every peer. */
@@ -94,6 +101,11 @@ struct dataplane_ops {
 	bool (*delete_peer)(struct dataplane *plane, struct dataplane_peer *peer,
 			    struct traffic *traffic);
 	bool (*set_mss)(struct dataplane *plane, struct dataplane_peer *peer, uint16_t mss);
+	bool (*update_peer)(struct dataplane *plane, struct dataplane_peer *peer,
+			    const struct peer_update *update);
+	/* Changes a server's peer's VPN addresses. Its iroutes follow. */
+	bool (*set_addresses)(struct dataplane *plane, struct dataplane_peer *peer,
+			      const struct ovpn_ip *vpn_ipv4, const struct ovpn_ip *vpn_ipv6);
 	bool (*send_control)(struct dataplane *plane, struct dataplane_peer *peer,
 			     const uint8_t *packet, size_t len);
 	/* Sends the data channel's explicit-exit-notify message. */

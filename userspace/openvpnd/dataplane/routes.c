@@ -319,3 +319,15 @@ void routes_delete_all(struct routes *routes, struct dataplane_peer *peer)
 	DL_FOREACH_SAFE2(peer->routes, entry, next, owner_next)
 		entry_delete(routes, entry, ++count > DELETED_AT_ONCE);
 }
+
+void routes_follow_peer(struct routes *routes, const struct dataplane_peer *peer)
+{
+	for (const struct route_entry *entry = peer->routes; entry; entry = entry->owner_next) {
+		struct route_network *network = entry->network;
+
+		if (network->entries == entry && update_kernel_route(routes, network))
+			log_warn("cannot route %s/%u to its client's new address: %s",
+				 ip_text(&network->prefix.ip).s, network->prefix.len,
+				 ovpn_rtnl_error(routes->rtnl));
+	}
+}

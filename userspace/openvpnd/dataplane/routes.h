@@ -36,6 +36,8 @@ void routes_delete(struct routes *routes, struct dataplane_peer *peer,
 		   const struct ip_prefix *prefix);
 /* Of many kernel routes, most are changed later: see @has_stale_routes in struct dataplane. */
 void routes_delete_all(struct routes *routes, struct dataplane_peer *peer);
+/* Makes the kernel's routes lead to the VPN addresses that @peer has now. */
+void routes_follow_peer(struct routes *routes, const struct dataplane_peer *peer);
 
 /*
  * Reserves the server's own subnets and 'route' networks, replacing those of an earlier

@@ -156,6 +156,7 @@ command_fn command_state, command_log, command_echo;
 command_fn command_hold, command_username, command_password;
 command_fn command_remote, command_proxy, command_remote_entry_count, command_remote_entry_get;
 command_fn command_kill, command_client_kill, command_client_auth;
+command_fn command_push_update;
 command_fn command_client_auth_nt, command_client_deny, command_client_pending_auth;
 
 #endif

@@ -174,6 +174,34 @@ void command_client_kill(struct mgmt_client *client, char *const *args)
 		reply_outcome(client, args[0], client_list_kill_id(client_list, id, args[2]));
 }
 
+/* As in OpenVPN 2.7, success is reported in two lines. */
+void command_push_update(struct mgmt_client *client, char *const *args)
+{
+	bool to_all = !strcmp(args[0], "push-update-broad");
+	struct client_list *client_list;
+	struct errmsg cause;
+	uint64_t id;
+	int count;
+
+	if (!to_all && !parse_number(client, args[1], "CID", UINT64_MAX, &id))
+		return;
+	client_list = client_list_for(client, args[0]);
+	if (!client_list)
+		return;
+	/* Without quotes "route 10.1.0.1" would be two parameters, and the second be lost. */
+	if (args[to_all ? 2 : 3])
+		count = errmsg_set(&cause, "put the options in one pair of quotes");
+	else
+		count = client_list_push_update(client_list, to_all ? NULL : &id,
+						args[to_all ? 1 : 2], &cause);
+	if (count < 0) {
+		reply_error(client, "push-update command failed: %s", cause.text);
+		return;
+	}
+	reply_success(client, "%d client(s) updated", count);
+	reply_outcome(client, "push-update", true);
+}
+
 /* Allows the login, unless config lines were lost: they might have restricted the VPN client. */
 static void client_auth_finish(struct mgmt_client *client)
 {

@@ -12,6 +12,7 @@ enum proto_message_kind {
 	PROTO_MESSAGE_UNKNOWN,
 	PROTO_MESSAGE_PUSH_REQUEST,
 	PROTO_MESSAGE_PUSH_REPLY,	/* the options; see proto_pull_add() */
+	PROTO_MESSAGE_PUSH_UPDATE,	/* the same; see push_update.h */
 	PROTO_MESSAGE_AUTH_FAILED,	/* the reason */
 	PROTO_MESSAGE_AUTH_TEMPORARY,	/* AUTH_FAILED,TEMP: the reason */
 	PROTO_MESSAGE_AUTH_PENDING,	/* keywords; the session applies the timeout */

@@ -16,20 +16,13 @@ struct queued_msg {
 	char text[];
 };
 
-static void free_until(struct msg_queue *msg_queue, struct queued_msg *stop)
-{
-	struct queued_msg *first;
-
-	while ((first = msg_queue->messages) && first != stop) {
-		DL_DELETE(msg_queue->messages, first);
-		msg_queue->count--;
-		free(first);
-	}
-}
-
 void msg_queue_destroy(struct msg_queue *msg_queue)
 {
-	free_until(msg_queue, NULL);
+	struct queued_msg *message, *next;
+
+	DL_FOREACH_SAFE(msg_queue->messages, message, next)
+		free(message);
+	*msg_queue = (struct msg_queue){};
 }
 
 int msg_queue_add(struct msg_queue *msg_queue, const char *text)
@@ -54,8 +47,12 @@ int msg_queue_add(struct msg_queue *msg_queue, const char *text)
 int msg_queue_write(struct msg_queue *msg_queue, struct key_state *key_state,
 		    struct errmsg *cause)
 {
-	if (key_state_is_idle(key_state))
-		free_until(msg_queue, msg_queue->unwritten);
+	/*
+	 * No message is freed while others wait. After a rekey, a client would otherwise get
+	 * the last parts of a PUSH_UPDATE again without the first, and take them for the whole.
+	 */
+	if (key_state_is_idle(key_state) && !msg_queue->unwritten)
+		msg_queue_destroy(msg_queue);
 
 	/* OpenVPN 2 needs each message in a record of its own. */
 	while (msg_queue->unwritten && key_state_is_flushed(key_state)) {

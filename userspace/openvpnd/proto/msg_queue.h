@@ -20,7 +20,7 @@ struct msg_queue {
 void msg_queue_destroy(struct msg_queue *msg_queue);
 int msg_queue_add(struct msg_queue *msg_queue, const char *text);
 
-/* Frees the messages that have been acked, and writes what fits into the send window. */
+/* Frees the messages once all have been acked, and writes what fits into the send window. */
 int msg_queue_write(struct msg_queue *msg_queue, struct key_state *key_state,
 		    struct errmsg *cause);
 

@@ -177,7 +177,7 @@ void ncp_offer_peer_info(const struct ncp_offer *offer, const char *extra,
 			 char *text, size_t size)
 {
 	const unsigned int pulling = IV_PROTO_REQUEST_PUSH | IV_PROTO_AUTH_PENDING_KW |
-				     IV_PROTO_AUTH_FAIL_TEMP;
+				     IV_PROTO_AUTH_FAIL_TEMP | IV_PROTO_PUSH_UPDATE;
 	unsigned int bits = IV_PROTO_DATA_V2 | IV_PROTO_TLS_KEY_EXPORT | IV_PROTO_CC_EXIT_NOTIFY |
 			    IV_PROTO_DYN_TLS_CRYPT |
 			    (offer->p2p ? IV_PROTO_NCP_P2P : pulling) |

@@ -81,6 +81,7 @@ enum iv_proto_flag {
 	IV_PROTO_AUTH_FAIL_TEMP = 1 << 8,
 	IV_PROTO_DYN_TLS_CRYPT = 1 << 9,
 	IV_PROTO_DATA_EPOCH = 1 << 10,
+	IV_PROTO_PUSH_UPDATE = 1 << 12,
 };
 
 bool proto_peer_supports(const struct key_method_msg *key_msg, enum iv_proto_flag flag);

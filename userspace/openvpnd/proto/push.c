@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Sends PUSH_REPLY on a server, and collects its options on a client. */
+/* Sends PUSH_REPLY and PUSH_UPDATE on a server, and collects their options on a client. */
 #include "proto/push.h"
 
 #include <stdio.h>
@@ -7,7 +7,6 @@
 
 #include "common/bytes.h"
 
-#define REPLY		"PUSH_REPLY"
 #define CONTINUATION	"push-continuation "
 #define MORE_FOLLOWS	"," CONTINUATION "2"
 #define LAST_PART	"," CONTINUATION "1"
@@ -25,8 +24,9 @@ const char *proto_push_check(const char *option)
 	return NULL;
 }
 
-int proto_push_send(struct proto_session *session, const char *const *options,
-		    size_t count, uint64_t now, struct errmsg *cause)
+static int send_parts(struct proto_session *session, const char *name,
+		      const char *const *options, size_t count, uint64_t now,
+		      struct errmsg *cause)
 {
 	const size_t max_len = PROTO_MAX_MESSAGE - strlen(MORE_FOLLOWS);
 	const char *ending = "";
@@ -44,8 +44,8 @@ int proto_push_send(struct proto_session *session, const char *const *options,
 	}
 
 	do {
-		char message[PROTO_MAX_MESSAGE + 1] = REPLY;
-		size_t len = strlen(REPLY);
+		char message[PROTO_MAX_MESSAGE + 1];
+		size_t len = snprintf(message, sizeof(message), "%s", name);
 
 		while (next < count && len + 1 + strlen(options[next]) <= max_len)
 			len += snprintf(message + len, sizeof(message) - len,
@@ -60,8 +60,20 @@ int proto_push_send(struct proto_session *session, const char *const *options,
 	return 0;
 }
 
-static int pull_append(struct proto_pull *pull, const char *option, size_t len,
-		       struct errmsg *cause)
+int proto_push_send(struct proto_session *session, const char *const *options,
+		    size_t count, uint64_t now, struct errmsg *cause)
+{
+	return send_parts(session, "PUSH_REPLY", options, count, now, cause);
+}
+
+int proto_push_send_update(struct proto_session *session, const char *const *options,
+			   size_t count, uint64_t now, struct errmsg *cause)
+{
+	return send_parts(session, "PUSH_UPDATE", options, count, now, cause);
+}
+
+int proto_pull_append(struct proto_pull *pull, const char *option, size_t len,
+		      struct errmsg *cause)
 {
 	char **options;
 
@@ -95,7 +107,7 @@ int proto_pull_add(struct proto_pull *pull, const char *message,
 
 		if (!strncmp(at, CONTINUATION, strlen(CONTINUATION)))
 			complete = at[strlen(CONTINUATION)] != '2';
-		else if (len && pull_append(pull, at, len, cause))
+		else if (len && proto_pull_append(pull, at, len, cause))
 			return -1;
 		at += len;
 	}

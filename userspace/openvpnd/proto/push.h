@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* PUSH_REPLY, split into as many messages as it needs and joined again. */
+/* PUSH_REPLY and PUSH_UPDATE, split into as many messages as they need and joined again. */
 #ifndef OPENVPND_PROTO_PUSH_H
 #define OPENVPND_PROTO_PUSH_H
 
@@ -15,6 +15,9 @@ const char *proto_push_check(const char *option);
 /* The control channel is reliable: reply once, however many PUSH_REQUESTs arrive. */
 int proto_push_send(struct proto_session *session, const char *const *options,
 		    size_t count, uint64_t now, struct errmsg *cause);
+/* Only for a client that has had its PUSH_REPLY, and announces IV_PROTO_PUSH_UPDATE. */
+int proto_push_send_update(struct proto_session *session, const char *const *options,
+			   size_t count, uint64_t now, struct errmsg *cause);
 
 /* The options that a client has received. Initialise with zeroes. */
 struct proto_pull {
@@ -24,12 +27,20 @@ struct proto_pull {
 };
 
 /*
- * Takes a message that begins with "PUSH_REPLY". Returns 1 when the reply is
- * whole, 0 if more is to come and -1 on failure. A server may reply again
- * later, which is not a new configuration.
+ * Takes a PUSH_REPLY or a PUSH_UPDATE. Returns 1 when that is whole, 0 if more is
+ * to come and -1 on failure. A server may reply again later, which is not a new
+ * configuration.
  */
 int proto_pull_add(struct proto_pull *pull, const char *message,
 		   struct errmsg *cause);
+/* Adds a copy of one option, which is @len characters long. */
+int proto_pull_append(struct proto_pull *pull, const char *option, size_t len,
+		      struct errmsg *cause);
 void proto_pull_clear(struct proto_pull *pull);
+
+static inline const char *const *proto_pull_options(const struct proto_pull *pull)
+{
+	return (const char *const *)pull->options;
+}
 
 #endif

@@ -71,8 +71,8 @@ bool daemon_drop_privileges(struct daemon *daemon)
 	return false;
 }
 
-bool daemon_init_completed(struct daemon *daemon, const struct config *config,
-			   const struct transport *transport, const struct path *path)
+void daemon_set_connected(struct daemon *daemon, const struct config *config,
+			  const struct transport *transport, const struct path *path)
 {
 	struct state_change change = {
 		.name = "CONNECTED",
@@ -82,18 +82,23 @@ bool daemon_init_completed(struct daemon *daemon, const struct config *config,
 	};
 	socklen_t len = sizeof(change.local);
 
+	if (path)
+		change.remote = path->remote;
+	if (transport && transport->tcp)
+		getsockname(transport->fd, &change.local.sa, &len);
+	daemon_set_state(daemon, &change);
+}
+
+bool daemon_init_completed(struct daemon *daemon, const struct config *config,
+			   const struct transport *transport, const struct path *path)
+{
 	daemon->refused = false;
 	service_status("Initialization Sequence Completed");
 	if (!daemon_drop_privileges(daemon))
 		return false;
 	log_event("Initialization Sequence Completed");
 	service_ready();
-
-	if (path)
-		change.remote = path->remote;
-	if (transport && transport->tcp)
-		getsockname(transport->fd, &change.local.sa, &len);
-	daemon_set_state(daemon, &change);
+	daemon_set_connected(daemon, config, transport, path);
 	return true;
 }
 

@@ -95,6 +95,9 @@ bool daemon_drop_privileges(struct daemon *daemon);
  */
 bool daemon_init_completed(struct daemon *daemon, const struct config *config,
 			   const struct transport *transport, const struct path *path);
+/* Only reports the state CONNECTED, with the addresses of @config. */
+void daemon_set_connected(struct daemon *daemon, const struct config *config,
+			  const struct transport *transport, const struct path *path);
 
 /* Returns whether the management hold flag is set. If so, "hold release" runs @resume. */
 bool daemon_hold(struct daemon *daemon, unsigned int seconds, event_fn resume, void *arg);

@@ -6,6 +6,7 @@
 #include "server/auth.h"
 #include "server/client_list.h"
 #include "server/instance.h"
+#include "server/push.h"
 #include "server/script.h"
 #include "server/server.h"
 
@@ -201,6 +202,19 @@ unsigned int client_list_kill_id(struct client_list *client_list, uint64_t id, c
 		return 0;
 	instance_disconnect(instance, message ?: "RESTART", KILL_REASON);
 	return 1;
+}
+
+int client_list_push_update(struct client_list *client_list, const uint64_t *id,
+			    const char *options, struct errmsg *cause)
+{
+	struct instance *instance = id ? find_id(client_list, *id) : NULL;
+
+	if (id && (!instance || !instance->push.sent))
+		return errmsg_set(cause, "no such client is connected");
+	if (id && !push_can_update(instance))
+		return errmsg_set(cause, "that client %s", instance->push.takes_updates ?
+				  "has 'disable-push-update'" : "does not announce PUSH_UPDATE");
+	return updates_queue_push(server_of(client_list), instance, options, cause);
 }
 
 void client_list_observe(struct client_list *client_list, client_list_observer_fn fn, void *arg)

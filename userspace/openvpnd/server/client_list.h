@@ -95,6 +95,13 @@ unsigned int client_list_kill_address(struct client_list *client_list,
 				      const union ovpn_endpoint *remote);
 unsigned int client_list_kill_id(struct client_list *client_list, uint64_t id, const char *message);
 
+/*
+ * Sends PUSH_UPDATE with @options, which have commas between them, to the client *@id, or
+ * to all if @id is NULL. Returns how many clients will get it, or -1.
+ */
+int client_list_push_update(struct client_list *client_list, const uint64_t *id,
+			    const char *options, struct errmsg *cause);
+
 enum client_event_type {
 	CLIENT_EVENT_CONNECT,		/* management-client-auth: a first login needs a verdict */
 	CLIENT_EVENT_REAUTH,		/* management-client-auth: so does the login of a rekey */

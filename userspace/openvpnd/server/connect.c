@@ -12,6 +12,7 @@
 #include "server/connect.h"
 #include "server/iroute.h"
 #include "server/push.h"
+#include "server/readdress.h"
 #include "server/script.h"
 #include "server/server.h"
 
@@ -263,19 +264,31 @@ static const step_fn connect_steps[] = {
 	NULL
 };
 
-/* The client keeps its VPN addresses, and the options that were pushed to it. */
+/* The client keeps its VPN addresses. */
 static const step_fn reload_steps[] = {
 	ccd_read,
 	iroutes_keep_listed,
 	iroutes_drop,
 	address_add_routes,		/* a dropped iroute may have been its host route too */
 	iroutes_add,
+	push_changes,
+	NULL
+};
+
+/* Whatever connect_steps tie to a client's VPN addresses must follow them here. */
+static const step_fn readdress_steps[] = {
+	readdress_acquire,
+	readdress_switch,
+	address_add_routes,
+	updates_send_first,
+	readdress_release,
 	NULL
 };
 
 static const step_fn disconnect_steps[] = {
 	client_disconnect_run_hook,
 	iroutes_drop,
+	readdress_release,
 	address_release,
 	release_name,
 	NULL
@@ -295,6 +308,11 @@ void connect_reload_ccd(struct instance *instance)
 	instance->ccd.reload_due = true;
 	if (instance->state == INSTANCE_ESTABLISHED && !sequence_is_busy(&instance->steps.sequence))
 		steps_start(&instance->steps, reload_steps);
+}
+
+void connect_readdress(struct instance *instance)
+{
+	steps_start(&instance->steps, readdress_steps);
 }
 
 void connect_start_cleanup(struct instance *instance, bool had_slot)

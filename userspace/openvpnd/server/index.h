@@ -12,7 +12,7 @@ enum index_kind {
 	INDEX_REMOTE,		/* the address and port of a UDP client */
 	INDEX_IPV4,
 	INDEX_IPV6,
-	INDEX_IROUTE,		/* last: of each other kind, an instance has at most one */
+	INDEX_IROUTE,		/* last: of each other kind, instance->entries has at most one */
 };
 
 struct index_entry {

@@ -303,6 +303,7 @@ static void on_down(void *owner, const char *reason)
 		record_refusal(instance, reason);
 	instance_set_state(instance, INSTANCE_DISCONNECTING);
 	auth_end(instance);
+	updates_cancel(instance);
 	timer_free(instance->token.renewal_timer);
 	instance->token.renewal_timer = NULL;
 	connect_start_cleanup(instance, had_slot);
@@ -338,6 +339,7 @@ static void instance_free(struct instance *instance)
 	env_free(instance->connect_hook.disconnect_env);
 	textfile_free(instance->connect_hook.lines);
 	free(instance->ccd.mgmt_lines);
+	proto_pull_clear(&instance->push.redirects);
 	free(instance->username);
 	explicit_bzero(instance->token.keys, sizeof(instance->token.keys));
 	free(instance);

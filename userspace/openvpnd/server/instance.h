@@ -9,11 +9,14 @@
 #define OPENVPND_SERVER_INSTANCE_H
 
 #include "connection/connection.h"
+#include "proto/push.h"
+#include "proto/push_update.h"
 #include "server/client_list.h"
 #include "server/disconnect.h"
 #include "server/index.h"
 #include "server/pool.h"
 #include "server/steps.h"
+#include "server/updates.h"
 
 /*
  * States only advance. Any state from INSTANCE_HANDSHAKE to INSTANCE_ESTABLISHED may also
@@ -82,6 +85,9 @@ struct instance_address {
 /* See address.c and iroute.c. */
 struct instance_addresses {
 	struct instance_address vpn[INSTANCE_FAMILIES];
+	/* The next addresses or the last ones, which it holds if they have an entry: readdress.h */
+	struct instance_address spare[INSTANCE_FAMILIES];
+	struct index_entry *spare_entries[INSTANCE_FAMILIES];
 	struct lease lease;
 	bool has_lease;
 	struct iroute_set *iroutes;	/* NULL until it has had one */
@@ -116,6 +122,9 @@ struct instance_push {
 	struct ncp_push ncp;
 	bool requested;		/* by PUSH_REQUEST or IV_PROTO_REQUEST_PUSH */
 	bool sent;
+	bool takes_updates;	/* it has had its PUSH_REPLY, and announces PUSH_UPDATE */
+	struct push_digest digest;	/* of what it has been sent from its config */
+	struct proto_pull redirects;	/* see redirects.h */
 };
 
 struct instance {
@@ -146,6 +155,7 @@ struct instance {
 	struct instance_ccd ccd;
 	struct instance_connect_hook connect_hook;
 	struct instance_push push;
+	struct instance_updates updates;
 	struct plugin_client plugin_client;
 };
 

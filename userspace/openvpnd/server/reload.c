@@ -90,8 +90,8 @@ void server_reloaded(void *state)
 		connect_reload_ccd(instance);
 	}
 	DL_FOREACH_SAFE(server->admitted, instance, next) {
+		updates_queue_reload(instance);
 		require_login(instance);
-		connect_reload_ccd(instance);
 	}
 	disconnect_marked(server);
 }

@@ -21,6 +21,7 @@ static void server_destroy(void *state)
 	struct server *server = state;
 
 	listeners_close(server);
+	updates_destroy(server);
 	if (server->cookie_ctx)
 		proto_cookie_free(server->cookie_ctx);
 	crl_watch_free(server->crl_watch);
@@ -40,7 +41,7 @@ static bool set_up(struct server *server)
 	server->cookie_ctx = proto_cookie_new(daemon->credentials.wrap, config->hand_window);
 	server->crl_watch = crl_watch_new(daemon->loop, &daemon->credentials, on_crl_changed,
 					  server);
-	if (!disconnects_init(server) ||
+	if (!disconnects_init(server) || !updates_init(server) ||
 	    !server->pool || !server->cookie_ctx || !server->crl_watch) {
 		log_error("out of memory");
 		return false;

@@ -9,6 +9,7 @@
 #include "server/index.h"
 #include "server/listener.h"
 #include "server/recheck.h"
+#include "server/updates.h"
 #include "util/log.h"
 
 /* The limit on server->waiting. One more connection evicts another: see eviction.h. */
@@ -33,6 +34,7 @@ struct server {
 	struct crl_watch *crl_watch;
 	struct recheck rechecks[RECHECK_CAUSES];
 	struct disconnects disconnects;
+	struct update_queue updates;
 	bool stopping;
 
 	/*

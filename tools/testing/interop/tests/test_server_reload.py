@@ -41,8 +41,10 @@ async def reload_drops_only_the_unwelcome(lab, client):
         fixture.write("ccd/client1", "iroute 192.168.2.0 255.255.255.0")
         fixture.write("ccd/client2", "disable")
         await fixture.revoke("client3")
+        # OpenVPN 2.7 would close its device for a second on a PUSH_UPDATE.
         await fixture.reload(
-            'push "dhcp-option DOMAIN new"; route 192.168.2.0 255.255.255.0'
+            'push "dhcp-option DOMAIN new"; route 192.168.2.0 255.255.255.0;'
+            "disable-push-update"
         )
 
         await server.process.expect("client2/.*disconnected: .*disable")

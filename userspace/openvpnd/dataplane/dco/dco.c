@@ -130,6 +130,41 @@ static bool set_mss(struct dataplane *plane, struct dataplane_peer *peer, uint16
 			     "change the MSS");
 }
 
+static bool update_peer(struct dataplane *plane, struct dataplane_peer *peer,
+			const struct peer_update *update)
+{
+	struct ovpn_peer_settings settings = {
+		.present = OVPN_SET_KEEPALIVE_INTERVAL | OVPN_SET_KEEPALIVE_TIMEOUT |
+			   OVPN_SET_MSSFIX,
+		.keepalive_interval = update->ping_interval,
+		.keepalive_timeout = update->ping_timeout,
+		.mssfix = update->mss,
+	};
+	struct dco *dco = to_dco(plane);
+
+	return check_request(dco, dco_request(dco, peer_set, peer->spec.id, &settings),
+			     "change the keepalive and the MSS");
+}
+
+static bool set_addresses(struct dataplane *plane, struct dataplane_peer *peer,
+			  const struct ovpn_ip *vpn_ipv4, const struct ovpn_ip *vpn_ipv6)
+{
+	struct ovpn_peer_settings settings = {
+		.present = OVPN_SET_VPN_IPV4 | OVPN_SET_VPN_IPV6,
+		.vpn_ipv4 = vpn_ipv4->v4,
+		.vpn_ipv6 = vpn_ipv6->v6,
+	};
+	struct dco *dco = to_dco(plane);
+
+	if (!check_request(dco, dco_request(dco, peer_set, peer->spec.id, &settings),
+			   "change the peer's addresses"))
+		return false;
+	peer->spec.vpn_ipv4 = *vpn_ipv4;
+	peer->spec.vpn_ipv6 = *vpn_ipv6;
+	routes_follow_peer(&dco->routes, peer);
+	return true;
+}
+
 static bool send_control(struct dataplane *plane, struct dataplane_peer *peer,
 			 const uint8_t *packet, size_t len)
 {
@@ -265,6 +300,8 @@ static const struct dataplane_ops dco_ops = {
 	.add_peer = add_peer,
 	.delete_peer = delete_peer,
 	.set_mss = set_mss,
+	.update_peer = update_peer,
+	.set_addresses = set_addresses,
 	.send_control = send_control,
 	.send_exit = send_exit,
 	.install_key = install_key,

@@ -161,6 +161,18 @@ bool tun_lookup_add(struct tun_peer *peer)
 	return true;
 }
 
+bool tun_lookup_readdress(struct tun_peer *peer)
+{
+	const struct peer_spec *spec = &peer->base.spec;
+
+	unindex_addresses(peer);
+	memset(peer->addresses, 0, sizeof(peer->addresses));
+	routes_follow_peer(&peer->tun->routes, &peer->base);
+	tun_fib_invalidate(peer->tun);
+	return index_address(peer, &peer->addresses[0], &spec->vpn_ipv4) &&
+	       index_address(peer, &peer->addresses[1], &spec->vpn_ipv6);
+}
+
 void tun_lookup_delete(struct tun_peer *peer)
 {
 	if (peer->base.routes)

@@ -112,6 +112,37 @@ static bool set_mss(struct dataplane *plane __always_unused, struct dataplane_pe
 	return true;
 }
 
+static bool update_peer(struct dataplane *plane __always_unused, struct dataplane_peer *base,
+			const struct peer_update *update)
+{
+	struct tun_peer *peer = to_tun_peer(base);
+	struct peer_spec *spec = &base->spec;
+
+	/* The other end has not been sending for a shorter timeout, so that starts now. */
+	if (update->ping_timeout != spec->ping_timeout)
+		peer->last_rx = tun_now(peer->tun);
+	spec->ping_interval = update->ping_interval;
+	spec->ping_timeout = update->ping_timeout;
+	spec->mss = update->mss;
+	if (update->max_packet > spec->max_packet) {
+		spec->max_packet = update->max_packet;
+		reassembler_free(&peer->reassembler);
+		peer->reassembler = (struct reassembler){
+			.max_len = spec->max_packet + RECORD_MAX_FRAMING,
+		};
+	}
+	tun_peer_schedule_work(peer);
+	return true;
+}
+
+static bool set_addresses(struct dataplane *plane __always_unused, struct dataplane_peer *peer,
+			  const struct ovpn_ip *vpn_ipv4, const struct ovpn_ip *vpn_ipv6)
+{
+	peer->spec.vpn_ipv4 = *vpn_ipv4;
+	peer->spec.vpn_ipv6 = *vpn_ipv6;
+	return tun_lookup_readdress(to_tun_peer(peer));
+}
+
 static bool send_control(struct dataplane *plane, struct dataplane_peer *base,
 			 const uint8_t *packet, size_t len)
 {
@@ -263,6 +294,8 @@ static const struct dataplane_ops tun_ops = {
 	.add_peer = add_peer,
 	.delete_peer = delete_peer,
 	.set_mss = set_mss,
+	.update_peer = update_peer,
+	.set_addresses = set_addresses,
 	.send_control = send_control,
 	.send_exit = send_exit,
 	.install_key = install_key,

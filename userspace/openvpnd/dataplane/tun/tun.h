@@ -199,6 +199,8 @@ void tun_link_lost(struct tun *tun);
 
 /* lookup.c: the peer tables. On failure, tun_lookup_add() sets the plane's ->cause. */
 bool tun_lookup_add(struct tun_peer *peer);
+/* Follows a change of the VPN addresses in its spec. */
+bool tun_lookup_readdress(struct tun_peer *peer);
 void tun_lookup_delete(struct tun_peer *peer);
 struct tun_peer *tun_peer_by_id(struct tun *tun, uint32_t id);
 struct tun_peer *tun_peer_by_endpoint(struct tun *tun, struct transport *transport,
