@@ -56,7 +56,7 @@ clean:
 # User space
 
 PKGS := openssl libnl-genl-3.0 libnl-route-3.0 libuv json-c libcap-ng libsystemd libcares \
-	lzo2 liblz4 libpkcs11-helper-1
+	lzo2 liblz4 libpkcs11-helper-1 libnftables
 pkg-config = $(or $(shell pkg-config $(1) $(PKGS)),$(error Libraries are missing; run 'make deps'))
 
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong

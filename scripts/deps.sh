@@ -13,13 +13,13 @@ declare -A PACKAGES=(
 		libpkcs11-helper1-dev
 		libnl-genl-3-dev libnl-route-3-dev libuv1-dev libjson-c-dev
 		uthash-dev libcap-ng-dev libsystemd-dev libc-ares-dev liblzo2-dev
-		liblz4-dev"
+		liblz4-dev libnftables-dev"
 	[vm]="gcc make libelf1 libdw1 qemu-system-x86 busybox-static cpio kmod mount xz-utils
 		zstd procps sysvinit-utils debian-archive-keyring iproute2
 		iputils-ping iperf3 ethtool openssl openvpn python3
 		python3-cryptography"
 	[test]="libcmocka-dev python3-yaml python3-venv netbase nftables tcpdump
-		softhsm2 opensc easy-rsa
+		softhsm2 opensc easy-rsa iptables
 		libfaketime dnsmasq-base bird2 tinyproxy-bin microsocks"
 	[openvpn3]="g++ dpkg-dev libasio-dev liblz4-dev libssl-dev libxxhash-dev"
 	[mainline]="libmbedtls-dev jq psmisc python3-yaml nftables tcpdump"

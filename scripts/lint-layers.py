@@ -15,8 +15,8 @@ TOP = Path(__file__).resolve().parents[1]
 # Lowest first. Folders of one layer, joined by "|", must not include each other.
 LIBRARIES = "libovpn common"
 DAEMON = """util proto config privsep plugin hooks transport dataplane
-    dataplane/dco|dataplane/tun credentials netconf connection runtime server|client
-    manage main"""
+    dataplane/dco|dataplane/tun credentials netconf firewall connection
+    runtime server|client manage main"""
 OVPNCTL = "core daemon device|pki ."
 PROGRAMS = {"userspace/openvpnd": DAEMON, "tools/ovpnctl": OVPNCTL}
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/ip.h"
+#include "common/text.h"
 
 bool ip_parse(const char *text, int family, struct ovpn_ip *ip)
 {
@@ -94,6 +95,56 @@ bool ip_prefix_covers(const struct ip_prefix *prefix, const struct ovpn_ip *ip)
 		    (0x80 >> i % 8))
 			return false;
 	return true;
+}
+
+bool ip_prefix_overlaps(const struct ip_prefix *a, const struct ip_prefix *b)
+{
+	return a->ip.family && (ip_prefix_covers(a, &b->ip) || ip_prefix_covers(b, &a->ip));
+}
+
+bool ip_prefix_parse(const char *text, struct ip_prefix *prefix)
+{
+	const char *slash = strchrnul(text, '/');
+	char address[INET6_ADDRSTRLEN];
+	uint64_t bits, len;
+
+	if (snprintf(address, sizeof(address), "%.*s", (int)(slash - text),
+		     text) >= (int)sizeof(address) ||
+	    !ip_parse(address, strchr(address, ':') ? AF_INET6 : AF_INET, &prefix->ip))
+		return false;
+	bits = 8 * ovpn_ip_len(&prefix->ip);
+	len = bits;
+	if (*slash && (!text_to_u64(slash + 1, &len) || len > bits))
+		return false;
+	prefix->len = len;
+	return !ip_prefix_has_host_bits(prefix);
+}
+
+struct ip_text ip_prefix_text(const struct ip_prefix *prefix)
+{
+	struct ip_text text;
+
+	snprintf(text.s, sizeof(text.s), "%.45s/%hhu", ip_text(&prefix->ip).s,
+		 (unsigned char)prefix->len);
+	return text;
+}
+
+struct ip_prefix ip_prefix_network(const struct ip_prefix *prefix)
+{
+	struct ip_prefix network = *prefix;
+
+	for (size_t bit = network.len; bit < 8 * ovpn_ip_len(&network.ip); bit++)
+		network.ip.v6.s6_addr[bit / 8] &= ~(0x80 >> bit % 8);
+	return network;
+}
+
+struct ip_prefix ip_prefix_half(const struct ip_prefix *network, bool upper)
+{
+	struct ip_prefix half = { network->ip, network->len + 1 };
+
+	if (upper)
+		half.ip.v6.s6_addr[network->len / 8] |= 0x80 >> network->len % 8;
+	return half;
 }
 
 struct ovpn_ip ip_of_endpoint(const union ovpn_endpoint *endpoint)

@@ -35,6 +35,14 @@ struct ovpn_ip ip_netmask(unsigned int prefix_len);
 int ip_netmask_len(const struct ovpn_ip *netmask);
 bool ip_prefix_has_host_bits(const struct ip_prefix *prefix);
 bool ip_prefix_covers(const struct ip_prefix *prefix, const struct ovpn_ip *ip);
+bool ip_prefix_overlaps(const struct ip_prefix *a, const struct ip_prefix *b);
+/* ADDRESS/BITS of either family, without host bits. An address alone is a host's prefix. */
+bool ip_prefix_parse(const char *text, struct ip_prefix *prefix);
+struct ip_text ip_prefix_text(const struct ip_prefix *prefix);
+/* @prefix without its host bits */
+struct ip_prefix ip_prefix_network(const struct ip_prefix *prefix);
+/* The lower or the @upper half of a network that has more than one address. */
+struct ip_prefix ip_prefix_half(const struct ip_prefix *network, bool upper);
 
 struct ovpn_ip ip_of_endpoint(const union ovpn_endpoint *endpoint);
 union ovpn_endpoint endpoint_from_sockaddr(const struct sockaddr *address);

@@ -21,7 +21,7 @@
  */
 #define ACCESS_OPTIONS \
 	"auth-gen-token config disable ifconfig-ipv6-push ifconfig-push " \
-	"ifconfig-push-constraint opt-verify session-timeout verify-hash"
+	"ifconfig-push-constraint member-of opt-verify session-timeout verify-hash"
 
 static bool is_access_option(const char *name)
 {

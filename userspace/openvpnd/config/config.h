@@ -24,6 +24,7 @@
 #define CONFIG_MAX_DNS		64
 #define CONFIG_MAX_VARIABLES	1024
 #define CONFIG_MAX_PLUGINS	16
+#define CONFIG_MAX_GROUP_NAME	48
 /* The size of the "ifconfig-pool-persist" file: well over 65,536 lines with the longest names. */
 #define CONFIG_MAX_POOL_FILE	(32UL << 20)
 
@@ -207,6 +208,12 @@ struct config {
 	const char *client_config_dir;
 	bool ccd_exclusive;
 
+	/* A server's nftables table */
+	struct forward_item *forward_to;
+	struct material firewall_rules;
+	/* Names with spaces between them, or NULL. @member_of is for one client. */
+	const char *client_groups, *member_of;
+
 	/* A server's authentication of its clients */
 	bool auth_user_pass_optional, username_as_common_name;
 	/* "auth-gen-token LIFETIME RENEWAL external-auth" */
@@ -271,6 +278,17 @@ struct config {
 	unsigned int metrics_port;
 	bool metrics_per_client;
 };
+
+static inline bool config_uses_firewall(const struct config *config)
+{
+	return config->forward_to || config->firewall_rules.origin.source;
+}
+
+/* With "firewall-rules", the host forwards between clients, so that the rules see it all. */
+static inline bool config_relays_in_plane(const struct config *config)
+{
+	return config->client_to_client && !config->firewall_rules.origin.source;
+}
 
 static inline bool config_uses_pkcs11(const struct config *config)
 {
@@ -351,7 +369,7 @@ bool config_apply_pushed(struct config *config, const char *option,
  * "client-config-dir" file, or what "client-connect" or a management client wrote, and
  * @source names it in messages. No file is opened, except by a "config" line.
  *
- * The options may change push, disable, ifconfig_push*, ifconfig_ipv6_push*, iroutes,
+ * The options may change push, disable, ifconfig_push*, ifconfig_ipv6_push*, iroutes, member_of,
  * push_remove, disable_push_update, setenv, ping*, keepalive_timeout, inactive*, framing,
  * ciphers, session_timeout, and auth_gen_token with its times. As in OpenVPN, a bad line is
  * skipped with a warning. If the line may have been meant to limit the client's access, this

@@ -37,6 +37,7 @@ static const struct material_spec other_material[] = {
 	{ "auth-gen-token-secret", MEMBER(struct material, auth_token_secret),
 	  FORMAT_TEXT, true },
 	{ "auth-user-pass", MEMBER(struct material, login), FORMAT_PASSWORD, true },
+	{ "firewall-rules", MEMBER(struct material, firewall_rules), FORMAT_TEXT, true },
 	{ "management", MEMBER(struct material, management_password),
 	  FORMAT_PASSWORD, true },
 };

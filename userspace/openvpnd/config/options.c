@@ -20,6 +20,7 @@ const struct option_group option_groups[] = {
 	{ "The control channel", control_options },
 	{ "The data channel", data_options },
 	{ "A server", server_options },
+	{ "Gateways and groups", firewall_options },
 	{ "A client", client_options },
 	{ "Proxies", proxy_options },
 	{ "Hooks", hook_options },

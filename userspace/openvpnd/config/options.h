@@ -69,7 +69,7 @@ extern const struct option_spec process_options[], transport_options[],
 	device_options[], route_options[], dns_options[], hook_options[],
 	key_options[],
 	identity_options[], control_options[], data_options[], server_options[],
-	client_options[], proxy_options[], manage_options[];
+	firewall_options[], client_options[], proxy_options[], manage_options[];
 
 /* Ends with a NULL title. */
 extern const struct option_group option_groups[];
@@ -106,6 +106,7 @@ struct option_name {
 void finish_data_options(struct parser *p);
 /* Sets the MTU from "link-mtu", once the ciphers and the digest are final. */
 void apply_link_mtu(struct config *config);
+void finish_firewall_options(struct parser *p);
 
 /* Writes @text as lines of at most 79 columns, each after @indent. */
 void print_wrapped(FILE *out, const char *indent, const char *text);

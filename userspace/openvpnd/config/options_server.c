@@ -192,9 +192,7 @@ static void add_iroute(struct parser *p, struct ip_prefix network)
 
 	if (!item)
 		return;
-	for (size_t bit = network.len; bit < 8 * ovpn_ip_len(&network.ip); bit++)
-		network.ip.v6.s6_addr[bit / 8] &= ~(0x80 >> bit % 8);
-	item->prefix = network;
+	item->prefix = ip_prefix_network(&network);
 	DL_APPEND(p->config->iroutes, item);
 }
 
@@ -237,7 +235,7 @@ const struct option_spec server_options[] = {
 	       "Send no PUSH_UPDATE, so that changed 'push' options wait for a client's next connection.",
 	       FLAG(disable_push_update)),
 	OPTION("client-to-client", "", OPT_SERVER,
-	       "Pass packets between clients, bypassing the host's firewall.",
+	       "Pass packets between clients, bypassing the host's firewall unless 'firewall-rules' is given.",
 	       FLAG(client_to_client)),
 	OPTION("duplicate-cn", "", OPT_SERVER,
 	       "Let clients share a common name. Otherwise the newer replaces the older.",

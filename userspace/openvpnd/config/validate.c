@@ -261,6 +261,7 @@ void parser_finish(struct parser *p)
 		finish_transport(p);
 		if (config->is_server) {
 			finish_server(p);
+			finish_firewall_options(p);
 			check_client_auth(p);
 		} else {
 			check_peer(p);

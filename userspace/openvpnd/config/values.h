@@ -184,6 +184,13 @@ struct prefix_item {
 	struct ip_prefix prefix;
 };
 
+/* "forward-to" */
+struct forward_item {
+	struct forward_item *prev, *next;
+	struct ip_prefix network;
+	bool routed;
+};
+
 struct text_item {
 	struct text_item *prev, *next;
 	const char *text;

@@ -8,6 +8,7 @@
 #include "config/plane.h"
 #include "credentials/crl.h"
 #include "credentials/expiry.h"
+#include "firewall/firewall.h"
 #include "hooks/hook.h"
 #include "main/external_cert.h"
 #include "main/process.h"
@@ -103,6 +104,33 @@ static bool plane_can_run(const struct daemon *daemon, const struct config *conf
 	return false;
 }
 
+static void end_reload(struct process *process, bool accepted)
+{
+	if (accepted) {
+		apply_reload(process);
+	} else {
+		log_error("the reload failed; the old configuration stays in force");
+		reload_discard(&process->reload);
+	}
+	service_reloaded();
+	if (process->reload_pending)
+		start_reload(process);
+}
+
+static void on_firewall_reloaded(void *arg, const char *problem)
+{
+	struct process *process = arg;
+
+	process->reload.busy = false;
+	if (process->exiting || !process->daemon.role_state) {
+		reload_discard(&process->reload);
+		return;
+	}
+	if (problem)
+		log_error("%s", problem);
+	end_reload(process, !problem);
+}
+
 static void on_reloaded(void *arg)
 {
 	struct process *process = arg;
@@ -117,14 +145,14 @@ static void on_reloaded(void *arg)
 
 	if (!new_config || !reload_is_possible(daemon->config, new_config) ||
 	    !plane_can_run(daemon, new_config) || !role->reload(daemon->role_state, new_config)) {
-		log_error("the reload failed; the old configuration stays in force");
-		reload_discard(&process->reload);
+		end_reload(process, false);
+	} else if (daemon->firewall) {
+		/* This check comes last, since the rules are in force once they have passed it. */
+		process->reload.busy = true;
+		firewall_load(daemon->firewall, new_config, on_firewall_reloaded, process);
 	} else {
-		apply_reload(process);
+		end_reload(process, true);
 	}
-	service_reloaded();
-	if (process->reload_pending)
-		start_reload(process);
 }
 
 static void on_signal(uv_signal_t *handle, int number)
@@ -291,6 +319,50 @@ static void run_role(struct process *process)
 	daemon->role->destroy(state);
 }
 
+static void on_firewall_lost(void *arg)
+{
+	struct process *process = arg;
+
+	process->daemon.failed = true;
+	if (!process->exiting)
+		begin_exit(process, STOP_NONE);
+}
+
+static void on_firewall_loaded(void *arg, const char *problem)
+{
+	struct process *process = arg;
+
+	if (problem)
+		log_error("cannot set up the firewall: %s", problem);
+	process->daemon.failed |= !!problem;
+	process->waiting = false;
+}
+
+static bool open_firewall(struct process *process)
+{
+	struct daemon *daemon = &process->daemon;
+	struct device_name device = daemon_device(daemon);
+
+	if (!config_uses_firewall(daemon->config))
+		return true;
+	daemon->firewall = firewall_start(&(struct firewall_spec){
+		.loop = daemon->loop,
+		.privileges = &daemon->privileges,
+		.device = device.s,
+		.ifindex = daemon->dataplane->ifindex,
+		.lost = on_firewall_lost,
+		.arg = process,
+	});
+	daemon->failed = !daemon->firewall;
+	process->waiting = daemon->firewall;
+	if (daemon->firewall)
+		firewall_load(daemon->firewall, daemon->config, on_firewall_loaded, process);
+	/* Even on the way out, or the answer would end the wait for something else. */
+	while (process->waiting)
+		uv_run(daemon->loop, UV_RUN_ONCE);
+	return !process->exiting && !daemon->failed;
+}
+
 /* A server configures its tunnel before it listens; a client does so once it has connected. */
 static void run_with_tunnel(struct process *process)
 {
@@ -300,7 +372,7 @@ static void run_with_tunnel(struct process *process)
 	if (daemon->config->is_server)
 		tunnel_open(&daemon->tunnel, &(struct tunnel_spec){ .config = daemon->config },
 			    on_tunnel_opened, process);
-	if (wait_unless_exiting(process))
+	if (wait_unless_exiting(process) && open_firewall(process))
 		run_role(process);
 
 	process->waiting = true;
@@ -354,6 +426,8 @@ static void run_with_device(struct process *process)
 	}
 	network_free(daemon->network);
 	daemon->dataplane->ops->close(daemon->dataplane);
+	firewall_stop(daemon->firewall);
+	daemon->firewall = NULL;
 	daemon->network = NULL;
 	daemon->dataplane = NULL;
 }

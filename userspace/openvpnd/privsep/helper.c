@@ -119,7 +119,7 @@ static void pin_file(struct allowed_file *file)
 		file->original = open_original(file->path);
 }
 
-static void detach_from_daemon(int socket)
+void privsep_detach(int socket, const char *name)
 {
 	/* A terminal or a service manager sends these to the helper as well as the daemon. */
 	static const int ignored[] = { SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2 };
@@ -127,7 +127,7 @@ static void detach_from_daemon(int socket)
 	for (size_t i = 0; i < ARRAY_SIZE(ignored); i++)
 		signal(ignored[i], SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
-	prctl(PR_SET_NAME, "ovpn-keeper");
+	prctl(PR_SET_NAME, name);
 	/* Root's supplementary groups would add to the rights of path_open_as_user(). */
 	if (!geteuid())
 		setgroups(0, NULL);
@@ -143,7 +143,7 @@ void privsep_serve(int socket, struct privsep_allowlist *allowlist)
 	struct privsep_message message;
 	int data;
 
-	detach_from_daemon(socket);
+	privsep_detach(socket, "ovpn-keeper");
 	for (size_t i = 0; i < allowlist->file_count; i++)
 		pin_file(&allowlist->files[i]);
 

@@ -42,15 +42,18 @@ bool privileges_prepare(struct privileges *privileges, const struct config *conf
  * Capabilities belong to a thread. The event loop's thread, which calls this, keeps
  * CAP_NET_ADMIN; the worker threads lose all of theirs with the change of user.
  */
-static bool change_identity(const struct privileges *privileges)
+bool privileges_change_identity(const struct privileges *privileges)
 {
-	int err;
-
+	if (privileges->uid == (uid_t)-1 && privileges->gid == (gid_t)-1)
+		return true;
 	capng_clear(CAPNG_SELECT_CAPS);
 	capng_update(CAPNG_ADD, CAPNG_EFFECTIVE | CAPNG_PERMITTED, CAP_NET_ADMIN);
-	err = capng_change_id((int)privileges->uid, (int)privileges->gid,
-			      CAPNG_DROP_SUPP_GRP);
-	if (err) {
+	return !capng_change_id((int)privileges->uid, (int)privileges->gid, CAPNG_DROP_SUPP_GRP);
+}
+
+static bool change_identity(const struct privileges *privileges)
+{
+	if (!privileges_change_identity(privileges)) {
 		log_error("cannot change to the 'user' and 'group': %m; start as root, or with CAP_SETUID, CAP_SETGID and CAP_SETPCAP");
 		return false;
 	}

@@ -24,5 +24,7 @@ bool privileges_prepare(struct privileges *privileges, const struct config *conf
  * nothing if none of the options is given, or when called again.
  */
 bool privileges_drop(struct privileges *privileges);
+/* For a child of the daemon: only changes the user and the group, and logs nothing. */
+bool privileges_change_identity(const struct privileges *privileges);
 
 #endif

@@ -38,6 +38,9 @@ int privsep_descriptor(void);
 /* Tells the helper to exit, and waits for it unless a request has timed out. */
 void privsep_stop(void);
 
+/* In a new helper: names it, ignores the daemon's signals, and closes all but @socket and stdio. */
+void privsep_detach(int socket, const char *name);
+
 /* Opens for reading. Returns a descriptor or -errno. */
 int privsep_open(const char *path);
 /* As path_replace_file(). */

@@ -11,6 +11,7 @@
 
 struct role;
 struct client_list;
+struct firewall;
 struct token;
 
 struct daemon {
@@ -22,6 +23,7 @@ struct daemon {
 	enum auth_retry auth_retry;	/* the option, until a management client changes it */
 	struct dataplane *dataplane;
 	struct network *network;
+	struct firewall *firewall;	/* of a server with "forward-to" or "firewall-rules" */
 	struct connection_ctx connections;
 	struct tunnel tunnel;
 	struct privileges privileges;

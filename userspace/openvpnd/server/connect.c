@@ -10,6 +10,7 @@
 #include "server/ccd.h"
 #include "server/client_connect.h"
 #include "server/connect.h"
+#include "server/groups.h"
 #include "server/iroute.h"
 #include "server/push.h"
 #include "server/readdress.h"
@@ -256,6 +257,7 @@ static const step_fn connect_steps[] = {
 	auth_token_check_own_limits,	/* again, as those lines may have auth-gen-token */
 	address_choose,			/* again, as they may have ifconfig-push */
 	address_reserve,
+	groups_join,			/* before its first packet */
 	address_learn,
 	open_data_channel,		/* enters INSTANCE_ROUTING */
 	address_add_routes,
@@ -269,6 +271,7 @@ static const step_fn reload_steps[] = {
 	ccd_read,
 	iroutes_keep_listed,
 	iroutes_drop,
+	groups_join,			/* so that no iroute is routed while in no set */
 	address_add_routes,		/* a dropped iroute may have been its host route too */
 	iroutes_add,
 	push_changes,
@@ -278,9 +281,11 @@ static const step_fn reload_steps[] = {
 /* Whatever connect_steps tie to a client's VPN addresses must follow them here. */
 static const step_fn readdress_steps[] = {
 	readdress_acquire,
+	groups_join_with_spare,		/* the old addresses and the new */
 	readdress_switch,
 	address_add_routes,
 	updates_send_first,
+	groups_join,			/* only the new */
 	readdress_release,
 	NULL
 };
@@ -288,6 +293,7 @@ static const step_fn readdress_steps[] = {
 static const step_fn disconnect_steps[] = {
 	client_disconnect_run_hook,
 	iroutes_drop,
+	groups_await_leave,		/* before another client can get its addresses */
 	readdress_release,
 	address_release,
 	release_name,
@@ -328,5 +334,6 @@ void connect_start_cleanup(struct instance *instance, bool had_slot)
 		client_list_notify(instance,
 				   (struct client_event){ .event = CLIENT_EVENT_DISCONNECT });
 	instance_index_remove(instance, INDEX_REMOTE);
+	groups_leave(instance);
 	steps_start(&instance->steps, disconnect_steps);
 }

@@ -152,6 +152,7 @@ struct instance {
 	struct instance_auth auth;
 	struct instance_token token;
 	struct instance_addresses addresses;
+	struct firewall_member *member;	/* see groups.c; NULL without a firewall */
 	struct instance_ccd ccd;
 	struct instance_connect_hook connect_hook;
 	struct instance_push push;

@@ -33,15 +33,6 @@ struct iroute_set {
 	const struct prefix_item *item;	/* the next of those, or NULL */
 };
 
-static struct ip_text prefix_text(const struct ip_prefix *prefix)
-{
-	struct ip_text text;
-
-	snprintf(text.s, sizeof(text.s), "%.45s/%u", ip_text(&prefix->ip).s,
-		 MIN(prefix->len, 128));
-	return text;
-}
-
 bool iroute_is_listed(const struct prefix_item *list, const struct ip_prefix *prefix)
 {
 	const struct prefix_item *item;
@@ -205,7 +196,7 @@ static void on_learn_done(void *arg, int status, const char *outcome)
 {
 	struct instance *instance = arg;
 	struct iroute *iroute = instance->addresses.iroutes->list;
-	struct ip_text text = prefix_text(&iroute->prefix);
+	struct ip_text text = ip_prefix_text(&iroute->prefix);
 
 	if (status) {
 		log_warn("%s: gets no route to %s: %s", instance_name(instance), text.s, outcome);
@@ -239,7 +230,7 @@ static enum step_result add_if_new(struct instance *instance, const struct ip_pr
 	}
 	DL_PREPEND(set->list, iroute);
 
-	text = prefix_text(prefix);
+	text = ip_prefix_text(prefix);
 	known = index_find(&instance->server->index, INDEX_IROUTE, text.s);
 	return learn_address_run_hook(instance, instance, known ? "update" : "add", text.s,
 				      on_learn_done);

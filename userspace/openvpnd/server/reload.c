@@ -59,6 +59,10 @@ bool server_reload(void *state, const struct config *fresh)
 	const struct server *server = state;
 	const char *options = find_restart_options(server->daemon->config, fresh);
 
+	if (!options && config_uses_firewall(fresh) && !server->daemon->firewall) {
+		log_error("the first 'forward-to' or 'firewall-rules' needs a restart");
+		return false;
+	}
 	if (options)
 		log_error("a change of %s needs a restart", options);
 	return !options && auth_config_is_safe(fresh);

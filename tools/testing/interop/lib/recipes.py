@@ -36,9 +36,9 @@ def packages() -> Path:
     return Path(output(TOP / "scripts/logins.sh"), "logins")
 
 
-def recipe(title: str) -> dict[str, str]:
-    """The blocks of one section of the page, by the comment that begins each."""
-    page = (TOP / "Documentation/logins.rst").read_text()
+def recipe(title: str, name: str = "logins") -> dict[str, str]:
+    """The blocks of one section of a page, by the comment that begins each."""
+    page = (TOP / f"Documentation/{name}.rst").read_text()
     parts = re.split(r"(?m)^(.+)\n=+\n", page)
     blocks = re.findall(
         r"(?m)^    # (.*)\n((?:    .*\n)+)", parts[parts.index(title) + 1]

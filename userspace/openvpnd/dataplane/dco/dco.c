@@ -265,7 +265,7 @@ static bool dco_reload(struct dataplane *plane, const struct config *config)
 {
 	struct dco *dco = to_dco(plane);
 
-	if (!dco_request(dco, device_set_client_to_client, config->client_to_client))
+	if (!dco_request(dco, device_set_client_to_client, config_relays_in_plane(config)))
 		return true;
 	errmsg_set(&plane->cause, "cannot set up %s: %s", dco->name,
 		   ovpn_genl_error(dco->requests));

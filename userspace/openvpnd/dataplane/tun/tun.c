@@ -270,7 +270,7 @@ static bool tun_reload(struct dataplane *plane, const struct config *config)
 {
 	struct tun *tun = to_tun(plane);
 
-	tun->client_to_client = config->client_to_client;
+	tun->client_to_client = config_relays_in_plane(config);
 	return routes_reserve(&tun->routes, config);
 }
 
