@@ -17,7 +17,7 @@ LIBRARIES = "libovpn common"
 DAEMON = """util proto config privsep plugin hooks transport dataplane
     dataplane/dco|dataplane/tun credentials netconf firewall connection
     runtime server|client manage main"""
-OVPNCTL = "core daemon device|pki ."
+OVPNCTL = "core daemon device|pki doctor ."
 PROGRAMS = {"userspace/openvpnd": DAEMON, "tools/ovpnctl": OVPNCTL}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')

@@ -6,6 +6,7 @@
 #include "commands.h"
 #include "daemon/commands.h"
 #include "device/commands.h"
+#include "doctor/doctor.h"
 #include "pki/commands.h"
 #include "pki/server_dir.h"
 
@@ -129,6 +130,11 @@ const struct param ctl_params[PARAM_COUNT] = {
 	  "the tunnel's addresses; 10.8.0.0/24 by default", .min = 16, .max = 29),
 	P(P_NETWORK6, "network6", "ADDR/LEN", TYPE_IPV6_NETWORK,
 	  "IPv6 addresses as well", .min = 64, .max = 112),
+	P(P_GATEWAY, "gateway", "NETWORKS", TYPE_TEXT,
+	  "let clients reach ADDR/LEN,... or 'all'"),
+	P(P_DNS, "dns", "ADDRS", TYPE_TEXT, "clients' name servers, as ADDR,..."),
+	P(P_MASQUERADE, "masquerade", "on|off", TYPE_SWITCH,
+	  "off needs a route back to the tunnel"),
 	P(P_PROFILE, "file", "FILE", TYPE_PATH,
 	  "NAME.ovpn by default; - is standard output"),
 	P(P_DAYS, "days", "N", TYPE_NUMBER, "how long it works; ten years by default",
@@ -244,12 +250,15 @@ const struct command ctl_commands[] = {
 		.group = "init", .run = cmd_init,
 		.positionals = { P_HOST },
 		.keywords = PARAM(P_PORT) | PARAM(P_PROTO) | PARAM(P_NETWORK) |
-			    PARAM(P_NETWORK6) | WHICH_SERVER,
+			    PARAM(P_NETWORK6) | PARAM(P_GATEWAY) | PARAM(P_DNS) |
+			    PARAM(P_MASQUERADE) | WHICH_SERVER,
 		.check = server_dir_check_names,
 		.summary = "Make a server's certificate authority, keys and config",
 		.details =
 		"HOST is the name or address at which clients find the server. The config is\n"
-		"DIR/NAME.conf and the rest is in DIR/NAME/. Nothing is overwritten.",
+		"DIR/NAME.conf and the rest is in DIR/NAME/. Nothing is overwritten, and a port\n"
+		"or a network that is in use is refused. 'gateway all' carries all the clients'\n"
+		"traffic; it blocks their IPv6 unless you give network6.",
 	}, {
 		.group = "client", .verb = "add", .run = cmd_client_add,
 		.positionals = { P_NEW_CLIENT },
@@ -409,8 +418,12 @@ const struct command ctl_commands[] = {
 		.summary = "Print notices: deleted peers, floats and worn keys",
 	}, {
 		.group = "doctor", .run = cmd_doctor,
-		.summary = "Check the module, the ciphers, the CPU and each MTU",
-		.details = "The exit status is 1 if a check finds an error.",
+		.keywords = PARAM(P_DIR),
+		.summary = "Check the module, each MTU, and the servers' host",
+		.details =
+		"It looks at the ciphers and the CPU too. For each server's config in DIR, it\n"
+		"looks for clashing ports and networks, forwarding that is off, and a firewall\n"
+		"that drops clients' packets. The exit status is 1 if a check finds an error.",
 	},
 	{ }
 };

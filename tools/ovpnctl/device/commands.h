@@ -27,6 +27,5 @@ int cmd_key_del(struct ctl *ctl, const struct args *args);
 
 int cmd_control_watch(struct ctl *ctl, const struct args *args);
 int cmd_monitor(struct ctl *ctl, const struct args *args);
-int cmd_doctor(struct ctl *ctl, const struct args *args);
 
 #endif /* OVPNCTL_DEVICE_COMMANDS_H */

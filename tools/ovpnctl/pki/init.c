@@ -14,13 +14,20 @@
 
 #include "core/jsonout.h"
 #include "pki/commands.h"
-#include "pki/server_dir.h"
+#include "pki/gateway.h"
+#include "pki/servers.h"
 
 #define DEFAULT_PORT		1194
-#define DEFAULT_NETWORK		"10.8.0.0 255.255.255.0"
+#define DEFAULT_NETWORK		"10.8.0.0/24"
 /* Leaves room for IPv6, UDP and an epoch record's 28 bytes on a PPPoE link. */
 #define TUN_MTU			1400
 #define DAEMON_USER		"nobody"
+
+/* What the new server takes on this host, and what it gives its clients. */
+struct plan {
+	struct server_config server;
+	struct gateway gateway;
+};
 
 static bool is_tcp(const struct args *args)
 {
@@ -30,6 +37,20 @@ static bool is_tcp(const struct args *args)
 static unsigned int port_of(const struct args *args)
 {
 	return args->of[P_PORT].number ?: DEFAULT_PORT;
+}
+
+static int make_plan(struct ctl *ctl, const struct args *args, struct plan *plan)
+{
+	const struct value *v4 = &args->of[P_NETWORK], *v6 = &args->of[P_NETWORK6];
+
+	plan->server = (struct server_config){
+		.ports = { { is_tcp(args), .number = port_of(args) } },
+		.port_count = 1,
+		.networks = { { v4->ip, v4->number }, { v6->ip, v6->number } },
+	};
+	if (!v4->text)
+		ip_prefix_parse(DEFAULT_NETWORK, &plan->server.networks[0]);
+	return gateway_parse(ctl, args, plan->server.networks, &plan->gateway);
 }
 
 /* A host name may have, or get, an IPv6 address. An IPv6 socket accepts IPv4 as well. */
@@ -75,17 +96,14 @@ static bool print_management(BIO *text, const struct args *args, const struct se
 	       BIO_puts(text, " unix\nmanagement-client-user root\n") > 0;
 }
 
-static bool print_networks(BIO *text, const struct args *args)
+static bool print_networks(BIO *text, const struct ip_prefix networks[2])
 {
-	const struct value *v4 = &args->of[P_NETWORK], *v6 = &args->of[P_NETWORK6];
-	struct ovpn_ip mask = ip_netmask(v4->number);
-	int len = v4->text ?
-		BIO_printf(text, "server %s %s\n", ip_text(&v4->ip).s, ip_text(&mask).s) :
-		BIO_puts(text, "server " DEFAULT_NETWORK "\n");
+	struct ovpn_ip mask = ip_netmask(networks[0].len);
 
-	return len > 0 &&
-	       (!v6->text || BIO_printf(text, "server-ipv6 %s/%u\n", ip_text(&v6->ip).s,
-					(unsigned int)v6->number) > 0);
+	return BIO_printf(text, "server %s %s\n", ip_text(&networks[0].ip).s,
+			  ip_text(&mask).s) > 0 &&
+	       (!networks[1].ip.family ||
+		BIO_printf(text, "server-ipv6 %s\n", ip_prefix_text(&networks[1]).s) > 0);
 }
 
 /* DAEMON_USER's group is nogroup on Debian, and nobody elsewhere. */
@@ -98,7 +116,8 @@ static bool print_user(BIO *text)
 				    "persist-key\npersist-tun\n", group->gr_name) > 0;
 }
 
-static bool print_config(BIO *text, const struct args *args, const struct server_dir *dir)
+static bool print_config(BIO *text, const struct args *args, const struct plan *plan,
+			 const struct server_dir *dir)
 {
 	return BIO_printf(text,
 			  "# Made by 'ovpnctl init'; yours to change. New profiles start from\n"
@@ -106,7 +125,7 @@ static bool print_config(BIO *text, const struct args *args, const struct server
 			  "dev tun\nproto %s%s\nport %u\ntopology subnet\n",
 			  dir->name, is_tcp(args) ? "tcp" : "udp",
 			  listens_on_ipv6(args) ? "6" : "", port_of(args)) > 0 &&
-	       print_networks(text, args) &&
+	       print_networks(text, plan->server.networks) &&
 	       print_file_option(text, "ifconfig-pool-persist", dir, SERVER_DIR_POOL) &&
 	       BIO_printf(text, "tun-mtu %d\nkeepalive 10 60\n%s\n", TUN_MTU,
 			  is_tcp(args) ? "" : "explicit-exit-notify 1\n") > 0 &&
@@ -116,7 +135,8 @@ static bool print_config(BIO *text, const struct args *args, const struct server
 	       print_file_option(text, "crl-verify", dir, SERVER_DIR_CRL) &&
 	       print_file_option(text, "tls-crypt-v2", dir, SERVER_DIR_TLS_CRYPT_KEY) &&
 	       BIO_puts(text, "dh none\nremote-cert-tls client\n") > 0 &&
-	       print_management(text, args, dir) && print_user(text);
+	       gateway_print(text, &plan->gateway) && print_management(text, args, dir) &&
+	       print_user(text);
 }
 
 static bool print_template(BIO *text, const struct args *args)
@@ -184,18 +204,20 @@ static int make_server_files(struct ctl *ctl, const struct args *args,
 			     struct server_dir *dir, struct file_path config)
 {
 	struct stat existing;
+	struct plan plan;
 	BIO *text;
 	int err;
 
 	if (!lstat(config.s, &existing))
 		return newfile_exists(ctl, config.s);
-	err = server_dir_create(ctl, dir, fill_directory, (void *)args);
+	err = make_plan(ctl, args, &plan) ?: server_refuse_clash(ctl, args, &plan.server) ?:
+	      server_dir_create(ctl, dir, fill_directory, (void *)args);
 	if (err)
 		return err;
 
 	text = server_dir_text_new();
 	err = server_dir_write_text(ctl, config.s, MODE_PUBLIC, text,
-				    print_config(text, args, dir));
+				    print_config(text, args, &plan, dir));
 	if (err)
 		server_dir_remove(dir->path);
 	return err;

@@ -171,29 +171,31 @@ static int replace_table(struct helper *helper, const char *commands, int rules,
 
 /* Forwarding is on only while the rules that limit it are in place. */
 static void load(struct helper *helper, struct forwarding_needs needs, const char *data,
-		 size_t len, struct errmsg *problem)
+		 size_t len, struct firewall_reply *reply)
 {
 	const char *rules = data + MIN(strlen(data) + 1, len);
-	struct forwarding_needs before = helper->forwarding.needs, either = needs;
+	struct forwarding_needs before = helper->forwarding.needs, both;
 	int file = memfd_create("firewall-rules", 0);
 	struct errmsg unused;
 
-	for (size_t i = 0; i < ARRAY_SIZE(needs.of); i++)
-		either.of[i] = MAX(needs.of[i], before.of[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(both.of); i++)
+		both.of[i] = MIN(needs.of[i], before.of[i]);
+	forwarding_set(&helper->forwarding, both, &unused);
 
-	if (file < 0 || io_write_all(file, rules, strlen(rules))) {
-		errmsg_set(problem, "cannot pass on the rules: %m");
-	} else if (!helper->loaded) {
-		helper->loaded = !replace_table(helper, data, file, needs, problem);
-		if (helper->loaded)
-			forwarding_set(&helper->forwarding, needs, problem);
-	} else if (forwarding_set(&helper->forwarding, either, problem) ||
-		   replace_table(helper, data, file, either, problem)) {
+	if (file < 0 || io_write_all(file, rules, strlen(rules)))
+		errmsg_set(&reply->problem, "cannot pass on the rules: %m");
+	else
+		replace_table(helper, data, file, needs, &reply->problem);
+	close(file);
+
+	if (*reply->problem.text) {
 		forwarding_set(&helper->forwarding, before, &unused);
 	} else {
-		forwarding_set(&helper->forwarding, needs, &unused);
+		/* The new table is in force by now, so a reload can no longer fail. */
+		if (forwarding_set(&helper->forwarding, needs, &reply->problem) && helper->loaded)
+			reply->kind = FIREWALL_WARNING;
+		helper->loaded = true;
 	}
-	close(file);
 	free(helper->others_chain);
 	helper->others_chain = NULL;
 	update_others_chain(helper);
@@ -210,17 +212,17 @@ static void change_sets(struct helper *helper, const void *data, size_t len,
 }
 
 static void handle_request(struct helper *helper, const struct firewall_request *request, int fd,
-			   struct errmsg *problem)
+			   struct firewall_reply *reply)
 {
 	struct stat file;
 	char *data = fstat(fd, &file) ? NULL : calloc(1, file.st_size + 1);
 
 	if (!data || pread(fd, data, file.st_size, 0) != file.st_size)
-		errmsg_set(problem, "cannot read the request: %m");
+		errmsg_set(&reply->problem, "cannot read the request: %m");
 	else if (request->op == FIREWALL_LOAD)
-		load(helper, request->needs, data, file.st_size, problem);
+		load(helper, request->needs, data, file.st_size, reply);
 	else
-		change_sets(helper, data, file.st_size, problem);
+		change_sets(helper, data, file.st_size, &reply->problem);
 	free(data);
 }
 
@@ -239,9 +241,10 @@ static bool serve(struct helper *helper, int socket)
 
 		if (events[1].revents) {
 			forwarding_follow(&helper->forwarding);
-			reply.fatal = check_device(helper, &reply.problem);
-			if (reply.fatal)
+			if (check_device(helper, &reply.problem)) {
+				reply.kind = FIREWALL_FATAL;
 				privsep_send_raw(socket, &reply, sizeof(reply), -1);
+			}
 			update_others_chain(helper);
 		}
 		if (!events[0].revents)
@@ -250,7 +253,7 @@ static bool serve(struct helper *helper, int socket)
 			break;
 		if (request.op == FIREWALL_STOP)
 			return true;
-		handle_request(helper, &request, data, &reply.problem);
+		handle_request(helper, &request, data, &reply);
 		close(data);
 		privsep_send_raw(socket, &reply, sizeof(reply), -1);
 	}

@@ -31,7 +31,11 @@ struct firewall_request {
  */
 struct firewall_reply {
 	struct errmsg problem;
-	bool fatal;	/* it answers no request, and says why the rules no longer hold */
+	enum {
+		FIREWALL_RESULT,
+		FIREWALL_WARNING,	/* the request has succeeded, despite @problem */
+		FIREWALL_FATAL,		/* it answers no request: the rules no longer hold */
+	} kind;
 };
 
 /* The main loop, for a child of the daemon @parent. */

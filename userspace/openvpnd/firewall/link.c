@@ -15,6 +15,7 @@
 #include "firewall/link.h"
 #include "privsep/message.h"
 #include "privsep/privsep.h"
+#include "util/log.h"
 
 /* Far longer than the reload of a large firewall keeps a transaction waiting. */
 #define REPLY_TIMEOUT_MS (90 * MSEC_PER_SEC)
@@ -42,10 +43,14 @@ static void on_readable(void *arg)
 
 	if (!privsep_receive_raw(link->socket, &reply, sizeof(reply), &none)) {
 		give_up(link, "the helper ovpn-firewall has died");
-	} else if (reply.fatal) {
+	} else if (reply.kind == FIREWALL_FATAL) {
 		give_up(link, reply.problem.text);
 	} else {
 		timer_stop(link->timeout);
+		if (reply.kind == FIREWALL_WARNING) {
+			log_error("%s", reply.problem.text);
+			*reply.problem.text = '\0';
+		}
 		link->replied(link->arg, *reply.problem.text ? reply.problem.text : NULL);
 	}
 }

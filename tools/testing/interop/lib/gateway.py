@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: MIT
 """A network behind a server, and what the server's nftables table holds."""
 
-import ipaddress
 import json
 from pathlib import Path
 
@@ -58,15 +57,13 @@ async def seen_from(source: Host, target: Host, address: str) -> str:
 
 async def members(host: Host, group: str) -> set[str]:
     """Both sets of the group, as nft lists them."""
-    listing = await host.run("nft", "-j", "list", "table", "inet", TABLE)
     found = set()
-    for entry in json.loads(listing[0])["nftables"]:
-        if entry.get("set", {}).get("name") in (f"{group}_v4", f"{group}_v6"):
-            for element in entry["set"].get("elem", []):
-                if isinstance(element, dict):
-                    element = "{addr}/{len}".format(**element["prefix"])
-                ipaddress.ip_network(element)
-                found.add(element)
+    for name in (f"{group}_v4", f"{group}_v6"):
+        listing = await host.run("nft", "-j", "list", "set", "inet", TABLE, name)
+        for element in json.loads(listing[0])["nftables"][1]["set"].get("elem", []):
+            if isinstance(element, dict):
+                element = "{addr}/{len}".format(**element["prefix"])
+            found.add(element)
     return found
 
 
@@ -79,7 +76,9 @@ async def await_members(host: Host, group: str, *expected: str) -> None:
 
 async def host_state(host: Host) -> list[str]:
     """The firewall, and the settings that a gateway may touch."""
-    settings = "/proc/sys/net/ipv?/conf/*/forwarding /proc/sys/net/ipv6/conf/*/accept_ra"
+    settings = (
+        "/proc/sys/net/ipv?/conf/*/forwarding /proc/sys/net/ipv6/conf/*/accept_ra"
+    )
     lines = await host.run("sh", "-c", f"nft list ruleset; grep . {settings}")
     return [line for line in lines if "/tun" not in line]
 

@@ -65,7 +65,8 @@ async def first_run_refuses_bad_input(lab):
 @cases(plane="tun")
 async def damaged_authority_signs_nothing(lab):
     server_dir = await new_server_dir(lab)
-    await server_dir.run_json("init", "vpn.example.com", "server", "other")
+    apart = "port", "1195", "network", "10.9.0.0/24"
+    await server_dir.run_json("init", "vpn.example.com", "server", "other", *apart)
     await server_dir.run_json("client", "add", "alice")
     for name in ("crl.pem", "ca.key"):
         path = server_dir.folder / name

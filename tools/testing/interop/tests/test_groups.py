@@ -243,10 +243,9 @@ async def client_waits_for_the_sets(lab):
         await server.process.expect("client1/.*disconnected")
         waiting = [await fixture.start_client(name) for name in ("client2", "client3")]
         await fixture.await_calls("connect", 3)
-        # Each client repeats its request after a second, so the server is not stuck.
+        # A client asks only when a second has passed without its options.
         for client in waiting:
-            line = await client.process.expect("PUSH_REQUEST")
-            await client.process.expect("PUSH_REQUEST", line + 1)
+            await client.process.expect("PUSH_REQUEST")
         assert not await server.peers() and len(fixture.calls("learn")) == 1
     finally:
         os.kill(helper, signal.SIGCONT)
@@ -274,7 +273,9 @@ async def rules_survive_reloads(lab):
         fixture.rules.write_text(DENY_STAFF.replace("@staff_v6", "@nobody_v6"))
         await fixture.reload(outcome="the reload failed")
         assert server.process.count("firewall-rules, line 5: No such file")
-        fixture.rules.write_bytes(("\ufeff" + DENY_STAFF).replace("\n", "\r\n").encode())
+        fixture.rules.write_bytes(
+            ("\ufeff" + DENY_STAFF).replace("\n", "\r\n").encode()
+        )
         await fixture.reload()
     assert await fixture.members("staff") == {client.address, client.address6}
     assert not server.process.count("disconnected")
@@ -284,6 +285,22 @@ async def rules_survive_reloads(lab):
     await fixture.reload()
     await server.process.expect("client1/.*disconnected: .*does not list 'staff'")
     await traffic.reach(other.host, lan, WEB)
+
+
+@cases(plane="tun")
+async def groups_follow_a_pushed_address(lab):
+    fixture = GroupServer(lab, DENY_STAFF)
+    lan = await add_network(fixture.host)
+    server = await fixture.serve(f"{GATEWAY}; {management_option(lab)}")
+    fixture.write("ccd/client1", "member-of staff")
+    client = await fixture.connect_client(program=OURS)
+    session = await open_session(server)
+
+    async with no_datagram_passes(client, lan):
+        await session.ask('push-update-cid 0 "ifconfig 10.8.0.50 255.255.255.0"')
+        await await_members(fixture.host, "staff", "10.8.0.50", "fd00:8::1000")
+        await traffic.reach(client.host, server.host, server.address)
+    assert not server.process.count("disconnected")
 
 
 @cases(victim=["daemon", "helper", "device"], smoke="*/daemon")
@@ -306,7 +323,9 @@ async def rules_outlast_the_clients(lab, victim):
         assert await server.process.wait()
         assert victim == "daemon" or server.process.count("could get past")
         assert not await fixture.host.run("nft", "list", "ruleset")
-        assert "/proc/sys/net/ipv6/conf/all/forwarding:0" in await host_state(server.host)
+        assert "/proc/sys/net/ipv6/conf/all/forwarding:0" in await host_state(
+            server.host
+        )
 
         server.start()
         await server.process.expect(READY)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The command `doctor`, which checks the module, the ciphers, the CPU and each MTU. */
+/* The command `doctor`, and its checks of the module, the ciphers, the CPU and each MTU. */
 #include <errno.h>
 #include <limits.h>
 #include <netinet/ip.h>
@@ -13,25 +13,10 @@
 
 #include "core/jsonout.h"
 #include "core/text.h"
-#include "device/commands.h"
 #include "device/inventory.h"
+#include "doctor/doctor.h"
 
 #define TAG_LEN 16
-
-enum status { STATUS_OK, STATUS_WARNING, STATUS_ERROR };
-
-struct finding {
-	const char *check;
-	const char *subject;	/* or NULL */
-	enum status status;
-	const char *advice;	/* or NULL */
-};
-
-struct doctor {
-	struct ctl *ctl;
-	json_object *checks;	/* NULL unless the output is JSON */
-	bool failed;
-};
 
 static void print_indented(const char *text)
 {
@@ -43,8 +28,7 @@ static void print_indented(const char *text)
 	}
 }
 
-ctl_printf(3)
-static void report(struct doctor *doctor, struct finding finding, const char *format, ...)
+void doctor_report(struct doctor *doctor, struct finding finding, const char *format, ...)
 {
 	static const char *const status_names[] = { "ok", "warning", "error" };
 	static const char *const styles[] = { STYLE_GREEN, STYLE_YELLOW,
@@ -101,8 +85,8 @@ static bool report_other_driver(struct doctor *doctor, bool ours_is_loaded)
 		if (access(path, F_OK) ||
 		    (ours_is_loaded && !strcmp(drivers[i].module, "ovpn")))
 			continue;
-		report(doctor, (struct finding) { "module", NULL, STATUS_ERROR, drivers[i].advice },
-		       "another driver, %s, holds %s", drivers[i].module, drivers[i].holds);
+		doctor_report(doctor, (struct finding) { "module", NULL, STATUS_ERROR, drivers[i].advice },
+			      "another driver, %s, holds %s", drivers[i].module, drivers[i].holds);
 		return true;
 	}
 	return false;
@@ -121,16 +105,16 @@ static bool check_module(struct doctor *doctor)
 		return false;
 	if (!err) {
 		finding.status = STATUS_OK;
-		report(doctor, finding, "ovpn is loaded, on Linux %s",
-		       system.release);
+		doctor_report(doctor, finding, "ovpn is loaded, on Linux %s",
+			      system.release);
 	} else if (err != -ENOENT && err != -EPROTO) {
-		report(doctor, finding, "%s", doctor->ctl->error);
+		doctor_report(doctor, finding, "%s", doctor->ctl->error);
 	} else if (report_other_driver(doctor, false)) {
 		return false;
 	} else if (err == -EPROTO) {
 		finding.advice = "Find it with 'lsmod', and unload it.";
-		report(doctor, finding,
-		       "another driver holds the family name " OVPN_NL_NAME);
+		doctor_report(doctor, finding,
+			      "another driver holds the family name " OVPN_NL_NAME);
 	} else {
 		snprintf(advice, sizeof(advice),
 			 "Run 'modprobe ovpn' (for a container, on its host). If it is not\n"
@@ -140,7 +124,7 @@ static bool check_module(struct doctor *doctor)
 			 "  modprobe -a udp_tunnel ip6_udp_tunnel\n"
 			 "  insmod build/%s/ovpn.ko", system.release);
 		finding.advice = advice;
-		report(doctor, finding, "ovpn is not loaded");
+		doctor_report(doctor, finding, "ovpn is not loaded");
 	}
 	return !err;
 }
@@ -154,7 +138,7 @@ static int check_cipher(const struct ovpn_cipher_info *info, void *doctor)
 	};
 
 	if (info->driver[0]) {
-		report(doctor, finding, "served by %s", info->driver);
+		doctor_report(doctor, finding, "served by %s", info->driver);
 		return 0;
 	}
 
@@ -162,7 +146,7 @@ static int check_cipher(const struct ovpn_cipher_info *info, void *doctor)
 	finding.advice =
 		aes ? "Run 'modprobe gcm', or enable CONFIG_CRYPTO_GCM." :
 		      "Run 'modprobe chacha20poly1305', or enable CONFIG_CRYPTO_CHACHA20POLY1305.";
-	report(doctor, finding, "the kernel has no driver for it");
+	doctor_report(doctor, finding, "the kernel has no driver for it");
 	return 0;
 }
 
@@ -190,17 +174,17 @@ static void check_aes(struct doctor *doctor)
 			 !strncmp(line, "Features", 8);
 
 	if (!listed) {
-		report(doctor, finding,
-		       "/proc/cpuinfo does not say whether the CPU has AES instructions");
+		doctor_report(doctor, finding,
+			      "/proc/cpuinfo does not say whether the CPU has AES instructions");
 	} else if (has_word(line, "aes")) {
 		finding.status = STATUS_OK;
-		report(doctor, finding, "the CPU has AES instructions");
+		doctor_report(doctor, finding, "the CPU has AES instructions");
 	} else {
 		finding.advice = has_word(line, "hypervisor") ?
 			"This is a VM: give it the CPU type 'host', or use CHACHA20-POLY1305." :
 			"Use CHACHA20-POLY1305, or enable AES in the firmware's settings.";
-		report(doctor, finding,
-		       "the CPU has no AES instructions, so AES-GCM is slow");
+		doctor_report(doctor, finding,
+			      "the CPU has no AES instructions, so AES-GCM is slow");
 	}
 
 	free(line);
@@ -269,22 +253,22 @@ static void check_mtu(struct doctor *doctor, const struct device_entry *device)
 			 device->info.name, (int)max_mtu);
 		finding.status = STATUS_WARNING;
 		finding.advice = advice;
-		report(doctor, finding,
-		       "MTU %u forces fragmentation: packets to peer %u grow to %u bytes, and the route takes %d",
-		       mtu, tightest->id, mtu + overhead_of(tightest),
-		       (int)(max_mtu + overhead_of(tightest)));
+		doctor_report(doctor, finding,
+			      "MTU %u forces fragmentation: packets to peer %u grow to %u bytes, and the route takes %d",
+			      mtu, tightest->id, mtu + overhead_of(tightest),
+			      (int)(max_mtu + overhead_of(tightest)));
 	} else if (unrouted) {
 		finding.status = STATUS_WARNING;
-		report(doctor, finding,
-		       "MTU %u is not checked for %u peer%s with no route from here",
-		       mtu, unrouted, text_plural(unrouted));
+		doctor_report(doctor, finding,
+			      "MTU %u is not checked for %u peer%s with no route from here",
+			      mtu, unrouted, text_plural(unrouted));
 	} else if (tightest) {
-		report(doctor, finding,
-		       "MTU %u needs no fragmentation; up to %d would fit", mtu,
-		       (int)max_mtu);
+		doctor_report(doctor, finding,
+			      "MTU %u needs no fragmentation; up to %d would fit", mtu,
+			      (int)max_mtu);
 	} else {
-		report(doctor, finding,
-		       "MTU %u has no UDP peer to fragment for", mtu);
+		doctor_report(doctor, finding,
+			      "MTU %u has no UDP peer to fragment for", mtu);
 	}
 }
 
@@ -293,8 +277,8 @@ static void check_ciphers(struct doctor *doctor)
 	struct ctl *ctl = doctor->ctl;
 
 	if (ctl_genl_result(ctl, ovpn_cipher_dump(ctl->genl, check_cipher, doctor)))
-		report(doctor, (struct finding) { .check = "cipher", .status = STATUS_WARNING },
-		       "not checked: %s", ctl->error);
+		doctor_report(doctor, (struct finding) { .check = "cipher", .status = STATUS_WARNING },
+			      "not checked: %s", ctl->error);
 }
 
 static void check_devices(struct doctor *doctor)
@@ -304,8 +288,8 @@ static void check_devices(struct doctor *doctor)
 
 	if (inventory_load_devices(ctl, &inventory) ||
 	    inventory_load_peers(ctl, &inventory))
-		report(doctor, (struct finding) { .check = "mtu", .status = STATUS_WARNING },
-		       "not checked: %s", ctl->error);
+		doctor_report(doctor, (struct finding) { .check = "mtu", .status = STATUS_WARNING },
+			      "not checked: %s", ctl->error);
 	else
 		for (size_t i = 0; i < inventory.count; i++)
 			check_mtu(doctor, &inventory.devices[i]);
@@ -320,12 +304,12 @@ int cmd_doctor(struct ctl *ctl, const struct args *args)
 	bool loaded = check_module(&doctor);
 	json_object *outcome;
 
-	(void)args;
 	if (loaded)
 		check_ciphers(&doctor);
 	check_aes(&doctor);
 	if (loaded)
 		check_devices(&doctor);
+	doctor_check_servers(&doctor, args);
 
 	if (doctor.checks) {
 		outcome = jsonout_outcome(!doctor.failed);
