@@ -221,7 +221,7 @@ async def failed_adoption_changes_nothing(lab):
     old = OldServer(lab, "--use-algo=ec", passphrase=True)
     await old.set_up("tls-auth")
     await old.build_client("alice")
-    apart = "port", "1195", "network", "10.9.0.0/24"
+    apart = "port", "1196", "network", "10.9.0.0/24"
     await old.run_json("init", "vpn.example.com", "server", "other", *apart)
     adopt, config = old.adopt_words(), str(old.config)
     await old.assert_fails(1, "has no index.txt", "adopt", ".", config, "alice.ovpn")
