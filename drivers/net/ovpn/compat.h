@@ -113,7 +113,10 @@ static inline struct fib6_info *ovpn_fib6_rules_lookup(struct net *net, struct f
 #endif
 
 #ifndef OVPN_HAVE_FRAGS_READABLE
-#define skb_frags_readable(skb)		true
+static inline bool skb_frags_readable(const struct sk_buff *skb)
+{
+	return true;
+}
 #endif
 
 #ifndef __uninitialized

@@ -46,7 +46,8 @@ static int ovpn_decrypt_record(struct ovpn_batch *batch, struct sk_buff *skb)
 		       sizeof(aead->saved));
 	} else {
 		batch->rx.overlap = 0;
-		if (!ovpn_buffer_reserve(buffer, OVPN_AEAD_HEADROOM + text_len + OVPN_AEAD_TAILROOM))
+		if (!ovpn_buffer_reserve(buffer,
+					 OVPN_AEAD_HEADROOM + text_len + OVPN_AEAD_TAILROOM))
 			return -ENOMEM;
 	}
 	return ovpn_aead_decrypt(aead, batch->layout, ovpn_rx_cb(skb)->id, skb,
