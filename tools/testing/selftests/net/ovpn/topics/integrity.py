@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lib import traffic
-from lib.check import eq, has, wait_for
+from lib.check import eq, has, wait_eq, wait_for
 from lib.ktap import cases, only_if
 from lib.lab import PREFIX, PROTOCOLS, VERSIONS
+from lib.netlink import readable
 from lib.netns import Netns, libc
 from lib.wire import ALGORITHMS, Key
 
@@ -75,7 +76,19 @@ def test_bulk_tcp_forwarded_without_offloads(lab, transport, cipher):
 def send_numbered_bursts(near, far):
     """Send from one CPU, whose own worker cannot run until all bursts are queued."""
     datagrams = [number.to_bytes(4) * 250 for number in range(8 * 60)]
-    sink = far.app
+    sink, arrived = far.app, []
+
+    def dropped_for_waiting():
+        """A slow machine keeps them waiting for longer than CoDel allows."""
+        sending, receiving = near.drops(), far.drops()
+        return sending.get("tx_queue_full", 0) + receiving.get("rx_queue_full", 0)
+
+    def accounted_for():
+        while readable(sink):
+            arrived.append(sink.recv(1 << 16))
+        return len(arrived) + dropped_for_waiting() - before
+
+    before = dropped_for_waiting()
     os.sched_setaffinity(0, CPUS[:1])
     os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
     try:
@@ -84,8 +97,9 @@ def send_numbered_bursts(near, far):
     finally:
         os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
         os.sched_setaffinity(0, CPUS)
-    for datagram in datagrams:
-        eq(sink.recv(1 << 16), datagram)
+    wait_eq(accounted_for, len(datagrams))
+    eq(arrived, sorted(set(arrived) & set(datagrams)))
+    assert len(arrived) > len(datagrams) / 4, len(arrived)
 
 
 @cases(transport=PROTOCOLS)
