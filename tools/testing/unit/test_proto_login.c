@@ -314,7 +314,7 @@ static void messages_are_told_apart(void **state)
 		  { PROTO_MESSAGE_AUTH_PENDING, "timeout 30", .timeout = 30 } },
 		{ "RESTART,No Pause", { PROTO_MESSAGE_RESTART, .text = "No Pause" } },
 		{ "RESTART,[PN]x",
-		  { PROTO_MESSAGE_RESTART, "x", .advance = PROTO_ADVANCE_REMOTE } },
+		  { PROTO_MESSAGE_RESTART, "x", .advance = PROTO_ADVANCE_ADDRESS } },
 		{ "INFO_PRE,a", { PROTO_MESSAGE_INFO_PRE, .text = "a" } },
 		{ "INFO,a", { PROTO_MESSAGE_INFO, .text = "a" } },
 		{ "HALT,bye", { PROTO_MESSAGE_HALT, .text = "bye" } },

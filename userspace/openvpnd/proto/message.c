@@ -76,8 +76,9 @@ static void parse_restart(struct proto_message *message)
 	const char *flags = message->text;
 	size_t len = skip_flags(message);
 
+	/* The next server may be another address of the same name. */
 	if (find_word(flags, len, "N"))
-		message->advance = PROTO_ADVANCE_REMOTE;
+		message->advance = PROTO_ADVANCE_ADDRESS;
 }
 
 struct proto_message proto_message_parse(const char *text)
