@@ -113,6 +113,10 @@ const struct param ctl_params[PARAM_COUNT] = {
 	P(P_BY, "by", "common-name|username", TYPE_CHOICE, "what NAME is; the first by default"),
 	P(P_RECONNECT, "reconnect", "on|off", TYPE_SWITCH,
 	  "off tells the client to exit instead"),
+	P(P_RATE, "rate", "N", TYPE_NUMBER, "clients a second; 100 by default, 0 moves none",
+	  .max = OVPN_MAX_PEERS),
+	P(P_DRAIN_WAIT, "wait", "SECS", TYPE_NUMBER,
+	  "fail if clients remain this long; 0 returns at once", .max = MAX_SECONDS),
 
 	P(P_REQUEST, "request", "FILE", TYPE_PATH,
 	  "sign the client's own request; make no key"),
@@ -246,6 +250,18 @@ const struct command ctl_commands[] = {
 		.details =
 		"It ends each connection of that name, on DEV or on every running server. The\n"
 		"client may come back; 'ovpnctl client revoke' shuts it out.",
+	}, {
+		.group = "drain", .run = cmd_drain,
+		.positionals = { P_DEV }, .optional = 1,
+		.keywords = PARAM(P_RATE) | PARAM(P_DRAIN_WAIT),
+		.summary = "Send a server's clients, and new ones, to other servers",
+		.details =
+		"It drains DEV, or every running server, and returns when no client is left. With\n"
+		"rate 0 it waits only if told to. Ctrl-C ends the wait, and not the draining.",
+	}, {
+		.group = "undrain", .run = cmd_undrain,
+		.positionals = { P_DEV }, .optional = 1,
+		.summary = "Have a draining server take clients again",
 	}, {
 		.group = "init", .run = cmd_init,
 		.positionals = { P_HOST },

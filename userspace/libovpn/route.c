@@ -264,3 +264,22 @@ int ovpn_rtnl_follow_routes(struct ovpn_rtnl *rtnl)
 	       ovpn_conn_join(&rtnl->conn, RTNLGRP_IPV6_RULE) ?:
 	       ovpn_conn_join(&rtnl->conn, RTNLGRP_IPV6_ROUTE);
 }
+
+static void deliver_route_event(struct ovpn_conn *conn, struct nlmsghdr *msg, int32_t netnsid)
+{
+	const struct ovpn_rtnl *rtnl = (struct ovpn_rtnl *)conn;
+	struct ovpn_route route;
+
+	if (netnsid < 0 && (msg->nlmsg_type == RTM_NEWROUTE || msg->nlmsg_type == RTM_DELROUTE) &&
+	    !parse_route(msg, &route))
+		rtnl->route_event_fn(&route, msg->nlmsg_type == RTM_DELROUTE, rtnl->event_arg);
+}
+
+int ovpn_rtnl_subscribe_routes(struct ovpn_rtnl *rtnl, ovpn_route_event_fn fn, void *arg)
+{
+	rtnl->route_event_fn = fn;
+	rtnl->event_arg = arg;
+	rtnl->conn.notification = deliver_route_event;
+	return ovpn_conn_join(&rtnl->conn, RTNLGRP_IPV4_ROUTE) ?:
+	       ovpn_conn_join(&rtnl->conn, RTNLGRP_IPV6_ROUTE);
+}

@@ -95,6 +95,7 @@ typedef void (*ovpn_link_event_fn)(const struct ovpn_link_event *event,
 				   void *arg);
 
 typedef void (*ovpn_route_fn)(const struct ovpn_route *route, void *arg);
+typedef void (*ovpn_route_event_fn)(const struct ovpn_route *route, bool deleted, void *arg);
 typedef void (*ovpn_rule_fn)(const struct ovpn_rule *rule, void *arg);
 
 int ovpn_rtnl_open(struct ovpn_rtnl **out);
@@ -191,5 +192,10 @@ int ovpn_rule_dump(struct ovpn_rtnl *rtnl, sa_family_t family, ovpn_rule_fn fn,
  * ovpn_rtnl_dispatch() empties it.
  */
 int ovpn_rtnl_follow_routes(struct ovpn_rtnl *rtnl);
+/*
+ * Has ovpn_rtnl_dispatch() call @fn for each IPv4 or IPv6 route that is added or deleted, in
+ * any table. The socket can then have no other subscription.
+ */
+int ovpn_rtnl_subscribe_routes(struct ovpn_rtnl *rtnl, ovpn_route_event_fn fn, void *arg);
 
 #endif /* LIBOVPN_RTNL_H */

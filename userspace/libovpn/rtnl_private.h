@@ -9,6 +9,7 @@
 struct ovpn_rtnl {
 	struct ovpn_conn conn;		/* first, for deliver_event() */
 	ovpn_link_event_fn event_fn;
+	ovpn_route_event_fn route_event_fn;
 	void *event_arg;
 	struct ovpn_rtnl *lookups;	/* for the requests that decoding an event needs */
 };

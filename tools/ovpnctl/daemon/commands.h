@@ -8,6 +8,8 @@
 
 int cmd_top(struct ctl *ctl, const struct args *args);
 int cmd_disconnect(struct ctl *ctl, const struct args *args);
+int cmd_drain(struct ctl *ctl, const struct args *args);
+int cmd_undrain(struct ctl *ctl, const struct args *args);
 
 /* For completion: prints the common names of the connected clients, one a line. */
 void print_connected_names(struct ctl *ctl);

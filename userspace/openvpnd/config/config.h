@@ -205,6 +205,7 @@ struct config {
 	unsigned int max_clients;
 	struct rate connect_freq;
 	bool client_to_client, duplicate_cn;
+	unsigned int publish_table, publish_protocol;	/* 0 without "publish-routes" */
 	const char *client_config_dir;
 	bool ccd_exclusive;
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A server's options, and those that it sets for one client. */
+#include <linux/rtnetlink.h>
 #include <string.h>
 #include <utlist.h>
 
@@ -12,6 +13,8 @@
 #include "proto/push.h"
 
 #define MAX_POOL_SIZE 65536
+/* For the table and the protocol. Neither the kernel nor iproute2 assigns it. */
+#define DEFAULT_PUBLISH_NUMBER 160
 
 static void set_mode(struct parser *p, char *const *args)
 {
@@ -80,6 +83,21 @@ static void set_pool_persist(struct parser *p, char *const *args)
 	p->config->pool_persist = parser_strdup(p, args[0]);
 	if (args[1])
 		arg_uint(p, args[1], 0, INT_MAX, &p->config->pool_persist_interval);
+}
+
+static void set_publish_routes(struct parser *p, char *const *args)
+{
+	struct config *config = p->config;
+
+	config->publish_table = DEFAULT_PUBLISH_NUMBER;
+	config->publish_protocol = DEFAULT_PUBLISH_NUMBER;
+	if (!args[0] || !arg_uint(p, args[0], 1, UINT32_MAX, &config->publish_table))
+		return;
+	if (config->publish_table >= RT_TABLE_DEFAULT && config->publish_table <= RT_TABLE_LOCAL)
+		parser_error(p, "the kernel routes packets by table %u; give one that is not in use",
+			     config->publish_table);
+	else if (args[1])
+		arg_uint(p, args[1], RTPROT_STATIC + 1, UINT8_MAX, &config->publish_protocol);
 }
 
 static void set_connect_freq(struct parser *p, char *const *args)
@@ -237,6 +255,9 @@ const struct option_spec server_options[] = {
 	OPTION("client-to-client", "", OPT_SERVER,
 	       "Pass packets between clients, bypassing the host's firewall unless 'firewall-rules' is given.",
 	       FLAG(client_to_client)),
+	OPTION("publish-routes", "[TABLE] [PROTOCOL]", OPT_SERVER,
+	       "List connected clients' addresses and iroutes in this kernel table (160), with this protocol number (160), for a routing daemon to announce.",
+	       set_publish_routes),
 	OPTION("duplicate-cn", "", OPT_SERVER,
 	       "Let clients share a common name. Otherwise the newer replaces the older.",
 	       FLAG(duplicate_cn)),

@@ -25,6 +25,9 @@ static const struct ctl_command {
 	{ "departures", ctl_list_departures, false },
 	{ "events", ctl_follow_events, false },
 	{ "disconnect", ctl_disconnect, true },
+	{ "drain", ctl_drain, true },
+	{ "drain-state", ctl_drain_state, true },
+	{ "undrain", ctl_undrain, true },
 };
 
 void ctl_send(struct ctl_session *session, json_object *item)

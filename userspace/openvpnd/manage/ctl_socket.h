@@ -56,4 +56,9 @@ void ctl_observe(struct ctl_socket *socket);
 /* On a client: its connection has come up, or has gone. */
 void ctl_set_connected(struct ctl_socket *socket, bool connected);
 
+/* ctl_drain.c */
+void ctl_drain(struct ctl_session *session);
+void ctl_drain_state(struct ctl_session *session);
+void ctl_undrain(struct ctl_session *session);
+
 #endif

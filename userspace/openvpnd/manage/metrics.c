@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Answers "GET /metrics" with the daemon's counters in the text format of Prometheus. */
+/* Answers "GET /metrics" with the daemon's counters for Prometheus, and "GET /health". */
 #include <inttypes.h>
 #include <string.h>
 
@@ -7,16 +7,18 @@
 #include "credentials/expiry.h"
 #include "libovpn/names.h"
 #include "manage/client_metrics.h"
+#include "manage/health.h"
 #include "manage/listen.h"
 #include "manage/memory_file.h"
 #include "manage/metrics.h"
 #include "manage/status.h"
 #include "server/client_list.h"
+#include "server/drain.h"
 
 struct request {
 	const struct daemon *daemon;
 	struct stream *stream;
-	bool has_request_line, head_only, takes_chunks;
+	bool has_request_line, head_only, takes_chunks, asks_health;
 	const char *error;	/* an HTTP error status, or NULL */
 	struct client_metrics clients;
 };
@@ -68,8 +70,12 @@ static void put_data_plane(FILE *out, const struct ovpn_counters *counters)
 			     counters->drops[drop]);
 }
 
-static void put_client_list(FILE *out, const struct client_list_counts *counts)
+static void put_client_list(FILE *out, struct client_list *client_list)
 {
+	const struct client_list_counts *counts = client_list_counts(client_list);
+
+	put_single(out, "draining", "1 while clients are sent to other servers.",
+		   drain_is_active(client_list));
 	put_single(out, "clients", "Clients that are connected.", counts->clients);
 	put_single(out, "clients_waiting", "Clients that have not been let in yet.",
 		   counts->waiting);
@@ -117,7 +123,7 @@ static char *metrics_text(const struct daemon *daemon)
 		   daemon->started);
 	put_expiry(out, &daemon->credentials);
 	if (daemon_client_list(daemon))
-		put_client_list(out, client_list_counts(daemon_client_list(daemon)));
+		put_client_list(out, daemon_client_list(daemon));
 	else if (!daemon->config->is_server)
 		put_single(out, "connected", "1 while there is a data channel.",
 			   daemon_connection(daemon) && daemon_connection(daemon)->peer);
@@ -127,13 +133,19 @@ static char *metrics_text(const struct daemon *daemon)
 
 static void respond(struct request *request)
 {
-	char *text = request->error ? NULL : metrics_text(request->daemon);
+	char *text = request->error || request->asks_health ? NULL : metrics_text(request->daemon);
 	const char *status = text ? "200 OK" : request->error ?: "500 Internal Server Error";
-	const char *body = text ?: "Only GET /metrics is served here.\n";
+	const char *body = text ?: "Only GET /metrics and GET /health are served here.\n";
 	struct client_list *client_list = daemon_client_list(request->daemon);
 	bool per_client = text && client_list && request->daemon->config->metrics_per_client;
 	struct stream *stream = request->stream;
 
+	if (!request->error && request->asks_health) {
+		const char *problem = health_problem(request->daemon);
+
+		status = problem ? "503 Service Unavailable" : "200 OK";
+		body = problem ?: "ok\n";
+	}
 	stream_line(stream, "HTTP/1.1 %s", status);
 	stream_line(stream, "Content-Type: text/plain; version=0.0.4; charset=utf-8");
 	if (!per_client)
@@ -162,6 +174,8 @@ static void read_request_line(struct request *request, char *line)
 		request->error = "400 Bad Request";
 	else if (!request->head_only && strcmp(method, "GET") != 0)
 		request->error = "405 Method Not Allowed";
+	else if (!strcmp(path, "/health"))
+		request->asks_health = true;
 	else if (strcmp(path, "/metrics") != 0)
 		request->error = "404 Not Found";
 }

@@ -441,6 +441,8 @@ void auth_check_login(void *owner, const struct key_method_msg *key_msg, bool re
 	struct instance_auth *auth = &instance->auth;
 	enum auth_token_verdict verdict;
 
+	if (!rekey && drain_turns_away(instance))
+		return;
 	auth_end(instance);
 	auth->number++;
 	auth->rekey = rekey;

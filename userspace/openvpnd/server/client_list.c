@@ -141,6 +141,18 @@ const struct client_list_counts *client_list_counts(const struct client_list *cl
 	return &client_list->counts;
 }
 
+bool client_list_is_closing(struct client_list *client_list)
+{
+	return server_of(client_list)->stopping;
+}
+
+bool client_list_is_full(struct client_list *client_list)
+{
+	const struct server *server = server_of(client_list);
+
+	return server->slots_used >= server->daemon->config->max_clients;
+}
+
 const char *client_failure_name(enum client_failure failure)
 {
 	static const char *const names[CLIENT_FAILURES] = {
@@ -151,6 +163,7 @@ const char *client_failure_name(enum client_failure failure)
 		[CLIENT_FAILURE_CIPHER] = "cipher",
 		[CLIENT_FAILURE_FULL] = "full",
 		[CLIENT_FAILURE_OVERLOAD] = "overload",
+		[CLIENT_FAILURE_DRAINING] = "draining",
 	};
 
 	return names[failure];

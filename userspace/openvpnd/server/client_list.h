@@ -33,6 +33,7 @@ enum client_failure {
 	CLIENT_FAILURE_CIPHER,
 	CLIENT_FAILURE_FULL,		/* max-clients, or no free address */
 	CLIENT_FAILURE_OVERLOAD,	/* connect-freq, or too many handshakes */
+	CLIENT_FAILURE_DRAINING,
 	CLIENT_FAILURES
 };
 
@@ -53,6 +54,9 @@ typedef void (*client_list_fn)(void *arg, const struct client_info *client);
  */
 void client_list_walk_leaving(struct client_list *client_list, client_list_fn fn, void *arg);
 const struct client_list_counts *client_list_counts(const struct client_list *client_list);
+/* Whether the server is exiting, and whether it has reached max-clients. */
+bool client_list_is_closing(struct client_list *client_list);
+bool client_list_is_full(struct client_list *client_list);
 /* Returns one lower-case word, for the label of a metric. */
 const char *client_failure_name(enum client_failure failure);
 

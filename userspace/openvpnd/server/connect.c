@@ -12,6 +12,7 @@
 #include "server/connect.h"
 #include "server/groups.h"
 #include "server/iroute.h"
+#include "server/publish.h"
 #include "server/push.h"
 #include "server/readdress.h"
 #include "server/script.h"
@@ -261,6 +262,7 @@ static const step_fn connect_steps[] = {
 	address_learn,
 	open_data_channel,		/* enters INSTANCE_ROUTING */
 	address_add_routes,
+	publish_addresses,
 	iroutes_add,
 	establish,			/* enters INSTANCE_ESTABLISHED */
 	NULL
@@ -335,5 +337,6 @@ void connect_start_cleanup(struct instance *instance, bool had_slot)
 				   (struct client_event){ .event = CLIENT_EVENT_DISCONNECT });
 	instance_index_remove(instance, INDEX_REMOTE);
 	groups_leave(instance);
+	publish_withdraw_all(instance);
 	steps_start(&instance->steps, disconnect_steps);
 }

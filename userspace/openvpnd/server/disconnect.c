@@ -13,6 +13,17 @@ static const char *const reasons[] = {
 	[DISCONNECT_EXIT] = "the server is exiting",
 };
 
+/* OpenVPN 3 drops its token after a plain RESTART, but with a shared secret that stays valid. */
+static const char *exit_message(const struct instance *instance)
+{
+	const struct config *config = instance->server->daemon->config;
+	bool next = config->exit_notify == 2;
+
+	if (config->auth_token_secret.text)
+		return drain_restart_message(instance, next);
+	return next ? "RESTART,[N]" : "RESTART";
+}
+
 static void disconnect(struct instance *instance, enum disconnect_cause cause)
 {
 	const struct config *config = instance->server->daemon->config;
@@ -21,8 +32,7 @@ static void disconnect(struct instance *instance, enum disconnect_cause cause)
 	if (cause < DISCONNECT_RESTART) {
 		instance_disconnect(instance, "RESTART", "%s", reason);
 	} else if (config->exit_notify && instance_is_admitted(instance) && !instance->stream) {
-		connection_close(instance->connection, reason,
-				 config->exit_notify == 2 ? "RESTART,[N]" : "RESTART",
+		connection_close(instance->connection, reason, exit_message(instance),
 				 LINGER_EXIT_MS);
 	} else {
 		/* A TCP client needs no RESTART: its stream ends. */

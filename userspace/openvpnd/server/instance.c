@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+#include "common/text.h"
 #include "common/textfile.h"
 #include "server/auth.h"
 #include "server/connect.h"
@@ -257,6 +258,14 @@ const char *instance_name(const struct instance *instance)
 	else if (instance->entries[INDEX_NAME])
 		name = instance->entries[INDEX_NAME]->text;
 	return *name ? name : "UNDEF";
+}
+
+bool instance_is_openvpn_3(const struct instance *instance)
+{
+	char version[64];
+
+	return proto_peer_info_get(instance->connection->key_msg->peer_info, "IV_VER", version,
+				   sizeof(version)) && !text_after(version, "2.");
 }
 
 const struct config *instance_config(const struct instance *instance)

@@ -9,6 +9,7 @@
 #define OPENVPND_SERVER_INSTANCE_H
 
 #include "connection/connection.h"
+#include "netconf/published_routes.h"
 #include "proto/push.h"
 #include "proto/push_update.h"
 #include "server/client_list.h"
@@ -153,6 +154,7 @@ struct instance {
 	struct instance_token token;
 	struct instance_addresses addresses;
 	struct firewall_member *member;	/* see groups.c; NULL without a firewall */
+	struct route_owner published;
 	struct instance_ccd ccd;
 	struct instance_connect_hook connect_hook;
 	struct instance_push push;
@@ -207,6 +209,8 @@ enum step_result instance_run_hook(struct instance *instance, struct hook_spec s
 
 /* Its common name, or "UNDEF". */
 const char *instance_name(const struct instance *instance);
+/* Call it only once the client has sent its key method message. */
+bool instance_is_openvpn_3(const struct instance *instance);
 /* Its own config, or the server's while it has none. */
 const struct config *instance_config(const struct instance *instance);
 

@@ -15,6 +15,7 @@
 #include "server/address.h"
 #include "server/instance.h"
 #include "server/iroute.h"
+#include "server/publish.h"
 #include "server/server.h"
 #include "util/slice.h"
 
@@ -125,6 +126,7 @@ static enum step_result drop_iroute(struct instance *instance, const struct irou
 
 	if (!instance_is_down(instance))
 		plane->ops->delete_route(plane, instance->connection->peer, &iroute->prefix);
+	publish_withdraw_iroute(instance, &iroute->prefix);
 	/* If this client had the traffic, that goes back to the previous client, if any. */
 	if (entry && entry == index_find(index, INDEX_IROUTE, entry->text)) {
 		const struct instance *previous = entry->next ? entry->next->instance : NULL;
@@ -189,6 +191,7 @@ static void install_route(struct instance *instance, const struct iroute *iroute
 		.event = CLIENT_EVENT_ADDRESS,
 		.text = entry->text,
 	});
+	publish_iroute(instance, &iroute->prefix);
 }
 
 /* The hook ran for the iroute that add_if_new() put at the head of the instance's list. */

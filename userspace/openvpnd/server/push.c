@@ -35,14 +35,6 @@ static bool is_removed(const struct config *config, const char *name)
 	return false;
 }
 
-static bool is_openvpn_3(const struct instance *instance)
-{
-	char version[64];
-
-	return proto_peer_info_get(instance->connection->key_msg->peer_info, "IV_VER", version,
-				   sizeof(version)) && !text_after(version, "2.");
-}
-
 static bool should_push_mtu(const struct instance *instance)
 {
 	const struct config *config = instance->config;
@@ -70,7 +62,7 @@ static bool should_push_block_ipv6(const struct instance *instance)
 		return false;
 	DL_FOREACH(config->push, item)
 		has_ipv6 |= !!strstr(item->text, "ipv6");
-	return has_ipv6 && !is_openvpn_3(instance);
+	return has_ipv6 && !instance_is_openvpn_3(instance);
 }
 
 static void generate_options(const struct instance *instance, struct generated_options *generated)

@@ -2,6 +2,7 @@
 /* Checks a client's new VPN addresses, and swaps them for its old ones. */
 #include "server/address.h"
 #include "server/iroute.h"
+#include "server/publish.h"
 #include "server/readdress.h"
 #include "server/server.h"
 
@@ -162,7 +163,13 @@ enum step_result readdress_switch(void *owner)
 		return STEP_FAIL;
 	log_event("%s: now has IPv4 %s, IPv6 %s", instance->connection->label, ip_text(ipv4).s,
 		  ip_text(ipv6).s);
-	return STEP_NEXT;
+	for (enum instance_family i = 0; i < INSTANCE_FAMILIES; i++) {
+		if (!changes(instance, i))
+			continue;
+		publish_withdraw_address(instance, &instance->addresses.spare[i].ip);
+		publish_address(instance, &instance->addresses.vpn[i].ip);
+	}
+	return instance_is_down(instance) ? STEP_FAIL : STEP_NEXT;
 }
 
 enum step_result readdress_release(void *owner)

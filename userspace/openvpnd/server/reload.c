@@ -34,6 +34,8 @@ static const char *find_restart_options(const struct config *a, const struct con
 		{ a->tun_mtu == b->tun_mtu, "tun-mtu" },
 		{ a->block_ipv6 == b->block_ipv6, "block-ipv6" },
 		{ a->topology == b->topology, "topology" },
+		{ a->publish_table == b->publish_table &&
+		  a->publish_protocol == b->publish_protocol, "publish-routes" },
 		{ ip_equal(&a->ifconfig_local, &b->ifconfig_local) &&
 		  ip_equal(&a->ifconfig_peer_or_mask, &b->ifconfig_peer_or_mask) &&
 		  ip_equal(&a->pool_first, &b->pool_first) &&

@@ -8,6 +8,7 @@
 #include "server/auth.h"
 #include "server/instance.h"
 #include "server/pool_file.h"
+#include "server/publish.h"
 #include "server/reload.h"
 #include "server/server.h"
 
@@ -22,6 +23,8 @@ static void server_destroy(void *state)
 
 	listeners_close(server);
 	updates_destroy(server);
+	drain_cancel(&server->client_list);
+	publish_stop(server);
 	if (server->cookie_ctx)
 		proto_cookie_free(server->cookie_ctx);
 	crl_watch_free(server->crl_watch);
@@ -50,7 +53,7 @@ static bool set_up(struct server *server)
 	pool_avoid(server->pool, address_is_reserved, server);
 	log_detail("the pool has addresses for %u clients", pool_size(server->pool));
 	/* A second server, started by mistake, fails here and leaves the pool's file alone. */
-	if (!listeners_open(server))
+	if (!listeners_open(server) || !publish_start(server))
 		return false;
 	if (config->pool_persist)
 		server->pool_file = pool_file_open(daemon->loop, config, server->pool);

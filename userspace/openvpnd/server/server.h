@@ -6,6 +6,7 @@
 #include "runtime/daemon.h"
 #include "server/client_list.h"
 #include "server/disconnect.h"
+#include "server/drain.h"
 #include "server/index.h"
 #include "server/listener.h"
 #include "server/recheck.h"
@@ -35,6 +36,8 @@ struct server {
 	struct recheck rechecks[RECHECK_CAUSES];
 	struct disconnects disconnects;
 	struct update_queue updates;
+	struct published_routes *published;	/* NULL without "publish-routes" */
+	struct drain drain;
 	bool stopping;
 
 	/*
