@@ -3,11 +3,11 @@
 
 import os
 import socket
+from dataclasses import replace
 
 from ovpntest.wait import until
 
 from lib.files import script
-from lib.programs import Program
 from lib.tunnel import Endpoint
 
 LAUNCHER = """exec unshare --mount sh -ec '
@@ -70,7 +70,7 @@ class Sandbox:
             root=root, setup=setup, terminal=tty, program=program.locate()
         )
         launcher = script(root / "launch", text)
-        end.program = Program(program.name, lambda: str(launcher), program.ours)
+        end.program = replace(program, locate=lambda: str(launcher))
 
     @property
     def resolvconf_records(self) -> dict[str, str]:
