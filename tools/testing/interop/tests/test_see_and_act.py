@@ -136,9 +136,9 @@ async def monitor_outlasts_a_restart(lab):
 @cases(smoke="*")
 async def disconnect_by_name(lab):
     fixture = ServerFixture(lab)
-    server = await fixture.start(f"{ANY_LOGIN}; duplicate-cn; user nobody")
     fixture.folder.chmod(0o777)
     lab.folder.chmod(0o755)
+    server = await fixture.start(f"{ANY_LOGIN}; duplicate-cn; user nobody")
     host = server.host
     logins = [("client1", "alice"), ("client1", "bob"), ("client2", "client1")]
     alice, bob, other = [
