@@ -17,6 +17,7 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "lib"))
 
+import capacity
 import network
 import scale
 from network import AS_IT_IS, BenchError, Host, Network, require
@@ -108,7 +109,8 @@ def measure_row(
     row = ROWS[name]
     if clients := PARTS[job["part"]].clients:
         assert isinstance(row, OpenVpn)
-        for case, value in scale.measure(bench, row, clients).items():
+        module = {"capacity": capacity, "capacity-4k": capacity}.get(job["part"], scale)
+        for case, value in module.measure(bench, row, clients).items():
             yield figure(name, case, AS_IT_IS, value)
         return
 

@@ -6,7 +6,13 @@ import dataclasses
 
 from network import AS_IT_IS, PROFILES
 from rows import ROWS
-from workloads import CASES, CROWD_CASES, TRAFFIC_CASES
+from workloads import (
+    CAPACITY_CASES,
+    CASES,
+    COMMON_CAPACITY_CASES,
+    CROWD_CASES,
+    TRAFFIC_CASES,
+)
 
 # A case and a link profile
 Column = tuple[str, str]
@@ -22,6 +28,7 @@ class Part:
     on_this_machine: bool = False
     # If not 0, the part connects this many clients and measures no traffic.
     clients: int = 0
+    crowd_cases: tuple[str, ...] = tuple(CROWD_CASES)
     # How often each row is measured, in turn with the others
     rounds: int = 1
 
@@ -90,6 +97,24 @@ PARTS = {
     "crowd-dco": Part(
         "1,024 clients in a VM", 7, [AS_IT_IS], {"6.1": {"ovpn": ""}}, clients=1024
     ),
+    "capacity-4k": Part(
+        "Events with 4,000 clients",
+        7,
+        [AS_IT_IS],
+        {RUNNING: dict.fromkeys(["openvpn", "tun"], "")},
+        on_this_machine=True,
+        clients=4000,
+        crowd_cases=tuple(COMMON_CAPACITY_CASES),
+    ),
+    "capacity": Part(
+        "Events with 40,000 clients",
+        7,
+        [AS_IT_IS],
+        {RUNNING: {"tun": ""}},
+        on_this_machine=True,
+        clients=40000,
+        crowd_cases=tuple(CAPACITY_CASES),
+    ),
     "hosts": Part(
         "Between two hosts",
         10,
@@ -109,7 +134,7 @@ def columns_of(
 ) -> list[Column]:
     if part.clients:
         suited = ROWS[row].takes_settings and not args.cases
-        return [(case, AS_IT_IS) for case in CROWD_CASES if suited]
+        return [(case, AS_IT_IS) for case in part.crowd_cases if suited]
     usual = part.default.get(kernel, {}).get(row, "tcp ping")
     columns = default_columns(part, usual)
     profiles = [name for name in args.profiles or [] if name in part.profiles]

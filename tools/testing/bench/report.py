@@ -69,6 +69,7 @@ def versus(row: str, column: str, bound: float, part: str = "counted") -> Target
     return Target(part, f"{ours} {column}", f"{row} {column}", bound)
 
 
+EVENTS = ["connect", "status", "reload", "revoke", "iroutes", "leave", "exit"]
 TARGETS = [
     versus("mainline", "tcp veth", 2, part="native"),
     versus("mainline", "tcp wire", 1.7, part="native"),
@@ -90,6 +91,14 @@ TARGETS = [
     Target("vms", f"ovpn memory {AS_IT_IS}", None, 12),
     versus("openvpn", "tcp veth", 3, part="tun"),
     versus("openvpn", "ping veth", 1, part="tun"),
+    Target("capacity", f"tun last-cpu {AS_IT_IS}", None, 125),
+    Target("capacity", f"tun all-idle {AS_IT_IS}", None, 105),
+    *(
+        Target("capacity", f"tun turn-{event} {AS_IT_IS}", None, 50)
+        for event in EVENTS
+    ),
+    Target("capacity", f"tun revoke-cpu {AS_IT_IS}", None, 2000),
+    Target("capacity", f"tun hook-full {AS_IT_IS}", f"tun hook-empty {AS_IT_IS}", 1.25),
     versus("openvpn", f"handshakes {AS_IT_IS}", 1.5, part="crowd"),
     versus("openvpn", f"idle {AS_IT_IS}", 0.5, part="crowd"),
     Target("crowd", f"tun growth {AS_IT_IS}", None, 125),
@@ -110,7 +119,8 @@ def verdicts(figures: list[Figure]) -> Iterator[tuple[list[str], bool]]:
             continue
         if target.theirs:
             value, unit = ours.value / theirs.value, "times"
-            against = "one peer" if ours.row == theirs.row else ROWS[theirs.row].title
+            own = "one peer" if ours.case == "peers" else "an empty server"
+            against = own if ours.row == theirs.row else ROWS[theirs.row].title
         else:
             value, unit, against = ours.value, ours.unit, ""
         shown = f"{value:.2f}" if target.theirs else str(ours)

@@ -22,11 +22,13 @@ POOL = "198.19.0.0 255.255.0.0"
 
 
 class Server:
-    def __init__(self, bench: Bench, row: OpenVpn, stack: contextlib.ExitStack):
+    def __init__(
+        self, bench: Bench, row: OpenVpn, stack: contextlib.ExitStack, options: str = ""
+    ):
         self.net, self.row = bench.net, row
         more = (
             "--duplicate-cn --max-clients 8192 --management management unix"
-            " --tls-groups X25519"
+            f" --tls-groups X25519 {options}"
         )
         row.start_server(bench, stack, POOL, more)
         self.proc = Path("/proc", str(self.net.server.ask("pid", "daemon")))

@@ -229,6 +229,29 @@ TRAFFIC_CASES = {
     "chacha": with_cipher("CHACHA20-POLY1305"),
     "memory": Case("Idle peer, two keys", MEMORY, idle_peer_memory, adds_peers=True),
 }
+MS, MICROSECONDS = Unit("ms", "", False), Unit("microseconds", "", False)
+# One run of capacity.py gives these for any server,
+COMMON_CAPACITY_CASES = {
+    "first-cpu": Case("CPU for a client, first 4,000", MICROSECONDS),
+    "first-idle": Case("Idle client, first 4,000", MEMORY),
+    "turn-connect": Case("Longest turn: connecting", MS),
+    "turn-status": Case("Longest turn: status", MS),
+    "turn-iroutes": Case("Longest turn: 20,000 iroutes", MS),
+    "turn-leave": Case("Longest turn: half leave", MS),
+    "turn-exit": Case("Longest turn: exit", MS),
+    "turn-blocked": Case("Longest turn with its waits", MS),
+}
+# and these for openvpnd with more than 4,000 clients.
+CAPACITY_CASES = COMMON_CAPACITY_CASES | {
+    "turn-reload": Case("Longest turn: reload", MS),
+    "turn-revoke": Case("Longest turn: revocation", MS),
+    "revoke-cpu": Case("CPU for a revocation", MS),
+    "revoke-wait": Case("Slowest login during it", MS),
+    "hook-empty": Case("Client with a hook, empty server", MICROSECONDS),
+    "hook-full": Case("Client with a hook, full server", MICROSECONDS),
+    "last-cpu": Case("CPU, last 4,000 to first", Unit("%", "", False)),
+    "all-idle": Case("Idle client, all to first 4,000", Unit("%", "", False)),
+}
 # One run of scale.py gives all of these.
 CROWD_CASES = {
     "handshakes": Case("Handshakes", PER_CPU),
@@ -238,4 +261,4 @@ CROWD_CASES = {
     "memory-left": Case("Memory not given back", MEMORY),
     "files-left": Case("Descriptors not given back", Unit("in all", "", False)),
 }
-CASES = TRAFFIC_CASES | CROWD_CASES
+CASES = TRAFFIC_CASES | CROWD_CASES | CAPACITY_CASES
