@@ -16,8 +16,7 @@
 #include "server/push.h"
 #include "server/server.h"
 
-#define TRIM_MIN_INSTANCES	8
-#define TRIM_MAX_INSTANCES	1024
+#define TRIM_AFTER_INSTANCES	8
 #define SERVER_FULL_MSG		"AUTH_FAILED,TEMP[backoff 10]:the server is full"
 
 enum server_list {
@@ -320,14 +319,15 @@ static void on_down(void *owner, const char *reason)
 
 /*
  * malloc() keeps what is freed below the top of its heap. malloc_trim() returns that
- * memory but walks the heap, so it runs only when the number of instances has halved, or
- * has fallen by so many that returning more pages at once would hold up the loop.
+ * memory, but makes a system call for each hole, also for those that it has returned before.
+ * So it runs only when the number of instances has halved.
  */
 static void trim_heap(struct server *server)
 {
-	unsigned int count = server->instance_count, freed = server->instance_peak - count;
+	unsigned int count = server->instance_count;
 
-	if (freed < TRIM_MIN_INSTANCES || freed < MIN(count, TRIM_MAX_INSTANCES))
+	if (server->stopping || count > server->instance_peak / 2 ||
+	    server->instance_peak - count < TRIM_AFTER_INSTANCES)
 		return;
 	server->instance_peak = count;
 	malloc_trim(0);
