@@ -93,10 +93,7 @@ TARGETS = [
     versus("openvpn", "ping veth", 1, part="tun"),
     Target("capacity", f"tun last-cpu {AS_IT_IS}", None, 125),
     Target("capacity", f"tun all-idle {AS_IT_IS}", None, 105),
-    *(
-        Target("capacity", f"tun turn-{event} {AS_IT_IS}", None, 50)
-        for event in EVENTS
-    ),
+    *(Target("capacity", f"tun turn-{event} {AS_IT_IS}", None, 50) for event in EVENTS),
     Target("capacity", f"tun revoke-cpu {AS_IT_IS}", None, 2000),
     Target("capacity", f"tun hook-full {AS_IT_IS}", f"tun hook-empty {AS_IT_IS}", 1.25),
     versus("openvpn", f"handshakes {AS_IT_IS}", 1.5, part="crowd"),
