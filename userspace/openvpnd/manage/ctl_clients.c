@@ -140,7 +140,7 @@ void ctl_list_departures(struct ctl_session *session)
 	uint64_t count = socket->departure_count;
 
 	for (uint64_t i = count - MIN(count, CTL_DEPARTURES); i < count; i++)
-		ctl_send(session, json_object_get(socket->departures[i % CTL_DEPARTURES]));
+		ctl_send(session, json_tokener_parse(socket->departures[i % CTL_DEPARTURES] ?: ""));
 	ctl_succeed(session, NULL);
 }
 
@@ -148,7 +148,7 @@ static void on_left(void *arg, const struct client_info *client, const char *rea
 {
 	json_object *departure = described(client, client->final_traffic);
 	struct ctl_socket *socket = arg;
-	json_object **slot = &socket->departures[socket->departure_count++ % CTL_DEPARTURES];
+	char **slot = &socket->departures[socket->departure_count++ % CTL_DEPARTURES];
 	/* The counters that end the reason have members of their own. */
 	const char *end = strstr(reason, "; received ") ?: strchr(reason, '\0');
 	char text[512];
@@ -157,8 +157,9 @@ static void on_left(void *arg, const struct client_info *client, const char *rea
 	text_sanitize(text);
 	ovpn_json_string(departure, "reason", text);
 	ovpn_json_uint(departure, "left", time(NULL));
-	json_object_put(*slot);
-	*slot = departure;
+	free(*slot);
+	*slot = strdup(departure ? json_object_to_json_string(departure) ?: "" : "");
+	json_object_put(departure);
 }
 
 /*

@@ -179,5 +179,5 @@ void ctl_socket_close(struct ctl_socket *socket)
 {
 	stream_server_free(socket->server);
 	for (size_t i = 0; i < ARRAY_SIZE(socket->departures); i++)
-		json_object_put(socket->departures[i]);
+		free(socket->departures[i]);
 }

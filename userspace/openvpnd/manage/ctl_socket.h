@@ -15,7 +15,8 @@ struct ctl_socket {
 	uid_t owner_uid;	/* the user who started the daemon */
 	time_t connected;	/* on a client: when it connected, or 0 while it is not */
 	struct ctl_session *followers;		/* those that have asked for "events" */
-	json_object *departures[CTL_DEPARTURES];	/* a ring */
+	/* A ring of JSON texts. As objects, their many small blocks would pin the heap's pages. */
+	char *departures[CTL_DEPARTURES];
 	uint64_t departure_count;
 };
 
