@@ -7,6 +7,9 @@
  *   rekey	every client renegotiates
  *   updates N	waits until each client has had N whole PUSH_UPDATEs, on average
  *   leave	every client says EXIT
+ *   pace N	later commands are carried out by N clients at a time, and not by 16
+ *   from IPV4	later clients send from that address, or from one of the 255 networks of
+ *		prefix length 24 that follow its own, as clients in many places would
  *
  * A client that fails ends the program.
  */
@@ -25,7 +28,8 @@
 
 #define MAX_CLIENTS	65536
 /* Enough to keep a server busy, and too few to overflow its socket. */
-#define MAX_BUSY	16
+#define DEFAULT_PACE	16
+#define NETWORKS	256
 
 struct client {
 	struct proto_session *session;
@@ -50,6 +54,8 @@ static struct client clients[MAX_CLIENTS];
 static size_t client_count;
 static size_t busy;	/* clients that have yet to finish the command */
 static size_t update_count;
+static size_t pace = DEFAULT_PACE;
+static struct in_addr first_source;
 
 static uint64_t now(void)
 {
@@ -173,12 +179,23 @@ static const struct proto_session_ops ops = {
 	.ended = on_ended,
 };
 
+static int bind_to_source(const struct client *client)
+{
+	uint32_t address = ntohl(first_source.s_addr) + ((client - clients) % NETWORKS << 8);
+	struct sockaddr_in source = { .sin_family = AF_INET, .sin_addr.s_addr = htonl(address) };
+
+	if (!first_source.s_addr)
+		return 0;
+	return bind(client->fd, (struct sockaddr *)&source, sizeof(source));
+}
+
 static void start_client(struct client *client)
 {
 	uv_loop_t *loop = uv_default_loop();
 
 	*client = (struct client){ .fd = socket(AF_INET, SOCK_DGRAM, 0) };
-	if (client->fd < 0 || connect(client->fd, (struct sockaddr *)&server, sizeof(server)))
+	if (client->fd < 0 || bind_to_source(client) ||
+	    connect(client->fd, (struct sockaddr *)&server, sizeof(server)))
 		fail(client, strerror(errno));
 	client->session = proto_session_new(&config, &ops, client, now(), time(NULL));
 	if (!client->session)
@@ -209,7 +226,7 @@ static void free_client(struct client *client)
 static void run_clients(size_t next, void (*start)(struct client *client))
 {
 	while (next < client_count || busy) {
-		if (next == client_count || busy == MAX_BUSY) {
+		if (next == client_count || busy >= pace) {
 			uv_run(uv_default_loop(), UV_RUN_ONCE);
 			continue;
 		}
@@ -241,6 +258,13 @@ static void run_command(const char *command)
 		run_clients(0, start_exit);
 		while (client_count)
 			free_client(&clients[--client_count]);
+	} else if (text_after(command, "pace ")) {
+		pace = strtoul(text_after(command, "pace "), NULL, 10);
+		if (!pace)
+			errx(2, "the pace must be at least 1");
+	} else if (text_after(command, "from ")) {
+		if (!inet_aton(text_after(command, "from "), &first_source))
+			errx(2, "not an IPv4 address: %s", command);
 	} else {
 		errx(2, "unknown command: %s", command);
 	}
