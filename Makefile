@@ -70,6 +70,7 @@ OVPN_LIBS = -Wl,--as-needed $(call pkg-config,--libs)
 # The dependencies name the variable, which is absolute in some runs and not in others.
 DEPFLAGS = -MMD -MP -MT '$$(BUILD)/$(@:$(BUILD)/%=%)'
 SANITIZE := -O1 -U_FORTIFY_SOURCE -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZE_THREADS := -O1 -U_FORTIFY_SOURCE -fsanitize=thread
 # Without sanitizers, the unit tests share the programs' objects.
 UNIT_OBJ := $(if $(SANITIZE),asan,obj)
 
@@ -106,6 +107,10 @@ $(BUILD)/asan/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(OVPN_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) $(DEPFLAGS) -c -o $@ $<
 
+$(BUILD)/tsan/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(OVPN_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE_THREADS) $(DEPFLAGS) -c -o $@ $<
+
 $(BUILD)/libovpn.a: $(call objects,obj,$(LIBOVPN_SRC))
 $(BUILD)/libcommon.a: $(call objects,obj,$(COMMON_SRC))
 $(BUILD)/$(UNIT_OBJ)/under-test.a: $(call objects,$(UNIT_OBJ),$(UNDER_TEST_SRC))
@@ -124,6 +129,9 @@ $(BUILD)/ovpn-crowd: $(call objects,obj,$(CROWD_SRC)) $(LIBRARIES)
 # ASan's wrapper of crypt_r() crashes in a PAM plugin unless libcrypt is loaded at the start.
 $(BUILD)/asan/openvpnd: $(call objects,asan,$(DAEMON_SRC) $(COMMON_SRC) $(LIBOVPN_SRC))
 	$(CC) $(SANITIZE) -o $@ $^ -Wl,--no-as-needed -lcrypt $(OVPN_LIBS)
+
+$(BUILD)/tsan/openvpnd: $(call objects,tsan,$(DAEMON_SRC) $(COMMON_SRC) $(LIBOVPN_SRC))
+	$(CC) $(SANITIZE_THREADS) -o $@ $^ -Wl,--no-as-needed -lcrypt $(OVPN_LIBS)
 
 $(BUILD)/unit/%: $(BUILD)/$(UNIT_OBJ)/tools/testing/unit/%.o $(BUILD)/$(UNIT_OBJ)/under-test.a
 	@mkdir -p $(@D)
@@ -190,7 +198,8 @@ profile:
 include scripts/lint.mk
 include tools/testing/fuzz/fuzz.mk
 
--include $(shell find $(BUILD)/obj $(BUILD)/asan $(BUILD)/lint/user -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD)/obj $(BUILD)/asan $(BUILD)/tsan $(BUILD)/lint/user \
+	-name '*.d' 2>/dev/null)
 .SECONDARY:
 .DELETE_ON_ERROR:
 .PHONY: all help deps clean tools crowd unit-tests module test-gcm intree pki demo test test-all bench profile

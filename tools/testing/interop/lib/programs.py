@@ -32,14 +32,19 @@ class Setup:
     """How this run starts openvpnd. 'run' may set it after a module is imported."""
 
     plane: str = "tun"
-    asan: bool = False
+    # "asan" or "tsan", which is also the folder of that build
+    sanitizer: str = ""
 
     @property
     def dco(self) -> bool:
         return self.plane == "dco"
 
+    @property
+    def asan(self) -> bool:
+        return self.sanitizer == "asan"
+
     def daemon(self) -> str:
-        return str(BUILD / ("asan/openvpnd" if self.asan else "openvpnd"))
+        return str(BUILD / self.sanitizer / "openvpnd")
 
 
 SETUP = Setup()

@@ -132,7 +132,7 @@ async def memory_of_clients_that_left_is_given_back(lab):
         return resident_kib(server.process) - before < growth / 3
 
     # The sanitizer holds on to freed memory, and finds leaks by itself.
-    assert SETUP.asan or await until("the server to shrink", shrunk)
+    assert SETUP.sanitizer or await until("the server to shrink", shrunk)
 
 
 def shrink_netlink_buffers(process: Process) -> None:
