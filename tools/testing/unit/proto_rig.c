@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "proto/tls_step.h"
+
 #define LATENCY_MS	10
 #define MAX_ROUTES	1000
 
@@ -130,6 +132,18 @@ static void on_need_login(void *owner, bool rekey)
 				    rig->password ?: "", rig->now);
 }
 
+static bool on_run_tls(void *owner, struct proto_tls_step *step, bool rekey)
+{
+	struct rig_end *end = owner;
+
+	if (!end->lends_steps)
+		return false;
+	assert_null(end->step);
+	end->step = step;
+	end->step_is_rekey = rekey;
+	return true;
+}
+
 static void on_authenticated(void *owner, const struct key_method_msg *key_msg)
 {
 	struct rig_end *end = owner;
@@ -247,6 +261,7 @@ static const struct proto_session_ops ops = {
 	.check_certificate = on_check_certificate,
 	.check_login = on_check_login,
 	.need_login = on_need_login,
+	.run_tls = on_run_tls,
 	.authenticated = on_authenticated,
 	.message = on_message,
 	.install_key = on_install_key,
@@ -335,6 +350,8 @@ void rig_start(struct rig *rig)
 static void stop_end(struct rig_end *end)
 {
 	proto_session_free(end->session);
+	proto_tls_step_free(end->step);
+	end->step = NULL;
 	proto_pull_clear(&end->pull);
 	proto_tls_put((struct proto_tls *)end->config.tls);
 	proto_wrap_put((struct proto_wrap *)end->config.wrap);

@@ -35,6 +35,9 @@ struct rig_end {
 
 	bool defers[RIG_CALLBACKS];	/* the test answers these itself */
 	unsigned int asked[RIG_CALLBACKS];
+	bool lends_steps;		/* the test runs each @step itself */
+	struct proto_tls_step *step;
+	bool step_is_rekey;
 	struct proto_metadata metadata;
 	char login[128];		/* "name:password", as the server saw it */
 	bool authenticated;

@@ -428,7 +428,7 @@ static bool is_hung_up(int fd)
 
 static void idle_streams_are_bounded_and_keep_nobody_out(void **state __always_unused)
 {
-	static int idle[SERVER_MAX_WAITING + 50];
+	static int idle[ADMISSION_MAX_IDLE + 50];
 	struct rlimit limit;
 
 	getrlimit(RLIMIT_NOFILE, &limit);
@@ -442,7 +442,7 @@ static void idle_streams_are_bounded_and_keep_nobody_out(void **state __always_u
 	}
 	run_until(is_hung_up(idle[49]));
 	assert_false(is_hung_up(idle[50]));
-	assert_int_equal(server->client_list.counts.waiting, SERVER_MAX_WAITING);
+	assert_int_equal(server->client_list.counts.waiting, ADMISSION_MAX_IDLE);
 	assert_true(logged("more lines of the last kind are left out"));
 
 	connect_client("a", "proto tcp");
@@ -473,12 +473,30 @@ static void a_certificate_protects_only_the_quota_of_one_host(void **state __alw
 			.identity.subject = "CN=a",
 		};
 		instances[i].connection = &connections[i];
-		DL_APPEND(waiting, &instances[i]);
-		assert_ptr_equal(eviction_pick(waiting, &flooder), victim);
-		assert_ptr_equal(eviction_pick(waiting, &third), victim);
+		DL_APPEND2(waiting, &instances[i], admission.prev, admission.next);
+		assert_ptr_equal(eviction_pick(waiting, &flooder, UINT64_MAX), victim);
+		assert_ptr_equal(eviction_pick(waiting, &third, UINT64_MAX), victim);
 	}
 	free(connections);
 	free(instances);
+}
+
+static void the_connection_whose_hook_is_next_is_evicted_last(void **state __always_unused)
+{
+	static struct connection connections[3];
+	static struct instance instances[3];
+	const struct path new_path = path_from(1);
+	struct instance *waiting = NULL;
+
+	for (size_t i = 0; i < COUNT_OF(instances); i++) {
+		connections[i].path = path_from(2);
+		connections[i].verify.hook = (struct hook *)&connections[i];
+		instances[i].connection = &connections[i];
+		DL_APPEND2(waiting, &instances[i], admission.prev, admission.next);
+	}
+	assert_ptr_equal(eviction_pick(waiting, &new_path, UINT64_MAX), &instances[2]);
+	connections[1].verify.hook = NULL;
+	assert_ptr_equal(eviction_pick(waiting, &new_path, UINT64_MAX), &instances[1]);
 }
 
 /*
@@ -487,14 +505,14 @@ static void a_certificate_protects_only_the_quota_of_one_host(void **state __alw
  */
 static size_t victim_in_flood(struct path (*path_of)(uint32_t number))
 {
-	struct connection *connections = calloc(SERVER_MAX_WAITING, sizeof(*connections));
-	struct instance *instances = calloc(SERVER_MAX_WAITING, sizeof(*instances));
+	struct connection *connections = calloc(ADMISSION_MAX_BEGUN, sizeof(*connections));
+	struct instance *instances = calloc(ADMISSION_MAX_BEGUN, sizeof(*instances));
 	const struct path new_path = path_from(UINT32_MAX);
 	struct instance *waiting = NULL;
 	size_t place;
 
 	assert_true(connections && instances);
-	for (size_t i = 0; i < SERVER_MAX_WAITING; i++) {
+	for (size_t i = 0; i < ADMISSION_MAX_BEGUN; i++) {
 		connections[i] = (struct connection){
 			.state = CONNECTION_OPEN,
 			.path = i ? path_of(i) : path_from(0),
@@ -502,9 +520,9 @@ static size_t victim_in_flood(struct path (*path_of)(uint32_t number))
 			.identity.subject = "CN=a",
 		};
 		instances[i].connection = &connections[i];
-		DL_APPEND(waiting, &instances[i]);
+		DL_APPEND2(waiting, &instances[i], admission.prev, admission.next);
 	}
-	place = eviction_pick(waiting, &new_path) - instances;
+	place = eviction_pick(waiting, &new_path, UINT64_MAX) - instances;
 	free(connections);
 	free(instances);
 	return place;
@@ -521,7 +539,7 @@ static struct path path_in_one_ipv6_network(uint32_t host)
 
 static void one_subject_cannot_fill_the_waiting_list(void **state __always_unused)
 {
-	assert_int_equal(victim_in_flood(path_from), SERVER_MAX_WAITING / 2 + 1);
+	assert_int_equal(victim_in_flood(path_from), ADMISSION_MAX_BEGUN / 2 + 1);
 	assert_int_equal(victim_in_flood(path_in_one_ipv6_network), EVICTION_HOST_QUOTA + 1);
 }
 
@@ -774,6 +792,7 @@ int main(void)
 		ROLE_TEST(idle_streams_are_bounded_and_keep_nobody_out),
 		cmocka_unit_test(a_certificate_protects_only_the_quota_of_one_host),
 		cmocka_unit_test(one_subject_cannot_fill_the_waiting_list),
+		cmocka_unit_test(the_connection_whose_hook_is_next_is_evicted_last),
 		ROLE_TEST(a_stream_is_taken_a_whole_record_at_a_time),
 		ROLE_TEST(no_token_is_made_for_an_unverified_user_name),
 		ROLE_TEST(an_empty_user_token_does_not_clear_the_user_name),

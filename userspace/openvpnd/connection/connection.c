@@ -8,6 +8,7 @@
 #include "connection/connection.h"
 #include "connection/format_check.h"
 #include "connection/settings.h"
+#include "connection/tls_job.h"
 #include "credentials/crl.h"
 #include "proto/push.h"
 #include "transport/proxy.h"
@@ -54,6 +55,8 @@ static void connection_schedule(struct connection *connection)
 
 static void connection_free(struct connection *connection)
 {
+	/* Not before: a closed connection finishes its rekey, to deliver its final message. */
+	tls_job_cancel(&connection->tls_job);
 	if (connection->session)
 		proto_session_free(connection->session);
 	free(connection->peer_info);
@@ -657,12 +660,47 @@ static void on_signed(void *arg, const struct sign_block *signature, const char 
 	connection_schedule(connection);
 }
 
-static void session_sign(void *owner, const struct proto_sign_request *request)
+static void session_sign(void *owner, const struct proto_sign_request *request, bool rekey)
 {
 	struct connection *connection = owner;
 
-	signer_start(connection->ctx->signer, &connection->sign_job, request, on_signed,
+	signer_start(connection->ctx->signer, &connection->sign_job, request, rekey, on_signed,
 		     connection);
+}
+
+static void session_hello(void *owner)
+{
+	struct connection *connection = owner;
+
+	if (connection->events->hello)
+		connection->events->hello(connection->owner);
+	else
+		connection_begin_tls(connection);
+}
+
+static void session_tls_answered(void *owner)
+{
+	struct connection *connection = owner;
+
+	if (connection->events->tls_answered)
+		connection->events->tls_answered(connection->owner);
+}
+
+static void on_tls_step_done(void *arg, struct proto_tls_step *step)
+{
+	struct connection *connection = arg;
+
+	proto_session_resume_tls(connection->session, step, connection_now(connection));
+	connection_schedule(connection);
+}
+
+static bool session_run_tls(void *owner, struct proto_tls_step *step, bool rekey)
+{
+	struct connection *connection = owner;
+	struct cpu_pool *pool = connection->ctx->tls_pool;
+
+	return pool && tls_job_start(pool, &connection->tls_job, step, rekey, on_tls_step_done,
+				     connection);
 }
 
 /* The peer's first key method 2 message shows that TLS has authenticated it. */
@@ -788,6 +826,9 @@ static const struct proto_session_ops session_ops = {
 	.check_login = session_check_login,
 	.need_login = session_need_login,
 	.sign = session_sign,
+	.hello = session_hello,
+	.tls_answered = session_tls_answered,
+	.run_tls = session_run_tls,
 	.authenticated = session_authenticated,
 	.message = session_message,
 	.install_key = session_install_key,
@@ -818,6 +859,21 @@ void connection_rename(struct connection *connection, const char *common_name)
 void connection_set_offer(struct connection *connection, const struct config *config)
 {
 	connection->offer = settings_ncp_offer(connection->ctx, config, connection->transport->tcp);
+}
+
+void connection_begin_tls(struct connection *connection)
+{
+	if (connection->state != CONNECTION_OPEN)
+		return;
+	proto_session_begin_tls(connection->session, connection_now(connection));
+	connection_schedule(connection);
+}
+
+void connection_turn_away(struct connection *connection, const char *reason)
+{
+	if (connection->state == CONNECTION_OPEN)
+		proto_session_send_busy(connection->session, connection_now(connection));
+	connection_abort(connection, reason);
 }
 
 void connection_approve(struct connection *connection)

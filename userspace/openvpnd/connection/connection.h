@@ -41,6 +41,7 @@ struct connection_ctx {
 	const struct credentials *credentials;
 	struct dataplane *dataplane;
 	struct signer *signer;		/* of a private key that is not in a file */
+	struct cpu_pool *tls_pool;	/* for TLS handshakes; with NULL they run on the loop */
 	/* Returns the variables that every hook gets, for the caller to free. */
 	struct env *(*new_env)(struct connection_ctx *ctx);
 
@@ -50,6 +51,12 @@ struct connection_ctx {
 
 /* The owner's callbacks. After ->down(), only ->released() runs. */
 struct connection_events {
+	/*
+	 * Optional, but both or neither, for a TLS server. The first handshake waits after
+	 * ->hello() for connection_begin_tls(), as in struct proto_session_ops.
+	 */
+	void (*hello)(void *owner);
+	void (*tls_answered)(void *owner);
 	/*
 	 * Optional, for a TLS server: the peer's key method 2 message, with its
 	 * username and password, has arrived. Runs in every handshake, which then
@@ -119,6 +126,7 @@ struct connection {
 	struct verify verify;
 	struct plugin_client *plugin_client;	/* a server's instance sets it */
 	struct sign_job *sign_job;
+	struct tls_job *tls_job;
 	struct crl_check *recheck;	/* of connection_recheck() */
 
 	/* Set before the first ->check_login() or ->authenticated(). */
@@ -169,6 +177,11 @@ struct connection *connection_initiate(struct connection_ctx *ctx, const struct 
 bool connection_receive(struct connection *connection, const uint8_t *packet, size_t len,
 			struct errmsg *cause);
 void connection_set_path(struct connection *connection, const struct path *path);
+
+/* Answers ->hello(). Does nothing once closed. */
+void connection_begin_tls(struct connection *connection);
+/* Closes a connection that is not @tls_authenticated yet, and has its client try again. */
+void connection_turn_away(struct connection *connection, const char *reason);
 
 /* Accepts the login that ->check_login() reported. Does nothing once closed. */
 void connection_approve(struct connection *connection);

@@ -14,6 +14,7 @@ struct sign_job {
 	signed_fn fn;
 	void *arg;
 	struct proto_sign_request request;
+	bool urgent;
 	uint8_t message[];
 };
 
@@ -40,9 +41,9 @@ static void advance(struct signer *signer)
 }
 
 void signer_start(struct signer *signer, struct sign_job **handle,
-		  const struct proto_sign_request *request, signed_fn fn, void *arg)
+		  const struct proto_sign_request *request, bool urgent, signed_fn fn, void *arg)
 {
-	struct sign_job *job = malloc(sizeof(*job) + request->len);
+	struct sign_job *job = malloc(sizeof(*job) + request->len), *later = NULL;
 
 	signer_cancel(handle);
 	if (!job || !EVP_PKEY_up_ref(request->public_key)) {
@@ -50,10 +51,13 @@ void signer_start(struct signer *signer, struct sign_job **handle,
 		fn(arg, NULL, "out of memory");
 		return;
 	}
-	*job = (struct sign_job){ .signer = signer, handle, fn, arg, *request };
+	*job = (struct sign_job){ .signer = signer, handle, fn, arg, *request, urgent };
 	job->request.message = memcpy(job->message, request->message, request->len);
 	*handle = job;
-	DL_APPEND(signer->waiting, job);
+	if (urgent)
+		DL_SEARCH_SCALAR(signer->waiting, later, urgent, false);
+	/* Without a @later job, this appends. */
+	DL_PREPEND_ELEM(signer->waiting, later, job);
 	advance(signer);
 }
 

@@ -23,10 +23,10 @@ typedef void (*signed_fn)(void *arg, const struct sign_block *signature, const c
 
 /*
  * Copies @request. *@handle is set until @fn runs, which may be before this returns.
- * A job that is still in *@handle is cancelled first.
+ * A job that is still in *@handle is cancelled first. @urgent jobs go before the others.
  */
 void signer_start(struct signer *signer, struct sign_job **handle,
-		  const struct proto_sign_request *request, signed_fn fn, void *arg);
+		  const struct proto_sign_request *request, bool urgent, signed_fn fn, void *arg);
 /* The job's function will not run. Does nothing if *@handle is NULL. */
 void signer_cancel(struct sign_job **handle);
 

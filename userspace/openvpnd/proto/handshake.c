@@ -10,6 +10,7 @@
 #include "proto/key_method.h"
 #include "proto/message.h"
 #include "proto/rekey.h"
+#include "proto/tls_step.h"
 
 struct saved_key_msg {
 	struct key_method_msg key_msg;
@@ -77,6 +78,16 @@ static bool enter_step(struct proto_session *s, enum handshake_step step, bool h
 static bool may_proceed(const struct proto_session *s)
 {
 	return s->step_approved || s->close_when_acked;
+}
+
+static bool asks_before_tls(const struct proto_session *s)
+{
+	return s->tls_wrap.server && s->ops->hello && !s->key_state->key_id;
+}
+
+enum handshake_step handshake_first_step(const struct proto_session *s)
+{
+	return asks_before_tls(s) ? HANDSHAKE_HELLO : HANDSHAKE_TLS;
 }
 
 void handshake_check_metadata(struct proto_session *s,
@@ -154,6 +165,7 @@ static int check_certificate(struct proto_session *s, uint64_t now, struct errms
 	}
 	sk_X509_pop_free(s->chain, X509_free);
 	s->chain = chain;
+	s->tls_version = SSL_get_version(s->key_state->ssl);
 	start_check_timeout(s, now);
 	if (enter_step(s, HANDSHAKE_CERTIFICATE, s->ops->check_certificate))
 		s->ops->check_certificate(s->owner, &peer);
@@ -317,7 +329,7 @@ static void request_signature(struct proto_session *s)
 	if (!signing || signing->state != SIGNING_WANTED || session_is_closing(s))
 		return;
 	signing->state = SIGNING_REQUESTED;
-	s->ops->sign(s->owner, &signing->request);
+	s->ops->sign(s->owner, &signing->request, s->key_state->key_id);
 }
 
 void proto_session_signed(struct proto_session *s, const uint8_t *signature, size_t len,
@@ -331,21 +343,73 @@ void proto_session_signed(struct proto_session *s, const uint8_t *signature, siz
 	session_run(s, now);
 }
 
+/* Returns as run_step() does. */
+static int start_tls_step(struct proto_session *s, struct errmsg *cause)
+{
+	struct key_state *key_state = s->key_state;
+	struct proto_tls_step *step;
+	int got = key_state_lend(key_state, sk_X509_value(s->chain, 0), &step, cause);
+
+	if (got <= 0)
+		return got;
+	if (s->ops->run_tls && tls_steps_may_use_threads(key_state->tls) &&
+	    s->ops->run_tls(s->owner, step, key_state->key_id))
+		return 0;
+	proto_tls_step_run(step);
+	key_state_take_back(key_state, step);
+	return 1;
+}
+
+static int finish_tls_step(struct proto_session *s, uint64_t now, struct errmsg *cause)
+{
+	struct key_state *key_state = s->key_state;
+	bool wrote = key_state->returned->wrote;
+	int done = key_state_finish_step(key_state, cause);
+
+	if (done < 0)
+		return -1;
+	if (key_state->signing && key_state->signing->state == SIGNING_WANTED) {
+		request_signature(s);
+	} else if (asks_before_tls(s) && (s->owes_answer || wrote || done) &&
+		   !session_is_closing(s)) {
+		s->owes_answer = false;
+		s->ops->tls_answered(s->owner);
+	}
+	return done && check_certificate(s, now, cause) ? -1 : 1;
+}
+
+void proto_session_resume_tls(struct proto_session *s, struct proto_tls_step *step, uint64_t now)
+{
+	if (key_state_take_back(s->key_state, step))
+		session_run(s, now);
+}
+
 /* Returns 1 if it got further, 0 if it must wait, or -1. */
 static int run_step(struct proto_session *s, uint64_t now, struct errmsg *cause)
 {
 	struct key_state *key_state = s->key_state;
-	int done;
+	int got;
 
 	switch (key_state->step) {
 	case HANDSHAKE_METADATA:
 		if (s->step_approved)
-			key_state->step = HANDSHAKE_TLS;
+			key_state->step = handshake_first_step(s);
 		return s->step_approved;
+	case HANDSHAKE_HELLO:
+		got = key_state_await_hello(key_state, cause);
+		if (got > 0 && enter_step(s, HANDSHAKE_QUEUED, true))
+			s->ops->hello(s->owner);
+		return got;
+	case HANDSHAKE_QUEUED:
+		if (!s->step_approved)
+			return 0;
+		s->owes_answer = true;
+		key_state->step = HANDSHAKE_TLS;
+		return 1;
 	case HANDSHAKE_TLS:
-		done = key_state_handshake(key_state, cause);
-		request_signature(s);
-		return done > 0 && check_certificate(s, now, cause) ? -1 : done;
+		if (key_state->returned)
+			return finish_tls_step(s, now, cause);
+		return start_tls_step(s, cause);
 	case HANDSHAKE_CERTIFICATE:
 		if (!may_proceed(s))
 			return 0;
@@ -385,7 +449,7 @@ int handshake_advance(struct proto_session *s, uint64_t now, struct errmsg *caus
 	 * The session ends, so send close_notify. After a TLS alert alone, the peer
 	 * would go on with the old key.
 	 */
-	if (SSL_is_init_finished(s->key_state->ssl))
+	if (s->key_state->ssl && SSL_is_init_finished(s->key_state->ssl))
 		SSL_shutdown(s->key_state->ssl);
 	else if (s->previous)
 		SSL_shutdown(s->previous->ssl);
@@ -398,6 +462,11 @@ static void approve_step(struct proto_session *s, enum handshake_step step, uint
 		return;
 	s->step_approved = true;
 	session_run(s, now);
+}
+
+void proto_session_begin_tls(struct proto_session *s, uint64_t now)
+{
+	approve_step(s, HANDSHAKE_QUEUED, now);
 }
 
 void proto_session_proceed(struct proto_session *s, uint64_t now)

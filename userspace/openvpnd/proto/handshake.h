@@ -5,6 +5,9 @@
 
 #include "proto/session_private.h"
 
+/* The step with which the first key begins, once any metadata has been approved. */
+enum handshake_step handshake_first_step(const struct proto_session *s);
+
 /* Runs steps until one must wait for the peer or for the session's owner. */
 int handshake_advance(struct proto_session *s, uint64_t now, struct errmsg *cause);
 

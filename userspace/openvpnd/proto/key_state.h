@@ -12,6 +12,8 @@
 /* The steps of a handshake. "waits" marks those that wait for the session's owner. */
 enum handshake_step {
 	HANDSHAKE_METADATA,	/* waits: a tls-crypt-v2 client's first key only */
+	HANDSHAKE_HELLO,	/* expects the ClientHello: a server's first key only */
+	HANDSHAKE_QUEUED,	/* waits: the same */
 	HANDSHAKE_TLS,
 	HANDSHAKE_CERTIFICATE,	/* waits */
 	HANDSHAKE_OWN_LOGIN,	/* waits: a client only */
@@ -19,6 +21,8 @@ enum handshake_step {
 	HANDSHAKE_PEER_LOGIN,	/* waits: a server only */
 	HANDSHAKE_DONE,
 };
+
+struct proto_tls_step;
 
 struct key_state {
 	uint8_t key_id;
@@ -28,7 +32,10 @@ struct key_state {
 	size_t max_payload;		/* of one message */
 	/* How much of message 1 our wrapped key takes, if the server wants it. */
 	size_t wrapped_key_len;
-	SSL *ssl;
+	SSL *ssl;			/* NULL while a step has it */
+	const void *lent_to;		/* that step, only to recognise it by */
+	BIO *held_input;		/* what has come from the peer meanwhile, or NULL */
+	struct proto_tls_step *returned;	/* until key_state_finish_step() */
 	struct signing *signing;	/* only with an external key */
 	struct errmsg refusal;		/* why we refused the peer; else empty */
 	bool tls_failed;		/* by an error, not by our refusal or close_notify */
@@ -43,8 +50,23 @@ struct key_state {
 struct key_state *key_state_new(const struct proto_tls *tls, uint8_t key_id);
 void key_state_free(struct key_state *key_state);
 
-/* Drives TLS's own handshake. Returns 1 once it is over, 0 or -1. */
-int key_state_handshake(struct key_state *key_state, struct errmsg *cause);
+/* Returns 1 once the peer's first TLS record is whole, 0 or -1. It computes nothing. */
+int key_state_await_hello(struct key_state *key_state, struct errmsg *cause);
+
+/*
+ * TLS's own handshake is a series of these three calls, with proto_tls_step_run() after
+ * the first. Until the second, only the reliability layer works.
+ */
+/* Returns 1 and a @step, 0 if there is nothing to do, or -1. @known is as in tls_verify.h. */
+int key_state_lend(struct key_state *key_state, X509 *known, struct proto_tls_step **step,
+		   struct errmsg *cause);
+/* Takes @step in any case. Returns false if it is of another key state. */
+bool key_state_take_back(struct key_state *key_state, struct proto_tls_step *step);
+/* Returns 1 if the handshake is over, 0 or -1. */
+int key_state_finish_step(struct key_state *key_state, struct errmsg *cause);
+
+/* Queues a message that makes the peer's TLS fail, if there is room for one. */
+void key_state_send_busy(struct key_state *key_state);
 
 /*
  * Adds up to one TLS record to the plaintext. Returns 1 if it added any, 0 if it
@@ -65,6 +87,9 @@ int key_state_flush(struct key_state *key_state, struct errmsg *cause);
  * handshake must be over, and @key_state idle.
  */
 int key_state_send_probe(struct key_state *key_state, struct errmsg *cause);
+
+/* Frees the buffers that have grown to hold a flight of the handshake, which must be over. */
+void key_state_shrink(struct key_state *key_state);
 
 bool key_state_is_flushed(const struct key_state *key_state);
 bool key_state_is_idle(const struct key_state *key_state);	/* flushed and acked */

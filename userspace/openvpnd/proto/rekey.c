@@ -9,7 +9,6 @@
 #include <stdlib.h>
 
 #include "common/bytes.h"
-#include "proto/tls_verify.h"
 
 /* OpenVPN 2.7 ignores a rekey until the current key is about this old. */
 #define MIN_REKEY_AGE_MS	60000
@@ -92,6 +91,7 @@ static void swap_keys(struct proto_session *s, uint64_t now)
 	s->primary_key_id = s->key_state->key_id;
 	s->give_up_at = PROTO_NEVER;
 	rekey_retry_reset(s);
+	key_state_shrink(s->key_state);
 	if (!s->key_state->key_id || session_is_closing(s))
 		return;
 
@@ -126,7 +126,6 @@ int rekey_new_key_state(struct proto_session *s, uint8_t key_id,
 
 	if (!key_state)
 		return errmsg_set(cause, "out of memory");
-	proto_tls_set_previous_chain(key_state->ssl, &s->chain);
 	key_state->reliable.first_timeout_ms = s->config.tls_timeout * MSEC_PER_SEC;
 	if (s->stage == KEY_IN_USE) {
 		rekey_free_previous(s);

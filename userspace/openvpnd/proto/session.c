@@ -275,6 +275,7 @@ session_alloc(const struct proto_session_config *config,
 		proto_session_free(s);
 		return NULL;
 	}
+	s->key_state->step = handshake_first_step(s);
 	return s;
 }
 
@@ -421,9 +422,26 @@ void proto_session_close(struct proto_session *s, const char *final_msg,
 	session_run(s, now);
 }
 
+void proto_session_send_busy(struct proto_session *s, uint64_t now)
+{
+	if (s->ended)
+		return;
+	key_state_send_busy(s->key_state);
+	session_transmit(s, now);
+}
+
+bool proto_session_awaits_peer(const struct proto_session *s)
+{
+	const struct key_state *key_state = s->key_state;
+
+	if (key_state->step == HANDSHAKE_TLS)
+		return key_state->ssl && !SSL_waiting_for_async(key_state->ssl);
+	return key_state->step == HANDSHAKE_HELLO || key_state->step == HANDSHAKE_KEY_METHOD;
+}
+
 const char *proto_session_tls_version(const struct proto_session *s)
 {
-	return SSL_get_version(s->key_state->ssl);
+	return s->tls_version;
 }
 
 STACK_OF(X509) *proto_session_chain(const struct proto_session *s)

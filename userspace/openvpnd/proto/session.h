@@ -14,6 +14,8 @@
  *   client                                server
  *   proto_session_new()                   proto_session_new() or _accept()
  *                                         ->check_metadata()       waits
+ *                                         ->hello()                waits
+ *                                         ->tls_answered()
  *   ->check_certificate()     waits       ->check_certificate()    waits
  *   ->need_login()            waits       ->check_login()          waits
  *                                         ->authenticated()
@@ -56,6 +58,8 @@ struct proto_session_config {
 	unsigned int reneg_jitter;	/* rekey up to this many seconds early, at random */
 };
 
+struct proto_tls_step;
+
 /* Pointers that are passed to a callback are valid until it returns. */
 struct proto_session_ops {
 	/* May drop the packet, even on TCP: it is sent again until acked. */
@@ -89,7 +93,23 @@ struct proto_session_ops {
 	 * Only with an external key, in each TLS handshake. Answer with
 	 * proto_session_signed(). A new request replaces one that has not been answered.
 	 */
-	void (*sign)(void *owner, const struct proto_sign_request *request);
+	void (*sign)(void *owner, const struct proto_sign_request *request, bool rekey);
+
+	/*
+	 * Optional, but both or neither, for a server's first handshake. In ->hello(), the
+	 * ClientHello has come and nothing has been computed. Answer with
+	 * proto_session_begin_tls(). ->tls_answered() follows once TLS has dealt with that
+	 * record, and again for each further flight that it writes, and when it is done.
+	 */
+	void (*hello)(void *owner);
+	void (*tls_answered)(void *owner);
+	/*
+	 * Optional. Offers a @step of the TLS handshake, to be run on another thread: see
+	 * tls_step.h. Return false to have the session run it. Otherwise @step is the owner's,
+	 * and goes to proto_session_resume_tls() once it has run. The owner may free it
+	 * instead when the session has ended, or has offered another.
+	 */
+	bool (*run_tls)(void *owner, struct proto_tls_step *step, bool rekey);
 
 	/*
 	 * Runs once, when the first handshake is complete. proto_session_start_data()
@@ -159,6 +179,7 @@ uint64_t proto_session_deadline(const struct proto_session *session);
 void proto_session_tick(struct proto_session *session, uint64_t now);
 
 /* The answers to the callbacks that wait; see struct proto_session_ops. */
+void proto_session_begin_tls(struct proto_session *session, uint64_t now);
 void proto_session_proceed(struct proto_session *session, uint64_t now);
 void proto_session_approve(struct proto_session *session, uint64_t now);
 /* Ends the session with the cause @why, and tells the peer only that it ends. */
@@ -169,6 +190,9 @@ void proto_session_login(struct proto_session *session, const char *username,
 /* With a NULL @signature the handshake fails, for @why. A rekey is then tried again. */
 void proto_session_signed(struct proto_session *session, const uint8_t *signature, size_t len,
 			  const char *why, uint64_t now);
+/* Takes back a @step from ->run_tls(). Not for use inside a callback. */
+void proto_session_resume_tls(struct proto_session *session, struct proto_tls_step *step,
+			      uint64_t now);
 
 /*
  * Sends AUTH_PENDING. Both ends then wait @seconds from now, but at most
@@ -200,11 +224,19 @@ void proto_session_rekey(struct proto_session *session, uint8_t key_id,
 /*
  * Sends @final_msg ("EXIT", "RESTART", "AUTH_FAILED"...) and ends the session when that
  * is acked, or after 5 seconds. With NULL the session acks the peer's retransmissions
- * for 5 seconds. Only ->send() and ->ended() run from now on. Neither a second call nor
- * anything that the peer sends delays the end.
+ * for 5 seconds. Only ->send(), ->run_tls() and ->ended() run from now on. Neither a
+ * second call nor anything that the peer sends delays the end.
  */
 void proto_session_close(struct proto_session *session, const char *final_msg,
 			 uint64_t now);
+
+/*
+ * Makes a client whose key method message has not come give up this session and start
+ * another. The packet is sent once. End the session next.
+ */
+void proto_session_send_busy(struct proto_session *session, uint64_t now);
+/* Whether the newest handshake cannot go on until the peer sends more. */
+bool proto_session_awaits_peer(const struct proto_session *session);
 
 /* Future rekeys use @tls. */
 void proto_session_set_tls(struct proto_session *session, const struct proto_tls *tls);

@@ -59,8 +59,10 @@ struct proto_session {
 	struct msg_queue msg_queue;
 
 	STACK_OF(X509) *chain;		/* the peer's; NULL before TLS is up */
+	const char *tls_version;	/* set with @chain */
 	struct saved_key_msg *key_msg;	/* the peer's first key method message */
 	bool sent_login;
+	bool owes_answer;		/* ->tls_answered() has not followed ->hello() yet */
 	bool step_approved, refused;	/* the owner's answer to a waiting step */
 	struct ncp_result ncp;		/* no cipher until data has started */
 

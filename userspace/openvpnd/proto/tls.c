@@ -608,12 +608,12 @@ void proto_tls_put(struct proto_tls *tls)
 	free(tls);
 }
 
-SSL *proto_tls_open(const struct proto_tls *tls, struct errmsg *refusal)
+SSL *proto_tls_open(const struct proto_tls *tls)
 {
 	BIO *in = BIO_new(BIO_s_mem()), *out = BIO_new(BIO_s_mem());
 	SSL *ssl = SSL_new(tls->ctx);
 
-	if (!in || !out || !ssl || !SSL_set_app_data(ssl, refusal)) {
+	if (!in || !out || !ssl) {
 		SSL_free(ssl);
 		BIO_free(out);
 		BIO_free(in);

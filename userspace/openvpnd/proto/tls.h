@@ -84,10 +84,7 @@ struct proto_tls {
 	struct proto_peer_rules peer;	/* owns its strings and fingerprints */
 };
 
-/*
- * A TLS connection over memory BIOs. @refusal receives the reason if the peer's
- * certificate is refused, and must outlive the connection.
- */
-SSL *proto_tls_open(const struct proto_tls *tls, struct errmsg *refusal);
+/* A TLS connection over memory BIOs. Its handshake runs in steps: see tls_step.h. */
+SSL *proto_tls_open(const struct proto_tls *tls);
 
 #endif

@@ -459,20 +459,13 @@ static int refuse_for_date(const X509 *leaf, const struct date_error *dates,
 				 X509_verify_cert_error_string(dates->error));
 }
 
-/* The application data of @ssl itself is taken by the refusal. */
-void proto_tls_set_previous_chain(SSL *ssl, STACK_OF(X509) **chain)
-{
-	BIO_set_app_data(SSL_get_rbio(ssl), chain);
-}
-
 int tls_verify_handshake(X509_STORE_CTX *store, void *arg)
 {
 	SSL *ssl = X509_STORE_CTX_get_ex_data(store,
 					      SSL_get_ex_data_X509_STORE_CTX_idx());
-	STACK_OF(X509) **earlier = BIO_get_app_data(SSL_get_rbio(ssl));
-	const X509 *known = earlier ? sk_X509_value(*earlier, 0) : NULL;
-	const X509 *leaf = X509_STORE_CTX_get0_cert(store);
-	struct errmsg *refusal = SSL_get_app_data(ssl);
+	struct tls_peer_check *check = SSL_get_app_data(ssl);
+	const X509 *leaf = X509_STORE_CTX_get0_cert(store), *known = check->known;
+	struct errmsg *refusal = &check->refusal;
 	const struct proto_tls *tls = arg;
 	struct date_error dates = {};
 

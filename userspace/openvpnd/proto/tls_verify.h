@@ -39,13 +39,16 @@ int proto_tls_check_crls(const struct proto_tls *tls, STACK_OF(X509_CRL) *crls,
 bool proto_crls_have_same_signer(const struct proto_tls *tls, X509_CRL *a, X509_CRL *b);
 bool proto_crl_has_expired(const X509_CRL *crl);
 
-/*
- * *@chain is the peer's from an earlier handshake of the session, or NULL, and must
- * outlive @ssl. That certificate passes again whatever its dates. If a server presents
- * another that is out of date, TLS fails without a refusal, so that the old key stays
- * in use.
- */
-void proto_tls_set_previous_chain(SSL *ssl, STACK_OF(X509) **chain);
+/* The application data of an SSL object while its handshake runs. */
+struct tls_peer_check {
+	/*
+	 * The peer's certificate from an earlier handshake of the session, or NULL. It passes
+	 * again whatever its dates. If a server presents another that is out of date, TLS
+	 * fails without a refusal, so that the old key stays in use.
+	 */
+	X509 *known;
+	struct errmsg refusal;	/* receives the reason if the peer's certificate is refused */
+};
 
 /* Fails if remote-cert-eku or x509-username-field has a name that OpenSSL does not know. */
 int tls_check_rules(const struct proto_peer_rules *rules, struct errmsg *cause);

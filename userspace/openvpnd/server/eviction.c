@@ -26,7 +26,7 @@ enum evict_priority {
 };
 
 /* With IPv6, one host can send from any address of its /64. */
-static struct in6_addr host_of(const struct path *path)
+struct in6_addr eviction_host_of(const struct path *path)
 {
 	struct in6_addr host = endpoint_for_family(&path->remote, AF_INET6).v6.sin6_addr;
 
@@ -37,7 +37,7 @@ static struct in6_addr host_of(const struct path *path)
 
 static bool is_same_host(const struct path *a, const struct path *b)
 {
-	struct in6_addr x = host_of(a), y = host_of(b);
+	struct in6_addr x = eviction_host_of(a), y = eviction_host_of(b);
 
 	return IN6_ARE_ADDR_EQUAL(&x, &y);
 }
@@ -53,7 +53,7 @@ static unsigned int bucket_of(const void *key, size_t len)
 static bool take_quota(struct quotas *quotas, const struct connection *connection)
 {
 	const char *subject = connection->identity.subject;
-	struct in6_addr host = host_of(&connection->path);
+	struct in6_addr host = eviction_host_of(&connection->path);
 	uint16_t *of_host = &quotas->by_host[bucket_of(&host, sizeof(host))];
 	uint16_t *of_subject = &quotas->by_subject[bucket_of(subject, strlen(subject))];
 
@@ -83,17 +83,24 @@ static enum evict_priority priority_of(const struct connection *connection,
 	return priority;
 }
 
-/* Of equal priorities this picks the oldest, since a working handshake finishes quickly. */
-struct instance *eviction_pick(struct instance *waiting, const struct path *new_path)
+/*
+ * Of equal priorities this picks the oldest, since a working handshake finishes quickly.
+ * But hooks run in order, so of those that wait for a verify hook it picks the newest.
+ */
+struct instance *eviction_pick(struct instance *list, const struct path *new_path, uint64_t until)
 {
 	struct instance *instance, *victim = NULL;
 	struct quotas quotas = {};
 	enum evict_priority lowest = EVICT_NEVER;
 
-	DL_FOREACH(waiting, instance) {
-		enum evict_priority priority = priority_of(instance->connection, new_path, &quotas);
+	DL_FOREACH2(list, instance, admission.next) {
+		enum evict_priority priority;
 
-		if (priority < lowest) {
+		if (instance->admission.since > until || lowest == EVICT_CLOSED)
+			break;
+		priority = priority_of(instance->connection, new_path, &quotas);
+		if (priority < lowest ||
+		    (priority == lowest && victim && victim->connection->verify.hook)) {
 			lowest = priority;
 			victim = instance;
 		}

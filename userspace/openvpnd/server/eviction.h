@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Chooses which half-open connection to evict when SERVER_MAX_WAITING is reached. */
+/* Chooses which half-open connection to evict when a stage of admission.h is full. */
 #ifndef OPENVPND_SERVER_EVICTION_H
 #define OPENVPND_SERVER_EVICTION_H
 
@@ -10,9 +10,15 @@
  * many from one host, and this many with one subject.
  */
 #define EVICTION_HOST_QUOTA	128
-#define EVICTION_SUBJECT_QUOTA	(SERVER_MAX_WAITING / 2)
+#define EVICTION_SUBJECT_QUOTA	(ADMISSION_MAX_BEGUN / 2)
 
-/* Returns NULL if every connection in @waiting is about to be released anyway. */
-struct instance *eviction_pick(struct instance *waiting, const struct path *new_path);
+/* What counts as one host: an IPv4 address, or the /64 of an IPv6 one. */
+struct in6_addr eviction_host_of(const struct path *path);
+
+/*
+ * @list is that of an admission stage. Only instances that entered it by the time @until
+ * are considered. Returns NULL if each of those is about to be released anyway.
+ */
+struct instance *eviction_pick(struct instance *list, const struct path *new_path, uint64_t until);
 
 #endif

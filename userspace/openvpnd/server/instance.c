@@ -11,13 +11,13 @@
 #include "common/textfile.h"
 #include "server/auth.h"
 #include "server/connect.h"
-#include "server/eviction.h"
 #include "server/instance.h"
 #include "server/push.h"
 #include "server/server.h"
 
 #define TRIM_AFTER_INSTANCES	8
 #define SERVER_FULL_MSG		"AUTH_FAILED,TEMP[backoff 10]:the server is full"
+#define SERVER_BUSY_MSG		"AUTH_FAILED,TEMP[backoff 10]:the server is busy"
 
 enum server_list {
 	ON_NO_LIST,
@@ -118,6 +118,7 @@ void instance_set_state(struct instance *instance, enum instance_state state)
 	else if (states[old].has_slot && !states[state].has_slot)
 		return_slot(instance);
 
+	admission_update(instance);
 	counts->handshakes += state == INSTANCE_HANDSHAKE;
 	counts->admissions += state == INSTANCE_ROUTING;
 }
@@ -199,14 +200,28 @@ void instance_disconnect(struct instance *instance, const char *final_msg,
 			 final_msg ? LINGER_FULL_MS : LINGER_NONE_MS);
 }
 
-void instance_reject_temp(struct instance *instance, const char *reason)
+static void ask_to_retry(struct instance *instance, const char *temp_msg, const char *reason)
 {
 	/* A client without this flag would take AUTH_FAILED as final, and exit. */
 	bool can_wait = proto_peer_supports(instance->connection->key_msg,
 					    IV_PROTO_AUTH_FAIL_TEMP);
 
+	instance_disconnect(instance, can_wait ? temp_msg : "RESTART", "%s", reason);
+}
+
+void instance_reject_temp(struct instance *instance, const char *reason)
+{
 	instance->failure = CLIENT_FAILURE_FULL;
-	instance_disconnect(instance, can_wait ? SERVER_FULL_MSG : "RESTART", "%s", reason);
+	ask_to_retry(instance, SERVER_FULL_MSG, reason);
+}
+
+void instance_reject_busy(struct instance *instance, const char *reason)
+{
+	instance->failure = CLIENT_FAILURE_OVERLOAD;
+	if (instance->connection->tls_authenticated)
+		ask_to_retry(instance, SERVER_BUSY_MSG, reason);
+	else
+		connection_turn_away(instance->connection, reason);
 }
 
 enum step_result instance_poll(struct instance *instance, struct steps *steps)
@@ -405,6 +420,8 @@ static void on_message(void *owner, const char *text)
 }
 
 static const struct connection_events connection_events = {
+	.hello = admission_on_hello,
+	.tls_answered = admission_on_tls_answered,
 	.check_login = auth_check_login,
 	.authenticated = connect_start,
 	.message = on_message,
@@ -444,16 +461,6 @@ static void on_plugin_lost(struct plugin_client *client, const char *cause)
 				    "during its login, %s", cause);
 }
 
-static void evict_one(struct server *server, const struct path *new_path)
-{
-	struct instance *victim = eviction_pick(server->waiting, new_path);
-
-	if (victim) {
-		victim->failure = CLIENT_FAILURE_OVERLOAD;
-		connection_abort(victim->connection, "too many handshakes are unfinished");
-	}
-}
-
 struct instance *instance_new(struct server *server, struct transport *transport,
 			      const struct path *path,
 			      const struct proto_session_ids *session_ids)
@@ -462,8 +469,7 @@ struct instance *instance_new(struct server *server, struct transport *transport
 	struct instance *instance = calloc(1, sizeof(*instance));
 	struct daemon *daemon = server->daemon;
 
-	if (server->client_list.counts.waiting >= SERVER_MAX_WAITING)
-		evict_one(server, path);
+	admission_make_room(server, path);
 	if (instance)
 		instance->id = server->next_id++;
 	if (instance && tsearch(&instance->id, &server->ids, compare_ids))

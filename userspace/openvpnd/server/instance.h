@@ -12,6 +12,7 @@
 #include "netconf/published_routes.h"
 #include "proto/push.h"
 #include "proto/push_update.h"
+#include "server/admission.h"
 #include "server/client_list.h"
 #include "server/disconnect.h"
 #include "server/index.h"
@@ -150,6 +151,7 @@ struct instance {
 	struct config *config;		/* with its own options; NULL until ccd_read() */
 	char *username;			/* of its last approved login, or NULL */
 
+	struct admission_entry admission;
 	struct instance_auth auth;
 	struct instance_token token;
 	struct instance_addresses addresses;
@@ -195,6 +197,8 @@ void instance_disconnect(struct instance *instance, const char *final_msg,
 			 const char *format, ...) __printf(3, 4);
 /* Disconnects a client for which there is no slot or address, and has it try again later. */
 void instance_reject_temp(struct instance *instance, const char *reason);
+/* The same under overload, at any point before the client is admitted. */
+void instance_reject_busy(struct instance *instance, const char *reason);
 
 /* Replaces its entry of that kind. Without memory, this disconnects it and returns false. */
 bool instance_index_add(struct instance *instance, enum index_kind kind, const char *text);

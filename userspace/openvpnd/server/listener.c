@@ -7,6 +7,9 @@
 #include "server/listener.h"
 #include "server/server.h"
 
+/* A storm of clients sends thousands of first packets at once. */
+#define RECEIVE_BUFFER_LEN (4 << 20)
+
 static void log_junk(struct server *server, const struct path *path, const char *cause)
 {
 	if (log_limit_allows(&server->junk_limit, uv_now(server->daemon->loop)))
@@ -122,6 +125,8 @@ static bool listener_open(struct listener *listener, const struct local_address 
 		log_error("%s", cause.text);
 		return false;
 	}
+	if (!spec.tcp)
+		transport_default_buffers(listener->transport, 0, RECEIVE_BUFFER_LEN);
 	log_event("listening on %s %s", spec.tcp ? "TCP" : "UDP",
 		  endpoint_text(&spec.local).s);
 	return true;

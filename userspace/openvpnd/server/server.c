@@ -11,6 +11,7 @@
 #include "server/publish.h"
 #include "server/reload.h"
 #include "server/server.h"
+#include "util/cpu_pool.h"
 
 static void on_crl_changed(void *state)
 {
@@ -25,6 +26,9 @@ static void server_destroy(void *state)
 	updates_destroy(server);
 	drain_cancel(&server->client_list);
 	publish_stop(server);
+	cpu_pool_free(server->daemon->connections.tls_pool);
+	server->daemon->connections.tls_pool = NULL;
+	admission_destroy(server);
 	if (server->cookie_ctx)
 		proto_cookie_free(server->cookie_ctx);
 	crl_watch_free(server->crl_watch);
@@ -44,8 +48,12 @@ static bool set_up(struct server *server)
 	server->cookie_ctx = proto_cookie_new(daemon->credentials.wrap, config->hand_window);
 	server->crl_watch = crl_watch_new(daemon->loop, &daemon->credentials, on_crl_changed,
 					  server);
-	if (!disconnects_init(server) || !updates_init(server) ||
-	    !server->pool || !server->cookie_ctx || !server->crl_watch) {
+	/* Its first thread starts from the loop, which runs only once privileges are dropped. */
+	daemon->connections.tls_pool = cpu_pool_new(daemon->loop, "ovpn-tls",
+						    uv_available_parallelism());
+	if (!disconnects_init(server) || !updates_init(server) || !admission_init(server) ||
+	    !server->pool || !server->cookie_ctx || !server->crl_watch ||
+	    !daemon->connections.tls_pool) {
 		log_error("out of memory");
 		return false;
 	}

@@ -4,6 +4,7 @@
 #define OPENVPND_SERVER_SERVER_H
 
 #include "runtime/daemon.h"
+#include "server/admission.h"
 #include "server/client_list.h"
 #include "server/disconnect.h"
 #include "server/drain.h"
@@ -12,9 +13,6 @@
 #include "server/recheck.h"
 #include "server/updates.h"
 #include "util/log.h"
-
-/* The limit on server->waiting. One more connection evicts another: see eviction.h. */
-#define SERVER_MAX_WAITING 1024
 
 struct client_list {
 	struct client_list_counts counts;
@@ -38,6 +36,7 @@ struct server {
 	struct update_queue updates;
 	struct published_routes *published;	/* NULL without "publish-routes" */
 	struct drain drain;
+	struct admission admission;
 	bool stopping;
 
 	/*

@@ -1,24 +1,30 @@
 # SPDX-License-Identifier: MIT
-"""Our server under bounded floods from a namespace of the test's own."""
+"""Our server under storms and bounded floods, from the test's own namespaces."""
 
 import asyncio
 import contextlib
 import re
 import resource
+import signal
 import socket
+import ssl
 import struct
 import time
 from pathlib import Path
 
 from lib import traffic
 from lib.cases import cases
-from lib.programs import SETUP
+from lib.external_keys import SIGN_REQUEST, answer_request, without_files
+from lib.management import METRICS, Session, management_option, metrics, open_session
+from lib.programs import OPENVPN_3, OURS, SETUP, STOCK, STOCK_2_5, STOCK_2_7
 from lib.server_fixture import ServerFixture, start_crowd
-from lib.tunnel import PORT, Endpoint
+from lib.tunnel import PORT, Endpoint, await_connected, make_server
+from ovpntest.env import PKI
 from ovpntest.netns import Host
 from ovpntest.wait import until, waiting_for
 
 MAX_WAITING = 1024
+MAX_SIGNING = 64
 MAX_ANSWERS = 100
 PRE_AUTH_HOOKS = 80
 FLOOD = 3 * MAX_WAITING
@@ -33,7 +39,19 @@ def heap_kib(end: Endpoint) -> int:
     return int(re.findall(r"VmData:\s+(\d+)", status)[0])
 
 
-async def open_unfinished_handshake(sock: socket.socket, number: int) -> None:
+def client_hello() -> bytes:
+    context, out = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), ssl.MemoryBIO()
+    context.check_hostname = False
+    # Its key share is small enough for one packet.
+    context.set_ecdh_curve("prime256v1")
+    with contextlib.suppress(ssl.SSLWantReadError):
+        context.wrap_bio(ssl.MemoryBIO(), out).do_handshake()
+    return out.read()
+
+
+async def open_unfinished_handshake(
+    sock: socket.socket, number: int, hello: bytes = PARTIAL_CLIENT_HELLO
+) -> None:
     loop = asyncio.get_running_loop()
     own = struct.pack("!Q", number + 1)
     while True:
@@ -45,9 +63,7 @@ async def open_unfinished_handshake(sock: socket.socket, number: int) -> None:
         except TimeoutError:
             continue
         ack = b"\x01" + bytes(4) + reply[1:9]
-        sock.send(
-            bytes([CONTROL]) + own + ack + struct.pack("!I", 1) + PARTIAL_CLIENT_HELLO
-        )
+        sock.send(bytes([CONTROL]) + own + ack + struct.pack("!I", 1) + hello)
         return
 
 
@@ -59,6 +75,7 @@ class Flood:
         self.count = 0
         self.datagrams = host.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self.datagrams.connect(self.target)
+        self.source = self.datagrams.getsockname()[0]
 
     async def add(self, count: int) -> None:
         loop = asyncio.get_running_loop()
@@ -70,6 +87,33 @@ class Flood:
                 else:
                     stream = self.host.socket(socket.AF_INET, socket.SOCK_STREAM)
                     await loop.sock_connect(stream, self.target)
+
+    async def add_hellos(self, count: int) -> None:
+        """Handshakes that stall after a whole ClientHello, which the server answers."""
+        hello, last = client_hello(), self.count + count
+
+        async def add_some() -> None:
+            while self.count < last:
+                self.count += 1
+                with self.host.socket(socket.AF_INET, socket.SOCK_DGRAM) as sock:
+                    sock.connect(self.target)
+                    await open_unfinished_handshake(sock, self.count, hello)
+
+        async with waiting_for(f"{count} stalled handshakes"):
+            await asyncio.gather(*(add_some() for _ in range(MAX_ANSWERS // 2)))
+
+
+async def start_flood(fixture: ServerFixture) -> Flood:
+    flooder = fixture.lab.host("flooder")
+    link = await fixture.lab.link(fixture.host, flooder)
+    return Flood(flooder, link.address(1), "udp")
+
+
+async def await_waiting(host: Host, count: int) -> None:
+    async def reached() -> bool:
+        return (await metrics(host))["clients_waiting"] >= count
+
+    await until(f"{count} waiting connections", reached)
 
 
 @cases(proto=["udp", "tcp"])
@@ -106,10 +150,137 @@ async def flood_is_bounded_and_keeps_nobody_out(lab, proto):
 
     assert not server.process.count("client2.*refused")
     # The sanitizer holds on to freed memory, and finds leaks by itself.
-    assert SETUP.asan or heap_kib(server) < 1.1 * full, (full, heap_kib(server))
+    assert SETUP.sanitizer or heap_kib(server) < 1.1 * full, (full, heap_kib(server))
     descriptors = list(Path(f"/proc/{server.process.pid}/fd").iterdir())
     assert len(descriptors) < MAX_WAITING + 100
     assert server.process.count("refused") < FLOOD / 10
+
+
+@cases(plane="tun", alone=True)
+async def storm_is_admitted_with_no_handshake_lost(lab):
+    fixture, count = ServerFixture(lab), MAX_WAITING + 400
+    # The crowd stands for many hosts, so on a busy machine it must get the CPU first.
+    server = await fixture.start(
+        "server 10.8.0.0 255.255.0.0; duplicate-cn; max-clients 2000; nice 5;"
+        f"cert server-rsa.crt; key server-rsa.key; hand-window 600; {METRICS}"
+    )
+    crowd = start_crowd(server)
+    crowd.write(f"from 127.1.0.1\nconnect 1\npace {count}\nconnect {count}\n")
+
+    async def settled() -> bool:
+        return crowd.count("^done") == 4 or bool(server.process.count("refused"))
+
+    await until("the storm to end", settled)
+    counts = await metrics(fixture.host)
+    assert counts["handshakes_total"] == counts["clients"] == count + 1, counts
+
+
+@cases(plane="tun")
+async def flood_of_client_hellos_keeps_nobody_out(lab):
+    fixture = ServerFixture(lab)
+    server = await fixture.start(f"hand-window 600; {METRICS}")
+    connected = await fixture.connect_client("client1", "reneg-sec 2")
+    flood = await start_flood(fixture)
+
+    async def keep_flooding() -> None:
+        for _ in range(300):
+            await flood.add_hellos(100)
+            await asyncio.sleep(0.25)
+
+    await flood.add_hellos(2 * MAX_WAITING)
+    flooding = asyncio.create_task(keep_flooding())
+    await fixture.connect_client("client2")
+    await server.await_rekeys(1)
+    assert not flooding.done()
+    flooding.cancel()
+
+    counts = await metrics(fixture.host)
+    assert counts["clients_waiting"] < 2 * MAX_WAITING + 200, counts
+    assert counts["handshakes_total"] <= flood.count + 2, counts
+    assert connected.process.count(STOCK.ready) == 1
+
+
+async def sign_all(session: Session) -> None:
+    while True:
+        request = await session.notification(SIGN_REQUEST)
+        await answer_request(session, request, PKI / "server.key")
+
+
+@cases(plane="tun", stage=["queued", "begun"])
+async def clients_that_are_turned_away_try_again(lab, stage):
+    """The test has the server's key, and so decides when handshakes go on."""
+    fixture = ServerFixture(lab)
+    server = fixture.server = make_server(
+        OURS,
+        fixture.host,
+        f"{management_option(lab)}; management-external-key; duplicate-cn;"
+        f"hand-window 600; {METRICS}",
+    )
+    without_files(server, "key")
+    await fixture.host.ip("link set lo up")
+    server.start()
+    session = await open_session(server)
+    await session.send("version 3\n")
+    await server.ready()
+    flood = await start_flood(fixture)
+    await flood.add_hellos(MAX_SIGNING + MAX_WAITING * (stage == "queued"))
+
+    # Unless it is told, none would try again within the test's time.
+    programs = [STOCK_2_5, STOCK, STOCK_2_7, OPENVPN_3, OURS]
+    clients = [
+        await fixture.start_client("client1", "hand-window 600", program)
+        for program in programs
+    ]
+
+    async def await_refusals(count: int) -> None:
+        async def reached() -> bool:
+            counts = await metrics(fixture.host)
+            return counts['failures_total{cause="overload"}'] >= count
+
+        await until(f"{count} connections to be turned away", reached)
+
+    # A full queue makes room for each client by turning away one of the flood's.
+    if stage == "queued":
+        await await_refusals(len(clients))
+        assert server.process.count(f"{flood.source}:.* wait to begin") == len(clients)
+    else:
+        await await_waiting(fixture.host, MAX_SIGNING + len(clients))
+    for client in clients:
+        client.process.send(signal.SIGSTOP)
+
+    if stage == "queued":
+        await fixture.reload("hand-window 2")
+        await await_refusals(len(clients) + MAX_WAITING)
+        await fixture.reload()
+    signing = asyncio.create_task(sign_all(session))
+    if stage == "begun":
+        await flood.add_hellos(MAX_WAITING + 20)
+        await await_refusals(MAX_SIGNING + len(clients) + 20)
+
+    for client in clients:
+        client.process.send(signal.SIGCONT)
+    await await_connected(server, *clients)
+    signing.cancel()
+    counts = await metrics(fixture.host)
+    assert counts["handshakes_total"] >= flood.count + 2 * len(clients), counts
+    assert clients[-1].process.count("the server is too busy")
+
+
+@cases(plane="tun", long=True)
+async def logins_that_never_end_keep_nobody_out(lab):
+    fixture = ServerFixture(lab)
+    fixture.write("check", '#!/bin/sh;[ "$common_name" = client1 ] || exit 2')
+    (fixture.folder / "check").chmod(0o755)
+    server = await fixture.start(
+        "auth-user-pass-verify @/check via-env; auth-user-pass-optional;"
+        f"hand-window 600; {METRICS}"
+    )
+    crowd = start_crowd(server, "client2")
+    crowd.write(f"from 127.1.0.1\npace {MAX_WAITING}\nconnect {MAX_WAITING}\n")
+    await await_waiting(fixture.host, MAX_WAITING)
+    await fixture.connect_client("client1")
+    await crowd.expect(r"AUTH_FAILED,TEMP\[backoff 10\]:the server is busy")
+    assert server.process.count("refused") == 1
 
 
 @cases(plane="tun")
@@ -122,7 +293,9 @@ async def reading_a_verdict_takes_little_memory(lab):
     )
     before = heap_kib(server)
     await fixture.connect_client()
-    assert SETUP.asan or heap_kib(server) < before + 768, (before, heap_kib(server))
+    growth = heap_kib(server) - before
+    # Of this, 512 KiB are the stack of a TLS thread.
+    assert SETUP.sanitizer or growth < 1280, growth
 
 
 @cases(change=["verb 3", "hand-window 45"], plane="tun")
