@@ -20,6 +20,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "lib"))
 import capacity
 import network
 import scale
+import storm
 from network import AS_IT_IS, BenchError, Host, Network, require
 from ovpntest.env import GUEST
 from plan import PARTS
@@ -109,7 +110,8 @@ def measure_row(
     row = ROWS[name]
     if clients := PARTS[job["part"]].clients:
         assert isinstance(row, OpenVpn)
-        module = {"capacity": capacity, "capacity-4k": capacity}.get(job["part"], scale)
+        modules = {"capacity": capacity, "capacity-4k": capacity, "storm": storm}
+        module = modules.get(job["part"], scale)
         for case, value in module.measure(bench, row, clients).items():
             yield figure(name, case, AS_IT_IS, value)
         return

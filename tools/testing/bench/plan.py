@@ -11,6 +11,7 @@ from workloads import (
     CASES,
     COMMON_CAPACITY_CASES,
     CROWD_CASES,
+    STORM_CASES,
     TRAFFIC_CASES,
 )
 
@@ -93,6 +94,15 @@ PARTS = {
         {RUNNING: dict.fromkeys(["openvpn", "tun"], "")},
         on_this_machine=True,
         clients=4096,
+    ),
+    "storm": Part(
+        "5,000 clients of an RSA-4096 server, 1,000 at a time",
+        3,
+        [AS_IT_IS],
+        {RUNNING: dict.fromkeys(["openvpn", "tun"], "")},
+        on_this_machine=True,
+        clients=5000,
+        crowd_cases=tuple(STORM_CASES),
     ),
     "crowd-dco": Part(
         "1,024 clients in a VM", 7, [AS_IT_IS], {"6.1": {"ovpn": ""}}, clients=1024

@@ -102,6 +102,9 @@ TARGETS = [
     # Each of the 448 chunks in malloc's cache can pin two pages.
     Target("crowd", f"tun memory-left {AS_IT_IS}", None, 448 * 8),
     Target("crowd", f"tun files-left {AS_IT_IS}", None, 0),
+    Target("storm", f"tun loop-share {AS_IT_IS}", None, 20),
+    Target("storm", f"tun storm-cpu {AS_IT_IS}", None, 125),
+    versus("openvpn", f"storm-idle {AS_IT_IS}", 0.5, part="storm"),
 ]
 
 

@@ -261,4 +261,13 @@ CROWD_CASES = {
     "memory-left": Case("Memory not given back", MEMORY),
     "files-left": Case("Descriptors not given back", Unit("in all", "", False)),
 }
-CASES = TRAFFIC_CASES | CROWD_CASES | CAPACITY_CASES
+# One run of storm.py gives all of these.
+STORM_CASES = {
+    "calm-cpu": Case("CPU for a client, one by one", Unit("ms", "", False)),
+    "storm-cpu": Case("CPU, storm to one by one", Unit("%", "", False)),
+    "loop-share": Case("CPU on the loop's thread", Unit("%", "", False)),
+    "storm-time": Case("Time to admit the storm", Unit("seconds", "", False)),
+    "calm-idle": Case("Idle client, one by one", MEMORY),
+    "storm-idle": Case("Idle client, after the storm", MEMORY),
+}
+CASES = TRAFFIC_CASES | CROWD_CASES | CAPACITY_CASES | STORM_CASES
