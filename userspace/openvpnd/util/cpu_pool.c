@@ -3,6 +3,7 @@
 #include "util/cpu_pool.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -208,6 +209,11 @@ struct cpu_pool *cpu_pool_new(uv_loop_t *loop, const char *name, unsigned int ma
 
 	if (!pool)
 		return NULL;
+	/*
+	 * Only free() shortens the heap of a thread's arena, and malloc_trim() does not. A
+	 * chunk in a fast bin would keep it from that.
+	 */
+	mallopt(M_MXFAST, 0);
 	*pool = (struct cpu_pool){
 		.name = name,
 		.event_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
