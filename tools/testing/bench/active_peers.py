@@ -4,18 +4,14 @@
 
 Forwards full-sized packets from pktgen to each of many peers in turn, so that no
 two in a row belong to one peer. Prints the packets a second that the other end
-forwards, the median time that they took in microseconds if there is one peer, and
-when the measurement ended.
+forwards, and when the measurement ended.
 
 Both ends are MP devices, set up through the netlink family "ovpn", which this
 module and mainline's both have.
 """
 
 import contextlib
-import os
 import socket
-import statistics
-import struct
 import subprocess
 import sys
 import time
@@ -23,15 +19,13 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "selftests/net/ovpn"))
 
-from lib import device, inet, netlink, spec
+from lib import device, inet, spec
 from lib.dialects import Mainline, Message, u32
 from lib.netns import Netns
 from lib.wire import Key
 
 FRAME_LEN = 1400
 PORT = 9
-SAMPLES = 10000
-SO_TIMESTAMP = 29
 MAC = "02:00:00:00:00:02"
 
 
@@ -90,28 +84,6 @@ def start_pktgen(ns: Netns, peers: int) -> subprocess.Popen[bytes]:
         return subprocess.Popen(["sh", "-c", f"echo start >{folder}/pgctrl"])
 
 
-def favour_pktgen() -> None:
-    """Otherwise the workers would preempt it, and so keep up with it."""
-    for pid in subprocess.check_output(["pgrep", "kpktgend"]).split():
-        os.setpriority(os.PRIO_PROCESS, int(pid), -3)
-
-
-def median_delay(end: End, seconds: float) -> float:
-    """Of the packets that arrive meanwhile. pktgen writes when it made each."""
-    delays = []
-    with end.ns.socket(socket.AF_PACKET, socket.SOCK_DGRAM) as tap:
-        netlink.enlarge_buffers(tap)
-        tap.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMP, 1)
-        tap.bind(("tunnel", inet.ETHERTYPE[4]))
-        time.sleep(seconds)
-        for _ in range(SAMPLES):
-            packet, ((_, _, stamp),), _, _ = tap.recvmsg(FRAME_LEN, 64)
-            made = struct.unpack_from("!8xII", inet.parse(packet).payload)
-            arrived = struct.unpack("ll", stamp)
-            delays.append((arrived[0] - made[0]) * 1e6 + arrived[1] - made[1])
-    return float(statistics.median(delays))
-
-
 def main() -> None:
     peers, seconds = int(sys.argv[1]), float(sys.argv[2])
     subprocess.run(["modprobe", "-a", "pktgen", "dummy"], check=True)
@@ -126,20 +98,17 @@ def main() -> None:
             near.add_peer(peer, server, client, key)
             far.add_peer(peer, client, server, key.other_end())
 
-        if peers == 1:
-            favour_pktgen()
         with start_pktgen(near.ns, peers) as pktgen:
             time.sleep(seconds)
             start, before = time.time(), far.forwarded()
             time.sleep(seconds)
             end, after = time.time(), far.forwarded()
-            delay = median_delay(far, seconds) if peers == 1 else 0
             pktgen.terminate()
         for end_of_tunnel in near, far:
             end_of_tunnel.ns.del_link(end_of_tunnel.index)
     if after == before:
         sys.exit("no packet came through")
-    print((after - before) / (end - start), delay, end)
+    print((after - before) / (end - start), end)
 
 
 if __name__ == "__main__":

@@ -61,19 +61,9 @@ def forwarded(bench: Bench, row: Row) -> float:
         return flow(bench, row, sender, receiver, receiver.address)
 
 
-def flood(bench: Bench, peers: int) -> tuple[float, float]:
-    """Returns the packets a second that arrive, and how long they took."""
-    program = Path(__file__).with_name("active_peers.py")
-    result = bench.net.server.run(f"{program} {peers} {bench.seconds}")
-    rate, delay, end = map(float, result.split())
-    end_window(bench, end)
-    return rate, delay
-
-
 def active_peers(bench: Bench, row: Row) -> float:
-    return flood(bench, ACTIVE_PEERS)[0] / 1000
-
-
-def delay_in_overload(bench: Bench, row: Row) -> float:
-    """pktgen and the workers share the CPU, and pktgen makes packets faster."""
-    return flood(bench, 1)[1]
+    program = Path(__file__).with_name("active_peers.py")
+    result = bench.net.server.run(f"{program} {ACTIVE_PEERS} {bench.seconds}")
+    rate, end = map(float, result.split())
+    end_window(bench, end)
+    return rate / 1000

@@ -50,7 +50,7 @@ PARTS = {
                 "direct": "tcp tcp/wire",
                 "wireguard": "tcp",
                 "mainline": NATIVE,
-                "ovpn": f"{NATIVE} overload",
+                "ovpn": NATIVE,
             }
         },
         rounds=7,

@@ -215,9 +215,6 @@ TRAFFIC_CASES = {
         native=native.active_peers,
         own_tunnel=True,
     ),
-    "overload": Case(
-        "Delay in a UDP flood", DELAY, native=native.delay_in_overload, own_tunnel=True
-    ),
     "flows": Case("Eight TCP flows", MBIT, eight_flows),
     "small": Case("Small UDP packets", PACKETS, small_packets),
     "ping": Case("Idle round trip", DELAY, round_trip),
