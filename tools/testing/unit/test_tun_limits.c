@@ -3,10 +3,12 @@
  * What one peer may cost the tun data plane's other peers: multicast and route lookups.
  * The peers have no keys, so each copy that one is sent counts as its tx_no_key.
  */
+#include <net/if.h>
 #include <sched.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 
 #include <cmocka.h>
 
@@ -199,6 +201,25 @@ static void changing_routes_cost_no_packets(void **state)
 	assert_int_equal(requests(), QUOTA / 2 + 20);
 }
 
+/* Otherwise it could go on sending with the groups of the network's next client. */
+static void busy_peer_loses_an_iroute_at_once(void **state)
+{
+	struct ip_prefix network = { address(0xac100000, 0), 12 };
+	struct ifreq up = { .ifr_name = "lo", .ifr_flags = IFF_UP };
+
+	(void)state;
+	assert_int_equal(ioctl(ovpn_rtnl_fd(tun->link_requests), SIOCSIFFLAGS, &up), 0);
+	tun->plane.ifindex = if_nametoindex(up.ifr_name);
+	assert_true(routes_add(&tun->routes, &peers->base, &network));
+	assert_int_equal(look_up(peers, 0, QUOTA), QUOTA);
+	tun_fib_invalidate(tun);
+	assert_int_equal(look_up(peers, QUOTA - 1, 1), 1);
+
+	routes_delete(&tun->routes, &peers->base, &network);
+	tun_fib_invalidate(tun);
+	assert_int_equal(look_up(peers, 0, QUOTA), 0);
+}
+
 #define on_plane(test) cmocka_unit_test_setup_teardown(test, open_plane, close_plane)
 
 static int leave_the_hosts_routes(void **state)
@@ -216,6 +237,7 @@ int main(void)
 		on_plane(deleted_peer_leaves_the_queues),
 		on_plane(new_addresses_have_a_quota),
 		on_plane(changing_routes_cost_no_packets),
+		on_plane(busy_peer_loses_an_iroute_at_once),
 	};
 
 	return cmocka_run_group_tests(tests, leave_the_hosts_routes, NULL);

@@ -27,6 +27,7 @@ struct fib_answer {
 	uint64_t asked_at;
 	struct ovpn_ip ip;
 	struct ovpn_ip gateway;		/* none unless it is on our device */
+	const void *iroute_peer;	/* whose iroute had @ip then; only for comparing */
 };
 
 struct tun_fib {
@@ -100,6 +101,13 @@ static bool may_renew(struct tun_peer *sender, const struct fib_answer *answer)
 	       use_quota(sender, QUOTA / 2);
 }
 
+/* A peer can put off renewals by using its quota, and must not keep a network that way. */
+static bool iroute_has_moved(struct tun *tun, const struct fib_answer *answer)
+{
+	return answer->generation != tun->fib->generation && answer->gateway.family &&
+	       answer->iroute_peer != routes_lookup(&tun->routes, &answer->ip);
+}
+
 /* As in the module, only a packet that may be relayed can take a route through any device. */
 static bool ask_kernel(struct tun *tun, enum tun_lookup lookup, struct fib_answer *answer)
 {
@@ -129,7 +137,7 @@ bool tun_fib_gateway(struct tun *tun, struct tun_peer *sender, enum tun_lookup l
 	while (way < CACHE_WAYS - 1 && !ip_equal(&set[way].ip, ip))
 		way++;
 	answer = set[way];
-	known = ip_equal(&answer.ip, ip);
+	known = ip_equal(&answer.ip, ip) && !iroute_has_moved(tun, &answer);
 	if (!known && !may_ask(sender))
 		return false;
 	if (!known || (answer.generation != fib->generation && may_renew(sender, &answer))) {
@@ -137,6 +145,7 @@ bool tun_fib_gateway(struct tun *tun, struct tun_peer *sender, enum tun_lookup l
 			.generation = fib->generation,
 			.asked_at = tun_now(tun),
 			.ip = *ip,
+			.iroute_peer = routes_lookup(&tun->routes, ip),
 		};
 		if (!ask_kernel(tun, lookup, &answer))
 			return false;
