@@ -181,6 +181,13 @@ void auth_token_login_approved(struct instance *instance)
 		instance->token.current.started = adjust_to_clock(instance);
 }
 
+/* A valid token skips the management client, and so would shed the groups that it gives. */
+static bool skips_groups(const struct config *config)
+{
+	return config->client_groups && config->management_client_auth &&
+	       !config->auth_token_external;
+}
+
 /* The login was checked against the server's config, before the client's own was known. */
 enum step_result auth_token_check_own_limits(void *owner)
 {
@@ -190,6 +197,12 @@ enum step_result auth_token_check_own_limits(void *owner)
 
 	if (!is_valid(instance->token.state))
 		return STEP_NEXT;
+	if (skips_groups(instance->server->daemon->config)) {
+		instance_disconnect(instance, PROTO_TOKEN_EXPIRED_MSG,
+				    "user '%s' must log in again to get its groups, as auth-gen-token lacks external-auth",
+				    instance->username);
+		return STEP_FAIL;
+	}
 	if (!external_auth_skipped &&
 	    !proto_token_has_expired(&instance->token.current, token_limits(instance),
 				     adjust_to_clock(instance)))

@@ -166,6 +166,31 @@ async def groups_come_from_a_file_a_hook_and_management(lab):
 
 
 @cases(plane="tun")
+async def token_does_not_shed_the_groups_from_management(lab):
+    fixture = GroupServer(lab, "")
+    server = await fixture.serve(
+        f"proto tcp; auth-gen-token; management-client-auth; {management_option(lab)}"
+    )
+    session = await open_session(server)
+    login = fixture.login_option("alice", "secret")
+    client = await fixture.start_client(options=f"proto tcp; {login}")
+
+    async def approve():
+        ids = await session.notification(r">CLIENT:CONNECT,(\d+),(\d+)")
+        await session.ask(f"client-auth {ids[1]} {ids[2]}\nmember-of staff\nEND")
+
+    await approve()
+    await await_connected(server, client)
+    line = len(server.process.lines)
+    client.process.send(signal.SIGUSR1)
+    await server.process.expect(": (connected|refused)", line)
+    assert server.process.count(": connected") == 1
+    await approve()
+    await server.process.expect(": connected", line)
+    assert len(await fixture.members("staff")) == 1
+
+
+@cases(plane="tun")
 async def client_is_refused_if_its_groups_fail(lab):
     taken = "set admins_v4 { type ipv4_addr; flags interval; elements = { 10.8.0.99 } }"
     fixture = GroupServer(lab, taken)
