@@ -8,6 +8,7 @@
 #include <linux/mount.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
+#include <openssl/x509v3.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -42,6 +43,16 @@ static int find(int directory, const char *path)
 	return errno == ENOENT ? 0 : -errno;
 }
 
+/* The record of an adopted certificate whose file was lost has another key and signature. */
+static bool has_same_issuer(X509 *recorded, const X509 *cert)
+{
+	const ASN1_OCTET_STRING *ours = X509_get0_authority_key_id(recorded);
+	const ASN1_OCTET_STRING *theirs = X509_get0_authority_key_id((X509 *)cert);
+
+	return !X509_issuer_name_cmp(recorded, cert) &&
+	       !(ours && theirs && ASN1_OCTET_STRING_cmp(ours, theirs));
+}
+
 /* A short serial number may be a counter's, which another CA in the chain has used too. */
 static int find_cert(int directory, const char *path, const X509 *cert)
 {
@@ -56,7 +67,7 @@ static int find_cert(int directory, const char *path, const X509 *cert)
 		return errno == ENOENT ? 0 : -errno;
 	file = BIO_new_fd(fd, BIO_NOCLOSE);
 	recorded = file ? PEM_read_bio_X509(file, NULL, NULL, "") : NULL;
-	found = recorded ? !X509_cmp(recorded, cert) : -EINVAL;
+	found = recorded ? has_same_issuer(recorded, cert) : -EINVAL;
 	ERR_clear_error();
 	X509_free(recorded);
 	BIO_free(file);

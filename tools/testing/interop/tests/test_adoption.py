@@ -207,8 +207,8 @@ async def adopted_pki_with_counted_serials_and_lost_files(lab):
     cert = x509.load_pem_x509_certificate((old.pki / "issued/alice.crt").read_bytes())
     assert listed["alice"]["issued"] == f"{cert.not_valid_before:%FT%TZ}"
 
-    await old.run_json("client", "revoke", "Zoë")
     backup = (old.folder / "crl.pem").read_bytes()
+    await old.run_json("client", "revoke", "Zoë")
     await old.run_json("client", "revoke", "alice")
     (old.folder / "crl.pem").write_bytes(backup)
     server = await old.start(OURS)
