@@ -38,6 +38,42 @@ static int check_name(struct ctl *ctl, struct server_dir *dir, const struct orde
 	return ctl_fail(ctl, -ENOENT, "it is unknown or revoked; see 'ovpnctl client list'");
 }
 
+struct key_search {
+	const EVP_PKEY *key;
+	bool revoked, in_use;
+};
+
+static int find_key(struct ctl *ctl, struct server_dir *dir, const char *path, X509 *cert,
+		    void *arg)
+{
+	struct key_search *search = arg;
+	const EVP_PKEY *key = X509_get0_pubkey(cert);
+
+	(void)ctl, (void)path;
+	if (!key || EVP_PKEY_eq(key, search->key) != 1)
+		return 0;
+	if (records_revoked_at(dir, cert))
+		search->revoked = true;
+	else
+		search->in_use = true;
+	return 0;
+}
+
+/* Signing an old request would let a stolen key back in. A client may keep its present key. */
+static int check_request(struct ctl *ctl, struct server_dir *dir, const struct order *order)
+{
+	struct key_search search = { .key = order->profile.client.key };
+	int err;
+
+	if (!search.key)
+		return 0;
+	err = records_each(ctl, dir, SERVER_DIR_REVOKED, find_key, &search) ?:
+	      records_each_of(ctl, dir, order->name, find_key, &search);
+	if (err || !search.revoked || search.in_use)
+		return err;
+	return ctl_fail(ctl, -EKEYREVOKED, "the request has the key of a revoked certificate; ask for one with a new key");
+}
+
 static int mark_renewed(struct ctl *ctl, struct server_dir *dir, const char *path, X509 *cert,
 			void *newest)
 {
@@ -105,8 +141,8 @@ static int issue(struct ctl *ctl, struct server_dir *dir, struct order *order)
 	sigset_t signals;
 	int err;
 
-	err = check_name(ctl, dir, order) ?: records_complete_crl(ctl, dir) ?:
-	      server_dir_check_ca(ctl, dir) ?:
+	err = check_name(ctl, dir, order) ?: check_request(ctl, dir, order) ?:
+	      records_complete_crl(ctl, dir) ?: server_dir_check_ca(ctl, dir) ?:
 	      pki_issue(ctl, &dir->ca, PKI_CLIENT, order->name, order->days,
 			&order->profile.client) ?:
 	      profile_print(ctl, dir, &order->profile, text);

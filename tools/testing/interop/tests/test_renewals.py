@@ -154,6 +154,23 @@ async def request_is_signed_for_the_given_name(lab, key):
 
 
 @cases(plane="tun")
+async def revoked_key_is_not_signed_again(lab):
+    server_dir = await new_server_dir(lab)
+    await make_request(server_dir, "alice", "ed25519")
+    same = "request", "request", "file"
+    await server_dir.run_json("client", "add", "alice", *same, "1")
+    # A key that is still in use may stay, although its older certificates are revoked.
+    for file in ("2", "3"):
+        await server_dir.run_json("client", "renew", "alice", *same, file)
+        await server_dir.run_json("client", "retire", "alice")
+
+    await server_dir.run_json("client", "renew", "alice")
+    await server_dir.run_json("client", "retire", "alice")
+    for words in (("renew", "alice"), ("add", "bob")):
+        await server_dir.assert_fails(1, "a new key", "client", *words, *same, "4")
+
+
+@cases(plane="tun")
 async def bad_requests_and_pass_phrases_change_nothing(lab):
     server_dir = await new_server_dir(lab)
     add = "client", "add", "alice"
