@@ -194,7 +194,7 @@ static struct instance *pick_begun(struct server *server, const struct instance 
 		if (age < STALLED_MS)
 			break;
 		if (proto_session_awaits_peer(instance->connection->session))
-			return instance;
+			return eviction_pick_stalled(begun, now - STALLED_MS);
 		slow += age >= SLOW_MS;
 	}
 	if (slow < ADMISSION_MAX_BEGUN / 2 || now < server->admission.last_begun_at + RETRY_MS)

@@ -50,11 +50,17 @@ static unsigned int bucket_of(const void *key, size_t len)
 	return hash % BUCKETS;
 }
 
+static unsigned int host_bucket_of(const struct connection *connection)
+{
+	struct in6_addr host = eviction_host_of(&connection->path);
+
+	return bucket_of(&host, sizeof(host));
+}
+
 static bool take_quota(struct quotas *quotas, const struct connection *connection)
 {
 	const char *subject = connection->identity.subject;
-	struct in6_addr host = eviction_host_of(&connection->path);
-	uint16_t *of_host = &quotas->by_host[bucket_of(&host, sizeof(host))];
+	uint16_t *of_host = &quotas->by_host[host_bucket_of(connection)];
 	uint16_t *of_subject = &quotas->by_subject[bucket_of(subject, strlen(subject))];
 
 	if (*of_host == EVICTION_HOST_QUOTA || *of_subject == EVICTION_SUBJECT_QUOTA)
@@ -106,4 +112,33 @@ struct instance *eviction_pick(struct instance *list, const struct path *new_pat
 		}
 	}
 	return victim;
+}
+
+/*
+ * A real client stalls too, on a lossy link or while its user types a PIN. It would always be
+ * older than a flood's handshakes, which are evicted as soon as they are old enough.
+ */
+struct instance *eviction_pick_stalled(struct instance *list, uint64_t until)
+{
+	uint16_t by_host[BUCKETS] = {};
+	struct instance *instance;
+	bool over_quota = false;
+
+	DL_FOREACH2(list, instance, admission.next) {
+		const struct connection *connection = instance->connection;
+
+		if (proto_session_awaits_peer(connection->session) &&
+		    ++by_host[host_bucket_of(connection)] > EVICTION_HOST_QUOTA)
+			over_quota = true;
+	}
+	DL_FOREACH2(list, instance, admission.next) {
+		const struct connection *connection = instance->connection;
+
+		if (instance->admission.since > until)
+			break;
+		if (proto_session_awaits_peer(connection->session) &&
+		    (!over_quota || by_host[host_bucket_of(connection)] > EVICTION_HOST_QUOTA))
+			return instance;
+	}
+	return NULL;
 }

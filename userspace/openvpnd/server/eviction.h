@@ -20,5 +20,10 @@ struct in6_addr eviction_host_of(const struct path *path);
  * are considered. Returns NULL if each of those is about to be released anyway.
  */
 struct instance *eviction_pick(struct instance *list, const struct path *new_path, uint64_t until);
+/*
+ * The oldest in @list that has waited for its peer since @until, or NULL. While any host has
+ * more than EVICTION_HOST_QUOTA that wait for their peer, only such hosts lose one.
+ */
+struct instance *eviction_pick_stalled(struct instance *list, uint64_t until);
 
 #endif

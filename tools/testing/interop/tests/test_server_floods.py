@@ -88,7 +88,7 @@ class Flood:
                     stream = self.host.socket(socket.AF_INET, socket.SOCK_STREAM)
                     await loop.sock_connect(stream, self.target)
 
-    async def add_hellos(self, count: int) -> None:
+    async def add_hellos(self, count: int, loopback_hosts: int = 0) -> None:
         """Handshakes that stall after a whole ClientHello, which the server answers."""
         hello, last = client_hello(), self.count + count
 
@@ -96,6 +96,8 @@ class Flood:
             while self.count < last:
                 self.count += 1
                 with self.host.socket(socket.AF_INET, socket.SOCK_DGRAM) as sock:
+                    if loopback_hosts:
+                        sock.bind((f"127.1.0.{self.count % loopback_hosts + 1}", 0))
                     sock.connect(self.target)
                     await open_unfinished_handshake(sock, self.count, hello)
 
@@ -200,6 +202,19 @@ async def flood_of_client_hellos_keeps_nobody_out(lab):
     assert connected.process.count(STOCK.ready) == 1
 
 
+@cases(plane="tun")
+async def flood_from_one_host_displaces_no_slow_client(lab):
+    fixture = ServerFixture(lab)
+    server = await fixture.start(f"hand-window 600; {METRICS}")
+    slow = Flood(fixture.host, "127.0.0.1", "udp")
+    await slow.add_hellos(1)
+    await await_waiting(fixture.host, 1)
+    flood = await start_flood(fixture)
+    await flood.add_hellos(MAX_WAITING + 20)
+    await server.process.expect(f"{flood.source}:.* handshakes are unfinished")
+    assert not server.process.count(f"{slow.source}:.* refused")
+
+
 async def sign_all(session: Session) -> None:
     while True:
         request = await session.notification(SIGN_REQUEST)
@@ -254,7 +269,10 @@ async def clients_that_are_turned_away_try_again(lab, stage):
         await fixture.reload()
     signing = asyncio.create_task(sign_all(session))
     if stage == "begun":
-        await flood.add_hellos(MAX_WAITING + 20)
+        # A flood from one host would displace only its own handshakes.
+        spread = Flood(fixture.host, "127.0.0.1", "udp")
+        await spread.add_hellos(MAX_WAITING + 20, loopback_hosts=32)
+        flood.count += spread.count
         await await_refusals(MAX_SIGNING + len(clients) + 20)
 
     for client in clients:
