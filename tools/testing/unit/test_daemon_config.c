@@ -382,7 +382,8 @@ static void filters_and_route_nopull_hold_pushed_options_back(void **state __alw
 	assert_int_equal(config_filter_pushed(config, "ping 5"), PULL_ACCEPT);
 	assert_int_equal(config_filter_pushed(config, " ping 6"), PULL_IGNORE);
 	assert_int_equal(config_filter_pushed(config, "tun-mtu 9"), PULL_REJECT);
-	assert_int_equal(config_filter_pushed(config, "route 1.2.3.4"), PULL_ACCEPT);
+	assert_int_equal(config_filter_pushed(config, "route 1.2.3.4"), PULL_IGNORE);
+	assert_int_equal(config_filter_pushed(config, "sndbuf 9"), PULL_ACCEPT);
 
 	assert_true(config_apply_pushed(config, "route 10.0.0.1", collect_report));
 	assert_true(config_apply_pushed(config, "redirect-gateway", collect_report));

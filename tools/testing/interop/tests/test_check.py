@@ -152,7 +152,7 @@ async def fifo_holds_up_no_running_server(lab):
     server = await fixture.start("client-config-dir @/ccd; client-connect @/connect")
     client = await fixture.connect_client("client1")
     await fixture.expect_refusal("client2 cannot be read: it is a FIFO", "client2")
-    await fixture.expect_refusal("left a file that cannot be read", "client3")
+    await fixture.expect_refusal("left options that cannot be read", "client3")
     await fixture.reload("tls-crypt @/ccd/client2", "tls-crypt: .*it is a FIFO")
     await await_connected(server, client)
     assert await server.process.stop() == 0

@@ -210,7 +210,7 @@ def matching_options(text):
     lines = [f"auth {digest}" for digest in values(text, "auth")]
     lines += re.findall(r"(?m)^(?:comp-lzo.*|compress|tls-crypt .*|tun-mtu .*)$", text)
     lines += [f"fragment {size}" for size in values(text, "fragment")]
-    is_client = "client" in text.splitlines()
+    is_client = not {"client", "tls-client"}.isdisjoint(text.splitlines())
     if values(text, "tls-auth"):
         lines.append(f"tls-auth ta.key {int(not is_client)}")
     if values(text, "tls-crypt-v2"):

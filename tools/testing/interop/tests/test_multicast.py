@@ -96,10 +96,12 @@ async def multicast_reaches(lab, program, mode):
         send(source, GROUPS[0], f"{name} end")
         if source is sender:
             assert await at_server.before(name) == BROADCASTS + GROUPS
+            # The server's own packets would go ahead of those that it relays.
+            if relays:
+                assert await at_other.before(name) == GROUPS
 
-    relayed = [*GROUPS, "client"] if relays else []
     assert await at_sender.before("server") == GROUPS
-    assert await at_other.before("server") == relayed + GROUPS
+    assert await at_other.before("server") == GROUPS
 
 
 @cases(program=[OURS, STOCK])
