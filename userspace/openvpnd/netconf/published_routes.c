@@ -96,7 +96,7 @@ static void move_to(struct published_network *network, struct published_network 
 static void free_network(struct published_routes *routes, struct published_network *network)
 {
 	move_to(network, NULL);
-	assert(routes->networks);
+	assert(routes->networks && !routes->networks->hh.prev);
 	HASH_DELETE(hh, routes->networks, network);
 	free(network);
 }

@@ -39,7 +39,7 @@ def test_completion(lab):
     folder = scratch(lab)
     (folder / "a.key").touch()
     rows = {
-        "d": "disconnect device doctor",
+        "d": "disconnect drain device doctor",
         "--j": "--json",
         "-j help key s": "swap",
         "peer set ": "ovpn0",
