@@ -117,11 +117,11 @@ struct connection {
 	struct path path;
 
 	enum connection_state state;
+	bool send_failed;		/* a failure has been logged, and no more will be */
 	struct proto_session *session;
 	struct ncp_offer offer;
 	struct timer *timer;		/* for the session's deadline and for @linger_end */
 	uint64_t linger_end;
-	bool send_failed;		/* a failure has been logged, and no more will be */
 	char *peer_info;		/* the extra peer-info lines that we send */
 	struct verify verify;
 	struct plugin_client *plugin_client;	/* a server's instance sets it */
@@ -143,8 +143,8 @@ struct connection {
 	struct dataplane_peer *peer;	/* NULL again from ->down() on */
 	struct inactivity *inactivity;
 	struct timer *session_timer;	/* for "session-timeout" */
-	unsigned int exit_notify;	/* "explicit-exit-notify" */
 	struct format_check *format_check;
+	unsigned int exit_notify;	/* "explicit-exit-notify" */
 
 	/* Set before ->down(). */
 	enum connection_end end;
