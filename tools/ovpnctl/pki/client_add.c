@@ -15,21 +15,26 @@ struct order {
 	const char *name, *file;
 	bool renewal;
 	int days;
+	X509 *old;	/* the certificate that is renewed, or NULL */
 	struct profile profile;
 };
 
+/* Keeps the first, which is the current one unless that is revoked. */
 static int find_unrevoked(struct ctl *ctl, struct server_dir *dir, const char *path, X509 *cert,
-			  void *found)
+			  void *arg)
 {
+	X509 **found = arg;
+
 	(void)ctl, (void)path;
-	*(bool *)found |= !records_revoked_at(dir, cert);
+	if (!*found && !records_revoked_at(dir, cert) && X509_up_ref(cert))
+		*found = cert;
 	return 0;
 }
 
-static int check_name(struct ctl *ctl, struct server_dir *dir, const struct order *order)
+static int check_name(struct ctl *ctl, struct server_dir *dir, struct order *order)
 {
-	bool found = false;
-	int err = records_each_of(ctl, dir, order->name, find_unrevoked, &found);
+	int err = records_each_of(ctl, dir, order->name, find_unrevoked, &order->old);
+	bool found = order->old;
 
 	if (err || found == order->renewal)
 		return err;
@@ -144,8 +149,11 @@ static int issue(struct ctl *ctl, struct server_dir *dir, struct order *order)
 	err = check_name(ctl, dir, order) ?: check_request(ctl, dir, order) ?:
 	      records_complete_crl(ctl, dir) ?: server_dir_check_ca(ctl, dir) ?:
 	      pki_issue(ctl, &dir->ca, PKI_CLIENT, order->name, order->days,
-			&order->profile.client) ?:
-	      profile_print(ctl, dir, &order->profile, text);
+			&order->profile.client);
+	/* The server's files and scripts may know an adopted client by any part of its subject. */
+	if (!err && order->old)
+		err = pki_copy_subject(ctl, &dir->ca, order->profile.client.cert, order->old);
+	err = err ?: profile_print(ctl, dir, &order->profile, text);
 
 	signals = block_signals();
 	err = err ?: records_save_revocations(ctl, dir, order->name) ?:
@@ -193,6 +201,7 @@ static int make_profile(struct ctl *ctl, const struct args *args, const char *na
 		      issue(ctl, &dir, &order);
 		server_dir_close(&dir);
 	}
+	X509_free(order.old);
 	identity_release(&order.profile.client);
 	explicit_bzero(order.profile.passphrase, sizeof(order.profile.passphrase));
 	return err;

@@ -176,6 +176,14 @@ static bool is_backdated(const X509 *cert)
 	return at >= 0 && X509_EXTENSION_get_critical(X509_get_ext(cert, at));
 }
 
+int pki_copy_subject(struct ctl *ctl, const struct identity *ca, X509 *cert, const X509 *model)
+{
+	if (!X509_set_subject_name(cert, X509_get_subject_name(model)) ||
+	    !X509_sign(cert, ca->key, digest_for(ca->key)))
+		return pki_fail(ctl, "making the certificate");
+	return 0;
+}
+
 void pki_copy_name(char name[PKI_MAX_NAME + 1], const X509_NAME *subject)
 {
 	int at = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);

@@ -36,6 +36,8 @@ int pki_fail(struct ctl *ctl, const char *what);
  */
 int pki_issue(struct ctl *ctl, const struct identity *issuer, enum pki_role role,
 	      const char *name, int days, struct identity *issued);
+/* Gives @cert the whole subject of @model, and signs it again. */
+int pki_copy_subject(struct ctl *ctl, const struct identity *ca, X509 *cert, const X509 *model);
 /* Gives @cert a new serial number and signature, and makes it last as long as the CA. */
 int pki_reissue(struct ctl *ctl, const struct identity *ca, X509 *cert);
 /* A record for a client's certificate that is lost. Its key is thrown away. */

@@ -252,3 +252,23 @@ async def failed_adoption_changes_nothing(lab):
     await old.run_json(*adopt)
     foreign = (old.dir / "other/crl.pem").read_text()
     assert foreign in (old.folder / "crl.pem").read_text()
+
+
+@cases(plane="tun")
+async def renewal_keeps_the_whole_subject(lab):
+    old = OldServer(lab, "--use-algo=ec", "--dn-mode=org", "--req-ou=Sales")
+    await old.set_up("none")
+    await old.build_client(".bob")
+    await old.run_json(*old.adopt_words(".bob.ovpn"))
+    await old.run_json("client", "renew", "_bob")
+    before, after = (
+        x509.load_pem_x509_certificate(
+            (lab.folder / file).read_bytes().partition(b"<cert>")[2]
+        )
+        for file in (".bob.ovpn", "_bob.ovpn")
+    )
+    assert "CN=.bob,OU=Sales,O=" in before.subject.rfc4514_string()
+    assert after.subject == before.subject and after != before
+    server = await old.start(OURS)
+    await old.assert_connects(old.client_host, "_bob")
+    await server.expect(r"\.bob")
