@@ -97,7 +97,8 @@ static int send_load(struct firewall *firewall)
 	fprintf(out, "table inet %s {\nflags owner\n", firewall->link.table);
 	table_print(out, config, firewall->spec.ifindex);
 	fputs("}\n", out);
-	table_print_elements(out, firewall->link.table, config, &firewall->claims);
+	table_print_elements(out, firewall->link.table, config, firewall->spec.ifindex,
+			     &firewall->claims);
 	fprintf(out, "%c%s", '\0', config->firewall_rules.text ?: "");
 
 	firewall->load.groups = strdup(config->client_groups ?: "");

@@ -36,21 +36,30 @@ struct forwarding_needs table_forwarding_needs(const struct config *config)
 	return needs;
 }
 
+/* With 4 or 6 at its end, it is the name of no group's set. */
+#define UNLISTED_SET "openvpnd_unlisted"
+
 void table_for_each_set(const char *groups, const char *declared, const struct ip_prefix *prefix,
 			table_set_fn fn, void *arg)
 {
+	bool unlisted = false;
+
 	while (groups && *groups) {
 		int len = strcspn(groups, " ");
 		char name[OVPN_NFT_NAME_SIZE];
 
 		snprintf(name, sizeof(name), "%.*s", len, groups);
 		groups += len + (groups[len] == ' ');
-		if (text_index(declared ?: "", ' ', name) < 0)
+		if (text_index(declared ?: "", ' ', name) < 0) {
+			unlisted = true;
 			continue;
+		}
 		snprintf(name + len, sizeof(name) - len, "_v%d",
 			 prefix->ip.family == AF_INET6 ? 6 : 4);
 		fn(arg, name, prefix);
 	}
+	if (unlisted)
+		fn(arg, prefix->ip.family == AF_INET6 ? UNLISTED_SET "6" : UNLISTED_SET "4", prefix);
 }
 
 static void print_set(void *out, const char *set, const struct ip_prefix *prefix)
@@ -159,12 +168,45 @@ void table_print(FILE *out, const struct config *config, uint32_t ifindex)
 struct element_printer {
 	FILE *out;
 	const char *table, *declared;
+	uint32_t ifindex;
+	bool drops_unlisted;
 };
+
+/*
+ * After a reload, a client may be in a group that is no longer listed, and rules that deny by
+ * group would miss it. Its packets are dropped until it has new groups or has left.
+ */
+static void print_unlisted_drop(const struct element_printer *printer)
+{
+	static const struct {
+		const char *hook, *device, *field;
+	} ways[] = { { "prerouting", "iif", "saddr" }, { "postrouting", "oif", "daddr" } };
+
+	for (int version = 4; version <= 6; version += 2)
+		fprintf(printer->out,
+			"add set inet %s " UNLISTED_SET "%d { type ipv%d_addr; flags interval; }\n",
+			printer->table, version, version);
+	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
+		fprintf(printer->out,
+			"add chain inet %s openvpnd_%s { type filter hook %s priority raw; }\n",
+			printer->table, ways[i].hook, ways[i].hook);
+		for (int version = 4; version <= 6; version += 2)
+			fprintf(printer->out,
+				"add rule inet %s openvpnd_%s %s %u %s %s @" UNLISTED_SET "%d drop\n",
+				printer->table, ways[i].hook, ways[i].device, printer->ifindex,
+				version == 6 ? "ip6" : "ip", ways[i].field, version);
+	}
+}
 
 static void print_element(void *arg, const char *set, const struct ip_prefix *prefix)
 {
-	const struct element_printer *printer = arg;
+	struct element_printer *printer = arg;
 
+	if (!printer->drops_unlisted &&
+	    (!strcmp(set, UNLISTED_SET "4") || !strcmp(set, UNLISTED_SET "6"))) {
+		print_unlisted_drop(printer);
+		printer->drops_unlisted = true;
+	}
 	fprintf(printer->out, "add element inet %s %s { %s }\n", printer->table, set,
 		ip_prefix_text(prefix).s);
 }
@@ -178,8 +220,8 @@ static void print_claim(void *arg, const struct ip_prefix *prefix, const char *g
 }
 
 void table_print_elements(FILE *out, const char *table, const struct config *config,
-			  const struct claims *claims)
+			  uint32_t ifindex, const struct claims *claims)
 {
 	claims_walk(claims, print_claim,
-		    &(struct element_printer){ out, table, config->client_groups });
+		    &(struct element_printer){ out, table, config->client_groups, ifindex, false });
 }

@@ -143,6 +143,22 @@ async def group_rules_recipe(lab):
 
 
 @cases(plane="tun")
+async def renamed_group_lets_nothing_through(lab):
+    fixture = GroupServer(lab, DENY_STAFF)
+    lan = await add_network(fixture.host)
+    await fixture.serve(GATEWAY)
+    client = await fixture.member("client1", "member-of staff")
+    async with no_datagram_passes(client, lan):
+        for old, new in [("staff", "crew"), ("crew", "staff")] * 3:
+            for file in (fixture.rules, fixture.folder / "ccd/client1"):
+                file.write_text(file.read_text().replace(old, new))
+            fixture.server.options = fixture.server.options.replace(old, new)
+            await fixture.reload()
+            await await_members(fixture.host, new, client.address, client.address6)
+    await traffic.reach(client.host, fixture.host, "10.8.0.1")
+
+
+@cases(plane="tun")
 async def groups_come_from_a_file_a_hook_and_management(lab):
     fixture = GroupServer(lab, "")
     fixture.script("connect", 'echo "member-of Hook-2" >"$1"')
