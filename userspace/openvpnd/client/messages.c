@@ -7,11 +7,28 @@
 #include "client/establish.h"
 #include "client/messages.h"
 #include "client/update.h"
+#include "common/macros.h"
 #include "common/text.h"
 
-static bool is_token_option(const char *option)
+static bool may_hold_token(const char *option)
 {
 	return strstr(option, "auth-token");
+}
+
+/* Whether the name is auth-token or auth-token-user, perhaps quoted or after "setenv opt". */
+static bool is_token_option(const char *option)
+{
+	static const char *const prefixes[] = { "setenv", "opt" };
+	static const char filler[] = " \t\"'-?";
+
+	option += strspn(option, filler);
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		if (strncmp(option, prefixes[i], strlen(prefixes[i])))
+			break;
+		option += strlen(prefixes[i]);
+		option += strspn(option, filler);
+	}
+	return !strncmp(option, "auth-token", strlen("auth-token"));
 }
 
 static bool pass_on_echo(struct daemon *daemon, const char *option)
@@ -32,7 +49,7 @@ static int apply_option(struct attempt *attempt, const char *option,
 {
 	enum pull_action action = config_filter_pushed(attempt->config, option);
 	/* Keep the token out of the log, since it is as good as a password. */
-	const char *shown = is_token_option(option) ? "auth-token" : option;
+	const char *shown = may_hold_token(option) ? "auth-token" : option;
 	int result;
 
 	if (action == PULL_REJECT)

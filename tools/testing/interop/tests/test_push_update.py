@@ -177,6 +177,17 @@ async def update_obeys_pull_filter(lab, pair):
 
 
 @cases(pair=[FROM_2_7])
+async def update_keeps_an_option_that_mentions_the_token(lab, pair):
+    seen = shared_file(lab, "seen")
+    hook = script(lab.folder / "up", f'echo "$foreign_option_1" >> {seen}')
+    option = "dhcp-option DOMAIN auth-token.example"
+    own = f"script-security 2; up {hook}"
+    managed = await start_managed(lab, pair, pushes(option), own)
+    await managed.update(net(2))
+    assert await lines_of(seen, 2) == [option, option]
+
+
+@cases(pair=[FROM_2_7])
 async def update_obeys_route_nopull(lab, pair):
     managed = await start_managed(lab, pair, client=f"route-nopull; {net(99)}")
     await push_update(managed.session, f"-route, {net(1)}, redirect-gateway def1")
