@@ -23,12 +23,13 @@ static bool is_token_option(const char *option)
 
 	option += strspn(option, filler);
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-		if (strncmp(option, prefixes[i], strlen(prefixes[i])))
+		const char *rest = text_after(option, prefixes[i]);
+
+		if (!rest)
 			break;
-		option += strlen(prefixes[i]);
-		option += strspn(option, filler);
+		option = rest + strspn(rest, filler);
 	}
-	return !strncmp(option, "auth-token", strlen("auth-token"));
+	return text_after(option, "auth-token");
 }
 
 static bool pass_on_echo(struct daemon *daemon, const char *option)
