@@ -8,17 +8,23 @@
 # shellcheck source=scripts/lib.sh
 . "$(dirname "$0")/lib.sh"
 
+# Debian 13 has no Dante.
+use_dante_apt() {
+	[[ $(host_release) == bookworm ]] || use_apt bookworm-only deb bookworm
+}
+
 version() {
-	echo "$(apt_version dante-server) $(apt_version squid)"
+	echo "$(use_dante_apt && apt_version dante-server) $(apt_version squid)"
 }
 
 fetch() {
 	local libraries
 
 	say "Downloading Dante and Squid"
-	mapfile -t libraries < <(with_dependencies dante-server squid |
+	mapfile -t libraries < <(with_dependencies libwrap0 squid |
 		grep ^lib | grep -v -e -perl)
-	unpack_debs "$1" dante-server squid squid-common squid-langpack "${libraries[@]}"
+	unpack_debs "$1" squid squid-common squid-langpack "${libraries[@]}"
+	(use_dante_apt && unpack_debs "$1" dante-server)
 }
 
 cached proxies version fetch

@@ -60,7 +60,7 @@ class OldServer(ServerDir):
         self.unlock = []
         if passphrase:
             (lab.folder / "phrase").write_text(f"{CA_PASSPHRASE}\n")
-            self.options += [f"--pass{x}=pass:{CA_PASSPHRASE}" for x in ("in", "out")]
+            self.options += [f"--passin=pass:{CA_PASSPHRASE}"]
             self.unlock = ["ca-passphrase", "phrase"]
 
     async def easyrsa(self, *words):
@@ -72,7 +72,11 @@ class OldServer(ServerDir):
         self.pki.parent.mkdir()
         self.dir.mkdir(parents=True)
         await self.easyrsa("init-pki")
-        await self.easyrsa("--days=3650", "build-ca", *["nopass"] * (not self.unlock))
+        # Since 3.2, --passout would also encrypt the keys that are made with "nopass".
+        locked = [f"--passout=pass:{CA_PASSPHRASE}", "build-ca"]
+        await self.easyrsa(
+            "--days=3650", *(locked if self.unlock else ["build-ca", "nopass"])
+        )
         if first_serial:
             (self.pki / "serial").write_text(f"{first_serial}\n")
             with open(self.pki / "vars", "a") as settings:

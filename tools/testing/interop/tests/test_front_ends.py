@@ -169,6 +169,8 @@ async def network_manager_connects_through_it(lab, proto):
     )
     host = tunnel.client.host
     unpacked = await asyncio.to_thread(output, TOP / "scripts/network-manager.sh")
+    # Debian 13 has moved it to /usr/libexec.
+    program = next(Path(unpacked).glob("usr/lib*/**/nm-openvpn-service"))
     system = await diverted_system(host, unpacked, "systemd-resolved")
     await system.run(
         "echo nm-openvpn:x:64001:64001::/:/bin/false >>/etc/passwd;"
@@ -183,7 +185,7 @@ async def network_manager_connects_through_it(lab, proto):
     signals = system.spawn("gdbus", "monitor", *target, name="signals")
     service = system.spawn(
         *["env", "NM_OPENVPN_CHROOT=/run/jail", "NM_VPN_LOG_SYSLOG=0"],
-        *["NM_VPN_LOG_LEVEL=6", "/usr/lib/NetworkManager/nm-openvpn-service"],
+        *["NM_VPN_LOG_LEVEL=6", f"/{program.relative_to(unpacked)}"],
         # Otherwise it would disconnect as soon as the gdbus that called it exits.
         *["--persist", "--debug"],
         name="nm-openvpn-service",
