@@ -31,6 +31,7 @@ lay() {
 }
 more=
 lay /usr/lib lib usr/lib
+lay /usr/libexec usr/libexec
 lay /usr/bin usr/bin
 lay /usr/sbin sbin usr/sbin
 more=,upperdir=/run/etc,workdir=/run/work
