@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <openssl/x509.h>
 #include <pkcs11-helper-1.0/pkcs11h-certificate.h>
+#include <pkcs11-helper-1.0/pkcs11h-token.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,6 +26,7 @@ struct pkcs11 {
 	bool initialized;
 	struct pkcs11_call *call;		/* the one that holds @lock */
 	pkcs11h_certificate_t selected;
+	pkcs11h_token_id_t lacks_pin;		/* the token that @call could not log in to */
 };
 
 static bool check_rv(CK_RV rv, const char *what, struct errmsg *cause)
@@ -52,17 +54,19 @@ static PKCS11H_BOOL on_token_prompt(void *pkcs11, void *data __always_unused,
 }
 
 /* A PIN goes only to its own token, and never twice if wrong: a few wrong PINs lock a token. */
-static PKCS11H_BOOL on_pin_prompt(void *pkcs11, void *data __always_unused,
+static PKCS11H_BOOL on_pin_prompt(void *arg, void *data __always_unused,
 				  pkcs11h_token_id_t token, unsigned int retry, char *pin,
 				  size_t size)
 {
-	struct pkcs11_call *call = ((struct pkcs11 *)pkcs11)->call;
+	struct pkcs11 *pkcs11 = arg;
+	struct pkcs11_call *call = pkcs11->call;
 
-	if (retry)
-		return record_need(call, PKCS11_WRONG_PIN, token->label);
-	if (call->result != PKCS11_DONE || !*call->pin ||
-	    (*call->label && strcmp(call->label, token->label) != 0))
-		return record_need(call, PKCS11_NEEDS_PIN, token->label);
+	if (call->result != PKCS11_DONE)
+		return FALSE;
+	if (retry || !*call->pin || (*call->label && strcmp(call->label, token->label) != 0)) {
+		pkcs11h_token_duplicateTokenId(&pkcs11->lacks_pin, token);
+		return record_need(call, retry ? PKCS11_WRONG_PIN : PKCS11_NEEDS_PIN, token->label);
+	}
 	snprintf(pin, size, "%s", call->pin);
 	return TRUE;
 }
@@ -266,6 +270,19 @@ static bool run_operation(struct pkcs11 *pkcs11, struct pkcs11_call *call)
 						select_certificate(pkcs11, call);
 }
 
+/*
+ * pkcs11-helper 1.30 keeps the session of a failed login open. It would then not ask for
+ * the PIN again, and see only the token's public objects.
+ */
+static void close_failed_login(struct pkcs11 *pkcs11)
+{
+	if (!pkcs11->lacks_pin)
+		return;
+	pkcs11h_token_logout(pkcs11->lacks_pin);
+	pkcs11h_token_freeTokenId(pkcs11->lacks_pin);
+	pkcs11->lacks_pin = NULL;
+}
+
 void pkcs11_run(struct pkcs11 *pkcs11, struct pkcs11_call *call)
 {
 	free_entries(call);
@@ -276,6 +293,7 @@ void pkcs11_run(struct pkcs11 *pkcs11, struct pkcs11_call *call)
 		call->result = PKCS11_DONE;
 	else if (call->result == PKCS11_DONE)
 		call->result = PKCS11_FAILED;
+	close_failed_login(pkcs11);
 	pkcs11->call = NULL;
 	pthread_mutex_unlock(&pkcs11->lock);
 	explicit_bzero(call->pin, sizeof(call->pin));
