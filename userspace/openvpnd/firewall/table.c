@@ -93,8 +93,11 @@ static void print_outward(FILE *out, const struct forward_item *item, uint32_t i
 	 * All addresses means the world outside. It includes neither other clients' iroutes
 	 * nor a cloud's metadata service, whose address may be the name server's too.
 	 */
-	if (!item->network.len)
-		fprintf(out, "oif %u drop\nip daddr 169.254.0.0/16 th dport != 53 drop\n", ifindex);
+	if (!item->network.len) {
+		fprintf(out, "oif %u drop\n", ifindex);
+		fputs("ip daddr 169.254.0.0/16 th dport != 53 drop\n", out);
+		fputs("ip6 daddr { fd00:ec2::/32, fd20:ce::/32 } th dport != 53 drop\n", out);
+	}
 	print_match(out, "daddr", &item->network);
 	/* NAT leaves an invalid packet alone, so it would go out with the client's address. */
 	fputs(item->routed ? "accept\n" : "ct state != invalid accept\n", out);

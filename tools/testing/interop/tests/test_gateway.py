@@ -92,7 +92,7 @@ async def gateway_to_everything(lab, program, ipv6):
     network6 = ["network6", "fd00:8::/64"] * (ipv6 == "carried")
     gateway = await Gateway(lab).set_up("gateway", "all", "dns", WEB, *network6)
     host, client, lan = gateway.host, gateway.client, gateway.lan
-    await lan.add_addresses("169.254.7.7", device="lan0")
+    await lan.add_addresses("169.254.7.7", "fd00:ec2::7", device="lan0")
     # The server's host is the client's router too, so it would see a leak.
     await host.add_addresses("2001:db8:eeee::1")
     await traffic.reach(client, host, "2001:db8:eeee::1")
@@ -104,6 +104,7 @@ async def gateway_to_everything(lab, program, ipv6):
     if ipv6 == "carried":
         await traffic.reach(client, lan, FAR6)
         assert await seen_from(client, lan, FAR6) == "fd00:1::2"
+        await gateway.assert_blocks("fd00:ec2::7")
     else:
         path = traffic.Datagrams(client, host, "2001:db8:eeee::1")
         try:
