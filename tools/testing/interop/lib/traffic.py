@@ -135,6 +135,7 @@ class Packet:
     """An IPv4 packet that carries UDP or TCP."""
 
     outgoing: bool
+    protocol: int
     source: str
     tos: int
     fragment: bool
@@ -172,16 +173,23 @@ class Capture:
         if protocol in (socket.IPPROTO_UDP, socket.IPPROTO_TCP):
             fragment = bool(offset & 0x3FFF)
             address = socket.inet_ntoa(source)
-            self._packets.append(Packet(outgoing, address, tos, fragment, data[20:]))
+            packet = Packet(outgoing, protocol, address, tos, fragment, data[20:])
+            self._packets.append(packet)
 
     def sent(self) -> list[Packet]:
         return [packet for packet in self.packets() if packet.outgoing]
+
+    def datagrams(self, outgoing: bool) -> list[Packet]:
+        return [
+            packet
+            for packet in self.packets()
+            if packet.outgoing == outgoing and packet.protocol == socket.IPPROTO_UDP
+        ]
 
     def records(self, outgoing: bool) -> list[Packet]:
         """The data channel's packets, of a tunnel over UDP."""
         return [
             packet
-            for packet in self.packets()
-            if packet.outgoing == outgoing
-            and packet.opcode in (OPCODE_DATA_V1, OPCODE_DATA_V2)
+            for packet in self.datagrams(outgoing)
+            if packet.opcode in (OPCODE_DATA_V1, OPCODE_DATA_V2)
         ]

@@ -88,7 +88,7 @@ async def proxy_relays_udp(lab, remote):
     assert not any(packet.fragment for packet in capture.packets())
     # Once the server has answered, the relay gets its address and not its name.
     header = b"\0\0\0\1" + socket.inet_aton(SERVER) + PORT.to_bytes(2, "big")
-    assert {packet.udp_payload[:10] for packet in capture.sent()} == {header}
+    assert {packet.udp_payload[:10] for packet in capture.datagrams(True)} == {header}
     await traffic.Datagrams(client.host, tunnel.server.host, "10.8.0.1").echo(
         bytes(4000)
     )
