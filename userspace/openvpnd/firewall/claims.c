@@ -77,7 +77,8 @@ static void report(const struct claim_node *node, struct ip_prefix prefix, bool 
 		return;
 	}
 	for (int side = 0; side < 2; side++)
-		report(node->child[side], ip_prefix_half(&prefix, side), add, fn, arg);
+		if (node->child[side])
+			report(node->child[side], ip_prefix_half(&prefix, side), add, fn, arg);
 }
 
 static bool has_other_groups(const struct claim_node *node, const char *groups)
