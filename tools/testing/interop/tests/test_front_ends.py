@@ -185,6 +185,8 @@ async def network_manager_connects_through_it(lab, proto):
     signals = system.spawn("gdbus", "monitor", *target, name="signals")
     service = system.spawn(
         *["env", "NM_OPENVPN_CHROOT=/run/jail", "NM_VPN_LOG_SYSLOG=0"],
+        # LeakSanitizer needs /proc at the exit.
+        "ASAN_OPTIONS=detect_leaks=0",
         *["NM_VPN_LOG_LEVEL=6", f"/{program.relative_to(unpacked)}"],
         # Otherwise it would disconnect as soon as the gdbus that called it exits.
         *["--persist", "--debug"],

@@ -7,6 +7,7 @@ import re
 import resource
 import signal
 import socket
+from dataclasses import replace
 from pathlib import Path
 
 from lib import traffic
@@ -26,7 +27,7 @@ from lib.tunnel import (
     prepare,
     reconnected,
 )
-from ovpntest.env import PKI, SLOWDOWN
+from ovpntest.env import BUILD, PKI, SLOWDOWN
 
 # Fewer than the number of errors after which openvpnd stops reading.
 NAMES_AT_ONCE = 40
@@ -173,7 +174,10 @@ def locked_kib(end):
 
 @cases()
 async def mlock_locks_memory(lab):
-    tunnel = await connect(lab, ITSELF, server="mlock")
+    tunnel = await prepare(lab, ITSELF, server="mlock")
+    # The sanitizers make mlockall() do nothing.
+    tunnel.server.program = replace(OURS, locate=lambda: str(BUILD / "openvpnd"))
+    await tunnel.start()
     await tunnel.carry()
     assert locked_kib(tunnel.server) and not locked_kib(tunnel.client)
 
