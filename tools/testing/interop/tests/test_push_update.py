@@ -559,7 +559,8 @@ async def update_reaches_a_crowd(lab):
     assert await server.process.wait() == 0
 
 
-@cases(plane="tun", kind=["split", "bypass"])
+# Beside other tests, the client may wait for a CPU until tun's queue overflows.
+@cases(plane="tun", alone=True, kind=["split", "bypass"])
 async def sixteen_thousand_routes_are_replaced_under_traffic(lab, kind):
     """The route that carries the traffic is the last to be added."""
 
